@@ -1,0 +1,57 @@
+// Package testenv finds what tests need from outside the module: peers
+// written in other languages, and shared test data. When one is missing the
+// test is skipped with the reason, or fails if CI is "true".
+//
+// It imports no other package of Skein.
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// systemPython is the interpreter that Debian's python3-* packages serve.
+const systemPython = "/usr/bin/python3"
+
+// Missing ends a test that lacks something from outside the module.
+func Missing(tb testing.TB, format string, args ...any) {
+	tb.Helper()
+	reason := fmt.Sprintf(format, args...)
+	if os.Getenv("CI") == "true" {
+		tb.Fatal(reason)
+	}
+	tb.Skip(reason)
+}
+
+// Python returns the path of the system's Python, once it has seen it import
+// each of the modules.
+func Python(tb testing.TB, modules ...string) string {
+	tb.Helper()
+	list := strings.Join(modules, ", ")
+	if err := exec.CommandContext(tb.Context(), systemPython, "-c", "import "+list).Run(); err != nil {
+		Missing(tb, "needs %s with the modules %s (.ci/run names the packages): %v", systemPython, list, err)
+	}
+	return systemPython
+}
+
+// Root returns the directory that holds the module's go.mod.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Cases returns the contents of a file of outside test data, which is kept
+// beside the checkout in ../shared/cases.
+func Cases(tb testing.TB, name string) []byte {
+	tb.Helper()
+	data, err := os.ReadFile(filepath.Join(Root(), "..", "shared", "cases", name))
+	if err != nil {
+		Missing(tb, "needs outside test data: %v", err)
+	}
+	return data
+}
