@@ -59,6 +59,7 @@ type Extension struct {
 var (
 	timeType      = reflect.TypeFor[time.Time]()
 	extensionType = reflect.TypeFor[Extension]()
+	valueType     = reflect.TypeFor[Value]()
 
 	encoderTypes = []reflect.Type{
 		reflect.TypeFor[msgpack.CustomEncoder](), reflect.TypeFor[msgpack.Marshaler](),

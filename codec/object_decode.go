@@ -64,7 +64,7 @@ func (d *objectDecoder) value(v reflect.Value) error {
 		}
 		d.pos = start
 		return d.value(v.Elem())
-	case v.Type() == timeType && !t.isTime(), v.Type() == extensionType && t.typ != typeExtension:
+	case v.Type() == valueType, v.Type() == timeType && !t.isTime(), v.Type() == extensionType && t.typ != typeExtension:
 		return mismatch(t, v)
 	case v.Type() == extensionType:
 		v.Set(reflect.ValueOf(t.extension()))

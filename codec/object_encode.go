@@ -28,6 +28,8 @@ func (w *writer) object(v reflect.Value, level int) error {
 	switch v.Type() {
 	case timeType:
 		return w.enc.EncodeTime(v.Interface().(time.Time))
+	case valueType: // as a struct it would be an empty map
+		return unconvertible("a Value to an object: use its Any method, or Map or Stream")
 	case extensionType:
 		ext := v.Interface().(Extension)
 		w.checkLen(len(ext.Data))
