@@ -23,6 +23,7 @@ var (
 var (
 	errNilMessage = invalid("the message is nil")
 	errTruncated  = invalid("it ends in the middle of a value")
+	errUnusedByte = invalid("a value starts with 0xc1, which is not msgpack")
 	errUTF8       = invalid("a string is not valid UTF-8: send it as bytes")
 	errDepth      = fmt.Errorf("%w: nested past the depth limit of %d levels", ErrLimit, maxDepth)
 	errValues     = fmt.Errorf("%w: more than %d values", ErrLimit, maxValues)

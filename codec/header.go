@@ -36,28 +36,30 @@ func (d *decoder) header(m *Message) error {
 	var unknown keySet
 	for range entries {
 		start := d.pos
-		key, err := d.expect(TypeString)
+		n, err := d.expect(TypeString)
 		if err != nil {
 			return err
 		}
-		bit, err := d.knownHeader(m, key.data)
-		if err != nil {
-			return at("."+string(key.data), err)
-		}
-		if known&bit != 0 {
-			return repeated(key)
-		}
-		if known |= bit; bit != 0 {
+		name := d.take(n)
+		bit, err := d.knownHeader(m, name)
+		switch {
+		case err != nil:
+			return at("."+string(name), err)
+		case known&bit != 0:
+			return repeated(token{typ: TypeString, data: name})
+		case bit != 0:
+			known |= bit
 			continue
 		}
 
 		if unknown == nil {
 			unknown, m.unknown = newKeySet(entries), &unknownHeaders{}
 		}
+		key := token{typ: TypeString, data: name}
 		if !unknown.add(d.data, start, key) {
 			return repeated(key)
 		}
-		if !utf8.Valid(key.data) {
+		if !utf8.Valid(name) {
 			return errUTF8
 		}
 		before := d.nested
@@ -122,8 +124,8 @@ func (d *decoder) knownHeader(m *Message, key []byte) (uint32, error) {
 }
 
 func (d *decoder) flag(dst *bool) error {
-	t, err := d.expect(TypeBool)
-	*dst = t.bits != 0
+	n, err := d.expect(TypeBool)
+	*dst = n != 0
 	return err
 }
 
@@ -136,14 +138,18 @@ func (d *decoder) time(dst *time.Time) error {
 }
 
 func (d *decoder) integer(lo, hi int64) (int64, error) {
-	t, err := d.next()
+	typ, n, err := d.head()
 	if err != nil {
 		return 0, err
 	}
-	if t = t.whole(); t.typ != TypeInt {
-		return 0, invalid("found %s, expected int", t)
+	if typ != TypeInt {
+		t := d.token(typ, n).whole()
+		if t.typ != TypeInt {
+			return 0, invalid("found %s, expected int", t)
+		}
+		n = t.bits
 	}
-	return int64(t.bits), checkRange(int64(t.bits), lo, hi)
+	return int64(n), checkRange(int64(n), lo, hi)
 }
 
 func checkRange(n, lo, hi int64) error {

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // envelopeLen is the length of [version, header, properties, kind, body].
@@ -68,7 +70,8 @@ func (w *writer) message(m *Message) error {
 	}
 
 	w.mapHeader(len(m.properties))
-	for _, p := range m.properties {
+	for i := range m.properties {
+		p := &m.properties[i]
 		w.check(checkProperty(p.value.typ))
 		w.string(p.name)
 		w.value(p.value)
@@ -98,7 +101,7 @@ func (w *writer) message(m *Message) error {
 // many there were.
 func (w *writer) header(m *Message) int {
 	start := len(w.out)
-	w.mapHeader(0) // replaced once the count is known
+	w.out = append(w.out, msgpcode.FixedMapLow) // the count goes in once it is known
 
 	h := headerWriter{w: w}
 	h.string(keyID, m.ID)
@@ -127,7 +130,11 @@ func (w *writer) header(m *Message) int {
 		h.entries += m.unknown.entries
 	}
 
-	// A count above 15 takes more than the one byte that was left for it.
+	if h.entries <= maxSmallMap {
+		w.out[start] |= byte(h.entries)
+		return h.entries
+	}
+	// The count takes more than the one byte that was left for it.
 	end := len(w.out)
 	w.mapHeader(h.entries)
 	var head [5]byte
@@ -147,8 +154,15 @@ func (h *headerWriter) key(key string) {
 	h.w.word(key)
 }
 
+// string is small enough to inline, since most headers are empty.
 func (h *headerWriter) string(key, s string) {
-	if s == "" || h.w.err != nil {
+	if s != "" {
+		h.nonEmpty(key, s)
+	}
+}
+
+func (h *headerWriter) nonEmpty(key, s string) {
+	if h.w.err != nil {
 		return
 	}
 	h.key(key)

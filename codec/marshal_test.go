@@ -70,7 +70,8 @@ func TestAppendDoesNotAllocateWhenDstHasJustEnoughRoom(t *testing.T) {
 	for _, m := range []*codec.Message{{}, typicalMessage(), everyHeader()} {
 		want := append([]byte("x"), must(codec.Marshal(m))...)
 		dst := append(make([]byte, 0, len(want)), 'x')
-		assert.Zero(t, testing.AllocsPerRun(100, func() { dst = must(codec.Append(dst[:1], m)) }))
+		// Many runs, because under the race detector a sync.Pool drops items at random.
+		assert.Zero(t, testing.AllocsPerRun(2000, func() { dst = must(codec.Append(dst[:1], m)) }))
 		assert.Equal(t, want, dst)
 	}
 }

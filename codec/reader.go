@@ -67,55 +67,75 @@ var forms = func() (f [256]form) {
 	return f
 }()
 
-func (r *reader) next() (token, error) {
+// head reads a value's type and its number or length. A length is never more
+// than the bytes left. The caller must take the data that follows, if any.
+//
+// Unmarshal calls head directly: a token is too big for registers, and copying
+// tokens about would be a large part of its time.
+func (r *reader) head() (Type, uint64, error) {
 	rest := r.data[r.pos:]
 	if len(rest) == 0 {
-		return token{}, errTruncated
+		return 0, 0, errTruncated
 	}
-	f := forms[rest[0]]
-	head := 1 + int(f.width)
-	if head > len(rest) {
-		return token{}, errTruncated
+	f := &forms[rest[0]]
+	size := 1 + int(f.width)
+	if size > len(rest) {
+		return 0, 0, errTruncated
 	}
 	n := uint64(f.fixed)
-	for _, b := range rest[1:head] {
+	for _, b := range rest[1:size] {
 		n = n<<8 | uint64(b)
 	}
-	r.pos += head
-	rest = rest[head:]
+	r.pos += size
 
-	switch f.typ {
-	case TypeString, TypeBytes:
-		if n > uint64(len(rest)) {
-			return token{}, errTruncated
+	switch left := uint64(len(rest) - size); f.typ {
+	case TypeString, TypeBytes, TypeArray, TypeMap:
+		if n > left {
+			return 0, 0, errTruncated
 		}
-		r.pos += int(n)
-		return token{typ: f.typ, data: rest[:n]}, nil
 	case typeExtension:
-		if 1+n > uint64(len(rest)) {
-			return token{}, errTruncated
-		}
-		r.pos += 1 + int(n)
-		return token{typ: f.typ, bits: uint64(rest[0]), data: rest[1 : 1+n]}, nil
-	case TypeArray, TypeMap:
-		if n > uint64(len(rest)) {
-			return token{}, errTruncated
+		if n++; n > left { // the length leaves out the byte of type
+			return 0, 0, errTruncated
 		}
 	case TypeInt:
 		shift := 64 - 8*max(f.width, 1)
 		n = uint64(int64(n<<shift) >> shift)
 	case TypeUint:
 		if n <= math.MaxInt64 {
-			f.typ = TypeInt
+			return TypeInt, n, nil
 		}
 	case TypeFloat:
 		if f.width == 4 {
 			n = math.Float64bits(float64(math.Float32frombits(uint32(n))))
 		}
 	case TypeMissing:
-		return token{}, invalid("byte 0xc1 at offset %d is not msgpack", r.pos-1)
+		return 0, 0, errUnusedByte
 	}
-	return token{typ: f.typ, bits: n}, nil
+	return f.typ, n, nil
+}
+
+// take returns the data whose length head gave.
+func (r *reader) take(n uint64) []byte {
+	start := r.pos
+	r.pos += int(n)
+	return r.data[start:r.pos]
+}
+
+// token completes what head began.
+func (r *reader) token(typ Type, n uint64) token {
+	switch typ {
+	case TypeString, TypeBytes:
+		return token{typ: typ, data: r.take(n)}
+	case typeExtension:
+		data := r.take(n)
+		return token{typ: typ, bits: uint64(data[0]), data: data[1:]}
+	}
+	return token{typ: typ, bits: n}
+}
+
+func (r *reader) next() (token, error) {
+	typ, n, err := r.head()
+	return r.token(typ, n), err
 }
 
 // nextValid is next for data that has passed validate.

@@ -2,10 +2,10 @@ package codec
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // sharedLen is how much of an envelope is copied as one string, from which the
@@ -46,30 +46,33 @@ func Unmarshal(data []byte) (*Message, error) {
 // start reads up to the header. The version is judged before the array's
 // length, which another version may change.
 func (d *decoder) start() error {
-	array, err := d.next()
+	const shape = "[1, header, properties, kind, body]"
+	typ, elements, err := d.head()
 	if err != nil {
 		return err
 	}
-	if array.typ != TypeArray || array.len() == 0 {
-		return invalid("found %s, expected [1, header, properties, kind, body]", array)
+	if typ != TypeArray || elements == 0 {
+		return invalid("found %s, expected %s", d.token(typ, elements), shape)
 	}
-	v, err := d.next()
+	typ, n, err := d.head()
 	if err != nil {
 		return err
 	}
-	switch v = v.whole(); {
-	case v.typ != TypeInt:
-		// Endless nesting shows up here, and should be called by its name.
-		if err := d.validateContents(v, bodyLevel, true); err != nil {
-			return err
+	if typ != TypeInt {
+		t := d.token(typ, n).whole()
+		if t.typ != TypeInt {
+			// Endless nesting shows up here, and should be called by its name.
+			return cmp.Or(d.validateContents(t, bodyLevel, true), invalid("found %s, expected the version", t))
 		}
-		return invalid("found %s, expected the version", v)
-	case v.bits != version:
-		return fmt.Errorf("%w %d: this program reads version %d", ErrVersion, int64(v.bits), version)
-	case array.len() != envelopeLen:
-		return invalid("found %d elements, expected [1, header, properties, kind, body]", array.len())
+		n = t.bits
 	}
-	return d.enter(array, 1)
+	switch {
+	case n != version:
+		return fmt.Errorf("%w %d: this program reads version %d", ErrVersion, int64(n), version)
+	case elements != envelopeLen:
+		return invalid("found %d elements, expected %s", elements, shape)
+	}
+	return d.enter(envelopeLen, 1)
 }
 
 func (d *decoder) properties(m *Message) error {
@@ -85,15 +88,15 @@ func (d *decoder) properties(m *Message) error {
 	props := make([]property, 0, min(n, 64))
 	sorted := true
 	for i := range n {
-		var p property
+		props = append(props, property{})
+		p := &props[i]
 		if err := d.string(&p.name); err != nil {
 			return at("properties", err)
 		}
-		if p.value, err = d.propertyValue(); err != nil {
+		if err := d.propertyValue(&p.value); err != nil {
 			return atProperty(p.name, err)
 		}
 		sorted = sorted && (i == 0 || props[i-1].name < p.name)
-		props = append(props, p)
 	}
 	if !sorted {
 		slices.SortFunc(props, func(a, b property) int { return strings.Compare(a.name, b.name) })
@@ -107,30 +110,37 @@ func (d *decoder) properties(m *Message) error {
 	return nil
 }
 
-func (d *decoder) propertyValue() (Value, error) {
-	t, err := d.next()
-	if err != nil {
-		return Value{}, err
-	}
-	if t.typ == TypeString && !utf8.Valid(t.data) {
-		return Value{}, errUTF8
-	}
-	return Value{typ: t.typ, bits: t.bits, data: d.keep(t)}, checkProperty(t.typ)
-}
-
-func (d *decoder) body(b *body) error {
-	name, err := d.expect(TypeString)
+func (d *decoder) propertyValue(v *Value) error {
+	typ, n, err := d.head()
 	if err != nil {
 		return err
 	}
-	kind := slices.IndexFunc(kindNames[:], func(s string) bool { return s == string(name.data) })
+	switch v.typ = typ; typ {
+	case TypeString:
+		if v.data = d.keep(n); !validUTF8(v.data) {
+			return errUTF8
+		}
+	case TypeBytes:
+		v.data = d.keep(n)
+	default:
+		v.bits = n
+	}
+	return checkProperty(typ)
+}
+
+func (d *decoder) body(b *body) error {
+	n, err := d.expect(TypeString)
+	if err != nil {
+		return err
+	}
+	name := d.take(n)
+	kind := slices.IndexFunc(kindNames[:], func(s string) bool { return s == string(name) })
 	if kind < 0 {
-		return invalid("unknown kind %.40q: use one of %s", name.data, strings.Join(kindNames[:], ", "))
+		return invalid("unknown kind %.40q: use one of %s", name, strings.Join(kindNames[:], ", "))
 	}
 	b.kind = Kind(kind)
 
 	start, before := d.pos, d.nested
-	var t token
 	switch b.kind {
 	case KindNone:
 		_, err = d.expect(TypeNil)
@@ -138,16 +148,16 @@ func (d *decoder) body(b *body) error {
 	case KindText:
 		return d.string(&b.text)
 	case KindBytes:
-		t, err = d.expect(TypeBytes)
-		b.data = bytes.Clone(t.data)
+		n, err = d.expect(TypeBytes)
+		b.data = bytes.Clone(d.take(n))
 		return err
 	case KindMap:
-		if t, err = d.expect(TypeMap); err == nil {
-			err = d.validateMap(t, bodyLevel, false, true)
+		if n, err = d.expect(TypeMap); err == nil {
+			err = d.validateMap(d.token(TypeMap, n), bodyLevel, false, true)
 		}
 	case KindStream:
-		if t, err = d.expect(TypeArray); err == nil {
-			err = d.validateContents(t, bodyLevel, false)
+		if n, err = d.expect(TypeArray); err == nil {
+			err = d.validateContents(d.token(TypeArray, n), bodyLevel, false)
 		}
 	case KindObject:
 		err = d.validate(bodyLevel, true)
@@ -159,39 +169,47 @@ func (d *decoder) body(b *body) error {
 	return nil
 }
 
-func (d *decoder) expect(want Type) (token, error) {
-	t, err := d.next()
-	if err == nil && t.typ != want {
-		return token{}, invalid("found %s, expected %s", t, want)
+// expect is head for a value that must be of one type.
+func (d *decoder) expect(want Type) (uint64, error) {
+	typ, n, err := d.head()
+	if err == nil && typ != want {
+		return 0, d.unexpected(typ, n, want)
 	}
-	return t, err
+	return n, err
+}
+
+func (d *decoder) unexpected(typ Type, n uint64, want Type) error {
+	return invalid("found %s, expected %s", d.token(typ, n), want)
 }
 
 // openMap starts the header or the properties, and returns the entry count.
 func (d *decoder) openMap() (int, error) {
-	t, err := d.expect(TypeMap)
+	n, err := d.expect(TypeMap)
 	if err != nil {
 		return 0, err
 	}
-	return t.len(), d.enter(t, bodyLevel)
+	return int(n), d.enter(2*n, bodyLevel)
 }
 
 func (d *decoder) string(dst *string) error {
-	t, err := d.expect(TypeString)
+	typ, n, err := d.head()
 	if err != nil {
 		return err
 	}
-	if !utf8.Valid(t.data) {
+	if typ != TypeString {
+		return d.unexpected(typ, n, TypeString)
+	}
+	if *dst = d.keep(n); !validUTF8(*dst) {
 		return errUTF8
 	}
-	*dst = d.keep(t)
 	return nil
 }
 
-// keep returns the data of t, the token just read, detached from the input.
-func (d *decoder) keep(t token) string {
-	if d.pos <= len(d.shared) {
-		return d.shared[d.pos-len(t.data) : d.pos]
+// keep is take for data that must outlive the input.
+func (d *decoder) keep(n uint64) string {
+	start := d.pos
+	if d.pos += int(n); d.pos <= len(d.shared) {
+		return d.shared[start:d.pos]
 	}
-	return string(t.data)
+	return string(d.data[start:d.pos])
 }

@@ -42,7 +42,7 @@ func (r *reader) validateContents(t token, level int, extensions bool) error {
 			return err
 		}
 	case TypeArray:
-		if err := r.enter(t, level); err != nil {
+		if err := r.enter(t.children(), level); err != nil {
 			return err
 		}
 		for range t.len() {
@@ -57,7 +57,7 @@ func (r *reader) validateContents(t token, level int, extensions bool) error {
 }
 
 func (r *reader) validateMap(t token, level int, extensions, stringKeys bool) error {
-	if err := r.enter(t, level); err != nil {
+	if err := r.enter(t.children(), level); err != nil {
 		return err
 	}
 	var small [32]int
@@ -89,8 +89,8 @@ func (r *reader) validateMap(t token, level int, extensions, stringKeys bool) er
 // enter accounts for an array or a map. Every value takes a byte, so all the
 // lengths together, not only each alone, must fit in the input. That is what
 // lets callers allocate by a length.
-func (r *reader) enter(t token, level int) error {
-	total := uint64(r.nested) + t.children()
+func (r *reader) enter(children uint64, level int) error {
+	total := uint64(r.nested) + children
 	switch {
 	case level > maxDepth:
 		return errDepth
@@ -134,4 +134,19 @@ func (s keySet) add(data []byte, offset int, key token) bool {
 	}
 	s[i] = offset
 	return true
+}
+
+// validUTF8 is utf8.ValidString, but quicker on the short ASCII names that
+// make up most of an envelope.
+func validUTF8(s string) bool {
+	if len(s) <= 16 {
+		var all byte
+		for i := range len(s) {
+			all |= s[i]
+		}
+		if all < utf8.RuneSelf {
+			return true
+		}
+	}
+	return utf8.ValidString(s)
 }

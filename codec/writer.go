@@ -3,9 +3,15 @@ package codec
 import (
 	"math"
 	"sync"
-	"unicode/utf8"
 
 	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+// The most that msgpack's one-byte heads can count.
+const (
+	maxWord     = 31
+	maxSmallMap = 15
 )
 
 // A writer appends msgpack to a slice through the library's typed calls. It
@@ -53,12 +59,20 @@ func (w *writer) int(n int64)       { w.check(w.enc.EncodeInt(n)) }
 func (w *writer) arrayHeader(n int) { w.check(w.enc.EncodeArrayLen(n)) }
 func (w *writer) mapHeader(n int)   { w.check(w.enc.EncodeMapLen(n)) }
 
-// word writes one of the format's own strings, which need no check.
-func (w *writer) word(s string) { w.check(w.enc.EncodeString(s)) }
+// word writes a valid string of at most maxWord bytes. Most of an envelope is
+// such strings, and the library makes five calls for each.
+func (w *writer) word(s string) {
+	w.out = append(w.out, msgpcode.FixedStrLow|byte(len(s)))
+	w.out = append(w.out, s...)
+}
 
 func (w *writer) string(s string) {
-	if !utf8.ValidString(s) {
+	if !validUTF8(s) {
 		w.check(errUTF8)
+	}
+	if len(s) <= maxWord {
+		w.word(s)
+		return
 	}
 	w.checkLen(len(s))
 	w.check(w.enc.EncodeString(s))
