@@ -1,0 +1,95 @@
+version: "2"
+
+run:
+  tests: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - testifylint
+    - unconvert
+    - unparam
+    - usetesting
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    testifylint:
+      disable:
+        - require-error
+    # Imports point one way; docs/architecture.md draws it.
+    depguard:
+      rules:
+        leaves:
+          list-mode: lax
+          files: ["**/codec/**", "**/internal/zmtp/**", "!$test"]
+          allow: [github.com/skeinmq/skein/codec]
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: codecs depend on nothing above them }
+        transport:
+          list-mode: lax
+          files: ["**/internal/transport/**", "!$test"]
+          allow: [github.com/skeinmq/skein/internal/zmtp]
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: transports know nothing of sockets }
+        socket:
+          list-mode: lax
+          files: ["**/socket/**", "!$test"]
+          allow: [github.com/skeinmq/skein/socket]
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: socket is the vocabulary that the layers above share }
+        engine:
+          list-mode: lax
+          files: ["**/internal/engine/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/internal/transport
+            - github.com/skeinmq/skein/internal/zmtp
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: the engine moves frames and knows no envelope or pattern }
+        pattern:
+          list-mode: lax
+          files: ["**/pattern/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/codec
+            - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/pattern
+            - github.com/skeinmq/skein/internal/engine
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
+        users:
+          list-mode: lax
+          files: ["**/bench/**", "**/cmd/**", "**/examples/**", "!$test"]
+          deny:
+            - { pkg: github.com/skeinmq/skein/internal/engine, desc: use the public API }
+            - { pkg: github.com/skeinmq/skein/internal/zmtp, desc: use the public API }
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes: [github.com/skeinmq/skein]

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"github.com/skeinmq/skein/internal/zmtp"
+)
+
+const (
+	// batchSize is the most that one read or write moves, unless a single
+	// message is larger. At 1 KiB a message, 64 KiB batches are a third slower.
+	batchSize = 256 << 10
+
+	// Blocks are pooled in sizes that are powers of two.
+	minClass, maxClass = 8, 22
+	// From slackClass up they have slack added, so that a payload whose size
+	// is a power of two fits with its header.
+	slackClass, slack = 16, 8 << 10
+	maxPooled         = 1<<maxClass + slack
+)
+
+// A block holds whole encoded messages in buf[off:]. No message spans two.
+type block struct {
+	buf  []byte
+	off  int
+	msgs int
+	next *block
+
+	topic string // its key in lane.latest, under KeepLatest
+
+	// A view borrows its owner's buf, so that one large message can wait in
+	// many queues. The owner counts its views.
+	owner *block
+	views atomic.Int32
+}
+
+var (
+	blockPools [maxClass + 1]sync.Pool
+	viewPool   = sync.Pool{New: func() any { return new(block) }}
+)
+
+// classOf returns the smallest class whose blocks hold n bytes.
+func classOf(n int) int {
+	if n > 1<<slackClass {
+		return max(slackClass, bits.Len(uint(n-slack-1)))
+	}
+	return bits.Len(uint(max(n, 1<<minClass) - 1))
+}
+
+// blockSize returns the capacity of newBlock(n).
+func blockSize(n int) int {
+	switch class := classOf(n); {
+	case class > maxClass:
+		return n
+	case class >= slackClass:
+		return 1<<class + slack
+	default:
+		return 1 << class
+	}
+}
+
+// newBlock returns an empty block with room for n bytes. It needs no lock.
+func newBlock(n int) *block {
+	if n <= maxPooled {
+		if b, ok := blockPools[classOf(n)].Get().(*block); ok {
+			return b
+		}
+	}
+	return &block{buf: make([]byte, 0, blockSize(n))}
+}
+
+// blockOf returns a block that holds a copy of wire, which is msgs messages.
+func blockOf(wire []byte, msgs int) *block {
+	b := newBlock(len(wire))
+	b.buf, b.msgs = append(b.buf, wire...), msgs
+	return b
+}
+
+func (b *block) bytes() []byte { return b.buf[b.off:] }
+func (b *block) len() int      { return len(b.buf) - b.off }
+func (b *block) free() int     { return cap(b.buf) - len(b.buf) }
+
+// pooled reports whether release lets the block's memory be used again.
+func (b *block) pooled() bool { return cap(b.buf) <= maxPooled }
+
+// view returns a block that shares b's messages and has no room to add to them.
+func (b *block) view() *block {
+	b.views.Add(1)
+	v := viewPool.Get().(*block)
+	v.buf, v.msgs, v.owner = b.buf[b.off:len(b.buf):len(b.buf)], b.msgs, b
+	return v
+}
+
+// release gives up b, which may be nil. It needs no lock.
+func (b *block) release() {
+	switch {
+	case b == nil:
+	case b.owner != nil:
+		b.owner.release()
+		*b = block{}
+		viewPool.Put(b)
+	case b.views.Add(-1) < 0 && b.pooled():
+		*b = block{buf: b.buf[:0]}
+		blockPools[classOf(cap(b.buf))].Put(b)
+	}
+}
+
+// absorb appends the messages of other, for which b has room, and releases it.
+func (b *block) absorb(other *block) {
+	b.buf = append(b.buf, other.bytes()...)
+	b.msgs += other.msgs
+	other.release()
+}
+
+// messages yields each encoded message of b.
+func (b *block) messages(yield func([]byte) bool) {
+	for wire := b.bytes(); len(wire) > 0; {
+		n := zmtp.MessageSize(wire)
+		if !yield(wire[:n]) {
+			return
+		}
+		wire = wire[n:]
+	}
+}

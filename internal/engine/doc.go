@@ -1,0 +1,16 @@
+// Package engine moves messages between an application and its peers. A
+// [Socket] owns the connections and their queues; a role ([Balancer], [Router],
+// [Publisher], [Subscriber], [Requester], [Replier]) decides which peer each
+// message is for. Package pattern puts the public face on them.
+//
+// Queues hold bytes, not messages: Send appends encoded frames to a block that
+// a writer takes whole, and a reader hands over each block as it fills it. So
+// a message in a stream costs one lock and one copy at each end.
+//
+// One mutex, Socket.mu, guards a socket, its role and all its peers, and no
+// other lock is taken under it. Unexported methods expect it held unless they
+// say otherwise. It is never held across I/O or a call to the user's code.
+//
+// The package imports socket, zmtp and transport, and knows nothing of
+// envelopes.
+package engine

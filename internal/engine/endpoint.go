@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/socket"
+)
+
+// An endpoint is the result of one Bind or Connect.
+type endpoint struct {
+	addr     transport.Endpoint // for a bind, with the real port
+	asked    transport.Endpoint // as the caller wrote it
+	name     string
+	listener transport.Listener // nil if dialled
+
+	ctx    context.Context // ends its dials and handshakes
+	cancel context.CancelFunc
+
+	young bool // counted in Socket.firstDials
+}
+
+func (e *endpoint) dials() bool { return e.listener == nil }
+
+// Bind listens on an endpoint, and returns it with the real port or path.
+func (s *Socket) Bind(text string) (string, error) {
+	name, err := s.bind(text)
+	if err != nil {
+		return "", fmt.Errorf("bind %q: %w", text, err)
+	}
+	return name, nil
+}
+
+func (s *Socket) bind(text string) (string, error) {
+	asked, err := transport.ParseBind(text)
+	if err := errors.Join(s.cfgErr, err); err != nil {
+		return "", err
+	}
+	if s.ctx.Err() != nil {
+		return "", net.ErrClosed
+	}
+	l, err := transport.Listen(s.ctx, asked, transport.Options{})
+	if err != nil {
+		return "", err
+	}
+	e := &endpoint{addr: l.Endpoint(), asked: asked, listener: l}
+	s.mu.Lock()
+	err = s.open(e, s.acceptLoop)
+	s.mu.Unlock()
+	if err != nil {
+		_ = l.Close()
+	}
+	return e.name, err
+}
+
+// Connect starts to dial an endpoint, and keeps it connected.
+func (s *Socket) Connect(text string) error {
+	addr, err := transport.ParseConnect(text)
+	if err = errors.Join(s.cfgErr, err); err == nil {
+		err = s.connect(addr)
+	}
+	if err != nil {
+		return fmt.Errorf("connect %q: %w", text, err)
+	}
+	return nil
+}
+
+func (s *Socket) connect(addr transport.Endpoint) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	again := slices.ContainsFunc(s.endpoints, func(e *endpoint) bool { return e.dials() && e.addr == addr })
+	if again && s.kind.connectsOnce() && s.phase == running {
+		return nil
+	}
+	if err := s.open(&endpoint{addr: addr, asked: addr, young: true}, s.dialLoop); err != nil {
+		return err
+	}
+	s.dialers++
+	s.firstDials++
+	s.wakeAll(&s.room) // the backlog may now take their messages
+	return nil
+}
+
+// open adds e to the socket and starts its loop.
+func (s *Socket) open(e *endpoint, loop func(*endpoint)) error {
+	if s.phase != running {
+		return net.ErrClosed
+	}
+	e.name = e.addr.String()
+	e.ctx, e.cancel = context.WithCancel(s.ctx)
+	s.endpoints = append(s.endpoints, e)
+	s.tasks.Go(func() { loop(e) })
+	return nil
+}
+
+// Unbind stops listening on an endpoint, and ends its connections.
+func (s *Socket) Unbind(text string) error {
+	addr, err := transport.ParseBind(text)
+	if err == nil {
+		err = s.withdraw(func(e *endpoint) bool { return !e.dials() && (e.addr == addr || e.asked == addr) })
+	}
+	if err != nil {
+		return fmt.Errorf("unbind %q: %w", text, err)
+	}
+	return nil
+}
+
+// Disconnect stops dialling an endpoint, and ends its connections.
+func (s *Socket) Disconnect(text string) error {
+	addr, err := transport.ParseConnect(text)
+	if err == nil {
+		err = s.withdraw(func(e *endpoint) bool { return e.dials() && e.addr == addr })
+	}
+	if err != nil {
+		return fmt.Errorf("disconnect %q: %w", text, err)
+	}
+	return nil
+}
+
+// withdraw removes the endpoints that match, and retires their peers. It takes
+// the lock itself.
+func (s *Socket) withdraw(match func(*endpoint) bool) error {
+	s.mu.Lock()
+	if s.phase == closed {
+		s.mu.Unlock()
+		return net.ErrClosed
+	}
+	removed := s.removeEndpoints(match)
+	for _, p := range s.peers {
+		if match(p.origin) && p.state == peerOpen {
+			p.retire()
+			p.linger()
+		}
+	}
+	s.mu.Unlock()
+	closeListeners(removed)
+	if len(removed) == 0 {
+		return errors.New("the socket has no such endpoint")
+	}
+	return nil
+}
+
+// removeEndpoints stops the endpoints that match from making new connections.
+// The caller passes the result to closeListeners once it has let go of the lock.
+func (s *Socket) removeEndpoints(match func(*endpoint) bool) (removed []*endpoint) {
+	s.endpoints = slices.DeleteFunc(s.endpoints, func(e *endpoint) bool {
+		if !match(e) {
+			return false
+		}
+		e.cancel()
+		if e.dials() {
+			s.dialers--
+		}
+		removed = append(removed, e)
+		return true
+	})
+	s.wakeAll(&s.changed)
+	return removed
+}
+
+func closeListeners(endpoints []*endpoint) {
+	for _, e := range endpoints {
+		if !e.dials() {
+			_ = e.listener.Close()
+		}
+	}
+}
+
+// describe returns what is known of a connection before its handshake. The
+// connection is nil if there is none.
+func (e *endpoint) describe(conn transport.Conn) *socket.Peer {
+	info := &socket.Peer{Endpoint: e.name}
+	if conn != nil {
+		info.Address = e.name
+		if addr, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+			info.Address = addr.String()
+		}
+	}
+	return info
+}

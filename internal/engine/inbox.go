@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"context"
+	"net"
+
+	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/socket"
+)
+
+// receive queues messages for the application. It is the default of role.receive.
+func (s *Socket) receive(p *peer, b *block) {
+	if s.phase == draining && (p.in.blocks() || s.unread >= s.maxUnread()) {
+		p.refuse(b, &p.in.count.Dropped.Closed)
+		return
+	}
+	before := p.in.size
+	p.in.putAll(b)
+	s.unread += p.in.size - before
+	s.offer(p)
+}
+
+// refuse drops a block of p's messages, and counts them under reason.
+func (p *peer) refuse(b *block, reason *uint64) {
+	p.in.count.Accepted += uint64(b.msgs)
+	*reason += uint64(b.msgs)
+	b.release()
+}
+
+// offer gives p a turn in the inbox if it has unread messages, and wakes a
+// receiver for each.
+func (s *Socket) offer(p *peer) {
+	if p.in.msgs == 0 {
+		return
+	}
+	if !p.inInbox && !s.inArrivalOrder() {
+		p.inInbox = true
+		s.inbox.push(p)
+	}
+	s.wake(&s.arrivals, p.in.msgs)
+	s.signalReadable()
+}
+
+// inArrivalOrder reports whether the inbox has an entry for each message, and
+// not one for each peer. Fair queuing could put the cancellation of a prefix
+// ahead of the subscription that it ends.
+func (s *Socket) inArrivalOrder() bool { return s.kind == XPub }
+
+// Recv receives the next message into m, taking peers in turn.
+func (s *Socket) Recv(ctx context.Context, m *socket.Msg) error {
+	s.mu.Lock()
+	p, err := s.nextSender(ctx)
+	for ; err == nil; p, err = s.nextSender(ctx) {
+		if s.frames = s.frames[:0]; p.identity != nil {
+			s.frames = append(s.frames, p.identity)
+		}
+		size := s.peek(p)
+		if s.filter == nil || s.filter.matches(s.frames[0]) {
+			s.deliver(p, m, size)
+			break
+		}
+		s.skip(p, size)
+	}
+	s.mu.Unlock()
+	return err
+}
+
+// nextSender waits for a message, and returns the peer whose turn it is.
+func (s *Socket) nextSender(ctx context.Context) (*peer, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for s.inbox.n == 0 {
+		if s.phase == closed {
+			return nil, net.ErrClosed
+		}
+		if err := s.awaitInput(ctx, &s.arrivals); err != nil {
+			return nil, err
+		}
+	}
+	return s.inbox.at(0), nil
+}
+
+// peek appends the frames of p's first message to s.frames, and returns its
+// encoded size.
+func (s *Socket) peek(p *peer) (size int) {
+	s.frames, size = zmtp.NextMessage(s.frames, p.in.head.bytes())
+	return size
+}
+
+// deliver hands the message in s.frames to the application.
+func (s *Socket) deliver(p *peer, m *socket.Msg, size int) {
+	p.handOver(m, s.frames, size)
+	s.consume(p, size)
+}
+
+// handOver puts in m the frames of a message that has size bytes in a block.
+func (p *peer) handOver(m *socket.Msg, frames [][]byte, size int) {
+	if size > maxPooled {
+		// Its block will never be used again, so there is no need to copy.
+		m.Frames = append(m.Frames[:0], frames...)
+		clear(frames)
+	} else {
+		m.Set(frames...)
+	}
+	m.Peer = p.info
+	p.in.count.Delivered++
+	p.in.count.DeliveredBytes += uint64(size)
+}
+
+// skip drops the message that was peeked at as unwanted.
+func (s *Socket) skip(p *peer, size int) {
+	p.in.count.Dropped.Unwanted++
+	clear(s.frames)
+	s.consume(p, size)
+}
+
+// consume removes the first message of p, which is first in the inbox.
+func (s *Socket) consume(p *peer, size int) {
+	p.in.remove(size)
+	s.unread -= size
+	if p.in.msgs > 0 && !s.inArrivalOrder() {
+		s.inbox.rotate()
+	} else {
+		s.inbox.pop()
+		p.inInbox = false
+	}
+	s.caughtUp = s.inbox.n == 0
+	if eased := p.in.eased(); p.paused && (eased || p.in.msgs == 0) {
+		p.nudge()
+	}
+	if p.state == peerGone && p.in.msgs == 0 {
+		s.forget(p)
+	}
+	if s.throttled {
+		s.unthrottle()
+	}
+}
+
+// Readable returns a channel that is closed once a message waits, or the
+// socket has closed.
+func (s *Socket) Readable() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.readableWhen(s.inbox.n > 0)
+}
+
+func (s *Socket) readableWhen(ready bool) <-chan struct{} {
+	if s.readable == nil {
+		s.readable = make(chan struct{})
+	}
+	readable := s.readable
+	if ready || s.phase == closed {
+		s.signalReadable()
+	} else if s.sole != nil && s.sole.turn == openTurn {
+		s.sole.recall()
+	}
+	return readable
+}
+
+func (s *Socket) signalReadable() {
+	if s.readable != nil {
+		close(s.readable)
+		s.readable = nil
+	}
+}

@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/socket"
+)
+
+// lockStep is the request of a Requester's Send and Recv. Since Send does not
+// wait for the reply, the socket finds the request its peer: until then it is
+// the one message in the backlog.
+type lockStep struct {
+	call  *call // nil unless a Recv is due
+	spare *call
+	wire  []byte // the request, kept in case its peer dies before it is written
+}
+
+var errNoRequest = fmt.Errorf("%w: a REQ socket must Send before it can Recv", socket.ErrOutOfTurn)
+
+// Send sends a plain request, and abandons the one before it.
+func (r *Requester) Send(ctx context.Context, body [][]byte) error {
+	if len(body) == 0 {
+		return errNoFrames
+	}
+	var room [8][]byte
+	frames := append(append(room[:0], nil), body...)
+	return r.sendWhen(ctx, frames, func(size int, encoded *block) (bool, error) {
+		r.abandonStep()
+		p := r.choose(true)
+		// A connection that was just replaced is on its way back.
+		if p == nil && (r.cfg.Immediate || r.dialers == 0) {
+			return false, nil
+		}
+		c := r.step.spare
+		if c == nil {
+			c = r.newCall()
+		}
+		c.done = false
+		r.step = lockStep{call: c, wire: zmtp.AppendMessage(r.step.wire[:0], frames)}
+		if p == nil {
+			r.backlog.put(frames, size, encoded)
+			return true, nil
+		}
+		r.assign(c, p, true)
+		p.out.put(frames, size, encoded)
+		p.flush()
+		return true, nil
+	})
+}
+
+func (r *Requester) abandonStep() {
+	c := r.step.call
+	if c == nil {
+		return
+	}
+	r.backlog.count.Dropped.Unwanted += r.backlog.clear()
+	r.backlog.eased()
+	r.step.call = nil
+	r.abandon(c, nil)
+}
+
+// Recv receives into m the reply to the last Send.
+func (r *Requester) Recv(ctx context.Context, m *socket.Msg) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for err := ctx.Err(); ; err = r.awaitInput(ctx, &r.arrivals) {
+		switch c := r.step.call; {
+		case err != nil:
+			return err
+		case r.phase == closed:
+			return net.ErrClosed
+		case c == nil:
+			return errNoRequest
+		case c.done:
+			if c.err == nil {
+				// The next reply goes into m's old memory, so neither is copied.
+				*m, c.reply = c.reply, *m
+			}
+			r.step.call, r.step.spare = nil, c
+			return c.err
+		}
+	}
+}
+
+// Readable returns a channel that is closed once Recv has an outcome to give.
+func (r *Requester) Readable() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.readableWhen(r.step.call != nil && r.step.call.done)
+}
+
+// requeueStep puts c back in the backlog, if it is the lock-step request.
+func (r *Requester) requeueStep(c *call) {
+	if c == r.step.call {
+		c.done = false
+		r.backlog.putWire(r.step.wire)
+	}
+}
+
+func (r *Requester) dispatch() {
+	if r.backlog.msgs == 0 {
+		return
+	}
+	if p := r.choose(true); p != nil {
+		r.assign(r.step.call, p, true)
+		r.backlog.moveFirst(&p.out)
+		r.backlog.eased()
+		p.flushLater()
+	}
+}

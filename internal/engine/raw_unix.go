@@ -1,0 +1,86 @@
+//go:build unix
+
+package engine
+
+import (
+	"io"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/skeinmq/skein/internal/transport"
+)
+
+// A rawConn gives two things that net.Conn cannot: a write that never waits,
+// and a read that takes its buffer only once there is data. The callbacks and
+// their results are fields, so that a call does not allocate.
+type rawConn struct {
+	conn syscall.RawConn
+
+	in       *intake
+	onRead   func(fd uintptr) bool
+	readN    int
+	readErr  error
+	out      []byte
+	onWrite  func(fd uintptr) bool
+	writtenN int
+}
+
+// newRawConn returns nil unless conn is a bare socket. Anything that wraps one
+// has its own reasons to see each read and write.
+func newRawConn(conn transport.Conn, in *intake) *rawConn {
+	var raw syscall.RawConn
+	switch conn := conn.(type) {
+	case *net.TCPConn:
+		raw, _ = conn.SyscallConn()
+	case *net.UnixConn:
+		raw, _ = conn.SyscallConn()
+	}
+	if raw == nil {
+		return nil
+	}
+	c := &rawConn{conn: raw, in: in}
+	c.onRead, c.onWrite = c.readReady, c.writeReady
+	return c
+}
+
+// read waits for data, and reads it into the intake.
+func (c *rawConn) read() (int, error) {
+	switch err := c.conn.Read(c.onRead); {
+	case err != nil:
+		return 0, err
+	case c.readErr != nil:
+		return 0, os.NewSyscallError("read", c.readErr)
+	case c.readN == 0:
+		return 0, io.EOF
+	}
+	return c.readN, nil
+}
+
+func (c *rawConn) readReady(fd uintptr) (done bool) {
+	for {
+		c.readN, c.readErr = syscall.Read(int(fd), c.in.space())
+		switch c.readErr { //nolint:errorlint // syscall returns bare errnos
+		case syscall.EINTR:
+		case syscall.EAGAIN:
+			c.in.shed()
+			return false
+		default:
+			return true
+		}
+	}
+}
+
+// tryWrite writes as much of b as the kernel takes at once. It leaves errors
+// for the ordinary write that follows a short one.
+func (c *rawConn) tryWrite(b []byte) int {
+	c.out, c.writtenN = b, 0
+	_ = c.conn.Write(c.onWrite)
+	c.out = nil
+	return max(c.writtenN, 0)
+}
+
+func (c *rawConn) writeReady(fd uintptr) (done bool) {
+	c.writtenN, _ = syscall.Write(int(fd), c.out)
+	return true
+}

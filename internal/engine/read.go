@@ -1,0 +1,227 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// standbyTick is how often a peer's goroutine, having left the reading to
+// callers, checks that one still does it. Each check disturbs a round trip, so
+// it is rare enough to stay out of the 99th percentile.
+const standbyTick = 5 * time.Millisecond
+
+// turn says who reads a connection.
+//
+// A caller that waits for a socket's only peer reads the connection itself,
+// which saves a wake-up on every round trip. The peer's goroutine then stands
+// by, and takes over when callers stop coming, so that pings and disconnects
+// are still seen.
+type turn int
+
+const (
+	ownTurn    turn = iota // the peer's goroutine
+	openTurn               // the next caller to wait
+	callerTurn             // a caller, right now
+)
+
+// reader is the receiving half of a peer. Only whoever has the turn touches
+// intake and scanner, and may do so without the lock.
+type reader struct {
+	intake
+	scanner
+
+	turn     turn
+	reads    uint64 // by callers
+	dozing   bool   // the goroutine stands by with no timer, and needs a nudge
+	paused   bool   // reading waits for the application
+	stalled  bool   // it has, since linger last looked
+	readDone bool
+	ticker   *time.Timer
+
+	// A caller's context interrupts its read through a deadline. The watch is
+	// kept between calls, since a loop passes the same context each time.
+	watched     <-chan struct{}
+	unwatch     func() bool
+	interrupted bool
+}
+
+// readLoop reads, or sees that callers do, until the input ends.
+func (p *peer) readLoop() {
+	s := p.s
+	for !p.readDone || p.turn == callerTurn {
+		switch {
+		case p.turn != ownTurn:
+			p.standBy()
+		case !s.mayRead(p):
+			p.paused, p.stalled = true, true
+			p.sleep(nil)
+			p.paused = false
+			p.pulse.resumed(s.now())
+		default:
+			// A lone caller that this read has woken is likely to be back.
+			if p.readOnce() && p.raw != nil && s.sole == p && s.receivers == 0 {
+				p.turn = openTurn
+			}
+		}
+	}
+}
+
+// standBy sleeps for a tick, and takes the turn if no caller has used it.
+func (p *peer) standBy() {
+	if p.ticker == nil {
+		p.ticker = time.NewTimer(standbyTick)
+	}
+	p.ticker.Reset(standbyTick)
+	reads := p.reads
+	p.sleep(p.ticker.C)
+	switch {
+	case p.reads != reads:
+	case p.turn == openTurn:
+		p.turn = ownTurn
+	case p.turn == callerTurn:
+		p.dozing = true // an idle socket uses no CPU
+		p.sleep(nil)
+		p.dozing = false
+	}
+}
+
+// recall gives the turn back to the peer's goroutine, as soon as may be.
+func (p *peer) recall() {
+	switch p.turn {
+	case openTurn:
+		p.turn = ownTurn
+		p.nudge()
+	case callerTurn:
+		p.interrupt()
+	}
+}
+
+func (p *peer) interrupt() {
+	if p.turn == callerTurn && !p.interrupted {
+		p.interrupted = true
+		_ = p.conn.SetReadDeadline(longAgo)
+	}
+}
+
+// awaitInput waits until a message may have arrived for whoever waits on list.
+// As after wait, a caller that gets nil must look again.
+func (s *Socket) awaitInput(ctx context.Context, list *waitList) error {
+	if p := s.sole; p != nil && p.turn == openTurn {
+		if ctx != NoWait && p.in.msgs == 0 && !p.readDone && s.mayRead(p) {
+			return p.readAsCaller(ctx)
+		}
+		p.recall()
+	}
+	return s.wait(ctx, list, true)
+}
+
+func (p *peer) readAsCaller(ctx context.Context) error {
+	s := p.s
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if done := ctx.Done(); done != nil && done != p.watched {
+		p.watch(ctx)
+	}
+	p.turn = callerTurn
+	p.readOnce()
+	p.turn = openTurn
+	p.reads++
+	if p.interrupted && !p.readDone {
+		_ = p.conn.SetReadDeadline(time.Time{})
+	}
+	p.interrupted = false
+	if p.readDone || s.sole != p || s.receivers > 0 || s.readable != nil {
+		p.recall()
+	} else if p.dozing {
+		p.nudge()
+	}
+	return nil
+}
+
+// watch makes the end of ctx interrupt a caller's read. If by then the read is
+// another caller's, that one just reads again.
+func (p *peer) watch(ctx context.Context) {
+	if p.unwatch != nil {
+		p.unwatch()
+	}
+	p.watched = ctx.Done()
+	p.unwatch = context.AfterFunc(ctx, func() {
+		p.s.mu.Lock()
+		defer p.s.mu.Unlock()
+		p.interrupt()
+	})
+}
+
+// readOnce makes one read, with the lock released, and passes on what it
+// brought. It reports whether that woke a waiting caller.
+func (p *peer) readOnce() (woke bool) {
+	s := p.s
+	s.mu.Unlock()
+	var n int
+	var readErr error
+	if p.raw != nil {
+		n, readErr = p.raw.read()
+	} else {
+		n, readErr = p.readFrom(p.conn)
+	}
+	whole, err := p.digest(&p.scanner, n)
+	s.mu.Lock()
+
+	if n > 0 {
+		p.heard()
+	}
+	if whole != nil && s.phase == closed {
+		p.refuse(whole, &p.in.count.Dropped.Closed)
+	} else if whole != nil {
+		asleep := s.receivers
+		s.role.receive(p, whole)
+		woke = s.receivers < asleep
+	}
+	if err == nil && !p.readDone {
+		err = p.planRead()
+	}
+	if err != nil {
+		p.fail(err)
+	} else if readErr != nil && (!p.interrupted || !errors.Is(readErr, os.ErrDeadlineExceeded)) {
+		p.endOfInput(readErr)
+	}
+	return woke
+}
+
+// planRead settles the memory for the next read with the socket's budget.
+func (p *peer) planRead() error {
+	s := p.s
+	p.standard = s.readSize()
+	charge := p.plan(&p.scanner)
+	delta := charge - p.charged
+	p.charged = charge
+	if delta <= 0 {
+		s.release(p, -delta)
+		return nil
+	}
+	return s.reserve(p, delta)
+}
+
+// stopReading frees what reading used, and counts an unfinished message.
+func (p *peer) stopReading() {
+	if p.midMessage(&p.scanner) {
+		p.in.count.Accepted++
+		if errors.Is(p.cause, socket.ErrLimit) {
+			p.in.count.Dropped.OverLimit++
+		} else {
+			p.in.count.Dropped.Partial++
+		}
+	}
+	p.discard()
+	if p.unwatch != nil {
+		p.unwatch()
+	}
+	if p.ticker != nil {
+		p.ticker.Stop()
+	}
+}

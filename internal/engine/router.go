@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// Router addresses each peer by its identity. It is the role of ROUTER.
+type Router struct {
+	*Socket
+	byIdentity map[string]*peer
+	lastName   uint32
+}
+
+// NewRouter returns a ROUTER socket.
+func NewRouter(cfg socket.Config) *Router {
+	// A random start keeps a restarted ROUTER from giving a new peer the name,
+	// and so the replies, of an old one.
+	r := &Router{Socket: New(Route, cfg), byIdentity: make(map[string]*peer), lastName: rand.Uint32()}
+	r.role = r
+	return r
+}
+
+var errNoIdentity = errors.New("a ROUTER's message needs the peer's identity and at least one more frame")
+
+// Send queues frames[1:] for the peer that frames[0] names.
+func (r *Router) Send(ctx context.Context, frames [][]byte) error {
+	if len(frames) < 2 {
+		return errNoIdentity
+	}
+	identity, frames := frames[0], frames[1:]
+	return r.sendWhen(ctx, frames, func(size int, encoded *block) (bool, error) {
+		p := r.byIdentity[string(identity)]
+		if p == nil || p.state != peerOpen {
+			return false, fmt.Errorf("%w: no connection has the identity %.255q", socket.ErrUnknownPeer, string(identity))
+		}
+		if p.out.blocks() {
+			return false, nil
+		}
+		p.out.put(frames, size, encoded)
+		p.flush()
+		return true, nil
+	})
+}
+
+func (r *Router) join(p *peer) error {
+	name := p.info.Identity
+	for name == "" {
+		r.lastName++
+		if made := string(binary.BigEndian.AppendUint32([]byte{0}, r.lastName)); r.byIdentity[made] == nil {
+			name = made
+		}
+	}
+	if old := r.byIdentity[name]; old != nil && old.state == peerOpen {
+		if !r.cfg.Handover {
+			return fmt.Errorf("%w: the identity %q is in use by %s; Config.Handover would pass it on", socket.ErrRejected, name, old.info.Address)
+		}
+		old.fail(fmt.Errorf("%w: the identity was handed over to %s", socket.ErrRejected, p.info.Address))
+	}
+	p.info.Identity, p.identity = name, []byte(name)
+	r.byIdentity[name] = p
+	return nil
+}
+
+func (r *Router) leave(p *peer) {
+	if r.byIdentity[p.info.Identity] == p {
+		delete(r.byIdentity, p.info.Identity)
+	}
+}

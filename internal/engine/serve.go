@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+const (
+	// quickHandler is about what it costs to pass work to another goroutine.
+	quickHandler = 20 * time.Microsecond
+	// trustAfter is how many quick handlers in a row it takes to expect more.
+	trustAfter = 32
+	// lingerTick is how often a server that expects quick handlers checks.
+	lingerTick = 2 * time.Millisecond
+)
+
+// A Handler makes the reply to a request.
+type Handler = func(context.Context, socket.Msg) ([][]byte, error)
+
+// A server is one call of Serve.
+//
+// One worker at a time, the leader, waits for a request, and then runs its
+// handler. While handlers are quick it stays the leader, and a round trip
+// crosses no goroutine. Otherwise it starts a new leader first. If a handler
+// lingers against expectation, a timer starts one.
+type server struct {
+	*Replier
+	ctx     context.Context
+	handler Handler
+	done    sync.WaitGroup
+
+	workers int
+	led     bool   // a worker waits for a request, or is about to
+	quick   int    // how many handlers in a row were
+	taken   uint64 // requests
+
+	watchdog *time.Timer
+	watching bool
+	seen     uint64 // taken, when the watchdog last looked
+}
+
+// Serve answers requests until ctx ends or the socket closes, and returns once
+// its handlers have.
+func (r *Replier) Serve(ctx context.Context, handler Handler) error {
+	serving, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(r.Socket.ctx, cancel)()
+	v := &server{Replier: r, ctx: serving, handler: handler}
+
+	r.mu.Lock()
+	r.servers++
+	v.watchdog, v.watching = time.AfterFunc(lingerTick, v.watch), true
+	v.lead()
+	r.mu.Unlock()
+
+	v.done.Wait()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v.watchdog.Stop()
+	r.servers--
+	r.checkIdle()
+	return cmp.Or(ctx.Err(), net.ErrClosed)
+}
+
+// lead starts a leader, if there is none and the limit allows.
+func (v *server) lead() {
+	if !v.led && v.workers < v.cfg.MaxHandlers {
+		v.led = true
+		v.workers++
+		v.done.Go(v.work)
+	}
+}
+
+// work answers requests for as long as no other worker leads. It takes the lock
+// itself.
+func (v *server) work() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	defer func() {
+		v.workers--
+		v.lead() // needed only if a handler ended its goroutine
+	}()
+	for {
+		p, route, size, err := v.nextRequest(v.ctx)
+		if err != nil {
+			return // still as the leader, so that no other starts
+		}
+		var request socket.Msg
+		v.deliver(p, &request, size)
+		v.led = false
+		v.taken++
+		if v.quick < trustAfter {
+			v.lead()
+		} else if !v.watching {
+			v.watching = true
+			v.watchdog.Reset(lingerTick)
+		}
+		v.answer(p, request.Frames[:route], request.Frames[route:])
+		if v.led {
+			return
+		}
+		v.led = true
+	}
+}
+
+// watch starts a leader if one handler has run since it last looked. It takes
+// the lock itself.
+func (v *server) watch() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.watching = v.seen != v.taken && v.workers > 0; v.watching {
+		v.seen = v.taken
+		v.watchdog.Reset(lingerTick)
+	} else if !v.led {
+		v.quick = 0
+		v.lead()
+	}
+}
+
+// A handlerPanic is the failure of a handler that panicked.
+type handlerPanic struct {
+	text  string
+	reply [][]byte
+}
+
+func (e *handlerPanic) Error() string { return e.text }
+
+// Panicked returns the error for a panic that a deferred function has just
+// recovered. If a handler returns it with a reply, Serve sends that reply, and
+// still counts and logs the failure.
+func Panicked(cause any, reply [][]byte) error {
+	return &handlerPanic{fmt.Sprintf("panic: %v\n%s", cause, debug.Stack()), reply}
+}
+
+var errHandlerExited = errors.New("the handler ended its goroutine")
+
+// answer runs the handler, with the lock released, and queues its reply.
+func (v *server) answer(p *peer, route, body [][]byte) {
+	var reply [][]byte
+	failure := errHandlerExited
+	v.handling++
+	v.mu.Unlock()
+	start := v.now()
+	defer func() {
+		if cause := recover(); cause != nil {
+			failure = Panicked(cause, nil)
+		}
+		v.conclude(p, route, reply, failure, v.now()-start)
+	}()
+	reply, failure = v.handler(v.ctx, socket.Msg{Frames: body, Peer: p.info})
+}
+
+// conclude acts on the outcome of a handler. It takes the lock, and keeps it.
+func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took time.Duration) {
+	if panicked, ok := errors.AsType[*handlerPanic](failure); ok {
+		reply = panicked.reply
+	} else if failure != nil {
+		reply = nil
+	} else if len(reply) == 0 {
+		reply = emptyReply
+	}
+	var room [8][]byte
+	frames := append(append(room[:0], route...), reply...)
+	size, encoded, err := v.prepare(context.Background(), frames)
+	defer encoded.release()
+	if failure = cmp.Or(failure, err); failure != nil {
+		v.cfg.Logger.Error("handler failed", "address", p.info.Address, "cause", failure)
+	}
+
+	v.mu.Lock()
+	if v.quick++; took > quickHandler {
+		v.quick = 0
+	}
+	if failure != nil {
+		v.past.HandlerFailures++
+	}
+	if reply != nil && err == nil {
+		v.reply(p, frames, size, encoded)
+	}
+	v.handling--
+	v.checkIdle()
+}
+
+var emptyReply = [][]byte{nil}

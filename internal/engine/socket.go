@@ -1,0 +1,184 @@
+package engine
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/socket"
+)
+
+// A role is the part of a socket that differs between patterns. Its methods
+// are called with the lock held, and must neither release it nor block.
+// Socket has the defaults.
+type role interface {
+	// join admits a peer whose handshake has ended, or says why not.
+	join(p *peer) error
+	// receive takes ownership of a block of messages that p sent.
+	receive(p *peer, b *block)
+	// dispatch hands out waiting messages, now that a peer may have room.
+	dispatch()
+	// reclaim may rescue the messages that will never be written to p. Those
+	// it leaves in p.out are counted as dropped.
+	reclaim(p *peer)
+	// leave forgets p, from which nothing more will be read.
+	leave(p *peer)
+	// busy reports whether Shutdown should wait for work in progress.
+	busy() bool
+}
+
+// phase is how far a socket has got towards closing.
+type phase int
+
+const (
+	running  phase = iota
+	draining       // Shutdown is writing what is queued
+	closed
+)
+
+// Socket is what all socket types share: endpoints, peers and their queues.
+type Socket struct {
+	kind   Kind
+	cfg    socket.Config // with its defaults filled in
+	cfgErr error
+	role   role
+	born   time.Time
+
+	ctx    context.Context // ends at Close
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup // every goroutine of the socket
+
+	mu    sync.Mutex
+	phase phase
+
+	endpoints  []*endpoint
+	dialers    int       // endpoints that came from Connect
+	firstDials int       // of those, how many are young and yet to succeed or fail
+	accepted   int       // accepted connections still open
+	handshakes list.List // of context.CancelCauseFunc, oldest first
+
+	peers       map[*socket.Peer]*peer // those connected, and the departed with unread messages
+	connected   int
+	sole        *peer  // the connected peer, if there is just one
+	joins       uint64 // how many have ever joined
+	lastFailure error  // why the latest connection failed or ended
+
+	backlog  lane        // outgoing messages that have no peer yet
+	rotation ring[*peer] // peers that had room when last looked at, in turn
+	started  bool        // a message has been given to a peer
+	room     waitList    // senders
+
+	inbox     ring[*peer]   // peers with unread messages, in turn
+	arrivals  waitList      // receivers
+	receivers int           // callers asleep until a message comes, on any list
+	readable  chan struct{} // closed at the next arrival, if anyone asked
+	caughtUp  bool          // the last receive left nothing unread, and no write has used that
+	filter    *trie[int]    // if set, the only topics to deliver
+	frames    [][]byte      // scratch, for parsing one message
+
+	budget
+	changed waitList // WaitPeers, WaitSubscriber and Shutdown
+	spare   ring[*waiter]
+
+	past socket.Stats // counts that belong to no peer in peers
+}
+
+// New returns a socket that only receives. The constructors of the roles build
+// on it.
+func New(kind Kind, cfg socket.Config) *Socket {
+	s := &Socket{kind: kind, cfgErr: validate(cfg), born: time.Now(), peers: make(map[*socket.Peer]*peer)}
+	if s.cfgErr != nil {
+		cfg = socket.Config{}
+	}
+	s.cfg = withDefaults(cfg, kind)
+	s.role = s
+	s.backlog = newLane(&s.cfg, s.cfg.Overflow)
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *Socket) join(*peer) error { return nil }
+func (s *Socket) dispatch()        {}
+func (s *Socket) reclaim(*peer)    {}
+func (s *Socket) leave(*peer)      {}
+func (s *Socket) busy() bool       { return false }
+
+// now reads the monotonic clock. It needs no lock.
+func (s *Socket) now() time.Duration { return time.Since(s.born) }
+
+// WaitPeers waits until at least n peers are connected.
+func (s *Socket) WaitPeers(ctx context.Context, n int) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.await(ctx, func() bool {
+		open := 0
+		if s.connected >= n {
+			for _, p := range s.peers {
+				if p.state == peerOpen {
+					open++
+				}
+			}
+		}
+		return open >= n
+	})
+}
+
+var errNoFrames = errors.New("a message needs at least one frame")
+
+// prepare checks a message that is about to be sent, and returns its encoded
+// size. It is called without the lock, and so encodes a large message itself,
+// in a block that the caller must release.
+func (s *Socket) prepare(ctx context.Context, frames [][]byte) (size int, encoded *block, err error) {
+	if err := ctx.Err(); err != nil {
+		return 0, nil, err
+	}
+	payload := 0
+	for _, f := range frames {
+		payload += len(f)
+		size += zmtp.FrameSize(len(f))
+	}
+	switch {
+	case len(frames) == 0:
+		return 0, nil, errNoFrames
+	case payload > s.cfg.MaxMessageSize || len(frames) > s.cfg.MaxFrames:
+		return 0, nil, tooLarge(&s.cfg, uint64(payload), len(frames))
+	case size > batchSize/2 || s.cfg.Overflow == socket.KeepLatest:
+		encoded = newBlock(size)
+		encoded.buf, encoded.msgs = zmtp.AppendMessage(encoded.buf, frames), 1
+	}
+	return size, encoded, nil
+}
+
+func tooLarge(c *socket.Config, size uint64, frames int) error {
+	if frames > c.MaxFrames {
+		return fmt.Errorf("%w: a message has more than the %d frames of MaxFrames", socket.ErrLimit, c.MaxFrames)
+	}
+	return fmt.Errorf("%w: a message has at least %d bytes, and MaxMessageSize is %d", socket.ErrLimit, size, c.MaxMessageSize)
+}
+
+// sendWhen calls queue until it reports that it has taken the message, waiting
+// for room between calls. It takes the lock itself.
+func (s *Socket) sendWhen(ctx context.Context, frames [][]byte, queue func(size int, encoded *block) (bool, error)) error {
+	size, encoded, err := s.prepare(ctx, frames)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	for done := false; !done && err == nil; {
+		if s.phase != running {
+			err = net.ErrClosed
+		} else if done, err = queue(size, encoded); !done && err == nil {
+			err = s.wait(ctx, &s.room, false)
+		}
+	}
+	s.mu.Unlock()
+	if encoded != nil {
+		encoded.release()
+	}
+	return err
+}

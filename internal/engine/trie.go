@@ -1,0 +1,113 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// A trie maps prefixes to values, and finds those that start a topic in time
+// that depends on the topic and not on how many it holds. The root is the node
+// of the empty prefix.
+//
+// Invariant: every other node is set, or has two children or more.
+type trie[V any] struct {
+	label    string // the bytes between its parent and it
+	firsts   []byte // the first byte of each child's label
+	children []*trie[V]
+	set      bool
+	value    V
+}
+
+// step follows topic down one node. It returns nil if no longer prefix matches.
+func (t *trie[V]) step(topic []byte) (child *trie[V], rest []byte) {
+	if len(topic) == 0 || len(t.firsts) == 0 {
+		return nil, nil
+	}
+	i := bytes.IndexByte(t.firsts, topic[0])
+	if i < 0 {
+		return nil, nil
+	}
+	child = t.children[i]
+	if n := len(child.label); n == 1 || n <= len(topic) && string(topic[:n]) == child.label {
+		return child, topic[n:]
+	}
+	return nil, nil
+}
+
+// matches reports whether any prefix of topic is set.
+func (t *trie[V]) matches(topic []byte) bool {
+	for ; t != nil; t, topic = t.step(topic) {
+		if t.set {
+			return true
+		}
+	}
+	return false
+}
+
+// find returns the node of prefix, or nil if that is not set.
+func (t *trie[V]) find(prefix string) *trie[V] {
+	for rest := []byte(prefix); t != nil; t, rest = t.step(rest) {
+		if len(rest) == 0 && t.set {
+			return t
+		}
+	}
+	return nil
+}
+
+// insert sets prefix, and returns its node.
+func (t *trie[V]) insert(prefix string) *trie[V] {
+	for prefix != "" {
+		i := bytes.IndexByte(t.firsts, prefix[0])
+		if i < 0 {
+			i = len(t.children)
+			t.firsts = append(t.firsts, prefix[0])
+			t.children = append(t.children, &trie[V]{label: strings.Clone(prefix)})
+		}
+		child, n := t.children[i], 1
+		for n < len(child.label) && n < len(prefix) && child.label[n] == prefix[n] {
+			n++
+		}
+		if n < len(child.label) {
+			// The fork gets its own copy, so that it pins no long label.
+			fork := &trie[V]{label: strings.Clone(prefix[:n]), firsts: []byte{child.label[n]}, children: []*trie[V]{child}}
+			child.label = child.label[n:]
+			t.children[i], child = fork, fork
+		}
+		t, prefix = child, prefix[n:]
+	}
+	t.set = true
+	return t
+}
+
+// remove unsets prefix, which is set.
+func (t *trie[V]) remove(prefix string) {
+	if prefix == "" {
+		var zero V
+		t.set, t.value = false, zero
+		return
+	}
+	i := bytes.IndexByte(t.firsts, prefix[0])
+	child := t.children[i]
+	child.remove(prefix[len(child.label):])
+	switch {
+	case child.set:
+	case len(child.children) == 0:
+		t.firsts, t.children = slices.Delete(t.firsts, i, i+1), slices.Delete(t.children, i, i+1)
+	case len(child.children) == 1:
+		only := child.children[0]
+		only.label = child.label + only.label
+		t.children[i] = only
+	}
+}
+
+// walk visits each prefix that is set, behind the bytes of above.
+func (t *trie[V]) walk(above []byte, visit func(prefix string)) {
+	above = append(above, t.label...)
+	if t.set {
+		visit(string(above))
+	}
+	for _, child := range t.children {
+		child.walk(above, visit)
+	}
+}

@@ -1,0 +1,72 @@
+package pattern
+
+import (
+	"context"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/socket"
+)
+
+// Req asks its REP and ROUTER peers for replies. Use Request, from as many
+// goroutines as you like; Send and Recv are ZeroMQ's lock-step form, for one.
+type Req struct {
+	base
+	calls  *engine.Requester
+	repeat bool
+}
+
+// NewReq returns a REQ socket.
+func NewReq(cfg socket.Config) *Req {
+	r := engine.NewRequester(cfg)
+	return &Req{base: base{r.Socket}, calls: r}
+}
+
+// Request sends a request to the peer that has the fewest in flight, and waits
+// for the reply. If the connection ends after the request was written, the
+// error is [socket.ErrPeerLost]. A peer may never answer, so give ctx a deadline.
+func (r *Req) Request(ctx context.Context, frames ...[]byte) (socket.Msg, error) {
+	return r.calls.Request(ctx, frames, r.repeat)
+}
+
+// Idempotent returns a handle to the same socket, for requests that may be
+// carried out twice. In place of returning ErrPeerLost, they go at once to
+// another peer, or wait for one.
+func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, repeat: true} }
+
+// Send sends a request, whose reply Recv gives. If the one before has had no
+// reply, it is abandoned and its connection replaced, so that a late reply
+// cannot pass for this one.
+func (r *Req) Send(ctx context.Context, frames ...[]byte) error { return r.calls.Send(ctx, frames) }
+
+// TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
+func (r *Req) TrySend(frames ...[]byte) error { return r.calls.Send(engine.NoWait, frames) }
+
+// SendMessage is Send for an envelope.
+func (r *Req) SendMessage(ctx context.Context, m *codec.Message) error {
+	return withEncoded(m, func(envelope []byte) error { return r.Send(ctx, envelope) })
+}
+
+// Recv waits for the reply to the last Send. If ctx ends first, another Recv
+// can go on waiting. If the connection ends, the error is [socket.ErrPeerLost].
+func (r *Req) Recv(ctx context.Context) (socket.Msg, error) {
+	var m socket.Msg
+	err := r.calls.Recv(ctx, &m)
+	return m, err
+}
+
+// RecvInto is like Recv, but overwrites the message in m and reuses its memory.
+func (r *Req) RecvInto(ctx context.Context, m *socket.Msg) error { return r.calls.Recv(ctx, m) }
+
+// TryRecv is like Recv, but returns [socket.ErrWouldBlock] in place of waiting.
+func (r *Req) TryRecv() (socket.Msg, error) { return r.Recv(engine.NoWait) }
+
+// RecvMessage is Recv for an envelope. If the reply is not one, the error is an
+// [*EnvelopeError].
+func (r *Req) RecvMessage(ctx context.Context) (*codec.Message, error) {
+	return recvEnvelope(ctx, r.calls.Recv, openBare)
+}
+
+// Readable returns a channel, for a select, that is closed once Recv has a
+// reply or a lost connection to report, or the socket has closed.
+func (r *Req) Readable() <-chan struct{} { return r.calls.Readable() }

@@ -1,0 +1,70 @@
+package pattern
+
+import (
+	"context"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/socket"
+)
+
+// Dealer sends like a [Push] and receives like a [Pull], with REP, ROUTER and
+// DEALER peers. It leaves frames as they are: a message for a REP must start
+// with an empty frame, and so does the reply.
+type Dealer struct {
+	base
+	sender
+	receiver
+}
+
+// NewDealer returns a DEALER socket.
+func NewDealer(cfg socket.Config) *Dealer {
+	b := engine.NewBalancer(engine.Dealer, cfg)
+	return &Dealer{base{b.Socket}, sender{b}, receiver{b.Socket}}
+}
+
+// Router addresses its REQ, DEALER and ROUTER peers one by one. The first frame
+// of each message that it receives or sends is the peer's identity.
+type Router struct {
+	base
+	receiver
+	out *engine.Router
+}
+
+// NewRouter returns a ROUTER socket.
+func NewRouter(cfg socket.Config) *Router {
+	r := engine.NewRouter(cfg)
+	return &Router{base{r.Socket}, receiver{r.Socket}, r}
+}
+
+// Send queues the other frames for the peer that the first one names, and
+// waits while that peer is full. If there is no such peer, the error is
+// [socket.ErrUnknownPeer]. The caller may reuse frames as soon as Send returns.
+func (r *Router) Send(ctx context.Context, frames ...[]byte) error { return r.out.Send(ctx, frames) }
+
+// TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
+func (r *Router) TrySend(frames ...[]byte) error { return r.out.Send(engine.NoWait, frames) }
+
+// SendMessage sends m as an envelope behind route, which is a peer's identity
+// or what RecvMessage returned.
+func (r *Router) SendMessage(ctx context.Context, m *codec.Message, route ...[]byte) error {
+	return withEncoded(m, func(envelope []byte) error {
+		var room [4][]byte
+		return r.out.Send(ctx, append(append(room[:0], route...), envelope))
+	})
+}
+
+// RecvMessage waits for the next message, and decodes its last frame as an
+// envelope. The frames before it, from the identity on, are the route back to
+// the sender. If there is no envelope, the error is an [*EnvelopeError].
+func (r *Router) RecvMessage(ctx context.Context) (m *codec.Message, route [][]byte, err error) {
+	msg, err := r.Recv(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	last := len(msg.Frames) - 1
+	if m, err = codec.Unmarshal(msg.Frames[last]); err != nil {
+		return nil, nil, &EnvelopeError{Msg: msg, Err: err}
+	}
+	return m, msg.Frames[:last], nil
+}

@@ -1,0 +1,124 @@
+package pattern
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/socket"
+)
+
+// RemoteError is the error that a peer's handler returned, from the error
+// header of its reply.
+type RemoteError struct{ Text string }
+
+func (e *RemoteError) Error() string { return fmt.Sprintf("the peer's handler failed: %q", e.Text) }
+
+// RequestMessage is Request for envelopes. It sends the time left to ctx's
+// deadline as the Timeout header, without changing m. A reply that has an Error
+// header comes with a [*RemoteError].
+func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Message, error) {
+	if deadline, ok := ctx.Deadline(); ok && m != nil {
+		timed := *m
+		if left := max(time.Until(deadline), time.Millisecond); m.Timeout == 0 || left < m.Timeout {
+			timed.Timeout = left
+		}
+		m = &timed
+	}
+	var msg socket.Msg
+	err := withEncoded(m, func(envelope []byte) (err error) {
+		msg, err = r.Request(ctx, envelope)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	reply, err := opener(openBare).from(msg)
+	if err == nil && reply.Error != "" {
+		err = &RemoteError{Text: reply.Error}
+	}
+	return reply, err
+}
+
+// Call sends in as an object envelope, as RequestMessage does, and decodes the
+// reply's object as an Out.
+func Call[Out, In any](ctx context.Context, req *Req, in In) (out Out, err error) {
+	m, err := codec.Object(in)
+	if err != nil {
+		return out, err
+	}
+	if m, err = req.RequestMessage(ctx, m); err != nil {
+		return out, err
+	}
+	return codec.DecodeObject[Out](m)
+}
+
+// Handle makes a [Handler] that answers [Call] with f, as HandleMessage does.
+func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
+	return HandleMessage(func(ctx context.Context, m *codec.Message) (*codec.Message, error) {
+		in, err := codec.DecodeObject[In](m)
+		if err != nil {
+			return nil, fmt.Errorf("bad request: %w", err)
+		}
+		out, err := f(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		return codec.Object(out)
+	})
+}
+
+// HandleMessage makes a [Handler] that answers envelopes with f. The context of
+// f ends with the request's Timeout, and has the peer for [Caller]. If f returns
+// an error, or the request is no envelope, the reply's Error header says so. If
+// f panics, the caller is told only that, and the socket counts and logs it.
+func HandleMessage(f func(context.Context, *codec.Message) (*codec.Message, error)) Handler {
+	return func(ctx context.Context, req socket.Msg) (reply [][]byte, err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = engine.Panicked(cause, errorReply("internal error"))
+			}
+		}()
+		envelope, err := answer(ctx, req, f)
+		if err != nil {
+			return errorReply(err.Error()), nil
+		}
+		return [][]byte{envelope}, nil
+	}
+}
+
+func errorReply(text string) [][]byte {
+	// Valid UTF-8 is all that Marshal asks of this message.
+	envelope, _ := codec.Marshal(&codec.Message{Error: cmp.Or(strings.ToValidUTF8(text, "\uFFFD"), "unknown error")})
+	return [][]byte{envelope}
+}
+
+func answer(ctx context.Context, req socket.Msg, f func(context.Context, *codec.Message) (*codec.Message, error)) ([]byte, error) {
+	m, err := openBare(req.Frames)
+	if err != nil {
+		return nil, fmt.Errorf("bad request: %w", err)
+	}
+	if m.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, m.Timeout)
+		defer cancel()
+	}
+	reply, err := f(context.WithValue(ctx, callerKey{}, req.Peer), m)
+	if err != nil {
+		return nil, err
+	}
+	return codec.Marshal(cmp.Or(reply, &codec.Message{}))
+}
+
+type callerKey struct{}
+
+// Caller returns the peer whose request a function given to [Handle] or
+// [HandleMessage] is answering, or nil for any other context.
+func Caller(ctx context.Context) *socket.Peer {
+	peer, _ := ctx.Value(callerKey{}).(*socket.Peer)
+	return peer
+}

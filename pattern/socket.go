@@ -1,0 +1,62 @@
+package pattern
+
+import (
+	"context"
+
+	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/socket"
+)
+
+// Socket is what the socket types of this package have in common. Only they
+// implement it.
+type Socket interface {
+	Bind(endpoint string) (string, error)
+	Connect(endpoint string) error
+	Unbind(endpoint string) error
+	Disconnect(endpoint string) error
+	WaitPeers(ctx context.Context, n int) error
+	Stats() socket.Stats
+	Shutdown(ctx context.Context) error
+	Close() error
+
+	core() *engine.Socket
+}
+
+// base gives each type the methods of Socket.
+type base struct{ s *engine.Socket }
+
+func (b base) core() *engine.Socket { return b.s }
+
+// Bind listens on an endpoint such as "tcp://*:5555", "ipc:///run/app.sock" or
+// "inproc://name". It returns the endpoint with any wildcard port or path
+// filled in, ready for Connect.
+func (b base) Bind(endpoint string) (string, error) { return b.s.Bind(endpoint) }
+
+// Connect returns at once, and then dials and redials in the background. Only
+// a bad endpoint or Config is an error; failed dials are events.
+func (b base) Connect(endpoint string) error { return b.s.Connect(endpoint) }
+
+// Unbind undoes a Bind, and ends the connections that came through it as
+// Disconnect does.
+func (b base) Unbind(endpoint string) error { return b.s.Unbind(endpoint) }
+
+// Disconnect undoes a Connect, and returns at once. In the background the peer
+// has five seconds to read what is queued for it, and what it had already
+// written is still received.
+func (b base) Disconnect(endpoint string) error { return b.s.Disconnect(endpoint) }
+
+// WaitPeers waits until at least n peers are connected.
+func (b base) WaitPeers(ctx context.Context, n int) error { return b.s.WaitPeers(ctx, n) }
+
+// Stats returns the socket's counters. It works after Close too.
+func (b base) Stats() socket.Stats { return b.s.Stats() }
+
+// Shutdown refuses new sends, lets requests in progress finish, writes what is
+// queued, waits for the peers to read it, and closes the socket. If ctx ends
+// first or messages are left unwritten, it still closes the socket, and returns
+// a [*socket.ShutdownError].
+func (b base) Shutdown(ctx context.Context) error { return b.s.Shutdown(ctx) }
+
+// Close closes the socket at once, dropping and counting whatever is queued.
+// Calls that are waiting return [net.ErrClosed]. It may be called again.
+func (b base) Close() error { return b.s.Close() }

@@ -1,0 +1,49 @@
+package socket
+
+// Msg is a received message. The caller owns it.
+type Msg struct {
+	// Frames are the parts of the message; there is at least one.
+	Frames [][]byte
+	// Peer is the connection that the message came from.
+	Peer *Peer
+
+	buf []byte // backs Frames, and is all that Set overwrites
+}
+
+// Set makes m hold copies of frames, in the memory that it held its last
+// message in if that is large enough. The frames must not be m's own.
+func (m *Msg) Set(frames ...[]byte) {
+	size := 0
+	for _, f := range frames {
+		size += len(f)
+	}
+	if cap(m.buf) < size || m.buf == nil {
+		m.buf = make([]byte, max(size, 2*cap(m.buf)))
+	}
+	if cap(m.Frames) < len(frames) {
+		m.Frames = make([][]byte, len(frames))
+	}
+	m.Frames = m.Frames[:len(frames)]
+	free := m.buf
+	for i, f := range frames {
+		n := copy(free, f)
+		m.Frames[i], free = free[:n:n], free[n:]
+	}
+}
+
+// Peer describes one connection. Every message and event of a connection
+// points to the same Peer, which must not be changed; a new connection has a
+// new one.
+type Peer struct {
+	// Endpoint is the endpoint that this socket bound or connected to.
+	Endpoint string
+	// Address is the peer's own address, such as "10.0.0.7:40112". Where the
+	// transport gives it none, it is the Endpoint.
+	Address string
+	// Type is the peer's socket type, such as "DEALER".
+	Type string
+	// Identity is the name that the peer announced, or that a ROUTER gave it.
+	Identity string
+	// User is the name under which the peer was authenticated, if it was.
+	User string
+}
