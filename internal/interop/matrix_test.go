@@ -1,0 +1,162 @@
+package interop
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// An end is one side of a link, as a conversation sees it.
+type end struct {
+	peer
+	kind, id string
+	lib      library // zero for Skein
+}
+
+// A conversation is what two types say to each other. The first speaks first.
+type conversation func(t *testing.T, first, second end)
+
+// conversations has every legal pair of types.
+var conversations = []struct {
+	first, second string
+	run           conversation
+}{
+	{"PUSH", "PULL", oneWay},
+	{"PAIR", "PAIR", roundTrips},
+	{"REQ", "REP", roundTrips},
+	{"REQ", "ROUTER", roundTrips},
+	{"DEALER", "REP", roundTrips},
+	{"DEALER", "DEALER", roundTrips},
+	{"DEALER", "ROUTER", roundTrips},
+	{"ROUTER", "ROUTER", roundTrips},
+	{"PUB", "SUB", publish},
+	{"PUB", "XSUB", publish},
+	{"XPUB", "SUB", publish},
+	{"XPUB", "XSUB", publishBothWays},
+}
+
+func TestEveryLegalPairExchangesMessages(t *testing.T) {
+	var pairings []pairing
+	run := map[pairing]func(t *testing.T, skein, other end){}
+	for _, c := range conversations {
+		// Between equals Skein speaks first, since only it knows that the
+		// handshake is over, and a ROUTER drops what is sent before that.
+		p := pairing{c.first, c.second}
+		pairings, run[p] = append(pairings, p), c.run
+		if c.first != c.second {
+			p = pairing{c.second, c.first}
+			pairings = append(pairings, p)
+			run[p] = func(t *testing.T, skein, other end) { c.run(t, other, skein) }
+		}
+	}
+	eachLink(t, pairings, func(t *testing.T, p pairing, l link) {
+		run[p](t, end{peer: l.skein, kind: p.skein, id: skeinID}, end{l.other, p.other, peerID, l.lib})
+	})
+}
+
+// wrap puts before body the frames that e's application handles when talking to other.
+func (e end) wrap(other end, body [][]byte) [][]byte {
+	var envelope [][]byte
+	if e.kind == "ROUTER" {
+		envelope = text(other.id)
+	}
+	if (e.kind == "ROUTER" || e.kind == "DEALER") && (other.kind == "REQ" || other.kind == "REP") {
+		envelope = append(envelope, nil)
+	}
+	return append(envelope, body...)
+}
+
+// misread returns the part of a request that a faulty REP takes for envelope,
+// and so puts before its reply, and the part that it delivers.
+func (lib library) misread(kind string, request [][]byte) (echoed, delivered [][]byte) {
+	delivered = request
+	if kind != "REP" || !lib.splitsAtLastEmpty {
+		return nil, delivered
+	}
+	for i, frame := range request {
+		if len(frame) > 0 {
+			continue
+		}
+		echoed = request[:i+1]
+		if rest := request[i+1:]; len(rest) > 0 {
+			delivered = rest
+		}
+	}
+	return echoed, delivered
+}
+
+func oneWay(t *testing.T, from, to end) {
+	there, _ := messages()
+	for _, m := range there {
+		from.send(m...)
+		requireFrames(t, m, to.recv())
+	}
+}
+
+func roundTrips(t *testing.T, client, server end) {
+	requests, replies := messages()
+	for i, request := range requests {
+		echoed, delivered := server.lib.misread(server.kind, request)
+		client.send(client.wrap(server, request)...)
+		requireFrames(t, server.wrap(client, delivered), server.recv())
+		server.send(server.wrap(client, replies[i])...)
+		requireFrames(t, client.wrap(server, slices.Concat(echoed, replies[i])), client.recv())
+	}
+}
+
+func publish(t *testing.T, pub, sub end) {
+	subscribe(t, pub, sub, "news.")
+	pub.send(text("weather", "unwanted")...)
+	pub.send(text("news.today", "wanted")...)
+	requireFrames(t, text("news.today", "wanted"), sub.recv())
+
+	subscribe(t, pub, sub, "")
+	oneWay(t, pub, sub)
+}
+
+func publishBothWays(t *testing.T, xpub, xsub end) {
+	publish(t, xpub, xsub)
+	oneWay(t, xsub, xpub)
+}
+
+// subscribe returns once the subscription has taken effect at the publisher.
+func subscribe(t *testing.T, pub, sub end, prefix string) {
+	wire := text("\x01" + prefix)
+	if sub.kind == "XSUB" {
+		sub.send(wire...)
+	} else {
+		sub.subscribe(prefix)
+	}
+	skein, isSkein := pub.peer.(*skeinPeer)
+	switch {
+	case pub.kind == "XPUB" && !pub.lib.hidesSubscriptions:
+		requireFrames(t, wire, pub.recv())
+	case isSkein:
+		require.NoError(t, skein.s.(publisher).WaitSubscriber(skein.ctx, prefix+"probe"))
+	default:
+		probe(t, pub, sub.peer.(*skeinPeer), prefix)
+	}
+}
+
+// probe publishes until something arrives, which is the only way to learn that
+// another library's PUB has a subscription. It leaves no probe unread.
+func probe(t *testing.T, pub peer, sub *skeinPeer, prefix string) {
+	for {
+		pub.send(text(prefix + "probe")...)
+		ctx, cancel := context.WithTimeout(sub.ctx, 2*time.Millisecond)
+		_, err := sub.s.(receiver).Recv(ctx)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || sub.ctx.Err() != nil {
+			require.NoError(t, err)
+			break
+		}
+	}
+	pub.send(text(prefix + "last")...)
+	for m := sub.recv(); string(m[0]) != prefix+"last"; m = sub.recv() {
+		requireFrames(t, text(prefix+"probe"), m)
+	}
+}
