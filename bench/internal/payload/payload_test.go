@@ -19,8 +19,8 @@ func stream(size, n int) [][]byte {
 	return append(msgs, src.End())
 }
 
-func firstError(size int, msgs [][]byte) error {
-	c := NewChecker(size)
+func firstError(msgs [][]byte) error {
+	c := NewChecker(64)
 	for _, msg := range msgs {
 		if _, err := c.Check(msg); err != nil {
 			return err
@@ -43,9 +43,9 @@ func TestAWholeStreamPassesAndEndsAtItsMarker(t *testing.T) {
 
 func TestAnyLostOrRepeatedMessageIsSeen(t *testing.T) {
 	for i := range 5 {
-		assert.ErrorContains(t, firstError(64, slices.Delete(stream(64, 5), i, i+1)), "lost")
+		assert.ErrorContains(t, firstError(slices.Delete(stream(64, 5), i, i+1)), "lost")
 		msgs := stream(64, 5)
-		assert.ErrorContains(t, firstError(64, slices.Insert(msgs, i, msgs[i])), "repeated")
+		assert.ErrorContains(t, firstError(slices.Insert(msgs, i, msgs[i])), "repeated")
 	}
 }
 
@@ -53,14 +53,14 @@ func TestAnyFlippedBitIsSeen(t *testing.T) {
 	for bit := range 64 * 8 {
 		msgs := stream(64, 3)
 		msgs[1][bit/8] ^= 1 << (bit % 8)
-		assert.Error(t, firstError(64, msgs), "bit %d", bit)
+		assert.Error(t, firstError(msgs), "bit %d", bit)
 	}
 }
 
 func TestAMessageOfAnotherLengthIsCorrupt(t *testing.T) {
 	msg := NewSource(64).Next()
 	for _, bad := range [][]byte{nil, msg[:63], append(msg, 0)} {
-		assert.ErrorContains(t, firstError(64, [][]byte{bad}), "corrupt")
+		assert.ErrorContains(t, firstError([][]byte{bad}), "corrupt")
 	}
 }
 

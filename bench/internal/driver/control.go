@@ -1,0 +1,53 @@
+package driver
+
+import (
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/bench/internal/workload"
+	"github.com/skeinmq/skein/socket"
+)
+
+// The control protocol is one JSON frame each way, between REQ and REP.
+const (
+	// version changes with the protocol, the payload or a pattern's sides.
+	version = 1
+
+	// opOpen starts a row, and gives its name and the address of its socket.
+	opOpen = "open"
+	// opWatch renews the row's lease. It is answered at once if the server's
+	// side fails, and otherwise after a tenth of the patience.
+	opWatch = "watch"
+	// opClose ends the row, and is answered once its socket is closed.
+	opClose = "close"
+
+	// defaultPatience is how long each end waits for a sign of the other.
+	defaultPatience = 10 * time.Second
+)
+
+var controlConfig = socket.Config{MaxMessageSize: 16 << 10}
+
+type request struct {
+	Version  int               `json:"version"`
+	Op       string            `json:"op"`
+	Workload workload.Workload `json:"workload,omitzero"`
+	Row      string            `json:"row,omitempty"`
+}
+
+type reply struct {
+	Error string `json:"error,omitempty"`
+	Row   string `json:"row,omitempty"`
+	Addr  string `json:"addr,omitempty"`
+}
+
+// Transport returns the transport that an endpoint names.
+func Transport(endpoint string) string {
+	scheme, _, _ := strings.Cut(strings.TrimSpace(endpoint), "://")
+	return strings.ToLower(scheme)
+}
+
+// splitPort cuts a TCP endpoint after the colon that precedes its port.
+func splitPort(endpoint string) (host, port string) {
+	i := strings.LastIndexByte(endpoint, ':') + 1
+	return endpoint[:i], endpoint[i:]
+}

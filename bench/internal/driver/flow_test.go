@@ -1,0 +1,45 @@
+package driver
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/bench/internal/workload"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+func TestAPlainMessageIsSentAndCheckedWithoutAllocating(t *testing.T) {
+	push, pull := pattern.NewPush(socket.Config{}), pattern.NewPull(socket.Config{})
+	defer push.Close()
+	defer pull.Close()
+	addr, err := push.Bind("inproc://*")
+	require.NoError(t, err)
+	require.NoError(t, pull.Connect(addr))
+
+	w := small(workload.PushPull)
+	w.Count = 0
+	ctx, out, in := t.Context(), startOutlet(w, push), newInlet(w, pull, new(pulse))
+	defer out.stop()
+	assert.Zero(t, testing.AllocsPerRun(1000, func() {
+		_, _ = out.send(ctx)
+		_, _ = in.recv(ctx)
+	}))
+	assert.Equal(t, uint64(1001), in.Count())
+}
+
+// BenchmarkRow runs both sides of a 64-byte row in one process, for profiling.
+func BenchmarkRow(b *testing.B) {
+	for _, name := range workload.Patterns {
+		for _, endpoint := range []string{"tcp://127.0.0.1:*", "inproc://*"} {
+			b.Run(name+"/"+Transport(endpoint), func(b *testing.B) {
+				w := small(name)
+				w.Transport, w.Count, w.InFlight = Transport(endpoint), int64(b.N), 64
+				_, err := connect(b, listen(b, endpoint)).Measure(b.Context(), w)
+				require.NoError(b, err)
+			})
+		}
+	}
+}
