@@ -1,3 +1,7 @@
+// Under the race detector sync.Pool discards buffers at random, which allocates.
+
+//go:build !race
+
 package driver
 
 import (
