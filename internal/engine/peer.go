@@ -97,8 +97,8 @@ func (p *peer) admit(answer []byte) error {
 		p.control = zmtp.AppendHeader(p.control, 0, 0)
 	}
 	p.openPulse()
-	s.mature(p.origin)
 	p.offerRoom()
+	s.mature(p.origin)
 
 	if answer != nil {
 		s.mu.Unlock()

@@ -68,7 +68,10 @@ func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 	v.watchdog.Stop()
 	r.servers--
 	r.checkIdle()
-	return cmp.Or(ctx.Err(), net.ErrClosed)
+	if r.phase == closed {
+		return net.ErrClosed
+	}
+	return ctx.Err()
 }
 
 // lead starts a leader, if there is none and the limit allows.

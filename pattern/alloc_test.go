@@ -1,0 +1,55 @@
+//go:build !race
+
+package pattern_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+// The race detector makes pools forget, so this file is left out under it.
+
+func TestSendAndRecvIntoDoNotAllocate(t *testing.T) {
+	eachTransport(t, func(t *testing.T, endpoint string) {
+		push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, defaults)
+		pub, sub := open(t, pattern.NewPub, defaults), subscribed(t, defaults, "")
+		dealer, router := open(t, pattern.NewDealer, defaults), open(t, pattern.NewRouter, defaults)
+		req, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRep, defaults)
+		link(t, endpoint, pull, push)
+		link(t, endpoint, pub, sub)
+		link(t, endpoint, router, dealer)
+		link(t, endpoint, rep, req)
+		ctx := patient(t)
+		require.NoError(t, pub.WaitSubscriber(ctx, ""))
+
+		var m socket.Msg
+		check := func(errs ...error) {
+			for _, err := range errs {
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		for _, size := range []int{64, 1024, 200_000} {
+			body := make([]byte, size)
+			for name, round := range map[string]func(){
+				"push": func() {
+					check(push.Send(ctx, body), push.Send(ctx, body, body), pull.RecvInto(ctx, &m), pull.RecvInto(ctx, &m))
+				},
+				"pub": func() { check(pub.Send(ctx, body), sub.RecvInto(ctx, &m)) },
+				"dealer": func() {
+					check(dealer.Send(ctx, body), router.RecvInto(ctx, &m))
+					check(router.Send(ctx, m.Frames[0], body), dealer.RecvInto(ctx, &m))
+				},
+				"req": func() { check(req.Send(ctx, body), rep.RecvInto(ctx, &m), rep.Send(ctx, body), req.RecvInto(ctx, &m)) },
+			} {
+				assert.Zero(t, testing.AllocsPerRun(200, round), "%s, %d bytes", name, size)
+			}
+		}
+	})
+}

@@ -1,0 +1,124 @@
+package pattern_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+type envelopeSender interface {
+	SendMessage(context.Context, *codec.Message) error
+}
+
+type envelopeReceiver interface {
+	RecvMessage(context.Context) (*codec.Message, error)
+}
+
+func price() *codec.Message {
+	m := codec.Text("1.08")
+	m.Destination = "topic:prices.eu"
+	m.SetProperty("region", codec.StringValue("eu"))
+	return m
+}
+
+func passEnvelope(t *testing.T, from envelopeSender, to envelopeReceiver) {
+	t.Helper()
+	require.NoError(t, from.SendMessage(patient(t), price()))
+	got, err := to.RecvMessage(patient(t))
+	require.NoError(t, err)
+	assert.Equal(t, price(), got)
+}
+
+func TestEverySocketTypeCarriesAnEnvelopeInOneCall(t *testing.T) {
+	ctx := patient(t)
+	push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, defaults)
+	link(t, anyInproc, push, pull)
+	passEnvelope(t, push, pull)
+
+	a, b := open(t, pattern.NewPair, defaults), open(t, pattern.NewPair, defaults)
+	link(t, anyInproc, a, b)
+	passEnvelope(t, a, b)
+
+	pub, sub := open(t, pattern.NewPub, defaults), subscribed(t, defaults, "prices.")
+	link(t, anyInproc, pub, sub)
+	require.NoError(t, pub.WaitSubscriber(ctx, "prices.eu"))
+	passEnvelope(t, pub, sub)
+
+	xpub, xsub := open(t, pattern.NewXPub, defaults), open(t, pattern.NewXSub, defaults)
+	link(t, anyInproc, xpub, xsub)
+	require.NoError(t, xsub.Subscribe("prices."))
+	expect(t, xpub, "\x01prices.")
+	passEnvelope(t, xpub, xsub)
+	passEnvelope(t, xsub, xpub)
+
+	req, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRep, defaults)
+	link(t, anyInproc, req, rep)
+	passEnvelope(t, req, rep)
+	passEnvelope(t, rep, req)
+
+	router, dealer, asker := open(t, pattern.NewRouter, defaults), open(t, pattern.NewDealer, defaults), open(t, pattern.NewReq, defaults)
+	link(t, anyInproc, router, dealer, asker)
+	spawn(t, func() {
+		for range 2 {
+			m, route, err := router.RecvMessage(ctx)
+			assert.NoError(t, errors.Join(err, router.SendMessage(ctx, m, route...)))
+		}
+	})
+	passEnvelope(t, dealer, dealer)
+	passEnvelope(t, asker, asker)
+}
+
+func TestAMessageThatIsNoEnvelopeComesBackInTheError(t *testing.T) {
+	push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, defaults)
+	link(t, anyInproc, push, pull)
+	valid, err := codec.Marshal(price())
+	require.NoError(t, err)
+	for _, parts := range [][]string{{"\xdd\xff\xff\xff\xff"}, {"extra", string(valid)}} {
+		send(t, push, parts...)
+		_, err := pull.RecvMessage(patient(t))
+		passEnvelope(t, push, pull)
+
+		var bad *pattern.EnvelopeError
+		require.ErrorAs(t, err, &bad)
+		assert.Equal(t, parts, texts(bad.Msg))
+	}
+}
+
+type sum struct{ A, B int }
+
+func TestCallCarriesStructsErrorsAndTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, socket.Config{Identity: "ann"})
+		link(t, anyInproc, rep, req)
+		serve(t, rep, pattern.Handle(func(ctx context.Context, in sum) (int, error) {
+			deadline, _ := ctx.Deadline()
+			assert.Equal(t, 3*time.Second, time.Until(deadline))
+			assert.Equal(t, "ann", pattern.Caller(ctx).Identity)
+			if in.A < 0 {
+				return 0, errors.New("negative \xff")
+			}
+			return in.A / in.B, nil
+		}))
+		ctx := within(t, 3*time.Second)
+		got, err := pattern.Call[int](ctx, req, sum{6, 3})
+		require.NoError(t, err)
+		assert.Equal(t, 2, got)
+
+		for in, want := range map[any]string{sum{-1, 1}: "negative \uFFFD", sum{1, 0}: "internal error", "text": "bad request"} {
+			_, err = pattern.Call[int](ctx, req, in)
+			var remote *pattern.RemoteError
+			require.ErrorAs(t, err, &remote)
+			assert.Contains(t, remote.Text, want)
+		}
+		assert.EqualValues(t, 1, rep.Stats().HandlerFailures, "the panic")
+	})
+}
