@@ -29,8 +29,8 @@ func TestABadEndpointIsNamed(t *testing.T) {
 func TestABadConfigFailsBindAndConnect(t *testing.T) {
 	for field, cfg := range map[string]socket.Config{
 		"QueueBytes":       {QueueBytes: -1},
-		"Identity has":     {Identity: strings.Repeat("x", 256)},
-		"Identity starts":  {Identity: "\x00a"},
+		"Identity: it has":     {Identity: strings.Repeat("x", 256)},
+		"Identity: it starts":  {Identity: "\x00a"},
 		"Overflow":         {Overflow: 99},
 		"Report":           {Report: -1},
 		"HeartbeatTimeout": {HeartbeatTimeout: time.Second},

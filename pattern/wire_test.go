@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -48,8 +49,7 @@ func (w wire) shake(g zmtp.Greeting, meta zmtp.Metadata) wire {
 	w.t.Helper()
 	w.put(opening(g, meta))
 	w.take(zmtp.GreetingSize)
-	_, ready := w.frame()
-	require.Contains(w.t, ready, zmtp.Ready)
+	require.Contains(w.t, w.frame(), zmtp.Ready)
 	return w
 }
 
@@ -69,20 +69,20 @@ func (w wire) take(n int) []byte {
 	return b
 }
 
-func (w wire) frame() (flags byte, body string) {
+func (w wire) frame() (body string) {
 	w.t.Helper()
 	head := w.take(2)
 	if head[0]&zmtp.Long != 0 {
 		head = append(head, w.take(zmtp.MaxHeaderSize-2)...)
 	}
-	flags, size, _ := zmtp.ParseHeader(head)
-	return flags, string(w.take(int(size)))
+	_, size, _ := zmtp.ParseHeader(head)
+	return string(w.take(int(size)))
 }
 
 func TestBadInputIsNamedAndHarmsNoOtherPeer(t *testing.T) {
 	ready := opening(zmtp.Greeting{}, zmtp.Metadata{SocketType: "PUSH"})
 	greeting := ready[:zmtp.GreetingSize:zmtp.GreetingSize]
-	after := func(b string) []byte { return append(ready[:len(ready):len(ready)], b...) }
+	after := func(b string) []byte { return append(slices.Clip(ready), b...) }
 	for name, c := range map[string]struct {
 		input []byte
 		kind  socket.EventKind
@@ -179,8 +179,7 @@ func TestSubscriptionsWorkBothWaysWithZMTP30(t *testing.T) {
 	oldSub.send("\x01A")
 	require.NoError(t, pub.WaitSubscriber(patient(t), "A2"))
 	send(t, pub, "A2")
-	_, body := oldSub.frame()
-	assert.Equal(t, "A2", body)
+	assert.Equal(t, "A2", oldSub.frame())
 }
 
 func TestAnErrorCommandEndsRedialling(t *testing.T) {

@@ -63,24 +63,24 @@ func validate(c socket.Config) error {
 		{"MaxMemory", int64(c.MaxMemory)},
 	} {
 		if field.value < 0 {
-			return fmt.Errorf("Config.%s is negative: leave it zero for the default", field.name)
+			return fmt.Errorf("bad Config.%s: it is negative; leave it zero for the default", field.name)
 		}
 	}
 	switch {
 	case len(c.Identity) > zmtp.MaxIdentitySize:
-		return fmt.Errorf("Config.Identity has %d bytes, and may have %d", len(c.Identity), zmtp.MaxIdentitySize)
+		return fmt.Errorf("bad Config.Identity: it has %d bytes, and may have %d", len(c.Identity), zmtp.MaxIdentitySize)
 	case c.Identity != "" && c.Identity[0] == 0:
-		return errors.New("Config.Identity starts with a zero byte, which is kept for the names that a ROUTER makes up")
+		return errors.New("bad Config.Identity: it starts with a zero byte, which is kept for the names that a ROUTER makes up")
 	case c.Overflow < socket.DefaultOverflow || c.Overflow > socket.KeepLatest:
-		return fmt.Errorf("Config.Overflow is %d, which is no policy", c.Overflow)
+		return fmt.Errorf("bad Config.Overflow: it is %d, which is no policy", c.Overflow)
 	case c.Report < socket.ReportFirstAndLast || c.Report > socket.ReportManual:
-		return fmt.Errorf("Config.Report is %d, which is no mode", c.Report)
+		return fmt.Errorf("bad Config.Report: it is %d, which is no mode", c.Report)
 	case c.HeartbeatTimeout > 0 && c.HeartbeatInterval == 0:
-		return errors.New("Config.HeartbeatTimeout needs a HeartbeatInterval")
+		return errors.New("bad Config.HeartbeatTimeout: it needs a HeartbeatInterval")
 	case c.RedialMax > 0 && c.RedialMin > c.RedialMax:
-		return errors.New("Config.RedialMin is more than RedialMax")
+		return errors.New("bad Config.RedialMin: it is more than RedialMax")
 	case c.MaxMemory > 0 && c.MaxMemory < c.MaxMessageSize:
-		return errors.New("Config.MaxMemory is less than MaxMessageSize")
+		return errors.New("bad Config.MaxMemory: it is less than MaxMessageSize")
 	}
 	return nil
 }

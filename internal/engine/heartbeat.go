@@ -76,7 +76,7 @@ func (p *peer) heard() {
 		return
 	}
 	now := p.s.now()
-	h.lastHeard, h.ttl = now, p.scanner.ttl
+	h.lastHeard, h.ttl = now, p.ttl
 	if !pinged {
 		return
 	}

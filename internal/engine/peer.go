@@ -189,7 +189,7 @@ func (p *peer) advance(state peerState, cause error) {
 // retire ends the connection without loss: p is sent what is queued for it and
 // then a half-close, and is read until it closes its side. A plain close would
 // answer the peer's next byte with a reset, which destroys data in flight.
-func (p *peer) retire() { p.advance(peerRetiring, net.ErrClosed) }
+func (p *peer) retire() { p.advance(peerRetiring, closedHereError{}) }
 
 // fail ends the connection at once.
 func (p *peer) fail(cause error) {
@@ -212,6 +212,13 @@ func (p *peer) endOfInput(err error) {
 }
 
 var errPeerClosed = fmt.Errorf("the peer closed the connection: %w", io.EOF)
+
+// closedHereError is the cause of a connection that the user ended. It is
+// net.ErrClosed, whose own text would read like a fault.
+type closedHereError struct{}
+
+func (closedHereError) Error() string { return "this socket closed the connection" }
+func (closedHereError) Unwrap() error { return net.ErrClosed }
 
 // linger bounds the time that a connection may take to end. Time in which this
 // side is not reading does not count.

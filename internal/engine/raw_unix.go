@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -60,12 +61,11 @@ func (c *rawConn) read() (int, error) {
 func (c *rawConn) readReady(fd uintptr) (done bool) {
 	for {
 		c.readN, c.readErr = syscall.Read(int(fd), c.in.space())
-		switch c.readErr { //nolint:errorlint // syscall returns bare errnos
-		case syscall.EINTR:
-		case syscall.EAGAIN:
+		if errors.Is(c.readErr, syscall.EAGAIN) {
 			c.in.shed()
 			return false
-		default:
+		}
+		if !errors.Is(c.readErr, syscall.EINTR) {
 			return true
 		}
 	}

@@ -52,7 +52,7 @@ type server struct {
 func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 	serving, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(r.Socket.ctx, cancel)()
+	defer context.AfterFunc(r.ctx, cancel)()
 	v := &server{Replier: r, ctx: serving, handler: handler}
 
 	r.mu.Lock()
@@ -129,19 +129,19 @@ func (v *server) watch() {
 	}
 }
 
-// A handlerPanic is the failure of a handler that panicked.
-type handlerPanic struct {
+// A panicError is the failure of a handler that panicked.
+type panicError struct {
 	text  string
 	reply [][]byte
 }
 
-func (e *handlerPanic) Error() string { return e.text }
+func (e *panicError) Error() string { return e.text }
 
 // Panicked returns the error for a panic that a deferred function has just
 // recovered. If a handler returns it with a reply, Serve sends that reply, and
 // still counts and logs the failure.
 func Panicked(cause any, reply [][]byte) error {
-	return &handlerPanic{fmt.Sprintf("panic: %v\n%s", cause, debug.Stack()), reply}
+	return &panicError{fmt.Sprintf("panic: %v\n%s", cause, debug.Stack()), reply}
 }
 
 var errHandlerExited = errors.New("the handler ended its goroutine")
@@ -164,7 +164,7 @@ func (v *server) answer(p *peer, route, body [][]byte) {
 
 // conclude acts on the outcome of a handler. It takes the lock, and keeps it.
 func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took time.Duration) {
-	if panicked, ok := errors.AsType[*handlerPanic](failure); ok {
+	if panicked, ok := errors.AsType[*panicError](failure); ok {
 		reply = panicked.reply
 	} else if failure != nil {
 		reply = nil

@@ -90,7 +90,7 @@ func (s *Socket) Close() error {
 		if p.state == peerGone {
 			s.forget(p)
 		} else {
-			p.fail(net.ErrClosed)
+			p.fail(closedHereError{})
 		}
 	}
 	s.wakeAll(&s.room)
