@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-func subscribed(t *testing.T, cfg socket.Config, prefixes ...string) *pattern.Sub {
+func subscribed(t testing.TB, cfg socket.Config, prefixes ...string) *pattern.Sub {
 	sub := open(t, pattern.NewSub, cfg)
 	for _, p := range prefixes {
 		require.NoError(t, sub.Subscribe(p))

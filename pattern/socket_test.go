@@ -28,14 +28,14 @@ func TestABadEndpointIsNamed(t *testing.T) {
 
 func TestABadConfigFailsBindAndConnect(t *testing.T) {
 	for field, cfg := range map[string]socket.Config{
-		"QueueBytes":       {QueueBytes: -1},
-		"Identity: it has":     {Identity: strings.Repeat("x", 256)},
-		"Identity: it starts":  {Identity: "\x00a"},
-		"Overflow":         {Overflow: 99},
-		"Report":           {Report: -1},
-		"HeartbeatTimeout": {HeartbeatTimeout: time.Second},
-		"RedialMin":        {RedialMin: 2, RedialMax: 1},
-		"MaxMemory":        {MaxMemory: 1, MaxMessageSize: 2},
+		"QueueBytes":          {QueueBytes: -1},
+		"Identity: it has":    {Identity: strings.Repeat("x", 256)},
+		"Identity: it starts": {Identity: "\x00a"},
+		"Overflow":            {Overflow: 99},
+		"Report":              {Report: -1},
+		"HeartbeatTimeout":    {HeartbeatTimeout: time.Second},
+		"RedialMin":           {RedialMin: 2, RedialMax: 1},
+		"MaxMemory":           {MaxMemory: 1, MaxMessageSize: 2},
 	} {
 		dealer := open(t, pattern.NewDealer, cfg)
 		_, err := dealer.Bind(anyInproc)

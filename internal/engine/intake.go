@@ -10,19 +10,21 @@ const (
 	// idleReadSize is the buffer in which a quiet connection waits, if it
 	// cannot wait without one.
 	idleReadSize = 2 << 10
-	// segmentSize is the most that one segment of a huge frame holds.
-	segmentSize = 1 << 20
+	// The sizes of the segments of a huge message. The least leaves room for
+	// a command, which must be in one piece.
+	minSegment, maxSegment = 2 * zmtp.MaxCommandSize, 1 << 20
 )
 
 // intake is the memory that a connection is read into. It grows with the bytes
 // that arrive, never with the sizes that a peer claims.
 //
-// A frame too large for a pooled block is gathered in pooled segments, and
-// joined once all of it is there. So peers that send most of a huge frame and
+// A message too large for a pooled block is gathered in pooled segments, and
+// joined once all of it is there. So peers that send most of a huge message and
 // are refused leave no garbage: the next one gets their segments.
 type intake struct {
+	scanner
 	buf      *block   // the unfinished message, or the end of it; nil if there is none
-	segments []*block // what precedes buf, while a huge frame is gathered
+	segments []*block // what precedes buf, while a huge message is gathered
 	gathered int      // the bytes in segments
 
 	standard int  // the usual size of a read, which the budget does not count
@@ -44,28 +46,25 @@ func (in *intake) held() int {
 
 // plan chooses the memory for the next read, and returns how much of all that
 // the intake will then hold is more than a standard read's worth.
-func (in *intake) plan(sc *scanner) int {
+func (in *intake) plan() int {
 	in.want, in.limit, in.gather = in.standard, 0, false
 	if in.buf == nil {
 		return 0
 	}
-	held, capacity := in.held(), cap(in.buf.buf)
-	switch need := max(sc.need, held+1); {
-	case in.segments == nil && need <= capacity:
-		in.want = capacity
-	case need <= maxPooled:
-		// Doubling keeps a message of many frames from being copied for each.
-		in.want = min(max(in.standard, min(need, max(8*held, in.proven)), 2*sc.kept), maxPooled)
+	have, capacity := in.buf.len(), cap(in.buf.buf)
+	need := have + max(in.owed, 1)
+	switch in.want = capacity; {
+	case need <= capacity:
+	case in.segments == nil && need <= maxPooled:
+		in.want = max(in.standard, min(need, max(8*have, in.proven)))
 		capacity = max(capacity, blockSize(in.want))
-	case in.buf.free() == 0:
-		in.want, in.gather = min(max(held, in.standard), segmentSize), true
-		capacity += blockSize(in.want)
-	default:
-		in.want = capacity
+	case have == capacity:
+		in.want, in.gather = min(max(in.held(), minSegment), maxSegment), true
+		return max(0, in.held()+blockSize(in.want)-blockSize(batchSize))
 	}
-	if sc.need > in.standard && sc.kept == 0 {
+	if need > in.standard && in.owed > 0 && !in.more {
 		// Whatever is read past this message must be copied to the next block.
-		in.limit = sc.need - in.gathered + idleReadSize
+		in.limit = need + idleReadSize
 	}
 	return max(0, in.gathered+capacity-blockSize(batchSize))
 }
@@ -76,8 +75,9 @@ func (in *intake) space() []byte {
 	case old == nil:
 		in.buf = newBlock(max(in.want, idleReadSize))
 	case in.gather:
-		in.segments, in.gathered = append(in.segments, old), in.gathered+old.len()
-		in.buf, in.gather, in.limit = newBlock(in.want), false, 0
+		in.buf, in.gather = newBlock(in.want), false
+		in.buf.buf, old.buf = append(in.buf.buf, old.buf[in.kept:]...), old.buf[:in.kept]
+		in.segments, in.gathered, in.kept = append(in.segments, old), in.gathered+in.kept, 0
 	case cap(old.buf) < in.want:
 		in.buf = newBlock(in.want)
 		in.buf.absorb(old)
@@ -117,45 +117,34 @@ func (in *intake) readFrom(r io.Reader) (int, error) {
 
 // digest takes in the n bytes that were read into space, and returns a block
 // of the messages that are now whole, if any are. Those come before the error.
-func (in *intake) digest(sc *scanner, n int) (whole *block, err error) {
+func (in *intake) digest(n int) (whole *block, err error) {
 	if n == 0 {
 		in.shed()
 		return nil, nil
 	}
-	in.buf.buf = in.buf.buf[:len(in.buf.buf)+n]
-	if in.held() < sc.need {
-		return nil, nil
-	}
-	if in.segments != nil {
-		in.join(sc)
-	}
 	b := in.buf
-	var end int
-	b.buf, end, b.msgs, err = sc.scan(b.buf)
-	if end == 0 {
+	data, end, msgs, err := in.scan(b.buf[:len(b.buf)+n])
+	if b.buf = data; end == 0 {
 		in.shed()
 		return nil, err
 	}
-	in.buf, in.proven = nil, min(end/b.msgs, maxPooled)
-	if rest := b.buf[end:]; len(rest) > 0 {
-		in.buf = newBlock(max(len(rest), in.standard, min(sc.need, in.proven)))
+	in.buf, in.proven = nil, min((in.gathered+end)/msgs, maxPooled)
+	if rest := data[end:]; len(rest) > 0 {
+		in.buf = newBlock(max(len(rest), in.standard, min(len(rest)+in.owed, in.proven)))
 		in.buf.buf = append(in.buf.buf, rest...)
 	}
-	b.buf = b.buf[:end]
-	return b, err
-}
-
-// join copies the segments and buf into one block.
-func (in *intake) join(sc *scanner) {
-	largest := sc.cfg.MaxMessageSize + sc.cfg.MaxFrames*zmtp.MaxHeaderSize
-	joined := newBlock(max(in.held(), min(2*sc.kept, largest)))
-	for _, b := range append(in.segments, in.buf) {
-		joined.absorb(b)
+	if b.buf, b.msgs = data[:end], msgs; in.segments == nil {
+		return b, err
 	}
-	in.buf, in.segments, in.gathered = joined, nil, 0
+	whole = newBlock(in.gathered + end)
+	for _, segment := range append(in.segments, b) {
+		whole.absorb(segment)
+	}
+	in.segments, in.gathered = nil, 0
+	return whole, err
 }
 
 // midMessage reports whether part of a message has been read.
-func (in *intake) midMessage(sc *scanner) bool {
-	return sc.frames > 0 || in.segments != nil || in.held() > 0 && in.buf.buf[0]&zmtp.Command == 0
+func (in *intake) midMessage() bool {
+	return in.frames > 0 || in.held() > 0 && in.buf.buf[0]&zmtp.Command == 0
 }

@@ -15,13 +15,13 @@ import (
 // readAll passes r through an intake as a peer does, and returns the whole
 // messages, the most memory that it planned to hold, and the error.
 func readAll(r io.Reader, sc *scanner, standard int) (wire []byte, msgs, peak int, err error) {
-	in := intake{standard: standard}
+	in := intake{scanner: *sc, standard: standard}
 	defer in.discard()
 	for err == nil {
-		peak = max(peak, in.plan(sc))
+		peak = max(peak, in.plan())
 		n, readErr := in.readFrom(r)
 		var whole *block
-		if whole, err = in.digest(sc, n); whole != nil {
+		if whole, err = in.digest(n); whole != nil {
 			wire, msgs = append(wire, whole.bytes()...), msgs+whole.msgs
 			whole.release()
 		}
@@ -75,7 +75,7 @@ func TestIntakeGrowsWithTheBytesAndNotWithTheClaim(t *testing.T) {
 		stream := append(zmtp.AppendHeader(nil, 0, 200<<20), make([]byte, sent)...)
 		_, _, peak, err := readAll(bytes.NewReader(stream), defaultScanner(), batchSize)
 		require.NoError(t, err)
-		require.LessOrEqual(t, peak, sent+min(sent, 2*segmentSize))
+		require.LessOrEqual(t, peak, sent+min(sent, 2*maxSegment))
 	}
 }
 

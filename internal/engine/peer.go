@@ -142,11 +142,13 @@ func (p *peer) run() error {
 	for p.state != peerMute {
 		p.sleep(nil)
 	}
+	s.mu.Unlock()
+	_ = p.conn.Close()
+
+	s.mu.Lock()
 	p.depart()
 	cause, unwritten := p.cause, p.out.count.Dropped.Disconnected+p.out.count.Dropped.Partial
 	s.mu.Unlock()
-
-	_ = p.conn.Close()
 	if unwritten > 0 {
 		s.cfg.Logger.Warn("messages dropped with their connection", "address", p.info.Address, "count", unwritten)
 	}
@@ -243,8 +245,9 @@ func (p *peer) linger() {
 // depart takes p out of the socket, all but its unread messages.
 func (p *peer) depart() {
 	s := p.s
-	p.state = peerGone
 	p.stopReading()
+	s.role.leave(p)
+	p.state = peerGone
 	p.stopPulse()
 	if p.lingerer != nil {
 		p.lingerer.Stop()
@@ -252,7 +255,6 @@ func (p *peer) depart() {
 	if p.inRotation {
 		s.rotation.remove(p)
 	}
-	s.role.leave(p)
 	s.release(p, p.reserved)
 	s.lastFailure = fmt.Errorf("%s: %w", p.info.Endpoint, p.cause)
 	s.countPeers(-1)

@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"fmt"
+	"iter"
 	"net"
+	"runtime"
 	"slices"
 
 	"github.com/skeinmq/skein/internal/zmtp"
@@ -97,7 +99,7 @@ func (u *Publisher) Grant(info *socket.Peer, prefix string, subscribe bool) erro
 	switch p := u.peers[info]; {
 	case u.phase == closed:
 		return net.ErrClosed
-	case p == nil || p.state == peerGone:
+	case p == nil || p.state >= peerMute:
 		return socket.ErrUnknownPeer
 	case subscribe:
 		return u.subscribe(p, prefix)
@@ -125,7 +127,7 @@ func (u *Publisher) receive(p *peer, b *block) {
 	for wire := range b.messages {
 		u.frames, _ = zmtp.NextMessage(u.frames[:0], wire)
 		prefix, subscribe, ok := zmtp.ParseSubscription(u.frames)
-		report := true
+		report := u.kind == XPub
 		if ok {
 			var err error
 			if report, err = u.apply(p, string(prefix), subscribe); err != nil {
@@ -133,7 +135,7 @@ func (u *Publisher) receive(p *peer, b *block) {
 				return
 			}
 		}
-		if u.kind == XPub && report {
+		if report {
 			u.pass(p, wire)
 		} else if !ok {
 			p.in.count.Accepted++
@@ -142,7 +144,7 @@ func (u *Publisher) receive(p *peer, b *block) {
 	}
 }
 
-// apply acts on a peer's request, and reports whether an XPUB passes it on.
+// apply acts on a peer's request, and reports whether to pass it on.
 func (u *Publisher) apply(p *peer, prefix string, subscribe bool) (report bool, err error) {
 	switch {
 	case u.manual() && subscribe:
@@ -152,11 +154,11 @@ func (u *Publisher) apply(p *peer, prefix string, subscribe bool) (report bool, 
 		u.delete(p, p.topics.asked, prefix)
 		return true, nil
 	case subscribe:
-		report = u.cfg.Report >= socket.ReportSubscribes || u.topics.find(prefix) == nil
+		report = u.kind == XPub && (u.cfg.Report >= socket.ReportSubscribes || u.topics.find(prefix) == nil)
 		return report, u.subscribe(p, prefix)
 	default:
 		u.cancel(p, prefix)
-		return u.cfg.Report == socket.ReportAll || u.topics.find(prefix) == nil, nil
+		return u.kind == XPub && (u.cfg.Report == socket.ReportAll || u.topics.find(prefix) == nil), nil
 	}
 }
 
@@ -221,22 +223,40 @@ func (u *Publisher) delete(p *peer, set map[string]struct{}, prefix string) bool
 	return ok
 }
 
-// leave cancels what p had subscribed to, as if it had asked.
+// leave cancels what p had subscribed to, as if it had asked. A million
+// cancellations take a second, so it lets go of the lock as it works.
 func (u *Publisher) leave(p *peer) {
 	asked := p.topics.granted
 	if u.manual() {
 		asked = p.topics.asked
 	}
 	var wire []byte
-	for prefix := range asked {
-		if report, _ := u.apply(p, prefix, false); report && u.kind == XPub && u.phase != closed {
+	for prefix := range u.slowly(asked) {
+		if report, _ := u.apply(p, prefix, false); report && u.phase != closed {
 			wire = zmtp.AppendSubscription(wire[:0], prefix, false, true)
 			u.pass(p, wire)
 		}
 	}
-	for prefix := range p.topics.granted {
+	for prefix := range u.slowly(p.topics.granted) {
 		u.cancel(p, prefix)
 	}
 	p.topics = nil
 	clear(u.matched[:cap(u.matched)])
+}
+
+// slowly yields the prefixes of a set that the caller empties, and releases the
+// lock after every so many.
+func (u *Publisher) slowly(set map[string]struct{}) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for prefix := range set {
+			if !yield(prefix) {
+				return
+			}
+			if len(set)%256 == 255 {
+				u.mu.Unlock()
+				runtime.Gosched()
+				u.mu.Lock()
+			}
+		}
+	}
 }

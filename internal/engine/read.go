@@ -29,10 +29,9 @@ const (
 )
 
 // reader is the receiving half of a peer. Only whoever has the turn touches
-// intake and scanner, and may do so without the lock.
+// the intake, and may do so without the lock.
 type reader struct {
 	intake
-	scanner
 
 	turn     turn
 	reads    uint64 // by callers
@@ -169,7 +168,7 @@ func (p *peer) readOnce() (woke bool) {
 	} else {
 		n, readErr = p.readFrom(p.conn)
 	}
-	whole, err := p.digest(&p.scanner, n)
+	whole, err := p.digest(n)
 	s.mu.Lock()
 
 	if n > 0 {
@@ -197,7 +196,7 @@ func (p *peer) readOnce() (woke bool) {
 func (p *peer) planRead() error {
 	s := p.s
 	p.standard = s.readSize()
-	charge := p.plan(&p.scanner)
+	charge := p.plan()
 	delta := charge - p.charged
 	p.charged = charge
 	if delta <= 0 {
@@ -209,7 +208,7 @@ func (p *peer) planRead() error {
 
 // stopReading frees what reading used, and counts an unfinished message.
 func (p *peer) stopReading() {
-	if p.midMessage(&p.scanner) {
+	if p.midMessage() {
 		p.in.count.Accepted++
 		if errors.Is(p.cause, socket.ErrLimit) {
 			p.in.count.Dropped.OverLimit++

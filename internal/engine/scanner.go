@@ -22,53 +22,55 @@ type scanner struct {
 	subscriptions bool
 
 	// Of the unfinished message:
-	kept    int // the encoded bytes of its finished frames
-	frames  int // their number
-	payload int // the size of their bodies
-	need    int // the bytes that it takes to finish one more frame, if known
+	kept    int  // how many bytes at the start of the data have been passed
+	frames  int  // its frames so far, with the one in progress
+	payload int  // the size of their bodies
+	owed    int  // the bytes still to come of the frame in progress
+	more    bool // that frame is not the last
 
 	// What the commands asked, until the peer acts on it:
 	pongs []byte
 	ttl   time.Duration // of a PING that nothing has followed
 }
 
-// scan goes through data, which starts with the unfinished message, and closes
-// the gaps that commands leave. It returns what is left of data, of which the
-// first end bytes are msgs whole messages, and the rest the new unfinished one.
+// scan goes through data, which starts with the unfinished message or its
+// latest part, and closes the gaps that commands leave. It returns what is left
+// of data. The first end bytes of that finish msgs messages; the rest belong to
+// the new unfinished one.
 func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
-	r, w := sc.kept, sc.kept // where frames are read, and where they belong
+	r := min(sc.kept+sc.owed, len(data)) // where frames are read
+	w := r                               // and where they belong
+	if sc.owed > 0 {
+		if sc.owed -= r - sc.kept; sc.owed == 0 && !sc.more {
+			sc.frames, sc.payload, end, msgs = 0, 0, r, 1
+		}
+	}
 	frames, payload, maxSize := sc.frames, sc.payload, sc.cfg.MaxMessageSize
-	sc.need = 0
 	for {
 		flags, size, head := zmtp.ParseHeader(data[r:])
 		if head == 0 {
 			break
 		}
-		command := flags&zmtp.Command != 0
-		if command && size > zmtp.MaxCommandSize {
-			err = commandTooLarge(size)
-			break
-		}
-		if !command && (size > uint64(maxSize-payload) || frames == sc.cfg.MaxFrames) {
-			err = tooLarge(sc.cfg, max(size, size+uint64(payload)), frames+1)
-			break
-		}
-		next := r + head + int(size)
-		if next > len(data) {
-			sc.need = w - end + head + int(size)
-			break
-		}
 		sc.ttl = 0
-
-		if command {
-			var n int
-			if n, err = sc.command(data[w:w], data[r+head:next], frames > 0); err != nil {
+		if flags&zmtp.Command != 0 {
+			var used, made int
+			if used, made, err = sc.command(data[w:w], data[r:], frames > 0); used == 0 {
 				break
 			}
-			if r, w = next, w+n; n > 0 {
+			if r, w = r+used, w+made; made > 0 {
 				end, msgs = w, msgs+1
 			}
 			continue
+		}
+		if size > uint64(maxSize-payload) || frames == sc.cfg.MaxFrames {
+			err = tooLarge(sc.cfg, max(size, size+uint64(payload)), frames+1)
+			break
+		}
+
+		next := r + head + int(size)
+		if next > len(data) {
+			sc.owed, sc.more, next = next-len(data), flags&zmtp.More != 0, len(data)
+			flags = zmtp.More // so far, the message goes on
 		}
 		if w != r {
 			copy(data[w:], data[r:next])
@@ -87,9 +89,24 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 	return data, end, msgs, err
 }
 
-// command acts on one command. If that makes a message, it appends it to dst,
-// which lies at or before the command in the same memory, and returns its size.
-func (sc *scanner) command(dst, body []byte, midMessage bool) (int, error) {
+// command acts on the command frame at the start of data, and returns its size,
+// or 0 if it is unfinished or wrong. If it makes a message, that is appended to
+// dst, which lies at or before data in the same memory.
+func (sc *scanner) command(dst, data []byte, midMessage bool) (used, made int, err error) {
+	_, size, head := zmtp.ParseHeader(data)
+	if size > zmtp.MaxCommandSize {
+		return 0, 0, commandTooLarge(size)
+	}
+	if used = head + int(size); used > len(data) {
+		return 0, 0, nil
+	}
+	if made, err = sc.obey(dst, data[head:used], midMessage); err != nil {
+		return 0, 0, err
+	}
+	return used, made, nil
+}
+
+func (sc *scanner) obey(dst, body []byte, midMessage bool) (made int, err error) {
 	name, data, err := zmtp.ParseCommand(body)
 	if err != nil {
 		return 0, protocolError(err)

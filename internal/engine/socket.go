@@ -14,7 +14,7 @@ import (
 )
 
 // A role is the part of a socket that differs between patterns. Its methods
-// are called with the lock held, and must neither release it nor block.
+// are called with the lock held, and must not block; only leave may release it.
 // Socket has the defaults.
 type role interface {
 	// join admits a peer whose handshake has ended, or says why not.

@@ -1,0 +1,180 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+var (
+	faults = flag.Int("faults", 400, "faults in all, shared among the patterns")
+	seed   = flag.Uint64("seed", 1, "seed of the faults and the messages")
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestGuaranteesHoldThroughCutsStallsAndFragments(t *testing.T) {
+	scenarios := map[string]func(*run){
+		"push to one": pushToOne, "push to many": pushToMany, "pub-sub": pubSub, "xpub-xsub": xpubXSub,
+		"pair": pair, "dealer-router": dealerRouter, "request-serve": requestServe, "lock-step": lockStep,
+	}
+	for name, scenario := range scenarios {
+		t.Run(name, func(t *testing.T) {
+			r := &run{storm: newStorm(t, *faults/len(scenarios))}
+			r.ctx, r.stop = context.WithCancel(t.Context())
+			scenario(r)
+			r.finish()
+		})
+	}
+}
+
+// A run is one scenario's sockets and the goroutines that use them.
+type run struct {
+	*storm
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	sockets []pattern.Socket
+	ledgers []*ledger
+	checks  []func() // for when all is closed
+}
+
+func open[S pattern.Socket](r *run, constructor func(socket.Config) S, cfg socket.Config) S {
+	cfg.QueueMessages, cfg.RedialMin, cfg.RedialMax = 200, time.Millisecond, 5*time.Millisecond
+	s := constructor(cfg)
+	r.sockets = append(r.sockets, s)
+	return s
+}
+
+func (r *run) link(server pattern.Socket, clients ...pattern.Socket) {
+	addr, err := server.Bind("tcp://127.0.0.1:*")
+	require.NoError(r.t, err)
+	for _, c := range clients {
+		require.NoError(r.t, c.Connect(r.proxy(addr)))
+	}
+}
+
+func (r *run) ledger(ordered bool) *ledger {
+	r.ledgers = append(r.ledgers, newLedger(r.t, ordered))
+	return r.ledgers[len(r.ledgers)-1]
+}
+
+// loop calls step with 1, 2, 3… until the run ends. Only the errors in allowed
+// may come before that.
+func (r *run) loop(step func(n uint64) error, allowed ...error) {
+	r.workers.Go(func() {
+		for n := uint64(1); ; n++ {
+			err := step(n)
+			if r.ctx.Err() != nil {
+				return
+			}
+			if err != nil && !slices.ContainsFunc(allowed, func(ok error) bool { return errors.Is(err, ok) }) {
+				r.t.Errorf("unexpected error: %v", err)
+				return
+			}
+		}
+	})
+}
+
+type sender interface {
+	pattern.Socket
+	Send(context.Context, ...[]byte) error
+}
+
+type receiver interface {
+	pattern.Socket
+	RecvInto(context.Context, *socket.Msg) error
+}
+
+// stream sends to the receivers, which share the messages, and at the end checks
+// the counters against what the application saw.
+func (r *run) stream(from sender, l *ledger, to ...receiver) {
+	var sent uint64
+	r.loop(func(n uint64) error {
+		err := from.Send(r.ctx, message(n)...)
+		if err == nil {
+			sent++
+		}
+		return err
+	})
+	for _, s := range to {
+		r.receive(s, l)
+	}
+	r.checks = append(r.checks, func() {
+		out := from.Stats().Out
+		assert.Equal(r.t, sent, out.Accepted)
+		assert.LessOrEqual(r.t, l.count(), out.Delivered)
+		assert.Zero(r.t, out.Dropped.Disconnected, "unwritten messages are rerouted")
+	})
+}
+
+func (r *run) receive(s receiver, l *ledger) {
+	var m socket.Msg
+	var received uint64
+	r.loop(func(uint64) error {
+		err := s.RecvInto(r.ctx, &m)
+		if err == nil {
+			received++
+			l.enter(m.Peer, m.Frames)
+		}
+		return err
+	})
+	r.checks = append(r.checks, func() { assert.Equal(r.t, received, s.Stats().In.Delivered) })
+}
+
+// finish watches the counters until the storm is over and traffic has recovered.
+func (r *run) finish() {
+	stuck := time.After(10 * time.Minute)
+	until := func(what string, done func() bool) {
+		for !done() && !r.t.Failed() {
+			r.checkCounters()
+			select {
+			case <-time.After(time.Millisecond):
+			case <-stuck:
+				r.t.Errorf("stuck before %s", what)
+			}
+		}
+	}
+	until("the last fault", func() bool { return r.left.Load() < 0 })
+	var delivered uint64
+	for _, l := range r.ledgers {
+		goal := l.count() + 500
+		until("recovery", func() bool { return l.count() >= goal })
+		delivered += l.count()
+	}
+
+	r.stop()
+	r.workers.Wait()
+	for _, s := range r.sockets {
+		require.NoError(r.t, s.Close())
+	}
+	r.checkCounters()
+	for _, check := range r.checks {
+		check()
+	}
+	r.t.Logf("%d cuts, %d stalls, %d fragmentations; %d messages checked", r.cuts.Load(), r.stalls.Load(), r.fragments.Load(), delivered)
+}
+
+func (r *run) checkCounters() {
+	for _, s := range r.sockets {
+		stats := s.Stats()
+		flows := []socket.Flow{stats.Out, stats.In}
+		for _, p := range stats.Peers {
+			flows = append(flows, p.Out, p.In)
+		}
+		for _, f := range flows {
+			assert.Equal(r.t, f.Accepted, f.Delivered+f.Queued+f.Dropped.Total(), "%T: %+v", s, f)
+		}
+	}
+}
