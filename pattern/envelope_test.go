@@ -93,6 +93,21 @@ func TestAMessageThatIsNoEnvelopeComesBackInTheError(t *testing.T) {
 	}
 }
 
+func TestAHandlerThatRunsOutOfTimeIsATimeoutForTheCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults)
+		link(t, anyInproc, rep, req)
+		serve(t, rep, pattern.Handle(func(ctx context.Context, _ int) (int, error) {
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}))
+		for range 50 {
+			_, err := pattern.Call[int](within(t, time.Second), req, 0)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+	})
+}
+
 type sum struct{ A, B int }
 
 func TestCallCarriesStructsErrorsAndTheDeadline(t *testing.T) {

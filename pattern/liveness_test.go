@@ -238,6 +238,21 @@ func TestAWorkerLeavesAPipelineWithoutLoss(t *testing.T) {
 	})
 }
 
+func TestASenderFinishesItsWriteToASlowLeaverAndReroutesTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cfg := socket.Config{QueueMessages: 4}
+		push, leaver, stayer := open(t, pattern.NewPush, cfg), open(t, pattern.NewPull, cfg), open(t, pattern.NewPull, defaults)
+		addr := link(t, anyInproc, push, leaver)
+		sent := fill(push, 50_000)
+		require.NoError(t, leaver.Disconnect(addr))
+		require.NoError(t, stayer.Connect(addr))
+		rerouted := drain(stayer)
+		assert.Len(t, rerouted, 4)
+		time.Sleep(time.Hour)
+		assert.Equal(t, series(0, sent), append(drain(leaver), rerouted...))
+	})
+}
+
 func TestUnbindFreesThePortAndEndsItsConnections(t *testing.T) {
 	cfg, seen := watch(defaults)
 	pull, push := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, cfg)

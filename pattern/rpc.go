@@ -22,12 +22,13 @@ func (e *RemoteError) Error() string { return fmt.Sprintf("the peer's handler fa
 // deadline as the Timeout header, without changing m. A reply that has an Error
 // header comes with a [*RemoteError].
 func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Message, error) {
-	if deadline, ok := ctx.Deadline(); ok && m != nil {
-		timed := *m
+	deadline, timed := ctx.Deadline()
+	if timed && m != nil {
+		copied := *m
 		if left := max(time.Until(deadline), time.Millisecond); m.Timeout == 0 || left < m.Timeout {
-			timed.Timeout = left
+			copied.Timeout = left
 		}
-		m = &timed
+		m = &copied
 	}
 	var msg socket.Msg
 	err := withEncoded(m, func(envelope []byte) (err error) {
@@ -38,10 +39,15 @@ func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Mess
 		return nil, err
 	}
 	reply, err := opener(openBare).from(msg)
-	if err == nil && reply.Error != "" {
-		err = &RemoteError{Text: reply.Error}
+	switch {
+	case err != nil || reply.Error == "":
+		return reply, err
+	case timed && time.Until(deadline) <= 0:
+		// The handler saw the deadline a moment before ctx did.
+		return nil, context.DeadlineExceeded
+	default:
+		return reply, &RemoteError{Text: reply.Error}
 	}
-	return reply, err
 }
 
 // Call sends in as an object envelope, as RequestMessage does, and decodes the
@@ -54,7 +60,10 @@ func Call[Out, In any](ctx context.Context, req *Req, in In) (out Out, err error
 	if m, err = req.RequestMessage(ctx, m); err != nil {
 		return out, err
 	}
-	return codec.DecodeObject[Out](m)
+	if out, err = codec.DecodeObject[Out](m); err != nil {
+		err = fmt.Errorf("bad reply: %w", err)
+	}
+	return out, err
 }
 
 // Handle makes a [Handler] that answers [Call] with f, as HandleMessage does.

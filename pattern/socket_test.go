@@ -34,6 +34,7 @@ func TestABadConfigFailsBindAndConnect(t *testing.T) {
 		"Overflow":            {Overflow: 99},
 		"Report":              {Report: -1},
 		"HeartbeatTimeout":    {HeartbeatTimeout: time.Second},
+		"HeartbeatInterval":   {HeartbeatInterval: 5},
 		"RedialMin":           {RedialMin: 2, RedialMax: 1},
 		"MaxMemory":           {MaxMemory: 1, MaxMessageSize: 2},
 	} {

@@ -48,7 +48,7 @@ func (e *ShutdownError) Error() string {
 	if e.Unwritten == 0 {
 		return fmt.Sprintf("shutdown: every queued message was written, but a peer had not finished: %v", e.Err)
 	}
-	return fmt.Sprintf("shutdown: %d messages not written: %v", e.Unwritten, e.Err)
+	return fmt.Sprintf("shutdown left %d of the queued messages unwritten: %v", e.Unwritten, e.Err)
 }
 
 // Unwrap returns e.Err.

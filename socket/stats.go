@@ -5,7 +5,8 @@ type Stats struct {
 	// Out and In cover the socket's whole life, departed peers included.
 	Out, In Flow
 	// HandlerFailures counts the requests for which a handler of Serve
-	// returned an error, panicked, or made too large a reply.
+	// returned an error, panicked, or made too large a reply. An error that
+	// Handle or HandleMessage sends to the caller is a reply, and not counted.
 	HandlerFailures uint64
 	// Peers has the connected peers, oldest first.
 	Peers []PeerStats

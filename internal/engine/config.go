@@ -75,6 +75,8 @@ func validate(c socket.Config) error {
 		return fmt.Errorf("bad Config.Overflow: it is %d, which is no policy", c.Overflow)
 	case c.Report < socket.ReportFirstAndLast || c.Report > socket.ReportManual:
 		return fmt.Errorf("bad Config.Report: it is %d, which is no mode", c.Report)
+	case c.HeartbeatInterval > 0 && c.HeartbeatInterval < time.Millisecond:
+		return fmt.Errorf("bad Config.HeartbeatInterval: it is %v, and must be at least 1ms", c.HeartbeatInterval)
 	case c.HeartbeatTimeout > 0 && c.HeartbeatInterval == 0:
 		return errors.New("bad Config.HeartbeatTimeout: it needs a HeartbeatInterval")
 	case c.RedialMax > 0 && c.RedialMin > c.RedialMax:

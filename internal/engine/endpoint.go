@@ -21,7 +21,8 @@ type endpoint struct {
 	ctx    context.Context // ends its dials and handshakes
 	cancel context.CancelFunc
 
-	young bool // counted in Socket.firstDials
+	young   bool   // counted in Socket.firstDials
+	failure string // of the last connection, if it was never established
 }
 
 func (e *endpoint) dials() bool { return e.listener == nil }

@@ -12,10 +12,14 @@ import (
 
 // report tells the user of an event. It is called without the lock.
 func (s *Socket) report(e socket.Event) {
-	level := slog.LevelWarn
-	if e.Err == nil || e.Kind == socket.Disconnected && (errors.Is(e.Err, io.EOF) || errors.Is(e.Err, net.ErrClosed)) {
-		level = slog.LevelInfo
+	if e.Err == nil || errors.Is(e.Err, io.EOF) || errors.Is(e.Err, net.ErrClosed) {
+		s.reportAt(slog.LevelInfo, e)
+	} else {
+		s.reportAt(slog.LevelWarn, e)
 	}
+}
+
+func (s *Socket) reportAt(level slog.Level, e socket.Event) {
 	if s.cfg.Logger.Enabled(s.ctx, level) {
 		attrs := []slog.Attr{slog.String("endpoint", e.Peer.Endpoint)}
 		if e.Peer.Address != "" {
@@ -40,8 +44,12 @@ func (s *Socket) reportFailure(e *endpoint, kind socket.EventKind, info *socket.
 	if e.ctx.Err() != nil {
 		return
 	}
+	level := slog.LevelWarn
 	s.mu.Lock()
-	s.lastFailure = fmt.Errorf("%s: %w", e.name, err)
+	if e.dials() && e.failure == err.Error() {
+		level = slog.LevelDebug // a redial that failed as the last one did
+	}
+	e.failure, s.lastFailure = err.Error(), fmt.Errorf("%s: %w", e.name, err)
 	s.mu.Unlock()
-	s.report(socket.Event{Kind: kind, Peer: info, Err: err})
+	s.reportAt(level, socket.Event{Kind: kind, Peer: info, Err: err})
 }

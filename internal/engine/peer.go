@@ -89,6 +89,7 @@ func (p *peer) admit(answer []byte) error {
 	if err := s.role.join(p); err != nil {
 		return err
 	}
+	p.origin.failure = ""
 	s.joins++
 	p.serial = s.joins
 	s.peers[p.info] = p
@@ -147,7 +148,7 @@ func (p *peer) run() error {
 
 	s.mu.Lock()
 	p.depart()
-	cause, unwritten := p.cause, p.out.count.Dropped.Disconnected+p.out.count.Dropped.Partial
+	cause, unwritten := p.cause, p.lost()
 	s.mu.Unlock()
 	if unwritten > 0 {
 		s.cfg.Logger.Warn("messages dropped with their connection", "address", p.info.Address, "count", unwritten)
@@ -207,10 +208,13 @@ func (p *peer) endOfInput(err error) {
 		p.fail(err)
 		return
 	}
-	// The peer may have only half-closed, so let the batch in progress finish.
+	// The peer may have only half-closed. Let the batch in progress finish,
+	// however slowly it reads, but make no other message wait for that.
 	p.readDone = true
 	p.advance(peerStopping, errPeerClosed)
-	p.linger()
+	if p.batch != nil && p.s.phase != closed {
+		p.s.role.reclaim(p)
+	}
 }
 
 var errPeerClosed = fmt.Errorf("the peer closed the connection: %w", io.EOF)
@@ -257,12 +261,18 @@ func (p *peer) depart() {
 	}
 	s.release(p, p.reserved)
 	s.lastFailure = fmt.Errorf("%s: %w", p.info.Endpoint, p.cause)
+	if p.lost() > 0 {
+		s.lastLoss = s.lastFailure
+	}
 	s.countPeers(-1)
 	s.unread += departedCost
 	if p.in.msgs == 0 {
 		s.forget(p)
 	}
 }
+
+// lost returns how many messages for p were dropped when its connection ended.
+func (p *peer) lost() uint64 { return p.out.count.Dropped.Disconnected + p.out.count.Dropped.Partial }
 
 // forget drops the last trace of a departed peer, keeping its counts.
 func (s *Socket) forget(p *peer) {

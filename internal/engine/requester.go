@@ -217,7 +217,10 @@ func (r *Requester) answered(p *peer, frames [][]byte) (*call, [][]byte) {
 // reclaim sends back to their callers the requests of which nothing was written.
 func (r *Requester) reclaim(p *peer) {
 	count := &p.out.count
-	firstUnwritten := count.Accepted - uint64(p.out.msgs)
+	firstUnwritten := count.Delivered + count.Dropped.Partial
+	if p.batch != nil {
+		firstUnwritten += uint64(p.batch.msgs)
+	}
 	unwritten := p.out.clear()
 	for _, c := range r.calls {
 		if c.peer == p && c.place >= firstUnwritten {

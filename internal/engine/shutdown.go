@@ -17,7 +17,7 @@ func (s *Socket) Shutdown(ctx context.Context) error {
 		s.mu.Unlock()
 		return net.ErrClosed
 	}
-	s.phase = draining
+	s.phase, s.lastLoss = draining, nil
 	before := s.totals().Out.Dropped
 	s.wakeAll(&s.room)
 	for _, p := range s.peers {
@@ -36,7 +36,7 @@ func (s *Socket) Shutdown(ctx context.Context) error {
 		s.mu.Lock()
 		err = s.await(ctx, s.acknowledged)
 	}
-	cause := cmp.Or(err, s.lastFailure, errNoEndpoint)
+	cause := cmp.Or(err, s.lastLoss, s.lastFailure, errNoEndpoint)
 	s.mu.Unlock()
 
 	_ = s.Close()

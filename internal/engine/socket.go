@@ -23,8 +23,8 @@ type role interface {
 	receive(p *peer, b *block)
 	// dispatch hands out waiting messages, now that a peer may have room.
 	dispatch()
-	// reclaim may rescue the messages that will never be written to p. Those
-	// it leaves in p.out are counted as dropped.
+	// reclaim may rescue the messages in p.out, which will never be written
+	// to p. Those it leaves are counted as dropped. It may be called again.
 	reclaim(p *peer)
 	// leave forgets p, from which nothing more will be read.
 	leave(p *peer)
@@ -67,6 +67,7 @@ type Socket struct {
 	sole        *peer  // the connected peer, if there is just one
 	joins       uint64 // how many have ever joined
 	lastFailure error  // why the latest connection failed or ended
+	lastLoss    error  // the same, of the latest that cost messages
 
 	backlog  lane        // outgoing messages that have no peer yet
 	rotation ring[*peer] // peers that had room when last looked at, in turn
