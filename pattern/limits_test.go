@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -109,5 +110,68 @@ func TestUnreadMessagesOfAllPeersAreBoundedTogether(t *testing.T) {
 		}
 		assert.Less(t, pull.Stats().In.QueuedBytes, uint64(6<<20))
 		assert.Len(t, drain(pull), peers*each)
+	})
+}
+
+func TestASlowReceiverDisconnectsNoHonestSender(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const peers, each = 30, 3
+		pull := open(t, pattern.NewPull, socket.Config{MaxMessageSize: 2 << 20, MaxMemory: 12 << 20})
+		addr := bind(t, pull, anyInproc)
+		for range peers {
+			push := open(t, pattern.NewPush, defaults)
+			join(t, addr, pull, push)
+			sendNumbered(t, push, 0, each, 1<<20)
+			synctest.Wait()
+		}
+		for range peers * each {
+			recv(t, pull)
+		}
+		assert.Zero(t, pull.Stats().In.Dropped)
+	})
+}
+
+func TestAMessageOfTheLargestSizeFitsTheSmallestBudget(t *testing.T) {
+	for _, size := range []int{2500 << 10, 8 << 20} {
+		router := open(t, pattern.NewRouter, socket.Config{MaxMessageSize: size, MaxMemory: size})
+		dealer := open(t, pattern.NewDealer, socket.Config{Identity: "a"})
+		link(t, anyInproc, router, dealer)
+		sendNumbered(t, dealer, 0, 2, size)
+		recv(t, router).Frames[0][0] = 'b' // the caller owns all of it
+		assert.Equal(t, "a", string(recv(t, router).Frames[0]))
+	}
+}
+
+func TestRequestsHeldForADeafClientStarveNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rep := open(t, pattern.NewRep, socket.Config{QueueBytes: 2 << 20, MaxMessageSize: 1 << 20, MaxMemory: 3 << 20})
+		deaf, req := open(t, pattern.NewDealer, socket.Config{QueueMessages: 1}), open(t, pattern.NewReq, defaults)
+		link(t, anyInproc, rep, deaf, req)
+		serve(t, rep, echo)
+		fill(deaf, 200_000, nil)
+		require.Greater(t, rep.Stats().In.QueuedBytes, uint64(1<<20))
+		large := string(make([]byte, 800_000))
+		ask(t, req, large, large)
+	})
+}
+
+func TestLargeMessagesThatDoNotFitTogetherTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const peers, size = 6, 8 << 20
+		pull := open(t, pattern.NewPull, socket.Config{MaxMessageSize: size, MaxMemory: 12 << 20})
+		addr := bind(t, pull, anyInproc)
+		for range peers {
+			w := dialAs(t, addr, "PUSH")
+			spawn(t, func() {
+				_, _ = w.Write(zmtp.AppendHeader(nil, 0, size))
+				for range 8 {
+					time.Sleep(100 * time.Millisecond)
+					_, _ = w.Write(make([]byte, size/8))
+				}
+			})
+		}
+		for range peers {
+			assert.Len(t, recv(t, pull).Frames[0], size)
+		}
 	})
 }

@@ -162,6 +162,9 @@ func TestRedialBacksOffWithJitterAndStartsOverAfterSuccess(t *testing.T) {
 		}
 		w.shake(zmtp.Greeting{}, zmtp.Metadata{SocketType: "PULL"})
 		require.NoError(t, push.WaitPeers(t.Context(), 1))
+		assert.InDelta(t, 150, pause().Milliseconds(), 50, "after a connection that did not last")
+		w.shake(zmtp.Greeting{}, zmtp.Metadata{SocketType: "PULL"})
+		time.Sleep(time.Second)
 		assert.Equal(t, 10*time.Millisecond, pause())
 	})
 }

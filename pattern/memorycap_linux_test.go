@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -18,9 +17,9 @@ import (
 
 // BenchmarkRefusalUnderMemoryCap gives a PUB with the default limits each
 // kind of excess, in a process that the kernel allows 1 GiB, while a good peer
-// goes on receiving from it. It reports the longest time from a bad
-// peer's last accepted byte to its disconnection, the good peer's longest
-// wait, and the process's peak memory so far. Run it with -benchtime 1x.
+// goes on receiving from it. It reports the time from the first bad byte
+// until the last bad peer is disconnected, the good peer's longest wait, and the
+// process's peak memory so far. Run it with -benchtime 1x.
 func BenchmarkRefusalUnderMemoryCap(b *testing.B) {
 	var old syscall.Rlimit
 	require.NoError(b, syscall.Getrlimit(syscall.RLIMIT_DATA, &old))
@@ -52,27 +51,16 @@ func BenchmarkRefusalUnderMemoryCap(b *testing.B) {
 			addr := link(b, anyTCP, pub, good)
 			require.NoError(b, pub.WaitSubscriber(b.Context(), "good"))
 
-			var mu sync.Mutex
-			var slowest time.Duration
 			var refused atomic.Int32
+			begun := time.Now()
 			for range c.peers {
 				w := dialAs(b, addr, "SUB")
 				go func() {
 					_, err := w.Write(c.head)
-					last := time.Now()
 					for i := 0; i < c.pieces && err == nil; i++ {
-						last = time.Now()
 						_, err = w.Write(c.piece)
 					}
-					if len(c.piece) > 0 && err == nil && c.kept > 0 {
-						last = time.Time{} // within the limits, until another peer needs the room
-					}
 					_, _ = io.Copy(io.Discard, w)
-					mu.Lock()
-					defer mu.Unlock()
-					if !last.IsZero() {
-						slowest = max(slowest, time.Since(last))
-					}
 					refused.Add(1)
 				}()
 			}
@@ -87,9 +75,7 @@ func BenchmarkRefusalUnderMemoryCap(b *testing.B) {
 
 			var usage syscall.Rusage
 			require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-			mu.Lock()
-			defer mu.Unlock()
-			b.ReportMetric(slowest.Seconds()*1000, "ms-to-refuse")
+			b.ReportMetric(time.Since(begun).Seconds()*1000, "ms-to-refuse")
 			b.ReportMetric(longestTrip.Seconds()*1000, "ms-good-trip")
 			b.ReportMetric(float64(usage.Maxrss)/1024, "peak-MiB")
 			b.ReportMetric(0, "ns/op")

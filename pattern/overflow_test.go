@@ -67,6 +67,22 @@ func TestOverflowPoliciesOnBothSides(t *testing.T) {
 	}
 }
 
+func TestKeepLatestNeverReroutesAValueBehindALaterOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		push, pull := open(t, pattern.NewPush, socket.Config{Overflow: socket.KeepLatest}), open(t, pattern.NewPull, defaults)
+		addr := bind(t, push, anyInproc)
+		stalled := dialAs(t, addr, "PULL")
+		require.NoError(t, push.Send(t.Context(), make([]byte, 2<<20)))
+		synctest.Wait()
+		send(t, push, "eur", "old")
+		join(t, addr, push, pull)
+		send(t, push, "gbp", "for the stalled peer")
+		send(t, push, "eur", "new")
+		require.NoError(t, stalled.Close())
+		assert.Equal(t, []string{"eur|new"}, waiting(pull))
+	})
+}
+
 func TestKeepLatestTakesSingleFramesAsOneTopic(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, socket.Config{Overflow: socket.KeepLatest})

@@ -219,6 +219,18 @@ func TestManyGoroutinesShareASocket(t *testing.T) {
 	})
 }
 
+func TestAPairThatHasAPeerDialsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		center, first, second := open(t, pattern.NewPair, defaults), open(t, pattern.NewPair, defaults), open(t, pattern.NewPair, defaults)
+		link(t, anyInproc, center, first)
+		require.NoError(t, center.Connect(bind(t, second, anyInproc)))
+		assert.Error(t, second.WaitPeers(within(t, time.Minute), 1))
+		require.NoError(t, first.Close())
+		send(t, second, "my turn")
+		expect(t, center, "my turn")
+	})
+}
+
 func TestPairHasOnePeerAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg, seen := watch(defaults)

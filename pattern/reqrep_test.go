@@ -291,6 +291,34 @@ func TestRequestFailsOverOnlyIfItMayBeRepeated(t *testing.T) {
 	}
 }
 
+func TestRequestsDoNotWaitOnAPeerThatHasHalfClosed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		req := open(t, pattern.NewReq, defaults)
+		leaving := dialAs(t, bind(t, req, anyInproc), "REP")
+		spawn(t, func() {
+			synctest.Wait()
+			assert.NoError(t, leaving.CloseWrite())
+		})
+		_, err := req.Request(within(t, time.Millisecond), make([]byte, 2<<20))
+		assert.ErrorIs(t, err, socket.ErrPeerLost)
+		assert.NotErrorIs(t, err, net.ErrClosed)
+	})
+}
+
+func TestAnUntakenLockStepReplyIsCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults)
+		link(t, anyInproc, rep, req)
+		serve(t, rep, echo)
+		for range 2 {
+			send(t, req, "q")
+			<-req.Readable()
+		}
+		require.NoError(t, req.Close())
+		assert.Equal(t, socket.Drops{Unwanted: 1, Closed: 1}, req.Stats().In.Dropped)
+	})
+}
+
 func TestUnwrittenRequestsGoToAnotherPeer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		req, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRep, defaults)

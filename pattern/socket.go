@@ -51,10 +51,10 @@ func (b base) WaitPeers(ctx context.Context, n int) error { return b.s.WaitPeers
 // Stats returns the socket's counters. It works after Close too.
 func (b base) Stats() socket.Stats { return b.s.Stats() }
 
-// Shutdown refuses new sends, lets requests in progress finish, writes what is
-// queued, waits for the peers to read it, and closes the socket. If ctx ends
-// first or messages are left unwritten, it still closes the socket, and returns
-// a [*socket.ShutdownError].
+// Shutdown refuses new sends, lets Request and Serve finish what they have
+// begun, writes what is queued, waits for the peers to read it, and closes the
+// socket. If ctx ends first, or a connection breaks, it still closes the socket,
+// and returns a [*socket.ShutdownError].
 func (b base) Shutdown(ctx context.Context) error { return b.s.Shutdown(ctx) }
 
 // Close closes the socket at once, dropping and counting whatever is queued.

@@ -2,8 +2,10 @@ package pattern_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -189,6 +191,20 @@ func TestShutdownSaysHowManyMessagesWereNotWritten(t *testing.T) {
 		assert.Equal(t, sent-int(push.Stats().Out.Delivered), failure.Unwritten)
 		assert.GreaterOrEqual(t, failure.Unwritten, 20)
 	})
+}
+
+func TestShutdownReportsAPeerThatLeftWithoutReadingEverything(t *testing.T) {
+	push := open(t, pattern.NewPush, defaults)
+	w := dialAs(t, bind(t, push, anyTCP), "PULL")
+	sendNumbered(t, push, 0, 10, 0)
+	w.frame()
+	finished := spawn(t, func() { assert.ErrorAs(t, push.Shutdown(patient(t)), new(*socket.ShutdownError)) })
+	for !errors.Is(push.TrySend(nil), net.ErrClosed) {
+		runtime.Gosched()
+	}
+	require.NoError(t, w.Conn.(*net.TCPConn).SetLinger(0))
+	require.NoError(t, w.Close())
+	<-finished
 }
 
 func TestShutdownWaitsForAPeerThatHasYetToBind(t *testing.T) {

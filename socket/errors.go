@@ -38,7 +38,8 @@ var (
 // The socket is closed all the same.
 type ShutdownError struct {
 	// Unwritten is the number of messages that were queued and never written
-	// whole. If it is zero, the context ended while a peer was still reading.
+	// whole. If it is zero, the context or a connection ended before a peer had
+	// shown that it had read everything.
 	Unwritten int
 	// Err is the context's error, or the cause of a lost connection.
 	Err error
@@ -46,7 +47,7 @@ type ShutdownError struct {
 
 func (e *ShutdownError) Error() string {
 	if e.Unwritten == 0 {
-		return fmt.Sprintf("shutdown: every queued message was written, but a peer had not finished: %v", e.Err)
+		return fmt.Sprintf("shutdown: every queued message was written, but a peer may not have read them all: %v", e.Err)
 	}
 	return fmt.Sprintf("shutdown left %d of the queued messages unwritten: %v", e.Unwritten, e.Err)
 }

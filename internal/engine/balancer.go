@@ -69,12 +69,8 @@ func (b *Balancer) next() *peer {
 func (p *peer) hasRoom() bool { return p.state == peerOpen && !p.out.choked }
 
 func (b *Balancer) join(*peer) error {
-	if b.kind == Pair {
-		for _, other := range b.peers {
-			if other.state == peerOpen {
-				return fmt.Errorf("%w: a PAIR socket has one peer, and %s is connected", socket.ErrRejected, other.info.Address)
-			}
-		}
+	if b.kind == Pair && b.openPeers() > 0 {
+		return fmt.Errorf("%w: a PAIR socket has one peer, and that is connected", socket.ErrRejected)
 	}
 	return nil
 }
@@ -100,6 +96,9 @@ func (b *Balancer) dispatch() {
 }
 
 func (b *Balancer) reclaim(p *peer) {
+	if b.cfg.Overflow == socket.KeepLatest && b.openPeers() > 0 {
+		return // they could follow, or replace, later messages of their topics
+	}
 	p.out.moveAll(&b.backlog)
 	b.dispatch()
 }

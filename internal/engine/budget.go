@@ -73,6 +73,10 @@ func (s *Socket) mayRead(p *peer) bool {
 		return false
 	case s.unread < s.maxUnread() || p.in.msgs == 0 && p.held() < smallMessage:
 		return true
+	case p.in.msgs == 0 && s.inbox.n == 0 && !p.out.choked:
+		// All that is unread waits on a REP's peers that do not read their
+		// replies, and this is not one of them.
+		return true
 	}
 	s.throttled = true
 	return false
@@ -80,12 +84,12 @@ func (s *Socket) mayRead(p *peer) bool {
 
 // unthrottle restarts the peers that the total of unread messages had paused.
 func (s *Socket) unthrottle() {
-	if s.unread > s.maxUnread()/4*3 {
+	if s.unread > s.maxUnread()/4*3 && s.inbox.n > 0 {
 		return
 	}
 	s.throttled = false
 	for _, p := range s.peers {
-		if p.paused {
+		if p.paused && s.mayRead(p) {
 			p.nudge()
 		}
 	}

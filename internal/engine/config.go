@@ -12,12 +12,16 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
+// forever is as good as any longer time, and can be added to.
+const forever = math.MaxInt64 / 8
+
 // withDefaults fills the zero fields of c, for a socket of the given kind.
 func withDefaults(c socket.Config, kind Kind) socket.Config {
 	c.QueueMessages = cmp.Or(c.QueueMessages, 100_000)
 	c.QueueBytes = cmp.Or(c.QueueBytes, 4<<20)
 	c.MaxHandlers = cmp.Or(c.MaxHandlers, 1024)
-	c.HeartbeatTimeout = cmp.Or(c.HeartbeatTimeout, 2*c.HeartbeatInterval)
+	c.HeartbeatInterval = min(c.HeartbeatInterval, forever)
+	c.HeartbeatTimeout = min(cmp.Or(c.HeartbeatTimeout, 2*c.HeartbeatInterval), forever)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
 	c.RedialMax = cmp.Or(c.RedialMax, max(5*time.Second, c.RedialMin))
 	c.RedialMin = cmp.Or(c.RedialMin, min(10*time.Millisecond, c.RedialMax))

@@ -10,9 +10,15 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// warmUp is how long a socket's first messages wait for its first dials to
-// end. Without it, whichever peer answered first would get them all.
-const warmUp = 100 * time.Millisecond
+const (
+	// warmUp is how long a socket's first messages wait for its first dials to
+	// end. Without it, whichever peer answered first would get them all.
+	warmUp = 100 * time.Millisecond
+
+	// A connection that lasts for steadyTime starts the back-off over. After
+	// shorter ones it goes on, but only up to flapPause: the peer is there.
+	steadyTime, flapPause = time.Second, 200 * time.Millisecond
+)
 
 // dialLoop keeps e connected until it is removed. It runs without the lock.
 func (s *Socket) dialLoop(e *endpoint) {
@@ -21,49 +27,54 @@ func (s *Socket) dialLoop(e *endpoint) {
 		defer s.mu.Unlock()
 		s.mature(e)
 	}
+	defer mature()
 	defer time.AfterFunc(warmUp, mature).Stop()
 
-	pause := s.cfg.RedialMin
-	for {
-		spent, err := s.dial(e)
+	for pause := s.cfg.RedialMin; s.awaitVacancy(e); pause += min(pause, s.cfg.RedialMax-pause) {
+		start := s.now()
+		established, err := s.dial(e)
 		mature()
-		if errors.As(err, new(finalError)) {
+		spent := s.now() - start
+		switch {
+		case errors.As(err, new(finalError)):
 			s.mu.Lock()
 			s.removeEndpoints(func(other *endpoint) bool { return other == e })
 			s.mu.Unlock()
 			return
+		case !established:
+			// The attempt counts towards the pause, so that a dial which waits
+			// for its listener is never off duty for long.
+		case spent >= steadyTime || errors.Is(err, errAbandoned):
+			pause, spent = s.cfg.RedialMin, 0
+		default:
+			pause, spent = min(pause, max(s.cfg.RedialMin, flapPause)), 0
 		}
-		if err == nil {
-			pause = s.cfg.RedialMin
-		}
-		// The time spent dialling counts towards the pause, so that a dial
-		// which waits for its listener is never off duty for long.
-		if !sleep(e.ctx, max(s.cfg.RedialMin, pause-rand.N(pause/2+1))-spent) {
-			return
-		}
-		pause += min(pause, s.cfg.RedialMax-pause)
+		sleep(e.ctx, max(s.cfg.RedialMin, pause-rand.N(pause/2+1))-spent)
 	}
 }
 
-// dial makes one connection and serves it to its end. It returns the time that
-// a failed dial took, and an error if the next should come later than usual.
-func (s *Socket) dial(e *endpoint) (time.Duration, error) {
-	start := s.now()
+// awaitVacancy reports whether to dial e again. A PAIR first waits to have no
+// peer: it would refuse the new one only after letting that write messages.
+func (s *Socket) awaitVacancy(e *endpoint) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.await(e.ctx, func() bool { return s.kind != Pair || s.openPeers() == 0 }) == nil && e.ctx.Err() == nil
+}
+
+// dial makes one connection, serves it, and returns why it failed or ended.
+func (s *Socket) dial(e *endpoint) (established bool, err error) {
 	ctx, cancel := context.WithTimeout(e.ctx, s.cfg.HandshakeTimeout)
 	conn, err := transport.Dial(ctx, e.addr, transport.Options{})
 	cancel()
 	if err != nil {
 		s.reportFailure(e, socket.DialFailed, e.describe(nil), err)
-		return s.now() - start, err
+		return false, err
 	}
 	p, err := s.establish(e.ctx, e, conn)
 	if err != nil {
-		return 0, err
+		return false, err
 	}
-	if err := p.run(); errors.Is(err, socket.ErrProtocol) || errors.Is(err, socket.ErrRejected) {
-		return 0, err
-	}
-	return 0, nil
+	return true, p.run()
 }
 
 // mature ends e's part in the warm-up.

@@ -118,9 +118,10 @@ func (p *peer) sendControl(commands []byte) {
 
 // tick pings, feeds or gives up the peer. It takes the lock itself.
 func (p *peer) tick() {
-	s, h := p.s, p.pulse
+	s := p.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	h := p.pulse
 	if p.state >= peerStopping {
 		return // it cannot answer what this side can no longer send
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"net"
 
@@ -12,11 +13,15 @@ import (
 func (s *Socket) receive(p *peer, b *block) {
 	if s.phase == draining && (p.in.blocks() || s.unread >= s.maxUnread()) {
 		p.refuse(b, &p.in.count.Dropped.Closed)
-		return
+	} else {
+		s.enqueue(p, b)
 	}
-	before := p.in.size
+}
+
+func (s *Socket) enqueue(p *peer, b *block) {
+	before := p.in.cost()
 	p.in.putAll(b)
-	s.unread += p.in.size - before
+	s.unread += p.in.cost() - before
 	s.offer(p)
 }
 
@@ -100,6 +105,9 @@ func (p *peer) handOver(m *socket.Msg, frames [][]byte, size int) {
 		// Its block will never be used again, so there is no need to copy.
 		m.Frames = append(m.Frames[:0], frames...)
 		clear(frames)
+		if p.identity != nil {
+			m.Frames[0] = bytes.Clone(p.identity)
+		}
 	} else {
 		m.Set(frames...)
 	}
@@ -117,8 +125,9 @@ func (s *Socket) skip(p *peer, size int) {
 
 // consume removes the first message of p, which is first in the inbox.
 func (s *Socket) consume(p *peer, size int) {
+	before := p.in.cost()
 	p.in.remove(size)
-	s.unread -= size
+	s.unread += p.in.cost() - before
 	if p.in.msgs > 0 && !s.inArrivalOrder() {
 		s.inbox.rotate()
 	} else {

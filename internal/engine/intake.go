@@ -28,6 +28,7 @@ type intake struct {
 	gathered int      // the bytes in segments
 
 	standard int  // the usual size of a read, which the budget does not count
+	thrifty  bool // memory is short, so buffers grow no faster than they fill
 	want     int  // the capacity for the next read
 	limit    int  // if not zero, how far to fill buf
 	gather   bool // the next read starts a segment
@@ -44,8 +45,15 @@ func (in *intake) held() int {
 	return in.gathered + in.buf.len()
 }
 
-// plan chooses the memory for the next read, and returns how much of all that
-// the intake will then hold is more than a standard read's worth.
+// footprint returns the memory that the intake holds.
+func (in *intake) footprint() int {
+	if in.buf == nil {
+		return 0
+	}
+	return in.gathered + cap(in.buf.buf)
+}
+
+// plan chooses the memory for the next read, and returns the footprint to come.
 func (in *intake) plan() int {
 	in.want, in.limit, in.gather = in.standard, 0, false
 	if in.buf == nil {
@@ -56,17 +64,21 @@ func (in *intake) plan() int {
 	switch in.want = capacity; {
 	case need <= capacity:
 	case in.segments == nil && need <= maxPooled:
-		in.want = max(in.standard, min(need, max(8*have, in.proven)))
+		room := max(8*have, in.proven)
+		if in.thrifty {
+			room = have + 1
+		}
+		in.want = max(in.standard, min(need, room))
 		capacity = max(capacity, blockSize(in.want))
 	case have == capacity:
 		in.want, in.gather = min(max(in.held(), minSegment), maxSegment), true
-		return max(0, in.held()+blockSize(in.want)-blockSize(batchSize))
+		return in.held() + blockSize(in.want)
 	}
 	if need > in.standard && in.owed > 0 && !in.more {
 		// Whatever is read past this message must be copied to the next block.
 		in.limit = need + idleReadSize
 	}
-	return max(0, in.gathered+capacity-blockSize(batchSize))
+	return in.gathered + capacity
 }
 
 // space carries out the plan, and returns the memory to read into.
@@ -130,7 +142,7 @@ func (in *intake) digest(n int) (whole *block, err error) {
 	}
 	in.buf, in.proven = nil, min((in.gathered+end)/msgs, maxPooled)
 	if rest := data[end:]; len(rest) > 0 {
-		in.buf = newBlock(max(len(rest), in.standard, min(len(rest)+in.owed, in.proven)))
+		in.buf = newBlock(max(len(rest), in.standard))
 		in.buf.buf = append(in.buf.buf, rest...)
 	}
 	if b.buf, b.msgs = data[:end], msgs; in.segments == nil {

@@ -75,7 +75,7 @@ func TestIntakeGrowsWithTheBytesAndNotWithTheClaim(t *testing.T) {
 		stream := append(zmtp.AppendHeader(nil, 0, 200<<20), make([]byte, sent)...)
 		_, _, peak, err := readAll(bytes.NewReader(stream), defaultScanner(), batchSize)
 		require.NoError(t, err)
-		require.LessOrEqual(t, peak, sent+min(sent, 2*maxSegment))
+		require.LessOrEqual(t, peak, sent+min(sent, 2*maxSegment)+blockSize(batchSize))
 	}
 }
 

@@ -32,6 +32,12 @@ func newLane(c *socket.Config, policy socket.Overflow) lane {
 
 func (l *lane) full() bool { return l.msgs >= l.maxMsgs || l.size >= l.maxSize }
 
+// cost returns the memory of the queued messages, near enough.
+func (l *lane) cost() int { return l.size + topicCost*len(l.latest) }
+
+// topicCost is the block and the map entry of a message under KeepLatest.
+const topicCost = 400
+
 // blocks reports whether whoever fills l must wait.
 func (l *lane) blocks() bool { return l.choked && l.policy == socket.Wait }
 

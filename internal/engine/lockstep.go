@@ -13,9 +13,8 @@ import (
 // wait for the reply, the socket finds the request its peer: until then it is
 // the one message in the backlog.
 type lockStep struct {
-	call  *call // nil unless a Recv is due
-	spare *call
-	wire  []byte // the request, kept in case its peer dies before it is written
+	call *call  // nil unless a Recv is due
+	wire []byte // the request, kept in case its peer dies before it is written
 }
 
 var errNoRequest = fmt.Errorf("%w: a REQ socket must Send before it can Recv", socket.ErrOutOfTurn)
@@ -34,10 +33,7 @@ func (r *Requester) Send(ctx context.Context, body [][]byte) error {
 		if p == nil && (r.cfg.Immediate || r.dialers == 0) {
 			return false, nil
 		}
-		c := r.step.spare
-		if c == nil {
-			c = r.newCall()
-		}
+		c := r.newCall()
 		c.done = false
 		r.step = lockStep{call: c, wire: zmtp.AppendMessage(r.step.wire[:0], frames)}
 		if p == nil {
@@ -58,8 +54,19 @@ func (r *Requester) abandonStep() {
 	}
 	r.backlog.count.Dropped.Unwanted += r.backlog.clear()
 	r.backlog.eased()
-	r.step.call = nil
+	if r.inbox.n > 0 {
+		p := r.inbox.at(0)
+		r.skip(p, len(p.in.first()))
+	}
 	r.abandon(c, nil)
+	r.endStep()
+}
+
+func (r *Requester) endStep() {
+	r.spare.push(r.step.call)
+	if r.step.call = nil; cap(r.step.wire) > 2*batchSize {
+		r.step.wire = nil
+	}
 }
 
 // Recv receives into m the reply to the last Send.
@@ -76,10 +83,13 @@ func (r *Requester) Recv(ctx context.Context, m *socket.Msg) error {
 			return errNoRequest
 		case c.done:
 			if c.err == nil {
-				// The next reply goes into m's old memory, so neither is copied.
-				*m, c.reply = c.reply, *m
+				p := r.inbox.at(0)
+				r.frames = r.frames[:0]
+				size := r.peek(p)
+				p.handOver(m, r.frames[1:], size)
+				r.consume(p, size)
 			}
-			r.step.call, r.step.spare = nil, c
+			r.endStep()
 			return c.err
 		}
 	}

@@ -204,8 +204,13 @@ func (p *peer) fail(cause error) {
 
 // endOfInput acts on the error that ended reading.
 func (p *peer) endOfInput(err error) {
-	if !errors.Is(err, io.EOF) {
+	switch {
+	case !errors.Is(err, io.EOF):
+		p.broke(err)
 		p.fail(err)
+		return
+	case p.s.kind == Req:
+		p.fail(errPeerClosed) // no reply can come, so free the callers at once
 		return
 	}
 	// The peer may have only half-closed. Let the batch in progress finish,
@@ -214,6 +219,13 @@ func (p *peer) endOfInput(err error) {
 	p.advance(peerStopping, errPeerClosed)
 	if p.batch != nil && p.s.phase != closed {
 		p.s.role.reclaim(p)
+	}
+}
+
+// broke notes for Shutdown that messages written to p may never have been read.
+func (p *peer) broke(err error) {
+	if s := p.s; s.phase == draining && p.out.count.Delivered > 0 {
+		s.lastLoss = fmt.Errorf("%s: %w", p.info.Endpoint, err)
 	}
 }
 

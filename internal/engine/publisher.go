@@ -124,23 +124,27 @@ func (u *Publisher) join(p *peer) error {
 
 func (u *Publisher) receive(p *peer, b *block) {
 	defer b.release()
+	var err error
 	for wire := range b.messages {
 		u.frames, _ = zmtp.NextMessage(u.frames[:0], wire)
-		prefix, subscribe, ok := zmtp.ParseSubscription(u.frames)
-		report := u.kind == XPub
-		if ok {
-			var err error
-			if report, err = u.apply(p, string(prefix), subscribe); err != nil {
-				p.fail(err)
-				return
-			}
-		}
-		if report {
-			u.pass(p, wire)
-		} else if !ok {
+		report := false
+		switch prefix, subscribe, ok := zmtp.ParseSubscription(u.frames); {
+		case ok && err == nil:
+			report, err = u.apply(p, string(prefix), subscribe)
+			report = report && err == nil
+		case ok: // p is on its way out, and its subscriptions with it
+		case u.kind == XPub:
+			report = true
+		default:
 			p.in.count.Accepted++
 			p.in.count.Dropped.Unwanted++
 		}
+		if report {
+			u.pass(p, wire)
+		}
+	}
+	if err != nil {
+		p.fail(err)
 	}
 }
 

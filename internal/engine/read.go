@@ -39,6 +39,7 @@ type reader struct {
 	paused   bool   // reading waits for the application
 	stalled  bool   // it has, since linger last looked
 	readDone bool
+	claim    int // the size with which its message was admitted, if it had to be
 	ticker   *time.Timer
 
 	// A caller's context interrupts its read through a deadline. The watch is
@@ -56,10 +57,10 @@ func (p *peer) readLoop() {
 		case p.turn != ownTurn:
 			p.standBy()
 		case !s.mayRead(p):
-			p.paused, p.stalled = true, true
-			p.sleep(nil)
-			p.paused = false
-			p.pulse.resumed(s.now())
+			p.pause(nil)
+			s.lastProgress = s.now() // it was not the peers that were stuck
+		case !s.admitted(p):
+			p.pause(p.after(admissionTick))
 		default:
 			// A lone caller that this read has woken is likely to be back.
 			if p.readOnce() && p.raw != nil && s.sole == p && s.receivers == 0 {
@@ -69,14 +70,27 @@ func (p *peer) readLoop() {
 	}
 }
 
+// pause sleeps, and keeps the time from counting against the peer.
+func (p *peer) pause(timeout <-chan time.Time) {
+	p.paused, p.stalled = true, true
+	p.sleep(timeout)
+	p.paused = false
+	p.pulse.resumed(p.s.now())
+}
+
+// after is time.After for the peer's goroutine, with no allocation.
+func (p *peer) after(d time.Duration) <-chan time.Time {
+	if p.ticker == nil {
+		p.ticker = time.NewTimer(d)
+	}
+	p.ticker.Reset(d)
+	return p.ticker.C
+}
+
 // standBy sleeps for a tick, and takes the turn if no caller has used it.
 func (p *peer) standBy() {
-	if p.ticker == nil {
-		p.ticker = time.NewTimer(standbyTick)
-	}
-	p.ticker.Reset(standbyTick)
 	reads := p.reads
-	p.sleep(p.ticker.C)
+	p.sleep(p.after(standbyTick))
 	switch {
 	case p.reads != reads:
 	case p.turn == openTurn:
@@ -160,6 +174,11 @@ func (p *peer) watch(ctx context.Context) {
 // brought. It reports whether that woke a waiting caller.
 func (p *peer) readOnce() (woke bool) {
 	s := p.s
+	p.standard, p.thrifty = s.readSize(), s.reserved > s.cfg.MaxMemory/4
+	if err := p.charge(p.plan()); err != nil {
+		p.fail(err)
+		return false
+	}
 	s.mu.Unlock()
 	var n int
 	var readErr error
@@ -173,6 +192,10 @@ func (p *peer) readOnce() (woke bool) {
 
 	if n > 0 {
 		p.heard()
+		s.progress(p, n)
+	}
+	if whole != nil {
+		s.unclaim(p)
 	}
 	if whole != nil && s.phase == closed {
 		p.refuse(whole, &p.in.count.Dropped.Closed)
@@ -182,7 +205,7 @@ func (p *peer) readOnce() (woke bool) {
 		woke = s.receivers < asleep
 	}
 	if err == nil && !p.readDone {
-		err = p.planRead()
+		err = p.charge(p.footprint())
 	}
 	if err != nil {
 		p.fail(err)
@@ -192,11 +215,11 @@ func (p *peer) readOnce() (woke bool) {
 	return woke
 }
 
-// planRead settles the memory for the next read with the socket's budget.
-func (p *peer) planRead() error {
+// charge tells the socket's budget that the intake holds size bytes. A standard
+// read's worth is free, and so is the rounding up of a message of a legal size.
+func (p *peer) charge(size int) error {
 	s := p.s
-	p.standard = s.readSize()
-	charge := p.plan()
+	charge := min(max(0, size-blockSize(batchSize)), s.cfg.MaxMessageSize)
 	delta := charge - p.charged
 	p.charged = charge
 	if delta <= 0 {
@@ -217,6 +240,7 @@ func (p *peer) stopReading() {
 		}
 	}
 	p.discard()
+	p.s.unclaim(p)
 	if p.unwatch != nil {
 		p.unwatch()
 	}

@@ -42,6 +42,9 @@ func (r *Replier) nextRequest(ctx context.Context) (p *peer, route, size int, er
 		}
 		if p.state == peerOpen && p.out.choked {
 			r.inbox.pop().inInbox = false // offerRoom brings it back
+			if r.throttled {
+				r.unthrottle()
+			}
 			continue
 		}
 		r.frames = r.frames[:0]

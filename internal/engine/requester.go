@@ -184,14 +184,19 @@ func (r *Requester) abandon(c *call, err error) {
 }
 
 func (r *Requester) receive(p *peer, b *block) {
-	p.in.count.Accepted += uint64(b.msgs)
 	for wire := range b.messages {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
-		if c, body := r.answered(p, r.frames); c != nil && len(body) > 0 {
+		switch c, body := r.answered(p, r.frames); {
+		case c == nil || len(body) == 0:
+			p.in.count.Accepted++
+			p.in.count.Dropped.Unwanted++
+		case c == r.step.call:
+			r.enqueue(p, blockOf(wire, 1)) // it waits in the inbox for Recv
+			r.finish(c, nil)
+		default:
+			p.in.count.Accepted++
 			p.handOver(&c.reply, body, len(wire))
 			r.finish(c, nil)
-		} else {
-			p.in.count.Dropped.Unwanted++
 		}
 	}
 	// A lone reply makes a conversation. After several, as many callers will
@@ -235,7 +240,7 @@ func (r *Requester) reclaim(p *peer) {
 }
 
 func (r *Requester) leave(p *peer) {
-	err := fmt.Errorf("%w: %s: %w", socket.ErrPeerLost, p.info.Address, p.cause)
+	err := fmt.Errorf("%w: %s: %s", socket.ErrPeerLost, p.info.Address, p.cause.Error())
 	if r.phase == closed {
 		err = net.ErrClosed
 	}

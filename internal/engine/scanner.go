@@ -2,6 +2,7 @@ package engine
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/skeinmq/skein/internal/zmtp"
@@ -133,7 +134,7 @@ func (sc *scanner) obey(dst, body []byte, midMessage bool) (made int, err error)
 		}
 		return len(append(append(zmtp.AppendHeader(dst, 0, 1+len(data)), first), data...)), nil
 	case zmtp.Error:
-		return 0, finalError{zmtp.ParseError(data)}
+		return 0, fmt.Errorf("%w by the peer, which says %+q", socket.ErrRejected, zmtp.ParseError(data))
 	}
 	return 0, nil
 }

@@ -36,7 +36,8 @@ func (s *Socket) Shutdown(ctx context.Context) error {
 		s.mu.Lock()
 		err = s.await(ctx, s.acknowledged)
 	}
-	cause := cmp.Or(err, s.lastLoss, s.lastFailure, errNoEndpoint)
+	err = cmp.Or(err, s.lastLoss)
+	cause := cmp.Or(err, s.lastFailure, errNoEndpoint)
 	s.mu.Unlock()
 
 	_ = s.Close()
@@ -85,7 +86,7 @@ func (s *Socket) Close() error {
 	s.backlog.count.Dropped.Closed += s.backlog.clear()
 	s.inbox = ring[*peer]{}
 	for _, p := range s.peers {
-		s.unread -= p.in.size
+		s.unread -= p.in.cost()
 		p.in.count.Dropped.Closed += p.in.clear()
 		if p.state == peerGone {
 			s.forget(p)

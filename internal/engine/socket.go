@@ -67,7 +67,7 @@ type Socket struct {
 	sole        *peer  // the connected peer, if there is just one
 	joins       uint64 // how many have ever joined
 	lastFailure error  // why the latest connection failed or ended
-	lastLoss    error  // the same, of the latest that cost messages
+	lastLoss    error  // the same, of the latest that cost messages or may have
 
 	backlog  lane        // outgoing messages that have no peer yet
 	rotation ring[*peer] // peers that had room when last looked at, in turn
@@ -83,6 +83,7 @@ type Socket struct {
 	frames    [][]byte      // scratch, for parsing one message
 
 	budget
+	admission
 	changed waitList // WaitPeers, WaitSubscriber and Shutdown
 	spare   ring[*waiter]
 
@@ -116,17 +117,17 @@ func (s *Socket) now() time.Duration { return time.Since(s.born) }
 func (s *Socket) WaitPeers(ctx context.Context, n int) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.await(ctx, func() bool {
-		open := 0
-		if s.connected >= n {
-			for _, p := range s.peers {
-				if p.state == peerOpen {
-					open++
-				}
-			}
+	return s.await(ctx, func() bool { return s.connected >= n && s.openPeers() >= n })
+}
+
+// openPeers counts the peers that take messages.
+func (s *Socket) openPeers() (n int) {
+	for _, p := range s.peers {
+		if p.state == peerOpen {
+			n++
 		}
-		return open >= n
-	})
+	}
+	return n
 }
 
 var errNoFrames = errors.New("a message needs at least one frame")

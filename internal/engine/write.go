@@ -129,6 +129,9 @@ func (p *peer) offerRoom() {
 	s.role.dispatch()
 	s.offer(p)
 	s.wakeAll(&s.room)
+	if p.paused && s.throttled {
+		p.nudge()
+	}
 }
 
 // writeBatch writes some of the batch, with the lock released. Unless it may
@@ -162,6 +165,9 @@ func (p *peer) writeBatch(mayWait bool) {
 		b.release()
 		p.batch, p.written = nil, 0
 	case err != nil:
+		if b.msgs > 0 {
+			p.broke(err)
+		}
 		p.abortBatch()
 		// The reader goes on, since messages may be waiting in the kernel.
 		p.advance(peerStopping, err)

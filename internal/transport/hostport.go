@@ -43,6 +43,9 @@ func parseHostPort(prefix, s string, r role) (string, error) {
 func splitHostPort(prefix, s string) (host, port string, err error) {
 	inside, bracketed := strings.CutPrefix(s, "[")
 	if !bracketed {
+		if strings.Contains(s, "://") {
+			return "", "", fmt.Errorf("more than one scheme: give one endpoint at a time, as in %shost:5555", prefix)
+		}
 		if strings.Count(s, ":") > 1 {
 			return "", "", fmt.Errorf("too many colons: an IPv6 address needs brackets, as in %s[::1]:5555", prefix)
 		}
