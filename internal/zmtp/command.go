@@ -27,7 +27,7 @@ func AppendCommand(dst []byte, name string, parts ...[]byte) []byte {
 	for _, p := range parts {
 		size += len(p)
 	}
-	dst = appendShort(AppendHeader(dst, Command, size), name)
+	dst = AppendShort(AppendHeader(dst, Command, size), name)
 	for _, p := range parts {
 		dst = append(dst, p...)
 	}
@@ -36,20 +36,20 @@ func AppendCommand(dst []byte, name string, parts ...[]byte) []byte {
 
 // ParseCommand splits the body of a command frame.
 func ParseCommand(body []byte) (name, data []byte, err error) {
-	name, data, ok := cutShort(body)
+	name, data, ok := CutShort(body)
 	if !ok {
 		return nil, nil, errors.New("a command is shorter than its name")
 	}
 	return name, data, nil
 }
 
-// appendShort appends s, of at most 255 bytes, behind its length.
-func appendShort(dst []byte, s string) []byte {
+// AppendShort appends s, of at most 255 bytes, behind its length.
+func AppendShort(dst []byte, s string) []byte {
 	return append(append(dst, byte(len(s))), s...)
 }
 
-// cutShort undoes appendShort.
-func cutShort(b []byte) (s, rest []byte, ok bool) {
+// CutShort undoes AppendShort.
+func CutShort(b []byte) (s, rest []byte, ok bool) {
 	if len(b) == 0 || len(b) <= int(b[0]) {
 		return nil, nil, false
 	}
@@ -59,7 +59,7 @@ func cutShort(b []byte) (s, rest []byte, ok bool) {
 
 // ParseError returns the reason that an ERROR command gives, if it gives one.
 func ParseError(data []byte) string {
-	reason, _, _ := cutShort(data)
+	reason, _, _ := CutShort(data)
 	return string(reason)
 }
 
@@ -136,13 +136,13 @@ func (m Metadata) Append(dst []byte) []byte {
 }
 
 func appendProperty(dst []byte, name, value string) []byte {
-	return append(binary.BigEndian.AppendUint32(appendShort(dst, name), uint32(len(value))), value...)
+	return append(binary.BigEndian.AppendUint32(AppendShort(dst, name), uint32(len(value))), value...)
 }
 
 // ParseMetadata parses the properties that fill b.
 func ParseMetadata(b []byte) (m Metadata, err error) {
 	for len(b) > 0 {
-		name, rest, ok := cutShort(b)
+		name, rest, ok := CutShort(b)
 		if !ok || len(rest) < 4 || uint64(binary.BigEndian.Uint32(rest)) > uint64(len(rest)-4) {
 			return Metadata{}, errors.New("a handshake property is cut short")
 		}

@@ -1,0 +1,121 @@
+package security
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// ReadSecretKey reads the secret key in a file: the output of "skein keygen",
+// a secret certificate of pyzmq or CZMQ, or the key alone in Z85.
+func ReadSecretKey(path string) (SecretKey, error) {
+	f, err := readKeyFile(path)
+	if err != nil {
+		return SecretKey{}, err
+	}
+	secrets := append(f.secret, f.bare...)
+	if len(secrets) != 1 {
+		return SecretKey{}, fmt.Errorf("%s holds %d secret keys, and must hold one", path, len(secrets))
+	}
+	key := newSecretKey(secrets[0])
+	for _, public := range f.public {
+		if key.Public() != public {
+			return SecretKey{}, fmt.Errorf("%s: the public key does not belong to the secret key", path)
+		}
+	}
+	return key, nil
+}
+
+// ReadPublicKeys reads the public keys in a file: the output of "skein keygen",
+// a certificate of pyzmq or CZMQ, or a list of keys in Z85, one on each line,
+// with comments after "#". Given a directory, it reads each file there whose
+// name neither starts with "." nor ends with "_secret". Finding no key is an error.
+func ReadPublicKeys(path string) ([]PublicKey, error) {
+	paths := []string{path}
+	if entries, err := os.ReadDir(path); err == nil {
+		paths = nil
+		for _, e := range entries {
+			if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") && !strings.HasSuffix(e.Name(), "_secret") {
+				paths = append(paths, filepath.Join(path, e.Name()))
+			}
+		}
+	}
+	var keys []PublicKey
+	for _, p := range paths {
+		f, err := readKeyFile(p)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range append(f.public, f.bare...) {
+			keys = append(keys, key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%s holds no public key", path)
+	}
+	return keys, nil
+}
+
+// A keyFile is the keys of a file, by how they were labelled.
+type keyFile struct{ public, secret, bare [][keySize]byte }
+
+func readKeyFile(path string) (keyFile, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return keyFile{}, err
+	}
+	defer file.Close()
+	f, err := parseKeyFile(file)
+	if err != nil {
+		return keyFile{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return f, nil
+}
+
+// parseKeyFile reads all the forms at once, since no line of one can be taken
+// for another: a key has no space or quote, and cannot start with "#".
+func parseKeyFile(r io.Reader) (f keyFile, err error) {
+	lines := bufio.NewScanner(r)
+	metadata := false // within that section of a certificate
+	for number := 1; lines.Scan(); number++ {
+		line := strings.TrimPrefix(lines.Text(), "\uFEFF")
+		words := strings.Fields(line)
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		label, _, _ := strings.Cut(strings.ToLower(words[0]), "=")
+		if label == "metadata" || label == "curve" {
+			metadata = label == "metadata"
+			continue
+		}
+		if metadata && (line[0] == ' ' || line[0] == '\t') {
+			continue
+		}
+		list, value := &f.bare, strings.TrimSpace(line)
+		switch label {
+		case "public", "public-key":
+			list, value = &f.public, unlabel(value[len(label):], label)
+		case "secret", "secret-key":
+			list, value = &f.secret, unlabel(value[len(label):], label)
+		}
+		value, _, _ = strings.Cut(strings.ReplaceAll(value, "\t", " "), " #")
+		key, err := decodeKey(strings.Trim(value, ` "'`))
+		if err != nil {
+			return keyFile{}, fmt.Errorf("line %d: %w", number, err)
+		}
+		*list = append(*list, key)
+	}
+	return f, lines.Err()
+}
+
+// unlabel removes what stands between a label and its key. Only a certificate
+// has "=" there; elsewhere that is the key's first digit.
+func unlabel(rest, label string) string {
+	if rest = strings.TrimSpace(rest); strings.HasSuffix(label, "-key") {
+		return strings.TrimPrefix(rest, "=")
+	}
+	return rest
+}

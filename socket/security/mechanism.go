@@ -1,0 +1,50 @@
+// Package security says how a socket proves who it is and whom it admits: the
+// PLAIN and CURVE mechanisms of ZeroMQ, their keys and key files, and
+// authorization. Set them as Security and Authorize in socket.Config.
+//
+// No type here shows a password or a secret key when it is printed, logged or
+// encoded as JSON. The package imports no other package of Skein.
+package security
+
+import (
+	"fmt"
+	"log/slog"
+)
+
+// A Mechanism is one side of a ZeroMQ security mechanism: [PlainClient],
+// [PlainServer], [CurveClient] or [CurveServer]. The side has nothing to do with
+// who binds. Nil is the NULL mechanism, which neither proves nor hides anything.
+type Mechanism interface{ mechanism() }
+
+// PlainClient logs in with a name and a password of up to 255 bytes each. PLAIN
+// encrypts nothing, not even the password: use it over tls or wss, or on a
+// network that you trust.
+type PlainClient struct {
+	User     string
+	Password string `json:"-"`
+}
+
+// PlainServer takes a name and a password from each client, for the socket's
+// [Authorizer] to judge.
+type PlainServer struct{}
+
+// CurveClient encrypts its traffic, and talks only to the holder of Server.
+type CurveClient struct {
+	Server PublicKey
+	Secret SecretKey
+}
+
+// CurveServer encrypts its traffic, and has each client prove that it holds a
+// key, for the socket's [Authorizer] to judge.
+type CurveServer struct{ Secret SecretKey }
+
+func (PlainClient) mechanism() {}
+func (PlainServer) mechanism() {}
+func (CurveClient) mechanism() {}
+func (CurveServer) mechanism() {}
+
+// Format prints the user and not the password, whatever the verb.
+func (c PlainClient) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "PLAIN user %q", c.User) }
+
+// LogValue logs the user and not the password.
+func (c PlainClient) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
