@@ -13,16 +13,17 @@ const wildcard = "*"
 // spellings that differ only in form compare equal.
 type Endpoint struct {
 	Scheme  string // in lower case, without "://"
-	Address string // host:port for tcp, a path for ipc, a name for inproc
+	Address string // a path for ipc, a name for inproc, and otherwise host:port
 	Source  string // the local host:port that a tcp connection starts from, if given
+	Path    string // for ws and wss, what the HTTP request asks for
 }
 
 // String returns the form that parses back to e.
 func (e Endpoint) String() string {
 	if e.Source != "" {
-		return e.Scheme + "://" + e.Source + ";" + e.Address
+		return e.Scheme + "://" + e.Source + ";" + e.Address + e.Path
 	}
-	return e.Scheme + "://" + e.Address
+	return e.Scheme + "://" + e.Address + e.Path
 }
 
 // role is what an endpoint is for. Wildcards make sense only when binding.

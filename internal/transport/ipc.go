@@ -44,7 +44,10 @@ func (ipc) listen(ctx context.Context, ep Endpoint, _ Options) (Listener, error)
 	return l, nil
 }
 
-func (ipc) dial(ctx context.Context, ep Endpoint, _ Options) (Conn, error) {
+func (ipc) dial(ctx context.Context, ep Endpoint, o Options) (Conn, error) {
+	if o.Dial != nil {
+		return dialWith(ctx, "unix", ep, o)
+	}
 	var dialer net.Dialer
 	c, err := dialer.DialContext(ctx, "unix", ep.Address)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 const (
 	errAddressInUse = syscall.EADDRINUSE
 	errRefused      = syscall.ECONNREFUSED
+	errReset        = syscall.ECONNRESET
 )
 
 // reuseAddress lets a redial take a source port that is still in TIME_WAIT.

@@ -6,6 +6,7 @@ import "syscall"
 const (
 	errAddressInUse = syscall.Errno(10048)
 	errRefused      = syscall.Errno(10061)
+	errReset        = syscall.Errno(10054)
 )
 
 // reuseAddress does nothing here, where SO_REUSEADDR would take a port that

@@ -17,7 +17,11 @@ var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 10 * time.Second, Interv
 // tcp is the scheme of tcp://host:port and tcp://source:port;host:port.
 type tcp struct{}
 
-func (tcp) parse(rest string, r role) (ep Endpoint, err error) {
+func (tcp) parse(rest string, r role) (Endpoint, error) { return parseTCP("tcp://", rest, r) }
+
+// parseTCP serves every scheme over TCP. Errors suggest a correction, which
+// starts with prefix.
+func parseTCP(prefix, rest string, r role) (ep Endpoint, err error) {
 	if source, destination, found := strings.Cut(rest, ";"); found {
 		if r == binding {
 			return Endpoint{}, errors.New("source;destination is only for connecting: write one host:port")
@@ -27,7 +31,7 @@ func (tcp) parse(rest string, r role) (ep Endpoint, err error) {
 		}
 		rest = destination
 	}
-	ep.Address, err = parseHostPort("tcp://", rest, r)
+	ep.Address, err = parseHostPort(prefix, rest, r)
 	return ep, err
 }
 
@@ -49,10 +53,14 @@ func (tcp) listen(ctx context.Context, ep Endpoint, _ Options) (Listener, error)
 	if local.IP == nil {
 		local.IP = net.IPv4zero // libzmq dials [::] only with its IPv6 option on
 	}
-	return &tcpListener{ln.(*net.TCPListener), Endpoint{Scheme: ep.Scheme, Address: local.String()}}, nil
+	ep.Address = local.String()
+	return &tcpListener{ln.(*net.TCPListener), ep}, nil
 }
 
-func (tcp) dial(ctx context.Context, ep Endpoint, _ Options) (Conn, error) {
+func (tcp) dial(ctx context.Context, ep Endpoint, o Options) (Conn, error) {
+	if o.Dial != nil {
+		return dialWith(ctx, "tcp", ep, o)
+	}
 	dialer := net.Dialer{KeepAliveConfig: keepAlive}
 	if ep.Source != "" {
 		family := netip.Addr.Is4

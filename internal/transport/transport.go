@@ -1,26 +1,64 @@
 // Package transport turns endpoints such as tcp://host:5555 into reliable byte
-// streams. It owns the syntax of endpoints and the tcp, ipc and inproc schemes.
+// streams. It owns the syntax of endpoints and the tcp, ipc, inproc, tls, ws and
+// wss schemes, and adapts the user's own dialers, listeners and HTTP servers.
 //
-// It knows nothing of sockets or messages, and imports no other package of Skein.
+// It knows nothing of queues or patterns. Of Skein it imports only zmtp, whose
+// frames the WebSocket schemes translate.
 package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"time"
 )
 
 // Options holds the settings of schemes that have any. The zero value is the default.
-type Options struct{}
+type Options struct {
+	// TLS is for tls and wss, and is never modified. Listening needs a
+	// certificate. Dialling with nil trusts the system's roots, and ServerName
+	// defaults to the endpoint's host.
+	TLS *tls.Config
+
+	// Dial replaces the system's dialer for every scheme but inproc. The
+	// network is "tcp" or "unix".
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// Origins are the foreign origins that a WebSocket listener admits, as
+	// patterns of [path.Match] for the host. A request with no Origin header,
+	// which is not from a browser, is always admitted.
+	Origins []string
+
+	// Mechanism chooses the WebSocket subprotocol: "PLAIN", "CURVE", or by
+	// default "NULL".
+	Mechanism string
+
+	// SocketType and Identity stand in for the handshake that the bare ZWS2.0
+	// subprotocol lacks. Without a SocketType it is not spoken.
+	SocketType, Identity string
+
+	// MaxFrameSize is the largest frame body that a WebSocket peer may send,
+	// by default 64 MiB. Commands have ZMTP's own limit.
+	MaxFrameSize int
+
+	// HandshakeTimeout, if set, bounds how long a connection upgraded by
+	// [NewHandler] waits for Accept. Other handshakes obey the Conn's deadline.
+	HandshakeTimeout time.Duration
+}
 
 // Conn is a full-duplex byte stream. For tcp it is a bare *net.TCPConn, and for
 // ipc a bare *net.UnixConn, so that callers can reach the descriptor.
 //
+// A TLS or WebSocket handshake happens within the first Read or Write, under
+// its deadline, so neither Accept nor Dial waits for one.
+//
 // Close and the deadline methods never block. A deadline in the past interrupts
-// a blocked Read or Write, and the stream is usable again once it is lifted.
-// Write returns the exact count taken, also with an error.
+// a blocked Read or Write. The stream is usable again once it is lifted, unless
+// it has TLS or WebSocket in it. With an error, Write's count is never less
+// than what the peer may receive.
 type Conn interface {
 	net.Conn
 
@@ -28,6 +66,29 @@ type Conn interface {
 	// Reading goes on.
 	CloseWrite() error
 }
+
+// Framed is a Conn over WebSocket, which carries only ZMTP. It swallows the
+// greeting written to it, and yields one of ZMTP 3.0 in the peer's name.
+type Framed interface {
+	Conn
+
+	// Watch may be called once, after the ZMTP handshake and before further
+	// reads. Both functions are called only from within Read.
+	//
+	// heard reports a ping (true), or a pong or part of a long message (false).
+	//
+	// holding reports the memory for a fragmented message before each growth
+	// past 64 KiB, and 0 once Read has freed it. Its error ends reading. Until
+	// Watch is called, a fragmented message may not pass that size. Whole
+	// messages are streamed, and hold nothing.
+	Watch(heard func(pinged bool), holding func(bytes int) error)
+
+	// Ping sends a WebSocket ping as soon as it can, and does not block.
+	Ping()
+}
+
+// ErrTooLarge reports a WebSocket message past Options.MaxFrameSize.
+var ErrTooLarge = errors.New("WebSocket message too large")
 
 // Listener accepts connections at one endpoint.
 type Listener interface {
@@ -58,8 +119,14 @@ func schemeNamed(name string) (scheme, error) {
 		return ipc{}, nil
 	case "inproc":
 		return inproc{}, nil
+	case "tls":
+		return tlsScheme{}, nil
+	case "ws":
+		return wsScheme{}, nil
+	case "wss":
+		return wsScheme{secure: true}, nil
 	}
-	return nil, fmt.Errorf("unknown scheme %q: write tcp://, ipc:// or inproc://", name)
+	return nil, fmt.Errorf("unknown scheme %q: write tcp://, ipc://, inproc://, tls://, ws:// or wss://", name)
 }
 
 // Listen binds an endpoint from ParseBind. The context bounds only this call.

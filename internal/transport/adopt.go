@@ -1,0 +1,140 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// Adopt takes over the user's own listener, whose connections carry plain ZMTP.
+func Adopt(l net.Listener) Listener { return adopted{l} }
+
+type adopted struct{ net.Listener }
+
+func (l adopted) Accept() (Conn, error) {
+	c, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return adapt(c), nil
+}
+
+func (l adopted) Endpoint() Endpoint {
+	addr := l.Addr()
+	ep := Endpoint{Scheme: addr.Network(), Address: addr.String()}
+	if ep.Scheme == "unix" {
+		ep.Scheme = "ipc"
+	}
+	return ep
+}
+
+// dialWith connects through the user's own dialer.
+func dialWith(ctx context.Context, network string, ep Endpoint, o Options) (Conn, error) {
+	if ep.Source != "" {
+		return nil, errors.New("a source address cannot be given to a custom dialer: set it in the dialer instead")
+	}
+	c, err := o.Dial(ctx, network, ep.Address)
+	if err != nil {
+		return nil, err
+	}
+	return adapt(c), nil
+}
+
+// adapt makes a Conn of the user's connection, wrapping it only if it must.
+func adapt(c net.Conn) Conn {
+	switch c := c.(type) {
+	case *tls.Conn:
+		return &tlsConn{Conn: adapt(c.NetConn()), tls: c}
+	case Conn:
+		return c
+	}
+	return &wholeConn{Conn: c}
+}
+
+// quietTime is the silence after which a peer is taken to have finished.
+const quietTime = time.Second
+
+// A wholeConn can only be closed as a whole. Closing it at once would discard
+// what the peer is still sending, and the reset that follows would destroy our
+// own data in flight. So after CloseWrite it is read until the peer falls
+// quiet, and only then closed, which both sides read as io.EOF.
+type wholeConn struct {
+	net.Conn
+
+	mu      sync.Mutex
+	timer   *time.Timer // set by CloseWrite
+	reading bool
+	ended   bool // the timer has closed the connection
+	closed  bool
+}
+
+func (c *wholeConn) Read(p []byte) (int, error) {
+	c.setReading(true)
+	n, err := c.Conn.Read(p)
+	if ended := c.setReading(false); ended && err != nil {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// setReading restarts the count of silence, since time in which nobody reads
+// says nothing of the peer.
+func (c *wholeConn) setReading(reading bool) (ended bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reading = reading
+	if reading && c.timer != nil && !c.closed {
+		c.timer.Reset(quietTime)
+	}
+	return c.ended && !c.closed
+}
+
+func (c *wholeConn) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	finished := c.timer != nil
+	c.mu.Unlock()
+	if finished {
+		return 0, io.ErrClosedPipe
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *wholeConn) CloseWrite() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return net.ErrClosed
+	}
+	if c.timer == nil {
+		c.timer = time.AfterFunc(quietTime, c.expire)
+	}
+	return nil
+}
+
+func (c *wholeConn) expire() {
+	c.mu.Lock()
+	quiet := c.reading && !c.ended && !c.closed
+	c.ended = c.ended || quiet
+	c.mu.Unlock()
+	if quiet {
+		_ = c.Conn.Close() // nobody waits for the result
+	}
+}
+
+func (c *wholeConn) Close() error {
+	c.mu.Lock()
+	ended := c.ended && !c.closed
+	c.closed = true
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	c.mu.Unlock()
+	if ended {
+		return nil
+	}
+	return c.Conn.Close()
+}
