@@ -57,11 +57,18 @@ linters:
           allow: [github.com/skeinmq/skein/socket]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: socket is the vocabulary that the layers above share }
+        mechanism:
+          list-mode: lax
+          files: ["**/internal/mechanism/**", "!$test"]
+          allow: [github.com/skeinmq/skein/socket, github.com/skeinmq/skein/internal/zmtp]
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: mechanisms know no transport or queue }
         engine:
           list-mode: lax
           files: ["**/internal/engine/**", "!$test"]
           allow:
             - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/internal/mechanism
             - github.com/skeinmq/skein/internal/transport
             - github.com/skeinmq/skein/internal/zmtp
           deny:

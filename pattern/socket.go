@@ -2,6 +2,8 @@ package pattern
 
 import (
 	"context"
+	"net"
+	"net/http"
 
 	"github.com/skeinmq/skein/internal/engine"
 	"github.com/skeinmq/skein/socket"
@@ -11,6 +13,8 @@ import (
 // implement it.
 type Socket interface {
 	Bind(endpoint string) (string, error)
+	BindListener(l net.Listener) (string, error)
+	WebSocketHandler() (http.Handler, error)
 	Connect(endpoint string) error
 	Unbind(endpoint string) error
 	Disconnect(endpoint string) error
@@ -31,6 +35,14 @@ func (b base) core() *engine.Socket { return b.s }
 // "inproc://name". It returns the endpoint with any wildcard port or path
 // filled in, ready for Connect.
 func (b base) Bind(endpoint string) (string, error) { return b.s.Bind(endpoint) }
+
+// BindListener is like Bind for a listener of your own, which the socket then
+// owns and closes. It speaks ZMTP on each connection as it comes.
+func (b base) BindListener(l net.Listener) (string, error) { return b.s.BindListener(l) }
+
+// WebSocketHandler is like binding a ws endpoint, but within your own HTTP
+// server: each request that the handler upgrades becomes a peer.
+func (b base) WebSocketHandler() (http.Handler, error) { return b.s.WebSocketHandler() }
 
 // Connect returns at once, and then dials and redials in the background. Only
 // a bad endpoint or Config is an error; failed dials are events.

@@ -1,8 +1,13 @@
 package socket
 
 import (
+	"context"
+	"crypto/tls"
 	"log/slog"
+	"net"
 	"time"
+
+	"github.com/skeinmq/skein/socket/security"
 )
 
 // Config sets up a socket. The zero value of each field is its default, and a
@@ -94,6 +99,27 @@ type Config struct {
 	// most is disconnected. The default is 384 MiB, or one and a half times
 	// MaxMessageSize if that is more.
 	MaxMemory int
+
+	// Security is this socket's side of PLAIN or CURVE, for all its
+	// connections. By default there is none.
+	Security security.Mechanism
+
+	// Authorize decides whom a PLAIN or CURVE server admits; without it, the
+	// server admits nobody. With no Security it judges the connections that
+	// the socket accepts; without it, they are all admitted.
+	Authorize security.Authorizer
+
+	// TLS is for tls and wss endpoints. To bind, it needs a certificate. To
+	// connect, the default trusts the system's roots.
+	TLS *tls.Config
+
+	// Origins lists the hosts, with patterns such as "*.example.com", whose
+	// web pages may connect to a ws or wss endpoint beside its own.
+	Origins []string
+
+	// Dial makes the socket's outgoing connections in place of the default
+	// dialer, for every transport but inproc.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
 	// OnEvent is called with each Event, on the goroutine of the connection
 	// that it concerns. That connection waits for it, so it should be quick,

@@ -8,6 +8,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/skeinmq/skein/internal/mechanism"
+	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
@@ -45,6 +47,20 @@ func withDefaults(c socket.Config, kind Kind) socket.Config {
 	return c
 }
 
+// transportOptions returns the part of the Config that concerns transports.
+func (s *Socket) transportOptions() transport.Options {
+	return transport.Options{
+		TLS:              s.cfg.TLS,
+		Dial:             s.cfg.Dial,
+		Origins:          s.cfg.Origins,
+		Mechanism:        mechanism.Name(s.cfg.Security),
+		SocketType:       string(s.kind),
+		Identity:         s.cfg.Identity,
+		MaxFrameSize:     max(s.cfg.MaxMessageSize, zmtp.MaxCommandSize) + mechanism.MaxCarry,
+		HandshakeTimeout: s.cfg.HandshakeTimeout,
+	}
+}
+
 // validate checks a Config as the user wrote it.
 func validate(c socket.Config) error {
 	for _, field := range []struct {
@@ -70,7 +86,12 @@ func validate(c socket.Config) error {
 			return fmt.Errorf("bad Config.%s: it is negative; leave it zero for the default", field.name)
 		}
 	}
+	if err := mechanism.Check(c.Security); err != nil {
+		return fmt.Errorf("bad Config.Security: %w", err)
+	}
 	switch {
+	case c.Authorize != nil && c.Security != nil && !mechanism.IsServer(c.Security):
+		return errors.New("bad Config.Authorize: a PLAIN or CURVE client would never call it")
 	case len(c.Identity) > zmtp.MaxIdentitySize:
 		return fmt.Errorf("bad Config.Identity: it has %d bytes, and may have %d", len(c.Identity), zmtp.MaxIdentitySize)
 	case c.Identity != "" && c.Identity[0] == 0:

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/socket"
 )
@@ -36,7 +37,7 @@ func (s *Socket) dialLoop(e *endpoint) {
 		mature()
 		spent := s.now() - start
 		switch {
-		case errors.As(err, new(finalError)):
+		case errors.As(err, new(mechanism.RefusalError)):
 			s.mu.Lock()
 			s.removeEndpoints(func(other *endpoint) bool { return other == e })
 			s.mu.Unlock()
@@ -64,7 +65,7 @@ func (s *Socket) awaitVacancy(e *endpoint) bool {
 // dial makes one connection, serves it, and returns why it failed or ended.
 func (s *Socket) dial(e *endpoint) (established bool, err error) {
 	ctx, cancel := context.WithTimeout(e.ctx, s.cfg.HandshakeTimeout)
-	conn, err := transport.Dial(ctx, e.addr, transport.Options{})
+	conn, err := transport.Dial(ctx, e.addr, s.transportOptions())
 	cancel()
 	if err != nil {
 		s.reportFailure(e, socket.DialFailed, e.describe(nil), err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 
 	"github.com/skeinmq/skein/internal/transport"
@@ -44,13 +45,33 @@ func (s *Socket) bind(text string) (string, error) {
 	if s.ctx.Err() != nil {
 		return "", net.ErrClosed
 	}
-	l, err := transport.Listen(s.ctx, asked, transport.Options{})
+	l, err := transport.Listen(s.ctx, asked, s.transportOptions())
 	if err != nil {
 		return "", err
 	}
+	return s.listen(l, asked)
+}
+
+// BindListener accepts connections from l, and closes it when done.
+func (s *Socket) BindListener(l net.Listener) (string, error) {
+	adopted := transport.Adopt(l)
+	return s.listen(adopted, adopted.Endpoint())
+}
+
+// WebSocketHandler returns a handler whose requests become connections.
+func (s *Socket) WebSocketHandler() (http.Handler, error) {
+	l, handler := transport.NewHandler(s.transportOptions())
+	if _, err := s.listen(l, l.Endpoint()); err != nil {
+		return nil, err
+	}
+	return handler, nil
+}
+
+// listen starts to accept from l, or closes it. It takes the lock itself.
+func (s *Socket) listen(l transport.Listener, asked transport.Endpoint) (string, error) {
 	e := &endpoint{addr: l.Endpoint(), asked: asked, listener: l}
 	s.mu.Lock()
-	err = s.open(e, s.acceptLoop)
+	err := s.open(e, s.acceptLoop)
 	s.mu.Unlock()
 	if err != nil {
 		_ = l.Close()
@@ -88,6 +109,9 @@ func (s *Socket) connect(addr transport.Endpoint) error {
 
 // open adds e to the socket and starts its loop.
 func (s *Socket) open(e *endpoint, loop func(*endpoint)) error {
+	if s.cfgErr != nil {
+		return s.cfgErr
+	}
 	if s.phase != running {
 		return net.ErrClosed
 	}

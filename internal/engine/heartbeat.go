@@ -28,7 +28,7 @@ type pulse struct {
 }
 
 // pings reports whether this side sends p heartbeats.
-func (p *peer) pings() bool { return p.s.cfg.HeartbeatInterval > 0 && !p.legacy }
+func (p *peer) pings() bool { return p.s.cfg.HeartbeatInterval > 0 && (!p.legacy || p.framed != nil) }
 
 // patience is the silence after which a peer that we ping is given up.
 func (s *Socket) patience() time.Duration { return s.cfg.HeartbeatInterval + s.cfg.HeartbeatTimeout }
@@ -37,7 +37,7 @@ func (s *Socket) patience() time.Duration { return s.cfg.HeartbeatInterval + s.c
 // stops reading at once knows to feed this side.
 func (p *peer) openPulse() {
 	p.joined = p.s.now()
-	if p.pings() {
+	if p.pings() && p.framed == nil {
 		p.control = zmtp.AppendPing(p.control, p.s.patience())
 	}
 }
@@ -66,8 +66,7 @@ func (p *peer) stopPulse() {
 }
 
 // heard notes that bytes have come, and answers the pings among them.
-func (p *peer) heard() {
-	pinged := len(p.pongs) > 0
+func (p *peer) heard(pinged bool) {
 	if pinged {
 		p.ensurePulse()
 	}
@@ -80,8 +79,10 @@ func (p *peer) heard() {
 	if !pinged {
 		return
 	}
-	p.sendControl(p.pongs)
-	p.pongs = p.pongs[:0]
+	if len(p.pongs) > 0 {
+		p.sendControl(p.pongs)
+		p.pongs = p.pongs[:0]
+	}
 
 	// A peer's timeout is not on the wire. It is seldom less than the interval
 	// between its pings, or than a part of their time to live.
@@ -116,6 +117,16 @@ func (p *peer) sendControl(commands []byte) {
 	}
 }
 
+// beat sends a sign of life: the command, or the transport's own ping.
+func (p *peer) beat(command []byte) {
+	if p.framed == nil {
+		p.sendControl(command)
+	} else {
+		p.lastWrite = p.s.now()
+		p.framed.Ping()
+	}
+}
+
 // tick pings, feeds or gives up the peer. It takes the lock itself.
 func (p *peer) tick() {
 	s := p.s
@@ -135,9 +146,9 @@ func (p *peer) tick() {
 		return
 	case p.pings() && now-h.lastPing >= s.cfg.HeartbeatInterval:
 		h.lastPing = now
-		p.sendControl(zmtp.AppendPing(nil, s.patience()))
+		p.beat(zmtp.AppendPing(nil, s.patience()))
 	case h.lastHeard > p.lastWrite && now-p.lastWrite >= h.feed:
-		p.sendControl(zmtp.AppendCommand(nil, zmtp.Pong))
+		p.beat(zmtp.AppendCommand(nil, zmtp.Pong))
 	}
 	p.rearm()
 }

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"io"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
@@ -10,6 +12,8 @@ const (
 	// idleReadSize is the buffer in which a quiet connection waits, if it
 	// cannot wait without one.
 	idleReadSize = 2 << 10
+	// minRead is the least room for a read, with what a cipher has held back.
+	minRead = 2 * mechanism.MaxCarry
 	// The sizes of the segments of a huge message. The least leaves room for
 	// a command, which must be in one piece.
 	minSegment, maxSegment = 2 * zmtp.MaxCommandSize, 1 << 20
@@ -23,6 +27,8 @@ const (
 // are refused leave no garbage: the next one gets their segments.
 type intake struct {
 	scanner
+	cipher *mechanism.Cipher // nil unless the traffic is encrypted
+
 	buf      *block   // the unfinished message, or the end of it; nil if there is none
 	segments []*block // what precedes buf, while a huge message is gathered
 	gathered int      // the bytes in segments
@@ -34,7 +40,8 @@ type intake struct {
 	gather   bool // the next read starts a segment
 	proven   int  // the size of the last large message: the next may have that at once
 	filled   bool // the last read filled its buffer
-	charged  int  // what the budget counts
+	charged  int  // the footprint that the budget was last told of
+	buffered int  // what the transport holds of a frame
 }
 
 // held returns the bytes of the unfinished message.
@@ -60,17 +67,17 @@ func (in *intake) plan() int {
 		return 0
 	}
 	have, capacity := in.buf.len(), cap(in.buf.buf)
-	need := have + max(in.owed, 1)
+	need := have + in.owed + minRead
 	switch in.want = capacity; {
 	case need <= capacity:
 	case in.segments == nil && need <= maxPooled:
 		room := max(8*have, in.proven)
 		if in.thrifty {
-			room = have + 1
+			room = have + minRead
 		}
 		in.want = max(in.standard, min(need, room))
 		capacity = max(capacity, blockSize(in.want))
-	case have == capacity:
+	case have+minRead > capacity:
 		in.want, in.gather = min(max(in.held(), minSegment), maxSegment), true
 		return in.held() + blockSize(in.want)
 	}
@@ -95,10 +102,15 @@ func (in *intake) space() []byte {
 		in.buf.absorb(old)
 	}
 	b := in.buf.buf
-	if in.limit > len(b) {
-		return b[len(b):min(in.limit, cap(b))]
+	return b[len(b)+in.carried() : min(cmp.Or(in.limit, cap(b)), cap(b))]
+}
+
+// carried returns the room to leave for bytes that the cipher has held back.
+func (in *intake) carried() int {
+	if in.cipher == nil {
+		return 0
 	}
-	return b[len(b):cap(b)]
+	return in.cipher.Carried()
 }
 
 // shed gives back a buffer that holds nothing, so that an idle peer costs none.
@@ -135,7 +147,12 @@ func (in *intake) digest(n int) (whole *block, err error) {
 		return nil, nil
 	}
 	b := in.buf
+	var openErr error
+	if in.cipher != nil {
+		n, openErr = in.cipher.Open(b.buf[len(b.buf):][:in.carried()+n])
+	}
 	data, end, msgs, err := in.scan(b.buf[:len(b.buf)+n])
+	err = cmp.Or(err, openErr)
 	if b.buf = data; end == 0 {
 		in.shed()
 		return nil, err
@@ -158,5 +175,5 @@ func (in *intake) digest(n int) (whole *block, err error) {
 
 // midMessage reports whether part of a message has been read.
 func (in *intake) midMessage() bool {
-	return in.frames > 0 || in.held() > 0 && in.buf.buf[0]&zmtp.Command == 0
+	return in.frames > 0 || in.carried() > 0 || in.held() > 0 && in.buf.buf[0]&zmtp.Command == 0
 }

@@ -36,9 +36,10 @@ type peer struct {
 	s      *Socket
 	origin *endpoint
 	conn   transport.Conn
-	raw    *rawConn     // nil unless conn allows direct I/O
-	info   *socket.Peer // constant once admitted
-	legacy bool         // it speaks ZMTP 3.0
+	framed transport.Framed // nil unless conn is one
+	raw    *rawConn         // nil unless conn allows direct I/O
+	info   *socket.Peer     // constant once admitted
+	legacy bool             // it speaks ZMTP 3.0
 	serial uint64
 	joined time.Duration
 
@@ -72,6 +73,7 @@ func newPeer(s *Socket, e *endpoint, conn transport.Conn) *peer {
 	}
 	p.scanner = scanner{cfg: &s.cfg, subscriptions: s.kind.publishes()}
 	p.raw = newRawConn(conn, &p.intake)
+	p.framed, _ = conn.(transport.Framed)
 	p.writeTask = p.writeLoop
 	return p
 }
@@ -136,6 +138,9 @@ func (s *Socket) countPeers(delta int) {
 func (p *peer) run() error {
 	s := p.s
 	s.report(socket.Event{Kind: socket.Connected, Peer: p.info})
+	if p.framed != nil {
+		p.watchFrames()
+	}
 
 	s.mu.Lock()
 	p.startPulse()

@@ -39,6 +39,7 @@ type reader struct {
 	paused   bool   // reading waits for the application
 	stalled  bool   // it has, since linger last looked
 	readDone bool
+	share    int // of the budget, for its unfinished message
 	claim    int // the size with which its message was admitted, if it had to be
 	ticker   *time.Timer
 
@@ -191,7 +192,7 @@ func (p *peer) readOnce() (woke bool) {
 	s.mu.Lock()
 
 	if n > 0 {
-		p.heard()
+		p.heard(len(p.pongs) > 0)
 		s.progress(p, n)
 	}
 	if whole != nil {
@@ -210,7 +211,7 @@ func (p *peer) readOnce() (woke bool) {
 	if err != nil {
 		p.fail(err)
 	} else if readErr != nil && (!p.interrupted || !errors.Is(readErr, os.ErrDeadlineExceeded)) {
-		p.endOfInput(readErr)
+		p.endOfInput(limitError(readErr))
 	}
 	return woke
 }
@@ -219,9 +220,10 @@ func (p *peer) readOnce() (woke bool) {
 // read's worth is free, and so is the rounding up of a message of a legal size.
 func (p *peer) charge(size int) error {
 	s := p.s
-	charge := min(max(0, size-blockSize(batchSize)), s.cfg.MaxMessageSize)
-	delta := charge - p.charged
-	p.charged = charge
+	p.charged = size
+	share := min(max(0, size-blockSize(batchSize), p.buffered), s.cfg.MaxMessageSize)
+	delta := share - p.share
+	p.share = share
 	if delta <= 0 {
 		s.release(p, -delta)
 		return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
@@ -95,8 +96,8 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 // dst, which lies at or before data in the same memory.
 func (sc *scanner) command(dst, data []byte, midMessage bool) (used, made int, err error) {
 	_, size, head := zmtp.ParseHeader(data)
-	if size > zmtp.MaxCommandSize {
-		return 0, 0, commandTooLarge(size)
+	if err := mechanism.CheckCommandSize(size); err != nil {
+		return 0, 0, err
 	}
 	if used = head + int(size); used > len(data) {
 		return 0, 0, nil
@@ -138,3 +139,5 @@ func (sc *scanner) obey(dst, body []byte, midMessage bool) (made int, err error)
 	}
 	return 0, nil
 }
+
+func protocolError(err error) error { return fmt.Errorf("%w: %w", socket.ErrProtocol, err) }

@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
@@ -18,6 +19,7 @@ const pauseTime = 50 * time.Microsecond
 type writer struct {
 	control []byte // commands, which go ahead of queued messages
 	batch   *block // taken for writing, and perhaps written in part
+	sealed  *block // its encrypted form, which is written in its place
 	written int    // how much of it
 
 	writing   bool
@@ -137,12 +139,14 @@ func (p *peer) offerRoom() {
 // writeBatch writes some of the batch, with the lock released. Unless it may
 // wait, it writes only what the connection takes at once.
 func (p *peer) writeBatch(mayWait bool) {
-	s, rest := p.s, p.batch.bytes()[p.written:]
-	if p.pulse != nil {
+	s, paced := p.s, p.pulse != nil && p.framed == nil
+	s.mu.Unlock()
+	wire := p.wire()
+	rest := wire[p.written:]
+	if paced {
 		// Progress is a sign of life, and shows only when a write returns.
 		rest = rest[:min(len(rest), batchSize)]
 	}
-	s.mu.Unlock()
 	var n int
 	var err error
 	if mayWait {
@@ -157,13 +161,13 @@ func (p *peer) writeBatch(mayWait bool) {
 	p.lastWrite = now
 	p.pulse.wrote(n, now)
 	switch b := p.batch; {
-	case p.written == b.len():
+	case p.written == len(wire):
 		if b.msgs > 0 {
 			p.out.count.Delivered += uint64(b.msgs)
 			p.out.count.DeliveredBytes += uint64(b.len())
 		}
 		b.release()
-		p.batch, p.written = nil, 0
+		p.endBatch()
 	case err != nil:
 		if b.msgs > 0 {
 			p.broke(err)
@@ -175,10 +179,28 @@ func (p *peer) writeBatch(mayWait bool) {
 	}
 }
 
+// wire returns the batch as it is written. It is called without the lock.
+// Encrypting this late lets queued messages go to another peer, and numbers the
+// frames in the order of the wire.
+func (p *peer) wire() []byte {
+	plain := p.batch.bytes()
+	if p.cipher == nil {
+		return plain
+	}
+	if p.sealed == nil {
+		p.sealed = newBlock(mechanism.SealedSize(plain))
+		p.sealed.buf = p.cipher.Seal(p.sealed.buf, plain)
+	}
+	return p.sealed.buf
+}
+
 // abortBatch accounts for a batch whose write failed, and puts back the
 // messages of which no byte was written.
 func (p *peer) abortBatch() {
 	b, count := p.batch, &p.out.count
+	if p.cipher != nil {
+		p.written = mechanism.PlainCount(b.bytes(), p.written)
+	}
 	for b.msgs > 0 && p.written > 0 {
 		size := zmtp.MessageSize(b.bytes())
 		if p.written >= size {
@@ -196,7 +218,12 @@ func (p *peer) abortBatch() {
 	} else {
 		b.release()
 	}
-	p.batch, p.written = nil, 0
+	p.endBatch()
+}
+
+func (p *peer) endBatch() {
+	p.sealed.release()
+	p.batch, p.sealed, p.written = nil, nil, 0
 }
 
 // mute ends writing for good, and finds the unwritten messages a fate.

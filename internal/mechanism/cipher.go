@@ -167,11 +167,11 @@ func (c *Cipher) openStart(dst, src, scratch []byte) (plain []byte, used int, er
 	if string(body[:counterAt]) != messageName {
 		return nil, 0, protocolError("a frame is not encrypted")
 	}
-	count := binary.BigEndian.Uint64(body[counterAt:])
-	if count <= c.in.counter {
-		return nil, 0, protocolError("a CURVE frame was replayed or reordered")
+	// libzmq lets the counter skip, though it never skips itself. That would let
+	// frames be cut out of a message unnoticed.
+	if c.in.counter++; binary.BigEndian.Uint64(body[counterAt:]) != c.in.counter {
+		return nil, 0, protocolError("a CURVE frame was replayed, reordered or removed")
 	}
-	c.in.counter = count
 
 	c.in.xor(scratch[:len(body)], body, 0)
 	var macKey [keySize]byte

@@ -41,7 +41,9 @@ type Client struct {
 }
 
 // Format prints the mechanism and the address, whatever the verb.
-func (c Client) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "%s client at %s", c.Mechanism, c.Address) }
+func (c Client) Format(f fmt.State, _ rune) {
+	fmt.Fprintf(f, "%s client at %s", c.Mechanism, c.Address)
+}
 
 // LogValue logs the mechanism and the address.
 func (c Client) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }

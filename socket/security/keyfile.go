@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 )
 
@@ -86,23 +87,22 @@ func parseKeyFile(r io.Reader) (f keyFile, err error) {
 		if len(words) == 0 || words[0][0] == '#' {
 			continue
 		}
-		label, _, _ := strings.Cut(strings.ToLower(words[0]), "=")
-		if label == "metadata" || label == "curve" {
-			metadata = label == "metadata"
-			continue
-		}
 		if metadata && (line[0] == ' ' || line[0] == '\t') {
 			continue
 		}
-		list, value := &f.bare, strings.TrimSpace(line)
-		switch label {
-		case "public", "public-key":
-			list, value = &f.public, unlabel(value[len(label):], label)
-		case "secret", "secret-key":
-			list, value = &f.secret, unlabel(value[len(label):], label)
+		if section := strings.ToLower(words[0]); section == "metadata" || section == "curve" {
+			metadata = section == "metadata"
+			continue
 		}
-		value, _, _ = strings.Cut(strings.ReplaceAll(value, "\t", " "), " #")
-		key, err := decodeKey(strings.Trim(value, ` "'`))
+		parts := keyLine.FindStringSubmatch(strings.Join(words, " "))
+		list := &f.bare
+		switch strings.ToLower(parts[1]) {
+		case "public":
+			list = &f.public
+		case "secret":
+			list = &f.secret
+		}
+		key, err := decodeKey(strings.Trim(parts[2], `"'`))
 		if err != nil {
 			return keyFile{}, fmt.Errorf("line %d: %w", number, err)
 		}
@@ -111,11 +111,6 @@ func parseKeyFile(r io.Reader) (f keyFile, err error) {
 	return f, lines.Err()
 }
 
-// unlabel removes what stands between a label and its key. Only a certificate
-// has "=" there; elsewhere that is the key's first digit.
-func unlabel(rest, label string) string {
-	if rest = strings.TrimSpace(rest); strings.HasSuffix(label, "-key") {
-		return strings.TrimPrefix(rest, "=")
-	}
-	return rest
-}
+// keyLine matches any line, as a label if it has one, a key and a comment. Only
+// a certificate has "=" after the label; elsewhere that is the key's first digit.
+var keyLine = regexp.MustCompile(`(?i)^(?:(public|secret)(?:-key ?= ?| ))?(.*?)(?: #.*)?$`)
