@@ -1,7 +1,8 @@
-// Package examples holds one short program in each folder. Each needs no
-// arguments and exits by itself:
+// Package examples holds one short program in each folder, which README.md
+// lists. Each runs with one command:
 //
 //	go run ./examples/reqrep
 //
-// The programs use only Skein's public packages, and the test here runs them.
+// The programs use only Skein's public packages. The tests here run them, and
+// install Skein as a new user would.
 package examples

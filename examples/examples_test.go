@@ -12,38 +12,77 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	// The examples are built by another process. This import tells the test
 	// cache that they depend on the library.
 	_ "github.com/skeinmq/skein/pattern"
 )
 
+// outputs has the examples that need only Go.
 var outputs = map[string]string{
+	"curve":        "friend: the key is under the mat\nstranger: rejected\n",
 	"pipeline":     "ALPACA COTTON FLAX MOHAIR SILK WOOL\n",
+	"pricefeed":    "gold 230000\nplatinum 100000\nsilver 12600\nstale quotes skipped: 29997\n",
 	"pubsub":       "prices.eu.gold 2210.50\nprices.eu.silver 26.35\n",
 	"reqrep":       "hello -> HELLO\nworld -> WORLD\n",
 	"routerdealer": "tea for ada\ntoast for ada\ncoffee for grace\n",
+	"rpc": "6 quotes for 5250 cents, from 3 servers\na server dies in the middle of a call\n" +
+		"6 quotes for 5250 cents, from 2 servers\nrefused: we have no soup\n",
 }
 
-func TestEveryExamplePrintsItsOutputAndExits(t *testing.T) {
+func TestEveryExampleRuns(t *testing.T) {
 	bin := t.TempDir()
-	out, err := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "./...").CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	place{}.run(t, "go", "build", "-o", bin, "./...")
 	programs, err := os.ReadDir(bin)
 	require.NoError(t, err)
-	require.Len(t, programs, len(outputs), "every example needs an entry in outputs")
+	require.Len(t, programs, len(outputs)+2, "every example needs a test")
+	// Reading the sources tells the test cache of them.
+	require.NoError(t, os.CopyFS(t.TempDir(), os.DirFS(".")))
 
 	for name, want := range outputs {
 		t.Run(name, func(t *testing.T) {
-			require.FileExists(t, filepath.Join(name, "main.go"))
-			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-			defer cancel()
-			var stderr strings.Builder
-			cmd := exec.CommandContext(ctx, filepath.Join(bin, name))
-			cmd.Stderr = &stderr
-			got, err := cmd.Output()
-			require.NoError(t, err, "%s", &stderr)
-			assert.Equal(t, want, string(got))
-			assert.Empty(t, stderr.String())
+			stdout, stderr := place{}.run(t, filepath.Join(bin, name))
+			assert.Equal(t, want, stdout)
+			assert.Empty(t, stderr)
 		})
 	}
+
+	t.Run("python", func(t *testing.T) {
+		stdout, stderr := place{}.run(t, filepath.Join(bin, "python"), "-python", testenv.Python(t, "zmq", "msgpack"))
+		assert.Equal(t, "750 cents in EUR\nerror: we have no soup\n", stdout)
+		assert.Empty(t, stderr)
+	})
+
+	t.Run("jupyter", func(t *testing.T) {
+		python := testenv.Python(t, "jupyter_client")
+		client, err := filepath.Abs("jupyter/testdata/client.py")
+		require.NoError(t, err)
+		data := t.TempDir()
+		home := place{dir: data, env: []string{"JUPYTER_DATA_DIR=" + data}}
+		home.run(t, filepath.Join(bin, "jupyter"), "-install", data)
+		for _, transport := range []string{"tcp", "ipc"} {
+			stdout, stderr := home.run(t, python, client, transport)
+			assert.Equal(t, "skein-echo\nok 1 'hello'\nok 2 'caf\\xe9\\n'\nping\nshutdown_reply\nexit 0\n", stdout)
+			assert.Contains(t, stderr, "wrong signature")
+		}
+	})
+}
+
+// A place is a folder to run programs in, with additions to the environment.
+type place struct {
+	dir string
+	env []string
+}
+
+// run fails the test unless the program succeeds.
+func (p place) run(t *testing.T, program string, args ...string) (stdout, stderr string) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	defer cancel()
+	var out, errOut strings.Builder
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.dir, &out, &errOut, 5*time.Second
+	cmd.Env = append(cmd.Environ(), p.env...)
+	require.NoError(t, cmd.Run(), "%s\n%s%s", cmd, &out, &errOut)
+	return out.String(), errOut.String()
 }
