@@ -15,6 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/internal/zmtp"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -24,12 +26,15 @@ const overflow = 24 << 20
 
 var (
 	longAgo = time.Unix(1, 0)
-	noise   = sync.OnceValue(func() []byte {
+	// noise is one frame, since WebSocket carries nothing but ZMTP.
+	noise = sync.OnceValue(func() []byte {
 		p := make([]byte, overflow)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(p)
-		return p
+		return frame(p)
 	})
 )
+
+func frame[T string | []byte](body T) []byte { return zmtp.AppendMessage(nil, [][]byte{[]byte(body)}) }
 
 func bind(tb testing.TB, s string) (Listener, error) {
 	tb.Helper()
@@ -76,12 +81,17 @@ func connect(tb testing.TB, l Listener) (dialled, accepted Conn) {
 
 func requireCarries(t *testing.T, from, to Conn) {
 	t.Helper()
-	_, err := from.Write([]byte("hello"))
+	_, err := from.Write(frame("hello"))
 	require.NoError(t, err)
-	got := make([]byte, 5)
-	_, err = io.ReadFull(to, got)
+	requireReads(t, to, frame("hello"))
+}
+
+func requireReads(t *testing.T, c Conn, want []byte) {
+	t.Helper()
+	got := make([]byte, len(want))
+	_, err := io.ReadFull(c, got)
 	require.NoError(t, err)
-	require.Equal(t, "hello", string(got))
+	require.True(t, bytes.Equal(want, got), "got %.40q, want %.40q", got, want)
 }
 
 // start runs f in the background, and returns a way to wait for its result.
@@ -115,42 +125,49 @@ func startRead(c Conn) func() (int, error) {
 }
 
 func TestConformance(t *testing.T) {
-	for name, endpoint := range map[string]string{
-		"tcp": "tcp://127.0.0.1:*", "ipc": "ipc://*", "inproc": "inproc://*",
-	} {
+	for name, open := range rigs {
 		t.Run(name, func(t *testing.T) {
 			for name, test := range listenerContract {
-				t.Run(name, func(t *testing.T) { test(t, listen(t, endpoint)) })
+				t.Run(name, func(t *testing.T) { test(t, open(t)) })
 			}
 			for name, test := range connContract {
 				t.Run(name, func(t *testing.T) {
-					l := listen(t, endpoint)
-					dialled, accepted := connect(t, l)
+					r := open(t)
+					dialled, accepted := r.connect(t)
 					test(t, dialled, accepted)
-					dialled, accepted = connect(t, l)
+					dialled, accepted = r.connect(t)
 					test(t, accepted, dialled)
 				})
 			}
 			t.Run("wildcard binds differ", func(t *testing.T) {
-				first, second := listen(t, endpoint), listen(t, endpoint)
-				assert.NotEqual(t, first.Endpoint(), second.Endpoint())
+				first, second := open(t), open(t)
+				assert.NotEqual(t, first.at, second.at)
 			})
 		})
 	}
 }
 
-var listenerContract = map[string]func(*testing.T, Listener){
-	"endpoint is canonical": func(t *testing.T, l Listener) {
-		ep, err := ParseConnect(l.Endpoint().String())
+// resumes reports whether c is usable after a deadline has passed.
+func resumes(c Conn) bool {
+	switch c.(type) {
+	case *tlsConn, *wsConn:
+		return false
+	}
+	return true
+}
+
+var listenerContract = map[string]func(*testing.T, rig){
+	"endpoint is canonical": func(t *testing.T, l rig) {
+		ep, err := ParseConnect(l.at.String())
 		require.NoError(t, err)
-		assert.Equal(t, l.Endpoint(), ep)
+		assert.Equal(t, l.at, ep)
 	},
-	"second bind fails": func(t *testing.T, l Listener) {
-		_, err := bind(t, l.Endpoint().String())
+	"second bind fails": func(t *testing.T, l rig) {
+		_, err := Listen(t.Context(), l.at, Options{TLS: serverTLS()})
 		assert.ErrorIs(t, err, errAddressInUse)
-		dial(t, l.Endpoint().String())
+		l.dial(t)
 	},
-	"close ends accept": func(t *testing.T, l Listener) {
+	"close ends accept": func(t *testing.T, l rig) {
 		wait := start(l.Accept)
 		runtime.Gosched()
 		require.NoError(t, l.Close())
@@ -161,9 +178,9 @@ var listenerContract = map[string]func(*testing.T, Listener){
 		assert.Equal(t, Conn(nil), c)
 		assert.ErrorIs(t, l.Close(), net.ErrClosed)
 	},
-	"close spares accepted connections and ends waiting ones": func(t *testing.T, l Listener) {
-		a, b := connect(t, l)
-		waiting := dial(t, l.Endpoint().String())
+	"close spares accepted connections and ends waiting ones": func(t *testing.T, l rig) {
+		a, b := l.connect(t)
+		waiting := l.dial(t)
 		require.NoError(t, waiting.SetDeadline(time.Now().Add(10*time.Second)))
 		require.NoError(t, l.Close())
 		requireCarries(t, a, b)
@@ -171,10 +188,10 @@ var listenerContract = map[string]func(*testing.T, Listener){
 		assert.Error(t, err)
 		assert.NotErrorIs(t, err, os.ErrDeadlineExceeded)
 	},
-	"cancelled dial fails": func(t *testing.T, l Listener) {
+	"cancelled dial fails": func(t *testing.T, l rig) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		_, err := Dial(ctx, l.Endpoint(), Options{})
+		_, err := Dial(ctx, l.at, l.client)
 		assert.ErrorIs(t, err, context.Canceled)
 	},
 }
@@ -183,9 +200,12 @@ var connContract = map[string]func(t *testing.T, a, b Conn){
 	"has addresses": func(t *testing.T, a, b Conn) {
 		require.NotNil(t, a.RemoteAddr())
 		assert.Equal(t, a.RemoteAddr().Network(), b.LocalAddr().Network())
+		if a.RemoteAddr().Network() == "tcp" {
+			assert.IsType(t, new(net.TCPAddr), a.RemoteAddr())
+		}
 	},
 	"carries both ways at once and half-closes": func(t *testing.T, a, b Conn) {
-		want := noise()[:3<<20+1]
+		want := frame(noise()[:3<<20+1])
 		echo := start(func() (int64, error) { defer b.Close(); return io.Copy(b, struct{ io.Reader }{b}) })
 		write := start(func() (int, error) { defer func() { _ = a.CloseWrite() }(); return a.Write(want) })
 		got, err := io.ReadAll(a)
@@ -201,17 +221,26 @@ var connContract = map[string]func(t *testing.T, a, b Conn){
 		require.NoError(t, a.CloseWrite())
 		_, err := read()
 		assert.ErrorIs(t, err, io.EOF)
-		_, err = a.Write([]byte("x"))
+		_, err = a.Write(frame("x"))
 		assert.Error(t, err)
 		requireCarries(t, b, a)
 	},
 	"data written before close is readable": func(t *testing.T, a, b Conn) {
-		_, err := a.Write([]byte("last words"))
+		_, err := a.Write(frame("last words"))
 		require.NoError(t, err)
 		require.NoError(t, a.Close())
 		got, err := io.ReadAll(b)
 		require.NoError(t, err)
-		assert.Equal(t, "last words", string(got))
+		assert.Equal(t, frame("last words"), got)
+	},
+	"peer's close is the end of input even if it crosses our half-close": func(t *testing.T, a, b Conn) {
+		_, err := b.Write(frame("last words"))
+		require.NoError(t, err)
+		require.NoError(t, a.CloseWrite())
+		require.NoError(t, b.Close())
+		got, err := io.ReadAll(a)
+		require.NoError(t, err)
+		assert.Equal(t, frame("last words"), got)
 	},
 	"close ends blocked and later calls": func(t *testing.T, a, b Conn) {
 		write, read := startStuckWrite(t, a, b), startRead(a)
@@ -231,40 +260,45 @@ var connContract = map[string]func(t *testing.T, a, b Conn){
 		assert.Error(t, err)
 		assert.NotErrorIs(t, err, net.ErrClosed)
 	},
-	"deadline interrupts a read and can be lifted": func(t *testing.T, a, b Conn) {
+	"deadline interrupts a read": func(t *testing.T, a, b Conn) {
 		for _, deadline := range []time.Time{longAgo, time.Now().Add(5 * time.Millisecond)} {
 			read := startRead(a)
 			require.NoError(t, a.SetReadDeadline(deadline))
 			_, err := read()
 			assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+			if !resumes(a) {
+				return
+			}
 			requireCarries(t, a, b)
 			require.NoError(t, a.SetReadDeadline(time.Time{}))
 			requireCarries(t, b, a)
 		}
 	},
-	"interrupted write reports its exact count": func(t *testing.T, a, b Conn) {
+	"interrupted write counts what the peer receives": func(t *testing.T, a, b Conn) {
 		write := startStuckWrite(t, a, b)
 		require.NoError(t, a.SetWriteDeadline(longAgo))
 		n, err := write()
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
-		got := make([]byte, n-1)
-		_, err = io.ReadFull(b, got)
-		require.NoError(t, err)
-		assert.True(t, bytes.Equal(noise()[1:n], got))
-		require.NoError(t, a.SetWriteDeadline(time.Time{}))
-		requireCarries(t, a, b)
+		requireReads(t, b, noise()[1:n])
+		if resumes(a) {
+			require.NoError(t, a.SetWriteDeadline(time.Time{}))
+			requireCarries(t, a, b)
+		}
+		require.NoError(t, a.Close())
+		rest, _ := io.ReadAll(b)
+		assert.Empty(t, rest)
 	},
 	"concurrent writes do not mix": func(t *testing.T, a, b Conn) {
 		const writers, size = 4, 1 << 20
 		for i := range byte(writers) {
-			wait := start(func() (int, error) { return a.Write(bytes.Repeat([]byte{i}, size)) })
+			wait := start(func() (int, error) { return a.Write(frame(bytes.Repeat([]byte{i}, size))) })
 			t.Cleanup(func() { _, err := wait(); assert.NoError(t, err) })
 		}
-		got := make([]byte, size)
+		got := make([]byte, zmtp.FrameSize(size))
 		for range writers {
 			_, err := io.ReadFull(b, got)
 			require.NoError(t, err)
-			assert.Equal(t, size, bytes.Count(got, got[:1]))
+			assert.Equal(t, size, bytes.Count(got[zmtp.MaxHeaderSize:], got[len(got)-1:]))
 		}
 	},
 }

@@ -241,7 +241,7 @@ func (r *wsReader) explain(err error) error {
 	case isClose && !isOrderly(closing.Code):
 		return fmt.Errorf("the peer closed the WebSocket with status %d: %+q", closing.Code, closing.Reason)
 	case isClose, errors.Is(err, errHungUp): // libzmq sends no close frame
-		if r.midway {
+		if r.midway || !isClose && r.wire.buf.Buffered() > 0 {
 			return io.ErrUnexpectedEOF
 		}
 		return io.EOF
