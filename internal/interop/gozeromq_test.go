@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-zeromq/zmq4"
+	"github.com/go-zeromq/zmq4/security/plain"
 	"github.com/stretchr/testify/require"
 )
 
@@ -18,9 +19,13 @@ var goZeroMQTypes = map[string]func(context.Context, ...zmq4.Option) zmq4.Socket
 }
 
 func startGoZeroMQ(*testing.T) opener {
-	return func(t *testing.T, kind string) peer {
+	return func(t *testing.T, kind string, r role) peer {
 		ctx := testContext(t)
-		s := goZeroMQTypes[kind](ctx, zmq4.WithID(zmq4.SocketIdentity(peerID)), zmq4.WithLogger(log.Default()))
+		options := []zmq4.Option{zmq4.WithID(zmq4.SocketIdentity(peerID)), zmq4.WithLogger(log.Default())}
+		if r != null {
+			options = append(options, zmq4.WithSecurity(plain.Security(valid.user, valid.password)))
+		}
+		s := goZeroMQTypes[kind](ctx, options...)
 		// Some of its calls ignore the context, and end only on Close.
 		closed := make(chan struct{})
 		context.AfterFunc(ctx, func() {

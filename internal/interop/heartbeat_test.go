@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -14,35 +15,63 @@ import (
 // Nobody is in a call to the Skein socket while the PINGs come. The messages
 // that follow can pass only if libzmq has kept its connection.
 func TestLibzmqsHeartbeatsAreAnswered(t *testing.T) {
+	eachHeartbeat(t, func(t *testing.T, kind string, r role, other *processPeer, pongs io.Writer) *skeinPeer {
+		skein := openSkein(t, kind, r.config(valid))
+		other.set("HEARTBEAT_IVL", 5)
+		other.set("HEARTBEAT_TIMEOUT", int(patience.Milliseconds()))
+		other.set("HEARTBEAT_TTL", int(patience.Milliseconds()))
+		other.connect(relayOnce(t, skein.bind(anyTCP), pongs))
+		return skein
+	})
+}
+
+func TestLibzmqAnswersHeartbeats(t *testing.T) {
+	eachHeartbeat(t, func(t *testing.T, kind string, r role, other *processPeer, pongs io.Writer) *skeinPeer {
+		c := r.config(valid)
+		c.HeartbeatInterval, c.HeartbeatTimeout = 5*time.Millisecond, patience
+		skein := openSkein(t, kind, c)
+		skein.connect(relayOnce(t, other.bind(anyTCP), pongs))
+		return skein
+	})
+}
+
+// eachHeartbeat has join link a Skein socket to other, waits until PONGs have
+// been written to pongs, and then holds a conversation.
+func eachHeartbeat(t *testing.T, join func(t *testing.T, kind string, r role, other *processPeer, pongs io.Writer) *skeinPeer) {
 	libzmq := startLibzmqProcess(t)
-	for _, c := range []struct {
-		pairing
-		run conversation
-	}{
-		{pairing{"PUSH", "PULL"}, oneWay},
-		{pairing{"PULL", "PUSH"}, func(t *testing.T, skein, other end) { oneWay(t, other, skein) }},
-		{pairing{"PUB", "SUB"}, publish},
-		{pairing{"REQ", "REP"}, roundTrips},
-	} {
-		t.Run(c.skein, func(t *testing.T) {
-			skein, other := openSkein(t, c.skein), libzmq.open(t, c.other)
-			other.set("HEARTBEAT_IVL", 5)
-			other.set("HEARTBEAT_TIMEOUT", int(patience.Milliseconds()))
-			other.set("HEARTBEAT_TTL", int(patience.Milliseconds()))
-			pongs := &pongCounter{enough: make(chan struct{})}
-			other.connect(relayOnce(t, skein.bind(anyTCP), pongs))
-			select {
-			case <-pongs.enough:
-			case <-skein.ctx.Done():
-				t.Fatal("too few PONGs")
-			}
-			c.run(t, end{peer: skein, kind: c.skein}, end{peer: other, kind: c.other})
-		})
+	for _, r := range []role{null, curveClient, curveServer} {
+		for _, c := range []struct {
+			pairing
+			run conversation
+		}{
+			{pairing{"PUSH", "PULL"}, oneWay},
+			{pairing{"PULL", "PUSH"}, conversation(oneWay).reversed()},
+			{pairing{"PUB", "SUB"}, publish},
+			{pairing{"REQ", "REP"}, roundTrips},
+		} {
+			t.Run(string(r)+"/"+c.skein, func(t *testing.T) {
+				other := libzmq.open(t, c.other)
+				other.secure(r.opposite(), valid)
+				pongs := &pongCounter{pong: "\x04\x05\x04PONG", enough: make(chan struct{})}
+				if r != null {
+					// A boxed PONG shows only its size, which nothing else here has.
+					pongs.pong = "\x00\x26\x07MESSAGE"
+				}
+				skein := join(t, c.skein, r, other, pongs)
+				select {
+				case <-pongs.enough:
+				case <-skein.ctx.Done():
+					t.Fatal("too few PONGs")
+				}
+				c.run(t, shortScript, end{peer: skein, kind: c.skein}, end{peer: other, kind: c.other})
+			})
+		}
 	}
 }
 
-// A pongCounter closes enough once three PONG commands have been written to it.
+// A pongCounter closes enough once pong has been written to it three times.
 type pongCounter struct {
+	pong   string
 	seen   []byte
 	done   bool
 	enough chan struct{}
@@ -51,7 +80,7 @@ type pongCounter struct {
 func (c *pongCounter) Write(p []byte) (int, error) {
 	if !c.done {
 		c.seen = append(c.seen, p...)
-		if c.done = bytes.Count(c.seen, []byte("\x04\x05\x04PONG")) >= 3; c.done {
+		if c.done = bytes.Count(c.seen, []byte(c.pong)) >= 3; c.done {
 			close(c.enough)
 		}
 	}

@@ -18,7 +18,11 @@ type end struct {
 }
 
 // A conversation is what two types say to each other. The first speaks first.
-type conversation func(t *testing.T, first, second end)
+type conversation func(t *testing.T, s script, first, second end)
+
+func (c conversation) reversed() conversation {
+	return func(t *testing.T, s script, first, second end) { c(t, s, second, first) }
+}
 
 // conversations has every legal pair of types.
 var conversations = []struct {
@@ -41,7 +45,7 @@ var conversations = []struct {
 
 func TestEveryLegalPairExchangesMessages(t *testing.T) {
 	var pairings []pairing
-	run := map[pairing]func(t *testing.T, skein, other end){}
+	run := map[pairing]conversation{}
 	for _, c := range conversations {
 		// Between equals Skein speaks first, since only it knows that the
 		// handshake is over, and a ROUTER drops what is sent before that.
@@ -50,11 +54,11 @@ func TestEveryLegalPairExchangesMessages(t *testing.T) {
 		if c.first != c.second {
 			p = pairing{c.second, c.first}
 			pairings = append(pairings, p)
-			run[p] = func(t *testing.T, skein, other end) { c.run(t, other, skein) }
+			run[p] = c.run.reversed()
 		}
 	}
 	eachLink(t, pairings, func(t *testing.T, p pairing, l link) {
-		run[p](t, end{peer: l.skein, kind: p.skein, id: skeinID}, end{l.other, p.other, peerID, l.lib})
+		run[p](t, l.script, end{peer: l.skein, kind: p.skein, id: skeinID}, end{l.other, p.other, peerID, l.lib})
 	})
 }
 
@@ -89,38 +93,36 @@ func (lib library) misread(kind string, request [][]byte) (echoed, delivered [][
 	return echoed, delivered
 }
 
-func oneWay(t *testing.T, from, to end) {
-	there, _ := messages()
-	for _, m := range there {
+func oneWay(t *testing.T, s script, from, to end) {
+	for _, m := range s.there {
 		from.send(m...)
 		requireFrames(t, m, to.recv())
 	}
 }
 
-func roundTrips(t *testing.T, client, server end) {
-	requests, replies := messages()
-	for i, request := range requests {
+func roundTrips(t *testing.T, s script, client, server end) {
+	for i, request := range s.there {
 		echoed, delivered := server.lib.misread(server.kind, request)
 		client.send(client.wrap(server, request)...)
 		requireFrames(t, server.wrap(client, delivered), server.recv())
-		server.send(server.wrap(client, replies[i])...)
-		requireFrames(t, client.wrap(server, slices.Concat(echoed, replies[i])), client.recv())
+		server.send(server.wrap(client, s.back[i])...)
+		requireFrames(t, client.wrap(server, slices.Concat(echoed, s.back[i])), client.recv())
 	}
 }
 
-func publish(t *testing.T, pub, sub end) {
+func publish(t *testing.T, s script, pub, sub end) {
 	subscribe(t, pub, sub, "news.")
 	pub.send(text("weather", "unwanted")...)
 	pub.send(text("news.today", "wanted")...)
 	requireFrames(t, text("news.today", "wanted"), sub.recv())
 
 	subscribe(t, pub, sub, "")
-	oneWay(t, pub, sub)
+	oneWay(t, s, pub, sub)
 }
 
-func publishBothWays(t *testing.T, xpub, xsub end) {
-	publish(t, xpub, xsub)
-	oneWay(t, xsub, xpub)
+func publishBothWays(t *testing.T, s script, xpub, xsub end) {
+	publish(t, s, xpub, xsub)
+	oneWay(t, s, xsub, xpub)
 }
 
 // subscribe returns once the subscription has taken effect at the publisher.

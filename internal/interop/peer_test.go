@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -21,7 +20,7 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	anyTCP = "tcp://127.0.0.1:0"
+	anyTCP = "tcp://127.0.0.1:*"
 
 	skeinID = "skein"
 	peerID  = "peer"
@@ -38,55 +37,7 @@ type peer interface {
 }
 
 // An opener makes a socket that has the identity peerID and is closed with the test.
-type opener func(t *testing.T, kind string) peer
-
-// A library is another implementation of ZMTP, over one transport.
-type library struct {
-	name     string
-	endpoint string
-	start    func(*testing.T) opener
-
-	hidesSubscriptions bool // its XPUB does not report them
-	splitsAtLastEmpty  bool // its REP ends the envelope at the last empty frame, not the first
-}
-
-var libraries = []library{
-	{name: "libzmq-tcp", endpoint: anyTCP, start: startLibzmq},
-	{name: "go-zeromq-tcp", endpoint: anyTCP, start: startGoZeroMQ, hidesSubscriptions: true, splitsAtLastEmpty: true},
-}
-
-// A link is a Skein socket that has shaken hands with a socket of a library.
-type link struct {
-	lib   library
-	skein *skeinPeer
-	other peer
-}
-
-// A pairing names the socket types of a link.
-type pairing struct{ skein, other string }
-
-// eachLink runs test for every library and pairing, with each side binding in turn.
-func eachLink(t *testing.T, pairings []pairing, test func(*testing.T, pairing, link)) {
-	for _, lib := range libraries {
-		t.Run(lib.name, func(t *testing.T) {
-			open := lib.start(t)
-			for _, p := range pairings {
-				for _, role := range []string{"binds", "connects"} {
-					t.Run(fmt.Sprintf("%s %s to %s", p.skein, role, p.other), func(t *testing.T) {
-						l := link{lib, openSkein(t, p.skein), open(t, p.other)}
-						if role == "binds" {
-							l.other.connect(l.skein.bind(lib.endpoint))
-						} else {
-							l.skein.connect(l.other.bind(lib.endpoint))
-						}
-						l.skein.waitPeer()
-						test(t, p, l)
-					})
-				}
-			}
-		})
-	}
-}
+type opener func(t *testing.T, kind string, r role) peer
 
 // patience bounds a test that has already gone wrong.
 const patience = 30 * time.Second
@@ -97,10 +48,22 @@ func testContext(t *testing.T) context.Context {
 	return ctx
 }
 
-// messages returns two lists of the same shapes, with different contents.
-// The sizes straddle the change from short to long frame headers.
-var messages = sync.OnceValues(func() (there, back [][][]byte) {
-	const huge = 10_000_000
+// A script is two lists of messages of the same shapes, with different contents.
+type script struct{ there, back [][][]byte }
+
+const huge = 10_000_000
+
+var (
+	// The sizes straddle each change in the length of a ZMTP frame's header,
+	// without and with CURVE's 33 bytes, and of a WebSocket frame's.
+	shapes = [][]int{
+		{0}, {255}, {256}, {0, 0}, {256, 255, 0}, {222, 223}, {91, 92, 124, 125}, {65501, 65502, 65534, 65535},
+	}
+	shortScript = newScript(shapes)
+	longScript  = newScript(append([][]int{{huge}, {255, 0, huge, 256}}, shapes...))
+)
+
+func newScript(shapes [][]int) (s script) {
 	random := rand.NewChaCha8([32]byte{})
 	fill := func(sizes []int) (frames [][]byte) {
 		for _, size := range sizes {
@@ -113,11 +76,11 @@ var messages = sync.OnceValues(func() (there, back [][][]byte) {
 		}
 		return frames
 	}
-	for _, sizes := range [][]int{{0}, {255}, {256}, {huge}, {0, 0}, {255, 0, huge, 256}, {256, 255, 0}} {
-		there, back = append(there, fill(sizes)), append(back, fill(sizes))
+	for _, sizes := range shapes {
+		s.there, s.back = append(s.there, fill(sizes)), append(s.back, fill(sizes))
 	}
-	return there, back
-})
+	return s
+}
 
 func text(words ...string) (frames [][]byte) {
 	for _, w := range words {

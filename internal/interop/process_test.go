@@ -24,9 +24,11 @@ type process struct {
 	answers  *bufio.Reader
 }
 
-func startLibzmq(t *testing.T) opener {
-	p := startLibzmqProcess(t)
-	return func(t *testing.T, kind string) peer { return p.open(t, kind) }
+func startLibzmq(t *testing.T) opener { return startLibzmqProcess(t).opener }
+
+func startJeroMQ(t *testing.T) opener {
+	java, jar := testenv.Java(t, "jeromq")
+	return startProcess(t, java, "-XX:TieredStopAtLevel=1", "-cp", jar, "testdata/JeroMQPeer.java").opener
 }
 
 func startLibzmqProcess(t *testing.T) *process {
@@ -56,6 +58,12 @@ func (p *process) open(t *testing.T, kind string) *processPeer {
 	return s
 }
 
+func (p *process) opener(t *testing.T, kind string, r role) peer {
+	s := p.open(t, kind)
+	s.secure(r, valid)
+	return s
+}
+
 type processPeer struct {
 	t *testing.T
 	*process
@@ -68,6 +76,20 @@ func (p *processPeer) connect(endpoint string) { p.call("connect", []byte(endpoi
 func (p *processPeer) subscribe(prefix string) { p.call("subscribe", []byte(prefix)) }
 func (p *processPeer) send(frames ...[]byte)   { p.call("send", frames...) }
 func (p *processPeer) recv() [][]byte          { return p.call("recv") }
+
+func (p *processPeer) secure(r role, c credentials) {
+	switch r {
+	case null:
+	case plainClient:
+		p.call("plain_client", text(c.user, c.password)...)
+	case plainServer:
+		p.call("plain_server", text(c.user, c.password)...)
+	case curveClient:
+		p.call("curve_client", text(c.client.Z85(), c.server.Public().String())...)
+	case curveServer:
+		p.call("curve_server", text(c.server.Z85(), c.client.Public().String())...)
+	}
+}
 
 // set takes libzmq's name for an option, without "ZMQ_".
 func (p *processPeer) set(option string, value int) {

@@ -44,8 +44,7 @@ func splitRouted(t *testing.T, m [][]byte) (envelope, body [][]byte) {
 
 func TestRequestIsAnsweredByRepAndRouter(t *testing.T) {
 	eachLink(t, []pairing{{"REQ", "REP"}, {"REQ", "ROUTER"}}, func(t *testing.T, p pairing, l link) {
-		requests, replies := messages()
-		for i, request := range requests {
+		for i, request := range l.script.there {
 			wait := l.skein.startRequest(request)
 			var envelope [][]byte
 			body := l.other.recv()
@@ -54,8 +53,8 @@ func TestRequestIsAnsweredByRepAndRouter(t *testing.T) {
 			}
 			echoed, delivered := l.lib.misread(p.other, request)
 			requireFrames(t, delivered, body)
-			l.other.send(slices.Concat(envelope, replies[i])...)
-			requireFrames(t, slices.Concat(echoed, replies[i]), wait())
+			l.other.send(slices.Concat(envelope, l.script.back[i])...)
+			requireFrames(t, slices.Concat(echoed, l.script.back[i]), wait())
 		}
 	})
 }
@@ -88,9 +87,8 @@ func echoAndSign(_ context.Context, request socket.Msg) ([][]byte, error) {
 	return slices.Concat(request.Frames, text("served")), nil
 }
 
-func requireServed(t *testing.T, req peer) {
-	requests, _ := messages()
-	for _, request := range requests {
+func requireServed(t *testing.T, s script, req peer) {
+	for _, request := range s.there {
 		req.send(request...)
 		requireFrames(t, slices.Concat(request, text("served")), req.recv())
 	}
@@ -99,12 +97,12 @@ func requireServed(t *testing.T, req peer) {
 func TestServeAnswersReq(t *testing.T) {
 	eachLink(t, []pairing{{"REP", "REQ"}}, func(t *testing.T, _ pairing, l link) {
 		l.skein.serve(echoAndSign)
-		requireServed(t, l.other)
+		requireServed(t, l.script, l.other)
 	})
 }
 
 func TestServeAnswersLibzmqsCorrelatingReq(t *testing.T) {
-	rep, req := openSkein(t, "REP"), startLibzmqProcess(t).open(t, "REQ")
+	rep, req := openSkein(t, "REP", socket.Config{}), startLibzmqProcess(t).open(t, "REQ")
 	req.set("REQ_CORRELATE", 1)
 	req.set("REQ_RELAXED", 1)
 	req.connect(rep.bind(anyTCP))
@@ -132,5 +130,5 @@ func TestServeAnswersLibzmqsCorrelatingReq(t *testing.T) {
 	req.send(text("abandoned")...)
 	req.send(text("successor")...)
 	requireFrames(t, text("successor", "served"), req.recv())
-	requireServed(t, req)
+	requireServed(t, shortScript, req)
 }

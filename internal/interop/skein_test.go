@@ -46,15 +46,25 @@ type skeinPeer struct {
 	t   *testing.T
 	ctx context.Context
 	s   anySocket
+
+	handshakes chan socket.Event // holds how the first one ended
 }
 
-func openSkein(t *testing.T, kind string) *skeinPeer {
-	s := skeinTypes[kind](socket.Config{
-		Identity: skeinID,
-		OnEvent:  func(e socket.Event) { t.Log(e) },
-	})
+func openSkein(t *testing.T, kind string, c socket.Config) *skeinPeer {
+	handshakes := make(chan socket.Event, 1)
+	c.Identity = skeinID
+	c.OnEvent = func(e socket.Event) {
+		t.Log(e)
+		if e.Kind == socket.Connected || e.Kind == socket.Refused {
+			select {
+			case handshakes <- e:
+			default:
+			}
+		}
+	}
+	s := skeinTypes[kind](c)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
-	return &skeinPeer{t, testContext(t), s}
+	return &skeinPeer{t, testContext(t), s, handshakes}
 }
 
 func (p *skeinPeer) bind(endpoint string) string {
@@ -64,7 +74,21 @@ func (p *skeinPeer) bind(endpoint string) string {
 }
 
 func (p *skeinPeer) connect(endpoint string) { require.NoError(p.t, p.s.Connect(endpoint)) }
-func (p *skeinPeer) waitPeer()               { require.NoError(p.t, p.s.WaitPeers(p.ctx, 1)) }
+
+// handshake waits for the first handshake, and returns how it ended.
+func (p *skeinPeer) handshake() (e socket.Event) {
+	select {
+	case e = <-p.handshakes:
+	case <-p.ctx.Done():
+		p.t.Fatal("no handshake")
+	}
+	return e
+}
+
+func (p *skeinPeer) waitPeer() {
+	require.NoError(p.t, p.handshake().Err)
+	require.NoError(p.t, p.s.WaitPeers(p.ctx, 1))
+}
 
 func (p *skeinPeer) subscribe(prefix string) {
 	require.NoError(p.t, p.s.(*pattern.Sub).Subscribe(prefix))

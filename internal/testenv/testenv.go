@@ -39,6 +39,21 @@ func Python(tb testing.TB, modules ...string) string {
 	return systemPython
 }
 
+// Java returns the path of a JDK's java, which can run a source file, and that
+// of the jar that a Debian package has installed under the given name.
+func Java(tb testing.TB, name string) (java, jar string) {
+	tb.Helper()
+	jar = "/usr/share/java/" + name + ".jar"
+	if _, err := os.Stat(jar); err != nil {
+		Missing(tb, "needs a Java library (.ci/run names the packages): %v", err)
+	}
+	javac, err := exec.LookPath("javac")
+	if err != nil {
+		Missing(tb, "needs a JDK (.ci/run names the packages): %v", err)
+	}
+	return filepath.Join(filepath.Dir(javac), "java"), jar
+}
+
 // Root returns the directory that holds the module's go.mod.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)

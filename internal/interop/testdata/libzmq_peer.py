@@ -7,16 +7,36 @@ same form, with the verb "ok" or "error". The methods of Peer are the verbs.
 
 import select
 import sys
+import threading
 
 import zmq
+import zmq.auth
+from zmq.utils import z85
+from zmq.utils.monitor import recv_monitor_message
 
 TIMEOUT_MS = 30_000
+
+OUTCOMES = {
+    zmq.EVENT_HANDSHAKE_SUCCEEDED: b"succeeded",
+    zmq.EVENT_HANDSHAKE_FAILED_AUTH: b"not authorized",
+    zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL: b"protocol error",
+    zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL: b"closed",
+}
 
 
 class Peer:
     def __init__(self):
         self.context = zmq.Context()
-        self.socket = None
+        self.socket = self.monitor = self.admitted = None
+        zap = self.context.socket(zmq.REP)
+        zap.bind("inproc://zeromq.zap.01")
+        threading.Thread(target=self._authenticate, args=[zap], daemon=True).start()
+
+    def _authenticate(self, zap):
+        while True:
+            version, request, _, _, _, _, *credentials = zap.recv_multipart()
+            status = b"200" if credentials == self.admitted else b"400"
+            zap.send_multipart([version, request, status, b"", b"", b""])
 
     def open(self, kind, identity):
         self.socket = self.context.socket(getattr(zmq, kind.decode()))
@@ -26,6 +46,35 @@ class Peer:
 
     def set(self, option, number):
         self.socket.set(getattr(zmq, option.decode()), int(number))
+
+    def plain_client(self, user, password):
+        self.socket.plain_username, self.socket.plain_password = user, password
+
+    def plain_server(self, user, password):
+        self.socket.plain_server, self.admitted = True, [user, password]
+
+    def curve_client(self, secret, server):
+        self.socket.curve_secretkey, self.socket.curve_serverkey = secret, server
+        self.socket.curve_publickey = zmq.curve_public(secret)
+
+    def curve_server(self, secret, client):
+        self.socket.curve_secretkey = secret
+        self.socket.curve_server, self.admitted = True, [z85.decode(client)]
+
+    def certify(self, directory, name):
+        """Writes a pair of certificate files, and returns the keys in them."""
+        _, secret_file = zmq.auth.create_certificates(
+            directory.decode(), name.decode(), metadata={"name": name.decode(), "note": "for a test"}
+        )
+        return zmq.auth.load_certificate(secret_file)
+
+    def watch(self):
+        self.monitor = self.socket.get_monitor_socket(sum(OUTCOMES))
+        self.monitor.rcvtimeo = TIMEOUT_MS
+
+    def outcome(self):
+        """Returns how the first handshake since watch ended."""
+        return [OUTCOMES[recv_monitor_message(self.monitor)["event"]]]
 
     def bind(self, endpoint):
         self.socket.bind(endpoint.decode())
@@ -44,8 +93,11 @@ class Peer:
         return self.socket.recv_multipart(copy=False)
 
     def close(self):
+        if self.monitor:
+            self.socket.disable_monitor()
+            self.monitor.close()
         self.socket.close()
-        self.socket = None
+        self.socket = self.monitor = None
 
 
 def idle(socket, requests):
