@@ -14,11 +14,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/term"
 )
 
 // Exit statuses.
@@ -31,14 +35,25 @@ const (
 
 // commands lists the subcommands. Each has a Run(context.Context, *streams).
 type commands struct {
-	Bench benchCommand `cmd:"" help:"Measure throughput and round-trip time."`
+	Send    sendCommand    `cmd:"" help:"Send each line of standard input as a message."`
+	Recv    recvCommand    `cmd:"" help:"Print each message received as a line."`
+	Request requestCommand `cmd:"" help:"Send a request, and print the reply."`
+	Reply   replyCommand   `cmd:"" help:"Answer requests."`
+	Proxy   proxyCommand   `cmd:"" help:"Pass messages between two sockets."`
+	Keygen  keygenCommand  `cmd:"" help:"Print a new CURVE key pair."`
+	Bench   benchCommand   `cmd:"" help:"Measure throughput and round-trip time."`
+
+	Version kong.VersionFlag `help:"Print the version."`
 }
 
 // streams are a command's standard input, output and error.
 type streams struct {
 	in       io.Reader
 	out, err io.Writer
+	notes    io.Writer // err, for use from many goroutines
 }
+
+func (s *streams) note(format string, args ...any) { note(s.notes, format, args...) }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -52,6 +67,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	parser := kong.Must(&commands{},
 		kong.Name("skein"),
 		kong.Description("Brokerless messaging that speaks ZeroMQ's protocol."),
+		kong.Vars{"version": version()},
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
@@ -64,22 +80,35 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		printError(stderr, fmt.Errorf("%w (see --help)", err))
 		return exitUsage
 	}
-	if err := command.Run(&streams{in: stdin, out: stdout, err: stderr}); err != nil {
-		if ctx.Err() != nil {
-			printError(stderr, errors.New("interrupted"))
-			return exitInterrupted
+	if err := command.Run(&streams{in: stdin, out: stdout, err: stderr, notes: &lockedWriter{w: stderr}}); err != nil {
+		if ctx.Err() == nil {
+			printError(stderr, err)
+			return exitFailure
+		}
+		if _, lost := errors.AsType[*lossError](err); !lost {
+			err = errInterrupted
 		}
 		printError(stderr, err)
-		return exitFailure
+		return exitInterrupted
 	}
 	return exitOK
 }
 
-// printError writes err as one line. It may quote a peer, so whatever a
-// terminal would act on is escaped.
-func printError(w io.Writer, err error) {
+func version() string {
+	module := "(unknown)"
+	if info, ok := debug.ReadBuildInfo(); ok {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("skein %s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func printError(w io.Writer, err error) { note(w, "%v", err) }
+
+// note writes one line for people. It may quote a peer, so whatever a terminal
+// would act on is escaped.
+func note(w io.Writer, format string, args ...any) {
 	var line strings.Builder
-	for _, r := range err.Error() {
+	for _, r := range fmt.Sprintf(format, args...) {
 		if strconv.IsPrint(r) {
 			line.WriteRune(r)
 		} else {
@@ -87,4 +116,21 @@ func printError(w io.Writer, err error) {
 		}
 	}
 	fmt.Fprintf(w, "skein: %s\n", &line)
+}
+
+// lockedWriter lets a socket's goroutines share standard error.
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
 }

@@ -45,7 +45,7 @@ func TestHelpSucceedsAndRunsNothing(t *testing.T) {
 
 func TestAFailureIsOneLineThatNamesTheCause(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                                    "bench",
+		"":                                    "send",
 		"bnch":                                `did you mean "bench"`,
 		"bench --sizes 1.5k":                  `"1.5k" is not a size`,
 		"bench --sizes 1GiB":                  "size 1024 MiB is out of range",

@@ -1,0 +1,199 @@
+package main
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+// An envelope's JSON is translated from its msgpack, not from a codec.Message,
+// so that unknown headers and the order of keys survive. What JSON lacks is an
+// object with one of these tags as its only key.
+const (
+	tagBytes = "$bytes" // "base64"
+	tagFloat = "$float" // "NaN", "+Inf" or "-Inf"
+	tagExt   = "$ext"   // [type, "base64"]
+	tagMap   = "$map"   // [[key, value], ...]
+)
+
+var (
+	jsonTags       = []string{tagBytes, tagFloat, tagExt, tagMap}
+	envelopeFields = []string{"header", "properties", "kind", "body"}
+)
+
+// A jsonValue is nil, or a bool, int64, uint64, float64, string, []byte,
+// codec.Extension, []jsonValue or jsonMap.
+type jsonValue = any
+
+// jsonMap is a map in the order of its keys, which alternate with its values.
+type jsonMap []jsonValue
+
+// appendEnvelope appends a message whose last frame is an envelope. With an
+// error it returns dst unchanged.
+func appendEnvelope(dst []byte, frames [][]byte) ([]byte, error) {
+	before, data := frames[:len(frames)-1], frames[len(frames)-1]
+	// The library's decoder trusts lengths and depth, so codec goes first.
+	if _, err := codec.Unmarshal(data); err != nil {
+		return dst, err
+	}
+	parts, err := decodeMsgpack(msgpack.NewDecoder(bytes.NewReader(data)))
+	if err != nil {
+		return dst, err
+	}
+	var line jsonMap
+	if len(before) > 0 {
+		line = jsonMap{"frames", frameValues(before)}
+	}
+	for i, part := range parts.([]jsonValue)[1:] {
+		line = append(line, envelopeFields[i], part)
+	}
+	return appendJSON(dst, line), nil
+}
+
+// appendPlainJSON appends a message that holds no envelope.
+func appendPlainJSON(dst []byte, frames [][]byte) []byte {
+	return appendJSON(dst, jsonMap{"frames", frameValues(frames)})
+}
+
+func frameValues(frames [][]byte) []jsonValue {
+	values := make([]jsonValue, len(frames))
+	for i, frame := range frames {
+		values[i] = frame
+		if utf8.Valid(frame) {
+			values[i] = string(frame)
+		}
+	}
+	return values
+}
+
+func decodeMsgpack(d *msgpack.Decoder) (jsonValue, error) {
+	code, err := d.PeekCode()
+	switch {
+	case err != nil:
+		return nil, err
+	case msgpcode.IsBin(code):
+		return d.DecodeBytes()
+	case msgpcode.IsExt(code):
+		kind, size, err := d.DecodeExtHeader()
+		if err != nil {
+			return nil, err
+		}
+		ext := codec.Extension{Type: kind, Data: make([]byte, size)}
+		return ext, d.ReadFull(ext.Data)
+	case msgpcode.IsFixedArray(code), code == msgpcode.Array16, code == msgpcode.Array32:
+		n, err := d.DecodeArrayLen()
+		if err != nil {
+			return nil, err
+		}
+		return decodeMsgpackValues(d, n)
+	case msgpcode.IsFixedMap(code), code == msgpcode.Map16, code == msgpcode.Map32:
+		n, err := d.DecodeMapLen()
+		if err != nil {
+			return nil, err
+		}
+		values, err := decodeMsgpackValues(d, 2*n)
+		return jsonMap(values), err
+	}
+	return d.DecodeInterfaceLoose()
+}
+
+func decodeMsgpackValues(d *msgpack.Decoder, n int) (values []jsonValue, err error) {
+	values = make([]jsonValue, n)
+	for i := 0; i < n && err == nil; i++ {
+		values[i], err = decodeMsgpack(d)
+	}
+	return values, err
+}
+
+func appendJSON(dst []byte, value jsonValue) []byte {
+	switch v := value.(type) {
+	case nil:
+		return append(dst, "null"...)
+	case string:
+		return appendJSONString(dst, v)
+	case float64:
+		text := strconv.FormatFloat(v, 'g', -1, 64)
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return appendJSONObject(dst, jsonMap{tagFloat, text})
+		}
+		if !strings.ContainsAny(text, ".e") {
+			text += ".0" // or it would come back as an integer
+		}
+		return append(dst, text...)
+	case []byte:
+		return appendJSONObject(dst, jsonMap{tagBytes, base64.StdEncoding.EncodeToString(v)})
+	case codec.Extension:
+		return appendJSONObject(dst, jsonMap{tagExt, []jsonValue{int64(v.Type), base64.StdEncoding.EncodeToString(v.Data)}})
+	case []jsonValue:
+		dst = append(dst, '[')
+		for i, element := range v {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = appendJSON(dst, element)
+		}
+		return append(dst, ']')
+	case jsonMap:
+		if v.fitsObject() {
+			return appendJSONObject(dst, v)
+		}
+		var pairs []jsonValue
+		for pair := range slices.Chunk([]jsonValue(v), 2) {
+			pairs = append(pairs, pair)
+		}
+		return appendJSONObject(dst, jsonMap{tagMap, pairs})
+	}
+	return fmt.Append(dst, value) // a bool or an integer
+}
+
+// fitsObject reports whether m would be read back from a JSON object.
+func (m jsonMap) fitsObject() bool {
+	for pair := range slices.Chunk(m, 2) {
+		if key, ok := pair[0].(string); !ok || len(m) == 2 && slices.Contains(jsonTags, key) {
+			return false
+		}
+	}
+	return true
+}
+
+func appendJSONObject(dst []byte, m jsonMap) []byte {
+	dst = append(dst, '{')
+	for i := 0; i < len(m); i += 2 {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendJSON(append(appendJSON(dst, m[i]), ':'), m[i+1])
+	}
+	return append(dst, '}')
+}
+
+// appendJSONString escapes all that a terminal acts on; encoding/json would
+// let the C1 controls and the direction overrides through.
+func appendJSONString(dst []byte, s string) []byte {
+	dst = append(dst, '"')
+	for _, r := range s {
+		switch i := strings.IndexRune(escapedBytes+`"`, r); {
+		case i >= 0:
+			dst = append(dst, '\\', (escapeLetters + `"`)[i])
+		case unicode.IsGraphic(r):
+			dst = utf8.AppendRune(dst, r)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				dst = fmt.Appendf(dst, `\u%04x`, unit)
+			}
+		}
+	}
+	return append(dst, '"')
+}

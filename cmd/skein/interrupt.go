@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// gracePeriod is how long a command may take to flush after Ctrl-C.
+const gracePeriod = 2 * time.Second
+
+var errInterrupted = errors.New("interrupted")
+
+// withGrace returns a context that ends gracePeriod after ctx does.
+func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	grace, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(gracePeriod):
+			cancel(errInterrupted)
+		case <-grace.Done():
+		}
+	})
+	return grace, func() { stop(); cancel(nil) }
+}
+
+// lossError counts the messages that a command took and did not pass on.
+// Unlike other errors, it is printed after Ctrl-C too.
+type lossError struct {
+	count uint64
+	fate  string // such as "not written"
+	cause error
+}
+
+func (e *lossError) Error() string {
+	return fmt.Sprintf("%s %s: %v", plural(e.count, "message"), e.fate, e.cause)
+}
+
+func (e *lossError) Unwrap() error { return e.cause }
+
+func plural(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// interruptibleReader stops waiting for its source when ctx ends. No portable
+// call ends a read of standard input, so that read is left to the process's
+// exit, with a buffer of its own.
+type interruptibleReader struct {
+	ctx    context.Context
+	source io.Reader
+	buf    [ioBufferSize]byte
+}
+
+func (r *interruptibleReader) Read(p []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, errInterrupted
+	}
+	var n int
+	done := make(chan error, 1)
+	buf := r.buf[:min(len(p), len(r.buf))]
+	go func() {
+		var err error
+		n, err = r.source.Read(buf)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return copy(p, buf[:n]), err
+	case <-r.ctx.Done():
+		return 0, errInterrupted
+	}
+}
+
+// poll asks done at each interval until it says yes, for conditions that show
+// only in a socket's Stats.
+func poll(ctx context.Context, interval time.Duration, done func() bool) error {
+	for !done() {
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// repeatInterval is the least time between two notes of the same trouble.
+const repeatInterval = 10 * time.Second
+
+// A monitor tells the user of a socket's troubles, without flooding.
+type monitor struct {
+	note func(format string, args ...any)
+	fail func(error)
+	// dialled is the number of refusals that leave the socket no hope of a peer.
+	// It is zero for one that binds, since others may yet come.
+	dialled int
+
+	mu       sync.Mutex
+	open     int
+	refusals map[string]bool // by endpoint
+	troubles map[trouble]repeats
+}
+
+// A trouble holds nothing that a peer can vary, so there are few of them.
+type trouble struct {
+	kind     socket.EventKind
+	endpoint string
+	class    int
+}
+
+type repeats struct {
+	told   time.Time
+	untold int
+}
+
+var errorClasses = []error{socket.ErrLimit, socket.ErrProtocol, socket.ErrIncompatible, socket.ErrRejected, socket.ErrTimeout}
+
+// newMonitor returns a monitor that calls fail once the socket has been turned
+// away at every one of its endpoints.
+func newMonitor(std *streams, endpoints endpointFlags, fail func(error)) *monitor {
+	m := &monitor{note: std.note, fail: fail, refusals: map[string]bool{}, troubles: map[trouble]repeats{}}
+	if len(endpoints.Bind) == 0 {
+		m.dialled = len(slices.Compact(slices.Sorted(slices.Values(endpoints.Connect))))
+	}
+	return m
+}
+
+func (m *monitor) connections() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.open
+}
+
+func (m *monitor) observe(e socket.Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch e.Kind {
+	case socket.Connected:
+		m.open++
+		delete(m.refusals, e.Peer.Endpoint)
+		return
+	case socket.Disconnected:
+		m.open--
+		if errors.Is(e.Err, io.EOF) {
+			return
+		}
+	case socket.Refused:
+		if m.dialled > 0 && (errors.Is(e.Err, socket.ErrRejected) || errors.Is(e.Err, socket.ErrIncompatible)) {
+			m.refusals[e.Peer.Endpoint] = true
+			if len(m.refusals) >= m.dialled && m.open == 0 {
+				m.fail(errors.New(e.String()))
+				return
+			}
+		}
+	}
+	if !errors.Is(e.Err, net.ErrClosed) {
+		m.tell(e)
+	}
+}
+
+func (m *monitor) tell(e socket.Event) {
+	class := slices.IndexFunc(errorClasses, func(class error) bool { return errors.Is(e.Err, class) })
+	key := trouble{e.Kind, e.Peer.Endpoint, class}
+	last, seen := m.troubles[key]
+	switch {
+	case seen && time.Since(last.told) < repeatInterval:
+		m.troubles[key] = repeats{last.told, last.untold + 1}
+		return
+	case last.untold > 0:
+		m.note("%s (and %d more like it)", e, last.untold)
+	case e.Kind == socket.DialFailed:
+		m.note("%s (still trying)", e)
+	default:
+		m.note("%s", e)
+	}
+	m.troubles[key] = repeats{told: time.Now()}
+}

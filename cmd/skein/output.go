@@ -1,0 +1,53 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+)
+
+// output prints each message as one line. Call flush before any wait.
+type output struct {
+	std      *streams
+	format   format
+	terminal bool
+	routed   bool // the first frame is a peer's identity
+	writer   *bufio.Writer
+	warned   bool
+}
+
+func newOutput(std *streams, f format) *output {
+	return &output{std: std, format: f, terminal: isTerminal(std.out), writer: bufio.NewWriterSize(std.out, ioBufferSize)}
+}
+
+func (o *output) print(frames [][]byte) error {
+	line := o.writer.AvailableBuffer()
+	switch o.format {
+	case formatFrames:
+		line = appendFrames(line, frames)
+	case formatEnvelope:
+		var err error
+		if line, err = appendEnvelope(line, frames); err != nil {
+			line = appendPlainJSON(line, frames)
+			if !o.warned {
+				o.std.note(`messages that hold no envelope are printed as {"frames":[...]}; the first: %v`, err)
+			}
+			o.warned = true
+		}
+	default:
+		if o.routed {
+			line, frames = append(appendIdentity(line, frames[0]), '\t'), frames[1:]
+		}
+		line = appendText(line, frames, o.terminal)
+	}
+	if _, err := o.writer.Write(append(line, '\n')); err != nil {
+		return fmt.Errorf("standard output: %w", err)
+	}
+	return nil
+}
+
+func (o *output) flush() error {
+	if err := o.writer.Flush(); err != nil {
+		return fmt.Errorf("standard output: %w", err)
+	}
+	return nil
+}
