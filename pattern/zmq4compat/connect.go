@@ -90,7 +90,8 @@ func (s *sock) follow(e socket.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e.Kind == socket.Disconnected {
-		s.noteLoss(e.Err)
+		// Last, so that a Send after Recv's error finds the endpoint gone.
+		defer s.noteLoss(e.Err)
 	}
 	s.everJoined = s.everJoined || e.Kind == socket.Connected
 
