@@ -28,7 +28,7 @@ func TestSendAndRecvIntoDoNotAllocate(t *testing.T) {
 		require.NoError(t, pub.WaitSubscriber(ctx, ""))
 
 		var m socket.Msg
-		check := func(errs ...error) {
+		must := func(errs ...error) {
 			for _, err := range errs {
 				if err != nil {
 					t.Fatal(err)
@@ -39,14 +39,14 @@ func TestSendAndRecvIntoDoNotAllocate(t *testing.T) {
 			body := make([]byte, size)
 			for name, round := range map[string]func(){
 				"push": func() {
-					check(push.Send(ctx, body), push.Send(ctx, body, body), pull.RecvInto(ctx, &m), pull.RecvInto(ctx, &m))
+					must(push.Send(ctx, body), push.Send(ctx, body, body), pull.RecvInto(ctx, &m), pull.RecvInto(ctx, &m))
 				},
-				"pub": func() { check(pub.Send(ctx, body), sub.RecvInto(ctx, &m)) },
+				"pub": func() { must(pub.Send(ctx, body), sub.RecvInto(ctx, &m)) },
 				"dealer": func() {
-					check(dealer.Send(ctx, body), router.RecvInto(ctx, &m))
-					check(router.Send(ctx, m.Frames[0], body), dealer.RecvInto(ctx, &m))
+					must(dealer.Send(ctx, body), router.RecvInto(ctx, &m))
+					must(router.Send(ctx, m.Frames[0], body), dealer.RecvInto(ctx, &m))
 				},
-				"req": func() { check(req.Send(ctx, body), rep.RecvInto(ctx, &m), rep.Send(ctx, body), req.RecvInto(ctx, &m)) },
+				"req": func() { must(req.Send(ctx, body), rep.RecvInto(ctx, &m), rep.Send(ctx, body), req.RecvInto(ctx, &m)) },
 			} {
 				assert.Zero(t, testing.AllocsPerRun(200, round), "%s, %d bytes", name, size)
 			}

@@ -211,10 +211,10 @@ func (seen events) next(t testing.TB, kind socket.EventKind) socket.Event {
 	}
 }
 
-// count drains the events so far, and returns how many were of a kind.
-func (seen events) count(kind socket.EventKind) (n int) {
+// disconnects drains the events so far, and returns how many were Disconnected.
+func (seen events) disconnects() (n int) {
 	for len(seen) > 0 {
-		if (<-seen).Kind == kind {
+		if (<-seen).Kind == socket.Disconnected {
 			n++
 		}
 	}

@@ -30,7 +30,7 @@ func TestAPeerWithTooManySubscriptionsIsDisconnected(t *testing.T) {
 			}
 			subscribe(0, 50)
 			subscribe(0, 50) // repeats cost nothing
-			assert.Zero(t, seen.count(socket.Disconnected))
+			assert.Zero(t, seen.disconnects())
 			subscribe(50, 100)
 			assert.ErrorContains(t, seen.next(t, socket.Disconnected).Err, text)
 			send(t, pub, "7")

@@ -58,7 +58,7 @@ func TestPingsAreAnsweredAndTheirTimeToLiveIsKept(t *testing.T) {
 		assert.Equal(t, "\x04PONGcontext", w.frame())
 		w.send("any frame lifts the time to live")
 		time.Sleep(time.Minute)
-		assert.Zero(t, seen.count(socket.Disconnected))
+		assert.Zero(t, seen.disconnects())
 
 		w.put(zmtp.AppendPing(nil, time.Second))
 		start := time.Now()
@@ -82,7 +82,7 @@ func TestASlowReceiverKeepsItsConnection(t *testing.T) {
 					time.Sleep(10 * time.Second)
 					expectNumbered(t, pull, i, i+1)
 				}
-				assert.Zero(t, seen.count(socket.Disconnected))
+				assert.Zero(t, seen.disconnects())
 			})
 		})
 	}

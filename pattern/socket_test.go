@@ -75,7 +75,7 @@ func TestACancelledContextAbandonsOnlyThatWait(t *testing.T) {
 			_, err := a.Recv(within(t, time.Millisecond))
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 		}
-		assert.Zero(t, seen.count(socket.Disconnected))
+		assert.Zero(t, seen.disconnects())
 	})
 }
 

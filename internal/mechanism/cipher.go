@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 
-	"golang.org/x/crypto/poly1305" //nolint:staticcheck // CURVE is defined on it, and nacl/box can neither work in place nor stream
-	"golang.org/x/crypto/salsa20/salsa"
+	"golang.org/x/crypto/poly1305"      //nolint:staticcheck // CURVE is defined on it, and nacl/box can neither work in place nor stream
+	"golang.org/x/crypto/salsa20/salsa" //nolint:staticcheck // likewise
 
 	"github.com/skeinmq/skein/internal/zmtp"
 )

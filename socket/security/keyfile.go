@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -17,7 +18,7 @@ func ReadSecretKey(path string) (SecretKey, error) {
 	if err != nil {
 		return SecretKey{}, err
 	}
-	secrets := append(f.secret, f.bare...)
+	secrets := slices.Concat(f.secret, f.bare)
 	if len(secrets) != 1 {
 		return SecretKey{}, fmt.Errorf("%s holds %d secret keys, and must hold one", path, len(secrets))
 	}
