@@ -42,7 +42,7 @@ type call struct {
 var errUnsent = errors.New("the request was not written")
 
 // errAbandoned ends a connection on which a late reply could pass for the next.
-var errAbandoned = errors.New("replaced, since a request without an id was abandoned")
+var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned", closedHereError{})
 
 // NewRequester returns a REQ socket.
 func NewRequester(cfg socket.Config) *Requester {
