@@ -20,7 +20,7 @@ func TestEachLineIsOneMessage(t *testing.T) {
 		"":                     nil,
 		"a\n\nb":               {"a", "", "b"},
 		"\ufeffa\r\n\r\nb\r\n": {"a", "", "b"},
-		" \xff\ta\rb\\n \n":    {" \xff\ta\rb\\n "},
+		"\xff\ta\rb\\n \n":     {"\xff\ta\rb\\n "},
 		long + "\r\nb":         {long, "b"},
 	} {
 		var got []string

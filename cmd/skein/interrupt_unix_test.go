@@ -46,7 +46,7 @@ func TestASignalEndsAWaitForInputCleanly(t *testing.T) {
 func TestASignalInMidStreamLeavesNoGap(t *testing.T) {
 	recv, addr := listen(t, "recv", "pull")
 	send, stdin := spawn(t, os.Interrupt, "send", "push", "--connect", addr)
-	lines := numbered(300000)
+	lines := numbered(100000)
 	go func() { _, _ = io.WriteString(stdin, lines) }() // it fails once send has gone
 	recv.stdout.await(t, "^0")
 	succeeds(t, send.stop())

@@ -20,7 +20,9 @@ type socketType string
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (t *socketType) UnmarshalText(text []byte) error {
-	*t = socketType(keyword(text))
+	if *t = socketType(keyword(text)); constructors[*t] == nil {
+		return fmt.Errorf("%q is not a socket type", text)
+	}
 	return nil
 }
 

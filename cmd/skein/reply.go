@@ -40,13 +40,9 @@ func (c *replyCommand) Validate(parsed *kong.Context) error {
 
 // Run answers until ctx ends, and then the requests that it has read.
 func (c *replyCommand) Run(ctx context.Context, std *streams) error {
-	handler := func(_ context.Context, req socket.Msg) ([][]byte, error) { return req.Frames, nil }
-	if c.With != nil {
-		frames, err := c.Lines.Format.parse([]byte(*c.With))
-		if err != nil {
-			return fmt.Errorf("--with: %w", err)
-		}
-		handler = func(context.Context, socket.Msg) ([][]byte, error) { return frames, nil }
+	handler, err := c.handler()
+	if err != nil {
+		return err
 	}
 	cfg, err := c.Socket.config(std, c.Endpoints.all())
 	if err != nil {
@@ -75,4 +71,15 @@ func (c *replyCommand) Run(ctx context.Context, std *streams) error {
 		return &lossError{lost, "not answered", errInterrupted}
 	}
 	return nil
+}
+
+func (c *replyCommand) handler() (pattern.Handler, error) {
+	if c.Echo {
+		return func(_ context.Context, req socket.Msg) ([][]byte, error) { return req.Frames, nil }, nil
+	}
+	frames, err := c.Lines.Format.parse([]byte(*c.With))
+	if err != nil {
+		return nil, fmt.Errorf("--with: %w", err)
+	}
+	return func(context.Context, socket.Msg) ([][]byte, error) { return frames, nil }, nil
 }

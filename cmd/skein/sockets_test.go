@@ -58,9 +58,10 @@ func TestPubPutsAnEnvelopesTopicFirst(t *testing.T) {
 	recv, addr := listen(t, "recv", "sub", "--subscribe", "eu", "--count", "2", "-f", "envelope")
 	lines := `{"header":{"destination":"topic:eu"},"body":"hi"}` + "\n\n" + `{"frames":["eu plain"]}`
 	succeeds(t, feed(t, lines, "send", "pub", "--connect", addr, "-f", "envelope"))
-	assert.Equal(t, `{"frames":["eu"],"header":{"destination":"topic:eu"},"properties":{},"kind":"text","body":"hi"}
-{"frames":["eu plain"]}
-`, succeeds(t, recv.wait()))
+	assert.Equal(t, []string{
+		`{"frames":["eu"],"header":{"destination":"topic:eu"},"properties":{},"kind":"text","body":"hi"}`,
+		`{"frames":["eu plain"]}`, "",
+	}, strings.Split(succeeds(t, recv.wait()), "\n"))
 }
 
 func TestLinesBeforeABadOneAreDelivered(t *testing.T) {
