@@ -89,8 +89,8 @@ func TestBadInputIsNamedAndHarmsNoOtherPeer(t *testing.T) {
 		is    error
 		text  string
 	}{
-		"HTTP":            {[]byte("GET / HTTP/1.1\r\n\r\n"), socket.Refused, socket.ErrProtocol, `starts with "GET / HTTP/1.1`},
-		"ZMTP 2":          {[]byte("\xff\x00\x00\x00\x00\x00\x00\x00\x01\x7f\x01"), socket.Refused, socket.ErrProtocol, "ZMTP 2.0"},
+		"HTTP":            {[]byte("GET / HTTP/1.1\r\n\r\n"), socket.Refused, socket.ErrProtocol, `starts with "GET / HTTP/`},
+		"ZMTP 1":          {[]byte("\xff\x00\x00\x00\x00\x00\x00\x00\x01\x00"), socket.Refused, socket.ErrProtocol, "ZMTP 1.0"},
 		"other mechanism": {zmtp.Greeting{Mechanism: "PLAIN"}.Append(nil), socket.Refused, socket.ErrIncompatible, "PLAIN"},
 		"other type":      {opening(zmtp.Greeting{}, zmtp.Metadata{SocketType: "PUB"}), socket.Refused, socket.ErrIncompatible, "a PULL socket talks only to PUSH"},
 		"early message":   {append(greeting, 0, 1, 'x'), socket.Refused, socket.ErrProtocol, "where READY was due"},
@@ -180,6 +180,30 @@ func TestSubscriptionsWorkBothWaysWithZMTP30(t *testing.T) {
 	require.NoError(t, pub.WaitSubscriber(patient(t), "A2"))
 	send(t, pub, "A2")
 	assert.Equal(t, "A2", oldSub.frame())
+}
+
+func TestZMTP2IsSpokenOnlyWhereThereIsNoSecurity(t *testing.T) {
+	const oldPush = "\xff\x00\x00\x00\x00\x00\x00\x00\x01\x7f\x01\x08\x00\x00" + "\x00\x02hi"
+	pull := open(t, pattern.NewPull, defaults)
+	dialWire(t, bind(t, pull, anyTCP)).put([]byte(oldPush))
+	expect(t, pull, "hi")
+
+	for _, cfg := range []socket.Config{plainServer, {Authorize: plainServer.Authorize}} {
+		cfg, seen := watch(cfg)
+		dialWire(t, bind(t, open(t, pattern.NewPull, cfg), anyTCP)).put([]byte(oldPush))
+		assert.ErrorContains(t, seen.next(t, socket.Refused).Err, "ZMTP 2.0")
+	}
+}
+
+func TestAPeerMayReadTheWholeGreetingBeforeItWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pull := open(t, pattern.NewPull, defaults)
+		w := dialWire(t, bind(t, pull, anyInproc))
+		w.take(zmtp.GreetingSize)
+		w.put(opening(zmtp.Greeting{}, zmtp.Metadata{SocketType: "PUSH"}))
+		w.send("hi")
+		expect(t, pull, "hi")
+	})
 }
 
 func TestAnErrorCommandEndsRedialling(t *testing.T) {

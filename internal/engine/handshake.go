@@ -50,6 +50,7 @@ func (p *peer) handshake(ctx context.Context) (answer []byte, err error) {
 		Security:  s.cfg.Security,
 		Metadata:  zmtp.Metadata{SocketType: string(s.kind), Identity: s.cfg.Identity},
 		HoldReady: accepted && s.kind.mayRefuse(),
+		AllowOld:  s.cfg.Security == nil && s.cfg.Authorize == nil && p.framed == nil,
 	}
 	if mechanism.IsServer(s.cfg.Security) || accepted && s.cfg.Authorize != nil {
 		cfg.Authorize = func(c security.Client) (string, error) { return p.authorize(ctx, c) }

@@ -21,6 +21,7 @@ type library struct {
 
 	serverBinds        bool // its side that binds is the mechanism's server
 	hidesSubscriptions bool // its XPUB does not report them
+	onlySubscribes     bool // its XSUB sends nothing but subscriptions
 	splitsAtLastEmpty  bool // its REP ends the envelope at the last empty frame, not the first
 }
 
@@ -31,6 +32,7 @@ var libraries = []library{
 		transports: []string{"tcp", "ipc"}, roles: []role{null, plainClient, plainServer},
 		serverBinds: true, hidesSubscriptions: true, splitsAtLastEmpty: true,
 	},
+	{name: "JeroMQ", start: startJeroMQ, transports: []string{"tcp"}, roles: []role{null}, onlySubscribes: true},
 }
 
 // A side is what Skein does to make a link.

@@ -122,7 +122,9 @@ func publish(t *testing.T, s script, pub, sub end) {
 
 func publishBothWays(t *testing.T, s script, xpub, xsub end) {
 	publish(t, s, xpub, xsub)
-	oneWay(t, s, xsub, xpub)
+	if !xsub.lib.onlySubscribes {
+		oneWay(t, s, xsub, xpub)
+	}
 }
 
 // subscribe returns once the subscription has taken effect at the publisher.

@@ -34,22 +34,6 @@ func protocolError(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", socket.ErrProtocol, fmt.Errorf(format, args...))
 }
 
-func readGreeting(r io.Reader) (zmtp.Greeting, error) {
-	buf := make([]byte, zmtp.GreetingSize)
-	for have := 0; ; {
-		n, readErr := r.Read(buf[have:])
-		have += n
-		switch g, whole, err := zmtp.ParseGreeting(buf[:have]); {
-		case err != nil:
-			return g, protocolError("%w", err)
-		case whole:
-			return g, nil
-		case readErr != nil:
-			return g, readErr
-		}
-	}
-}
-
 func (h *handshake) send(name string, parts ...[]byte) error {
 	_, err := h.conn.Write(zmtp.AppendCommand(nil, name, parts...))
 	return err

@@ -25,6 +25,8 @@ type Config struct {
 	Authorize func(security.Client) (user string, err error)
 	// HoldReady makes NULL leave READY as the Answer, as servers always do.
 	HoldReady bool
+	// AllowOld admits a peer of ZMTP 2.0, which has no security.
+	AllowOld bool
 }
 
 // Result is the outcome of a handshake.
@@ -92,7 +94,11 @@ type handshake struct {
 // Run shakes hands on conn, and reads not a byte beyond that.
 func Run(conn io.ReadWriter, cfg Config) (Result, error) {
 	h := &handshake{Config: cfg, conn: conn}
-	err := h.greet()
+	old, err := h.greet()
+	if old {
+		err = h.old()
+		return h.Result, err
+	}
 	if err == nil {
 		switch m := cfg.Security.(type) {
 		case security.PlainClient:
@@ -108,25 +114,6 @@ func Run(conn io.ReadWriter, cfg Config) (Result, error) {
 		}
 	}
 	return h.Result, err
-}
-
-func (h *handshake) greet() error {
-	name := Name(h.Security)
-	if _, err := h.conn.Write(zmtp.Greeting{Mechanism: name, Server: IsServer(h.Security)}.Append(nil)); err != nil {
-		return err
-	}
-	g, err := readGreeting(h.conn)
-	switch {
-	case err != nil:
-		return err
-	case g.Mechanism != name:
-		return fmt.Errorf("%w: the peer uses the %+q mechanism, and this socket %s", socket.ErrIncompatible, g.Mechanism, name)
-	case g.Server && IsServer(h.Security):
-		// Each would wait for the other's HELLO.
-		return fmt.Errorf("%w: both sides are %s servers", socket.ErrIncompatible, name)
-	}
-	h.Legacy = g.Legacy
-	return nil
 }
 
 func (h *handshake) null() error {

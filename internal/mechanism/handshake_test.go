@@ -34,7 +34,7 @@ var (
 )
 
 func config(m security.Mechanism) Config {
-	return Config{Security: m, Metadata: zmtp.Metadata{SocketType: "DEALER", Identity: Name(m)}, Authorize: func(c security.Client) (string, error) {
+	return Config{Security: m, AllowOld: m == nil, Metadata: zmtp.Metadata{SocketType: "DEALER", Identity: Name(m)}, Authorize: func(c security.Client) (string, error) {
 		return c.User + ":" + c.Password + ":" + c.Key.String(), nil
 	}}
 }
@@ -154,6 +154,7 @@ func FuzzHandshake(f *testing.F) {
 		f.Add(s.written, uint8(pair[0]))
 		f.Add(c.written, uint8(pair[1]))
 	}
+	f.Add([]byte("\xff\x00\x00\x00\x00\x00\x00\x00\x01\x7f\x01\x05\x00\x01a"), uint8(4))
 	f.Fuzz(func(t *testing.T, input []byte, side uint8) {
 		m := sides[int(side)%len(sides)]
 		if _, err := playBack(m, input); Name(m) == "CURVE" {

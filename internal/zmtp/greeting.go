@@ -9,6 +9,14 @@ import (
 // GreetingSize is the length of the greeting that opens a connection.
 const GreetingSize = 64
 
+// VersionSize is the length of the start that greetings of ZMTP 2 and 3 share.
+const VersionSize = majorAt + 1
+
+// IsVersion2 reports whether b starts a greeting of ZMTP 2.0, whose revision is 1.
+func IsVersion2(b []byte) bool {
+	return len(b) >= VersionSize && b[0] == 0xFF && b[signatureEnd]&1 == 1 && b[majorAt] == 1
+}
+
 // Offsets within the greeting.
 const (
 	signatureEnd = 9
@@ -50,9 +58,9 @@ func ParseGreeting(b []byte) (g Greeting, whole bool, err error) {
 	case len(b) > 0 && b[0] != 0xFF:
 		return g, false, fmt.Errorf("not a ZMTP 3 greeting: it starts with %+q", b[:min(len(b), 16)])
 	case len(b) > signatureEnd && b[signatureEnd]&1 == 0:
-		return g, false, errors.New("the greeting is of ZMTP 1.0, and 3.0 or later is needed")
+		return g, false, errors.New("the greeting is of ZMTP 1.0, which is too old")
 	case len(b) > majorAt && b[majorAt] < 3:
-		return g, false, errors.New("the greeting is of ZMTP 2.0, and 3.0 or later is needed")
+		return g, false, errors.New("the greeting is of ZMTP 2.0, which has no security")
 	case len(b) < GreetingSize:
 		return g, false, nil
 	}
