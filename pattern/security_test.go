@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -221,6 +222,29 @@ func TestASocketTakesPeersFromTheUsersListenerAndHTTPServer(t *testing.T) {
 	require.NoError(t, pull.Close())
 	_, err = l.Accept()
 	assert.ErrorIs(t, err, net.ErrClosed)
+}
+
+func TestHeartbeatsSpareASlowWebSocketReceiver(t *testing.T) {
+	cfg, seen := watch(socket.Config{HeartbeatInterval: 100 * time.Millisecond, HeartbeatTimeout: 900 * time.Millisecond})
+	pull, push := open(t, pattern.NewPull, socket.Config{QueueMessages: 1}), open(t, pattern.NewPush, cfg)
+	link(t, "ws://127.0.0.1:*", pull, push)
+	sendNumbered(t, push, 0, 100, 10_000)
+	<-within(t, 1500*time.Millisecond).Done() // a bubble cannot hold real connections
+	expectNumbered(t, pull, 0, 100)
+	assert.Zero(t, seen.disconnects())
+}
+
+type noDeadlines struct{ net.Conn }
+
+func (noDeadlines) SetDeadline(time.Time) error { return errors.ErrUnsupported }
+
+func TestAConnectionWithoutDeadlinesIsRefused(t *testing.T) {
+	cfg, seen := watch(socket.Config{Dial: func(context.Context, string, string) (net.Conn, error) {
+		conn, _ := net.Pipe()
+		return noDeadlines{conn}, nil
+	}})
+	require.NoError(t, open(t, pattern.NewPush, cfg).Connect("tcp://127.0.0.1:1"))
+	assert.ErrorContains(t, seen.next(t, socket.Refused).Err, "deadlines")
 }
 
 func TestAnOversizeWebSocketMessageIsALimitError(t *testing.T) {

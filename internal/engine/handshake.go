@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/internal/transport"
@@ -22,13 +23,19 @@ func (s *Socket) establish(ctx context.Context, e *endpoint, conn transport.Conn
 	p := newPeer(s, e, conn)
 	ctx, cancel := context.WithTimeoutCause(ctx, s.cfg.HandshakeTimeout, errSlowHandshake)
 	defer cancel()
+	var answer []byte
+	err := conn.SetDeadline(time.Time{})
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(longAgo) })
-	answer, err := p.handshake(ctx)
+	if err != nil {
+		err = fmt.Errorf("without deadlines nothing could interrupt the connection: %w", err)
+	} else {
+		answer, err = p.handshake(ctx)
+	}
 	switch {
 	case !stop():
 		err = context.Cause(ctx)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
-		err = fmt.Errorf("the peer hung up during the handshake, as it does for a wrong socket type, mechanism or server key, or an identity in use: %w", err)
+		err = fmt.Errorf("the peer hung up during the handshake, as it does for a wrong scheme, socket type, mechanism or server key, or an identity in use: %w", err)
 	case err == nil:
 		err = p.admit(answer)
 	}

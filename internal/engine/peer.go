@@ -111,6 +111,9 @@ func (p *peer) admit(answer []byte) error {
 			p.fail(err)
 		}
 	}
+	if p.pings() && p.framed != nil {
+		p.framed.Ping() // as openPulse would, had it been able to queue one
+	}
 	p.writing = false
 	p.flushLater()
 	return nil

@@ -221,7 +221,8 @@ func (p *peer) readOnce() (woke bool) {
 func (p *peer) charge(size int) error {
 	s := p.s
 	p.charged = size
-	share := min(max(0, size-blockSize(batchSize), p.buffered), s.cfg.MaxMessageSize)
+	share := min(max(0, size-blockSize(batchSize)), s.cfg.MaxMessageSize)
+	share += min(p.buffered, max(0, s.cfg.MaxMemory-share))
 	delta := share - p.share
 	p.share = share
 	if delta <= 0 {

@@ -139,7 +139,7 @@ func (p *peer) offerRoom() {
 // writeBatch writes some of the batch, with the lock released. Unless it may
 // wait, it writes only what the connection takes at once.
 func (p *peer) writeBatch(mayWait bool) {
-	s, paced := p.s, p.pulse != nil && p.framed == nil
+	s, paced := p.s, p.pulse != nil
 	s.mu.Unlock()
 	wire := p.wire()
 	rest := wire[p.written:]

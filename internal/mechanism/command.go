@@ -22,13 +22,23 @@ const plainError = "\x5eRROR"
 
 // A RefusalError is a peer's ERROR command, after which ZMTP forbids dialling
 // again with the same credentials.
-type RefusalError struct{ reason string }
+type RefusalError struct{ what, reason string }
 
 func (e RefusalError) Error() string {
-	return fmt.Sprintf("%v: the peer does not admit this socket, and says %+q; not dialling again", socket.ErrRejected, e.reason)
+	return fmt.Sprintf("%v: the peer does not admit this %s, and says %+q; not dialling again", socket.ErrRejected, e.what, e.reason)
 }
 
 func (e RefusalError) Unwrap() error { return socket.ErrRejected }
+
+// refusal returns the error for an ERROR command. A server has no credentials
+// to be refused, so nobody can stop it from dialling that way.
+func (h *handshake) refusal(data []byte) error {
+	if IsServer(h.Security) {
+		return protocolError("a client sent ERROR %+q", zmtp.ParseError(data))
+	}
+	what := map[string]string{"NULL": "socket", "PLAIN": "user and password", "CURVE": "client key"}
+	return RefusalError{what[Name(h.Security)], zmtp.ParseError(data)}
+}
 
 func protocolError(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", socket.ErrProtocol, fmt.Errorf(format, args...))
@@ -62,13 +72,13 @@ func (h *handshake) expect(want string) ([]byte, error) {
 		return nil, err
 	}
 	if data, ok := bytes.CutPrefix(body, []byte(plainError)); ok {
-		return nil, RefusalError{zmtp.ParseError(data)}
+		return nil, h.refusal(data)
 	}
 	switch name, data, err := zmtp.ParseCommand(body); {
 	case err != nil:
 		return nil, protocolError("%w", err)
 	case string(name) == zmtp.Error:
-		return nil, RefusalError{zmtp.ParseError(data)}
+		return nil, h.refusal(data)
 	case string(name) == hello && want == welcome:
 		return nil, fmt.Errorf("%w: both sides are %s clients", socket.ErrIncompatible, Name(h.Security))
 	case string(name) != want:

@@ -140,6 +140,14 @@ func TestARecordedCurveHandshakeCannotBeReplayed(t *testing.T) {
 	assert.ErrorIs(t, err, socket.ErrRejected)
 }
 
+func TestOnlyAClientTakesErrorAsFinal(t *testing.T) {
+	refusal := zmtp.AppendCommand(zmtp.Greeting{Mechanism: "CURVE"}.Append(nil), zmtp.Error, []byte{0})
+	_, err := playBack(curveClient, refusal)
+	assert.ErrorAs(t, err, new(RefusalError))
+	_, err = playBack(curveServer, refusal)
+	assert.ErrorIs(t, err, socket.ErrProtocol)
+}
+
 func TestAKeyOfLowOrderIsRefused(t *testing.T) {
 	_, err := share(serverKey, make([]byte, keySize))
 	assert.ErrorContains(t, err, "low order")

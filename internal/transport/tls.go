@@ -4,13 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"strings"
-	"sync/atomic"
-	"time"
 )
 
 // tlsScheme is tls://host:port, which is tcp under TLS.
@@ -27,7 +23,7 @@ func (tlsScheme) listen(ctx context.Context, ep Endpoint, o Options) (Listener, 
 	if err != nil {
 		return nil, err
 	}
-	return layered{l, func(c Conn) Conn { return &tlsConn{Conn: c, tls: tls.Server(keepDeadline{c}, config)} }}, nil
+	return layered{l, func(c Conn) Conn { return &tlsConn{Conn: c, tls: tls.Server(c, config)} }}, nil
 }
 
 func (tlsScheme) dial(ctx context.Context, ep Endpoint, o Options) (Conn, error) {
@@ -46,7 +42,7 @@ func (tlsScheme) dial(ctx context.Context, ep Endpoint, o Options) (Conn, error)
 	if err != nil {
 		return nil, err
 	}
-	return &tlsConn{Conn: c, tls: tls.Client(keepDeadline{c}, config)}, nil
+	return &tlsConn{Conn: c, tls: tls.Client(c, config)}, nil
 }
 
 // A layered listener puts a protocol on top of each connection.
@@ -63,45 +59,26 @@ func (l layered) Accept() (Conn, error) {
 	return l.wrap(c), nil
 }
 
-// keepDeadline stops package tls from replacing the caller's deadline with five
-// seconds of its own for close_notify, which a slow peer may need longer to take.
-type keepDeadline struct{ net.Conn }
-
-func (keepDeadline) SetWriteDeadline(time.Time) error { return nil }
-
 // A tlsConn leaves Close and deadlines to the connection beneath, since
 // tls.Conn.Close writes, and so may block.
 type tlsConn struct {
 	Conn
-	tls              *tls.Conn
-	finished, closed atomic.Bool
+	tls *tls.Conn
 }
 
-func (c *tlsConn) Read(p []byte) (int, error) {
-	n, err := c.tls.Read(p)
-	if err != nil && c.finished.Load() && errors.Is(err, errReset) {
-		err = io.EOF // the peer closed without reading our close_notify
-	}
-	return n, err
-}
+func (c *tlsConn) Read(p []byte) (int, error) { return c.tls.Read(p) }
 
 // Write counts whole records, and the peer can read no part of any other.
 func (c *tlsConn) Write(p []byte) (int, error) { return c.tls.Write(p) }
 
+// CloseWrite sends no close_notify. A peer that had read every message and
+// closed would answer it with a reset, which is the only sign that a peer has
+// not. ZMTP's own framing shows a message that was cut short.
 func (c *tlsConn) CloseWrite() error {
-	if c.closed.Load() {
-		return net.ErrClosed
-	}
 	if err := c.tls.Handshake(); err != nil {
 		return err
 	}
-	c.finished.Store(true)
-	return c.tls.CloseWrite()
-}
-
-func (c *tlsConn) Close() error {
-	c.closed.Store(true)
-	return c.Conn.Close()
+	return c.Conn.CloseWrite()
 }
 
 // Certificates returns the peer's verified chain, leaf first, or nil if it has

@@ -56,6 +56,7 @@ func (w *wsWriter) write(p []byte) (int, error) {
 	if w.err != nil {
 		return 0, w.err
 	}
+	w.pay()
 	n := min(len(p), w.greeting)
 	w.greeting -= n
 	if w.identity != nil {

@@ -33,14 +33,14 @@ func ReadSecretKey(path string) (SecretKey, error) {
 
 // ReadPublicKeys reads the public keys in a file: the output of "skein keygen",
 // a certificate of pyzmq or CZMQ, or a list of keys in Z85, one on each line,
-// with comments after "#". Given a directory, it reads each file there whose
-// name neither starts with "." nor ends with "_secret". Finding no key is an error.
+// with comments after "#". Given a directory, it reads the files there whose
+// names end with ".key" or ".pub". Finding no key is an error.
 func ReadPublicKeys(path string) ([]PublicKey, error) {
 	paths := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
 		paths = nil
 		for _, e := range entries {
-			if !e.IsDir() && !strings.HasPrefix(e.Name(), ".") && !strings.HasSuffix(e.Name(), "_secret") {
+			if !e.IsDir() && publicFile.MatchString(e.Name()) {
 				paths = append(paths, filepath.Join(path, e.Name()))
 			}
 		}
@@ -60,6 +60,8 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 	}
 	return keys, nil
 }
+
+var publicFile = regexp.MustCompile(`(?i)^[^.].*\.(key|pub)$`)
 
 // A keyFile is the keys of a file, by how they were labelled.
 type keyFile struct{ public, secret, bare [][keySize]byte }

@@ -3,7 +3,8 @@
 // authorization. Set them as Security and Authorize in socket.Config.
 //
 // No type here shows a password or a secret key when it is printed, logged or
-// encoded as JSON. The package imports no other package of Skein.
+// encoded as JSON, except that fmt shows a password that it reaches through an
+// unexported field. The package imports no other package of Skein.
 package security
 
 import (
@@ -18,7 +19,7 @@ type Mechanism interface{ mechanism() }
 
 // PlainClient logs in with a name and a password of up to 255 bytes each. PLAIN
 // encrypts nothing, not even the password: use it over tls or wss, or on a
-// network that you trust.
+// network that you trust. A PlainClient that binds tells whoever connects.
 type PlainClient struct {
 	User     string
 	Password string `json:"-"`

@@ -97,7 +97,7 @@ func TestADirectoryGivesThePublicKeysOfItsFiles(t *testing.T) {
 	dir, a, b := t.TempDir(), GenerateKey().Public(), GenerateKey().Public()
 	_, err := ReadPublicKeys(dir)
 	assert.ErrorContains(t, err, "no public key")
-	for name, text := range map[string]string{"a.key": a.String(), "a.key_secret": "unread", ".hidden": "unread", "b": b.String()} {
+	for name, text := range map[string]string{"a.key": a.String(), "a.key_secret": "unread", ".hidden.key": "unread", "c.key.revoked": "unread", "b.PUB": b.String()} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	keys, err := ReadPublicKeys(dir)
