@@ -66,6 +66,26 @@ func TestMessagesOfEverySizeArriveIntact(t *testing.T) {
 	})
 }
 
+func TestSmallMessagesFromRecvStayTheCallersOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pull, push := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults)
+		link(t, anyInproc, pull, push)
+		sendNumbered(t, push, 0, 300, 0)
+		var kept []socket.Msg
+		for range 100 {
+			kept = append(kept, recv(t, pull))
+		}
+		for i := 0; i < len(kept); i += 2 {
+			kept[i].Frames[0] = append(kept[i].Frames[0], "spills over?"...)
+			kept[i].Frames = append(kept[i].Frames, nil)
+			require.NoError(t, pull.RecvInto(t.Context(), &kept[i]))
+		}
+		for i := 1; i < len(kept); i += 2 {
+			assert.Equal(t, [][]byte{numbered(i, 0)}, kept[i].Frames)
+		}
+	})
+}
+
 func TestMessagesSentBeforeThePeerBindsArriveInOrder(t *testing.T) {
 	eachTransport(t, func(t *testing.T, endpoint string) {
 		if endpoint == "ipc://*" {

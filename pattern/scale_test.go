@@ -67,6 +67,17 @@ func benchmarkStream(b *testing.B, next func(i int) error, to interface {
 	b.StopTimer()
 }
 
+func BenchmarkStream(b *testing.B) {
+	for name, endpoint := range map[string]string{"tcp": anyTCP, "inproc": anyInproc} {
+		push, pull := open(b, pattern.NewPush, defaults), open(b, pattern.NewPull, defaults)
+		link(b, endpoint, pull, push)
+		ctx, body := b.Context(), make([]byte, 64)
+		b.Run(name, func(b *testing.B) {
+			benchmarkStream(b, func(int) error { return push.Send(ctx, body) }, pull)
+		})
+	}
+}
+
 func BenchmarkRouterAmongIdlePeers(b *testing.B) {
 	for _, idle := range []int{10, 1000} {
 		router, dealer := open(b, pattern.NewRouter, defaults), open(b, pattern.NewDealer, socket.Config{Identity: "busy"})

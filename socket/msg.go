@@ -1,6 +1,7 @@
 package socket
 
-// Msg is a received message. The caller owns it.
+// Msg is a received message. The caller owns it. A small one shares an
+// allocation with a few others, so copy its frames to keep them for long.
 type Msg struct {
 	// Frames are the parts of the message; there is at least one.
 	Frames [][]byte
@@ -13,6 +14,15 @@ type Msg struct {
 // Set makes m hold copies of frames, in the memory that it held its last
 // message in if that is large enough. The frames must not be m's own.
 func (m *Msg) Set(frames ...[]byte) {
+	if len(frames) == 1 && len(m.Frames) == 1 && len(frames[0]) <= len(m.buf) && m.buf != nil {
+		n := copy(m.buf, frames[0]) // the usual case in a loop
+		m.Frames[0] = m.buf[:n:n]
+	} else {
+		m.set(frames)
+	}
+}
+
+func (m *Msg) set(frames [][]byte) {
 	size := 0
 	for _, f := range frames {
 		size += len(f)

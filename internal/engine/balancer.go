@@ -23,6 +23,9 @@ func NewBalancer(kind Kind, cfg socket.Config) *Balancer {
 
 // Send queues a message, and waits while there is no room for it.
 func (b *Balancer) Send(ctx context.Context, frames [][]byte) error {
+	if len(frames) == 1 && len(frames[0]) <= b.smallFrame && ctx.Err() == nil && b.sendQuickly(frames[0]) {
+		return nil
+	}
 	return b.sendWhen(ctx, frames, func(size int, encoded *block) (bool, error) {
 		if b.backlog.msgs == 0 {
 			if p := b.next(); p != nil {

@@ -53,7 +53,14 @@ func (s *Socket) inArrivalOrder() bool { return s.kind == XPub }
 
 // Recv receives the next message into m, taking peers in turn.
 func (s *Socket) Recv(ctx context.Context, m *socket.Msg) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	s.mu.Lock()
+	if s.takeQuickly(m) {
+		s.mu.Unlock()
+		return nil
+	}
 	p, err := s.nextSender(ctx)
 	for ; err == nil; p, err = s.nextSender(ctx) {
 		if s.frames = s.frames[:0]; p.identity != nil {
@@ -101,14 +108,17 @@ func (s *Socket) deliver(p *peer, m *socket.Msg, size int) {
 
 // handOver puts in m the frames of a message that has size bytes in a block.
 func (p *peer) handOver(m *socket.Msg, frames [][]byte, size int) {
-	if size > maxPooled {
+	switch {
+	case m.Frames == nil && size <= slabMessage && len(frames) <= slabFrames:
+		m.Frames = p.s.slab.clone(frames, size+len(p.identity))
+	case size > maxPooled:
 		// Its block will never be used again, so there is no need to copy.
 		m.Frames = append(m.Frames[:0], frames...)
 		clear(frames)
 		if p.identity != nil {
 			m.Frames[0] = bytes.Clone(p.identity)
 		}
-	} else {
+	default:
 		m.Set(frames...)
 	}
 	m.Peer = p.info
@@ -134,7 +144,9 @@ func (s *Socket) consume(p *peer, size int) {
 		s.inbox.pop()
 		p.inInbox = false
 	}
-	s.caughtUp = s.inbox.n == 0
+	if s.caughtUp = s.inbox.n == 0; s.caughtUp && s.cork.answering {
+		s.endBatch()
+	}
 	if eased := p.in.eased(); p.paused && (eased || p.in.msgs == 0) {
 		p.nudge()
 	}
@@ -161,7 +173,10 @@ func (s *Socket) readableWhen(ready bool) <-chan struct{} {
 	readable := s.readable
 	if ready || s.phase == closed {
 		s.signalReadable()
-	} else if s.sole != nil && s.sole.turn == openTurn {
+		return readable
+	}
+	s.uncorkLater()
+	if s.sole != nil && s.sole.turn == openTurn {
 		s.sole.recall()
 	}
 	return readable

@@ -10,9 +10,13 @@ import (
 )
 
 // standbyTick is how often a peer's goroutine, having left the reading to
-// callers, checks that one still does it. Each check disturbs a round trip, so
-// it is rare enough to stay out of the 99th percentile.
-const standbyTick = 5 * time.Millisecond
+// callers, checks that one still does it.
+//
+// While any timer is due before the kernel's next tick, each wait for the
+// network must program the hardware's, which in a virtual machine costs a round
+// trip half as much again. So the timers of a conversation are long, except
+// where pings must be answered promptly.
+const standbyTick, pulseStandbyTick = 20 * time.Millisecond, 2 * time.Millisecond
 
 // turn says who reads a connection.
 //
@@ -90,8 +94,11 @@ func (p *peer) after(d time.Duration) <-chan time.Time {
 
 // standBy sleeps for a tick, and takes the turn if no caller has used it.
 func (p *peer) standBy() {
-	reads := p.reads
-	p.sleep(p.after(standbyTick))
+	reads, tick := p.reads, standbyTick
+	if p.pulse != nil {
+		tick = pulseStandbyTick
+	}
+	p.sleep(p.after(tick))
 	switch {
 	case p.reads != reads:
 	case p.turn == openTurn:
@@ -124,6 +131,10 @@ func (p *peer) interrupt() {
 // awaitInput waits until a message may have arrived for whoever waits on list.
 // As after wait, a caller that gets nil must look again.
 func (s *Socket) awaitInput(ctx context.Context, list *waitList) error {
+	if s.cork.corked.n > 0 && s.inbox.n == 0 {
+		s.uncork()
+		return nil
+	}
 	if p := s.sole; p != nil && p.turn == openTurn {
 		if ctx != NoWait && p.in.msgs == 0 && !p.readDone && s.mayRead(p) {
 			return p.readAsCaller(ctx)

@@ -17,7 +17,7 @@ type Replier struct {
 	*Socket
 	owed     *peer      // to whom the lock-step reply is due
 	route    socket.Msg // and behind which frames
-	servers  int        // calls of Serve
+	servers  []*server  // calls of Serve
 	handling int        // their running handlers
 }
 
@@ -121,13 +121,16 @@ func (r *Replier) reply(p *peer, frames [][]byte, size int, encoded *block) {
 func (r *Replier) receive(p *peer, b *block) {
 	if r.phase == draining {
 		p.refuse(b, &p.in.count.Dropped.Closed)
-	} else {
-		r.Socket.receive(p, b)
+		return
+	}
+	r.Socket.receive(p, b)
+	for _, v := range r.servers {
+		v.relieve()
 	}
 }
 
 // busy makes Shutdown wait until Serve has answered what had been read.
-func (r *Replier) busy() bool { return r.handling > 0 || r.servers > 0 && r.unread > 0 }
+func (r *Replier) busy() bool { return r.handling > 0 || len(r.servers) > 0 && r.unread > 0 }
 
 // checkIdle lets a waiting Shutdown see whether the work is done.
 func (r *Replier) checkIdle() {

@@ -49,6 +49,16 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 	}
 	frames, payload, maxSize := sc.frames, sc.payload, sc.cfg.MaxMessageSize
 	for {
+		if from := r; r == w && frames == 0 && maxSize > 0xFF {
+			// Short messages of one frame need no check but that they are whole.
+			for r+1 < len(data) && data[r] == 0 && r+2+int(data[r+1]) <= len(data) {
+				r += 2 + int(data[r+1])
+				msgs++
+			}
+			if r > from {
+				w, end, sc.ttl = r, r, 0
+			}
+		}
 		flags, size, head := zmtp.ParseHeader(data[r:])
 		if head == 0 {
 			break

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,10 +17,13 @@ import (
 const (
 	// quickHandler is about what it costs to pass work to another goroutine.
 	quickHandler = 20 * time.Microsecond
-	// trustAfter is how many quick handlers in a row it takes to expect more.
-	trustAfter = 32
-	// lingerTick is how often a server that expects quick handlers checks.
-	lingerTick = 2 * time.Millisecond
+	// trustAfter is how many quick handlers in a row it first takes to expect
+	// more. Each slowHandler that comes against expectation makes it take more.
+	trustAfter, maxTrustAfter = 32, 1 << 20
+	slowHandler               = time.Millisecond
+	// lingerTick is how often a server that expects quick handlers checks. It
+	// is long for the reason that standbyTick is.
+	lingerTick = 20 * time.Millisecond
 )
 
 // A Handler makes the reply to a request.
@@ -30,21 +34,21 @@ type Handler = func(context.Context, socket.Msg) ([][]byte, error)
 // One worker at a time, the leader, waits for a request, and then runs its
 // handler. While handlers are quick it stays the leader, and a round trip
 // crosses no goroutine. Otherwise it starts a new leader first. If a handler
-// lingers against expectation, a timer starts one.
+// lingers against expectation, the next request to be read starts one, or
+// else a timer does.
 type server struct {
 	*Replier
 	ctx     context.Context
 	handler Handler
 	done    sync.WaitGroup
 
-	workers int
-	led     bool   // a worker waits for a request, or is about to
-	quick   int    // how many handlers in a row were
-	taken   uint64 // requests
+	workers           int
+	led               bool          // a worker waits for a request, or is about to
+	quick, trustAfter int           // how many handlers in a row were quick, and must be
+	started           time.Duration // when the latest did
 
 	watchdog *time.Timer
 	watching bool
-	seen     uint64 // taken, when the watchdog last looked
 }
 
 // Serve answers requests until ctx ends or the socket closes, and returns once
@@ -53,10 +57,10 @@ func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 	serving, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
-	v := &server{Replier: r, ctx: serving, handler: handler}
+	v := &server{Replier: r, ctx: serving, handler: handler, trustAfter: trustAfter}
 
 	r.mu.Lock()
-	r.servers++
+	r.servers = append(r.servers, v)
 	v.watchdog, v.watching = time.AfterFunc(lingerTick, v.watch), true
 	v.lead()
 	r.mu.Unlock()
@@ -66,7 +70,7 @@ func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	v.watchdog.Stop()
-	r.servers--
+	r.servers = slices.DeleteFunc(r.servers, func(other *server) bool { return other == v })
 	r.checkIdle()
 	if r.phase == closed {
 		return net.ErrClosed
@@ -99,10 +103,10 @@ func (v *server) work() {
 		}
 		var request socket.Msg
 		v.deliver(p, &request, size)
-		v.led = false
-		v.taken++
-		if v.quick < trustAfter {
+		v.led, v.started = false, v.now()
+		if v.quick < v.trustAfter {
 			v.lead()
+			v.started = v.now() // starting a goroutine is not the handler's time
 		} else if !v.watching {
 			v.watching = true
 			v.watchdog.Reset(lingerTick)
@@ -115,17 +119,20 @@ func (v *server) work() {
 	}
 }
 
-// watch starts a leader if one handler has run since it last looked. It takes
-// the lock itself.
+// relieve starts a leader if a handler that was to be quick lingers.
+func (v *server) relieve() {
+	if !v.led && v.now()-v.started > quickHandler {
+		v.lead()
+	}
+}
+
+// watch ticks for as long as requests come. It takes the lock itself.
 func (v *server) watch() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.watching = v.seen != v.taken && v.workers > 0; v.watching {
-		v.seen = v.taken
+	v.relieve()
+	if v.watching = v.workers > 0 && v.now()-v.started < lingerTick; v.watching {
 		v.watchdog.Reset(lingerTick)
-	} else if !v.led {
-		v.quick = 0
-		v.lead()
 	}
 }
 
@@ -151,8 +158,8 @@ func (v *server) answer(p *peer, route, body [][]byte) {
 	var reply [][]byte
 	failure := errHandlerExited
 	v.handling++
+	start := v.started
 	v.mu.Unlock()
-	start := v.now()
 	defer func() {
 		if cause := recover(); cause != nil {
 			failure = Panicked(cause, nil)
@@ -180,6 +187,9 @@ func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took ti
 	}
 
 	v.mu.Lock()
+	if took > slowHandler && v.quick >= v.trustAfter {
+		v.trustAfter = min(16*v.trustAfter, maxTrustAfter)
+	}
 	if v.quick++; took > quickHandler {
 		v.quick = 0
 	}

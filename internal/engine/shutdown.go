@@ -19,6 +19,7 @@ func (s *Socket) Shutdown(ctx context.Context) error {
 	}
 	s.phase, s.lastLoss = draining, nil
 	before := s.totals().Out.Dropped
+	s.uncorkLater()
 	s.wakeAll(&s.room)
 	for _, p := range s.peers {
 		p.nudge() // reading no longer waits for the application

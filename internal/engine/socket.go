@@ -43,11 +43,12 @@ const (
 
 // Socket is what all socket types share: endpoints, peers and their queues.
 type Socket struct {
-	kind   Kind
-	cfg    socket.Config // with its defaults filled in
-	cfgErr error
-	role   role
-	born   time.Time
+	kind       Kind
+	cfg        socket.Config // with its defaults filled in
+	cfgErr     error
+	role       role
+	smallFrame int // the largest that is legal, and copied under the lock
+	born       time.Time
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -79,9 +80,12 @@ type Socket struct {
 	receivers int           // callers asleep until a message comes, on any list
 	readable  chan struct{} // closed at the next arrival, if anyone asked
 	caughtUp  bool          // the last receive left nothing unread, and no write has used that
-	filter    *trie[int]    // if set, the only topics to deliver
-	frames    [][]byte      // scratch, for parsing one message
+	verbatim  bool          // Recv gives messages as they came, in turn
+	slab      slab
+	filter    *trie[int] // if set, the only topics to deliver
+	frames    [][]byte   // scratch, for parsing one message
 
+	cork cork
 	budget
 	admission
 	changed waitList // WaitPeers, WaitSubscriber and Shutdown
@@ -98,7 +102,8 @@ func New(kind Kind, cfg socket.Config) *Socket {
 		cfg = socket.Config{}
 	}
 	s.cfg = withDefaults(cfg, kind)
-	s.role = s
+	s.role, s.verbatim = s, kind != Sub && kind != XPub && kind != Route
+	s.smallFrame = min(s.cfg.MaxMessageSize, batchSize/2-zmtp.MaxHeaderSize)
 	s.backlog = newLane(&s.cfg, s.cfg.Overflow)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s

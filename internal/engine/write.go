@@ -14,7 +14,7 @@ const pauseTime = 50 * time.Microsecond
 // writer is the sending half of a peer. An idle one has no goroutine.
 //
 // Invariant: while the peer has something to write, or has yet to be made mute,
-// either writing or scheduled is set. Only whoever set writing touches batch,
+// writing, scheduled or corked is set. Only whoever set writing touches batch,
 // and may do so without the lock.
 type writer struct {
 	control []byte // commands, which go ahead of queued messages
@@ -24,6 +24,7 @@ type writer struct {
 
 	writing   bool
 	scheduled bool // a goroutine is on its way to writeLoop
+	corked    bool // it is in Socket.cork
 	lastWrite time.Duration
 	writeTask func() // writeLoop, bound once so that starting it does not allocate
 }
@@ -47,16 +48,30 @@ func (p *peer) flush() {
 }
 
 func (p *peer) startWriting() {
-	s := p.s
-	if p.raw != nil && (s.caughtUp || s.now()-p.lastWrite > pauseTime) {
+	switch s := p.s; {
+	case p.raw == nil:
+		p.flushLater()
+	case s.inbox.n > 0 && s.hold(p):
+	case s.caughtUp || s.now()-p.lastWrite > pauseTime:
 		s.caughtUp = false
+		p.writeNow()
+		s.uncork()
+	default:
+		p.flushLater()
+	}
+}
+
+// writeNow writes what the connection takes at once, with the lock released,
+// and leaves the rest to a goroutine.
+func (p *peer) writeNow() {
+	if !p.writing {
 		p.writing = true
 		if p.load() {
 			p.writeBatch(false)
 		}
 		p.writing = false
+		p.flushLater()
 	}
-	p.flushLater()
 }
 
 // flushLater is flush for a caller that must keep the lock.

@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/socket"
+)
+
+// This file is all that a small message in the middle of a stream goes through.
+//
+// Invariant: each function does just what the general path would, in a case
+// where nothing but counters changes: no block is taken or given up, no limit
+// is crossed, and nobody needs waking. In any other case it does nothing, and
+// reports false. BenchmarkStream measures them.
+
+// putQuickly appends a message of one frame to a block that a writer is
+// already due to take.
+func (p *peer) putQuickly(frame []byte) bool {
+	l, size := &p.out, zmtp.FrameSize(len(frame))
+	b := l.tail
+	if b == nil || b.free() < size || l.msgs+1 >= l.maxMsgs || l.size+size >= l.maxSize || l.policy == socket.KeepLatest ||
+		!p.hasRoom() || !p.writing && (!p.scheduled || p.s.caughtUp) {
+		return false
+	}
+	b.buf = append(zmtp.AppendHeader(b.buf, 0, len(frame)), frame...)
+	b.msgs++
+	l.msgs++
+	l.size += size
+	l.count.Accepted++
+	return true
+}
+
+// sendQuickly is Send for one small frame. It takes the lock itself.
+func (b *Balancer) sendQuickly(frame []byte) bool {
+	b.mu.Lock()
+	sent := b.phase == running && b.started && b.backlog.msgs == 0 && b.rotation.n > 0 && b.rotation.at(0).putQuickly(frame)
+	if sent {
+		b.rotation.rotate()
+	}
+	b.mu.Unlock()
+	return sent
+}
+
+// takeQuickly is Recv for a message of one frame that is not the last of its
+// block, on a socket that neither filters nor adds to what it receives.
+func (s *Socket) takeQuickly(m *socket.Msg) bool {
+	if s.inbox.n == 0 || !s.verbatim {
+		return false
+	}
+	p := s.inbox.at(0)
+	l, b := &p.in, p.in.head
+	flags, frame, size := zmtp.NextFrame(b.bytes())
+	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize {
+		return false
+	}
+	if m.Frames == nil && size <= slabMessage {
+		m.Frames = s.slab.clone([][]byte{frame}, size)
+	} else {
+		m.Set(frame)
+	}
+	m.Peer = p.info
+	b.off += size
+	b.msgs--
+	l.msgs--
+	l.size -= size
+	l.count.Delivered++
+	l.count.DeliveredBytes += uint64(size)
+	s.unread -= size
+	s.caughtUp = false
+	s.inbox.rotate()
+	return true
+}
