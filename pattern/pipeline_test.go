@@ -3,10 +3,12 @@ package pattern_test
 import (
 	"bytes"
 	"context"
+	"runtime"
 	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -83,6 +85,37 @@ func TestSmallMessagesFromRecvStayTheCallersOwn(t *testing.T) {
 		for i := 1; i < len(kept); i += 2 {
 			assert.Equal(t, [][]byte{numbered(i, 0)}, kept[i].Frames)
 		}
+	})
+}
+
+func TestASmallMessageKeepsNoLargeOneAlive(t *testing.T) {
+	for _, size := range []int{1 << 20, 8 << 20} {
+		pull, push := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults)
+		link(t, anyInproc, pull, push)
+		sendNumbered(t, push, 0, 2, 0)
+		sendNumbered(t, push, 2, 3, size)
+		kept, reused := recv(t, pull), recv(t, pull)
+		require.NoError(t, pull.RecvInto(patient(t), &reused))
+		large := weak.Make(&reused.Frames[0][0])
+		reused = socket.Msg{}
+		runtime.GC()
+		assert.True(t, large.Value() == nil, "a message of %d bytes is still in memory", size)
+		runtime.KeepAlive(kept)
+	}
+}
+
+func TestReadingResumesOnceTheQueueIsHalfEmpty(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pull, push := open(t, pattern.NewPull, socket.Config{QueueMessages: 10}), open(t, pattern.NewPush, defaults)
+		link(t, anyInproc, pull, push)
+		for i := range 11 {
+			sendNumbered(t, push, i, i+1, 0)
+			synctest.Wait()
+		}
+		require.EqualValues(t, 10, pull.Stats().In.Accepted)
+		expectNumbered(t, pull, 0, 5)
+		synctest.Wait()
+		assert.EqualValues(t, 11, pull.Stats().In.Accepted)
 	})
 }
 

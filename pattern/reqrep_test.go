@@ -182,6 +182,51 @@ func TestServeRunsASecondHandlerWhileTheFirstWaitsForIt(t *testing.T) {
 	})
 }
 
+// burst answers enough quick requests for Serve to expect more, and then times
+// n requests that come at once and take a second each.
+func burst(t *testing.T, dealer *pattern.Dealer, n int) time.Duration {
+	for range 200 {
+		send(t, dealer, "", "quick")
+		expect(t, dealer, "", "quick")
+	}
+	start := time.Now()
+	for range n {
+		send(t, dealer, "", "slow")
+	}
+	for range n {
+		expect(t, dealer, "", "slow")
+	}
+	return time.Since(start)
+}
+
+func sleepIfSlow(_ context.Context, m socket.Msg) ([][]byte, error) {
+	if string(m.Frames[0]) == "slow" {
+		time.Sleep(time.Second)
+	}
+	return m.Frames, nil
+}
+
+func TestOnlyTheFirstHandlerToBlockDelaysTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rep, dealer := open(t, pattern.NewRep, defaults), open(t, pattern.NewDealer, defaults)
+		link(t, anyInproc, rep, dealer)
+		serve(t, rep, sleepIfSlow)
+		assert.LessOrEqual(t, burst(t, dealer, 100), time.Second+20*time.Millisecond)
+	})
+}
+
+func TestServeExpectsQuickHandlersAgainLongAfterASlowOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rep, dealer := open(t, pattern.NewRep, defaults), open(t, pattern.NewDealer, defaults)
+		link(t, anyInproc, rep, dealer)
+		serve(t, rep, sleepIfSlow)
+		assert.Greater(t, burst(t, dealer, 2), time.Second, "one after another")
+		assert.Equal(t, time.Second, burst(t, dealer, 2), "side by side")
+		time.Sleep(time.Minute)
+		assert.Greater(t, burst(t, dealer, 2), time.Second, "one after another again")
+	})
+}
+
 func TestServeBoundsItsHandlers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, socket.Config{MaxHandlers: 3}), open(t, pattern.NewReq, defaults)

@@ -27,6 +27,9 @@ func (m *Msg) set(frames [][]byte) {
 	for _, f := range frames {
 		size += len(f)
 	}
+	if m.buf == nil {
+		m.Frames = nil // it may share an allocation with others, which would keep buf alive
+	}
 	if cap(m.buf) < size || m.buf == nil {
 		m.buf = make([]byte, max(size, 2*cap(m.buf)))
 	}

@@ -64,6 +64,9 @@ func (s *Socket) release(p *peer, n int) {
 
 func (s *Socket) maxUnread() int { return s.cfg.MaxMemory / 3 }
 
+// resumeUnread is the total at which throttled peers are read again.
+func (s *Socket) resumeUnread() int { return s.maxUnread() / 4 * 3 }
+
 // mayRead reports whether there is room for what p sends next.
 func (s *Socket) mayRead(p *peer) bool {
 	switch {
@@ -84,7 +87,7 @@ func (s *Socket) mayRead(p *peer) bool {
 
 // unthrottle restarts the peers that the total of unread messages had paused.
 func (s *Socket) unthrottle() {
-	if s.unread > s.maxUnread()/4*3 && s.inbox.n > 0 {
+	if s.unread > s.resumeUnread() && s.inbox.n > 0 {
 		return
 	}
 	s.throttled = false

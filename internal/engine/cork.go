@@ -85,6 +85,9 @@ func (s *Socket) corkExpired() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c := &s.cork
+	if c.answering && s.now()-c.since > quickBatch {
+		c.quick = 0 // the batch may never end
+	}
 	s.uncorkLater()
 	if c.ticking, c.used = c.used && s.phase != closed, false; c.ticking {
 		c.timer.Reset(corkTick)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net"
+	"slices"
 
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
@@ -113,7 +114,7 @@ func (p *peer) handOver(m *socket.Msg, frames [][]byte, size int) {
 		m.Frames = p.s.slab.clone(frames, size+len(p.identity))
 	case size > maxPooled:
 		// Its block will never be used again, so there is no need to copy.
-		m.Frames = append(m.Frames[:0], frames...)
+		m.Frames = slices.Clone(frames)
 		clear(frames)
 		if p.identity != nil {
 			m.Frames[0] = bytes.Clone(p.identity)

@@ -43,12 +43,15 @@ func (l *lane) blocks() bool { return l.choked && l.policy == socket.Wait }
 
 // eased clears choked if l has drained far enough, and reports whether it did.
 func (l *lane) eased() bool {
-	if !l.choked || l.msgs > l.maxMsgs/2 || l.size > l.maxSize/2 {
+	if !l.choked || !l.halfEmpty(l.msgs, l.size) {
 		return false
 	}
 	l.choked = false
 	return true
 }
+
+// halfEmpty reports whether l would be, with so many messages and bytes.
+func (l *lane) halfEmpty(msgs, size int) bool { return msgs <= l.maxMsgs/2 && size <= l.maxSize/2 }
 
 // put adds the message that Socket.prepare measured, and perhaps encoded.
 func (l *lane) put(frames [][]byte, size int, encoded *block) {

@@ -21,6 +21,9 @@ const (
 	// more. Each slowHandler that comes against expectation makes it take more.
 	trustAfter, maxTrustAfter = 32, 1 << 20
 	slowHandler               = time.Millisecond
+	// forgiveAfter is how long that lasts. A busy machine makes any handler slow
+	// now and then, and would otherwise end the expectation for good.
+	forgiveAfter = 10 * time.Second
 	// lingerTick is how often a server that expects quick handlers checks. It
 	// is long for the reason that standbyTick is.
 	lingerTick = 20 * time.Millisecond
@@ -46,6 +49,7 @@ type server struct {
 	led               bool          // a worker waits for a request, or is about to
 	quick, trustAfter int           // how many handlers in a row were quick, and must be
 	started           time.Duration // when the latest did
+	surprised         time.Duration // when one was last slow against expectation
 
 	watchdog *time.Timer
 	watching bool
@@ -104,6 +108,9 @@ func (v *server) work() {
 		var request socket.Msg
 		v.deliver(p, &request, size)
 		v.led, v.started = false, v.now()
+		if v.started-v.surprised > forgiveAfter {
+			v.trustAfter = trustAfter
+		}
 		if v.quick < v.trustAfter {
 			v.lead()
 			v.started = v.now() // starting a goroutine is not the handler's time
@@ -121,19 +128,34 @@ func (v *server) work() {
 
 // relieve starts a leader if a handler that was to be quick lingers.
 func (v *server) relieve() {
-	if !v.led && v.now()-v.started > quickHandler {
+	if v.led {
+		return
+	}
+	took := v.now() - v.started
+	if took > slowHandler {
+		v.distrust() // or each waiting request would take a tick of its own
+	}
+	if took > quickHandler {
 		v.lead()
 	}
+}
+
+// distrust acts on a slowHandler, which may still be running.
+func (v *server) distrust() {
+	if v.quick >= v.trustAfter {
+		v.trustAfter, v.surprised = min(16*v.trustAfter, maxTrustAfter), v.now()
+	}
+	v.quick = 0
 }
 
 // watch ticks for as long as requests come. It takes the lock itself.
 func (v *server) watch() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.relieve()
 	if v.watching = v.workers > 0 && v.now()-v.started < lingerTick; v.watching {
 		v.watchdog.Reset(lingerTick)
 	}
+	v.relieve() // last, so that a handler too old to watch is old enough for this
 }
 
 // A panicError is the failure of a handler that panicked.
@@ -187,8 +209,8 @@ func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took ti
 	}
 
 	v.mu.Lock()
-	if took > slowHandler && v.quick >= v.trustAfter {
-		v.trustAfter = min(16*v.trustAfter, maxTrustAfter)
+	if took > slowHandler {
+		v.distrust()
 	}
 	if v.quick++; took > quickHandler {
 		v.quick = 0

@@ -52,6 +52,9 @@ func (s *Socket) takeQuickly(m *socket.Msg) bool {
 	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize {
 		return false
 	}
+	if l.choked && l.halfEmpty(l.msgs-1, l.size-size) || s.throttled && s.unread-size <= s.resumeUnread() {
+		return false
+	}
 	if m.Frames == nil && size <= slabMessage {
 		m.Frames = s.slab.clone([][]byte{frame}, size)
 	} else {

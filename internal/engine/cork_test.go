@@ -1,0 +1,27 @@
+package engine
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+func TestAnApplicationThatStallsInMidBatchIsHeldBackOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := New(Route, socket.Config{})
+		p := &peer{s: s}
+		held := func() bool {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return s.hold(p)
+		}
+		s.cork.quick = corkAfter
+		assert.True(t, held())
+		time.Sleep(time.Second)
+		assert.False(t, held())
+	})
+}
