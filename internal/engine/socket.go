@@ -82,6 +82,7 @@ type Socket struct {
 	caughtUp  bool          // the last receive left nothing unread, and no write has used that
 	verbatim  bool          // Recv gives messages as they came, in turn
 	slab      slab
+	warmed    byte       // keeps the compiler from dropping the reads of warm
 	filter    *trie[int] // if set, the only topics to deliver
 	frames    [][]byte   // scratch, for parsing one message
 

@@ -61,6 +61,9 @@ func (s *Socket) takeQuickly(m *socket.Msg) bool {
 		m.Set(frame)
 	}
 	m.Peer = p.info
+	if s.inbox.n > followedStreams && (b.off+size)/warmSize != b.off/warmSize {
+		s.warm(b.bytes())
+	}
 	b.off += size
 	b.msgs--
 	l.msgs--
@@ -71,4 +74,16 @@ func (s *Socket) takeQuickly(m *socket.Msg) bool {
 	s.caughtUp = false
 	s.inbox.rotate()
 	return true
+}
+
+// A processor fetches ahead in only so many streams of memory. With more peers
+// than that taking turns, each message would wait for its own cache miss.
+const followedStreams, warmSize, cacheLine = 16, 1 << 10, 64
+
+// warm reads from each cache line of a peer's next messages, so that their
+// misses overlap.
+func (s *Socket) warm(wire []byte) {
+	for i := 0; i < min(len(wire), warmSize+2*cacheLine); i += cacheLine {
+		s.warmed ^= wire[i]
+	}
 }
