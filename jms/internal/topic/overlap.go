@@ -1,0 +1,32 @@
+package topic
+
+import "slices"
+
+// Overlap reports whether some key matches both patterns. Its time is bounded
+// by the product of their lengths in words.
+func Overlap(a, b string) bool {
+	as, bs := split(a), split(b)
+	// No key consists of one empty word, which is all that these could share.
+	if a == oneWord && slices.Contains(bs, "") || b == oneWord && slices.Contains(as, "") {
+		return false
+	}
+
+	// row[j] tells whether as[i:] overlaps bs[j:], and below does so for i+1.
+	row, below := make([]bool, len(bs)+1), make([]bool, len(bs)+1)
+	for i := len(as); i >= 0; i-- {
+		row, below = below, row
+		for j := len(bs); j >= 0; j-- {
+			moreA, moreB := i < len(as), j < len(bs)
+			switch {
+			case moreA && as[i] == anyWords, moreB && bs[j] == anyWords:
+				// The "#" ends here, or it covers the other's next word.
+				row[j] = moreA && below[j] || moreB && row[j+1]
+			case moreA && moreB:
+				row[j] = below[j+1] && (as[i] == bs[j] || as[i] == oneWord || bs[j] == oneWord)
+			default:
+				row[j] = !moreA && !moreB
+			}
+		}
+	}
+	return row[0]
+}
