@@ -1,0 +1,55 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Code is the class of an [Error]. It is an error itself, for [errors.Is].
+type Code string
+
+// The classes of errors.
+const (
+	Invalid  Code = "invalid"
+	NotFound Code = "not found"
+	Denied   Code = "denied"
+	InUse    Code = "in use"
+	Stale    Code = "stale"
+	Full     Code = "full"
+	DiskFull Code = "disk full"
+)
+
+func (c Code) Error() string { return string(c) }
+
+// An Error is a home's refusal. Nothing of the operation took effect.
+type Error struct {
+	Code Code   `msgpack:"code"`
+	Text string `msgpack:"text"`
+}
+
+// Errorf returns an Error of class c.
+func (c Code) Errorf(format string, args ...any) *Error {
+	return &Error{c, Printable(fmt.Sprintf(format, args...))}
+}
+
+// Error returns the text, which may be a peer's, made safe to print.
+func (e *Error) Error() string { return Printable(e.Text) }
+
+func (e *Error) Unwrap() error { return e.Code }
+
+// Refusal returns err as an Error: of class c, unless it has one.
+func (c Code) Refusal(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	errors.As(err, &c)
+	return c.Errorf("%v", err)
+}
+
+// Err returns e as an error, which is nil if e is.
+func (e *Error) Err() error {
+	if e == nil {
+		return nil
+	}
+	return e
+}

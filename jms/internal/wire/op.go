@@ -1,0 +1,173 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+// Version is that of the link protocol.
+const Version = 1
+
+// The limits of one operation.
+const (
+	// MaxBytes bounds its payloads together, and so a message or a transaction.
+	MaxBytes = 64 << 20
+	// MaxPayloads bounds their number.
+	MaxPayloads = 10_000
+	// MaxTags bounds the deliveries that a consumer holds unacknowledged.
+	MaxTags = 65_536
+)
+
+// A Kind names an operation.
+type Kind string
+
+// What opens a link.
+const (
+	Hello Kind = "hello"
+	Open  Kind = "open"
+	Bye   Kind = "bye"
+)
+
+// What a node asks of a home.
+const (
+	Send        Kind = "send"
+	Forget      Kind = "forget"
+	Attach      Kind = "attach"
+	Detach      Kind = "detach"
+	Credit      Kind = "credit"
+	Poll        Kind = "poll"
+	Release     Kind = "release"
+	Start       Kind = "start"
+	Ack         Kind = "ack"
+	Reject      Kind = "reject"
+	Recover     Kind = "recover"
+	Bury        Kind = "bury"
+	Extend      Kind = "extend"
+	Browse      Kind = "browse"
+	Unsubscribe Kind = "unsubscribe"
+	Declare     Kind = "declare"
+	Delete      Kind = "delete"
+)
+
+// What a home tells a node.
+const (
+	Homes   Kind = "homes"
+	Reply   Kind = "reply"
+	Confirm Kind = "confirm"
+	Refuse  Kind = "refuse"
+	Room    Kind = "room"
+	Deliver Kind = "deliver"
+	Recall  Kind = "recall"
+	Cancel  Kind = "cancel"
+)
+
+// FromHome reports whether k is something that a home tells a node.
+func (k Kind) FromHome() bool {
+	switch k {
+	case Homes, Reply, Confirm, Refuse, Room, Deliver, Recall, Cancel:
+		return true
+	default:
+		return false
+	}
+}
+
+// An Op is one operation. Each kind uses a few of the fields.
+type Op struct {
+	Kind Kind `msgpack:"-"`
+	// Payloads are envelopes, each in a frame of its own.
+	Payloads [][]byte `msgpack:"-"`
+
+	// ID, unless it is zero, asks for a Reply with the same ID.
+	ID    uint64 `msgpack:"id,omitempty"`
+	Error *Error `msgpack:"error,omitempty"`
+
+	Greeting *Greeting `msgpack:"greeting,omitempty"`
+
+	// Stream is chosen at random by its sender, and Seq grows within it. Prev
+	// is the send before this one if that is unconfirmed, and otherwise zero.
+	Stream string `msgpack:"stream,omitempty"`
+	Seq    uint64 `msgpack:"seq,omitempty"`
+	Prev   uint64 `msgpack:"prev,omitempty"`
+	// Post sends to the outbox. Only a node's link to itself may.
+	Post bool `msgpack:"post,omitempty"`
+
+	Consumer uint64 `msgpack:"consumer,omitempty"`
+	// Round counts a consumer's releases. A delivery of an earlier round is void.
+	Round    uint64    `msgpack:"round,omitempty"`
+	Credit   int       `msgpack:"credit,omitempty"`
+	Tags     []uint64  `msgpack:"tags,omitempty"`
+	Attempts []Attempt `msgpack:"attempts,omitempty"`
+	Delay    Millis    `msgpack:"delay,omitempty"`
+	Reason   string    `msgpack:"reason,omitempty"`
+
+	Destination  string        `msgpack:"destination,omitempty"`
+	Selector     string        `msgpack:"selector,omitempty"`
+	Subscription *Subscription `msgpack:"subscription,omitempty"`
+	// Since is when a subscription began at a home.
+	Since Millis `msgpack:"since,omitempty"`
+
+	// Cursor is where a listing goes on, if More is set.
+	Cursor uint64 `msgpack:"cursor,omitempty"`
+	More   bool   `msgpack:"more,omitempty"`
+
+	Add    []string `msgpack:"add,omitempty"`
+	Remove []string `msgpack:"remove,omitempty"`
+
+	Resources *Resources `msgpack:"resources,omitempty"`
+}
+
+// A Greeting says who is at one end of a link.
+type Greeting struct {
+	Version int    `msgpack:"version"`
+	Node    string `msgpack:"node"`
+	// Epoch is random at each start, which tells a node from a copy of it.
+	Epoch string `msgpack:"epoch"`
+	// Durable says that the node keeps its id over a restart.
+	Durable bool `msgpack:"durable,omitempty"`
+}
+
+// An Attempt describes one delivery of the payload at the same index.
+type Attempt struct {
+	Tag         uint64 `msgpack:"tag"`
+	Count       int    `msgpack:"count"`
+	Redelivered bool   `msgpack:"redelivered,omitempty"`
+}
+
+// Encode returns op as the frames of one message.
+func Encode(op *Op) ([][]byte, error) {
+	m, err := codec.Object(op)
+	if err != nil {
+		return nil, err
+	}
+	m.Type = string(op.Kind)
+	control, err := codec.Marshal(m)
+	return append(append(make([][]byte, 0, 1+len(op.Payloads)), control), op.Payloads...), err
+}
+
+// Decode reads the frames of one message. The payloads are not copied, nor
+// looked into.
+func Decode(frames [][]byte) (Op, error) {
+	if len(frames) == 0 {
+		return Op{}, errors.New("a message has no frames")
+	}
+	m, err := codec.Unmarshal(frames[0])
+	if err != nil {
+		return Op{}, fmt.Errorf("not an operation of the link protocol: %w", err)
+	}
+	op, err := codec.DecodeObject[Op](m)
+	if err != nil {
+		return Op{}, fmt.Errorf("operation %.40q: %w", m.Type, err)
+	}
+	op.Kind, op.Payloads = Kind(m.Type), frames[1:]
+	return op, nil
+}
+
+// Size returns the bytes in op's payloads.
+func (op *Op) Size() (size int) {
+	for _, p := range op.Payloads {
+		size += len(p)
+	}
+	return size
+}

@@ -1,0 +1,87 @@
+package wire
+
+import "time"
+
+// Millis is a length of time, or a time since the Unix epoch, in milliseconds.
+// Zero means none.
+type Millis int64
+
+// MaxDelay bounds every length of time, so that sums cannot overflow.
+const MaxDelay Millis = 100 * 365 * 24 * 3600 * 1000
+
+// At returns t as Millis.
+func At(t time.Time) Millis {
+	if t.IsZero() {
+		return 0
+	}
+	return Millis(t.UnixMilli())
+}
+
+// For returns d as Millis, rounded away from zero.
+func For(d time.Duration) Millis {
+	m := Millis(d / time.Millisecond)
+	switch rest := d % time.Millisecond; {
+	case rest > 0:
+		m++
+	case rest < 0:
+		m--
+	}
+	return min(m, MaxDelay)
+}
+
+// Time is the inverse of At.
+func (m Millis) Time() time.Time {
+	if m == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(int64(m)).UTC()
+}
+
+// Duration is the inverse of For.
+func (m Millis) Duration() time.Duration {
+	return time.Duration(max(-MaxDelay, min(m, MaxDelay))) * time.Millisecond
+}
+
+// Resources are things to declare, or that have been.
+type Resources struct {
+	Queues        []Queue        `msgpack:"queues,omitempty"`
+	Topics        []Queue        `msgpack:"topics,omitempty"`
+	Subscriptions []Subscription `msgpack:"subscriptions,omitempty"`
+}
+
+// Where a resource is kept. By default it is on disk if its node has one.
+const (
+	Durable   = "durable"
+	Transient = "transient"
+)
+
+// A Queue defines a queue, or the queues of a topic's subscriptions. A zero
+// field has its default, as jms.QueueConfig describes.
+type Queue struct {
+	Name          string  `msgpack:"name"`
+	Storage       string  `msgpack:"storage,omitempty"`
+	Exclusive     bool    `msgpack:"exclusive,omitempty"`
+	AutoDelete    bool    `msgpack:"auto_delete,omitempty"`
+	MaxMessages   int64   `msgpack:"max_messages,omitempty"`
+	MaxBytes      int64   `msgpack:"max_bytes,omitempty"`
+	DropWhenFull  bool    `msgpack:"drop_when_full,omitempty"`
+	AckTimeout    Millis  `msgpack:"ack_timeout,omitempty"`
+	MaxDeliveries int     `msgpack:"max_deliveries,omitempty"`
+	RetryDelay    Millis  `msgpack:"retry_delay,omitempty"`
+	RetryBackoff  float64 `msgpack:"retry_backoff,omitempty"`
+	MaxRetryDelay Millis  `msgpack:"max_retry_delay,omitempty"`
+	DeadLetters   string  `msgpack:"dead_letters,omitempty"`
+	KeepExpired   bool    `msgpack:"keep_expired,omitempty"`
+}
+
+// A Subscription names a subscription and says what kind it is. Topic and
+// Selector are set where the operation does not carry them.
+type Subscription struct {
+	ClientID string `msgpack:"client_id,omitempty"`
+	Name     string `msgpack:"name,omitempty"`
+	Durable  bool   `msgpack:"durable,omitempty"`
+	Shared   bool   `msgpack:"shared,omitempty"`
+	NoLocal  bool   `msgpack:"no_local,omitempty"`
+	Topic    string `msgpack:"topic,omitempty"`
+	Selector string `msgpack:"selector,omitempty"`
+}
