@@ -92,9 +92,13 @@ func scanQuoted(text string, offset int) (token, error) {
 		if text[i] != mark {
 			continue
 		}
-		if i++; i == len(text) || text[i] != mark {
-			return token{sym, offset, text[offset:i]}, nil
+		if i++; i < len(text) && text[i] == mark {
+			continue
 		}
+		if text[offset:i] == `""` {
+			return token{}, errorAt(text, offset, "a name cannot be empty: write '' for the empty string")
+		}
+		return token{sym, offset, text[offset:i]}, nil
 	}
 	return token{}, errorAt(text, offset, "this %s has no closing %c", sym, mark)
 }

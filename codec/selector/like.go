@@ -28,7 +28,8 @@ type likePattern struct {
 type piece struct {
 	before, after int
 	text          string    // what to find, if it has no _
-	gapped        *shiftAnd // what to find otherwise
+	long          *kmp      // finds text, if that is longer than maxPlain
+	gapped        *shiftAnd // what to find, if it has a _
 }
 
 func compileLike(source string, escape rune) (*likePattern, error) {
@@ -52,7 +53,9 @@ func compileLike(source string, escape rune) (*likePattern, error) {
 		}
 		switch {
 		case !slices.Contains(part, anyChar):
-			c.text = string(part)
+			if c.text = string(part); len(c.text) > maxPlain {
+				c.long = newKMP(c.text)
+			}
 		case len(part) > maxGapped:
 			return nil, fmt.Errorf("between two %%, a stretch with _ inside has %d characters, and the limit is %d", len(part), maxGapped)
 		default:
@@ -122,9 +125,12 @@ func (c *piece) cut(s string) (rest string, ok bool) {
 	if s, ok = skip(s, c.before); !ok {
 		return "", false
 	}
-	if c.gapped != nil {
+	switch {
+	case c.gapped != nil:
 		s, ok = c.gapped.cut(s)
-	} else {
+	case c.long != nil:
+		s, ok = c.long.cut(s)
+	default:
 		_, s, ok = strings.Cut(s, c.text)
 	}
 	if !ok {

@@ -3,9 +3,25 @@ package selector
 import (
 	"errors"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 )
+
+// Java's literals are not quite Go's, so these decide what strconv may read.
+const (
+	digits    = `\d([\d_]*\d)?`
+	hexDigits = `[\da-f]([\da-f_]*[\da-f])?`
+)
+
+var (
+	exactSyntax       = regexp.MustCompile(`(?i)^(` + digits + `|0x` + hexDigits + `|0b[01]([01_]*[01])?)l?$`)
+	approximateSyntax = regexp.MustCompile(`(?i)^(` +
+		mantissa(digits) + `(e[+-]?` + digits + `)?|` +
+		`0x` + mantissa(hexDigits) + `p[+-]?` + digits + `)[fd]?$`)
+)
+
+func mantissa(run string) string { return `(` + run + `\.?|(` + run + `)?\.` + run + `)` }
 
 func isHex(s string) bool { return strings.HasPrefix(s, "0x") || strings.HasPrefix(s, "0X") }
 
@@ -13,22 +29,22 @@ func isHex(s string) bool { return strings.HasPrefix(s, "0x") || strings.HasPref
 // It needs the sign because the least long has no positive twin. An error is
 // [strconv.ErrRange] or [strconv.ErrSyntax], perhaps wrapped.
 func parseNumber(s string, negative bool) (value, error) {
-	marks := ".eEfFdD"
-	if isHex(s) {
-		marks = ".pP"
+	plain := strings.ToLower(strings.ReplaceAll(s, "_", ""))
+	switch {
+	case exactSyntax.MatchString(s):
+		return parseExact(plain, negative)
+	case !approximateSyntax.MatchString(s):
+		return null, strconv.ErrSyntax
 	}
-	if strings.ContainsAny(s, marks) {
-		v, err := parseApproximate(s)
-		if negative {
-			v = v.negated()
-		}
-		return v, err
+	v, err := parseApproximate(plain)
+	if negative {
+		v = v.negated()
 	}
+	return v, err
+}
 
-	if last := s[len(s)-1]; last == 'l' || last == 'L' {
-		s = s[:len(s)-1]
-	}
-	n, err := strconv.ParseUint(s, 0, 64)
+func parseExact(s string, negative bool) (value, error) {
+	n, err := strconv.ParseUint(strings.TrimSuffix(s, "l"), 0, 64)
 	if err != nil {
 		return null, err
 	}
@@ -45,12 +61,20 @@ func parseNumber(s string, negative bool) (value, error) {
 func parseApproximate(s string) (value, error) {
 	k, size := kindDouble, 64
 	switch s[len(s)-1] {
-	case 'f', 'F':
+	case 'f':
 		k, size, s = kindFloat, 32, s[:len(s)-1]
-	case 'd', 'D':
+	case 'd':
 		s = s[:len(s)-1]
 	}
 	f, err := strconv.ParseFloat(s, size)
+	exponent := "e"
+	if isHex(s) {
+		exponent = "p"
+	}
+	// Java refuses a literal that rounds to zero, and strconv does not.
+	if significand, _, _ := strings.Cut(s, exponent); f == 0 && strings.Trim(significand, "0x.") != "" {
+		return null, strconv.ErrRange
+	}
 	return approximate(k, f), err
 }
 
