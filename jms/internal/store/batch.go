@@ -12,6 +12,13 @@ import (
 // maxKeptBatch is the largest buffer that a Batch keeps for its next use.
 const maxKeptBatch = 1 << 20
 
+// userSpace goes before every key of the store's user, which leaves other keys
+// for the store itself.
+const userSpace = 'u'
+
+// spaced returns key as Pebble has it.
+func spaced(key []byte) []byte { return slices.Concat([]byte{userSpace}, key) }
+
 // A Batch is a list of changes to be applied as one. The zero value is empty.
 // Its methods copy their arguments.
 type Batch struct {
@@ -42,7 +49,7 @@ func (b *Batch) DeleteRange(from, to []byte) {
 		return
 	}
 	b.begin(pebble.InternalKeyKindRangeDelete, from, len(to))
-	b.data = append(binary.AppendUvarint(b.data, uint64(len(to))), to...)
+	b.appendKey(to)
 }
 
 // Empty reports whether b has no changes.
@@ -56,7 +63,12 @@ func (b *Batch) begin(kind pebble.InternalKeyKind, key []byte, valueSize int) {
 	}
 	b.count++
 	b.data = append(b.data, byte(kind))
-	b.data = append(binary.AppendUvarint(b.data, uint64(len(key))), key...)
+	b.appendKey(key)
+}
+
+func (b *Batch) appendKey(key []byte) {
+	b.data = binary.AppendUvarint(b.data, uint64(1+len(key)))
+	b.data = append(append(b.data, userSpace), key...)
 }
 
 // encoded returns a batch that is not empty, with its header filled in.

@@ -2,96 +2,189 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"io"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Options are the settings of a store on disk. The zero value is ready for use.
-type Options struct {
-	// Logger hears of Pebble's work. Nil means silence.
-	Logger *slog.Logger
-	// FS holds the directory. Nil means the operating system's.
-	FS vfs.FS
-}
+// maxBatch keeps a batch well within the 32-bit offsets that Pebble uses.
+const maxBatch = 1 << 30
 
+// A disk is a Store in Pebble.
 type disk struct {
-	db     *pebble.DB
-	lock   *pebble.Lock
-	closed atomic.Bool
+	db      *pebble.DB
+	lock    io.Closer
+	fault   *fault
+	mark    *mark
+	space   *space
+	reclaim *reclaimer
+
+	applyMu sync.Mutex    // gives batches their numbers in the order of the log
+	applied atomic.Uint64 // the number of the last batch
+
+	// Pebble panics if it is used once closed, so its users are counted. An
+	// RWMutex would not do: a yield that reads would wait behind Close.
+	usersMu sync.Mutex
+	users   sync.WaitGroup
+	open    context.Context // ends on Close or on a fault
+	stop    context.CancelCauseFunc
+	stopped chan struct{} // closed once Pebble is
+	closed  atomic.Bool
 }
 
-type quiet struct{ pebble.Logger }
+// run does the background work, and then closes Pebble. It does so on a fault
+// too, since Pebble would try what failed again and again.
+func (d *disk) run() {
+	defer close(d.stopped)
+	var workers sync.WaitGroup
+	workers.Go(func() { d.mark.run(d.open) })
+	workers.Go(func() { d.fault.set(d.reclaim.run(d.open, d.db)) })
+	workers.Wait()
 
-func (quiet) Infof(string, ...any) {}
+	d.usersMu.Lock() // so that a call has either been counted or will be refused
+	d.stop(errClosed)
+	d.usersMu.Unlock()
+	d.users.Wait()
 
-// Open opens the store in dir, and creates it if there is none.
-func Open(dir string, o Options) (Store, error) {
-	if o.FS == nil {
-		o.FS = vfs.Default
+	d.fault.set(d.sync())
+	d.fault.set(d.db.Close())
+	d.fault.set(d.mark.close())
+}
+
+// enter admits a call, which must end with d.users.Done.
+func (d *disk) enter() error {
+	d.usersMu.Lock()
+	defer d.usersMu.Unlock()
+	if d.open.Err() != nil {
+		return context.Cause(d.open)
 	}
-	if err := o.FS.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+	if err := d.fault.err(); err != nil {
+		return err // d.open is about to end
 	}
-	lock, err := pebble.LockDirectory(dir, o.FS)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", dir, ErrLocked)
-	}
-	db, err := pebble.Open(dir, &pebble.Options{FS: o.FS, Lock: lock, Logger: quiet{pebble.DefaultLogger}, FormatMajorVersion: pebble.FormatValueSeparation, MemTableSize: 16 << 20})
-	if err != nil {
-		return nil, errors.Join(err, lock.Close())
-	}
-	return &disk{db: db, lock: lock}, nil
+	d.users.Add(1)
+	return nil
+}
+
+// check records err, if any, and returns the store's fault. Every call ends
+// with it, since Pebble is not told when a write fails.
+func (d *disk) check(err error) error {
+	d.fault.set(err)
+	return d.fault.err()
 }
 
 func (d *disk) Get(key []byte) ([]byte, bool, error) {
-	v, c, err := d.db.Get(key)
+	if err := d.enter(); err != nil {
+		return nil, false, err
+	}
+	defer d.users.Done()
+	value, found, err := get(d.db, spaced(key))
+	if err := d.check(err); err != nil {
+		return nil, false, err
+	}
+	return value, found, nil
+}
+
+func get(db *pebble.DB, key []byte) ([]byte, bool, error) {
+	value, held, err := db.Get(key)
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, false, nil
 	} else if err != nil {
 		return nil, false, err
 	}
-	return bytes.Clone(v), true, c.Close()
+	value = bytes.Clone(value)
+	return value, true, held.Close()
 }
 
-func (d *disk) Scan(from, to []byte, yield func(key, value []byte) bool) error {
-	it, err := d.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
-	if err != nil {
+func (d *disk) Scan(from, to []byte, yield func(key, value []byte) bool) (err error) {
+	if err := d.enter(); err != nil {
 		return err
 	}
-	for ok := it.First(); ok && yield(it.Key(), it.Value()); ok = it.Next() {
+	defer d.users.Done()
+	if bytes.Compare(from, to) >= 0 {
+		return nil
 	}
-	return it.Close()
+	it, err := d.db.NewIter(&pebble.IterOptions{LowerBound: spaced(from), UpperBound: spaced(to)})
+	if err != nil {
+		return d.check(err)
+	}
+	defer func() { err = d.check(it.Close()) }()
+	for ok := it.First(); ok; ok = it.Next() {
+		value, err := it.ValueAndErr()
+		if d.check(err) != nil || !yield(it.Key()[1:], value) {
+			break
+		}
+	}
+	return nil
 }
 
 func (d *disk) Apply(b *Batch) error {
 	defer b.reset()
+	if err := d.enter(); err != nil {
+		return err
+	}
+	defer d.users.Done()
 	if b.Empty() {
 		return nil
 	}
+	if len(b.data) > maxBatch {
+		return fmt.Errorf("a batch of %d bytes is over the limit of %d", len(b.data), maxBatch)
+	}
+
+	d.applyMu.Lock()
+	defer d.applyMu.Unlock()
+	number := d.applied.Load() + 1
+	b.enterInLedger(number)
 	var p pebble.Batch
 	if err := p.SetRepr(b.encoded()); err != nil {
-		return err
+		return d.check(err)
 	}
-	return d.db.Apply(&p, pebble.NoSync)
+	if err := d.db.Apply(&p, pebble.NoSync); err != nil {
+		return d.check(err)
+	}
+	if p.Empty() {
+		b.data = nil // Pebble keeps the buffer of a batch that is too big for a memtable.
+	}
+	d.applied.Store(number)
+	return d.fault.err()
 }
 
 func (d *disk) Sync() error {
-	if d.closed.Load() {
-		return errClosed
+	if err := d.enter(); err != nil {
+		return err
 	}
-	return d.db.LogData(nil, pebble.Sync)
+	defer d.users.Done()
+	return d.sync()
 }
-func (d *disk) Reclaim(_, _ []byte) {}
-func (d *disk) Full() bool          { return false }
+
+func (d *disk) sync() error {
+	number := d.applied.Load()
+	if number <= d.mark.synced.Load() {
+		return d.fault.err()
+	}
+	if err := d.check(d.db.LogData(nil, pebble.Sync)); err != nil {
+		return err
+	}
+	return d.check(d.mark.advance(number))
+}
+
+func (d *disk) Reclaim(from, to []byte) {
+	if bytes.Compare(from, to) < 0 {
+		d.reclaim.add(span{spaced(from), spaced(to)})
+	}
+}
+
+func (d *disk) Full() bool { return d.space.low() }
 
 func (d *disk) Close() error {
+	d.stop(errClosed)
+	<-d.stopped
 	if d.closed.Swap(true) {
 		return nil
 	}
-	return errors.Join(d.db.Close(), d.lock.Close())
+	return errors.Join(d.fault.err(), d.lock.Close())
 }

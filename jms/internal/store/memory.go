@@ -77,16 +77,18 @@ func (m *memory) Apply(b *Batch) error {
 	}
 	for r := batchrepr.Read(b.data); ; {
 		kind, key, value, ok, err := r.Next()
-		switch {
-		case !ok:
+		if !ok {
 			return err
-		case kind == pebble.InternalKeyKindSet:
+		}
+		key = key[1:] // past userSpace
+		switch kind {
+		case pebble.InternalKeyKindSet:
 			both := bytes.Join([][]byte{key, value}, nil)
 			m.tree.ReplaceOrInsert(entry{both[:len(key):len(key)], both[len(key):]})
-		case kind == pebble.InternalKeyKindDelete:
+		case pebble.InternalKeyKindDelete:
 			m.tree.Delete(entry{key: key})
 		default:
-			m.deleteRange(key, value)
+			m.deleteRange(key, value[1:])
 		}
 	}
 }

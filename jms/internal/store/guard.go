@@ -1,0 +1,106 @@
+package store
+
+import "github.com/cockroachdb/pebble/v2/vfs"
+
+// A guardedFS hides failed writes from Pebble, which would panic, exit or try
+// for ever. The first one becomes the store's fault. From any fault on, every
+// change seems to succeed and none is made, so the directory stays as a crash
+// at that moment would have left it, and Pebble can be closed in good order.
+//
+// So success from Pebble means nothing until the fault has been looked at.
+type guardedFS struct {
+	vfs.FS
+	fault *fault
+}
+
+// change makes a change, unless there is a fault.
+func (g guardedFS) change(do func() error) error {
+	if g.fault.err() == nil {
+		g.fault.setWrite(do())
+	}
+	return nil
+}
+
+// file opens a file for writing, or else one that stands in for it.
+func (g guardedFS) file(open func() (vfs.File, error)) (vfs.File, error) {
+	if g.fault.err() == nil {
+		f, err := open()
+		if err == nil {
+			return guardedFile{f, g}, nil
+		}
+		g.fault.setWrite(err)
+	}
+	f, err := vfs.NewMem().Create("void", vfs.WriteCategoryUnspecified)
+	return guardedFile{f, g}, err
+}
+
+func (g guardedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	return g.file(func() (vfs.File, error) { return g.FS.Create(name, c) })
+}
+
+func (g guardedFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, o ...vfs.OpenOption) (vfs.File, error) {
+	return g.file(func() (vfs.File, error) { return g.FS.OpenReadWrite(name, c, o...) })
+}
+
+func (g guardedFS) ReuseForWrite(from, to string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	return g.file(func() (vfs.File, error) { return g.FS.ReuseForWrite(from, to, c) })
+}
+
+func (g guardedFS) OpenDir(name string) (vfs.File, error) {
+	f, err := g.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return guardedFile{f, g}, nil
+}
+
+func (g guardedFS) Rename(from, to string) error {
+	return g.change(func() error { return g.FS.Rename(from, to) })
+}
+
+// Remove lets its errors through: Pebble copes with a file that stays.
+func (g guardedFS) Remove(name string) error {
+	select {
+	case <-g.fault.healthy.Done():
+		return nil
+	default:
+		return g.FS.Remove(name)
+	}
+}
+
+func (g guardedFS) Unwrap() vfs.FS { return g.FS }
+
+type guardedFile struct {
+	vfs.File
+	fs guardedFS
+}
+
+func (f guardedFile) Write(p []byte) (int, error) {
+	return len(p), f.fs.change(func() error {
+		_, err := f.File.Write(p)
+		return err
+	})
+}
+
+func (f guardedFile) WriteAt(p []byte, offset int64) (int, error) {
+	return len(p), f.fs.change(func() error {
+		_, err := f.File.WriteAt(p, offset)
+		return err
+	})
+}
+
+func (f guardedFile) Sync() error     { return f.fs.change(f.File.Sync) }
+func (f guardedFile) SyncData() error { return f.fs.change(f.File.SyncData) }
+
+func (f guardedFile) SyncTo(length int64) (full bool, err error) {
+	err = f.fs.change(func() (err error) {
+		full, err = f.File.SyncTo(length)
+		return err
+	})
+	return full, err
+}
+
+func (f guardedFile) Close() error {
+	f.fs.fault.setWrite(f.File.Close())
+	return nil
+}

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// ledgerKey is where every batch enters its number, as a merge. The entries add
+// up to a tally, which shows a batch that is missing from the middle, as when a
+// log or the record of a flush is lost. Pebble's own sequence numbers do not.
+const ledgerKey = "ledger"
+
+const tallySize = 16
+
+// A tally says how many batches there are, and the highest of their numbers.
+type tally struct{ count, last uint64 }
+
+var ledgerMerger = &pebble.Merger{
+	Name: "skein.ledger",
+	Merge: func(_, value []byte) (pebble.ValueMerger, error) {
+		t := new(tally)
+		return t, t.MergeNewer(value)
+	},
+}
+
+func (t *tally) MergeNewer(value []byte) error {
+	if len(value) != tallySize {
+		return errors.New("the ledger has a malformed entry")
+	}
+	t.count += binary.BigEndian.Uint64(value)
+	t.last = max(t.last, binary.BigEndian.Uint64(value[8:]))
+	return nil
+}
+
+func (t *tally) MergeOlder(value []byte) error { return t.MergeNewer(value) }
+
+func (t *tally) Finish(bool) ([]byte, io.Closer, error) { return t.append(nil), nil, nil }
+
+func (t *tally) append(b []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(b, t.count), t.last)
+}
+
+// enterInLedger gives a batch that is not empty its number. The first is 1.
+func (b *Batch) enterInLedger(number uint64) {
+	b.count++
+	b.data = append(b.data, byte(pebble.InternalKeyKindMerge), byte(len(ledgerKey)))
+	b.data = append(append(b.data, ledgerKey...), tallySize)
+	b.data = (&tally{count: 1, last: number}).append(b.data)
+}
+
+// auditLedger checks that db holds a prefix of the batches, with the synced
+// ones in it, and returns the number of the last.
+func auditLedger(db *pebble.DB, synced uint64) (uint64, error) {
+	var t tally
+	value, found, err := get(db, []byte(ledgerKey))
+	if found && err == nil {
+		err = t.MergeNewer(value)
+	}
+	if want := max(t.last, synced); err == nil && t.count != want {
+		err = fmt.Errorf("%d batches were written, and %d are there", want, t.count)
+	}
+	return t.last, err
+}

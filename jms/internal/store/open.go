@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// What a store keeps in its directory. Anything else there is left alone.
+const (
+	lockName    = "skein.lock"
+	markName    = "skein.mark"
+	newMarkName = "skein.mark.new" // the mark, until the store has been created
+	dataName    = "skein.data"     // Pebble's directory
+)
+
+// Options are the settings of a store on disk. The zero value is ready for use.
+type Options struct {
+	// Logger hears of Pebble's work. Nil means silence.
+	Logger *slog.Logger
+	// FS holds the directory. Nil means the operating system's.
+	FS vfs.FS
+}
+
+// Open opens the store in dir, and creates it if there is none.
+func Open(dir string, o Options) (Store, error) {
+	if o.FS == nil {
+		o.FS = vfs.Default
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if err := makeDir(o.FS, dir); err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	// Even taking the lock writes, so the format is looked at first.
+	if _, err := readMark(o.FS, dir); errors.Is(err, ErrNewerFormat) {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	lock, err := lockDir(o.FS, dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+
+	d := &disk{
+		lock:    lock,
+		fault:   newFault(dir),
+		space:   &space{fs: o.FS, dir: dir},
+		reclaim: &reclaimer{wake: make(chan struct{}, 1)},
+		stopped: make(chan struct{}),
+	}
+	o.FS = guardedFS{o.FS, d.fault}
+	if err := d.check(d.load(dir, o)); err != nil {
+		// The fault is the cause; these have nothing to add.
+		if d.db != nil {
+			_ = d.db.Close()
+		}
+		if d.mark != nil {
+			_ = d.mark.close()
+		}
+		_ = lock.Close()
+		return nil, err
+	}
+	d.open, d.stop = context.WithCancelCause(d.fault.healthy)
+	go d.run()
+	return d, nil
+}
+
+// load opens d.db and d.mark.
+func (d *disk) load(dir string, o Options) error {
+	synced, err := readMark(o.FS, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = d.create(dir, o)
+	} else if err == nil {
+		err = d.recover(dir, o, synced)
+	}
+	if err != nil {
+		return err
+	}
+	// Pebble has put what it recovered into tables, so all of it is durable.
+	d.mark, err = openMark(o.FS, dir, d.applied.Load())
+	return err
+}
+
+// create makes an empty store. The mark gets its name last, and its other name
+// tells a creation that was cut short from a store that has lost its mark.
+func (d *disk) create(dir string, o Options) error {
+	data, newMark := o.FS.PathJoin(dir, dataName), o.FS.PathJoin(dir, newMarkName)
+	if _, err := o.FS.Stat(data); err == nil {
+		if _, err := o.FS.Stat(newMark); err != nil {
+			return fmt.Errorf("%s is missing", markName)
+		}
+		if err := o.FS.RemoveAll(data); err != nil {
+			return err
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := errors.Join(createMark(o.FS, newMark), syncDir(o.FS, dir), makeDir(o.FS, data)); err != nil {
+		return err
+	}
+	var err error
+	if d.db, err = pebble.Open(data, pebbleOptions(o, d.fault)); err != nil {
+		return err
+	}
+	return errors.Join(o.FS.Rename(newMark, o.FS.PathJoin(dir, markName)), syncDir(o.FS, dir))
+}
+
+// recover opens a store that must hold its first synced batches. It looks
+// without writing first: Pebble deletes the files that it sees no use for,
+// which in a damaged store are what a repair would need.
+func (d *disk) recover(dir string, o Options, synced uint64) error {
+	data := o.FS.PathJoin(dir, dataName)
+	readOnly := pebbleOptions(o, d.fault)
+	readOnly.ReadOnly = true
+	db, err := pebble.Open(data, readOnly)
+	if err != nil {
+		return err
+	}
+	applied, err := auditLedger(db, synced)
+	if err := errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	d.applied.Store(applied)
+
+	// A crash may have undone half of create's rename, or come before its sync.
+	if err := o.FS.Remove(o.FS.PathJoin(dir, newMarkName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := syncDir(o.FS, dir); err != nil {
+		return err
+	}
+	d.db, err = pebble.Open(data, pebbleOptions(o, d.fault))
+	return err
+}
