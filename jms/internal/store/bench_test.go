@@ -106,7 +106,7 @@ func inRuns(b *testing.B, s Store, fill func(batch *Batch, queue, first uint64))
 // rewritten returns how many bytes compactions have written.
 func rewritten(s Store) (n uint64) {
 	for _, level := range s.(*disk).db.Metrics().Levels {
-		n += level.TableBytesCompacted + level.BlobBytesCompacted
+		n += level.TableBytesCompacted + level.BlobBytesCompacted - level.BlobBytesFlushed // which counts as both
 	}
 	return n
 }

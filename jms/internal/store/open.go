@@ -123,7 +123,7 @@ func (d *disk) recover(dir string, o Options, synced uint64) error {
 		return err
 	}
 	applied, err := auditLedger(db, synced)
-	if err := errors.Join(err, db.Close()); err != nil {
+	if err := errors.Join(err, auditBlobs(db, o.FS, data), db.Close()); err != nil {
 		return err
 	}
 	d.applied.Store(applied)

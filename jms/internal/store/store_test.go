@@ -16,7 +16,10 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// Pebble leaves this goroutine behind if it cannot read a blob file that it is copying.
+	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/cockroachdb/pebble/v2/sstable/blob.(*FileWriter).drainWriteQueue"))
+}
 
 const testDir = "/var/node"
 

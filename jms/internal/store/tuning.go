@@ -31,7 +31,7 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 		// heap, where the collector lets them cost twice their size.
 		MemTableSize:                8 << 20,
 		MemTableStopWritesThreshold: 3,
-		CacheSize:                   36 << 20,
+		CacheSize:                   28 << 20,
 		MaxOpenFiles:                256,
 		MaxManifestFileSize:         4 << 20, // it is replayed on opening
 
@@ -53,7 +53,7 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 	// only when most of what the blob files hold is garbage.
 	p.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
-			Enabled:               true,
+			Enabled:               f.err() == nil, // or a copy that failed is tried again at once
 			MinimumSize:           128,
 			MaxBlobReferenceDepth: math.MaxInt32,
 			TargetGarbageRatio:    0.6,

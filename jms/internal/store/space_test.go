@@ -1,0 +1,92 @@
+package store
+
+import (
+	"path"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stretchr/testify/require"
+)
+
+func TestFullFollowsTheFreeSpace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mem := vfs.NewMem()
+		s := mustOpen(t, mem)
+		defer s.Close()
+		require.False(t, s.Full(), "the file system cannot tell")
+		for _, c := range []struct {
+			free, total uint64
+			full        bool
+		}{
+			{255 << 20, 1 << 40, true},
+			{257 << 20, 1 << 40, false},
+			{15 << 20, 64 << 20, true},
+			{60 << 20, 64 << 20, false},
+		} {
+			mem.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: c.free, TotalBytes: c.total})
+			require.NotEqual(t, c.full, s.Full(), "the last answer is kept for a while")
+			time.Sleep(spaceMaxAge)
+			require.Equal(t, c.full, s.Full())
+		}
+	})
+}
+
+func blobs(t *testing.T, fs vfs.FS) []string {
+	return slices.DeleteFunc(dataFiles(t, fs), func(name string) bool { return path.Ext(name) != blobSuffix })
+}
+
+func TestReclaimFreesWhatWasDrainedAndLeavesTheRestInPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mem := vfs.NewMem()
+		s := mustOpen(t, mem)
+		defer s.Close()
+		for i := range uint64(40) {
+			require.NoError(t, push(s, i, 1024))
+			if i%10 == 9 {
+				flush(t, s)
+			}
+		}
+		before := blobs(t, mem)
+		require.Len(t, before, 4)
+		for file := range before {
+			var b Batch
+			for i := range 10 {
+				b.Delete(queueKey(0, uint64(10*file+i)))
+			}
+			require.NoError(t, s.Apply(&b))
+			s.Reclaim(queueKey(0, 0), queueKey(1, 0))
+			time.Sleep(2 * reclaimDelay)
+			require.ElementsMatch(t, before[file+1:], blobs(t, mem))
+		}
+	})
+}
+
+func TestOneValueDoesNotHoldTheSpaceOfItsNeighbours(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mem, old := vfs.NewMem(), ""
+		s := mostlyDrain(t, mem, func(blob string) { old = blob })
+		defer s.Close()
+		time.Sleep(2 * reclaimDelay)
+		require.NotContains(t, blobs(t, mem), old)
+		value, _, err := s.Get(queueKey(0, 0))
+		require.NoError(t, err)
+		require.Equal(t, valueAt(0, 1024), value)
+	})
+}
+
+func TestWaitingSpansAreJoinedAndBounded(t *testing.T) {
+	var r reclaimer
+	add := func(from, to uint64) { r.add(span{queueKey(0, from), queueKey(0, to)}) }
+	add(0, 2)
+	add(4, 6)
+	add(8, 9)
+	add(1, 4)
+	require.ElementsMatch(t, []span{{queueKey(0, 0), queueKey(0, 6)}, {queueKey(0, 8), queueKey(0, 9)}}, r.take())
+	for i := range uint64(maxSpans + 1) {
+		add(2*i, 2*i+1)
+	}
+	require.Equal(t, []span{{queueKey(0, 0), queueKey(0, 2*maxSpans+1)}}, r.take())
+}
