@@ -13,8 +13,8 @@ import (
 )
 
 // Pebble v2.1 panics when it finds a blob file damaged ("unknown metadata
-// type"), in goroutines of its own too. So the damage is found here first, and
-// Pebble sees only a read that failed.
+// type"). So the damage is found here first, and Pebble sees only a read that
+// failed.
 
 const (
 	blobSuffix     = ".blob"

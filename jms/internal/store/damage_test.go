@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"path"
@@ -140,36 +141,43 @@ func TestRefusedStoreKeepsItsFilesAndStaysRefused(t *testing.T) {
 	}
 }
 
-// mostlyDrain leaves one value of a blob file, which makes Pebble copy it.
-func mostlyDrain(t *testing.T, fs vfs.FS, before func(blob string)) Store {
-	s := mustOpen(t, fs)
-	var drain Batch
-	for i := range uint64(100) {
-		require.NoError(t, push(s, i, 1024))
-		drain.Delete(queueKey(0, i+1))
-	}
-	flush(t, s)
-	before(blobs(t, fs)[0])
-	require.NoError(t, s.Apply(&drain))
-	s.Reclaim(queueKey(0, 0), queueKey(1, 0))
-	return s
-}
-
-func TestDamageThatBackgroundWorkFindsFailsTheStore(t *testing.T) {
-	harms := map[string]func(fs vfs.FS, name string, content []byte){
+func TestDamageThatComesWhileOpenFailsTheStore(t *testing.T) {
+	for harm, do := range map[string]func(fs vfs.FS, name string, content []byte){
 		"deleted": func(fs vfs.FS, name string, _ []byte) { require.NoError(t, fs.Remove(name)) },
 		"cut":     func(fs vfs.FS, name string, b []byte) { writeFile(t, fs, name, b[:10]) },
-		"value":   func(fs vfs.FS, name string, b []byte) { b[100]++; writeFile(t, fs, name, b) },
+		"block":   func(fs vfs.FS, name string, b []byte) { b[100]++; writeFile(t, fs, name, b) },
 		"footer":  func(fs vfs.FS, name string, b []byte) { b[len(b)-9]++; writeFile(t, fs, name, b) },
-	}
-	stores := map[string]Store{} // started together, to share the wait for Reclaim
-	for harm, do := range harms {
+	} {
 		fs := vfs.NewMem()
-		stores[harm] = mostlyDrain(t, fs, func(blob string) { do(fs, blob, readFile(t, fs, blob)) })
-	}
-	for harm, s := range stores {
-		<-s.(*disk).stopped
-		require.ErrorIs(t, s.Sync(), ErrDamaged, harm)
+		s := mustOpen(t, fs)
+		require.NoError(t, push(s, 0, 1024))
+		flush(t, s)
+		blob := blobs(t, fs)[0]
+		do(fs, blob, readFile(t, fs, blob))
+		_, _, err := s.Get(queueKey(0, 0))
+		require.ErrorIs(t, err, ErrDamaged, harm)
 		require.ErrorIs(t, s.Close(), ErrDamaged, harm)
 	}
+}
+
+func TestDamageThatACompactionFindsFailsTheStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fs := vfs.NewMem()
+		s := mustOpen(t, fs)
+		require.NoError(t, push(s, 0, 10))
+		flush(t, s)
+		for _, name := range dataFiles(t, fs) {
+			if path.Ext(name) == ".sst" {
+				f, err := fs.OpenReadWrite(name, vfs.WriteCategoryUnspecified)
+				require.NoError(t, err)
+				_, err = f.WriteAt([]byte("rot"), 20)
+				require.NoError(t, errors.Join(err, f.Close()))
+			}
+		}
+		require.NoError(t, push(s, 1, 10))
+		s.Reclaim(nil, queueKey(1, 0))
+		time.Sleep(2 * reclaimDelay)
+		require.ErrorIs(t, s.Sync(), ErrDamaged)
+		require.ErrorIs(t, s.Close(), ErrDamaged)
+	})
 }

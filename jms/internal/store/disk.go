@@ -43,7 +43,7 @@ func (d *disk) run() {
 	defer close(d.stopped)
 	var workers sync.WaitGroup
 	workers.Go(func() { d.mark.run(d.open) })
-	workers.Go(func() { d.fault.set(d.reclaim.run(d.open, d.db)) })
+	workers.Go(func() { d.fault.set(d.reclaim.run(d.open, d.free)) })
 	workers.Wait()
 
 	d.usersMu.Lock() // so that a call has either been counted or will be refused
@@ -128,15 +128,19 @@ func (d *disk) Apply(b *Batch) error {
 		return err
 	}
 	defer d.users.Done()
-	if b.Empty() {
-		return nil
-	}
 	if len(b.data) > maxBatch {
 		return fmt.Errorf("a batch of %d bytes is over the limit of %d", len(b.data), maxBatch)
 	}
-
 	d.applyMu.Lock()
 	defer d.applyMu.Unlock()
+	return d.apply(b)
+}
+
+// apply needs d.applyMu.
+func (d *disk) apply(b *Batch) error {
+	if b.Empty() {
+		return nil
+	}
 	number := d.applied.Load() + 1
 	b.enterInLedger(number)
 	var p pebble.Batch

@@ -22,8 +22,7 @@ const (
 // A span is the keys in [from, to).
 type span struct{ from, to []byte }
 
-// A reclaimer compacts the spans that it is given. That rewrites their keys,
-// but not large values, whose files go once nothing refers to them.
+// A reclaimer gathers the spans whose space is worth getting back.
 type reclaimer struct {
 	wake  chan struct{}
 	mu    sync.Mutex
@@ -61,20 +60,30 @@ func (r *reclaimer) take() []span {
 	return spans
 }
 
-// run works until ctx ends or a compaction fails.
-func (r *reclaimer) run(ctx context.Context, db *pebble.DB) error {
+// run hands the spans to free, until ctx ends or that fails.
+func (r *reclaimer) run(ctx context.Context, free func(context.Context, []span) error) error {
 	for delay := reclaimDelay; await(ctx, r.wake) && await(ctx, time.After(delay)); {
 		start := time.Now()
-		for _, s := range r.take() {
-			if err := compact(ctx, db, s); err != nil && ctx.Err() == nil {
-				return err
-			}
+		if err := free(ctx, r.take()); err != nil && ctx.Err() == nil {
+			return err
 		}
 		delay = max(reclaimDelay, reclaimRest*time.Since(start))
 	}
 	return nil
 }
 
+// free gets back the space of what has been deleted in spans.
+func (d *disk) free(ctx context.Context, spans []span) error {
+	for _, s := range spans {
+		if err := compact(ctx, d.db, s); err != nil {
+			return err
+		}
+	}
+	return d.repack(ctx)
+}
+
+// compact rewrites the keys of s but not its large values, whose files go once
+// nothing refers to them.
 func compact(ctx context.Context, db *pebble.DB, s span) error {
 	// What came and went within one memtable has taken no space.
 	if size, err := db.EstimateDiskUsage(s.from, s.to); err != nil || size == 0 {

@@ -37,3 +37,9 @@ func (s *space) low() bool {
 	}
 	return s.wasLow
 }
+
+// holds reports whether the disk has room for size bytes, or cannot tell.
+func (s *space) holds(size uint64) bool {
+	usage, err := s.fs.GetDiskUsage(s.dir)
+	return err != nil || usage.AvailBytes >= size
+}

@@ -64,16 +64,32 @@ func TestReclaimFreesWhatWasDrainedAndLeavesTheRestInPlace(t *testing.T) {
 	})
 }
 
-func TestOneValueDoesNotHoldTheSpaceOfItsNeighbours(t *testing.T) {
+func TestAFewValuesDoNotHoldTheSpaceOfTheirNeighbours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		mem, old := vfs.NewMem(), ""
-		s := mostlyDrain(t, mem, func(blob string) { old = blob })
+		mem := vfs.NewMem()
+		s := mustOpen(t, mem)
 		defer s.Close()
+		var b Batch
+		const count = minGarbage>>20 + 1
+		for i := range uint64(count) {
+			require.NoError(t, push(s, i, 32<<10))
+			b.Set(queueKey(1, i), make([]byte, 1<<20))
+			require.NoError(t, s.Apply(&b))
+		}
+		flush(t, s)
+		b.DeleteRange(queueKey(1, 0), queueKey(2, 0))
+		require.NoError(t, s.Apply(&b))
+		s.Reclaim(queueKey(1, 0), queueKey(2, 0))
 		time.Sleep(2 * reclaimDelay)
-		require.NotContains(t, blobs(t, mem), old)
-		value, _, err := s.Get(queueKey(0, 0))
+
+		size := 0
+		for _, name := range blobs(t, mem) {
+			size += len(readFile(t, mem, name))
+		}
+		require.Less(t, size, 1<<20)
+		n, err := pushed(t, s, 32<<10)
 		require.NoError(t, err)
-		require.Equal(t, valueAt(0, 1024), value)
+		require.EqualValues(t, count, n)
 	})
 }
 

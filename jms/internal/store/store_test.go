@@ -16,10 +16,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestMain(m *testing.M) {
-	// Pebble leaves this goroutine behind if it cannot read a blob file that it is copying.
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction("github.com/cockroachdb/pebble/v2/sstable/blob.(*FileWriter).drainWriteQueue"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const testDir = "/var/node"
 

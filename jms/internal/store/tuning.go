@@ -10,6 +10,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
+const (
+	memTableSize = 8 << 20
+	// minBlobValue is the size from which a value is kept apart from its key.
+	minBlobValue = 128
+)
+
 // pebbleOptions suits Pebble to queues, whose values are written once, read in
 // order and deleted. BenchmarkBacklog shows the effect of a change.
 func pebbleOptions(o Options, f *fault) *pebble.Options {
@@ -29,7 +35,7 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 
 		// The memtables count against the cache. Without cgo both are on the
 		// heap, where the collector lets them cost twice their size.
-		MemTableSize:                8 << 20,
+		MemTableSize:                memTableSize,
 		MemTableStopWritesThreshold: 3,
 		CacheSize:                   28 << 20,
 		MaxOpenFiles:                256,
@@ -49,14 +55,14 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 	// Reading a queue once is no reason to compact it.
 	p.Experimental.ReadSamplingMultiplier = -1
 	p.Experimental.EnableColumnarBlocks = func() bool { return true }
-	// A value is written to the log and to one blob file. It is copied again
-	// only when most of what the blob files hold is garbage.
+	// A value is written to the log and to one blob file, and Pebble never
+	// copies it again: repack does that.
 	p.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
-			Enabled:               f.err() == nil, // or a copy that failed is tried again at once
-			MinimumSize:           128,
+			Enabled:               true,
+			MinimumSize:           minBlobValue,
 			MaxBlobReferenceDepth: math.MaxInt32,
-			TargetGarbageRatio:    0.6,
+			TargetGarbageRatio:    1,
 		}
 	}
 	return p
