@@ -123,3 +123,10 @@ func Printable(text string) string {
 func unprintable(r rune) bool {
 	return unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
+
+// ValidID reports whether id can be a node's or a stream's. Such an id is safe
+// to print, and to make part of a name.
+func ValidID(id string) bool {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+	return id != "" && len(id) <= 64 && strings.Trim(id, alphabet) == ""
+}

@@ -23,16 +23,16 @@ const (
 // A Kind names an operation.
 type Kind string
 
-// What opens a link.
+// What opens and ends a link.
 const (
 	Hello Kind = "hello"
-	Open  Kind = "open"
 	Bye   Kind = "bye"
 )
 
 // What a node asks of a home.
 const (
 	Send        Kind = "send"
+	Commit      Kind = "commit"
 	Forget      Kind = "forget"
 	Attach      Kind = "attach"
 	Detach      Kind = "detach"
@@ -59,14 +59,13 @@ const (
 	Refuse  Kind = "refuse"
 	Room    Kind = "room"
 	Deliver Kind = "deliver"
-	Recall  Kind = "recall"
 	Cancel  Kind = "cancel"
 )
 
 // FromHome reports whether k is something that a home tells a node.
 func (k Kind) FromHome() bool {
 	switch k {
-	case Homes, Reply, Confirm, Refuse, Room, Deliver, Recall, Cancel:
+	case Homes, Reply, Confirm, Refuse, Room, Deliver, Cancel:
 		return true
 	default:
 		return false
@@ -85,11 +84,12 @@ type Op struct {
 
 	Greeting *Greeting `msgpack:"greeting,omitempty"`
 
-	// Stream is chosen at random by its sender, and Seq grows within it. Prev
-	// is the send before this one if that is unconfirmed, and otherwise zero.
+	// Stream is chosen at random by its sender. Seq numbers the first payload
+	// of a send, and the others count on from it. A commit has one number.
 	Stream string `msgpack:"stream,omitempty"`
 	Seq    uint64 `msgpack:"seq,omitempty"`
-	Prev   uint64 `msgpack:"prev,omitempty"`
+	// Acks are the deliveries that a commit acknowledges.
+	Acks []Held `msgpack:"acks,omitempty"`
 	// Post sends to the outbox. Only a node's link to itself may.
 	Post bool `msgpack:"post,omitempty"`
 
@@ -126,6 +126,12 @@ type Greeting struct {
 	Epoch string `msgpack:"epoch"`
 	// Durable says that the node keeps its id over a restart.
 	Durable bool `msgpack:"durable,omitempty"`
+}
+
+// Held names some of one consumer's deliveries.
+type Held struct {
+	Consumer uint64   `msgpack:"consumer"`
+	Tags     []uint64 `msgpack:"tags"`
 }
 
 // An Attempt describes one delivery of the payload at the same index.
@@ -171,3 +177,14 @@ func (op *Op) Size() (size int) {
 	}
 	return size
 }
+
+// An Action is what a peer may be allowed to do with a destination.
+type Action string
+
+// The actions.
+const (
+	MaySend       Action = "send"
+	MayConsume    Action = "consume"
+	MayDeclare    Action = "declare"
+	MayAdminister Action = "administer"
+)

@@ -1,0 +1,105 @@
+package home
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// maxHeld bounds the bytes that wait at the gate for one peer.
+const maxHeld = 8 << 20
+
+// A Peer is the Home's side of one link, and a [link.Handler].
+type Peer struct {
+	home *Home
+	link *link.Link
+
+	offer     *offer.Set // what it is a home of, for the outbox
+	consumers map[uint64]*consumer
+	inflows   map[string]*inflow
+	held      int                 // bytes that wait at the gate
+	starved   map[*queue]struct{} // have messages for it once there is room
+	gone      bool
+}
+
+// Up starts serving l.
+func (h *Home) Up(l *link.Link) *Peer {
+	p := &Peer{
+		home:      h,
+		link:      l,
+		offer:     offer.New(l.Node),
+		consumers: map[uint64]*consumer{},
+		inflows:   map[string]*inflow{},
+		starved:   map[*queue]struct{}{},
+	}
+	p.turn(func() {
+		h.peers[l.Node] = p
+		p.tell(wire.Op{Kind: wire.Homes, Add: h.destinations()})
+	})
+	return p
+}
+
+// Receive acts on the operations that concern the Home, and passes over the rest.
+func (p *Peer) Receive(ops []wire.Op) {
+	var requests []request
+	for i := range ops {
+		if k := ops[i].Kind; k != wire.Reply && k != wire.Deliver && k != wire.Cancel {
+			requests = append(requests, p.prepare(&ops[i]))
+		}
+	}
+	if len(requests) > 0 {
+		p.turn(func() {
+			for i := range requests {
+				p.handle(&requests[i])
+			}
+		})
+	}
+}
+
+// Eased goes on with what waited for the link.
+func (p *Peer) Eased() { p.turn(p.resume) }
+
+// Down frees all that the peer held.
+func (p *Peer) Down() {
+	p.turn(func() {
+		p.gone = true
+		delete(p.home.peers, p.link.Node)
+		for _, c := range slices.Collect(maps.Values(p.consumers)) {
+			c.detach(true)
+		}
+		for _, in := range p.inflows {
+			in.stopWaiting()
+		}
+		p.home.outbox.lost(p)
+	})
+}
+
+// turn has nobody to return an error to: Config.Failed has had it.
+func (p *Peer) turn(work func()) { _ = p.home.turn(work) }
+
+// tell sends op at the end of the turn.
+func (p *Peer) tell(op wire.Op) {
+	if !p.gone {
+		p.held += op.Size()
+		p.home.answers = append(p.home.answers, answer{p, op})
+	}
+}
+
+// hasRoom reports whether p can be sent messages. If not, q is served once it can.
+func (p *Peer) hasRoom(q *queue) bool {
+	if p.held < maxHeld && !p.link.Congested() {
+		return true
+	}
+	p.starved[q] = struct{}{}
+	return false
+}
+
+func (p *Peer) resume() {
+	for q := range p.starved {
+		q.stir()
+	}
+	clear(p.starved)
+}

@@ -1,0 +1,143 @@
+package home
+
+import (
+	"strings"
+
+	"github.com/skeinmq/skein/codec/selector"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A request is an operation with the work done that needs no lock: parsing, and
+// asking the guard, which is the user's code.
+type request struct {
+	*wire.Op
+	refusal  error
+	selector *selector.Selector // nil for every message
+	parcels  []parcel
+	// replaces is the topic of the subscription that the request would end or
+	// change, as the guard was asked about it.
+	replaces string
+	reply    *wire.Op
+}
+
+func (p *Peer) prepare(op *wire.Op) request {
+	r := request{Op: op}
+	switch op.Kind {
+	case wire.Send, wire.Commit:
+		r.parcels, r.refusal = p.unpack(op)
+	case wire.Attach, wire.Browse:
+		r.refusal = p.prepareRead(&r)
+	case wire.Unsubscribe:
+		r.refusal = p.prepareSubscription(&r)
+	case wire.Declare:
+		r.refusal = p.prepareDeclare(op.Resources)
+	case wire.Delete:
+		if op.Destination, r.refusal = wire.Clean(op.Destination); r.refusal == nil {
+			r.refusal = p.allow(wire.MayDeclare, op.Destination)
+		}
+	default:
+	}
+	return r
+}
+
+func (p *Peer) prepareRead(r *request) (err error) {
+	if r.Destination, err = wire.Clean(r.Destination); err != nil {
+		return err
+	}
+	if err := p.allow(wire.MayConsume, r.Destination); err != nil {
+		return err
+	}
+	if r.Selector = strings.TrimSpace(r.Selector); r.Selector != "" {
+		if r.selector, err = selector.Parse(r.Selector); err != nil {
+			return err
+		}
+	}
+	if r.Kind == wire.Attach && r.Subscription != nil {
+		return p.prepareSubscription(r)
+	}
+	return nil
+}
+
+// allow reports whether p may act on a destination. Anyone may send to a
+// temporary one, and only its owner may do anything else.
+func (p *Peer) allow(action wire.Action, destination string) error {
+	t, temporary := wire.ParseTemporary(destination)
+	switch {
+	case temporary && (action == wire.MaySend || t.Owner == p.link.Node && (p.link.Self || action == wire.MayConsume)):
+		return nil
+	case temporary:
+		return wire.Denied.Errorf("%s is temporary, and belongs to another node", destination)
+	case p.link.Self:
+		return nil
+	}
+	if err := p.home.cfg.Guard(p.link, action, destination); err != nil {
+		return wire.Denied.Errorf("not allowed to %s: %v", strings.TrimSpace(string(action)+" "+destination), err)
+	}
+	return nil
+}
+
+// handle acts on r, and answers it.
+func (p *Peer) handle(r *request) {
+	switch r.Kind {
+	case wire.Send, wire.Commit:
+		p.send(r)
+		return
+	case wire.Homes, wire.Confirm, wire.Refuse, wire.Room:
+		p.home.outbox.hear(p, r.Op)
+		return
+	case wire.Poll:
+		if c := p.consumers[r.Consumer]; c != nil && r.ID != 0 && len(c.polls) < maxPolls {
+			c.polls = append(c.polls, r.ID)
+			c.queue.stir()
+			return
+		}
+	default:
+	}
+	reply := wire.Op{Kind: wire.Reply, ID: r.ID}
+	if r.reply = &reply; r.refusal == nil {
+		r.refusal = p.perform(r)
+	}
+	if r.ID != 0 {
+		p.home.announce() // so that the caller can use at once what it declared
+		reply.Error = wire.Invalid.Refusal(r.refusal)
+		p.tell(reply)
+	}
+}
+
+func (p *Peer) perform(r *request) error {
+	h, c := p.home, p.consumers[r.Consumer]
+	switch r.Kind {
+	case wire.Start, wire.Ack, wire.Reject, wire.Recover, wire.Bury, wire.Extend:
+		if c == nil {
+			return stale()
+		}
+		return c.settle(r.Op)
+	case wire.Credit, wire.Release, wire.Detach, wire.Poll:
+		switch {
+		case c == nil || r.Kind == wire.Poll:
+		case r.Kind == wire.Credit:
+			c.grant(r.Credit)
+		case r.Kind == wire.Release:
+			c.release(r.Round)
+		default:
+			c.queue.shelf.promise() // its acknowledgements that asked for no reply
+			c.detach(false)
+		}
+		return nil
+	case wire.Forget:
+		p.forget(r.Stream)
+		return nil
+	case wire.Attach:
+		return p.attach(r)
+	case wire.Browse:
+		return h.browse(r)
+	case wire.Unsubscribe:
+		return h.unsubscribe(r)
+	case wire.Declare:
+		return h.declare(r.Resources)
+	case wire.Delete:
+		return h.delete(r.Destination)
+	default:
+		return wire.Invalid.Errorf("unknown operation %.40q", r.Kind)
+	}
+}

@@ -1,0 +1,177 @@
+package home
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A parcel is a message that has come to be stored.
+type parcel struct {
+	envelope    []byte
+	message     *codec.Message
+	destination string
+	refusal     error
+}
+
+// unpack checks the messages of a send or a commit, up to the first bad one.
+func (p *Peer) unpack(op *wire.Op) ([]parcel, error) {
+	switch {
+	case !wire.ValidID(op.Stream) || op.Seq == 0 || op.Seq >= 1<<seqBits:
+		return nil, errors.New("a send needs a stream of 1 to 64 letters, digits, hyphens or underscores, and a seq from 1")
+	case op.Post && !p.link.Self:
+		return nil, wire.Denied.Errorf("a node's outbox is its own")
+	case op.Size() > wire.MaxBytes:
+		return nil, wire.Invalid.Errorf("%d bytes in one operation, and the limit is %d", op.Size(), wire.MaxBytes)
+	}
+	parcels := make([]parcel, len(op.Payloads))
+	for i, envelope := range op.Payloads {
+		c := &parcels[i]
+		c.envelope = envelope
+		if c.message, c.refusal = codec.Unmarshal(envelope); c.refusal != nil {
+			return parcels[:i+1], nil
+		}
+		if i > 0 && c.message.Destination == parcels[i-1].message.Destination {
+			c.destination = parcels[i-1].destination
+		} else if c.destination, c.refusal = wire.CleanTarget(c.message.Destination); c.refusal == nil {
+			c.refusal = p.allow(wire.MaySend, c.destination)
+		}
+		if c.refusal != nil {
+			return parcels[:i+1], nil
+		}
+	}
+	return parcels, nil
+}
+
+// send stores what is next in r's stream. It stops at the first refusal, and
+// what follows that is then out of order, until the sender comes back to it.
+func (p *Peer) send(r *request) {
+	h := p.home
+	in, err := p.inflow(r)
+	if err != nil {
+		p.tell(wire.Op{Kind: wire.Refuse, Stream: r.Stream, Seq: r.Seq, Error: wire.Invalid.Refusal(err)})
+		return
+	}
+	if r.Seq > in.mark+1 {
+		return
+	}
+	units := len(r.parcels)
+	if r.Kind == wire.Commit {
+		units = 1
+	}
+	before, repeats := in.mark, min(units, int(in.mark+1-r.Seq))
+	h.repeats += uint64(repeats)
+	for i := repeats; i < units && err == nil; i++ {
+		if r.Kind == wire.Commit {
+			err = p.commit(in, r)
+		} else {
+			err = p.accept(in, &r.parcels[i], r.Post)
+		}
+		if err == nil {
+			in.mark++
+		}
+	}
+	if in.mark > before {
+		in.save()
+	}
+	if err != nil {
+		h.announce()
+		p.tell(wire.Op{Kind: wire.Refuse, Stream: r.Stream, Seq: in.mark + 1, Error: wire.Invalid.Refusal(err)})
+	} else {
+		p.tell(wire.Op{Kind: wire.Confirm, Stream: r.Stream, Seq: in.mark})
+	}
+}
+
+// accept stores one message in all its queues, or in none.
+func (p *Peer) accept(in *inflow, c *parcel, post bool) error {
+	queues, err := p.admit(in, c, post, nil)
+	if err == nil {
+		p.home.enqueue(c, queues)
+	}
+	return err
+}
+
+// commit makes all the changes of a transaction, or none.
+func (p *Peer) commit(in *inflow, r *request) error {
+	var drained []*queue
+	for _, held := range r.Acks {
+		c := p.consumers[held.Consumer]
+		if c == nil || slices.ContainsFunc(held.Tags, func(tag uint64) bool { return c.leases[tag] == nil }) {
+			return stale()
+		}
+		if !slices.Contains(drained, c.queue) {
+			drained = append(drained, c.queue)
+		}
+	}
+	targets := make([][]*queue, len(r.parcels))
+	for i := range r.parcels {
+		queues, err := p.admit(in, &r.parcels[i], r.Post, drained)
+		if err != nil {
+			return err
+		}
+		targets[i] = slices.Clone(queues)
+	}
+
+	for _, held := range r.Acks {
+		c := p.consumers[held.Consumer]
+		for _, tag := range held.Tags {
+			if l := c.leases[tag]; l != nil { // a tag may be given twice
+				c.acknowledge(l)
+			}
+		}
+		c.queue.shelf.promise()
+	}
+	for i := range r.parcels {
+		p.home.enqueue(&r.parcels[i], targets[i])
+	}
+	return nil
+}
+
+// admit returns the queues that c goes to, if they all have room; the result is
+// valid until the next call. A transaction need not wait for a queue that it
+// drains, which might otherwise wait for it.
+func (p *Peer) admit(in *inflow, c *parcel, post bool, drained []*queue) (queues []*queue, err error) {
+	switch {
+	case c.refusal != nil:
+		return nil, c.refusal
+	case post:
+		queues = []*queue{p.home.outboxFor(c.destination)}
+	default:
+		if queues, err = p.home.route(c, p.link.Node); err != nil {
+			return nil, err
+		}
+	}
+	for _, q := range queues {
+		if q.shelf.store.Full() {
+			return nil, wire.DiskFull.Errorf("%s: the disk of node %s is full", c.destination, p.home.id)
+		}
+		if q.full() && !q.DropWhenFull && !slices.Contains(drained, q) {
+			in.waitFor(q)
+			return nil, wire.Full.Errorf("%s is full, with %d messages of %d bytes in all", q.destination(), q.messages, q.bytes)
+		}
+	}
+	return queues, nil
+}
+
+func (h *Home) enqueue(c *parcel, queues []*queue) {
+	if len(queues) == 0 {
+		h.unrouted++
+	}
+	m := c.message
+	r := record{arrived: h.now, envelope: c.envelope}
+	if !m.Expiration.IsZero() {
+		r.expires = max(1, wire.At(m.Expiration))
+	}
+	for _, q := range queues {
+		if q.DropWhenFull && q.full() {
+			q.counts.Dropped++
+			continue
+		}
+		q.enqueue(bands-1-m.Priority(), &r, wire.At(m.DeliveryTime))
+		if m.Persistent {
+			q.shelf.promise()
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/internal/loopback"
+	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/socket"
+)
+
+// A caller is a connection that the ROUTER has accepted.
+type caller struct {
+	ctx    context.Context // ends with the connection
+	hangUp context.CancelCauseFunc
+
+	// Only serve uses these.
+	link    *Link
+	refused bool
+	batch   []wire.Op
+}
+
+// Bind listens on an endpoint, and returns it with any wildcard filled in.
+func (m *Manager) Bind(endpoint string) (string, error) {
+	if !m.cfg.Insecure && !authenticates(m.cfg.Server, endpoint) && exposed(m.ctx, endpoint) {
+		return "", fmt.Errorf("bind %q: other machines could connect, and nothing authenticates them: set up CURVE, PLAIN or client certificates, or choose insecure", endpoint)
+	}
+	bound, err := m.router.Bind(endpoint)
+	if err != nil {
+		return "", err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.endpoints = append(m.endpoints, bound)
+	return bound, nil
+}
+
+// Endpoints returns what Bind has.
+func (m *Manager) Endpoints() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.endpoints)
+}
+
+// authenticates reports whether a socket would check who connects to endpoint.
+func authenticates(cfg socket.Config, endpoint string) bool {
+	scheme, _ := split(endpoint)
+	certified := (scheme == "tls" || scheme == "wss") && cfg.TLS != nil && cfg.TLS.ClientAuth == tls.RequireAndVerifyClientCert
+	return certified || cfg.Security != nil || cfg.Authorize != nil
+}
+
+func split(endpoint string) (scheme, address string) {
+	scheme, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(endpoint)), "://")
+	address, _, _ = strings.Cut(rest, "/")
+	return scheme, address
+}
+
+// exposed reports whether other machines could connect to a well-formed
+// endpoint. One that is not well-formed is left for the socket to refuse.
+func exposed(ctx context.Context, endpoint string) bool {
+	scheme, address := split(endpoint)
+	host, _, err := net.SplitHostPort(address)
+	return scheme != "ipc" && scheme != "inproc" && err == nil && !loopback.Host(ctx, host)
+}
+
+func (m *Manager) onServerEvent(e socket.Event) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch e.Kind {
+	case socket.Connected:
+		c := new(caller)
+		c.ctx, c.hangUp = context.WithCancelCause(m.ctx)
+		m.callers[e.Peer] = c
+	case socket.Disconnected:
+		m.callers[e.Peer].hangUp(e.Err)
+		delete(m.callers, e.Peer)
+	default:
+		m.cfg.Logger.Warn("refused a connection", "address", e.Peer.Address, "cause", e.Err)
+	}
+}
+
+// serve reads the ROUTER, and hands each link what has come for it in one go.
+func (m *Manager) serve() {
+	var heard []*caller
+	for {
+		msg, err := m.router.Recv(m.ctx)
+		if err != nil {
+			return
+		}
+		for n, size := 1, 0; err == nil; n++ {
+			if c, op := m.hear(msg); c != nil {
+				if c.batch = append(c.batch, op); len(c.batch) == 1 {
+					heard = append(heard, c)
+				}
+				size += op.Size()
+			}
+			if n == readBatch || size >= readBytes {
+				break
+			}
+			msg, err = m.router.TryRecv()
+		}
+		for _, c := range heard {
+			c.link.receive(c.batch)
+			clear(c.batch)
+			c.batch = c.batch[:0]
+		}
+		clear(heard)
+		heard = heard[:0]
+	}
+}
+
+// hear returns the operation in msg and its caller, if it is for an open link.
+func (m *Manager) hear(msg socket.Msg) (*caller, wire.Op) {
+	m.mu.Lock()
+	c := m.callers[msg.Peer]
+	m.mu.Unlock()
+	if c == nil || c.refused {
+		return nil, wire.Op{}
+	}
+	op, err := wire.Decode(msg.Frames[1:])
+	switch {
+	case c.link == nil:
+		if err == nil {
+			err = m.greet(c, msg.Peer, &op)
+		}
+		if c.refused = err != nil; c.refused {
+			m.dismiss(msg.Peer, err)
+		}
+	case err != nil:
+		c.link.end(err)
+	default:
+		return c, op
+	}
+	return nil, wire.Op{}
+}
+
+// greet answers a caller's first operation.
+func (m *Manager) greet(c *caller, peer *socket.Peer, hello *wire.Op) error {
+	if hello.Kind != wire.Hello || hello.Greeting == nil {
+		return errors.New("a link starts with hello")
+	}
+	l := &Link{Greeting: *hello.Greeting, User: peer.User, Address: peer.Address, Endpoint: peer.Endpoint}
+	l.write = transmit(m.router.Send, []byte(peer.Identity))
+	l.queue, l.queued = []wire.Op{{Kind: wire.Hello, Greeting: &m.greeting}}, opCost
+	if err := m.admit(c.ctx, l); err != nil {
+		return err
+	}
+	c.link = l
+	m.running.Go(func() {
+		<-l.done
+		m.dismiss(peer, context.Cause(l.ctx))
+	})
+	return nil
+}
+
+// dismiss asks a caller to hang up, since a ROUTER cannot.
+func (m *Manager) dismiss(peer *socket.Peer, cause error) {
+	bye := wire.Op{Kind: wire.Bye, Greeting: &m.greeting}
+	if !errors.Is(cause, errLinked) && !errors.Is(cause, errGoodbye) {
+		bye.Error = wire.Invalid.Refusal(cause)
+	}
+	if frames, err := wire.Encode(&bye); err == nil {
+		_ = m.router.TrySend(append([][]byte{[]byte(peer.Identity)}, frames...)...) // it may have gone
+	}
+}

@@ -1,0 +1,221 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+const (
+	redialMin       = 10 * time.Millisecond
+	redialMax       = 2 * time.Second
+	greetingTimeout = 10 * time.Second
+)
+
+// A Dial is the state of an endpoint that was given to Connect.
+type Dial struct {
+	Endpoint string
+	// Node is who last answered there.
+	Node string
+	// Err is why the last attempt failed, if it did.
+	Err error
+	// Pending says that the first attempt has not ended.
+	Pending bool
+}
+
+type dial struct {
+	Dial
+	stop context.CancelCauseFunc
+}
+
+// An attempt is one connection. Each has a DEALER of its own, since a DEALER
+// would carry what one connection left unwritten over to the next.
+type attempt struct {
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	dealer *pattern.Dealer
+}
+
+// Connect keeps a link to the node at endpoint, until Disconnect.
+func (m *Manager) Connect(endpoint string) error {
+	endpoint = strings.TrimSpace(endpoint)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed {
+		return net.ErrClosed
+	}
+	if m.dials[endpoint] != nil {
+		return nil
+	}
+	ctx, stop := context.WithCancelCause(m.ctx)
+	first := m.newAttempt(ctx)
+	if err := first.dealer.Connect(endpoint); err != nil {
+		stop(err)
+		return errors.Join(err, first.dealer.Close())
+	}
+	d := &dial{Dial{Endpoint: endpoint, Pending: true}, stop}
+	m.dials[endpoint] = d
+	m.running.Go(func() { m.keep(ctx, d, first) })
+	return nil
+}
+
+// Disconnect undoes a Connect.
+func (m *Manager) Disconnect(endpoint string) error {
+	endpoint = strings.TrimSpace(endpoint)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	d := m.dials[endpoint]
+	if d == nil {
+		return fmt.Errorf("disconnect %q: not connected to it", endpoint)
+	}
+	d.stop(errGoodbye)
+	delete(m.dials, endpoint)
+	return nil
+}
+
+// Dials returns the endpoints being dialled, in order.
+func (m *Manager) Dials() []Dial {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	dials := make([]Dial, 0, len(m.dials))
+	for _, d := range m.dials {
+		dials = append(dials, d.Dial)
+	}
+	slices.SortFunc(dials, func(a, b Dial) int { return cmp.Compare(a.Endpoint, b.Endpoint) })
+	return dials
+}
+
+func (m *Manager) newAttempt(ctx context.Context) *attempt {
+	a := new(attempt)
+	a.ctx, a.end = context.WithCancelCause(ctx)
+	a.dealer = pattern.NewDealer(socketConfig(m.cfg.Client, func(e socket.Event) {
+		if e.Kind != socket.Connected {
+			a.end(e.Err)
+		}
+	}))
+	return a
+}
+
+// keep makes one attempt after another, until ctx ends.
+func (m *Manager) keep(ctx context.Context, d *dial, a *attempt) {
+	shortest, longest := cmp.Or(m.cfg.Client.RedialMin, redialMin), cmp.Or(m.cfg.Client.RedialMax, redialMax)
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		node, err := m.converse(a, d)
+		a.end(err)
+		_ = a.dealer.Close() // what it held is sent again from above
+		if errors.Is(err, errLinked) {
+			err = nil
+		}
+		m.tried(d, node, err)
+		m.outlive(ctx, node)
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause/2 + rand.N(pause/2+1)):
+		}
+		a = m.newAttempt(ctx)
+		if err := a.dealer.Connect(d.Endpoint); err != nil {
+			a.end(err)
+		}
+	}
+}
+
+// outlive waits while there is a link to node, whichever side dialled it.
+func (m *Manager) outlive(ctx context.Context, node string) {
+	m.mu.Lock()
+	l := m.links[node]
+	m.mu.Unlock()
+	if l != nil {
+		select {
+		case <-ctx.Done():
+		case <-l.done:
+		}
+	}
+}
+
+func (m *Manager) tried(d *dial, node string, err error) {
+	m.mu.Lock()
+	news := err != nil && (d.Err == nil || d.Err.Error() != err.Error()) && m.dials[d.Endpoint] == d && !m.closed
+	d.Node, d.Err, d.Pending = cmp.Or(node, d.Node), err, false
+	m.mu.Unlock()
+	if news && !errors.Is(err, errGoodbye) {
+		m.cfg.Logger.Warn("no link", "endpoint", d.Endpoint, "cause", err)
+	}
+	m.cfg.Tried()
+}
+
+// converse greets the node at d, and reads the link until it ends. It returns
+// that node's id unless the node was refused.
+func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
+	write := transmit(a.dealer.Send)
+	silence := time.AfterFunc(greetingTimeout, func() { a.end(errors.New("no greeting came: is a node listening there?")) })
+	defer silence.Stop()
+	if err := write(a.ctx, []wire.Op{{Kind: wire.Hello, Greeting: &m.greeting}}); err != nil {
+		return "", cmp.Or(context.Cause(a.ctx), err)
+	}
+	msg, err := a.dealer.Recv(a.ctx)
+	if err != nil {
+		return "", cmp.Or(context.Cause(a.ctx), err)
+	}
+	silence.Stop()
+
+	hello, err := wire.Decode(msg.Frames)
+	switch {
+	case err != nil:
+		return "", err
+	case hello.Error != nil:
+		return "", hello.Error
+	case hello.Greeting == nil || !wire.ValidID(hello.Greeting.Node):
+		return "", errors.New("a link starts with hello")
+	case hello.Kind == wire.Bye:
+		return hello.Greeting.Node, errLinked
+	}
+	l := &Link{Greeting: *hello.Greeting, User: msg.Peer.User, Address: msg.Peer.Address, Endpoint: d.Endpoint, Dialled: true, write: write}
+	if err := m.admit(a.ctx, l); errors.Is(err, errLinked) {
+		return l.Node, err
+	} else if err != nil {
+		return "", err
+	}
+	m.tried(d, l.Node, nil)
+	l.end(read(a.dealer, l))
+	<-l.done
+	return l.Node, context.Cause(l.ctx)
+}
+
+// read hands l what comes on dealer, a batch at a time.
+func read(dealer *pattern.Dealer, l *Link) error {
+	var batch []wire.Op
+	for {
+		msg, err := dealer.Recv(l.ctx)
+		if err != nil {
+			return err
+		}
+		for size := 0; err == nil; msg, err = dealer.TryRecv() {
+			op, err := wire.Decode(msg.Frames)
+			if err != nil {
+				return err
+			}
+			batch, size = append(batch, op), size+op.Size()
+			if len(batch) == readBatch || size >= readBytes {
+				break
+			}
+		}
+		l.receive(batch)
+		clear(batch)
+		batch = batch[:0]
+	}
+}

@@ -1,0 +1,203 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+const (
+	heartbeatInterval = 2 * time.Second
+	heartbeatTimeout  = 8 * time.Second
+	// linger is how long Close waits for the peers to read what is queued.
+	linger = time.Second
+	// readBatch and readBytes bound what one call of Receive is given.
+	readBatch = 256
+	readBytes = 4 << 20
+)
+
+// errLinked refuses a connection that is not needed.
+var errLinked = errors.New("these nodes are linked already")
+
+// Config sets up a Manager.
+type Config struct {
+	// Node is this node's id, and Durable says that it will have it again.
+	Node    string
+	Durable bool
+	// Server sets up the socket that listens, and Client those that dial.
+	Server, Client socket.Config
+	// Insecure lets Bind listen beyond this machine without authentication.
+	Insecure bool
+	Logger   *slog.Logger
+	// Up is called for each new link, first of all for the node's link to itself.
+	Up func(*Link) Handler
+	// Tried is called when an attempt to dial has ended, well or badly.
+	Tried func()
+}
+
+// A Manager owns a node's links.
+type Manager struct {
+	cfg      Config
+	greeting wire.Greeting
+	router   *pattern.Router
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	running  sync.WaitGroup
+
+	mu        sync.Mutex
+	closed    bool
+	links     map[string]*Link // by node
+	callers   map[*socket.Peer]*caller
+	dials     map[string]*dial // by endpoint
+	endpoints []string
+}
+
+// Open returns a Manager whose only link is the node's to itself.
+func Open(cfg Config) *Manager {
+	m := &Manager{
+		cfg:      cfg,
+		greeting: wire.Greeting{Version: wire.Version, Node: cfg.Node, Epoch: rand.Text(), Durable: cfg.Durable},
+		links:    map[string]*Link{},
+		callers:  map[*socket.Peer]*caller{},
+		dials:    map[string]*dial{},
+	}
+	m.ctx, m.stop = context.WithCancelCause(context.Background())
+	m.router = pattern.NewRouter(socketConfig(cfg.Server, m.onServerEvent))
+	m.running.Go(m.serve)
+
+	self := &Link{Greeting: m.greeting, Self: true}
+	self.write = func(_ context.Context, ops []wire.Op) error {
+		self.receive(ops)
+		return nil
+	}
+	m.mu.Lock()
+	m.start(m.ctx, self)
+	return m
+}
+
+// socketConfig overrides those of a user's settings that the protocol relies on.
+func socketConfig(cfg socket.Config, onEvent func(socket.Event)) socket.Config {
+	cfg.Identity, cfg.Probe, cfg.Immediate, cfg.Overflow = "", false, true, socket.Wait
+	cfg.MaxMessageSize, cfg.MaxFrames = 2*wire.MaxBytes, wire.MaxPayloads+2
+	cfg.HeartbeatInterval = cmp.Or(cfg.HeartbeatInterval, heartbeatInterval)
+	cfg.HeartbeatTimeout = cmp.Or(cfg.HeartbeatTimeout, heartbeatTimeout)
+	users := cfg.OnEvent
+	cfg.OnEvent = func(e socket.Event) {
+		onEvent(e)
+		if users != nil {
+			users(e)
+		}
+	}
+	return cfg
+}
+
+// admit brings l up, unless the link that its node has already should stay.
+// The link ends with ctx at the latest.
+func (m *Manager) admit(ctx context.Context, l *Link) error {
+	switch {
+	case l.Version != wire.Version:
+		return wire.Invalid.Errorf("one node speaks version %d of the link protocol, and the other %d", wire.Version, l.Version)
+	case !wire.ValidID(l.Node):
+		return wire.Invalid.Errorf("a node's id is 1 to 64 letters, digits, hyphens or underscores, not %.80q", l.Node)
+	}
+	for {
+		m.mu.Lock()
+		old := m.links[l.Node]
+		if old == nil && !m.closed {
+			m.start(ctx, l)
+			return nil
+		}
+		closed := m.closed
+		m.mu.Unlock()
+		switch {
+		case closed:
+			return errGoodbye
+		case old.ctx.Err() != nil:
+		case old.Epoch != l.Epoch:
+			return wire.InUse.Errorf("two live nodes have the id %s: is one's directory a copy of the other's?", l.Node)
+		case !m.supersedes(l, old):
+			return errLinked
+		}
+		old.end(errLinked)
+		<-old.done
+	}
+}
+
+// supersedes reports whether l should take the place of a link to the same
+// node. Both ends reach the same answer: the lower id's dial wins.
+func (m *Manager) supersedes(l, old *Link) bool {
+	switch {
+	case old.Self:
+		return false
+	case l.Dialled == old.Dialled:
+		return l.Dialled // the other side took l, so it has lost old
+	default:
+		return l.Dialled == (m.cfg.Node < l.Node)
+	}
+}
+
+// start runs l. It is called with mu held, and releases it.
+func (m *Manager) start(ctx context.Context, l *Link) {
+	l.ctx, l.end = context.WithCancelCause(ctx)
+	l.done, l.wake = make(chan struct{}), make(chan struct{}, 1)
+	l.wake <- struct{}{} // for a greeting that is queued already
+	m.links[l.Node] = l
+	m.running.Add(1)
+	m.mu.Unlock()
+
+	l.calls.Lock()
+	l.handler = m.cfg.Up(l)
+	l.calls.Unlock()
+	go func() {
+		defer m.running.Done()
+		m.log(l, "linked")
+		l.drain()
+		m.log(l, "unlinked", "cause", context.Cause(l.ctx))
+		l.calls.Lock()
+		l.handler.Down()
+		l.calls.Unlock()
+		m.mu.Lock()
+		delete(m.links, l.Node)
+		m.mu.Unlock()
+		close(l.done)
+	}()
+}
+
+func (m *Manager) log(l *Link, event string, args ...any) {
+	if !l.Self {
+		m.cfg.Logger.Info(event, append([]any{"node", l.Node, "address", l.Address}, args...)...)
+	}
+}
+
+// Close says bye on each link, gives the peers a moment to read that far, and
+// returns once every handler is down.
+func (m *Manager) Close() error {
+	m.mu.Lock()
+	m.closed = true
+	links := slices.Collect(maps.Values(m.links))
+	m.mu.Unlock()
+
+	for _, l := range links {
+		l.Send(wire.Op{Kind: wire.Bye})
+	}
+	impatience := time.AfterFunc(linger, func() { m.stop(net.ErrClosed) })
+	for _, l := range links {
+		<-l.done
+	}
+	impatience.Stop()
+	m.stop(net.ErrClosed)
+	err := m.router.Close()
+	m.running.Wait()
+	return err
+}

@@ -1,0 +1,75 @@
+// Package offer keeps what one node has announced that it is a home of.
+//
+// Of Skein, it imports only the packages wire and topic.
+package offer
+
+import (
+	"strings"
+
+	"github.com/skeinmq/skein/jms/internal/topic"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// Max bounds the destinations of one node.
+const Max = 1_000_000
+
+// A Set holds one node's destinations. It has no lock.
+type Set struct {
+	node     string
+	exact    map[string]struct{} // queues and exchanges
+	patterns map[string]struct{} // topics, without their prefix
+	topics   topic.Index[struct{}]
+}
+
+// New returns an empty Set for the node with this id.
+func New(node string) *Set {
+	return &Set{node: node, exact: map[string]struct{}{}, patterns: map[string]struct{}{}}
+}
+
+// Update applies an announcement. It ignores what is past the limits.
+func (s *Set) Update(op *wire.Op) {
+	for _, destination := range op.Remove {
+		if pattern, ok := strings.CutPrefix(destination, wire.TopicPrefix); ok {
+			delete(s.patterns, pattern)
+			s.topics.Remove(pattern, struct{}{})
+		}
+		delete(s.exact, destination)
+	}
+	for _, destination := range op.Add {
+		switch prefix, name := wire.Split(destination); {
+		case len(name) > wire.MaxName || len(s.exact)+len(s.patterns) >= Max:
+		case prefix == wire.TopicPrefix:
+			s.patterns[name] = struct{}{}
+			s.topics.Add(name, struct{}{})
+		case prefix == wire.QueuePrefix || prefix == wire.ExchangePrefix:
+			s.exact[destination] = struct{}{}
+		}
+	}
+}
+
+// Takes reports whether a message for destination may be sent to the node.
+func (s *Set) Takes(destination string) bool {
+	if _, ok := s.exact[destination]; ok {
+		return true
+	}
+	if t, ok := wire.ParseTemporary(destination); ok {
+		return t.Home == s.node
+	}
+	key, ok := strings.CutPrefix(destination, wire.TopicPrefix)
+	return ok && len(s.topics.Match(key, nil)) > 0
+}
+
+// Feeds reports whether the node may have messages for a consumer of
+// destination, which unlike a target may have wildcards.
+func (s *Set) Feeds(destination string) bool {
+	pattern, ok := strings.CutPrefix(destination, wire.TopicPrefix)
+	if _, temporary := wire.ParseTemporary(destination); !ok || temporary || !strings.ContainsAny(pattern, "*#") {
+		return s.Takes(destination)
+	}
+	for declared := range s.patterns {
+		if topic.Overlap(declared, pattern) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,122 @@
+package wire
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/skeinmq/skein/codec/selector"
+)
+
+// Clean puts the names in r in their one form, checks all that can be checked
+// without a home, and asks allow about each destination that r touches.
+func (r *Resources) Clean(allow func(destination string) error) error {
+	seen := map[string]bool{}
+	declare := func(prefix string, queues []Queue) error {
+		for i := range queues {
+			q := &queues[i]
+			if err := q.clean(prefix); err != nil {
+				return Invalid.Errorf("%s%.80s: %v", prefix, q.Name, err)
+			}
+			if seen[prefix+q.Name] {
+				return Invalid.Errorf("%s%s is declared twice", prefix, q.Name)
+			}
+			seen[prefix+q.Name] = true
+			if err := allow(prefix + q.Name); err != nil {
+				return err
+			}
+			if q.DeadLetters != "" {
+				if err := allow(QueuePrefix + q.DeadLetters); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	if err := declare(QueuePrefix, r.Queues); err != nil {
+		return err
+	}
+	if err := declare(TopicPrefix, r.Topics); err != nil {
+		return err
+	}
+	for i := range r.Subscriptions {
+		s := &r.Subscriptions[i]
+		if err := s.cleanDeclared(); err != nil {
+			return Invalid.Errorf("subscription %.80q: %v", s.Name, err)
+		}
+		if err := allow(TopicPrefix + s.Topic); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CleanOwn is CleanName for a name that a user chooses.
+func CleanOwn(name string) (string, error) {
+	clean, err := CleanName(name)
+	if err == nil && strings.HasPrefix(clean, Reserved) {
+		err = fmt.Errorf("names that start with %s are the node's own", Reserved)
+	}
+	if err != nil {
+		return name, err
+	}
+	return clean, nil
+}
+
+func (q *Queue) clean(prefix string) (err error) {
+	if _, temporary := ParseTemporary(prefix + q.Name); !temporary {
+		if q.Name, err = CleanOwn(q.Name); err != nil {
+			return err
+		}
+	}
+	if q.DeadLetters != "" {
+		if q.DeadLetters, err = CleanOwn(q.DeadLetters); err != nil {
+			return fmt.Errorf("its dead-letter queue: %w", err)
+		}
+	}
+	switch {
+	case q.Storage != "" && q.Storage != Durable && q.Storage != Transient:
+		return fmt.Errorf("storage %.40q: write %s or %s", q.Storage, Durable, Transient)
+	case q.MaxMessages < 0 || q.MaxBytes < 0:
+		return Invalid.Errorf("a limit on messages or bytes cannot be negative")
+	case q.RetryBackoff != 0 && q.RetryBackoff < 1 || math.IsNaN(q.RetryBackoff):
+		return fmt.Errorf("the retry back-off is %v, and must be at least 1", q.RetryBackoff)
+	case q.MaxRetryDelay < 0 || q.MaxRetryDelay > MaxDelay || q.MaxRetryDelay != 0 && q.MaxRetryDelay < q.RetryDelay:
+		return Invalid.Errorf("the longest retry delay must be at least the first")
+	case prefix == TopicPrefix && (q.Exclusive || q.AutoDelete):
+		return Invalid.Errorf("only a queue can be exclusive, or deleted with its last consumer")
+	}
+	return nil
+}
+
+// Clean puts the names of s in their one form, and checks its kind.
+func (s *Subscription) Clean() (err error) {
+	switch named := s.Durable || s.Shared; {
+	case s.Shared && s.NoLocal:
+		return Invalid.Errorf("a shared subscription cannot be no-local")
+	case !named && (s.Name != "" || s.ClientID != ""):
+		return Invalid.Errorf("a subscription with a name must be durable or shared")
+	case !named:
+		return nil
+	}
+	if s.Name, err = CleanName(s.Name); err != nil {
+		return fmt.Errorf("a durable or shared subscription needs a name: %w", err)
+	}
+	if s.ClientID != "" {
+		if s.ClientID, err = CleanName(s.ClientID); err != nil {
+			return fmt.Errorf("client id: %w", err)
+		}
+	}
+	return nil
+}
+
+func (s *Subscription) cleanDeclared() (err error) {
+	s.Durable, s.Selector = true, strings.TrimSpace(s.Selector)
+	if s.Topic, err = CleanOwn(s.Topic); err != nil {
+		return fmt.Errorf("its topic: %w", err)
+	}
+	if _, err := selector.Parse(s.Selector); err != nil {
+		return err
+	}
+	return s.Clean()
+}
