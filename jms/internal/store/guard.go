@@ -1,6 +1,10 @@
 package store
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"io/fs"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
 
 // A guardedFS hides failed writes from Pebble, which would panic, exit or try
 // for ever. The first one becomes the store's fault. From any fault on, every
@@ -30,9 +34,11 @@ func (g guardedFS) file(open func() (vfs.File, error)) (vfs.File, error) {
 		}
 		g.fault.setWrite(err)
 	}
-	f, err := vfs.NewMem().Create("void", vfs.WriteCategoryUnspecified)
-	return guardedFile{f, g}, err
+	return guardedFile{void(), g}, nil
 }
+
+// void returns an empty file that is on no disk.
+func void() vfs.File { return vfs.NewMemFile(nil) }
 
 func (g guardedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
 	return g.file(func() (vfs.File, error) { return g.FS.Create(name, c) })
@@ -58,6 +64,10 @@ func (g guardedFS) Rename(from, to string) error {
 	return g.change(func() error { return g.FS.Rename(from, to) })
 }
 
+func (g guardedFS) MkdirAll(dir string, perm fs.FileMode) error {
+	return g.change(func() error { return g.FS.MkdirAll(dir, perm) })
+}
+
 // Remove lets its errors through: Pebble copes with a file that stays.
 func (g guardedFS) Remove(name string) error {
 	select {
@@ -66,6 +76,14 @@ func (g guardedFS) Remove(name string) error {
 	default:
 		return g.FS.Remove(name)
 	}
+}
+
+// List hides its failure too: pebble.Open lists its directory when it has
+// started compactions, and would leave them running on what it has closed.
+func (g guardedFS) List(dir string) ([]string, error) {
+	names, err := g.FS.List(dir)
+	g.fault.set(err)
+	return names, nil
 }
 
 func (g guardedFS) Unwrap() vfs.FS { return g.FS }
@@ -98,6 +116,16 @@ func (f guardedFile) SyncTo(length int64) (full bool, err error) {
 		return err
 	})
 	return full, err
+}
+
+// Stat is part of starting a log, which Pebble does not expect to fail.
+func (f guardedFile) Stat() (vfs.FileInfo, error) {
+	info, err := f.File.Stat()
+	if err != nil {
+		f.fs.fault.setWrite(err)
+		return void().Stat()
+	}
+	return info, nil
 }
 
 func (f guardedFile) Close() error {

@@ -92,8 +92,10 @@ func (d *disk) load(dir string, o Options) error {
 func (d *disk) create(dir string, o Options) error {
 	data, newMark := o.FS.PathJoin(dir, dataName), o.FS.PathJoin(dir, newMarkName)
 	if _, err := o.FS.Stat(data); err == nil {
-		if _, err := o.FS.Stat(newMark); err != nil {
+		if _, err := o.FS.Stat(newMark); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s is missing", markName)
+		} else if err != nil {
+			return err
 		}
 		if err := o.FS.RemoveAll(data); err != nil {
 			return err
