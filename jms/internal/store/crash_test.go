@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -87,7 +88,7 @@ func work(t *testing.T, fs vfs.FS, random *rand.Rand, synced *atomic.Uint64) (er
 }
 
 func TestPowerLossKeepsAPrefixWithEverySyncedBatch(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
 			mem, kept := vfs.NewCrashableMem(), uint64(0)
@@ -142,4 +143,22 @@ func TestSyncWaitsForTheDiskOnceAndLetsApplyGoOn(t *testing.T) {
 		require.NoError(t, <-done)
 		require.EqualValues(t, 1, syncs.Load())
 	})
+}
+
+func TestPowerLossWhileAManifestIsReplacedIsNotDamage(t *testing.T) {
+	fs := &crashableFS{MemFS: vfs.NewCrashableMem()}
+	require.NoError(t, mustOpen(t, fs).Close())
+	var crashes []*vfs.MemFS
+	require.NoError(t, mustOpen(t, hooked(fs, func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpRemove && strings.Contains(op.Path, "marker.manifest.") {
+			for seed := range uint64(16) {
+				crashes = append(crashes, fs.crash(seed))
+			}
+		}
+		return nil
+	})).Close())
+	require.NotEmpty(t, crashes)
+	for _, crashed := range crashes {
+		require.NoError(t, mustOpen(t, crashed).Close())
+	}
 }

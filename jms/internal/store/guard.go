@@ -2,6 +2,7 @@ package store
 
 import (
 	"io/fs"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -41,6 +42,11 @@ func (g guardedFS) file(open func() (vfs.File, error)) (vfs.File, error) {
 func void() vfs.File { return vfs.NewMemFile(nil) }
 
 func (g guardedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	// Pebble points to a new manifest before it has synced the manifest's name,
+	// and a power failure may keep the pointer alone.
+	if strings.HasPrefix(g.PathBase(name), "marker.manifest.") {
+		_ = g.change(func() error { return syncDir(g.FS, g.PathDir(name)) })
+	}
 	return g.file(func() (vfs.File, error) { return g.FS.Create(name, c) })
 }
 

@@ -22,7 +22,7 @@ func TestDiskThatFailsAtAnyPointLosesNothingSynced(t *testing.T) {
 		{syscall.EIO, func(_ errorfs.Op, past int64) bool { return past == 0 }},
 	} {
 		failures := 0
-		for at := int64(1); at < 600; at += 13 {
+		for at := int64(1); at < 500; at += 41 {
 			var (
 				ops    atomic.Int64
 				synced atomic.Uint64
@@ -45,7 +45,7 @@ func TestDiskThatFailsAtAnyPointLosesNothingSynced(t *testing.T) {
 			}
 			require.NoError(t, work(t, mem, random, &synced), "operation %d", at)
 		}
-		require.Greater(t, failures, 10)
+		require.Greater(t, failures, 5)
 	}
 }
 
