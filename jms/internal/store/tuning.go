@@ -37,7 +37,7 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 		// heap, where the collector lets them cost twice their size.
 		MemTableSize:                memTableSize,
 		MemTableStopWritesThreshold: 3,
-		CacheSize:                   28 << 20,
+		CacheSize:                   22 << 20,
 		MaxOpenFiles:                256,
 		MaxManifestFileSize:         4 << 20, // it is replayed on opening
 
