@@ -42,21 +42,17 @@ func (h *Home) Up(l *link.Link) *Peer {
 	return p
 }
 
-// Receive acts on the operations that concern the Home, and passes over the rest.
+// Receive acts on requests, and on what another home tells the outbox.
 func (p *Peer) Receive(ops []wire.Op) {
-	var requests []request
+	requests := make([]request, len(ops))
 	for i := range ops {
-		if k := ops[i].Kind; k != wire.Reply && k != wire.Deliver && k != wire.Cancel {
-			requests = append(requests, p.prepare(&ops[i]))
+		requests[i] = p.prepare(&ops[i])
+	}
+	p.turn(func() {
+		for i := range requests {
+			p.handle(&requests[i])
 		}
-	}
-	if len(requests) > 0 {
-		p.turn(func() {
-			for i := range requests {
-				p.handle(&requests[i])
-			}
-		})
-	}
+	})
 }
 
 // Eased goes on with what waited for the link.

@@ -70,10 +70,7 @@ func (p *Peer) allow(action wire.Action, destination string) error {
 	case p.link.Self:
 		return nil
 	}
-	if err := p.home.cfg.Guard(p.link, action, destination); err != nil {
-		return wire.Denied.Errorf("not allowed to %s: %v", strings.TrimSpace(string(action)+" "+destination), err)
-	}
-	return nil
+	return p.home.cfg.Guard(p.link, action, destination)
 }
 
 // handle acts on r, and answers it.

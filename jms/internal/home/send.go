@@ -51,7 +51,7 @@ func (p *Peer) send(r *request) {
 	h := p.home
 	in, err := p.inflow(r)
 	if err != nil {
-		p.tell(wire.Op{Kind: wire.Refuse, Stream: r.Stream, Seq: r.Seq, Error: wire.Invalid.Refusal(err)})
+		p.link.End(err) // a refusal would confirm the numbers before it
 		return
 	}
 	if r.Seq > in.mark+1 {

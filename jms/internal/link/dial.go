@@ -83,6 +83,16 @@ func (m *Manager) Disconnect(endpoint string) error {
 	return nil
 }
 
+// Dial returns the state of one endpoint, which is zero if it is not dialled.
+func (m *Manager) Dial(endpoint string) Dial {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if d := m.dials[strings.TrimSpace(endpoint)]; d != nil {
+		return d.Dial
+	}
+	return Dial{}
+}
+
 // Dials returns the endpoints being dialled, in order.
 func (m *Manager) Dials() []Dial {
 	m.mu.Lock()

@@ -27,7 +27,7 @@ var (
 // lock of this package held that Send or End needs, and must not wait.
 type Handler interface {
 	// Receive is given operations in order, one call at a time. It may keep
-	// what they point to, but not the slice.
+	// what they point to, and overwrite the slice, but not keep that.
 	Receive(ops []wire.Op)
 	// Eased says that a link that was Congested no longer is.
 	Eased()

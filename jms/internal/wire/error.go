@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // A Code is the class of an [Error]. It is an error itself, for [errors.Is].
@@ -42,7 +43,9 @@ func (c Code) Refusal(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	errors.As(err, &c)
+	if own, ok := errors.AsType[Code](err); ok {
+		c = own
+	}
 	return c.Errorf("%v", err)
 }
 
@@ -52,4 +55,9 @@ func (e *Error) Err() error {
 		return nil
 	}
 	return e
+}
+
+// Denial returns the error for an action that was not allowed.
+func Denial(action Action, destination string, why error) error {
+	return Denied.Errorf("not allowed to %s: %v", strings.TrimSpace(string(action)+" "+destination), why)
 }

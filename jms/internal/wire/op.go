@@ -62,16 +62,6 @@ const (
 	Cancel  Kind = "cancel"
 )
 
-// FromHome reports whether k is something that a home tells a node.
-func (k Kind) FromHome() bool {
-	switch k {
-	case Homes, Reply, Confirm, Refuse, Room, Deliver, Cancel:
-		return true
-	default:
-		return false
-	}
-}
-
 // An Op is one operation. Each kind uses a few of the fields.
 type Op struct {
 	Kind Kind `msgpack:"-"`

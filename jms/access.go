@@ -1,0 +1,64 @@
+package jms
+
+import (
+	"errors"
+
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// An Action is something that a peer may be allowed to do.
+type Action string
+
+// The actions.
+const (
+	// ActionSend is sending to a destination.
+	ActionSend = Action(wire.MaySend)
+	// ActionConsume is consuming, browsing, subscribing and unsubscribing.
+	ActionConsume = Action(wire.MayConsume)
+	// ActionDeclare is declaring, changing and deleting a destination.
+	ActionDeclare = Action(wire.MayDeclare)
+)
+
+// An Access is what a peer asks to do.
+type Access struct {
+	Action Action
+	// Destination has the wildcards that the peer gave: one who may consume
+	// "topic:#" reads every topic.
+	Destination Destination
+
+	// User is whom the peer was authenticated as. It is empty on a link that
+	// this node dialled, where Endpoint tells who is at the other end.
+	User string
+	// Node is the id that the peer gave, and Address is where it is.
+	Node, Address string
+	// Endpoint is what this node dialled, or empty if the peer did.
+	Endpoint string
+}
+
+// Authorize judges a as the node would if a link had asked, for programs that
+// let clients in by other ways. Its error is an [ErrDenied].
+func (n *Node) Authorize(a Access) error {
+	if err := n.judge(a); err != nil {
+		return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
+	}
+	return nil
+}
+
+func (n *Node) judge(a Access) error {
+	switch {
+	case n.authorize != nil:
+		return n.authorize(a)
+	case a.Action == ActionSend || a.Action == ActionConsume:
+		return nil
+	}
+	return errors.New("this node lets its peers only send and consume")
+}
+
+func (n *Node) guard(l *link.Link, action wire.Action, destination string) error {
+	a := Access{Action: Action(action), Destination: Destination(destination), User: l.User, Node: l.Node, Address: l.Address}
+	if l.Dialled {
+		a.User, a.Endpoint = "", l.Endpoint
+	}
+	return n.Authorize(a)
+}

@@ -1,0 +1,105 @@
+package jms
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// attachRetry is the pause before a home that refused a consumer is asked again.
+const attachRetry = time.Second
+
+// An attachment is a consumer at one home, for as long as one link lasts.
+type attachment struct {
+	consumer *Consumer
+	conn     *conn
+	id       uint64
+
+	attached bool
+	since    wire.Millis
+	refusal  error
+	retry    *time.Timer
+	ended    bool
+
+	credit int
+	round  uint64
+}
+
+// consider attaches c to a node, if that is a home and c is not attached yet.
+func (c *Consumer) consider(conn *conn) {
+	if c.closed || !conn.known || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.offer.Feeds(c.attach.Destination) {
+		return
+	}
+	c.node.lastNumber++
+	a := &attachment{consumer: c, conn: conn, id: c.node.lastNumber}
+	c.attachments[conn], conn.attachments[a.id] = a, a
+	a.ask()
+}
+
+func (a *attachment) ask() {
+	c := a.consumer
+	op := c.attach
+	op.Consumer = a.id
+	if s := op.Subscription; s != nil { // this node's own home cleans it in place
+		op.Subscription = new(*s)
+	}
+	a.conn.ask(op).then = func(call *call) {
+		if a.ended {
+			return
+		}
+		if a.refusal = call.err; a.refusal == nil {
+			a.attached, a.since = true, call.reply.Since
+			c.node.recordCover(a)
+			c.topUp()
+		} else {
+			a.retry = time.AfterFunc(attachRetry, a.again)
+		}
+		c.changed.raise()
+	}
+}
+
+// again asks once more, if the node is still a home.
+func (a *attachment) again() {
+	c := a.consumer
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	switch {
+	case a.ended:
+	case a.conn.offer.Feeds(c.attach.Destination):
+		a.ask()
+	default:
+		a.end()
+	}
+}
+
+// hear takes a delivery, or word that the destination is gone.
+func (a *attachment) hear(op *wire.Op) {
+	c := a.consumer
+	switch {
+	case op.Kind == wire.Cancel:
+		a.end()
+		c.consider(a.conn)
+	case op.Round != a.round:
+	case len(op.Payloads) > a.credit || len(op.Payloads) != len(op.Attempts):
+		a.conn.link.End(errors.New("a home delivered what it had no credit for"))
+	default:
+		a.credit -= len(op.Payloads)
+		c.stock(a, op)
+	}
+}
+
+// end forgets a, and the messages fetched through it.
+func (a *attachment) end() {
+	c := a.consumer
+	a.ended = true
+	if a.retry != nil {
+		a.retry.Stop()
+	}
+	delete(c.attachments, a.conn)
+	delete(a.conn.attachments, a.id)
+	c.fetched = slices.DeleteFunc(c.fetched, func(f fetched) bool { return f.from == a })
+	c.topUp()
+	c.changed.raise()
+}

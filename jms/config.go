@@ -1,0 +1,45 @@
+package jms
+
+import (
+	"log/slog"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// Config sets up a Node. The zero Config gives one that keeps everything in
+// memory and has no links.
+type Config struct {
+	// Dir holds the node's store, and is created if need be. With none, nothing
+	// outlasts the node, and it has a new id at each start.
+	Dir string
+
+	// Bind is an endpoint to listen on, such as "tcp://127.0.0.1:7400".
+	Bind string
+	// Peers are the endpoints of nodes to keep a link to. A link works both
+	// ways, so only one of two nodes need name the other. It does no harm if both
+	// do, or if a node names itself.
+	Peers []string
+
+	// Resources are declared before the first link opens.
+	Resources Resources
+
+	// Server sets up the socket that listens, and Client those that dial: their
+	// security, TLS, heartbeats and redialling. The node chooses its own
+	// identity, overflow and message size.
+	Server, Client socket.Config
+	// Insecure lets the node listen beyond this machine although Server
+	// authenticates nobody.
+	Insecure bool
+	// Authorize decides what linked nodes may do here, and refuses with an
+	// error, whose text they see. Without it they may send and consume, and
+	// nothing else. It is called for many links at once, and holds up others
+	// while it runs.
+	Authorize func(Access) error
+
+	// OutboxMessages and OutboxBytes bound what Post holds for each destination.
+	// The defaults are those of a queue.
+	OutboxMessages, OutboxBytes int64
+
+	// Logger, if set, is told of links, refusals and handlers that fail.
+	Logger *slog.Logger
+}

@@ -1,0 +1,182 @@
+package jms
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/home"
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A conn is the client's side of one link, and that link's handler.
+type conn struct {
+	node *Node
+	link *link.Link
+	peer *home.Peer // the home's side
+
+	offer       *offer.Set
+	known       bool // it has said what it is a home of
+	gone        bool
+	calls       map[uint64]*call
+	attachments map[uint64]*attachment
+	requestor   *requestor
+}
+
+// A call is a request that awaits its reply.
+type call struct {
+	done  chan struct{}
+	reply wire.Op
+	err   error
+	// then, if set, runs with the node's lock held as soon as the call has ended.
+	then func(*call)
+}
+
+func (n *Node) up(l *link.Link) link.Handler {
+	c := &conn{node: n, link: l, offer: offer.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
+	n.mu.Lock()
+	n.conns[l.Node] = c
+	n.mu.Unlock()
+	c.peer = n.home.Up(l)
+	return c
+}
+
+// Receive gives each side of the node the operations that are for it.
+func (c *conn) Receive(ops []wire.Op) {
+	n := c.node
+	n.mu.Lock()
+	rest := ops[:0]
+	for i := range ops {
+		if !c.hear(&ops[i]) {
+			rest = append(rest, ops[i])
+		}
+	}
+	n.mu.Unlock()
+	if len(rest) > 0 {
+		c.peer.Receive(rest)
+	}
+}
+
+// hear acts on op, and reports whether it was for the client alone.
+func (c *conn) hear(op *wire.Op) bool {
+	switch op.Kind {
+	case wire.Homes:
+		c.learn(op)
+		return false
+	case wire.Confirm, wire.Refuse, wire.Room:
+		return c.node.sender.hear(c, op)
+	case wire.Reply:
+		if call := c.calls[op.ID]; call != nil {
+			delete(c.calls, op.ID)
+			call.reply = *op
+			call.end(op.Error.Err())
+		}
+	case wire.Deliver, wire.Cancel:
+		if a := c.attachments[op.Consumer]; a != nil {
+			a.hear(op)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// Eased goes on with the sends that waited for the link.
+func (c *conn) Eased() {
+	c.node.mu.Lock()
+	c.node.sender.resume()
+	c.node.mu.Unlock()
+	c.peer.Eased()
+}
+
+// Down ends everything that was bound to the link.
+func (c *conn) Down() {
+	c.peer.Down()
+	n := c.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	c.gone = true
+	delete(n.conns, c.link.Node)
+	for _, a := range c.attachments {
+		a.end()
+	}
+	for _, call := range c.calls {
+		call.end(linkLost(c.link.Node))
+	}
+	if c.requestor != nil {
+		c.requestor.stop(linkLost(c.link.Node))
+	}
+	n.sender.lost(c)
+	n.homesChanged()
+}
+
+// ask sends a request, with the node's lock held.
+func (c *conn) ask(op wire.Op) *call {
+	call := &call{done: make(chan struct{})}
+	if c.gone {
+		call.end(linkLost(c.link.Node))
+		return call
+	}
+	c.node.lastNumber++
+	op.ID = c.node.lastNumber
+	c.calls[op.ID] = call
+	c.link.Send(op)
+	return call
+}
+
+func (c *call) end(err error) {
+	if c.err = err; c.then != nil {
+		c.then(c)
+	}
+	close(c.done)
+}
+
+// wait returns the first error of some calls. It is called with no lock held.
+func (n *Node) wait(ctx context.Context, calls ...*call) (first error) {
+	for _, c := range calls {
+		select {
+		case <-c.done:
+			if first == nil {
+				first = c.err
+			}
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, ctx.Err())
+		case <-n.ctx.Done():
+			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, n.Err())
+		}
+	}
+	return first
+}
+
+// linger gives some calls a moment to end.
+func linger(calls ...*call) {
+	timeout := time.After(patience)
+	for _, c := range calls {
+		select {
+		case <-c.done:
+		case <-timeout:
+			return
+		}
+	}
+}
+
+// call asks a node, once there is a link to it, and waits for its reply.
+func (n *Node) call(ctx context.Context, node string, op wire.Op) (*wire.Op, error) {
+	var asked *call
+	err := n.locked(func() error {
+		if err := n.await(ctx, &n.changed, func() bool { return n.conns[node] != nil }); err != nil {
+			return fmt.Errorf("no link to node %s: %w", node, err)
+		}
+		asked = n.conns[node].ask(op)
+		return nil
+	})
+	if err == nil {
+		err = n.wait(ctx, asked)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &asked.reply, nil
+}

@@ -1,0 +1,229 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/codec/selector"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// ConsumerConfig sets up a Consumer. For a topic, the zero value gives a
+// subscription of the consumer's own, which ends with it.
+type ConsumerConfig struct {
+	// Selector chooses the messages: see package selector. On a queue the others
+	// stay for other consumers, and on a topic they are skipped.
+	Selector string
+
+	// Subscription names a subscription to a topic, together with ClientID if
+	// that is set. A named one is Durable, or Shared, or both.
+	Subscription, ClientID string
+	// Durable keeps the subscription, and collects its messages, while it has no
+	// consumer, until Unsubscribe. Its homes need a directory. Naming it with
+	// another topic or selector starts it afresh, as in JMS.
+	Durable bool
+	// Shared lets several consumers divide the subscription's messages.
+	Shared bool
+	// NoLocal skips the messages that this node sends to the topic.
+	NoLocal bool
+
+	// Prefetch bounds the messages fetched before they are asked for. The
+	// consumer fetches only what it would take in the next moment, and gives back
+	// what it does not. The default is 512; if negative, none is.
+	Prefetch int
+	// Concurrency bounds the handlers that Listen runs at once. The default is
+	// 1, which keeps the messages' order.
+	Concurrency int
+}
+
+// A Consumer receives a destination's messages from all its homes, those that
+// are linked later included.
+type Consumer struct {
+	node        *Node
+	session     *Session // or nil
+	attach      wire.Op
+	concurrency int
+	// only, if set, is the one link that it attaches through.
+	only *conn
+
+	attachments map[*conn]*attachment
+	changed     signal
+	prefetch
+	// held counts its deliveries that its session has yet to settle. It stays
+	// attached for them, even if closed.
+	held   int
+	closed bool
+}
+
+// Consume returns a consumer whose deliveries are each acknowledged by
+// themselves; a [Session] has other ways.
+//
+// It returns once the homes that are linked have taken the consumer, so a topic's
+// messages from then on reach it. There need be no home yet.
+func (n *Node) Consume(ctx context.Context, from Destination, cfg ConsumerConfig) (*Consumer, error) {
+	return n.consume(ctx, from, cfg, nil, nil)
+}
+
+func (n *Node) consume(ctx context.Context, from Destination, cfg ConsumerConfig, s *Session, only *conn) (*Consumer, error) {
+	attach, err := cfg.attachTo(from)
+	if err != nil {
+		return nil, err
+	}
+	c := &Consumer{node: n, session: s, only: only, attach: attach, concurrency: max(1, cfg.Concurrency), attachments: map[*conn]*attachment{}}
+	c.limit, c.pace = min(max(0, cmp.Or(cfg.Prefetch, defaultPrefetch)), wire.MaxTags/2), leaseTime
+	if err := n.locked(func() error { return c.open(ctx) }); err != nil {
+		_ = c.Close() // it has no error of its own
+		return nil, err
+	}
+	return c, nil
+}
+
+func (cfg *ConsumerConfig) attachTo(from Destination) (wire.Op, error) {
+	from, err := ParseDestination(string(from))
+	if err != nil {
+		return wire.Op{}, err
+	}
+	if _, err := selector.Parse(cfg.Selector); err != nil {
+		return wire.Op{}, fmt.Errorf("%w %w", ErrInvalid, err)
+	}
+	op := wire.Op{Kind: wire.Attach, Destination: string(from), Selector: cfg.Selector}
+	s := wire.Subscription{ClientID: cfg.ClientID, Name: cfg.Subscription, Durable: cfg.Durable, Shared: cfg.Shared, NoLocal: cfg.NoLocal}
+	switch {
+	case from.IsTopic():
+		op.Subscription = &s
+		return op, s.Clean()
+	case from != Queue(from.Name()):
+		return op, wire.Invalid.Errorf("%s holds no messages: consume from a queue that is bound to it", from)
+	case s != wire.Subscription{}:
+		return op, wire.Invalid.Errorf("%s: only a topic has subscriptions", from)
+	}
+	return op, nil
+}
+
+// open attaches c to the homes that are linked, and waits for their answers.
+func (c *Consumer) open(ctx context.Context) error {
+	n := c.node
+	if c.only == nil {
+		if err := n.settle(ctx); err != nil {
+			return err
+		}
+	}
+	if c.session != nil && c.session.closed {
+		return net.ErrClosed
+	}
+	n.consumers[c] = struct{}{}
+	for _, conn := range n.conns {
+		c.consider(conn)
+	}
+	err := n.await(ctx, &c.changed, func() bool {
+		return !slices.ContainsFunc(slices.Collect(maps.Values(c.attachments)), func(a *attachment) bool { return !a.attached && a.refusal == nil })
+	})
+	for _, a := range c.attachments {
+		if c.fatal(a.refusal) || errors.Is(a.refusal, ErrInUse) {
+			return a.refusal
+		}
+	}
+	return err
+}
+
+// fatal reports whether a home's refusal is unlikely to pass by itself.
+func (c *Consumer) fatal(refusal error) bool {
+	if errors.Is(refusal, ErrNotFound) {
+		_, temporary := wire.ParseTemporary(c.attach.Destination)
+		return temporary
+	}
+	return refusal != nil && !errors.Is(refusal, ErrInUse)
+}
+
+// failure returns why c can get no more messages, or nil.
+func (c *Consumer) failure() (err error) {
+	if c.closed {
+		return net.ErrClosed
+	}
+	for _, a := range c.attachments {
+		if err = a.refusal; !c.fatal(err) {
+			return nil
+		}
+	}
+	return err
+}
+
+// A Home is a consumer's standing with one node.
+type Home struct {
+	Node string
+	// Since is when the consumer's subscription began there: it has no earlier
+	// message that was sent to that node. It is zero for a queue.
+	Since time.Time
+	// Err is why the node refuses the consumer, which asks again each second.
+	Err error
+}
+
+// Homes lists the linked homes that have answered the consumer, in order of id.
+func (c *Consumer) Homes() []Home {
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	var homes []Home
+	for _, a := range c.attachments {
+		if a.attached || a.refusal != nil {
+			homes = append(homes, Home{a.conn.link.Node, a.since.Time(), a.refusal})
+		}
+	}
+	slices.SortFunc(homes, func(a, b Home) int { return cmp.Compare(a.Node, b.Node) })
+	return homes
+}
+
+// WaitHomes waits until at least count homes have taken the consumer.
+func (c *Consumer) WaitHomes(ctx context.Context, count int) error {
+	n := c.node
+	return n.locked(func() error {
+		err := n.await(ctx, &c.changed, func() bool { return len(c.attached()) >= count || c.failure() != nil })
+		if err != nil && n.Err() == nil && len(c.attachments) == 0 {
+			return fmt.Errorf("%w: %w", n.noHome(c.attach.Destination), err)
+		}
+		return cmp.Or(err, c.failure())
+	})
+}
+
+func (c *Consumer) attached() []*attachment {
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.attachments)), func(a *attachment) bool { return !a.attached })
+}
+
+// Close ends the consumer, and gives its homes up to a second to hear of that.
+// What it has received and not acknowledged is delivered again, unless its session
+// has yet to settle that. Close may be called again, and always returns nil.
+func (c *Consumer) Close() error {
+	c.node.mu.Lock()
+	calls := c.close()
+	c.node.mu.Unlock()
+	linger(calls...)
+	return nil
+}
+
+func (c *Consumer) close() []*call {
+	c.closed = true
+	c.changed.raise()
+	if c.held > 0 {
+		c.release()
+		return nil
+	}
+	return c.detach()
+}
+
+func (c *Consumer) detach() (calls []*call) {
+	c.closed = true
+	delete(c.node.consumers, c)
+	for _, a := range c.attachments {
+		a.end()
+		calls = append(calls, a.conn.ask(wire.Op{Kind: wire.Detach, Consumer: a.id}))
+	}
+	if c.timer != nil {
+		c.timer.Stop()
+	}
+	return calls
+}

@@ -1,0 +1,121 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// learn takes a node's word of what it is a home of.
+func (c *conn) learn(op *wire.Op) {
+	n := c.node
+	c.offer.Update(op)
+	if !c.known {
+		c.known = true
+		n.sender.found(c)
+		n.resumeUnsubscribes(c)
+	}
+	for consumer := range n.consumers {
+		consumer.consider(c)
+	}
+	n.homesChanged()
+}
+
+func (n *Node) homesChanged() {
+	n.generation++
+	n.sender.resume()
+	n.changed.raise()
+}
+
+// homes returns the linked nodes that have told of themselves and pass a test,
+// in order of id.
+func (n *Node) homes(test func(*conn) bool) []*conn {
+	var homes []*conn
+	for _, c := range n.conns {
+		if c.known && test(c) {
+			homes = append(homes, c)
+		}
+	}
+	slices.SortFunc(homes, func(a, b *conn) int { return cmp.Compare(a.link.Node, b.link.Node) })
+	return homes
+}
+
+// targets returns the nodes to which messages for all of destinations may go:
+// this one alone, if it is among them.
+func (n *Node) targets(destinations ...string) []*conn {
+	homes := n.homes(func(c *conn) bool { return c.takes(destinations) })
+	if i := slices.IndexFunc(homes, func(c *conn) bool { return c.link.Self }); i >= 0 {
+		return homes[i : i+1]
+	}
+	return homes
+}
+
+func (c *conn) takes(destinations []string) bool {
+	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.offer.Takes(d) })
+}
+
+// settle gives the first dials a moment to end, so that a call made straight
+// after Open finds the homes that are up.
+func (n *Node) settle(ctx context.Context) error {
+	moment, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_ = n.await(moment, &n.changed, func() bool { // the moment may run out
+		return len(n.homes(func(*conn) bool { return true })) == len(n.conns) &&
+			!slices.ContainsFunc(n.links.Dials(), func(d link.Dial) bool { return d.Pending })
+	})
+	return cmp.Or(n.Err(), ctx.Err())
+}
+
+// noHome explains why there is nowhere to send.
+func (n *Node) noHome(destination string) error {
+	for _, d := range n.links.Dials() {
+		if d.Err != nil {
+			return wire.NotFound.Errorf("no linked node has %s (%s: %v)", destination, d.Endpoint, d.Err)
+		}
+	}
+	return wire.NotFound.Errorf("no linked node has %s", destination)
+}
+
+// awaitHomes waits until find returns some homes of a destination.
+func (n *Node) awaitHomes(ctx context.Context, destination string, find func() []*conn) (homes []*conn, err error) {
+	err = n.await(ctx, &n.changed, func() bool {
+		homes = find()
+		return len(homes) > 0
+	})
+	if err != nil && n.Err() == nil {
+		err = fmt.Errorf("%w: %w", n.noHome(destination), err)
+	}
+	return homes, err
+}
+
+// WaitPeer waits until the node that Connect dials at endpoint is linked, and
+// has said what it is a home of. It returns that node's id.
+func (n *Node) WaitPeer(ctx context.Context, endpoint string) (id string, err error) {
+	var dial link.Dial
+	err = n.locked(func() error {
+		return n.await(ctx, &n.changed, func() bool {
+			dial = n.links.Dial(endpoint)
+			c := n.conns[dial.Node]
+			return dial.Endpoint == "" || c != nil && c.known && dial.Err == nil
+		})
+	})
+	switch {
+	case err != nil && dial.Err != nil:
+		return "", fmt.Errorf("no link to %s: %w: %w", dial.Endpoint, dial.Err, err)
+	case err != nil:
+		return "", fmt.Errorf("no link to %s: %w", endpoint, err)
+	case dial.Endpoint == "":
+		return "", wire.Invalid.Errorf("%s is not among the node's peers", endpoint)
+	}
+	return dial.Node, nil
+}
+
+// inTurn returns one of some homes, and another the next time.
+func (n *Node) inTurn(homes []*conn) *conn {
+	n.turn++
+	return homes[n.turn%len(homes)]
+}

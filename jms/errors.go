@@ -1,0 +1,52 @@
+package jms
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// The classes of refusal, for [errors.Is]. A call that was refused changed
+// nothing. A call on something that is closed returns [net.ErrClosed].
+var (
+	// ErrInvalid means that a name, a setting or a message cannot be used.
+	ErrInvalid error = wire.Invalid
+	// ErrNotFound means that no linked node has the destination.
+	ErrNotFound error = wire.NotFound
+	// ErrDenied means that a home's Authorize said no.
+	ErrDenied error = wire.Denied
+	// ErrInUse means that another consumer, or another definition, is in the way.
+	ErrInUse error = wire.InUse
+	// ErrStale means that a delivery is over, and its message may go to another.
+	ErrStale error = wire.Stale
+	// ErrFull means that the context ended while the destination had no room.
+	ErrFull error = wire.Full
+	// ErrDiskFull means that a home's disk is too full for more messages.
+	ErrDiskFull error = wire.DiskFull
+	// ErrSpansHomes means that no one home can commit the whole transaction.
+	ErrSpansHomes = errors.New("the transaction spans homes")
+)
+
+var (
+	// ErrOutcomeUnknown means that a home was asked and did not answer. It may
+	// have acted, or may yet.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrEmpty is what TryReceive returns in place of waiting for a message.
+	ErrEmpty = errors.New("no message is waiting")
+)
+
+// Why a directory cannot be opened, or a node has stopped.
+var (
+	// ErrLocked means that another node has the directory open.
+	ErrLocked = store.ErrLocked
+	// ErrDamaged means that something that was stored is missing or has changed.
+	ErrDamaged = store.ErrDamaged
+	// ErrNewerFormat means that a later version of Skein wrote the directory.
+	ErrNewerFormat = store.ErrNewerFormat
+)
+
+func linkLost(node string) error {
+	return fmt.Errorf("%w: the link to node %s was lost", ErrOutcomeUnknown, node)
+}

@@ -1,0 +1,238 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/home"
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// patience bounds the waits that are only a courtesy: for the first dials to
+// end, and for homes to hear of a close.
+const patience = time.Second
+
+// A Node is a JMS provider and a connection to it, as a library.
+//
+// It has two sides. Its home holds messages, and its client, which is this
+// package, sends and consumes. The client reaches its own home over a link as
+// it does any other, so there is one path for both.
+type Node struct {
+	home      *home.Home
+	links     *link.Manager
+	log       *slog.Logger
+	authorize func(Access) error
+
+	ctx      context.Context // ends when the node stops
+	stop     context.CancelCauseFunc
+	running  sync.WaitGroup
+	closed   chan struct{}
+	closeErr error
+
+	idPrefix string
+	lastID   atomic.Uint64
+
+	// mu guards the rest, and every type of this package that hangs from it. It
+	// may be held while calling the home or a link, and never the other way.
+	mu      sync.Mutex
+	changed signal
+	conns   map[string]*conn // by node
+	// generation grows whenever the homes of some destination may have changed.
+	generation  uint64
+	lastNumber  uint64 // of calls and attachments
+	turn        int
+	sender      sender
+	consumers   map[*Consumer]struct{}
+	covers      map[coverKey]*cover
+	lateReplies uint64
+}
+
+// Open starts a node. It returns at once, and links in the background.
+func Open(cfg Config) (*Node, error) {
+	if cfg.OutboxMessages < 0 || cfg.OutboxBytes < 0 {
+		return nil, wire.Invalid.Errorf("the outbox's limits cannot be negative")
+	}
+	if cfg.Dir == "" {
+		return open(cfg, nil)
+	}
+	disk, err := store.Open(cfg.Dir, store.Options{Logger: cfg.Logger})
+	if err != nil {
+		return nil, err
+	}
+	return open(cfg, disk)
+}
+
+func open(cfg Config, disk store.Store) (_ *Node, err error) {
+	n := &Node{
+		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		authorize: cfg.Authorize,
+		closed:    make(chan struct{}),
+		idPrefix:  "ID:" + rand.Text()[:16] + "-",
+		conns:     map[string]*conn{},
+		sender:    newSender(),
+		consumers: map[*Consumer]struct{}{},
+	}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.home, err = home.Open(home.Config{
+		Disk:   disk,
+		Outbox: wire.Queue{MaxMessages: cfg.OutboxMessages, MaxBytes: cfg.OutboxBytes},
+		Guard:  n.guard,
+		Logger: n.log,
+		Failed: func(err error) { n.stop(fmt.Errorf("the node has stopped: %w", err)) },
+	})
+	if err != nil {
+		return nil, err
+	}
+	if n.covers, err = loadCovers(n.home); err != nil {
+		return nil, errors.Join(err, n.home.Close())
+	}
+	n.links = link.Open(link.Config{
+		Node: n.ID(), Durable: disk != nil,
+		Server: cfg.Server, Client: cfg.Client, Insecure: cfg.Insecure,
+		Logger: n.log, Up: n.up, Tried: n.notify,
+	})
+	context.AfterFunc(n.ctx, n.shutdown)
+	if err := n.start(&cfg); err != nil {
+		_ = n.Close() // err says more
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Node) start(cfg *Config) error {
+	if err := n.Declare(cfg.Resources); err != nil {
+		return err
+	}
+	if cfg.Bind != "" {
+		if _, err := n.Bind(cfg.Bind); err != nil {
+			return err
+		}
+	}
+	for _, endpoint := range cfg.Peers {
+		if err := n.Connect(endpoint); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ID returns the random name by which other nodes know this one. It is kept in
+// the node's directory, so the node may change its address.
+func (n *Node) ID() string { return n.home.ID() }
+
+// Bind listens on one more endpoint, and returns it with any wildcard filled in.
+func (n *Node) Bind(endpoint string) (string, error) { return n.links.Bind(endpoint) }
+
+// Endpoints returns those that the node listens on.
+func (n *Node) Endpoints() []string { return n.links.Endpoints() }
+
+// Connect keeps a link to the node at endpoint, as Config.Peers does.
+func (n *Node) Connect(endpoint string) error { return n.links.Connect(endpoint) }
+
+// Disconnect undoes a Connect.
+func (n *Node) Disconnect(endpoint string) error { return n.links.Disconnect(endpoint) }
+
+// Done returns a channel that is closed when the node stops: on Close, or by
+// itself if its store fails.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Err returns why the node has stopped, or nil.
+func (n *Node) Err() error { return context.Cause(n.ctx) }
+
+// Close stops the node, and syncs its store. Calls that are waiting fail. What
+// its consumers have not acknowledged is delivered again, and the outbox goes on
+// at the next start if there is a directory. Close may be called again.
+func (n *Node) Close() error {
+	n.stop(net.ErrClosed)
+	<-n.closed
+	return n.closeErr
+}
+
+func (n *Node) shutdown() {
+	defer close(n.closed)
+	if err := n.Err(); !errors.Is(err, net.ErrClosed) {
+		n.log.Error("stopping", "cause", err)
+	}
+	n.mu.Lock()
+	for c := range n.consumers {
+		c.detach()
+	}
+	n.sender.sweep()
+	// Its answer comes after all that the home has promised to anyone.
+	barrier := n.conns[n.ID()].ask(wire.Op{Kind: wire.Poll})
+	n.mu.Unlock()
+	if errors.Is(n.Err(), net.ErrClosed) {
+		linger(barrier)
+	}
+
+	err := n.links.Close()
+	n.mu.Lock()
+	n.sender.fail(n.Err())
+	n.mu.Unlock()
+	n.running.Wait()
+	n.closeErr = cmp.Or(n.home.Close(), err)
+}
+
+// locked runs f with mu held, unless the node has stopped.
+func (n *Node) locked(f func() error) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err := n.Err(); err != nil {
+		return err
+	}
+	return f()
+}
+
+func (n *Node) notify() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.changed.raise()
+}
+
+// await waits until ready, which it asks each time s is raised. It is called
+// with mu held, and lets go of it while it waits.
+func (n *Node) await(ctx context.Context, s *signal, ready func() bool) error {
+	for {
+		if err := n.Err(); err != nil || ready() {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		raised := s.next()
+		n.mu.Unlock()
+		select {
+		case <-raised:
+		case <-ctx.Done():
+		case <-n.ctx.Done():
+		}
+		n.mu.Lock()
+	}
+}
+
+// A signal wakes all who wait for a change, and costs nothing while none does.
+type signal struct{ c chan struct{} }
+
+func (s *signal) next() <-chan struct{} {
+	if s.c == nil {
+		s.c = make(chan struct{})
+	}
+	return s.c
+}
+
+func (s *signal) raise() {
+	if s.c != nil {
+		close(s.c)
+		s.c = nil
+	}
+}

@@ -1,0 +1,105 @@
+package jms
+
+import (
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	defaultPrefetch = 512
+	// lookahead is how much work, at the consumer's pace, is fetched ahead.
+	lookahead = 20 * time.Millisecond
+	// leaseTime is how long a fetched message may wait for the application.
+	leaseTime = 100 * time.Millisecond
+)
+
+// prefetch is what a consumer has fetched ahead. A fast consumer gets enough to
+// hide the round trip. A slow one gets only what it asks for, and one that stalls
+// gives back what it has, so work always goes to whoever is idle.
+type prefetch struct {
+	fetched []fetched
+	waiting int // calls that want a message now
+
+	limit    int
+	pace     time.Duration // a running mean of the time between two messages
+	lastTake time.Time
+
+	timer *time.Timer
+	armed bool
+}
+
+type fetched struct {
+	from *attachment
+	wire.Attempt
+	envelope []byte
+	arrived  time.Time
+}
+
+// topUp gives the homes credit for what the consumer wants and does not have.
+func (c *Consumer) topUp() {
+	want := max(c.waiting, min(c.limit, int(lookahead/max(c.pace, 1))))
+	for _, a := range c.attachments {
+		if have := len(c.fetched) + a.credit; a.attached && !c.closed && have < want && (have < c.waiting || have <= want/2) {
+			a.credit += want - have
+			a.conn.link.Send(wire.Op{Kind: wire.Credit, Consumer: a.id, Credit: want - have})
+		}
+	}
+}
+
+func (c *Consumer) stock(from *attachment, op *wire.Op) {
+	now := time.Now()
+	for i, envelope := range op.Payloads {
+		c.fetched = append(c.fetched, fetched{from, op.Attempts[i], envelope, now})
+	}
+	c.changed.raise()
+	if !c.armed {
+		c.arm(leaseTime)
+	}
+}
+
+// take hands the application the first message that was fetched.
+func (c *Consumer) take() fetched {
+	f, now := c.fetched[0], time.Now()
+	c.fetched[0] = fetched{}
+	c.fetched = c.fetched[1:]
+	c.pace += (min(now.Sub(c.lastTake), leaseTime) - c.pace) / 4
+	c.lastTake = now
+	f.from.conn.link.Send(wire.Op{Kind: wire.Start, Consumer: f.from.id, Tags: []uint64{f.Tag}})
+	c.topUp()
+	return f
+}
+
+func (c *Consumer) arm(d time.Duration) {
+	if c.armed = true; c.timer == nil {
+		c.timer = time.AfterFunc(d, c.checkLease)
+	} else {
+		c.timer.Reset(d)
+	}
+}
+
+func (c *Consumer) checkLease() {
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	if c.armed = false; len(c.fetched) == 0 {
+		return
+	}
+	if left := leaseTime - time.Since(c.fetched[0].arrived); left > 0 {
+		c.arm(left)
+		return
+	}
+	c.release()
+	c.topUp()
+}
+
+// release gives back what has been fetched or is on its way, and all credit.
+func (c *Consumer) release() {
+	c.fetched, c.pace = nil, leaseTime
+	for _, a := range c.attachments {
+		if a.attached {
+			a.credit = 0
+			a.round++
+			a.conn.link.Send(wire.Op{Kind: wire.Release, Consumer: a.id, Round: a.round})
+		}
+	}
+}

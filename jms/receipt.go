@@ -1,0 +1,72 @@
+package jms
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A Receipt is the outcome of a SendAsync, once there is one.
+type Receipt struct {
+	id    string
+	route *route
+	done  chan struct{}
+	err   error
+
+	payloads [][]byte
+	size     int
+	acks     []wire.Held // of a commit
+	// stream is set while a home may have the message.
+	stream *stream
+	// abandoned says that nobody waits, so it is not worth another try.
+	abandoned bool
+}
+
+// ID returns the message's id.
+func (r *Receipt) ID() string { return r.id }
+
+// Done returns a channel that is closed when Wait would no longer wait.
+func (r *Receipt) Done() <-chan struct{} { return r.done }
+
+// Wait returns what Send would have. If ctx ends first, the message is withdrawn
+// unless a home may have it, in which case the error is an [ErrOutcomeUnknown].
+func (r *Receipt) Wait(ctx context.Context) error { return r.wait(ctx, true) }
+
+func (r *Receipt) wait(ctx context.Context, abandon bool) error {
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+	}
+	n := r.route.node
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if s := r.stream; s != nil {
+		if abandon {
+			r.abandon()
+		}
+		return fmt.Errorf("%w: node %s has not confirmed: %w", ErrOutcomeUnknown, s.home, ctx.Err())
+	}
+	if i := slices.Index(r.route.waiting, r); i >= 0 {
+		r.route.waiting = slices.Delete(r.route.waiting, i, i+1)
+		r.route.bytes -= r.size
+		r.finish(r.route.explain(ctx.Err()))
+		r.route.flush()
+	}
+	return r.err
+}
+
+// abandon gives up on a message that a home may have.
+func (r *Receipt) abandon() {
+	r.abandoned = true
+	if s := r.stream; s != nil && s.conn == nil && s.abandoned() {
+		s.fail(linkLost(s.home))
+	}
+}
+
+func (r *Receipt) finish(err error) {
+	r.err, r.payloads, r.stream = err, nil, nil
+	close(r.done)
+}

@@ -1,0 +1,121 @@
+package jms
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// Storage says where a resource and its messages are kept. By default it is on
+// disk if its node has a directory.
+type Storage string
+
+const (
+	// Durable is on disk, and needs a directory.
+	Durable Storage = wire.Durable
+	// Transient is in memory, and ends with the node.
+	Transient Storage = wire.Transient
+)
+
+// QueueConfig sets up a queue at one home or, for a topic, the queue of each of
+// its subscriptions. The zero value of each field is its default.
+type QueueConfig struct {
+	// Storage is for the queue, or the topic's declaration. A subscription is on
+	// disk if it is durable.
+	Storage Storage
+	// Exclusive admits one consumer at a time. It is not for topics.
+	Exclusive bool
+	// AutoDelete deletes the queue, with what it holds, when its last consumer
+	// leaves. It is not for topics.
+	AutoDelete bool
+
+	// MaxMessages and MaxBytes bound the queue. It is full once it reaches
+	// either, and senders then wait. The defaults are 10 million and 16 GiB on
+	// disk, and 1 million and 256 MiB in memory.
+	MaxMessages, MaxBytes int64
+	// DropWhenFull has a full queue drop and count new messages, and lets their
+	// senders go on, so that one slow subscriber does not hold up a topic.
+	DropWhenFull bool
+
+	// AckTimeout is how long the application may have a message before it goes
+	// to another consumer. The default is 30 s; if negative, there is no limit.
+	AckTimeout time.Duration
+	// MaxDeliveries is how often a message is delivered before it is
+	// dead-lettered. The default is 10; if negative, there is no limit.
+	MaxDeliveries int
+	// RetryDelay is the pause after a message's first rejection. It grows by the
+	// factor RetryBackoff with each delivery, up to MaxRetryDelay. The defaults
+	// are 1 s, 2 and 1 min. If RetryDelay is negative, there is no pause.
+	RetryDelay    time.Duration
+	RetryBackoff  float64
+	MaxRetryDelay time.Duration
+
+	// DeadLetters names the queue, at the same home, for the messages that are
+	// given up on. It is declared when first needed. The default is
+	// "dead-letters".
+	DeadLetters string
+	// KeepExpired dead-letters expired messages, which are otherwise counted
+	// and dropped.
+	KeepExpired bool
+}
+
+// A Subscription is a durable subscription that is declared at a home, which
+// then covers it from its first message. Its consumers give the same values in
+// their [ConsumerConfig].
+type Subscription struct {
+	Name, ClientID  string
+	Topic, Selector string
+	Shared, NoLocal bool
+}
+
+// Resources are things to declare together.
+type Resources struct {
+	// Queues and Topics are by name. A topic's may have wildcards.
+	Queues, Topics map[string]QueueConfig
+	Subscriptions  []Subscription
+}
+
+// Declare makes this node a home of resources: of all of them, or on an error
+// none. Those that exist take the new settings, and keep their messages.
+func (n *Node) Declare(r Resources) error { return n.Admin(n.ID()).Declare(context.Background(), r) }
+
+// DeclareQueue is Declare for one queue.
+func (n *Node) DeclareQueue(name string, cfg QueueConfig) error {
+	return n.Declare(Resources{Queues: map[string]QueueConfig{name: cfg}})
+}
+
+// DeclareTopic is Declare for the topics that match a pattern.
+func (n *Node) DeclareTopic(pattern string, cfg QueueConfig) error {
+	return n.Declare(Resources{Topics: map[string]QueueConfig{pattern: cfg}})
+}
+
+// Delete undoes the declaration of a destination at this node. A queue's
+// messages go with it, and so do the subscriptions that are left with no topic.
+func (n *Node) Delete(d Destination) error { return n.Admin(n.ID()).Delete(context.Background(), d) }
+
+func (r *Resources) toWire() *wire.Resources {
+	out := &wire.Resources{Queues: queuesToWire(r.Queues), Topics: queuesToWire(r.Topics)}
+	for _, s := range r.Subscriptions {
+		out.Subscriptions = append(out.Subscriptions, wire.Subscription{
+			Name: s.Name, ClientID: s.ClientID, Topic: s.Topic, Selector: s.Selector, Shared: s.Shared, NoLocal: s.NoLocal,
+		})
+	}
+	return out
+}
+
+func queuesToWire(queues map[string]QueueConfig) (out []wire.Queue) {
+	for _, name := range slices.Sorted(maps.Keys(queues)) {
+		c := queues[name]
+		out = append(out, wire.Queue{
+			Name: name, Storage: string(c.Storage), Exclusive: c.Exclusive, AutoDelete: c.AutoDelete,
+			MaxMessages: c.MaxMessages, MaxBytes: c.MaxBytes, DropWhenFull: c.DropWhenFull,
+			AckTimeout: wire.For(c.AckTimeout), MaxDeliveries: c.MaxDeliveries,
+			RetryDelay: wire.For(c.RetryDelay), RetryBackoff: c.RetryBackoff, MaxRetryDelay: wire.For(c.MaxRetryDelay),
+			DeadLetters: c.DeadLetters, KeepExpired: c.KeepExpired,
+		})
+	}
+	return out
+}

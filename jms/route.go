@@ -1,0 +1,150 @@
+package jms
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// These bound what waits on a route, and again what is unconfirmed in each of
+// its streams.
+const (
+	windowMessages = 1024
+	windowBytes    = 8 << 20
+)
+
+// A routeKey says where messages are going.
+type routeKey struct {
+	destination string
+	// home, if set, is the one node that they may go to.
+	home string
+	post bool
+	// commit is a transaction's id. Its route has no other.
+	commit string
+}
+
+// A route holds, in order, the messages for one destination that no home has.
+// Each moves on to a stream when a home can take it.
+type route struct {
+	routeKey
+	node *Node
+
+	waiting []*Receipt
+	bytes   int
+	room    signal
+	crowd   int   // how many wait for room
+	refusal error // the last that said to wait
+
+	streams    map[string]*stream // by home
+	homes      []*conn            // as of generation
+	generation uint64
+	turn       int
+}
+
+func (n *Node) route(key routeKey) *route {
+	s := &n.sender
+	if r := s.routes[key]; r != nil {
+		return r
+	}
+	if len(s.routes) >= s.sweepAt {
+		s.sweep()
+	}
+	r := &route{routeKey: key, node: n, streams: map[string]*stream{}}
+	s.routes[key] = r
+	return r
+}
+
+func (r *route) crowded() bool { return len(r.waiting) >= windowMessages || r.bytes >= windowBytes }
+
+func (r *route) add(receipt *Receipt) *Receipt {
+	receipt.route, receipt.done = r, make(chan struct{})
+	r.waiting, r.bytes = append(r.waiting, receipt), r.bytes+receipt.size
+	r.flush()
+	return receipt
+}
+
+// flush sends what can be sent.
+func (r *route) flush() {
+	for len(r.waiting) > 0 {
+		s := r.nextStream()
+		if s == nil {
+			break
+		}
+		receipt := r.waiting[0]
+		r.waiting[0] = nil
+		r.waiting, r.bytes = r.waiting[1:], r.bytes-receipt.size
+		s.add(receipt)
+	}
+	if len(r.waiting) > 0 && len(r.homes) == 0 {
+		if t, ok := wire.ParseTemporary(r.destination); ok && r.node.conns[t.Home] == nil {
+			r.fail(wire.NotFound.Errorf("%s is temporary, and its node is not linked", r.destination))
+		}
+	}
+	if len(r.waiting) > 0 {
+		r.node.sender.stalled[r] = struct{}{}
+	} else {
+		delete(r.node.sender.stalled, r)
+	}
+	if len(r.waiting) <= windowMessages/2 {
+		r.room.raise()
+	}
+}
+
+// nextStream returns that of the home whose turn it is, of those with room.
+func (r *route) nextStream() *stream {
+	n := r.node
+	if r.generation != n.generation {
+		if r.generation = n.generation; r.home == "" {
+			r.homes = n.targets(r.destination)
+		} else {
+			r.homes = n.homes(func(c *conn) bool { return c.link.Node == r.home })
+		}
+	}
+	for range r.homes {
+		r.turn = (r.turn + 1) % len(r.homes)
+		c := r.homes[r.turn]
+		s := r.streams[c.link.Node]
+		if s == nil {
+			s = &stream{id: rand.Text(), route: r, home: c.link.Node, conn: c, window: windowMessages}
+			r.streams[s.home], n.sender.streams[s.id] = s, s
+		}
+		if s.ready() {
+			return s
+		}
+	}
+	return nil
+}
+
+// fail ends the messages that are waiting.
+func (r *route) fail(err error) {
+	for _, receipt := range r.waiting {
+		receipt.finish(err)
+	}
+	r.waiting, r.bytes = nil, 0
+}
+
+// explain adds to err why messages are waiting.
+func (r *route) explain(err error) error {
+	switch {
+	case r.node.Err() != nil:
+		return err
+	case len(r.homes) == 0:
+		return fmt.Errorf("%w: %w", r.node.noHome(r.destination), err)
+	default:
+		return fmt.Errorf("%w: %w", cmp.Or(r.refusal, error(wire.Full.Errorf("%s is not keeping up", r.destination))), err)
+	}
+}
+
+// retire removes r and its streams, if nothing is under way.
+func (r *route) retire() {
+	for _, s := range r.streams {
+		if len(s.flight) == 0 && len(r.waiting) == 0 {
+			s.close()
+		}
+	}
+	if len(r.waiting)+len(r.streams)+r.crowd == 0 {
+		delete(r.node.sender.routes, r.routeKey)
+	}
+}

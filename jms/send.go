@@ -1,0 +1,150 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// MaxMessageSize bounds the bytes in a message's envelope, and in those of one
+// transaction together.
+const MaxMessageSize = wire.MaxBytes
+
+// A SendOption changes how one message is sent.
+type SendOption func(*codec.Message)
+
+// NonPersistent has a message confirmed without waiting for the disk, so a crash
+// of its home may lose it.
+func NonPersistent() SendOption { return func(m *codec.Message) { m.Persistent = false } }
+
+// TimeToLive has a message expire if it has not been delivered within d. Zero
+// means never.
+func TimeToLive(d time.Duration) SendOption {
+	return func(m *codec.Message) {
+		if m.Expiration = (time.Time{}); d != 0 {
+			m.Expiration = time.Now().Add(d)
+		}
+	}
+}
+
+// Delay keeps a message from consumers until d has passed.
+func Delay(d time.Duration) SendOption {
+	return func(m *codec.Message) { m.DeliveryTime = time.Now().Add(d) }
+}
+
+// Send sends m to one home of a destination, and returns once that has confirmed
+// it. It waits while there is no home, or no room, and rides out a restart of
+// the home without sending twice.
+//
+// An error means that the message was not stored, unless it is an
+// [ErrOutcomeUnknown].
+//
+// m is not changed. What is sent has its destination, is persistent unless an
+// option says otherwise, and gets an id and a timestamp unless m has them.
+func (n *Node) Send(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
+	r, err := n.SendAsync(ctx, to, m, options...)
+	if err != nil {
+		return err
+	}
+	return r.Wait(ctx)
+}
+
+// SendAsync is like Send, but waits only while too many messages for the
+// destination are unconfirmed. Messages keep the order of the calls, and share
+// their syncs, so this is the fast way to send many.
+func (n *Node) SendAsync(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) (*Receipt, error) {
+	out, err := n.prepare(to, m, options)
+	if err != nil {
+		return nil, err
+	}
+	return n.submit(ctx, routeKey{destination: out.destination}, out)
+}
+
+// Post is like Send, but returns once this node's outbox has the message. The
+// node forwards it when it can, also after a restart if it has a directory. If
+// the message expires there or a home refuses it, it goes to this node's queue
+// "dead-letters".
+func (n *Node) Post(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
+	out, err := n.prepare(to, m, options)
+	if err != nil {
+		return err
+	}
+	r, err := n.submit(ctx, routeKey{destination: out.destination, home: n.ID(), post: true}, out)
+	if err != nil {
+		return err
+	}
+	return r.Wait(ctx)
+}
+
+// Flush waits until the outbox is empty.
+func (n *Node) Flush(ctx context.Context) error {
+	select {
+	case <-n.home.Drained():
+		return n.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-n.ctx.Done():
+		return n.Err()
+	}
+}
+
+// An outgoing is a message that is ready for a link.
+type outgoing struct {
+	id, destination string
+	envelope        []byte
+}
+
+// prepare sets the headers that are the provider's, on a copy of m.
+func (n *Node) prepare(to Destination, m *codec.Message, options []SendOption) (outgoing, error) {
+	destination, err := wire.CleanTarget(string(to))
+	if err != nil {
+		return outgoing{}, err
+	}
+	if m == nil {
+		return outgoing{}, wire.Invalid.Errorf("the message for %s is nil", destination)
+	}
+	sent := *m // it shares m's properties and body, and only reads them
+	sent.Destination, sent.Persistent, sent.Redelivered, sent.DeliveryCount = destination, true, false, 0
+	if sent.ID == "" {
+		sent.ID = n.newID()
+	}
+	if sent.Timestamp.IsZero() {
+		sent.Timestamp = time.Now()
+	}
+	for _, option := range options {
+		option(&sent)
+	}
+	envelope, err := codec.Marshal(&sent)
+	switch {
+	case err != nil:
+		return outgoing{}, fmt.Errorf("%w message for %s: %w", ErrInvalid, destination, err)
+	case len(envelope) > MaxMessageSize:
+		return outgoing{}, wire.Invalid.Errorf("the message for %s has %d bytes, and the limit is %d", destination, len(envelope), MaxMessageSize)
+	}
+	return outgoing{sent.ID, destination, envelope}, nil
+}
+
+func (n *Node) newID() string { return n.idPrefix + strconv.FormatUint(n.lastID.Add(1), 36) }
+
+// submit queues a message on its route, once that has room.
+func (n *Node) submit(ctx context.Context, key routeKey, out outgoing) (*Receipt, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if err := cmp.Or(n.Err(), ctx.Err()); err != nil {
+		return nil, err
+	}
+	r := n.route(key)
+	if r.crowded() {
+		r.crowd++
+		err := n.await(ctx, &r.room, func() bool { return !r.crowded() })
+		if r.crowd--; err != nil {
+			return nil, r.explain(err)
+		}
+	}
+	return r.add(&Receipt{id: out.id, payloads: [][]byte{out.envelope}, size: len(out.envelope)}), nil
+}

@@ -1,0 +1,190 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// An AckMode says when a session's messages are acknowledged.
+type AckMode int
+
+const (
+	// IndividualAck leaves each message to its own Ack, as with no session.
+	IndividualAck AckMode = iota
+	// AutoAck acknowledges a message as Receive returns it, or as its handler
+	// returns.
+	AutoAck
+	// DupsOK is like AutoAck, but waits neither for the home nor for its disk.
+	// It is the fastest, and a crash may repeat the last few messages.
+	DupsOK
+	// ClientAck has any Ack cover all that the session has received.
+	ClientAck
+	// Transacted holds sends and acknowledgements back until Commit.
+	Transacted
+)
+
+// SessionConfig sets up a Session.
+type SessionConfig struct {
+	Mode AckMode
+	// AllowSplit lets a transaction that spans homes commit in two steps: its
+	// sends go to the outbox, and then its messages are acknowledged. A crash in
+	// between repeats the work, and loses none.
+	AllowSplit bool
+}
+
+// A Session settles the messages of its consumers in one way, and may make a
+// transaction of them and its sends.
+type Session struct {
+	node *Node
+	cfg  SessionConfig
+
+	held   map[*Delivery]struct{} // received and not settled
+	sends  []outgoing
+	size   int
+	closed bool
+	// unsure is the last transaction, if its Commit could not tell the outcome.
+	unsure *transaction
+}
+
+// NewSession returns a session.
+func (n *Node) NewSession(cfg SessionConfig) (*Session, error) {
+	if cfg.Mode < IndividualAck || cfg.Mode > Transacted {
+		return nil, wire.Invalid.Errorf("unknown acknowledgement mode %d", cfg.Mode)
+	}
+	return &Session{node: n, cfg: cfg, held: map[*Delivery]struct{}{}}, n.Err()
+}
+
+// Consume is like [Node.Consume], for a consumer of the session.
+func (s *Session) Consume(ctx context.Context, from Destination, cfg ConsumerConfig) (*Consumer, error) {
+	return s.node.consume(ctx, from, cfg, s, nil)
+}
+
+// Send is like [Node.Send], except that in a transaction it only holds the
+// message for Commit. A transaction has up to 10,000.
+func (s *Session) Send(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
+	if s.cfg.Mode != Transacted {
+		if err := s.locked(func() error { return nil }); err != nil {
+			return err
+		}
+		return s.node.Send(ctx, to, m, options...)
+	}
+	out, err := s.node.prepare(to, m, options)
+	if err != nil {
+		return err
+	}
+	return s.locked(func() error {
+		if len(s.sends) == wire.MaxPayloads || s.size+len(out.envelope) > MaxMessageSize {
+			return wire.Invalid.Errorf("a transaction sends at most %d messages, and %d bytes", wire.MaxPayloads, MaxMessageSize)
+		}
+		s.moveOn()
+		s.sends, s.size = append(s.sends, out), s.size+len(out.envelope)
+		return nil
+	})
+}
+
+// Recover has all that a ClientAck session has received and not acknowledged
+// delivered again, in its first order.
+func (s *Session) Recover(ctx context.Context) error {
+	if s.cfg.Mode != ClientAck {
+		return wire.Invalid.Errorf("only a ClientAck session can recover")
+	}
+	return s.settleAll(ctx, wire.Recover)
+}
+
+// Close recovers or rolls back, and closes the session's consumers. It may be
+// called again, and always returns nil.
+func (s *Session) Close() error {
+	s.node.mu.Lock()
+	s.closed, s.sends = true, nil
+	s.moveOn()
+	calls, _ := settle(wire.Recover, s.takeHeld()) // what is stale has been recovered
+	for c := range s.node.consumers {
+		if c.session == s {
+			calls = append(calls, c.close()...)
+		}
+	}
+	s.node.mu.Unlock()
+	linger(calls...)
+	return nil
+}
+
+func (s *Session) locked(f func() error) error {
+	return s.node.locked(func() error {
+		if s.closed {
+			return net.ErrClosed
+		}
+		return f()
+	})
+}
+
+func (s *Session) hold(d *Delivery) {
+	s.moveOn()
+	s.held[d], d.holder = struct{}{}, s
+	d.consumer.held++
+}
+
+// takeHeld returns the deliveries that s holds, by where they came from.
+func (s *Session) takeHeld() map[*attachment][]*Delivery {
+	held := map[*attachment][]*Delivery{}
+	for d := range s.held {
+		d.settled = true
+		held[d.from] = append(held[d.from], d)
+	}
+	clear(s.held)
+	return held
+}
+
+func (s *Session) settleAll(ctx context.Context, kind wire.Kind) error {
+	var calls []*call
+	var stale error
+	err := s.locked(func() error {
+		calls, stale = settle(kind, s.takeHeld())
+		return nil
+	})
+	if err == nil {
+		err = s.node.wait(ctx, calls...)
+	}
+	if err = cmp.Or(err, stale); kind == wire.Recover && errors.Is(err, ErrStale) {
+		return nil // its home has taken it back already
+	}
+	return err
+}
+
+// settle acknowledges or recovers deliveries, and reports any whose attachment
+// has ended.
+func settle(kind wire.Kind, held map[*attachment][]*Delivery) (calls []*call, stale error) {
+	for a, deliveries := range held {
+		if a.ended {
+			stale = errDetached
+			continue
+		}
+		if kind == wire.Recover { // or what was fetched ahead would overtake them
+			a.consumer.release()
+		}
+		calls = append(calls, a.conn.ask(wire.Op{Kind: kind, Consumer: a.id, Tags: tags(deliveries), Reason: "rolled back"}))
+		a.consumer.changed.raise()
+	}
+	letGo(held)
+	return calls, stale
+}
+
+func letGo(held map[*attachment][]*Delivery) {
+	for _, deliveries := range held {
+		for _, d := range deliveries {
+			d.done()
+		}
+	}
+}
+
+func tags(deliveries []*Delivery) []uint64 {
+	tags := make([]uint64, len(deliveries))
+	for i, d := range deliveries {
+		tags[i] = d.tag
+	}
+	return tags
+}

@@ -1,0 +1,129 @@
+package jms
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// Stats is a snapshot of a node. Its counters start at zero with the node.
+type Stats struct {
+	// Queues has those of subscriptions and of the outbox too, in order of name.
+	Queues []QueueStats `json:"queues"`
+	Peers  []PeerStats  `json:"peers"`
+	// Unrouted counts the messages for a topic that no subscription wanted.
+	Unrouted uint64 `json:"unrouted"`
+	// Dropped counts the messages deleted with their queue or subscription, and
+	// the replies that came after their Request had returned.
+	Dropped uint64 `json:"dropped"`
+	// Repeats counts the messages that came again, and were not stored again.
+	Repeats uint64 `json:"repeats"`
+}
+
+// QueueStats describes one queue.
+type QueueStats struct {
+	// Name starts with "~" for the queues that the node makes.
+	Name    string `json:"name"`
+	Durable bool   `json:"durable"`
+	// For is the topic of a subscription, or where a queue of the outbox sends.
+	For Destination `json:"for,omitempty"`
+	// Home is the node that those messages are bound to, if they are.
+	Home string `json:"home,omitempty"`
+
+	// Messages and Bytes measure all that it holds, the delayed and the
+	// unacknowledged included.
+	Messages       int64 `json:"messages"`
+	Bytes          int64 `json:"bytes"`
+	Delayed        int64 `json:"delayed"`
+	Unacknowledged int   `json:"unacknowledged"`
+	Consumers      int   `json:"consumers"`
+	// Oldest is when the longest wait began, among the messages that are next at
+	// their priority. It is zero if there is none.
+	Oldest time.Time `json:"oldest,omitzero"`
+
+	Counts
+}
+
+// Counts says what has become of a queue's messages.
+type Counts struct {
+	Enqueued     uint64 `json:"enqueued"`
+	Acknowledged uint64 `json:"acknowledged"`
+	// Redelivered counts the deliveries after a message's first.
+	Redelivered  uint64 `json:"redelivered"`
+	DeadLettered uint64 `json:"dead_lettered"`
+	// Expired includes those that were then dead-lettered.
+	Expired uint64 `json:"expired"`
+	// Dropped counts those that DropWhenFull turned away, or that were purged.
+	Dropped uint64 `json:"dropped"`
+}
+
+// PeerStats describes a link, or an endpoint that is dialled and has none.
+type PeerStats struct {
+	Node string `json:"node,omitempty"`
+	// Endpoint is set if this node dials the peer.
+	Endpoint string `json:"endpoint,omitempty"`
+	Address  string `json:"address,omitempty"`
+	User     string `json:"user,omitempty"`
+	Linked   bool   `json:"linked"`
+	// Error is why there is no link.
+	Error string `json:"error,omitempty"`
+	// Sent and Received count the messages on this link.
+	Sent     uint64 `json:"sent"`
+	Received uint64 `json:"received"`
+	// Unconfirmed counts the sends that wait for the peer's word.
+	Unconfirmed int `json:"unconfirmed"`
+}
+
+// Stats returns a snapshot of the node, which is empty once it has stopped.
+func (n *Node) Stats() Stats { return statsFromWire(n.stats()) }
+
+func (n *Node) stats() *wire.Stats {
+	s := n.home.Stats()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	s.Dropped += n.lateReplies
+	unconfirmed, endpoints := map[string]int{}, map[string]string{}
+	for _, stream := range n.sender.streams {
+		unconfirmed[stream.home] += len(stream.flight)
+	}
+	for _, d := range n.links.Dials() {
+		if n.conns[d.Node] != nil {
+			endpoints[d.Node] = d.Endpoint
+			continue
+		}
+		peer := wire.PeerStats{Node: d.Node, Endpoint: d.Endpoint, Unconfirmed: unconfirmed[d.Node]}
+		if d.Err != nil {
+			peer.Error = wire.Printable(d.Err.Error())
+		}
+		s.Peers = append(s.Peers, peer)
+	}
+	for id, c := range n.conns {
+		if l := c.link; !l.Self {
+			s.Peers = append(s.Peers, wire.PeerStats{
+				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User), Linked: true,
+				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
+			})
+		}
+	}
+	slices.SortFunc(s.Peers, func(a, b wire.PeerStats) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Endpoint, b.Endpoint))
+	})
+	return &s
+}
+
+func statsFromWire(w *wire.Stats) Stats {
+	s := Stats{Queues: []QueueStats{}, Peers: []PeerStats{}, Unrouted: w.Unrouted, Dropped: w.Dropped, Repeats: w.Repeats}
+	for _, q := range w.Queues {
+		s.Queues = append(s.Queues, QueueStats{
+			Name: q.Name, Durable: q.Durable, For: Destination(q.For), Home: q.Home,
+			Messages: q.Messages, Bytes: q.Bytes, Delayed: q.Delayed, Unacknowledged: q.Unacknowledged,
+			Consumers: q.Consumers, Oldest: q.Oldest.Time(), Counts: Counts(q.Counts),
+		})
+	}
+	for _, p := range w.Peers {
+		s.Peers = append(s.Peers, PeerStats(p))
+	}
+	return s
+}

@@ -1,0 +1,137 @@
+package jms
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A stream is the numbered messages of one route to one home. The home takes
+// them only in order, and remembers how far it has. So after a lost link they
+// are sent again under the same numbers, and after a refusal it is certain that
+// none from there on was taken.
+type stream struct {
+	id    string
+	route *route
+	home  string
+	conn  *conn // nil while there is no link
+
+	confirmed uint64
+	flight    []*Receipt // numbered from confirmed+1
+	bytes     int
+	window    int
+	full      bool // it waits to be told that there is room
+	giveUp    *time.Timer
+}
+
+func (s *stream) ready() bool {
+	return !s.full && len(s.flight) < s.window && s.bytes < windowBytes && !s.conn.link.Congested()
+}
+
+func (s *stream) abandoned() bool {
+	return !slices.ContainsFunc(s.flight, func(r *Receipt) bool { return !r.abandoned })
+}
+
+func (s *stream) add(r *Receipt) {
+	r.stream = s
+	s.flight, s.bytes = append(s.flight, r), s.bytes+r.size
+	s.transmit(len(s.flight) - 1)
+}
+
+func (s *stream) transmit(i int) {
+	r := s.flight[i]
+	op := wire.Op{Kind: wire.Send, Stream: s.id, Seq: s.confirmed + 1 + uint64(i), Post: s.route.post, Payloads: slices.Clip(r.payloads)}
+	if s.route.commit != "" {
+		op.Kind, op.Acks = wire.Commit, r.acks
+	}
+	s.conn.link.Send(op)
+}
+
+func (s *stream) resend(c *conn) {
+	if s.giveUp != nil {
+		s.giveUp.Stop()
+	}
+	s.conn, s.full = c, false
+	for i := range s.flight {
+		s.transmit(i)
+	}
+}
+
+func (s *stream) hear(op *wire.Op) {
+	switch {
+	case op.Kind == wire.Room:
+		s.full, s.route.refusal = false, nil
+	case op.Kind == wire.Confirm:
+		s.confirm(op.Seq)
+		s.window = min(2*s.window, windowMessages)
+	case op.Error != nil && op.Seq > s.confirmed && op.Seq-s.confirmed <= uint64(len(s.flight)):
+		s.confirm(op.Seq - 1)
+		s.refuse(op.Error)
+	}
+	s.route.flush()
+	if s.route.commit != "" {
+		s.route.retire()
+	}
+}
+
+func (s *stream) confirm(upTo uint64) {
+	for ; s.confirmed < upTo && len(s.flight) > 0; s.confirmed++ {
+		r := s.flight[0]
+		s.flight[0] = nil
+		s.flight, s.bytes = s.flight[1:], s.bytes-r.size
+		r.finish(nil)
+	}
+}
+
+// refuse ends the first message in flight, unless it is worth another try, and
+// gives the rest back to the route.
+func (s *stream) refuse(refusal error) {
+	route, flight := s.route, s.flight
+	// If they are refused too, that should not cost a whole window for each.
+	s.flight, s.bytes, s.window = nil, 0, 1
+	switch {
+	case errors.Is(refusal, ErrFull):
+		s.full, route.refusal = true, refusal
+	case errors.Is(refusal, ErrNotFound) && route.home == "" && !s.conn.offer.Takes(route.destination):
+		// The node has ceased to be a home, and another may be one.
+	default:
+		flight[0].finish(refusal)
+		flight = flight[1:]
+	}
+	var again []*Receipt
+	for _, r := range flight {
+		if r.stream = nil; r.abandoned {
+			r.finish(refusal)
+		} else {
+			again, route.bytes = append(again, r), route.bytes+r.size
+		}
+	}
+	route.waiting = append(again, route.waiting...)
+}
+
+// fail ends s, and all that is in flight.
+func (s *stream) fail(err error) {
+	for _, r := range s.flight {
+		r.finish(err)
+	}
+	s.flight = nil
+	s.close()
+}
+
+// close ends a stream that has nothing in flight.
+func (s *stream) close() {
+	streams := s.route.node.sender.streams
+	if streams[s.id] == nil {
+		return
+	}
+	if s.giveUp != nil {
+		s.giveUp.Stop()
+	}
+	if s.conn != nil {
+		s.conn.link.Send(wire.Op{Kind: wire.Forget, Stream: s.id})
+	}
+	delete(streams, s.id)
+	delete(s.route.streams, s.home)
+}

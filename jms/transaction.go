@@ -1,0 +1,154 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A transaction is what one Commit was given.
+type transaction struct {
+	held    map[*attachment][]*Delivery
+	sends   []outgoing
+	split   bool
+	receipt *Receipt
+}
+
+// Commit makes the session's sends, and acknowledges what it has received, in
+// one atomic write at one home. A new transaction begins.
+//
+// An error means that the transaction was rolled back, unless it is an
+// [ErrOutcomeUnknown]. Then Commit may be called again, before anything else is
+// sent or received, to go on waiting for the same commit: it is made only once.
+func (s *Session) Commit(ctx context.Context) error {
+	if s.cfg.Mode != Transacted {
+		return errNoTransaction
+	}
+	n := s.node
+	var t *transaction
+	err := s.locked(func() error {
+		if t, s.unsure = s.unsure, nil; t != nil {
+			return nil
+		}
+		t = &transaction{held: s.takeHeld(), sends: s.sends}
+		s.sends, s.size = nil, 0
+		return t.submit(ctx, s)
+	})
+	if err == nil && t.receipt != nil {
+		err = t.receipt.wait(ctx, false)
+	}
+	if t == nil {
+		return err
+	}
+
+	n.mu.Lock()
+	var calls []*call
+	var stale error
+	switch {
+	case errors.Is(err, ErrOutcomeUnknown):
+		s.unsure = t
+	case err != nil:
+		settle(wire.Recover, t.held)
+		err = fmt.Errorf("rolled back: %w", err)
+	case t.split:
+		calls, stale = settle(wire.Ack, t.held)
+	default:
+		letGo(t.held)
+	}
+	n.mu.Unlock()
+	if failure := cmp.Or(n.wait(ctx, calls...), stale); failure != nil {
+		// The sends stand, so this is no rollback.
+		n.log.Warn("the messages of a split transaction may be delivered again", "cause", failure)
+	}
+	return err
+}
+
+// Rollback discards the session's sends, and has what it has received delivered
+// again. A new transaction begins.
+func (s *Session) Rollback(ctx context.Context) error {
+	if s.cfg.Mode != Transacted {
+		return errNoTransaction
+	}
+	s.node.mu.Lock()
+	s.sends, s.size = nil, 0
+	s.moveOn()
+	s.node.mu.Unlock()
+	return s.settleAll(ctx, wire.Recover)
+}
+
+var errNoTransaction error = wire.Invalid.Errorf("only a Transacted session can commit or roll back")
+
+// moveOn gives up on learning the outcome of the last commit. If it turns out
+// to have failed, its messages come again.
+func (s *Session) moveOn() {
+	if t := s.unsure; t != nil {
+		s.unsure = nil
+		t.receipt.abandon()
+		letGo(t.held)
+	}
+}
+
+// submit sends t on its way, unless it is empty.
+func (t *transaction) submit(ctx context.Context, s *Session) error {
+	n := s.node
+	r := &Receipt{}
+	var destinations []string
+	for _, out := range t.sends {
+		r.payloads, r.size = append(r.payloads, out.envelope), r.size+len(out.envelope)
+		destinations = append(destinations, out.destination)
+	}
+	slices.Sort(destinations)
+	destinations = slices.Compact(destinations)
+	if len(destinations)+len(t.held) == 0 {
+		return nil
+	}
+	home, err := t.findHome(ctx, n, destinations, s.cfg.AllowSplit)
+	if err != nil {
+		return err
+	}
+	key := routeKey{destination: "the transaction's destinations", home: n.ID(), post: true, commit: n.newID()}
+	if t.split = home == nil; !t.split {
+		key.home, key.post = home.link.Node, false
+		for a, deliveries := range t.held {
+			r.acks = append(r.acks, wire.Held{Consumer: a.id, Tags: tags(deliveries)})
+		}
+	}
+	t.receipt = n.route(key).add(r)
+	return nil
+}
+
+// findHome returns the node that can commit all of t, or nil for a split.
+func (t *transaction) findHome(ctx context.Context, n *Node, destinations []string, maySplit bool) (*conn, error) {
+	for _, d := range destinations {
+		if !maySplit { // the outbox would do the waiting
+			if _, err := n.awaitHomes(ctx, d, func() []*conn { return n.targets(d) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var homes []*conn
+	for a := range t.held {
+		if a.ended {
+			return nil, errDetached
+		}
+		if !slices.Contains(homes, a.conn) {
+			homes = append(homes, a.conn)
+		}
+	}
+	switch {
+	case len(homes) == 1 && homes[0].takes(destinations):
+		return homes[0], nil
+	case len(homes) == 0:
+		if homes = n.targets(destinations...); len(homes) > 0 {
+			return n.inTurn(homes), nil
+		}
+	}
+	if maySplit {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("%w: keep its destinations at one node, or set AllowSplit", ErrSpansHomes)
+}
