@@ -40,6 +40,8 @@ type commands struct {
 	Request requestCommand `cmd:"" help:"Send a request, and print the reply."`
 	Reply   replyCommand   `cmd:"" help:"Answer requests."`
 	Proxy   proxyCommand   `cmd:"" help:"Pass messages between two sockets."`
+	Node    nodeCommand    `cmd:"" help:"Be a home of queues and topics."`
+	Browse  browseCommand  `cmd:"" help:"Print the messages of a queue, and leave them there."`
 	Keygen  keygenCommand  `cmd:"" help:"Print a new CURVE key pair."`
 	Bench   benchCommand   `cmd:"" help:"Measure throughput and round-trip time."`
 
