@@ -15,8 +15,8 @@ import (
 // Config chooses what [Run] measures: one row for each combination of
 // pattern, transport, size and envelope. A field left zero has its default.
 type Config struct {
-	// Patterns are any of push-pull, pub-sub, dealer-router and req-rep.
-	// The default is all.
+	// Patterns are any of push-pull, pub-sub, dealer-router, req-rep and
+	// durable. The default is all.
 	Patterns []string
 	// Transports are any of tcp, ipc and inproc. The default is all.
 	Transports []string
@@ -28,7 +28,8 @@ type Config struct {
 	Envelopes []bool
 
 	// Duration is how long each row sends, up to 5 minutes. By default the
-	// rows share 20 seconds, and none takes more than 2.
+	// socket rows share 20 seconds, none taking more than 2, and a durable row
+	// sends for 1.
 	Duration time.Duration
 	// Count is how many messages each row sends, in place of a Duration.
 	Count int64
@@ -46,6 +47,12 @@ type Config struct {
 	// [Serve] there, print the address as a line on its standard output, and
 	// exit when its standard input ends.
 	Command []string
+	// HomeCommand is like Command, for the durable rows, which are left out
+	// without it. Its last argument is a directory, for [ServeHome].
+	HomeCommand []string
+	// Dir is where durable rows make their directories. The default is the
+	// system's temporary directory, which may be in memory.
+	Dir string
 
 	// Progress, if set, is called before each row, numbered from 1.
 	Progress func(row, rows int, name string)
@@ -70,8 +77,15 @@ func (c Config) plan() ([]workload.Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	var rows []workload.Workload
+	// These go first, so that a directory that cannot be used fails at once.
+	rows, err := c.durableRows(transports)
+	if err != nil {
+		return nil, err
+	}
 	for _, pattern := range chosen(normalize(c.Patterns), workload.Patterns) {
+		if pattern == durablePattern {
+			continue
+		}
 		for _, transport := range transports {
 			for _, size := range chosen(c.Sizes, []int{64, 1 << 10, 64 << 10}) {
 				for _, envelope := range chosen(c.Envelopes, []bool{false, true}) {

@@ -26,20 +26,18 @@ func Run(ctx context.Context, cfg Config) (*Report, error) {
 	r := &runner{cfg: cfg, abort: abort, clients: map[string]*driver.Client{}}
 	defer r.close()
 
-	report, start := &Report{server: cfg.Connect}, time.Now()
+	report := &Report{server: cfg.Connect}
+	var start time.Time // of the first socket row
 	for i, w := range rows {
-		client, err := r.client(ctx, w.Transport)
-		if err != nil {
-			return report.stop(err)
-		}
 		if cfg.Progress != nil {
 			cfg.Progress(i+1, len(rows), w.String())
 		}
-		if cfg.Duration == 0 && cfg.Count == 0 {
+		if !isDurable(w.Pattern) && cfg.Duration == 0 && cfg.Count == 0 {
+			start = cmp.Or(start, time.Now())
 			w.Duration = share(time.Since(start), len(rows)-i)
 		}
 		runtime.GC() // no row should pay for the garbage of the one before
-		res, err := client.Measure(ctx, w)
+		res, err := r.measure(ctx, w)
 		if err != nil {
 			return report.stop(fmt.Errorf("%v: %w", w, cmp.Or(context.Cause(ctx), err)))
 		}
@@ -63,6 +61,17 @@ type runner struct {
 	abort   context.CancelCauseFunc // ends the run, and with it the servers
 	clients map[string]*driver.Client
 	servers sync.WaitGroup
+}
+
+func (r *runner) measure(ctx context.Context, w workload.Workload) (workload.Result, error) {
+	if isDurable(w.Pattern) {
+		return r.cfg.measureDurable(ctx, w)
+	}
+	client, err := r.client(ctx, w.Transport)
+	if err != nil {
+		return workload.Result{}, err
+	}
+	return client.Measure(ctx, w)
 }
 
 func (r *runner) client(ctx context.Context, transport string) (*driver.Client, error) {

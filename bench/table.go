@@ -23,6 +23,7 @@ func (r *Report) WriteTable(w io.Writer) error {
 	b.WriteString("\n")
 	writeSection(&b, "Throughput", r.throughput())
 	writeSection(&b, "Round trip through Request and Serve, in µs", r.roundTrips())
+	writeSection(&b, "Durable queue, each message synced before it is confirmed", r.durable())
 	_, err := b.WriteTo(w)
 	return err
 }
@@ -33,6 +34,9 @@ func (r *Report) throughput() [][]string {
 	lines := [][]string{{"pattern", "transport", "size"}}
 	var kinds []bool
 	for _, row := range r.rows {
+		if isDurable(row.Pattern) {
+			continue
+		}
 		if !slices.Contains(kinds, row.Envelope) {
 			kinds = append(kinds, row.Envelope)
 			lines[0] = append(lines[0], row.form()+" msg/s", "MB/s")
@@ -43,6 +47,18 @@ func (r *Report) throughput() [][]string {
 		}
 		last := &lines[len(lines)-1]
 		*last = append(*last, grouped(row.Rate), fmt.Sprintf("%.1f", row.Megabytes))
+	}
+	return lines
+}
+
+func (r *Report) durable() [][]string {
+	lines := [][]string{{"pattern", "transport", "size", "msg/s", "MB/s"}}
+	for _, row := range r.rows {
+		if isDurable(row.Pattern) {
+			lines = append(lines, []string{
+				row.title(), row.Transport, workload.FormatSize(row.Size), grouped(row.Rate), fmt.Sprintf("%.1f", row.Megabytes),
+			})
+		}
 	}
 	return lines
 }

@@ -18,32 +18,35 @@ import (
 )
 
 type benchCommand struct {
-	Patterns    []string      `group:"Workload" aliases:"pattern" placeholder:"NAME" help:"Any of push-pull, pub-sub, dealer-router, req-rep (default: all)."`
+	Patterns    []string      `group:"Workload" aliases:"pattern" placeholder:"NAME" help:"Any of push-pull, pub-sub, dealer-router, req-rep, durable (default: all)."`
 	Transports  []string      `group:"Workload" aliases:"transport" placeholder:"NAME" help:"Any of tcp, ipc, inproc (default: all)."`
 	Sizes       []byteSize    `group:"Workload" aliases:"size" placeholder:"SIZE" help:"Payload sizes, from 8 to 16MiB (default: 64,1KiB,64KiB)."`
 	Envelopes   envelopeModes `group:"Workload" placeholder:"off|on|both" help:"Send plain frames, envelopes, or each in turn (default: both)."`
-	Duration    time.Duration `group:"Workload" xor:"length" placeholder:"TIME" help:"Time for each row, such as 3s (default: the rows share 20s)."`
+	Duration    time.Duration `group:"Workload" xor:"length" placeholder:"TIME" help:"Time for each row, such as 3s (default: the socket rows share 20s)."`
 	Count       int64         `group:"Workload" xor:"length" placeholder:"N" help:"Messages for each row, in place of a duration."`
 	Subscribers int           `group:"Workload" placeholder:"N" help:"SUB sockets in pub-sub (default: 4)."`
 	InFlight    int           `group:"Workload" placeholder:"N" help:"Unanswered requests in dealer-router (default: 64)."`
+	Dir         string        `group:"Workload" type:"existingdir" placeholder:"DIR" help:"Where the durable rows keep their files (default: the temporary directory, which may be in memory)."`
 
 	Bind     string `group:"Two hosts" placeholder:"ENDPOINT" help:"Be the server, until interrupted. It admits any client."`
 	DataPort uint16 `group:"Two hosts" placeholder:"PORT" help:"With --bind: the second port, for the measured messages (default: any free one)."`
 	Connect  string `group:"Two hosts" placeholder:"ENDPOINT" help:"Measure against the server there."`
 
-	JSON  bool `help:"Print JSON in place of the table."`
-	Child bool `hidden:"" help:"With --bind: log nothing, and exit when standard input ends."`
+	JSON  bool   `help:"Print JSON in place of the table."`
+	Child bool   `hidden:"" help:"With --bind: log nothing, and exit when standard input ends."`
+	Home  string `hidden:"" help:"Be the home of the durable rows, in this directory, until standard input ends."`
 }
 
 // Help follows the summary in --help.
 func (*benchCommand) Help() string {
-	return `Runs one row for each combination of pattern, transport, size and envelope, in about 20 seconds unless a flag says otherwise. Rows over tcp and ipc use two processes. Every message is checked, and one that is lost, repeated or corrupt fails the run.
+	return `Runs one row for each combination of pattern, transport, size and envelope, and three on a durable queue, in about 25 seconds unless a flag says otherwise. Rows over tcp and ipc use two processes. Every message is checked, and one that is lost, repeated or corrupt fails the run.
 
 Examples:
 
 	skein bench
 	skein bench --patterns push-pull --sizes 64,1KiB --duration 3s
 	skein bench --transports tcp --envelopes off --json
+	skein bench --patterns durable --dir /var/tmp
 
 Between two hosts:
 
@@ -76,6 +79,9 @@ func (c *benchCommand) Run(ctx context.Context, std *streams) error {
 	if c.Bind != "" {
 		return c.serve(ctx, std)
 	}
+	if c.Home != "" {
+		return bench.ServeHome(whileOpen(ctx, std.in), c.Home, func(addr string) { fmt.Fprintln(std.out, addr) })
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -85,6 +91,7 @@ func (c *benchCommand) Run(ctx context.Context, std *streams) error {
 		Patterns: c.Patterns, Transports: c.Transports, Envelopes: c.Envelopes,
 		Duration: c.Duration, Count: c.Count, Subscribers: c.Subscribers, InFlight: c.InFlight,
 		Connect: c.Connect, Command: []string{self, "bench", "--child", "--bind"},
+		Dir: c.Dir, HomeCommand: []string{self, "bench", "--home"},
 		Progress: progress.show,
 	}
 	for _, size := range c.Sizes {
@@ -103,15 +110,10 @@ func (c *benchCommand) Run(ctx context.Context, std *streams) error {
 }
 
 func (c *benchCommand) serve(ctx context.Context, std *streams) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	log := slog.New(slog.NewTextHandler(std.err, nil))
 	if c.Child {
 		log = slog.New(slog.DiscardHandler)
-		go func() {
-			_, _ = io.Copy(io.Discard, std.in) // however it ends, the parent has gone
-			cancel()
-		}()
+		ctx = whileOpen(ctx, std.in)
 	}
 	return bench.Serve(ctx, bench.ServerConfig{
 		Bind: c.Bind, DataPort: c.DataPort, Logger: log,
@@ -120,6 +122,16 @@ func (c *benchCommand) serve(ctx context.Context, std *streams) error {
 			log.Info("serving any client until interrupted", "address", addr)
 		},
 	})
+}
+
+// whileOpen returns a context that ends with a second process's input.
+func whileOpen(ctx context.Context, in io.Reader) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		_, _ = io.Copy(io.Discard, in) // however it ends, the parent has gone
+		cancel()
+	}()
+	return ctx
 }
 
 // envelopeModes is the value of --envelopes, as bench.Config takes it.

@@ -35,11 +35,22 @@ func benchRows(t *testing.T, args ...string) []benchRow {
 
 func TestBenchDeliversTheCountInEveryDefaultRow(t *testing.T) {
 	rows := benchRows(t, "--count", "50")
-	require.Len(t, rows, 4*3*3*2)
+	require.Len(t, rows, 3+4*3*3*2)
 	for _, row := range rows {
 		assert.Equal(t, 50*max(row.Subscribers, 1), row.Messages, "%+v", row)
 		assert.Equal(t, row.Pattern == "req-rep", row.RoundTrip != nil, "%+v", row)
 	}
+}
+
+func TestBenchDurableRowsLeaveNothingInTheirDirectory(t *testing.T) {
+	dir := t.TempDir()
+	rows := benchRows(t, "--patterns", "Durable", "--dir", dir, "--duration", "5ms")
+	require.Len(t, rows, 3)
+	assert.Equal(t, "durable-receive", rows[2].Pattern)
+	assert.Positive(t, rows[2].Messages)
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Empty(t, left)
 }
 
 func TestBenchRowsEndAfterTheirDuration(t *testing.T) {

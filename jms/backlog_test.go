@@ -1,0 +1,255 @@
+package jms_test
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+)
+
+// docs/benchmarks.md gives the method of these benchmarks.
+var (
+	backlogSize = flag.Int("backlog", 5_000_000, "messages in BenchmarkBacklog; BenchmarkSelective has up to a tenth as many")
+	backlogHome = flag.String("backlog-home", "", "run as a benchmark's home, in this directory")
+
+	backlogQueue = jms.Queue("backlog")
+)
+
+const mebibyte = 1 << 20
+
+// BenchmarkBacklog measures one backlog, whatever -benchtime says.
+func BenchmarkBacklog(b *testing.B) {
+	if *backlogHome != "" {
+		serveBacklog(b, *backlogHome)
+		return
+	}
+	if runtime.GOOS != "linux" {
+		b.Skip("peak memory is read from /proc")
+	}
+	require.Greater(b, *backlogSize, 1, "-backlog")
+	small := measureBacklog(b, min(50_000, *backlogSize))
+	large := measureBacklog(b, *backlogSize)
+	large["drain-ratio"] = large["drain-msgs/s"] / small["drain-msgs/s"]
+	large["small-drain-msgs/s"] = small["drain-msgs/s"]
+	large["ns/op"] = 0
+	for unit, value := range large {
+		b.ReportMetric(value, unit)
+	}
+}
+
+// measureBacklog fills a home, kills it, reopens it and drains it, and returns
+// its figures by unit.
+func measureBacklog(b *testing.B, count int) map[string]float64 {
+	dir, figures := b.TempDir(), map[string]float64{}
+	ctx, stop := context.WithCancel(b.Context())
+	defer stop()
+	peakDisk := make(chan float64, 1)
+	go func() { peakDisk <- watchDisk(ctx, dir) }()
+
+	home := startHomeProcess(b, dir)
+	began := time.Now()
+	sendBacklog(b, home.client, count, 0)
+	figures["fill-msgs/s"] = float64(count) / time.Since(began).Seconds()
+	fillMemory, fullDisk := home.peakMemory(b), diskUsed(dir)
+	home.kill()
+
+	began = time.Now()
+	home = startHomeProcess(b, dir)
+	defer home.kill()
+	consumer := consumeBacklog(b, home.client, "")
+	next := backlogChecker(b, consumer, 0)
+	next()
+	figures["reopen-s"] = time.Since(began).Seconds()
+
+	began = time.Now()
+	for range count - 1 {
+		next()
+	}
+	figures["drain-msgs/s"] = float64(count-1) / time.Since(began).Seconds()
+	_, err := consumer.TryReceive(ctx)
+	require.ErrorIs(b, err, jms.ErrEmpty)
+
+	figures["drained-disk-MiB"] = diskUsed(dir)
+	time.Sleep(10 * time.Second * time.Duration(min(count, 1_000_000)) / 1_000_000) // space comes back in the background
+	figures["settled-disk-MiB"] = diskUsed(dir)
+	figures["peak-RSS-MiB"] = max(fillMemory, home.peakMemory(b))
+	stop()
+	figures["peak-disk-MiB"] = max(fullDisk, <-peakDisk)
+	return figures
+}
+
+// BenchmarkSelective receives matching messages from behind others that do not
+// match. The first delivery has to pass over those, and is reported apart.
+func BenchmarkSelective(b *testing.B) {
+	const matching = 10_000
+	for _, ahead := range []int{0, *backlogSize / 100, *backlogSize / 10} {
+		b.Run(fmt.Sprint(ahead, " ahead"), func(b *testing.B) {
+			home := startHomeProcess(b, b.TempDir())
+			defer home.kill()
+			sendBacklog(b, home.client, ahead, 0)
+			sendBacklog(b, home.client, 1+matching, 1)
+
+			began := time.Now()
+			next := backlogChecker(b, consumeBacklog(b, home.client, "kind = 1"), 1)
+			next()
+			b.ReportMetric(time.Since(began).Seconds(), "first-s")
+			began = time.Now()
+			for range matching {
+				next()
+			}
+			b.ReportMetric(float64(time.Since(began))/matching, "ns/delivery")
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// backlogBodies yields a kind's own series of incompressible bodies, in
+// a buffer that it reuses.
+func backlogBodies(kind int64) func() []byte {
+	source, body := rand.NewChaCha8([32]byte{byte(kind)}), make([]byte, 1024)
+	return func() []byte {
+		_, _ = source.Read(body) // it cannot fail
+		return body
+	}
+}
+
+func sendBacklog(b *testing.B, n *jms.Node, count int, kind int64) {
+	body, window := backlogBodies(kind), make([]*jms.Receipt, 1024)
+	for i := range count + len(window) {
+		receipt := &window[i%len(window)]
+		if *receipt != nil {
+			require.NoError(b, (*receipt).Wait(b.Context()))
+		}
+		if i < count {
+			m := codec.Bytes(body())
+			m.SetProperty("kind", codec.IntValue(kind))
+			var err error
+			*receipt, err = n.SendAsync(b.Context(), backlogQueue, m)
+			require.NoError(b, err)
+		}
+	}
+}
+
+func consumeBacklog(b *testing.B, n *jms.Node, selector string) *jms.Consumer {
+	session, err := n.NewSession(jms.SessionConfig{Mode: jms.DupsOK})
+	require.NoError(b, err)
+	consumer, err := session.Consume(b.Context(), backlogQueue, jms.ConsumerConfig{Selector: selector})
+	require.NoError(b, err)
+	return consumer
+}
+
+// backlogChecker returns a function that receives the next message, and fails
+// unless it is the next that sendBacklog sent.
+func backlogChecker(b *testing.B, c *jms.Consumer, kind int64) func() {
+	const patience = 5 * time.Minute
+	ctx, cancel := context.WithCancel(b.Context())
+	watchdog := time.AfterFunc(patience, cancel)
+	b.Cleanup(func() { watchdog.Stop() })
+	want := backlogBodies(kind)
+	return func() {
+		watchdog.Reset(patience)
+		d, err := c.Receive(ctx)
+		if err != nil {
+			b.Fatal("a message is missing: ", err)
+		}
+		if got, err := d.Bytes(); err != nil || string(got) != string(want()) {
+			b.Fatal("a message is not the one that was sent: ", err)
+		}
+	}
+}
+
+// homeProcess is a home in a second process, and a client that is linked to it.
+type homeProcess struct {
+	cmd    *exec.Cmd
+	client *jms.Node
+}
+
+func startHomeProcess(b *testing.B, dir string) *homeProcess {
+	cmd := exec.CommandContext(b.Context(), os.Args[0], "-test.run=^$", "-test.bench=^BenchmarkBacklog$", "-backlog-home="+dir)
+	cmd.Stderr = os.Stderr
+	_, err := cmd.StdinPipe() // the home exits when this process does
+	require.NoError(b, err)
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(b, err)
+	require.NoError(b, cmd.Start())
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	require.NoError(b, err)
+
+	addr := strings.TrimSpace(line)
+	client, err := jms.Open(jms.Config{Peers: []string{addr}})
+	require.NoError(b, err)
+	home := &homeProcess{cmd, client}
+	b.Cleanup(home.kill)
+	_, err = client.WaitPeer(b.Context(), addr)
+	require.NoError(b, err)
+	return home
+}
+
+func serveBacklog(b *testing.B, dir string) {
+	home, err := jms.Open(jms.Config{
+		Dir: dir, Bind: "tcp://127.0.0.1:*",
+		Resources: jms.Resources{Queues: map[string]jms.QueueConfig{backlogQueue.Name(): {}}},
+	})
+	require.NoError(b, err)
+	fmt.Println(home.Endpoints()[0])
+	_, _ = io.Copy(io.Discard, os.Stdin) // however it ends, the parent has gone
+	require.NoError(b, home.Close())
+	b.SkipNow()
+}
+
+// kill may be called again, so its errors say nothing.
+func (h *homeProcess) kill() {
+	_ = h.cmd.Process.Kill()
+	_ = h.cmd.Wait()
+	_ = h.client.Close()
+}
+
+// peakMemory is the most that has been resident, in MiB.
+func (h *homeProcess) peakMemory(b *testing.B) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.cmd.Process.Pid))
+	require.NoError(b, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes float64
+	_, err = fmt.Sscan(rest, &kibibytes)
+	require.NoError(b, err)
+	return kibibytes / 1024
+}
+
+// watchDisk returns the highest diskUsed that it saw before ctx ended.
+func watchDisk(ctx context.Context, dir string) (peak float64) {
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return peak
+		case <-tick:
+			peak = max(peak, diskUsed(dir))
+		}
+	}
+}
+
+// diskUsed is the size of the files under dir, in MiB. It passes over those
+// that the home deletes meanwhile.
+func diskUsed(dir string) (used float64) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			used += diskUsed(dir + "/" + entry.Name())
+		} else if info, err := entry.Info(); err == nil {
+			used += float64(info.Size()) / mebibyte
+		}
+	}
+	return used
+}
