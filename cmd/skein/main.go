@@ -41,6 +41,7 @@ type commands struct {
 	Reply   replyCommand   `cmd:"" help:"Answer requests."`
 	Proxy   proxyCommand   `cmd:"" help:"Pass messages between two sockets."`
 	Node    nodeCommand    `cmd:"" help:"Be a home of queues and topics."`
+	Put     putCommand     `cmd:"" help:"Store each line of standard input in a queue or topic."`
 	Browse  browseCommand  `cmd:"" help:"Print the messages of a queue, and leave them there."`
 	Keygen  keygenCommand  `cmd:"" help:"Print a new CURVE key pair."`
 	Bench   benchCommand   `cmd:"" help:"Measure throughput and round-trip time."`
