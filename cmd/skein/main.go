@@ -42,6 +42,7 @@ type commands struct {
 	Proxy   proxyCommand   `cmd:"" help:"Pass messages between two sockets."`
 	Node    nodeCommand    `cmd:"" help:"Be a home of queues and topics."`
 	Put     putCommand     `cmd:"" help:"Store each line of standard input in a queue or topic."`
+	Get     getCommand     `cmd:"" help:"Print messages of a queue or topic, and acknowledge them."`
 	Browse  browseCommand  `cmd:"" help:"Print the messages of a queue, and leave them there."`
 	Keygen  keygenCommand  `cmd:"" help:"Print a new CURVE key pair."`
 	Bench   benchCommand   `cmd:"" help:"Measure throughput and round-trip time."`
