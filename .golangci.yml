@@ -83,6 +83,17 @@ linters:
             - github.com/skeinmq/skein/internal/engine
           deny:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
+        jms:
+          list-mode: lax
+          files: ["**/jms/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/codec
+            - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/pattern
+            - github.com/skeinmq/skein/jms
+            - github.com/skeinmq/skein/internal/loopback
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }
         users:
           list-mode: lax
           files: ["**/bench/**", "**/cmd/**", "**/examples/**", "!$test"]

@@ -72,10 +72,14 @@ func (c *consumer) start(l *lease) {
 	if l.deliveries++; l.deliveries > 1 {
 		q.counts.Redelivered++
 	}
-	q.attempts[l.position] = l.deliveries
-	q.shelf.batch.Set(q.keyAt(attemptKeys, l.position), appendNumbers(nil, uint64(l.deliveries)))
+	q.recordAttempt(l)
 	q.extend(l, q.AckTimeout)
 	q.stir()
+}
+
+func (q *queue) recordAttempt(l *lease) {
+	q.attempts[l.position] = l.deliveries
+	q.shelf.batch.Set(q.keyAt(attemptKeys, l.position), appendNumbers(nil, uint64(l.deliveries)))
 }
 
 // extend moves l's deadline to a length of time from now, or if that is
@@ -140,7 +144,7 @@ func (c *consumer) takeBack(l *lease, doubt bool, cause string) {
 		return
 	}
 	if doubt {
-		c.queue.attempts[l.position] = l.deliveries
+		c.queue.recordAttempt(l)
 	}
 	c.restore(l)
 }

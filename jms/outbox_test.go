@@ -1,0 +1,105 @@
+package jms
+
+import (
+	"errors"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+func post(t *testing.T, n *Node, to Destination, messages ...*codec.Message) {
+	t.Helper()
+	for _, m := range messages {
+		require.NoError(t, n.Post(soon(t), to, m))
+	}
+}
+
+func TestPostedMessagesGoAfterARestartUrgentFirst(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d, cfg := newDisk(), Config{Peers: []string{endpoint(t, "home")}}
+		n := startOn(t, d, cfg)
+		post(t, n, orders, codec.Text("a"), urgent("urgent", 9), codec.Text("b"))
+		waiting := n.Stats().Queues[0]
+		assert.Equal(t, orders, waiting.For)
+		assert.EqualValues(t, 3, waiting.Messages)
+		require.NoError(t, n.Close())
+
+		n = startOn(t, d, cfg)
+		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders")})
+		require.NoError(t, n.Flush(soon(t)))
+		post(t, n, orders, urgent("later", 9))
+		require.NoError(t, n.Flush(soon(t)))
+		assert.Equal(t, []string{"urgent", "later", "a", "b"}, browse(t, home, orders))
+		assert.Zero(t, home.Stats().Repeats)
+
+		time.Sleep(2 * time.Minute)
+		assert.Empty(t, n.Stats().Queues)
+	})
+}
+
+func TestForwardedMessageStaysBoundToItsHomeWhichStallsNoOther(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		homeDisk, ownDisk := newDisk(), newDisk()
+		home, sync := startSlow(t, homeDisk, queues(QueueConfig{}, "orders"))
+		cfg := Config{Peers: []string{endpoint(t, "home"), endpoint(t, "other")}}
+		n := startOn(t, ownDisk, cfg)
+		post(t, n, orders, codec.Text("bound"))
+		synctest.Wait()
+		sync <- errors.New("the disk broke")
+		assert.Error(t, home.Close())
+		require.NoError(t, n.Close())
+
+		other := start(t, Config{Bind: endpoint(t, "other"), Resources: queues(QueueConfig{}, "orders")})
+		n = startOn(t, ownDisk, cfg)
+		post(t, n, orders, codec.Text("free"))
+		synctest.Wait()
+		assert.Equal(t, []string{"free"}, browse(t, other, orders))
+
+		home = startOn(t, homeDisk, Config{Bind: endpoint(t, "home")})
+		require.NoError(t, n.Flush(soon(t)))
+		assert.Equal(t, []string{"bound"}, browse(t, home, orders))
+	})
+}
+
+func TestRefusedAndExpiredPostsGoToTheSendersDeadLetters(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders"), Authorize: func(Access) error {
+			return errors.New("go away")
+		}})
+		n := start(t, Config{})
+		post(t, n, orders, codec.Text("a"), codec.Text("b"))
+		require.NoError(t, n.Post(soon(t), invoices, codec.Text("c"), TimeToLive(time.Second)))
+		require.NoError(t, n.Connect(home.Endpoints()[0]))
+		require.NoError(t, n.Flush(soon(t)))
+
+		c := consume(t, n, deadLetters, ConsumerConfig{})
+		assert.Equal(t, "refused: not allowed to send queue:orders: go away", receive(t, c, "a").DeadReason)
+		assert.Equal(t, "queue:orders", receive(t, c, "b").DeadOrigin)
+		assert.Equal(t, "expired", receive(t, c, "c").DeadReason)
+	})
+}
+
+func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{OutboxMessages: 20})
+		for i := range 20 {
+			post(t, n, orders, codec.Text(strconv.Itoa(i)))
+		}
+		assert.ErrorIs(t, n.Post(within(t, time.Second), orders, codec.Text("too many")), ErrFull)
+
+		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{MaxMessages: 3}, "orders")})
+		require.NoError(t, n.Connect(home.Endpoints()[0]))
+		c := consume(t, home, orders, ConsumerConfig{})
+		for i := range 20 {
+			require.NoError(t, receive(t, c, strconv.Itoa(i)).Ack(soon(t)))
+		}
+		require.NoError(t, n.Flush(soon(t)))
+		assert.Empty(t, drain(t, c))
+	})
+}

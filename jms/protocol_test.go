@@ -1,0 +1,78 @@
+package jms
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/socket"
+)
+
+func TestPythonClientSendsAndConsumes(t *testing.T) {
+	python := testenv.Python(t, "zmq", "msgpack")
+	home := start(t, Config{Bind: "tcp://127.0.0.1:*", Resources: queues(QueueConfig{}, "orders")})
+	send(t, home, orders, "from Go")
+	script := filepath.Join(testenv.Root(), "examples", "python", "queue_client.py")
+	out, err := exec.CommandContext(soon(t), python, script, home.Endpoints()[0], "queue:orders", "from Python").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	assert.Equal(t, "from Go\n", string(out))
+	assert.Equal(t, []string{"from Python"}, browse(t, home, orders))
+}
+
+// FuzzPeer has a linked peer say anything, twice, in the middle of some work.
+func FuzzPeer(f *testing.F) {
+	order := codec.Text("a")
+	order.Destination = string(orders)
+	payload, err := codec.Marshal(order)
+	require.NoError(f, err)
+	for _, op := range []wire.Op{
+		{Kind: wire.Send, Stream: "s", Seq: 1},
+		{Kind: wire.Commit, Stream: "s", Seq: 1, Acks: []wire.Held{{Consumer: 1, Tags: []uint64{1, 1}}}},
+		{Kind: wire.Attach, ID: 2, Consumer: 2, Destination: "topic:#", Selector: "a = 1", Subscription: &wire.Subscription{Name: "s", Durable: true}},
+		{Kind: wire.Reject, Consumer: 1, Tags: []uint64{1}, Delay: 5},
+		{Kind: wire.Bury, Consumer: 1, Tags: []uint64{1}},
+		{Kind: wire.Release, Consumer: 1, Round: 3},
+		{Kind: wire.Browse, ID: 2, Destination: "queue:orders", Cursor: 1 << 63},
+		{Kind: wire.Declare, Resources: &wire.Resources{Queues: []wire.Queue{{Name: "orders", RetryBackoff: 1e300}}}},
+		{Kind: wire.Delete, Destination: "topic:#"},
+		{Kind: wire.Homes, Add: []string{"queue:orders", "topic:#"}},
+		{Kind: wire.Deliver, Consumer: 1, Attempts: []wire.Attempt{{Tag: 1}}},
+	} {
+		frames, err := wire.Encode(&op)
+		require.NoError(f, err)
+		f.Add(frames[0], payload)
+	}
+	f.Fuzz(func(t *testing.T, control, payload []byte) {
+		bubble(t, func(t *testing.T) {
+			r := queues(QueueConfig{}, "orders")
+			r.Topics = topics("#").Topics
+			home := startOn(t, newDisk(), Config{Bind: "inproc://*", Resources: r, Authorize: func(Access) error { return nil }})
+			send(t, home, orders, "a")
+			peer := pattern.NewDealer(socket.Config{})
+			defer peer.Close()
+			require.NoError(t, peer.Connect(home.Endpoints()[0]))
+			for _, op := range []wire.Op{
+				{Kind: wire.Hello, Greeting: &wire.Greeting{Version: wire.Version, Node: "fuzz"}},
+				{Kind: wire.Attach, Consumer: 1, Destination: "queue:orders", Credit: 1},
+			} {
+				frames, err := wire.Encode(&op)
+				require.NoError(t, err)
+				require.NoError(t, peer.Send(soon(t), frames...))
+			}
+			for range 2 {
+				synctest.Wait()
+				require.NoError(t, peer.Send(soon(t), control, payload))
+			}
+			synctest.Wait()
+			assert.NoError(t, home.Declare(Resources{}), "the node still works")
+		})
+	})
+}

@@ -1,0 +1,156 @@
+package jms
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+var invoices = Queue("invoices")
+
+func session(t *testing.T, n *Node, cfg SessionConfig) *Session {
+	t.Helper()
+	s, err := n.NewSession(cfg)
+	require.NoError(t, err)
+	return s
+}
+
+func TestAutomaticModesAcknowledgeOnReceive(t *testing.T) {
+	for _, mode := range []AckMode{AutoAck, DupsOK} {
+		home, n := pair(t, queues(QueueConfig{}, "orders"))
+		send(t, n, orders, "a", "b")
+		d := receive(t, consume(t, session(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{}), "a")
+		require.NoError(t, d.Ack(soon(t)))
+		require.NoError(t, n.Close())
+		assert.Equal(t, []string{"b"}, browse(t, home, orders))
+		require.NoError(t, home.Close())
+	}
+}
+
+func TestClientAckCoversTheSessionAndRecoverKeepsOrder(t *testing.T) {
+	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
+	send(t, n, orders, "a", "b", "c")
+	send(t, n, invoices, "x")
+	s := session(t, n, SessionConfig{Mode: ClientAck})
+	c, other := consume(t, s, orders, ConsumerConfig{}), consume(t, s, invoices, ConsumerConfig{})
+	receive(t, c, "a")
+	receive(t, c, "b")
+	require.NoError(t, s.Recover(soon(t)))
+
+	first := receive(t, c, "a")
+	assert.True(t, first.Redelivered)
+	receive(t, c, "b")
+	receive(t, other, "x")
+	require.NoError(t, other.Close()) // as in JMS, the session still has its message
+	require.NoError(t, first.Ack(soon(t)))
+	assert.Equal(t, []string{"c"}, browse(t, n, orders))
+	assert.Empty(t, browse(t, n, invoices))
+}
+
+func TestTransactionIsAllOrNothing(t *testing.T) {
+	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
+	send(t, n, orders, "order")
+	s := session(t, n, SessionConfig{Mode: Transacted})
+	c := consume(t, s, orders, ConsumerConfig{})
+	work := func(invoice string) {
+		receive(t, c, "order")
+		require.NoError(t, s.Send(soon(t), invoices, codec.Text(invoice)))
+		assert.Empty(t, browse(t, n, invoices))
+	}
+	work("first")
+	require.NoError(t, s.Rollback(soon(t)))
+	work("second")
+	require.NoError(t, s.Commit(soon(t)))
+	require.NoError(t, s.Commit(soon(t)))
+	assert.Empty(t, browse(t, n, orders))
+	assert.Equal(t, []string{"second"}, browse(t, n, invoices))
+}
+
+func TestCommitFailsWholeIfADeliveryHasTimedOut(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
+		send(t, n, orders, "a", "b")
+		s := session(t, n, SessionConfig{Mode: Transacted})
+		c := consume(t, s, orders, ConsumerConfig{})
+		receive(t, c, "a")
+		require.NoError(t, receive(t, c, "b").Extend(soon(t), time.Hour))
+		require.NoError(t, s.Send(soon(t), invoices, codec.Text("x")))
+		time.Sleep(time.Minute)
+		assert.ErrorIs(t, s.Commit(soon(t)), ErrStale)
+		assert.Empty(t, browse(t, n, invoices))
+		assert.Equal(t, []string{"a", "b"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+	})
+}
+
+func TestTransactionAcrossHomesNeedsLeaveToSplit(t *testing.T) {
+	for _, split := range []bool{false, true} {
+		bubble(t, func(t *testing.T) {
+			a := start(t, Config{Bind: endpoint(t, "a"), Resources: queues(QueueConfig{}, "orders")})
+			b := start(t, Config{Bind: endpoint(t, "b"), Resources: queues(QueueConfig{}, "invoices")})
+			n := join(t, a, b)
+			send(t, n, orders, "order")
+			s := session(t, n, SessionConfig{Mode: Transacted, AllowSplit: split})
+			receive(t, consume(t, s, orders, ConsumerConfig{}), "order")
+			require.NoError(t, s.Send(soon(t), invoices, codec.Text("invoice")))
+
+			err := s.Commit(soon(t))
+			require.NoError(t, n.Flush(soon(t)))
+			assert.Equal(t, !split, errors.Is(err, ErrSpansHomes))
+			assert.Equal(t, split, len(browse(t, n, invoices)) == 1)
+			assert.Equal(t, split, len(browse(t, n, orders)) == 0)
+		})
+	}
+}
+
+func TestCommitWhoseReplyWasLostIsMadeOnce(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDisk()
+		home, sync := startSlow(t, d, queues(QueueConfig{}, "invoices"))
+		n := join(t, home)
+		s := session(t, n, SessionConfig{Mode: Transacted})
+		require.NoError(t, s.Send(soon(t), invoices, codec.Text("x")))
+		assert.ErrorIs(t, s.Commit(within(t, time.Second)), ErrOutcomeUnknown)
+		sync <- errors.New("the disk broke")
+		assert.Error(t, home.Close())
+		assert.ErrorIs(t, s.Commit(within(t, time.Second)), ErrOutcomeUnknown)
+
+		startOn(t, d, Config{Bind: endpoint(t, "home")})
+		require.NoError(t, s.Commit(soon(t)))
+		assert.Equal(t, []string{"x"}, browse(t, n, invoices))
+	})
+}
+
+func TestTransactionMayRefillTheFullQueueThatItDrains(t *testing.T) {
+	_, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
+	send(t, n, orders, "a")
+	s := session(t, n, SessionConfig{Mode: Transacted})
+	receive(t, consume(t, s, orders, ConsumerConfig{}), "a")
+	require.NoError(t, s.Send(soon(t), orders, codec.Text("b")))
+	require.NoError(t, s.Commit(soon(t)))
+	assert.Equal(t, []string{"b"}, browse(t, n, orders))
+}
+
+func TestTransactedListenerCommitsOnlyWhatSucceeds(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
+		send(t, n, orders, "a")
+		s := session(t, n, SessionConfig{Mode: Transacted})
+		_ = consume(t, s, orders, ConsumerConfig{}).Listen(within(t, time.Minute), func(ctx context.Context, d *Delivery) error {
+			require.NoError(t, s.Send(ctx, invoices, codec.Text("x")))
+			if d.DeliveryCount < 3 {
+				return errors.New("not yet")
+			}
+			return nil
+		})
+		synctest.Wait()
+		assert.Equal(t, []string{"x"}, browse(t, n, invoices))
+		assert.Empty(t, browse(t, n, orders))
+	})
+}

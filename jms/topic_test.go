@@ -1,0 +1,137 @@
+package jms
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	prices  = Topic("prices.#")
+	eu      = Topic("prices.eu")
+	durable = ConsumerConfig{ClientID: "shop", Subscription: "audit", Durable: true}
+)
+
+func TestTopicReachesEachMatchingSubscription(t *testing.T) {
+	home, n := pair(t, topics("prices.#"))
+	send(t, n, eu, "before")
+	all := consume(t, n, Topic("#"), ConsumerConfig{})
+	one := consume(t, n, Topic("prices.*"), ConsumerConfig{})
+	picky := consume(t, n, prices, ConsumerConfig{Selector: "n = 1"})
+	foreign := consume(t, n, prices, ConsumerConfig{NoLocal: true})
+	send(t, n, eu, "a")
+	require.NoError(t, home.Send(soon(t), Topic("prices.eu.oil"), with("b", "n", 1)))
+
+	assert.Equal(t, []string{"a", "b"}, drain(t, all))
+	assert.Equal(t, []string{"a"}, drain(t, one))
+	assert.Equal(t, []string{"b"}, drain(t, picky))
+	assert.Equal(t, []string{"b"}, drain(t, foreign))
+	assert.EqualValues(t, 1, home.Stats().Unrouted)
+}
+
+func TestTheFourKindsOfSubscription(t *testing.T) {
+	for name, cfg := range map[string]ConsumerConfig{
+		"plain":          {},
+		"durable":        {Subscription: "s", Durable: true},
+		"shared":         {Subscription: "s", Shared: true},
+		"shared durable": {Subscription: "s", Shared: true, Durable: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cfg.Prefetch = -1
+			home, n := pair(t, topics("prices.#"))
+			first := consume(t, n, eu, cfg)
+			second, err := home.Consume(soon(t), eu, cfg)
+			send(t, n, eu, "a", "b")
+			require.NoError(t, receive(t, first, "a").Ack(soon(t)))
+			switch {
+			case cfg.Shared:
+				assert.Equal(t, []string{"b"}, drain(t, second))
+			case cfg.Durable:
+				require.ErrorIs(t, err, ErrInUse)
+				second = first
+				assert.Equal(t, []string{"b"}, drain(t, first))
+			default:
+				assert.Equal(t, []string{"a", "b"}, drain(t, second))
+			}
+			require.NoError(t, first.Close())
+			require.NoError(t, second.Close())
+
+			send(t, n, eu, "while away")
+			assert.Equal(t, cfg.Durable, len(drain(t, consume(t, n, eu, cfg))) == 1)
+		})
+	}
+}
+
+func TestDurableSubscriptionStartsAfreshWithAnotherSelector(t *testing.T) {
+	_, n := pair(t, topics("prices.#"))
+	c := consume(t, n, prices, durable)
+	send(t, n, eu, "a")
+	changed := durable
+	changed.Selector = "TRUE"
+	_, err := n.Consume(soon(t), prices, changed)
+	assert.ErrorIs(t, err, ErrInUse)
+	assert.ErrorIs(t, n.Unsubscribe(soon(t), "shop", "audit"), ErrInUse)
+
+	require.NoError(t, c.Close())
+	assert.Empty(t, drain(t, consume(t, n, prices, changed)))
+}
+
+func TestDurableSubscriptionNeedsADirectory(t *testing.T) {
+	_, err := start(t, Config{Resources: topics("#")}).Consume(soon(t), prices, durable)
+	assert.ErrorContains(t, err, "has no directory")
+}
+
+func TestNewHomeCoversASubscriptionFromItsDeclarationOrTellsSinceWhen(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		began := time.Now().UTC()
+		r := topics("prices.#")
+		late := startOn(t, newDisk(), Config{Bind: endpoint(t, "late"), Resources: r})
+		r.Subscriptions = []Subscription{{ClientID: "shop", Name: "audit", Topic: "prices.#"}}
+		declared := startOn(t, newDisk(), Config{Bind: endpoint(t, "declared"), Resources: r})
+		send(t, late, eu, "missed")
+		send(t, declared, eu, "kept")
+		time.Sleep(time.Hour)
+
+		c := consume(t, join(t, late, declared), prices, durable)
+		assert.Equal(t, []string{"kept"}, drain(t, c))
+		assert.ElementsMatch(t, []Home{{Node: declared.ID(), Since: began}, {Node: late.ID(), Since: began.Add(time.Hour)}}, c.Homes())
+	})
+}
+
+func TestUnsubscribeReachesAHomeThatWasDownAfterBothRestart(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		homeDisk, ownDisk := newDisk(), newDisk()
+		homeCfg, ownCfg := Config{Bind: endpoint(t, "home"), Resources: topics("#")}, Config{Peers: []string{endpoint(t, "home")}}
+		home, n := startOn(t, homeDisk, homeCfg), startOn(t, ownDisk, ownCfg)
+		require.NoError(t, consume(t, n, prices, durable).Close())
+		require.NoError(t, home.Close())
+		assert.ErrorIs(t, n.Unsubscribe(soon(t), "shop", "audit"), ErrOutcomeUnknown)
+		require.NoError(t, n.Close())
+
+		home = startOn(t, homeDisk, homeCfg)
+		require.Len(t, home.Stats().Queues, 1)
+		n = startOn(t, ownDisk, ownCfg)
+		synctest.Wait()
+		assert.Empty(t, home.Stats().Queues)
+		assert.ErrorIs(t, n.Unsubscribe(soon(t), "shop", "audit"), ErrNotFound)
+	})
+}
+
+func TestFullSubscriptionHoldsTheTopicBackForAll(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, n := pair(t, Resources{Topics: map[string]QueueConfig{"#": {MaxMessages: 1}}})
+		slow, fast := consume(t, n, eu, ConsumerConfig{}), consume(t, n, eu, ConsumerConfig{})
+		send(t, n, eu, "a")
+		assert.Equal(t, []string{"a"}, drain(t, fast))
+		r, err := n.SendAsync(soon(t), eu, urgent("b", 4))
+		require.NoError(t, err)
+		assert.Empty(t, drain(t, fast))
+
+		require.NoError(t, slow.Close())
+		require.NoError(t, r.Wait(soon(t)))
+		assert.Equal(t, []string{"b"}, drain(t, fast))
+	})
+}
