@@ -91,6 +91,9 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 		c.topUp() // another call may have taken what came for this one
 		return len(c.fetched) > 0 || unanswered == 0 || c.failure() != nil
 	})
+	if c.limit <= 0 && c.waiting == 1 && len(c.fetched) == 0 {
+		c.release() // or the credit would fetch a message that nobody has asked for
+	}
 	if err = cmp.Or(err, c.failure()); err == nil && len(c.fetched) == 0 {
 		return ErrEmpty
 	}
