@@ -86,6 +86,9 @@ func (c Config) plan() ([]workload.Workload, error) {
 		if pattern == durablePattern {
 			continue
 		}
+		if !slices.Contains(workload.Patterns, pattern) {
+			return nil, fmt.Errorf("unknown pattern %q: choose from %s, %s", pattern, strings.Join(workload.Patterns, ", "), durablePattern)
+		}
 		for _, transport := range transports {
 			for _, size := range chosen(c.Sizes, []int{64, 1 << 10, 64 << 10}) {
 				for _, envelope := range chosen(c.Envelopes, []bool{false, true}) {

@@ -137,6 +137,20 @@ func TestTransactionMayRefillTheFullQueueThatItDrains(t *testing.T) {
 	assert.Equal(t, []string{"b"}, browse(t, n, orders))
 }
 
+func TestTransactionWaitsToAddMoreThanItDrains(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
+		send(t, n, orders, "a")
+		s := session(t, n, SessionConfig{Mode: Transacted})
+		receive(t, consume(t, s, orders, ConsumerConfig{}), "a")
+		for range 2 {
+			require.NoError(t, s.Send(soon(t), orders, codec.Text("b")))
+		}
+		assert.ErrorIs(t, s.Commit(soon(t)), ErrFull)
+		assert.Equal(t, []string{"a"}, browse(t, n, orders))
+	})
+}
+
 func TestTransactedListenerCommitsOnlyWhatSucceeds(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))

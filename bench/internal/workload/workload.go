@@ -88,6 +88,9 @@ func (w Workload) String() string {
 	if w.Envelope {
 		name += " envelope"
 	}
+	if w.InFlight > 0 && w.Pattern != DealerRouter {
+		name += fmt.Sprintf(", %d in flight", w.InFlight)
+	}
 	return name
 }
 

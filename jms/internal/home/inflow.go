@@ -55,8 +55,8 @@ func (p *Peer) forget(stream string) {
 	if in := p.inflows[stream]; in != nil {
 		in.stopWaiting()
 		delete(p.inflows, stream)
-		p.home.main.batch.Delete(nameKey(markKeys, stream))
 	}
+	p.home.main.batch.Delete(nameKey(markKeys, stream))
 }
 
 func (in *inflow) waitFor(q *queue) {

@@ -95,19 +95,17 @@ func (p *Peer) accept(in *inflow, c *parcel, post bool) error {
 
 // commit makes all the changes of a transaction, or none.
 func (p *Peer) commit(in *inflow, r *request) error {
-	var drained []*queue
+	freed := map[*queue]int{}
 	for _, held := range r.Acks {
 		c := p.consumers[held.Consumer]
 		if c == nil || slices.ContainsFunc(held.Tags, func(tag uint64) bool { return c.leases[tag] == nil }) {
 			return stale()
 		}
-		if !slices.Contains(drained, c.queue) {
-			drained = append(drained, c.queue)
-		}
+		freed[c.queue] += len(slices.Compact(slices.Sorted(slices.Values(held.Tags))))
 	}
 	targets := make([][]*queue, len(r.parcels))
 	for i := range r.parcels {
-		queues, err := p.admit(in, &r.parcels[i], r.Post, drained)
+		queues, err := p.admit(in, &r.parcels[i], r.Post, freed)
 		if err != nil {
 			return err
 		}
@@ -130,9 +128,9 @@ func (p *Peer) commit(in *inflow, r *request) error {
 }
 
 // admit returns the queues that c goes to, if they all have room; the result is
-// valid until the next call. A transaction need not wait for a queue that it
-// drains, which might otherwise wait for it.
-func (p *Peer) admit(in *inflow, c *parcel, post bool, drained []*queue) (queues []*queue, err error) {
+// valid until the next call. A transaction may fill the places that it frees,
+// since a full queue might otherwise wait for it.
+func (p *Peer) admit(in *inflow, c *parcel, post bool, freed map[*queue]int) (queues []*queue, err error) {
 	switch {
 	case c.refusal != nil:
 		return nil, c.refusal
@@ -147,7 +145,9 @@ func (p *Peer) admit(in *inflow, c *parcel, post bool, drained []*queue) (queues
 		if q.shelf.store.Full() {
 			return nil, wire.DiskFull.Errorf("%s: the disk of node %s is full", c.destination, p.home.id)
 		}
-		if q.full() && !q.DropWhenFull && !slices.Contains(drained, q) {
+		if freed[q] > 0 {
+			freed[q]--
+		} else if q.full() && !q.DropWhenFull {
 			in.waitFor(q)
 			return nil, wire.Full.Errorf("%s is full, with %d messages of %d bytes in all", q.destination(), q.messages, q.bytes)
 		}

@@ -104,7 +104,8 @@ func TestDamageToAnyFileIsReportedOrHarmless(t *testing.T) {
 		}
 		try("deleted", func(fs vfs.FS) { require.NoError(t, fs.Remove(name)) })
 		content := readFile(t, whole, name)
-		for at := len(content) - 1; at >= 0; at -= 1 + len(content)/6 {
+		used := len(bytes.TrimRight(content, "\x00")) // a log is padded
+		for at := used - 1; at >= 0; at -= 1 + used/6 {
 			try(fmt.Sprint("cut at ", at), func(fs vfs.FS) { writeFile(t, fs, name, content[:at]) })
 			try(fmt.Sprint("flipped at ", at), func(fs vfs.FS) {
 				flipped := bytes.Clone(content)

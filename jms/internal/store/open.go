@@ -54,7 +54,7 @@ func Open(dir string, o Options) (Store, error) {
 		reclaim: &reclaimer{wake: make(chan struct{}, 1)},
 		stopped: make(chan struct{}),
 	}
-	o.FS = guardedFS{o.FS, d.fault}
+	o.FS = guardedFS{paddedFS{o.FS}, d.fault}
 	if err := d.check(d.load(dir, o)); err != nil {
 		// The fault is the cause; these have nothing to add.
 		if d.db != nil {

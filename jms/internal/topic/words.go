@@ -9,10 +9,7 @@ const (
 
 // cut splits s, which has at least one word, after its first.
 func cut(s string) (word, rest string, more bool) {
-	if i := strings.IndexByte(s, '.'); i >= 0 {
-		return s[:i], s[i+1:], true
-	}
-	return s, "", false
+	return strings.Cut(s, ".")
 }
 
 func split(s string) []string {

@@ -1,0 +1,68 @@
+package store
+
+import (
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	// padding is how far ahead of its end a log is filled with zeros.
+	padding = 256 << 10
+	// smallSync is the most that a sync may cover for padding to pay: zeros
+	// double what is written.
+	smallSync = 16 << 10
+)
+
+// A paddedFS makes small syncs of Pebble's log cheaper. A sync that lengthens a
+// file must also commit the file system's journal, which takes about as long
+// again. One that overwrites zeros need not. To Pebble, zeros end a log.
+type paddedFS struct{ vfs.FS }
+
+func (p paddedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	f, err := p.FS.Create(name, c)
+	return pad(name, f, err)
+}
+
+func (p paddedFS) ReuseForWrite(from, to string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	f, err := p.FS.ReuseForWrite(from, to, c)
+	return pad(to, f, err)
+}
+
+func (p paddedFS) Unwrap() vfs.FS { return p.FS }
+
+func pad(name string, f vfs.File, err error) (vfs.File, error) {
+	if err != nil || !strings.HasSuffix(name, ".log") {
+		return f, err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		_ = f.Close() // err says more
+		return nil, err
+	}
+	return &paddedLog{File: f, size: info.Size()}, nil
+}
+
+// A paddedLog is written and synced by one goroutine at a time.
+type paddedLog struct {
+	vfs.File
+	written, synced, size int64
+}
+
+func (l *paddedLog) Write(p []byte) (int, error) {
+	n, err := l.File.Write(p)
+	l.written += int64(n)
+	return n, err
+}
+
+func (l *paddedLog) SyncData() error {
+	if l.written-l.synced <= smallSync && l.written+smallSync > l.size {
+		from := max(l.written, l.size)
+		if _, err := l.WriteAt(make([]byte, padding), from); err != nil {
+			return err
+		}
+		l.size = from + padding
+	}
+	l.synced = l.written
+	return l.File.SyncData()
+}
