@@ -1,72 +1,107 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/codec/selector"
 	"github.com/skeinmq/skein/jms"
 )
 
-// clientFlags are those of the commands that use other nodes' destinations.
-type clientFlags struct {
-	Destination string        `arg:"" help:"Such as queue:orders or topic:prices.eu."`
-	Peer        []string      `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to. May repeat."`
-	Lines       formatFlags   `embed:""`
-	Security    securityFlags `embed:""`
+// peerFlags say which nodes a command links to, and how.
+type peerFlags struct {
+	Peer     []string      `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat."`
+	Security securityFlags `embed:""`
 }
 
-func (f *clientFlags) check(parsed *kong.Context) error {
-	if _, err := jms.ParseDestination(f.Destination); err != nil {
-		return err
-	}
-	if f.Lines.Format == formatFrames {
-		return errors.New("--format frames is for sockets: choose text or envelope")
+func (f *peerFlags) check(parsed *kong.Context) error {
+	if s := &f.Security; s.serves() || s.CurveSecretFile != "" && !s.CurveServer.given {
+		return errors.New("this command only dials: give a client's security flags, such as --curve-server or --plain-user")
 	}
 	return f.Security.check(parsed)
 }
 
-// open starts a node that is a home of nothing.
-func (f *clientFlags) open(std *streams) (*jms.Node, jms.Destination, error) {
-	d, err := jms.ParseDestination(f.Destination)
-	if err != nil {
-		return nil, "", err
-	}
+// open starts a node that is a home of nothing. It calls fail once every peer
+// has turned that node away.
+func (f *peerFlags) open(std *streams, fail func(error)) (*jms.Node, error) {
 	cfg := jms.Config{Peers: f.Peer}
 	if err := f.Security.apply(&cfg.Client, std, f.Peer); err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	node, err := jms.Open(cfg)
-	return node, d, err
+	cfg.Client.OnEvent = newMonitor(std, endpointFlags{Connect: f.Peer}, fail).observe
+	return jms.Open(cfg)
 }
 
-// withLinkTrouble adds to err why a peer has no link, if one has none.
-func withLinkTrouble(err error, node *jms.Node) error {
-	for _, peer := range node.Stats().Peers {
-		if !peer.Linked {
-			return fmt.Errorf("%w; no link to %s: %s", err, peer.Endpoint, peer.Error)
+// awaitAll waits for a link to every peer, for a job that would be incomplete
+// without one of them.
+func (f *peerFlags) awaitAll(ctx context.Context, node *jms.Node) error {
+	for _, peer := range f.Peer {
+		if _, err := node.WaitPeer(ctx, peer); err != nil {
+			return explain(ctx, err)
 		}
 	}
+	return nil
+}
+
+// clientFlags are those of the commands that move a destination's messages.
+type clientFlags struct {
+	Destination destination `arg:"" help:"Such as queue:orders or topic:prices.eu."`
+	Peers       peerFlags   `embed:""`
+	Format      format      `short:"f" default:"text" placeholder:"FORMAT" help:"What a line holds. text (the default): the body. envelope: the whole message as JSON."`
+}
+
+func (f *clientFlags) check(parsed *kong.Context) error {
+	if f.Format == formatFrames {
+		return errors.New("--format frames is for sockets: choose text or envelope")
+	}
+	return f.Peers.check(parsed)
+}
+
+// A destination is an argument that names a queue or a topic.
+type destination struct{ jms.Destination }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *destination) UnmarshalText(text []byte) (err error) {
+	d.Destination, err = jms.ParseDestination(string(text))
 	return err
 }
 
-// printMessage prints a text or bytes body, or else the whole envelope.
-func (o *output) printMessage(m *codec.Message) error {
-	if o.format == formatText {
-		if text, err := m.Text(); err == nil {
-			return o.print([][]byte{[]byte(text)})
-		}
-		if data, err := m.Bytes(); err == nil {
-			return o.print([][]byte{data})
-		}
+// choiceFlags say which messages to print.
+type choiceFlags struct {
+	Selector *string `placeholder:"SQL" help:"Only the messages that match, as in \"region = 'eu'\"."`
+	Count    *uint64 `placeholder:"N" help:"Exit after this many messages."`
+}
+
+func (f *choiceFlags) check() error {
+	switch {
+	case f.Count != nil && *f.Count == 0:
+		return errors.New("--count cannot be zero: leave it out for no limit")
+	case f.Selector != nil && strings.TrimSpace(*f.Selector) == "":
+		// An unset variable must not take every message.
+		return errors.New("--selector cannot be empty: leave it out for every message")
 	}
-	data, err := codec.Marshal(m)
-	if err != nil {
+	_, err := selector.Parse(f.selector())
+	return err
+}
+
+func (f *choiceFlags) selector() string { return *cmp.Or(f.Selector, new("")) }
+
+// wants reports whether --count leaves room for another message.
+func (f *choiceFlags) wants(printed uint64) bool { return f.Count == nil || printed < *f.Count }
+
+// explain rewords the error of a call that ctx ended, to give ctx's cause and
+// then what the call was waiting for.
+func explain(ctx context.Context, err error) error {
+	if ctx.Err() == nil || !errors.Is(err, ctx.Err()) {
 		return err
 	}
-	whole := *o
-	whole.format = formatEnvelope
-	return whole.print([][]byte{data})
+	if awaited, ok := strings.CutSuffix(err.Error(), ": "+ctx.Err().Error()); ok {
+		return fmt.Errorf("%w: %s", context.Cause(ctx), awaited)
+	}
+	return context.Cause(ctx)
 }

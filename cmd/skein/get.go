@@ -3,65 +3,155 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/skeinmq/skein/jms"
 )
 
+const (
+	// maxAcks bounds the acknowledgements under way, which share a home's syncs.
+	maxAcks = 1024
+	// answerTime is what a home has to answer, however short --idle is.
+	answerTime = 2 * time.Second
+)
+
 type getCommand struct {
 	Client       clientFlags   `embed:""`
-	Selector     string        `placeholder:"SQL" help:"Take only the messages that match."`
-	Count        *uint64       `placeholder:"N" help:"Exit after this many messages."`
-	Idle         time.Duration `placeholder:"TIME" help:"Exit 0 once no message has come for this long."`
-	Subscription string        `placeholder:"NAME" help:"Use this durable subscription to the topic."`
+	Choice       choiceFlags   `embed:""`
+	Idle         time.Duration `placeholder:"TIME" help:"Exit 0 once no message has come for this long, such as 2s; or fail, if no home was reached."`
+	Subscription *string       `placeholder:"NAME" help:"Use this durable subscription, which collects the topic's messages between runs. Another topic or selector empties it."`
+}
+
+// Help follows the summary in --help.
+func (*getCommand) Help() string {
+	return `Runs until interrupted, unless given --count or --idle. A message is acknowledged only after its line is written, so a crash may repeat lines. In the text format a newline is printed as \n, and a message that is neither text nor bytes as an envelope.
+
+Examples:
+
+	skein get queue:orders --peer tcp://127.0.0.1:7400 --idle 2s
+	skein get queue:orders --peer tcp://127.0.0.1:7400 --selector "region = 'eu'" --count 1
+	skein get 'topic:prices.*' --peer tcp://127.0.0.1:7400 --subscription audit -f envelope`
 }
 
 // Validate refuses a command line that cannot work.
-func (c *getCommand) Validate(parsed *kong.Context) error { return c.Client.check(parsed) }
+func (c *getCommand) Validate(parsed *kong.Context) error {
+	switch {
+	case c.Idle < 0:
+		return errors.New("--idle cannot be negative")
+	case c.Subscription != nil && strings.TrimSpace(*c.Subscription) == "":
+		return errors.New("--subscription cannot be empty")
+	case c.Subscription != nil && !c.Client.Destination.IsTopic():
+		return errors.New("--subscription is only for a topic")
+	}
+	return cmp.Or(c.Choice.check(), c.Client.check(parsed))
+}
 
-// Run prints each message, and only then acknowledges it.
+// Run prints messages until the flags or ctx say to stop.
 func (c *getCommand) Run(ctx context.Context, std *streams) error {
-	node, from, err := c.Client.open(std)
+	alive, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	node, err := c.Client.Peers.open(std, fail)
 	if err != nil {
 		return err
 	}
 	defer node.Close()
-	consumer, err := node.Consume(ctx, from, jms.ConsumerConfig{Selector: c.Selector, Subscription: c.Subscription, Durable: c.Subscription != ""})
-	if err != nil {
-		return err
-	}
-	defer consumer.Close()
 	acking, release := withGrace(ctx)
 	defer release()
-	waiting, stop := context.WithCancel(ctx)
-	defer stop()
-	idle := cmp.Or(c.Idle, 1<<62)
-	silence := time.AfterFunc(idle, stop)
-	defer silence.Stop()
-	if err := consumer.WaitHomes(waiting, 1); err != nil {
-		return withLinkTrouble(fmt.Errorf("reached no home of %s: %w", from, err), node)
+
+	consumer, err := c.attach(alive, std, node)
+	if err == nil {
+		defer consumer.Close()
+		err = c.print(alive, acking, std, consumer)
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
+		return nil // what was not printed is still at its home
+	}
+	return err
+}
+
+// attach returns a consumer that a home has taken.
+func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (*jms.Consumer, error) {
+	from, cfg := c.Client.Destination.Destination, jms.ConsumerConfig{Selector: c.Choice.selector()}
+	if c.Subscription != nil {
+		cfg.Subscription, cfg.Durable = *c.Subscription, true
+	}
+	if c.Idle > 0 {
+		limit := max(c.Idle, answerTime)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("reached no home in %s", limit))
+		defer cancel()
+	}
+	consumer, err := node.Consume(ctx, from, cfg)
+	if err != nil {
+		return nil, explain(ctx, err)
+	}
+	if len(consumer.Homes()) == 0 && ctx.Err() == nil {
+		std.note("waiting for a home of %s", from)
+	}
+	if err := consumer.WaitHomes(ctx, 1); err != nil {
+		return nil, explain(ctx, err) // the consumer ends with its node
 	}
 	std.note("attached to %s", from)
-	out := newOutput(std, c.Client.Lines.Format)
-	for n := uint64(0); c.Count == nil || n < *c.Count; n++ {
-		silence.Reset(idle)
-		d, err := consumer.Receive(waiting)
-		silence.Stop()
-		if err != nil && waiting.Err() != nil {
+	return consumer, nil
+}
+
+// print writes each message, and only then acknowledges it. It takes one at a
+// time, so that a stalled output keeps no others from other consumers.
+func (c *getCommand) print(ctx, acking context.Context, std *streams, consumer *jms.Consumer) error {
+	var acks errgroup.Group
+	var failedAcks atomic.Uint64
+	acks.SetLimit(maxAcks)
+	defer func() {
+		if err := acks.Wait(); err != nil {
+			std.note("%s printed, and may be delivered again: %v", plural(failedAcks.Load(), "message"), err)
+		}
+	}()
+	out := newOutput(std, c.Client.Format)
+	for printed := uint64(0); c.Choice.wants(printed); printed++ {
+		d, err := c.receive(ctx, consumer)
+		if errors.Is(err, jms.ErrEmpty) {
 			break
 		}
 		if err != nil {
+			return explain(ctx, err)
+		}
+		if err := out.printMessage(d.Message); err != nil {
 			return err
 		}
-		if err := cmp.Or(out.printMessage(d.Message), out.flush()); err != nil {
-			return err
-		}
-		if err := d.Ack(acking); err != nil {
-			return &lossError{1, "printed, but perhaps not acknowledged", err}
-		}
+		acks.Go(func() error {
+			err := d.Ack(acking)
+			if err != nil {
+				failedAcks.Add(1)
+			}
+			return explain(acking, err)
+		})
 	}
 	return nil
+}
+
+// receive returns the next message, or [jms.ErrEmpty] once --idle has passed.
+func (c *getCommand) receive(ctx context.Context, consumer *jms.Consumer) (*jms.Delivery, error) {
+	if c.Idle == 0 {
+		return consumer.Receive(ctx)
+	}
+	silence, cancel := context.WithTimeout(ctx, c.Idle)
+	defer cancel()
+	d, err := consumer.Receive(silence)
+	if ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded) {
+		return d, err
+	}
+	// A slow home must not pass for an empty one.
+	asking, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	if d, err = consumer.TryReceive(asking); ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+		return nil, jms.ErrEmpty
+	}
+	return d, err
 }

@@ -18,6 +18,7 @@ const (
 type input struct {
 	format  format
 	maxLine int64
+	remedy  string // for a longer line
 	reader  *bufio.Reader
 	line    int // the number of the last line read
 }
@@ -26,7 +27,7 @@ type input struct {
 // ends it gives the whole lines that it has read, and then errInterrupted.
 func newInput(ctx context.Context, r io.Reader, f format, maxSize int) *input {
 	return &input{
-		format: f, maxLine: f.maxLine(maxSize),
+		format: f, maxLine: f.maxLine(maxSize), remedy: "raise --max-size",
 		reader: bufio.NewReaderSize(&interruptibleReader{ctx: ctx, source: r}, ioBufferSize),
 	}
 }
@@ -93,5 +94,5 @@ func (in *input) readLine() ([]byte, error) {
 }
 
 func (in *input) tooLong() error {
-	return in.atLine(fmt.Errorf("longer than %d bytes: raise --max-size", in.maxLine))
+	return in.atLine(fmt.Errorf("longer than %d bytes: %s", in.maxLine, in.remedy))
 }

@@ -40,6 +40,9 @@ func (e *lossError) Error() string {
 
 func (e *lossError) Unwrap() error { return e.cause }
 
+// stopError is a failure to stop cleanly, which Ctrl-C does not excuse.
+type stopError struct{ error }
+
 func plural(n uint64, noun string) string {
 	if n != 1 {
 		noun += "s"

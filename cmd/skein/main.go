@@ -35,17 +35,18 @@ const (
 
 // commands lists the subcommands. Each has a Run(context.Context, *streams).
 type commands struct {
-	Send    sendCommand    `cmd:"" help:"Send each line of standard input as a message."`
-	Recv    recvCommand    `cmd:"" help:"Print each message received as a line."`
-	Request requestCommand `cmd:"" help:"Send a request, and print the reply."`
-	Reply   replyCommand   `cmd:"" help:"Answer requests."`
-	Proxy   proxyCommand   `cmd:"" help:"Pass messages between two sockets."`
-	Node    nodeCommand    `cmd:"" help:"Be a home of queues and topics."`
-	Put     putCommand     `cmd:"" help:"Store each line of standard input in a queue or topic."`
-	Get     getCommand     `cmd:"" help:"Print messages of a queue or topic, and acknowledge them."`
-	Browse  browseCommand  `cmd:"" help:"Print the messages of a queue, and leave them there."`
-	Keygen  keygenCommand  `cmd:"" help:"Print a new CURVE key pair."`
-	Bench   benchCommand   `cmd:"" help:"Measure throughput and round-trip time."`
+	Send        sendCommand        `cmd:"" help:"Send each line of standard input as a message."`
+	Recv        recvCommand        `cmd:"" help:"Print each message received as a line."`
+	Request     requestCommand     `cmd:"" help:"Send a request, and print the reply."`
+	Reply       replyCommand       `cmd:"" help:"Answer requests."`
+	Proxy       proxyCommand       `cmd:"" help:"Pass messages between two sockets."`
+	Node        nodeCommand        `cmd:"" help:"Be a home of queues and topics."`
+	Put         putCommand         `cmd:"" help:"Store each line of standard input in a queue or topic."`
+	Get         getCommand         `cmd:"" help:"Print messages of a queue or topic, and acknowledge them."`
+	Browse      browseCommand      `cmd:"" help:"Print the messages of a queue, and leave them there."`
+	Unsubscribe unsubscribeCommand `cmd:"" help:"Delete a durable subscription, and its messages."`
+	Keygen      keygenCommand      `cmd:"" help:"Print a new CURVE key pair."`
+	Bench       benchCommand       `cmd:"" help:"Measure throughput and round-trip time."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }
@@ -85,7 +86,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitUsage
 	}
 	if err := command.Run(&streams{in: stdin, out: stdout, err: stderr, notes: &lockedWriter{w: stderr}}); err != nil {
-		if ctx.Err() == nil {
+		if _, unclean := errors.AsType[*stopError](err); unclean || ctx.Err() == nil {
 			printError(stderr, err)
 			return exitFailure
 		}

@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -12,7 +15,7 @@ import (
 )
 
 type nodeCommand struct {
-	Dir      *string       `placeholder:"DIR" help:"Keep messages there (default: in memory only)."`
+	Dir      *string       `placeholder:"DIR" help:"Keep the node's id, declarations and messages there (default: in memory only)."`
 	Bind     []string      `placeholder:"ENDPOINT" sep:"none" help:"Listen there. May repeat."`
 	Peer     []string      `placeholder:"ENDPOINT" sep:"none" help:"Keep a link to that node. May repeat."`
 	Queue    []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue. May repeat."`
@@ -23,11 +26,12 @@ type nodeCommand struct {
 
 // Help follows the summary in --help.
 func (*nodeCommand) Help() string {
-	return `Runs until interrupted. The server's security flags are for --bind, and the client's for --peer.
+	return `Runs until interrupted, and logs its links on standard error. The server's security flags are for --bind, and the client's for --peer.
 
-Example:
+Examples:
 
-	skein node --dir data --bind tcp://127.0.0.1:7400 --queue orders --topic 'prices.#'`
+	skein node --dir data --bind tcp://127.0.0.1:7400 --queue orders --topic 'prices.#'
+	skein node --dir data --bind 'tcp://*:7400' --queue orders --curve-secret-file node.key --curve-allow clients/`
 }
 
 // sides divides the security flags between listening and dialling.
@@ -49,13 +53,17 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 		return errors.New("--dir cannot be empty")
 	case dials && len(c.Peer) == 0:
 		return errors.New("--curve-server and --plain-user are for --peer")
+	case len(c.Bind) == 0 && (c.Security.serves() || c.Insecure):
+		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind")
 	case !dials && len(c.Peer) > 0 && server.CurveSecretFile+server.PlainUsersFile != "":
 		return errors.New("--peer needs the client's side too: --curve-server or --plain-user")
 	}
-	if err := server.check(parsed); err != nil {
-		return err
+	for _, name := range slices.Concat(c.Queue, c.Topic) {
+		if kind, rest, found := strings.Cut(name, ":"); found && slices.Contains([]string{"queue", "topic"}, keyword([]byte(kind))) {
+			return fmt.Errorf("--queue and --topic take a bare name: write %q, not %q", rest, name)
+		}
 	}
-	return client.check(parsed)
+	return cmp.Or(server.check(parsed), client.check(parsed))
 }
 
 // Run serves until ctx ends or the node stops by itself.
@@ -85,6 +93,9 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) error {
 	}
 	defer node.Close()
 	std.note("node %s", node.ID())
+	if c.Dir == nil {
+		std.note("messages end with this process: give --dir to keep them")
+	}
 	for _, endpoint := range c.Bind {
 		addr, err := node.Bind(endpoint)
 		if err != nil {
@@ -96,7 +107,10 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) error {
 	case <-node.Done():
 		return node.Err()
 	case <-ctx.Done():
-		return node.Close()
+		if err := node.Close(); err != nil {
+			return &stopError{err}
+		}
+		return nil
 	}
 }
 

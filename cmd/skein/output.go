@@ -3,6 +3,8 @@ package main
 import (
 	"bufio"
 	"fmt"
+
+	"github.com/skeinmq/skein/codec"
 )
 
 // output prints each message as one line. Call flush before any wait.
@@ -19,9 +21,11 @@ func newOutput(std *streams, f format) *output {
 	return &output{std: std, format: f, terminal: isTerminal(std.out), writer: bufio.NewWriterSize(std.out, ioBufferSize)}
 }
 
-func (o *output) print(frames [][]byte) error {
+func (o *output) print(frames [][]byte) error { return o.printAs(o.format, frames) }
+
+func (o *output) printAs(f format, frames [][]byte) error {
 	line := o.writer.AvailableBuffer()
-	switch o.format {
+	switch f {
 	case formatFrames:
 		line = appendFrames(line, frames)
 	case formatEnvelope:
@@ -43,6 +47,30 @@ func (o *output) print(frames [][]byte) error {
 		return fmt.Errorf("standard output: %w", err)
 	}
 	return nil
+}
+
+// printMessage prints m, and flushes. The text format gives a body of text or
+// bytes, and any other message whole, so that its content is not lost.
+func (o *output) printMessage(m *codec.Message) error {
+	f, data, err := formatText, []byte(nil), error(nil)
+	switch {
+	case o.format == formatText && m.Kind() == codec.KindText:
+		var text string
+		text, err = m.Text()
+		data = []byte(text)
+	case o.format == formatText && m.Kind() == codec.KindBytes:
+		data, err = m.Bytes()
+	default:
+		f = formatEnvelope
+		data, err = codec.Marshal(m)
+	}
+	if err != nil {
+		return fmt.Errorf("message %s: %w", m.ID, err)
+	}
+	if err := o.printAs(f, [][]byte{data}); err != nil {
+		return err
+	}
+	return o.flush()
 }
 
 func (o *output) flush() error {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,131 +15,144 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
+// maxUnconfirmed bounds how far put reads ahead of the confirmations.
+const maxUnconfirmed = 4096
+
 type putCommand struct {
-	Client   clientFlags       `embed:""`
-	Priority *int              `placeholder:"N" help:"From 0 to 9 (default: 4)."`
-	Property map[string]string `placeholder:"K=V" mapsep:"none" help:"Typed as JSON if it is JSON, as in n=5 or 'zip=\"10115\"'; else a string. May repeat."`
-	TTL      time.Duration     `placeholder:"TIME" help:"Expire after this long."`
-	Delay    time.Duration     `placeholder:"TIME" help:"Keep from consumers for this long."`
-	Timeout  time.Duration     `default:"30s" placeholder:"TIME" help:"Fail after this long with no progress (default: 30s)."`
+	Client   clientFlags   `embed:""`
+	Priority *int          `placeholder:"N" help:"From 0 to 9, which goes first (default: 4)."`
+	Property []property    `placeholder:"NAME=VALUE" sep:"none" help:"Set on each message. n=5, x=2.5 and ok=true are typed; all else is a string, as is 'zip=\"10115\"'. May repeat."`
+	TTL      time.Duration `placeholder:"TIME" help:"Have each message expire after this long, such as 1h."`
+	Delay    time.Duration `placeholder:"TIME" help:"Keep each message from consumers for this long."`
+	Timeout  time.Duration `default:"30s" placeholder:"TIME" help:"Fail once a line has waited this long with none confirmed (default: 30s)."`
+}
+
+// Help follows the summary in --help.
+func (*putCommand) Help() string {
+	return `Each line is one persistent text message, or bytes if it is not UTF-8. A restart of the home loses and repeats none. Exits 0 once every line is confirmed, and otherwise says how many were.
+
+Examples:
+
+	skein put queue:orders --peer tcp://127.0.0.1:7400 < orders.txt
+	echo 71.20 | skein put topic:prices.eu --peer tcp://127.0.0.1:7400 --property unit=EUR --ttl 1m`
 }
 
 // Validate refuses a command line that cannot work.
 func (c *putCommand) Validate(parsed *kong.Context) error {
-	if c.Timeout <= 0 || c.TTL < 0 || c.Delay < 0 {
-		return errors.New("--timeout must be positive, and --ttl and --delay not negative")
+	switch {
+	case c.Priority != nil && (*c.Priority < 0 || *c.Priority > 9):
+		return errors.New("--priority is from 0 to 9")
+	case c.Timeout <= 0:
+		return errors.New("--timeout must be more than zero")
+	case c.TTL < 0 || c.Delay < 0:
+		return errors.New("--ttl and --delay cannot be negative")
+	case c.TTL > 0 && c.TTL <= c.Delay:
+		return errors.New("--ttl must be longer than --delay, or every message expires unseen")
 	}
 	return c.Client.check(parsed)
 }
 
+// A sentLine is a line of input that awaits its confirmation.
+type sentLine struct {
+	number  int
+	receipt *jms.Receipt
+}
+
 // Run sends the input, and waits for each confirmation.
 func (c *putCommand) Run(ctx context.Context, std *streams) error {
-	properties, err := c.properties()
-	if err != nil {
-		return fmt.Errorf("--property: %w", err)
-	}
-	node, to, err := c.Client.open(std)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
 	sending, release := withGrace(ctx)
 	defer release()
 	sending, fail := context.WithCancelCause(sending)
 	defer fail(nil)
+	node, err := c.Client.Peers.open(std, fail)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(sending, stop)
-	in := newInput(reading, std.in, c.Client.Lines.Format, jms.MaxMessageSize)
-
-	receipts := make(chan *jms.Receipt, 4096)
+	in := newInput(reading, std.in, c.Client.Format, jms.MaxMessageSize)
+	in.remedy = "no message can be larger"
+	sent := make(chan sentLine, maxUnconfirmed)
 	var inputErr error
 	go func() {
-		defer close(receipts)
-		for inputErr == nil {
-			var m *codec.Message
-			if m, inputErr = c.next(in, properties); inputErr != nil {
-				return
-			}
-			r, err := node.SendAsync(sending, to, m, c.options()...)
-			if err != nil {
-				inputErr = in.atLine(err)
-				return
-			}
-			receipts <- r
-		}
+		defer close(sent)
+		inputErr = c.send(sending, node, in, sent)
 	}()
+
 	var confirmed, unknown uint64
-	for r := range receipts {
-		stall := time.AfterFunc(c.Timeout, func() { fail(fmt.Errorf("no home of %s confirmed in %s", to, c.Timeout)) })
-		err := r.Wait(sending)
+	var first error
+	stalled := fmt.Errorf("no progress in %s", c.Timeout)
+	for line := range sent {
+		stall := time.AfterFunc(c.Timeout, func() { fail(stalled) })
+		err := line.receipt.Wait(sending)
 		stall.Stop()
 		if err == nil {
 			confirmed++
 			continue
 		}
-		if fail(err); errors.Is(err, jms.ErrOutcomeUnknown) {
+		if errors.Is(err, jms.ErrOutcomeUnknown) {
 			unknown++
 		}
+		if first == nil {
+			first = fmt.Errorf("line %d: %w", line.number, explain(sending, err))
+			fail(first)
+		}
 	}
-	if errors.Is(inputErr, io.EOF) || errors.Is(inputErr, errInterrupted) {
-		inputErr = nil
-	}
-	if err := cmp.Or(context.Cause(sending), inputErr); err != nil {
-		return &lossError{confirmed, fmt.Sprintf("confirmed, %d of unknown outcome", unknown), withLinkTrouble(err, node)}
+	if err := cmp.Or(first, inputErr); err != nil {
+		return &lossError{confirmed, fmt.Sprintf("confirmed, and %d of unknown outcome", unknown), err}
 	}
 	return nil
 }
 
-func (c *putCommand) options() (options []jms.SendOption) {
-	if c.TTL > 0 {
-		options = append(options, jms.TimeToLive(c.TTL))
+// send starts each line on its way, until the input ends or is interrupted.
+func (c *putCommand) send(ctx context.Context, node *jms.Node, in *input, sent chan<- sentLine) error {
+	for {
+		frames, err := in.next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case errors.Is(err, errInterrupted):
+			return context.Cause(ctx) // nil after Ctrl-C, while the grace lasts
+		case err != nil:
+			return err
+		}
+		m, err := c.message(frames[len(frames)-1])
+		if err != nil {
+			return in.atLine(err)
+		}
+		receipt, err := node.SendAsync(ctx, c.Client.Destination.Destination, m, c.stamp)
+		if err != nil {
+			return in.atLine(explain(ctx, err))
+		}
+		sent <- sentLine{in.line, receipt}
 	}
-	if c.Delay > 0 {
-		options = append(options, jms.Delay(c.Delay))
-	}
-	return options
 }
 
-// properties returns a message that has those of --property.
-func (c *putCommand) properties() (*codec.Message, error) {
-	values := make(map[string]any)
-	for name, text := range c.Property {
-		if values[name] = text; json.Valid([]byte(text)) {
-			values[name] = json.RawMessage(text)
-		}
+func (c *putCommand) message(frame []byte) (*codec.Message, error) {
+	switch {
+	case c.Client.Format == formatEnvelope:
+		return codec.Unmarshal(frame)
+	case utf8.Valid(frame):
+		return codec.Text(string(frame)), nil
 	}
-	line, err := json.Marshal(map[string]any{"properties": values})
-	if err != nil {
-		return nil, err
-	}
-	frames, err := parseEnvelope(line)
-	if err != nil {
-		return nil, err
-	}
-	return codec.Unmarshal(frames[0])
+	return codec.Bytes(frame), nil
 }
 
-func (c *putCommand) next(in *input, properties *codec.Message) (m *codec.Message, err error) {
-	frames, err := in.next()
-	if err != nil {
-		return nil, err
-	}
-	switch line := frames[len(frames)-1]; {
-	case in.format == formatEnvelope:
-		if m, err = codec.Unmarshal(line); err != nil {
-			return nil, in.atLine(err)
-		}
-	case utf8.Valid(line):
-		m = codec.Text(string(line))
-	default:
-		m = codec.Bytes(line)
-	}
-	for name, value := range properties.Properties() {
-		m.SetProperty(name, value)
+// stamp sets what the flags give, over what an envelope has.
+func (c *putCommand) stamp(m *codec.Message) {
+	for _, p := range c.Property {
+		m.SetProperty(p.name, p.value)
 	}
 	if c.Priority != nil {
 		m.SetPriority(*c.Priority)
 	}
-	return m, nil
+	if c.TTL > 0 {
+		jms.TimeToLive(c.TTL)(m)
+	}
+	if c.Delay > 0 {
+		jms.Delay(c.Delay)(m)
+	}
 }

@@ -74,6 +74,11 @@ func (f *securityFlags) check(parsed *kong.Context) error {
 	return nil
 }
 
+// serves reports whether a flag is given that only a listener can use.
+func (f *securityFlags) serves() bool {
+	return len(f.CurveAllow)+len(f.Origin) > 0 || f.PlainUsersFile != ""
+}
+
 // apply reads the files into cfg, for a socket with these endpoints.
 func (f *securityFlags) apply(cfg *socket.Config, std *streams, endpoints []string) (err error) {
 	cfg.Origins = f.Origin

@@ -74,7 +74,8 @@ func FuzzPasswords(f *testing.F) {
 	})
 }
 
-func TestTLSWithAnAuthorityRequiresClientCertificates(t *testing.T) {
+// tlsFlags returns those of a side whose certificate is also the authority.
+func tlsFlags(t *testing.T) []string {
 	public, secret, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
@@ -84,12 +85,15 @@ func TestTLSWithAnAuthorityRequiresClientCertificates(t *testing.T) {
 	require.NoError(t, err)
 	cert := writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})))
 	key := writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
-	files := []string{"--tls-ca", cert, "--tls-cert", cert, "--tls-key", key}
+	return []string{"--tls-ca", cert, "--tls-cert", cert, "--tls-key", key}
+}
 
+func TestTLSWithAnAuthorityRequiresClientCertificates(t *testing.T) {
+	files := tlsFlags(t)
 	for _, endpoint := range []string{"tls://127.0.0.1:*", "wss://127.0.0.1:*/"} {
 		reply := start(t, nil, append([]string{"reply", "--echo", "--bind", endpoint}, files...)...)
 		request := []string{"request", "hi", "--connect", reply.endpoint(t)}
 		assert.Equal(t, "hi\n", succeeds(t, feed(t, "", append(request, files...)...)))
-		assert.Equal(t, exitFailure, feed(t, "", append(request, "--tls-ca", cert, "--timeout", "200ms")...).status)
+		assert.Equal(t, exitFailure, feed(t, "", append(request, "--tls-ca", files[1], "--timeout", "200ms")...).status)
 	}
 }

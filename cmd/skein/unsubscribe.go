@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+type unsubscribeCommand struct {
+	Name    string        `arg:"" help:"The name given to get --subscription."`
+	Peers   peerFlags     `embed:""`
+	Timeout time.Duration `default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
+}
+
+// Help follows the summary in --help.
+func (*unsubscribeCommand) Help() string {
+	return `Needs a link to every --peer. Fails while the subscription has a consumer.
+
+Example:
+
+	skein unsubscribe audit --peer tcp://127.0.0.1:7400`
+}
+
+// Validate refuses a command line that cannot work.
+func (c *unsubscribeCommand) Validate(parsed *kong.Context) error {
+	if c.Timeout <= 0 {
+		return errors.New("--timeout must be more than zero")
+	}
+	return c.Peers.check(parsed)
+}
+
+// Run deletes the subscription at every peer.
+func (c *unsubscribeCommand) Run(ctx context.Context, std *streams) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer in %s", c.Timeout))
+	defer cancel()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	node, err := c.Peers.open(std, fail)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	if err := c.Peers.awaitAll(ctx, node); err != nil {
+		return err
+	}
+	return explain(ctx, node.Unsubscribe(ctx, "", c.Name))
+}
