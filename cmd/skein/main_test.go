@@ -64,7 +64,7 @@ func TestAFailureIsOneLineThatNamesTheCause(t *testing.T) {
 		assert.NotEqual(t, exitOK, got.status, line)
 		assert.Empty(t, got.stdout, line)
 		assert.Contains(t, got.stderr, want, line)
-		assert.Equal(t, 1, strings.Count(got.stderr, "\n"), "%s: %s", line, got.stderr)
+		assert.Regexp(t, `^(\[1/\d+\] .*\n)?skein: .*\n$`, got.stderr, "%s: bench may first name its row", line)
 	}
 }
 

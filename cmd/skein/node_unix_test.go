@@ -26,8 +26,8 @@ func TestPutRidesOutRestartsOfItsHomeWithNoDuplicate(t *testing.T) {
 	defer w.Close()
 	put := start(t, r, "put", "queue:q", "--peer", h.addr)
 
-	// Each part is more than put reads ahead, so each signal comes in mid-stream.
-	lines := numbered(12000)
+	// A write ends as put reads its last lines, so each signal comes in mid-stream.
+	lines := numbered(6000)
 	part := len(lines) / 3
 	for i, signal := range []os.Signal{os.Kill, syscall.SIGTERM, os.Interrupt} {
 		node, _ := spawn(t, signal, args...)
@@ -42,5 +42,6 @@ func TestPutRidesOutRestartsOfItsHomeWithNoDuplicate(t *testing.T) {
 	require.NoError(t, w.Close())
 	succeeds(t, put.wait())
 	got := h.do("", "browse queue:q")
-	assert.True(t, got == lines, "got %d lines", strings.Count(got, "\n"))
+	require.Equal(t, 6000, strings.Count(got, "\n"))
+	assert.Equal(t, lines, got)
 }

@@ -51,8 +51,9 @@ func (o *output) printAs(f format, frames [][]byte) error {
 
 // printMessage prints m, and flushes. The text format gives a body of text or
 // bytes, and any other message whole, so that its content is not lost.
-func (o *output) printMessage(m *codec.Message) error {
-	f, data, err := formatText, []byte(nil), error(nil)
+func (o *output) printMessage(m *codec.Message) (err error) {
+	var data []byte
+	f := formatText
 	switch {
 	case o.format == formatText && m.Kind() == codec.KindText:
 		var text string

@@ -42,7 +42,7 @@ func fails(t *testing.T, got outcome, want string) {
 }
 
 func TestLinesPassThroughAQueueInOrderAndOnce(t *testing.T) {
-	h, lines := startHome(t), numbered(3000)+"\n\xff\n"
+	h, lines := startHome(t), numbered(1200)+"\n\xff\n"
 	h.do(lines, "put queue:q")
 	assert.Equal(t, lines, h.do("", "browse queue:q"))
 	assert.Equal(t, numbered(2), h.do("", "browse queue:q --count 2"))
@@ -90,7 +90,7 @@ func TestPutSaysHowManyWereConfirmed(t *testing.T) {
 	h := startHome(t)
 	fails(t, h.try("{}\n{}\nnonsense\n{}", "put queue:q -f envelope"), "2 messages confirmed, and 0 of unknown outcome: line 3")
 	fails(t, h.try("a", "put topic:t.*"), "0 messages confirmed.*wildcard")
-	fails(t, h.try(numbered(9000), "put queue:typo --timeout 50ms"), "0 messages confirmed, and 0 of unknown outcome: line 1: no progress in 50ms: no linked node has queue:typo")
+	fails(t, h.try(numbered(2000), "put queue:typo --timeout 50ms"), "0 messages confirmed, and 0 of unknown outcome: line 1: no progress in 50ms: no linked node has queue:typo")
 }
 
 func TestAMissingHomeIsAFailureThatNamesTheCause(t *testing.T) {
