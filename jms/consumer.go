@@ -129,6 +129,9 @@ func (c *Consumer) open(ctx context.Context) error {
 			return a.refusal
 		}
 	}
+	if len(c.attachments) == 0 {
+		n.log.Warn("a consumer waits for a home", "cause", n.noHome(c.attach.Destination))
+	}
 	return err
 }
 
@@ -183,11 +186,16 @@ func (c *Consumer) WaitHomes(ctx context.Context, count int) error {
 	n := c.node
 	return n.locked(func() error {
 		err := n.await(ctx, &c.changed, func() bool { return len(c.attached()) >= count || c.failure() != nil })
-		if err != nil && n.Err() == nil && len(c.attachments) == 0 {
-			return fmt.Errorf("%w: %w", n.noHome(c.attach.Destination), err)
-		}
-		return cmp.Or(err, c.failure())
+		return c.explain(cmp.Or(err, c.failure()))
 	})
+}
+
+// explain adds to an error that c has no home, if that is so.
+func (c *Consumer) explain(err error) error {
+	if err != nil && len(c.attachments) == 0 && !c.closed && c.node.Err() == nil {
+		return fmt.Errorf("%w: %w", c.node.noHome(c.attach.Destination), err)
+	}
+	return err
 }
 
 func (c *Consumer) attached() []*attachment {

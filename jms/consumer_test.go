@@ -208,6 +208,10 @@ func TestConsumerFollowsHomesAsTheyComeAndGo(t *testing.T) {
 		c, d := consume(t, n, orders, ConsumerConfig{}), newDisk()
 		assert.ErrorIs(t, c.WaitHomes(within(t, time.Second), 1), ErrNotFound)
 
+		_, err := c.TryReceive(soon(t))
+		assert.ErrorIs(t, err, ErrEmpty)
+		assert.ErrorContains(t, err, "no linked node has queue:orders ("+endpoint(t, "home"))
+
 		cfg := Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders")}
 		home := startOn(t, d, cfg)
 		send(t, home, orders, "a")

@@ -39,7 +39,8 @@ func (d *Delivery) Ack(ctx context.Context) error {
 }
 
 // Reject has the message delivered again after its queue's retry delay, or
-// dead-lettered if it has reached MaxDeliveries.
+// dead-lettered if it has reached MaxDeliveries. Since the work will be done
+// again, a transaction that has the message can then only roll back.
 func (d *Delivery) Reject(ctx context.Context) error {
 	return d.settle(ctx, wire.Op{Kind: wire.Reject, Reason: "rejected"})
 }
@@ -55,6 +56,7 @@ func (d *Delivery) RejectFor(ctx context.Context, delay time.Duration) error {
 }
 
 // DeadLetter moves the message to its queue's dead-letter queue, with a reason.
+// It does so at once, even in a transaction.
 func (d *Delivery) DeadLetter(ctx context.Context, reason string) error {
 	return d.settle(ctx, wire.Op{Kind: wire.Bury, Reason: wire.Printable(reason)})
 }
@@ -78,6 +80,9 @@ func (d *Delivery) settle(ctx context.Context, op wire.Op) error {
 				return nil // as in JMS
 			}
 			return wire.Stale.Errorf("the delivery was settled already")
+		}
+		if d.holder != nil && (op.Kind == wire.Reject || op.Kind == wire.Recover) {
+			d.holder.spoiled = true
 		}
 		if op.Kind != wire.Extend {
 			defer d.done()

@@ -76,6 +76,9 @@ func (n *Node) noHome(destination string) error {
 		if d.Err != nil {
 			return wire.NotFound.Errorf("no linked node has %s (%s: %v)", destination, d.Endpoint, d.Err)
 		}
+		if d.Pending {
+			return wire.NotFound.Errorf("no linked node has %s (%s has not answered)", destination, d.Endpoint)
+		}
 	}
 	return wire.NotFound.Errorf("no linked node has %s", destination)
 }

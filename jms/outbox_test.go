@@ -93,6 +93,8 @@ func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
 		}
 		assert.ErrorIs(t, n.Post(within(t, time.Second), orders, codec.Text("too many")), ErrFull)
 
+		assert.ErrorContains(t, n.Flush(within(t, time.Second)), "20 messages for queue:orders")
+
 		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{MaxMessages: 3}, "orders")})
 		require.NoError(t, n.Connect(home.Endpoints()[0]))
 		c := consume(t, home, orders, ConsumerConfig{})

@@ -3,6 +3,7 @@ package jms
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -13,7 +14,8 @@ import (
 )
 
 // Receive waits for the next message. It rides out lost links, and fails only if
-// ctx ends, the consumer is closed, or every home refuses it for good.
+// ctx ends, the consumer is closed, or every home refuses it for good. If it has
+// no home when ctx ends, the error is also an [ErrNotFound], and says why.
 func (c *Consumer) Receive(ctx context.Context) (*Delivery, error) {
 	d, err := c.next(ctx, false)
 	return c.received(ctx, d, err)
@@ -61,8 +63,7 @@ func (c *Consumer) next(ctx context.Context, poll bool) (*Delivery, error) {
 	}
 	if d.Message, err = codec.Unmarshal(f.envelope); err != nil {
 		err = fmt.Errorf("node %s delivered a message that cannot be read: %w", f.from.conn.link.Node, err)
-		c.report(d, d.DeadLetter(ctx, err.Error()))
-		return nil, err
+		return nil, errors.Join(err, d.DeadLetter(ctx, err.Error()))
 	}
 	d.DeliveryCount, d.Redelivered = f.Count, f.Redelivered
 	return d, nil
@@ -95,9 +96,9 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 		c.release() // or the credit would fetch a message that nobody has asked for
 	}
 	if err = cmp.Or(err, c.failure()); err == nil && len(c.fetched) == 0 {
-		return ErrEmpty
+		err = ErrEmpty
 	}
-	return err
+	return c.explain(err)
 }
 
 // Listen calls handle for each message, up to Concurrency at once, until Receive
@@ -156,7 +157,7 @@ func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (er
 	settled := d.settled
 	c.node.mu.Unlock()
 	if failure != nil && !settled {
-		c.node.log.Warn("a handler failed", "destination", c.attach.Destination, "cause", failure)
+		c.node.log.Warn("a handler failed", "destination", c.attach.Destination, "id", d.ID, "cause", failure)
 		err = d.settle(ctx, wire.Op{Kind: wire.Reject, Reason: wire.Printable(failure.Error())})
 	}
 	switch {
@@ -174,6 +175,6 @@ func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (er
 // report logs a failure to settle that has no caller to go to.
 func (c *Consumer) report(d *Delivery, err error) {
 	if err != nil && c.node.Err() == nil {
-		c.node.log.Warn("a message may be delivered again", "destination", c.attach.Destination, "home", d.from.conn.link.Node, "cause", err)
+		c.node.log.Warn("a message may be delivered again", "destination", c.attach.Destination, "id", d.ID, "home", d.from.conn.link.Node, "cause", err)
 	}
 }

@@ -83,7 +83,7 @@ func (n *Node) Request(ctx context.Context, to Destination, m *codec.Message, op
 }
 
 // Reply sends reply to the ReplyTo of request, with the request's CorrelationID
-// or else its ID. If the requester has gone, the error is an [ErrNotFound].
+// or else its ID. If the requester's node has gone, the error is an [ErrNotFound].
 func (n *Node) Reply(ctx context.Context, request, reply *codec.Message, options ...SendOption) error {
 	if request.ReplyTo == "" {
 		return wire.Invalid.Errorf("the request has no ReplyTo")

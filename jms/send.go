@@ -87,6 +87,11 @@ func (n *Node) Flush(ctx context.Context) error {
 	case <-n.home.Drained():
 		return n.Err()
 	case <-ctx.Done():
+		for _, q := range n.home.Stats().Queues {
+			if q.Messages > 0 && wire.IsOutbox(q.Name) {
+				return fmt.Errorf("the outbox still has %d messages for %s: %w", q.Messages, q.For, ctx.Err())
+			}
+		}
 		return ctx.Err()
 	case <-n.ctx.Done():
 		return n.Err()

@@ -47,6 +47,8 @@ type Session struct {
 	sends  []outgoing
 	size   int
 	closed bool
+	// spoiled says that a message of this transaction has been rejected.
+	spoiled bool
 	// unsure is the last transaction, if its Commit could not tell the outcome.
 	unsure *transaction
 }

@@ -168,3 +168,17 @@ func TestTransactedListenerCommitsOnlyWhatSucceeds(t *testing.T) {
 		assert.Empty(t, browse(t, n, orders))
 	})
 }
+
+func TestRejectionSpoilsItsTransaction(t *testing.T) {
+	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
+	send(t, n, orders, "a")
+	s := session(t, n, SessionConfig{Mode: Transacted})
+	c := consume(t, s, orders, ConsumerConfig{})
+	require.NoError(t, s.Send(soon(t), invoices, codec.Text("x")))
+	require.NoError(t, receive(t, c, "a").RejectFor(soon(t), 0))
+	assert.ErrorIs(t, s.Commit(soon(t)), ErrStale)
+	assert.Empty(t, browse(t, n, invoices))
+
+	receive(t, c, "a")
+	assert.NoError(t, s.Commit(soon(t)))
+}

@@ -35,7 +35,10 @@ func (s *Session) Commit(ctx context.Context) error {
 			return nil
 		}
 		t = &transaction{held: s.takeHeld(), sends: s.sends}
-		s.sends, s.size = nil, 0
+		spoiled := s.spoiled
+		if s.sends, s.size, s.spoiled = nil, 0, false; spoiled {
+			return wire.Stale.Errorf("a message of the transaction was rejected")
+		}
 		return t.submit(ctx, s)
 	})
 	if err == nil && t.receipt != nil {
@@ -74,7 +77,7 @@ func (s *Session) Rollback(ctx context.Context) error {
 		return errNoTransaction
 	}
 	s.node.mu.Lock()
-	s.sends, s.size = nil, 0
+	s.sends, s.size, s.spoiled = nil, 0, false
 	s.moveOn()
 	s.node.mu.Unlock()
 	return s.settleAll(ctx, wire.Recover)

@@ -44,7 +44,10 @@ func (p *Peer) attach(r *request) error {
 		return err
 	}
 	if q.Exclusive && len(q.views) > 0 {
-		return wire.InUse.Errorf("%s has a consumer, and takes only one", r.Destination)
+		if q.Subscription != nil {
+			return wire.InUse.Errorf("subscription %s has a consumer, and is not shared", q.Subscription.Name)
+		}
+		return wire.InUse.Errorf("%s has a consumer, and is exclusive", r.Destination)
 	}
 	c := &consumer{peer: p, id: r.Consumer, queue: q, leases: map[uint64]*lease{}}
 	if q.Subscription != nil { // its selector was applied on the way in

@@ -48,9 +48,9 @@ func (q *queue) bury(band int, r *record, reason string) {
 		return
 	}
 	m := h.decodeEnvelope(r.envelope)
-	m.DeadReason, m.DeadOrigin, m.Expiration = wire.Printable(reason), q.destination(), time.Time{}
-	if q.Subscription != nil {
-		m.DeadOrigin = m.Destination // the topic itself, not a pattern
+	m.DeadReason, m.Expiration = wire.Printable(reason), time.Time{}
+	if grave != q {
+		m.DeadOrigin = cmp.Or(q.For, wire.QueuePrefix+q.Name)
 	}
 	envelope, err := codec.Marshal(m)
 	if err != nil { // it was at the limits of an envelope, and goes as it is

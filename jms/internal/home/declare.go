@@ -179,7 +179,7 @@ func (q *queue) delete() {
 	q.shelf.batch.Delete(q.key(stateKeys))
 	if q.messages > 0 {
 		h.dropped += q.messages
-		h.cfg.Logger.Info("deleted a queue with messages", "queue", q.Name, "messages", q.messages)
+		h.cfg.Logger.Warn("deleted a queue with messages", "queue", q.Name, "messages", q.messages)
 		for _, kind := range []byte{attemptKeys, scheduleKeys, messageKeys} {
 			q.discard(q.key(kind), numberKey(kind, q.id+1))
 		}

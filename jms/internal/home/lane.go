@@ -31,7 +31,7 @@ type lane struct {
 // is empty.
 func (q *queue) load(home string) {
 	h := q.home
-	name := lanePrefix + home + "/" + q.For
+	name := wire.LanePrefix + home + "/" + q.For
 	l := h.queues[name]
 	if l == nil {
 		l = h.createQueue(h.main, definition{Queue: wire.Queue{Name: name}, For: q.For, Home: home})
@@ -128,7 +128,7 @@ func (q *queue) hear(op *wire.Op) {
 	delete(h.outbox.streams, ended)
 	q.renumber()
 	p.tell(wire.Op{Kind: wire.Forget, Stream: ended})
-	if source := h.queues[outboxPrefix+q.For]; source != nil {
+	if source := h.queues[wire.OutboxPrefix+q.For]; source != nil {
 		source.stir()
 	}
 }

@@ -7,12 +7,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-const (
-	outboxPrefix = wire.Reserved + "outbox/"
-	lanePrefix   = wire.Reserved + "lane/"
-	// outboxIdle is how long an empty queue of the outbox is kept.
-	outboxIdle wire.Millis = 60_000
-)
+// outboxIdle is how long an empty queue of the outbox is kept.
+const outboxIdle wire.Millis = 60_000
 
 // The outbox holds posted messages, in ordinary queues. Each destination has
 // one, where priority, delay and expiry work as anywhere. From there a batch at
@@ -45,7 +41,7 @@ func (h *Home) outboxQueue(name string) wire.Queue {
 
 // outboxFor returns the queue for what is posted to a destination.
 func (h *Home) outboxFor(destination string) *queue {
-	name := outboxPrefix + destination
+	name := wire.OutboxPrefix + destination
 	if q := h.queues[name]; q != nil {
 		return q
 	}

@@ -48,7 +48,7 @@ func (q *queue) key(kind byte) []byte { return numberKey(kind, q.id) }
 
 func (q *queue) keyAt(kind byte, p position) []byte { return numberKey(kind, q.id, uint64(p)) }
 
-// destination is what q is called in errors and dead letters.
+// destination is what q is called in errors.
 func (q *queue) destination() string {
 	if q.Subscription != nil {
 		return wire.TopicPrefix + q.Subscription.Topic

@@ -79,6 +79,8 @@ func (q *Queue) clean(prefix string) (err error) {
 		return fmt.Errorf("storage %.40q: write %s or %s", q.Storage, Durable, Transient)
 	case q.MaxMessages < 0 || q.MaxBytes < 0:
 		return Invalid.Errorf("a limit on messages or bytes cannot be negative")
+	case q.AckTimeout > 0 && q.AckTimeout < 10:
+		return Invalid.Errorf("an acknowledgement timeout is at least 10 ms")
 	case q.RetryBackoff != 0 && q.RetryBackoff < 1 || math.IsNaN(q.RetryBackoff):
 		return fmt.Errorf("the retry back-off is %v, and must be at least 1", q.RetryBackoff)
 	case q.MaxRetryDelay < 0 || q.MaxRetryDelay > MaxDelay || q.MaxRetryDelay != 0 && q.MaxRetryDelay < q.RetryDelay:

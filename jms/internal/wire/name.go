@@ -23,6 +23,10 @@ const (
 	// DeadLetters is the queue for the dead letters of those that name no other.
 	DeadLetters = "dead-letters"
 
+	// OutboxPrefix and LanePrefix start the names of the outbox's queues.
+	OutboxPrefix = Reserved + "outbox/"
+	LanePrefix   = Reserved + "lane/"
+
 	temporary = Reserved + "tmp."
 	maxText   = 1 << 10
 )
@@ -129,4 +133,9 @@ func unprintable(r rune) bool {
 func ValidID(id string) bool {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 	return id != "" && len(id) <= 64 && strings.Trim(id, alphabet) == ""
+}
+
+// IsOutbox reports whether a queue is part of an outbox.
+func IsOutbox(name string) bool {
+	return strings.HasPrefix(name, OutboxPrefix) || strings.HasPrefix(name, LanePrefix)
 }
