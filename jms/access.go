@@ -16,6 +16,9 @@ const (
 	ActionSend = Action(wire.MaySend)
 	// ActionConsume is consuming, browsing, subscribing and unsubscribing.
 	ActionConsume = Action(wire.MayConsume)
+	// ActionHost is being a home of a destination in this node's eyes: one that
+	// it sends to and consumes from.
+	ActionHost = Action(wire.MayHost)
 	// ActionDeclare is declaring, changing and deleting a destination.
 	ActionDeclare = Action(wire.MayDeclare)
 )
@@ -49,7 +52,7 @@ func (n *Node) judge(a Access) error {
 	switch {
 	case n.authorize != nil:
 		return n.authorize(a)
-	case a.Action == ActionSend || a.Action == ActionConsume:
+	case a.Action == ActionSend || a.Action == ActionConsume || a.Action == ActionHost:
 		return nil
 	}
 	return errors.New("this node lets its peers only send and consume")
@@ -61,4 +64,13 @@ func (n *Node) guard(l *link.Link, action wire.Action, destination string) error
 		a.User, a.Endpoint = "", l.Endpoint
 	}
 	return n.Authorize(a)
+}
+
+// distrusted reports whether c's word that it is a home of destination is void.
+func (c *conn) distrusted(destination string) bool {
+	err := c.node.guard(c.link, wire.MayHost, destination)
+	if err != nil {
+		c.node.log.Info("ignoring a home", "node", c.link.Node, "cause", err)
+	}
+	return err != nil
 }

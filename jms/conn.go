@@ -2,7 +2,9 @@ package jms
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/home"
@@ -37,7 +39,9 @@ type call struct {
 func (n *Node) up(l *link.Link) link.Handler {
 	c := &conn{node: n, link: l, offer: offer.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
 	n.mu.Lock()
-	n.conns[l.Node] = c
+	if n.conns[l.Node] = c; l.Self {
+		n.self = c
+	}
 	n.mu.Unlock()
 	c.peer = n.home.Up(l)
 	return c
@@ -46,6 +50,11 @@ func (n *Node) up(l *link.Link) link.Handler {
 // Receive gives each side of the node the operations that are for it.
 func (c *conn) Receive(ops []wire.Op) {
 	n := c.node
+	for i := range ops {
+		if ops[i].Kind == wire.Homes && !c.link.Self {
+			ops[i].Add = slices.DeleteFunc(ops[i].Add, c.distrusted)
+		}
+	}
 	n.mu.Lock()
 	rest := ops[:0]
 	for i := range ops {
@@ -95,6 +104,9 @@ func (c *conn) Eased() {
 func (c *conn) Down() {
 	c.peer.Down()
 	n := c.node
+	if c.link.Self { // which changes nothing if the node is stopping
+		n.stop(errors.New("the node has stopped: its link to itself has ended"))
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	c.gone = true

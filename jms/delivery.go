@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,6 +23,7 @@ type Delivery struct {
 	tag      uint64
 	holder   *Session // that will settle it
 	settled  bool
+	ack      *call // that its session sent for it
 }
 
 // Ack says that the message has been handled, and removes it for good. In a
@@ -30,12 +32,30 @@ type Delivery struct {
 func (d *Delivery) Ack(ctx context.Context) error {
 	switch c := d.consumer; c.mode() {
 	case ClientAck:
-		return c.session.settleAll(ctx, wire.Ack)
+		return d.ackAll(ctx)
 	case Transacted:
 		return nil
 	default:
 		return d.settle(ctx, wire.Op{Kind: wire.Ack})
 	}
+}
+
+// ackAll acknowledges all that d's session holds. It returns nil only if d is
+// acknowledged too, now or by an earlier call.
+func (d *Delivery) ackAll(ctx context.Context) error {
+	s := d.consumer.session
+	var calls []*call
+	var stale error
+	err := s.locked(func() error {
+		if d.settled && d.ack == nil {
+			return wire.Stale.Errorf("the delivery is over: it was recovered or rejected, or lost its home")
+		}
+		if calls, stale = settle(wire.Ack, s.takeHeld()); d.ack != nil {
+			calls = append(calls, d.ack)
+		}
+		return nil
+	})
+	return cmp.Or(err, s.node.wait(ctx, calls...), stale)
 }
 
 // Reject has the message delivered again after its queue's retry delay, or

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -106,4 +107,27 @@ func TestAuthorizeJudgesEachDestinationByTheAuthenticatedUser(t *testing.T) {
 	for _, err = range n.Browse(soon(t), secret, "") {
 	}
 	assert.ErrorIs(t, err, ErrDenied)
+}
+
+func TestPeerIsAHomeOnlyOfWhatItMayHost(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders", "invoices")})
+		n := start(t, Config{Peers: home.Endpoints(), Authorize: func(a Access) error {
+			if a.Action == ActionHost && a.Destination == orders {
+				return nil
+			}
+			return errors.New("no")
+		}})
+		send(t, n, orders, "a")
+		assert.ErrorIs(t, n.Send(soon(t), invoices, codec.Text("b")), ErrNotFound)
+	})
+}
+
+func TestQueueOfRepliesIsNoWayIntoTheDeadLetters(t *testing.T) {
+	home, n := pair(t, queues(QueueConfig{}, "orders"))
+	replies := Queue(wire.Temporary{Home: home.ID(), Owner: n.ID(), Unique: wire.Replies}.Name())
+	c := consume(t, n, replies, ConsumerConfig{})
+	send(t, n, replies, "a")
+	require.NoError(t, receive(t, c, "a").DeadLetter(soon(t), "smuggled"))
+	assert.Zero(t, queueStats(home, "dead-letters"))
 }

@@ -47,6 +47,7 @@ type Node struct {
 	mu      sync.Mutex
 	changed signal
 	conns   map[string]*conn // by node
+	self    *conn
 	// generation grows whenever the homes of some destination may have changed.
 	generation  uint64
 	lastNumber  uint64 // of calls and attachments
@@ -169,7 +170,7 @@ func (n *Node) shutdown() {
 	}
 	n.sender.sweep()
 	// Its answer comes after all that the home has promised to anyone.
-	barrier := n.conns[n.ID()].ask(wire.Op{Kind: wire.Poll})
+	barrier := n.self.ask(wire.Op{Kind: wire.Poll})
 	n.mu.Unlock()
 	if errors.Is(n.Err(), net.ErrClosed) {
 		linger(barrier)

@@ -105,3 +105,32 @@ func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
 		assert.Empty(t, drain(t, c))
 	})
 }
+
+func TestPostsBoundToAHomeWithNoDirectoryThatWentAwayAreDeadLettered(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{MaxMessages: 1}, "orders")})
+		n := join(t, home)
+		send(t, n, orders, "fills it")
+		post(t, n, orders, codec.Text("bound"))
+		synctest.Wait()
+		require.NoError(t, home.Close())
+
+		require.NoError(t, n.Flush(within(t, 2*time.Minute)))
+		assert.Contains(t, receive(t, consume(t, n, deadLetters, ConsumerConfig{}), "bound").DeadReason, "outcome unknown")
+	})
+}
+
+func TestPostsBoundToAQueueThatIsDeletedGoToAnotherHome(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
+		send(t, n, orders, "fills it")
+		post(t, n, orders, codec.Text("a"), codec.Text("b"))
+		synctest.Wait()
+		require.NoError(t, home.Delete(orders))
+		synctest.Wait()
+
+		require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
+		require.NoError(t, n.Flush(soon(t)))
+		assert.ElementsMatch(t, []string{"a", "b"}, browse(t, n, orders))
+	})
+}

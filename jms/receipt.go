@@ -22,6 +22,7 @@ type Receipt struct {
 	stream *stream
 	// abandoned says that nobody waits, so it is not worth another try.
 	abandoned bool
+	then      func(error)
 }
 
 // ID returns the message's id.
@@ -49,24 +50,43 @@ func (r *Receipt) wait(ctx context.Context, abandon bool) error {
 		}
 		return fmt.Errorf("%w: node %s has not confirmed: %w", ErrOutcomeUnknown, s.home, ctx.Err())
 	}
-	if i := slices.Index(r.route.waiting, r); i >= 0 {
-		r.route.waiting = slices.Delete(r.route.waiting, i, i+1)
-		r.route.bytes -= r.size
-		r.finish(r.route.explain(ctx.Err()))
-		r.route.flush()
-	}
+	r.withdraw(r.route.explain(ctx.Err()))
 	return r.err
 }
 
-// abandon gives up on a message that a home may have.
+// withdraw ends a message that waits for a home, and leaves any other alone.
+func (r *Receipt) withdraw(cause error) {
+	if i := slices.Index(r.route.waiting, r); i >= 0 {
+		r.route.waiting = slices.Delete(r.route.waiting, i, i+1)
+		r.route.bytes -= r.size
+		r.finish(cause)
+		r.route.flush()
+	}
+}
+
+// abandon gives up on a message, which a home may have.
 func (r *Receipt) abandon() {
 	r.abandoned = true
-	if s := r.stream; s != nil && s.conn == nil && s.abandoned() {
+	if s := r.stream; s == nil {
+		r.withdraw(context.Canceled)
+	} else if s.conn == nil && s.abandoned() {
 		s.fail(linkLost(s.home))
 	}
 }
 
+// whenDone has f run with the node's lock held, once there is an outcome.
+func (r *Receipt) whenDone(f func(error)) {
+	select {
+	case <-r.done:
+		f(r.err)
+	default:
+		r.then = f
+	}
+}
+
 func (r *Receipt) finish(err error) {
-	r.err, r.payloads, r.stream = err, nil, nil
+	if r.err, r.payloads, r.stream = err, nil, nil; r.then != nil {
+		r.then(err)
+	}
 	close(r.done)
 }

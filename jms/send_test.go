@@ -235,3 +235,17 @@ func TestIdleStreamsAreForgotten(t *testing.T) {
 	defer n.mu.Unlock()
 	assert.LessOrEqual(t, len(n.sender.streams), minRoutes)
 }
+
+func TestSenderHearsOfOneFreePlace(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, n := pair(t, queues(QueueConfig{MaxMessages: 32}, "orders"))
+		for range 32 {
+			send(t, n, orders, "a")
+		}
+		r, err := n.SendAsync(soon(t), orders, codec.Text("b"))
+		require.NoError(t, err)
+		synctest.Wait()
+		require.NoError(t, receive(t, consume(t, n, orders, ConsumerConfig{}), "a").Ack(soon(t)))
+		assert.NoError(t, r.Wait(soon(t)))
+	})
+}

@@ -95,7 +95,7 @@ func (s *Session) Recover(ctx context.Context) error {
 	if s.cfg.Mode != ClientAck {
 		return wire.Invalid.Errorf("only a ClientAck session can recover")
 	}
-	return s.settleAll(ctx, wire.Recover)
+	return s.recoverAll(ctx)
 }
 
 // Close recovers or rolls back, and closes the session's consumers. It may be
@@ -141,17 +141,13 @@ func (s *Session) takeHeld() map[*attachment][]*Delivery {
 	return held
 }
 
-func (s *Session) settleAll(ctx context.Context, kind wire.Kind) error {
+func (s *Session) recoverAll(ctx context.Context) error {
 	var calls []*call
-	var stale error
 	err := s.locked(func() error {
-		calls, stale = settle(kind, s.takeHeld())
+		calls, _ = settle(wire.Recover, s.takeHeld())
 		return nil
 	})
-	if err == nil {
-		err = s.node.wait(ctx, calls...)
-	}
-	if err = cmp.Or(err, stale); kind == wire.Recover && errors.Is(err, ErrStale) {
+	if err = cmp.Or(err, s.node.wait(ctx, calls...)); errors.Is(err, ErrStale) {
 		return nil // its home has taken it back already
 	}
 	return err
@@ -168,7 +164,12 @@ func settle(kind wire.Kind, held map[*attachment][]*Delivery) (calls []*call, st
 		if kind == wire.Recover { // or what was fetched ahead would overtake them
 			a.consumer.release()
 		}
-		calls = append(calls, a.conn.ask(wire.Op{Kind: kind, Consumer: a.id, Tags: tags(deliveries), Reason: "rolled back"}))
+		call := a.conn.ask(wire.Op{Kind: kind, Consumer: a.id, Tags: tags(deliveries), Reason: "rolled back"})
+		if calls = append(calls, call); kind == wire.Ack {
+			for _, d := range deliveries {
+				d.ack = call
+			}
+		}
 		a.consumer.changed.raise()
 	}
 	letGo(held)

@@ -182,3 +182,48 @@ func TestRejectionSpoilsItsTransaction(t *testing.T) {
 	receive(t, c, "a")
 	assert.NoError(t, s.Commit(soon(t)))
 }
+
+func TestClientAckOfARecoveredDeliveryIsStaleEachTime(t *testing.T) {
+	_, n := pair(t, queues(QueueConfig{}, "orders"))
+	send(t, n, orders, "a")
+	s := session(t, n, SessionConfig{Mode: ClientAck})
+	c := consume(t, s, orders, ConsumerConfig{})
+	first := receive(t, c, "a")
+	require.NoError(t, s.Recover(soon(t)))
+	second := receive(t, c, "a")
+	for range 2 {
+		assert.ErrorIs(t, first.Ack(soon(t)), ErrStale)
+		assert.NoError(t, second.Ack(soon(t)))
+	}
+}
+
+func TestRollbackWithdrawsACommitThatWaitsForRoom(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home, sync := startSlow(t, newDisk(), queues(QueueConfig{MaxMessages: 1}, "invoices"))
+		n := join(t, home)
+		_, err := n.SendAsync(soon(t), invoices, codec.Text("fills it"))
+		require.NoError(t, err)
+		s := session(t, n, SessionConfig{Mode: Transacted})
+		require.NoError(t, s.Send(soon(t), invoices, codec.Text("withdrawn")))
+		require.ErrorIs(t, s.Commit(within(t, time.Second)), ErrOutcomeUnknown)
+		done := make(chan struct{})
+		defer synctest.Wait()
+		defer close(done)
+		go func() {
+			for {
+				select {
+				case sync <- nil:
+				case <-done:
+					return
+				}
+			}
+		}()
+		synctest.Wait()
+
+		require.NoError(t, s.Rollback(soon(t)))
+		c := consume(t, n, invoices, ConsumerConfig{})
+		require.NoError(t, receive(t, c, "fills it").Ack(soon(t)))
+		time.Sleep(time.Second)
+		assert.Empty(t, drain(t, c))
+	})
+}

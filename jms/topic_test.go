@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
 )
 
 var (
@@ -134,4 +136,32 @@ func TestFullSubscriptionHoldsTheTopicBackForAll(t *testing.T) {
 		require.NoError(t, r.Wait(soon(t)))
 		assert.Equal(t, []string{"b"}, drain(t, fast))
 	})
+}
+
+func TestLargeMessageReachesEveryWaitingSubscriber(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{Resources: topics("#")})
+		errs := make(chan error)
+		for range 12 {
+			c := consume(t, n, eu, ConsumerConfig{})
+			go func() {
+				_, err := c.Receive(within(t, time.Second))
+				errs <- err
+			}()
+		}
+		synctest.Wait()
+		require.NoError(t, n.Send(soon(t), eu, codec.Bytes(make([]byte, 1<<20))))
+		for range 12 {
+			assert.NoError(t, <-errs)
+		}
+	})
+}
+
+func TestMessageWhoseCopiesPassTheLimitIsRefused(t *testing.T) {
+	n := start(t, Config{Resources: topics("#")})
+	for range 130 {
+		consume(t, n, eu, ConsumerConfig{})
+	}
+	assert.ErrorIs(t, n.Send(soon(t), eu, codec.Bytes(make([]byte, 4<<20))), ErrInvalid)
+	send(t, n, eu, "the node goes on")
 }

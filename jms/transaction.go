@@ -51,16 +51,10 @@ func (s *Session) Commit(ctx context.Context) error {
 	n.mu.Lock()
 	var calls []*call
 	var stale error
-	switch {
-	case errors.Is(err, ErrOutcomeUnknown):
+	if errors.Is(err, ErrOutcomeUnknown) {
 		s.unsure = t
-	case err != nil:
-		settle(wire.Recover, t.held)
+	} else if calls, stale = t.conclude(err); err != nil {
 		err = fmt.Errorf("rolled back: %w", err)
-	case t.split:
-		calls, stale = settle(wire.Ack, t.held)
-	default:
-		letGo(t.held)
 	}
 	n.mu.Unlock()
 	if failure := cmp.Or(n.wait(ctx, calls...), stale); failure != nil {
@@ -68,6 +62,19 @@ func (s *Session) Commit(ctx context.Context) error {
 		n.log.Warn("the messages of a split transaction may be delivered again", "cause", failure)
 	}
 	return err
+}
+
+// conclude settles what t has received, and returns the acknowledgements of a split.
+func (t *transaction) conclude(outcome error) (calls []*call, stale error) {
+	switch {
+	case outcome != nil:
+		settle(wire.Recover, t.held)
+	case t.split:
+		return settle(wire.Ack, t.held)
+	default:
+		letGo(t.held)
+	}
+	return nil, nil
 }
 
 // Rollback discards the session's sends, and has what it has received delivered
@@ -80,7 +87,7 @@ func (s *Session) Rollback(ctx context.Context) error {
 	s.sends, s.size, s.spoiled = nil, 0, false
 	s.moveOn()
 	s.node.mu.Unlock()
-	return s.settleAll(ctx, wire.Recover)
+	return s.recoverAll(ctx)
 }
 
 var errNoTransaction error = wire.Invalid.Errorf("only a Transacted session can commit or roll back")
@@ -91,7 +98,7 @@ func (s *Session) moveOn() {
 	if t := s.unsure; t != nil {
 		s.unsure = nil
 		t.receipt.abandon()
-		letGo(t.held)
+		t.receipt.whenDone(func(err error) { _, _ = t.conclude(err) }) // nobody waits for these
 	}
 }
 

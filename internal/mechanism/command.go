@@ -25,7 +25,7 @@ const plainError = "\x5eRROR"
 type RefusalError struct{ what, reason string }
 
 func (e RefusalError) Error() string {
-	return fmt.Sprintf("%v: the peer does not admit this %s, and says %+q; not dialling again", socket.ErrRejected, e.what, e.reason)
+	return fmt.Sprintf("%v: the peer does not admit this %s, and says %+q", socket.ErrRejected, e.what, e.reason)
 }
 
 func (e RefusalError) Unwrap() error { return socket.ErrRejected }

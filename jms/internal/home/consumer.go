@@ -73,7 +73,8 @@ func (p *Peer) source(r *request) (*queue, error) {
 		return p.subscribe(r)
 	}
 	if t, ok := wire.ParseTemporary(r.Destination); ok && h.queues[name] == nil && t.Home == h.id && t.Unique == wire.Replies {
-		h.createQueue(h.memory, definition{Queue: wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true}})
+		// It keeps its own dead letters: its owner may be allowed no other queue.
+		h.createQueue(h.memory, definition{Queue: wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true, DeadLetters: name}})
 	}
 	return h.queue(r.Destination)
 }

@@ -57,5 +57,5 @@ func (q *queue) bury(band int, r *record, reason string) {
 		envelope = r.envelope
 	}
 	q.counts.DeadLettered++
-	grave.enqueue(bands-1-m.Priority(), &record{arrived: h.now, envelope: envelope}, 0)
+	grave.enqueue(bandOf(m), &record{arrived: h.now, envelope: envelope}, 0)
 }

@@ -42,8 +42,8 @@ func (h *Home) declare(res *wire.Resources) error {
 }
 
 func (h *Home) checkDeclare(res *wire.Resources) error {
-	if len(h.queues)+len(h.topics)+len(res.Queues)+len(res.Topics) > offer.Max {
-		return wire.Full.Errorf("a node has at most %d queues and topics", offer.Max)
+	if err := h.checkCount(len(res.Queues) + len(res.Topics) + len(res.Subscriptions)); err != nil {
+		return err
 	}
 	for _, def := range slices.Concat(res.Queues, res.Topics) {
 		if def.Storage == wire.Durable && h.disk == nil {
@@ -59,6 +59,14 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], res.Topics); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkCount reports whether the Home has room for more resources.
+func (h *Home) checkCount(more int) error {
+	if len(h.queues)+len(h.topics)+more > offer.Max {
+		return wire.Full.Errorf("a node has at most %d queues, topics and subscriptions", offer.Max)
 	}
 	return nil
 }

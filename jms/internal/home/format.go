@@ -72,6 +72,8 @@ type definition struct {
 	For    string `msgpack:"for,omitempty"`
 	Home   string `msgpack:"home,omitempty"`
 	Stream string `msgpack:"stream,omitempty"`
+	// Forgetful says that a lane's home would have another id after a restart.
+	Forgetful bool `msgpack:"forgetful,omitempty"`
 }
 
 // A state is what a queue would otherwise have to scan its backlog for.

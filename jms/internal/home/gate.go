@@ -64,6 +64,9 @@ func (g *gate) pass(answers []answer) {
 		g.during = append(g.during, answers...)
 	default:
 		release(answers)
+		for i := range answers {
+			answers[i].to.resumeSoon()
+		}
 	}
 }
 

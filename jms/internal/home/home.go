@@ -40,6 +40,7 @@ type Home struct {
 	// main is disk if there is one, and otherwise memory.
 	memory, disk, main *shelf
 	gate               gate
+	collected          int      // bytes of new messages in the batches
 	answers            []answer // of this turn
 	stirred            []*queue // may have something to deliver
 	changed            []*queue // have a state to be written
@@ -143,7 +144,7 @@ func (h *Home) apply() {
 			q.shelf.batch.Set(q.key(stateKeys), q.state.encode())
 		}
 	}
-	h.changed = empty(h.changed)
+	h.changed, h.collected = empty(h.changed), 0
 	if h.err != nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -13,6 +14,8 @@ const (
 	// sender never says that it may be forgotten.
 	markLife   = 30 * 24 * time.Hour
 	sweepEvery = 24 * time.Hour
+	// roomDelay is how long a little room may stand before senders hear of it.
+	roomDelay wire.Millis = 100
 )
 
 // An inflow is a stream of sends as its home sees it. Its mark is the last
@@ -72,8 +75,24 @@ func (in *inflow) stopWaiting() {
 	}
 }
 
+// offerRoom wakes senders once there is some room to fill, or any room has stood
+// for a while. At each free place, a saturated queue would pay a round trip for
+// every message.
+func (q *queue) offerRoom() {
+	if len(q.blocked) == 0 || q.full() {
+		return
+	}
+	q.wakeBy = cmp.Or(q.wakeBy, q.home.now+roomDelay)
+	if q.wakeBy <= q.home.now || q.messages < uint64(q.MaxMessages-q.MaxMessages/16) && q.bytes < uint64(q.MaxBytes-q.MaxBytes/16) {
+		q.unblock()
+	} else {
+		q.alarm.set(q, q.wakeBy)
+	}
+}
+
 // unblock tells the streams that wait for q to try again.
 func (q *queue) unblock() {
+	q.wakeBy = 0
 	for in := range q.blocked {
 		in.stopWaiting()
 		in.peer.tell(wire.Op{Kind: wire.Room, Stream: in.stream})

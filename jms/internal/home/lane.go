@@ -2,14 +2,19 @@ package home
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// diskRetry is how long a lane waits after a home's disk was full.
-const diskRetry wire.Millis = 1000
+const (
+	// diskRetry is how long a lane waits after a home's disk was full.
+	diskRetry wire.Millis = 1000
+	// forgetfulWait is how long it waits for a home that has no directory.
+	forgetfulWait wire.Millis = 60_000
+)
 
 // A lane is the queue of the messages that are bound to one home, since it may
 // have them already. They lie in one band, and are numbered by their order in
@@ -23,23 +28,24 @@ type lane struct {
 	full   bool        // it waits for room, not for a confirmation
 	window int         // how many to send at once; zero for all
 	retry  wire.Millis // when to send again
+	giveUp wire.Millis // when a home with no directory counts as gone
 	idle   wire.Millis // when an empty queue goes
 	last   string      // the home that a destination's queue last loaded
 }
 
 // load moves a batch from a destination's queue to its lane for a home, if that
 // is empty.
-func (q *queue) load(home string) {
-	h := q.home
+func (q *queue) load(to *Peer) {
+	h, home := q.home, to.link.Node
 	name := wire.LanePrefix + home + "/" + q.For
 	l := h.queues[name]
 	if l == nil {
-		l = h.createQueue(h.main, definition{Queue: wire.Queue{Name: name}, For: q.For, Home: home})
-	}
-	if l.messages > l.delayed { // the delayed wait for the dead-letter queue
-		return
+		l = h.createQueue(h.main, definition{Queue: wire.Queue{Name: name}, For: q.For, Home: home, Forgetful: !to.link.Durable})
 	}
 	b, size := newBudget(), 0
+	if l.messages > l.delayed || l.delayed >= uint64(b.messages) { // the delayed wait for the dead-letter queue
+		return
+	}
 	q.scan(0, func(p position, r *record) bool {
 		if r.expires != 0 && r.expires <= h.now {
 			q.expire(p, r)
@@ -71,7 +77,12 @@ func (q *queue) transmit() {
 		q.alarm.set(q, q.lane.retry)
 		return
 	}
-	if q.lane.via != nil || p == nil || !p.offer.Takes(q.For) || !p.hasRoom(q) {
+	if p == nil {
+		q.miss()
+		return
+	}
+	// It sends also to one that is a home no more: only that can say what it took.
+	if q.lane.giveUp = 0; q.lane.via != nil || !p.hasRoom(q) {
 		return
 	}
 	op := wire.Op{Kind: wire.Send, Stream: q.Stream, Seq: 1}
@@ -85,10 +96,49 @@ func (q *queue) transmit() {
 	}
 }
 
+// miss dead-letters a lane's messages once their home is not coming back.
+func (q *queue) miss() {
+	h := q.home
+	if !q.Forgetful {
+		return
+	}
+	if q.lane.giveUp = cmp.Or(q.lane.giveUp, h.now+forgetfulWait); q.lane.giveUp > h.now {
+		q.alarm.set(q, q.lane.giveUp)
+		return
+	}
+	q.scan(0, func(at position, r *record) bool {
+		q.remove(at, len(r.envelope), 0)
+		q.bury(0, r, "outcome unknown: node "+q.Home+" has no directory, and went away before it confirmed")
+		return true
+	})
+}
+
+// unload gives a lane's messages back to their destination's queue, for any
+// home to take, and returns how many.
+func (q *queue) unload() (count int64) {
+	h := q.home
+	source := h.outboxFor(q.For)
+	q.scan(0, func(at position, r *record) bool {
+		m := h.decodeEnvelope(r.envelope)
+		q.remove(at, len(r.envelope), 0)
+		source.put(bandOf(m), &record{arrived: r.arrived, expires: expiry(m), envelope: r.envelope}, 0)
+		count++
+		return true
+	})
+	return count
+}
+
+// stirSource lets a lane's destination load it again.
+func (q *queue) stirSource() {
+	if source := q.home.queues[wire.OutboxPrefix+q.For]; source != nil {
+		source.stir()
+	}
+}
+
 // hear acts on a home's answer to a lane.
 func (q *queue) hear(op *wire.Op) {
 	h, p := q.home, q.lane.via
-	taken, refused := op.Seq, false
+	taken, refused, homeless := op.Seq, false, false
 	switch {
 	case op.Kind == wire.Room && q.lane.full:
 		q.lane.via, q.lane.full = nil, false
@@ -103,6 +153,8 @@ func (q *queue) hear(op *wire.Op) {
 		return
 	case errors.Is(op.Error.Err(), wire.DiskFull):
 		taken, q.lane.retry = taken-1, h.now+diskRetry
+	case errors.Is(op.Error.Err(), wire.NotFound) && !p.offer.Takes(q.For):
+		taken, homeless = taken-1, true
 	default:
 		// If the others are refused too, that should not cost a batch for each.
 		taken, refused, q.lane.window = taken-1, true, 1
@@ -121,6 +173,9 @@ func (q *queue) hear(op *wire.Op) {
 		q.counts.Acknowledged++
 		return true
 	})
+	if homeless {
+		q.unload()
+	}
 	if q.lane.via = nil; q.lane.window > newBudget().messages {
 		q.lane.window = 0
 	}
@@ -128,9 +183,7 @@ func (q *queue) hear(op *wire.Op) {
 	delete(h.outbox.streams, ended)
 	q.renumber()
 	p.tell(wire.Op{Kind: wire.Forget, Stream: ended})
-	if source := h.queues[wire.OutboxPrefix+q.For]; source != nil {
-		source.stir()
-	}
+	q.stirSource()
 }
 
 func errorText(e *wire.Error) string {

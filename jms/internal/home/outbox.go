@@ -114,7 +114,7 @@ func (q *queue) forward() {
 		q.lane.idle = 0
 		for _, p := range q.homes() {
 			if q.messages > q.delayed && p.hasRoom(q) {
-				q.load(p.link.Node)
+				q.load(p)
 			}
 		}
 	}

@@ -22,7 +22,7 @@ type Peer struct {
 	inflows   map[string]*inflow
 	held      int                 // bytes that wait at the gate
 	starved   map[*queue]struct{} // have messages for it once there is room
-	gone      bool
+	gone      bool                // its link has ended
 }
 
 // Up starts serving l.
@@ -49,7 +49,7 @@ func (p *Peer) Receive(ops []wire.Op) {
 		requests[i] = p.prepare(&ops[i])
 	}
 	p.turn(func() {
-		for i := range requests {
+		for i := 0; i < len(requests) && !p.gone; i++ {
 			p.handle(&requests[i])
 		}
 	})
@@ -86,16 +86,28 @@ func (p *Peer) tell(op wire.Op) {
 
 // hasRoom reports whether p can be sent messages. If not, q is served once it can.
 func (p *Peer) hasRoom(q *queue) bool {
-	if p.held < maxHeld && !p.link.Congested() {
+	if !p.congested() {
 		return true
 	}
 	p.starved[q] = struct{}{}
 	return false
 }
 
+func (p *Peer) congested() bool { return p.held >= maxHeld || p.link.Congested() }
+
 func (p *Peer) resume() {
 	for q := range p.starved {
 		q.stir()
 	}
 	clear(p.starved)
+}
+
+// resumeSoon is resume for a turn that is over, and whose answers made the room.
+func (p *Peer) resumeSoon() {
+	if len(p.starved) > 0 && !p.congested() {
+		for q := range p.starved {
+			q.alarm.set(q, p.home.now)
+		}
+		clear(p.starved)
+	}
 }

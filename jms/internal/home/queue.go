@@ -28,8 +28,9 @@ type queue struct {
 	attempts map[position]int
 	leased   map[position]struct{}
 	views    []*view
-	// blocked are the streams that wait for room.
+	// blocked are the streams that wait for room, until wakeBy at the latest.
 	blocked map[*inflow]struct{}
+	wakeBy  wire.Millis
 	lane    lane
 
 	alarm alarm
@@ -218,11 +219,7 @@ func (q *queue) serve() {
 		q.deliver()
 	}
 	q.tidy()
-	// Wake senders with some room to fill, not at one free place: otherwise a
-	// saturated queue pays a round trip for every message.
-	if len(q.blocked) > 0 && q.messages < uint64(q.MaxMessages-q.MaxMessages/16) && q.bytes < uint64(q.MaxBytes-q.MaxBytes/16) {
-		q.unblock()
-	}
+	q.offerRoom()
 }
 
 // earliest returns the earlier of two times, of which zero is none.

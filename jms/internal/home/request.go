@@ -22,6 +22,7 @@ type request struct {
 
 func (p *Peer) prepare(op *wire.Op) request {
 	r := request{Op: op}
+	op.Reason = wire.Printable(op.Reason)
 	switch op.Kind {
 	case wire.Send, wire.Commit:
 		r.parcels, r.refusal = p.unpack(op)
@@ -127,7 +128,7 @@ func (p *Peer) perform(r *request) error {
 	case wire.Attach:
 		return p.attach(r)
 	case wire.Browse:
-		return h.browse(r)
+		return p.browse(r)
 	case wire.Unsubscribe:
 		return h.unsubscribe(r)
 	case wire.Declare:

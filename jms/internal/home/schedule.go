@@ -41,7 +41,9 @@ func (q *queue) wake() {
 		return
 	}
 	if q.due != 0 && q.due <= q.home.now {
-		q.runSchedule()
+		if q.runSchedule(); q.Home != "" {
+			q.stirSource()
+		}
 	}
 	if q.timeout != 0 && q.timeout <= q.home.now {
 		q.reclaimOverdue()

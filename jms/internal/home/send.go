@@ -1,11 +1,20 @@
 package home
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	// maxCopies bounds the bytes that one message or commit stores, in all its
+	// queues together, since they must go in one write.
+	maxCopies = 512 << 20
+	// maxCollected is how many bytes of messages a turn collects before it writes.
+	maxCollected = 32 << 20
 )
 
 // A parcel is a message that has come to be stored.
@@ -16,7 +25,7 @@ type parcel struct {
 	refusal     error
 }
 
-// unpack checks the messages of a send or a commit, up to the first bad one.
+// unpack checks the messages of a send or a commit.
 func (p *Peer) unpack(op *wire.Op) ([]parcel, error) {
 	switch {
 	case !wire.ValidID(op.Stream) || op.Seq == 0 || op.Seq >= 1<<seqBits:
@@ -31,15 +40,12 @@ func (p *Peer) unpack(op *wire.Op) ([]parcel, error) {
 		c := &parcels[i]
 		c.envelope = envelope
 		if c.message, c.refusal = codec.Unmarshal(envelope); c.refusal != nil {
-			return parcels[:i+1], nil
+			continue
 		}
-		if i > 0 && c.message.Destination == parcels[i-1].message.Destination {
-			c.destination = parcels[i-1].destination
+		if last := &parcels[max(0, i-1)]; i > 0 && last.refusal == nil && c.message.Destination == last.message.Destination {
+			c.destination = last.destination
 		} else if c.destination, c.refusal = wire.CleanTarget(c.message.Destination); c.refusal == nil {
 			c.refusal = p.allow(wire.MaySend, c.destination)
-		}
-		if c.refusal != nil {
-			return parcels[:i+1], nil
 		}
 	}
 	return parcels, nil
@@ -52,6 +58,7 @@ func (p *Peer) send(r *request) {
 	in, err := p.inflow(r)
 	if err != nil {
 		p.link.End(err) // a refusal would confirm the numbers before it
+		p.gone = true
 		return
 	}
 	if r.Seq > in.mark+1 {
@@ -72,6 +79,10 @@ func (p *Peer) send(r *request) {
 		if err == nil {
 			in.mark++
 		}
+		if h.collected > maxCollected {
+			in.save()
+			h.apply()
+		}
 	}
 	if in.mark > before {
 		in.save()
@@ -88,9 +99,19 @@ func (p *Peer) send(r *request) {
 func (p *Peer) accept(in *inflow, c *parcel, post bool) error {
 	queues, err := p.admit(in, c, post, nil)
 	if err == nil {
+		err = checkCopies(len(queues) * len(c.envelope))
+	}
+	if err == nil {
 		p.home.enqueue(c, queues)
 	}
 	return err
+}
+
+func checkCopies(bytes int) error {
+	if bytes > maxCopies {
+		return wire.Invalid.Errorf("its copies for all its queues would have %d bytes, and the limit is %d", bytes, maxCopies)
+	}
+	return nil
 }
 
 // commit makes all the changes of a transaction, or none.
@@ -103,10 +124,11 @@ func (p *Peer) commit(in *inflow, r *request) error {
 		}
 		freed[c.queue] += len(slices.Compact(slices.Sorted(slices.Values(held.Tags))))
 	}
-	targets := make([][]*queue, len(r.parcels))
+	targets, copies := make([][]*queue, len(r.parcels)), 0
 	for i := range r.parcels {
 		queues, err := p.admit(in, &r.parcels[i], r.Post, freed)
-		if err != nil {
+		copies += len(queues) * len(r.parcels[i].envelope)
+		if err = cmp.Or(err, checkCopies(copies)); err != nil {
 			return err
 		}
 		targets[i] = slices.Clone(queues)
@@ -160,18 +182,25 @@ func (h *Home) enqueue(c *parcel, queues []*queue) {
 		h.unrouted++
 	}
 	m := c.message
-	r := record{arrived: h.now, envelope: c.envelope}
-	if !m.Expiration.IsZero() {
-		r.expires = max(1, wire.At(m.Expiration))
-	}
+	r := record{arrived: h.now, expires: expiry(m), envelope: c.envelope}
+	h.collected += len(queues) * len(c.envelope)
 	for _, q := range queues {
 		if q.DropWhenFull && q.full() {
 			q.counts.Dropped++
 			continue
 		}
-		q.enqueue(bands-1-m.Priority(), &r, wire.At(m.DeliveryTime))
+		q.enqueue(bandOf(m), &r, wire.At(m.DeliveryTime))
 		if m.Persistent {
 			q.shelf.promise()
 		}
 	}
+}
+
+func bandOf(m *codec.Message) int { return bands - 1 - m.Priority() }
+
+func expiry(m *codec.Message) wire.Millis {
+	if m.Expiration.IsZero() {
+		return 0
+	}
+	return max(1, wire.At(m.Expiration))
 }

@@ -81,7 +81,9 @@ func (h *Home) checkSubscription(name string, s *wire.Subscription) error {
 	switch q := h.queues[name]; {
 	case s.Durable && h.disk == nil:
 		return h.needsDisk("subscription " + s.Name)
-	case q == nil || *q.Subscription == *s:
+	case q == nil:
+		return h.checkCount(1)
+	case *q.Subscription == *s:
 		return nil
 	case q.Subscription.Shared != s.Shared:
 		return wire.InUse.Errorf("subscription %s cannot change between shared and unshared: unsubscribe first", s.Name)

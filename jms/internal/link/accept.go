@@ -97,7 +97,7 @@ func (m *Manager) serve() {
 				if c.batch = append(c.batch, op); len(c.batch) == 1 {
 					heard = append(heard, c)
 				}
-				size += op.Size()
+				size += len(msg.Frames[1]) + op.Size()
 			}
 			if n == readBatch || size >= readBytes {
 				break
@@ -122,27 +122,32 @@ func (m *Manager) hear(msg socket.Msg) (*caller, wire.Op) {
 	if c == nil || c.refused {
 		return nil, wire.Op{}
 	}
-	op, err := wire.Decode(msg.Frames[1:])
-	switch {
-	case c.link == nil:
-		if err == nil {
-			err = m.greet(c, msg.Peer, &op)
-		}
-		if c.refused = err != nil; c.refused {
+	if c.link == nil {
+		if err := m.greet(c, msg.Peer, msg.Frames[1:]); err != nil {
+			c.refused = true
 			m.dismiss(msg.Peer, err)
 		}
-	case err != nil:
-		c.link.end(err)
-	default:
-		return c, op
+		return nil, wire.Op{}
 	}
-	return nil, wire.Op{}
+	op, err := wire.Decode(msg.Frames[1:])
+	if err != nil {
+		c.link.end(err)
+		return nil, op
+	}
+	return c, op
 }
 
 // greet answers a caller's first operation.
-func (m *Manager) greet(c *caller, peer *socket.Peer, hello *wire.Op) error {
+func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
+	if len(frames) != 1 || len(frames[0]) > maxHello {
+		return errNoHello
+	}
+	hello, err := wire.Decode(frames)
+	if err != nil {
+		return err
+	}
 	if hello.Kind != wire.Hello || hello.Greeting == nil {
-		return errors.New("a link starts with hello")
+		return errNoHello
 	}
 	l := &Link{Greeting: *hello.Greeting, User: peer.User, Address: peer.Address, Endpoint: peer.Endpoint}
 	l.write = transmit(m.router.Send, []byte(peer.Identity))

@@ -190,7 +190,7 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 	case hello.Error != nil:
 		return "", hello.Error
 	case hello.Greeting == nil || !wire.ValidID(hello.Greeting.Node):
-		return "", errors.New("a link starts with hello")
+		return "", errNoHello
 	case hello.Kind == wire.Bye:
 		return hello.Greeting.Node, errLinked
 	}
@@ -219,7 +219,7 @@ func read(dealer *pattern.Dealer, l *Link) error {
 			if err != nil {
 				return err
 			}
-			batch, size = append(batch, op), size+op.Size()
+			batch, size = append(batch, op), size+len(msg.Frames[0])+op.Size()
 			if len(batch) == readBatch || size >= readBytes {
 				break
 			}

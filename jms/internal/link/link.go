@@ -67,7 +67,7 @@ type Link struct {
 func (l *Link) Send(op wire.Op) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.queued += op.Size(); l.queued > maxQueued {
+	if l.queued += op.Size(); l.queued > maxQueued && !l.Self {
 		l.end(errBehind)
 		return
 	}

@@ -25,10 +25,14 @@ const (
 	// readBatch and readBytes bound what one call of Receive is given.
 	readBatch = 256
 	readBytes = 4 << 20
+	maxHello  = 4 << 10
 )
 
-// errLinked refuses a connection that is not needed.
-var errLinked = errors.New("these nodes are linked already")
+var (
+	// errLinked refuses a connection that is not needed.
+	errLinked  = errors.New("these nodes are linked already")
+	errNoHello = errors.New("a link starts with hello")
+)
 
 // Config sets up a Manager.
 type Config struct {

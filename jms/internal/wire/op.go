@@ -175,6 +175,7 @@ type Action string
 const (
 	MaySend       Action = "send"
 	MayConsume    Action = "consume"
+	MayHost       Action = "host"
 	MayDeclare    Action = "declare"
 	MayAdminister Action = "administer"
 )
