@@ -103,6 +103,8 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - { path: jms/internal/wire/error.go, linters: [errname] } # codes are named as on the wire
 
 formatters:
   enable:

@@ -66,10 +66,12 @@ func TestFailingMessageBacksOffAndIsDeadLetteredWhileOthersFlow(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxDeliveries: 4, MaxRetryDelay: 3 * time.Second}, "orders"))
 		send(t, n, orders, "poison", "good")
 		began, seen := time.Now(), make(chan string, 10)
+		worker := consume(t, n, orders, ConsumerConfig{})
 		go func() {
-			_ = consume(t, n, orders, ConsumerConfig{}).Listen(t.Context(), func(_ context.Context, d *Delivery) error {
-				seen <- text(t, d.Message) + " " + strconv.Itoa(d.DeliveryCount) + " " + time.Since(began).String()
-				if text(t, d.Message) == "poison" {
+			_ = worker.Listen(t.Context(), func(_ context.Context, d *Delivery) error {
+				body, _ := d.Text()
+				seen <- body + " " + strconv.Itoa(d.DeliveryCount) + " " + time.Since(began).String()
+				if body == "poison" {
 					panic("no good")
 				}
 				return nil

@@ -104,7 +104,9 @@ func TestAuthorizeJudgesEachDestinationByTheAuthenticatedUser(t *testing.T) {
 	assert.ErrorIs(t, err, ErrDenied, "it would replace a subscription to another topic")
 	_, err = n.Consume(soon(t), secret, ConsumerConfig{})
 	assert.ErrorIs(t, err, ErrDenied)
-	for _, err = range n.Browse(soon(t), secret, "") {
+	err = nil
+	for _, refusal := range n.Browse(soon(t), secret, "") {
+		err = refusal
 	}
 	assert.ErrorIs(t, err, ErrDenied)
 }

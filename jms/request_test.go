@@ -20,7 +20,8 @@ func TestRequestsAreAnsweredThroughAThirdNode(t *testing.T) {
 		c := consume(t, server, orders, ConsumerConfig{Concurrency: 4})
 		go func() {
 			_ = c.Listen(t.Context(), func(ctx context.Context, d *Delivery) error {
-				return server.Reply(ctx, d.Message, codec.Text("re "+text(t, d.Message)))
+				body, _ := d.Text()
+				return server.Reply(ctx, d.Message, codec.Text("re "+body))
 			})
 		}()
 		var wg sync.WaitGroup

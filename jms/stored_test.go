@@ -128,7 +128,7 @@ func storedCheck(t *testing.T, path string) {
 	assert.Equal(t, string(id), n.ID())
 
 	bodies, c := storedBodies(t), consume(t, n, Queue("bodies"), ConsumerConfig{})
-	for i := len(bodies) - 1; i >= 0; i-- {
+	for i := range slices.Backward(bodies) {
 		d, err := c.Receive(soon(t))
 		require.NoError(t, err)
 		want := bodies[i]

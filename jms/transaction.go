@@ -68,7 +68,7 @@ func (s *Session) Commit(ctx context.Context) error {
 func (t *transaction) conclude(outcome error) (calls []*call, stale error) {
 	switch {
 	case outcome != nil:
-		settle(wire.Recover, t.held)
+		_, _ = settle(wire.Recover, t.held) // what is stale has been recovered
 	case t.split:
 		return settle(wire.Ack, t.held)
 	default:

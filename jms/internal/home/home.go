@@ -119,7 +119,7 @@ func (h *Home) turn(work func()) error {
 	}
 	h.now = wire.At(time.Now())
 	work()
-	for i := 0; i < len(h.stirred); i++ { // serving one queue may stir another
+	for i := 0; i < len(h.stirred); i++ { //nolint:intrange // serving one queue may stir another
 		q := h.stirred[i]
 		if q.stirred = false; !q.deleted {
 			q.serve()
@@ -141,7 +141,7 @@ func (h *Home) turn(work func()) error {
 func (h *Home) apply() {
 	for _, q := range h.changed {
 		if q.changed = false; !q.deleted {
-			q.shelf.batch.Set(q.key(stateKeys), q.state.encode())
+			q.shelf.batch.Set(q.key(stateKeys), q.encode())
 		}
 	}
 	h.changed, h.collected = empty(h.changed), 0

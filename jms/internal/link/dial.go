@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	redialMin       = 10 * time.Millisecond
-	redialMax       = 2 * time.Second
+	shortestRedial  = 10 * time.Millisecond
+	longestRedial   = 2 * time.Second
 	greetingTimeout = 10 * time.Second
 )
 
@@ -118,7 +118,7 @@ func (m *Manager) newAttempt(ctx context.Context) *attempt {
 
 // keep makes one attempt after another, until ctx ends.
 func (m *Manager) keep(ctx context.Context, d *dial, a *attempt) {
-	shortest, longest := cmp.Or(m.cfg.Client.RedialMin, redialMin), cmp.Or(m.cfg.Client.RedialMax, redialMax)
+	shortest, longest := cmp.Or(m.cfg.Client.RedialMin, shortestRedial), cmp.Or(m.cfg.Client.RedialMax, longestRedial)
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		began := time.Now()
 		node, err := m.converse(a, d)

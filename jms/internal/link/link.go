@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -170,7 +171,7 @@ func transmit(send func(context.Context, ...[]byte) error, route ...[]byte) func
 		for i := range ops {
 			frames, err := wire.Encode(&ops[i])
 			if err == nil {
-				err = send(ctx, append(route[:len(route):len(route)], frames...)...)
+				err = send(ctx, append(slices.Clip(route), frames...)...)
 			}
 			if err != nil {
 				return err

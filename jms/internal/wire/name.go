@@ -23,9 +23,10 @@ const (
 	// DeadLetters is the queue for the dead letters of those that name no other.
 	DeadLetters = "dead-letters"
 
-	// OutboxPrefix and LanePrefix start the names of the outbox's queues.
+	// OutboxPrefix starts the name of the outbox's queue for a destination.
 	OutboxPrefix = Reserved + "outbox/"
-	LanePrefix   = Reserved + "lane/"
+	// LanePrefix starts that of the part of it that is bound to one home.
+	LanePrefix = Reserved + "lane/"
 
 	temporary = Reserved + "tmp."
 	maxText   = 1 << 10
