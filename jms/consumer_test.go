@@ -150,7 +150,7 @@ func TestWorkGoesToTheIdleWorker(t *testing.T) {
 		for i, pause := range []time.Duration{20 * time.Second, 10 * time.Millisecond} {
 			c := consume(t, join(t, home), orders, ConsumerConfig{})
 			go func() {
-				_ = c.Listen(t.Context(), func(ctx context.Context, _ *Delivery) error {
+				_ = c.Listen(t.Context(), func(context.Context, *Delivery) error {
 					done[i].Add(1)
 					<-within(t, pause).Done()
 					return nil
