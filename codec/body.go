@@ -88,6 +88,9 @@ func encodedBody(kind Kind, w *writer) body {
 // [ErrConversion] on the others.
 func (m *Message) Kind() Kind { return m.body.kind }
 
+// SetBody gives m the body of from, and leaves its headers and properties.
+func (m *Message) SetBody(from *Message) { m.body = from.body }
+
 // Text returns a text body.
 func (m *Message) Text() (string, error) { return m.body.text, m.body.is(KindText) }
 

@@ -2,7 +2,9 @@ package jms
 
 import (
 	"errors"
+	"runtime/debug"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -20,7 +22,11 @@ const (
 	// it sends to and consumes from.
 	ActionHost = Action(wire.MayHost)
 	// ActionDeclare is declaring, changing and deleting a destination.
+	// A binding needs it for both its ends, and ActionConsume for its source.
 	ActionDeclare = Action(wire.MayDeclare)
+	// ActionAdminister is purging or redriving a queue and, with no destination,
+	// listing resources, reading statistics and releasing the outbox.
+	ActionAdminister = Action(wire.MayAdminister)
 )
 
 // An Access is what a peer asks to do.
@@ -59,11 +65,32 @@ func (n *Node) judge(a Access) error {
 }
 
 func (n *Node) guard(l *link.Link, action wire.Action, destination string) error {
+	return n.Authorize(accessOf(l, action, destination))
+}
+
+func accessOf(l *link.Link, action wire.Action, destination string) Access {
 	a := Access{Action: Action(action), Destination: Destination(destination), User: l.User, Node: l.Node, Address: l.Address}
 	if l.Dialled {
 		a.User, a.Endpoint = "", l.Endpoint
 	}
-	return n.Authorize(a)
+	return a
+}
+
+// interceptor returns a user's hook as the home calls it. A peer's message must
+// not end the process, so a panic is a rejection.
+func (n *Node) interceptor(hook func(Access, *codec.Message) error) func(*link.Link, string, *codec.Message) error {
+	if hook == nil {
+		return nil
+	}
+	return func(l *link.Link, destination string, m *codec.Message) (err error) {
+		defer func() {
+			if p := recover(); p != nil {
+				n.log.Error("Intercept panicked", "destination", destination, "cause", p, "stack", string(debug.Stack()))
+				err = errors.New("its hook failed")
+			}
+		}()
+		return hook(accessOf(l, wire.MaySend, destination), m)
+	}
 }
 
 // distrusted reports whether c's word that it is a home of destination is void.

@@ -1,13 +1,15 @@
 package jms
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // An Admin manages one node, over the link to it. Each call waits for that link,
-// and is refused unless the other node's Authorize allows it.
+// and is refused unless the other node's Authorize allows it: as [ActionDeclare] if it
+// changes declarations, and otherwise as [ActionAdminister].
 type Admin struct {
 	node   *Node
 	target string
@@ -27,4 +29,102 @@ func (a *Admin) Declare(ctx context.Context, r Resources) error {
 func (a *Admin) Delete(ctx context.Context, d Destination) error {
 	_, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Delete, Destination: string(d)})
 	return err
+}
+
+// Unbind is [Node.Unbind] at the other node.
+func (a *Admin) Unbind(ctx context.Context, bindings ...Binding) error {
+	r := Resources{Bindings: bindings}
+	_, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Unbind, Resources: r.toWire()})
+	return err
+}
+
+// Unsubscribe is [Node.Unsubscribe] at the other node alone. It is judged as
+// [ActionConsume] of the subscription's topic.
+func (a *Admin) Unsubscribe(ctx context.Context, clientID, name string) error {
+	_, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Unsubscribe, Subscription: &wire.Subscription{ClientID: clientID, Name: name}})
+	return err
+}
+
+// Resources returns what the node has declared, and its durable subscriptions.
+// A queue's settings have their defaults filled in.
+func (a *Admin) Resources(ctx context.Context) (Resources, error) {
+	reply, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.List})
+	if err != nil {
+		return Resources{}, err
+	}
+	return resourcesFromWire(cmp.Or(reply.Resources, new(wire.Resources))), nil
+}
+
+// Stats is [Node.Stats] at the other node.
+func (a *Admin) Stats(ctx context.Context) (Stats, error) {
+	reply, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Report})
+	if err != nil {
+		return Stats{}, err
+	}
+	return statsFromWire(cmp.Or(reply.Stats, new(wire.Stats))), nil
+}
+
+// Purge drops a queue's messages, except those that consumers hold, and returns
+// how many. The queue may be one that the node made, by its name in Stats.
+func (a *Admin) Purge(ctx context.Context, queue Destination) (dropped int64, _ error) {
+	reply, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Purge, Destination: string(queue)})
+	if err != nil {
+		return 0, err
+	}
+	return reply.Count, nil
+}
+
+// Redrive moves the dead letters in a queue that match a selector back to their
+// DeadOrigin, to be delivered afresh. Each moves in one atomic write. It leaves
+// those that a consumer holds, and those whose origin is full or gone.
+func (a *Admin) Redrive(ctx context.Context, queue Destination, selector string) (moved, left int64, _ error) {
+	op := wire.Op{Kind: wire.Redrive, Destination: string(queue), Selector: selector}
+	for {
+		page, err := a.node.call(ctx, a.target, op)
+		if err != nil {
+			return moved, left, err
+		}
+		if moved, left = moved+page.Count, left+page.Left; !page.More {
+			return moved, left, nil
+		}
+		op.Cursor, op.Seq = page.Cursor, page.Seq
+	}
+}
+
+// Release says that the home with this id is gone for good. The messages in the
+// node's outbox that were bound to it go to other homes, and Release returns how
+// many. That home may have taken some, so they may be handled twice. Unsubscribe
+// no longer waits for it.
+func (a *Admin) Release(ctx context.Context, home string) (released int64, _ error) {
+	reply, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Abandon, Node: home})
+	if err != nil {
+		return 0, err
+	}
+	return reply.Count, nil
+}
+
+func concernsBothSides(op wire.Op) bool { return op.Kind == wire.Report || op.Kind == wire.Abandon }
+
+// administer answers a request that concerns both sides of the node. It is
+// called with no lock held.
+func (c *conn) administer(op *wire.Op) {
+	n, reply := c.node, wire.Op{Kind: wire.Reply, ID: op.ID}
+	var err error
+	if !c.link.Self {
+		err = n.guard(c.link, wire.MayAdminister, "")
+	}
+	switch {
+	case err != nil:
+	case op.Kind == wire.Report:
+		reply.Stats = n.stats()
+	case !wire.ValidID(op.Node):
+		err = wire.Invalid.Errorf("%.80q is not a node's id", op.Node)
+	default:
+		if reply.Count, err = n.home.Abandon(op.Node); err == nil {
+			n.dropCovers(op.Node)
+		}
+	}
+	if reply.Error = wire.Invalid.Refusal(err); op.ID != 0 {
+		c.peer.Tell(reply)
+	}
 }

@@ -3,6 +3,7 @@ package jms
 import (
 	"log/slog"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -35,6 +36,13 @@ type Config struct {
 	// host, and nothing else. It is called for many links at once, and holds up others
 	// while it runs.
 	Authorize func(Access) error
+	// Intercept sees each message that comes to this node as its home, after
+	// Authorize and before it is routed. It may change m, its Destination too,
+	// or reject it with an error, which the sender gets as an [ErrRejected].
+	// It is called as Authorize is, and for this node's own sends too. It may
+	// see a message again if that had to be sent again, and must not wait for
+	// the node.
+	Intercept func(from Access, m *codec.Message) error
 
 	// OutboxMessages and OutboxBytes bound what Post holds for each destination.
 	// The defaults are those of a queue.

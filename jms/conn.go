@@ -63,8 +63,15 @@ func (c *conn) Receive(ops []wire.Op) {
 		}
 	}
 	n.mu.Unlock()
-	if len(rest) > 0 {
-		c.peer.Receive(rest)
+	for len(rest) > 0 {
+		i := slices.IndexFunc(rest, concernsBothSides)
+		if i < 0 {
+			c.peer.Receive(rest)
+			return
+		}
+		c.peer.Receive(rest[:i])
+		c.administer(&rest[i])
+		rest = rest[i+1:]
 	}
 }
 

@@ -118,6 +118,7 @@ func (c *Consumer) open(ctx context.Context) error {
 		return net.ErrClosed
 	}
 	n.consumers[c] = struct{}{}
+	n.interest.raise()
 	for _, conn := range n.conns {
 		c.consider(conn)
 	}

@@ -13,7 +13,9 @@ import (
 // learn takes a node's word of what it is a home of.
 func (c *conn) learn(op *wire.Op) {
 	n := c.node
-	c.offer.Update(op)
+	if c.offer.Update(op); c.link.Self {
+		n.interest.raise()
+	}
 	if !c.known {
 		c.known = true
 		n.sender.found(c)
@@ -85,6 +87,7 @@ func (n *Node) noHome(destination string) error {
 
 // awaitHomes waits until find returns some homes of a destination.
 func (n *Node) awaitHomes(ctx context.Context, destination string, find func() []*conn) (homes []*conn, err error) {
+	n.showInterest(destination)
 	err = n.await(ctx, &n.changed, func() bool {
 		homes = find()
 		return len(homes) > 0

@@ -25,6 +25,10 @@ var (
 	ErrFull error = wire.Full
 	// ErrDiskFull means that a home's disk is too full for more messages.
 	ErrDiskFull error = wire.DiskFull
+	// ErrUnroutable means that no binding of an exchange takes the message.
+	ErrUnroutable error = wire.Unroutable
+	// ErrRejected means that a home's Intercept said no.
+	ErrRejected error = wire.Rejected
 	// ErrSpansHomes means that no one home can commit the whole transaction.
 	ErrSpansHomes = errors.New("the transaction spans homes")
 )

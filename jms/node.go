@@ -44,10 +44,11 @@ type Node struct {
 
 	// mu guards the rest, and every type of this package that hangs from it. It
 	// may be held while calling the home or a link, and never the other way.
-	mu      sync.Mutex
-	changed signal
-	conns   map[string]*conn // by node
-	self    *conn
+	mu       sync.Mutex
+	changed  signal
+	interest signal
+	conns    map[string]*conn // by node
+	self     *conn
 	// generation grows whenever the homes of some destination may have changed.
 	generation  uint64
 	lastNumber  uint64 // of calls and attachments
@@ -85,11 +86,12 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.home, err = home.Open(home.Config{
-		Disk:   disk,
-		Outbox: wire.Queue{MaxMessages: cfg.OutboxMessages, MaxBytes: cfg.OutboxBytes},
-		Guard:  n.guard,
-		Logger: n.log,
-		Failed: func(err error) { n.stop(fmt.Errorf("the node has stopped: %w", err)) },
+		Disk:      disk,
+		Outbox:    wire.Queue{MaxMessages: cfg.OutboxMessages, MaxBytes: cfg.OutboxBytes},
+		Guard:     n.guard,
+		Intercept: n.interceptor(cfg.Intercept),
+		Logger:    n.log,
+		Failed:    func(err error) { n.stop(fmt.Errorf("the node has stopped: %w", err)) },
 	})
 	if err != nil {
 		return nil, err

@@ -76,6 +76,14 @@ type Resources struct {
 	// Queues and Topics are by name. A topic's may have wildcards.
 	Queues, Topics map[string]QueueConfig
 	Subscriptions  []Subscription
+	Exchanges      map[string]ExchangeConfig
+	Bindings       []Binding
+}
+
+// Check returns what Declare would find wrong with r at any node. It does not
+// look for the destinations that r's bindings and subscriptions name.
+func (r *Resources) Check() error {
+	return r.toWire().Clean(func(wire.Action, string) error { return nil })
 }
 
 // Declare makes this node a home of resources: of all of them, or on an error
@@ -93,7 +101,8 @@ func (n *Node) DeclareTopic(pattern string, cfg QueueConfig) error {
 }
 
 // Delete undoes the declaration of a destination at this node. A queue's
-// messages go with it, and so do the subscriptions that are left with no topic.
+// messages go with it, and so do the bindings and subscriptions that are left
+// without it.
 func (n *Node) Delete(d Destination) error { return n.Admin(n.ID()).Delete(context.Background(), d) }
 
 func (r *Resources) toWire() *wire.Resources {
@@ -102,6 +111,45 @@ func (r *Resources) toWire() *wire.Resources {
 		out.Subscriptions = append(out.Subscriptions, wire.Subscription{
 			Name: s.Name, ClientID: s.ClientID, Topic: s.Topic, Selector: s.Selector, Shared: s.Shared, NoLocal: s.NoLocal,
 		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Exchanges)) {
+		c := r.Exchanges[name]
+		out.Exchanges = append(out.Exchanges, wire.Exchange{
+			Name: name, Kind: string(c.Kind), Storage: string(c.Storage), AutoDelete: c.AutoDelete, Alternate: c.Alternate,
+		})
+	}
+	for _, b := range r.Bindings {
+		out.Bindings = append(out.Bindings, b.toWire())
+	}
+	return out
+}
+
+func resourcesFromWire(w *wire.Resources) Resources {
+	r := Resources{Queues: queuesFromWire(w.Queues), Topics: queuesFromWire(w.Topics), Exchanges: map[string]ExchangeConfig{}}
+	for _, s := range w.Subscriptions {
+		r.Subscriptions = append(r.Subscriptions, Subscription{
+			Name: s.Name, ClientID: s.ClientID, Topic: s.Topic, Selector: s.Selector, Shared: s.Shared, NoLocal: s.NoLocal,
+		})
+	}
+	for _, e := range w.Exchanges {
+		r.Exchanges[e.Name] = ExchangeConfig{Kind: ExchangeKind(e.Kind), Storage: Storage(e.Storage), AutoDelete: e.AutoDelete, Alternate: e.Alternate}
+	}
+	for _, b := range w.Bindings {
+		r.Bindings = append(r.Bindings, bindingFromWire(&b))
+	}
+	return r
+}
+
+func queuesFromWire(queues []wire.Queue) map[string]QueueConfig {
+	out := map[string]QueueConfig{}
+	for _, q := range queues {
+		out[q.Name] = QueueConfig{
+			Storage: Storage(q.Storage), Exclusive: q.Exclusive, AutoDelete: q.AutoDelete,
+			MaxMessages: q.MaxMessages, MaxBytes: q.MaxBytes, DropWhenFull: q.DropWhenFull,
+			AckTimeout: q.AckTimeout.Duration(), MaxDeliveries: q.MaxDeliveries,
+			RetryDelay: q.RetryDelay.Duration(), RetryBackoff: q.RetryBackoff, MaxRetryDelay: q.MaxRetryDelay.Duration(),
+			DeadLetters: q.DeadLetters, KeepExpired: q.KeepExpired,
+		}
 	}
 	return out
 }

@@ -52,7 +52,9 @@ func (n *Node) route(key routeKey) *route {
 		s.sweep()
 	}
 	r := &route{routeKey: key, node: n, streams: map[string]*stream{}}
-	s.routes[key] = r
+	if s.routes[key] = r; key.commit == "" {
+		n.interest.raise()
+	}
 	return r
 }
 

@@ -134,10 +134,10 @@ func (t *transaction) submit(ctx context.Context, s *Session) error {
 // findHome returns the node that can commit all of t, or nil for a split.
 func (t *transaction) findHome(ctx context.Context, n *Node, destinations []string, maySplit bool) (*conn, error) {
 	for _, d := range destinations {
-		if !maySplit { // the outbox would do the waiting
-			if _, err := n.awaitHomes(ctx, d, func() []*conn { return n.targets(d) }); err != nil {
-				return nil, err
-			}
+		if maySplit { // the outbox would do the waiting
+			n.showInterest(d)
+		} else if _, err := n.awaitHomes(ctx, d, func() []*conn { return n.targets(d) }); err != nil {
+			return nil, err
 		}
 	}
 	var homes []*conn

@@ -158,3 +158,16 @@ func (n *Node) resumeUnsubscribes(conn *conn) {
 		}
 	}
 }
+
+// dropCovers forgets a home that is gone for good.
+func (n *Node) dropCovers(home string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for key := range n.covers {
+		if key.home == home {
+			delete(n.covers, key)
+			n.home.Note(key.note(), nil)
+		}
+	}
+	n.changed.raise()
+}

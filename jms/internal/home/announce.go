@@ -17,6 +17,9 @@ func (h *Home) destinations() []string {
 	for name := range h.topics {
 		all = append(all, wire.TopicPrefix+name)
 	}
+	for name := range h.exchanges {
+		all = append(all, wire.ExchangePrefix+name)
+	}
 	return slices.DeleteFunc(all, unannounced)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/skeinmq/skein/codec/selector"
 	"github.com/skeinmq/skein/jms/internal/offer"
@@ -14,9 +13,9 @@ import (
 // prepareDeclare cleans and checks resources, and asks the guard about each.
 func (p *Peer) prepareDeclare(res *wire.Resources) error {
 	if res == nil {
-		return errors.New("a declare needs resources")
+		return errors.New("the operation needs resources")
 	}
-	return res.Clean(func(destination string) error { return p.allow(wire.MayDeclare, destination) })
+	return res.Clean(p.allow)
 }
 
 // declare creates or changes all of res, or none of it.
@@ -37,12 +36,18 @@ func (h *Home) declare(res *wire.Resources) error {
 	for _, s := range res.Subscriptions {
 		h.ensureSubscription(subscriptionName(&s), &s, "")
 	}
+	for _, def := range res.Exchanges {
+		h.declareExchange(def)
+	}
+	for _, def := range res.Bindings {
+		h.bind(def)
+	}
 	h.main.promise()
 	return nil
 }
 
 func (h *Home) checkDeclare(res *wire.Resources) error {
-	if err := h.checkCount(len(res.Queues) + len(res.Topics) + len(res.Subscriptions)); err != nil {
+	if err := h.checkCount(len(res.Queues) + len(res.Topics) + len(res.Subscriptions) + len(res.Exchanges) + len(res.Bindings)); err != nil {
 		return err
 	}
 	for _, def := range slices.Concat(res.Queues, res.Topics) {
@@ -60,13 +65,18 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 			return err
 		}
 	}
-	return nil
+	for i := range res.Exchanges {
+		if err := h.checkExchange(&res.Exchanges[i], res.Exchanges); err != nil {
+			return err
+		}
+	}
+	return h.checkBindings(res)
 }
 
 // checkCount reports whether the Home has room for more resources.
 func (h *Home) checkCount(more int) error {
-	if len(h.queues)+len(h.topics)+more > offer.Max {
-		return wire.Full.Errorf("a node has at most %d queues, topics and subscriptions", offer.Max)
+	if len(h.queues)+len(h.topics)+len(h.exchanges)+h.bindings+more > offer.Max {
+		return wire.Full.Errorf("a node has at most %d queues, topics, subscriptions, exchanges and bindings together", offer.Max)
 	}
 	return nil
 }
@@ -144,11 +154,14 @@ func (q *queue) redefine(def wire.Queue) {
 	}
 }
 
-// delete removes a declared queue or topic.
+// delete removes a declared destination.
 func (h *Home) delete(destination string) error {
 	defer h.main.promise()
-	if name, ok := strings.CutPrefix(destination, wire.TopicPrefix); ok {
+	switch prefix, name := wire.Split(destination); prefix {
+	case wire.TopicPrefix:
 		return h.deleteTopic(name)
+	case wire.ExchangePrefix:
+		return h.deleteExchange(name)
 	}
 	q, err := h.queue(destination)
 	if err == nil {
@@ -170,6 +183,9 @@ func (q *queue) delete() {
 		h.outbox.remove(q)
 	default:
 		h.removed(wire.QueuePrefix + q.Name)
+	}
+	for b := range q.bindings {
+		b.delete()
 	}
 	h.announce() // before the senders and consumers look for it again
 	q.unblock()

@@ -17,9 +17,11 @@ import (
 // from the small records that each turn rewrites.
 const (
 	attemptKeys  = 'a' // queue, position: how often a message was delivered
+	bindingKeys  = 'b' // the binding's ID: a wire.Binding
 	stateKeys    = 'c' // queue: its state
 	queueKeys    = 'd' // queue: its definition
 	topicKeys    = 'e' // name: a wire.Queue
+	exchangeKeys = 'f' // name: a wire.Exchange
 	identityKey  = 'i' // the node's id
 	counterKey   = 'j' // the last number given to a queue
 	markKeys     = 'k' // stream: the last number taken from it, and when

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/store"
 	"github.com/skeinmq/skein/jms/internal/topic"
@@ -22,6 +23,9 @@ type Config struct {
 	Outbox wire.Queue
 	// Guard judges what another node asks. It is called with no lock held.
 	Guard func(l *link.Link, action wire.Action, destination string) error
+	// Intercept, if set, may change or refuse each message before it is routed.
+	// It is called with no lock held.
+	Intercept func(l *link.Link, destination string, m *codec.Message) error
 	// Failed is called once if the store fails, and must not wait. The Home
 	// does nothing from then on.
 	Failed func(error)
@@ -51,7 +55,10 @@ type Home struct {
 	topics      map[string]wire.Queue
 	declared    topic.Index[string] // the names in topics
 	subscribers topic.Index[*queue]
-	routed      []*queue // memory for route to reuse
+	exchanges   map[string]*exchange
+	builtin     *exchange // has the bindings to topics
+	bindings    int
+	routing     routing
 	peers       map[string]*Peer
 	outbox      outbox
 	sweeper     *time.Timer
@@ -62,17 +69,19 @@ type Home struct {
 // Open returns the Home that cfg.Disk holds, or a new one.
 func Open(cfg Config) (*Home, error) {
 	h := &Home{
-		cfg:    cfg,
-		queues: map[string]*queue{},
-		topics: map[string]wire.Queue{},
-		peers:  map[string]*Peer{},
-		outbox: outbox{queues: map[*queue]struct{}{}, streams: map[string]*queue{}},
+		cfg:       cfg,
+		queues:    map[string]*queue{},
+		topics:    map[string]wire.Queue{},
+		exchanges: map[string]*exchange{},
+		peers:     map[string]*Peer{},
+		outbox:    outbox{queues: map[*queue]struct{}{}, streams: map[string]*queue{}},
 	}
 	h.memory = &shelf{home: h, store: store.Memory()}
 	if cfg.Disk != nil {
 		h.disk = &shelf{home: h, store: cfg.Disk}
 	}
 	h.main = cmp.Or(h.disk, h.memory)
+	h.builtin = newExchange(wire.Exchange{Kind: wire.Topic}, h.main)
 	h.gate.open()
 	err := h.turn(h.load)
 	if err == nil {

@@ -28,6 +28,11 @@ func (h *Home) load() {
 		id := keyNumber(key, 0)
 		byID[id] = h.addQueue(s, id, decodeObject[definition](h, value))
 	})
+	s.scanAll(exchangeKeys, func(_, value []byte) {
+		def := decodeObject[wire.Exchange](h, value)
+		h.exchanges[def.Name] = newExchange(def, s)
+	})
+	s.scanAll(bindingKeys, func(_, value []byte) { h.addBinding(decodeObject[wire.Binding](h, value)) })
 	s.scanAll(stateKeys, func(key, value []byte) {
 		if q := byID[keyNumber(key, 0)]; q != nil {
 			h.decodeNumbers(value, q.fields()...)

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -48,6 +49,23 @@ func (h *Home) outboxFor(destination string) *queue {
 	q := h.createQueue(h.main, definition{Queue: wire.Queue{Name: name}, For: destination})
 	q.stir()
 	return q
+}
+
+// Abandon frees the messages that are bound to a home, for any other to take.
+func (h *Home) Abandon(node string) (count int64, refusal error) {
+	err := h.turn(func() {
+		if h.peers[node] != nil {
+			refusal = wire.InUse.Errorf("node %s is linked to %s, so it is not gone", node, h.id)
+			return
+		}
+		for _, q := range slices.Collect(maps.Keys(h.outbox.queues)) {
+			if q.Home == node && node != "" {
+				count += q.unload()
+			}
+		}
+		h.main.promise()
+	})
+	return count, cmp.Or(err, refusal)
 }
 
 // Drained returns a channel that is closed once the outbox is empty.

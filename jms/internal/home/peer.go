@@ -73,6 +73,9 @@ func (p *Peer) Down() {
 	})
 }
 
+// Tell sends op after all that the Home has promised so far.
+func (p *Peer) Tell(op wire.Op) { p.turn(func() { p.tell(op) }) }
+
 // turn has nobody to return an error to: Config.Failed has had it.
 func (p *Peer) turn(work func()) { _ = p.home.turn(work) }
 

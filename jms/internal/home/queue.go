@@ -28,6 +28,8 @@ type queue struct {
 	attempts map[position]int
 	leased   map[position]struct{}
 	views    []*view
+	bindings map[*binding]struct{}
+	routed   uint64 // the last routing that chose it
 	// blocked are the streams that wait for room, until wakeBy at the latest.
 	blocked map[*inflow]struct{}
 	wakeBy  wire.Millis

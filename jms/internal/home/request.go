@@ -27,11 +27,15 @@ func (p *Peer) prepare(op *wire.Op) request {
 	case wire.Send, wire.Commit:
 		r.parcels, r.refusal = p.unpack(op)
 	case wire.Attach, wire.Browse:
-		r.refusal = p.prepareRead(&r)
+		r.refusal = p.prepareRead(&r, wire.MayConsume)
 	case wire.Unsubscribe:
 		r.refusal = p.prepareSubscription(&r)
-	case wire.Declare:
+	case wire.Declare, wire.Unbind:
 		r.refusal = p.prepareDeclare(op.Resources)
+	case wire.List:
+		r.refusal = p.allow(wire.MayAdminister, "")
+	case wire.Purge, wire.Redrive:
+		r.refusal = p.prepareRead(&r, wire.MayAdminister)
 	case wire.Delete:
 		if op.Destination, r.refusal = wire.Clean(op.Destination); r.refusal == nil {
 			r.refusal = p.allow(wire.MayDeclare, op.Destination)
@@ -41,11 +45,11 @@ func (p *Peer) prepare(op *wire.Op) request {
 	return r
 }
 
-func (p *Peer) prepareRead(r *request) (err error) {
+func (p *Peer) prepareRead(r *request, action wire.Action) (err error) {
 	if r.Destination, err = wire.Clean(r.Destination); err != nil {
 		return err
 	}
-	if err := p.allow(wire.MayConsume, r.Destination); err != nil {
+	if err := p.allow(action, r.Destination); err != nil {
 		return err
 	}
 	if r.Selector = strings.TrimSpace(r.Selector); r.Selector != "" {
@@ -135,6 +139,15 @@ func (p *Peer) perform(r *request) error {
 		return h.declare(r.Resources)
 	case wire.Delete:
 		return h.delete(r.Destination)
+	case wire.Unbind:
+		return h.unbind(r.Resources.Bindings)
+	case wire.List:
+		r.reply.Resources = h.list()
+		return nil
+	case wire.Purge:
+		return h.purge(r)
+	case wire.Redrive:
+		return h.redrive(r)
 	default:
 		return wire.Invalid.Errorf("unknown operation %.40q", r.Kind)
 	}

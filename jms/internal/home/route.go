@@ -7,24 +7,60 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
+// routing is the memory that route uses again.
+type routing struct {
+	// number tells this routing from earlier ones, in the queues and exchanges
+	// that it has reached.
+	number   uint64
+	queues   []*queue
+	bindings []*binding
+}
+
 // route returns the queues that a message from a node belongs in, each once.
 // The result is valid until the next call.
 func (h *Home) route(c *parcel, from string) ([]*queue, error) {
-	prefix, name := wire.Split(c.destination)
-	switch {
-	case prefix != wire.TopicPrefix:
+	r := &h.routing
+	r.number, r.queues = r.number+1, empty(r.queues)
+	switch prefix, name := wire.Split(c.destination); {
+	case prefix == wire.QueuePrefix:
 		q, err := h.queue(c.destination)
-		h.routed = append(h.routed[:0], q)
-		return h.routed, err
-	case !h.hasTopic(name):
-		return nil, h.notHome(c.destination)
+		r.queues = append(r.queues, q)
+		return r.queues, err
+	case prefix == wire.TopicPrefix && h.hasTopic(name):
+		h.publish(c, from)
+		return r.queues, nil
+	case prefix == wire.ExchangePrefix && h.exchanges[name] != nil:
+		for e := h.exchanges[name]; e != nil && e.visited != r.number; e = h.exchanges[e.Alternate] {
+			if r.through(e, c); len(r.queues) > 0 {
+				return r.queues, nil
+			}
+		}
+		return nil, wire.Unroutable.Errorf("no binding of %s at node %s takes the message, whose routing key is %q", c.destination, h.id, c.key)
 	}
+	return nil, h.notHome(c.destination)
+}
+
+// publish routes to a topic's subscriptions, and the queues that are bound to it.
+func (h *Home) publish(c *parcel, from string) {
+	r := &h.routing
 	_, temporary := wire.ParseTemporary(c.destination)
-	h.routed = slices.DeleteFunc(h.subscribers.Match(name, h.routed[:0]), func(q *queue) bool {
+	r.queues = slices.DeleteFunc(h.subscribers.Match(c.key, r.queues), func(q *queue) bool {
 		s := q.Subscription
-		return temporary && s.Topic != name || s.NoLocal && q.Owner == from || !q.filter.Match(c.message)
+		return temporary && s.Topic != c.key || s.NoLocal && q.Owner == from || !q.filter.Match(c.message)
 	})
-	return h.routed, nil
+	if !temporary {
+		r.through(h.builtin, c)
+	}
+}
+
+// through adds the queues that e chooses.
+func (r *routing) through(e *exchange, c *parcel) {
+	e.visited, r.bindings = r.number, e.match(c, empty(r.bindings))
+	for _, b := range r.bindings {
+		if q := b.queue; q.routed != r.number {
+			q.routed, r.queues = r.number, append(r.queues, q)
+		}
+	}
 }
 
 // queue returns the queue that users know as destination.

@@ -2,7 +2,6 @@ package home
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/skeinmq/skein/codec"
@@ -16,40 +15,6 @@ const (
 	// maxCollected is how many bytes of messages a turn collects before it writes.
 	maxCollected = 32 << 20
 )
-
-// A parcel is a message that has come to be stored.
-type parcel struct {
-	envelope    []byte
-	message     *codec.Message
-	destination string
-	refusal     error
-}
-
-// unpack checks the messages of a send or a commit.
-func (p *Peer) unpack(op *wire.Op) ([]parcel, error) {
-	switch {
-	case !wire.ValidID(op.Stream) || op.Seq == 0 || op.Seq >= 1<<seqBits:
-		return nil, errors.New("a send needs a stream of 1 to 64 letters, digits, hyphens or underscores, and a seq from 1")
-	case op.Post && !p.link.Self:
-		return nil, wire.Denied.Errorf("a node's outbox is its own")
-	case op.Size() > wire.MaxBytes:
-		return nil, wire.Invalid.Errorf("%d bytes in one operation, and the limit is %d", op.Size(), wire.MaxBytes)
-	}
-	parcels := make([]parcel, len(op.Payloads))
-	for i, envelope := range op.Payloads {
-		c := &parcels[i]
-		c.envelope = envelope
-		if c.message, c.refusal = codec.Unmarshal(envelope); c.refusal != nil {
-			continue
-		}
-		if last := &parcels[max(0, i-1)]; i > 0 && last.refusal == nil && c.message.Destination == last.message.Destination {
-			c.destination = last.destination
-		} else if c.destination, c.refusal = wire.CleanTarget(c.message.Destination); c.refusal == nil {
-			c.refusal = p.allow(wire.MaySend, c.destination)
-		}
-	}
-	return parcels, nil
-}
 
 // send stores what is next in r's stream. It stops at the first refusal, and
 // what follows that is then out of order, until the sender comes back to it.

@@ -1,6 +1,9 @@
 package home
 
-import "github.com/skeinmq/skein/jms/internal/store"
+import (
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
 
 // A shelf is a store, with the writes to it that this turn has collected.
 // Once the Home has failed, reads find nothing.
@@ -11,6 +14,13 @@ type shelf struct {
 }
 
 func (s *shelf) durable() bool { return s == s.home.disk }
+
+func (s *shelf) storage() string {
+	if s.durable() {
+		return wire.Durable
+	}
+	return wire.Transient
+}
 
 // promise holds back the answers from here on until the writes are synced.
 func (s *shelf) promise() {

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
 
-	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -100,7 +98,7 @@ func (h *Home) checkDeclaredSubscription(s *wire.Subscription, coming []wire.Que
 	if q := h.queues[name]; q != nil && *q.Subscription != *s {
 		return wire.InUse.Errorf("subscription %s exists with other settings: unsubscribe first", s.Name)
 	}
-	if _, ok := h.topicFor(s.Topic); !ok && !slices.ContainsFunc(coming, func(t wire.Queue) bool { return topic.Overlap(t.Name, s.Topic) }) {
+	if !h.willHaveTopic(s.Topic, coming) {
 		return h.notHome(wire.TopicPrefix + s.Topic)
 	}
 	return h.checkSubscription(name, s)

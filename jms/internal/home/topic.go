@@ -1,6 +1,8 @@
 package home
 
 import (
+	"slices"
+
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -41,9 +43,14 @@ func (h *Home) deleteTopic(name string) error {
 	return nil
 }
 
-// reviewSubscriptions follows a change to a declared topic. A subscription that
-// is left with no topic is deleted.
+// reviewSubscriptions follows a change to a declared topic. A subscription or a
+// binding that is left with no topic is deleted.
 func (h *Home) reviewSubscriptions(changed string) {
+	for _, b := range h.builtin.bindings {
+		if topic.Overlap(changed, b.Topic) && !h.willHaveTopic(b.Topic, nil) {
+			b.delete()
+		}
+	}
 	for _, q := range h.queues {
 		if q.Subscription == nil || !topic.Overlap(changed, q.Subscription.Topic) {
 			continue
@@ -68,6 +75,13 @@ func (h *Home) topicFor(pattern string) (def wire.Queue, ok bool) {
 		}
 	}
 	return def, ok
+}
+
+// willHaveTopic reports whether a pattern overlaps a topic that is declared, or
+// is about to be.
+func (h *Home) willHaveTopic(pattern string, coming []wire.Queue) bool {
+	_, ok := h.topicFor(pattern)
+	return ok || slices.ContainsFunc(coming, func(t wire.Queue) bool { return topic.Overlap(t.Name, pattern) })
 }
 
 // hasTopic reports whether this is a home of a topic. No wildcard stands for a

@@ -30,3 +30,24 @@ func Overlap(a, b string) bool {
 	}
 	return row[0]
 }
+
+// Covers reports whether pattern a matches b, when b's wildcards are taken as
+// words that only wildcards match, and its "#" as one that only "#" does. If so,
+// every key that matches b matches a.
+func Covers(a, b string) bool {
+	as, bs := split(a), split(b)
+	// row[j] tells whether as[i:] covers bs[j:], and below does so for i+1.
+	row, below := make([]bool, len(bs)+1), make([]bool, len(bs)+1)
+	row[len(bs)] = true
+	for _, word := range slices.Backward(as) {
+		row, below = below, row
+		for j := len(bs); j >= 0; j-- {
+			if more := j < len(bs); word == anyWords {
+				row[j] = below[j] || more && row[j+1]
+			} else {
+				row[j] = more && below[j+1] && (word == bs[j] || word == oneWord && bs[j] != anyWords)
+			}
+		}
+	}
+	return row[0]
+}

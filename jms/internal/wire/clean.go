@@ -8,45 +8,77 @@ import (
 	"github.com/skeinmq/skein/codec/selector"
 )
 
+// A Guard reports whether an action on a destination is allowed.
+type Guard func(action Action, destination string) error
+
 // Clean puts the names in r in their one form, checks all that can be checked
 // without a home, and asks allow about each destination that r touches.
-func (r *Resources) Clean(allow func(destination string) error) error {
+func (r *Resources) Clean(allow Guard) error {
+	type need struct {
+		action      Action
+		destination string
+	}
+	var needs []need
 	seen := map[string]bool{}
-	declare := func(prefix string, queues []Queue) error {
+	declare := func(prefix, name string, fault error) error {
+		if fault != nil {
+			return Invalid.Errorf("%s%.80s: %v", prefix, name, fault)
+		}
+		if seen[prefix+name] {
+			return Invalid.Errorf("%s%s is declared twice", prefix, name)
+		}
+		seen[prefix+name], needs = true, append(needs, need{MayDeclare, prefix + name})
+		return nil
+	}
+	for i, queues := range [][]Queue{r.Queues, r.Topics} {
+		prefix := [...]string{QueuePrefix, TopicPrefix}[i]
 		for i := range queues {
 			q := &queues[i]
-			if err := q.clean(prefix); err != nil {
-				return Invalid.Errorf("%s%.80s: %v", prefix, q.Name, err)
-			}
-			if seen[prefix+q.Name] {
-				return Invalid.Errorf("%s%s is declared twice", prefix, q.Name)
-			}
-			seen[prefix+q.Name] = true
-			if err := allow(prefix + q.Name); err != nil {
+			fault := q.clean(prefix)
+			if err := declare(prefix, q.Name, fault); err != nil {
 				return err
 			}
 			if q.DeadLetters != "" {
-				if err := allow(QueuePrefix + q.DeadLetters); err != nil {
-					return err
-				}
+				needs = append(needs, need{MayDeclare, QueuePrefix + q.DeadLetters})
 			}
 		}
-		return nil
 	}
-	if err := declare(QueuePrefix, r.Queues); err != nil {
-		return err
-	}
-	if err := declare(TopicPrefix, r.Topics); err != nil {
-		return err
+	for i := range r.Exchanges {
+		e := &r.Exchanges[i]
+		fault := e.clean()
+		if err := declare(ExchangePrefix, e.Name, fault); err != nil {
+			return err
+		}
+		if e.Alternate != "" {
+			needs = append(needs, need{MayDeclare, ExchangePrefix + e.Alternate})
+		}
 	}
 	for i := range r.Subscriptions {
 		s := &r.Subscriptions[i]
 		if err := s.cleanDeclared(); err != nil {
 			return Invalid.Errorf("subscription %.80q: %v", s.Name, err)
 		}
-		if err := allow(TopicPrefix + s.Topic); err != nil {
+		needs = append(needs, need{MayDeclare, TopicPrefix + s.Topic})
+	}
+	for i := range r.Bindings {
+		b := &r.Bindings[i]
+		if err := b.clean(); err != nil {
+			return Invalid.Errorf("%s: %v", b.Label(), err)
+		}
+		// A binding is a way to read its source.
+		needs = append(needs, need{MayDeclare, QueuePrefix + b.Queue}, need{MayDeclare, b.Source()}, need{MayConsume, b.Source()})
+	}
+	for _, n := range needs {
+		if err := allow(n.action, n.destination); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func checkStorage(storage string) error {
+	if storage != "" && storage != Durable && storage != Transient {
+		return fmt.Errorf("storage %.40q: write %s or %s", storage, Durable, Transient)
 	}
 	return nil
 }
@@ -75,8 +107,6 @@ func (q *Queue) clean(prefix string) (err error) {
 		}
 	}
 	switch {
-	case q.Storage != "" && q.Storage != Durable && q.Storage != Transient:
-		return fmt.Errorf("storage %.40q: write %s or %s", q.Storage, Durable, Transient)
 	case q.MaxMessages < 0 || q.MaxBytes < 0:
 		return Invalid.Errorf("a limit on messages or bytes cannot be negative")
 	case q.AckTimeout > 0 && q.AckTimeout < 10:
@@ -88,7 +118,7 @@ func (q *Queue) clean(prefix string) (err error) {
 	case prefix == TopicPrefix && (q.Exclusive || q.AutoDelete):
 		return Invalid.Errorf("only a queue can be exclusive, or deleted with its last consumer")
 	}
-	return nil
+	return checkStorage(q.Storage)
 }
 
 // Clean puts the names of s in their one form, and checks its kind.

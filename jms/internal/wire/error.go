@@ -11,13 +11,15 @@ type Code string
 
 // The classes of errors.
 const (
-	Invalid  Code = "invalid"
-	NotFound Code = "not found"
-	Denied   Code = "denied"
-	InUse    Code = "in use"
-	Stale    Code = "stale"
-	Full     Code = "full"
-	DiskFull Code = "disk full"
+	Invalid    Code = "invalid"
+	NotFound   Code = "not found"
+	Denied     Code = "denied"
+	InUse      Code = "in use"
+	Stale      Code = "stale"
+	Full       Code = "full"
+	DiskFull   Code = "disk full"
+	Unroutable Code = "unroutable"
+	Rejected   Code = "rejected"
 )
 
 func (c Code) Error() string { return string(c) }

@@ -49,6 +49,16 @@ const (
 	Unsubscribe Kind = "unsubscribe"
 	Declare     Kind = "declare"
 	Delete      Kind = "delete"
+	Unbind      Kind = "unbind"
+)
+
+// What an administrator asks of a node.
+const (
+	Report  Kind = "stats"
+	List    Kind = "list"
+	Purge   Kind = "purge"
+	Redrive Kind = "redrive"
+	Abandon Kind = "abandon"
 )
 
 // What a home tells a node.
@@ -106,6 +116,12 @@ type Op struct {
 	Remove []string `msgpack:"remove,omitempty"`
 
 	Resources *Resources `msgpack:"resources,omitempty"`
+	Stats     *Stats     `msgpack:"stats,omitempty"`
+	// Node is the home that an abandon gives up.
+	Node string `msgpack:"node,omitempty"`
+	// Count is how many messages were acted on, and Left how many could not be.
+	Count int64 `msgpack:"count,omitempty"`
+	Left  int64 `msgpack:"left,omitempty"`
 }
 
 // A Greeting says who is at one end of a link.

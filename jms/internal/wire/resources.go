@@ -47,6 +47,8 @@ type Resources struct {
 	Queues        []Queue        `msgpack:"queues,omitempty"`
 	Topics        []Queue        `msgpack:"topics,omitempty"`
 	Subscriptions []Subscription `msgpack:"subscriptions,omitempty"`
+	Exchanges     []Exchange     `msgpack:"exchanges,omitempty"`
+	Bindings      []Binding      `msgpack:"bindings,omitempty"`
 }
 
 // Where a resource is kept. By default it is on disk if its node has one.

@@ -1,0 +1,143 @@
+package home
+
+import (
+	"errors"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A binding leads from an exchange to a queue. It is on disk if both are.
+type binding struct {
+	queue *queue
+	wire.Binding
+	id         string
+	exchange   *exchange
+	conditions []condition
+}
+
+type condition struct {
+	property string
+	value    codec.Value
+	typ      codec.Type
+}
+
+func (c *condition) holds(m *codec.Message) bool {
+	switch v := m.Property(c.property); {
+	case c.value.Type() != codec.TypeMissing:
+		return v == c.value
+	case c.typ != codec.TypeMissing:
+		return v.Type() == c.typ
+	default:
+		return v.Type() != codec.TypeMissing
+	}
+}
+
+func (b *binding) accepts(m *codec.Message) bool {
+	for i := range b.conditions {
+		if b.conditions[i].holds(m) == b.Any {
+			return b.Any
+		}
+	}
+	return !b.Any
+}
+
+// exchangeOf returns the exchange that def names, or nil.
+func (h *Home) exchangeOf(def *wire.Binding) *exchange {
+	if def.Topic != "" {
+		return h.builtin
+	}
+	return h.exchanges[def.Exchange]
+}
+
+// checkBindings reports whether those of res can be made, once the rest of it is.
+func (h *Home) checkBindings(res *wire.Resources) error {
+	queues, kinds := map[string]bool{}, map[string]string{}
+	for _, q := range res.Queues {
+		queues[q.Name] = true
+	}
+	for _, e := range res.Exchanges {
+		kinds[e.Name] = e.Kind
+	}
+	for i := range res.Bindings {
+		b := &res.Bindings[i]
+		kind := kinds[b.Exchange]
+		if e := h.exchangeOf(b); e != nil {
+			kind = e.Kind
+		}
+		var err error
+		switch {
+		case kind == "" || b.Topic != "" && !h.willHaveTopic(b.Topic, res.Topics):
+			err = h.notHome(b.Source())
+		case kind != wire.Headers && len(b.Match) > 0:
+			err = errors.New("only a headers exchange looks at properties")
+		case !queues[b.Queue]:
+			_, err = h.queue(wire.QueuePrefix + b.Queue)
+		}
+		if err != nil {
+			return wire.Invalid.Refusal(err).Code.Errorf("%s: %v", b.Label(), err)
+		}
+	}
+	return nil
+}
+
+// addBinding enters a binding in the tables, unless it is there or lacks an end.
+func (h *Home) addBinding(def wire.Binding) *binding {
+	b := &binding{Binding: def, id: def.ID(), exchange: h.exchangeOf(&def), queue: h.queues[def.Queue]}
+	if b.exchange == nil || b.queue == nil || b.exchange.bindings[b.id] != nil {
+		return nil
+	}
+	for _, c := range def.Match {
+		value, typ := c.Want()
+		b.conditions = append(b.conditions, condition{c.Property, value, typ})
+	}
+	b.exchange.add(b)
+	if b.queue.bindings == nil {
+		b.queue.bindings = map[*binding]struct{}{}
+	}
+	b.queue.bindings[b] = struct{}{}
+	h.bindings++
+	return b
+}
+
+func (h *Home) bind(def wire.Binding) {
+	if b := h.addBinding(def); b != nil && b.durable() {
+		setObject(h.disk, nameKey(bindingKeys, b.id), &def)
+	}
+}
+
+func (b *binding) durable() bool { return b.exchange.shelf.durable() && b.queue.shelf.durable() }
+
+// unbind removes all of some bindings, or none.
+func (h *Home) unbind(defs []wire.Binding) error {
+	found := map[*binding]struct{}{}
+	for _, def := range defs {
+		e := h.exchangeOf(&def)
+		if e == nil || e.bindings[def.ID()] == nil {
+			return wire.NotFound.Errorf("node %s does not have %s, with that key and those conditions", h.id, def.Label())
+		}
+		found[e.bindings[def.ID()]] = struct{}{}
+	}
+	for b := range found {
+		b.delete()
+	}
+	h.main.promise()
+	return nil
+}
+
+// delete removes b, and an exchange that was to last only as long as its bindings.
+func (b *binding) delete() {
+	if b.cut(); b.exchange.AutoDelete && len(b.exchange.bindings) == 0 {
+		_ = b.queue.home.deleteExchange(b.exchange.Name) // it is there
+	}
+}
+
+func (b *binding) cut() {
+	h := b.queue.home
+	b.exchange.remove(b)
+	delete(b.queue.bindings, b)
+	b.queue.unblock() // what waits for it may now go elsewhere
+	if h.bindings--; b.durable() {
+		h.disk.batch.Delete(nameKey(bindingKeys, b.id))
+	}
+}

@@ -1,0 +1,101 @@
+package home
+
+import (
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/topic"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// An exchange chooses queues for a message, through its bindings.
+type exchange struct {
+	wire.Exchange
+	shelf *shelf
+
+	bindings map[string]*binding              // by ID
+	byKey    map[string]map[*binding]struct{} // for a direct one
+	patterns topic.Index[*binding]            // for a topic one
+	visited  uint64                           // the last routing that came here
+}
+
+func newExchange(def wire.Exchange, s *shelf) *exchange {
+	return &exchange{Exchange: def, shelf: s, bindings: map[string]*binding{}, byKey: map[string]map[*binding]struct{}{}}
+}
+
+// match appends the bindings that take a message.
+func (e *exchange) match(c *parcel, found []*binding) []*binding {
+	switch e.Kind {
+	case wire.Topic:
+		return e.patterns.Match(c.key, found)
+	case wire.Direct:
+		for b := range e.byKey[c.key] {
+			found = append(found, b)
+		}
+	default: // those of a fanout have no conditions
+		for _, b := range e.bindings {
+			if b.accepts(c.message) {
+				found = append(found, b)
+			}
+		}
+	}
+	return found
+}
+
+func (e *exchange) add(b *binding) {
+	e.bindings[b.id] = b
+	switch e.Kind {
+	case wire.Topic:
+		e.patterns.Add(b.Key+b.Topic, b)
+	case wire.Direct:
+		if e.byKey[b.Key] == nil {
+			e.byKey[b.Key] = map[*binding]struct{}{}
+		}
+		e.byKey[b.Key][b] = struct{}{}
+	}
+}
+
+func (e *exchange) remove(b *binding) {
+	delete(e.bindings, b.id)
+	e.patterns.Remove(b.Key+b.Topic, b)
+	if delete(e.byKey[b.Key], b); len(e.byKey[b.Key]) == 0 {
+		delete(e.byKey, b.Key)
+	}
+}
+
+// checkExchange reports whether def can be declared, with others beside it.
+func (h *Home) checkExchange(def *wire.Exchange, coming []wire.Exchange) error {
+	switch e := h.exchanges[def.Name]; {
+	case def.Storage == wire.Durable && h.disk == nil:
+		return h.needsDisk(wire.ExchangePrefix + def.Name)
+	case e != nil && (e.Kind != def.Kind || e.shelf != h.shelfFor(def.Storage)):
+		return wire.InUse.Errorf("exchange:%s cannot change its kind or storage: delete it first", def.Name)
+	case def.Alternate != "" && h.exchanges[def.Alternate] == nil && !slices.ContainsFunc(coming, func(e wire.Exchange) bool { return e.Name == def.Alternate }):
+		return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))
+	}
+	return nil
+}
+
+func (h *Home) declareExchange(def wire.Exchange) {
+	e := h.exchanges[def.Name]
+	if e == nil {
+		e = newExchange(def, h.shelfFor(def.Storage))
+		h.exchanges[def.Name] = e
+		h.added(wire.ExchangePrefix + def.Name)
+	}
+	e.Exchange = def
+	setObject(e.shelf, nameKey(exchangeKeys, def.Name), &def)
+}
+
+func (h *Home) deleteExchange(name string) error {
+	e := h.exchanges[name]
+	if e == nil {
+		return h.notHome(wire.ExchangePrefix + name)
+	}
+	for _, b := range e.bindings {
+		b.cut()
+	}
+	delete(h.exchanges, name)
+	e.shelf.batch.Delete(nameKey(exchangeKeys, name))
+	h.removed(wire.ExchangePrefix + name)
+	return nil
+}

@@ -1,0 +1,181 @@
+package wire
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+// The kinds of exchange.
+const (
+	Direct  = "direct"
+	Fanout  = "fanout"
+	Topic   = "topic"
+	Headers = "headers"
+)
+
+// The limits of a binding's conditions.
+const (
+	maxConditions = 64
+	maxValue      = 1 << 10
+)
+
+// An Exchange defines one, as jms.ExchangeConfig describes.
+type Exchange struct {
+	Name       string `msgpack:"name"`
+	Kind       string `msgpack:"kind"`
+	Storage    string `msgpack:"storage,omitempty"`
+	AutoDelete bool   `msgpack:"auto_delete,omitempty"`
+	Alternate  string `msgpack:"alternate,omitempty"`
+}
+
+// A Binding defines one, as jms.Binding describes.
+type Binding struct {
+	Queue    string      `msgpack:"queue"`
+	Exchange string      `msgpack:"exchange,omitempty"`
+	Topic    string      `msgpack:"topic,omitempty"`
+	Key      string      `msgpack:"key,omitempty"`
+	Match    []Condition `msgpack:"match,omitempty"`
+	Any      bool        `msgpack:"any,omitempty"`
+}
+
+// A Condition needs a property to be present, and of a Type or a Value if one
+// of those is set.
+type Condition struct {
+	Property string `msgpack:"property"`
+	Type     string `msgpack:"type,omitempty"`
+	Value    any    `msgpack:"value"`
+}
+
+// Want returns c's value and type. Each is zero if c has none, or none that a
+// property can have.
+func (c *Condition) Want() (value codec.Value, typ codec.Type) {
+	for t := codec.TypeBool; t <= codec.TypeBytes; t++ {
+		if t.String() == c.Type {
+			typ = t
+		}
+	}
+	switch v := c.Value.(type) {
+	case bool:
+		value = codec.BoolValue(v)
+	case int64:
+		value = codec.IntValue(v)
+	case float64:
+		value = codec.FloatValue(v)
+	case string:
+		value = codec.StringValue(v)
+	case []byte:
+		value = codec.BytesValue(v)
+	}
+	return value, typ
+}
+
+// Source returns the destination that b takes messages from.
+func (b *Binding) Source() string {
+	if b.Topic != "" {
+		return TopicPrefix + b.Topic
+	}
+	return ExchangePrefix + b.Exchange
+}
+
+// ID returns a text that two clean bindings share only if they are the same.
+// It is part of the store's format.
+func (b *Binding) ID() string {
+	id := fmt.Appendf(nil, "%s\x00%s\x00%s\x00%t", b.Source(), b.Queue, b.Key, b.Any)
+	for _, c := range b.Match {
+		value := ""
+		if c.Value != nil {
+			value = fmt.Sprintf("%T %v", c.Value, c.Value)
+		}
+		id = fmt.Appendf(id, "\x00%x %s %x", c.Property, c.Type, value)
+	}
+	return string(id)
+}
+
+// Label names b in an error.
+func (b *Binding) Label() string {
+	return fmt.Sprintf("the binding of queue:%.80s to %.80s", b.Queue, b.Source())
+}
+
+// CleanKey is CleanName for a routing key, which may be empty.
+func CleanKey(key string) (string, error) {
+	if strings.TrimSpace(key) == "" {
+		return "", nil
+	}
+	clean, err := CleanName(key)
+	if err != nil {
+		return key, fmt.Errorf("routing key: %w", err)
+	}
+	return clean, nil
+}
+
+func (e *Exchange) clean() (err error) {
+	if e.Name, err = CleanOwn(e.Name); err != nil {
+		return err
+	}
+	if e.Alternate != "" {
+		if e.Alternate, err = CleanOwn(e.Alternate); err != nil {
+			return fmt.Errorf("its alternate: %w", err)
+		}
+	}
+	switch e.Kind = cmp.Or(e.Kind, Direct); {
+	case !slices.Contains([]string{Direct, Fanout, Topic, Headers}, e.Kind):
+		return fmt.Errorf("kind %.40q: write %s, %s, %s or %s", e.Kind, Direct, Fanout, Topic, Headers)
+	case e.Alternate == e.Name:
+		return errors.New("it cannot be its own alternate")
+	}
+	return checkStorage(e.Storage)
+}
+
+func (b *Binding) clean() (err error) {
+	if _, temporary := ParseTemporary(QueuePrefix + b.Queue); !temporary {
+		if b.Queue, err = CleanOwn(b.Queue); err != nil {
+			return fmt.Errorf("its queue: %w", err)
+		}
+	}
+	switch {
+	case (b.Exchange == "") == (b.Topic == ""):
+		return errors.New("give it either an exchange or a topic")
+	case b.Topic != "" && (b.Key != "" || b.Any || len(b.Match) > 0):
+		return errors.New("a binding to a topic has no key or conditions")
+	case len(b.Match) > maxConditions:
+		return fmt.Errorf("it has %d conditions, and the limit is %d", len(b.Match), maxConditions)
+	case b.Any && len(b.Match) == 0:
+		return errors.New("it matches any of no conditions, and so nothing")
+	case b.Topic != "":
+		b.Topic, err = CleanOwn(b.Topic)
+		return err
+	}
+	if b.Exchange, err = CleanOwn(b.Exchange); err != nil {
+		return fmt.Errorf("its exchange: %w", err)
+	}
+	slices.SortStableFunc(b.Match, func(a, b Condition) int { return cmp.Compare(a.Property, b.Property) })
+	for _, c := range b.Match {
+		if err := c.check(); err != nil {
+			return fmt.Errorf("its condition on %.40q: %w", c.Property, err)
+		}
+	}
+	b.Key, err = CleanKey(b.Key)
+	return err
+}
+
+func (c *Condition) check() error {
+	value, typ := c.Want()
+	text, _ := c.Value.(string)
+	data, _ := c.Value.([]byte)
+	switch {
+	case c.Property == "" || len(c.Property) > MaxName:
+		return fmt.Errorf("a property's name has 1 to %d bytes", MaxName)
+	case c.Value != nil && c.Type != "":
+		return errors.New("give a value or a type, not both")
+	case c.Value != nil && value == codec.Value{}, c.Type != "" && typ == codec.TypeMissing:
+		return errors.New("a property is a bool, an int, a float, a string or bytes")
+	case len(text)+len(data) > maxValue:
+		return fmt.Errorf("a value has at most %d bytes", maxValue)
+	}
+	return nil
+}
