@@ -1,0 +1,76 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/unicode/norm"
+)
+
+const maxFile = 1 << 20
+
+// A File is a checked configuration file. It does not change, and is safe for
+// many goroutines. The zero File is an empty one.
+type File struct{ doc document }
+
+// document is the file's top level. A new section is a field here, a check
+// method on its type and, if it runs, an entry in starters.
+type document struct {
+	place
+	Queues        map[name]queueSection    `toml:"queues"`
+	Topics        map[name]queueSection    `toml:"topics"`
+	Subscriptions []subscriptionSection    `toml:"subscriptions,empty"`
+	Exchanges     map[name]exchangeSection `toml:"exchanges"`
+	Bindings      []bindingSection         `toml:"bindings,empty"`
+}
+
+// Load parses and checks a file of up to 1 MiB. It reads no other file, so one
+// that names keys can be checked or applied where they are absent. Each mistake
+// is an [*Error], and several are joined as by [errors.Join], in the file's order.
+func Load(path string) (*File, error) {
+	r, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	text, err := io.ReadAll(io.LimitReader(r, maxFile+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(text) > maxFile {
+		return nil, fmt.Errorf("%s is over the limit of 1 MiB", path)
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	return parse(path, dir, text)
+}
+
+func parse(file, dir string, text []byte) (*File, error) {
+	if i := bytes.IndexByte(text, 0); i >= 0 {
+		return nil, &Error{File: file, Line: 1 + bytes.Count(text[:i], []byte("\n")), Err: errors.New("a zero byte: save the file as UTF-8")}
+	}
+	text = norm.NFC.Bytes(bytes.TrimPrefix(text, []byte("\ufeff")))
+	var tree map[string]any
+	if err := toml.Unmarshal(text, &tree); err != nil {
+		return nil, syntaxError(file, text, err)
+	}
+	f, d := new(File), decoder{dir: dir}
+	d.decode(place{file: file, spot: locate(text)}, tree, reflect.ValueOf(&f.doc).Elem())
+	if err := report(d.mistakes...); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d *document) check() error {
+	return cmp.Or(d.checkResources())
+}

@@ -1,0 +1,148 @@
+package config
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// Resources returns the queues, topics, subscriptions, exchanges and bindings
+// that f declares, with their names in the form that nodes compare.
+func (f *File) Resources() jms.Resources {
+	r := jms.Resources{Queues: queueConfigs(f.doc.Queues), Topics: queueConfigs(f.doc.Topics), Exchanges: map[string]jms.ExchangeConfig{}}
+	for _, s := range f.doc.Subscriptions {
+		r.Subscriptions = append(r.Subscriptions, s.subscription())
+	}
+	for n, e := range f.doc.Exchanges {
+		r.Exchanges[string(n)] = e.config()
+	}
+	for _, b := range f.doc.Bindings {
+		r.Bindings = append(r.Bindings, b.binding())
+	}
+	return r
+}
+
+type storage string
+
+func (s *storage) UnmarshalText(text []byte) error {
+	return keyword(s, text, string(jms.Durable), string(jms.Transient))
+}
+
+// A queueSection is a queue's or a topic's.
+type queueSection struct {
+	place
+	Storage       storage        `toml:"storage"`
+	Exclusive     bool           `toml:"exclusive"`
+	AutoDelete    bool           `toml:"auto_delete"`
+	MaxMessages   count          `toml:"max_messages"`
+	MaxBytes      size           `toml:"max_bytes"`
+	DropWhenFull  bool           `toml:"drop_when_full"`
+	AckTimeout    durationOrNone `toml:"ack_timeout"`
+	MaxDeliveries countOrNone    `toml:"max_deliveries"`
+	RetryDelay    durationOrNone `toml:"retry_delay"`
+	RetryBackoff  factor         `toml:"retry_backoff"`
+	MaxRetryDelay duration       `toml:"max_retry_delay"`
+	DeadLetters   name           `toml:"dead_letters"`
+	KeepExpired   bool           `toml:"keep_expired"`
+}
+
+func (q *queueSection) config() jms.QueueConfig {
+	return jms.QueueConfig{
+		Storage: jms.Storage(q.Storage), Exclusive: q.Exclusive, AutoDelete: q.AutoDelete,
+		MaxMessages: int64(q.MaxMessages), MaxBytes: int64(q.MaxBytes), DropWhenFull: q.DropWhenFull,
+		AckTimeout: time.Duration(q.AckTimeout), MaxDeliveries: int(q.MaxDeliveries),
+		RetryDelay: time.Duration(q.RetryDelay), RetryBackoff: float64(q.RetryBackoff), MaxRetryDelay: time.Duration(q.MaxRetryDelay),
+		DeadLetters: string(q.DeadLetters), KeepExpired: q.KeepExpired,
+	}
+}
+
+func queueConfigs(sections map[name]queueSection) map[string]jms.QueueConfig {
+	configs := map[string]jms.QueueConfig{}
+	for n, q := range sections {
+		configs[string(n)] = q.config()
+	}
+	return configs
+}
+
+type subscriptionSection struct {
+	place
+	Name     name   `toml:"name,required"`
+	Topic    name   `toml:"topic,required"`
+	ClientID name   `toml:"client_id"`
+	Selector string `toml:"selector,empty"`
+	Shared   bool   `toml:"shared"`
+	NoLocal  bool   `toml:"no_local"`
+}
+
+func (s *subscriptionSection) subscription() jms.Subscription {
+	return jms.Subscription{
+		Name: string(s.Name), ClientID: string(s.ClientID), Topic: string(s.Topic),
+		Selector: s.Selector, Shared: s.Shared, NoLocal: s.NoLocal,
+	}
+}
+
+func (s *subscriptionSection) check() error {
+	return judge(s.place, *s, func(s subscriptionSection) jms.Resources {
+		return jms.Resources{Subscriptions: []jms.Subscription{s.subscription()}}
+	})
+}
+
+// checkResources finds the mistakes that need a resource's name, or two resources.
+func (d *document) checkResources() error {
+	var errs []error
+	for n, q := range d.Queues {
+		errs = append(errs, judge(q.place, q, func(q queueSection) jms.Resources {
+			return jms.Resources{Queues: queueConfigs(map[name]queueSection{n: q})}
+		}))
+	}
+	for n, t := range d.Topics {
+		errs = append(errs, judge(t.place, t, func(t queueSection) jms.Resources {
+			return jms.Resources{Topics: queueConfigs(map[name]queueSection{n: t})}
+		}))
+	}
+	for n, e := range d.Exchanges {
+		errs = append(errs, judge(e.place, e, func(e exchangeSection) jms.Resources {
+			return jms.Resources{Exchanges: map[string]jms.ExchangeConfig{string(n): e.config()}}
+		}))
+	}
+	lines := map[[2]name]int{}
+	for _, s := range d.Subscriptions {
+		id := [2]name{s.ClientID, s.Name}
+		if line, twice := lines[id]; twice {
+			errs = append(errs, s.key("name").errorf("line %d has the same name", line))
+		}
+		lines[id] = s.key("name").spot.line
+	}
+	for _, b := range d.Bindings {
+		if e, declared := d.Exchanges[b.Exchange]; declared {
+			errs = append(errs, b.suits(e.config().Kind))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// judge has the node's own rules check one section. They do not name a key, so
+// the fault is laid on the last without which it goes away.
+func judge[S any](at place, section S, resources func(S) jms.Resources) error {
+	check := func(s S) error {
+		r := resources(s)
+		return r.Check()
+	}
+	err := check(section)
+	if err == nil {
+		return nil
+	}
+	culprit := at
+	for field := range reflect.TypeFor[S]().Fields() {
+		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" && at.has(key) {
+			without := section
+			if reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero(); check(without) == nil {
+				culprit = at.key(key)
+			}
+		}
+	}
+	return culprit.wrap(err)
+}
