@@ -96,7 +96,7 @@ linters:
             - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }
         users:
           list-mode: lax
-          files: ["**/bench/**", "**/cmd/**", "**/examples/**", "!$test"]
+          files: ["**/bench/**", "**/cmd/**", "**/examples/**", "**/config/**", "**/discovery/**", "**/metrics/**", "!$test"]
           deny:
             - { pkg: github.com/skeinmq/skein/internal/engine, desc: use the public API }
             - { pkg: github.com/skeinmq/skein/internal/zmtp, desc: use the public API }

@@ -115,3 +115,13 @@ func TestBodyGettersRefuseOtherKinds(t *testing.T) {
 		}
 	}
 }
+
+func TestSetBodyKeepsTheHeadersAndProperties(t *testing.T) {
+	m, want := Text("old"), Bytes([]byte("new"))
+	for _, m := range []*Message{m, want} {
+		m.ID = "1"
+		m.SetProperty("p", IntValue(1))
+	}
+	m.SetBody(Bytes([]byte("new")))
+	assert.Equal(t, want, m)
+}

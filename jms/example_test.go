@@ -2,6 +2,7 @@ package jms_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"strings"
@@ -126,4 +127,33 @@ func ExampleNode_Request() {
 	check(err)
 	fmt.Println(reply.Text())
 	// Output: HELLO <nil>
+}
+
+func ExampleBinding() {
+	ctx := context.Background()
+	node, err := jms.Open(jms.Config{})
+	check(err)
+	defer node.Close()
+	check(node.DeclareQueue("eu", jms.QueueConfig{}))
+	check(node.DeclareExchange("events", jms.ExchangeConfig{Kind: jms.TopicExchange}, jms.Binding{Queue: "eu", Key: "#.eu"}))
+
+	for _, key := range []string{"order.placed.eu", "order.placed.us"} {
+		err := node.Send(ctx, jms.Exchange("events"), &codec.Message{RoutingKey: key})
+		fmt.Println(key, "is unroutable:", errors.Is(err, jms.ErrUnroutable))
+	}
+	// Output:
+	// order.placed.eu is unroutable: false
+	// order.placed.us is unroutable: true
+}
+
+func ExampleAdmin() {
+	ctx := context.Background()
+	node, err := jms.Open(jms.Config{})
+	check(err)
+	defer node.Close()
+	check(node.DeclareQueue("orders", jms.QueueConfig{}))
+	check(node.Send(ctx, jms.Queue("orders"), codec.Text("two teas")))
+
+	fmt.Println(node.Admin(node.ID()).Purge(ctx, jms.Queue("orders"))) // or any linked node's id
+	// Output: 1 <nil>
 }

@@ -42,6 +42,15 @@ func FuzzPeer(f *testing.F) {
 		{Kind: wire.Release, Consumer: 1, Round: 3},
 		{Kind: wire.Browse, ID: 2, Destination: "queue:orders", Cursor: 1 << 63},
 		{Kind: wire.Declare, Resources: &wire.Resources{Queues: []wire.Queue{{Name: "orders", RetryBackoff: 1e300}}}},
+		{Kind: wire.Declare, Resources: &wire.Resources{
+			Exchanges: []wire.Exchange{{Name: "e", Kind: wire.Headers, AutoDelete: true}},
+			Bindings:  []wire.Binding{{Exchange: "e", Queue: "orders", Match: []wire.Condition{{Property: "p", Value: int64(1)}}}},
+		}},
+		{Kind: wire.Unbind, ID: 2, Resources: &wire.Resources{Bindings: []wire.Binding{{Topic: "#", Queue: "orders"}}}},
+		{Kind: wire.Purge, ID: 2, Destination: "queue:orders"},
+		{Kind: wire.Redrive, ID: 2, Destination: "queue:orders", Seq: 9},
+		{Kind: wire.Abandon, ID: 2, Node: "gone"},
+		{Kind: wire.Report, ID: 2},
 		{Kind: wire.Delete, Destination: "topic:#"},
 		{Kind: wire.Homes, Add: []string{"queue:orders", "topic:#"}},
 		{Kind: wire.Deliver, Consumer: 1, Attempts: []wire.Attempt{{Tag: 1}}},
@@ -54,7 +63,7 @@ func FuzzPeer(f *testing.F) {
 		bubble(t, func(t *testing.T) {
 			r := queues(QueueConfig{}, "orders")
 			r.Topics = topics("#").Topics
-			home := startOn(t, newDisk(), Config{Bind: "inproc://*", Resources: r, Authorize: func(Access) error { return nil }})
+			home := startOn(t, newDisk(), Config{Bind: "inproc://*", Resources: r, Authorize: allowAll})
 			send(t, home, orders, "a")
 			peer := pattern.NewDealer(socket.Config{})
 			defer peer.Close()

@@ -23,6 +23,7 @@ var storedUpdate = flag.Bool("update", false, "write the stored directory of the
 var (
 	storedFuture     = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 	storedSubscriber = ConsumerConfig{ClientID: "desk", Subscription: "large", Durable: true, Selector: "size > 10"}
+	storedBinding    = Binding{Exchange: "events", Queue: "sevens", Match: []Condition{{Property: "size", Value: codec.IntValue(7)}}}
 )
 
 // storedBodies returns a message of each kind, in rising priority.
@@ -98,6 +99,8 @@ func storedWrite(t *testing.T, path string) {
 	require.NoError(t, consume(t, n, Topic("prices.*"), storedSubscriber).Close())
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("old", "size", 11)))
 
+	require.NoError(t, n.Declare(routed(ExchangeConfig{Kind: HeadersExchange}, storedBinding)))
+
 	// The home has room for one, so the second stays bound to it.
 	far := storedOpen(t, dir, "far", queues(QueueConfig{MaxMessages: 1}, "remote"))
 	require.NoError(t, n.Connect(far.Endpoints()[0]))
@@ -158,6 +161,13 @@ func storedCheck(t *testing.T, path string) {
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("small", "size", 10)))
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("new", "size", 12)))
 	assert.Equal(t, []string{"old", "new"}, drain(t, consume(t, n, Topic("prices.*"), storedSubscriber)))
+
+	assert.NoError(t, n.Send(soon(t), events, with("seven", "size", 7)))
+	assert.ErrorIs(t, n.Send(soon(t), events, with("eight", "size", 8)), ErrUnroutable)
+	require.NoError(t, n.Unbind(storedBinding))
+	require.NoError(t, n.Close())
+	n = storedOpen(t, dir, "node", Resources{})
+	assert.ErrorIs(t, n.Unbind(storedBinding), ErrNotFound, "its record was found, and deleted")
 
 	assert.Equal(t, map[string]int64{"": 1, far.ID(): 1}, storedOutbox(n))
 	require.NoError(t, far.Declare(queues(QueueConfig{}, "remote", "homeless")))

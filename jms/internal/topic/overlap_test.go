@@ -42,3 +42,18 @@ func TestOverlapOfPatternsFullOfHashesIsQuick(t *testing.T) {
 	assert.False(t, Overlap(hashes+"b", hashes+"c"))
 	assert.True(t, Overlap(hashes+"b", hashes+"*"))
 }
+
+func TestCoversNeverSaysYesWrongly(t *testing.T) {
+	pattern := dotted(3, "#", "*", "a", "b")
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := pattern.Draw(t, "a"), pattern.Draw(t, "b")
+		require.True(t, Covers(a, a))
+		for _, key := range rapid.SliceOfN(dotted(4, "a", "b", "c"), 30, 30).Draw(t, "keys") {
+			require.Equal(t, naiveMatch(split(a), split(key)), Covers(a, key))
+			require.False(t, Covers(a, b) && Covers(b, key) && !Covers(a, key))
+		}
+	})
+	assert.True(t, Covers("a.#", "a.*.#"))
+	assert.False(t, Covers("a.*", "a.#"))
+	assert.False(t, Covers("a.b", "a.*"))
+}

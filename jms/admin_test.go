@@ -1,0 +1,164 @@
+package jms
+
+import (
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+func allowAll(Access) error { return nil }
+
+// administered starts a home on d, and a node that may manage it.
+func administered(t *testing.T, d *disk, r Resources) (home, client *Node, admin *Admin) {
+	t.Helper()
+	home = startOn(t, d, Config{Bind: endpoint(t, "home"), Resources: r, Authorize: allowAll})
+	client = join(t, home)
+	return home, client, client.Admin(home.ID())
+}
+
+func TestAdministrationIsDeniedByDefault(t *testing.T) {
+	home, n := pair(t, routed(ExchangeConfig{}, Binding{Queue: "orders"}))
+	a, ctx := n.Admin(home.ID()), soon(t)
+	_, stats := a.Stats(ctx)
+	_, list := a.Resources(ctx)
+	_, purge := a.Purge(ctx, orders)
+	_, _, redrive := a.Redrive(ctx, orders, "")
+	_, release := a.Release(ctx, "gone")
+	for _, err := range []error{stats, list, purge, redrive, release, a.Unbind(ctx, Binding{Exchange: "events", Queue: "orders"})} {
+		assert.ErrorIs(t, err, ErrDenied)
+	}
+}
+
+func TestPurgeKeepsOnlyWhatConsumersHold(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDisk()
+		home, n, admin := administered(t, d, queues(QueueConfig{}, "orders"))
+		send(t, n, orders, "tried", "held", "dropped")
+		require.NoError(t, n.Send(soon(t), orders, urgent("lowly", 0), TimeToLive(time.Second)))
+		require.NoError(t, n.Send(soon(t), orders, codec.Text("delayed"), Delay(time.Second)))
+		c := consume(t, n, orders, ConsumerConfig{Prefetch: -1})
+		tried := receive(t, c, "tried")
+		receive(t, c, "held")
+		require.NoError(t, tried.RejectFor(soon(t), 0))
+
+		dropped, err := admin.Purge(soon(t), orders)
+		require.NoError(t, err)
+		assert.EqualValues(t, 4, dropped)
+		stats, err := admin.Stats(soon(t))
+		require.NoError(t, err)
+		assert.Equal(t, home.Stats().Queues, stats.Queues)
+		assert.EqualValues(t, 4, stats.Queues[0].Dropped)
+		send(t, n, orders, "new")
+		require.NoError(t, home.Close())
+
+		home = startOn(t, d, Config{})
+		time.Sleep(time.Minute)
+		assert.Equal(t, []string{"held", "new"}, drain(t, consume(t, home, orders, ConsumerConfig{})))
+		left := queueStats(home, "orders")
+		assert.Zero(t, [3]int64{left.Messages, left.Bytes, left.Delayed})
+	})
+}
+
+func TestPurgeEmptiesTheOutboxForADestination(t *testing.T) {
+	n := start(t, Config{})
+	post(t, n, orders, codec.Text("a"))
+	_, err := n.Admin(n.ID()).Purge(soon(t), Queue(n.Stats().Queues[0].Name))
+	require.NoError(t, err)
+	assert.NoError(t, n.Flush(soon(t)))
+}
+
+func TestRedriveMovesDeadLettersBackOnceThoughTheyDieAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const count = 1500 // more than a page
+		_, n, admin := administered(t, newDisk(), queues(QueueConfig{}, "orders"))
+		for i := range count {
+			require.NoError(t, n.Send(soon(t), orders, with(strconv.Itoa(i), "index", int64(i))))
+		}
+		c, seen := consume(t, n, orders, ConsumerConfig{}), 0
+		go func() {
+			for d, err := c.Receive(t.Context()); err == nil; d, err = c.Receive(t.Context()) {
+				seen++
+				assert.Empty(t, d.DeadReason)
+				assert.Equal(t, 1, d.DeliveryCount)
+				assert.NoError(t, d.DeadLetter(t.Context(), "no"))
+			}
+		}()
+		synctest.Wait()
+		send(t, n, deadLetters, "of no origin")
+
+		moved, left, err := admin.Redrive(soon(t), deadLetters, "index IS NULL OR index >= 100")
+		require.NoError(t, err)
+		synctest.Wait()
+		assert.Equal(t, [3]int64{count - 100, 1, 2*count - 100}, [3]int64{moved, left, int64(seen)})
+	})
+}
+
+func TestRedriveReachesOneSubscriptionAndTheOutbox(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{Resources: topics("#")})
+		failing, other := consume(t, n, eu, ConsumerConfig{}), consume(t, n, eu, ConsumerConfig{})
+		send(t, n, eu, "a")
+		require.NoError(t, receive(t, failing, "a").DeadLetter(soon(t), "no"))
+		require.NoError(t, n.Post(soon(t), orders, codec.Text("b"), TimeToLive(time.Second)))
+		time.Sleep(2 * time.Second)
+
+		moved, _, err := n.Admin(n.ID()).Redrive(soon(t), deadLetters, "")
+		require.NoError(t, err)
+		assert.EqualValues(t, 2, moved)
+		assert.Equal(t, []string{"a"}, drain(t, failing))
+		assert.Equal(t, []string{"a"}, drain(t, other))
+		require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
+		receive(t, consume(t, n, orders, ConsumerConfig{}), "b")
+	})
+}
+
+func TestReleaseFreesWhatWaitsForAHomeThatIsGone(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{MaxMessages: 1}, "orders")
+		r.Topics = topics("#").Topics
+		gone, n := pair(t, r)
+		admin := n.Admin(n.ID())
+		require.NoError(t, consume(t, n, eu, durable).Close())
+		send(t, n, orders, "fills it")
+		post(t, n, orders, codec.Text("bound"))
+		synctest.Wait()
+		_, err := admin.Release(soon(t), gone.ID())
+		assert.ErrorIs(t, err, ErrInUse)
+		require.NoError(t, gone.Close())
+		require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
+		assert.Error(t, n.Flush(within(t, time.Hour)))
+		interest, _ := n.Interest()
+		assert.Equal(t, []string{gone.ID()}, interest.Nodes)
+
+		released, err := admin.Release(soon(t), gone.ID())
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, released)
+		require.NoError(t, n.Flush(soon(t)))
+		assert.Equal(t, []string{"bound"}, browse(t, n, orders))
+		assert.ErrorIs(t, n.Unsubscribe(soon(t), durable.ClientID, durable.Subscription), ErrNotFound)
+	})
+}
+
+func TestInterestShowsWhatANodeHasAndWants(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{})
+		for _, step := range []func(){
+			func() { require.NoError(t, n.DeclareTopic("news.#", QueueConfig{})) },
+			func() { consume(t, n, orders, ConsumerConfig{}) },
+			func() { post(t, n, invoices, codec.Text("a")) },
+			func() { _, _ = n.Request(soon(t), events, codec.Text("a")) },
+		} {
+			_, changed := n.Interest()
+			step()
+			<-changed
+		}
+		interest, _ := n.Interest()
+		assert.Equal(t, Interest{Homes: []Destination{Topic("news.#")}, Uses: []Destination{events, invoices, orders}}, interest)
+	})
+}
