@@ -1,33 +1,187 @@
-// Package discovery finds peers by gossip.
 package discovery
 
 import (
-	"errors"
-	"log/slog"
+	"cmp"
+	"context"
+	"log"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
 
-	"github.com/skeinmq/skein/jms"
+	"github.com/hashicorp/memberlist"
 )
 
-// Config sets up a member.
-type Config struct {
-	Name, Bind, Advertise string
-	Seeds                 []string
-	Keys                  [][]byte
-	Insecure              bool
-	Node                  *jms.Node
-	Endpoints             []string
-	Status                string
-	Logger                *slog.Logger
+// slowestProbe is how many paces a probe may take when the member is struggling.
+const slowestProbe = 4
+
+// A Group is one member's view of all who gossip with it.
+type Group struct {
+	cfg  Config
+	addr netip.AddrPort
+	list *memberlist.Memberlist
+	wire *transport
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	closing sync.Once
+	// due wakes exchange.
+	due chan struct{}
+
+	// memberlist calls in with its own lock held, so it is never called with mu.
+	mu sync.Mutex
+	// self.stamp is as gossiped, and may lag behind self.held.
+	self    *peer
+	encoded []byte           // self.record
+	peers   map[string]*peer // by name, with self
+	lost    map[netip.AddrPort]time.Time
+	changed chan struct{} // closed and replaced when a record comes, changes or goes
+	// contested says that this member's name has been seen at another address
+	// since the last round of rejoin, and namesake that it ever has.
+	contested, namesake bool
+	// admitted says that some member has taken this one for the name's owner.
+	admitted bool
 }
 
-// A Group is one member's view of the others.
-type Group struct{}
+// Join starts a member. It returns at once, and finds the others in the background.
+func Join(cfg Config) (*Group, error) {
+	cfg, err := cfg.cleaned()
+	if err != nil {
+		return nil, err
+	}
+	g := &Group{cfg: cfg, due: make(chan struct{}, 1), lost: map[netip.AddrPort]time.Time{}, changed: make(chan struct{})}
+	g.ctx, g.stop = context.WithCancel(context.Background())
+	if err := g.start(); err != nil {
+		g.stop()
+		if g.wire != nil {
+			_ = g.wire.Shutdown() // it cannot fail
+		}
+		return nil, err
+	}
+	return g, nil
+}
 
-// Join starts a member.
-func Join(Config) (*Group, error) { return nil, errors.ErrUnsupported }
+func (g *Group) start() error {
+	conf, err := g.cfg.memberlist(g.ctx)
+	if err != nil {
+		return err
+	}
+	conf.Logger = log.New(gossipLog{g}, "", 0)
+	if g.wire, err = listen(conf); err != nil {
+		return err
+	}
+	ip, port, err := g.wire.FinalAdvertiseAddr(conf.AdvertiseAddr, conf.AdvertisePort)
+	if err != nil {
+		return err
+	}
+	g.addr = addrPort(ip, uint16(port))
+	g.self = &peer{name: g.cfg.Name, addr: g.addr, stamp: stamp{Life: rand.Uint64()}, record: new(record)}
+	g.peers = map[string]*peer{g.cfg.Name: g.self}
+	if err := g.SetStatus(g.cfg.Status); err != nil {
+		return err
+	}
+	var links *linker
+	if g.cfg.Node != nil {
+		if links, err = newLinker(g); err != nil {
+			return err
+		}
+	}
 
-// Addr returns the address that others use as a seed.
-func (*Group) Addr() string { return "" }
+	d := delegate{g}
+	conf.Transport, conf.Delegate, conf.Events, conf.Alive, conf.Conflict = g.wire, d, d, d, d
+	if g.list, err = memberlist.Create(conf); err != nil {
+		return err
+	}
+	g.running.Go(g.exchange)
+	for _, seed := range g.cfg.Seeds {
+		g.running.Go(func() { g.keepSeed(seed) })
+	}
+	g.running.Go(g.rejoin)
+	if links != nil {
+		g.running.Go(links.run)
+	}
+	return nil
+}
 
-// Close leaves the group.
-func (*Group) Close() error { return nil }
+// Addr returns the HOST:PORT that others can use as a seed.
+func (g *Group) Addr() string { return g.addr.String() }
+
+// Name returns this member's name.
+func (g *Group) Name() string { return g.cfg.Name }
+
+// Close tells the others that this member is leaving, which takes up to two
+// paces, and stops it. Its node stays open, with the links that it has. If a
+// probe of a silent member is under way, memberlist's goroutine for it ends by
+// itself within four paces. Close may be called again, and always returns nil.
+func (g *Group) Close() error {
+	g.closing.Do(func() {
+		g.stop()
+		g.wire.hangUp()
+		g.running.Wait()
+		g.leave()
+		_ = g.list.Shutdown() // it cannot fail
+	})
+	return nil
+}
+
+// edit changes this member's record, unless the result could not be sent.
+func (g *Group) edit(change func(*record)) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ctx.Err() != nil {
+		return net.ErrClosed
+	}
+	r := *g.self.record
+	change(&r)
+	if g.self.held > 0 && r.equal(g.self.record) {
+		return nil
+	}
+	encoded, err := r.encode()
+	if err != nil {
+		return err
+	}
+	g.self.record, g.encoded = &r, encoded
+	g.self.held++
+	g.raise()
+	g.wake()
+	return nil
+}
+
+// view returns copies of the members whose records have come, in order of name,
+// and a channel that is closed when that may have changed.
+func (g *Group) view() (all []peer, changed <-chan struct{}) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, p := range g.peers {
+		if p.record != nil {
+			all = append(all, *p)
+		}
+	}
+	slices.SortFunc(all, func(a, b peer) int { return cmp.Compare(a.name, b.name) })
+	return all, g.changed
+}
+
+// raise is called with mu held.
+func (g *Group) raise() {
+	close(g.changed)
+	g.changed = make(chan struct{})
+}
+
+func (g *Group) wake() {
+	select {
+	case g.due <- struct{}{}:
+	default:
+	}
+}
+
+// pause waits, and reports whether the group is still open.
+func (g *Group) pause(d time.Duration) bool {
+	select {
+	case <-g.ctx.Done():
+	case <-time.After(d):
+	}
+	return g.ctx.Err() == nil
+}

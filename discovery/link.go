@@ -1,0 +1,163 @@
+package discovery
+
+import (
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// idlePaces is how long a working link is kept after the last need for it.
+const idlePaces = 60
+
+// A linker advertises a node, and chooses its links. One goroutine runs it.
+type linker struct {
+	*Group
+	node *jms.Node
+	// endpoints is Config.Endpoints as advertised.
+	endpoints []string
+	// dials are by endpoint. Any other that the node dials is the user's.
+	dials map[string]*dial
+	// refused holds the members' endpoints that the node would not dial.
+	refused  map[string]bool
+	tooLarge bool
+}
+
+type dial struct {
+	node          string
+	began, needed time.Time
+}
+
+func newLinker(g *Group) (*linker, error) {
+	l := &linker{Group: g, node: g.cfg.Node, dials: map[string]*dial{}, refused: map[string]bool{}}
+	for _, text := range g.cfg.Endpoints {
+		endpoint, err := advertised(text, g.addr.Addr())
+		if err != nil {
+			return nil, err
+		}
+		l.endpoints = append(l.endpoints, endpoint)
+	}
+	interest, _ := l.node.Interest()
+	return l, l.advertise(interest.Homes, nil)
+}
+
+func (l *linker) run() {
+	// The pause gathers a burst of changes into one pass.
+	for open := true; open; open = l.pause(10 * time.Millisecond) {
+		interest, grown := l.node.Interest()
+		peers, changed := l.view()
+		err := l.advertise(interest.Homes, l.link(interest, peers))
+		if err != nil && !l.tooLarge && l.ctx.Err() == nil {
+			l.cfg.Logger.Error("cannot advertise the node, so others see it as it was", "cause", err)
+		}
+		l.tooLarge = err != nil
+
+		select {
+		case <-grown:
+		case <-changed:
+		case <-time.After(l.cfg.Pace): // nothing signals a lost link, or a need that has ended
+		case <-l.ctx.Done():
+		case <-l.node.Done():
+			_ = l.edit(func(r *record) { *r = record{Status: r.Status, Services: r.Services} }) // a smaller record fits
+			return
+		}
+	}
+}
+
+func (l *linker) advertise(homes []jms.Destination, calls []string) error {
+	endpoints := l.endpoints
+	if endpoints == nil {
+		for _, bound := range l.node.Endpoints() {
+			if endpoint, err := advertised(bound, l.addr.Addr()); err == nil { // not inproc
+				endpoints = append(endpoints, endpoint)
+			}
+		}
+	}
+	return l.edit(func(r *record) { r.Node, r.Endpoints, r.Homes, r.Calls = l.node.ID(), endpoints, homes, calls })
+}
+
+// link dials the nodes that are needed and hangs up on the rest. It returns the
+// ids of those that are needed and that it leaves to dial this one.
+func (l *linker) link(interest jms.Interest, peers []peer) (calls []string) {
+	stats := l.node.Stats()
+	need := newNeed(interest, stats.Queues)
+	linked, dialled := map[string]bool{}, map[string]jms.PeerStats{}
+	for _, p := range stats.Peers {
+		linked[p.Node] = linked[p.Node] || p.Linked
+		dialled[p.Endpoint] = p
+	}
+
+	online, wanted, offered := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	refused := map[string]bool{}
+	for _, p := range peers {
+		r := p.record
+		if r.Node == "" || r.Node == l.node.ID() {
+			continue
+		}
+		online[r.Node] = true
+		needed := need.metBy(r)
+		if !needed && !slices.Contains(r.Calls, l.node.ID()) {
+			continue
+		}
+		wanted[r.Node] = true
+		if !linked[r.Node] {
+			l.reach(r, dialled)
+		}
+		dials := false
+		for _, e := range r.Endpoints {
+			offered[e], refused[e] = true, l.refused[e]
+			if d := l.dials[e]; d != nil && (!linked[d.node] || d.node == r.Node) {
+				d.node = r.Node // a node with no directory comes back with a new id
+			}
+			dials = dials || l.dials[e] != nil || dialled[e].Endpoint != ""
+		}
+		if needed && !dials {
+			calls = append(calls, r.Node)
+		}
+	}
+	l.refused = refused
+
+	for endpoint, d := range l.dials {
+		switch {
+		case !linked[d.node]:
+			if !offered[endpoint] {
+				l.hangUp(endpoint)
+			}
+		case wanted[d.node] || !online[d.node]: // the link knows better than gossip who is alive
+			d.needed = time.Now()
+		case time.Since(d.needed) > idlePaces*l.cfg.Pace:
+			l.hangUp(endpoint)
+		}
+	}
+	return calls
+}
+
+// reach dials one of a node's endpoints, and the next when that has failed.
+func (l *linker) reach(r *record, dialled map[string]jms.PeerStats) {
+	free := slices.DeleteFunc(slices.Clone(r.Endpoints), func(e string) bool {
+		_, taken := dialled[e]
+		return l.refused[e] || taken && l.dials[e] == nil
+	})
+	if len(free) == 0 {
+		return
+	}
+	i := slices.IndexFunc(free, func(e string) bool { return l.dials[e] != nil })
+	if i >= 0 {
+		if len(free) == 1 || dialled[free[i]].Error == "" || time.Since(l.dials[free[i]].began) < l.cfg.Pace {
+			return
+		}
+		l.hangUp(free[i])
+	}
+	endpoint := free[(i+1)%len(free)]
+	if err := l.node.Connect(endpoint); err != nil {
+		l.cfg.Logger.Warn("cannot dial a node", "node", r.Node, "cause", err)
+		l.refused[endpoint] = true
+		return
+	}
+	l.dials[endpoint] = &dial{r.Node, time.Now(), time.Now()}
+}
+
+func (l *linker) hangUp(endpoint string) {
+	delete(l.dials, endpoint)
+	_ = l.node.Disconnect(endpoint) // it fails only if the user has done so already
+}

@@ -1,0 +1,62 @@
+package discovery
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// A need is what a node wants of other nodes.
+type need struct {
+	nodes []string
+	uses  map[jms.Destination]bool
+	// topics are among uses, and patterns among topics. Only a wildcard on one
+	// side or the other calls for more than a look in uses.
+	topics, patterns []jms.Destination
+	// temporaries are names that hold the id of their node.
+	temporaries []string
+}
+
+func newNeed(interest jms.Interest, queues []jms.QueueStats) need {
+	consumed := map[jms.Destination]bool{}
+	for _, q := range queues {
+		if q.Consumers > 0 {
+			consumed[jms.Queue(q.Name)], consumed[q.For] = true, true
+		}
+	}
+	ownPatterns := slices.DeleteFunc(slices.Clone(interest.Homes), func(d jms.Destination) bool { return !isPattern(d) })
+
+	n := need{nodes: interest.Nodes, uses: map[jms.Destination]bool{}}
+	for _, use := range interest.Uses {
+		_, home := slices.BinarySearch(interest.Homes, use)
+		home = home || slices.ContainsFunc(ownPatterns, func(p jms.Destination) bool { return p.Covers(use) })
+		switch {
+		case strings.HasPrefix(use.Name(), "~"):
+			n.temporaries = append(n.temporaries, use.Name())
+			continue
+		case home && !consumed[use]:
+			continue // a home sends to itself, and only a consumer needs the others
+		case isPattern(use):
+			n.patterns = append(n.patterns, use)
+		}
+		if n.uses[use] = true; use.IsTopic() {
+			n.topics = append(n.topics, use)
+		}
+	}
+	return n
+}
+
+func isPattern(d jms.Destination) bool { return strings.ContainsAny(string(d), "*#") && d.IsTopic() }
+
+// metBy reports whether the node with this record is needed.
+func (n need) metBy(r *record) bool {
+	return slices.Contains(n.nodes, r.Node) ||
+		slices.ContainsFunc(n.temporaries, func(name string) bool { return strings.Contains(name, r.Node) }) ||
+		slices.ContainsFunc(r.Homes, func(home jms.Destination) bool {
+			if isPattern(home) {
+				return slices.ContainsFunc(n.topics, home.Overlaps)
+			}
+			return n.uses[home] || slices.ContainsFunc(n.patterns, home.Overlaps)
+		})
+}

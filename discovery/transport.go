@@ -1,0 +1,126 @@
+package discovery
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// maxCallers bounds the streams that others have open here.
+const maxCallers = 256
+
+// A transport is memberlist's own, with streams that can be ended. Otherwise one
+// to a silent member would outlast Close until it timed out.
+type transport struct {
+	*memberlist.NetTransport
+	accepted chan net.Conn
+	ctx      context.Context
+	// hangUp ends every stream, now and from now on. Packets still go.
+	hangUp  context.CancelFunc
+	done    chan struct{}
+	once    sync.Once
+	running sync.WaitGroup
+}
+
+// listen binds the address in conf, and fills in a port that was left open.
+func listen(conf *memberlist.Config) (*transport, error) {
+	bind := &memberlist.NetTransportConfig{BindAddrs: []string{conf.BindAddr}, BindPort: conf.BindPort, Logger: conf.Logger}
+	inner, err := memberlist.NewNetTransport(bind)
+	// A port that is free for TCP may be taken for UDP.
+	for tries := 10; err != nil && conf.BindPort == 0 && tries > 0; tries-- {
+		inner, err = memberlist.NewNetTransport(bind)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("gossip: %w", err)
+	}
+	conf.BindPort = inner.GetAutoBindPort()
+	conf.AdvertisePort = cmp.Or(conf.AdvertisePort, conf.BindPort)
+
+	t := &transport{NetTransport: inner, accepted: make(chan net.Conn), done: make(chan struct{})}
+	t.ctx, t.hangUp = context.WithCancel(context.Background())
+	t.running.Go(func() { t.accept(conf) })
+	return t, nil
+}
+
+func (t *transport) accept(conf *memberlist.Config) {
+	callers := make(chan struct{}, maxCallers)
+	for {
+		var conn net.Conn
+		select {
+		case conn = <-t.NetTransport.StreamCh():
+		case <-t.done:
+			return
+		}
+		if len(callers) == maxCallers {
+			conf.Logger.Printf("[WARN] refused %s: %d streams are open", conn.RemoteAddr(), maxCallers)
+			_ = conn.Close()
+			continue
+		}
+		callers <- struct{}{}
+		select {
+		case t.accepted <- t.track(conn, func() { <-callers }):
+		case <-t.ctx.Done():
+		}
+	}
+}
+
+func (t *transport) StreamCh() <-chan net.Conn { return t.accepted }
+
+func (t *transport) DialAddressTimeout(a memberlist.Address, timeout time.Duration) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(t.ctx, "tcp", a.Addr)
+	if err != nil {
+		return nil, err
+	}
+	// memberlist sets no deadline for sending a record.
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	return t.track(conn, func() {}), nil
+}
+
+func (t *transport) Shutdown() error {
+	t.once.Do(func() {
+		t.hangUp()
+		// The listener waits to hand over a packet, even if nobody reads them.
+		t.running.Go(func() {
+			for {
+				select {
+				case <-t.PacketCh():
+				case <-t.done:
+					return
+				}
+			}
+		})
+		_ = t.NetTransport.Shutdown() // it cannot fail
+		close(t.done)
+		t.running.Wait()
+	})
+	return nil
+}
+
+type stream struct {
+	net.Conn
+	release func()
+}
+
+func (t *transport) track(conn net.Conn, closed func()) net.Conn {
+	forget := context.AfterFunc(t.ctx, func() { _ = conn.Close() })
+	return stream{conn, sync.OnceFunc(func() {
+		forget()
+		closed()
+	})}
+}
+
+func (s stream) Close() error {
+	s.release()
+	return s.Conn.Close()
+}
+
+func addrPort(ip net.IP, port uint16) netip.AddrPort {
+	addr, _ := netip.AddrFromSlice(ip) // a bad one gives an address that is not valid
+	return netip.AddrPortFrom(addr.Unmap(), port)
+}
