@@ -117,11 +117,11 @@ func TestBodyGettersRefuseOtherKinds(t *testing.T) {
 }
 
 func TestSetBodyKeepsTheHeadersAndProperties(t *testing.T) {
-	m, want := Text("old"), Bytes([]byte("new"))
-	for _, m := range []*Message{m, want} {
+	m, want := codec.Text("old"), codec.Bytes([]byte("new"))
+	for _, m := range []*codec.Message{m, want} {
 		m.ID = "1"
-		m.SetProperty("p", IntValue(1))
+		m.SetProperty("p", codec.IntValue(1))
 	}
-	m.SetBody(Bytes([]byte("new")))
+	m.SetBody(codec.Bytes([]byte("new")))
 	assert.Equal(t, want, m)
 }

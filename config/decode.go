@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -82,9 +81,7 @@ func (d *decoder) scalar(from any, to reflect.Value) error {
 	case encoding.TextUnmarshaler:
 		return to.UnmarshalText([]byte(strings.TrimSpace(fmt.Sprint(from))))
 	case *filePath:
-		if *to = filePath(text); !filepath.IsAbs(text) {
-			*to = filePath(filepath.Join(d.dir, text))
-		}
+		return to.resolve(d.dir, text)
 	case *string:
 		*to = text
 	case *bool:

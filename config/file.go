@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -24,11 +23,22 @@ type File struct{ doc document }
 // method on its type and, if it runs, an entry in starters.
 type document struct {
 	place
+	Node   nodeSection     `toml:"node"`
+	Server securitySection `toml:"server"`
+	Client securitySection `toml:"client"`
+	Access []ruleSection   `toml:"access"`
+
 	Queues        map[name]queueSection    `toml:"queues"`
 	Topics        map[name]queueSection    `toml:"topics"`
 	Subscriptions []subscriptionSection    `toml:"subscriptions,empty"`
 	Exchanges     map[name]exchangeSection `toml:"exchanges"`
 	Bindings      []bindingSection         `toml:"bindings,empty"`
+
+	Names   map[name]destination   `toml:"names"`
+	Sockets map[name]socketSection `toml:"sockets"`
+
+	Metrics   *metricsSection   `toml:"metrics"`
+	Discovery *discoverySection `toml:"discovery"`
 }
 
 // Load parses and checks a file of up to 1 MiB. It reads no other file, so one
@@ -72,5 +82,5 @@ func parse(file, dir string, text []byte) (*File, error) {
 }
 
 func (d *document) check() error {
-	return cmp.Or(d.checkResources())
+	return errors.Join(d.checkSides(), d.checkResources())
 }

@@ -4,20 +4,33 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/jms"
 )
 
 // A filePath is absolute. The file's own directory is the base of one written
 // as relative.
 type filePath string
+
+func (p *filePath) resolve(dir, text string) error {
+	switch {
+	case strings.ContainsFunc(text, unicode.IsControl): // as in "C:\temp\new"
+		return fmt.Errorf("%.80q holds a control character: put a path with backslashes between single quotes", text)
+	case strings.HasPrefix(text, "~"):
+		return errors.New("only a shell expands ~: write the whole path")
+	case !filepath.IsAbs(text):
+		text = filepath.Join(dir, text)
+	}
+	*p = filePath(text)
+	return nil
+}
 
 // A name is a resource's, or a logical one, in the form that nodes compare.
 type name string
@@ -40,41 +53,6 @@ func (d *destination) UnmarshalText(text []byte) error {
 	clean, err := jms.ParseDestination(string(text))
 	*d = destination(clean)
 	return err
-}
-
-type bindEndpoint string
-
-func (e *bindEndpoint) UnmarshalText(text []byte) error {
-	parsed, err := transport.ParseBind(string(text))
-	*e = bindEndpoint(parsed.String())
-	return err
-}
-
-type dialEndpoint string
-
-func (e *dialEndpoint) UnmarshalText(text []byte) error {
-	parsed, err := transport.ParseConnect(string(text))
-	*e = dialEndpoint(parsed.String())
-	return err
-}
-
-// An address is a host and a port. The host may be empty, or *, for all of
-// this machine's, and the port 0, or *, for any.
-type address string
-
-func (a *address) UnmarshalText(text []byte) error {
-	host, port, err := net.SplitHostPort(strings.TrimSpace(string(text)))
-	if host == "*" {
-		host = ""
-	}
-	if port == "*" {
-		port = "0"
-	}
-	if _, bad := strconv.ParseUint(port, 10, 16); err != nil || bad != nil {
-		return fmt.Errorf("%.80q is not an address: write HOST:PORT, such as 127.0.0.1:9400", text)
-	}
-	*a = address(net.JoinHostPort(strings.ToLower(host), port))
-	return nil
 }
 
 // keyword sets to the choice that text spells, in any letter case.

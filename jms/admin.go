@@ -21,7 +21,15 @@ func (n *Node) Admin(id string) *Admin { return &Admin{n, id} }
 
 // Declare is [Node.Declare] at the other node.
 func (a *Admin) Declare(ctx context.Context, r Resources) error {
-	_, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Declare, Resources: r.toWire()})
+	return a.change(ctx, wire.Declare, &r)
+}
+
+// change checks r first, since a link cannot carry what is not UTF-8.
+func (a *Admin) change(ctx context.Context, kind wire.Kind, r *Resources) error {
+	err := r.Check()
+	if err == nil {
+		_, err = a.node.call(ctx, a.target, wire.Op{Kind: kind, Resources: r.toWire()})
+	}
 	return err
 }
 
@@ -33,9 +41,7 @@ func (a *Admin) Delete(ctx context.Context, d Destination) error {
 
 // Unbind is [Node.Unbind] at the other node.
 func (a *Admin) Unbind(ctx context.Context, bindings ...Binding) error {
-	r := Resources{Bindings: bindings}
-	_, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Unbind, Resources: r.toWire()})
-	return err
+	return a.change(ctx, wire.Unbind, &Resources{Bindings: bindings})
 }
 
 // Unsubscribe is [Node.Unsubscribe] at the other node alone. It is judged as
@@ -76,7 +82,8 @@ func (a *Admin) Purge(ctx context.Context, queue Destination) (dropped int64, _ 
 
 // Redrive moves the dead letters in a queue that match a selector back to their
 // DeadOrigin, to be delivered afresh. Each moves in one atomic write. It leaves
-// those that a consumer holds, and those whose origin is full or gone.
+// those that a consumer holds, those whose origin is full or gone, and messages
+// that were sent to the queue.
 func (a *Admin) Redrive(ctx context.Context, queue Destination, selector string) (moved, left int64, _ error) {
 	op := wire.Op{Kind: wire.Redrive, Destination: string(queue), Selector: selector}
 	for {
@@ -116,7 +123,9 @@ func (c *conn) administer(op *wire.Op) {
 	switch {
 	case err != nil:
 	case op.Kind == wire.Report:
-		reply.Stats = n.stats()
+		if err = c.peer.Ready(); err == nil {
+			reply.Stats = n.stats()
+		}
 	case !wire.ValidID(op.Node):
 		err = wire.Invalid.Errorf("%.80q is not a node's id", op.Node)
 	default:

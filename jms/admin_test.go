@@ -162,3 +162,95 @@ func TestInterestShowsWhatANodeHasAndWants(t *testing.T) {
 		assert.Equal(t, Interest{Homes: []Destination{Topic("news.#")}, Uses: []Destination{events, invoices, orders}}, interest)
 	})
 }
+
+func TestRedriveIgnoresTheOriginThatASenderWrote(t *testing.T) {
+	_, n, admin := administered(t, newDisk(), queues(QueueConfig{}, "orders", "dead-letters"))
+	forged := codec.Text("forged")
+	forged.DeadOrigin = string(orders)
+	require.NoError(t, n.Send(soon(t), deadLetters, forged))
+	moved, left, err := admin.Redrive(soon(t), deadLetters, "")
+	require.NoError(t, err)
+	assert.Equal(t, [2]int64{0, 1}, [2]int64{moved, left})
+}
+
+func TestRedriveAsksInterceptAboutWhatItRejected(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{Resources: queues(QueueConfig{}, "orders"), Intercept: func(Access, *codec.Message) error { return assert.AnError }})
+		post(t, n, orders, codec.Text("a"))
+		synctest.Wait()
+		moved, _, err := n.Admin(n.ID()).Redrive(soon(t), deadLetters, "")
+		require.NoError(t, err)
+		synctest.Wait()
+		assert.EqualValues(t, 1, moved)
+		assert.Empty(t, browse(t, n, orders))
+		assert.Equal(t, []string{"a"}, browse(t, n, deadLetters))
+	})
+}
+
+func TestRedriveLeavesWhatCameFromAQueueOrSubscriptionThatIsGone(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{}, "orders")
+		r.Topics = topics("#").Topics
+		n := startOn(t, newDisk(), Config{Resources: r})
+		subscriber := consume(t, n, eu, durable)
+		send(t, n, eu, "a")
+		send(t, n, orders, "b")
+		require.NoError(t, receive(t, subscriber, "a").DeadLetter(soon(t), "no"))
+		require.NoError(t, receive(t, consume(t, n, orders, ConsumerConfig{}), "b").DeadLetter(soon(t), "no"))
+		require.NoError(t, subscriber.Close())
+		require.NoError(t, n.Delete(orders))
+		time.Sleep(time.Second)
+		consume(t, n, Topic("other"), durable)
+
+		moved, left, err := n.Admin(n.ID()).Redrive(soon(t), deadLetters, "")
+		require.NoError(t, err)
+		assert.Equal(t, [2]int64{0, 2}, [2]int64{moved, left})
+	})
+}
+
+func TestRedriveToTheOutboxIsOfInterest(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{})
+		require.NoError(t, n.Post(soon(t), orders, codec.Text("a"), TimeToLive(time.Second)))
+		time.Sleep(time.Hour)
+		_, changed := n.Interest()
+		_, _, err := n.Admin(n.ID()).Redrive(soon(t), deadLetters, "")
+		require.NoError(t, err)
+		<-changed
+	})
+}
+
+func TestWaysToReadADestinationNeedLeaveToConsumeIt(t *testing.T) {
+	home := start(t, Config{Bind: endpoint(t, "home"), Authorize: func(a Access) error {
+		if a.Action == ActionConsume {
+			return assert.AnError
+		}
+		return nil
+	}})
+	admin := join(t, home).Admin(home.ID())
+	assert.NoError(t, admin.Declare(soon(t), queues(QueueConfig{}, "orders")))
+	assert.ErrorIs(t, admin.Declare(soon(t), queues(QueueConfig{DeadLetters: "mine"}, "orders")), ErrDenied)
+	assert.ErrorIs(t, admin.Declare(soon(t), Resources{Exchanges: map[string]ExchangeConfig{"events": {Alternate: "mine"}, "mine": {}}}), ErrDenied)
+}
+
+func TestAConditionThatIsNotUTF8IsRefused(t *testing.T) {
+	home, _, admin := administered(t, newDisk(), routed(ExchangeConfig{Kind: HeadersExchange}, Binding{Queue: "a"}))
+	for _, c := range []Condition{{Property: "\xff"}, {Property: "p", Value: codec.StringValue("\xff")}} {
+		r := routed(ExchangeConfig{Kind: HeadersExchange}, Binding{Queue: "a", Match: []Condition{c}})
+		assert.ErrorIs(t, home.Declare(r), ErrInvalid)
+		assert.ErrorIs(t, admin.Declare(soon(t), r), ErrInvalid)
+	}
+	assert.NoError(t, home.Err())
+}
+
+func TestASenderGoesOnOnceItsFullQueueDrops(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
+		send(t, n, orders, "fills it")
+		r, err := n.SendAsync(soon(t), orders, codec.Text("waits"))
+		require.NoError(t, err)
+		synctest.Wait()
+		require.NoError(t, home.DeclareQueue("orders", QueueConfig{MaxMessages: 1, DropWhenFull: true}))
+		assert.NoError(t, r.Wait(soon(t)))
+	})
+}

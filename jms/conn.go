@@ -63,6 +63,9 @@ func (c *conn) Receive(ops []wire.Op) {
 		}
 	}
 	n.mu.Unlock()
+	if slices.ContainsFunc(rest, func(op wire.Op) bool { return op.Kind == wire.Redrive }) {
+		defer n.raiseInterest() // the outbox may have more to send
+	}
 	for len(rest) > 0 {
 		i := slices.IndexFunc(rest, concernsBothSides)
 		if i < 0 {

@@ -44,6 +44,12 @@ func (n *Node) Interest() (Interest, <-chan struct{}) {
 // showInterest counts a destination among the node's uses, as a send would.
 func (n *Node) showInterest(destination string) { n.route(routeKey{destination: destination}) }
 
+func (n *Node) raiseInterest() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.interest.raise()
+}
+
 func distinct[T ~string](all []string) (out []T) {
 	slices.Sort(all)
 	for _, s := range slices.Compact(all) {

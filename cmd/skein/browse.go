@@ -31,7 +31,7 @@ func (c *browseCommand) Validate(parsed *kong.Context) error {
 	switch {
 	case c.Timeout <= 0:
 		return errors.New("--timeout must be more than zero")
-	case c.Client.Destination.IsTopic():
+	case c.Client.Destination.IsTopic() || c.Client.Destination.isExchange():
 		return errors.New("only a queue can be browsed")
 	}
 	return cmp.Or(c.Choice.check(), c.Client.check(parsed))

@@ -62,7 +62,7 @@ func (f *clientFlags) check(parsed *kong.Context) error {
 	return f.Peers.check(parsed)
 }
 
-// A destination is an argument that names a queue or a topic.
+// A destination is an argument that names a queue, a topic or an exchange.
 type destination struct{ jms.Destination }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
@@ -71,17 +71,23 @@ func (d *destination) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+func (d *destination) isQueue() bool    { return d.Destination == jms.Queue(d.Name()) }
+func (d *destination) isExchange() bool { return d.Destination == jms.Exchange(d.Name()) }
+
 // choiceFlags say which messages to print.
 type choiceFlags struct {
-	Selector *string `placeholder:"SQL" help:"Only the messages that match, as in \"region = 'eu'\"."`
-	Count    *uint64 `placeholder:"N" help:"Exit after this many messages."`
+	selectorFlag
+	countFlag `set:"counted=messages"`
 }
 
-func (f *choiceFlags) check() error {
-	switch {
-	case f.Count != nil && *f.Count == 0:
-		return errors.New("--count cannot be zero: leave it out for no limit")
-	case f.Selector != nil && strings.TrimSpace(*f.Selector) == "":
+func (f *choiceFlags) check() error { return cmp.Or(f.countFlag.check(), f.selectorFlag.check()) }
+
+type selectorFlag struct {
+	Selector *string `placeholder:"SQL" help:"Only the messages that match, as in \"region = 'eu'\"."`
+}
+
+func (f *selectorFlag) check() error {
+	if f.Selector != nil && strings.TrimSpace(*f.Selector) == "" {
 		// An unset variable must not take every message.
 		return errors.New("--selector cannot be empty: leave it out for every message")
 	}
@@ -89,10 +95,21 @@ func (f *choiceFlags) check() error {
 	return err
 }
 
-func (f *choiceFlags) selector() string { return *cmp.Or(f.Selector, new("")) }
+func (f *selectorFlag) selector() string { return *cmp.Or(f.Selector, new("")) }
 
-// wants reports whether --count leaves room for another message.
-func (f *choiceFlags) wants(printed uint64) bool { return f.Count == nil || printed < *f.Count }
+type countFlag struct {
+	Count *uint64 `placeholder:"N" help:"Exit after this many ${counted}."`
+}
+
+func (f *countFlag) check() error {
+	if f.Count != nil && *f.Count == 0 {
+		return errors.New("--count cannot be zero: leave it out for no limit")
+	}
+	return nil
+}
+
+// wants reports whether --count leaves room for one more.
+func (f *countFlag) wants(printed uint64) bool { return f.Count == nil || printed < *f.Count }
 
 // explain rewords the error of a call that ctx ended, to give ctx's cause and
 // then what the call was waiting for.

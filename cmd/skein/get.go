@@ -6,21 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/alecthomas/kong"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/skeinmq/skein/jms"
 )
 
-const (
-	// maxAcks bounds the acknowledgements under way, which share a home's syncs.
-	maxAcks = 1024
-	// answerTime is what a home has to answer, however short --idle is.
-	answerTime = 2 * time.Second
-)
+// answerTime is what a home has to answer, however short --idle is.
+const answerTime = 2 * time.Second
 
 type getCommand struct {
 	Client       clientFlags   `embed:""`
@@ -45,6 +39,8 @@ func (c *getCommand) Validate(parsed *kong.Context) error {
 	switch {
 	case c.Idle < 0:
 		return errors.New("--idle cannot be negative")
+	case c.Client.Destination.isExchange():
+		return errors.New("an exchange holds no messages: get from a queue that is bound to it")
 	case c.Subscription != nil && strings.TrimSpace(*c.Subscription) == "":
 		return errors.New("--subscription cannot be empty")
 	case c.Subscription != nil && !c.Client.Destination.IsTopic():
@@ -88,7 +84,11 @@ func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (
 		ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("reached no home in %s", limit))
 		defer cancel()
 	}
-	consumer, err := node.Consume(ctx, from, cfg)
+	session, err := node.NewSession(jms.SessionConfig{Mode: jms.ClientAck})
+	if err != nil {
+		return nil, err
+	}
+	consumer, err := session.Consume(ctx, from, cfg)
 	if err != nil {
 		return nil, explain(ctx, err)
 	}
@@ -104,36 +104,43 @@ func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (
 
 // print writes each message, and only then acknowledges it. It takes one at a
 // time, so that a stalled output keeps no others from other consumers.
-func (c *getCommand) print(ctx, acking context.Context, std *streams, consumer *jms.Consumer) error {
-	var acks errgroup.Group
-	var failedAcks atomic.Uint64
-	acks.SetLimit(maxAcks)
-	defer func() {
-		if err := acks.Wait(); err != nil {
-			std.note("%s printed, and may be delivered again: %v", plural(failedAcks.Load(), "message"), err)
-		}
-	}()
-	out := newOutput(std, c.Client.Format)
-	for printed := uint64(0); c.Choice.wants(printed); printed++ {
-		d, err := c.receive(ctx, consumer)
-		if errors.Is(err, jms.ErrEmpty) {
-			break
-		}
-		if err != nil {
-			return explain(ctx, err)
-		}
-		if err := out.printMessage(d.Message); err != nil {
+func (c *getCommand) print(ctx, acking context.Context, std *streams, consumer *jms.Consumer) (err error) {
+	b := &batch{out: newOutput(std, c.Client.Format), acking: acking}
+	for printed := uint64(0); err == nil && c.Choice.wants(printed); {
+		err = c.fill(ctx, consumer, b, printed)
+		printed += uint64(len(b.printed))
+		b.acknowledge()
+	}
+	if b.unsure > 0 {
+		std.note("%s printed, and may be delivered again: %v", plural(b.unsure, "message"), b.cause)
+	}
+	if errors.Is(err, jms.ErrEmpty) {
+		return nil
+	}
+	return explain(ctx, err)
+}
+
+// fill waits for a message, and prints it and those that follow within batchTime.
+func (c *getCommand) fill(ctx context.Context, consumer *jms.Consumer, b *batch, printed uint64) error {
+	d, err := c.receive(ctx, consumer)
+	if err != nil {
+		return err
+	}
+	window, cancel := context.WithTimeout(ctx, batchTime)
+	defer cancel()
+	for {
+		if err := b.print(d); err != nil {
 			return err
 		}
-		acks.Go(func() error {
-			err := d.Ack(acking)
-			if err != nil {
-				failedAcks.Add(1)
-			}
-			return explain(acking, err)
-		})
+		if printed++; b.full() || !c.Choice.wants(printed) {
+			return nil
+		}
+		if d, err = consumer.Receive(window); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
 	}
-	return nil
 }
 
 // receive returns the next message, or [jms.ErrEmpty] once --idle has passed.

@@ -41,10 +41,12 @@ type commands struct {
 	Reply       replyCommand       `cmd:"" help:"Answer requests."`
 	Proxy       proxyCommand       `cmd:"" help:"Pass messages between two sockets."`
 	Node        nodeCommand        `cmd:"" help:"Be a home of queues and topics."`
-	Put         putCommand         `cmd:"" help:"Store each line of standard input in a queue or topic."`
+	Put         putCommand         `cmd:"" help:"Store each line of standard input in a queue, topic or exchange."`
 	Get         getCommand         `cmd:"" help:"Print messages of a queue or topic, and acknowledge them."`
 	Browse      browseCommand      `cmd:"" help:"Print the messages of a queue, and leave them there."`
 	Unsubscribe unsubscribeCommand `cmd:"" help:"Delete a durable subscription, and its messages."`
+	Admin       adminCommand       `cmd:"" help:"List, change and repair what a running node holds."`
+	Top         topCommand         `cmd:"" help:"Watch the queues and peers of running nodes."`
 	Keygen      keygenCommand      `cmd:"" help:"Print a new CURVE key pair."`
 	Bench       benchCommand       `cmd:"" help:"Measure throughput and round-trip time."`
 
@@ -109,18 +111,22 @@ func version() string {
 
 func printError(w io.Writer, err error) { note(w, "%v", err) }
 
-// note writes one line for people. It may quote a peer, so whatever a terminal
-// would act on is escaped.
+// note writes one line for people. It may quote a peer.
 func note(w io.Writer, format string, args ...any) {
+	fmt.Fprintf(w, "skein: %s\n", printable(fmt.Sprintf(format, args...)))
+}
+
+// printable escapes whatever a terminal would act on.
+func printable(text string) string {
 	var line strings.Builder
-	for _, r := range fmt.Sprintf(format, args...) {
+	for _, r := range text {
 		if strconv.IsPrint(r) {
 			line.WriteRune(r)
 		} else {
 			line.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	fmt.Fprintf(w, "skein: %s\n", &line)
+	return line.String()
 }
 
 // lockedWriter lets a socket's goroutines share standard error.

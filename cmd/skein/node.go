@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/skeinmq/skein/config"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -20,6 +23,10 @@ type nodeCommand struct {
 	Peer     []string      `placeholder:"ENDPOINT" sep:"none" help:"Keep a link to that node. May repeat."`
 	Queue    []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue. May repeat."`
 	Topic    []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#. May repeat."`
+	Config   *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
+	Check    bool          `help:"Check that file, print what it declares, and exit."`
+	Metrics  *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics."`
+	Admin    bool          `help:"Let every admitted peer declare and administer."`
 	Insecure bool          `help:"Listen beyond this machine with no authentication."`
 	Security securityFlags `embed:""`
 }
@@ -31,7 +38,8 @@ func (*nodeCommand) Help() string {
 Examples:
 
 	skein node --dir data --bind tcp://127.0.0.1:7400 --queue orders --topic 'prices.#'
-	skein node --dir data --bind 'tcp://*:7400' --queue orders --curve-secret-file node.key --curve-allow clients/`
+	skein node --dir data --bind 'tcp://*:7400' --queue orders --curve-secret-file node.key --curve-allow clients/
+	skein node --config node.toml --metrics 127.0.0.1:9400`
 }
 
 // sides divides the security flags between listening and dialling.
@@ -44,19 +52,22 @@ func (c *nodeCommand) sides() (server, client securityFlags) {
 
 // Validate refuses a command line that cannot work.
 func (c *nodeCommand) Validate(parsed *kong.Context) error {
+	for flag, value := range map[string]*string{"--dir": c.Dir, "--config": c.Config, "--metrics": c.Metrics} {
+		if value != nil && *value == "" {
+			return fmt.Errorf("%s cannot be empty", flag)
+		}
+	}
 	server, client := c.sides()
-	dials := client.CurveServer.given || client.PlainUser != ""
-	switch {
-	case len(c.Bind)+len(c.Peer) == 0:
-		return errors.New("give --bind or --peer")
-	case c.Dir != nil && *c.Dir == "":
-		return errors.New("--dir cannot be empty")
-	case dials && len(c.Peer) == 0:
-		return errors.New("--curve-server and --plain-user are for --peer")
-	case len(c.Bind) == 0 && (c.Security.serves() || c.Insecure):
-		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind")
-	case !dials && len(c.Peer) > 0 && server.CurveSecretFile+server.PlainUsersFile != "":
-		return errors.New("--peer needs the client's side too: --curve-server or --plain-user")
+	if c.Config == nil {
+		if err := c.checkEndpoints(config.Plan{Bind: c.Bind, Peers: c.Peer}); err != nil {
+			return err
+		}
+		switch {
+		case c.Check:
+			return errors.New("--check needs --config")
+		case !c.dials() && len(c.Peer) > 0 && server.CurveSecretFile+server.PlainUsersFile != "":
+			return errors.New("--peer needs the client's side too: --curve-server or --plain-user")
+		}
 	}
 	for _, name := range slices.Concat(c.Queue, c.Topic) {
 		if kind, rest, found := strings.Cut(name, ":"); found && slices.Contains([]string{"queue", "topic"}, keyword([]byte(kind))) {
@@ -66,52 +77,125 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 	return cmp.Or(server.check(parsed), client.check(parsed))
 }
 
-// Run serves until ctx ends or the node stops by itself.
-func (c *nodeCommand) Run(ctx context.Context, std *streams) error {
-	cfg := jms.Config{
-		Peers: c.Peer, Insecure: c.Insecure, Logger: slog.New(slog.NewTextHandler(std.notes, nil)),
-		Resources: jms.Resources{Queues: withDefaults(c.Queue), Topics: withDefaults(c.Topic)},
+func (c *nodeCommand) dials() bool { return c.Security.CurveServer.given || c.Security.PlainUser != "" }
+
+// checkEndpoints refuses flags that the node would have no use for.
+func (c *nodeCommand) checkEndpoints(plan config.Plan) error {
+	listens, links := len(plan.Bind) > 0, len(plan.Peers) > 0 || plan.Gossips
+	switch {
+	case !listens && !links && c.Config == nil:
+		return errors.New("give --bind, --peer or --config")
+	case c.dials() && !links:
+		return errors.New("--curve-server and --plain-user are for --peer")
+	case !listens && (c.Security.serves() || c.Insecure):
+		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind")
+	case !listens && !c.dials() && c.Security.CurveSecretFile != "":
+		return errors.New("--curve-secret-file is for --bind, or goes with --curve-server")
 	}
-	if c.Dir != nil {
-		cfg.Dir = *c.Dir
-	}
-	server, client := c.sides()
-	endpoints := slices.Concat(c.Bind, c.Peer)
-	if len(c.Bind) > 0 {
-		if err := server.apply(&cfg.Server, std, endpoints); err != nil {
-			return err
+	return nil
+}
+
+// Run serves until ctx ends or a part of the node stops by itself.
+func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
+	file := new(config.File)
+	if c.Config != nil {
+		if file, err = config.Load(*c.Config); err != nil {
+			return lastMistake(std, err)
 		}
 	}
-	if len(c.Peer) > 0 {
-		if err := client.apply(&cfg.Client, std, endpoints); err != nil {
-			return err
-		}
-	}
-	node, err := jms.Open(cfg)
-	if err != nil {
+	options := c.options(std)
+	plan := file.Plan(options)
+	if err := cmp.Or(c.checkEndpoints(plan), c.secure(&options.Node, std, plan)); err != nil {
 		return err
 	}
-	defer node.Close()
-	std.note("node %s", node.ID())
-	if c.Dir == nil {
-		std.note("messages end with this process: give --dir to keep them")
-	}
-	for _, endpoint := range c.Bind {
-		addr, err := node.Bind(endpoint)
-		if err != nil {
-			return err
+	if c.Check {
+		if err := file.Check(options); err != nil {
+			return lastMistake(std, err)
 		}
-		std.note("listening on %s", addr)
+		_, err := io.WriteString(std.out, file.Summary())
+		return err
 	}
+	service, err := file.Open(options)
+	if err != nil {
+		return lastMistake(std, err)
+	}
+	defer service.Close()
+	announce(std, service, plan)
 	select {
-	case <-node.Done():
-		return node.Err()
+	case <-service.Done():
+		return service.Err()
 	case <-ctx.Done():
-		if err := node.Close(); err != nil {
+		if err := service.Close(); err != nil {
 			return &stopError{err}
 		}
 		return nil
 	}
+}
+
+func (c *nodeCommand) options(std *streams) config.Options {
+	o := config.Options{Bind: c.Bind, Node: jms.Config{
+		Peers: c.Peer, Insecure: c.Insecure, Logger: slog.New(slog.NewTextHandler(std.notes, nil)),
+		Resources: jms.Resources{Queues: withDefaults(c.Queue), Topics: withDefaults(c.Topic)},
+	}}
+	if c.Dir != nil {
+		o.Node.Dir = *c.Dir
+	}
+	if c.Metrics != nil {
+		o.Metrics = *c.Metrics
+	}
+	if c.Admin {
+		o.Node.Authorize = func(jms.Access) error { return nil }
+	}
+	return o
+}
+
+// secure reads the files that the security flags name.
+func (c *nodeCommand) secure(cfg *jms.Config, std *streams, plan config.Plan) error {
+	server, client := c.sides()
+	if !c.dials() {
+		client.CurveSecretFile = ""
+	}
+	endpoints := slices.Concat(plan.Bind, plan.Peers)
+	if len(plan.Bind) > 0 {
+		if err := server.apply(&cfg.Server, std, endpoints); err != nil {
+			return err
+		}
+	}
+	if len(plan.Peers) > 0 || plan.Gossips {
+		return client.apply(&cfg.Client, std, endpoints)
+	}
+	return nil
+}
+
+func announce(std *streams, service *config.Service, plan config.Plan) {
+	std.note("node %s", service.Node().ID())
+	if plan.Dir == "" {
+		std.note("messages end with this process: give --dir to keep them")
+	}
+	if len(plan.Bind)+len(plan.Peers) == 0 && !plan.Gossips {
+		std.note("no other node can reach this one: give --bind or --peer")
+	}
+	addresses := service.Addresses()
+	for _, part := range slices.Sorted(maps.Keys(addresses)) {
+		std.note("%s at %s", part, addresses[part])
+	}
+	for _, endpoint := range service.Node().Endpoints() {
+		std.note("listening on %s", endpoint)
+	}
+}
+
+// lastMistake prints all but the last of a file's mistakes, which it returns,
+// so that each has a line of its own.
+func lastMistake(std *streams, err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if _, located := errors.AsType[*config.Error](err); !ok || !located {
+		return err
+	}
+	mistakes := joined.Unwrap()
+	for _, mistake := range mistakes[:len(mistakes)-1] {
+		printError(std.notes, mistake)
+	}
+	return mistakes[len(mistakes)-1]
 }
 
 func withDefaults(names []string) map[string]jms.QueueConfig {

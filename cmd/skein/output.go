@@ -15,6 +15,7 @@ type output struct {
 	routed   bool // the first frame is a peer's identity
 	writer   *bufio.Writer
 	warned   bool
+	written  uint64 // bytes
 }
 
 func newOutput(std *streams, f format) *output {
@@ -43,6 +44,7 @@ func (o *output) printAs(f format, frames [][]byte) error {
 		}
 		line = appendText(line, frames, o.terminal)
 	}
+	o.written += uint64(len(line)) + 1
 	if _, err := o.writer.Write(append(line, '\n')); err != nil {
 		return fmt.Errorf("standard output: %w", err)
 	}

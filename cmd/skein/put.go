@@ -20,6 +20,7 @@ const maxUnconfirmed = 4096
 
 type putCommand struct {
 	Client   clientFlags   `embed:""`
+	Key      *string       `placeholder:"KEY" help:"The routing key, by which exchange:NAME chooses queues."`
 	Priority *int          `placeholder:"N" help:"From 0 to 9, which goes first (default: 4)."`
 	Property []property    `placeholder:"NAME=VALUE" sep:"none" help:"Set on each message. n=5, x=2.5 and ok=true are typed; all else is a string, as is 'zip=\"10115\"'. May repeat."`
 	TTL      time.Duration `placeholder:"TIME" help:"Have each message expire after this long, such as 1h."`
@@ -34,7 +35,8 @@ func (*putCommand) Help() string {
 Examples:
 
 	skein put queue:orders --peer tcp://127.0.0.1:7400 < orders.txt
-	echo 71.20 | skein put topic:prices.eu --peer tcp://127.0.0.1:7400 --property unit=EUR --ttl 1m`
+	echo 71.20 | skein put topic:prices.eu --peer tcp://127.0.0.1:7400 --property unit=EUR --ttl 1m
+	echo 1042 | skein put exchange:events --peer tcp://127.0.0.1:7400 --key order.paid`
 }
 
 // Validate refuses a command line that cannot work.
@@ -42,6 +44,8 @@ func (c *putCommand) Validate(parsed *kong.Context) error {
 	switch {
 	case c.Priority != nil && (*c.Priority < 0 || *c.Priority > 9):
 		return errors.New("--priority is from 0 to 9")
+	case c.Key != nil && (c.Client.Destination.isQueue() || c.Client.Destination.IsTopic()):
+		return errors.New("--key is only for exchange:NAME")
 	case c.Timeout <= 0:
 		return errors.New("--timeout must be more than zero")
 	case c.TTL < 0 || c.Delay < 0:
@@ -98,6 +102,9 @@ func (c *putCommand) Run(ctx context.Context, std *streams) error {
 		}
 		if first == nil {
 			first = fmt.Errorf("line %d: %w", line.number, explain(sending, err))
+			if errors.Is(err, jms.ErrUnroutable) {
+				first = fmt.Errorf(`%w (compare --key and --property with "skein admin list bindings")`, first)
+			}
 			fail(first)
 		}
 	}
@@ -145,6 +152,9 @@ func (c *putCommand) message(frame []byte) (*codec.Message, error) {
 func (c *putCommand) stamp(m *codec.Message) {
 	for _, p := range c.Property {
 		m.SetProperty(p.name, p.value)
+	}
+	if c.Key != nil {
+		m.RoutingKey = *c.Key
 	}
 	if c.Priority != nil {
 		m.SetPriority(*c.Priority)

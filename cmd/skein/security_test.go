@@ -63,17 +63,6 @@ func TestPlainChecksThePasswordAndNeverPrintsIt(t *testing.T) {
 	assert.NotContains(t, wrong.stderr+bad.stderr+reply.stop().stderr, "sesame")
 }
 
-func FuzzPasswords(f *testing.F) {
-	f.Add("# staff\r\nann:se:same\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		passwords, _ := parsePasswords(text)
-		for user, password := range passwords {
-			assert.NotEmpty(t, user)
-			assert.NotEmpty(t, password)
-		}
-	})
-}
-
 // tlsFlags returns those of a side whose certificate is also the authority.
 func tlsFlags(t *testing.T) []string {
 	public, secret, err := ed25519.GenerateKey(nil)

@@ -14,7 +14,7 @@ func (h *Home) destinations() []string {
 	for name := range h.queues {
 		all = append(all, wire.QueuePrefix+name)
 	}
-	for name := range h.topics {
+	for name := range h.topics.byName {
 		all = append(all, wire.TopicPrefix+name)
 	}
 	for name := range h.exchanges {

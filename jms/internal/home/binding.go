@@ -50,35 +50,21 @@ func (h *Home) exchangeOf(def *wire.Binding) *exchange {
 	return h.exchanges[def.Exchange]
 }
 
-// checkBindings reports whether those of res can be made, once the rest of it is.
-func (h *Home) checkBindings(res *wire.Resources) error {
-	queues, kinds := map[string]bool{}, map[string]string{}
-	for _, q := range res.Queues {
-		queues[q.Name] = true
+// checkBinding reports whether b can be made, once the rest of its plan is.
+func (h *Home) checkBinding(b *wire.Binding, coming *plan) (err error) {
+	kind := coming.exchanges[b.Exchange]
+	if e := h.exchangeOf(b); e != nil {
+		kind = e.Kind
 	}
-	for _, e := range res.Exchanges {
-		kinds[e.Name] = e.Kind
+	switch {
+	case kind == "" || b.Topic != "" && !h.topics.overlap(b.Topic) && !coming.topics.overlap(b.Topic):
+		err = h.notHome(b.Source())
+	case kind != wire.Headers && len(b.Match) > 0:
+		err = errors.New("only a headers exchange looks at properties")
+	case !coming.queues[b.Queue]:
+		_, err = h.queue(wire.QueuePrefix + b.Queue)
 	}
-	for i := range res.Bindings {
-		b := &res.Bindings[i]
-		kind := kinds[b.Exchange]
-		if e := h.exchangeOf(b); e != nil {
-			kind = e.Kind
-		}
-		var err error
-		switch {
-		case kind == "" || b.Topic != "" && !h.willHaveTopic(b.Topic, res.Topics):
-			err = h.notHome(b.Source())
-		case kind != wire.Headers && len(b.Match) > 0:
-			err = errors.New("only a headers exchange looks at properties")
-		case !queues[b.Queue]:
-			_, err = h.queue(wire.QueuePrefix + b.Queue)
-		}
-		if err != nil {
-			return wire.Invalid.Refusal(err).Code.Errorf("%s: %v", b.Label(), err)
-		}
-	}
-	return nil
+	return err
 }
 
 // addBinding enters a binding in the tables, unless it is there or lacks an end.

@@ -43,19 +43,23 @@ func (q *queue) bury(band int, r *record, reason string) {
 		if grave.DropWhenFull {
 			grave.counts.Dropped++
 		} else {
-			q.put(band, &record{arrived: r.arrived, doom: reason, envelope: r.envelope}, h.now+burialRetry)
+			q.put(band, &record{arrived: r.arrived, doom: reason, origin: r.origin, envelope: r.envelope}, h.now+burialRetry)
 		}
 		return
 	}
 	m := h.decodeEnvelope(r.envelope)
 	m.DeadReason, m.Expiration = wire.Printable(reason), time.Time{}
+	origin := r.origin
 	if grave != q {
-		m.DeadOrigin = cmp.Or(q.For, wire.QueuePrefix+q.Name)
+		m.DeadOrigin, origin = cmp.Or(q.For, wire.QueuePrefix+q.Name), q.Name
+	}
+	if q.For != "" { // a lane's too are posted again
+		origin = wire.OutboxPrefix + q.For
 	}
 	envelope, err := codec.Marshal(m)
 	if err != nil { // it was at the limits of an envelope, and goes as it is
 		envelope = r.envelope
 	}
 	q.counts.DeadLettered++
-	grave.enqueue(bandOf(m), &record{arrived: h.now, envelope: envelope}, 0)
+	grave.enqueue(bandOf(m), &record{arrived: h.now, origin: origin, envelope: envelope}, 0)
 }

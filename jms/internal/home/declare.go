@@ -47,7 +47,7 @@ func (h *Home) declare(res *wire.Resources) error {
 }
 
 func (h *Home) checkDeclare(res *wire.Resources) error {
-	if err := h.checkCount(len(res.Queues) + len(res.Topics) + len(res.Subscriptions) + len(res.Exchanges) + len(res.Bindings)); err != nil {
+	if err := h.checkCount(h.countNew(res)); err != nil {
 		return err
 	}
 	for _, def := range slices.Concat(res.Queues, res.Topics) {
@@ -60,22 +60,29 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 			return wire.InUse.Errorf("queue:%s cannot change between durable and transient: delete it first", def.Name)
 		}
 	}
+	plan := newPlan(res)
 	for i := range res.Subscriptions {
-		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], res.Topics); err != nil {
+		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], plan); err != nil {
 			return err
 		}
 	}
 	for i := range res.Exchanges {
-		if err := h.checkExchange(&res.Exchanges[i], res.Exchanges); err != nil {
+		if err := h.checkExchange(&res.Exchanges[i], plan); err != nil {
 			return err
 		}
 	}
-	return h.checkBindings(res)
+	for i := range res.Bindings {
+		b := &res.Bindings[i]
+		if err := h.checkBinding(b, plan); err != nil {
+			return wire.Invalid.Refusal(err).Code.Errorf("%s: %v", b.Label(), err)
+		}
+	}
+	return nil
 }
 
 // checkCount reports whether the Home has room for more resources.
 func (h *Home) checkCount(more int) error {
-	if len(h.queues)+len(h.topics)+len(h.exchanges)+h.bindings+more > offer.Max {
+	if len(h.queues)+len(h.topics.byName)+len(h.exchanges)+h.bindings+more > offer.Max {
 		return wire.Full.Errorf("a node has at most %d queues, topics, subscriptions, exchanges and bindings together", offer.Max)
 	}
 	return nil
@@ -151,6 +158,7 @@ func (q *queue) redefine(def wire.Queue) {
 		q.Queue = def
 		q.save()
 		q.stir()
+		q.unblock() // it may have room now, or drop
 	}
 }
 

@@ -1,8 +1,6 @@
 package home
 
 import (
-	"slices"
-
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -63,13 +61,13 @@ func (e *exchange) remove(b *binding) {
 }
 
 // checkExchange reports whether def can be declared, with others beside it.
-func (h *Home) checkExchange(def *wire.Exchange, coming []wire.Exchange) error {
+func (h *Home) checkExchange(def *wire.Exchange, coming *plan) error {
 	switch e := h.exchanges[def.Name]; {
 	case def.Storage == wire.Durable && h.disk == nil:
 		return h.needsDisk(wire.ExchangePrefix + def.Name)
 	case e != nil && (e.Kind != def.Kind || e.shelf != h.shelfFor(def.Storage)):
 		return wire.InUse.Errorf("exchange:%s cannot change its kind or storage: delete it first", def.Name)
-	case def.Alternate != "" && h.exchanges[def.Alternate] == nil && !slices.ContainsFunc(coming, func(e wire.Exchange) bool { return e.Name == def.Alternate }):
+	case def.Alternate != "" && h.exchanges[def.Alternate] == nil && coming.exchanges[def.Alternate] == "":
 		return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))
 	}
 	return nil

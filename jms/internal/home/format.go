@@ -112,24 +112,31 @@ type record struct {
 	// deliveries is the count from before the record was last moved.
 	deliveries int
 	// doom is why it must be dead-lettered, once there is room for that.
-	doom     string
+	doom string
+	// origin names the queue that a dead letter goes back to. Its envelope cannot
+	// be trusted for that, since any sender may write a DeadOrigin.
+	origin   string
 	envelope []byte
 }
 
 // head returns what stands before the envelope.
 func (r *record) head(dst []byte) []byte {
-	return append(appendNumbers(dst, uint64(r.arrived), uint64(r.expires), uint64(r.deliveries), uint64(len(r.doom))), r.doom...)
+	dst = appendNumbers(dst, uint64(r.arrived), uint64(r.expires), uint64(r.deliveries), uint64(len(r.doom)), uint64(len(r.origin)))
+	return append(append(dst, r.doom...), r.origin...)
 }
 
 // decodeRecord returns a record whose envelope is part of data.
 func (h *Home) decodeRecord(data []byte) record {
-	var arrived, expires, deliveries, doom uint64
-	rest := h.decodeNumbers(data, &arrived, &expires, &deliveries, &doom)
-	if doom > uint64(len(rest)) {
+	var arrived, expires, deliveries, doom, origin uint64
+	rest := h.decodeNumbers(data, &arrived, &expires, &deliveries, &doom, &origin)
+	if size := uint64(len(rest)); doom > size || origin > size-doom {
 		h.damaged("a message is cut short")
 		return record{}
 	}
-	return record{wire.Millis(arrived), wire.Millis(expires), int(deliveries), string(rest[:doom]), rest[doom:]}
+	return record{
+		arrived: wire.Millis(arrived), expires: wire.Millis(expires), deliveries: int(deliveries),
+		doom: string(rest[:doom]), origin: string(rest[doom:][:origin]), envelope: rest[doom+origin:],
+	}
 }
 
 func appendNumbers(dst []byte, numbers ...uint64) []byte {

@@ -52,8 +52,7 @@ type Home struct {
 
 	lastQueue   uint64
 	queues      map[string]*queue
-	topics      map[string]wire.Queue
-	declared    topic.Index[string] // the names in topics
+	topics      topics
 	subscribers topic.Index[*queue]
 	exchanges   map[string]*exchange
 	builtin     *exchange // has the bindings to topics
@@ -71,7 +70,6 @@ func Open(cfg Config) (*Home, error) {
 	h := &Home{
 		cfg:       cfg,
 		queues:    map[string]*queue{},
-		topics:    map[string]wire.Queue{},
 		exchanges: map[string]*exchange{},
 		peers:     map[string]*Peer{},
 		outbox:    outbox{queues: map[*queue]struct{}{}, streams: map[string]*queue{}},

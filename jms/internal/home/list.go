@@ -21,8 +21,8 @@ func (h *Home) list() *wire.Resources {
 			res.Queues = append(res.Queues, def)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(h.topics)) {
-		if def := h.topics[name]; !unannounced(wire.TopicPrefix + name) {
+	for _, name := range slices.Sorted(maps.Keys(h.topics.byName)) {
+		if def := h.topics.byName[name]; !unannounced(wire.TopicPrefix + name) {
 			def.Storage = h.shelfFor(def.Storage).storage()
 			res.Topics = append(res.Topics, def)
 		}

@@ -22,7 +22,7 @@ func (h *Home) load() {
 		h.decodeNumbers(counter, &h.lastQueue)
 	}
 
-	s.scanAll(topicKeys, func(_, value []byte) { h.addTopic(decodeObject[wire.Queue](h, value)) })
+	s.scanAll(topicKeys, func(_, value []byte) { h.topics.add(decodeObject[wire.Queue](h, value)) })
 	byID := map[uint64]*queue{}
 	s.scanAll(queueKeys, func(key, value []byte) {
 		id := keyNumber(key, 0)

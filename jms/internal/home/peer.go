@@ -76,6 +76,19 @@ func (p *Peer) Down() {
 // Tell sends op after all that the Home has promised so far.
 func (p *Peer) Tell(op wire.Op) { p.turn(func() { p.tell(op) }) }
 
+// errBackedUp refuses a small request for a large answer.
+var errBackedUp = wire.Full.Errorf("the link is backed up: ask again")
+
+// Ready reports whether p's link has room for a large answer.
+func (p *Peer) Ready() (err error) {
+	p.turn(func() {
+		if p.congested() {
+			err = errBackedUp
+		}
+	})
+	return err
+}
+
 // turn has nobody to return an error to: Config.Failed has had it.
 func (p *Peer) turn(work func()) { _ = p.home.turn(work) }
 

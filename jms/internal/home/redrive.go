@@ -40,7 +40,7 @@ func (q *queue) revive(p position, dead *record) bool {
 	if _, leased := q.leased[p]; leased {
 		return false
 	}
-	origin := h.origin(m)
+	origin := h.origin(dead)
 	m.DeadReason, m.DeadOrigin = "", ""
 	envelope, err := codec.Marshal(m)
 	if origin == nil || origin == q || origin.full() || err != nil {
@@ -55,12 +55,13 @@ func (q *queue) revive(p position, dead *record) bool {
 
 // origin returns the queue that a dead letter goes back to, or nil. One that
 // never reached a home of its destination is posted again.
-func (h *Home) origin(m *codec.Message) *queue {
-	if name, ok := strings.CutPrefix(m.DeadOrigin, wire.QueuePrefix); ok && h.queues[name] != nil && !wire.IsOutbox(name) {
-		return h.queues[name]
-	}
-	if destination, err := wire.CleanTarget(m.Destination); err == nil && destination == m.DeadOrigin {
+func (h *Home) origin(dead *record) *queue {
+	if destination, ok := strings.CutPrefix(dead.origin, wire.OutboxPrefix); ok {
 		return h.outboxFor(destination)
+	}
+	// A later subscription of the same name may be another's, to another topic.
+	if q := h.queues[dead.origin]; q != nil && q.Since <= dead.arrived {
+		return q
 	}
 	return nil
 }

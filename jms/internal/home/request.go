@@ -142,6 +142,9 @@ func (p *Peer) perform(r *request) error {
 	case wire.Unbind:
 		return h.unbind(r.Resources.Bindings)
 	case wire.List:
+		if p.congested() {
+			return errBackedUp
+		}
 		r.reply.Resources = h.list()
 		return nil
 	case wire.Purge:

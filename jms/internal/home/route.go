@@ -26,7 +26,7 @@ func (h *Home) route(c *parcel, from string) ([]*queue, error) {
 		q, err := h.queue(c.destination)
 		r.queues = append(r.queues, q)
 		return r.queues, err
-	case prefix == wire.TopicPrefix && h.hasTopic(name):
+	case prefix == wire.TopicPrefix && h.topics.has(name):
 		h.publish(c, from)
 		return r.queues, nil
 	case prefix == wire.ExchangePrefix && h.exchanges[name] != nil:

@@ -55,7 +55,7 @@ func (p *Peer) subscribe(r *request) (*queue, error) {
 	}
 	_, s.Topic = wire.Split(r.Destination)
 	s.Selector = r.Selector
-	if _, ok := h.topicFor(s.Topic); !ok {
+	if !h.topics.overlap(s.Topic) {
 		return nil, h.notHome(r.Destination)
 	}
 	if _, temporary := wire.ParseTemporary(r.Destination); temporary && s.Durable {
@@ -93,12 +93,12 @@ func (h *Home) checkSubscription(name string, s *wire.Subscription) error {
 
 // checkDeclaredSubscription is stricter than an attach: a declaration never
 // drops messages.
-func (h *Home) checkDeclaredSubscription(s *wire.Subscription, coming []wire.Queue) error {
+func (h *Home) checkDeclaredSubscription(s *wire.Subscription, coming *plan) error {
 	name := subscriptionName(s)
 	if q := h.queues[name]; q != nil && *q.Subscription != *s {
 		return wire.InUse.Errorf("subscription %s exists with other settings: unsubscribe first", s.Name)
 	}
-	if !h.willHaveTopic(s.Topic, coming) {
+	if !h.topics.overlap(s.Topic) && !coming.topics.overlap(s.Topic) {
 		return h.notHome(wire.TopicPrefix + s.Topic)
 	}
 	return h.checkSubscription(name, s)
@@ -117,7 +117,7 @@ func (h *Home) ensureSubscription(name string, s *wire.Subscription, owner strin
 		if s.Durable {
 			shelf = h.disk
 		}
-		def, _ := h.topicFor(s.Topic)
+		def, _ := h.topics.ruling(s.Topic)
 		return h.createQueue(shelf, definition{Queue: subscriptionQueue(def, name, s), Subscription: s, Since: since, Owner: owner})
 	}
 	if owner != "" && owner != q.Owner && len(q.views) == 0 {

@@ -1,25 +1,88 @@
 package home
 
 import (
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-func (h *Home) addTopic(def wire.Queue) {
-	h.topics[def.Name] = def
-	h.declared.Add(def.Name, def.Name)
+// topics is a set of declared topics. No wildcard stands for a temporary one.
+type topics struct {
+	byName map[string]wire.Queue
+	index  topic.Index[string]
+}
+
+func (t *topics) add(def wire.Queue) {
+	if t.byName == nil {
+		t.byName = map[string]wire.Queue{}
+	}
+	t.byName[def.Name] = def
+	t.index.Add(def.Name, def.Name)
+}
+
+func (t *topics) remove(name string) {
+	delete(t.byName, name)
+	t.index.Remove(name, name)
+}
+
+// overlapping yields the names that share a topic with a pattern, or only the
+// pattern itself if that is among them.
+func (t *topics) overlapping(pattern string) iter.Seq[string] {
+	if _, ok := t.byName[pattern]; ok {
+		return slices.Values([]string{pattern})
+	}
+	switch {
+	case unannounced(wire.TopicPrefix + pattern):
+		return slices.Values([]string{})
+	case !strings.ContainsAny(pattern, "*#"):
+		return slices.Values(t.index.Match(pattern, nil))
+	}
+	return func(yield func(string) bool) {
+		for name := range t.byName {
+			if !unannounced(wire.TopicPrefix+name) && topic.Overlap(name, pattern) && !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+func (t *topics) overlap(pattern string) bool {
+	for range t.overlapping(pattern) {
+		return true
+	}
+	return false
+}
+
+// has is overlap for the name of one topic, and quicker.
+func (t *topics) has(name string) bool {
+	if _, ok := t.byName[name]; ok || unannounced(wire.TopicPrefix+name) {
+		return ok
+	}
+	return len(t.index.Match(name, nil)) > 0
+}
+
+// ruling returns the topic whose settings a subscription to a pattern has: the
+// one of that name, or else the first by name that overlaps it.
+func (t *topics) ruling(pattern string) (def wire.Queue, ok bool) {
+	for name := range t.overlapping(pattern) {
+		if !ok || name < def.Name {
+			def, ok = t.byName[name], true
+		}
+	}
+	return def, ok
 }
 
 // declareTopic makes this a home of the topics that match def's name. The rest
 // of def is for the queues of their subscriptions.
 func (h *Home) declareTopic(def wire.Queue) {
-	old, existed := h.topics[def.Name]
+	old, existed := h.topics.byName[def.Name]
 	if existed && old == def {
 		return
 	}
-	h.addTopic(def)
+	h.topics.add(def)
 	h.added(wire.TopicPrefix + def.Name)
 	if key := nameKey(topicKeys, def.Name); def.Storage == wire.Transient {
 		h.main.batch.Delete(key)
@@ -32,11 +95,10 @@ func (h *Home) declareTopic(def wire.Queue) {
 }
 
 func (h *Home) deleteTopic(name string) error {
-	if _, ok := h.topics[name]; !ok {
+	if _, ok := h.topics.byName[name]; !ok {
 		return h.notHome(wire.TopicPrefix + name)
 	}
-	delete(h.topics, name)
-	h.declared.Remove(name, name)
+	h.topics.remove(name)
 	h.main.batch.Delete(nameKey(topicKeys, name))
 	h.removed(wire.TopicPrefix + name)
 	h.reviewSubscriptions(name)
@@ -47,7 +109,7 @@ func (h *Home) deleteTopic(name string) error {
 // binding that is left with no topic is deleted.
 func (h *Home) reviewSubscriptions(changed string) {
 	for _, b := range h.builtin.bindings {
-		if topic.Overlap(changed, b.Topic) && !h.willHaveTopic(b.Topic, nil) {
+		if topic.Overlap(changed, b.Topic) && !h.topics.overlap(b.Topic) {
 			b.delete()
 		}
 	}
@@ -55,40 +117,10 @@ func (h *Home) reviewSubscriptions(changed string) {
 		if q.Subscription == nil || !topic.Overlap(changed, q.Subscription.Topic) {
 			continue
 		}
-		if def, ok := h.topicFor(q.Subscription.Topic); ok {
+		if def, ok := h.topics.ruling(q.Subscription.Topic); ok {
 			q.redefine(subscriptionQueue(def, q.Name, q.Subscription))
 		} else {
 			q.delete()
 		}
 	}
-}
-
-// topicFor returns the declared topic that rules a subscription to a pattern:
-// the one of that name, or else the first by name that overlaps it.
-func (h *Home) topicFor(pattern string) (def wire.Queue, ok bool) {
-	if def, ok = h.topics[pattern]; ok || unannounced(wire.TopicPrefix+pattern) {
-		return def, ok
-	}
-	for name, other := range h.topics {
-		if (!ok || name < def.Name) && !unannounced(wire.TopicPrefix+name) && topic.Overlap(name, pattern) {
-			def, ok = other, true
-		}
-	}
-	return def, ok
-}
-
-// willHaveTopic reports whether a pattern overlaps a topic that is declared, or
-// is about to be.
-func (h *Home) willHaveTopic(pattern string, coming []wire.Queue) bool {
-	_, ok := h.topicFor(pattern)
-	return ok || slices.ContainsFunc(coming, func(t wire.Queue) bool { return topic.Overlap(t.Name, pattern) })
-}
-
-// hasTopic reports whether this is a home of a topic. No wildcard stands for a
-// temporary one.
-func (h *Home) hasTopic(name string) bool {
-	if _, ok := h.topics[name]; ok || unannounced(wire.TopicPrefix+name) {
-		return ok
-	}
-	return len(h.declared.Match(name, nil)) > 0
 }

@@ -13,6 +13,7 @@ type Guard func(action Action, destination string) error
 
 // Clean puts the names in r in their one form, checks all that can be checked
 // without a home, and asks allow about each destination that r touches.
+// A binding, a dead-letter queue and an alternate are ways to read their source.
 func (r *Resources) Clean(allow Guard) error {
 	type need struct {
 		action      Action
@@ -39,7 +40,7 @@ func (r *Resources) Clean(allow Guard) error {
 				return err
 			}
 			if q.DeadLetters != "" {
-				needs = append(needs, need{MayDeclare, QueuePrefix + q.DeadLetters})
+				needs = append(needs, need{MayDeclare, QueuePrefix + q.DeadLetters}, need{MayConsume, prefix + q.Name})
 			}
 		}
 	}
@@ -50,7 +51,7 @@ func (r *Resources) Clean(allow Guard) error {
 			return err
 		}
 		if e.Alternate != "" {
-			needs = append(needs, need{MayDeclare, ExchangePrefix + e.Alternate})
+			needs = append(needs, need{MayDeclare, ExchangePrefix + e.Alternate}, need{MayConsume, ExchangePrefix + e.Name})
 		}
 	}
 	for i := range r.Subscriptions {
@@ -65,7 +66,6 @@ func (r *Resources) Clean(allow Guard) error {
 		if err := b.clean(); err != nil {
 			return Invalid.Errorf("%s: %v", b.Label(), err)
 		}
-		// A binding is a way to read its source.
 		needs = append(needs, need{MayDeclare, QueuePrefix + b.Queue}, need{MayDeclare, b.Source()}, need{MayConsume, b.Source()})
 	}
 	for _, n := range needs {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/skeinmq/skein/codec"
 )
@@ -170,6 +171,8 @@ func (c *Condition) check() error {
 	switch {
 	case c.Property == "" || len(c.Property) > MaxName:
 		return fmt.Errorf("a property's name has 1 to %d bytes", MaxName)
+	case !utf8.ValidString(c.Property) || !utf8.ValidString(text):
+		return errors.New("its name or value is not UTF-8")
 	case c.Value != nil && c.Type != "":
 		return errors.New("give a value or a type, not both")
 	case c.Value != nil && value == codec.Value{}, c.Type != "" && typ == codec.TypeMissing:

@@ -181,6 +181,13 @@ func (op *Op) Size() (size int) {
 	for _, p := range op.Payloads {
 		size += len(p)
 	}
+	const entry = 256 // about what one resource or one line of statistics takes
+	if r := op.Resources; r != nil && op.Kind == Reply {
+		size += entry * (len(r.Queues) + len(r.Topics) + len(r.Subscriptions) + len(r.Exchanges) + len(r.Bindings))
+	}
+	if s := op.Stats; s != nil {
+		size += entry * (len(s.Queues) + len(s.Peers))
+	}
 	return size
 }
 

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// adminCommand holds the flags that its subcommands share. Each has a
+// Run(context.Context, *streams, *adminCommand).
+type adminCommand struct {
+	List    listCommand    `cmd:"" help:"Show a node's resources, queues, bindings, peers or outbox."`
+	Create  createCommand  `cmd:"" help:"Declare a queue, topic, exchange or subscription, or replace its settings."`
+	Delete  deleteCommand  `cmd:"" help:"Delete a queue, topic, exchange or subscription, and its messages."`
+	Bind    bindCommand    `cmd:"" help:"Have a queue take messages from an exchange or a topic."`
+	Unbind  unbindCommand  `cmd:"" help:"Undo a bind that had the same arguments."`
+	Apply   applyCommand   `cmd:"" help:"Declare the resources of a configuration file."`
+	Purge   purgeCommand   `cmd:"" help:"Drop a queue's messages."`
+	Redrive redriveCommand `cmd:"" help:"Move dead letters back to where they came from."`
+	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
+
+	Peers   peerFlags     `embed:""`
+	Timeout time.Duration `default:"30s" placeholder:"TIME" help:"Fail if the job is not done in this time (default: 30s)."`
+}
+
+// Help follows the summary in --help.
+func (*adminCommand) Help() string {
+	return `Acts on the one node at --peer, which must allow it: see "skein node --admin".
+
+Examples:
+
+	skein admin list queues --peer tcp://127.0.0.1:7400
+	skein admin create queue orders --max-deliveries 5 --peer tcp://127.0.0.1:7400`
+}
+
+// Validate refuses a command line that cannot work.
+func (c *adminCommand) Validate(parsed *kong.Context) error {
+	switch {
+	case c.Timeout <= 0:
+		return errors.New("--timeout must be more than zero")
+	case len(c.Peers.Peer) > 1:
+		return errors.New("admin acts on one node: give one --peer")
+	}
+	return c.Peers.check(parsed)
+}
+
+// A remote is a node that is being administered.
+type remote struct {
+	*jms.Admin
+	id     string
+	caller string // this command's own id
+}
+
+func dialRemote(ctx context.Context, node *jms.Node, endpoint string) (remote, error) {
+	id, err := node.WaitPeer(ctx, endpoint)
+	return remote{node.Admin(id), id, node.ID()}, err
+}
+
+// do links to the node, and runs job within --timeout.
+func (c *adminCommand) do(ctx context.Context, std *streams, job func(context.Context, remote) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer in %s", c.Timeout))
+	defer cancel()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	node, err := c.Peers.open(std, fail)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	r, err := dialRemote(ctx, node, c.Peers.Peer[0])
+	if err == nil {
+		err = job(ctx, r)
+	}
+	return advise(explain(ctx, err))
+}
+
+// change runs a job that has no figure to report, and says what it did.
+func (c *adminCommand) change(ctx context.Context, std *streams, done string, job func(context.Context, remote) error) error {
+	if err := c.do(ctx, std, job); err != nil {
+		return err
+	}
+	return std.report("%s", done)
+}
+
+// declare refuses bad resources before it dials.
+func (c *adminCommand) declare(ctx context.Context, std *streams, done string, resources jms.Resources) error {
+	if err := resources.Check(); err != nil {
+		return err
+	}
+	return c.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.Declare(ctx, resources) })
+}
+
+// advise adds to a denial how to lift it.
+func advise(err error) error {
+	if errors.Is(err, jms.ErrDenied) {
+		return fmt.Errorf(`%w (to allow it, grant this peer that action in the node's configuration file or Config.Authorize, or run "skein node" with --admin)`, err)
+	}
+	return err
+}
+
+// report prints a command's result as a line of standard output.
+func (s *streams) report(format string, args ...any) error {
+	return s.write(printable(fmt.Sprintf(format, args...)) + "\n")
+}
+
+func (s *streams) write(text string) error {
+	if _, err := fmt.Fprint(s.out, text); err != nil {
+		return fmt.Errorf("standard output: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/skeinmq/skein/config"
+)
+
+type applyCommand struct {
+	File string `arg:"" help:"A TOML file, as for \"skein node --config\"."`
+}
+
+// Help follows the summary in --help.
+func (*applyCommand) Help() string {
+	return `Declares all of the file's queues, topics, subscriptions, exchanges and bindings, or on an error none. Those that exist take its settings, and those that it leaves out stay. Its other sections, such as access rules, take effect only when a node starts from it.`
+}
+
+// Run declares the file's resources.
+func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	file, err := config.Load(c.File)
+	if err != nil {
+		return lastMistake(std, err)
+	}
+	r := file.Resources()
+	if len(r.Queues)+len(r.Topics)+len(r.Subscriptions)+len(r.Exchanges)+len(r.Bindings) == 0 {
+		return fmt.Errorf("%s declares no queue, topic, subscription, exchange or binding", c.File)
+	}
+	count := func(n int, noun string) string { return plural(uint64(n), noun) }
+	done := fmt.Sprintf("declared %s, %s, %s, %s and %s", count(len(r.Queues), "queue"), count(len(r.Topics), "topic"),
+		count(len(r.Subscriptions), "subscription"), count(len(r.Exchanges), "exchange"), count(len(r.Bindings), "binding"))
+	return admin.declare(ctx, std, done, r)
+}

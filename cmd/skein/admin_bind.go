@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+)
+
+// bindingFlags describe one binding for each key.
+type bindingFlags struct {
+	Source  destination     `arg:"" help:"exchange:NAME, or topic:PATTERN."`
+	Queue   destination     `arg:"" help:"queue:NAME."`
+	Key     []string        `placeholder:"KEY" sep:"none" help:"The routing key for a direct exchange, or its pattern for a topic exchange. May repeat."`
+	Match   []property      `placeholder:"NAME=VALUE" sep:"none" help:"For a headers exchange: the property has this value, typed as by put --property. May repeat."`
+	Type    []typeCondition `placeholder:"NAME=TYPE" sep:"none" help:"The property is a bool, int, float, string or bytes. May repeat."`
+	Present []string        `placeholder:"NAME" sep:"none" help:"The property is there. May repeat."`
+	Any     bool            `help:"One of those conditions is enough (default: all must hold)."`
+}
+
+// A typeCondition is the value of --type.
+type typeCondition jms.Condition
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (c *typeCondition) UnmarshalText(text []byte) error {
+	name, word, _ := strings.Cut(string(text), "=")
+	for t := codec.TypeBool; t <= codec.TypeBytes; t++ {
+		if t.String() == keyword([]byte(word)) {
+			*c = typeCondition{Property: strings.TrimSpace(name), Type: t}
+			return nil
+		}
+	}
+	return fmt.Errorf("write NAME=TYPE with bool, int, float, string or bytes, not %q", text)
+}
+
+// Validate refuses a command line that cannot work.
+func (f *bindingFlags) Validate() error {
+	if f.Queue.Destination == "" {
+		return nil // the parser names what is missing
+	}
+	if f.Source.isQueue() || !f.Queue.isQueue() {
+		return errors.New("give the source, exchange:NAME or topic:PATTERN, and then queue:NAME")
+	}
+	return (&jms.Resources{Bindings: f.bindings()}).Check()
+}
+
+func (f *bindingFlags) bindings() (bindings []jms.Binding) {
+	b := jms.Binding{Queue: f.Queue.Name(), Exchange: f.Source.Name(), Any: f.Any}
+	if f.Source.IsTopic() {
+		b.Exchange, b.Topic = "", f.Source.Name()
+	}
+	for _, p := range f.Match {
+		b.Match = append(b.Match, jms.Condition{Property: p.name, Value: p.value})
+	}
+	for _, c := range f.Type {
+		b.Match = append(b.Match, jms.Condition(c))
+	}
+	for _, name := range f.Present {
+		b.Match = append(b.Match, jms.Condition{Property: strings.TrimSpace(name)})
+	}
+	if len(f.Key) == 0 {
+		return []jms.Binding{b}
+	}
+	for _, b.Key = range f.Key {
+		bindings = append(bindings, b)
+	}
+	return bindings
+}
+
+type bindCommand struct{ bindingFlags }
+
+// Help follows the summary in --help.
+func (*bindCommand) Help() string {
+	return `Examples:
+
+	skein admin bind exchange:events queue:audit --key 'order.#' --peer tcp://127.0.0.1:7400
+	skein admin bind exchange:mail queue:urgent --any --match level=5 --present alarm --peer tcp://127.0.0.1:7400
+	skein admin bind 'topic:prices.#' queue:history --peer tcp://127.0.0.1:7400`
+}
+
+// Run declares the bindings.
+func (c *bindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	done := fmt.Sprintf("bound %s to %s", c.Queue.Destination, c.Source.Destination)
+	return admin.declare(ctx, std, done, jms.Resources{Bindings: c.bindings()})
+}
+
+type unbindCommand struct{ bindingFlags }
+
+// Run removes the bindings.
+func (c *unbindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	done := fmt.Sprintf("unbound %s from %s", c.Queue.Destination, c.Source.Destination)
+	return admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.Unbind(ctx, c.bindings()...) })
+}

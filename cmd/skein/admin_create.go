@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+type createCommand struct {
+	Queue        createQueueCommand        `cmd:"" help:"Declare a queue. One that exists keeps its messages, and takes the default of each setting not given."`
+	Topic        createTopicCommand        `cmd:"" help:"Declare the topics that match a pattern. The settings are for the queue of each subscription."`
+	Exchange     createExchangeCommand     `cmd:"" help:"Declare an exchange."`
+	Subscription createSubscriptionCommand `cmd:"" help:"Declare a durable subscription, which collects a topic's messages from now on."`
+}
+
+// A choice is a flag's word, in any letter case.
+type choice string
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (c *choice) UnmarshalText(text []byte) error {
+	*c = choice(keyword(text))
+	return nil
+}
+
+// bareName returns a name that may have been typed with its kind, as in
+// "queue:orders". Another kind is a mistake, and not part of the name.
+func bareName(kind, text string) (string, error) {
+	d, err := jms.ParseDestination(text)
+	if err != nil {
+		return strings.TrimSpace(text), nil //nolint:nilerr // it has no kind, and Resources.Check judges the rest
+	}
+	if string(d) != kind+":"+d.Name() {
+		return "", fmt.Errorf("%s is no %s", d, kind)
+	}
+	return d.Name(), nil
+}
+
+type storageFlag struct {
+	Storage choice `placeholder:"WHERE" help:"durable or transient (default: durable if the node has a directory)."`
+}
+
+// queueFlags are the settings that a queue and a topic share.
+type queueFlags struct {
+	Where         storageFlag   `embed:""`
+	MaxMessages   int64         `placeholder:"N" help:"It is full at this many (default: 10 million on disk, 1 million in memory)."`
+	MaxBytes      byteSize      `placeholder:"SIZE" help:"It is full at this size (default: 16GiB on disk, 256MiB in memory)."`
+	DropWhenFull  bool          `help:"Drop and count new messages when full, so that senders do not wait."`
+	AckTimeout    time.Duration `placeholder:"TIME" help:"How long a consumer may hold a message (default: 30s). --ack-timeout=-1s is no limit."`
+	MaxDeliveries int           `placeholder:"N" help:"Dead-letter a message after this many (default: 10). --max-deliveries=-1 is no limit."`
+	RetryDelay    time.Duration `placeholder:"TIME" help:"The pause after a first rejection (default: 1s). --retry-delay=-1s is none."`
+	RetryBackoff  float64       `placeholder:"FACTOR" help:"How that pause grows with each delivery (default: 2)."`
+	MaxRetryDelay time.Duration `placeholder:"TIME" help:"The longest pause (default: 1m)."`
+	DeadLetters   string        `placeholder:"QUEUE" help:"The queue for messages that are given up on (default: dead-letters)."`
+	KeepExpired   bool          `help:"Dead-letter expired messages, which are otherwise dropped."`
+}
+
+func (f *queueFlags) config() (jms.QueueConfig, error) {
+	deadLetters, err := bareName("queue", f.DeadLetters)
+	return jms.QueueConfig{
+		Storage: jms.Storage(f.Where.Storage), MaxMessages: f.MaxMessages, MaxBytes: int64(f.MaxBytes), DropWhenFull: f.DropWhenFull,
+		AckTimeout: f.AckTimeout, MaxDeliveries: f.MaxDeliveries,
+		RetryDelay: f.RetryDelay, RetryBackoff: f.RetryBackoff, MaxRetryDelay: f.MaxRetryDelay,
+		DeadLetters: deadLetters, KeepExpired: f.KeepExpired,
+	}, err
+}
+
+type createQueueCommand struct {
+	Name       string     `arg:"" help:"Such as orders."`
+	Settings   queueFlags `embed:""`
+	Exclusive  bool       `help:"Admit one consumer at a time."`
+	AutoDelete bool       `help:"Delete the queue, with its messages, when its last consumer leaves."`
+}
+
+// Run declares the queue.
+func (c *createQueueCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	name, err := bareName("queue", c.Name)
+	if err != nil {
+		return err
+	}
+	cfg, err := c.Settings.config()
+	if err != nil {
+		return err
+	}
+	cfg.Exclusive, cfg.AutoDelete = c.Exclusive, c.AutoDelete
+	return admin.declare(ctx, std, "declared queue:"+name, jms.Resources{Queues: map[string]jms.QueueConfig{name: cfg}})
+}
+
+type createTopicCommand struct {
+	Pattern  string     `arg:"" help:"Such as 'prices.#'."`
+	Settings queueFlags `embed:""`
+}
+
+// Run declares the topic.
+func (c *createTopicCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	name, err := bareName("topic", c.Pattern)
+	if err != nil {
+		return err
+	}
+	cfg, err := c.Settings.config()
+	if err != nil {
+		return err
+	}
+	return admin.declare(ctx, std, "declared topic:"+name, jms.Resources{Topics: map[string]jms.QueueConfig{name: cfg}})
+}
+
+type createExchangeCommand struct {
+	Name       string      `arg:"" help:"Such as events."`
+	Kind       choice      `placeholder:"KIND" help:"direct (the default), fanout, topic or headers."`
+	Where      storageFlag `embed:""`
+	AutoDelete bool        `help:"Delete the exchange when its last binding goes."`
+	Alternate  string      `placeholder:"EXCHANGE" help:"The exchange for messages that no binding takes, which are otherwise refused."`
+}
+
+// Run declares the exchange.
+func (c *createExchangeCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	name, err := bareName("exchange", c.Name)
+	if err != nil {
+		return err
+	}
+	cfg := jms.ExchangeConfig{Kind: jms.ExchangeKind(c.Kind), Storage: jms.Storage(c.Where.Storage), AutoDelete: c.AutoDelete}
+	if cfg.Alternate, err = bareName("exchange", c.Alternate); err != nil {
+		return err
+	}
+	return admin.declare(ctx, std, "declared exchange:"+name, jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}})
+}
+
+type createSubscriptionCommand struct {
+	Name     string       `arg:"" help:"The name that its consumers give."`
+	Topic    string       `required:"" placeholder:"PATTERN" help:"Such as 'prices.*.oil'."`
+	Choice   selectorFlag `embed:""`
+	ClientID string       `placeholder:"ID" help:"The client id that its consumers give."`
+	Shared   bool         `help:"Let several consumers divide its messages."`
+	NoLocal  bool         `help:"Skip what its consumer's own node sends."`
+}
+
+// Validate refuses a command line that cannot work.
+func (c *createSubscriptionCommand) Validate() error { return c.Choice.check() }
+
+// Run declares the subscription.
+func (c *createSubscriptionCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	topic, err := bareName("topic", c.Topic)
+	if err != nil {
+		return err
+	}
+	s := jms.Subscription{Name: c.Name, ClientID: c.ClientID, Topic: topic, Selector: c.Choice.selector(), Shared: c.Shared, NoLocal: c.NoLocal}
+	if name, ok := cutSubscription(c.Name); ok {
+		s.Name = name
+	}
+	return admin.declare(ctx, std, "declared subscription:"+s.Name, jms.Resources{Subscriptions: []jms.Subscription{s}})
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+type listCommand struct {
+	What choice `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox" help:"resources (the default): all that is declared. queues: their figures. bindings, peers or outbox."`
+	JSON bool   `help:"Print JSON."`
+}
+
+// Run prints the listing.
+func (c *listCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	var listing fmt.Stringer // as JSON too
+	err := admin.do(ctx, std, func(ctx context.Context, r remote) (err error) {
+		listing, err = c.fetch(ctx, r)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case c.JSON:
+		return std.writeJSON(listing)
+	}
+	return std.write(listing.String())
+}
+
+func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error) {
+	if c.What == "resources" || c.What == "bindings" {
+		resources, err := r.Resources(ctx)
+		if c.What == "bindings" {
+			return listBindings(resources.Bindings), err
+		}
+		return listResources(resources), err
+	}
+	stats, err := r.Stats(ctx)
+	switch c.What {
+	case "peers":
+		return listPeers(stats, r.caller), err
+	case "outbox":
+		return listOutbox(stats), err
+	}
+	return listQueues(stats), err
+}
+
+type queueEntry struct {
+	jms.QueueStats
+	OldestAge float64 `json:"oldest_age_seconds"`
+}
+
+type queueList []queueEntry
+
+func listQueues(stats jms.Stats) queueList {
+	list := queueList{}
+	for _, q := range stats.Queues {
+		list = append(list, queueEntry{q, age(q.Oldest)})
+	}
+	return list
+}
+
+func (l queueList) String() string {
+	t := newTable("QUEUE", ">MESSAGES", ">BYTES", ">DELAYED", ">UNACKED", ">CONSUMERS", ">OLDEST", ">ENQUEUED", ">ACKED", ">REDELIVERED", ">DEAD", ">EXPIRED", ">DROPPED")
+	for _, q := range l {
+		t.add(q.Name, q.Messages, q.Bytes, q.Delayed, q.Unacknowledged, q.Consumers, ageCell(q.Oldest),
+			q.Enqueued, q.Acknowledged, q.Redelivered, q.DeadLettered, q.Expired, q.Dropped)
+	}
+	return t.String()
+}
+
+type outboxEntry struct {
+	queueEntry
+	HomeLinked bool `json:"home_linked"`
+}
+
+type outboxList []outboxEntry
+
+// listOutbox returns the parts of the outbox in which messages wait.
+func listOutbox(stats jms.Stats) outboxList {
+	linked := map[string]bool{}
+	for _, p := range stats.Peers {
+		linked[p.Node] = linked[p.Node] || p.Linked
+	}
+	list := outboxList{}
+	for _, q := range listQueues(stats) {
+		if q.Messages > 0 && (q.Home != "" || strings.HasPrefix(q.Name, "~outbox/")) {
+			list = append(list, outboxEntry{q, linked[q.Home]})
+		}
+	}
+	return list
+}
+
+func (l outboxList) String() string {
+	t := newTable("DESTINATION", "HOME", ">MESSAGES", ">BYTES", ">OLDEST", "WAITS FOR")
+	for _, q := range l {
+		awaited := "any home"
+		switch {
+		case q.HomeLinked:
+			awaited = "its home's answer"
+		case q.Home != "":
+			awaited = "its home, which is not linked"
+		}
+		t.add(q.For, q.Home, q.Messages, q.Bytes, ageCell(q.Oldest), awaited)
+	}
+	return t.String()
+}
+
+type peerList []jms.PeerStats
+
+// listPeers leaves out the link by which caller asked.
+func listPeers(stats jms.Stats, caller string) peerList {
+	return slices.DeleteFunc(append(peerList{}, stats.Peers...), func(p jms.PeerStats) bool { return p.Node == caller })
+}
+
+func (l peerList) String() string {
+	t := newTable("NODE", "ADDRESS", "USER", ">SENT", ">RECEIVED", ">UNCONFIRMED", "STATE")
+	for _, p := range l {
+		t.add(p.Node, cmp.Or(p.Endpoint, p.Address), p.User, p.Sent, p.Received, p.Unconfirmed, linkState(p))
+	}
+	return t.String()
+}
+
+func linkState(p jms.PeerStats) string {
+	if p.Linked {
+		return "linked"
+	}
+	return "down: " + cmp.Or(p.Error, "dialling")
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+const (
+	// batchTime, maxBatch and maxBatchBytes bound what get has printed and not
+	// yet acknowledged.
+	batchTime     = 20 * time.Millisecond
+	maxBatch      = 4096
+	maxBatchBytes = 8 << 20
+	// stallTime is when a write counts as stalled, and stallLease is how long
+	// the messages printed before it are then kept from other consumers.
+	stallTime  = 100 * time.Millisecond
+	stallLease = 365 * 24 * time.Hour
+)
+
+// A batch prints the messages of a ClientAck session, and acknowledges them
+// together. An Ack covers all that the session has received, so one is made only
+// when each of those has been written or given back.
+type batch struct {
+	out    *output
+	acking context.Context // outlasts Ctrl-C
+
+	printed []*jms.Delivery
+	start   uint64 // out.written when the batch began
+
+	unsure uint64 // printed, in batches whose Ack failed
+	cause  error
+}
+
+func (b *batch) full() bool {
+	return len(b.printed) >= maxBatch || b.out.written-b.start >= maxBatchBytes
+}
+
+// print writes and flushes d. While the output is stalled, as by a pager, the
+// lines before d cannot be acknowledged, so their deadlines are put off: they
+// must not be delivered again for that.
+func (b *batch) print(d *jms.Delivery) error {
+	earlier, extended := b.printed, make(chan struct{})
+	stall := time.AfterFunc(stallTime, func() {
+		defer close(extended)
+		for _, held := range earlier {
+			_ = held.Extend(b.acking, stallLease) // a failure shows in the Ack
+		}
+	})
+	err := b.out.printMessage(d.Message)
+	if !stall.Stop() {
+		<-extended
+	}
+	if err != nil {
+		_ = d.RejectFor(b.acking, 0) // d leaves the session even if its home does not hear
+		return err
+	}
+	b.printed = append(b.printed, d)
+	return nil
+}
+
+func (b *batch) acknowledge() {
+	if len(b.printed) == 0 {
+		return
+	}
+	if err := b.printed[len(b.printed)-1].Ack(b.acking); err != nil {
+		b.unsure, b.cause = b.unsure+uint64(len(b.printed)), explain(b.acking, err)
+	}
+	b.printed, b.start = nil, b.out.written
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// A topFrame is what the nodes said at one moment.
+type topFrame struct {
+	Time  time.Time `json:"time"`
+	Nodes []topNode `json:"nodes"` // in the order of --peer
+}
+
+type topNode struct {
+	Endpoint string     `json:"endpoint"`
+	Node     string     `json:"node"`
+	Error    string     `json:"error"`
+	Queues   []topQueue `json:"queues"`
+	Peers    []topPeer  `json:"peers"`
+
+	answered time.Time // zero if it did not
+}
+
+// topRates are in messages a second, and nil with no earlier frame to go by.
+type topRates struct {
+	In  *float64 `json:"in_per_second"`
+	Out *float64 `json:"out_per_second"`
+}
+
+type topQueue struct {
+	queueEntry
+	topRates
+}
+
+type topPeer struct {
+	jms.PeerStats
+	topRates
+}
+
+// takeFrame asks all the nodes at once.
+func takeFrame(ctx context.Context, node *jms.Node, endpoints []string, timeout time.Duration) topFrame {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer in %s", timeout))
+	defer cancel()
+	frame := topFrame{Time: time.Now(), Nodes: make([]topNode, len(endpoints))}
+	var asking sync.WaitGroup
+	for i, endpoint := range endpoints {
+		asking.Go(func() { frame.Nodes[i] = askNode(ctx, node, endpoint) })
+	}
+	asking.Wait()
+	return frame
+}
+
+func askNode(ctx context.Context, node *jms.Node, endpoint string) topNode {
+	var stats jms.Stats
+	r, err := dialRemote(ctx, node, endpoint)
+	if err == nil {
+		stats, err = r.Stats(ctx)
+	}
+	n := topNode{Endpoint: endpoint, Node: r.id, Queues: []topQueue{}, Peers: []topPeer{}}
+	if err != nil {
+		n.Error = advise(explain(ctx, err)).Error()
+		return n
+	}
+	n.answered = time.Now()
+	for _, q := range listQueues(stats) {
+		n.Queues = append(n.Queues, topQueue{queueEntry: q})
+	}
+	slices.SortStableFunc(n.Queues, func(a, b topQueue) int { return cmp.Compare(b.Messages, a.Messages) })
+	for _, p := range listPeers(stats, r.caller) {
+		n.Peers = append(n.Peers, topPeer{PeerStats: p})
+	}
+	return n
+}
+
+// failure returns why the first node did not answer, unless some node did.
+func (f topFrame) failure() error {
+	if slices.ContainsFunc(f.Nodes, func(n topNode) bool { return n.Error == "" }) {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", f.Nodes[0].Endpoint, f.Nodes[0].Error)
+}
+
+func (f topFrame) setRates(last topFrame) {
+	for i, before := range last.Nodes {
+		if n := f.Nodes[i]; before.Error == "" && before.Node == n.Node && n.answered.After(before.answered) {
+			n.setRates(before)
+		}
+	}
+}
+
+// setRates counts from zero for a queue or a link that is new.
+func (n topNode) setRates(before topNode) {
+	elapsed := n.answered.Sub(before.answered)
+	queues, peers := map[string]jms.Counts{}, map[string]jms.PeerStats{}
+	for _, q := range before.Queues {
+		queues[q.Name] = q.Counts
+	}
+	for _, p := range before.Peers {
+		peers[p.Node+" "+p.Address] = p.PeerStats
+	}
+	for i, q := range n.Queues {
+		was := queues[q.Name]
+		n.Queues[i].topRates = topRates{rate(was.Enqueued, q.Enqueued, elapsed), rate(was.Acknowledged, q.Acknowledged, elapsed)}
+	}
+	for i, p := range n.Peers {
+		was := peers[p.Node+" "+p.Address]
+		n.Peers[i].topRates = topRates{rate(was.Received, p.Received, elapsed), rate(was.Sent, p.Sent, elapsed)}
+	}
+}
+
+// rate takes a counter that has fallen to have started again from zero.
+func rate(before, now uint64, elapsed time.Duration) *float64 {
+	if now >= before {
+		now -= before
+	}
+	return new(math.Round(float64(now)/elapsed.Seconds()*100) / 100)
+}

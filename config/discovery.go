@@ -1,0 +1,43 @@
+package config
+
+import (
+	"time"
+
+	"github.com/skeinmq/skein/discovery"
+	"github.com/skeinmq/skein/internal/credentials"
+)
+
+type discoverySection struct {
+	place
+	Name      string         `toml:"name"`
+	Bind      bindAddress    `toml:"bind"`
+	Advertise dialAddress    `toml:"advertise"`
+	Seeds     []dialAddress  `toml:"seeds,empty"`
+	KeysFile  filePath       `toml:"keys_file"`
+	Insecure  bool           `toml:"insecure"`
+	Endpoints []dialEndpoint `toml:"endpoints,empty"`
+	Status    string         `toml:"status,empty"`
+	Pace      duration       `toml:"pace"`
+}
+
+func startDiscovery(s *Service, f *File, _ *Options) (err error) {
+	d := f.doc.Discovery
+	if d == nil {
+		return nil
+	}
+	cfg := discovery.Config{
+		Name: d.Name, Bind: string(d.Bind), Advertise: string(d.Advertise), Seeds: texts(d.Seeds), Insecure: d.Insecure,
+		Node: s.node, Endpoints: texts(d.Endpoints), Status: d.Status, Pace: time.Duration(d.Pace), Logger: s.log,
+	}
+	if d.KeysFile != "" {
+		if cfg.Keys, err = credentials.ReadGossipKeys(string(d.KeysFile)); err != nil {
+			return d.key("keys_file").wrap(err)
+		}
+	}
+	if s.group, err = discovery.Join(cfg); err != nil {
+		return d.wrap(err)
+	}
+	s.addresses["discovery"] = s.group.Addr()
+	s.onClose(s.group.Close)
+	return nil
+}

@@ -1,0 +1,190 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+)
+
+func TestTheManualsExampleDeclaresItsResources(t *testing.T) {
+	f, err := read(example(t))
+	require.NoError(t, err)
+	require.NoError(t, f.Check(Options{}), "no key file exists")
+	assert.Equal(t, jms.Resources{
+		Queues: map[string]jms.QueueConfig{
+			"orders":      {MaxBytes: 256 << 20, MaxDeliveries: 5, AckTimeout: 2 * time.Minute},
+			"orders.café": {Storage: jms.Transient}, "ticker": {},
+		},
+		Topics:        map[string]jms.QueueConfig{"prices.#": {DropWhenFull: true}},
+		Subscriptions: []jms.Subscription{{Name: "audit", Topic: "prices.*.oil", Selector: "price > 70"}},
+		Exchanges:     map[string]jms.ExchangeConfig{"sorting": {Kind: jms.HeadersExchange}},
+		Bindings: []jms.Binding{
+			{Exchange: "sorting", Queue: "orders.café", Match: []jms.Condition{
+				{Property: "shop", Value: codec.StringValue("café")}, {Property: "cups", Type: codec.TypeInt}, {Property: "table"},
+			}},
+			{Topic: "prices.eu.*", Queue: "ticker"},
+		},
+	}, f.Resources())
+}
+
+func TestEveryKeyOfAQueueReachesItsConfig(t *testing.T) {
+	f := load(t, `queues.q = {storage="durable", exclusive=true, auto_delete=true, max_messages=1_000, max_bytes=7, drop_when_full=true,
+		ack_timeout="None", max_deliveries="none", retry_delay="1m 30 s", retry_backoff=1.5, max_retry_delay="1h", dead_letters="d", keep_expired=true}`)
+	assert.Equal(t, jms.QueueConfig{
+		Storage: jms.Durable, Exclusive: true, AutoDelete: true, MaxMessages: 1000, MaxBytes: 7, DropWhenFull: true, AckTimeout: -1,
+		MaxDeliveries: -1, RetryDelay: 90 * time.Second, RetryBackoff: 1.5, MaxRetryDelay: time.Hour, DeadLetters: "d", KeepExpired: true,
+	}, f.Resources().Queues["q"])
+}
+
+func TestTheManualNamesEveryKey(t *testing.T) {
+	manual, err := os.ReadFile("../docs/configuration.md")
+	require.NoError(t, err)
+	var visit func(reflect.Type)
+	visit = func(typ reflect.Type) {
+		switch typ.Kind() {
+		case reflect.Pointer, reflect.Slice, reflect.Map:
+			visit(typ.Elem())
+		case reflect.Struct:
+			for field := range typ.Fields() {
+				if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
+					assert.True(t, strings.Contains(string(manual), "`"+key+"`") || strings.Contains(string(manual), "["+key), key)
+					visit(field.Type)
+				}
+			}
+		}
+	}
+	visit(reflect.TypeFor[document]())
+}
+
+func TestOrdinaryVariantsGiveTheSameResult(t *testing.T) {
+	text := example(t)
+	want, err := read(text)
+	require.NoError(t, err)
+	for variant, text := range map[string]string{
+		"CRLF":       strings.ReplaceAll(text, "\n", "\r\n"),
+		"BOM":        "\ufeff" + text,
+		"decomposed": norm.NFD.String(text),
+		"spacing":    strings.NewReplacer("\n", " \n\n\t", `"ticker"`, `" ticker "`, "queue:", " queue : ", "MiB", " MiB").Replace(text),
+		"case": strings.NewReplacer("tcp:", "TCP:", "headers", "Headers", "transient", "TRANSIENT", `"send"`, `"Send"`,
+			"queue:", "Queue:", `"int"`, `"INT"`, "MiB", "mib", "2m", "2M").Replace(text),
+	} {
+		got, err := read(text)
+		require.NoError(t, err, variant)
+		assert.Equal(t, want.Summary(), got.Summary(), variant)
+		assert.Equal(t, want.Resources(), got.Resources(), variant)
+	}
+}
+
+func TestAMistakeHasItsLineAndKey(t *testing.T) {
+	const binding = "[[bindings]]\nqueue='q'\n"
+	for text, want := range map[string]string{
+		"[node]\ndir = data":                                            "f:2: dir: not valid TOML",
+		"[queues.q]\n[queues.q]":                                        "f:2: not valid TOML",
+		"\xff\xfe[\x00":                                                 "f:1: a zero byte",
+		"\n[queue.q]":                                                   `f:2: queue: unknown key: did you mean "queues"?`,
+		"[queues.q]\nMax-Bytes = 1":                                     `f:2: queues.q.Max-Bytes: unknown key: did you mean "max_bytes"?`,
+		"[queues.orders.eu]":                                            "f:1: queues.orders.eu: unknown key: a name with a dot needs quotes",
+		"[bindings]":                                                    "f:1: bindings: write a list of tables",
+		"[[node]]":                                                      "f:1: node: write a table",
+		"node.insecure = 'yes'":                                         "f:1: node.insecure: write true or false",
+		"node.dir = ' '":                                                "f:1: node.dir: cannot be empty",
+		"node.peers = [\n'tcp://a:1',\n'tcp://b']":                      "f:3: node.peers[2]: no port",
+		"node.peers = ['tcp://a:1',\n'TCP://a:1']":                      "f:2: node.peers[2]: tcp://a:1 is listed twice",
+		"[exchanges.e]\nkind = 'fan'":                                   `f:2: exchanges.e.kind: "fan" is not one of direct,`,
+		"[exchanges.e]\nalternate = 'e'":                                "f:2: exchanges.e.alternate: exchange:e: it cannot",
+		"[queues.q]\nmax_messages = -1":                                 "f:2: queues.q.max_messages: write a whole number above zero",
+		"[queues.q]\nmax_bytes = '9999999TiB'":                          "f:2: queues.q.max_bytes: write a whole size",
+		"[queues.q]\nack_timeout = 30":                                  "f:2: queues.q.ack_timeout: write a duration",
+		"[queues.q]\nack_timeout = '1 5s'":                              "f:2: queues.q.ack_timeout: write a duration",
+		"[queues.q]\nretry_delay='2s'\nmax_retry_delay='1s'":            "f:3: queues.q.max_retry_delay: ",
+		"[topics.'a.#']\nexclusive = true":                              `f:2: topics."a.#".exclusive: `,
+		"[queues.q]\n[queues.' q']":                                     `f:2: queues." q": line 1 has the same name`,
+		"[queues.'é']\n[queues.\"e\\u0301\"]":                           "line 1 has the same name",
+		"[queues.'queue:q']":                                            `write the bare name "q"`,
+		"[[subscriptions]]\nname='s'\ntopic='t'\nselector='n>'":         "f:4: subscriptions[1].selector: ",
+		"[[subscriptions]]\nname='s'":                                   "f:1: subscriptions[1]: needs the key topic",
+		binding + "topic='t'\n" + binding:                               "f:4: bindings[2]: the binding of queue:q",
+		binding + "exchange='e'\nkey='k'\n[exchanges.e]\nkind='fanout'": "f:4: bindings[1].key: is for a direct",
+		binding + "exchange='e'\n[[bindings.match]]\nproperty='p'\nvalue=[1]":       "f:6: bindings[1].match[1].value: write a string",
+		binding + "exchange='e'\nmatch=[\n{property='p'},\n{value=1}]":              "f:6: bindings[1].match[2]: needs the key property",
+		"[server]\ncurve_secret_file='k'\ncurve_allow=[]":                           "f:3: server.curve_allow: cannot be empty",
+		"[server]\nplain_user='a'\nplain_password_file='p'":                         "f:2: server.plain_user: is for dialling",
+		"[client]\ntls_cert='c'":                                                    "f:2: client.tls_cert: needs tls_key",
+		"[[access]]\nusers=[]\nactions='*'":                                         "f:2: access[1].users: cannot be empty",
+		"[[access]]\nactions='read'":                                                "f:2: access[1].actions: ",
+		"names.n = 'orders'":                                                        "f:1: names.n: destination",
+		"[sockets.s]\nconnect='tcp://a:1'\n[sockets.s.security]\ntls_ca = 'ca.pem'": "f:4: sockets.s.security.tls_ca: needs a tls://",
+		"[discovery]\nseeds = ['a:1',\n'*:7946']":                                   `f:3: discovery.seeds[2]: "*:7946" has a wildcard`,
+		"[discovery]\nadvertise = '0.0.0.0:7946'":                                   "f:2: discovery.advertise: ",
+		"[discovery]\nseeds = 'tcp://a:1'":                                          "f:2: discovery.seeds: ",
+		`node.dir = "C:\temp\new"`:                                                  "between single quotes",
+		"node.dir = '~/data'":                                                       "f:1: node.dir: only a shell expands ~",
+		"[metrics]\nbind = '9400'":                                                  "f:2: metrics.bind: ",
+	} {
+		_, err := read(text)
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestMistakesComeTogetherInOrderUpToALimit(t *testing.T) {
+	_, err := read("zzz = 1\n" + strings.Repeat("[[bindings]]\n", 30))
+	var first *Error
+	require.ErrorAs(t, err, &first)
+	assert.Equal(t, Error{File: "f", Line: 1, Key: "zzz", Err: first.Err}, *first)
+	assert.Regexp(t, `\nf:20: bindings\[19\].*\nand 11 more$`, err.Error())
+}
+
+func TestWhatOnlyANodeCanJudgeFailsWhenOpening(t *testing.T) {
+	for text, want := range map[string]string{
+		"queues.orders={}\ntopics.t={}\n[[bindings]]\ntopic='t'\nqueue='oders'": `f:5: bindings[1].queue: "oders" is not declared: did you mean "orders"?`,
+		"[[bindings]]\nqueue='q'\nexchange='e'":                                 "f:3: bindings[1].exchange: ",
+		"[[subscriptions]]\nname='s'\ntopic='t'":                                "f:3: subscriptions[1].topic: ",
+		"exchanges.e.alternate='f'":                                             "f:1: exchanges.e.alternate: ",
+		"queues.q.storage='durable'":                                            "f:1: queues.q.storage: durable needs a directory",
+		"[server]\nplain_users_file='skein-absent'":                             "f:2: server.plain_users_file: open ",
+		"[server]\ntls_ca='ca.pem'":                                             "f:2: server.tls_ca: needs a tls://",
+	} {
+		f, err := read(text)
+		require.NoError(t, err, text)
+		_, err = f.Open(Options{})
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestAFileOverTheLimitIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "big")
+	require.NoError(t, os.WriteFile(path, []byte(strings.Repeat("\n", maxFile+1)), 0o600))
+	_, err := Load(path)
+	assert.ErrorContains(t, err, "1 MiB")
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add(example(f))
+	f.Add("[[bindings]]\nqueue='q'\n[[bindings.match]]\nvalue=[[1],{a.b=2}]\n[queues]\n''={}")
+	f.Fuzz(func(t *testing.T, text string) {
+		file, err := read(text)
+		if err != nil {
+			var mistake *Error
+			require.ErrorAs(t, err, &mistake)
+			assert.Positive(t, mistake.Line)
+			assert.LessOrEqual(t, mistake.Line, 1+strings.Count(text, "\n"))
+			return
+		}
+		resources := file.Resources()
+		require.NoError(t, resources.Check())
+		assert.NotContains(t, file.Summary(), "\x1b")
+		if err := file.Check(Options{}); err != nil {
+			assert.ErrorAs(t, err, new(*Error))
+		}
+	})
+}

@@ -1,0 +1,171 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+type nodeSection struct {
+	place
+	Dir            filePath       `toml:"dir"`
+	Bind           []bindEndpoint `toml:"bind,empty"`
+	Peers          []dialEndpoint `toml:"peers,empty"`
+	Insecure       bool           `toml:"insecure"`
+	OutboxMessages count          `toml:"outbox_messages"`
+	OutboxBytes    size           `toml:"outbox_bytes"`
+}
+
+func (n *nodeSection) check() error {
+	return errors.Join(distinct(n.key("bind"), n.Bind), distinct(n.key("peers"), n.Peers))
+}
+
+// distinct refuses a repeated endpoint, unless a wildcard makes it a new one.
+func distinct[T ~string](at place, endpoints []T) error {
+	seen := map[T]bool{}
+	for i, e := range endpoints {
+		if seen[e] && !strings.HasSuffix(string(e), "*") && !strings.HasSuffix(string(e), ":0") {
+			return at.item(i).errorf("%s is listed twice", e)
+		}
+		seen[e] = true
+	}
+	return nil
+}
+
+// Options are what a program, or the command's flags, add to a file.
+type Options struct {
+	// Node is the base of the node's configuration, for a Logger, an Intercept
+	// and so on. Its Dir and outbox limits override the file's. Its endpoints
+	// and resources are added, and where both declare a name, the file's
+	// settings hold unless Node gives any. Security, TLS and Authorize come from
+	// one of the two: to have both is an error.
+	Node jms.Config
+	// Bind is more endpoints for the node to listen on.
+	Bind []string
+	// Metrics overrides the HOST:PORT of [metrics], or switches that on.
+	Metrics string
+}
+
+// A Plan is the outline of the node that a file and some Options describe.
+type Plan struct {
+	Dir         string
+	Bind, Peers []string
+	// Gossips is whether the node may also link to peers that it discovers.
+	Gossips bool
+}
+
+// Plan returns the outline of what [File.Open] would start.
+func (f *File) Plan(o Options) Plan {
+	n := &f.doc.Node
+	p := Plan{Dir: cmp.Or(o.Node.Dir, string(n.Dir)), Bind: texts(n.Bind), Peers: texts(n.Peers), Gossips: f.doc.Discovery != nil}
+	if o.Node.Bind != "" {
+		p.Bind = addEndpoints[bindEndpoint](p.Bind, []string{o.Node.Bind})
+	}
+	p.Bind, p.Peers = addEndpoints[bindEndpoint](p.Bind, o.Bind), addEndpoints[dialEndpoint](p.Peers, o.Node.Peers)
+	return p
+}
+
+// addEndpoints appends those of more that list lacks, however they are spelled.
+// A malformed one is kept for the node to refuse.
+func addEndpoints[T ~string, P interface {
+	*T
+	UnmarshalText([]byte) error
+}](list, more []string) []string {
+	known := list
+	for _, text := range more {
+		var e T
+		if P(&e).UnmarshalText([]byte(text)) != nil || !slices.Contains(known, string(e)) {
+			list = append(list, text)
+		}
+	}
+	return list
+}
+
+// Check returns the mistakes that only show when f is to be opened, such as a
+// binding to a queue that neither f nor o declares. It reads no key file, and
+// starts nothing. [File.Open] calls it first.
+func (f *File) Check(o Options) error {
+	d, plan := &f.doc, f.Plan(o)
+	errs := d.checkReferences(f.merged(o.Node.Resources), plan.Dir != "")
+	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.settings().CheckEndpoints(plan.Bind))
+	if !plan.Gossips {
+		errs = append(errs, d.Client.settings().CheckEndpoints(plan.Peers))
+	}
+	if len(d.Access) > 0 && o.Node.Authorize != nil {
+		errs = append(errs, d.key("access").errorf("a flag or the program also decides what peers may do: keep one of the two"))
+	}
+	if o.Metrics != "" {
+		if err := new(bindAddress).UnmarshalText([]byte(o.Metrics)); err != nil {
+			errs = append(errs, fmt.Errorf("metrics: %w", err))
+		}
+	}
+	return report(errs...)
+}
+
+func (f *File) merged(base jms.Resources) jms.Resources {
+	r := f.Resources()
+	overlay(r.Queues, base.Queues)
+	overlay(r.Topics, base.Topics)
+	overlay(r.Exchanges, base.Exchanges)
+	r.Subscriptions, r.Bindings = append(r.Subscriptions, base.Subscriptions...), append(r.Bindings, base.Bindings...)
+	return r
+}
+
+func overlay[T comparable](file, base map[string]T) {
+	var unset T
+	for _, text := range slices.Sorted(maps.Keys(base)) {
+		n := name(text)
+		_ = n.UnmarshalText([]byte(text)) // the node refuses a bad one
+		if _, declared := file[string(n)]; !declared || base[text] != unset {
+			file[string(n)] = base[text]
+		}
+	}
+}
+
+// nodeConfig reads the node's keys. It leaves binding and dialling to the caller.
+func (f *File) nodeConfig(o Options) (jms.Config, error) {
+	d, cfg := &f.doc, o.Node
+	cfg.Dir, cfg.Bind, cfg.Peers = f.Plan(o).Dir, "", nil
+	cfg.Resources, cfg.Insecure = f.merged(cfg.Resources), cfg.Insecure || d.Node.Insecure
+	cfg.OutboxMessages = cmp.Or(cfg.OutboxMessages, int64(d.Node.OutboxMessages))
+	cfg.OutboxBytes = cmp.Or(cfg.OutboxBytes, int64(d.Node.OutboxBytes))
+	if len(d.Access) > 0 {
+		cfg.Authorize = authorizer(d.Access)
+	}
+	err := report(d.Server.settings().Apply(&cfg.Server), d.Client.settings().Apply(&cfg.Client))
+	return cfg, err
+}
+
+func startLinks(s *Service, f *File, o *Options) error {
+	n, plan := &f.doc.Node, f.Plan(*o)
+	for i, endpoint := range plan.Bind {
+		if _, err := s.node.Bind(endpoint); err != nil {
+			return blameItem(n.key("bind"), i, len(n.Bind), err)
+		}
+	}
+	for i, endpoint := range plan.Peers {
+		if err := s.node.Connect(endpoint); err != nil {
+			return blameItem(n.key("peers"), i, len(n.Peers), err)
+		}
+	}
+	if warning := f.doc.Server.settings().Warning(); warning != "" {
+		s.log.Warn(warning)
+	}
+	if (len(plan.Peers) > 0 || plan.Gossips) && shunsHomes(f.doc.Access) {
+		s.log.Warn("no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host")
+	}
+	return nil
+}
+
+// blameItem gives err its place, if item i is among those that the file listed.
+func blameItem(list place, i, listed int, err error) error {
+	if i >= listed {
+		return err
+	}
+	return list.item(i).wrap(err)
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// checkReferences finds what d needs of its node and all lacks.
+func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error) {
+	stored := func(at place, s storage) {
+		if jms.Storage(s) == jms.Durable && !hasDir {
+			errs = append(errs, at.key("storage").errorf("durable needs a directory: give dir in [node]"))
+		}
+	}
+	topics := slices.Sorted(maps.Keys(all.Topics))
+	topic := func(at place, pattern name) {
+		overlaps := func(declared string) bool { return jms.Topic(declared).Overlaps(jms.Topic(string(pattern))) }
+		if _, exact := all.Topics[string(pattern)]; pattern != "" && !exact && !slices.ContainsFunc(topics, overlaps) {
+			errs = need(errs, at.key("topic"), all.Topics, pattern)
+		}
+	}
+	for _, q := range d.Queues {
+		stored(q.place, q.Storage)
+	}
+	for _, t := range d.Topics {
+		stored(t.place, t.Storage)
+	}
+	for _, e := range d.Exchanges {
+		stored(e.place, e.Storage)
+		errs = need(errs, e.key("alternate"), all.Exchanges, e.Alternate)
+	}
+	for _, s := range d.Subscriptions {
+		if topic(s.place, s.Topic); !hasDir {
+			errs = append(errs, s.errorf("a durable subscription needs a directory: give dir in [node]"))
+		}
+	}
+	for _, b := range d.Bindings {
+		errs = need(errs, b.key("queue"), all.Queues, b.Queue)
+		errs = need(errs, b.key("exchange"), all.Exchanges, b.Exchange)
+		topic(b.place, b.Topic)
+	}
+	return errs
+}
+
+// need adds a mistake if n is given and not declared.
+func need[T any](errs []error, at place, declared map[string]T, n name) []error {
+	if _, ok := declared[string(n)]; ok || n == "" {
+		return errs
+	}
+	advice := ""
+	if len(errs) < maxMistakes { // each suggestion reads every name
+		advice = suggest(string(n), slices.Sorted(maps.Keys(declared)))
+	}
+	return append(errs, at.errorf("%q is not declared%s", n, advice))
+}

@@ -1,0 +1,79 @@
+package config
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/skeinmq/skein/internal/credentials"
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+// A securitySection is one side of a node, or a socket's.
+type securitySection struct {
+	place
+	CurveSecretFile   filePath   `toml:"curve_secret_file"`
+	CurveServer       publicKey  `toml:"curve_server"`
+	CurveAllow        []filePath `toml:"curve_allow"`
+	PlainUsersFile    filePath   `toml:"plain_users_file"`
+	PlainUser         string     `toml:"plain_user"`
+	PlainPasswordFile filePath   `toml:"plain_password_file"`
+	TLSCert           filePath   `toml:"tls_cert"`
+	TLSKey            filePath   `toml:"tls_key"`
+	TLSCA             filePath   `toml:"tls_ca"`
+	Origins           []string   `toml:"origins,empty"`
+}
+
+type publicKey string
+
+func (k *publicKey) UnmarshalText(text []byte) error {
+	*k = publicKey(text)
+	_, err := security.ParsePublicKey(string(text))
+	return err
+}
+
+func (s *securitySection) settings() *credentials.Settings {
+	out := &credentials.Settings{
+		CurveSecretFile: string(s.CurveSecretFile), CurveAllow: texts(s.CurveAllow),
+		PlainUsersFile: string(s.PlainUsersFile), PlainUser: s.PlainUser, PlainPasswordFile: string(s.PlainPasswordFile),
+		TLSCert: string(s.TLSCert), TLSKey: string(s.TLSKey), TLSCA: string(s.TLSCA), Origins: s.Origins,
+		Spell: strings.Clone,
+		Blame: func(key string, err error) error { return s.key(key).wrap(err) },
+	}
+	if key, err := security.ParsePublicKey(string(s.CurveServer)); err == nil {
+		out.CurveServer = &key
+	}
+	return out
+}
+
+func (s *securitySection) check() error { return s.settings().Check() }
+
+func (d *document) checkSides() error {
+	var errs []error
+	for _, key := range []string{"curve_server", "plain_user"} {
+		if d.Server.has(key) {
+			errs = append(errs, d.Server.key(key).errorf("is for dialling: move it to [client]"))
+		}
+	}
+	for _, key := range []string{"curve_allow", "plain_users_file", "origins"} {
+		if d.Client.has(key) {
+			errs = append(errs, d.Client.key(key).errorf("is for listening: move it to [server]"))
+		}
+	}
+	if c := &d.Client; c.CurveSecretFile != "" && c.CurveServer == "" {
+		errs = append(errs, c.key("curve_secret_file").errorf("needs curve_server, the public key of the nodes to dial"))
+	}
+	return errors.Join(errs...)
+}
+
+// clash refuses to choose between the file's security and a program's, since
+// the one left out may be the stricter.
+func (s *securitySection) clash(base *socket.Config) error {
+	switch own := s.settings(); {
+	case own.HasMechanism() && (base.Security != nil || base.Authorize != nil):
+		return s.errorf("a flag or the program also says who is admitted: keep one of the two")
+	case own.HasTLS() && base.TLS != nil:
+		return s.errorf("a flag or the program also sets up TLS: keep one of the two")
+	}
+	return nil
+}

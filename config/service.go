@@ -1,0 +1,114 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+
+	"github.com/skeinmq/skein/discovery"
+	"github.com/skeinmq/skein/jms"
+)
+
+// starters run in order once the node is open, and what they start is closed in
+// the opposite order. Each does nothing if its section is absent. Discovery is
+// last, so that a node is advertised only while all of it works.
+var starters = []func(*Service, *File, *Options) error{startLinks, startMetrics, startDiscovery}
+
+// A Service is a node, and all else that a file has switched on. If any part
+// stops by itself, the rest are closed.
+type Service struct {
+	node      *jms.Node
+	group     *discovery.Group
+	log       *slog.Logger
+	addresses map[string]string
+
+	ctx      context.Context // ends when the service starts to stop
+	stop     context.CancelCauseFunc
+	closers  []func() error
+	running  sync.WaitGroup
+	closed   chan struct{}
+	closeErr error
+}
+
+// Open reads the node's keys, opens it with its resources, and starts the rest.
+// It returns once all are listening, and links in the background. After an error
+// nothing is left running.
+func (f *File) Open(o Options) (*Service, error) {
+	if err := f.Check(o); err != nil {
+		return nil, err
+	}
+	cfg, err := f.nodeConfig(o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), addresses: map[string]string{}, closed: make(chan struct{})}
+	if s.node, err = jms.Open(cfg); err != nil {
+		return nil, err
+	}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.onClose(s.node.Close)
+	s.running.Go(func() {
+		<-s.node.Done()
+		s.stop(s.node.Err())
+	})
+	for _, start := range starters {
+		if err := start(s, f, &o); err != nil {
+			s.stop(err)
+			s.shutdown()
+			return nil, err
+		}
+	}
+	context.AfterFunc(s.ctx, s.shutdown)
+	return s, nil
+}
+
+// Node returns the node, which the Service closes.
+func (s *Service) Node() *jms.Node { return s.node }
+
+// Group returns the discovery group, or nil if the file has no [discovery].
+func (s *Service) Group() *discovery.Group { return s.group }
+
+// Addresses returns where each part listens, by its section's name, such as
+// "metrics". The node's own are its Endpoints.
+func (s *Service) Addresses() map[string]string { return maps.Clone(s.addresses) }
+
+// Done returns a channel that is closed when the service starts to stop: on
+// Close, or because a part has stopped by itself.
+func (s *Service) Done() <-chan struct{} { return s.ctx.Done() }
+
+// Err returns why the service has stopped, which after Close is
+// [net.ErrClosed], or nil.
+func (s *Service) Err() error { return context.Cause(s.ctx) }
+
+// Close stops every part, the node last, and waits for them. It may be called
+// again.
+func (s *Service) Close() error {
+	s.stop(net.ErrClosed)
+	<-s.closed
+	return s.closeErr
+}
+
+// onClose is for a starter to say how its part ends.
+func (s *Service) onClose(closer func() error) { s.closers = append(s.closers, closer) }
+
+// run is for a starter whose part has a loop, which its closer must end. If the
+// loop returns any sooner, the service stops with that as its cause.
+func (s *Service) run(part string, loop func() error) {
+	s.running.Go(func() {
+		s.stop(fmt.Errorf("%s has stopped: %w", part, cmp.Or(loop(), net.ErrClosed)))
+	})
+}
+
+func (s *Service) shutdown() {
+	defer close(s.closed)
+	for _, closer := range slices.Backward(s.closers) {
+		s.closeErr = errors.Join(s.closeErr, closer())
+	}
+	s.running.Wait()
+}

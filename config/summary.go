@@ -1,0 +1,68 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Summary returns what f declares, as it was understood: a line for each
+// section, in a fixed order. It holds no secret, and its text is quoted for a
+// terminal. It is for people, and its form may change.
+func (f *File) Summary() string {
+	var out strings.Builder
+	summarize(&out, place{}, reflect.ValueOf(f.doc))
+	return out.String()
+}
+
+// summarize writes a line for each section in v, and returns v as text if it is
+// a plain value.
+func summarize(out *strings.Builder, at place, v reflect.Value) string {
+	if v.IsZero() {
+		return ""
+	}
+	switch v.Kind() {
+	case reflect.Pointer:
+		return summarize(out, at, v.Elem())
+	case reflect.Struct:
+		var below strings.Builder
+		line := at.path + ":"
+		for field, value := range v.Fields() {
+			if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
+				if text := summarize(&below, at.key(key), value); text != "" {
+					line += " " + key + "=" + text
+				}
+			}
+		}
+		if at.path != "" {
+			fmt.Fprintln(out, strings.TrimSuffix(line, ":"))
+		}
+		out.WriteString(below.String())
+		return ""
+	case reflect.Map:
+		keys := v.MapKeys()
+		slices.SortFunc(keys, func(a, b reflect.Value) int { return cmp.Compare(a.String(), b.String()) })
+		for _, key := range keys {
+			at := at.key(key.String())
+			if text := summarize(out, at, v.MapIndex(key)); text != "" {
+				fmt.Fprintf(out, "%s: %s\n", at.path, text)
+			}
+		}
+		return ""
+	case reflect.Slice:
+		var items []string
+		for i := range v.Len() {
+			if text := summarize(out, at.item(i), v.Index(i)); text != "" {
+				items = append(items, text)
+			}
+		}
+		return strings.Join(items, ",")
+	case reflect.String:
+		return fmt.Sprintf("%q", v)
+	case reflect.Interface:
+		return fmt.Sprintf("%#v", v)
+	}
+	return fmt.Sprint(v)
+}

@@ -1,0 +1,181 @@
+// Package credentials turns security settings, as the command's flags and a
+// configuration file give them, into a socket's configuration. It owns the
+// rules on which go together, and the formats of the files that they name.
+//
+// Of Skein it imports only socket.
+package credentials
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+// Settings are one side's. Secrets are only ever named by their files.
+type Settings struct {
+	CurveSecretFile string
+	CurveServer     *security.PublicKey
+	CurveAllow      []string
+
+	PlainUsersFile, PlainUser, PlainPasswordFile string
+
+	TLSCert, TLSKey, TLSCA string
+	Origins                []string
+
+	// Spell turns a key, such as "tls_ca", into what the user would type.
+	Spell func(key string) string
+	// Blame adds to err where the user gave a setting, which is as spelled.
+	Blame func(setting string, err error) error
+}
+
+func (s *Settings) blame(key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return s.Blame(s.Spell(key), err)
+}
+
+func (s *Settings) needs(key, other string) error {
+	return s.blame(key, fmt.Errorf("needs %s", s.Spell(other)))
+}
+
+// Check refuses settings that would be ignored, and so leave a socket more open
+// than its user believes. It reads no file.
+func (s *Settings) Check() error {
+	curve := s.CurveSecretFile != "" || s.CurveServer != nil
+	switch {
+	case len(s.CurveAllow) > 0 && (s.CurveSecretFile == "" || s.CurveServer != nil):
+		return s.blame("curve_allow", fmt.Errorf("is for a server: give %s, and no %s", s.Spell("curve_secret_file"), s.Spell("curve_server")))
+	case s.PlainUser != "" && s.PlainPasswordFile == "":
+		return s.needs("plain_user", "plain_password_file")
+	case s.PlainUser == "" && s.PlainPasswordFile != "":
+		return s.needs("plain_password_file", "plain_user")
+	case s.PlainUser != "" && s.PlainUsersFile != "":
+		return s.blame("plain_user", fmt.Errorf("is for a client, and %s for a server: give one, not both", s.Spell("plain_users_file")))
+	case curve && s.PlainUser != "":
+		return s.blame("plain_user", errTwoMechanisms)
+	case curve && s.PlainUsersFile != "":
+		return s.blame("plain_users_file", errTwoMechanisms)
+	case s.TLSCert != "" && s.TLSKey == "":
+		return s.needs("tls_cert", "tls_key")
+	case s.TLSCert == "" && s.TLSKey != "":
+		return s.needs("tls_key", "tls_cert")
+	}
+	return nil
+}
+
+var errTwoMechanisms = errors.New("choose CURVE or PLAIN, not both")
+
+func isTLS(endpoint string) bool {
+	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(endpoint)), "://")
+	return scheme == "tls" || scheme == "wss"
+}
+
+// CheckEndpoints refuses TLS settings that none of endpoints would use.
+func (s *Settings) CheckEndpoints(endpoints []string) error {
+	if !s.HasTLS() || slices.ContainsFunc(endpoints, isTLS) {
+		return nil
+	}
+	key := "tls_cert"
+	if s.TLSCert == "" {
+		key = "tls_ca"
+	}
+	return s.blame(key, errors.New("needs a tls:// or wss:// endpoint"))
+}
+
+// HasMechanism reports whether s chooses CURVE or PLAIN.
+func (s *Settings) HasMechanism() bool {
+	return s.CurveServer != nil || s.CurveSecretFile+s.PlainUsersFile+s.PlainUser != ""
+}
+
+// HasTLS reports whether s has a certificate or authorities.
+func (s *Settings) HasTLS() bool { return s.TLSCert != "" || s.TLSCA != "" }
+
+// Warning returns what a user should know of settings that are valid, or "".
+func (s *Settings) Warning() string {
+	if s.CurveSecretFile != "" && s.CurveServer == nil && len(s.CurveAllow) == 0 {
+		return "admitting any CURVE client key: list keys with " + s.Spell("curve_allow")
+	}
+	return ""
+}
+
+// Apply reads the files of settings that have passed Check into cfg. It leaves
+// alone the fields that s says nothing of.
+func (s *Settings) Apply(cfg *socket.Config) (err error) {
+	cfg.Origins = slices.Concat(cfg.Origins, s.Origins)
+	if s.HasTLS() {
+		if cfg.TLS, err = s.tlsConfig(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case s.CurveSecretFile != "" || s.CurveServer != nil:
+		return s.applyCurve(cfg)
+	case s.PlainUsersFile != "":
+		passwords, err := readPasswords(s.PlainUsersFile)
+		cfg.Security, cfg.Authorize = security.PlainServer{}, security.AllowPasswords(passwords)
+		return s.blame("plain_users_file", err)
+	case s.PlainUser != "":
+		password, err := readPassword(s.PlainPasswordFile)
+		cfg.Security = security.PlainClient{User: s.PlainUser, Password: password}
+		return s.blame("plain_password_file", err)
+	}
+	return nil
+}
+
+func (s *Settings) applyCurve(cfg *socket.Config) (err error) {
+	secret := security.GenerateKey()
+	if s.CurveSecretFile != "" {
+		if secret, err = security.ReadSecretKey(s.CurveSecretFile); err != nil {
+			return s.blame("curve_secret_file", err)
+		}
+	}
+	if s.CurveServer != nil {
+		cfg.Security = security.CurveClient{Server: *s.CurveServer, Secret: secret}
+		return nil
+	}
+	cfg.Security = security.CurveServer{Secret: secret}
+	if len(s.CurveAllow) == 0 {
+		cfg.Authorize = security.AllowAnyKey()
+		return nil
+	}
+	var allowed []security.PublicKey
+	for _, path := range s.CurveAllow {
+		keys, err := security.ReadPublicKeys(path)
+		if err != nil {
+			return s.blame("curve_allow", err)
+		}
+		allowed = append(allowed, keys...)
+	}
+	cfg.Authorize = security.AllowKeys(allowed...)
+	return nil
+}
+
+func (s *Settings) tlsConfig() (*tls.Config, error) {
+	cfg := &tls.Config{}
+	if s.TLSCert != "" {
+		cert, err := tls.LoadX509KeyPair(s.TLSCert, s.TLSKey)
+		if err != nil {
+			return nil, s.blame("tls_cert", fmt.Errorf("with %s: %w", s.Spell("tls_key"), err))
+		}
+		cfg.Certificates = []tls.Certificate{cert}
+	}
+	if s.TLSCA != "" {
+		pem, err := readText(s.TLSCA)
+		if err != nil {
+			return nil, s.blame("tls_ca", err)
+		}
+		pool := x509.NewCertPool()
+		if !pool.AppendCertsFromPEM([]byte(pem)) {
+			return nil, s.blame("tls_ca", fmt.Errorf("%s holds no PEM certificate", s.TLSCA))
+		}
+		cfg.RootCAs, cfg.ClientCAs, cfg.ClientAuth = pool, pool, tls.RequireAndVerifyClientCert
+	}
+	return cfg, nil
+}
