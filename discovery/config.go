@@ -54,6 +54,9 @@ type Config struct {
 	Pace time.Duration
 	// Logger, if set, is told of members, links and refusals.
 	Logger *slog.Logger
+
+	// tap lets a test stand between the member and the network.
+	tap func(*transport) memberlist.Transport
 }
 
 // cleaned returns c with its defaults filled in and its text in one form.

@@ -92,6 +92,9 @@ func (g *Group) start() error {
 
 	d := delegate{g}
 	conf.Transport, conf.Delegate, conf.Events, conf.Alive, conf.Conflict = g.wire, d, d, d, d
+	if g.cfg.tap != nil {
+		conf.Transport = g.cfg.tap(g.wire)
+	}
 	if g.list, err = memberlist.Create(conf); err != nil {
 		return err
 	}
