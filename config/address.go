@@ -35,7 +35,7 @@ func (a *bindAddress) UnmarshalText(text []byte) error {
 	host, port = strings.TrimSpace(host), strings.TrimSpace(port)
 	number, bad := strconv.ParseUint(port, 10, 16)
 	if err != nil || bad != nil && port != "*" || strings.ContainsAny(host, "/;, ") {
-		return fmt.Errorf("%.80q is not an address: write HOST:PORT, such as 127.0.0.1:9400", text)
+		return fmt.Errorf("%.80q is not an address: write HOST:PORT, such as 127.0.0.1:7000", text)
 	}
 	*a = bindAddress(net.JoinHostPort(cmp.Or(strings.ToLower(host), "*"), strconv.FormatUint(number, 10)))
 	return nil

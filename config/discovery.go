@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"time"
 
 	"github.com/skeinmq/skein/discovery"
@@ -18,6 +19,18 @@ type discoverySection struct {
 	Endpoints []dialEndpoint `toml:"endpoints,empty"`
 	Status    string         `toml:"status,empty"`
 	Pace      duration       `toml:"pace"`
+}
+
+func (d *discoverySection) check() error {
+	var errs []error
+	for key, alone := range map[string]discovery.Config{
+		"name": {Name: d.Name}, "status": {Status: d.Status}, "pace": {Pace: time.Duration(d.Pace)}, "endpoints": {Endpoints: texts(d.Endpoints)},
+	} {
+		if err := alone.Check(); err != nil {
+			errs = append(errs, d.key(key).wrap(err))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func startDiscovery(s *Service, f *File, _ *Options) (err error) {

@@ -96,6 +96,12 @@ func (f *File) Check(o Options) error {
 	if !plan.Gossips {
 		errs = append(errs, d.Client.settings().CheckEndpoints(plan.Peers))
 	}
+	for _, endpoint := range plan.Bind {
+		errs = append(errs, new(bindEndpoint).UnmarshalText([]byte(endpoint)))
+	}
+	for _, endpoint := range plan.Peers {
+		errs = append(errs, new(dialEndpoint).UnmarshalText([]byte(endpoint)))
+	}
 	if len(d.Access) > 0 && o.Node.Authorize != nil {
 		errs = append(errs, d.key("access").errorf("a flag or the program also decides what peers may do: keep one of the two"))
 	}

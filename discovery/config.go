@@ -37,7 +37,8 @@ type Config struct {
 	// Keys encrypt the gossip, and keep out those who have none of them. The
 	// first encrypts and all decrypt. Each has 16, 24 or 32 bytes.
 	Keys [][]byte
-	// Insecure lets the member listen beyond this machine with no Keys.
+	// Insecure lets a member with no Keys listen beyond this machine, or choose
+	// the links of a Node that authenticates its peers.
 	Insecure bool
 
 	// Node, if set, has its homes and endpoints advertised, and is linked to the
@@ -59,6 +60,13 @@ type Config struct {
 	tap func(*transport) memberlist.Transport
 }
 
+// Check returns what Join would find wrong with c's values, short of trying
+// its addresses and keys.
+func (c Config) Check() error {
+	_, err := c.cleaned()
+	return err
+}
+
 // cleaned returns c with its defaults filled in and its text in one form.
 func (c Config) cleaned() (_ Config, err error) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
@@ -69,8 +77,11 @@ func (c Config) cleaned() (_ Config, err error) {
 	name := rand.Text()
 	if c.Node != nil {
 		name = c.Node.ID()
-	} else if len(c.Endpoints) > 0 {
-		return c, errors.New("there are endpoints to advertise, but no node")
+	}
+	for _, endpoint := range c.Endpoints {
+		if _, err := parseEndpoint(endpoint); err != nil {
+			return c, fmt.Errorf("advertise %q: %w", endpoint, err)
+		}
 	}
 	if c.Name, err = cleanName("name", cmp.Or(strings.TrimSpace(c.Name), name)); err != nil {
 		return c, err

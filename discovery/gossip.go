@@ -106,7 +106,7 @@ type gossipLog struct{ *Group }
 func (l gossipLog) Write(line []byte) (int, error) {
 	tag, text, _ := strings.Cut(strings.TrimSpace(string(line)), " ")
 	level := slog.LevelWarn
-	if tag == "[DEBUG]" || tag == "[INFO]" {
+	if tag == "[DEBUG]" || tag == "[INFO]" || strings.Contains(text, "Refuting") { // as after every restart
 		level = slog.LevelDebug
 	}
 	// Its timers outlive Close, and it complains of the streams that Close ends.

@@ -3,6 +3,7 @@ package discovery
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log"
 	"math/rand/v2"
 	"net"
@@ -52,6 +53,9 @@ func Join(cfg Config) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.Node == nil && len(cfg.Endpoints) > 0 {
+		return nil, errors.New("there are endpoints to advertise, but no node")
+	}
 	g := &Group{cfg: cfg, due: make(chan struct{}, 1), lost: map[netip.AddrPort]time.Time{}, changed: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	if err := g.start(); err != nil {
@@ -64,7 +68,7 @@ func Join(cfg Config) (*Group, error) {
 	return g, nil
 }
 
-func (g *Group) start() error {
+func (g *Group) start() (err error) {
 	conf, err := g.cfg.memberlist(g.ctx)
 	if err != nil {
 		return err
@@ -85,7 +89,14 @@ func (g *Group) start() error {
 	}
 	var links *linker
 	if g.cfg.Node != nil {
-		if links, err = newLinker(g); err != nil {
+		if links, err = newLinker(g); links != nil {
+			defer func() {
+				if err != nil {
+					_ = links.links.Close() // err says more
+				}
+			}()
+		}
+		if err != nil {
 			return err
 		}
 	}

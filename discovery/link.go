@@ -1,25 +1,33 @@
 package discovery
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/skeinmq/skein/jms"
 )
 
-// idlePaces is how long a working link is kept after the last need for it.
-const idlePaces = 60
+const (
+	// sendPaces is how long a send counts as a need.
+	sendPaces = 30
+	// idlePaces is how long a working link is kept after the last need for it.
+	idlePaces = 30
+)
 
 // A linker advertises a node, and chooses its links. One goroutine runs it.
 type linker struct {
 	*Group
-	node *jms.Node
+	node  *jms.Node
+	links *jms.Linker
 	// endpoints is Config.Endpoints as advertised.
 	endpoints []string
 	// dials are by endpoint. Any other that the node dials is the user's.
 	dials map[string]*dial
 	// refused holds the members' endpoints that the node would not dial.
-	refused  map[string]bool
+	refused map[string]bool
+	// troubles are those that were logged, and still stood at the last pass.
+	troubles map[string]bool
 	tooLarge bool
 }
 
@@ -37,14 +45,22 @@ func newLinker(g *Group) (*linker, error) {
 		}
 		l.endpoints = append(l.endpoints, endpoint)
 	}
-	interest, _ := l.node.Interest()
+	var err error
+	if l.links, err = l.node.NewLinker(); err != nil {
+		return nil, err
+	}
+	if l.links.Authenticates() && len(g.cfg.Keys) == 0 && !g.cfg.Insecure {
+		return l, errors.New("the node authenticates its peers, but would dial and trust anyone who joins the gossip: set gossip keys, or choose insecure")
+	}
+	interest, _ := l.links.Interest(0)
 	return l, l.advertise(interest.Homes, nil)
 }
 
 func (l *linker) run() {
+	defer l.links.Close()
 	// The pause gathers a burst of changes into one pass.
 	for open := true; open; open = l.pause(10 * time.Millisecond) {
-		interest, grown := l.node.Interest()
+		interest, grown := l.links.Interest(sendPaces * l.cfg.Pace)
 		peers, changed := l.view()
 		err := l.advertise(interest.Homes, l.link(interest, peers))
 		if err != nil && !l.tooLarge && l.ctx.Err() == nil {
@@ -88,9 +104,17 @@ func (l *linker) link(interest jms.Interest, peers []peer) (calls []string) {
 	}
 
 	online, wanted, offered := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	refused := map[string]bool{}
+	refused, troubles := map[string]bool{}, map[string]bool{}
+	complain := func(trouble, member string) {
+		if troubles[trouble+member] = true; !l.troubles[trouble+member] {
+			l.cfg.Logger.Error(trouble, "member", member)
+		}
+	}
 	for _, p := range peers {
 		r := p.record
+		if r.Node == l.node.ID() && p.name != l.cfg.Name {
+			complain("another member has this node's id: if its directory is a copy, stop one of them", p.name)
+		}
 		if r.Node == "" || r.Node == l.node.ID() {
 			continue
 		}
@@ -102,6 +126,9 @@ func (l *linker) link(interest jms.Interest, peers []peer) (calls []string) {
 		wanted[r.Node] = true
 		if !linked[r.Node] {
 			l.reach(r, dialled)
+			if len(r.Endpoints)+len(l.node.Endpoints()) == 0 {
+				complain("cannot link to a node: it has no endpoint that can be dialled from here, and this node does not listen", p.name)
+			}
 		}
 		dials := false
 		for _, e := range r.Endpoints {
@@ -115,7 +142,8 @@ func (l *linker) link(interest jms.Interest, peers []peer) (calls []string) {
 			calls = append(calls, r.Node)
 		}
 	}
-	l.refused = refused
+	l.refused, l.troubles = refused, troubles
+	l.links.SetOnline(online)
 
 	for endpoint, d := range l.dials {
 		switch {
@@ -149,7 +177,7 @@ func (l *linker) reach(r *record, dialled map[string]jms.PeerStats) {
 		l.hangUp(free[i])
 	}
 	endpoint := free[(i+1)%len(free)]
-	if err := l.node.Connect(endpoint); err != nil {
+	if err := l.links.Connect(endpoint); err != nil {
 		l.cfg.Logger.Warn("cannot dial a node", "node", r.Node, "cause", err)
 		l.refused[endpoint] = true
 		return
@@ -159,5 +187,5 @@ func (l *linker) reach(r *record, dialled map[string]jms.PeerStats) {
 
 func (l *linker) hangUp(endpoint string) {
 	delete(l.dials, endpoint)
-	_ = l.node.Disconnect(endpoint) // it fails only if the user has done so already
+	_ = l.links.Disconnect(endpoint) // it is connected
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 func within(t *testing.T) context.Context {
@@ -62,6 +64,45 @@ func TestAnIdleLinkIsClosedAndAStaticPeerIsKept(t *testing.T) {
 	require.NoError(t, c.WaitHomes(within(t), 2))
 	require.NoError(t, c.Close())
 	eventually(t, "only the static peer is left", func() bool { return slices.Equal(links(user), []string{static.ID()}) })
+}
+
+func TestALinkThatWasOnlySentOnIsClosedUnlessItHasBecomeStatic(t *testing.T) {
+	const quick = 20 * time.Millisecond
+	sent, posted, adopted, user := open(t, "sent"), open(t, "posted"), open(t, "adopted"), open(t)
+	seed := join(t, Config{Node: user, Pace: quick})
+	for _, home := range []*jms.Node{sent, posted, adopted} {
+		join(t, Config{Node: home, Pace: quick}, seed)
+	}
+	require.NoError(t, user.Send(within(t), jms.Queue("adopted"), codec.Text("tea")))
+	require.NoError(t, user.Connect(adopted.Endpoints()[0]))
+	require.NoError(t, user.Send(within(t), jms.Queue("sent"), codec.Text("tea")))
+	require.NoError(t, user.Post(within(t), jms.Queue("posted"), codec.Text("tea")))
+	require.NoError(t, user.Flush(within(t)))
+	eventually(t, "only the static peer is left", func() bool { return slices.Equal(links(user), []string{adopted.ID()}) })
+}
+
+func TestAReplyOrAnAdminsCallWaitsForItsLink(t *testing.T) {
+	requester, other, worker := open(t), open(t, "q"), open(t)
+	seed := join(t, Config{Name: "a", Node: requester, Pace: time.Second})
+	join(t, Config{Name: "b", Node: other, Pace: time.Second}, seed)
+	agree(t, "a b c", join(t, Config{Name: "c", Node: worker, Pace: time.Second}, seed))
+	_, err := worker.Admin(other.ID()).Stats(within(t))
+	require.ErrorIs(t, err, jms.ErrDenied, "it was asked")
+
+	replies, err := requester.TemporaryQueue()
+	require.NoError(t, err)
+	assert.NoError(t, worker.Send(within(t), replies, codec.Text("done")))
+}
+
+func TestANodeThatAuthenticatesNeedsGossipKeys(t *testing.T) {
+	n, err := jms.Open(jms.Config{Server: socket.Config{Security: security.PlainServer{}}})
+	require.NoError(t, err)
+	defer n.Close()
+	_, err = Join(Config{Node: n, Bind: "127.0.0.1:*"})
+	require.ErrorContains(t, err, "set gossip keys")
+	join(t, Config{Node: n, Keys: [][]byte{make([]byte, 16)}})
+	_, err = Join(Config{Node: n, Bind: "127.0.0.1:*", Insecure: true})
+	assert.ErrorIs(t, err, jms.ErrInUse)
 }
 
 // BenchmarkThirtyNodes starts 30 nodes together, at the default pace and with one

@@ -34,7 +34,7 @@ func (g *Group) keepSeed(seed string) {
 		// memberlist's errors have no types, and may name a new port each time.
 		news := "cannot reach a seed, and will keep trying"
 		if strings.Contains(err.Error(), "crypt") {
-			news = "cannot join a seed: its gossip keys differ from this member's"
+			news = "cannot join a seed: its gossip keys differ from this member's, or that is not a gossip port"
 		}
 		if news != complaint {
 			g.cfg.Logger.Warn(news, "seed", seed, "cause", err)

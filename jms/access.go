@@ -98,7 +98,7 @@ func (n *Node) interceptor(hook func(Access, *codec.Message) error) func(*link.L
 func (c *conn) distrusted(destination string) bool {
 	err := c.node.guard(c.link, wire.MayHost, destination)
 	if err != nil {
-		c.node.log.Info("ignoring a home", "node", c.link.Node, "cause", err)
+		c.node.log.Warn("ignoring a home", "node", c.link.Node, "cause", err)
 	}
 	return err != nil
 }

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 	"testing/synctest"
@@ -133,7 +134,7 @@ func TestReleaseFreesWhatWaitsForAHomeThatIsGone(t *testing.T) {
 		require.NoError(t, gone.Close())
 		require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
 		assert.Error(t, n.Flush(within(t, time.Hour)))
-		interest, _ := n.Interest()
+		interest, _ := linkerOf(t, n).Interest(time.Minute)
 		assert.Equal(t, []string{gone.ID()}, interest.Nodes)
 
 		released, err := admin.Release(soon(t), gone.ID())
@@ -148,19 +149,43 @@ func TestReleaseFreesWhatWaitsForAHomeThatIsGone(t *testing.T) {
 func TestInterestShowsWhatANodeHasAndWants(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		n := start(t, Config{})
+		l := linkerOf(t, n)
 		for _, step := range []func(){
 			func() { require.NoError(t, n.DeclareTopic("news.#", QueueConfig{})) },
 			func() { consume(t, n, orders, ConsumerConfig{}) },
 			func() { post(t, n, invoices, codec.Text("a")) },
 			func() { _, _ = n.Request(soon(t), events, codec.Text("a")) },
 		} {
-			_, changed := n.Interest()
+			_, changed := l.Interest(time.Hour)
 			step()
 			<-changed
 		}
-		interest, _ := n.Interest()
+		interest, _ := l.Interest(time.Hour)
 		assert.Equal(t, Interest{Homes: []Destination{Topic("news.#")}, Uses: []Destination{events, invoices, orders}}, interest)
+
+		time.Sleep(2 * time.Hour)
+		interest, _ = l.Interest(time.Hour)
+		assert.Equal(t, []Destination{invoices, orders}, interest.Uses, "the outbox and the consumer still need theirs")
 	})
+}
+
+func TestACallThatWaitsForAHomeKeepsItsInterest(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		n := start(t, Config{Resources: topics("#")})
+		go func() { _, _ = n.Request(t.Context(), orders, codec.Text("a")) }()
+		synctest.Wait()
+		for i := range minRoutes + 1 {
+			send(t, n, Topic(fmt.Sprint(i)), "a")
+		}
+		interest, _ := linkerOf(t, n).Interest(0)
+		assert.Contains(t, interest.Uses, orders)
+	})
+}
+
+func linkerOf(t *testing.T, n *Node) *Linker {
+	l, err := n.NewLinker()
+	require.NoError(t, err)
+	return l
 }
 
 func TestRedriveIgnoresTheOriginThatASenderWrote(t *testing.T) {
@@ -213,7 +238,7 @@ func TestRedriveToTheOutboxIsOfInterest(t *testing.T) {
 		n := start(t, Config{})
 		require.NoError(t, n.Post(soon(t), orders, codec.Text("a"), TimeToLive(time.Second)))
 		time.Sleep(time.Hour)
-		_, changed := n.Interest()
+		_, changed := linkerOf(t, n).Interest(time.Minute)
 		_, _, err := n.Admin(n.ID()).Redrive(soon(t), deadLetters, "")
 		require.NoError(t, err)
 		<-changed

@@ -188,6 +188,9 @@ func linger(calls ...*call) {
 func (n *Node) call(ctx context.Context, node string, op wire.Op) (*wire.Op, error) {
 	var asked *call
 	err := n.locked(func() error {
+		if n.conns[node] == nil {
+			defer n.needNode(node)()
+		}
 		if err := n.await(ctx, &n.changed, func() bool { return n.conns[node] != nil }); err != nil {
 			return fmt.Errorf("no link to node %s: %w", node, err)
 		}

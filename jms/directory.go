@@ -87,7 +87,10 @@ func (n *Node) noHome(destination string) error {
 
 // awaitHomes waits until find returns some homes of a destination.
 func (n *Node) awaitHomes(ctx context.Context, destination string, find func() []*conn) (homes []*conn, err error) {
-	n.showInterest(destination)
+	r := n.route(routeKey{destination: destination})
+	r.use()
+	r.crowd++
+	defer func() { r.crowd-- }()
 	err = n.await(ctx, &n.changed, func() bool {
 		homes = find()
 		return len(homes) > 0

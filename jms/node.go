@@ -57,6 +57,8 @@ type Node struct {
 	consumers   map[*Consumer]struct{}
 	covers      map[coverKey]*cover
 	lateReplies uint64
+	linker      *Linker
+	called      map[string]int // how many calls wait for a link to each node
 }
 
 // Open starts a node. It returns at once, and links in the background.
@@ -83,6 +85,7 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 		conns:     map[string]*conn{},
 		sender:    newSender(),
 		consumers: map[*Consumer]struct{}{},
+		called:    map[string]int{},
 	}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.home, err = home.Open(home.Config{
@@ -140,10 +143,10 @@ func (n *Node) Bind(endpoint string) (string, error) { return n.links.Bind(endpo
 func (n *Node) Endpoints() []string { return n.links.Endpoints() }
 
 // Connect keeps a link to the node at endpoint, as Config.Peers does.
-func (n *Node) Connect(endpoint string) error { return n.links.Connect(endpoint) }
+func (n *Node) Connect(endpoint string) error { return n.links.Connect(endpoint, link.Static) }
 
 // Disconnect undoes a Connect.
-func (n *Node) Disconnect(endpoint string) error { return n.links.Disconnect(endpoint) }
+func (n *Node) Disconnect(endpoint string) error { return n.links.Disconnect(endpoint, link.Static) }
 
 // Done returns a channel that is closed when the node stops: on Close, or by
 // itself if its store fails.

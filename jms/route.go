@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"time"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -34,13 +35,17 @@ type route struct {
 	waiting []*Receipt
 	bytes   int
 	room    signal
-	crowd   int   // how many wait for room
+	crowd   int   // how many wait for room, or for a home
 	refusal error // the last that said to wait
 
 	streams    map[string]*stream // by home
 	homes      []*conn            // as of generation
 	generation uint64
 	turn       int
+
+	// used is set by each message, and becomes seenUsed when a Linker looks.
+	used     bool
+	seenUsed time.Time
 }
 
 func (n *Node) route(key routeKey) *route {
@@ -52,9 +57,7 @@ func (n *Node) route(key routeKey) *route {
 		s.sweep()
 	}
 	r := &route{routeKey: key, node: n, streams: map[string]*stream{}}
-	if s.routes[key] = r; key.commit == "" {
-		n.interest.raise()
-	}
+	s.routes[key] = r
 	return r
 }
 
@@ -63,6 +66,7 @@ func (r *route) crowded() bool { return len(r.waiting) >= windowMessages || r.by
 func (r *route) add(receipt *Receipt) *Receipt {
 	receipt.route, receipt.done = r, make(chan struct{})
 	r.waiting, r.bytes = append(r.waiting, receipt), r.bytes+receipt.size
+	r.use()
 	r.flush()
 	return receipt
 }
@@ -80,7 +84,7 @@ func (r *route) flush() {
 		s.add(receipt)
 	}
 	if len(r.waiting) > 0 && len(r.homes) == 0 {
-		if t, ok := wire.ParseTemporary(r.destination); ok && r.node.conns[t.Home] == nil {
+		if t, ok := wire.ParseTemporary(r.destination); ok && !r.node.reachable(t.Home) {
 			r.fail(wire.NotFound.Errorf("%s is temporary, and its node is not linked", r.destination))
 		}
 	}

@@ -135,7 +135,7 @@ func (t *transaction) submit(ctx context.Context, s *Session) error {
 func (t *transaction) findHome(ctx context.Context, n *Node, destinations []string, maySplit bool) (*conn, error) {
 	for _, d := range destinations {
 		if maySplit { // the outbox would do the waiting
-			n.showInterest(d)
+			n.route(routeKey{destination: d}).use()
 		} else if _, err := n.awaitHomes(ctx, d, func() []*conn { return n.targets(d) }); err != nil {
 			return nil, err
 		}

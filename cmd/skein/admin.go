@@ -98,7 +98,7 @@ func (c *adminCommand) declare(ctx context.Context, std *streams, done string, r
 // advise adds to a denial how to lift it.
 func advise(err error) error {
 	if errors.Is(err, jms.ErrDenied) {
-		return fmt.Errorf(`%w (to allow it, grant this peer that action in the node's configuration file or Config.Authorize, or run "skein node" with --admin)`, err)
+		return fmt.Errorf(`%w (to allow it, grant this peer that action in the node's [[access]] or Config.Authorize; a "skein node" with no rules takes --admin)`, err)
 	}
 	return err
 }

@@ -29,5 +29,9 @@ func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	count := func(n int, noun string) string { return plural(uint64(n), noun) }
 	done := fmt.Sprintf("declared %s, %s, %s, %s and %s", count(len(r.Queues), "queue"), count(len(r.Topics), "topic"),
 		count(len(r.Subscriptions), "subscription"), count(len(r.Exchanges), "exchange"), count(len(r.Bindings), "binding"))
-	return admin.declare(ctx, std, done, r)
+	if err := admin.declare(ctx, std, done, r); err != nil {
+		return err
+	}
+	std.note("only resources are applied: access rules, security and endpoints change when the node restarts")
+	return nil
 }

@@ -85,6 +85,9 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams, admin *adminComm
 			if err != nil {
 				return err
 			}
+			if boundTo(home, stats) == 0 {
+				return fmt.Errorf(`nothing released: no message waits for node %s (see "list outbox")`, home)
+			}
 			return fmt.Errorf("nothing released: the outbox has %s for node %s, which may have taken some, so they may be handled twice: if it is gone for good, add --accept-duplicates",
 				plural(boundTo(home, stats), "message"), home)
 		}

@@ -15,7 +15,7 @@ import (
 
 // peerFlags say which nodes a command links to, and how.
 type peerFlags struct {
-	Peer     []string      `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat."`
+	Peer     []string      `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat, except for admin."`
 	Security securityFlags `embed:""`
 }
 

@@ -78,7 +78,7 @@ func parsePasswords(text string) (map[string]string, error) {
 		if seen[composed] {
 			return nil, fmt.Errorf("line %d repeats a user", number)
 		}
-		passwords[user], seen[composed] = password, true
+		passwords[user], passwords[composed], seen[composed] = password, password, true
 	}
 	if len(passwords) == 0 {
 		return nil, errors.New("no user:password lines")

@@ -49,7 +49,10 @@ func (h *Home) Interest() (homes, uses, nodes []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for q := range h.outbox.queues {
-		if uses = append(uses, q.For); q.Home != "" && q.messages > 0 {
+		if q.messages == 0 {
+			continue
+		}
+		if uses = append(uses, q.For); q.Home != "" {
 			nodes = append(nodes, q.Home)
 		}
 	}

@@ -47,6 +47,9 @@ func (m *Manager) Endpoints() []string {
 	return slices.Clone(m.endpoints)
 }
 
+// Authenticates reports whether the node is set up to check who connects.
+func (m *Manager) Authenticates() bool { return authenticates(m.cfg.Server, "tls://") }
+
 // authenticates reports whether a socket would check who connects to endpoint.
 func authenticates(cfg socket.Config, endpoint string) bool {
 	scheme, _ := split(endpoint)

@@ -33,9 +33,19 @@ type Dial struct {
 	Pending bool
 }
 
+// A Reason is why an endpoint is dialled. That goes on while it has any.
+type Reason uint8
+
+// The reasons: the program named the endpoint, or discovery found it.
+const (
+	Static Reason = 1 << iota
+	Found
+)
+
 type dial struct {
 	Dial
-	stop context.CancelCauseFunc
+	reasons Reason
+	stop    context.CancelCauseFunc
 }
 
 // An attempt is one connection. Each has a DEALER of its own, since a DEALER
@@ -47,14 +57,15 @@ type attempt struct {
 }
 
 // Connect keeps a link to the node at endpoint, until Disconnect.
-func (m *Manager) Connect(endpoint string) error {
+func (m *Manager) Connect(endpoint string, why Reason) error {
 	endpoint = strings.TrimSpace(endpoint)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed {
 		return net.ErrClosed
 	}
-	if m.dials[endpoint] != nil {
+	if d := m.dials[endpoint]; d != nil {
+		d.reasons |= why
 		return nil
 	}
 	ctx, stop := context.WithCancelCause(m.ctx)
@@ -63,23 +74,25 @@ func (m *Manager) Connect(endpoint string) error {
 		stop(err)
 		return errors.Join(err, first.dealer.Close())
 	}
-	d := &dial{Dial{Endpoint: endpoint, Pending: true}, stop}
+	d := &dial{Dial{Endpoint: endpoint, Pending: true}, why, stop}
 	m.dials[endpoint] = d
 	m.running.Go(func() { m.keep(ctx, d, first) })
 	return nil
 }
 
 // Disconnect undoes a Connect.
-func (m *Manager) Disconnect(endpoint string) error {
+func (m *Manager) Disconnect(endpoint string, why Reason) error {
 	endpoint = strings.TrimSpace(endpoint)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	d := m.dials[endpoint]
-	if d == nil {
+	if d == nil || d.reasons&why == 0 {
 		return fmt.Errorf("disconnect %q: not connected to it", endpoint)
 	}
-	d.stop(errGoodbye)
-	delete(m.dials, endpoint)
+	if d.reasons &^= why; d.reasons == 0 {
+		d.stop(errGoodbye)
+		delete(m.dials, endpoint)
+	}
 	return nil
 }
 
