@@ -85,7 +85,7 @@ linters:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
         jms:
           list-mode: lax
-          files: ["**/jms/**", "!$test"]
+          files: ["**/jms/**", "!**/jms/gateway/**", "!$test"]
           allow:
             - github.com/skeinmq/skein/codec
             - github.com/skeinmq/skein/socket
@@ -94,6 +94,13 @@ linters:
             - github.com/skeinmq/skein/internal/loopback
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }
+            - { pkg: github.com/skeinmq/skein/jms/gateway, desc: the node knows no gateway }
+        gateway:
+          list-mode: lax
+          files: ["**/jms/gateway/**"]
+          deny:
+            - { pkg: github.com/skeinmq/skein/jms/internal, desc: gateways use only the node's public API }
+            - { pkg: github.com/skeinmq/skein/internal/engine, desc: gateways use only the node's public API }
         users:
           list-mode: lax
           files: ["**/bench/**", "**/cmd/**", "**/examples/**", "**/config/**", "**/discovery/**", "**/metrics/**", "!$test"]

@@ -37,6 +37,9 @@ type document struct {
 	Names   map[name]destination   `toml:"names"`
 	Sockets map[name]socketSection `toml:"sockets"`
 
+	Stomp   *stompSection          `toml:"stomp"`
+	Bridges map[name]bridgeSection `toml:"bridges"`
+
 	Metrics   *metricsSection   `toml:"metrics"`
 	Discovery *discoverySection `toml:"discovery"`
 }
@@ -82,5 +85,5 @@ func parse(file, dir string, text []byte) (*File, error) {
 }
 
 func (d *document) check() error {
-	return errors.Join(d.checkSides(), d.checkResources())
+	return errors.Join(d.checkSides(), d.checkResources(), d.checkBridges())
 }

@@ -34,6 +34,7 @@ func startMetrics(s *Service, f *File, o *Options) error {
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(metrics.Node(s.node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(s.collectors...)
 	log, mux := slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: log, MaxRequestsInFlight: 8}))
 	server := &http.Server{

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/stomp"
 )
 
 type nodeSection struct {
@@ -49,12 +50,16 @@ type Options struct {
 	Bind []string
 	// Metrics overrides the HOST:PORT of [metrics], or switches that on.
 	Metrics string
+	// Stomp overrides where [stomp] binds, or switches that on.
+	Stomp []string
 }
 
 // A Plan is the outline of the node that a file and some Options describe.
 type Plan struct {
 	Dir         string
 	Bind, Peers []string
+	// Stomp is where the STOMP listener binds.
+	Stomp []string
 	// Gossips is whether the node may also link to peers that it discovers.
 	Gossips bool
 }
@@ -63,6 +68,9 @@ type Plan struct {
 func (f *File) Plan(o Options) Plan {
 	n := &f.doc.Node
 	p := Plan{Dir: cmp.Or(o.Node.Dir, string(n.Dir)), Bind: texts(n.Bind), Peers: texts(n.Peers), Gossips: f.doc.Discovery != nil}
+	if p.Stomp = o.Stomp; len(p.Stomp) == 0 && f.doc.Stomp != nil {
+		p.Stomp = slices.Clone(f.doc.Stomp.Bind)
+	}
 	if o.Node.Bind != "" {
 		p.Bind = addEndpoints[bindEndpoint](p.Bind, []string{o.Node.Bind})
 	}
@@ -92,7 +100,10 @@ func addEndpoints[T ~string, P interface {
 func (f *File) Check(o Options) error {
 	d, plan := &f.doc, f.Plan(o)
 	errs := d.checkReferences(f.merged(o.Node.Resources), plan.Dir != "")
-	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.settings().CheckEndpoints(plan.Bind))
+	if len(plan.Peers) == 0 && len(plan.Bind) == 0 && !plan.Gossips {
+		errs = append(errs, d.checkRoutes(f.merged(o.Node.Resources))...)
+	}
+	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.settings().CheckEndpoints(slices.Concat(plan.Bind, plan.Stomp)))
 	if !plan.Gossips {
 		errs = append(errs, d.Client.settings().CheckEndpoints(plan.Peers))
 	}
@@ -104,6 +115,9 @@ func (f *File) Check(o Options) error {
 	}
 	if len(d.Access) > 0 && o.Node.Authorize != nil {
 		errs = append(errs, d.key("access").errorf("a flag or the program also decides what peers may do: keep one of the two"))
+	}
+	if len(o.Stomp) > 0 {
+		errs = append(errs, (&stomp.Config{Bind: o.Stomp}).Check())
 	}
 	if o.Metrics != "" {
 		if err := new(bindAddress).UnmarshalText([]byte(o.Metrics)); err != nil {

@@ -55,3 +55,29 @@ func need[T any](errs []error, at place, declared map[string]T, n name) []error 
 	}
 	return append(errs, at.errorf("%q is not declared%s", n, advice))
 }
+
+// checkRoutes finds the destinations that bridges name and all lacks, for a node
+// that can have no other home.
+func (d *document) checkRoutes(all jms.Resources) (errs []error) {
+	check := func(at place, to destination) {
+		switch to := jms.Destination(to); {
+		case to.IsTopic():
+			if !slices.ContainsFunc(slices.Collect(maps.Keys(all.Topics)), func(t string) bool { return jms.Topic(t).Overlaps(to) }) {
+				errs = need(errs, at, all.Topics, name(to.Name()))
+			}
+		case to == jms.Exchange(to.Name()):
+			errs = need(errs, at, all.Exchanges, name(to.Name()))
+		case to.Name() != "dead-letters":
+			errs = need(errs, at, all.Queues, name(to.Name()))
+		}
+	}
+	for _, b := range d.Bridges {
+		for _, r := range b.Out {
+			check(r.key("from"), r.From)
+		}
+		for _, r := range b.In {
+			check(r.key("to"), r.To)
+		}
+	}
+	return errs
+}

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/skeinmq/skein/discovery"
 	"github.com/skeinmq/skein/jms"
 )
@@ -18,15 +20,17 @@ import (
 // starters run in order once the node is open, and what they start is closed in
 // the opposite order. Each does nothing if its section is absent. Discovery is
 // last, so that a node is advertised only while all of it works.
-var starters = []func(*Service, *File, *Options) error{startLinks, startMetrics, startDiscovery}
+var starters = []func(*Service, *File, *Options) error{startLinks, startBridges, startStomp, startMetrics, startDiscovery}
 
 // A Service is a node, and all else that a file has switched on. If any part
 // stops by itself, the rest are closed.
 type Service struct {
-	node      *jms.Node
-	group     *discovery.Group
-	log       *slog.Logger
-	addresses map[string]string
+	node       *jms.Node
+	config     jms.Config
+	collectors []prometheus.Collector
+	group      *discovery.Group
+	log        *slog.Logger
+	addresses  map[string]string
 
 	ctx      context.Context // ends when the service starts to stop
 	stop     context.CancelCauseFunc
@@ -47,7 +51,7 @@ func (f *File) Open(o Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), addresses: map[string]string{}, closed: make(chan struct{})}
+	s := &Service{config: cfg, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), addresses: map[string]string{}, closed: make(chan struct{})}
 	if s.node, err = jms.Open(cfg); err != nil {
 		return nil, err
 	}
@@ -75,7 +79,7 @@ func (s *Service) Node() *jms.Node { return s.node }
 func (s *Service) Group() *discovery.Group { return s.group }
 
 // Addresses returns where each part listens, by its section's name, such as
-// "metrics". The node's own are its Endpoints.
+// "metrics". Several are parted by spaces. The node's own are its Endpoints.
 func (s *Service) Addresses() map[string]string { return maps.Clone(s.addresses) }
 
 // Done returns a channel that is closed when the service starts to stop: on

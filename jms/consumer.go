@@ -37,6 +37,9 @@ type ConsumerConfig struct {
 	// consumer fetches only what it would take in the next moment, and gives back
 	// what it does not. The default is 512; if negative, none is.
 	Prefetch int
+	// AckTimeout, if set, takes the place of the queue's for this consumer. If
+	// negative, it may have a message for as long as it is attached.
+	AckTimeout time.Duration
 	// Concurrency bounds the handlers that Listen runs at once. The default is
 	// 1, which keeps the messages' order.
 	Concurrency int
@@ -92,7 +95,7 @@ func (cfg *ConsumerConfig) attachTo(from Destination) (wire.Op, error) {
 	if _, err := selector.Parse(cfg.Selector); err != nil {
 		return wire.Op{}, fmt.Errorf("%w %w", ErrInvalid, err)
 	}
-	op := wire.Op{Kind: wire.Attach, Destination: string(from), Selector: cfg.Selector}
+	op := wire.Op{Kind: wire.Attach, Destination: string(from), Selector: cfg.Selector, Delay: wire.For(cfg.AckTimeout)}
 	s := wire.Subscription{ClientID: cfg.ClientID, Name: cfg.Subscription, Durable: cfg.Durable, Shared: cfg.Shared, NoLocal: cfg.NoLocal}
 	switch {
 	case from.IsTopic():

@@ -81,7 +81,7 @@ func (d *Delivery) DeadLetter(ctx context.Context, reason string) error {
 	return d.settle(ctx, wire.Op{Kind: wire.Bury, Reason: wire.Printable(reason)})
 }
 
-// Extend moves the deadline for settling to by from now. Zero means the queue's
+// Extend moves the deadline for settling to by from now. Zero means the
 // AckTimeout.
 func (d *Delivery) Extend(ctx context.Context, by time.Duration) error {
 	if by < 0 {

@@ -101,6 +101,19 @@ func (n *Node) awaitHomes(ctx context.Context, destination string, find func() [
 	return homes, err
 }
 
+// WaitHome waits until a linked node, or this one, takes messages for a
+// destination. If ctx ends first, the error is also an [ErrNotFound], and says why.
+func (n *Node) WaitHome(ctx context.Context, to Destination) error {
+	destination, err := wire.CleanTarget(string(to))
+	if err != nil {
+		return err
+	}
+	return n.locked(func() error {
+		_, err := n.awaitHomes(ctx, destination, func() []*conn { return n.targets(destination) })
+		return err
+	})
+}
+
 // WaitPeer waits until the node that Connect dials at endpoint is linked, and
 // has said what it is a home of. It returns that node's id.
 func (n *Node) WaitPeer(ctx context.Context, endpoint string) (id string, err error) {

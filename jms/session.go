@@ -89,6 +89,24 @@ func (s *Session) Send(ctx context.Context, to Destination, m *codec.Message, op
 	})
 }
 
+// Enlist makes the acknowledgement of d part of a Transacted session's
+// transaction, as if the session had received it. d must come from a consumer of
+// the same node that acknowledges each message by itself.
+func (s *Session) Enlist(d *Delivery) error {
+	return s.locked(func() error {
+		switch {
+		case s.cfg.Mode != Transacted || d.consumer.node != s.node || d.consumer.mode() != IndividualAck:
+			return wire.Invalid.Errorf("only a Transacted session can enlist a delivery, and only from an IndividualAck consumer of its node")
+		case d.settled || d.holder != nil:
+			return wire.Stale.Errorf("the delivery was settled or enlisted already")
+		case d.from.ended:
+			return errDetached
+		}
+		s.hold(d)
+		return nil
+	})
+}
+
 // Recover has all that a ClientAck session has received and not acknowledged
 // delivered again, in its first order.
 func (s *Session) Recover(ctx context.Context) error {

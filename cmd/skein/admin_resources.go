@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/envelopejson"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -52,10 +53,12 @@ func (l resourceList) String() string {
 
 // settings are keys that alternate with their values. A resource's begin with
 // its name.
-type settings jsonMap
+type settings envelopejson.Map
 
 // MarshalJSON keeps the order of the keys, and writes values as in an envelope.
-func (s settings) MarshalJSON() ([]byte, error) { return appendJSON(nil, jsonMap(s)), nil }
+func (s settings) MarshalJSON() ([]byte, error) {
+	return envelopejson.Append(nil, envelopejson.Map(s)), nil
+}
 
 // String leaves out what is empty or off.
 func (s settings) String() string {
@@ -93,7 +96,7 @@ func queueSettings(c jms.QueueConfig) settings {
 }
 
 // orNone returns shown, unless setting is switched off by being negative.
-func orNone[N int | time.Duration](setting N, shown jsonValue) jsonValue {
+func orNone[N int | time.Duration](setting N, shown envelopejson.Value) envelopejson.Value {
 	if setting < 0 {
 		return "none"
 	}
@@ -157,7 +160,7 @@ func (l bindingList) String() string {
 // do to an exchange.
 type condition jms.Condition
 
-func (c condition) value() jsonValue {
+func (c condition) value() envelopejson.Value {
 	value, _ := c.Value.Any() // a property's types all convert
 	return value
 }
@@ -176,7 +179,7 @@ func (c condition) MarshalJSON() ([]byte, error) {
 func (c condition) String() string {
 	switch {
 	case c.Value.Type() != codec.TypeMissing:
-		return c.Property + "=" + string(appendJSON(nil, c.value()))
+		return c.Property + "=" + string(envelopejson.Append(nil, c.value()))
 	case c.Type != codec.TypeMissing:
 		return c.Property + " is " + c.Type.String()
 	}

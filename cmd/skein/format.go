@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/skeinmq/skein/internal/envelopejson"
 )
 
 // A format is a way to write one message as one line.
@@ -42,7 +44,7 @@ func (f format) parse(line []byte) ([][]byte, error) {
 	case formatFrames:
 		return parseFrames(line)
 	case formatEnvelope:
-		return parseEnvelope(line)
+		return envelopejson.ParseLine(line)
 	}
 	return [][]byte{line}, nil
 }

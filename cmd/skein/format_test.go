@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/envelopejson"
 )
 
 func TestEachLineIsOneMessage(t *testing.T) {
@@ -44,7 +45,7 @@ func TestAnyMessageSurvivesTheExactFormats(t *testing.T) {
 	frame := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.Map(rapid.String(), func(s string) []byte { return []byte(s) }))
 	rapid.Check(t, func(t *rapid.T) {
 		frames := rapid.SliceOfN(frame, 1, 4).Draw(t, "frames")
-		for f, line := range map[format][]byte{formatFrames: appendFrames(nil, frames), formatEnvelope: appendPlainJSON(nil, frames)} {
+		for f, line := range map[format][]byte{formatFrames: appendFrames(nil, frames), formatEnvelope: envelopejson.AppendPlainLine(nil, frames)} {
 			assert.NotRegexp(t, `[^\t\PC]`, string(line))
 			got, err := f.parse(line)
 			require.NoError(t, err)
@@ -55,7 +56,7 @@ func TestAnyMessageSurvivesTheExactFormats(t *testing.T) {
 
 func TestEnvelopesSurviveJSONByteForByte(t *testing.T) {
 	object, err := codec.Object([]any{
-		time.Unix(1, 5), map[int]string{1: "a"}, map[string]int{tagBytes: 1}, uint64(math.MaxUint64),
+		time.Unix(1, 5), map[int]string{1: "a"}, map[string]int{"$bytes": 1}, uint64(math.MaxUint64),
 		codec.Extension{Type: 3}, []byte{}, nil, math.Inf(-1), math.NaN(), 1e21, -200,
 	})
 	require.NoError(t, err)
@@ -67,9 +68,9 @@ func TestEnvelopesSurviveJSONByteForByte(t *testing.T) {
 		data, err := codec.Marshal(m)
 		require.NoError(t, err)
 		frames := [][]byte{[]byte("topic"), {0, 0xff}, data}
-		line, err := appendEnvelope(nil, frames)
+		line, err := envelopejson.AppendLine(nil, frames)
 		require.NoError(t, err)
-		got, err := parseEnvelope(line)
+		got, err := envelopejson.ParseLine(line)
 		require.NoError(t, err, "%s", line)
 		assert.Equal(t, frames, got, "%s", line)
 	}
@@ -92,7 +93,7 @@ func TestABadLineIsExplained(t *testing.T) {
 		"{\"body\":\"\xff\"}":                 "not UTF-8",
 		`{"body":` + strings.Repeat("[", 1e5): "depth",
 	} {
-		_, err := parseEnvelope([]byte(line))
+		_, err := envelopejson.ParseLine([]byte(line))
 		assert.ErrorContains(t, err, want)
 	}
 	for _, line := range []string{`\`, `\q`, `\x1`, `\xzz`} {
@@ -110,11 +111,11 @@ func FuzzLine(f *testing.F) {
 			require.NoError(t, err)
 			assert.Equal(t, frames, again)
 		}
-		if frames, err := parseEnvelope(line); err == nil {
-			if printed, err := appendEnvelope(nil, frames); err == nil {
-				again, err := parseEnvelope(printed)
+		if frames, err := envelopejson.ParseLine(line); err == nil {
+			if printed, err := envelopejson.AppendLine(nil, frames); err == nil {
+				again, err := envelopejson.ParseLine(printed)
 				require.NoError(t, err)
-				reprinted, err := appendEnvelope(nil, again)
+				reprinted, err := envelopejson.AppendLine(nil, again)
 				require.NoError(t, err)
 				assert.Equal(t, string(printed), string(reprinted))
 			}

@@ -26,6 +26,7 @@ type nodeCommand struct {
 	Config   *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
 	Check    bool          `help:"Check that file, print what it declares, and exit."`
 	Metrics  *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics."`
+	Stomp    []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
 	Admin    bool          `help:"Let every admitted peer declare and administer."`
 	Insecure bool          `help:"Listen beyond this machine with no authentication."`
 	Security securityFlags `embed:""`
@@ -33,12 +34,13 @@ type nodeCommand struct {
 
 // Help follows the summary in --help.
 func (*nodeCommand) Help() string {
-	return `Runs until interrupted, and logs its links on standard error. The server's security flags are for --bind, and the client's for --peer.
+	return `Runs until interrupted, and logs its links on standard error. The server's security flags are for --bind and --stomp, and the client's for --peer.
 
 Examples:
 
 	skein node --dir data --bind tcp://127.0.0.1:7400 --queue orders --topic 'prices.#'
 	skein node --dir data --bind 'tcp://*:7400' --queue orders --curve-secret-file node.key --curve-allow clients/
+	skein node --dir data --stomp 127.0.0.1:61613 --queue orders
 	skein node --config node.toml --metrics 127.0.0.1:9400`
 }
 
@@ -59,7 +61,7 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 	}
 	server, client := c.sides()
 	if c.Config == nil {
-		if err := c.checkEndpoints(config.Plan{Bind: c.Bind, Peers: c.Peer}); err != nil {
+		if err := c.checkEndpoints(config.Plan{Bind: c.Bind, Peers: c.Peer, Stomp: c.Stomp}); err != nil {
 			return err
 		}
 		switch {
@@ -81,14 +83,14 @@ func (c *nodeCommand) dials() bool { return c.Security.CurveServer.given || c.Se
 
 // checkEndpoints refuses flags that the node would have no use for.
 func (c *nodeCommand) checkEndpoints(plan config.Plan) error {
-	listens, links := len(plan.Bind) > 0, len(plan.Peers) > 0 || plan.Gossips
+	listens, links := len(plan.Bind)+len(plan.Stomp) > 0, len(plan.Peers) > 0 || plan.Gossips
 	switch {
 	case !listens && !links && c.Config == nil:
-		return errors.New("give --bind, --peer or --config")
+		return errors.New("give --bind, --peer, --stomp or --config")
 	case c.dials() && !links:
 		return errors.New("--curve-server and --plain-user are for --peer")
 	case !listens && (c.Security.serves() || c.Insecure):
-		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind")
+		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind or --stomp")
 	case !listens && !c.dials() && c.Security.CurveSecretFile != "":
 		return errors.New("--curve-secret-file is for --bind, or goes with --curve-server")
 	}
@@ -133,7 +135,7 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 }
 
 func (c *nodeCommand) options(std *streams) config.Options {
-	o := config.Options{Bind: c.Bind, Node: jms.Config{
+	o := config.Options{Bind: c.Bind, Stomp: c.Stomp, Node: jms.Config{
 		Peers: c.Peer, Insecure: c.Insecure, Logger: slog.New(slog.NewTextHandler(std.notes, nil)),
 		Resources: jms.Resources{Queues: withDefaults(c.Queue), Topics: withDefaults(c.Topic)},
 	}}
@@ -155,8 +157,8 @@ func (c *nodeCommand) secure(cfg *jms.Config, std *streams, plan config.Plan) er
 	if !c.dials() {
 		client.CurveSecretFile = ""
 	}
-	endpoints := slices.Concat(plan.Bind, plan.Peers)
-	if len(plan.Bind) > 0 {
+	endpoints := slices.Concat(plan.Bind, plan.Peers, plan.Stomp)
+	if len(plan.Bind)+len(plan.Stomp) > 0 {
 		if err := server.apply(&cfg.Server, std, endpoints); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/envelopejson"
 )
 
 // output prints each message as one line. Call flush before any wait.
@@ -31,8 +32,8 @@ func (o *output) printAs(f format, frames [][]byte) error {
 		line = appendFrames(line, frames)
 	case formatEnvelope:
 		var err error
-		if line, err = appendEnvelope(line, frames); err != nil {
-			line = appendPlainJSON(line, frames)
+		if line, err = envelopejson.AppendLine(line, frames); err != nil {
+			line = envelopejson.AppendPlainLine(line, frames)
 			if !o.warned {
 				o.std.note(`messages that hold no envelope are printed as {"frames":[...]}; the first: %v`, err)
 			}

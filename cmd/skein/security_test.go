@@ -1,17 +1,13 @@
 package main
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 // keygen returns a file of keygen's output, and a public key that starts with prefix.
@@ -65,16 +61,8 @@ func TestPlainChecksThePasswordAndNeverPrintsIt(t *testing.T) {
 
 // tlsFlags returns those of a side whose certificate is also the authority.
 func tlsFlags(t *testing.T) []string {
-	public, secret, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	template := &x509.Certificate{IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
-	certDER, err := x509.CreateCertificate(rand.Reader, template, template, public, secret)
-	require.NoError(t, err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(secret)
-	require.NoError(t, err)
-	cert := writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})))
-	key := writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})))
-	return []string{"--tls-ca", cert, "--tls-cert", cert, "--tls-key", key}
+	c := testenv.NewCertificate(t)
+	return []string{"--tls-ca", c.File, "--tls-cert", c.File, "--tls-key", c.KeyFile}
 }
 
 func TestTLSWithAnAuthorityRequiresClientCertificates(t *testing.T) {

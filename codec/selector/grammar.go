@@ -80,6 +80,9 @@ func (p *parser) comparison(left operand, r relation) expr {
 			}
 		}
 	}
+	if p.converts && (r&(same|different) == 0 || left.class.isTyped() || right.class.isTyped()) {
+		return &comparison{converted{left.expr}, converted{right.expr}, r}
+	}
 	return &comparison{left.expr, right.expr, r}
 }
 

@@ -2,6 +2,7 @@ package selector
 
 import (
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -28,6 +29,7 @@ type parser struct {
 	previous token
 	next     token
 	depth    int
+	converts bool // the text starts with convertStrings
 	err      error
 }
 
@@ -41,7 +43,10 @@ func parse(text string) (expr, error) {
 			return nil, errorAt(text, i, "the selector is not UTF-8")
 		}
 	}
-	p := parser{text: text}
+	p := parser{text: text, converts: strings.HasPrefix(text, convertStrings)}
+	if p.converts {
+		p.next.offset = len(convertStrings)
+	}
 	p.take()
 	if p.at(symEnd) {
 		return nil, p.err
@@ -106,6 +111,9 @@ func (p *parser) fail(offset int, format string, args ...any) {
 func (p *parser) as(want class, o operand) expr {
 	if o.class != want && o.class != className {
 		p.fail(o.offset, "expected %s, found %s", want, o.class)
+	}
+	if p.converts && o.class == className {
+		return converted{o.expr}
 	}
 	return o.expr
 }

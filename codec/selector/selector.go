@@ -41,7 +41,7 @@ func Parse(text string) (*Selector, error) {
 }
 
 // Match reports whether the condition is true of m, rather than false or
-// unknown. It does not allocate.
+// unknown. It allocates only for a string that it tries to convert and cannot.
 func (s *Selector) Match(m *codec.Message) bool {
 	return s == nil || s.root == nil || s.root.eval(m).is(true)
 }

@@ -72,14 +72,15 @@ func (s *Settings) Check() error {
 
 var errTwoMechanisms = errors.New("choose CURVE or PLAIN, not both")
 
-func isTLS(endpoint string) bool {
+// IsTLS reports whether an endpoint has TLS.
+func IsTLS(endpoint string) bool {
 	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(endpoint)), "://")
 	return scheme == "tls" || scheme == "wss"
 }
 
 // CheckEndpoints refuses TLS settings that none of endpoints would use.
 func (s *Settings) CheckEndpoints(endpoints []string) error {
-	if !s.HasTLS() || slices.ContainsFunc(endpoints, isTLS) {
+	if !s.HasTLS() || slices.ContainsFunc(endpoints, IsTLS) {
 		return nil
 	}
 	key := "tls_cert"
@@ -122,7 +123,7 @@ func (s *Settings) Apply(cfg *socket.Config) (err error) {
 		cfg.Security, cfg.Authorize = security.PlainServer{}, security.AllowPasswords(passwords)
 		return s.blame("plain_users_file", err)
 	case s.PlainUser != "":
-		password, err := readPassword(s.PlainPasswordFile)
+		password, err := ReadPassword(s.PlainPasswordFile)
 		cfg.Security = security.PlainClient{User: s.PlainUser, Password: password}
 		return s.blame("plain_password_file", err)
 	}

@@ -42,7 +42,8 @@ func entries(text string) iter.Seq2[int, string] {
 	}
 }
 
-func readPassword(path string) (string, error) {
+// ReadPassword reads a file with one line.
+func ReadPassword(path string) (string, error) {
 	text, err := readText(path)
 	password := strings.Trim(text, "\r\n")
 	if err == nil && (password == "" || strings.Contains(password, "\n")) {

@@ -54,6 +54,29 @@ func Java(tb testing.TB, name string) (java, jar string) {
 	return filepath.Join(filepath.Dir(javac), "java"), jar
 }
 
+// Node returns the path of Node.js, once it has seen it find each of the modules,
+// as it does through NODE_PATH.
+func Node(tb testing.TB, modules ...string) string {
+	tb.Helper()
+	node := Program(tb, "node")
+	for _, module := range modules {
+		if err := exec.CommandContext(tb.Context(), node, "-e", "require(process.argv[1])", module).Run(); err != nil {
+			Missing(tb, "needs the npm package %s on NODE_PATH (.ci/run installs it): %v", module, err)
+		}
+	}
+	return node
+}
+
+// Program returns the path of a program, given that or its name.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(tb, "needs a program (.ci/run names the packages): %v", err)
+	}
+	return path
+}
+
 // Root returns the directory that holds the module's go.mod.
 func Root() string {
 	_, file, _, _ := runtime.Caller(0)

@@ -21,6 +21,8 @@ type consumer struct {
 	id    uint64
 	queue *queue
 	view  *view
+	// timeout, if set, takes the place of its queue's AckTimeout.
+	timeout wire.Millis
 
 	credit     int
 	round      uint64
@@ -49,7 +51,7 @@ func (p *Peer) attach(r *request) error {
 		}
 		return wire.InUse.Errorf("%s has a consumer, and is exclusive", r.Destination)
 	}
-	c := &consumer{peer: p, id: r.Consumer, queue: q, leases: map[uint64]*lease{}}
+	c := &consumer{peer: p, id: r.Consumer, queue: q, timeout: r.Delay, leases: map[uint64]*lease{}}
 	if q.Subscription != nil { // its selector was applied on the way in
 		c.view = q.viewFor("", nil)
 	} else {

@@ -39,7 +39,7 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 		c.start(l)
 		switch op.Kind {
 		case wire.Extend:
-			q.extend(l, cmp.Or(op.Delay, q.AckTimeout))
+			q.extend(l, cmp.Or(op.Delay, c.timeout, q.AckTimeout))
 		case wire.Recover:
 			c.retry(l, 0, op.Reason)
 		case wire.Reject:
@@ -73,7 +73,7 @@ func (c *consumer) start(l *lease) {
 		q.counts.Redelivered++
 	}
 	q.recordAttempt(l)
-	q.extend(l, q.AckTimeout)
+	q.extend(l, cmp.Or(c.timeout, q.AckTimeout))
 	q.stir()
 }
 

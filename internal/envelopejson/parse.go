@@ -1,4 +1,4 @@
-package main
+package envelopejson
 
 import (
 	"bytes"
@@ -17,8 +17,8 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// parseEnvelope is the inverse of appendEnvelope and appendPlainJSON.
-func parseEnvelope(line []byte) ([][]byte, error) {
+// ParseLine is the inverse of AppendLine and AppendPlainLine.
+func ParseLine(line []byte) ([][]byte, error) {
 	fields, err := parseFields(line)
 	if err != nil {
 		return nil, err
@@ -29,41 +29,65 @@ func parseEnvelope(line []byte) ([][]byte, error) {
 			return frames, err
 		}
 	}
-	parts := []jsonValue{int64(1), jsonMap{}, jsonMap{}, kindOf(fields["body"]).String(), nil}
+	parts := []Value{Map{}, Map{}, kindOf(fields["body"]).String(), nil}
 	for i, name := range envelopeFields {
 		if part, ok := fields[name]; ok {
-			parts[i+1] = part
+			parts[i] = part
 		}
 	}
-	var data bytes.Buffer
-	if err := encodeMsgpack(msgpack.NewEncoder(&data), parts); err != nil {
-		return nil, err
-	}
-	if _, err := codec.Unmarshal(data.Bytes()); err != nil {
-		return nil, err
-	}
-	return append(frames, data.Bytes()), nil
-}
-
-func parseFields(line []byte) (map[string]jsonValue, error) {
-	if !utf8.Valid(line) {
-		return nil, errors.New("not UTF-8: convert the input, and write binary data as {\"$bytes\":\"base64\"}")
-	}
-	// This also bounds the depth to which decodeJSON recurses.
-	if err := json.Unmarshal(line, new(json.RawMessage)); err != nil {
-		return nil, fmt.Errorf(`%w: write one JSON object on each line, such as {"body":"hello"}`, err)
-	}
-	d := json.NewDecoder(bytes.NewReader(line))
-	d.UseNumber()
-	value, err := decodeJSON(d)
+	data, _, err := join(parts...)
 	if err != nil {
 		return nil, err
 	}
-	object, ok := value.(jsonMap)
+	return append(frames, data), nil
+}
+
+// ParseBody is the inverse of AppendBody.
+func ParseBody(kind codec.Kind, text []byte) (*codec.Message, error) {
+	body, err := parseValue(text)
+	if err != nil {
+		return nil, err
+	}
+	_, m, err := join(Map{}, Map{}, kind.String(), body)
+	return m, err
+}
+
+// join returns the envelope with these envelopeFields, encoded and decoded.
+func join(parts ...Value) ([]byte, *codec.Message, error) {
+	var data bytes.Buffer
+	if err := encodeMsgpack(msgpack.NewEncoder(&data), append([]Value{int64(1)}, parts...)); err != nil {
+		return nil, nil, err
+	}
+	m, err := codec.Unmarshal(data.Bytes())
+	return data.Bytes(), m, err
+}
+
+func parseValue(text []byte) (Value, error) {
+	if !utf8.Valid(text) {
+		return nil, errors.New(`not UTF-8: convert the input, and write binary data as {"$bytes":"base64"}`)
+	}
+	// This also bounds the depth to which decodeJSON recurses.
+	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+		return nil, err
+	}
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.UseNumber()
+	return decodeJSON(d)
+}
+
+func parseFields(line []byte) (map[string]Value, error) {
+	value, err := parseValue(line)
+	if _, malformed := errors.AsType[*json.SyntaxError](err); malformed {
+		err = fmt.Errorf(`%w: write one JSON object on each line, such as {"body":"hello"}`, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	object, ok := value.(Map)
 	if !ok {
 		return nil, errors.New(`not a JSON object: write one such as {"body":"hello"}`)
 	}
-	fields := make(map[string]jsonValue)
+	fields := make(map[string]Value)
 	for pair := range slices.Chunk(object, 2) {
 		name, _ := pair[0].(string)
 		if name != "frames" && !slices.Contains(envelopeFields, name) {
@@ -77,8 +101,8 @@ func parseFields(line []byte) (map[string]jsonValue, error) {
 	return fields, nil
 }
 
-func parseFrameValues(value jsonValue) ([][]byte, error) {
-	list, _ := value.([]jsonValue)
+func parseFrameValues(value Value) ([][]byte, error) {
+	list, _ := value.([]Value)
 	var frames [][]byte
 	for _, element := range list {
 		switch frame := element.(type) {
@@ -95,7 +119,7 @@ func parseFrameValues(value jsonValue) ([][]byte, error) {
 }
 
 // kindOf returns the kind of a body whose line names none.
-func kindOf(body jsonValue) codec.Kind {
+func kindOf(body Value) codec.Kind {
 	switch body.(type) {
 	case nil:
 		return codec.KindNone
@@ -103,15 +127,15 @@ func kindOf(body jsonValue) codec.Kind {
 		return codec.KindText
 	case []byte:
 		return codec.KindBytes
-	case jsonMap:
+	case Map:
 		return codec.KindMap
-	case []jsonValue:
+	case []Value:
 		return codec.KindStream
 	}
 	return codec.KindObject
 }
 
-func decodeJSON(d *json.Decoder) (jsonValue, error) {
+func decodeJSON(d *json.Decoder) (Value, error) {
 	token, err := d.Token()
 	if number, ok := token.(json.Number); ok {
 		return parseNumber(number.String())
@@ -120,7 +144,7 @@ func decodeJSON(d *json.Decoder) (jsonValue, error) {
 	if !ok {
 		return token, err
 	}
-	var values []jsonValue
+	var values []Value
 	for d.More() {
 		value, err := decodeJSON(d)
 		if err != nil {
@@ -131,13 +155,13 @@ func decodeJSON(d *json.Decoder) (jsonValue, error) {
 	if _, err := d.Token(); err != nil || open == '[' {
 		return values, err
 	}
-	if len(values) == 2 && !jsonMap(values).fitsObject() {
+	if len(values) == 2 && !Map(values).fitsObject() {
 		return untag(values[0], values[1])
 	}
-	return jsonMap(values), nil
+	return Map(values), nil
 }
 
-func parseNumber(text string) (jsonValue, error) {
+func parseNumber(text string) (Value, error) {
 	if strings.ContainsAny(text, ".eE") {
 		if f, err := strconv.ParseFloat(text, 64); err == nil {
 			return f, nil
@@ -150,8 +174,8 @@ func parseNumber(text string) (jsonValue, error) {
 	return nil, fmt.Errorf("the number %.40s does not fit 64 bits: write it as a string", text)
 }
 
-func untag(tag, content jsonValue) (jsonValue, error) {
-	list, isList := content.([]jsonValue)
+func untag(tag, content Value) (Value, error) {
+	list, isList := content.([]Value)
 	switch tag {
 	case tagBytes:
 		if data, ok := fromBase64(content); ok {
@@ -173,9 +197,9 @@ func untag(tag, content jsonValue) (jsonValue, error) {
 		}
 		return nil, errors.New(`write an extension as {"$ext":[type,"base64"]}, with a type from -128 to 127`)
 	}
-	var m jsonMap
+	var m Map
 	for _, element := range list {
-		if pair, _ := element.([]jsonValue); len(pair) == 2 {
+		if pair, _ := element.([]Value); len(pair) == 2 {
 			m = append(m, pair...)
 		}
 	}
@@ -185,14 +209,14 @@ func untag(tag, content jsonValue) (jsonValue, error) {
 	return m, nil
 }
 
-func fromBase64(value jsonValue) ([]byte, bool) {
+func fromBase64(value Value) ([]byte, bool) {
 	text, ok := value.(string)
 	data, err := base64.StdEncoding.DecodeString(text)
 	return data, ok && err == nil
 }
 
-func encodeMsgpack(e *msgpack.Encoder, value jsonValue) (err error) {
-	var inside []jsonValue
+func encodeMsgpack(e *msgpack.Encoder, value Value) (err error) {
+	var inside []Value
 	switch v := value.(type) {
 	case int64:
 		return e.EncodeInt(v)
@@ -200,9 +224,9 @@ func encodeMsgpack(e *msgpack.Encoder, value jsonValue) (err error) {
 		if err = e.EncodeExtHeader(v.Type, len(v.Data)); err == nil {
 			_, err = e.Writer().Write(v.Data)
 		}
-	case []jsonValue:
+	case []Value:
 		inside, err = v, e.EncodeArrayLen(len(v))
-	case jsonMap:
+	case Map:
 		inside, err = v, e.EncodeMapLen(len(v)/2)
 	default:
 		return e.Encode(v)

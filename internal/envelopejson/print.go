@@ -1,4 +1,4 @@
-package main
+package envelopejson
 
 import (
 	"bytes"
@@ -29,46 +29,68 @@ const (
 )
 
 var (
-	jsonTags       = []string{tagBytes, tagFloat, tagExt, tagMap}
+	tags           = []string{tagBytes, tagFloat, tagExt, tagMap}
 	envelopeFields = []string{"header", "properties", "kind", "body"}
 )
 
-// A jsonValue is nil, or a bool, int64, uint64, float64, string, []byte,
-// codec.Extension, []jsonValue or jsonMap.
-type jsonValue = any
+// A Value is nil, or a bool, int64, uint64, float64, string, []byte,
+// codec.Extension, []Value or Map.
+type Value = any
 
-// jsonMap is a map in the order of its keys, which alternate with its values.
-type jsonMap []jsonValue
+// Map is a map in the order of its keys, which alternate with its values.
+type Map []Value
 
-// appendEnvelope appends a message whose last frame is an envelope. With an
+// AppendLine appends a message whose last frame is an envelope. With an
 // error it returns dst unchanged.
-func appendEnvelope(dst []byte, frames [][]byte) ([]byte, error) {
+func AppendLine(dst []byte, frames [][]byte) ([]byte, error) {
 	before, data := frames[:len(frames)-1], frames[len(frames)-1]
 	// The library's decoder trusts lengths and depth, so codec goes first.
 	if _, err := codec.Unmarshal(data); err != nil {
 		return dst, err
 	}
-	parts, err := decodeMsgpack(msgpack.NewDecoder(bytes.NewReader(data)))
+	parts, err := split(data)
 	if err != nil {
 		return dst, err
 	}
-	var line jsonMap
+	var line Map
 	if len(before) > 0 {
-		line = jsonMap{"frames", frameValues(before)}
+		line = Map{"frames", frameValues(before)}
 	}
-	for i, part := range parts.([]jsonValue)[1:] {
+	for i, part := range parts {
 		line = append(line, envelopeFields[i], part)
 	}
-	return appendJSON(dst, line), nil
+	return Append(dst, line), nil
 }
 
-// appendPlainJSON appends a message that holds no envelope.
-func appendPlainJSON(dst []byte, frames [][]byte) []byte {
-	return appendJSON(dst, jsonMap{"frames", frameValues(frames)})
+// AppendBody appends the body of m.
+func AppendBody(dst []byte, m *codec.Message) ([]byte, error) {
+	data, err := codec.Marshal(m)
+	if err != nil {
+		return dst, err
+	}
+	parts, err := split(data)
+	if err != nil {
+		return dst, err
+	}
+	return Append(dst, parts[len(parts)-1]), nil
 }
 
-func frameValues(frames [][]byte) []jsonValue {
-	values := make([]jsonValue, len(frames))
+// split returns the envelopeFields of a valid envelope.
+func split(data []byte) ([]Value, error) {
+	parts, err := decodeMsgpack(msgpack.NewDecoder(bytes.NewReader(data)))
+	if err != nil {
+		return nil, err
+	}
+	return parts.([]Value)[1:], nil
+}
+
+// AppendPlainLine appends a message that holds no envelope.
+func AppendPlainLine(dst []byte, frames [][]byte) []byte {
+	return Append(dst, Map{"frames", frameValues(frames)})
+}
+
+func frameValues(frames [][]byte) []Value {
+	values := make([]Value, len(frames))
 	for i, frame := range frames {
 		values[i] = frame
 		if utf8.Valid(frame) {
@@ -78,7 +100,7 @@ func frameValues(frames [][]byte) []jsonValue {
 	return values
 }
 
-func decodeMsgpack(d *msgpack.Decoder) (jsonValue, error) {
+func decodeMsgpack(d *msgpack.Decoder) (Value, error) {
 	code, err := d.PeekCode()
 	switch {
 	case err != nil:
@@ -104,89 +126,90 @@ func decodeMsgpack(d *msgpack.Decoder) (jsonValue, error) {
 			return nil, err
 		}
 		values, err := decodeMsgpackValues(d, 2*n)
-		return jsonMap(values), err
+		return Map(values), err
 	}
 	return d.DecodeInterfaceLoose()
 }
 
-func decodeMsgpackValues(d *msgpack.Decoder, n int) (values []jsonValue, err error) {
-	values = make([]jsonValue, n)
+func decodeMsgpackValues(d *msgpack.Decoder, n int) (values []Value, err error) {
+	values = make([]Value, n)
 	for i := 0; i < n && err == nil; i++ {
 		values[i], err = decodeMsgpack(d)
 	}
 	return values, err
 }
 
-func appendJSON(dst []byte, value jsonValue) []byte {
+// Append appends one value.
+func Append(dst []byte, value Value) []byte {
 	switch v := value.(type) {
 	case nil:
 		return append(dst, "null"...)
 	case string:
-		return appendJSONString(dst, v)
+		return appendString(dst, v)
 	case float64:
 		text := strconv.FormatFloat(v, 'g', -1, 64)
 		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return appendJSONObject(dst, jsonMap{tagFloat, text})
+			return appendObject(dst, Map{tagFloat, text})
 		}
 		if !strings.ContainsAny(text, ".e") {
 			text += ".0" // or it would come back as an integer
 		}
 		return append(dst, text...)
 	case []byte:
-		return appendJSONObject(dst, jsonMap{tagBytes, base64.StdEncoding.EncodeToString(v)})
+		return appendObject(dst, Map{tagBytes, base64.StdEncoding.EncodeToString(v)})
 	case codec.Extension:
-		return appendJSONObject(dst, jsonMap{tagExt, []jsonValue{int64(v.Type), base64.StdEncoding.EncodeToString(v.Data)}})
-	case []jsonValue:
+		return appendObject(dst, Map{tagExt, []Value{int64(v.Type), base64.StdEncoding.EncodeToString(v.Data)}})
+	case []Value:
 		dst = append(dst, '[')
 		for i, element := range v {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = appendJSON(dst, element)
+			dst = Append(dst, element)
 		}
 		return append(dst, ']')
-	case jsonMap:
+	case Map:
 		if v.fitsObject() {
-			return appendJSONObject(dst, v)
+			return appendObject(dst, v)
 		}
-		var pairs []jsonValue
-		for pair := range slices.Chunk([]jsonValue(v), 2) {
+		var pairs []Value
+		for pair := range slices.Chunk([]Value(v), 2) {
 			pairs = append(pairs, pair)
 		}
-		return appendJSONObject(dst, jsonMap{tagMap, pairs})
+		return appendObject(dst, Map{tagMap, pairs})
 	}
 	return fmt.Append(dst, value) // a bool or an integer
 }
 
 // fitsObject reports whether m would be read back from a JSON object.
-func (m jsonMap) fitsObject() bool {
+func (m Map) fitsObject() bool {
 	for pair := range slices.Chunk(m, 2) {
-		if key, ok := pair[0].(string); !ok || len(m) == 2 && slices.Contains(jsonTags, key) {
+		if key, ok := pair[0].(string); !ok || len(m) == 2 && slices.Contains(tags, key) {
 			return false
 		}
 	}
 	return true
 }
 
-func appendJSONObject(dst []byte, m jsonMap) []byte {
+func appendObject(dst []byte, m Map) []byte {
 	dst = append(dst, '{')
 	for i := 0; i < len(m); i += 2 {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = appendJSON(append(appendJSON(dst, m[i]), ':'), m[i+1])
+		dst = Append(append(Append(dst, m[i]), ':'), m[i+1])
 	}
 	return append(dst, '}')
 }
 
-// appendJSONString escapes all that a terminal acts on; encoding/json would
+// appendString escapes all that a terminal acts on; encoding/json would
 // let the C1 controls and the direction overrides through.
-func appendJSONString(dst []byte, s string) []byte {
+func appendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	for _, r := range s {
-		switch i := strings.IndexRune(escapedBytes+`"`, r); {
+		switch i := strings.IndexRune("\t\n\r\\\"", r); {
 		case i >= 0:
-			dst = append(dst, '\\', (escapeLetters + `"`)[i])
+			dst = append(dst, '\\', `tnr\"`[i])
 		case unicode.IsGraphic(r):
 			dst = utf8.AppendRune(dst, r)
 		default:

@@ -1,0 +1,40 @@
+package selector
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+// convertStrings starts a selector for properties that came as text, as STOMP's
+// do. The prefix is ActiveMQ's.
+const convertStrings = "convert_string_expressions:"
+
+// maxNumeral spares reading a property of many megabytes.
+const maxNumeral = 64
+
+// A converted stands where a number or a condition is wanted, and reads a string
+// as the one that it spells.
+type converted struct{ of expr }
+
+func (c converted) eval(m *codec.Message) value {
+	v := c.of.eval(m)
+	if v.kind != kindString || len(v.text) > maxNumeral {
+		return v
+	}
+	if truth := strings.EqualFold(v.text, "true"); truth || strings.EqualFold(v.text, "false") {
+		return boolean(truth)
+	}
+	if !strings.Contains(v.text, ".") {
+		if n, err := strconv.ParseInt(v.text, 10, 64); err == nil {
+			return long(n)
+		}
+	}
+	if f, err := strconv.ParseFloat(v.text, 64); err == nil {
+		return approximate(kindDouble, f)
+	}
+	return v
+}
+
+func (c class) isTyped() bool { return c == classNumber || c == classCondition }

@@ -1,0 +1,84 @@
+// Package amqp bridges a node to an AMQP 0-9-1 broker, such as RabbitMQ.
+//
+// docs/bridges.md is the guide. The package uses only the public API of package
+// jms.
+package amqp
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
+)
+
+const queuePrefix, exchangePrefix = "queue:", "exchange:"
+
+var protocol = bridge.Protocol{
+	Schemes: map[string]bridge.Scheme{"amqp": {Port: "5672"}, "amqps": {Port: "5671", TLS: true}},
+	Keys:    true,
+	To:      func(text string) (string, error) { return address(text, exchangePrefix, queuePrefix) },
+	From:    func(text string) (string, error) { return address(text, queuePrefix) },
+}
+
+func address(text string, prefixes ...string) (string, error) {
+	kind, name, _ := strings.Cut(text, ":")
+	kind, name = strings.ToLower(strings.TrimSpace(kind))+":", strings.TrimSpace(name)
+	for _, prefix := range prefixes {
+		if kind == prefix && name != "" && len(name) <= maxShort {
+			return kind + name, nil
+		}
+	}
+	return "", fmt.Errorf("%.80q: write the broker's %sNAME", text, strings.Join(prefixes, "NAME or "))
+}
+
+// A Bridge moves messages between a node and an AMQP broker.
+type Bridge struct{ core *bridge.Bridge }
+
+// CheckBridge returns what OpenBridge would find wrong with cfg at any node.
+func CheckBridge(cfg gateway.Config) error {
+	_, _, err := protocol.Clean(cfg)
+	return err
+}
+
+// OpenBridge starts a bridge. It returns once that has attached to the node's
+// destinations, and connects in the background.
+//
+// The URL is amqp://HOST:PORT or, with TLS, amqps://HOST:PORT. A path names a
+// virtual host. An address is "queue:NAME" or, to send to, "exchange:NAME". The
+// bridge declares neither.
+func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
+	cfg, server, err := protocol.Clean(cfg)
+	if err != nil {
+		return nil, err
+	}
+	core, err := bridge.Open(ctx, node, cfg)
+	if err != nil {
+		return nil, err
+	}
+	// Each route has a connection, since a broker that is short of room stops
+	// reading from all that publish, acknowledgements included.
+	for _, e := range core.Exporters {
+		core.Keep(fmt.Sprintf("%s to %s", e.From, e.To), func(ctx context.Context, l *bridge.Link) error {
+			return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.export(ctx, l, e) })
+		})
+	}
+	for _, route := range cfg.In {
+		core.Keep(fmt.Sprintf("%s to %s", route.From, route.To), func(ctx context.Context, l *bridge.Link) error {
+			return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
+		})
+	}
+	return &Bridge{core}, nil
+}
+
+// Stats returns a snapshot.
+func (b *Bridge) Stats() gateway.Stats { return b.core.Stats() }
+
+// Close stops the bridge, and leaves the node open. It may be called again, and
+// always returns nil.
+func (b *Bridge) Close() error {
+	b.core.Close()
+	return nil
+}

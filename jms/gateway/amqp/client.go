@@ -1,0 +1,186 @@
+package amqp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
+)
+
+// A client is one connection of a bridge, with its one channel.
+type client struct {
+	conn    *amqp091.Connection
+	channel *amqp091.Channel
+	running sync.WaitGroup
+}
+
+// withClient logs in, calls use with a context that ends with the channel, and
+// logs out. The library's calls heed no context, so it is closing the connection
+// under them that ends a wait.
+func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config, use func(context.Context, *client) error) error {
+	open, hangUp := bridge.Lingering(ctx)
+	defer hangUp()
+	c := new(client)
+	err := c.login(open, server, cfg)
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	closed := c.channel.NotifyClose(make(chan *amqp091.Error, 1))
+	c.running.Go(func() {
+		if cause := <-closed; cause != nil {
+			fail(explain(cause))
+		}
+		fail(net.ErrClosed)
+	})
+	err = use(ctx, c)
+	fail(err)
+	defer time.AfterFunc(time.Second, hangUp).Stop()
+	_ = c.channel.Close() // whose answer shows that the acknowledgements were taken
+	_ = c.conn.Close()
+	c.running.Wait()
+	return err
+}
+
+func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.Config) (err error) {
+	settings := amqp091.Config{
+		Vhost: server.Path, TLSClientConfig: server.TLS, Properties: amqp091.NewConnectionProperties(),
+		Dial: func(string, string) (net.Conn, error) {
+			conn, err := server.Dial(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return conn, conn.SetDeadline(time.Now().Add(bridge.DialTimeout)) // the library lifts it
+		},
+	}
+	settings.Properties.SetClientConnectionName("skein bridge " + cfg.Name)
+	if cfg.User != "" {
+		settings.SASL = []amqp091.Authentication{&amqp091.PlainAuth{Username: cfg.User, Password: cfg.Password}}
+	} else if server.TLS != nil && len(server.TLS.Certificates) > 0 {
+		settings.SASL = []amqp091.Authentication{&amqp091.ExternalAuth{}}
+	}
+	if c.conn, err = amqp091.DialConfig(server.Scheme+"://"+net.JoinHostPort(server.Host, server.Port), settings); err == nil {
+		c.channel, err = c.conn.Channel()
+	}
+	return err
+}
+
+// explain marks the complaints that one message can draw.
+func explain(e *amqp091.Error) error {
+	if slices.Contains([]int{amqp091.PreconditionFailed, amqp091.ContentTooLarge, amqp091.FrameError, amqp091.InternalError}, e.Code) {
+		return bridge.Object(e)
+	}
+	return e
+}
+
+// check fails unless the broker has an address.
+func (c *client) check(address string) error {
+	if queue, isQueue := strings.CutPrefix(address, queuePrefix); isQueue {
+		_, err := c.channel.QueueDeclarePassive(queue, false, false, false, false, nil)
+		return err
+	}
+	return c.channel.ExchangeDeclarePassive(strings.TrimPrefix(address, exchangePrefix), amqp091.ExchangeDirect, false, false, false, false, nil)
+}
+
+func (c *client) export(ctx context.Context, l *bridge.Link, e *bridge.Exporter) error {
+	if err := cmp.Or(c.check(e.To), c.channel.Confirm(false)); err != nil {
+		return err
+	}
+	// A return comes before its confirmation. The library drops one that finds no
+	// room here, so there is room for a whole batch.
+	returns := c.channel.NotifyReturn(make(chan amqp091.Return, bridge.Window))
+	l.Up()
+	return l.Export(ctx, e, func(ctx context.Context, batch []*bridge.Parcel) error {
+		return c.publish(ctx, &e.Out, batch, returns)
+	})
+}
+
+// A flight is a parcel that has been published.
+type flight struct {
+	*bridge.Parcel
+	key          string
+	confirmation *amqp091.DeferredConfirmation
+}
+
+func (c *client) publish(ctx context.Context, route *gateway.Out, batch []*bridge.Parcel, returns <-chan amqp091.Return) error {
+	var flights []flight
+	var failure error
+	for _, p := range batch {
+		f := flight{Parcel: p}
+		var exchange string
+		var out amqp091.Publishing
+		exchange, f.key = target(route, p.Message)
+		if out, p.Unfit = publishing(p.Message, f.key, c.conn.Config.FrameSize); p.Unfit != nil {
+			continue
+		}
+		if f.confirmation, failure = c.channel.PublishWithDeferredConfirm(exchange, f.key, true, false, out); failure != nil {
+			break
+		}
+		flights = append(flights, f)
+	}
+	for _, f := range flights {
+		if f.Confirmed = f.confirmation.Wait(); !f.Confirmed { // which a closed channel ends too
+			failure = cmp.Or(failure, errors.New("the broker has not taken a message: a queue may be full"))
+		}
+	}
+	for len(returns) > 0 {
+		r := <-returns
+		failure = cmp.Or(failure, c.takeBack(route, flights, &r))
+	}
+	if failure != nil && c.channel.IsClosed() {
+		<-ctx.Done() // which has the cause
+	}
+	return failure
+}
+
+// takeBack undoes the confirmation of a message that no queue took. Only its id
+// and key tell which that was, so any twin goes with it.
+func (c *client) takeBack(route *gateway.Out, flights []flight, r *amqp091.Return) (gone error) {
+	for _, f := range flights {
+		if f.ID != r.MessageId || f.key != r.RoutingKey {
+			continue
+		}
+		if f.Confirmed = false; strings.HasPrefix(route.To, queuePrefix) {
+			gone = fmt.Errorf("the broker no longer has %s", route.To)
+		} else {
+			f.Unfit = fmt.Errorf("no binding of the broker's %s takes the key %q", route.To, f.key)
+		}
+	}
+	return gone
+}
+
+func (c *client) consume(ctx context.Context, l *bridge.Link, route gateway.In) error {
+	if err := c.channel.Qos(bridge.Window, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := c.channel.Consume(strings.TrimPrefix(route.From, queuePrefix), "skein", false, false, false, false, nil)
+	if err != nil {
+		return err
+	}
+	l.Up()
+	arrivals := make(chan bridge.Arrival, bridge.Window)
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	c.running.Go(func() {
+		for d := range deliveries {
+			select {
+			case arrivals <- arrival(&d, route.To):
+			case <-ctx.Done():
+			}
+		}
+		if !c.channel.IsClosed() {
+			fail(fmt.Errorf("the broker has cancelled the consumer of %s", route.From))
+		}
+	})
+	return l.Import(ctx, arrivals)
+}

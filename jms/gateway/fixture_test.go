@@ -1,0 +1,198 @@
+package gateway_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/config"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway"
+)
+
+// nodeFile names, in its environment, the file that a child process is to serve.
+const nodeFile = "SKEIN_TEST_NODE_FILE"
+
+func TestMain(m *testing.M) {
+	if path := os.Getenv(nodeFile); path != "" {
+		fmt.Println(serve(path))
+		os.Exit(1)
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func serve(path string) error {
+	file, err := config.Load(path)
+	if err != nil {
+		return err
+	}
+	service, err := file.Open(config.Options{Node: jms.Config{Logger: slog.Default()}})
+	if err != nil {
+		return err
+	}
+	<-service.Done()
+	return service.Err()
+}
+
+const patience = time.Minute
+
+func soon(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// freePort returns one below the range that connections take theirs from, so it
+// stays free while its server restarts.
+func freePort(t *testing.T) string {
+	for range 1000 {
+		lastPort++
+		port := strconv.Itoa(20_000 + lastPort%10_000)
+		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
+			require.NoError(t, l.Close())
+			return port
+		}
+	}
+	require.FailNow(t, "no port is free")
+	return ""
+}
+
+var lastPort = os.Getpid() * 50
+
+func write(t *testing.T, dir, name, text string) string {
+	path := filepath.Join(dir, name)
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+// A server is a process that listens on a port of the loopback address.
+type server struct {
+	t    *testing.T
+	port string
+	dir  string
+	env  []string
+	args []string
+	cmd  *exec.Cmd
+}
+
+// run starts s, and has it killed when the test ends.
+func run(s *server) *server {
+	s.t.Cleanup(func() {
+		s.stop(os.Kill)
+		if log, _ := os.ReadFile(filepath.Join(s.dir, "output")); s.t.Failed() {
+			s.t.Logf("%s wrote:\n%s", s.args[0], log[max(0, len(log)-5000):])
+		}
+	})
+	s.start()
+	return s
+}
+
+func (s *server) start() {
+	log, err := os.OpenFile(filepath.Join(s.dir, "output"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	require.NoError(s.t, err)
+	defer log.Close()
+	s.cmd = exec.Command(s.args[0], s.args[1:]...)
+	s.cmd.Dir, s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr = s.dir, append(os.Environ(), s.env...), log, log
+	require.NoError(s.t, s.cmd.Start())
+	require.Eventually(s.t, func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:"+s.port)
+		return err == nil && conn.Close() == nil
+	}, patience, 20*time.Millisecond, "%s does not listen", s.args[0])
+}
+
+func (s *server) stop(signal os.Signal) {
+	if s.cmd.Process != nil && s.cmd.Process.Signal(signal) == nil {
+		_ = s.cmd.Wait() // it reports the signal
+	}
+}
+
+func (s *server) restart() {
+	s.stop(syscall.SIGTERM)
+	s.start()
+}
+
+// openNode returns one with the queues a, b and c, and the topics under news.
+func openNode(t *testing.T, cfg jms.Config) *jms.Node {
+	cfg.Resources.Queues = map[string]jms.QueueConfig{"a": {MaxDeliveries: 1}, "b": {}, "c": {}}
+	cfg.Resources.Topics = map[string]jms.QueueConfig{"news.#": {}}
+	node, err := jms.Open(cfg)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, node.Close()) })
+	return node
+}
+
+type bridge interface {
+	Stats() gateway.Stats
+	Close() error
+}
+
+// connect opens a bridge, and waits until it is up.
+func connect[B bridge](t *testing.T, open func(context.Context, *jms.Node, gateway.Config) (B, error), node *jms.Node, cfg gateway.Config) B {
+	t.Helper()
+	b := begin(t, open, node, cfg)
+	await(t, b, func(s gateway.Stats) bool { return s.Err == nil })
+	return b
+}
+
+func begin[B bridge](t *testing.T, open func(context.Context, *jms.Node, gateway.Config) (B, error), node *jms.Node, cfg gateway.Config) B {
+	if cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil)); cfg.Name == "" {
+		cfg.Name = "test"
+	}
+	b, err := open(soon(t), node, cfg)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, b.Close()) })
+	return b
+}
+
+func await(t *testing.T, b bridge, holds func(gateway.Stats) bool) {
+	t.Helper()
+	require.Eventually(t, func() bool { return holds(b.Stats()) }, patience, 5*time.Millisecond)
+}
+
+func consume(t *testing.T, node *jms.Node, from jms.Destination) *jms.Consumer {
+	s, err := node.NewSession(jms.SessionConfig{Mode: jms.DupsOK})
+	require.NoError(t, err)
+	c, err := s.Consume(soon(t), from, jms.ConsumerConfig{})
+	require.NoError(t, err)
+	return c
+}
+
+func next(t *testing.T, c *jms.Consumer) *codec.Message {
+	t.Helper()
+	d, err := c.Receive(soon(t))
+	require.NoError(t, err)
+	return d.Message
+}
+
+func send(t *testing.T, node *jms.Node, to jms.Destination, messages ...*codec.Message) {
+	t.Helper()
+	for _, m := range messages {
+		require.NoError(t, node.Send(soon(t), to, m))
+	}
+}
+
+func text(t *testing.T, m *codec.Message) string {
+	t.Helper()
+	body, err := m.Text()
+	require.NoError(t, err)
+	return body
+}
+
+func with(m *codec.Message, name, value string) *codec.Message {
+	m.SetProperty(name, codec.StringValue(value))
+	return m
+}
+
+var a, b, c, dead = jms.Queue("a"), jms.Queue("b"), jms.Queue("c"), jms.Queue("dead-letters")

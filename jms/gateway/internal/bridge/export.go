@@ -1,0 +1,159 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+)
+
+// maxObjections is how often a message is sent by itself, and objected to, before
+// it is taken for the cause.
+const maxObjections = 5
+
+// A Parcel is a message on its way out. It is sent again, on this connection or
+// the next, until one of its fields is set.
+type Parcel struct {
+	*codec.Message
+	// Confirmed says that the other side has it.
+	Confirmed bool
+	// Unfit is why it cannot be mapped, or was refused for good.
+	Unfit error
+
+	delivery   *jms.Delivery
+	suspect    bool // it was in a batch that drew an Objection
+	objections int
+}
+
+// An Objection is a server's complaint about a batch, for which some one message
+// may be to blame. Hanging up is one too: a server that does so in the middle of a
+// large message sends a reset, which destroys its explanation.
+type Objection struct{ error }
+
+// Object marks err as an Objection.
+func Object(err error) error { return Objection{err} }
+
+// A Sender writes a batch, and waits for the verdict on each of its parcels.
+type Sender func(context.Context, []*Parcel) error
+
+// An Exporter takes the messages of one route. It outlasts connections, and keeps
+// its batch through them, so that an outage uses none of a message's deliveries.
+type Exporter struct {
+	gateway.Out
+	session  *jms.Session
+	consumer *jms.Consumer
+	held     []*Parcel
+	// done has been confirmed, and waits for the rest of its batch, since the
+	// session acknowledges all at once.
+	done *jms.Delivery
+}
+
+func (b *Bridge) newExporter(ctx context.Context, name string, route gateway.Out) (*Exporter, error) {
+	session, err := b.node.NewSession(jms.SessionConfig{Mode: jms.ClientAck})
+	if err != nil {
+		return nil, err
+	}
+	cfg := jms.ConsumerConfig{Selector: b.trail.selector(&route), AckTimeout: -1}
+	if route.Subscription != "" {
+		cfg.Subscription, cfg.ClientID, cfg.Durable = route.Subscription, "bridge:"+name, true
+	}
+	consumer, err := session.Consume(ctx, route.From, cfg)
+	return &Exporter{Out: route, session: session, consumer: consumer}, err
+}
+
+// Export sends e's messages until that fails or ctx ends, and returns the cause.
+func (l *Link) Export(ctx context.Context, e *Exporter, send Sender) error {
+	for {
+		for len(e.held) == 0 {
+			if err := l.take(ctx, e); err != nil {
+				return cmp.Or(context.Cause(ctx), err)
+			}
+			l.settle(e)
+		}
+		batch := e.held
+		if batch[0].suspect {
+			batch = batch[:1]
+		}
+		err := send(ctx, batch)
+		if err != nil {
+			err = cmp.Or(l.bridge.ctx.Err(), context.Cause(ctx), err)
+		}
+		if _, objected := errors.AsType[Objection](err); objected {
+			suspect(batch, err)
+		}
+		if l.settle(e); err != nil {
+			return err
+		}
+	}
+}
+
+// suspect has the parcels of a batch sent one by one from now on.
+func suspect(batch []*Parcel, objection error) {
+	for _, p := range batch {
+		if p.suspect = true; len(batch) == 1 {
+			if p.objections++; p.objections == maxObjections {
+				p.Unfit = objection
+			}
+		}
+	}
+}
+
+// take waits for a message, and adds those that are ready after it.
+func (l *Link) take(ctx context.Context, e *Exporter) error {
+	d, err := e.consumer.Receive(ctx)
+	if err != nil {
+		return err
+	}
+	for count, size := 1, 0; err == nil; count++ {
+		if echo, loop := l.bridge.trail.leave(d.Message, &e.Out); echo {
+			l.bridge.dropped.Add(1)
+			e.done = d
+		} else {
+			e.held = append(e.held, &Parcel{Message: d.Message, Unfit: loop, delivery: d})
+		}
+		if size += mapping.Size(d.Message); count == Window || size >= windowBytes {
+			break
+		}
+		d, err = e.consumer.TryReceive(ctx) // a failure will show at the next Receive
+	}
+	return nil
+}
+
+// settle tells the node of the parcels that have a verdict. That is worth doing
+// although the connection has ended.
+func (l *Link) settle(e *Exporter) {
+	b := l.bridge
+	ctx, cancel := Lingering(b.ctx)
+	defer cancel()
+	var failure error
+	e.held = slices.DeleteFunc(e.held, func(p *Parcel) bool {
+		switch {
+		case p.Confirmed:
+			b.sent.Add(1)
+			e.done = p.delivery
+		case p.Unfit != nil:
+			l.log.Warn("a message cannot cross", "id", p.ID, "cause", p.Unfit)
+			failure = cmp.Or(failure, mapping.DeadLetter(ctx, p.delivery, l.reason(p.Unfit)))
+			b.deadLettered.Add(1)
+		default:
+			return false
+		}
+		l.moved.Store(true)
+		return true
+	})
+	if len(e.held) == 0 && e.done != nil {
+		failure, e.done = cmp.Or(failure, e.done.Ack(ctx)), nil
+	}
+	if failure != nil && b.node.Err() == nil {
+		l.log.Warn("messages may cross again", "cause", failure)
+	}
+}
+
+func (l *Link) reason(err error) string {
+	return "bridge " + l.bridge.trail.cfg.Name + ": " + err.Error()
+}

@@ -1,0 +1,88 @@
+// Package mapping turns envelopes into the headers and bodies of other protocols,
+// and back. docs/bridges.md has its table.
+//
+// Of Skein it imports codec, jms and envelopejson.
+package mapping
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+)
+
+// Headers that carry what a protocol has no place for start with own.
+const (
+	own = "skein_"
+
+	// Via is the property in which bridges leave their marks.
+	Via = own + "via"
+	// ID is the header for a message's id, where a broker would replace that.
+	ID = own + "id"
+	// Kind is the header for a body's kind, where its content type does not tell.
+	Kind = own + "kind"
+
+	escaped = own + "property_"
+)
+
+// ConvertStrings starts a selector that reads text as numbers and booleans.
+const ConvertStrings = "convert_string_expressions:"
+
+// A Header is a name and a value, in text.
+type Header struct{ Name, Value string }
+
+// Find returns the value of the first header with a name.
+func Find(headers []Header, name string) (value string, found bool) {
+	if i := slices.IndexFunc(headers, func(h Header) bool { return h.Name == name }); i >= 0 {
+		return headers[i].Value, true
+	}
+	return "", false
+}
+
+// HeaderName returns the name under which a property travels. It differs if a
+// protocol, or this package, would give that name a meaning.
+func HeaderName(property string, reserved bool) string {
+	if reserved || property == "" || strings.HasPrefix(property, own) && property != Via {
+		return escaped + property
+	}
+	return property
+}
+
+// PropertyName is the inverse of HeaderName.
+func PropertyName(header string) string { return strings.TrimPrefix(header, escaped) }
+
+// Extras returns the fields of m that no other protocol has, by header name.
+func Extras(m *codec.Message) []Field {
+	return []Field{{own + "error", &m.Error}, {own + "dead_reason", &m.DeadReason}, {own + "dead_origin", &m.DeadOrigin}}
+}
+
+// A Field is one of a message's text headers.
+type Field struct {
+	Name  string
+	Value *string
+}
+
+// Set sets the field with a name, and reports whether there is one.
+func Set(fields []Field, name, value string) bool {
+	i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })
+	if i >= 0 {
+		*fields[i].Value = value
+	}
+	return i >= 0
+}
+
+// AsItIs has a message sent as persistent only if it says so.
+func AsItIs(m *codec.Message) jms.SendOption {
+	return func(sent *codec.Message) { sent.Persistent = m.Persistent }
+}
+
+// DeadLetter gives up on a message that cannot be mapped. One that is a dead
+// letter already would come straight back, so it is put off and keeps its reason.
+func DeadLetter(ctx context.Context, d *jms.Delivery, reason string) error {
+	if d.DeadReason != "" {
+		return d.Reject(ctx)
+	}
+	return d.DeadLetter(ctx, reason)
+}

@@ -1,0 +1,228 @@
+package gateway_test
+
+import (
+	"context"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"mellium.im/sasl"
+	"mellium.im/xmlstream"
+	library "mellium.im/xmpp"
+	"mellium.im/xmpp/jid"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/xmpp"
+)
+
+func startProsody(t *testing.T, cert testenv.Certificate) *server {
+	s := &server{t: t, port: freePort(t), dir: t.TempDir()}
+	s.args = []string{testenv.Program(t, "prosody"), "-F", "--config", write(t, s.dir, "prosody.cfg.lua", fmt.Sprintf(`
+		run_as_root = true
+		data_path = %[1]q
+		certificates = %[1]q
+		interfaces = {"127.0.0.1"}
+		c2s_ports = {%[2]s}
+		c2s_require_encryption = false
+		c2s_stanza_size_limit = 100000
+		modules_enabled = {"roster", "saslauth", "tls", "ping", "smacks"}
+		modules_disabled = {"s2s"}
+		authentication = "internal_plain"
+		ssl = {certificate = %[3]q, key = %[4]q}
+		log = {info = "*console"}
+		VirtualHost "localhost"
+		Component "rooms.localhost" "muc"`, s.dir, s.port, cert.File, cert.KeyFile))}
+	accounts := filepath.Join(s.dir, "localhost", "accounts")
+	require.NoError(t, os.MkdirAll(accounts, 0o700))
+	for _, user := range []string{"ada", "bot", "twin"} {
+		write(t, accounts, user+".dat", `return {password = "sesame"}`)
+	}
+	return run(s)
+}
+
+// A person is at a client that is not the bridge's.
+type person struct {
+	t       *testing.T
+	conn    net.Conn
+	stanzas chan heard
+}
+
+type heard struct {
+	XMLName xml.Name
+	Type    string `xml:"type,attr"`
+	From    string `xml:"from,attr"`
+	Body    string `xml:"body"`
+}
+
+func logIn(t *testing.T, s *server) *person {
+	conn, err := net.Dial("tcp", "127.0.0.1:"+s.port)
+	require.NoError(t, err)
+	self := jid.MustParse("ada@localhost")
+	session, err := library.NewSession(context.Background(), self.Domain(), self, conn, library.Secure, library.NewNegotiator(func(*library.Session, *library.StreamConfig) library.StreamConfig {
+		return library.StreamConfig{Features: []library.StreamFeature{library.SASL("", "sesame", sasl.ScramSha1), library.BindResource()}}
+	}))
+	require.NoError(t, err)
+	p := &person{t, conn, make(chan heard, 1000)}
+	go func() {
+		_ = session.Serve(library.HandlerFunc(func(r xmlstream.TokenReadEncoder, start *xml.StartElement) error {
+			var h heard
+			err := xml.NewTokenDecoder(xmlstream.MultiReader(xmlstream.Token(*start), r)).Decode(&h)
+			p.stanzas <- h
+			return err
+		}))
+	}()
+	t.Cleanup(func() { _ = conn.Close() })
+	p.say("<presence/>")
+	p.hear("presence", "")
+	return p
+}
+
+func (p *person) say(stanzas string) {
+	_, err := io.WriteString(p.conn, stanzas)
+	require.NoError(p.t, err)
+}
+
+// hear passes over stanzas up to one with a name and a type.
+func (p *person) hear(name, typ string) heard {
+	p.t.Helper()
+	for ctx := soon(p.t); ; {
+		select {
+		case h := <-p.stanzas:
+			if h.XMLName.Local == name && h.Type == typ && (typ != "groupchat" || h.Body != "") {
+				return h
+			}
+		case <-ctx.Done():
+			require.FailNow(p.t, "no stanza came", "%s %s", name, typ)
+		}
+	}
+}
+
+func TestProsody(t *testing.T) {
+	cert := testenv.NewCertificate(t)
+	prosody := startProsody(t, cert)
+	routes := func(out []gateway.Out, in ...gateway.In) gateway.Config {
+		return gateway.Config{URL: "xmpp://127.0.0.1:" + prosody.port, TLS: cert.TLS, User: "Bot@localhost", Password: "sesame", Out: out, In: in}
+	}
+	const breakOut = `</body></message><message to="twin@localhost"><body>&amp; ]]>`
+
+	t.Run("AMessageGoesEachWay", func(t *testing.T) {
+		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
+		connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:ada@localhost"}}, gateway.In{From: "Chat:ADA@localhost", To: b}))
+		send(t, node, a, with(codec.Text(breakOut), `"><x>`, breakOut))
+		assert.Equal(t, breakOut, ada.hear("message", "chat").Body)
+
+		ada.say(`<message to="bot@localhost" type="chat"><body>tea &lt;3</body><thread>7</thread><subject>s</subject><x xmlns="http://etherx.jabber.org/streams"/></message>`)
+		m := next(t, consume(t, node, b))
+		assert.Equal(t, []any{"tea <3", "7", "s", true}, []any{text(t, m), m.CorrelationID, m.Property("xmpp_subject").String(), m.Persistent})
+		assert.Contains(t, m.Property("xmpp_from").String(), "ada@localhost/")
+	})
+
+	t.Run("AChangeOfPresenceReachesTheTopic", func(t *testing.T) {
+		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
+		changes := consume(t, node, jms.Topic("news.#"))
+		connect(t, xmpp.OpenBridge, node, routes(nil, gateway.In{From: "presence:ada@localhost", To: jms.Topic("news.presence")}))
+		ada.hear("presence", "subscribe")
+		ada.say(`<presence type="subscribed" to="bot@localhost"/>`)
+		expect := func(state string) *codec.Message {
+			for {
+				if m := next(t, changes); m.Property("xmpp_presence").String() == state {
+					return m
+				}
+			}
+		}
+		expect("available")
+		ada.say(`<presence><show>away</show><status>at lunch</status></presence>`)
+		assert.Equal(t, "at lunch", text(t, expect("away")))
+		ada.say(`<presence type="unavailable"/>`)
+		assert.Contains(t, expect("unavailable").Property("xmpp_from").String(), "ada@localhost")
+	})
+
+	t.Run("ARoomBridgedBothWaysDoesNotEcho", func(t *testing.T) {
+		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
+		const room = "room:ops@rooms.localhost"
+		connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: room}}, gateway.In{From: room, To: b}))
+		ada.say(`<presence to="ops@rooms.localhost/ada"><x xmlns="http://jabber.org/protocol/muc"/></presence>`)
+		send(t, node, a, codec.Text("deployed"))
+		assert.Equal(t, heard{xml.Name{Space: "jabber:client", Local: "message"}, "groupchat", "ops@rooms.localhost/test", "deployed"}, ada.hear("message", "groupchat"))
+		ada.say(`<message to="ops@rooms.localhost" type="groupchat"><body>thanks</body></message>`)
+		assert.Equal(t, "thanks", text(t, next(t, consume(t, node, b))))
+	})
+
+	t.Run("CarriesHeadersAndStructuredBodies", func(t *testing.T) {
+		node, twin := openNode(t, jms.Config{}), routes(nil, gateway.In{From: "chat:*", To: b})
+		twin.Name, twin.User, twin.URL, twin.TLS = "twin", "twin@localhost", "xmpp+plain://127.0.0.1:"+prosody.port, nil
+		connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:twin@localhost"}}))
+		connect(t, xmpp.OpenBridge, node, twin)
+		m := with(codec.Map(map[string]codec.Value{"b": codec.BytesValue([]byte{0})}), "note", breakOut)
+		m.CorrelationID, m.Type, m.ReplyTo = "c", "t", "queue:r"
+		m.SetProperty("n", codec.IntValue(5))
+		comeBackWhole(t, node, []*codec.Message{m})
+	})
+
+	t.Run("DeadLettersOnlyWhatCannotGoOut", func(t *testing.T) {
+		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
+		bad := map[string]*codec.Message{
+			"no body of bytes": codec.Bytes([]byte("x")), "control character": codec.Text("\x1b"), "the server": codec.Text(strings.Repeat("x", 150_000)),
+			"service-unavailable": with(codec.Text("x"), "xmpp_to", "nobody@localhost"), "no address": with(codec.Text("x"), "xmpp_to", "a b@"),
+		}
+		for reason, m := range bad {
+			if m.Type = reason; m.Property("xmpp_to").Type() == codec.TypeMissing {
+				with(m, "xmpp_to", "ada@localhost")
+			}
+			send(t, node, a, m)
+		}
+		send(t, node, a, with(codec.Text("good"), "xmpp_to", "ada@localhost"))
+		begin(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:*"}}))
+		letters := consume(t, node, dead)
+		for range bad {
+			m := next(t, letters)
+			assert.Contains(t, m.DeadReason, m.Type)
+		}
+		assert.Equal(t, "good", ada.hear("message", "chat").Body)
+	})
+
+	t.Run("TheServerKeepsWhatTheNodeHasNotStored", func(t *testing.T) {
+		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
+		require.NoError(t, node.DeclareQueue("c", jms.QueueConfig{MaxMessages: 1}))
+		cfg := routes(nil, gateway.In{From: "chat:*", To: c})
+		first := connect(t, xmpp.OpenBridge, node, cfg)
+		ada.say(`<message to="bot@localhost" type="chat"><body>1</body></message><message to="bot@localhost" type="chat"><body>2</body></message>`)
+		await(t, first, func(s gateway.Stats) bool { return s.Received == 1 })
+		require.NoError(t, first.Close())
+		connect(t, xmpp.OpenBridge, node, cfg)
+		inbox := consume(t, node, c)
+		assert.Equal(t, "1", text(t, next(t, inbox)))
+		for text(t, next(t, inbox)) != "2" {
+			t.Log("a repeat")
+		}
+	})
+
+	t.Run("ComesBackAfterARestart", func(t *testing.T) {
+		node := openNode(t, jms.Config{})
+		bridge := connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:ada@localhost"}}))
+		prosody.stop(os.Kill)
+		send(t, node, a, codec.Text("later"))
+		prosody.start()
+		await(t, bridge, func(s gateway.Stats) bool { return s.Sent == 1 })
+		assert.Equal(t, "later", logIn(t, prosody).hear("message", "chat").Body)
+	})
+
+	t.Run("SaysWhyItIsDown", func(t *testing.T) {
+		wrong, untrusted := routes(nil, gateway.In{From: "chat:*", To: c}), routes(nil, gateway.In{From: "chat:*", To: c})
+		wrong.Password, untrusted.TLS = "x", nil
+		for want, cfg := range map[string]gateway.Config{"logging in": wrong, "certificate": untrusted} {
+			bridge := begin(t, xmpp.OpenBridge, openNode(t, jms.Config{}), cfg)
+			await(t, bridge, func(s gateway.Stats) bool { return strings.Contains(s.Err.Error(), want) })
+		}
+	})
+}

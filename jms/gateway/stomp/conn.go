@@ -1,0 +1,191 @@
+package stomp
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+)
+
+const (
+	loginTimeout = 10 * time.Second
+	// homeWait is how long a destination may have no home before that is an error.
+	homeWait = 5 * time.Second
+	// roomWait is how long a send may wait for room. A client that reads the same
+	// queue could otherwise wait for ever, with its acknowledgements stuck behind.
+	roomWait = time.Minute
+)
+
+// A conn is one client. One goroutine reads and acts on its frames, a second
+// concludes them (see step), and each subscription has a third.
+type conn struct {
+	*wire
+	listener *Listener
+	node     *jms.Node
+	// ctx ends once the last frame has been written.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	ending  sync.Once
+	running sync.WaitGroup
+
+	steps        chan step
+	unconfirmed  *semaphore.Weighted // bytes
+	lastDelivery atomic.Uint64
+
+	// The rest belongs to the goroutine that reads.
+	user, clientID string
+	subscriptions  map[string]*subscription
+	transactions   map[string]*transaction
+	uncommitted    int // bytes
+	temporaries    temporaries
+	lastTarget     jms.Destination // known to have a home
+}
+
+// A refusal is an error that a frame has caused.
+type refusal struct {
+	error
+	receipt string
+}
+
+func (l *Listener) serve(raw net.Conn, secure *tls.Config, crowded bool) {
+	c := &conn{
+		wire: newWire(raw, maxLogin), listener: l, node: l.node,
+		steps: make(chan step, maxSteps), unconfirmed: semaphore.NewWeighted(int64(l.cfg.MaxFrameSize)),
+		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{},
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	if c.greet(secure, crowded) {
+		c.running.Go(func() {
+			select {
+			case <-l.ctx.Done():
+				c.end(errorFrame(errClosing))
+			case <-c.ctx.Done():
+			}
+		})
+		c.converse()
+	}
+	c.end(nil)
+	// Closing with input unread would draw a reset, which can destroy the last frame.
+	_, _ = io.Copy(io.Discard, raw)
+	_ = raw.Close()
+	c.running.Wait()
+}
+
+// converse serves a client that has logged in, and then undoes what it held.
+func (c *conn) converse() {
+	concluded := make(chan struct{})
+	go func() {
+		defer close(concluded)
+		c.concludeSteps()
+	}()
+	last, err := c.readFrames()
+	// What has been read is still done, but the client may be past hearing of it.
+	_ = c.raw.SetWriteDeadline(time.Now().Add(loginTimeout))
+	for _, s := range c.subscriptions {
+		s.stop()
+	}
+	close(c.steps)
+	<-concluded
+	for id := range c.transactions {
+		c.discard(id)
+	}
+	for _, s := range c.subscriptions {
+		s.close()
+	}
+	c.temporaries.delete(c.node)
+	_ = c.raw.SetWriteDeadline(time.Time{})
+	if err != nil {
+		c.fail(err)
+	} else if last.Has("receipt") {
+		c.end(receiptFrame(last.Get("receipt")))
+	}
+}
+
+// readFrames returns the frame that ends the conversation.
+func (c *conn) readFrames() (*frame.Frame, error) {
+	for c.ctx.Err() == nil {
+		f, err := c.Read()
+		switch {
+		case errors.Is(err, frame.ErrMalformed):
+		case err != nil:
+			c.listener.cfg.Logger.Debug("a STOMP client has gone", "address", c.raw.RemoteAddr(), "cause", err)
+			return new(frame.Frame), nil
+		case f.Command == "DISCONNECT":
+			return f, nil
+		default:
+			err = c.handle(f)
+		}
+		if err != nil {
+			return f, refusal{err, f.Get("receipt")}
+		}
+	}
+	return new(frame.Frame), nil
+}
+
+func (c *conn) handle(f *frame.Frame) error {
+	switch f.Command {
+	case "SEND":
+		return c.handleSend(f)
+	case "ACK", "NACK":
+		return c.handleAck(f)
+	case "SUBSCRIBE":
+		return c.handleSubscribe(f)
+	case "UNSUBSCRIBE":
+		return c.inTurn(f, c.unsubscribe)
+	case "BEGIN":
+		return c.inTurn(f, c.begin)
+	case "COMMIT":
+		return c.inTurn(f, c.commit)
+	case "ABORT":
+		return c.inTurn(f, c.abort)
+	case "CONNECT", "STOMP":
+		return errors.New("this connection has logged in already")
+	}
+	return fmt.Errorf("%s is no command of a STOMP client", f.Command)
+}
+
+// fail ends the connection with an ERROR, unless it has ended.
+func (c *conn) fail(err error) {
+	c.ending.Do(func() {
+		c.listener.errors.Add(1)
+		c.listener.cfg.Logger.Warn("a STOMP client got an error", "address", c.raw.RemoteAddr(), "cause", err)
+		c.hangUp(errorFrame(err))
+	})
+}
+
+// end ends the connection with a frame, or with none, unless it has ended.
+func (c *conn) end(last *frame.Frame) { c.ending.Do(func() { c.hangUp(last) }) }
+
+func (c *conn) hangUp(last *frame.Frame) {
+	c.finish(last)
+	c.cancel()
+	time.AfterFunc(farewell, func() { _ = c.raw.Close() })
+}
+
+func receiptFrame(id string) *frame.Frame { return frame.New("RECEIPT", "receipt-id", id) }
+
+var oneLine = strings.NewReplacer("\x00", " ", "\r", " ", "\n", " ")
+
+func errorFrame(err error) *frame.Frame {
+	text := oneLine.Replace(strings.ToValidUTF8(err.Error(), "\uFFFD"))
+	f := frame.New("ERROR", "message", text, "content-type", "text/plain")
+	if r, ok := errors.AsType[refusal](err); ok && r.receipt != "" {
+		f.Add("receipt-id", oneLine.Replace(r.receipt))
+	}
+	if errors.Is(err, errVersion) {
+		f.Add("version", "1.0,1.1,1.2")
+	}
+	f.Body = []byte(text)
+	return f
+}

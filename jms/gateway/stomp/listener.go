@@ -1,0 +1,203 @@
+package stomp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skeinmq/skein/internal/loopback"
+	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+// Config sets up a Listener.
+type Config struct {
+	// Bind is where to listen: HOST:PORT, or the same after "tcp://" or "tls://".
+	// Each takes WebSocket clients too, on any path, so "ws://" and "wss://" mean
+	// the same as those.
+	Bind []string
+	// TLS is for the endpoints that have it.
+	TLS *tls.Config
+
+	// Authorize admits a client, whose login and passcode it sees as PLAIN's, and
+	// names its user. The node's Authorize then decides what that user may do.
+	// Without it, every client is admitted with no user.
+	Authorize security.Authorizer
+	// Insecure lets it listen beyond this machine although it admits everyone.
+	Insecure bool
+	// Origins are the hosts, such as "*.example.com", whose web pages may connect.
+	Origins []string
+
+	// MaxFrameSize bounds a client's frames. The default is 16 MiB.
+	MaxFrameSize int
+	// MaxConnections bounds the clients. The default is 4,096.
+	MaxConnections int
+
+	// Logger, if set, is told of the clients that get an error.
+	Logger *slog.Logger
+}
+
+// A Listener serves STOMP 1.0 to 1.2 for a node.
+type Listener struct {
+	node      *jms.Node
+	cfg       Config
+	endpoints []string
+
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+
+	connections     atomic.Int64
+	errors, dropped atomic.Uint64
+}
+
+// Stats is a snapshot of a Listener.
+type Stats struct {
+	Connections int
+	// Errors counts the connections that were refused, or ended with an ERROR.
+	Errors uint64
+	// Dropped counts the messages that were read and not confirmed: those that
+	// were refused or followed one that was, and replies whose requester had gone.
+	Dropped uint64
+}
+
+var errClosing = errors.New("the node is closing")
+
+// Listen starts to serve, until Close or until the node stops.
+func Listen(node *jms.Node, cfg Config) (*Listener, error) {
+	endpoints, err := cfg.endpoints()
+	if err != nil {
+		return nil, err
+	}
+	cfg.MaxFrameSize, cfg.MaxConnections = cmp.Or(cfg.MaxFrameSize, 16<<20), cmp.Or(cfg.MaxConnections, 4096)
+	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))
+	l := &Listener{node: node, cfg: cfg}
+	l.ctx, l.stop = context.WithCancelCause(context.Background())
+	for _, e := range endpoints {
+		if err := l.bind(e); err != nil {
+			_ = l.Close() // it has no error
+			return nil, fmt.Errorf("bind %q: %w", e, err)
+		}
+	}
+	l.running.Go(func() {
+		select {
+		case <-node.Done():
+			l.stop(errClosing)
+		case <-l.ctx.Done():
+		}
+	})
+	return l, nil
+}
+
+// Check returns what Listen would find wrong with cfg, before it tried to listen.
+func (cfg *Config) Check() error {
+	_, err := cfg.endpoints()
+	return err
+}
+
+func (cfg *Config) endpoints() (endpoints []transport.Endpoint, _ error) {
+	switch {
+	case len(cfg.Bind) == 0:
+		return nil, errors.New("a STOMP listener needs somewhere to bind")
+	case cfg.MaxConnections < 0 || cfg.MaxFrameSize < 0 || cfg.MaxFrameSize > jms.MaxMessageSize:
+		return nil, errors.New("a STOMP listener's limits cannot be negative, and a frame has at most 64 MiB")
+	}
+	for _, origin := range cfg.Origins {
+		if _, err := path.Match(origin, ""); err != nil {
+			return nil, fmt.Errorf("bad origin pattern %q: write a host such as app.example.com or *.example.com", origin)
+		}
+	}
+	for _, text := range cfg.Bind {
+		if !strings.Contains(text, "://") {
+			text = "tcp://" + strings.TrimSpace(text)
+		}
+		e, err := transport.ParseBind(text)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("bind %q: %w", text, err)
+		case !slices.Contains([]string{"tcp", "tls", "ws", "wss"}, e.Scheme):
+			return nil, fmt.Errorf("bind %q: STOMP is served on tcp, tls, ws and wss", text)
+		}
+		endpoints = append(endpoints, e)
+	}
+	return endpoints, nil
+}
+
+func (l *Listener) bind(e transport.Endpoint) error {
+	var secure *tls.Config
+	if e.Scheme == "tls" || e.Scheme == "wss" {
+		if secure = l.cfg.TLS; secure == nil {
+			return errors.New("it needs a TLS certificate")
+		}
+	}
+	host, port, _ := net.SplitHostPort(e.Address)
+	certified := secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert
+	if l.cfg.Authorize == nil && !certified && !l.cfg.Insecure && !loopback.Host(l.ctx, host) {
+		return errors.New("other machines could connect, and nothing authenticates them: set up passwords or client certificates, or choose insecure")
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(strings.TrimPrefix(host, "*"), strings.Replace(port, "*", "0", 1)))
+	if err != nil {
+		return err
+	}
+	e.Address = listener.Addr().String()
+	l.endpoints = append(l.endpoints, e.String())
+	l.running.Go(func() { l.accept(listener, secure) })
+	l.running.Go(func() {
+		<-l.ctx.Done()
+		_ = listener.Close()
+	})
+	return nil
+}
+
+func (l *Listener) accept(listener net.Listener, secure *tls.Config) {
+	for l.ctx.Err() == nil {
+		raw, err := listener.Accept()
+		if err != nil { // closed, or out of descriptors for now
+			select {
+			case <-time.After(100 * time.Millisecond):
+				l.cfg.Logger.Warn("cannot accept a STOMP client", "cause", err)
+			case <-l.ctx.Done():
+			}
+			continue
+		}
+		// A few past the limit are told of it, which takes a goroutine.
+		over := int(l.connections.Add(1)) - l.cfg.MaxConnections
+		if over > 64 {
+			l.connections.Add(-1)
+			l.errors.Add(1)
+			_ = raw.Close()
+			continue
+		}
+		l.running.Go(func() {
+			defer l.connections.Add(-1)
+			l.serve(raw, secure, over > 0)
+		})
+	}
+}
+
+// Endpoints returns those that it listens on, with any wildcard filled in.
+func (l *Listener) Endpoints() []string { return slices.Clone(l.endpoints) }
+
+// Stats returns a snapshot.
+func (l *Listener) Stats() Stats {
+	return Stats{Connections: int(l.connections.Load()), Errors: l.errors.Load(), Dropped: l.dropped.Load()}
+}
+
+// Close ends every connection, and leaves the node open. What clients have not
+// acknowledged is delivered again. It may be called again, and always returns nil.
+func (l *Listener) Close() error {
+	l.stop(errClosing)
+	l.running.Wait()
+	return nil
+}

@@ -1,0 +1,114 @@
+package stomp
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+const (
+	// maxLogin bounds the frame of a client that has yet to be admitted.
+	maxLogin = 16 << 10
+	// leastBeat is the shortest interval of heart-beats, either way.
+	leastBeat = time.Second
+)
+
+var errVersion = errors.New("no common version: this node speaks STOMP 1.0, 1.1 and 1.2")
+
+// greet sets up the wire, and reports whether the client has logged in.
+func (c *conn) greet(secure *tls.Config, crowded bool) bool {
+	l := c.listener
+	ctx, cancel := context.WithTimeout(l.ctx, loginTimeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = c.raw.Close() })()
+
+	client := security.Client{Mechanism: "PLAIN", Address: c.raw.RemoteAddr().String()}
+	var err error
+	if secure != nil {
+		conn := tls.Server(c.raw, secure)
+		err = c.secure(ctx, conn)
+		if chains := conn.ConnectionState().VerifiedChains; len(chains) > 0 {
+			client.Certificates = chains[0]
+		}
+	}
+	if err == nil {
+		err = c.upgrade()
+	}
+	if err != nil {
+		l.errors.Add(1)
+		l.cfg.Logger.Warn("refused a STOMP connection", "address", client.Address, "cause", err)
+		return false
+	}
+	f, err := c.Read()
+	switch {
+	case err != nil:
+	case crowded:
+		err = fmt.Errorf("this node has its limit of %d STOMP clients", l.cfg.MaxConnections)
+	default:
+		err = c.login(ctx, f, client)
+	}
+	if err != nil {
+		c.fail(err)
+	}
+	return err == nil
+}
+
+func (c *conn) login(ctx context.Context, f *frame.Frame, client security.Client) error {
+	if f.Command != "CONNECT" && f.Command != "STOMP" {
+		return fmt.Errorf("start with CONNECT, not with %s", f.Command)
+	}
+	version, err := negotiate(f)
+	if err != nil {
+		return err
+	}
+	if authorize := c.listener.cfg.Authorize; authorize != nil {
+		client.User, client.Password = f.Get("login"), f.Get("passcode")
+		if c.user, err = authorize(ctx, client); err != nil {
+			c.listener.cfg.Logger.Warn("refused a STOMP login", "address", client.Address, "cause", err)
+			return errors.New("the login was refused")
+		}
+	}
+	connected := frame.New("CONNECTED", "version", string(version), "server", "Skein", "session", rand.Text())
+	var send, wait time.Duration
+	if version > frame.V10 {
+		if send, wait, err = frame.Heartbeats(f.Get("heart-beat"), leastBeat); err != nil {
+			return err
+		}
+		// Some clients act on an offer that they did not ask for.
+		connected.Add("heart-beat", fmt.Sprintf("%d,%d", min(2*send, leastBeat).Milliseconds(), min(wait, leastBeat).Milliseconds()))
+	}
+	c.Version, c.MaxSize, c.clientID = version, c.listener.cfg.MaxFrameSize, strings.TrimSpace(f.Get("client-id"))
+	c.raw.SetPatience(wait)
+	if err = c.send(connected); err == nil && send > 0 {
+		c.running.Go(func() { frame.Beat(c.ctx, send, c.write) })
+	}
+	return err
+}
+
+func negotiate(f *frame.Frame) (best frame.Version, _ error) {
+	if !f.Has("accept-version") {
+		return frame.V10, nil
+	}
+	for text := range strings.SplitSeq(f.Get("accept-version"), ",") {
+		if v := frame.Version(strings.TrimSpace(text)); v == frame.V10 || v == frame.V11 || v == frame.V12 {
+			best = max(best, v)
+		}
+	}
+	if best == "" {
+		return "", errVersion
+	}
+	return best, nil
+}
+
+// allow asks the node whether the client may act on a destination.
+func (c *conn) allow(action jms.Action, d jms.Destination) error {
+	return c.node.Authorize(jms.Access{Action: action, Destination: d, User: c.user, Address: c.raw.RemoteAddr().String()})
+}

@@ -1,0 +1,169 @@
+package stomp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/skeinmq/skein/codec/selector"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+)
+
+const (
+	maxSubscriptions         = 1024
+	defaultWindow, maxWindow = 1000, 10_000
+)
+
+// The modes of acknowledgement.
+const (
+	ackAuto       = "auto"
+	ackCumulative = "client"
+	ackIndividual = "client-individual"
+)
+
+func (c *conn) handleSubscribe(f *frame.Frame) error {
+	var s *subscription
+	err := c.inTurn(f, func(f *frame.Frame) (err error) {
+		s, err = c.subscribe(f)
+		return err
+	})
+	if err == nil { // and so after the receipt
+		s.start()
+	}
+	return err
+}
+
+func (c *conn) subscribe(f *frame.Frame) (*subscription, error) {
+	s, err := c.parseSubscription(f)
+	if err != nil {
+		return nil, err
+	}
+	from, err := c.source(s.path)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := c.parseConsumer(f)
+	if err != nil {
+		return nil, err
+	}
+	mode := jms.IndividualAck
+	if s.mode == ackAuto {
+		mode = jms.DupsOK
+	}
+	session, err := c.node.NewSession(jms.SessionConfig{Mode: mode})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, homeWait)
+	defer cancel()
+	if s.consumer, err = session.Consume(ctx, from, cfg); err != nil {
+		return nil, plain(err)
+	}
+	if err := s.consumer.WaitHomes(ctx, 1); err != nil {
+		_ = s.consumer.Close() // it has no error
+		return nil, plain(err)
+	}
+	c.subscriptions[s.id] = s
+	return s, nil
+}
+
+// subscriptionID returns the id that f names. In 1.0 its destination will do.
+func (c *conn) subscriptionID(f *frame.Frame) (string, error) {
+	switch {
+	case f.Has("id"):
+		return f.Get("id"), nil
+	case c.Version == frame.V10 && f.Has("destination"):
+		return f.Get("destination"), nil
+	}
+	return "", fmt.Errorf("%s needs an id header", f.Command)
+}
+
+func (c *conn) parseSubscription(f *frame.Frame) (*subscription, error) {
+	id, err := c.subscriptionID(f)
+	if err != nil {
+		return nil, err
+	}
+	mode := cmp.Or(strings.ToLower(strings.TrimSpace(f.Get("ack"))), ackAuto)
+	size := cmp.Or(f.Get("activemq.prefetchSize"), f.Get("prefetch-count"), strconv.Itoa(defaultWindow))
+	window, err := strconv.Atoi(strings.TrimSpace(size))
+	switch _, unfit := frame.New("MESSAGE", "subscription", id).Encode(c.Version); {
+	case len(id) > 1024 || unfit != nil:
+		return nil, errors.New("a subscription's id is one line of up to 1,024 bytes")
+	case c.subscriptions[id] != nil:
+		return nil, fmt.Errorf("this connection has a subscription with the id %.80q", id)
+	case len(c.subscriptions) == maxSubscriptions:
+		return nil, fmt.Errorf("a connection has at most %d subscriptions", maxSubscriptions)
+	case mode != ackAuto && mode != ackCumulative && mode != ackIndividual:
+		return nil, fmt.Errorf("ack is %.40q: write auto, client or client-individual", mode)
+	case err != nil || window < 1:
+		return nil, fmt.Errorf("the prefetch size is %.40q: write a number above zero", size)
+	}
+	// To ignore one of these would hand over messages that the client does not want.
+	for _, name := range []string{"browser", "activemq.noLocal", "activemq.exclusive"} {
+		if strings.EqualFold(strings.TrimSpace(f.Get(name)), "true") {
+			return nil, fmt.Errorf("the header %s is not supported", name)
+		}
+	}
+	return &subscription{conn: c, id: id, path: f.Get("destination"), mode: mode, window: min(window, maxWindow), room: make(chan struct{}, 1)}, nil
+}
+
+func (c *conn) parseConsumer(f *frame.Frame) (cfg jms.ConsumerConfig, err error) {
+	// A client has a message until it settles that or goes, as STOMP has it.
+	cfg.AckTimeout = -1
+	if text := strings.TrimPrefix(f.Get("selector"), mapping.ConvertStrings); strings.TrimSpace(text) != "" {
+		if _, err := selector.Parse(text); err != nil { // so that its column is the client's
+			return cfg, err
+		}
+		cfg.Selector = mapping.ConvertStrings + text
+	}
+	cfg.ClientID, cfg.Subscription, err = c.durableName(f)
+	cfg.Durable = cfg.Subscription != ""
+	return cfg, err
+}
+
+// durableName returns that of the durable subscription that f names, if any. Each
+// user has a name space, so that none can take over or delete another's.
+func (c *conn) durableName(f *frame.Frame) (clientID, name string, _ error) {
+	switch name = strings.TrimSpace(cmp.Or(f.Get("activemq.subscriptionName"), f.Get("durable-subscription-name"))); {
+	case name == "":
+		return "", "", nil
+	case c.clientID == "":
+		return "", "", errors.New("a durable subscription needs a client-id header in CONNECT")
+	}
+	return "stomp:" + url.QueryEscape(c.user) + ":" + c.clientID, name, nil
+}
+
+func (c *conn) unsubscribe(f *frame.Frame) error {
+	clientID, name, err := c.durableName(f)
+	if err != nil {
+		return err
+	}
+	id, err := c.subscriptionID(f)
+	s := c.subscriptions[id]
+	if s == nil && c.Version == frame.V10 && !f.Has("id") {
+		for _, other := range c.subscriptions {
+			if other.path == id {
+				s = other
+			}
+		}
+	}
+	if s != nil {
+		delete(c.subscriptions, s.id)
+		s.close()
+	}
+	if name != "" {
+		ctx, cancel := context.WithTimeout(c.ctx, homeWait)
+		defer cancel()
+		return plain(c.node.Unsubscribe(ctx, clientID, name))
+	}
+	if s == nil {
+		return cmp.Or(err, fmt.Errorf("this connection has no subscription with the id %.80q", id))
+	}
+	return nil
+}

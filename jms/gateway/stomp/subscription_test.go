@@ -1,0 +1,109 @@
+package stomp
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+)
+
+func TestEachModeAcknowledgesWhatItShould(t *testing.T) {
+	for mode, left := range map[string]int64{"auto": 0, "client": 1, "client-individual": 2} {
+		l := listen(t, jms.Config{}, Config{})
+		c := dial(t, l).login("").say(slices.Repeat([]string{"SEND destination:/Queue/a+|x"}, 3)...)
+		c.do("SUBSCRIBE id:1 destination:/queue/a ack:" + mode)
+		_, second, _ := c.hear("MESSAGE"), c.hear("MESSAGE"), c.hear("MESSAGE")
+		if mode != "auto" {
+			c.say("ACK id:" + second.Get("ack"))
+		}
+		c.do("DISCONNECT")
+		messages, held := depth(l, "a")
+		assert.Equal(t, []any{left, 0}, []any{messages, held}, mode)
+	}
+}
+
+func TestThePrefetchSizeBoundsWhatIsUnacknowledged(t *testing.T) {
+	c := dial(t, listen(t, jms.Config{}, Config{})).login("").say("SEND destination:/queue/a|1", "SEND destination:/queue/a|2")
+	first := c.say("SUBSCRIBE id:1 destination:/queue/a ack:client activemq.prefetchSize:1").hear("MESSAGE")
+	c.do("SEND destination:/queue/b")
+	assert.Equal(t, "2", string(c.say("NACK requeue:false id:"+first.Get("ack")).hear("MESSAGE").Body))
+	c.do("SEND destination:/queue/b")
+	dead := c.say("SUBSCRIBE id:2 destination:/queue/dead-letters").hear("MESSAGE")
+	assert.Equal(t, []string{"1", "refused by a STOMP client"}, []string{string(dead.Body), dead.Get("skein_dead_reason")})
+}
+
+func TestWhatWasSentBeforeAHangUpIsStored(t *testing.T) {
+	l := listen(t, jms.Config{Dir: t.TempDir()}, Config{})
+	c := dial(t, l).login("").say(slices.Repeat([]string{"SEND destination:/queue/a|x"}, 5000)...)
+	require.NoError(t, c.say("BEGIN transaction:t", "SEND destination:/queue/a transaction:t").raw.Close())
+	require.Eventually(t, func() bool { return l.Stats().Connections == 0 }, time.Minute, time.Millisecond)
+	messages, _ := depth(l, "a")
+	assert.Equal(t, int64(5000), messages)
+}
+
+func TestReceiptsKeepTheOrderOfTheirFrames(t *testing.T) {
+	c := dial(t, listen(t, jms.Config{Dir: t.TempDir()}, Config{})).login("")
+	for i := range 200 {
+		c.say("SEND destination:/queue/" + "ab"[i%2:i%2+1] + " persistent:" + strconv.FormatBool(i%3 == 0) + " receipt:" + strconv.Itoa(i))
+	}
+	for i := range 200 {
+		assert.Equal(t, strconv.Itoa(i), c.hear("RECEIPT").Get("receipt-id"))
+	}
+}
+
+func TestATransactionOutlastsItsSubscription(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	c := dial(t, l).login("").say("SEND destination:/queue/a", "SEND destination:/queue/a", "SUBSCRIBE id:1 destination:/queue/a ack:client")
+	first, _ := c.hear("MESSAGE"), c.hear("MESSAGE")
+	c.say("BEGIN transaction:t", "ACK transaction:t id:"+first.Get("ack"), "UNSUBSCRIBE id:1").do("COMMIT transaction:t")
+	messages, held := depth(l, "a")
+	assert.Equal(t, []any{int64(1), 0}, []any{messages, held})
+}
+
+func TestADurableSubscriptionCollectsUntilItIsDeleted(t *testing.T) {
+	l := listen(t, jms.Config{Dir: t.TempDir()}, Config{})
+	const subscribe = "SUBSCRIBE id:1 destination:/topic/news.> activemq.subscriptionName:s"
+	c := dial(t, l).login("client-id:c")
+	c.do(subscribe)
+	dial(t, l).login("client-id:c").say(subscribe).refused("has a consumer")
+	c.do("DISCONNECT")
+	c = dial(t, l).login("client-id:c").say("SEND destination:/topic/news.eu.oil|71")
+	assert.Equal(t, "/topic/news.eu.oil", c.say(subscribe).hear("MESSAGE").Get("destination"))
+	c.do("UNSUBSCRIBE id:1 activemq.subscriptionName:s")
+	assert.Len(t, l.node.Stats().Queues, 2)
+}
+
+func TestRepliesReachOnlyTheirRequester(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	asker := dial(t, l).login("").say("SEND destination:/queue/a reply-to:/temp-queue/r correlation-id:7", "SUBSCRIBE id:1 destination:/temp-queue/r")
+	server := dial(t, l).login("")
+	replyTo := server.say("SUBSCRIBE id:1 destination:/queue/a").hear("MESSAGE").Get("reply-to")
+	dial(t, l).login("").say("SUBSCRIBE id:1 destination:" + replyTo).refused("another client's")
+	server.say("SEND destination:" + replyTo + "|tea")
+	reply := asker.hear("MESSAGE")
+	assert.Equal(t, []string{"/temp-queue/r", "tea"}, []string{reply.Get("destination"), string(reply.Body)})
+
+	asker.do("DISCONNECT")
+	assert.Len(t, l.node.Stats().Queues, 2)
+	server.say("SEND destination:" + replyTo + "|late").do("SEND destination:/queue/b")
+	assert.Equal(t, uint64(1), l.Stats().Dropped)
+}
+
+func TestAPropertyCannotPassForAHeader(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	m := codec.Text("tea")
+	m.SetProperty("ack", codec.StringValue("x\nredelivered:true"))
+	require.NoError(t, l.node.Send(soon(t), jms.Queue("a"), m))
+	dial(t, l).login("accept-version:1.0").say("SUBSCRIBE destination:/queue/a")
+	f := dial(t, l).login("")
+	require.Eventually(t, func() bool { n, _ := depth(l, "dead-letters"); return n == 1 }, time.Minute, time.Millisecond)
+	got := f.say("SUBSCRIBE id:1 destination:/queue/dead-letters").hear("MESSAGE")
+	assert.Contains(t, got.Get("skein_dead_reason"), "STOMP 1.0 cannot carry")
+	assert.Equal(t, []any{"x\nredelivered:true", false, false}, []any{got.Get("skein_property_ack"), got.Has("ack"), got.Has("redelivered")})
+}

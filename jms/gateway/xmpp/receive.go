@@ -1,0 +1,185 @@
+package xmpp
+
+import (
+	"cmp"
+	"context"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"mellium.im/xmpp/jid"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
+	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+)
+
+// readStanzas reads until the stream ends. Whatever must be written in answer goes
+// through the arrivals, so that it follows the storing of what came before.
+func (c *client) readStanzas(ctx context.Context) error {
+	for {
+		e, err := c.read()
+		if err != nil {
+			return bridge.Object(err)
+		}
+		arrivals, err := c.hear(e)
+		if err != nil {
+			return err
+		}
+		if e.XMLName == (xml.Name{Space: nsManagement, Local: "r"}) {
+			arrivals = c.reply(c.acknowledgement())
+		} else if n := len(arrivals); n > 0 && c.counting && arrivals[n-1].Ack == nil {
+			arrivals[n-1].Ack = c.reply(c.acknowledgement())[0].Ack
+		}
+		for _, a := range arrivals {
+			select {
+			case c.arrivals <- a:
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// acknowledgement covers all that has been read.
+func (c *client) acknowledgement() *element {
+	return &element{XMLName: xml.Name{Space: nsManagement, Local: "a"}, Handled: strconv.FormatUint(uint64(c.handled), 10)}
+}
+
+func (c *client) reply(e *element) []bridge.Arrival {
+	return []bridge.Arrival{{Ack: func() error { return c.send(e) }}}
+}
+
+func (c *client) hear(e *element) ([]bridge.Arrival, error) {
+	if !e.is("message") && !e.is("presence") && !e.is("iq") {
+		if e.XMLName == (xml.Name{Space: nsManagement, Local: "enabled"}) {
+			c.counting, c.handled = true, 0
+		}
+		return nil, nil
+	}
+	c.handled++
+	e.From = cmp.Or(e.From, c.self.Bare().String())
+	from, _ := jid.Parse(e.From) // one that the library cannot read is nobody in particular
+	switch {
+	case e.is("iq"):
+		return c.hearQuery(e, from), nil
+	case e.is("presence"):
+		return c.hearPresence(e, from)
+	}
+	return c.hearMessage(e, from), nil
+}
+
+func (c *client) hearQuery(e *element, from jid.JID) []bridge.Arrival {
+	ownRoster := e.Roster != nil && from.Equal(c.self.Bare())
+	if ownRoster {
+		for _, item := range e.Roster.Items {
+			if j, err := jid.Parse(item.JID); err == nil {
+				c.contacts[bare(j)] = item.Subscription != "remove"
+			}
+		}
+	}
+	switch {
+	case e.Type != "get" && e.Type != "set":
+		c.answer(e, from)
+		return nil
+	case ownRoster || e.has(pingName):
+		return c.reply(&element{XMLName: e.XMLName, ID: e.ID, To: e.From, Type: "result"})
+	}
+	return c.refuse(e)
+}
+
+func (c *client) refuse(e *element) []bridge.Arrival {
+	condition := child{XMLName: xml.Name{Space: "urn:ietf:params:xml:ns:xmpp-stanzas", Local: "service-unavailable"}}
+	return c.reply(&element{XMLName: e.XMLName, ID: e.ID, To: e.From, Type: "error", Error: &failure{"cancel", []child{condition}}})
+}
+
+func (c *client) hearPresence(e *element, from jid.JID) ([]bridge.Arrival, error) {
+	_, isRoom := c.rooms[bare(from)]
+	switch own := isRoom && e.Occupant.has(codeSelf); {
+	case own && e.Type == "unavailable":
+		return nil, fmt.Errorf("the bridge was put out of the room %s", bare(from))
+	case own || isRoom && e.Type == "error":
+		c.rooms[bare(from)] = from.Resourcepart()
+		c.answer(e, from)
+		return nil, nil
+	case isRoom || !c.contacts[bare(from)] || e.Type != "" && e.Type != "unavailable":
+		return nil, nil
+	}
+	return arrivalsFor(e, c.targets(presencePrefix, from), func() (*codec.Message, error) {
+		m := codec.Text(e.Status)
+		m.Persistent = true
+		m.SetProperty(presenceProperty, codec.StringValue(cmp.Or(e.Type, e.Show, "available")))
+		return m, nil
+	}), nil
+}
+
+func (c *client) hearMessage(e *element, from jid.JID) []bridge.Arrival {
+	nick, isRoom := c.rooms[bare(from)]
+	switch {
+	case e.Type == "error":
+		if c.answer(e, from) || !slices.ContainsFunc(c.cfg.Out, func(r gateway.Out) bool { return r.To == chatPrefix+anyone || r.To == chatPrefix+bare(from) || isRoom }) {
+			return nil
+		}
+		return arrivalsFor(e, []jms.Destination{""}, func() (*codec.Message, error) {
+			return nil, fmt.Errorf("a message that had been confirmed has bounced: %w", e.refusal())
+		})
+	case len(e.Body) == 0: // a typing notice, a receipt or a room's subject
+		return nil
+	case e.Type == "groupchat":
+		if !isRoom || from.Resourcepart() == nick {
+			return nil
+		}
+		return arrivalsFor(e, c.targets(roomPrefix, from), e.message)
+	}
+	targets := c.targets(chatPrefix, from)
+	if len(targets) == 0 {
+		c.link.Drop()
+		return c.refuse(e)
+	}
+	return arrivalsFor(e, targets, e.message)
+}
+
+// targets returns where the routes take what comes from an address.
+func (c *client) targets(prefix string, from jid.JID) (targets []jms.Destination) {
+	for _, route := range c.cfg.In {
+		if (route.From == prefix+anyone || route.From == prefix+bare(from)) && !slices.Contains(targets, route.To) {
+			targets = append(targets, route.To)
+		}
+	}
+	return targets
+}
+
+func arrivalsFor(e *element, targets []jms.Destination, message func() (*codec.Message, error)) (arrivals []bridge.Arrival) {
+	for _, to := range targets {
+		a := bridge.Arrival{To: to, Original: func() ([]mapping.Header, []byte) {
+			return []mapping.Header{{Name: fromProperty, Value: e.From}}, []byte(e.Raw)
+		}}
+		if a.Message, a.Unfit = message(); a.Unfit == nil {
+			a.Message.SetProperty(fromProperty, codec.StringValue(e.From))
+		}
+		arrivals = append(arrivals, a)
+	}
+	return arrivals
+}
+
+// message maps a message stanza that has a body.
+func (e *element) message() (*codec.Message, error) {
+	var list []mapping.Header
+	if e.Headers != nil {
+		for _, h := range e.Headers.List {
+			list = append(list, mapping.Header(h))
+		}
+	}
+	m, err := mapping.FromHeaders(list, []byte(e.Body[0]), "text", true)
+	if err != nil {
+		return nil, err
+	}
+	// A sender must not choose whom a forwarded copy goes to.
+	m.DeleteProperty(toProperty)
+	if m.CorrelationID = e.Thread; e.Subject != nil {
+		m.SetProperty(subjectProperty, codec.StringValue(*e.Subject))
+	}
+	return m, nil
+}

@@ -1,0 +1,124 @@
+package xmpp
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mellium.im/xmpp/jid"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
+	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+)
+
+// The properties that stand for parts of a stanza.
+const (
+	fromProperty     = "xmpp_from"
+	toProperty       = "xmpp_to"
+	subjectProperty  = "xmpp_subject"
+	presenceProperty = "xmpp_presence"
+)
+
+// maxStanza is the default limit of Prosody and of ejabberd.
+const maxStanza = 256 << 10
+
+// A flight is a parcel that has been written.
+type flight struct {
+	*bridge.Parcel
+	domain jid.JID
+	bounce <-chan *element
+}
+
+// publish sends a batch, and then pings each domain that it went to. Stanzas keep
+// their order, so the answer comes after any bounce, and confirms the rest.
+func (c *client) publish(ctx context.Context, address string, batch []*bridge.Parcel) error {
+	var flights []flight
+	for _, p := range batch {
+		to, e, err := stanzaOf(p.Message, address)
+		if p.Unfit = err; err != nil {
+			continue
+		}
+		bounce, forget := c.expect(to, e)
+		defer forget()
+		data, err := xml.Marshal(e)
+		if p.Unfit = err; len(data) > maxStanza {
+			p.Unfit = fmt.Errorf("its stanza has %d bytes, and the limit is %d", len(data), maxStanza)
+		}
+		if p.Unfit == nil {
+			flights = append(flights, flight{p, to.Domain(), bounce})
+			_ = c.write(data) // the reader will have the cause of a failure
+		}
+	}
+	var failure error
+	pinged := map[string]bool{}
+	for _, f := range flights {
+		if !pinged[f.domain.String()] {
+			if _, err := c.ping(ctx, f.domain); errors.Is(err, errNoAnswer) && !f.domain.Equal(c.self.Domain()) {
+				return bridge.Object(err)
+			} else if err != nil {
+				return err
+			}
+			pinged[f.domain.String()] = true
+		}
+		select {
+		case e := <-f.bounce:
+			if strings.HasPrefix(address, roomPrefix) || e.Error != nil && e.Error.Type == "wait" {
+				failure = bridge.Object(e.refusal()) // joining again, or waiting, may mend it
+			} else {
+				f.Unfit = e.refusal()
+			}
+		default:
+			f.Confirmed = true
+		}
+	}
+	return failure
+}
+
+// stanzaOf maps a message for a route's address.
+func stanzaOf(m *codec.Message, address string) (to jid.JID, e *element, err error) {
+	e = &element{XMLName: named("message"), Type: "groupchat", Thread: m.CorrelationID, Headers: new(headers)}
+	name, isRoom := strings.CutPrefix(address, roomPrefix)
+	if !isRoom {
+		e.Type, name = "chat", strings.TrimPrefix(address, chatPrefix)
+	}
+	if name == anyone {
+		name, _ = m.Property(toProperty).AsString()
+	}
+	if to, err = jid.Parse(strings.TrimSpace(name)); err != nil {
+		return to, nil, fmt.Errorf("its property %s is %.80q, which is no address", toProperty, name)
+	}
+	body, err := mapping.BodyOf(m)
+	switch {
+	case err != nil:
+		return to, nil, err
+	case m.Kind() == codec.KindBytes || len(body.Data) == 0:
+		return to, nil, errors.New("XMPP carries no body of bytes, and none that is empty")
+	case !isXML(string(body.Data)):
+		return to, nil, errors.New("its body has a control character, which XML cannot carry")
+	}
+	e.Body = []string{string(body.Data)}
+	if subject, err := m.Property(subjectProperty).AsString(); err == nil {
+		e.Subject = &subject
+	}
+	for _, h := range mapping.Headers(m, &body) {
+		if !isXML(h.Name) || !isXML(h.Value) {
+			return to, nil, fmt.Errorf("the header %.80q has a control character, which XML cannot carry", h.Name)
+		}
+		if !slices.Contains([]string{fromProperty, toProperty, subjectProperty, "correlation-id"}, h.Name) {
+			e.Headers.List = append(e.Headers.List, header(h))
+		}
+	}
+	return to, e, nil
+}
+
+// isXML reports whether XML 1.0 can hold text. Package xml would silently replace
+// what it cannot.
+func isXML(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
+	})
+}
