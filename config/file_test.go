@@ -130,6 +130,8 @@ func TestAMistakeHasItsLineAndKey(t *testing.T) {
 		`node.dir = "C:\temp\new"`:                                                    "between single quotes",
 		"node.dir = '~/data'":                                                         "f:1: node.dir: only a shell expands ~",
 		"[discovery]\npace = '1ms'":                                                   "f:2: discovery.pace: ",
+		"[topics.'prices.>']":                                                         `write "prices.#"`,
+		"[queues.'/Queue/a']":                                                         `write the bare name "a"`,
 		"[stomp]\nbind = '61613'":                                                     "f:2: stomp.bind",
 		"[stomp]\nbind = 'a:1'\nmax_frame_size = '1GiB'":                              "f:3: stomp.max_frame_size: ",
 		"[bridges.b]\nurl = 'http://a'":                                               "f:2: bridges.b.url: start it with",

@@ -46,7 +46,7 @@ func TestTheManualsExampleServesItsPeers(t *testing.T) {
 func TestOptionsAddToTheFileOrOverrideIt(t *testing.T) {
 	f := load(t, "node = {dir = 'data', bind = 'inproc://a'}\nqueues = {kept.max_deliveries = 3, changed.max_deliveries = 3}")
 	o := Options{Bind: []string{"INPROC://a", "inproc://b"}, Node: jms.Config{
-		Dir: t.TempDir(), Resources: jms.Resources{Queues: map[string]jms.QueueConfig{"kept ": {}, "changed": {MaxDeliveries: 4}, "added": {}}},
+		Dir: t.TempDir(), Resources: jms.Resources{Queues: map[string]jms.QueueConfig{"kept ": {}, "changed": {MaxDeliveries: 4}, "added": {}}}, //nolint:gocritic // the space is the point
 	}}
 	assert.Equal(t, o.Node.Dir, f.Plan(o).Dir)
 	node := open(t, f, o).Node()

@@ -28,16 +28,17 @@ func summarize(out *strings.Builder, at place, v reflect.Value) string {
 		return summarize(out, at, v.Elem())
 	case reflect.Struct:
 		var below strings.Builder
-		line := at.path + ":"
+		var line strings.Builder
+		line.WriteString(at.path + ":")
 		for field, value := range v.Fields() {
 			if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
 				if text := summarize(&below, at.key(key), value); text != "" {
-					line += " " + key + "=" + text
+					fmt.Fprintf(&line, " %s=%s", key, text)
 				}
 			}
 		}
 		if at.path != "" {
-			fmt.Fprintln(out, strings.TrimSuffix(line, ":"))
+			fmt.Fprintln(out, strings.TrimSuffix(line.String(), ":"))
 		}
 		out.WriteString(below.String())
 		return ""

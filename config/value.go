@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/skeinmq/skein/internal/foreign"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -42,6 +43,9 @@ func (n *name) UnmarshalText(text []byte) error {
 	}
 	if inner, err := jms.ParseDestination(d.Name()); err == nil {
 		return fmt.Errorf("write the bare name %q, without its kind", inner.Name())
+	}
+	if err := foreign.Name(d.Name()); err != nil {
+		return err
 	}
 	*n = name(d.Name())
 	return nil

@@ -14,7 +14,7 @@ import (
 
 func must[T any](value T, err error) T {
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return value
 }
@@ -59,7 +59,7 @@ func ExampleGroup_Follow() {
 	pull := pattern.NewPull(socket.Config{})
 	defer pull.Close()
 	if err := worker.Offer("resize", must(pull.Bind("tcp://127.0.0.1:*"))); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	client := must(discovery.Join(discovery.Config{Bind: "127.0.0.1:*", Seeds: []string{worker.Addr()}}))
@@ -69,7 +69,7 @@ func ExampleGroup_Follow() {
 	go func() { _ = client.Follow(ctx, "resize", push) }()
 
 	if err := push.Send(ctx, []byte("cat.png")); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Printf("%s\n", must(pull.Recv(ctx)).Frames[0])
 	// Output: cat.png

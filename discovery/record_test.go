@@ -24,7 +24,7 @@ func TestAMemberElsewhereCannotPointAtThisMachine(t *testing.T) {
 func TestAWildcardIsAdvertisedAsTheMembersAddress(t *testing.T) {
 	for bound, want := range map[string]string{
 		"tcp://0.0.0.0:5":    "tcp://192.0.2.1:5",
-		" WS://[::]:5/Path ": "ws://192.0.2.1:5/Path",
+		" WS://[::]:5/Path ": "ws://192.0.2.1:5/Path", //nolint:gocritic // the spaces are the point
 		"tls://Example:5":    "tls://example:5",
 	} {
 		got, err := advertised(bound, here)

@@ -75,6 +75,12 @@ func (d *Delivery) RejectFor(ctx context.Context, delay time.Duration) error {
 	return d.settle(ctx, op)
 }
 
+// Return gives the message back untried: it keeps its place in the queue, and
+// this attempt does not count towards MaxDeliveries.
+func (d *Delivery) Return(ctx context.Context) error {
+	return d.settle(ctx, wire.Op{Kind: wire.Return})
+}
+
 // DeadLetter moves the message to its queue's dead-letter queue, with a reason.
 // It does so at once, even in a transaction.
 func (d *Delivery) DeadLetter(ctx context.Context, reason string) error {
@@ -101,7 +107,7 @@ func (d *Delivery) settle(ctx context.Context, op wire.Op) error {
 			}
 			return wire.Stale.Errorf("the delivery was settled already")
 		}
-		if d.holder != nil && (op.Kind == wire.Reject || op.Kind == wire.Recover) {
+		if d.holder != nil && (op.Kind == wire.Reject || op.Kind == wire.Recover || op.Kind == wire.Return) {
 			d.holder.spoiled = true
 		}
 		if op.Kind != wire.Extend {

@@ -139,7 +139,7 @@ func TestLabelsAreBoundedAndNoMessageIsLeftOut(t *testing.T) {
 	assert.Len(t, depths, maxLabels+1)
 	assert.Contains(t, depths, "veteran")
 	assert.Contains(t, depths, overflow)
-	assert.EqualValues(t, len(stats.Queues), sum)
+	assert.Len(t, stats.Queues, int(sum))
 }
 
 func TestANameStaysOneLabel(t *testing.T) {

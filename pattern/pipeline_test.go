@@ -99,7 +99,8 @@ func TestASmallMessageKeepsNoLargeOneAlive(t *testing.T) {
 		large := weak.Make(&reused.Frames[0][0])
 		reused = socket.Msg{}
 		runtime.GC()
-		assert.True(t, large.Value() == nil, "a message of %d bytes is still in memory", size)
+		freed := large.Value() == nil // to print it would take long
+		assert.True(t, freed, "a message of %d bytes is still in memory", size)
 		runtime.KeepAlive(kept)
 	}
 }

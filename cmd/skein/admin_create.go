@@ -20,7 +20,7 @@ type createCommand struct {
 type choice string
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
-func (c *choice) UnmarshalText(text []byte) error {
+func (c *choice) UnmarshalText(text []byte) error { //nolint:unparam // the interface has it
 	*c = choice(keyword(text))
 	return nil
 }

@@ -65,7 +65,7 @@ func (s settings) String() string {
 	var words []string
 	for pair := range slices.Chunk(s, 2) {
 		switch value := fmt.Sprint(pair[1]); {
-		case pair[1] == "" || pair[1] == false:
+		case pair[1] == "" || pair[1] == false || pair[1] == int64(0):
 		case pair[1] == true:
 			words = append(words, fmt.Sprint(pair[0]))
 		case strings.ContainsAny(value, ` "=`):

@@ -14,6 +14,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/skeinmq/skein/config"
+	"github.com/skeinmq/skein/internal/foreign"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -74,6 +75,9 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 	for _, name := range slices.Concat(c.Queue, c.Topic) {
 		if kind, rest, found := strings.Cut(name, ":"); found && slices.Contains([]string{"queue", "topic"}, keyword([]byte(kind))) {
 			return fmt.Errorf("--queue and --topic take a bare name: write %q, not %q", rest, name)
+		}
+		if err := foreign.Name(name); err != nil {
+			return fmt.Errorf("--queue or --topic: %w", err)
 		}
 	}
 	return cmp.Or(server.check(parsed), client.check(parsed))

@@ -10,9 +10,10 @@ import (
 )
 
 type unsubscribeCommand struct {
-	Name    string        `arg:"" help:"The name given to get --subscription."`
-	Peers   peerFlags     `embed:""`
-	Timeout time.Duration `default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
+	Name     string        `arg:"" help:"The name given to get --subscription."`
+	ClientID string        `name:"client-id" placeholder:"ID" help:"The subscription's client id, if it has one."`
+	Peers    peerFlags     `embed:""`
+	Timeout  time.Duration `default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
 }
 
 // Help follows the summary in --help.
@@ -46,5 +47,5 @@ func (c *unsubscribeCommand) Run(ctx context.Context, std *streams) error {
 	if err := c.Peers.awaitAll(ctx, node); err != nil {
 		return err
 	}
-	return explain(ctx, node.Unsubscribe(ctx, "", c.Name))
+	return explain(ctx, node.Unsubscribe(ctx, c.ClientID, c.Name))
 }

@@ -19,17 +19,19 @@ type header func(*codec.Message) value
 func (h header) eval(m *codec.Message) value { return h(m) }
 
 var headers = map[string]header{
-	"JMSMessageID":      func(m *codec.Message) value { return optional(m.ID) },
-	"JMSCorrelationID":  func(m *codec.Message) value { return optional(m.CorrelationID) },
-	"JMSType":           func(m *codec.Message) value { return optional(m.Type) },
-	"JMSDestination":    func(m *codec.Message) value { return optional(m.Destination) },
-	"JMSReplyTo":        func(m *codec.Message) value { return optional(m.ReplyTo) },
-	"JMSTimestamp":      func(m *codec.Message) value { return milliseconds(m.Timestamp) },
-	"JMSExpiration":     func(m *codec.Message) value { return milliseconds(m.Expiration) },
-	"JMSDeliveryTime":   func(m *codec.Message) value { return milliseconds(m.DeliveryTime) },
-	"JMSPriority":       func(m *codec.Message) value { return long(int64(m.Priority())) },
-	"JMSXDeliveryCount": func(m *codec.Message) value { return long(int64(m.DeliveryCount)) },
-	"JMSRedelivered":    func(m *codec.Message) value { return boolean(m.Redelivered) },
+	"JMSMessageID":        func(m *codec.Message) value { return optional(m.ID) },
+	"JMSCorrelationID":    func(m *codec.Message) value { return optional(m.CorrelationID) },
+	"JMSType":             func(m *codec.Message) value { return optional(m.Type) },
+	"JMSDestination":      func(m *codec.Message) value { return optional(m.Destination) },
+	"JMSReplyTo":          func(m *codec.Message) value { return optional(m.ReplyTo) },
+	"JMS_SkeinDeadOrigin": func(m *codec.Message) value { return optional(m.DeadOrigin) },
+	"JMS_SkeinDeadReason": func(m *codec.Message) value { return optional(m.DeadReason) },
+	"JMSTimestamp":        func(m *codec.Message) value { return milliseconds(m.Timestamp) },
+	"JMSExpiration":       func(m *codec.Message) value { return milliseconds(m.Expiration) },
+	"JMSDeliveryTime":     func(m *codec.Message) value { return milliseconds(m.DeliveryTime) },
+	"JMSPriority":         func(m *codec.Message) value { return long(int64(m.Priority())) },
+	"JMSXDeliveryCount":   func(m *codec.Message) value { return long(int64(m.DeliveryCount)) },
+	"JMSRedelivered":      func(m *codec.Message) value { return boolean(m.Redelivered) },
 	"JMSDeliveryMode": func(m *codec.Message) value {
 		if m.Persistent {
 			return str("PERSISTENT")

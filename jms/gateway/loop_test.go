@@ -2,7 +2,9 @@ package gateway_test
 
 import (
 	"errors"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -99,4 +101,44 @@ func TestABadConfigNamesItsSetting(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "sesame")
 	}
+}
+
+func TestAMessageWithVeryManyHeadersComesIn(t *testing.T) {
+	far, cfg := otherSide(t, nil, []gateway.In{{From: "/queue/a", To: b}})
+	m := codec.Text("tea")
+	for i := range 2000 {
+		with(m, strconv.Itoa(i), strings.Repeat("x", 200))
+	}
+	send(t, far, a, m)
+	near := openNode(t, jms.Config{})
+	connect(t, stomp.OpenBridge, near, cfg)
+	assert.Len(t, next(t, consume(t, near, b)).Property("1999").String(), 200)
+}
+
+func TestARouteThatRefusesEverythingDeadLettersNothing(t *testing.T) {
+	var refusals atomic.Int64
+	far := openNode(t, jms.Config{Authorize: func(jms.Access) error {
+		if refusals.Add(1) <= 6 {
+			return errors.New("not yet")
+		}
+		return nil
+	}})
+	l, err := stomp.Listen(far, stomp.Config{Bind: []string{"127.0.0.1:0"}})
+	require.NoError(t, err)
+	defer l.Close()
+	near := openNode(t, jms.Config{})
+	send(t, near, a, codec.Text("1"), codec.Text("2"))
+	bridge := begin(t, stomp.OpenBridge, near, gateway.Config{URL: strings.Replace(l.Endpoints()[0], "tcp", "stomp", 1), Out: []gateway.Out{{From: a, To: "/queue/b"}}})
+	await(t, bridge, func(s gateway.Stats) bool { return s.Sent+s.DeadLettered == 2 })
+	assert.Zero(t, bridge.Stats().DeadLettered)
+}
+
+func TestADeadLetterGetsPastIntercept(t *testing.T) {
+	far, cfg := otherSide(t, nil, []gateway.In{{From: "/queue/b", To: b}})
+	near := openNode(t, jms.Config{Intercept: func(_ jms.Access, m *codec.Message) error { _, err := m.Text(); return err }})
+	send(t, far, b, with(codec.Text("looped"), "skein_via", strings.Repeat("x ", 16)), codec.Text("good"))
+	bridge := connect(t, stomp.OpenBridge, near, cfg)
+	await(t, bridge, func(s gateway.Stats) bool { return s == gateway.Stats{Received: 1, DeadLettered: 1} })
+	body, _ := next(t, consume(t, near, dead)).Bytes()
+	assert.Equal(t, "looped", string(body))
 }

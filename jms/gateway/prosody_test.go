@@ -121,7 +121,11 @@ func TestProsody(t *testing.T) {
 		send(t, node, a, with(codec.Text(breakOut), `"><x>`, breakOut))
 		assert.Equal(t, breakOut, ada.hear("message", "chat").Body)
 
-		ada.say(`<message to="bot@localhost" type="chat"><body>tea &lt;3</body><thread>7</thread><subject>s</subject><x xmlns="http://etherx.jabber.org/streams"/></message>`)
+		var forged string // the server writes attributes in any order
+		for i := range 20 {
+			forged += fmt.Sprintf(` xmlns:n%[1]d="urn:%[1]d" n%[1]d:from="twin@localhost"`, i)
+		}
+		ada.say(`<message to="bot@localhost" type="chat"` + forged + `><body>tea &lt;3</body><thread>7</thread><subject>s</subject><x xmlns="http://etherx.jabber.org/streams"/></message>`)
 		m := next(t, consume(t, node, b))
 		assert.Equal(t, []any{"tea <3", "7", "s", true}, []any{text(t, m), m.CorrelationID, m.Property("xmpp_subject").String(), m.Persistent})
 		assert.Contains(t, m.Property("xmpp_from").String(), "ada@localhost/")
@@ -192,15 +196,15 @@ func TestProsody(t *testing.T) {
 	})
 
 	t.Run("TheServerKeepsWhatTheNodeHasNotStored", func(t *testing.T) {
-		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
-		require.NoError(t, node.DeclareQueue("c", jms.QueueConfig{MaxMessages: 1}))
-		cfg := routes(nil, gateway.In{From: "chat:*", To: c})
+		node, ada := openNode(t, jms.Config{OutboxMessages: 1}), logIn(t, prosody)
+		cfg := routes(nil, gateway.In{From: "chat:*", To: jms.Queue("later")})
 		first := connect(t, xmpp.OpenBridge, node, cfg)
 		ada.say(`<message to="bot@localhost" type="chat"><body>1</body></message><message to="bot@localhost" type="chat"><body>2</body></message>`)
 		await(t, first, func(s gateway.Stats) bool { return s.Received == 1 })
 		require.NoError(t, first.Close())
 		connect(t, xmpp.OpenBridge, node, cfg)
-		inbox := consume(t, node, c)
+		require.NoError(t, node.DeclareQueue("later", jms.QueueConfig{}))
+		inbox := consume(t, node, jms.Queue("later"))
 		assert.Equal(t, "1", text(t, next(t, inbox)))
 		for text(t, next(t, inbox)) != "2" {
 			t.Log("a repeat")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,13 +70,18 @@ func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.
 	}
 	if c.conn, err = amqp091.DialConfig(server.Scheme+"://"+net.JoinHostPort(server.Host, server.Port), settings); err == nil {
 		c.channel, err = c.conn.Channel()
+	} else if e, ok := errors.AsType[*amqp091.Error](err); ok && e.Code == amqp091.FrameError && server.TLS == nil {
+		err = fmt.Errorf("the answer is not AMQP 0-9-1, as from a port that needs amqps://: %w", err)
 	}
 	return err
 }
 
 // explain marks the complaints that one message can draw.
 func explain(e *amqp091.Error) error {
-	if slices.Contains([]int{amqp091.PreconditionFailed, amqp091.ContentTooLarge, amqp091.FrameError, amqp091.InternalError}, e.Code) {
+	switch e.Code {
+	case amqp091.PreconditionFailed, amqp091.ContentTooLarge:
+		return bridge.Blame(e)
+	case amqp091.FrameError, amqp091.InternalError, amqp091.AccessRefused: // rights may depend on the key
 		return bridge.Object(e)
 	}
 	return e

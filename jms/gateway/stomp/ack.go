@@ -32,8 +32,10 @@ func (c *conn) handleAck(f *frame.Frame) (err error) {
 	}
 	s := stepFor(f)
 	if t != nil {
-		k.from.claims++
 		t.claims = append(t.claims, k)
+		if k.from.claims += len(k.messages); k.from.claims > maxClaims {
+			return fmt.Errorf("open transactions settle at most %d messages of a subscription", maxClaims)
+		}
 	} else {
 		s = k.settledBy(s)
 	}
@@ -65,7 +67,7 @@ func (c *conn) claim(f *frame.Frame) (k claim, _ error) {
 	id := cmp.Or(f.Get("id"), f.Get("message-id"))
 	text, subscriptionID, found := strings.Cut(id, "@")
 	number, err := strconv.ParseUint(text, 10, 64)
-	issued := found && err == nil && number <= c.lastDelivery.Load()
+	issued := f.Has("id") && found && err == nil && number <= c.lastDelivery.Load()
 	if k.from = c.subscriptions[subscriptionID]; issued && k.from != nil {
 		if k.messages = k.from.take(func(u unacked) bool { return u.number == number }); k.messages != nil {
 			return k, nil

@@ -121,6 +121,9 @@ func (c *client) encodeSend(p *bridge.Parcel, to, receipt string) ([]byte, error
 	if text, err := p.Text(); err != nil || strings.ContainsRune(text, 0) {
 		f.Add("content-length", strconv.Itoa(len(body.Data)))
 	}
+	if from := jms.Destination(p.Destination); from.IsTopic() && p.RoutingKey == "" {
+		f.Add("routing-key", from.Name()) // or a wildcard's messages would all look alike
+	}
 	f.Headers, f.Body = append(f.Headers, mapping.Headers(p.Message, &body)...), body.Data
 	return f.Encode(c.Version)
 }

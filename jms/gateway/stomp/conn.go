@@ -62,7 +62,7 @@ func (l *Listener) serve(raw net.Conn, secure *tls.Config, crowded bool) {
 	c := &conn{
 		wire: newWire(raw, maxLogin), listener: l, node: l.node,
 		steps: make(chan step, maxSteps), unconfirmed: semaphore.NewWeighted(int64(l.cfg.MaxFrameSize)),
-		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{},
+		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{}, temporaries: temporaries{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	if c.greet(secure, crowded) {
@@ -101,7 +101,7 @@ func (c *conn) converse() {
 		c.discard(id)
 	}
 	for _, s := range c.subscriptions {
-		s.close()
+		s.close(last.Command == "DISCONNECT" || c.listener.ctx.Err() != nil)
 	}
 	c.temporaries.delete(c.node)
 	_ = c.raw.SetWriteDeadline(time.Time{})
@@ -117,7 +117,7 @@ func (c *conn) readFrames() (*frame.Frame, error) {
 	for c.ctx.Err() == nil {
 		f, err := c.Read()
 		switch {
-		case errors.Is(err, frame.ErrMalformed):
+		case errors.Is(err, frame.ErrMalformed) || errors.Is(err, frame.ErrSilent):
 		case err != nil:
 			c.listener.cfg.Logger.Debug("a STOMP client has gone", "address", c.raw.RemoteAddr(), "cause", err)
 			return new(frame.Frame), nil

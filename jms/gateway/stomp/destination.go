@@ -9,7 +9,9 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-const maxTemporaries = 256
+// Together these give a client, whatever its rights, as much memory as a peer's
+// queue of replies has.
+const maxTemporaries, temporaryBytes = 64, 4 << 20
 
 // temporaries are a client's own destinations, by the paths that it gave them.
 type temporaries map[string]jms.Destination
@@ -17,6 +19,13 @@ type temporaries map[string]jms.Destination
 func isTemporary(path string) bool {
 	path = strings.ToLower(strings.TrimSpace(path))
 	return strings.HasPrefix(path, "/temp-queue/") || strings.HasPrefix(path, "/temp-topic/")
+}
+
+const temporaryPrefix = len("/temp-queue/")
+
+func temporaryKey(path string) string {
+	path = strings.TrimSpace(path)
+	return strings.ToLower(path[:temporaryPrefix]) + path[temporaryPrefix:]
 }
 
 // resolve returns the destination that a path stands for. A temporary one is made
@@ -28,22 +37,23 @@ func (c *conn) resolve(path string) (d jms.Destination, err error) {
 	if !isTemporary(path) {
 		return mapping.ParsePath(path)
 	}
-	const prefix = len("/temp-queue/")
-	path = strings.ToLower(path[:prefix]) + path[prefix:]
+	path = temporaryKey(path)
+	small := jms.QueueConfig{Storage: jms.Transient, MaxBytes: temporaryBytes}
 	switch d = c.temporaries[path]; {
 	case d != "":
 		return d, nil
-	case len(c.temporaries) == maxTemporaries || len(path) > prefix+255:
+	case len(c.temporaries) == maxTemporaries || len(path) > temporaryPrefix+255:
 		return "", fmt.Errorf("a connection has at most %d temporary destinations, with names of up to 255 bytes", maxTemporaries)
 	case strings.HasPrefix(path, "/temp-queue/"):
-		d, err = c.node.TemporaryQueue()
+		if d, err = c.node.TemporaryQueue(); err == nil {
+			err = c.node.DeclareQueue(d.Name(), small)
+		}
 	default:
-		d, err = c.node.TemporaryTopic()
+		if d, err = c.node.TemporaryTopic(); err == nil {
+			err = c.node.DeclareTopic(d.Name(), small)
+		}
 	}
 	if err == nil {
-		if c.temporaries == nil {
-			c.temporaries = temporaries{}
-		}
 		c.temporaries[path] = d
 	}
 	return d, err
@@ -61,6 +71,22 @@ func (c *conn) source(path string) (jms.Destination, error) {
 		d = d[:len(d)-1] + "#"
 	}
 	return d, c.allow(jms.ActionConsume, d)
+}
+
+// forgetTemporary deletes a temporary destination that has lost its last
+// subscription, since many clients name a new one for each request.
+func (c *conn) forgetTemporary(path string) {
+	if !isTemporary(path) {
+		return
+	}
+	key := temporaryKey(path)
+	for _, s := range c.subscriptions {
+		if isTemporary(s.path) && temporaryKey(s.path) == key {
+			return
+		}
+	}
+	_ = c.node.Delete(c.temporaries[key]) // as in delete
+	delete(c.temporaries, key)
 }
 
 func (t temporaries) delete(node *jms.Node) {

@@ -119,15 +119,16 @@ func (cfg *Config) endpoints() (endpoints []transport.Endpoint, _ error) {
 		}
 	}
 	for _, text := range cfg.Bind {
-		if !strings.Contains(text, "://") {
-			text = "tcp://" + strings.TrimSpace(text)
+		scheme, address, found := strings.Cut(strings.TrimSpace(text), "://")
+		if !found {
+			scheme, address = "tcp", scheme
 		}
-		e, err := transport.ParseBind(text)
-		switch {
-		case err != nil:
+		if !slices.Contains([]string{"tcp", "tls", "ws", "wss"}, strings.ToLower(scheme)) || !strings.Contains(address, ":") {
+			return nil, fmt.Errorf("bind %q: write HOST:PORT, such as 127.0.0.1:61613, or tls://HOST:PORT", text)
+		}
+		e, err := transport.ParseBind(scheme + "://" + address)
+		if err != nil {
 			return nil, fmt.Errorf("bind %q: %w", text, err)
-		case !slices.Contains([]string{"tcp", "tls", "ws", "wss"}, e.Scheme):
-			return nil, fmt.Errorf("bind %q: STOMP is served on tcp, tls, ws and wss", text)
 		}
 		endpoints = append(endpoints, e)
 	}

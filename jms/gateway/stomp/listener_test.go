@@ -90,7 +90,7 @@ func TestOnlyListedPagesMayConnect(t *testing.T) {
 		status       int
 	}{
 		{"https://shop.example.com", "", http.StatusSwitchingProtocols}, {"https://other.test", "", http.StatusForbidden},
-		{"https://rebound.test:1", "rebound.test:1", http.StatusForbidden},
+		{"https://rebound.test:1", "rebound.test:1", http.StatusForbidden}, {"null", "rebound.test:1", http.StatusForbidden},
 	} {
 		//nolint:bodyclose // Dial does
 		ws, response, _ := websocket.Dial(soon(t), "wss://"+address(l), &websocket.DialOptions{HTTPClient: client, Host: page.host, HTTPHeader: http.Header{"Origin": {page.origin}}})
@@ -135,8 +135,7 @@ func TestASilentClientLosesItsMessagesAndALiveOneKeepsThem(t *testing.T) {
 		_, held := depth(l, "a")
 		assert.Equal(t, 1, held)
 		beats := <-heard
-		assert.Empty(t, strings.Trim(string(beats), "\n"))
-		assert.GreaterOrEqual(t, len(beats), 200)
+		assert.Regexp(t, `^\n{200,}ERROR\nmessage:no heart-beat for 6s`, string(beats))
 		_, held = depth(l, "a")
 		assert.Zero(t, held)
 	})
@@ -148,9 +147,10 @@ func TestEveryWaitEnds(t *testing.T) {
 		assert.ErrorIs(t, err, io.EOF, "one that never logs in")
 		pipe(t, l).login("").say("SEND destination:/queue/typo").refused("no linked node has queue:typo")
 		pipe(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/typo").refused("no linked node has queue:typo")
-		c := pipe(t, l).login("")
-		c.do("SEND destination:/queue/a")
-		c.say("SEND destination:/queue/a").refused("is full")
+		c, began := pipe(t, l).login(""), time.Now()
+		c.say("SEND destination:/queue/a receipt:1", "SEND destination:/queue/a").hear("RECEIPT")
+		assert.Zero(t, time.Since(began), "a receipt does not wait for later sends")
+		c.refused("is full")
 		assert.Equal(t, uint64(2), l.Stats().Dropped)
 	})
 }

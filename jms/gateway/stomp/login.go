@@ -72,7 +72,7 @@ func (c *conn) login(ctx context.Context, f *frame.Frame, client security.Client
 	if authorize := c.listener.cfg.Authorize; authorize != nil {
 		client.User, client.Password = f.Get("login"), f.Get("passcode")
 		if c.user, err = authorize(ctx, client); err != nil {
-			c.listener.cfg.Logger.Warn("refused a STOMP login", "address", client.Address, "cause", err)
+			c.listener.cfg.Logger.Warn("refused a STOMP login", "address", client.Address, "login", fmt.Sprintf("%.80s", client.User), "cause", err)
 			return errors.New("the login was refused")
 		}
 	}

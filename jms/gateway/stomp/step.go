@@ -42,6 +42,18 @@ func stepFor(f *frame.Frame) step {
 
 func (s *step) wantsReceipt() bool { return len(s.frame.Headers) > 0 }
 
+func (s *step) ready() bool {
+	if s.sent == nil {
+		return true
+	}
+	select {
+	case <-s.sent.Done():
+		return true
+	default:
+		return false
+	}
+}
+
 // inTurn acts on f once all before it is done.
 func (c *conn) inTurn(f *frame.Frame, act func(*frame.Frame) error) error {
 	reached := make(chan struct{})
@@ -71,7 +83,8 @@ func (c *conn) concludeSteps() {
 	}
 }
 
-// concludeSome concludes steps up to the first that fails, and returns how many.
+// concludeSome concludes the first step and those that are ready after it, up to
+// one that fails, and returns how many.
 func (c *conn) concludeSome(batch []step) int {
 	ctx, cancel := context.WithTimeout(c.ctx, roomWait)
 	defer cancel()
@@ -79,6 +92,10 @@ func (c *conn) concludeSome(batch []step) int {
 	var settling errgroup.Group
 	settling.SetLimit(maxSteps)
 	for i := range batch {
+		if i > 0 && !batch[i].ready() {
+			batch = batch[:i]
+			break
+		}
 		if failures[i] = c.confirm(ctx, &batch[i]); failures[i] != nil {
 			batch = batch[:i+1]
 			break

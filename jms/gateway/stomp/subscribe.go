@@ -123,7 +123,9 @@ func (c *conn) parseConsumer(f *frame.Frame) (cfg jms.ConsumerConfig, err error)
 		cfg.Selector = mapping.ConvertStrings + text
 	}
 	cfg.ClientID, cfg.Subscription, err = c.durableName(f)
-	cfg.Durable = cfg.Subscription != ""
+	if cfg.Durable = cfg.Subscription != ""; err == nil && !cfg.Durable && strings.EqualFold(f.Get("durable"), "true") {
+		err = errors.New("a durable subscription needs its name, in activemq.subscriptionName")
+	}
 	return cfg, err
 }
 
@@ -155,7 +157,8 @@ func (c *conn) unsubscribe(f *frame.Frame) error {
 	}
 	if s != nil {
 		delete(c.subscriptions, s.id)
-		s.close()
+		s.close(true)
+		c.forgetTemporary(s.path)
 	}
 	if name != "" {
 		ctx, cancel := context.WithTimeout(c.ctx, homeWait)

@@ -25,7 +25,7 @@ type subscription struct {
 	running sync.WaitGroup
 	room    chan struct{}
 
-	// claims counts the open transactions' acknowledgements, for which the consumer
+	// claims counts the messages that open transactions have settled, for which the consumer
 	// outlasts a close. Both fields belong to the goroutine that reads.
 	claims int
 	closed bool
@@ -83,7 +83,7 @@ func (s *subscription) deliver(ctx context.Context, d *jms.Delivery) error {
 	if s.conn.write(data) != nil {
 		s.stop()
 		if s.mode == ackAuto {
-			return d.RejectFor(context.WithoutCancel(ctx), 0)
+			return d.Return(context.WithoutCancel(ctx))
 		}
 	}
 	return nil
@@ -156,10 +156,21 @@ func (s *subscription) restore(messages ...unacked) {
 
 // close ends the deliveries. What is not settled goes back to its queue, once no
 // transaction needs the consumer.
-func (s *subscription) close() {
+//
+// A client has most of its window only in a buffer, so those messages use no
+// delivery. If it did not leave of its own accord, the oldest may be the cause.
+func (s *subscription) close(orderly bool) {
 	s.stop()
 	s.running.Wait()
-	if s.closed = true; s.claims == 0 {
-		_ = s.consumer.Close() // it has no error
+	if s.closed = true; s.claims > 0 {
+		return
 	}
+	untried := claim{messages: s.unacked, reject: (*jms.Delivery).Return}
+	if s.unacked = nil; !orderly && len(untried.messages) > 0 {
+		untried.messages = untried.messages[1:]
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	defer cancel()
+	_ = settle(ctx, new(untried.settledBy(step{}))) // if that fails, they come again all the same
+	_ = s.consumer.Close()                          // it has no error
 }

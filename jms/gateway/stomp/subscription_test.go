@@ -107,3 +107,32 @@ func TestAPropertyCannotPassForAHeader(t *testing.T) {
 	assert.Contains(t, got.Get("skein_dead_reason"), "STOMP 1.0 cannot carry")
 	assert.Equal(t, []any{"x\nredelivered:true", false, false}, []any{got.Get("skein_property_ack"), got.Has("ack"), got.Has("redelivered")})
 }
+
+func TestOnlyALostConnectionUsesADeliveryAndOnlyOfItsOldestMessage(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	dial(t, l).login("").say("SEND destination:/queue/a", "SEND destination:/queue/a").do("DISCONNECT")
+	for _, round := range []struct{ counts, end string }{{"11", "UNSUBSCRIBE id:1"}, {"11", "DISCONNECT"}, {"11", ""}, {"21", ""}} {
+		c := dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a ack:client")
+		assert.Equal(t, round.counts, c.hear("MESSAGE").Get("JMSXDeliveryCount")+c.hear("MESSAGE").Get("JMSXDeliveryCount"))
+		if round.end != "" {
+			c.do(round.end)
+		}
+		require.NoError(t, c.raw.Close())
+		require.Eventually(t, func() bool { _, held := depth(l, "a"); return held == 0 }, time.Minute, time.Millisecond)
+	}
+}
+
+func TestAnIDThatLooksLikeAnAckHeaderSettlesItsOwnMessage(t *testing.T) {
+	c := dial(t, listen(t, jms.Config{}, Config{})).login("accept-version:1.1").say("SEND destination:/queue/a|first", "SEND destination:/queue/a skein_id:1@0")
+	const subscribe = "SUBSCRIBE id:0 destination:/queue/a ack:client-individual"
+	c.say(subscribe).hear("MESSAGE")
+	c.hear("MESSAGE")
+	assert.Equal(t, "first", string(c.say("ACK subscription:0 message-id:1@0", "UNSUBSCRIBE id:0", subscribe).hear("MESSAGE").Body))
+}
+
+func TestAClientMayNameANewReplyQueueForEachRequest(t *testing.T) {
+	c := dial(t, listen(t, jms.Config{}, Config{})).login("")
+	for i := range 2 * maxTemporaries {
+		c.say("SUBSCRIBE id:1 destination:/temp-queue/" + strconv.Itoa(i)).do("UNSUBSCRIBE id:1")
+	}
+}

@@ -11,14 +11,19 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-const maxTransactions = 256
+const (
+	maxTransactions = 256
+	// maxClaims, with a window, stays below what a home lets a consumer hold.
+	maxClaims = 50_000
+)
 
 // A transaction holds its sends in a session. Its acknowledgements join them only
 // at the commit, since after an abort the client still has those messages.
 type transaction struct {
-	session *jms.Session
-	size    int
-	claims  []claim
+	session   *jms.Session
+	size      int
+	claims    []claim
+	committed bool
 }
 
 func (c *conn) begin(f *frame.Frame) error {
@@ -75,6 +80,7 @@ func (c *conn) commit(f *frame.Frame) error {
 	if err := t.session.Commit(ctx); err != nil {
 		return plain(err)
 	}
+	t.committed = true
 	for _, k := range t.claims {
 		if k.reject != nil {
 			_ = settle(ctx, new(k.settledBy(step{}))) // if that fails, they come again all the same
@@ -84,12 +90,8 @@ func (c *conn) commit(f *frame.Frame) error {
 }
 
 func (c *conn) abort(f *frame.Frame) error {
-	t, err := c.transaction(f)
-	if err != nil {
+	if _, err := c.transaction(f); err != nil {
 		return err
-	}
-	for _, k := range t.claims {
-		k.from.restore(k.messages...)
 	}
 	c.discard(f.Get("transaction"))
 	return nil
@@ -102,8 +104,11 @@ func (c *conn) discard(id string) {
 	c.uncommitted -= t.size
 	_ = t.session.Close() // it has no error
 	for _, k := range t.claims {
-		if k.from.claims--; k.from.closed {
-			k.from.close()
+		if !t.committed {
+			k.from.restore(k.messages...)
+		}
+		if k.from.claims -= len(k.messages); k.from.closed {
+			k.from.close(true)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (c *conn) upgrade() error {
 	limited.N = math.MaxInt64
 	if c.listener.cfg.Authorize == nil && !isLiteral(r.Host) {
 		// A page may always reach its own host, and any name can be pointed here.
-		r.Host = ""
+		r.Host = "/" // which is no origin's, not even that of "null"
 	}
 	w := &response{Response: http.Response{ProtoMajor: 1, ProtoMinor: 1, Header: http.Header{}}, conn: layered{c.raw, in, c.out}}
 	ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{

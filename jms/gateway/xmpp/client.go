@@ -169,7 +169,9 @@ func (c *client) keepAlive(ctx context.Context) error {
 // checkSeat is the self-ping of XEP-0410.
 func (c *client) checkSeat(ctx context.Context, room string) error {
 	answer, err := c.ping(ctx, jid.MustParse(room+"/"+c.cfg.Name)) // join has parsed it
-	if err == nil && answer.Error != nil && strings.HasPrefix(describe(answer.Error.Conditions), "not-acceptable") {
+	if err == nil && answer.Error != nil && slices.ContainsFunc(answer.Error.Conditions, func(c child) bool {
+		return c.XMLName.Local == "not-acceptable" || c.XMLName.Local == "item-not-found"
+	}) {
 		err = fmt.Errorf("the bridge is no longer in the room %s", room)
 	}
 	return err

@@ -153,7 +153,7 @@ func (c *client) targets(prefix string, from jid.JID) (targets []jms.Destination
 
 func arrivalsFor(e *element, targets []jms.Destination, message func() (*codec.Message, error)) (arrivals []bridge.Arrival) {
 	for _, to := range targets {
-		a := bridge.Arrival{To: to, Original: func() ([]mapping.Header, []byte) {
+		a := bridge.Arrival{To: to, Hurried: true, Original: func() ([]mapping.Header, []byte) {
 			return []mapping.Header{{Name: fromProperty, Value: e.From}}, []byte(e.Raw)
 		}}
 		if a.Message, a.Unfit = message(); a.Unfit == nil {

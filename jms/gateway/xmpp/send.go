@@ -66,8 +66,13 @@ func (c *client) publish(ctx context.Context, address string, batch []*bridge.Pa
 		}
 		select {
 		case e := <-f.bounce:
-			if strings.HasPrefix(address, roomPrefix) || e.Error != nil && e.Error.Type == "wait" {
-				failure = bridge.Object(e.refusal()) // joining again, or waiting, may mend it
+			if room, isRoom := strings.CutPrefix(address, roomPrefix); isRoom {
+				if err := c.checkSeat(ctx, room); err != nil {
+					return err
+				}
+			}
+			if e.Error != nil && e.Error.Type == "wait" {
+				failure = bridge.Object(e.refusal())
 			} else {
 				f.Unfit = e.refusal()
 			}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -82,6 +83,8 @@ func (s *stream) read() (*element, error) {
 		case xml.EndElement:
 			return nil, errors.New("the server has closed the stream")
 		case xml.StartElement:
+			// Package xml would take a sender's x:from for the server's from.
+			token.Attr = slices.DeleteFunc(token.Attr, func(a xml.Attr) bool { return a.Name.Space != "" })
 			e := new(element)
 			if err = s.decoder.DecodeElement(e, &token); err == nil {
 				return e, e.streamError()

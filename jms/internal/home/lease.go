@@ -42,6 +42,10 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 			q.extend(l, cmp.Or(op.Delay, c.timeout, q.AckTimeout))
 		case wire.Recover:
 			c.retry(l, 0, op.Reason)
+		case wire.Return:
+			l.deliveries--
+			q.recordAttempt(l)
+			c.restore(l)
 		case wire.Reject:
 			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.deliveries)), op.Reason)
 		case wire.Bury:

@@ -23,7 +23,10 @@ func (h *Home) list() *wire.Resources {
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.topics.byName)) {
 		if def := h.topics.byName[name]; !unannounced(wire.TopicPrefix + name) {
-			def.Storage = h.shelfFor(def.Storage).storage()
+			// Its limits stay unset, since their defaults depend on each subscription's storage.
+			messages, bytes := def.MaxMessages, def.MaxBytes
+			def = withDefaults(def, h.memory)
+			def.MaxMessages, def.MaxBytes, def.Storage = messages, bytes, h.shelfFor(def.Storage).storage()
 			res.Topics = append(res.Topics, def)
 		}
 	}

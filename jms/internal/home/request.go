@@ -109,7 +109,7 @@ func (p *Peer) handle(r *request) {
 func (p *Peer) perform(r *request) error {
 	h, c := p.home, p.consumers[r.Consumer]
 	switch r.Kind {
-	case wire.Start, wire.Ack, wire.Reject, wire.Recover, wire.Bury, wire.Extend:
+	case wire.Start, wire.Ack, wire.Reject, wire.Recover, wire.Return, wire.Bury, wire.Extend:
 		if c == nil {
 			return stale()
 		}

@@ -43,6 +43,7 @@ const (
 	Ack         Kind = "ack"
 	Reject      Kind = "reject"
 	Recover     Kind = "recover"
+	Return      Kind = "return"
 	Bury        Kind = "bury"
 	Extend      Kind = "extend"
 	Browse      Kind = "browse"

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +46,7 @@ type Bridge struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	closing sync.Once
 	links   []*Link
 
 	sent, received, deadLettered, dropped atomic.Uint64
@@ -75,11 +77,13 @@ func Open(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, err
 
 // Close ends every link, and gives back the messages that are unconfirmed.
 func (b *Bridge) Close() {
-	b.stop()
-	b.running.Wait()
-	for _, e := range b.Exporters {
-		_ = e.session.Close() // it has no error
-	}
+	b.closing.Do(func() {
+		b.stop()
+		b.running.Wait()
+		for _, e := range b.Exporters {
+			e.close()
+		}
+	})
 }
 
 // Stats returns a snapshot.
@@ -117,9 +121,7 @@ func (b *Bridge) Keep(name string, connect func(context.Context, *Link) error) {
 			if b.ctx.Err() != nil {
 				return
 			}
-			if last := l.down.Swap(&err); last == nil || (*last).Error() != err.Error() {
-				l.log.Warn("a bridge is down, and keeps trying", "cause", err)
-			}
+			l.trouble(err)
 			if l.moved.Swap(false) || time.Since(began) > 2*DialTimeout {
 				pause = minPause
 			}
@@ -134,8 +136,21 @@ func (b *Bridge) Keep(name string, connect func(context.Context, *Link) error) {
 
 // Up says that the connection is ready.
 func (l *Link) Up() {
-	l.down.Store(nil)
-	l.log.Info("a bridge is up")
+	if l.down.Load() != nil {
+		l.down.Store(nil)
+		l.log.Info("a bridge is up")
+	}
+}
+
+// localPort differs from one connection to the next.
+var localPort = regexp.MustCompile(`:\d+->`)
+
+// trouble records why messages are not moving, and logs it if that is news.
+func (l *Link) trouble(err error) {
+	gist := func(err error) string { return localPort.ReplaceAllString(err.Error(), "") }
+	if last := l.down.Swap(&err); last == nil || gist(*last) != gist(err) {
+		l.log.Warn("a bridge is down, and keeps trying", "cause", err)
+	}
 }
 
 // Drop counts a message that no route takes.

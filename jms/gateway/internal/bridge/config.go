@@ -62,6 +62,15 @@ func (p *Protocol) Clean(cfg gateway.Config) (gateway.Config, *Server, error) {
 			first = &gateway.ConfigError{List: at.List, Index: at.Index, Field: field, Err: err}
 		}
 	}
+	claimed := map[[2]string]bool{}
+	claim := func(subscription string) (err error) {
+		key := [2]string{at.List, strings.TrimSpace(subscription)}
+		if claimed[key] && subscription != "" {
+			err = errors.New("another route has that name")
+		}
+		claimed[key] = true
+		return err
+	}
 	server, err := p.parseURL(&cfg)
 	check("url", err)
 	if cfg.Name = strings.TrimSpace(cfg.Name); cfg.Name == "" || len(cfg.Name) > 64 || strings.ContainsFunc(cfg.Name, unicode.IsControl) {
@@ -77,6 +86,7 @@ func (p *Protocol) Clean(cfg gateway.Config) (gateway.Config, *Server, error) {
 		if slices.Contains(cfg.Out[:i], cfg.Out[i]) {
 			check("from", errors.New("the route is listed twice"))
 		}
+		check("subscription", claim(cfg.Out[i].Subscription))
 	}
 	for i := range cfg.In {
 		at = gateway.ConfigError{List: "in", Index: i}
@@ -84,6 +94,7 @@ func (p *Protocol) Clean(cfg gateway.Config) (gateway.Config, *Server, error) {
 		if slices.Contains(cfg.In[:i], cfg.In[i]) {
 			check("from", errors.New("the route is listed twice"))
 		}
+		check("subscription", claim(cfg.In[i].Subscription))
 	}
 	if first != nil {
 		return cfg, nil, first
@@ -133,7 +144,7 @@ func (p *Protocol) parseURL(cfg *gateway.Config) (*Server, error) {
 	if strings.Contains(cfg.URL, "@") {
 		return nil, errors.New("give the user and the password by themselves, not in the URL")
 	}
-	form := fmt.Errorf("write SCHEME://HOST or SCHEME://HOST:PORT, where the scheme is %s", strings.Join(slices.Sorted(maps.Keys(p.Schemes)), " or "))
+	form := fmt.Errorf("write SCHEME://HOST:PORT, with at most a virtual host after it, where the scheme is %s", strings.Join(slices.Sorted(maps.Keys(p.Schemes)), " or "))
 	if err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" {
 		return nil, form
 	}

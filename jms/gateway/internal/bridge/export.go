@@ -3,18 +3,15 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
-
-// maxObjections is how often a message is sent by itself, and objected to, before
-// it is taken for the cause.
-const maxObjections = 5
 
 // A Parcel is a message on its way out. It is sent again, on this connection or
 // the next, until one of its fields is set.
@@ -25,18 +22,9 @@ type Parcel struct {
 	// Unfit is why it cannot be mapped, or was refused for good.
 	Unfit error
 
-	delivery   *jms.Delivery
-	suspect    bool // it was in a batch that drew an Objection
-	objections int
+	delivery *jms.Delivery
+	record
 }
-
-// An Objection is a server's complaint about a batch, for which some one message
-// may be to blame. Hanging up is one too: a server that does so in the middle of a
-// large message sends a reset, which destroys its explanation.
-type Objection struct{ error }
-
-// Object marks err as an Objection.
-func Object(err error) error { return Objection{err} }
 
 // A Sender writes a batch, and waits for the verdict on each of its parcels.
 type Sender func(context.Context, []*Parcel) error
@@ -69,37 +57,54 @@ func (b *Bridge) newExporter(ctx context.Context, name string, route gateway.Out
 // Export sends e's messages until that fails or ctx ends, and returns the cause.
 func (l *Link) Export(ctx context.Context, e *Exporter, send Sender) error {
 	for {
-		for len(e.held) == 0 {
-			if err := l.take(ctx, e); err != nil {
-				return cmp.Or(context.Cause(ctx), err)
-			}
-			l.settle(e)
-		}
-		batch := e.held
-		if batch[0].suspect {
-			batch = batch[:1]
-		}
-		err := send(ctx, batch)
+		batch, err := l.nextBatch(ctx, e)
 		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		if err = send(ctx, batch); err != nil {
 			err = cmp.Or(l.bridge.ctx.Err(), context.Cause(ctx), err)
 		}
-		if _, objected := errors.AsType[Objection](err); objected {
-			suspect(batch, err)
-		}
-		if l.settle(e); err != nil {
+		objected := judge(e.held, batch, err)
+		switch l.settle(e); {
+		case err == nil:
+			l.Up()
+		case !objected || ctx.Err() != nil:
 			return err
+		default: // the connection is sound
+			l.trouble(err)
+			select {
+			case <-time.After(objectionPause):
+			case <-ctx.Done():
+			}
 		}
 	}
 }
 
-// suspect has the parcels of a batch sent one by one from now on.
-func suspect(batch []*Parcel, objection error) {
-	for _, p := range batch {
-		if p.suspect = true; len(batch) == 1 {
-			if p.objections++; p.objections == maxObjections {
-				p.Unfit = objection
-			}
+// nextBatch waits until there is something to send.
+func (l *Link) nextBatch(ctx context.Context, e *Exporter) ([]*Parcel, error) {
+	for {
+		if batch := choose(e.held); len(batch) > 0 {
+			return batch, nil
 		}
+		if len(e.held) >= Window {
+			retry(e.held)
+			continue
+		}
+		// Any that are held are accused, and wait a while for a witness.
+		taking, cancel := context.WithCancel(ctx)
+		stop := func() bool { return false }
+		if len(e.held) > 0 {
+			stop = time.AfterFunc(maxPause, cancel).Stop
+		}
+		err := l.take(taking, e)
+		if stop(); err != nil && ctx.Err() == nil && taking.Err() != nil {
+			retry(e.held)
+			err = nil
+		}
+		if cancel(); err != nil {
+			return nil, err
+		}
+		l.settle(e)
 	}
 }
 
@@ -109,7 +114,7 @@ func (l *Link) take(ctx context.Context, e *Exporter) error {
 	if err != nil {
 		return err
 	}
-	for count, size := 1, 0; err == nil; count++ {
+	for count, size := len(e.held)+1, 0; err == nil; count++ {
 		if echo, loop := l.bridge.trail.leave(d.Message, &e.Out); echo {
 			l.bridge.dropped.Add(1)
 			e.done = d
@@ -152,6 +157,21 @@ func (l *Link) settle(e *Exporter) {
 	if failure != nil && b.node.Err() == nil {
 		l.log.Warn("messages may cross again", "cause", failure)
 	}
+}
+
+// close gives back what is held, as it would be if the bridge had never taken it.
+func (e *Exporter) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	var returning sync.WaitGroup
+	for _, p := range e.held {
+		returning.Go(func() { _ = p.delivery.Return(ctx) }) // if that fails, it comes again all the same
+	}
+	if returning.Wait(); e.done != nil {
+		_ = e.done.Ack(ctx) // likewise
+	}
+	e.held, e.done = nil, nil
+	_ = e.session.Close() // it has no error
 }
 
 func (l *Link) reason(err error) string {

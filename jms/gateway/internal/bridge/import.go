@@ -16,9 +16,8 @@ import (
 
 const (
 	deadLetters = "dead-letters"
-	// homeWait is how long messages wait for a home before that counts as a
-	// failure, and shows.
-	homeWait = 10 * time.Second
+	// homeWait is how long messages wait for a home before that shows.
+	homeWait = 5 * time.Second
 )
 
 // An Arrival is something that the other side has delivered.
@@ -30,6 +29,9 @@ type Arrival struct {
 	Unfit error
 	// Original returns it as it came, for a dead letter.
 	Original func() ([]mapping.Header, []byte)
+	// Hurried has it go through the outbox, for a source that cannot hold it while
+	// its destination is full or away.
+	Hurried bool
 	// Ack, if set, is called once it and all before it are stored.
 	Ack func() error
 }
@@ -61,7 +63,7 @@ func (l *Link) store(ctx context.Context, batch []Arrival) (failure error) {
 	var reached jms.Destination
 	for i := 0; i < len(batch) && failure == nil; i++ {
 		a := &batch[i]
-		if a.Message != nil && a.To != reached {
+		if a.Message != nil && !a.Hurried && a.To != reached {
 			reached, failure = a.To, l.reach(ctx, a.To)
 		}
 		if failure == nil {
@@ -84,22 +86,38 @@ func (l *Link) store(ctx context.Context, batch []Arrival) (failure error) {
 	return cmp.Or(err, failure)
 }
 
+// reach waits for a home. To hang up instead would use a delivery of all that the
+// other side has sent.
 func (l *Link) reach(ctx context.Context, to jms.Destination) error {
-	ctx, cancel := context.WithTimeout(ctx, homeWait)
-	defer cancel()
-	return l.bridge.node.WaitHome(ctx, to)
+	for waited := false; ; waited = true {
+		moment, cancel := context.WithTimeout(ctx, homeWait)
+		err := l.bridge.node.WaitHome(moment, to)
+		if cancel(); err == nil && waited {
+			l.Up()
+		}
+		if ctx.Err() != nil || !errors.Is(err, jms.ErrNotFound) {
+			return err
+		}
+		l.trouble(err)
+	}
 }
 
-// submit returns no receipt if a is not to be sent, or is unfit.
+// submit returns no receipt if there is nothing to wait for.
 func (l *Link) submit(ctx context.Context, a *Arrival) (receipt *jms.Receipt, err error) {
-	if a.Message == nil || a.Unfit != nil {
-		return nil, nil
+	b, echo := l.bridge, false
+	if a.Message != nil && a.Unfit == nil {
+		echo, a.Unfit = b.trail.cross(a.Message, a.To)
 	}
-	var echo bool
-	if echo, a.Unfit = l.bridge.trail.cross(a.Message, a.To); echo {
+	switch {
+	case a.Message == nil || a.Unfit != nil:
+	case echo:
 		l.Drop()
-	} else if a.Unfit == nil {
-		receipt, err = l.bridge.node.SendAsync(ctx, a.To, a.Message, mapping.AsItIs(a.Message))
+	case a.Hurried:
+		if err = b.node.Post(ctx, a.To, a.Message, mapping.AsItIs(a.Message)); err == nil {
+			b.received.Add(1)
+		}
+	default:
+		receipt, err = b.node.SendAsync(ctx, a.To, a.Message, mapping.AsItIs(a.Message))
 	}
 	if errors.Is(err, jms.ErrInvalid) {
 		a.Unfit, err = err, nil
@@ -144,7 +162,7 @@ func (l *Link) bury(ctx context.Context, a *Arrival) error {
 	for i := range parts {
 		m := codec.Bytes(body[i*partSize : min(len(body), (i+1)*partSize)])
 		m.DeadReason, m.DeadOrigin = valid(l.reason(a.Unfit)), string(a.To)
-		for _, h := range slices.Backward(headers) {
+		for _, h := range slices.SortedFunc(slices.Values(headers), func(a, b mapping.Header) int { return strings.Compare(a.Name, b.Name) }) {
 			value := codec.StringValue(h.Value)
 			if valid(h.Value) != h.Value {
 				value = codec.BytesValue([]byte(h.Value))
@@ -154,7 +172,8 @@ func (l *Link) bury(ctx context.Context, a *Arrival) error {
 		if parts > 1 {
 			m.SetProperty("skein_part", codec.StringValue(fmt.Sprintf("%d/%d", i+1, parts)))
 		}
-		if err := node.Send(ctx, jms.Queue(deadLetters), m); err != nil {
+		// The outbox gets it there although the queue is full, or Intercept objects.
+		if err := node.Post(ctx, jms.Queue(deadLetters), m); err != nil {
 			return err
 		}
 	}

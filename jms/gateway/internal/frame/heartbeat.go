@@ -44,6 +44,9 @@ func Beat(ctx context.Context, interval time.Duration, send func([]byte) error) 
 	}
 }
 
+// ErrSilent is the error of a read that has run out of patience.
+var ErrSilent = errors.New("no heart-beat")
+
 // A Conn fails a read that the peer leaves waiting for too long. Time spent not
 // reading is not held against the peer.
 type Conn struct {
@@ -62,7 +65,7 @@ func (c *Conn) Read(p []byte) (int, error) {
 	_ = c.SetReadDeadline(time.Now().Add(patience)) // if that fails, so does the read
 	n, err := c.Conn.Read(p)
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("no heart-beat for %v", patience)
+		err = fmt.Errorf("%w for %v", ErrSilent, patience)
 	}
 	return n, err
 }

@@ -30,8 +30,9 @@ type Reader struct {
 	Version Version
 	// MaxSize bounds a frame's command, headers and body together.
 	MaxSize int
-	// Lenient keeps a backslash that starts no escape. ActiveMQ does not escape
-	// the names of headers.
+	// Lenient is for a broker's frames, since one that is refused would only come
+	// again. It lifts the limits on headers, and takes them as they are: ActiveMQ
+	// does not escape their names.
 	Lenient bool
 
 	left int // of MaxSize
@@ -70,10 +71,10 @@ func (r *Reader) headers(f *Frame) error {
 		}
 		name, value, found := strings.Cut(line, ":")
 		switch {
-		case !found || name == "" || strings.ContainsRune(line, 0):
+		case !r.Lenient && (!found || name == "" || strings.ContainsRune(line, 0)):
 			return malformed("header %d is not NAME:VALUE: a blank line must end the headers", len(f.Headers)+1)
-		case len(f.Headers) == MaxHeaders:
-			return malformed("it has more than %d headers", MaxHeaders)
+		case !r.Lenient && len(f.Headers) == MaxHeaders || len(f.Headers) == MaxHeaders*MaxHeaders:
+			return malformed("it has more than %d headers", len(f.Headers))
 		case r.Version > V10 || f.Command == "STOMP":
 			if name, err = r.unescape(name); err == nil {
 				value, err = r.unescape(value)
@@ -111,7 +112,11 @@ func (r *Reader) unescape(text string) (string, error) {
 }
 
 func (r *Reader) line() (string, error) {
-	line, err := r.until('\n', min(r.left, MaxHead-(r.MaxSize-r.left)))
+	limit := r.left
+	if !r.Lenient {
+		limit = min(limit, MaxHead-(r.MaxSize-r.left))
+	}
+	line, err := r.until('\n', limit)
 	return string(bytes.TrimSuffix(line, []byte("\r"))), err
 }
 

@@ -92,7 +92,9 @@ func FromHeaders(headers []Header, data []byte, kind string, persistent bool) (*
 	}
 	m.Persistent = persistent
 	fields, seen := textFields(m), map[string]bool{ContentType: true, Kind: true, types: true}
-	for _, h := range headers {
+	// In any other order, adding properties takes quadratic time.
+	byProperty := func(a, b Header) int { return strings.Compare(PropertyName(a.Name), PropertyName(b.Name)) }
+	for _, h := range slices.SortedStableFunc(slices.Values(headers), byProperty) {
 		if seen[h.Name] {
 			continue
 		}
