@@ -91,6 +91,7 @@ linters:
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern
             - github.com/skeinmq/skein/jms
+            - github.com/skeinmq/skein/internal/linking
             - github.com/skeinmq/skein/internal/loopback
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }

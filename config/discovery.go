@@ -50,7 +50,7 @@ func startDiscovery(s *Service, f *File, _ *Options) (err error) {
 	if s.group, err = discovery.Join(cfg); err != nil {
 		return d.wrap(err)
 	}
-	s.addresses["discovery"] = s.group.Addr()
+	s.addresses["discovery"] = s.group.Address()
 	s.onClose(s.group.Close)
 	return nil
 }

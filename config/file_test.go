@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/promise"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -49,21 +50,14 @@ func TestEveryKeyOfAQueueReachesItsConfig(t *testing.T) {
 func TestTheManualNamesEveryKey(t *testing.T) {
 	manual, err := os.ReadFile("../docs/configuration.md")
 	require.NoError(t, err)
-	var visit func(reflect.Type)
-	visit = func(typ reflect.Type) {
-		switch typ.Kind() {
-		case reflect.Pointer, reflect.Slice, reflect.Map:
-			visit(typ.Elem())
-		case reflect.Struct:
-			for field := range typ.Fields() {
-				if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
-					assert.True(t, strings.Contains(string(manual), "`"+key+"`") || strings.Contains(string(manual), "["+key), key)
-					visit(field.Type)
-				}
-			}
-		}
+	for _, path := range promise.Keys("", reflect.TypeFor[document](), "toml") {
+		key := path[strings.LastIndex(path, ".")+1:]
+		assert.True(t, strings.Contains(string(manual), "`"+key+"`") || strings.Contains(string(manual), "["+key), path)
 	}
-	visit(reflect.TypeFor[document]())
+}
+
+func TestTheFileKeepsItsPromises(t *testing.T) {
+	promise.Keep(t, "file", promise.Keys("", reflect.TypeFor[document](), "toml"))
 }
 
 func TestOrdinaryVariantsGiveTheSameResult(t *testing.T) {

@@ -71,7 +71,7 @@ func startStomp(s *Service, f *File, o *Options) error {
 		return section.key("bind").errorf("serving STOMP: %w", err)
 	}
 	s.addresses["stomp"] = strings.ReplaceAll(strings.Join(listener.Endpoints(), " "), "tcp://", "")
-	s.collectors = append(s.collectors, metrics.Listener(listener))
+	s.collectors = append(s.collectors, metrics.Stomp(listener))
 	s.onClose(listener.Close)
 	return nil
 }

@@ -171,7 +171,7 @@ func runChild(t *testing.T) {
 	require.NoError(t, err)
 	go wire.relay(door, n.Endpoints()[0])
 	g := join(t, Config{Name: *childName, Seeds: []string{*childSeed}, Node: n, Endpoints: []string{"tcp://" + door.Addr().String()}, Pace: 2 * pace, tap: wire.tap})
-	fmt.Println("gossips", g.Addr())
+	fmt.Println("gossips", g.Address())
 	go func() {
 		for range g.Watch(ctx) {
 			fmt.Println("sees", names(g))

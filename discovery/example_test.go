@@ -28,7 +28,7 @@ func ExampleJoin() {
 
 	shop := must(jms.Open(jms.Config{}))
 	defer shop.Close()
-	group := must(discovery.Join(discovery.Config{Bind: "127.0.0.1:*", Seeds: []string{seed.Addr()}, Node: shop}))
+	group := must(discovery.Join(discovery.Config{Bind: "127.0.0.1:*", Seeds: []string{seed.Address()}, Node: shop}))
 	defer group.Close()
 
 	fmt.Println(shop.Send(context.Background(), jms.Queue("orders"), codec.Text("two teas")))
@@ -38,7 +38,7 @@ func ExampleJoin() {
 func ExampleGroup_Watch() {
 	ann := must(discovery.Join(discovery.Config{Name: "ann", Bind: "127.0.0.1:*"}))
 	defer ann.Close()
-	bob := must(discovery.Join(discovery.Config{Name: "bob", Bind: "127.0.0.1:*", Seeds: []string{ann.Addr()}, Status: "at lunch"}))
+	bob := must(discovery.Join(discovery.Config{Name: "bob", Bind: "127.0.0.1:*", Seeds: []string{ann.Address()}, Status: "at lunch"}))
 	defer bob.Close()
 
 	for event := range ann.Watch(context.Background()) {
@@ -62,7 +62,7 @@ func ExampleGroup_Follow() {
 		log.Panic(err)
 	}
 
-	client := must(discovery.Join(discovery.Config{Bind: "127.0.0.1:*", Seeds: []string{worker.Addr()}}))
+	client := must(discovery.Join(discovery.Config{Bind: "127.0.0.1:*", Seeds: []string{worker.Address()}}))
 	defer client.Close()
 	push := pattern.NewPush(socket.Config{})
 	defer push.Close()

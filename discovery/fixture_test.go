@@ -30,7 +30,7 @@ func join(t testing.TB, cfg Config, seeds ...*Group) *Group {
 	t.Helper()
 	cfg.Bind, cfg.Pace = cmp.Or(cfg.Bind, "127.0.0.1:*"), cmp.Or(cfg.Pace, pace)
 	for _, seed := range seeds {
-		cfg.Seeds = append(cfg.Seeds, seed.Addr())
+		cfg.Seeds = append(cfg.Seeds, seed.Address())
 	}
 	g, err := Join(cfg)
 	require.NoError(t, err)

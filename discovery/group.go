@@ -120,8 +120,8 @@ func (g *Group) start() (err error) {
 	return nil
 }
 
-// Addr returns the HOST:PORT that others can use as a seed.
-func (g *Group) Addr() string { return g.addr.String() }
+// Address returns the HOST:PORT that others can use as a seed.
+func (g *Group) Address() string { return g.addr.String() }
 
 // Name returns this member's name.
 func (g *Group) Name() string { return g.cfg.Name }

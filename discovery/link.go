@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skeinmq/skein/internal/linking"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -19,7 +20,7 @@ const (
 type linker struct {
 	*Group
 	node  *jms.Node
-	links *jms.Linker
+	links linking.Linker
 	// endpoints is Config.Endpoints as advertised.
 	endpoints []string
 	// dials are by endpoint. Any other that the node dials is the user's.
@@ -46,7 +47,7 @@ func newLinker(g *Group) (*linker, error) {
 		l.endpoints = append(l.endpoints, endpoint)
 	}
 	var err error
-	if l.links, err = l.node.NewLinker(); err != nil {
+	if l.links, err = linking.Open(l.node); err != nil {
 		return nil, err
 	}
 	if l.links.Authenticates() && len(g.cfg.Keys) == 0 && !g.cfg.Insecure {
@@ -80,7 +81,8 @@ func (l *linker) run() {
 	}
 }
 
-func (l *linker) advertise(homes []jms.Destination, calls []string) error {
+func (l *linker) advertise(names, calls []string) error {
+	homes := destinations(names)
 	endpoints := l.endpoints
 	if endpoints == nil {
 		for _, bound := range l.node.Endpoints() {
@@ -94,7 +96,7 @@ func (l *linker) advertise(homes []jms.Destination, calls []string) error {
 
 // link dials the nodes that are needed and hangs up on the rest. It returns the
 // ids of those that are needed and that it leaves to dial this one.
-func (l *linker) link(interest jms.Interest, peers []peer) (calls []string) {
+func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) {
 	stats := l.node.Stats()
 	need := newNeed(interest, stats.Queues)
 	linked, dialled := map[string]bool{}, map[string]jms.PeerStats{}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/linking"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -18,18 +19,18 @@ type need struct {
 	temporaries []string
 }
 
-func newNeed(interest jms.Interest, queues []jms.QueueStats) need {
+func newNeed(interest linking.Interest, queues []jms.QueueStats) need {
 	consumed := map[jms.Destination]bool{}
 	for _, q := range queues {
 		if q.Consumers > 0 {
 			consumed[jms.Queue(q.Name)], consumed[q.For] = true, true
 		}
 	}
-	ownPatterns := slices.DeleteFunc(slices.Clone(interest.Homes), func(d jms.Destination) bool { return !isPattern(d) })
+	ownPatterns := slices.DeleteFunc(destinations(interest.Homes), func(d jms.Destination) bool { return !isPattern(d) })
 
 	n := need{nodes: interest.Nodes, uses: map[jms.Destination]bool{}}
-	for _, use := range interest.Uses {
-		_, home := slices.BinarySearch(interest.Homes, use)
+	for _, use := range destinations(interest.Uses) {
+		_, home := slices.BinarySearch(interest.Homes, string(use))
 		home = home || slices.ContainsFunc(ownPatterns, func(p jms.Destination) bool { return p.Covers(use) })
 		switch {
 		case strings.HasPrefix(use.Name(), "~"):
@@ -45,6 +46,13 @@ func newNeed(interest jms.Interest, queues []jms.QueueStats) need {
 		}
 	}
 	return n
+}
+
+func destinations(names []string) (all []jms.Destination) {
+	for _, name := range names {
+		all = append(all, jms.Destination(name))
+	}
+	return all
 }
 
 func isPattern(d jms.Destination) bool { return strings.ContainsAny(string(d), "*#") && d.IsTopic() }

@@ -13,9 +13,9 @@ import (
 // dialled from here.
 type Member struct {
 	Name string `json:"name"`
-	// Addr is where it gossips.
-	Addr   string `json:"addr"`
-	Status string `json:"status,omitempty"`
+	// Address is where it gossips.
+	Address string `json:"address"`
+	Status  string `json:"status,omitempty"`
 	// Services has the endpoint of each service that it offers.
 	Services map[string]string `json:"services,omitempty"`
 
@@ -45,7 +45,7 @@ type Event struct {
 func (p *peer) member() Member {
 	r := p.record
 	return Member{
-		Name: p.name, Addr: p.addr.String(), Status: r.Status, Services: maps.Clone(r.Services),
+		Name: p.name, Address: p.addr.String(), Status: r.Status, Services: maps.Clone(r.Services),
 		Node: r.Node, Endpoints: slices.Clone(r.Endpoints), Homes: slices.Clone(r.Homes),
 	}
 }

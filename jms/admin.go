@@ -39,8 +39,8 @@ func (a *Admin) Delete(ctx context.Context, d Destination) error {
 	return err
 }
 
-// Unbind is [Node.Unbind] at the other node.
-func (a *Admin) Unbind(ctx context.Context, bindings ...Binding) error {
+// DeleteBindings is [Node.DeleteBindings] at the other node.
+func (a *Admin) DeleteBindings(ctx context.Context, bindings ...Binding) error {
 	return a.change(ctx, wire.Unbind, &Resources{Bindings: bindings})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/linking"
 )
 
 func allowAll(Access) error { return nil }
@@ -31,7 +32,7 @@ func TestAdministrationIsDeniedByDefault(t *testing.T) {
 	_, purge := a.Purge(ctx, orders)
 	_, _, redrive := a.Redrive(ctx, orders, "")
 	_, release := a.Release(ctx, "gone")
-	for _, err := range []error{stats, list, purge, redrive, release, a.Unbind(ctx, Binding{Exchange: "events", Queue: "orders"})} {
+	for _, err := range []error{stats, list, purge, redrive, release, a.DeleteBindings(ctx, Binding{Exchange: "events", Queue: "orders"})} {
 		assert.ErrorIs(t, err, ErrDenied)
 	}
 }
@@ -161,11 +162,11 @@ func TestInterestShowsWhatANodeHasAndWants(t *testing.T) {
 			<-changed
 		}
 		interest, _ := l.Interest(time.Hour)
-		assert.Equal(t, Interest{Homes: []Destination{Topic("news.#")}, Uses: []Destination{events, invoices, orders}}, interest)
+		assert.Equal(t, linking.Interest{Homes: []string{"topic:news.#"}, Uses: []string{"exchange:events", "queue:invoices", "queue:orders"}}, interest)
 
 		time.Sleep(2 * time.Hour)
 		interest, _ = l.Interest(time.Hour)
-		assert.Equal(t, []Destination{invoices, orders}, interest.Uses, "the outbox and the consumer still need theirs")
+		assert.Equal(t, []string{"queue:invoices", "queue:orders"}, interest.Uses, "the outbox and the consumer still need theirs")
 	})
 }
 
@@ -178,12 +179,12 @@ func TestACallThatWaitsForAHomeKeepsItsInterest(t *testing.T) {
 			send(t, n, Topic(fmt.Sprint(i)), "a")
 		}
 		interest, _ := linkerOf(t, n).Interest(0)
-		assert.Contains(t, interest.Uses, orders)
+		assert.Contains(t, interest.Uses, "queue:orders")
 	})
 }
 
-func linkerOf(t *testing.T, n *Node) *Linker {
-	l, err := n.NewLinker()
+func linkerOf(t *testing.T, n *Node) linking.Linker {
+	l, err := linking.Open(n)
 	require.NoError(t, err)
 	return l
 }

@@ -32,8 +32,8 @@ type Config struct {
 	// authenticates nobody.
 	Insecure bool
 	// Authorize decides what linked nodes may do here, and refuses with an
-	// error, whose text they see. Without it they may send, consume and
-	// host, and nothing else. It is called for many links at once, and holds up others
+	// error, whose text they see. Without it they may send, consume and host,
+	// and nothing else. It is called for many links at once, and holds up others
 	// while it runs.
 	Authorize func(Access) error
 	// Intercept sees each message that comes to this node as its home, after

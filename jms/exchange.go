@@ -72,10 +72,10 @@ func (n *Node) DeclareExchange(name string, cfg ExchangeConfig, bindings ...Bind
 	return n.Declare(r)
 }
 
-// Unbind removes bindings that were declared with the same values: all of them,
-// or on an error none.
-func (n *Node) Unbind(bindings ...Binding) error {
-	return n.Admin(n.ID()).Unbind(context.Background(), bindings...)
+// DeleteBindings removes bindings that were declared with the same values: all of
+// them, or on an error none.
+func (n *Node) DeleteBindings(bindings ...Binding) error {
+	return n.Admin(n.ID()).DeleteBindings(context.Background(), bindings...)
 }
 
 func (b *Binding) toWire() wire.Binding {

@@ -83,7 +83,7 @@ func TestHeadersExchangeMatchesByValueTypeOrPresence(t *testing.T) {
 	assert.Equal(t, []string{"both", "size", "float"}, browse(t, n, Queue("present")))
 	assert.Len(t, browse(t, n, Queue("every")), 4)
 
-	assert.NoError(t, n.Unbind(Binding{Exchange: "events", Queue: "all", Match: []Condition{off, number}}), "in any order")
+	assert.NoError(t, n.DeleteBindings(Binding{Exchange: "events", Queue: "all", Match: []Condition{off, number}}), "in any order")
 }
 
 func TestTopicExchangePassesTheOutsideCases(t *testing.T) {
@@ -132,8 +132,8 @@ func TestBindingLastsAsLongAsBothItsEnds(t *testing.T) {
 	assert.Equal(t, map[string]ExchangeConfig{"events": {Kind: DirectExchange, Storage: Durable, AutoDelete: true}}, declared.Exchanges)
 	require.NoError(t, n.Declare(declared), "what is listed can be declared")
 
-	assert.ErrorIs(t, n.Unbind(declared.Bindings[0], Binding{Exchange: "events", Queue: "deleted"}), ErrNotFound)
-	require.NoError(t, n.Unbind(declared.Bindings...))
+	assert.ErrorIs(t, n.DeleteBindings(declared.Bindings[0], Binding{Exchange: "events", Queue: "deleted"}), ErrNotFound)
+	require.NoError(t, n.DeleteBindings(declared.Bindings...))
 	assert.ErrorIs(t, n.Delete(events), ErrNotFound, "it went with its last binding")
 }
 
@@ -148,7 +148,7 @@ func TestQueueCanBeBoundToTopics(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, drain(t, c))
 
 	require.NoError(t, home.Delete(Topic("prices.#")))
-	assert.ErrorIs(t, home.Unbind(r.Bindings[0]), ErrNotFound)
+	assert.ErrorIs(t, home.DeleteBindings(r.Bindings[0]), ErrNotFound)
 }
 
 func TestBadRoutingIsRefusedWhole(t *testing.T) {
@@ -184,7 +184,7 @@ func TestUnbindingAFullQueueLetsItsSendersGoOn(t *testing.T) {
 		time.Sleep(time.Second)
 		assert.Equal(t, []string{"a"}, browse(t, n, orders), "all its queues take it, or none")
 
-		require.NoError(t, home.Unbind(r.Bindings[0]))
+		require.NoError(t, home.DeleteBindings(r.Bindings[0]))
 		assert.NoError(t, waiting.Wait(soon(t)))
 	})
 }

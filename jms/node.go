@@ -23,11 +23,12 @@ import (
 const patience = time.Second
 
 // A Node is a JMS provider and a connection to it, as a library.
-//
-// It has two sides. Its home holds messages, and its client, which is this
-// package, sends and consumes. The client reaches its own home over a link as
-// it does any other, so there is one path for both.
 type Node struct {
+	linkHook
+
+	// A node has two sides. Its home holds messages, and its client, which is
+	// this package, sends and consumes. The client reaches its own home over a
+	// link as it does any other, so there is one path for both.
 	home      *home.Home
 	links     *link.Manager
 	log       *slog.Logger
@@ -57,7 +58,7 @@ type Node struct {
 	consumers   map[*Consumer]struct{}
 	covers      map[coverKey]*cover
 	lateReplies uint64
-	linker      *Linker
+	linker      *linker
 	called      map[string]int // how many calls wait for a link to each node
 }
 
@@ -87,6 +88,7 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 		consumers: map[*Consumer]struct{}{},
 		called:    map[string]int{},
 	}
+	n.linkHook = n.newLinker
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.home, err = home.Open(home.Config{
 		Disk:      disk,

@@ -89,16 +89,16 @@ func (n *Node) Reply(ctx context.Context, request, reply *codec.Message, options
 		return wire.Invalid.Errorf("the request has no ReplyTo")
 	}
 	correlate := func(m *codec.Message) { m.CorrelationID = cmp.Or(request.CorrelationID, request.ID) }
-	return n.Send(ctx, Destination(request.ReplyTo), reply, append([]SendOption{correlate}, options...)...)
+	return n.Send(ctx, Destination(request.ReplyTo), reply, append([]SendOption{{correlate}}, options...)...)
 }
 
 func (r *requestor) address(id string, deadline time.Time) SendOption {
-	return func(m *codec.Message) {
+	return SendOption{func(m *codec.Message) {
 		m.ReplyTo, m.CorrelationID = string(r.replyTo), id
 		if m.Expiration.IsZero() {
 			m.Expiration = deadline
 		}
-	}
+	}}
 }
 
 func (r *requestor) send(ctx context.Context, home *conn, to Destination, m *codec.Message, options []SendOption) error {

@@ -82,7 +82,7 @@ type Resources struct {
 
 // Check returns what Declare would find wrong with r at any node. It does not
 // look for the destinations that r's bindings and subscriptions name.
-func (r *Resources) Check() error {
+func (r Resources) Check() error {
 	return r.toWire().Clean(func(wire.Action, string) error { return nil })
 }
 
@@ -105,7 +105,7 @@ func (n *Node) DeclareTopic(pattern string, cfg QueueConfig) error {
 // without it.
 func (n *Node) Delete(d Destination) error { return n.Admin(n.ID()).Delete(context.Background(), d) }
 
-func (r *Resources) toWire() *wire.Resources {
+func (r Resources) toWire() *wire.Resources {
 	out := &wire.Resources{Queues: queuesToWire(r.Queues), Topics: queuesToWire(r.Topics)}
 	for _, s := range r.Subscriptions {
 		out.Subscriptions = append(out.Subscriptions, wire.Subscription{

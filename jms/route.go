@@ -43,7 +43,7 @@ type route struct {
 	generation uint64
 	turn       int
 
-	// used is set by each message, and becomes seenUsed when a Linker looks.
+	// used is set by each message, and becomes seenUsed when a linker looks.
 	used     bool
 	seenUsed time.Time
 }

@@ -15,28 +15,6 @@ import (
 // transaction together.
 const MaxMessageSize = wire.MaxBytes
 
-// A SendOption changes how one message is sent.
-type SendOption func(*codec.Message)
-
-// NonPersistent has a message confirmed without waiting for the disk, so a crash
-// of its home may lose it.
-func NonPersistent() SendOption { return func(m *codec.Message) { m.Persistent = false } }
-
-// TimeToLive has a message expire if it has not been delivered within d. Zero
-// means never.
-func TimeToLive(d time.Duration) SendOption {
-	return func(m *codec.Message) {
-		if m.Expiration = (time.Time{}); d != 0 {
-			m.Expiration = time.Now().Add(d)
-		}
-	}
-}
-
-// Delay keeps a message from consumers until d has passed.
-func Delay(d time.Duration) SendOption {
-	return func(m *codec.Message) { m.DeliveryTime = time.Now().Add(d) }
-}
-
 // Send sends m to one home of a destination, and returns once that has confirmed
 // it. It waits while there is no home, or no room, and rides out a restart of
 // the home without sending twice.
@@ -122,7 +100,9 @@ func (n *Node) prepare(to Destination, m *codec.Message, options []SendOption) (
 		sent.Timestamp = time.Now()
 	}
 	for _, option := range options {
-		option(&sent)
+		if option.apply != nil {
+			option.apply(&sent)
+		}
 	}
 	envelope, err := codec.Marshal(&sent)
 	switch {

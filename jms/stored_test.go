@@ -164,10 +164,10 @@ func storedCheck(t *testing.T, path string) {
 
 	assert.NoError(t, n.Send(soon(t), events, with("seven", "size", 7)))
 	assert.ErrorIs(t, n.Send(soon(t), events, with("eight", "size", 8)), ErrUnroutable)
-	require.NoError(t, n.Unbind(storedBinding))
+	require.NoError(t, n.DeleteBindings(storedBinding))
 	require.NoError(t, n.Close())
 	n = storedOpen(t, dir, "node", Resources{})
-	assert.ErrorIs(t, n.Unbind(storedBinding), ErrNotFound, "its record was found, and deleted")
+	assert.ErrorIs(t, n.DeleteBindings(storedBinding), ErrNotFound, "its record was found, and deleted")
 
 	assert.Equal(t, map[string]int64{"": 1, far.ID(): 1}, storedOutbox(n))
 	require.NoError(t, far.Declare(queues(QueueConfig{}, "remote", "homeless")))

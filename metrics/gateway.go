@@ -15,7 +15,7 @@ var bridgeMeasures = []measure[gateway.Stats]{
 	{"skein_bridge_dropped_total", "Echoes, and XMPP messages that no route takes.", func(s gateway.Stats) float64 { return float64(s.Dropped) }},
 }
 
-var listenerMeasures = []measure[stomp.Stats]{
+var stompMeasures = []measure[stomp.Stats]{
 	{"skein_stomp_connections", "Connected STOMP clients.", func(s stomp.Stats) float64 { return float64(s.Connections) }},
 	{"skein_stomp_errors_total", "Connections that were refused, or ended with an ERROR.", func(s stomp.Stats) float64 { return float64(s.Errors) }},
 	{"skein_stomp_dropped_total", "Messages that were read and not confirmed.", func(s stomp.Stats) float64 { return float64(s.Dropped) }},
@@ -26,9 +26,9 @@ func Bridge(name string, b interface{ Stats() gateway.Stats }) prometheus.Collec
 	return &single[gateway.Stats]{newFamily(bridgeMeasures, prometheus.Labels{"bridge": validLabel(name)}), b.Stats}
 }
 
-// Listener returns a collector of a STOMP listener. A registry takes one.
-func Listener(l *stomp.Listener) prometheus.Collector {
-	return &single[stomp.Stats]{newFamily(listenerMeasures, nil), l.Stats}
+// Stomp returns a collector of a STOMP listener. A registry takes one.
+func Stomp(l *stomp.Listener) prometheus.Collector {
+	return &single[stomp.Stats]{newFamily(stompMeasures, nil), l.Stats}
 }
 
 // A single collects one thing that has no parts.

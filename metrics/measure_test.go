@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -11,7 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/promise"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/stomp"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -19,7 +23,32 @@ import (
 func collectors(t *testing.T) []prometheus.Collector {
 	push := pattern.NewPush(socket.Config{})
 	t.Cleanup(func() { _ = push.Close() })
-	return []prometheus.Collector{Socket("s", push), Node(open(t, jms.Config{}))}
+	node := open(t, jms.Config{Resources: jms.Resources{Queues: map[string]jms.QueueConfig{"q": {}}}})
+	listener, err := stomp.Listen(node, stomp.Config{Bind: []string{"127.0.0.1:*"}})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	bridge, err := stomp.OpenBridge(t.Context(), node, gateway.Config{
+		Name: "b", URL: strings.Replace(listener.Endpoints()[0], "tcp:", "stomp:", 1), Out: []gateway.Out{{From: jms.Queue("q"), To: "/queue/r"}},
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = bridge.Close() })
+	return []prometheus.Collector{Socket("s", push), Node(node), Stomp(listener), Bridge("b", bridge)}
+}
+
+func TestMetricsKeepTheirPromises(t *testing.T) {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(collectors(t)...)
+	families, err := registry.Gather()
+	require.NoError(t, err)
+	var facts []string
+	for _, family := range families {
+		var labels []string
+		for _, label := range family.GetMetric()[0].GetLabel() {
+			labels = append(labels, label.GetName())
+		}
+		facts = append(facts, fmt.Sprintf("%s{%s}", family.GetName(), strings.Join(labels, ",")))
+	}
+	promise.Keep(t, "metrics", facts)
 }
 
 func TestNamesKeepToPrometheusConventions(t *testing.T) {

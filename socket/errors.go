@@ -23,7 +23,7 @@ var (
 var (
 	// ErrLimit means that a limit of the Config was passed. Send returns it too.
 	ErrLimit = errors.New("over a limit")
-	// ErrProtocol means that the peer sent something that is not ZMTP 3.
+	// ErrProtocol means that the peer sent something that is not ZMTP.
 	ErrProtocol = errors.New("protocol error")
 	// ErrIncompatible means that the peer's socket type or security mechanism
 	// does not go with this socket's.

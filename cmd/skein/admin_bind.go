@@ -92,5 +92,5 @@ type unbindCommand struct{ bindingFlags }
 // Run removes the bindings.
 func (c *unbindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	done := fmt.Sprintf("unbound %s from %s", c.Queue.Destination, c.Source.Destination)
-	return admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.Unbind(ctx, c.bindings()...) })
+	return admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.DeleteBindings(ctx, c.bindings()...) })
 }

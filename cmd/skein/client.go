@@ -15,22 +15,24 @@ import (
 
 // peerFlags say which nodes a command links to, and how.
 type peerFlags struct {
-	Peer     []string      `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat, except for admin."`
-	Security securityFlags `embed:""`
+	Peer     []string  `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat, except for admin."`
+	Security dialFlags `embed:""`
 }
 
 func (f *peerFlags) check(parsed *kong.Context) error {
-	if s := &f.Security; s.serves() || s.CurveSecretFile != "" && !s.CurveServer.given {
-		return errors.New("this command only dials: give a client's security flags, such as --curve-server or --plain-user")
+	if s := &f.Security; s.CurveSecretFile != "" && !s.CurveServer.given {
+		return errors.New("this command only dials: --curve-secret-file needs --curve-server")
 	}
-	return f.Security.check(parsed)
+	return f.security().check(parsed)
 }
+
+func (f *peerFlags) security() *securityFlags { return &securityFlags{dialFlags: f.Security} }
 
 // open starts a node that is a home of nothing. It calls fail once every peer
 // has turned that node away.
 func (f *peerFlags) open(std *streams, fail func(error)) (*jms.Node, error) {
 	cfg := jms.Config{Peers: f.Peer}
-	if err := f.Security.apply(&cfg.Client, std, f.Peer); err != nil {
+	if err := f.security().apply(&cfg.Client, std, f.Peer); err != nil {
 		return nil, err
 	}
 	cfg.Client.OnEvent = newMonitor(std, endpointFlags{Connect: f.Peer}, fail).observe

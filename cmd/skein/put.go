@@ -130,7 +130,8 @@ func (c *putCommand) send(ctx context.Context, node *jms.Node, in *input, sent c
 		if err != nil {
 			return in.atLine(err)
 		}
-		receipt, err := node.SendAsync(ctx, c.Client.Destination.Destination, m, c.stamp)
+		c.stamp(m)
+		receipt, err := node.SendAsync(ctx, c.Client.Destination.Destination, m, c.options()...)
 		if err != nil {
 			return in.atLine(explain(ctx, err))
 		}
@@ -159,10 +160,14 @@ func (c *putCommand) stamp(m *codec.Message) {
 	if c.Priority != nil {
 		m.SetPriority(*c.Priority)
 	}
+}
+
+func (c *putCommand) options() (options []jms.SendOption) {
 	if c.TTL > 0 {
-		jms.TimeToLive(c.TTL)(m)
+		options = append(options, jms.TimeToLive(c.TTL))
 	}
 	if c.Delay > 0 {
-		jms.Delay(c.Delay)(m)
+		options = append(options, jms.Delay(c.Delay))
 	}
+	return options
 }

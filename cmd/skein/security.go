@@ -12,21 +12,27 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// securityFlags are the same on every command that opens a socket. Secrets
-// come only from files, since any user can read a command line.
-type securityFlags struct {
-	CurveSecretFile string    `group:"Security" placeholder:"FILE" help:"This side's CURVE key, as keygen prints it. Without --curve-server, this side is the server."`
+// dialFlags are all the security flags that a command which never listens has.
+// Secrets come only from files, since any user can read a command line.
+type dialFlags struct {
+	CurveSecretFile string    `group:"Security" placeholder:"FILE" help:"This side's CURVE key, as keygen prints it."`
 	CurveServer     serverKey `group:"Security" placeholder:"KEY" help:"Be a CURVE client of the server with this public key; with a fresh key unless given one."`
-	CurveAllow      []string  `group:"Security" placeholder:"PATH" sep:"none" help:"Admit only the public keys in this file or directory. May repeat."`
 
-	PlainUsersFile    string `group:"Security" placeholder:"FILE" help:"Be a PLAIN server, and admit the user:password lines of this file."`
 	PlainUser         string `group:"Security" placeholder:"NAME" help:"Be a PLAIN client with this name."`
 	PlainPasswordFile string `group:"Security" placeholder:"FILE" help:"The file that holds that user's password."`
 
-	TLSCert string   `group:"Security" name:"tls-cert" placeholder:"FILE" help:"This side's PEM certificate, for tls:// and wss://."`
-	TLSKey  string   `group:"Security" name:"tls-key" placeholder:"FILE" help:"That certificate's PEM key."`
-	TLSCA   string   `group:"Security" name:"tls-ca" placeholder:"FILE" help:"Trust only these PEM authorities. A side that binds then requires client certificates."`
-	Origin  []string `group:"Security" placeholder:"HOST" sep:"none" help:"Admit web pages from this host, such as *.example.com, to ws:// and wss://. May repeat."`
+	TLSCert string `group:"Security" name:"tls-cert" placeholder:"FILE" help:"This side's PEM certificate, for tls:// and wss://."`
+	TLSKey  string `group:"Security" name:"tls-key" placeholder:"FILE" help:"That certificate's PEM key."`
+	TLSCA   string `group:"Security" name:"tls-ca" placeholder:"FILE" help:"Trust only these PEM authorities. A side that binds then requires client certificates."`
+}
+
+// securityFlags are for the commands that can also listen.
+type securityFlags struct {
+	dialFlags
+
+	CurveAllow     []string `group:"Security" placeholder:"PATH" sep:"none" help:"Admit only the public keys in this file or directory, as a CURVE server: a side with a key and no --curve-server. May repeat."`
+	PlainUsersFile string   `group:"Security" placeholder:"FILE" help:"Be a PLAIN server, and admit the user:password lines of this file."`
+	Origin         []string `group:"Security" placeholder:"HOST" sep:"none" help:"Admit web pages from this host, such as *.example.com, to ws:// and wss://. May repeat."`
 }
 
 // serverKey is the value of --curve-server.

@@ -51,8 +51,8 @@ func (s *Socket) hold(p *peer) bool {
 	return true
 }
 
-// endBatch notes that the application has received every message there is.
-func (s *Socket) endBatch() {
+// endAnswering notes that the application has received every message there is.
+func (s *Socket) endAnswering() {
 	c := &s.cork
 	if c.quick++; s.now()-c.since > quickBatch {
 		c.quick = 0

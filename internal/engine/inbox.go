@@ -146,7 +146,7 @@ func (s *Socket) consume(p *peer, size int) {
 		p.inInbox = false
 	}
 	if s.caughtUp = s.inbox.n == 0; s.caughtUp && s.cork.answering {
-		s.endBatch()
+		s.endAnswering()
 	}
 	if eased := p.in.eased(); p.paused && (eased || p.in.msgs == 0) {
 		p.nudge()

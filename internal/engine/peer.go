@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"net"
 	"time"
 
@@ -11,13 +8,6 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
-
-// lingerTime is how long a connection that is ending may take to end cleanly.
-const lingerTime = 5 * time.Second
-
-// longAgo is a deadline that interrupts I/O. Unlike closing the connection,
-// setting it cannot block, so it is safe under the lock.
-var longAgo = time.Unix(1, 0)
 
 // peerState says what may still be written to a peer. It only moves forward.
 type peerState int
@@ -181,123 +171,4 @@ func (p *peer) nudge() {
 	case p.signal <- struct{}{}:
 	default:
 	}
-}
-
-// advance moves p on to state, for the given reason.
-func (p *peer) advance(state peerState, cause error) {
-	if p.cause == nil {
-		p.cause = cause
-	}
-	if p.state >= state {
-		return
-	}
-	p.state = state
-	p.s.wakeAll(&p.s.room) // whoever waits for p must choose again
-	p.s.offer(p)           // requests held back for their replies' sake
-	p.flushLater()
-}
-
-// retire ends the connection without loss: p is sent what is queued for it and
-// then a half-close, and is read until it closes its side. A plain close would
-// answer the peer's next byte with a reset, which destroys data in flight.
-func (p *peer) retire() { p.advance(peerRetiring, closedHereError{}) }
-
-// fail ends the connection at once.
-func (p *peer) fail(cause error) {
-	p.readDone = true
-	_ = p.conn.SetDeadline(longAgo)
-	p.advance(peerStopping, cause)
-	p.nudge()
-}
-
-// endOfInput acts on the error that ended reading.
-func (p *peer) endOfInput(err error) {
-	switch {
-	case !errors.Is(err, io.EOF):
-		p.broke(err)
-		p.fail(err)
-		return
-	case p.s.kind == Req:
-		p.fail(errPeerClosed) // no reply can come, so free the callers at once
-		return
-	}
-	// The peer may have only half-closed. Let the batch in progress finish,
-	// however slowly it reads, but make no other message wait for that.
-	p.readDone = true
-	p.advance(peerStopping, errPeerClosed)
-	if p.batch != nil && p.s.phase != closed {
-		p.s.role.reclaim(p)
-	}
-}
-
-// broke notes for Shutdown that messages written to p may never have been read.
-func (p *peer) broke(err error) {
-	if s := p.s; s.phase == draining && p.out.count.Delivered > 0 {
-		s.lastLoss = fmt.Errorf("%s: %w", p.info.Endpoint, err)
-	}
-}
-
-var errPeerClosed = fmt.Errorf("the peer closed the connection: %w", io.EOF)
-
-// closedHereError is the cause of a connection that the user ended. It is
-// net.ErrClosed, whose own text would read like a fault.
-type closedHereError struct{}
-
-func (closedHereError) Error() string { return "this socket closed the connection" }
-func (closedHereError) Unwrap() error { return net.ErrClosed }
-
-// linger bounds the time that a connection may take to end. Time in which this
-// side is not reading does not count.
-func (p *peer) linger() {
-	if p.lingerer != nil {
-		return
-	}
-	p.lingerer = time.AfterFunc(lingerTime, func() {
-		p.s.mu.Lock()
-		defer p.s.mu.Unlock()
-		switch {
-		case p.state == peerGone:
-		case p.stalled && !p.readDone:
-			p.stalled = p.paused
-			p.lingerer.Reset(lingerTime)
-		default:
-			p.fail(socket.ErrTimeout)
-		}
-	})
-}
-
-// depart takes p out of the socket, all but its unread messages.
-func (p *peer) depart() {
-	s := p.s
-	p.stopReading()
-	s.role.leave(p)
-	p.state = peerGone
-	p.stopPulse()
-	if p.lingerer != nil {
-		p.lingerer.Stop()
-	}
-	if p.inRotation {
-		s.rotation.remove(p)
-	}
-	s.release(p, p.reserved)
-	s.lastFailure = fmt.Errorf("%s: %w", p.info.Endpoint, p.cause)
-	if p.lost() > 0 {
-		s.lastLoss = s.lastFailure
-	}
-	s.countPeers(-1)
-	s.unread += departedCost
-	if p.in.msgs == 0 {
-		s.forget(p)
-	}
-}
-
-// lost returns how many messages for p were dropped when its connection ended.
-func (p *peer) lost() uint64 { return p.out.count.Dropped.Disconnected + p.out.count.Dropped.Partial }
-
-// forget drops the last trace of a departed peer, keeping its counts.
-func (s *Socket) forget(p *peer) {
-	delete(s.peers, p.info)
-	s.unread -= departedCost
-	addFlow(&s.past.Out, p.out.count)
-	addFlow(&s.past.In, p.in.count)
 }

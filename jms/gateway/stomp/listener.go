@@ -101,12 +101,12 @@ func Listen(node *jms.Node, cfg Config) (*Listener, error) {
 }
 
 // Check returns what Listen would find wrong with cfg, before it tried to listen.
-func (cfg *Config) Check() error {
+func (cfg Config) Check() error {
 	_, err := cfg.endpoints()
 	return err
 }
 
-func (cfg *Config) endpoints() (endpoints []transport.Endpoint, _ error) {
+func (cfg Config) endpoints() (endpoints []transport.Endpoint, _ error) {
 	switch {
 	case len(cfg.Bind) == 0:
 		return nil, errors.New("a STOMP listener needs somewhere to bind")

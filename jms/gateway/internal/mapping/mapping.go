@@ -75,7 +75,10 @@ func Set(fields []Field, name, value string) bool {
 
 // AsItIs has a message sent as persistent only if it says so.
 func AsItIs(m *codec.Message) jms.SendOption {
-	return func(sent *codec.Message) { sent.Persistent = m.Persistent }
+	if m.Persistent {
+		return jms.SendOption{}
+	}
+	return jms.NonPersistent()
 }
 
 // DeadLetter gives up on a message that cannot be mapped. One that is a dead

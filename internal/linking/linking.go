@@ -1,0 +1,50 @@
+// Package linking is how package discovery chooses a node's links. It keeps that
+// out of the API of package jms, which could then never change it.
+//
+// It imports no other package of Skein.
+package linking
+
+import "time"
+
+// A Linker opens and closes links as a node needs them, beside those to its
+// static peers.
+type Linker interface {
+	// Interest returns the node's interest now, and a channel that is closed
+	// when its Homes change or the rest may have grown. A send counts for as
+	// long as lately, from the first call after it.
+	Interest(lately time.Duration) (Interest, <-chan struct{})
+
+	// SetOnline gives the ids of the nodes that could be linked to. A send to a
+	// temporary destination of one of them waits for the link, and does not fail.
+	SetOnline(ids map[string]bool)
+
+	// Connect keeps a link to the node at endpoint, until Disconnect.
+	Connect(endpoint string) error
+	// Disconnect undoes a Connect. A link to a static peer stays.
+	Disconnect(endpoint string) error
+
+	// Authenticates reports whether the node checks who dials it. A link works
+	// both ways, so such a node must not dial just anyone.
+	Authenticates() bool
+
+	// Close lets the node have another Linker. The links stay.
+	Close() error
+}
+
+// Interest is what a node has to do with. Each list is in order.
+type Interest struct {
+	// Homes are the destinations that it is a home of.
+	Homes []string
+	// Uses are those that it consumes from, has messages for, or has lately sent to.
+	Uses []string
+	// Nodes are the ids of the nodes that it has unfinished business with.
+	Nodes []string
+}
+
+// A Hook makes a node's Linker. The node embeds it, which exports nothing.
+type Hook func() (Linker, error)
+
+func (h Hook) open() (Linker, error) { return h() }
+
+// Open returns the Linker of a *jms.Node, which has one at a time.
+func Open(node interface{ open() (Linker, error) }) (Linker, error) { return node.open() }
