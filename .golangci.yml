@@ -113,6 +113,7 @@ linters:
       - std-error-handling
     rules:
       - { path: jms/internal/wire/error.go, linters: [errname] } # codes are named as on the wire
+      - { path: internal/manual/, linters: [errcheck], source: '^\s*go ' } # as the manual has them
 
 formatters:
   enable:

@@ -1,0 +1,80 @@
+//go:build unix
+
+package manual
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+func TestShellSamples(t *testing.T) {
+	testenv.Program(t, "bash")
+	bin := t.TempDir()
+	build := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "github.com/skeinmq/skein/cmd/skein")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := build.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+
+	t.Run("operations", func(t *testing.T) {
+		testenv.Program(t, "curl")
+		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "operations.md", "sh"), "")))
+		assert.Contains(t, out, "placed\n")
+		assert.Contains(t, out, `"dead_origin":"queue:orders"`)
+		assert.Contains(t, out, "skein_queue_messages{")
+	})
+	t.Run("command", func(t *testing.T) {
+		blocks := samples(t, "command.md", "sh")
+		require.Len(t, blocks, 3)
+		assert.Equal(t, "1\n2\n3\n", bash(t, t.TempDir(), relocator(t)(blocks[0])+"wait"))
+		assert.Contains(t, bash(t, t.TempDir(), relocator(t)(blocks[1])+stopJob), `"body":"3"}`+"\n1\n2\n3\n")
+		assert.Equal(t, "hello\n", bash(t, t.TempDir(), relocator(t)(blocks[2])+stopJob))
+	})
+	t.Run("security", func(t *testing.T) {
+		dir := t.TempDir()
+		bash(t, dir, samples(t, "security.md", "sh")[0])
+		_, err := security.ReadSecretKey(filepath.Join(dir, "server.key"))
+		assert.NoError(t, err)
+	})
+	t.Run("configuration", func(t *testing.T) {
+		dir, here := writeExample(t)
+		client := here("skein admin list --peer tcp://127.0.0.1:7400 --plain-user ops --plain-password-file password.txt\n")
+		write(t, filepath.Join(dir, "users.txt"), "ops:sesame")
+		assert.Contains(t, bash(t, dir, background(samples(t, "configuration.md", "sh")[0])+client+stopJob), "queue:ticker")
+	})
+	t.Run("stomp", func(t *testing.T) {
+		python, dir, here := testenv.Python(t, "stomp"), t.TempDir(), relocator(t)
+		write(t, filepath.Join(dir, "client.py"), here(samples(t, "stomp.md", "python")[0]))
+		script := "mkfifo log; exec 3<>log\n" + strings.TrimSpace(here(samples(t, "stomp.md", "sh")[0])) + " 2>&3 &\n" +
+			"grep -qi stomp log\n" + python + " client.py\n" + stopJob
+		assert.Equal(t, "two teas\n", bash(t, dir, script))
+	})
+}
+
+const stopJob = "kill $!; wait $!"
+
+// background leaves a script's last command running.
+func background(script string) string { return strings.TrimSpace(script) + " &\n" }
+
+// bash runs a script that must not fail, and returns its standard output.
+func bash(t *testing.T, dir, script string) string {
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(soon(t), "bash", "-eu", "-o", "pipefail", "-c", script)
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, &stdout, &stderr, 10*time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	require.NoError(t, cmd.Start())
+	defer func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }() // the jobs of a script that failed
+	require.NoError(t, cmd.Wait(), "%s\n%s", &stdout, &stderr)
+	return stdout.String()
+}
