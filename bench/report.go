@@ -17,6 +17,17 @@ type Report struct {
 	err    error // why the run stopped early
 }
 
+// document is a Report as JSON.
+type document struct {
+	Go     string `json:"go"`
+	OS     string `json:"os"`
+	Arch   string `json:"arch"`
+	CPUs   int    `json:"cpus"`
+	Server string `json:"server,omitempty"`
+	Rows   []row  `json:"rows"`
+	Error  string `json:"error,omitempty"`
+}
+
 // row is one line of figures, in the form that scripts read.
 type row struct {
 	Pattern     string       `json:"pattern"`
@@ -60,15 +71,7 @@ func newRow(w workload.Workload, res workload.Result) row {
 // WriteJSON writes the report as one JSON object, which docs/benchmarks.md
 // describes.
 func (r *Report) WriteJSON(w io.Writer) error {
-	doc := struct {
-		Go     string `json:"go"`
-		OS     string `json:"os"`
-		Arch   string `json:"arch"`
-		CPUs   int    `json:"cpus"`
-		Server string `json:"server,omitempty"`
-		Rows   []row  `json:"rows"`
-		Error  string `json:"error,omitempty"`
-	}{
+	doc := document{
 		Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.GOMAXPROCS(0),
 		Server: r.server, Rows: r.rows,
 	}

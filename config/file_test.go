@@ -3,7 +3,6 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +14,8 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/promise"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 func TestTheManualsExampleDeclaresItsResources(t *testing.T) {
@@ -47,17 +48,28 @@ func TestEveryKeyOfAQueueReachesItsConfig(t *testing.T) {
 	}, f.Resources().Queues["q"])
 }
 
+func TestASocketHasItsOverflowAndMayAdmitAnyKey(t *testing.T) {
+	key := filepath.Join(t.TempDir(), "key")
+	require.NoError(t, os.WriteFile(key, []byte(security.GenerateKey().Z85()), 0o600))
+	s, err := load(t, "sockets.s = {bind='inproc://a', overflow='Keep_Latest', security={curve_allow_any=true, curve_secret_file='"+key+"'}}").Socket("s")
+	require.NoError(t, err)
+	assert.Equal(t, socket.KeepLatest, s.Config.Overflow)
+	_, err = s.Config.Authorize(t.Context(), security.Client{Mechanism: "CURVE", Key: security.GenerateKey().Public()})
+	assert.NoError(t, err)
+}
+
 func TestTheManualNamesEveryKey(t *testing.T) {
 	manual, err := os.ReadFile("../docs/configuration.md")
 	require.NoError(t, err)
-	for _, path := range promise.Keys("", reflect.TypeFor[document](), "toml") {
+	for _, fact := range promise.Keys[document]("", "toml") {
+		path, _, _ := strings.Cut(fact, ":")
 		key := path[strings.LastIndex(path, ".")+1:]
 		assert.True(t, strings.Contains(string(manual), "`"+key+"`") || strings.Contains(string(manual), "["+key), path)
 	}
 }
 
 func TestTheFileKeepsItsPromises(t *testing.T) {
-	promise.Keep(t, "file", promise.Keys("", reflect.TypeFor[document](), "toml"))
+	promise.Keep(t, "file", promise.Keys[document]("", "toml"))
 }
 
 func TestOrdinaryVariantsGiveTheSameResult(t *testing.T) {
@@ -111,6 +123,10 @@ func TestAMistakeHasItsLineAndKey(t *testing.T) {
 		binding + "exchange='e'\nkey='k'\n[exchanges.e]\nkind='fanout'": "f:4: bindings[1].key: is for a direct",
 		binding + "exchange='e'\n[[bindings.match]]\nproperty='p'\nvalue=[1]":         "f:6: bindings[1].match[1].value: write a string",
 		binding + "exchange='e'\nmatch=[\n{property='p'},\n{value=1}]":                "f:6: bindings[1].match[2]: needs the key property",
+		"[server]\ncurve_secret_file='k'":                                             "f:2: server.curve_secret_file: a server needs curve_allow",
+		"[server]\ncurve_allow_any=true":                                              "f:2: server.curve_allow_any: needs curve_secret_file",
+		"[sockets.s]\nconnect='inproc://a'\nsecurity.curve_secret_file='k'":           "f:3: sockets.s.security.curve_secret_file: a server needs curve_allow",
+		"[sockets.s]\nconnect='inproc://a'\noverflow='latest'":                        "f:3: sockets.s.overflow: \"latest\" is not one of",
 		"[server]\ncurve_secret_file='k'\ncurve_allow=[]":                             "f:3: server.curve_allow: cannot be empty",
 		"[server]\nplain_user='a'\nplain_password_file='p'":                           "f:2: server.plain_user: is for dialling",
 		"[client]\ntls_cert='c'":                                                      "f:2: client.tls_cert: needs tls_key",

@@ -36,7 +36,7 @@ func (f *File) Socket(logical string) (Socket, error) {
 		return Socket{}, err
 	}
 	cfg := socket.Config{
-		Identity: s.Identity, QueueMessages: int(s.QueueMessages), QueueBytes: int(min(s.QueueBytes, math.MaxInt)),
+		Identity: s.Identity, Overflow: overflows[s.Overflow], QueueMessages: int(s.QueueMessages), QueueBytes: int(min(s.QueueBytes, math.MaxInt)),
 		MaxMessageSize: int(min(s.MaxMessageSize, math.MaxInt)), HeartbeatInterval: time.Duration(s.HeartbeatInterval),
 	}
 	if err := s.Security.settings().Apply(&cfg); err != nil {
@@ -80,9 +80,20 @@ type socketSection struct {
 	Identity          string          `toml:"identity"`
 	QueueMessages     count           `toml:"queue_messages"`
 	QueueBytes        size            `toml:"queue_bytes"`
+	Overflow          overflow        `toml:"overflow"`
 	MaxMessageSize    size            `toml:"max_message_size"`
 	HeartbeatInterval duration        `toml:"heartbeat_interval"`
 	Security          securitySection `toml:"security"`
+}
+
+type overflow string
+
+var overflows = map[overflow]socket.Overflow{
+	"wait": socket.Wait, "drop_newest": socket.DropNewest, "drop_oldest": socket.DropOldest, "keep_latest": socket.KeepLatest,
+}
+
+func (o *overflow) UnmarshalText(text []byte) error {
+	return keyword(o, text, texts(slices.Sorted(maps.Keys(overflows)))...)
 }
 
 func (s *socketSection) check() error {
@@ -92,6 +103,6 @@ func (s *socketSection) check() error {
 	}
 	return errors.Join(
 		distinct(s.key("bind"), s.Bind), distinct(s.key("connect"), s.Connect),
-		s.Security.settings().CheckEndpoints(endpoints),
+		s.Security.settings().CheckEndpoints(endpoints), s.Security.checkAdmits(),
 	)
 }

@@ -173,9 +173,6 @@ func startLinks(s *Service, f *File, o *Options) error {
 			return blameItem(n.key("peers"), i, len(n.Peers), err)
 		}
 	}
-	if warning := f.doc.Server.settings().Warning(); warning != "" {
-		s.log.Warn(warning)
-	}
 	if (len(plan.Peers) > 0 || plan.Gossips) && shunsHomes(f.doc.Access) {
 		s.log.Warn("no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host")
 	}

@@ -15,6 +15,7 @@ type securitySection struct {
 	CurveSecretFile   filePath   `toml:"curve_secret_file"`
 	CurveServer       publicKey  `toml:"curve_server"`
 	CurveAllow        []filePath `toml:"curve_allow"`
+	CurveAllowAny     bool       `toml:"curve_allow_any"`
 	PlainUsersFile    filePath   `toml:"plain_users_file"`
 	PlainUser         string     `toml:"plain_user"`
 	PlainPasswordFile filePath   `toml:"plain_password_file"`
@@ -46,16 +47,31 @@ func (s *securitySection) settings() *credentials.Settings {
 	return out
 }
 
-func (s *securitySection) check() error { return s.settings().Check() }
+func (s *securitySection) check() error {
+	if s.CurveAllowAny && (!s.isCurveServer() || len(s.CurveAllow) > 0) {
+		return s.key("curve_allow_any").errorf("needs curve_secret_file, with no curve_server and no curve_allow")
+	}
+	return s.settings().Check()
+}
+
+func (s *securitySection) isCurveServer() bool { return s.CurveSecretFile != "" && s.CurveServer == "" }
+
+// checkAdmits refuses a CURVE server that does not say whom it admits.
+func (s *securitySection) checkAdmits() error {
+	if s.isCurveServer() && len(s.CurveAllow) == 0 && !s.CurveAllowAny {
+		return s.key("curve_secret_file").errorf("a server needs curve_allow, or curve_allow_any = true; a client needs curve_server")
+	}
+	return nil
+}
 
 func (d *document) checkSides() error {
-	var errs []error
+	errs := []error{d.Server.checkAdmits()}
 	for _, key := range []string{"curve_server", "plain_user"} {
 		if d.Server.has(key) {
 			errs = append(errs, d.Server.key(key).errorf("is for dialling: move it to [client]"))
 		}
 	}
-	for _, key := range []string{"curve_allow", "plain_users_file", "origins"} {
+	for _, key := range []string{"curve_allow", "curve_allow_any", "plain_users_file", "origins"} {
 		if d.Client.has(key) {
 			errs = append(errs, d.Client.key(key).errorf("is for listening: move it to [server]"))
 		}

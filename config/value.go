@@ -37,12 +37,12 @@ func (p *filePath) resolve(dir, text string) error {
 type name string
 
 func (n *name) UnmarshalText(text []byte) error {
+	if inner, err := jms.ParseDestination(string(text)); err == nil {
+		return fmt.Errorf("write the bare name %q, without its kind", inner.Name())
+	}
 	d, err := jms.ParseDestination(string(jms.Queue(string(text))))
 	if err != nil {
 		return errors.New("a name has 1 to 255 bytes of printable UTF-8")
-	}
-	if inner, err := jms.ParseDestination(d.Name()); err == nil {
-		return fmt.Errorf("write the bare name %q, without its kind", inner.Name())
 	}
 	if err := foreign.Name(d.Name()); err != nil {
 		return err

@@ -3,6 +3,7 @@ package jms
 import (
 	"errors"
 	"runtime/debug"
+	"time"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/link"
@@ -66,7 +67,14 @@ func (n *Node) judge(a Access) error {
 }
 
 func (n *Node) guard(l *link.Link, action wire.Action, destination string) error {
-	return n.Authorize(accessOf(l, action, destination))
+	err := n.Authorize(accessOf(l, action, destination))
+	// A peer can be refused for each message, and must not fill the log.
+	if err != nil && action != wire.MayHost {
+		if now := time.Now().Unix(); n.lastRefusal.Swap(now) != now {
+			n.log.Warn("refused", "node", l.Node, "user", l.User, "cause", err)
+		}
+	}
+	return err
 }
 
 func accessOf(l *link.Link, action wire.Action, destination string) Access {

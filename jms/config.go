@@ -38,7 +38,7 @@ type Config struct {
 	Authorize func(Access) error
 	// Intercept sees each message that comes to this node as its home, after
 	// Authorize and before it is routed. It may change m, its Destination too,
-	// or reject it with an error, which the sender gets as an [ErrRejected].
+	// or reject it with an error, which the sender gets as an [ErrIntercepted].
 	// It is called as Authorize is, and for this node's own sends too. It may
 	// see a message again if that had to be sent again, and must not wait for
 	// the node.
@@ -48,6 +48,7 @@ type Config struct {
 	// The defaults are those of a queue.
 	OutboxMessages, OutboxBytes int64
 
-	// Logger, if set, is told of links, refusals and handlers that fail.
+	// Logger, if set, is told of links, of handlers that fail, and of up to one
+	// refusal a second. Its handler must not call the node.
 	Logger *slog.Logger
 }

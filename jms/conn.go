@@ -186,6 +186,9 @@ func linger(calls ...*call) {
 
 // call asks a node, once there is a link to it, and waits for its reply.
 func (n *Node) call(ctx context.Context, node string, op wire.Op) (*wire.Op, error) {
+	if !wire.ValidID(node) {
+		return nil, wire.Invalid.Errorf("%.80q is not a node's id: WaitPeer tells the id at an endpoint", node)
+	}
 	var asked *call
 	err := n.locked(func() error {
 		if n.conns[node] == nil {

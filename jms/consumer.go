@@ -96,6 +96,9 @@ func (cfg *ConsumerConfig) attachTo(from Destination) (wire.Op, error) {
 		return wire.Op{}, fmt.Errorf("%w %w", ErrInvalid, err)
 	}
 	op := wire.Op{Kind: wire.Attach, Destination: string(from), Selector: cfg.Selector, Delay: wire.For(cfg.AckTimeout)}
+	if err := wire.CheckAckTimeout(op.Delay); err != nil {
+		return op, err
+	}
 	s := wire.Subscription{ClientID: cfg.ClientID, Name: cfg.Subscription, Durable: cfg.Durable, Shared: cfg.Shared, NoLocal: cfg.NoLocal}
 	switch {
 	case from.IsTopic():
@@ -207,8 +210,8 @@ func (c *Consumer) attached() []*attachment {
 }
 
 // Close ends the consumer, and gives its homes up to a second to hear of that.
-// What it has received and not acknowledged is delivered again, unless its session
-// has yet to settle that. Close may be called again, and always returns nil.
+// What it has received and not acknowledged is delivered again, once no session
+// has any of that to settle. Close may be called again, and always returns nil.
 func (c *Consumer) Close() error {
 	c.node.mu.Lock()
 	calls := c.close()

@@ -27,8 +27,8 @@ type Delivery struct {
 }
 
 // Ack says that the message has been handled, and removes it for good. In a
-// ClientAck session it does so for all that the session has received. In a
-// Transacted one it does nothing, since Commit will.
+// ClientAck session it does so for all that the session has received. If a
+// transaction has the message it does nothing, since Commit will.
 func (d *Delivery) Ack(ctx context.Context) error {
 	switch c := d.consumer; c.mode() {
 	case ClientAck:
@@ -107,7 +107,14 @@ func (d *Delivery) settle(ctx context.Context, op wire.Op) error {
 			}
 			return wire.Stale.Errorf("the delivery was settled already")
 		}
-		if d.holder != nil && (op.Kind == wire.Reject || op.Kind == wire.Recover || op.Kind == wire.Return) {
+		if d.holder != nil && op.Kind == wire.Ack {
+			return nil // it is enlisted
+		}
+		keepsPlace := op.Kind == wire.Recover || op.Kind == wire.Return
+		if keepsPlace {
+			c.makeWay()
+		}
+		if d.holder != nil && (keepsPlace || op.Kind == wire.Reject) {
 			d.holder.spoiled = true
 		}
 		if op.Kind != wire.Extend {

@@ -3,11 +3,13 @@ package jms
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/socket"
 )
 
 // learn takes a node's word of what it is a home of.
@@ -75,7 +77,10 @@ func (n *Node) settle(ctx context.Context) error {
 // noHome explains why there is nowhere to send.
 func (n *Node) noHome(destination string) error {
 	for _, d := range n.links.Dials() {
-		if d.Err != nil {
+		if errors.Is(d.Err, socket.ErrRejected) || errors.Is(d.Err, socket.ErrIncompatible) {
+			return fmt.Errorf("%w (%s: %w)", wire.NotFound.Errorf("no linked node has %s", destination), d.Endpoint, d.Err)
+		}
+		if d.Err != nil { // not wrapped, since a net.ErrClosed would pass for the node's own
 			return wire.NotFound.Errorf("no linked node has %s (%s: %v)", destination, d.Endpoint, d.Err)
 		}
 		if d.Pending {

@@ -27,8 +27,8 @@ var (
 	ErrDiskFull error = wire.DiskFull
 	// ErrUnroutable means that no binding of an exchange takes the message.
 	ErrUnroutable error = wire.Unroutable
-	// ErrRejected means that a home's Intercept said no.
-	ErrRejected error = wire.Rejected
+	// ErrIntercepted means that a home's Intercept said no.
+	ErrIntercepted error = wire.Rejected
 	// ErrSpansHomes means that no one home can commit the whole transaction.
 	ErrSpansHomes = errors.New("the transaction spans homes")
 )

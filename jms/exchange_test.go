@@ -219,11 +219,23 @@ func TestInterceptChangesRedirectsAndRejects(t *testing.T) {
 		send(t, n, orders, "a", "invoice")
 		post(t, home, orders, codec.Text("b"))
 		err := n.Send(soon(t), orders, codec.Text("bad"))
-		assert.ErrorIs(t, err, ErrRejected)
+		assert.ErrorIs(t, err, ErrIntercepted)
 		assert.ErrorContains(t, err, "not that")
-		assert.ErrorIs(t, n.Send(soon(t), orders, codec.Text("worse")), ErrRejected)
+		assert.ErrorIs(t, n.Send(soon(t), orders, codec.Text("worse")), ErrIntercepted)
 		synctest.Wait()
 		assert.Equal(t, []string{"a via queue:orders", "b via queue:orders"}, browse(t, n, orders))
 		assert.Equal(t, []string{"invoice"}, browse(t, n, invoices))
+	})
+}
+
+func TestAWithdrawnSendDoesNotBlockOtherKeys(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{MaxMessages: 1}, "slow")
+		r.Queues["fast"] = QueueConfig{}
+		home, n := pair(t, r)
+		require.NoError(t, home.DeclareExchange("events", ExchangeConfig{}, Binding{Exchange: "events", Queue: "slow", Key: "s"}, Binding{Exchange: "events", Queue: "fast", Key: "f"}))
+		require.NoError(t, n.Send(soon(t), events, &codec.Message{RoutingKey: "s"}))
+		require.ErrorIs(t, n.Send(within(t, time.Second), events, &codec.Message{RoutingKey: "s"}), ErrFull)
+		assert.NoError(t, n.Send(within(t, time.Hour), events, &codec.Message{RoutingKey: "f"}), "nothing waits for the full queue any more")
 	})
 }

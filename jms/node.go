@@ -40,8 +40,9 @@ type Node struct {
 	closed   chan struct{}
 	closeErr error
 
-	idPrefix string
-	lastID   atomic.Uint64
+	idPrefix    string
+	lastID      atomic.Uint64
+	lastRefusal atomic.Int64 // the second in which one was last logged
 
 	// mu guards the rest, and every type of this package that hangs from it. It
 	// may be held while calling the home or a link, and never the other way.
@@ -188,7 +189,17 @@ func (n *Node) shutdown() {
 	n.sender.fail(n.Err())
 	n.mu.Unlock()
 	n.running.Wait()
+	n.mournOutbox()
 	n.closeErr = cmp.Or(n.home.Close(), err)
+}
+
+// mournOutbox logs the posted messages that end with the node.
+func (n *Node) mournOutbox() {
+	for _, q := range n.home.Stats().Queues {
+		if q.Messages > 0 && !q.Durable && wire.IsOutbox(q.Name) {
+			n.log.Error("posted messages are lost: call Flush before Close, or give the node a directory", "destination", q.For, "count", q.Messages)
+		}
+	}
 }
 
 // locked runs f with mu held, unless the node has stopped.

@@ -92,6 +92,18 @@ func (c *Consumer) checkLease() {
 	c.topUp()
 }
 
+// makeWay keeps what was fetched ahead from overtaking a message that is about to
+// go back to its place.
+func (c *Consumer) makeWay() {
+	for _, a := range c.attachments {
+		if len(c.fetched)+a.credit > 0 {
+			c.release()
+			c.changed.raise() // whoever waits must ask again
+			return
+		}
+	}
+}
+
 // release gives back what has been fetched or is on its way, and all credit.
 func (c *Consumer) release() {
 	c.fetched, c.pace = nil, leaseTime

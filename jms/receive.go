@@ -106,7 +106,8 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 //
 // If handle returns nil, the message is acknowledged. If it returns an error or
 // panics, the message is rejected, and its dead letter would give that cause.
-// Neither happens if handle has settled the message itself.
+// Neither happens if handle has settled the message itself. An error that comes
+// after ctx has ended is not held against the message, which is returned.
 //
 // In a ClientAck session it is for handle to acknowledge. In a Transacted one,
 // nil commits and an error discards the sends.
@@ -147,7 +148,8 @@ func (c *Consumer) run(ctx context.Context, d *Delivery, handle func(context.Con
 
 // conclude settles d after its handler has returned.
 func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (err error) {
-	if ctx.Err() != nil { // what was done is worth a moment to settle
+	stopping := ctx.Err() != nil
+	if stopping { // what was done is worth a moment to settle
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), patience)
 		defer cancel()
@@ -156,7 +158,11 @@ func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (er
 	c.node.mu.Lock()
 	settled := d.settled
 	c.node.mu.Unlock()
-	if failure != nil && !settled {
+	switch {
+	case failure == nil || settled:
+	case stopping:
+		err = d.Return(ctx)
+	default:
 		c.node.log.Warn("a handler failed", "destination", c.attach.Destination, "id", d.ID, "cause", failure)
 		err = d.settle(ctx, wire.Op{Kind: wire.Reject, Reason: wire.Printable(failure.Error())})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/pattern"
 )
 
 // TemporaryQueue declares a transient queue with a name of its own, for a
@@ -40,7 +41,8 @@ type requestor struct {
 }
 
 // Request sends m, and waits for the first reply: see [Node.Reply]. What is sent
-// has a ReplyTo and a CorrelationID of the node's, and expires with ctx.
+// has a ReplyTo and a CorrelationID of the node's, and expires with ctx. A reply
+// that has an Error header comes with a [*pattern.RemoteError].
 func (n *Node) Request(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) (*codec.Message, error) {
 	destination, err := wire.CleanTarget(string(to))
 	if err != nil {
@@ -76,7 +78,7 @@ func (n *Node) Request(ctx context.Context, to Destination, m *codec.Message, op
 	}
 	select {
 	case m := <-reply:
-		return m, nil
+		return m, pattern.ErrorOf(m)
 	case <-linked.Done():
 		return nil, fmt.Errorf("no reply from %s: %w", destination, cmp.Or(ctx.Err(), context.Cause(r.ctx)))
 	}

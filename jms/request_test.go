@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/pattern"
 )
 
 func TestRequestsAreAnsweredThroughAThirdNode(t *testing.T) {
@@ -34,6 +35,20 @@ func TestRequestsAreAnsweredThroughAThirdNode(t *testing.T) {
 			})
 		}
 		wg.Wait()
+	})
+}
+
+func TestAReplyThatHasAnErrorIsOne(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home, n := pair(t, queues(QueueConfig{}, "orders"))
+		c := consume(t, home, orders, ConsumerConfig{})
+		go func() {
+			_ = c.Listen(t.Context(), func(ctx context.Context, d *Delivery) error {
+				return home.Reply(ctx, d.Message, &codec.Message{Error: "sold out"})
+			})
+		}()
+		_, err := n.Request(soon(t), orders, codec.Text("a"))
+		assert.Equal(t, &pattern.RemoteError{Text: "sold out"}, err)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -92,9 +93,22 @@ func (r *route) flush() {
 		r.node.sender.stalled[r] = struct{}{}
 	} else {
 		delete(r.node.sender.stalled, r)
+		r.forgetRefusal()
 	}
 	if len(r.waiting) <= windowMessages/2 {
 		r.room.raise()
+	}
+}
+
+// forgetRefusal stops waiting for room that no message needs any more. The next
+// may be for other queues of a topic or an exchange.
+func (r *route) forgetRefusal() {
+	if r.refusal == nil || strings.HasPrefix(r.destination, wire.QueuePrefix) {
+		return
+	}
+	r.refusal = nil
+	for _, s := range r.streams {
+		s.full = false
 	}
 }
 

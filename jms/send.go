@@ -44,9 +44,9 @@ func (n *Node) SendAsync(ctx context.Context, to Destination, m *codec.Message, 
 }
 
 // Post is like Send, but returns once this node's outbox has the message. The
-// node forwards it when it can, also after a restart if it has a directory. If
-// the message expires there or a home refuses it, it goes to this node's queue
-// "dead-letters".
+// node forwards it when it can, also after a restart if it has a directory; with
+// none, call [Node.Flush] before Close. If the message expires there or a home
+// refuses it, it goes to this node's queue "dead-letters".
 func (n *Node) Post(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
 	out, err := n.prepare(to, m, options)
 	if err != nil {

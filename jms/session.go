@@ -51,6 +51,8 @@ type Session struct {
 	spoiled bool
 	// unsure is the last transaction, if its Commit could not tell the outcome.
 	unsure *transaction
+	// closedUnsure says that the session was closed before it learned that outcome.
+	closedUnsure bool
 }
 
 // NewSession returns a session.
@@ -91,7 +93,7 @@ func (s *Session) Send(ctx context.Context, to Destination, m *codec.Message, op
 
 // Enlist makes the acknowledgement of d part of a Transacted session's
 // transaction, as if the session had received it. d must come from a consumer of
-// the same node that acknowledges each message by itself.
+// the same node that acknowledges each message by itself. Its Ack then does nothing.
 func (s *Session) Enlist(d *Delivery) error {
 	return s.locked(func() error {
 		switch {
@@ -116,12 +118,11 @@ func (s *Session) Recover(ctx context.Context) error {
 	return s.recoverAll(ctx)
 }
 
-// Close recovers or rolls back, and closes the session's consumers. It may be
-// called again, and always returns nil.
+// Close recovers or rolls back, and closes the session's consumers. A Commit that
+// is under way goes on. Close may be called again, and always returns nil.
 func (s *Session) Close() error {
 	s.node.mu.Lock()
-	s.closed, s.sends = true, nil
-	s.moveOn()
+	s.close()
 	calls, _ := settle(wire.Recover, s.takeHeld()) // what is stale has been recovered
 	for c := range s.node.consumers {
 		if c.session == s {
@@ -131,6 +132,12 @@ func (s *Session) Close() error {
 	s.node.mu.Unlock()
 	linger(calls...)
 	return nil
+}
+
+func (s *Session) close() {
+	s.closed, s.sends = true, nil
+	s.closedUnsure = s.closedUnsure || s.unsure != nil
+	s.moveOn()
 }
 
 func (s *Session) locked(f func() error) error {
@@ -179,8 +186,8 @@ func settle(kind wire.Kind, held map[*attachment][]*Delivery) (calls []*call, st
 			stale = errDetached
 			continue
 		}
-		if kind == wire.Recover { // or what was fetched ahead would overtake them
-			a.consumer.release()
+		if kind == wire.Recover {
+			a.consumer.makeWay()
 		}
 		call := a.conn.ask(wire.Op{Kind: kind, Consumer: a.id, Tags: tags(deliveries), Reason: "rolled back"})
 		if calls = append(calls, call); kind == wire.Ack {

@@ -227,3 +227,66 @@ func TestRollbackWithdrawsACommitThatWaitsForRoom(t *testing.T) {
 		assert.Empty(t, drain(t, c))
 	})
 }
+
+func transacted(t *testing.T, n *Node) *Session {
+	s, err := n.NewSession(SessionConfig{Mode: Transacted})
+	require.NoError(t, err)
+	return s
+}
+
+func TestAckOfAnEnlistedDeliveryWaitsForCommit(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home, n := pair(t, queues(QueueConfig{}, "orders", "out"))
+		send(t, n, orders, "a")
+		s, d := transacted(t, n), receive(t, consume(t, n, orders, ConsumerConfig{}), "a")
+		require.NoError(t, s.Enlist(d))
+		require.NoError(t, s.Send(soon(t), Queue("out"), codec.Text("result")))
+		require.NoError(t, d.Ack(soon(t)))
+		require.NoError(t, s.Rollback(soon(t)))
+		assert.EqualValues(t, 1, queueStats(home, "orders").Messages)
+	})
+}
+
+func TestListenLeavesAnEnlistedDeliveryToItsSession(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		home, n := pair(t, queues(QueueConfig{}, "orders", "out"))
+		send(t, n, orders, "a")
+		s := transacted(t, n)
+		_ = consume(t, n, orders, ConsumerConfig{}).Listen(within(t, time.Second), func(ctx context.Context, d *Delivery) error {
+			require.NoError(t, s.Enlist(d))
+			return s.Send(ctx, Queue("out"), codec.Text("result"))
+		})
+		require.NoError(t, s.Rollback(soon(t)))
+		assert.EqualValues(t, 1, queueStats(home, "orders").Messages)
+	})
+}
+
+func TestAnUnsureCommitStaysUnsureAfterClose(t *testing.T) {
+	for _, what := range []string{"node", "session"} {
+		t.Run(what, func(t *testing.T) {
+			bubble(t, func(t *testing.T) {
+				hold := make(chan struct{})
+				home := startOn(t, newDisk(), Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders"),
+					Authorize: func(a Access) error {
+						if a.Action == ActionSend {
+							<-hold
+						}
+						return nil
+					}})
+				n := join(t, home)
+				s := transacted(t, n)
+				require.NoError(t, s.Send(soon(t), orders, codec.Text("a")))
+				require.ErrorIs(t, s.Commit(within(t, time.Second)), ErrOutcomeUnknown)
+				close(hold)
+				synctest.Wait()
+				if what == "node" {
+					_ = n.Close()
+				} else {
+					_ = s.Close()
+				}
+				require.Equal(t, []string{"a"}, browse(t, home, orders))
+				assert.ErrorIs(t, s.Commit(soon(t)), ErrOutcomeUnknown, "any other error promises a rollback")
+			})
+		})
+	}
+}

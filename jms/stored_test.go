@@ -26,6 +26,21 @@ var (
 	storedBinding    = Binding{Exchange: "events", Queue: "sevens", Match: []Condition{{Property: "size", Value: codec.IntValue(7)}}}
 )
 
+// storedSettings has every setting away from its default.
+var storedSettings = Resources{
+	Queues: map[string]QueueConfig{"set": {
+		Storage: Durable, Exclusive: true, AutoDelete: true, MaxMessages: 11, MaxBytes: 12_000, DropWhenFull: true, AckTimeout: 13 * time.Second,
+		MaxDeliveries: 14, RetryDelay: 15 * time.Second, RetryBackoff: 1.6, MaxRetryDelay: 17 * time.Minute, DeadLetters: "unset", KeepExpired: true,
+	}},
+	Subscriptions: []Subscription{{Name: "set", ClientID: "set", Topic: "prices.set", Selector: "size = 1", Shared: true}},
+	Exchanges:     map[string]ExchangeConfig{"set": {Kind: TopicExchange, Storage: Durable, AutoDelete: true, Alternate: "events"}},
+	Bindings: []Binding{
+		{Queue: "set", Exchange: "set", Key: "a.#"},
+		{Queue: "set", Topic: "prices.set"},
+		{Queue: "set", Exchange: "events", Any: true, Match: []Condition{{Property: "rare", Type: codec.TypeBytes}}},
+	},
+}
+
 // storedBodies returns a message of each kind, in rising priority.
 func storedBodies(t *testing.T) []*codec.Message {
 	object, err := codec.Object([]int{1, 2, 3})
@@ -51,6 +66,7 @@ func storedBodies(t *testing.T) []*codec.Message {
 func TestStoredDirectoriesOpenWhole(t *testing.T) {
 	current := fmt.Sprintf("testdata/format-%d.zip", store.Version)
 	if *storedUpdate {
+		require.NoFileExists(t, current, "users have directories like it: raise store.Version")
 		storedWrite(t, current)
 	}
 	archives, err := filepath.Glob("testdata/format-*.zip")
@@ -87,6 +103,9 @@ func storedWrite(t *testing.T, path string) {
 	for _, m := range storedBodies(t) {
 		require.NoError(t, n.Send(soon(t), Queue("bodies"), m))
 	}
+	// Opening moves what the log has to a table and a blob file.
+	require.NoError(t, n.Close())
+	n = storedOpen(t, dir, "node", Resources{})
 	require.NoError(t, n.Send(soon(t), Queue("later"), codec.Text("delayed"), Delay(time.Until(storedFuture))))
 
 	send(t, n, orders, "dead", "tried")
@@ -100,6 +119,7 @@ func storedWrite(t *testing.T, path string) {
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("old", "size", 11)))
 
 	require.NoError(t, n.Declare(routed(ExchangeConfig{Kind: HeadersExchange}, storedBinding)))
+	require.NoError(t, n.Declare(storedSettings))
 
 	// The home has room for one, so the second stays bound to it.
 	far := storedOpen(t, dir, "far", queues(QueueConfig{MaxMessages: 1}, "remote"))
@@ -108,8 +128,19 @@ func storedWrite(t *testing.T, path string) {
 	require.NoError(t, n.Post(soon(t), Queue("remote"), codec.Text("bound")))
 	require.Eventually(t, func() bool { return storedOutbox(n)[far.ID()] == 1 }, 20*time.Second, time.Millisecond)
 	require.NoError(t, n.Post(soon(t), Queue("homeless"), codec.Text("waiting")))
-	require.NoError(t, n.Close())
+
+	// The home misses the end of a subscription.
+	require.NoError(t, far.DeclareTopic("news", QueueConfig{}))
+	require.NoError(t, n.WaitHome(soon(t), Topic("news")))
+	require.NoError(t, consume(t, n, Topic("news"), ConsumerConfig{Subscription: "ended", Durable: true}).Close())
 	require.NoError(t, far.Close())
+	require.ErrorIs(t, n.Unsubscribe(within(t, 2*time.Second), "", "ended"), ErrOutcomeUnknown)
+
+	require.NoError(t, n.Close())
+
+	bubble(t, func(t *testing.T) { // whose clock is in the year 2000
+		require.NoError(t, storedOpen(t, dir, "node", Resources{}).Send(soon(t), Queue("later"), codec.Text("due"), Delay(time.Hour)))
+	})
 
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "id"), []byte(n.ID()), 0o600))
 	var archive bytes.Buffer
@@ -145,8 +176,15 @@ func storedCheck(t *testing.T, path string) {
 	}
 	assert.Empty(t, drain(t, c))
 
+	receive(t, consume(t, n, Queue("later"), ConsumerConfig{}), "due")
 	assert.EqualValues(t, 1, queueStats(n, "later").Delayed)
-	assert.Empty(t, browse(t, n, Queue("later")))
+
+	declared, err := n.Admin(n.ID()).Resources(soon(t))
+	require.NoError(t, err)
+	assert.Equal(t, storedSettings.Queues["set"], declared.Queues["set"])
+	assert.Equal(t, storedSettings.Exchanges["set"], declared.Exchanges["set"])
+	assert.Subset(t, declared.Subscriptions, storedSettings.Subscriptions)
+	assert.Subset(t, declared.Bindings, storedSettings.Bindings)
 
 	// The third delivery is the last that the stored settings allow.
 	d := receive(t, consume(t, n, orders, ConsumerConfig{}), "tried")
@@ -157,6 +195,11 @@ func storedCheck(t *testing.T, path string) {
 	assert.Equal(t, "unreadable", d.DeadReason)
 	assert.EqualValues(t, orders, d.DeadOrigin)
 	receive(t, c, "tried")
+	require.NoError(t, c.Close())
+	moved, _, err := n.Admin(n.ID()).Redrive(soon(t), deadLetters, "JMS_SkeinDeadReason = 'unreadable'")
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, moved)
+	assert.Equal(t, []string{"dead"}, browse(t, n, orders))
 
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("small", "size", 10)))
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("new", "size", 12)))
@@ -171,7 +214,14 @@ func storedCheck(t *testing.T, path string) {
 
 	assert.Equal(t, map[string]int64{"": 1, far.ID(): 1}, storedOutbox(n))
 	require.NoError(t, far.Declare(queues(QueueConfig{}, "remote", "homeless")))
+	subscriptions := func() int {
+		declared, err := far.Admin(far.ID()).Resources(soon(t))
+		assert.NoError(t, err)
+		return len(declared.Subscriptions)
+	}
+	assert.Equal(t, 1, subscriptions())
 	require.NoError(t, n.Connect(far.Endpoints()[0]))
+	assert.Eventually(t, func() bool { return subscriptions() == 0 }, 20*time.Second, time.Millisecond)
 	require.NoError(t, n.Flush(soon(t)))
 	assert.Equal(t, []string{"taken", "bound"}, browse(t, far, Queue("remote")))
 	assert.Equal(t, []string{"waiting"}, browse(t, far, Queue("homeless")))

@@ -45,14 +45,16 @@ func (s *Session) Commit(ctx context.Context) error {
 		err = t.receipt.wait(ctx, false)
 	}
 	if t == nil {
-		return err
+		return s.explainClosed(err)
 	}
 
 	n.mu.Lock()
 	var calls []*call
 	var stale error
 	if errors.Is(err, ErrOutcomeUnknown) {
-		s.unsure = t
+		if s.unsure = t; s.closed {
+			s.close()
+		}
 	} else if calls, stale = t.conclude(err); err != nil {
 		err = fmt.Errorf("rolled back: %w", err)
 	}
@@ -60,6 +62,17 @@ func (s *Session) Commit(ctx context.Context) error {
 	if failure := cmp.Or(n.wait(ctx, calls...), stale); failure != nil {
 		// The sends stand, so this is no rollback.
 		n.log.Warn("the messages of a split transaction may be delivered again", "cause", failure)
+	}
+	return err
+}
+
+// explainClosed keeps the error of a closed session or node from passing for the
+// rollback of a commit that may have been made.
+func (s *Session) explainClosed(err error) error {
+	s.node.mu.Lock()
+	defer s.node.mu.Unlock()
+	if s.unsure != nil || s.closedUnsure {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
 	return err
 }

@@ -128,11 +128,11 @@ func TestCallCarriesStructsErrorsAndTheDeadline(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, 2, got)
 
-		for in, want := range map[any]string{sum{-1, 1}: "negative \uFFFD", sum{1, 0}: "internal error", "text": "bad request"} {
+		for in, want := range map[any]string{sum{-1, 1}: "negative \uFFFD", sum{1, 0}: "internal: internal error", "text": "bad_request: bad request"} {
 			_, err = pattern.Call[int](ctx, req, in)
 			var remote *pattern.RemoteError
 			require.ErrorAs(t, err, &remote)
-			assert.Contains(t, remote.Text, want)
+			assert.Contains(t, remote.Code+": "+remote.Text, want)
 		}
 		assert.EqualValues(t, 1, rep.Stats().HandlerFailures, "the panic")
 	})

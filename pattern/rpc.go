@@ -4,19 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/engine"
 	"github.com/skeinmq/skein/socket"
 )
-
-// RemoteError is the error that a peer's handler returned, from the error
-// header of its reply.
-type RemoteError struct{ Text string }
-
-func (e *RemoteError) Error() string { return fmt.Sprintf("the peer's handler failed: %q", e.Text) }
 
 // RequestMessage is Request for envelopes. It sends the time left to ctx's
 // deadline as the Timeout header, without changing m. A reply that has an Error
@@ -46,7 +39,7 @@ func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Mess
 		// The handler saw the deadline a moment before ctx did.
 		return nil, context.DeadlineExceeded
 	default:
-		return reply, &RemoteError{Text: reply.Error}
+		return reply, ErrorOf(reply)
 	}
 }
 
@@ -71,7 +64,7 @@ func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
 	return HandleMessage(func(ctx context.Context, m *codec.Message) (*codec.Message, error) {
 		in, err := codec.DecodeObject[In](m)
 		if err != nil {
-			return nil, fmt.Errorf("bad request: %w", err)
+			return nil, badRequest(err)
 		}
 		out, err := f(ctx, in)
 		if err != nil {
@@ -83,33 +76,28 @@ func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
 
 // HandleMessage makes a [Handler] that answers envelopes with f. The context of
 // f ends with the request's Timeout, and has the peer for [Caller]. If f returns
-// an error, or the request is no envelope, the reply's Error header says so. If
-// f panics, the caller is told only that, and the socket counts and logs it.
+// an error, or the request is no envelope, the reply's Error header says so: see
+// [RemoteError]. If f panics, the caller is told only that, and the socket counts
+// and logs it.
 func HandleMessage(f func(context.Context, *codec.Message) (*codec.Message, error)) Handler {
 	return func(ctx context.Context, req socket.Msg) (reply [][]byte, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
-				err = engine.Panicked(cause, errorReply("internal error"))
+				err = engine.Panicked(cause, errorReply(&RemoteError{Code: CodeInternal, Text: "internal error"}))
 			}
 		}()
 		envelope, err := answer(ctx, req, f)
 		if err != nil {
-			return errorReply(err.Error()), nil
+			return errorReply(err), nil
 		}
 		return [][]byte{envelope}, nil
 	}
 }
 
-func errorReply(text string) [][]byte {
-	// Valid UTF-8 is all that Marshal asks of this message.
-	envelope, _ := codec.Marshal(&codec.Message{Error: cmp.Or(strings.ToValidUTF8(text, "\uFFFD"), "unknown error")})
-	return [][]byte{envelope}
-}
-
 func answer(ctx context.Context, req socket.Msg, f func(context.Context, *codec.Message) (*codec.Message, error)) ([]byte, error) {
 	m, err := openBare(req.Frames)
 	if err != nil {
-		return nil, fmt.Errorf("bad request: %w", err)
+		return nil, badRequest(err)
 	}
 	if m.Timeout > 0 {
 		var cancel context.CancelFunc

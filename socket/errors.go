@@ -19,7 +19,9 @@ var (
 	ErrOutOfTurn = errors.New("out of turn")
 )
 
-// Causes of a failed or ended connection, as found in [Event.Err].
+// Causes of a failed or ended connection, as found in [Event.Err]. A call whose
+// context ends while there is no peer has ErrRejected or ErrIncompatible too, if
+// that is why.
 var (
 	// ErrLimit means that a limit of the Config was passed. Send returns it too.
 	ErrLimit = errors.New("over a limit")

@@ -2,7 +2,7 @@ package main
 
 import (
 	"fmt"
-	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,18 +12,15 @@ import (
 )
 
 func TestTheCommandKeepsItsPromises(t *testing.T) {
-	facts := describeCommand("skein", kong.Must(&commands{}, kong.Vars{"version": ""}).Model.Node)
-	for command, output := range map[string]reflect.Type{
-		"admin list resources": reflect.TypeFor[resourceList](),
-		"admin list bindings":  reflect.TypeFor[bindingList](),
-		"admin list queues":    reflect.TypeFor[queueList](),
-		"admin list outbox":    reflect.TypeFor[outboxList](),
-		"admin list peers":     reflect.TypeFor[peerList](),
-		"top":                  reflect.TypeFor[topFrame](),
-	} {
-		facts = append(facts, promise.Keys("skein "+command+" --json prints ", output, "json")...)
-	}
-	promise.Keep(t, "command", facts)
+	promise.Keep(t, "command", slices.Concat(
+		describeCommand("skein", kong.Must(&commands{}, kong.Vars{"version": ""}).Model.Node),
+		promise.Keys[resourceList]("skein admin list resources --json prints ", "json"),
+		promise.Keys[bindingList]("skein admin list bindings --json prints ", "json"),
+		promise.Keys[queueList]("skein admin list queues --json prints ", "json"),
+		promise.Keys[outboxList]("skein admin list outbox --json prints ", "json"),
+		promise.Keys[peerList]("skein admin list peers --json prints ", "json"),
+		promise.Keys[topFrame]("skein top --json prints ", "json"),
+	))
 }
 
 // describeCommand has one fact for all that is required, since to require more
@@ -47,8 +44,16 @@ func describeCommand(path string, command *kong.Node) (facts []string) {
 	}
 	for _, flag := range command.Flags {
 		name := "--" + flag.Name
-		if !flag.IsBool() {
+		switch {
+		case flag.IsSlice() && flag.Tag.Sep > 0:
+			name += fmt.Sprintf("=VALUE%c...", flag.Tag.Sep)
+		case flag.IsSlice():
+			name += "=VALUE ..."
+		case !flag.IsBool():
 			name += "=VALUE"
+		}
+		for _, group := range slices.Concat(flag.Xor, flag.And) {
+			required = append(required, name+" in "+group)
 		}
 		describe(name, flag.Value)
 		if flag.Short != 0 {

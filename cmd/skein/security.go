@@ -78,8 +78,8 @@ func (f *securityFlags) apply(cfg *socket.Config, std *streams, endpoints []stri
 	if err := s.Apply(cfg); err != nil {
 		return err
 	}
-	if warning := s.Warning(); warning != "" {
-		std.note("%s", warning)
+	if f.CurveSecretFile != "" && !f.CurveServer.given && len(f.CurveAllow) == 0 {
+		std.note("admitting any CURVE client key: list keys with --curve-allow")
 	}
 	return nil
 }

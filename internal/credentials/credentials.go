@@ -98,16 +98,8 @@ func (s *Settings) HasMechanism() bool {
 // HasTLS reports whether s has a certificate or authorities.
 func (s *Settings) HasTLS() bool { return s.TLSCert != "" || s.TLSCA != "" }
 
-// Warning returns what a user should know of settings that are valid, or "".
-func (s *Settings) Warning() string {
-	if s.CurveSecretFile != "" && s.CurveServer == nil && len(s.CurveAllow) == 0 {
-		return "admitting any CURVE client key: list keys with " + s.Spell("curve_allow")
-	}
-	return ""
-}
-
 // Apply reads the files of settings that have passed Check into cfg. It leaves
-// alone the fields that s says nothing of.
+// alone the fields that s says nothing of. A CURVE server with no list admits any key.
 func (s *Settings) Apply(cfg *socket.Config) (err error) {
 	cfg.Origins = slices.Concat(cfg.Origins, s.Origins)
 	if s.HasTLS() {

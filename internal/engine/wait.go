@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -82,6 +83,10 @@ func (s *Socket) explain(err error) error {
 	if s.connected > 0 || s.lastFailure == nil {
 		return err
 	}
+	if errors.Is(s.lastFailure, socket.ErrRejected) || errors.Is(s.lastFailure, socket.ErrIncompatible) {
+		return fmt.Errorf("%w, with no peer connected: %w", err, s.lastFailure)
+	}
+	// Other causes are not wrapped: a net.ErrClosed would pass for the socket's own.
 	return fmt.Errorf("%w, with no peer connected: %s", err, s.lastFailure.Error())
 }
 

@@ -85,11 +85,17 @@ func TestTypedCalls(t *testing.T) {
 	}
 
 	go rep.Serve(ctx, pattern.Handle(func(ctx context.Context, o Order) (Receipt, error) {
-		return place(ctx, o, pattern.Caller(ctx).Address)
+		if o.Item == "" {
+			return Receipt{}, &pattern.RemoteError{Code: "no_item", Text: "name an item"}
+		}
+		return place(ctx, o, pattern.Caller(ctx).User)
 	}))
 	receipt, err := pattern.Call[Receipt](ctx, req, Order{Item: "tea"})
 	require.NoError(t, err)
-	assert.Equal(t, Receipt{"tea", rep.Stats().Peers[0].Peer.Address}, receipt)
+	assert.Equal(t, Receipt{Item: "tea"}, receipt)
+
+	_, err = pattern.Call[Receipt](ctx, req, Order{})
+	assert.Equal(t, &pattern.RemoteError{Code: "no_item", Text: "name an item"}, err)
 }
 
 func TestPublishing(t *testing.T) {

@@ -60,7 +60,7 @@ func TestIntercept(t *testing.T) {
 	defer node.Close()
 
 	require.NoError(t, node.DeclareQueue("orders", jms.QueueConfig{}))
-	assert.ErrorIs(t, node.Send(soon(t), jms.Queue("orders"), &codec.Message{}), jms.ErrRejected)
+	assert.ErrorIs(t, node.Send(soon(t), jms.Queue("orders"), &codec.Message{}), jms.ErrIntercepted)
 	require.NoError(t, node.Send(soon(t), jms.Queue("orders"), &codec.Message{Type: "order"}))
 	assert.Equal(t, codec.TypeString, next(t, node, "orders").Property("sender").Type())
 }

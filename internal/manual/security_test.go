@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -50,8 +50,29 @@ func TestCurve(t *testing.T) {
 	assert.Eventually(t, func() bool {
 		brief, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		defer cancel()
-		return strings.Contains(fmt.Sprint(client.WaitPeers(brief, 1)), socket.ErrRejected.Error())
+		return errors.Is(client.WaitPeers(brief, 1), socket.ErrRejected)
 	}, time.Minute, time.Millisecond)
+}
+
+func TestPythonSubscribesOverCurve(t *testing.T) {
+	python, here, server, client := testenv.Python(t, "zmq", "msgpack"), relocator(t), security.GenerateKey(), security.GenerateKey()
+	t.Chdir(t.TempDir())
+	write(t, "client.key", "public "+client.Public().String()+"\nsecret "+client.Z85()+"\n")
+	pub := kept(t, pattern.NewPub(socket.Config{Security: security.CurveServer{Secret: server}, Authorize: security.AllowKeys(client.Public())}))
+	_, err := pub.Bind(here("tcp://127.0.0.1:5556"))
+	require.NoError(t, err)
+
+	var out strings.Builder
+	program := strings.Replace(here(samples(t, "security.md", "python")[0]), "the 40 characters after public", server.Public().String(), 1)
+	subscriber := exec.CommandContext(soon(t), python, "-c", program)
+	subscriber.Stdout, subscriber.Stderr = &out, &out
+	require.NoError(t, subscriber.Start())
+	m := codec.Text("71.20")
+	m.Destination = "topic:prices.eu"
+	assert.NoError(t, pub.WaitSubscriber(soon(t), "prices.eu"))
+	assert.NoError(t, pub.SendMessage(soon(t), m))
+	assert.NoError(t, subscriber.Wait())
+	assert.Equal(t, "prices.eu 71.20\n", out.String())
 }
 
 func TestPlain(t *testing.T) {

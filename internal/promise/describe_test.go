@@ -52,6 +52,7 @@ func (d *description) named(name string, t types.Type) {
 	case *types.Interface:
 		if slices.ContainsFunc(slices.Collect(under.Methods()), func(m *types.Func) bool { return !m.Exported() }) {
 			d.add("type %s interface", name) // only Skein implements it, so it may grow
+			d.implementers(name, under)
 		} else {
 			d.add("type %s interface of %d methods", name, under.NumMethods())
 		}
@@ -60,6 +61,18 @@ func (d *description) named(name string, t types.Type) {
 	}
 	d.methods(name, t)
 	d.methods("*"+name, types.NewPointer(t))
+}
+
+func (d *description) implementers(name string, sealed *types.Interface) {
+	for _, other := range d.pkg.Scope().Names() {
+		if object, ok := d.pkg.Scope().Lookup(other).(*types.TypeName); ok && object.Exported() && other != name {
+			for _, t := range []types.Type{object.Type(), types.NewPointer(object.Type())} {
+				if types.Implements(t, sealed) {
+					d.add("type %s is a %s", d.text(t), name)
+				}
+			}
+		}
+	}
 }
 
 func (d *description) fields(owner string, s *types.Struct) {
@@ -86,23 +99,26 @@ func (d *description) signature(s *types.Signature) (text string) {
 	for param := range s.TypeParams().TypeParams() {
 		text += fmt.Sprintf("[%s %s]", param.Obj().Name(), d.text(param.Constraint()))
 	}
-	unnamed := func(list *types.Tuple) *types.Tuple {
+	return text + strings.TrimPrefix(d.text(s), "func")
+}
+
+// unnamed returns t, and if it is a function's, without the names in it.
+func unnamed(t types.Type) types.Type {
+	s, ok := t.(*types.Signature)
+	if !ok {
+		return t
+	}
+	tuple := func(list *types.Tuple) *types.Tuple {
 		var vars []*types.Var
 		for v := range list.Variables() {
-			vars = append(vars, types.NewParam(0, nil, "", v.Type()))
+			vars = append(vars, types.NewParam(0, nil, "", unnamed(v.Type())))
 		}
 		return types.NewTuple(vars...)
 	}
-	bare := types.NewSignatureType(nil, nil, nil, unnamed(s.Params()), unnamed(s.Results()), s.Variadic())
-	return text + strings.TrimPrefix(types.TypeString(bare, d.qualify), "func")
+	return types.NewSignatureType(nil, nil, nil, tuple(s.Params()), tuple(s.Results()), s.Variadic())
 }
 
-func (d *description) text(t types.Type) string {
-	if s, ok := t.(*types.Signature); ok {
-		return "func" + d.signature(s)
-	}
-	return types.TypeString(t, d.qualify)
-}
+func (d *description) text(t types.Type) string { return types.TypeString(unnamed(t), d.qualify) }
 
 func (d *description) qualify(other *types.Package) string {
 	if other == d.pkg {

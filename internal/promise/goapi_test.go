@@ -7,13 +7,17 @@ import (
 	"go/token"
 	"go/types"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 const module = "github.com/skeinmq/skein/"
@@ -30,6 +34,13 @@ func TestTheGoAPIKeepsItsPromises(t *testing.T) {
 }
 
 func publicPackages(t *testing.T) (all []*types.Package) {
+	// Go's test cache cannot see what another process reads.
+	require.NoError(t, filepath.WalkDir(testenv.Root(), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		return err
+	}))
 	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.Name}} {{.ImportPath}} {{.Export}}", module+"...")
 	list.Env, list.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	out, err := list.Output()
@@ -55,6 +66,7 @@ func TestOnlyAnIncompatibleChangeLosesAFact(t *testing.T) {
 		breaks        bool
 	}{
 		{"func F(a int) {}", "func F(b int) {}; func G() {}", false},
+		{"func F(func(a int)) {}", "func F(func(b int)) {}", false},
 		{"type T struct{ A int; b int }", "type T struct{ A, C int }", false},
 		{"type T int; func (*T) M() {}", "type T int; func (T) M() {}", false},
 		{"type I interface{ m() }", "type I interface{ m(); N() }", false},
@@ -72,6 +84,7 @@ func TestOnlyAnIncompatibleChangeLosesAFact(t *testing.T) {
 		{"type T struct{ e }; type e struct{ A int }", "type T struct{ e }; type e struct{}", true},
 		{"type T int; func (T) M() {}", "type T int; func (*T) M() {}", true},
 		{"type I interface{ M() }", "type I interface{ M(); N() }", true},
+		{"type I interface{ m() }; type T int; func (T) m() {}", "type I interface{ m() }; type T int", true},
 	} {
 		lost := without(describe(check(t, change.before)), describe(check(t, change.after)))
 		assert.Equal(t, change.breaks, len(lost) > 0, "%s, then %s: lost %q", change.before, change.after, lost)

@@ -1,4 +1,4 @@
-// Package promise holds Skein's API to the record in the folder api. Tests describe
+// Package promise holds Skein's API and formats to the records in the folder api. Tests describe
 // what they own, one fact to a line, and a line once recorded must stay true.
 //
 // Of Skein's packages it imports only testenv.
@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -54,28 +53,4 @@ var (
 
 func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
-}
-
-// Keys returns the path of each key that a struct tag gives to the fields of t,
-// at any depth, as in "queues.*.max_bytes" and "bindings[].key".
-func Keys(path string, t reflect.Type, tag string) (keys []string) {
-	switch t.Kind() {
-	case reflect.Pointer:
-		return Keys(path, t.Elem(), tag)
-	case reflect.Slice:
-		return Keys(path+"[]", t.Elem(), tag)
-	case reflect.Map:
-		return Keys(path+".*", t.Elem(), tag)
-	case reflect.Struct:
-		for field := range t.Fields() {
-			switch key, _, _ := strings.Cut(field.Tag.Get(tag), ","); {
-			case key != "":
-				key = strings.TrimPrefix(path+"."+key, ".")
-				keys = append(append(keys, key), Keys(key, field.Type, tag)...)
-			case field.Anonymous:
-				keys = append(keys, Keys(path, field.Type, tag)...)
-			}
-		}
-	}
-	return keys
 }

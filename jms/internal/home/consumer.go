@@ -13,6 +13,9 @@ const (
 	// maxConsumers bounds those of one link.
 	maxConsumers = 65_536
 	maxPolls     = 1024
+	// minPrefetchLease lets a consumer give back what it has not started on before
+	// the home takes it.
+	minPrefetchLease wire.Millis = 1000
 )
 
 // A consumer is a peer's attachment to one queue.
@@ -127,7 +130,9 @@ func (c *consumer) lease(p position, r *record, deliveries int, redelivered bool
 	l := &lease{tag: c.lastTag, position: p, size: len(r.envelope), expires: r.expires, deliveries: deliveries}
 	c.leases[l.tag] = l
 	c.queue.leased[p] = struct{}{}
-	c.queue.extend(l, c.queue.AckTimeout)
+	if timeout := c.queue.AckTimeout; timeout >= 0 {
+		c.queue.extend(l, max(timeout, minPrefetchLease))
+	}
 	c.prefetched += l.size
 	c.peer.held += l.size
 	c.parcel.Attempts = append(c.parcel.Attempts, wire.Attempt{Tag: l.tag, Count: deliveries + 1, Redelivered: redelivered})

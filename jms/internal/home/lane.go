@@ -12,8 +12,8 @@ import (
 const (
 	// diskRetry is how long a lane waits after a home's disk was full.
 	diskRetry wire.Millis = 1000
-	// forgetfulWait is how long it waits for a home that has no directory.
-	forgetfulWait wire.Millis = 60_000
+	// forgetfulLaneWait is how long it waits for a home that has no directory.
+	forgetfulLaneWait wire.Millis = 60_000
 )
 
 // A lane is the queue of the messages that are bound to one home, since it may
@@ -102,7 +102,7 @@ func (q *queue) miss() {
 	if !q.Forgetful {
 		return
 	}
-	if q.lane.giveUp = cmp.Or(q.lane.giveUp, h.now+forgetfulWait); q.lane.giveUp > h.now {
+	if q.lane.giveUp = cmp.Or(q.lane.giveUp, h.now+forgetfulLaneWait); q.lane.giveUp > h.now {
 		q.alarm.set(q, q.lane.giveUp)
 		return
 	}

@@ -165,7 +165,7 @@ func (m *Manager) start(ctx context.Context, l *Link) {
 	l.calls.Unlock()
 	go func() {
 		defer m.running.Done()
-		m.log(l, "linked")
+		m.log(l, "linked", "user", l.User)
 		l.drain()
 		m.log(l, "unlinked", "cause", context.Cause(l.ctx))
 		l.calls.Lock()

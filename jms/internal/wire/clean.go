@@ -86,11 +86,13 @@ func checkStorage(storage string) error {
 // CleanOwn is CleanName for a name that a user chooses.
 func CleanOwn(name string) (string, error) {
 	clean, err := CleanName(name)
-	if err == nil && strings.HasPrefix(clean, Reserved) {
-		err = fmt.Errorf("names that start with %s are the node's own", Reserved)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return name, err
+	case strings.HasPrefix(clean, Reserved):
+		return name, fmt.Errorf("names that start with %s are the node's own", Reserved)
+	case hasKind(clean):
+		return name, Invalid.Errorf("write the bare name, without its kind")
 	}
 	return clean, nil
 }
@@ -109,8 +111,8 @@ func (q *Queue) clean(prefix string) (err error) {
 	switch {
 	case q.MaxMessages < 0 || q.MaxBytes < 0:
 		return Invalid.Errorf("a limit on messages or bytes cannot be negative")
-	case q.AckTimeout > 0 && q.AckTimeout < 10:
-		return Invalid.Errorf("an acknowledgement timeout is at least 10 ms")
+	case CheckAckTimeout(q.AckTimeout) != nil:
+		return CheckAckTimeout(q.AckTimeout)
 	case q.RetryBackoff != 0 && q.RetryBackoff < 1 || math.IsNaN(q.RetryBackoff):
 		return fmt.Errorf("the retry back-off is %v, and must be at least 1", q.RetryBackoff)
 	case q.MaxRetryDelay < 0 || q.MaxRetryDelay > MaxDelay || q.MaxRetryDelay != 0 && q.MaxRetryDelay < q.RetryDelay:
@@ -151,4 +153,12 @@ func (s *Subscription) cleanDeclared() (err error) {
 		return err
 	}
 	return s.Clean()
+}
+
+// CheckAckTimeout refuses one so short that its unit must have been left out.
+func CheckAckTimeout(timeout Millis) error {
+	if timeout > 0 && timeout < 10 {
+		return Invalid.Errorf("an acknowledgement timeout is at least 10 ms")
+	}
+	return nil
 }

@@ -53,10 +53,17 @@ func Clean(destination string) (string, error) {
 	switch {
 	case err != nil:
 		return "", Invalid.Errorf("destination %.80q: %v", destination, err)
+	case hasKind(clean):
+		return "", Invalid.Errorf("destination %.80q has two kinds: where a name is wanted, give only that", destination)
 	case kind == prefix && clean == name:
 		return destination, nil
 	}
 	return kind + clean, nil
+}
+
+func hasKind(name string) bool {
+	prefix, _ := Split(name)
+	return prefix == QueuePrefix || prefix == TopicPrefix || prefix == ExchangePrefix
 }
 
 // CleanName is Clean for a bare name.

@@ -136,7 +136,7 @@ func (l *Link) conclude(ctx context.Context, a *Arrival, receipt *jms.Receipt) (
 	default:
 		err = receipt.Wait(ctx)
 	}
-	if receipt != nil && (errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrRejected) || errors.Is(err, jms.ErrInvalid)) {
+	if receipt != nil && (errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrIntercepted) || errors.Is(err, jms.ErrInvalid)) {
 		// The outbox is refused likewise, and its dead letters can be redriven.
 		l.log.Warn("a message cannot cross", "id", receipt.ID(), "cause", err)
 		counter, err = &b.deadLettered, b.node.Post(ctx, a.To, a.Message)

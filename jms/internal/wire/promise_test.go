@@ -1,0 +1,22 @@
+package wire
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/promise"
+)
+
+func TestTheProtocolKeepsItsPromises(t *testing.T) {
+	facts := promise.Keys[Op]("", "msgpack")
+	for _, file := range []string{"op.go", "error.go"} {
+		source, err := os.ReadFile(file)
+		require.NoError(t, err)
+		facts = append(facts, regexp.MustCompile(`(Kind|Code) = ".*"`).FindAllString(string(source), -1)...)
+	}
+	promise.Keep(t, "protocol", append(facts, fmt.Sprint("words: ", []string{Durable, Transient, Direct, Fanout, Topic, Headers})))
+}

@@ -1,0 +1,59 @@
+package pattern
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+)
+
+// A RemoteError is the error that a peer's handler returned. If the handler's
+// error is or wraps a RemoteError, the caller gets just that, and can act on its
+// Code. Any other error arrives as its text, with no Code.
+type RemoteError struct {
+	// Code is for programs, and travels in the property "error_code".
+	Code string
+	// Text is for people, and travels in the Error header.
+	Text string
+}
+
+// The codes that [Handle] and [HandleMessage] give by themselves.
+const (
+	// CodeBadRequest means that the request could not be decoded, and was not handled.
+	CodeBadRequest = "bad_request"
+	// CodeInternal means that the handler panicked.
+	CodeInternal = "internal"
+)
+
+const codeProperty = "error_code"
+
+func (e *RemoteError) Error() string { return fmt.Sprintf("the peer's handler failed: %q", e.Text) }
+
+// ErrorOf returns a [*RemoteError] if reply has an Error header, and otherwise nil.
+func ErrorOf(reply *codec.Message) error {
+	if reply.Error == "" {
+		return nil
+	}
+	code, _ := reply.Property(codeProperty).AsString() // there need be none
+	return &RemoteError{Code: code, Text: reply.Error}
+}
+
+func badRequest(err error) error {
+	return &RemoteError{Code: CodeBadRequest, Text: "bad request: " + err.Error()}
+}
+
+func errorReply(err error) [][]byte {
+	e, ok := errors.AsType[*RemoteError](err)
+	if !ok {
+		e = &RemoteError{Text: err.Error()}
+	}
+	// Valid UTF-8 is all that Marshal asks of this message.
+	m := &codec.Message{Error: strings.ToValidUTF8(cmp.Or(e.Text, e.Code, "unknown error"), "\uFFFD")}
+	if e.Code != "" {
+		m.SetProperty(codeProperty, codec.StringValue(strings.ToValidUTF8(e.Code, "\uFFFD")))
+	}
+	envelope, _ := codec.Marshal(m)
+	return [][]byte{envelope}
+}
