@@ -2,6 +2,7 @@ package jms
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -63,5 +64,25 @@ func TestStoppingListenCostsNoDelivery(t *testing.T) {
 		})
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, 1, receive(t, c, "a").DeliveryCount)
+	})
+}
+
+func TestTryReceiveFindsAMessageWhileOthersAreReturned(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		_, n := pair(t, queues(QueueConfig{}, "orders"))
+		send(t, n, orders, "a", "b", "c", "d", "e", "f")
+		c := consume(t, n, orders, ConsumerConfig{Prefetch: 4})
+		var callers sync.WaitGroup
+		for range 2 {
+			callers.Go(func() {
+				for range 300 {
+					d, err := c.TryReceive(soon(t))
+					if !assert.NoError(t, err) || !assert.NoError(t, d.Return(soon(t))) {
+						return
+					}
+				}
+			})
+		}
+		callers.Wait()
 	})
 }

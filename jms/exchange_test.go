@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -237,5 +238,26 @@ func TestAWithdrawnSendDoesNotBlockOtherKeys(t *testing.T) {
 		require.NoError(t, n.Send(soon(t), events, &codec.Message{RoutingKey: "s"}))
 		require.ErrorIs(t, n.Send(within(t, time.Second), events, &codec.Message{RoutingKey: "s"}), ErrFull)
 		assert.NoError(t, n.Send(within(t, time.Hour), events, &codec.Message{RoutingKey: "f"}), "nothing waits for the full queue any more")
+	})
+}
+
+func TestASendThatEveryHomeRefusesWaitsQuietly(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var seen atomic.Int64
+		r := routed(ExchangeConfig{Kind: FanoutExchange}, Binding{Queue: "orders"})
+		r.Queues["orders"] = QueueConfig{MaxMessages: 1}
+		full := func(name string) *Node {
+			home := start(t, Config{Bind: endpoint(t, name), Resources: r, Intercept: func(Access, *codec.Message) error {
+				if seen.Add(1) > 10 {
+					return errors.New("sent too often")
+				}
+				return nil
+			}})
+			send(t, home, orders, "fills it")
+			return home
+		}
+		err := join(t, full("a"), full("b")).Send(soon(t), events, codec.Text("a"))
+		assert.ErrorIs(t, err, ErrFull)
+		assert.NotErrorIs(t, err, ErrOutcomeUnknown)
 	})
 }

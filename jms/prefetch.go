@@ -18,8 +18,9 @@ const (
 // hide the round trip. A slow one gets only what it asks for, and one that stalls
 // gives back what it has, so work always goes to whoever is idle.
 type prefetch struct {
-	fetched []fetched
-	waiting int // calls that want a message now
+	fetched  []fetched
+	waiting  int    // calls that want a message now
+	turnover uint64 // how often messages have come or been released
 
 	limit    int
 	pace     time.Duration // a running mean of the time between two messages
@@ -49,6 +50,7 @@ func (c *Consumer) topUp() {
 
 func (c *Consumer) stock(from *attachment, op *wire.Op) {
 	now := time.Now()
+	c.turnover++
 	for i, envelope := range op.Payloads {
 		c.fetched = append(c.fetched, fetched{from, op.Attempts[i], envelope, now})
 	}
@@ -107,6 +109,7 @@ func (c *Consumer) makeWay() {
 // release gives back what has been fetched or is on its way, and all credit.
 func (c *Consumer) release() {
 	c.fetched, c.pace = nil, leaseTime
+	c.turnover++
 	for _, a := range c.attachments {
 		if a.attached {
 			a.credit = 0

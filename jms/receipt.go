@@ -60,6 +60,7 @@ func (r *Receipt) withdraw(cause error) {
 		r.route.waiting = slices.Delete(r.route.waiting, i, i+1)
 		r.route.bytes -= r.size
 		r.finish(cause)
+		r.route.forgetRefusal()
 		r.route.flush()
 	}
 }

@@ -5,9 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -77,21 +74,12 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 	c.waiting++
 	defer func() { c.waiting-- }()
 	c.topUp()
-	unanswered := 1
+	var err error
 	if poll {
-		homes := c.attached()
-		unanswered = len(homes)
-		for _, a := range homes {
-			a.conn.ask(wire.Op{Kind: wire.Poll, Consumer: a.id}).then = func(*call) {
-				unanswered--
-				c.changed.raise()
-			}
-		}
+		err = c.poll(ctx)
+	} else {
+		err = c.awaitFetched(ctx, func() bool { return false })
 	}
-	err := c.node.await(ctx, &c.changed, func() bool {
-		c.topUp() // another call may have taken what came for this one
-		return len(c.fetched) > 0 || unanswered == 0 || c.failure() != nil
-	})
 	if c.limit <= 0 && c.waiting == 1 && len(c.fetched) == 0 {
 		c.release() // or the credit would fetch a message that nobody has asked for
 	}
@@ -101,80 +89,30 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 	return c.explain(err)
 }
 
-// Listen calls handle for each message, up to Concurrency at once, until Receive
-// would fail. It waits for the calls that are running, and returns that error.
-//
-// If handle returns nil, the message is acknowledged. If it returns an error or
-// panics, the message is rejected, and its dead letter would give that cause.
-// Neither happens if handle has settled the message itself. An error that comes
-// after ctx has ended is not held against the message, which is returned.
-//
-// In a ClientAck session it is for handle to acknowledge. In a Transacted one,
-// nil commits and an error discards the sends.
-func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Delivery) error) error {
-	if mode := c.mode(); c.concurrency > 1 && (mode == ClientAck || mode == Transacted) {
-		return wire.Invalid.Errorf("a session that settles its messages together takes them one at a time: use a session for each handler")
-	}
-	var workers errgroup.Group
-	taking, stop := context.WithCancel(ctx)
-	defer stop()
-	for range c.concurrency {
-		workers.Go(func() error {
-			for {
-				d, err := c.next(taking, false)
-				if err != nil {
-					if taking.Err() != nil && ctx.Err() == nil {
-						return nil // another worker has the cause
-					}
-					stop()
-					return err
-				}
-				c.report(d, c.conclude(ctx, d, c.run(ctx, d, handle)))
+// awaitFetched waits for a message, or until there can be none, or giveUp.
+func (c *Consumer) awaitFetched(ctx context.Context, giveUp func() bool) error {
+	return c.node.await(ctx, &c.changed, func() bool {
+		c.topUp() // another call may have taken what came for this one
+		return len(c.fetched) > 0 || c.failure() != nil || giveUp()
+	})
+}
+
+// poll waits for a message, or until every home has said that it has none.
+func (c *Consumer) poll(ctx context.Context) error {
+	for {
+		homes, turnover := c.attached(), c.turnover
+		unanswered := len(homes)
+		for _, a := range homes {
+			a.conn.ask(wire.Op{Kind: wire.Poll, Consumer: a.id}).then = func(*call) {
+				unanswered--
+				c.changed.raise()
 			}
-		})
-	}
-	return workers.Wait()
-}
-
-func (c *Consumer) run(ctx context.Context, d *Delivery, handle func(context.Context, *Delivery) error) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-			c.node.log.Error("a handler panicked", "destination", c.attach.Destination, "cause", err, "stack", string(debug.Stack()))
 		}
-	}()
-	return handle(ctx, d)
-}
-
-// conclude settles d after its handler has returned.
-func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (err error) {
-	stopping := ctx.Err() != nil
-	if stopping { // what was done is worth a moment to settle
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), patience)
-		defer cancel()
-	}
-	mode := c.mode()
-	c.node.mu.Lock()
-	settled := d.settled
-	c.node.mu.Unlock()
-	switch {
-	case failure == nil || settled:
-	case stopping:
-		err = d.Return(ctx)
-	default:
-		c.node.log.Warn("a handler failed", "destination", c.attach.Destination, "id", d.ID, "cause", failure)
-		err = d.settle(ctx, wire.Op{Kind: wire.Reject, Reason: wire.Printable(failure.Error())})
-	}
-	switch {
-	case mode == Transacted && failure != nil:
-		return cmp.Or(err, c.session.Rollback(ctx))
-	case mode == Transacted:
-		return c.session.Commit(ctx)
-	case failure != nil || settled || mode == ClientAck:
-		return err
-	default:
-		return d.Ack(ctx)
+		err := c.awaitFetched(ctx, func() bool { return unanswered == 0 })
+		// The answers say nothing if another call took or released what came.
+		if err != nil || len(c.fetched) > 0 || c.failure() != nil || c.turnover == turnover {
+			return err
+		}
 	}
 }
 

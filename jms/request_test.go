@@ -48,7 +48,9 @@ func TestAReplyThatHasAnErrorIsOne(t *testing.T) {
 			})
 		}()
 		_, err := n.Request(soon(t), orders, codec.Text("a"))
-		assert.Equal(t, &pattern.RemoteError{Text: "sold out"}, err)
+		var remote *pattern.RemoteError
+		require.ErrorAs(t, err, &remote)
+		assert.Equal(t, "sold out", remote.Text)
 	})
 }
 

@@ -93,7 +93,6 @@ func (r *route) flush() {
 		r.node.sender.stalled[r] = struct{}{}
 	} else {
 		delete(r.node.sender.stalled, r)
-		r.forgetRefusal()
 	}
 	if len(r.waiting) <= windowMessages/2 {
 		r.room.raise()
@@ -103,7 +102,7 @@ func (r *route) flush() {
 // forgetRefusal stops waiting for room that no message needs any more. The next
 // may be for other queues of a topic or an exchange.
 func (r *route) forgetRefusal() {
-	if r.refusal == nil || strings.HasPrefix(r.destination, wire.QueuePrefix) {
+	if len(r.waiting) > 0 || r.refusal == nil || strings.HasPrefix(r.destination, wire.QueuePrefix) {
 		return
 	}
 	r.refusal = nil

@@ -93,7 +93,8 @@ func (s *Session) Send(ctx context.Context, to Destination, m *codec.Message, op
 
 // Enlist makes the acknowledgement of d part of a Transacted session's
 // transaction, as if the session had received it. d must come from a consumer of
-// the same node that acknowledges each message by itself. Its Ack then does nothing.
+// the same node that acknowledges each message by itself. Its Ack does nothing
+// while the transaction has it.
 func (s *Session) Enlist(d *Delivery) error {
 	return s.locked(func() error {
 		switch {

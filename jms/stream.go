@@ -109,6 +109,7 @@ func (s *stream) refuse(refusal error) {
 		}
 	}
 	route.waiting = append(again, route.waiting...)
+	route.forgetRefusal() // if all were abandoned
 }
 
 // fail ends s, and all that is in flight.

@@ -24,6 +24,7 @@ type transaction struct {
 // An error means that the transaction was rolled back, unless it is an
 // [ErrOutcomeUnknown]. Then Commit may be called again, before anything else is
 // sent or received, to go on waiting for the same commit: it is made only once.
+// If the error is also a [net.ErrClosed], the outcome can no longer be learned.
 func (s *Session) Commit(ctx context.Context) error {
 	if s.cfg.Mode != Transacted {
 		return errNoTransaction

@@ -3,6 +3,7 @@ package pattern_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -136,4 +137,18 @@ func TestCallCarriesStructsErrorsAndTheDeadline(t *testing.T) {
 		}
 		assert.EqualValues(t, 1, rep.Stats().HandlerFailures, "the panic")
 	})
+}
+
+func TestAHandlerDoesNotPassOnTheCodeOfItsOwnCall(t *testing.T) {
+	rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults)
+	link(t, anyInproc, rep, req)
+	serve(t, rep, pattern.Handle(func(ctx context.Context, _ int) (int, error) {
+		_, err := pattern.Call[int](ctx, req, "no number")
+		return 0, fmt.Errorf("paid, and not shipped: %w", err)
+	}))
+	_, err := pattern.Call[int](within(t, time.Minute), req, 1)
+	var remote *pattern.RemoteError
+	require.ErrorAs(t, err, &remote)
+	assert.Empty(t, remote.Code)
+	assert.Contains(t, remote.Text, "paid, and not shipped")
 }

@@ -11,12 +11,15 @@ import (
 
 // A RemoteError is the error that a peer's handler returned. If the handler's
 // error is or wraps a RemoteError, the caller gets just that, and can act on its
-// Code. Any other error arrives as its text, with no Code.
+// Code. Any other error arrives as its text, with no Code. So does one that the
+// handler got from a call of its own, since that Code is about another request.
 type RemoteError struct {
 	// Code is for programs, and travels in the property "error_code".
 	Code string
 	// Text is for people, and travels in the Error header.
 	Text string
+
+	received bool
 }
 
 // The codes that [Handle] and [HandleMessage] give by themselves.
@@ -29,7 +32,12 @@ const (
 
 const codeProperty = "error_code"
 
-func (e *RemoteError) Error() string { return fmt.Sprintf("the peer's handler failed: %q", e.Text) }
+func (e *RemoteError) Error() string {
+	if e.Code != "" {
+		return fmt.Sprintf("the peer's handler failed with %q: %q", e.Code, e.Text)
+	}
+	return fmt.Sprintf("the peer's handler failed: %q", e.Text)
+}
 
 // ErrorOf returns a [*RemoteError] if reply has an Error header, and otherwise nil.
 func ErrorOf(reply *codec.Message) error {
@@ -37,7 +45,7 @@ func ErrorOf(reply *codec.Message) error {
 		return nil
 	}
 	code, _ := reply.Property(codeProperty).AsString() // there need be none
-	return &RemoteError{Code: code, Text: reply.Error}
+	return &RemoteError{Code: code, Text: reply.Error, received: true}
 }
 
 func badRequest(err error) error {
@@ -46,7 +54,7 @@ func badRequest(err error) error {
 
 func errorReply(err error) [][]byte {
 	e, ok := errors.AsType[*RemoteError](err)
-	if !ok {
+	if !ok || e.received {
 		e = &RemoteError{Text: err.Error()}
 	}
 	// Valid UTF-8 is all that Marshal asks of this message.

@@ -95,7 +95,9 @@ func TestTypedCalls(t *testing.T) {
 	assert.Equal(t, Receipt{Item: "tea"}, receipt)
 
 	_, err = pattern.Call[Receipt](ctx, req, Order{})
-	assert.Equal(t, &pattern.RemoteError{Code: "no_item", Text: "name an item"}, err)
+	var remote *pattern.RemoteError
+	require.ErrorAs(t, err, &remote)
+	assert.Equal(t, []string{"no_item", "name an item"}, []string{remote.Code, remote.Text})
 }
 
 func TestPublishing(t *testing.T) {
