@@ -43,7 +43,7 @@ func TestANewModuleGetsSkeinFromGitAndRunsTheReadmeAndTheCommand(t *testing.T) {
 		"GIT_ALLOW_PROTOCOL=file",
 		"GOPRIVATE=" + module, "GONOPROXY=" + module, "GOSUMDB=off",
 		"GOPROXY=" + fileURL(filepath.Join(strings.TrimSpace(cache), "cache", "download")),
-		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw",
+		"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw " + os.Getenv("GOFLAGS"),
 		"GOBIN=" + bin, "GOWORK=off", "GOTOOLCHAIN=local",
 	}}
 

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -78,10 +77,18 @@ func Program(tb testing.TB, name string) string {
 }
 
 // Root returns the directory that holds the module's go.mod.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
-}
+func Root() string { return root }
+
+// root is found before any test can change the working directory.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testenv")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
 
 // Cases returns the contents of a file of outside test data, which is kept
 // beside the checkout in ../shared/cases.
