@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,8 +20,13 @@ import (
 	"github.com/skeinmq/skein/bench/peers/internal/driver"
 )
 
-// exitGrace is how long a driver may take to exit before it is killed.
-const exitGrace = 5 * time.Second
+const (
+	// exitGrace is how long a driver may take to exit before it is killed.
+	exitGrace = 5 * time.Second
+	// failureGrace is how long one side has to fail after the other has. The first
+	// to exit may only have lost its connection, and the second knows why.
+	failureGrace = time.Second
+)
 
 // A launcher runs one library's drivers.
 type launcher struct {
@@ -41,15 +47,15 @@ func pinCommand(ctx context.Context) ([]string, error) {
 // run runs both sides of t, and returns what they measured and their CPU time.
 // If t has a Profile, that is the start of the name of each side's.
 func (l launcher) run(ctx context.Context, t driver.Task) (res driver.Result, cpu time.Duration, err error) {
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	var used [2]time.Duration
 	defer func() {
-		stop(nil)
+		stop()
 		wg.Wait()
 		cpu = used[0] + used[1]
 	}()
-	lines := make(chan string)
+	lines, failures := make(chan string), make(chan error, len(used))
 	start := func(side int, role, endpoint string) {
 		t := t
 		t.Role, t.Endpoint = role, endpoint
@@ -59,7 +65,7 @@ func (l launcher) run(ctx context.Context, t driver.Task) (res driver.Result, cp
 		wg.Go(func() {
 			var err error
 			if used[side], err = l.exec(ctx, t, lines); err != nil {
-				stop(fmt.Errorf("%s: %w", role, err))
+				failures <- fmt.Errorf("%s: %w", role, err)
 			}
 		})
 	}
@@ -73,6 +79,12 @@ func (l launcher) run(ctx context.Context, t driver.Task) (res driver.Result, cp
 		select {
 		case <-ctx.Done():
 			return res, 0, context.Cause(ctx)
+		case first := <-failures:
+			select {
+			case err = <-failures:
+			case <-time.After(failureGrace):
+			}
+			return res, 0, cmp.Or(context.Cause(ctx), errors.Join(first, err))
 		case line := <-lines:
 			if strings.HasPrefix(line, "{") {
 				err = json.Unmarshal([]byte(line), &res)
