@@ -117,7 +117,7 @@ func (f *File) Check(o Options) error {
 		errs = append(errs, d.key("access").errorf("a flag or the program also decides what peers may do: keep one of the two"))
 	}
 	if len(o.Stomp) > 0 {
-		errs = append(errs, (&stomp.Config{Bind: o.Stomp}).Check())
+		errs = append(errs, stomp.Config{Bind: o.Stomp}.Check())
 	}
 	if o.Metrics != "" {
 		if err := new(bindAddress).UnmarshalText([]byte(o.Metrics)); err != nil {

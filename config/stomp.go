@@ -34,7 +34,7 @@ func (s *stompSection) settings() *credentials.Settings {
 func (s *stompSection) check() error {
 	errs := []error{s.settings().Check(), s.settings().CheckEndpoints(s.Bind), distinct(s.key("bind"), s.Bind)}
 	for i, endpoint := range s.Bind {
-		errs = append(errs, s.key("bind").item(i).wrap((&stomp.Config{Bind: []string{endpoint}}).Check()))
+		errs = append(errs, s.key("bind").item(i).wrap(stomp.Config{Bind: []string{endpoint}}.Check()))
 	}
 	for key, alone := range map[string]stomp.Config{"origins": {Origins: s.Origins}, "max_frame_size": {MaxFrameSize: int(s.MaxFrameSize)}} {
 		alone.Bind = []string{"localhost:0"}

@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -19,9 +18,7 @@ import (
 const module = "github.com/skeinmq/skein"
 
 func TestANewModuleGetsSkeinFromGitAndRunsTheReadmeAndTheCommand(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		testenv.Missing(t, "needs git: %v", err)
-	}
+	testenv.Program(t, "git")
 	// A git hook that runs the tests sets these to the user's own repository.
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} {
 		t.Setenv(name, "")

@@ -46,10 +46,7 @@ func Java(tb testing.TB, name string) (java, jar string) {
 	if _, err := os.Stat(jar); err != nil {
 		Missing(tb, "needs a Java library (.ci/run names the packages): %v", err)
 	}
-	javac, err := exec.LookPath("javac")
-	if err != nil {
-		Missing(tb, "needs a JDK (.ci/run names the packages): %v", err)
-	}
+	javac := Program(tb, "javac")
 	return filepath.Join(filepath.Dir(javac), "java"), jar
 }
 

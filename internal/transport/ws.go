@@ -55,7 +55,7 @@ func (s wsScheme) beneath(o Options) (scheme, Options) {
 }
 
 func (s wsScheme) listen(ctx context.Context, ep Endpoint, o Options) (Listener, error) {
-	if err := checkOrigins(o.Origins); err != nil {
+	if err := CheckOrigins(o.Origins); err != nil {
 		return nil, err
 	}
 	carrier, o := s.beneath(o)

@@ -28,7 +28,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the socket is closed", http.StatusServiceUnavailable)
 		return
 	}
-	if err := checkOrigins(h.options.Origins); err != nil {
+	if err := CheckOrigins(h.options.Origins); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

@@ -38,7 +38,8 @@ func (o *Options) subprotocols() []string {
 	return []string{named}
 }
 
-func checkOrigins(patterns []string) error {
+// CheckOrigins refuses a pattern of hosts that is malformed.
+func CheckOrigins(patterns []string) error {
 	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return fmt.Errorf("bad origin pattern %q: write a host such as app.example.com or *.example.com", pattern)

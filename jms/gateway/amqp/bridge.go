@@ -58,18 +58,11 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	if err != nil {
 		return nil, err
 	}
-	// Each route has a connection, since a broker that is short of room stops
-	// reading from all that publish, acknowledgements included.
-	for _, e := range core.Exporters {
-		core.Keep(fmt.Sprintf("%s to %s", e.From, e.To), func(ctx context.Context, l *bridge.Link) error {
-			return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.export(ctx, l, e) })
-		})
-	}
-	for _, route := range cfg.In {
-		core.Keep(fmt.Sprintf("%s to %s", route.From, route.To), func(ctx context.Context, l *bridge.Link) error {
-			return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
-		})
-	}
+	core.KeepRoutes(func(ctx context.Context, l *bridge.Link, e *bridge.Exporter) error {
+		return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.export(ctx, l, e) })
+	}, func(ctx context.Context, l *bridge.Link, route gateway.In) error {
+		return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
+	})
 	return &Bridge{core}, nil
 }
 

@@ -53,25 +53,18 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	if err != nil {
 		return nil, err
 	}
-	// Each route has a connection, since a broker holds back a whole one when a
-	// destination is full.
-	for _, e := range core.Exporters {
-		core.Keep(fmt.Sprintf("%s to %s", e.From, e.To), func(ctx context.Context, l *bridge.Link) error {
-			return withClient(ctx, server, &cfg, "", func(ctx context.Context, c *client) error {
-				l.Up()
-				return l.Export(ctx, e, func(ctx context.Context, batch []*bridge.Parcel) error { return c.publish(ctx, e.To, batch) })
-			})
+	core.KeepRoutes(func(ctx context.Context, l *bridge.Link, e *bridge.Exporter) error {
+		return withClient(ctx, server, &cfg, "", func(ctx context.Context, c *client) error {
+			l.Up()
+			return l.Export(ctx, e, func(ctx context.Context, batch []*bridge.Parcel) error { return c.publish(ctx, e.To, batch) })
 		})
-	}
-	for _, route := range cfg.In {
-		core.Keep(fmt.Sprintf("%s to %s", route.From, route.To), func(ctx context.Context, l *bridge.Link) error {
-			clientID := ""
-			if route.Subscription != "" {
-				clientID = cfg.Name + "." + route.Subscription
-			}
-			return withClient(ctx, server, &cfg, clientID, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
-		})
-	}
+	}, func(ctx context.Context, l *bridge.Link, route gateway.In) error {
+		clientID := ""
+		if route.Subscription != "" {
+			clientID = cfg.Name + "." + route.Subscription
+		}
+		return withClient(ctx, server, &cfg, clientID, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
+	})
 	return &Bridge{core}, nil
 }
 

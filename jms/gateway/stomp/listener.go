@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -113,10 +112,8 @@ func (cfg Config) endpoints() (endpoints []transport.Endpoint, _ error) {
 	case cfg.MaxConnections < 0 || cfg.MaxFrameSize < 0 || cfg.MaxFrameSize > jms.MaxMessageSize:
 		return nil, errors.New("a STOMP listener's limits cannot be negative, and a frame has at most 64 MiB")
 	}
-	for _, origin := range cfg.Origins {
-		if _, err := path.Match(origin, ""); err != nil {
-			return nil, fmt.Errorf("bad origin pattern %q: write a host such as app.example.com or *.example.com", origin)
-		}
+	if err := transport.CheckOrigins(cfg.Origins); err != nil {
+		return nil, err
 	}
 	for _, text := range cfg.Bind {
 		scheme, address, found := strings.Cut(strings.TrimSpace(text), "://")

@@ -82,9 +82,7 @@ func (s *subscription) deliver(ctx context.Context, d *jms.Delivery) error {
 	}
 	if s.conn.write(data) != nil {
 		s.stop()
-		if s.mode == ackAuto {
-			return d.Return(context.WithoutCancel(ctx))
-		}
+		return ctx.Err() // on which Listen gives the message back uncounted
 	}
 	return nil
 }

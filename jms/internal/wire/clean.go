@@ -108,11 +108,11 @@ func (q *Queue) clean(prefix string) (err error) {
 			return fmt.Errorf("its dead-letter queue: %w", err)
 		}
 	}
-	switch {
+	switch badTimeout := CheckAckTimeout(q.AckTimeout); {
 	case q.MaxMessages < 0 || q.MaxBytes < 0:
 		return Invalid.Errorf("a limit on messages or bytes cannot be negative")
-	case CheckAckTimeout(q.AckTimeout) != nil:
-		return CheckAckTimeout(q.AckTimeout)
+	case badTimeout != nil:
+		return badTimeout
 	case q.RetryBackoff != 0 && q.RetryBackoff < 1 || math.IsNaN(q.RetryBackoff):
 		return fmt.Errorf("the retry back-off is %v, and must be at least 1", q.RetryBackoff)
 	case q.MaxRetryDelay < 0 || q.MaxRetryDelay > MaxDelay || q.MaxRetryDelay != 0 && q.MaxRetryDelay < q.RetryDelay:

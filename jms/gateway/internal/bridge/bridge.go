@@ -134,6 +134,17 @@ func (b *Bridge) Keep(name string, connect func(context.Context, *Link) error) {
 	})
 }
 
+// KeepRoutes is Keep for each route, so that each has a connection of its own. A
+// broker that is short of room holds back a whole one, acknowledgements included.
+func (b *Bridge) KeepRoutes(out func(context.Context, *Link, *Exporter) error, in func(context.Context, *Link, gateway.In) error) {
+	for _, e := range b.Exporters {
+		b.Keep(fmt.Sprintf("%s to %s", e.From, e.To), func(ctx context.Context, l *Link) error { return out(ctx, l, e) })
+	}
+	for _, route := range b.trail.cfg.In {
+		b.Keep(fmt.Sprintf("%s to %s", route.From, route.To), func(ctx context.Context, l *Link) error { return in(ctx, l, route) })
+	}
+}
+
 // Up says that the connection is ready.
 func (l *Link) Up() {
 	if l.down.Load() != nil {

@@ -184,7 +184,7 @@ func parseValue(text, typ string) (codec.Value, error) {
 
 // Path returns a destination as STOMP writes it, and any other text as it is.
 func Path(destination string) string {
-	if kind, name, _ := strings.Cut(destination, ":"); name != "" && (kind == "queue" || kind == "topic" || kind == "exchange") {
+	if kind, name, _ := strings.Cut(destination, ":"); name != "" && isKind(kind) {
 		return "/" + kind + "/" + name
 	}
 	return destination
@@ -194,8 +194,10 @@ func Path(destination string) string {
 func ParsePath(path string) (jms.Destination, error) {
 	rest, rooted := strings.CutPrefix(strings.TrimSpace(path), "/")
 	kind, name, _ := strings.Cut(rest, "/")
-	if kind = strings.ToLower(kind); !rooted || kind != "queue" && kind != "topic" && kind != "exchange" {
+	if kind = strings.ToLower(kind); !rooted || !isKind(kind) {
 		return "", fmt.Errorf("destination %.80q: write /queue/NAME, /topic/NAME or /exchange/NAME", path)
 	}
 	return jms.ParseDestination(kind + ":" + name)
 }
+
+func isKind(word string) bool { return word == "queue" || word == "topic" || word == "exchange" }
