@@ -12,6 +12,7 @@ linters:
     - durationcheck
     - errname
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -30,6 +31,9 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    forbidigo:
+      forbid:
+        - { pattern: '^synctest\.Test$', msg: use testenv.Bubble }
     nolintlint:
       require-explanation: true
       require-specific: true

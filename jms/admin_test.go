@@ -12,6 +12,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/linking"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func allowAll(Access) error { return nil }
@@ -38,7 +39,7 @@ func TestAdministrationIsDeniedByDefault(t *testing.T) {
 }
 
 func TestPurgeKeepsOnlyWhatConsumersHold(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		d := newDisk()
 		home, n, admin := administered(t, d, queues(QueueConfig{}, "orders"))
 		send(t, n, orders, "tried", "held", "dropped")
@@ -76,7 +77,7 @@ func TestPurgeEmptiesTheOutboxForADestination(t *testing.T) {
 }
 
 func TestRedriveMovesDeadLettersBackOnceThoughTheyDieAgain(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		const count = 1500 // more than a page
 		_, n, admin := administered(t, newDisk(), queues(QueueConfig{}, "orders"))
 		for i := range count {
@@ -102,7 +103,7 @@ func TestRedriveMovesDeadLettersBackOnceThoughTheyDieAgain(t *testing.T) {
 }
 
 func TestRedriveReachesOneSubscriptionAndTheOutbox(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Resources: topics("#")})
 		failing, other := consume(t, n, eu, ConsumerConfig{}), consume(t, n, eu, ConsumerConfig{})
 		send(t, n, eu, "a")
@@ -121,7 +122,7 @@ func TestRedriveReachesOneSubscriptionAndTheOutbox(t *testing.T) {
 }
 
 func TestReleaseFreesWhatWaitsForAHomeThatIsGone(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{MaxMessages: 1}, "orders")
 		r.Topics = topics("#").Topics
 		gone, n := pair(t, r)
@@ -148,7 +149,7 @@ func TestReleaseFreesWhatWaitsForAHomeThatIsGone(t *testing.T) {
 }
 
 func TestInterestShowsWhatANodeHasAndWants(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{})
 		l := linkerOf(t, n)
 		for _, step := range []func(){
@@ -171,7 +172,7 @@ func TestInterestShowsWhatANodeHasAndWants(t *testing.T) {
 }
 
 func TestACallThatWaitsForAHomeKeepsItsInterest(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Resources: topics("#")})
 		go func() { _, _ = n.Request(t.Context(), orders, codec.Text("a")) }()
 		synctest.Wait()
@@ -200,7 +201,7 @@ func TestRedriveIgnoresTheOriginThatASenderWrote(t *testing.T) {
 }
 
 func TestRedriveAsksInterceptAboutWhatItRejected(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Resources: queues(QueueConfig{}, "orders"), Intercept: func(Access, *codec.Message) error { return assert.AnError }})
 		post(t, n, orders, codec.Text("a"))
 		synctest.Wait()
@@ -214,7 +215,7 @@ func TestRedriveAsksInterceptAboutWhatItRejected(t *testing.T) {
 }
 
 func TestRedriveLeavesWhatCameFromAQueueOrSubscriptionThatIsGone(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{}, "orders")
 		r.Topics = topics("#").Topics
 		n := startOn(t, newDisk(), Config{Resources: r})
@@ -235,7 +236,7 @@ func TestRedriveLeavesWhatCameFromAQueueOrSubscriptionThatIsGone(t *testing.T) {
 }
 
 func TestRedriveToTheOutboxIsOfInterest(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{})
 		require.NoError(t, n.Post(soon(t), orders, codec.Text("a"), TimeToLive(time.Second)))
 		time.Sleep(time.Hour)
@@ -270,7 +271,7 @@ func TestAConditionThatIsNotUTF8IsRefused(t *testing.T) {
 }
 
 func TestASenderGoesOnOnceItsFullQueueDrops(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
 		send(t, n, orders, "fills it")
 		r, err := n.SendAsync(soon(t), orders, codec.Text("waits"))

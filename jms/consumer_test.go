@@ -15,6 +15,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/codec/selector"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func TestQueueDeliversByPriorityThenInOrder(t *testing.T) {
@@ -48,7 +49,7 @@ func TestSelectorLeavesOtherMessagesInTheQueue(t *testing.T) {
 }
 
 func TestExpiredMessagesLeaveWithNoConsumer(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{KeepExpired: true}, "orders"))
 		require.NoError(t, home.DeclareQueue("plain", QueueConfig{}))
 		for _, to := range []Destination{orders, Queue("plain")} {
@@ -62,7 +63,7 @@ func TestExpiredMessagesLeaveWithNoConsumer(t *testing.T) {
 }
 
 func TestFailingMessageBacksOffAndIsDeadLetteredWhileOthersFlow(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxDeliveries: 4, MaxRetryDelay: 3 * time.Second}, "orders"))
 		send(t, n, orders, "poison", "good")
 		began, seen := time.Now(), make(chan string, 10)
@@ -86,7 +87,7 @@ func TestFailingMessageBacksOffAndIsDeadLetteredWhileOthersFlow(t *testing.T) {
 }
 
 func TestDeadLetterWaitsWhileItsQueueIsFull(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{DeadLetters: "grave"}, "orders"))
 		require.NoError(t, home.DeclareQueue("grave", QueueConfig{MaxMessages: 1}))
 		send(t, n, orders, "a", "b")
@@ -103,7 +104,7 @@ func TestDeadLetterWaitsWhileItsQueueIsFull(t *testing.T) {
 }
 
 func TestAcknowledgementNamesOneAttempt(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{AckTimeout: 10 * time.Second}, "orders"))
 		send(t, n, orders, "a")
 		c, began := consume(t, n, orders, ConsumerConfig{}), time.Now()
@@ -123,7 +124,7 @@ func TestAcknowledgementNamesOneAttempt(t *testing.T) {
 }
 
 func TestHungConsumerGivesBackWhatItFetchedUncounted(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		for i := range 200 {
 			send(t, n, orders, strconv.Itoa(i))
@@ -144,7 +145,7 @@ func TestHungConsumerGivesBackWhatItFetchedUncounted(t *testing.T) {
 }
 
 func TestWorkGoesToTheIdleWorker(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		var done [2]atomic.Int64
 		for i, pause := range []time.Duration{20 * time.Second, 10 * time.Millisecond} {
@@ -167,7 +168,7 @@ func TestWorkGoesToTheIdleWorker(t *testing.T) {
 }
 
 func TestListenBoundsItsHandlersAndWaitsForThem(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		send(t, n, orders, "1", "2", "3", "4", "5")
 		var running atomic.Int64
@@ -205,7 +206,7 @@ func TestAutoDeleteQueueGoesWithItsLastConsumer(t *testing.T) {
 }
 
 func TestConsumerFollowsHomesAsTheyComeAndGo(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Peers: []string{endpoint(t, "home")}})
 		c, d := consume(t, n, orders, ConsumerConfig{}), newDisk()
 		assert.ErrorIs(t, c.WaitHomes(within(t, time.Second), 1), ErrNotFound)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 // hurried returns a consumer that has become quick enough to fetch texts ahead.
@@ -24,7 +26,7 @@ func hurried(t *testing.T, n *Node, cfg ConsumerConfig, texts ...string) *Consum
 }
 
 func TestAMessageThatGoesStraightBackKeepsItsPlace(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders"))
 		for _, giveBack := range []func(*Delivery) error{
 			func(d *Delivery) error { return d.Return(soon(t)) },
@@ -39,7 +41,7 @@ func TestAMessageThatGoesStraightBackKeepsItsPlace(t *testing.T) {
 }
 
 func TestAConsumersAckTimeoutReplacesTheQueues(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{AckTimeout: 50 * time.Millisecond}, "orders"))
 		_, err := n.Consume(soon(t), orders, ConsumerConfig{AckTimeout: 30})
 		assert.ErrorIs(t, err, ErrInvalid)
@@ -54,7 +56,7 @@ func TestAConsumersAckTimeoutReplacesTheQueues(t *testing.T) {
 }
 
 func TestStoppingListenCostsNoDelivery(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxDeliveries: 1}, "orders"))
 		send(t, n, orders, "a")
 		c := consume(t, n, orders, ConsumerConfig{})
@@ -68,7 +70,7 @@ func TestStoppingListenCostsNoDelivery(t *testing.T) {
 }
 
 func TestTryReceiveFindsAMessageWhileOthersAreReturned(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders"))
 		send(t, n, orders, "a", "b", "c", "d", "e", "f")
 		c := consume(t, n, orders, ConsumerConfig{Prefetch: 4})

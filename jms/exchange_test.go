@@ -175,7 +175,7 @@ func TestBadRoutingIsRefusedWhole(t *testing.T) {
 }
 
 func TestUnbindingAFullQueueLetsItsSendersGoOn(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		r := routed(ExchangeConfig{}, Binding{Queue: "full"}, Binding{Queue: "orders"})
 		r.Queues["full"] = QueueConfig{MaxMessages: 1}
 		home, n := pair(t, r)
@@ -201,7 +201,7 @@ func TestBindingNeedsLeaveToReadItsSource(t *testing.T) {
 }
 
 func TestInterceptChangesRedirectsAndRejects(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		hook := func(from Access, m *codec.Message) error {
 			switch body, _ := m.Text(); body {
 			case "bad":
@@ -230,7 +230,7 @@ func TestInterceptChangesRedirectsAndRejects(t *testing.T) {
 }
 
 func TestAWithdrawnSendDoesNotBlockOtherKeys(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{MaxMessages: 1}, "slow")
 		r.Queues["fast"] = QueueConfig{}
 		home, n := pair(t, r)
@@ -242,7 +242,7 @@ func TestAWithdrawnSendDoesNotBlockOtherKeys(t *testing.T) {
 }
 
 func TestASendThatEveryHomeRefusesWaitsQuietly(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		var seen atomic.Int64
 		r := routed(ExchangeConfig{Kind: FanoutExchange}, Binding{Queue: "orders"})
 		r.Queues["orders"] = QueueConfig{MaxMessages: 1}

@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 )
 
 func TestASendSaysThatItsNodeWasNotAdmitted(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home := start(t, Config{Bind: endpoint(t, "home"), Server: socket.Config{Security: security.PlainServer{}, Authorize: security.AllowPasswords(nil)}})
 		n := start(t, Config{Peers: home.Endpoints(), Client: socket.Config{Security: security.PlainClient{User: "ann"}}})
 		err := n.Send(soon(t), orders, codec.Text("a"))
@@ -35,7 +36,7 @@ func TestOneKindOfNameIsNotTakenForAnother(t *testing.T) {
 }
 
 func TestTheLogHasRefusalsAndWhatTheOutboxLoses(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		var log strings.Builder
 		home := start(t, Config{Bind: endpoint(t, "home"), Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		admin := join(t, home).Admin(home.ID())

@@ -3,7 +3,6 @@ package jms
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -29,9 +28,6 @@ func within(t *testing.T, d time.Duration) context.Context {
 }
 
 func soon(t *testing.T) context.Context { return within(t, 20*time.Second) }
-
-// bubble runs a test on the fake clock.
-func bubble(t *testing.T, f func(t *testing.T)) { synctest.Test(t, f) }
 
 func start(t *testing.T, cfg Config) *Node {
 	t.Helper()

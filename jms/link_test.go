@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -19,7 +20,7 @@ import (
 
 func TestNodesThatDialEachOtherAndThemselvesKeepOneLink(t *testing.T) {
 	for range 10 { // either may have the lower id
-		bubble(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			all := []string{endpoint(t, "a"), endpoint(t, "b")}
 			a := start(t, Config{Bind: all[0], Peers: all, Resources: queues(QueueConfig{}, "orders")})
 			b := start(t, Config{Bind: all[1], Peers: all, Resources: queues(QueueConfig{}, "invoices")})
@@ -68,7 +69,7 @@ func TestNodeIsClosedByDefault(t *testing.T) {
 		_, err := Open(Config{Bind: endpoint})
 		assert.ErrorContains(t, err, "nothing authenticates them", endpoint)
 	}
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		assert.ErrorIs(t, n.Admin(home.ID()).Declare(soon(t), topics("#")), ErrDenied)
 		assert.ErrorIs(t, n.Admin(home.ID()).Delete(soon(t), orders), ErrDenied)
@@ -112,7 +113,7 @@ func TestAuthorizeJudgesEachDestinationByTheAuthenticatedUser(t *testing.T) {
 }
 
 func TestPeerIsAHomeOnlyOfWhatItMayHost(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders", "invoices")})
 		n := start(t, Config{Peers: home.Endpoints(), Authorize: func(a Access) error {
 			if a.Action == ActionHost && a.Destination == orders {

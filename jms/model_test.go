@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 var modelSeeds = flag.Uint64("model-seeds", 30, "how many runs to compare with the model of a queue")
@@ -34,7 +35,7 @@ const modelTransacted = len(modelSelectors) - 1
 func TestQueueAgreesWithItsModel(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				r := &modelRun{t: t, random: rand.New(rand.NewPCG(seed, 0)), disk: newDisk(), remote: seed%2 == 1}
 				r.start()
 				steps := []func(){

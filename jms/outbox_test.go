@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func post(t *testing.T, n *Node, to Destination, messages ...*codec.Message) {
@@ -21,7 +22,7 @@ func post(t *testing.T, n *Node, to Destination, messages ...*codec.Message) {
 }
 
 func TestPostedMessagesGoAfterARestartUrgentFirst(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		d, cfg := newDisk(), Config{Peers: []string{endpoint(t, "home")}}
 		n := startOn(t, d, cfg)
 		post(t, n, orders, codec.Text("a"), urgent("urgent", 9), codec.Text("b"))
@@ -44,7 +45,7 @@ func TestPostedMessagesGoAfterARestartUrgentFirst(t *testing.T) {
 }
 
 func TestForwardedMessageStaysBoundToItsHomeWhichStallsNoOther(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		homeDisk, ownDisk := newDisk(), newDisk()
 		home, sync := startSlow(t, homeDisk, queues(QueueConfig{}, "orders"))
 		cfg := Config{Peers: []string{endpoint(t, "home"), endpoint(t, "other")}}
@@ -68,7 +69,7 @@ func TestForwardedMessageStaysBoundToItsHomeWhichStallsNoOther(t *testing.T) {
 }
 
 func TestRefusedAndExpiredPostsGoToTheSendersDeadLetters(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders"), Authorize: func(Access) error {
 			return errors.New("go away")
 		}})
@@ -86,7 +87,7 @@ func TestRefusedAndExpiredPostsGoToTheSendersDeadLetters(t *testing.T) {
 }
 
 func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{OutboxMessages: 20})
 		for i := range 20 {
 			post(t, n, orders, codec.Text(strconv.Itoa(i)))
@@ -107,7 +108,7 @@ func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
 }
 
 func TestPostsBoundToAHomeWithNoDirectoryThatWentAwayAreDeadLettered(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{MaxMessages: 1}, "orders")})
 		n := join(t, home)
 		send(t, n, orders, "fills it")
@@ -121,7 +122,7 @@ func TestPostsBoundToAHomeWithNoDirectoryThatWentAwayAreDeadLettered(t *testing.
 }
 
 func TestPostsBoundToAQueueThatIsDeletedGoToAnotherHome(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
 		send(t, n, orders, "fills it")
 		post(t, n, orders, codec.Text("a"), codec.Text("b"))

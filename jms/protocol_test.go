@@ -60,7 +60,7 @@ func FuzzPeer(f *testing.F) {
 		f.Add(frames[0], payload)
 	}
 	f.Fuzz(func(t *testing.T, control, payload []byte) {
-		bubble(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			r := queues(QueueConfig{}, "orders")
 			r.Topics = topics("#").Topics
 			home := startOn(t, newDisk(), Config{Bind: "inproc://*", Resources: r, Authorize: allowAll})

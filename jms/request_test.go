@@ -11,11 +11,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 )
 
 func TestRequestsAreAnsweredThroughAThirdNode(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		server := join(t, home)
 		c := consume(t, server, orders, ConsumerConfig{Concurrency: 4})
@@ -39,7 +40,7 @@ func TestRequestsAreAnsweredThroughAThirdNode(t *testing.T) {
 }
 
 func TestAReplyThatHasAnErrorIsOne(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		c := consume(t, home, orders, ConsumerConfig{})
 		go func() {
@@ -55,7 +56,7 @@ func TestAReplyThatHasAnErrorIsOne(t *testing.T) {
 }
 
 func TestRequestExpiresWithItsContextAndEndsWithItsLink(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		_, err := n.Request(within(t, time.Second), orders, codec.Text("a"))
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
@@ -69,7 +70,7 @@ func TestRequestExpiresWithItsContextAndEndsWithItsLink(t *testing.T) {
 
 func TestTemporaryDestinationIsItsNodesToRead(t *testing.T) {
 	for _, create := range []func(*Node) (Destination, error){(*Node).TemporaryQueue, (*Node).TemporaryTopic} {
-		bubble(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			other, n := pair(t, Resources{})
 			require.NoError(t, n.DeclareTopic("#", QueueConfig{}))
 			spy := consume(t, other, Topic("#"), ConsumerConfig{})

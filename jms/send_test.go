@@ -15,11 +15,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
 func TestSendSetsTheProvidersHeadersOnACopy(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders"))
 		m := urgent("a", 7)
 		m.CorrelationID, m.Type, m.ReplyTo, m.Redelivered = "c", "order", "queue:back", true
@@ -52,7 +53,7 @@ func TestSendRefusesWhatCannotBeSent(t *testing.T) {
 }
 
 func TestSendWaitsForAHome(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, Resources{})
 		err := n.Send(within(t, time.Second), orders, codec.Text("withdrawn"))
 		assert.ErrorIs(t, err, ErrNotFound)
@@ -69,7 +70,7 @@ func TestSendWaitsForAHome(t *testing.T) {
 func TestFullQueueHoldsSendersBackInOrder(t *testing.T) {
 	for name, cfg := range map[string]QueueConfig{"messages": {MaxMessages: 2}, "bytes": {MaxBytes: 150}} {
 		t.Run(name, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				home, n := pair(t, queues(cfg, "orders", "other"))
 				send(t, n, orders, "0", "1")
 				err := n.Send(within(t, time.Second), orders, codec.Text("withdrawn"))
@@ -141,7 +142,7 @@ func startSlow(t *testing.T, s store.Store, r Resources) (*Node, chan error) {
 }
 
 func TestConfirmationComesAfterTheSyncWhichSendsShare(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, sync := startSlow(t, newDisk(), queues(QueueConfig{}, "orders"))
 		n := join(t, home)
 		require.NoError(t, n.Send(soon(t), orders, codec.Text("lazy"), NonPersistent()))
@@ -163,7 +164,7 @@ func TestConfirmationComesAfterTheSyncWhichSendsShare(t *testing.T) {
 }
 
 func TestMessageWhoseConfirmationWasLostIsStoredOnce(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		d := newDisk()
 		home, sync := startSlow(t, d, queues(QueueConfig{}, "orders"))
 		n := join(t, home)
@@ -237,7 +238,7 @@ func TestIdleStreamsAreForgotten(t *testing.T) {
 }
 
 func TestSenderHearsOfOneFreePlace(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxMessages: 32}, "orders"))
 		for range 32 {
 			send(t, n, orders, "a")

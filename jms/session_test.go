@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 var invoices = Queue("invoices")
@@ -74,7 +75,7 @@ func TestTransactionIsAllOrNothing(t *testing.T) {
 }
 
 func TestCommitFailsWholeIfADeliveryHasTimedOut(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 		send(t, n, orders, "a", "b")
 		s := session(t, n, SessionConfig{Mode: Transacted})
@@ -91,7 +92,7 @@ func TestCommitFailsWholeIfADeliveryHasTimedOut(t *testing.T) {
 
 func TestTransactionAcrossHomesNeedsLeaveToSplit(t *testing.T) {
 	for _, split := range []bool{false, true} {
-		bubble(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			a := start(t, Config{Bind: endpoint(t, "a"), Resources: queues(QueueConfig{}, "orders")})
 			b := start(t, Config{Bind: endpoint(t, "b"), Resources: queues(QueueConfig{}, "invoices")})
 			n := join(t, a, b)
@@ -110,7 +111,7 @@ func TestTransactionAcrossHomesNeedsLeaveToSplit(t *testing.T) {
 }
 
 func TestCommitWhoseReplyWasLostIsMadeOnce(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		d := newDisk()
 		home, sync := startSlow(t, d, queues(QueueConfig{}, "invoices"))
 		n := join(t, home)
@@ -138,7 +139,7 @@ func TestTransactionMayRefillTheFullQueueThatItDrains(t *testing.T) {
 }
 
 func TestTransactionWaitsToAddMoreThanItDrains(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
 		send(t, n, orders, "a")
 		s := session(t, n, SessionConfig{Mode: Transacted})
@@ -152,7 +153,7 @@ func TestTransactionWaitsToAddMoreThanItDrains(t *testing.T) {
 }
 
 func TestTransactedListenerCommitsOnlyWhatSucceeds(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 		send(t, n, orders, "a")
 		s := session(t, n, SessionConfig{Mode: Transacted})
@@ -198,7 +199,7 @@ func TestClientAckOfARecoveredDeliveryIsStaleEachTime(t *testing.T) {
 }
 
 func TestRollbackWithdrawsACommitThatWaitsForRoom(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, sync := startSlow(t, newDisk(), queues(QueueConfig{MaxMessages: 1}, "invoices"))
 		n := join(t, home)
 		_, err := n.SendAsync(soon(t), invoices, codec.Text("fills it"))
@@ -235,7 +236,7 @@ func transacted(t *testing.T, n *Node) *Session {
 }
 
 func TestAckOfAnEnlistedDeliveryWaitsForCommit(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders", "out"))
 		send(t, n, orders, "a")
 		s, d := transacted(t, n), receive(t, consume(t, n, orders, ConsumerConfig{}), "a")
@@ -248,7 +249,7 @@ func TestAckOfAnEnlistedDeliveryWaitsForCommit(t *testing.T) {
 }
 
 func TestListenLeavesAnEnlistedDeliveryToItsSession(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders", "out"))
 		send(t, n, orders, "a")
 		s := transacted(t, n)
@@ -264,7 +265,7 @@ func TestListenLeavesAnEnlistedDeliveryToItsSession(t *testing.T) {
 func TestAnUnsureCommitStaysUnsureAfterClose(t *testing.T) {
 	for _, what := range []string{"node", "session"} {
 		t.Run(what, func(t *testing.T) {
-			bubble(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				hold := make(chan struct{})
 				home := startOn(t, newDisk(), Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders"),
 					Authorize: func(a Access) error {

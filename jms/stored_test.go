@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
@@ -138,7 +139,7 @@ func storedWrite(t *testing.T, path string) {
 
 	require.NoError(t, n.Close())
 
-	bubble(t, func(t *testing.T) { // whose clock is in the year 2000
+	testenv.Bubble(t, func(t *testing.T) { // whose clock is in the year 2000
 		require.NoError(t, storedOpen(t, dir, "node", Resources{}).Send(soon(t), Queue("later"), codec.Text("due"), Delay(time.Hour)))
 	})
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 var (
@@ -87,7 +88,7 @@ func TestDurableSubscriptionNeedsADirectory(t *testing.T) {
 }
 
 func TestNewHomeCoversASubscriptionFromItsDeclarationOrTellsSinceWhen(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		began := time.Now().UTC()
 		r := topics("prices.#")
 		late := startOn(t, newDisk(), Config{Bind: endpoint(t, "late"), Resources: r})
@@ -104,7 +105,7 @@ func TestNewHomeCoversASubscriptionFromItsDeclarationOrTellsSinceWhen(t *testing
 }
 
 func TestUnsubscribeReachesAHomeThatWasDownAfterBothRestart(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		homeDisk, ownDisk := newDisk(), newDisk()
 		homeCfg, ownCfg := Config{Bind: endpoint(t, "home"), Resources: topics("#")}, Config{Peers: []string{endpoint(t, "home")}}
 		home, n := startOn(t, homeDisk, homeCfg), startOn(t, ownDisk, ownCfg)
@@ -123,7 +124,7 @@ func TestUnsubscribeReachesAHomeThatWasDownAfterBothRestart(t *testing.T) {
 }
 
 func TestFullSubscriptionHoldsTheTopicBackForAll(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, Resources{Topics: map[string]QueueConfig{"#": {MaxMessages: 1}}})
 		slow, fast := consume(t, n, eu, ConsumerConfig{}), consume(t, n, eu, ConsumerConfig{})
 		send(t, n, eu, "a")
@@ -139,7 +140,7 @@ func TestFullSubscriptionHoldsTheTopicBackForAll(t *testing.T) {
 }
 
 func TestLargeMessageReachesEveryWaitingSubscriber(t *testing.T) {
-	bubble(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Resources: topics("#")})
 		errs := make(chan error)
 		for range 12 {

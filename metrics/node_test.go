@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -30,7 +30,7 @@ func replay(stats *jms.Stats) prometheus.Collector {
 }
 
 func TestAQueuesMetricsFollowItsMessages(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		n, ctx := open(t, jms.Config{}), t.Context()
 		require.NoError(t, n.DeclareQueue("q", jms.QueueConfig{}))
 		require.NoError(t, n.DeclareTopic("t", jms.QueueConfig{}))

@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
 
 func TestASocketsMetricsFollowItsMessages(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pub, sub := pattern.NewPub(socket.Config{}), pattern.NewSub(socket.Config{})
 		defer pub.Close()
 		defer sub.Close()

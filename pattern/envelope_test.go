@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -95,7 +95,7 @@ func TestAMessageThatIsNoEnvelopeComesBackInTheError(t *testing.T) {
 }
 
 func TestAHandlerThatRunsOutOfTimeIsATimeoutForTheCaller(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, req)
 		serve(t, rep, pattern.Handle(func(ctx context.Context, _ int) (int, error) {
@@ -112,7 +112,7 @@ func TestAHandlerThatRunsOutOfTimeIsATimeoutForTheCaller(t *testing.T) {
 type sum struct{ A, B int }
 
 func TestCallCarriesStructsErrorsAndTheDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, socket.Config{Identity: "ann"})
 		link(t, anyInproc, rep, req)
 		serve(t, rep, pattern.Handle(func(ctx context.Context, in sum) (int, error) {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
@@ -16,7 +17,7 @@ import (
 
 func TestAPeerWithTooManySubscriptionsIsDisconnected(t *testing.T) {
 	for text, cfg := range map[string]socket.Config{"MaxSubscriptions": {MaxSubscriptions: 50}, "MaxMemory": {MaxMemory: 15_000}} {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			cfg, seen := watch(cfg)
 			pub, good := open(t, pattern.NewPub, cfg), subscribed(t, defaults, "")
 			greedy := dialAs(t, link(t, anyInproc, pub, good), "SUB")
@@ -40,7 +41,7 @@ func TestAPeerWithTooManySubscriptionsIsDisconnected(t *testing.T) {
 }
 
 func TestAConnectionPastTheLimitIsRefusedUntilThereIsRoom(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(socket.Config{MaxConnections: 1})
 		pull, first, second := open(t, pattern.NewPull, cfg), open(t, pattern.NewPush, defaults), open(t, pattern.NewPush, defaults)
 		addr := link(t, anyInproc, pull, first)
@@ -55,7 +56,7 @@ func TestAConnectionPastTheLimitIsRefusedUntilThereIsRoom(t *testing.T) {
 
 func TestSilentClientsCannotLockOthersOut(t *testing.T) {
 	for _, cfg := range []socket.Config{{MaxHandshakes: 3}, {MaxConnections: 3}} {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			cfg, seen := watch(cfg)
 			pull, good := open(t, pattern.NewPull, cfg), open(t, pattern.NewPush, defaults)
 			addr := bind(t, pull, anyInproc)
@@ -70,7 +71,7 @@ func TestSilentClientsCannotLockOthersOut(t *testing.T) {
 }
 
 func TestPeersThatHoardUnfinishedMessagesGiveWayToAGoodOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(socket.Config{MaxMessageSize: 16 << 20, MaxMemory: 24 << 20})
 		pull, good := open(t, pattern.NewPull, cfg), open(t, pattern.NewPush, defaults)
 		addr := link(t, anyInproc, pull, good)
@@ -89,7 +90,7 @@ func TestPeersThatHoardUnfinishedMessagesGiveWayToAGoodOne(t *testing.T) {
 }
 
 func TestAClaimedSizeReservesNoMemory(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull := open(t, pattern.NewPull, socket.Config{MaxMemory: 1})
 		dialAs(t, bind(t, pull, anyInproc), "PUSH").put(zmtp.AppendHeader(nil, 0, 200<<20))
 		synctest.Wait()
@@ -98,7 +99,7 @@ func TestAClaimedSizeReservesNoMemory(t *testing.T) {
 }
 
 func TestUnreadMessagesOfAllPeersAreBoundedTogether(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		const peers, each = 20, 3
 		pull := open(t, pattern.NewPull, socket.Config{MaxMessageSize: 2 << 20, MaxMemory: 15 << 20})
 		addr := bind(t, pull, anyInproc)
@@ -114,7 +115,7 @@ func TestUnreadMessagesOfAllPeersAreBoundedTogether(t *testing.T) {
 }
 
 func TestASlowReceiverDisconnectsNoHonestSender(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		const peers, each = 30, 3
 		pull := open(t, pattern.NewPull, socket.Config{MaxMessageSize: 2 << 20, MaxMemory: 12 << 20})
 		addr := bind(t, pull, anyInproc)
@@ -143,7 +144,7 @@ func TestAMessageOfTheLargestSizeFitsTheSmallestBudget(t *testing.T) {
 }
 
 func TestRequestsHeldForADeafClientStarveNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep := open(t, pattern.NewRep, socket.Config{QueueBytes: 2 << 20, MaxMessageSize: 1 << 20, MaxMemory: 3 << 20})
 		deaf, req := open(t, pattern.NewDealer, socket.Config{QueueMessages: 1}), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, deaf, req)
@@ -156,7 +157,7 @@ func TestRequestsHeldForADeafClientStarveNoOther(t *testing.T) {
 }
 
 func TestLargeMessagesThatDoNotFitTogetherTakeTurns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		const peers, size = 6, 8 << 20
 		pull := open(t, pattern.NewPull, socket.Config{MaxMessageSize: size, MaxMemory: 12 << 20})
 		addr := bind(t, pull, anyInproc)

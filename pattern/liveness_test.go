@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/pattern"
@@ -35,7 +36,7 @@ func listenWire(t *testing.T) (addr string, accept func() wire) {
 }
 
 func TestHeartbeatsFindAVanishedPeerAndTheSocketRedials(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(beating)
 		push := open(t, pattern.NewPush, cfg)
 		addr, accept := listenWire(t)
@@ -51,7 +52,7 @@ func TestHeartbeatsFindAVanishedPeerAndTheSocketRedials(t *testing.T) {
 }
 
 func TestPingsAreAnsweredAndTheirTimeToLiveIsKept(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(defaults)
 		w := dialAs(t, bind(t, open(t, pattern.NewPull, cfg), anyInproc), "PUSH")
 		w.put(zmtp.AppendCommand(nil, zmtp.Ping, []byte("\x00\x0acontext")))
@@ -73,7 +74,7 @@ func TestASlowReceiverKeepsItsConnection(t *testing.T) {
 		"both ping": {beating, beating}, "sender pings": {beating, quiet}, "receiver pings": {quiet, beating},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				cfg, seen := watch(c.sender)
 				push, pull := open(t, pattern.NewPush, cfg), open(t, pattern.NewPull, c.receiver)
 				link(t, anyInproc, pull, push)
@@ -91,7 +92,7 @@ func TestASlowReceiverKeepsItsConnection(t *testing.T) {
 func TestAMessageMayTakeLongerThanTheHeartbeatTimeout(t *testing.T) {
 	const size, piece = 10 << 20, 256 << 10
 	t.Run("to arrive", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			pull := open(t, pattern.NewPull, beating)
 			w := dialAs(t, bind(t, pull, anyInproc), "PUSH")
 			w.put(zmtp.AppendHeader(nil, 0, size))
@@ -103,7 +104,7 @@ func TestAMessageMayTakeLongerThanTheHeartbeatTimeout(t *testing.T) {
 		})
 	})
 	t.Run("to leave", func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			push := open(t, pattern.NewPush, beating)
 			w := dialAs(t, bind(t, push, anyInproc), "PULL")
 			require.NoError(t, push.Send(t.Context(), make([]byte, size)))
@@ -118,7 +119,7 @@ func TestAMessageMayTakeLongerThanTheHeartbeatTimeout(t *testing.T) {
 }
 
 func TestAPeerThatNeverPingedIsSentNothingWhileItWaits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		w := dialAs(t, bind(t, open(t, pattern.NewPull, socket.Config{QueueMessages: 1}), anyInproc), "PUSH")
 		w.send("fills the queue")
 		require.NoError(t, w.SetReadDeadline(time.Now().Add(time.Hour)))
@@ -128,7 +129,7 @@ func TestAPeerThatNeverPingedIsSentNothingWhileItWaits(t *testing.T) {
 }
 
 func TestASilentClientIsDroppedWhileOthersConnect(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(defaults)
 		pull := open(t, pattern.NewPull, cfg)
 		addr := bind(t, pull, anyInproc)
@@ -143,7 +144,7 @@ func TestASilentClientIsDroppedWhileOthersConnect(t *testing.T) {
 }
 
 func TestRedialBacksOffWithJitterAndStartsOverAfterSuccess(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push := open(t, pattern.NewPush, defaults)
 		addr, accept := listenWire(t)
 		require.NoError(t, push.Connect(addr))
@@ -170,7 +171,7 @@ func TestRedialBacksOffWithJitterAndStartsOverAfterSuccess(t *testing.T) {
 }
 
 func TestConnectedSocketsComeBackToAnInprocNameBoundAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		first, second, push := open(t, pattern.NewPull, defaults), open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults)
 		addr := link(t, anyInproc, first, push)
 		require.NoError(t, first.Close())
@@ -182,7 +183,7 @@ func TestConnectedSocketsComeBackToAnInprocNameBoundAgain(t *testing.T) {
 }
 
 func TestDisconnectWritesWhatIsQueuedAndDoesNotRedial(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(defaults)
 		push, pull := open(t, pattern.NewPush, cfg), open(t, pattern.NewPull, defaults)
 		addr := link(t, anyInproc, pull, push)
@@ -197,7 +198,7 @@ func TestDisconnectWritesWhatIsQueuedAndDoesNotRedial(t *testing.T) {
 }
 
 func TestDisconnectGivesUpOnAPeerThatDoesNotRead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(socket.Config{QueueMessages: 4})
 		push := open(t, pattern.NewPush, cfg)
 		addr := link(t, anyInproc, open(t, pattern.NewPull, socket.Config{QueueMessages: 4}), push)
@@ -242,7 +243,7 @@ func TestAWorkerLeavesAPipelineWithoutLoss(t *testing.T) {
 }
 
 func TestASenderFinishesItsWriteToASlowLeaverAndReroutesTheRest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg := socket.Config{QueueMessages: 4}
 		push, leaver, stayer := open(t, pattern.NewPush, cfg), open(t, pattern.NewPull, cfg), open(t, pattern.NewPull, defaults)
 		addr := link(t, anyInproc, push, leaver)

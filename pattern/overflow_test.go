@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -30,7 +31,7 @@ func TestOverflowPoliciesOnBothSides(t *testing.T) {
 			}
 		}
 		t.Run(name+" at a subscriber", func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				pub, sub := open(t, pattern.NewPub, defaults), subscribed(t, cfg, "")
 				link(t, anyInproc, pub, sub)
 				synctest.Wait()
@@ -40,7 +41,7 @@ func TestOverflowPoliciesOnBothSides(t *testing.T) {
 			})
 		})
 		t.Run(name+" at a publisher", func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				pub := open(t, pattern.NewPub, cfg)
 				sub := dialAs(t, bind(t, pub, anyInproc), "SUB")
 				sub.send("\x01")
@@ -56,7 +57,7 @@ func TestOverflowPoliciesOnBothSides(t *testing.T) {
 			})
 		})
 		t.Run(name+" at a push with no peer", func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				push, pull := open(t, pattern.NewPush, cfg), open(t, pattern.NewPull, defaults)
 				sendFeed(t, push)
 				link(t, anyInproc, push, pull)
@@ -68,7 +69,7 @@ func TestOverflowPoliciesOnBothSides(t *testing.T) {
 }
 
 func TestKeepLatestNeverReroutesAValueBehindALaterOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push, pull := open(t, pattern.NewPush, socket.Config{Overflow: socket.KeepLatest}), open(t, pattern.NewPull, defaults)
 		addr := bind(t, push, anyInproc)
 		stalled := dialAs(t, addr, "PULL")
@@ -84,7 +85,7 @@ func TestKeepLatestNeverReroutesAValueBehindALaterOne(t *testing.T) {
 }
 
 func TestKeepLatestTakesSingleFramesAsOneTopic(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, socket.Config{Overflow: socket.KeepLatest})
 		link(t, anyInproc, pull, push)
 		sendNumbered(t, push, 0, 100, 0)

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -69,7 +70,7 @@ func TestMessagesOfEverySizeArriveIntact(t *testing.T) {
 }
 
 func TestSmallMessagesFromRecvStayTheCallersOwn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull, push := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults)
 		link(t, anyInproc, pull, push)
 		sendNumbered(t, push, 0, 300, 0)
@@ -106,7 +107,7 @@ func TestASmallMessageKeepsNoLargeOneAlive(t *testing.T) {
 }
 
 func TestReadingResumesOnceTheQueueIsHalfEmpty(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull, push := open(t, pattern.NewPull, socket.Config{QueueMessages: 10}), open(t, pattern.NewPush, defaults)
 		link(t, anyInproc, pull, push)
 		for i := range 11 {
@@ -140,7 +141,7 @@ func TestMessagesSentBeforeThePeerBindsArriveInOrder(t *testing.T) {
 }
 
 func TestPushStrandsNothingBehindAnAbsentPeer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull, push := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults)
 		require.NoError(t, push.Connect("inproc://absent"))
 		require.NoError(t, push.Connect(bind(t, pull, anyInproc)))
@@ -150,7 +151,7 @@ func TestPushStrandsNothingBehindAnAbsentPeer(t *testing.T) {
 }
 
 func TestPushSharesEvenlyFromItsFirstMessage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push := open(t, pattern.NewPush, defaults)
 		var pulls []*pattern.Pull
 		for range 3 {
@@ -171,7 +172,7 @@ func TestPushSharesEvenlyFromItsFirstMessage(t *testing.T) {
 }
 
 func TestPushReroutesUnsentMessagesWhenPeerDies(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push := open(t, pattern.NewPush, socket.Config{QueueMessages: 50})
 		addr := bind(t, push, anyInproc)
 		stalled := dialAs(t, addr, "PULL")
@@ -189,7 +190,7 @@ func TestPushReroutesUnsentMessagesWhenPeerDies(t *testing.T) {
 }
 
 func TestPushPassesOverAFullPeer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push, pull := open(t, pattern.NewPush, socket.Config{QueueMessages: 10}), open(t, pattern.NewPull, defaults)
 		addr := bind(t, push, anyInproc)
 		dialAs(t, addr, "PULL")
@@ -201,7 +202,7 @@ func TestPushPassesOverAFullPeer(t *testing.T) {
 }
 
 func TestPullTakesPeersInTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull := open(t, pattern.NewPull, defaults)
 		loud, quiet := open(t, pattern.NewPush, defaults), open(t, pattern.NewPush, defaults)
 		link(t, anyInproc, pull, loud, quiet)
@@ -216,7 +217,7 @@ func TestPullTakesPeersInTurn(t *testing.T) {
 func TestBackPressureLosesNothingAndAFailedSendQueuesNothing(t *testing.T) {
 	for name, cfg := range map[string]socket.Config{"messages": {QueueMessages: 10}, "bytes": {QueueBytes: 50_000}} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				pull, push := open(t, pattern.NewPull, cfg), open(t, pattern.NewPush, cfg)
 				link(t, anyInproc, pull, push)
 				sent := fill(push, 10_000)
@@ -233,7 +234,7 @@ func TestBackPressureLosesNothingAndAFailedSendQueuesNothing(t *testing.T) {
 }
 
 func TestSendWaitsForAPeerUnlessOneIsBeingDialled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		bound := open(t, pattern.NewPush, defaults)
 		bind(t, bound, anyInproc)
 		assert.ErrorIs(t, bound.TrySend(nil), socket.ErrWouldBlock)
@@ -274,7 +275,7 @@ func TestManyGoroutinesShareASocket(t *testing.T) {
 }
 
 func TestAPairThatHasAPeerDialsNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		center, first, second := open(t, pattern.NewPair, defaults), open(t, pattern.NewPair, defaults), open(t, pattern.NewPair, defaults)
 		link(t, anyInproc, center, first)
 		require.NoError(t, center.Connect(bind(t, second, anyInproc)))
@@ -286,7 +287,7 @@ func TestAPairThatHasAPeerDialsNoOther(t *testing.T) {
 }
 
 func TestPairHasOnePeerAtATime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg, seen := watch(defaults)
 		center := open(t, pattern.NewPair, cfg)
 		first, second := open(t, pattern.NewPair, defaults), open(t, pattern.NewPair, defaults)

@@ -3,11 +3,11 @@ package pattern_test
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -47,7 +47,7 @@ func TestProxyCopiesBothDirectionsToTheCapture(t *testing.T) {
 }
 
 func TestProxyCountsAMessageForAFullOrDepartedPeerAndGoesOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		router, dealer, worker := open(t, pattern.NewRouter, socket.Config{QueueMessages: 2}), open(t, pattern.NewDealer, defaults), open(t, pattern.NewDealer, defaults)
 		full := open(t, pattern.NewDealer, socket.Config{Identity: "full", QueueMessages: 2})
 		good := open(t, pattern.NewDealer, socket.Config{Identity: "good"})

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -36,7 +37,7 @@ func waiting(s interface{ TryRecv() (socket.Msg, error) }) (all []string) {
 }
 
 func TestPubFiltersByPrefixAndSendsOneCopy(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pub := open(t, pattern.NewPub, defaults)
 		eu, all := subscribed(t, defaults, "eu", "eu.fr"), subscribed(t, defaults, "")
 		link(t, anyInproc, pub, eu, all)
@@ -51,7 +52,7 @@ func TestPubFiltersByPrefixAndSendsOneCopy(t *testing.T) {
 }
 
 func TestSubscriptionsAreCounted(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pub, sub := open(t, pattern.NewPub, defaults), subscribed(t, defaults, "a", "a")
 		link(t, anyInproc, pub, sub)
 		for _, want := range [][]string{{"a"}, nil} {
@@ -75,7 +76,7 @@ func TestWaitSubscriberSavesTheFirstMessage(t *testing.T) {
 }
 
 func TestSubResubscribesWhenThePublisherComesBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		const topics = 50_000
 		cfg := socket.Config{QueueMessages: 10}
 		first, sub := open(t, pattern.NewPub, cfg), open(t, pattern.NewSub, cfg)
@@ -98,7 +99,7 @@ func TestSubResubscribesWhenThePublisherComesBack(t *testing.T) {
 }
 
 func TestAStalledSubscriberHoldsUpNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg := socket.Config{QueueMessages: 10}
 		pub, stalled, lively := open(t, pattern.NewPub, cfg), subscribed(t, cfg, ""), subscribed(t, cfg, "")
 		link(t, anyInproc, pub, stalled, lively)
@@ -118,7 +119,7 @@ func TestAStalledSubscriberHoldsUpNoOther(t *testing.T) {
 }
 
 func TestLosslessPubQueuesForAllOrForNone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg := socket.Config{QueueMessages: 10, Overflow: socket.Wait}
 		pub, lively, slow := open(t, pattern.NewPub, cfg), subscribed(t, defaults, ""), subscribed(t, cfg, "")
 		link(t, anyInproc, pub, lively, slow)
@@ -136,7 +137,7 @@ func TestXPubReportsSubscriptionsAsConfigured(t *testing.T) {
 		socket.ReportAll:          {"\x01a", "\x01a", "\x00a", "\x00a"},
 		socket.ReportManual:       {"\x01a", "\x01a", "\x00a", "\x00a"},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			xpub := open(t, pattern.NewXPub, socket.Config{Report: mode})
 			cancels, leaves := subscribed(t, defaults, "a"), subscribed(t, defaults, "a")
 			link(t, anyInproc, xpub, cancels, leaves)
@@ -150,7 +151,7 @@ func TestXPubReportsSubscriptionsAsConfigured(t *testing.T) {
 }
 
 func TestXPubReportsInTheOrderOfArrivalAcrossPeers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		xpub := open(t, pattern.NewXPub, defaults)
 		first, second := subscribed(t, defaults, "a", "b", "z"), open(t, pattern.NewSub, defaults)
 		link(t, anyInproc, xpub, first, second)
@@ -163,7 +164,7 @@ func TestXPubReportsInTheOrderOfArrivalAcrossPeers(t *testing.T) {
 }
 
 func TestManualXPubSendsOnlyWhatItGrants(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		xpub := open(t, pattern.NewXPub, socket.Config{Report: socket.ReportManual})
 		sub := subscribed(t, defaults, "")
 		link(t, anyInproc, xpub, sub)
@@ -188,7 +189,7 @@ func TestXPubWelcomesEachPeer(t *testing.T) {
 }
 
 func TestXSubSendsSubscriptionsAndOtherMessagesUpstream(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		xsub, xpub, pub := open(t, pattern.NewXSub, defaults), open(t, pattern.NewXPub, defaults), open(t, pattern.NewPub, defaults)
 		link(t, anyInproc, xsub, xpub, pub)
 		send(t, xsub, "\x01a")

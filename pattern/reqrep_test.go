@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -70,7 +71,7 @@ func TestLockStepOutOfTurnIsAnError(t *testing.T) {
 }
 
 func TestALateLockStepReplyNeverPassesForTheNext(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, req)
 		timeOut := func() {
@@ -93,7 +94,7 @@ func TestALateLockStepReplyNeverPassesForTheNext(t *testing.T) {
 }
 
 func TestALateReplyToRequestIsDroppedAndCounted(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		router, req := open(t, pattern.NewRouter, defaults), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, router, req)
 		_, err := req.Request(within(t, time.Second), []byte("first"))
@@ -110,7 +111,7 @@ func TestALateReplyToRequestIsDroppedAndCounted(t *testing.T) {
 }
 
 func TestRequestTakesTheReplyOnlyFromThePeerAsked(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		req := open(t, pattern.NewReq, socket.Config{Identity: "req"})
 		asked, other := open(t, pattern.NewRouter, defaults), open(t, pattern.NewRouter, defaults)
 		link(t, anyInproc, req, asked, other)
@@ -124,7 +125,7 @@ func TestRequestTakesTheReplyOnlyFromThePeerAsked(t *testing.T) {
 }
 
 func TestRequestWithoutIDsKeepsOneRequestPerConnection(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		router, req := open(t, pattern.NewRouter, defaults), open(t, pattern.NewReq, socket.Config{Identity: "r", OmitRequestID: true})
 		link(t, anyInproc, router, req)
 		var asking sync.WaitGroup
@@ -207,7 +208,7 @@ func sleepIfSlow(_ context.Context, m socket.Msg) ([][]byte, error) {
 }
 
 func TestOnlyTheFirstHandlerToBlockDelaysTheOthers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, dealer := open(t, pattern.NewRep, defaults), open(t, pattern.NewDealer, defaults)
 		link(t, anyInproc, rep, dealer)
 		serve(t, rep, sleepIfSlow)
@@ -216,7 +217,7 @@ func TestOnlyTheFirstHandlerToBlockDelaysTheOthers(t *testing.T) {
 }
 
 func TestServeExpectsQuickHandlersAgainLongAfterASlowOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, dealer := open(t, pattern.NewRep, defaults), open(t, pattern.NewDealer, defaults)
 		link(t, anyInproc, rep, dealer)
 		serve(t, rep, sleepIfSlow)
@@ -228,7 +229,7 @@ func TestServeExpectsQuickHandlersAgainLongAfterASlowOne(t *testing.T) {
 }
 
 func TestServeBoundsItsHandlers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, socket.Config{MaxHandlers: 3}), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, req)
 		serve(t, rep, func(context.Context, socket.Msg) ([][]byte, error) {
@@ -246,7 +247,7 @@ func TestServeBoundsItsHandlers(t *testing.T) {
 }
 
 func TestServeSurvivesAndCountsFailedHandlers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, socket.Config{MaxHandlers: 1, MaxMessageSize: 100}), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, req)
 		serve(t, rep, func(_ context.Context, m socket.Msg) ([][]byte, error) {
@@ -272,7 +273,7 @@ func TestServeSurvivesAndCountsFailedHandlers(t *testing.T) {
 }
 
 func TestServeSetsAsideAPeerThatDoesNotReadItsReplies(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		cfg := socket.Config{QueueMessages: 4, MaxHandlers: 1}
 		rep, deaf, req := open(t, pattern.NewRep, cfg), open(t, pattern.NewDealer, cfg), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, deaf, req)
@@ -295,7 +296,7 @@ func TestRepDropsARequestWithNoDelimiter(t *testing.T) {
 }
 
 func TestShutdownLetsServeAnswerWhatItHasRead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, socket.Config{MaxHandlers: 2}), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, req)
 		spawn(t, func() {
@@ -316,7 +317,7 @@ func TestShutdownLetsServeAnswerWhatItHasRead(t *testing.T) {
 
 func TestRequestFailsOverOnlyIfItMayBeRepeated(t *testing.T) {
 	for _, idempotent := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			req, dying, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRouter, defaults), open(t, pattern.NewRep, defaults)
 			link(t, anyInproc, req, dying, rep)
 			serve(t, rep, echo)
@@ -337,7 +338,7 @@ func TestRequestFailsOverOnlyIfItMayBeRepeated(t *testing.T) {
 }
 
 func TestRequestsDoNotWaitOnAPeerThatHasHalfClosed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		req := open(t, pattern.NewReq, defaults)
 		leaving := dialAs(t, bind(t, req, anyInproc), "REP")
 		spawn(t, func() {
@@ -351,7 +352,7 @@ func TestRequestsDoNotWaitOnAPeerThatHasHalfClosed(t *testing.T) {
 }
 
 func TestAnUntakenLockStepReplyIsCounted(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults)
 		link(t, anyInproc, rep, req)
 		serve(t, rep, echo)
@@ -365,7 +366,7 @@ func TestAnUntakenLockStepReplyIsCounted(t *testing.T) {
 }
 
 func TestUnwrittenRequestsGoToAnotherPeer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		req, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRep, defaults)
 		addr := bind(t, req, anyInproc)
 		stalled := dialAs(t, addr, "REP")
@@ -388,7 +389,7 @@ func TestUnwrittenRequestsGoToAnotherPeer(t *testing.T) {
 }
 
 func TestRequestPrefersThePeerWithFewestInFlight(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		req, stuck, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRouter, defaults), open(t, pattern.NewRep, defaults)
 		link(t, anyInproc, req, stuck, rep)
 		var served atomic.Int32

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
@@ -36,7 +37,7 @@ func TestRouterAddressesPeersByIdentity(t *testing.T) {
 }
 
 func TestRouterWaitsOnlyInTheCallForAFullPeer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		router := open(t, pattern.NewRouter, socket.Config{QueueMessages: 5})
 		full := open(t, pattern.NewDealer, socket.Config{Identity: "full", QueueMessages: 5})
 		free := open(t, pattern.NewDealer, socket.Config{Identity: "free"})
@@ -75,7 +76,7 @@ func TestARestartedRouterKnowsADealersIdentity(t *testing.T) {
 
 func TestAnIdentityInUseIsRefusedOrHandedOver(t *testing.T) {
 	for _, handover := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			cfg, seen := watch(socket.Config{Handover: handover})
 			router, dealer := open(t, pattern.NewRouter, cfg), open(t, pattern.NewDealer, socket.Config{Identity: "ann"})
 			addr := bind(t, router, anyInproc)

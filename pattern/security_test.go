@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -86,7 +87,7 @@ func TestWrongCredentialsAreRefusedWithAnEventOnBothSides(t *testing.T) {
 		"address":       {socket.Config{Authorize: security.AllowNetworks()}, defaults, "no allowed network", "does not admit"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
 				var log bytes.Buffer
 				c.server.Logger = slog.New(slog.NewTextHandler(&log, nil))
 				serverCfg, serverSeen := watch(c.server)
@@ -107,7 +108,7 @@ func TestWrongCredentialsAreRefusedWithAnEventOnBothSides(t *testing.T) {
 }
 
 func TestAClientToldToTryLaterGoesOnDialling(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		var calls atomic.Int32
 		cfg := plainServer
 		cfg.Authorize = func(ctx context.Context, _ security.Client) (string, error) {
@@ -166,7 +167,7 @@ func TestReplayedOrAlteredCurveFramesEndTheConnection(t *testing.T) {
 }
 
 func TestUnwrittenMessagesAreReroutedUnderCurve(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		small := curveClient
 		small.QueueMessages = 1
 		push, first, second := open(t, pattern.NewPush, curveServer), open(t, pattern.NewPull, small), open(t, pattern.NewPull, curveClient)

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -104,7 +105,7 @@ func TestAReceiverThatReadsItsOnlyPeerAlsoHearsASecond(t *testing.T) {
 }
 
 func TestCloseEndsWaitingCalls(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		dealer, req, rep := open(t, pattern.NewDealer, defaults), open(t, pattern.NewReq, defaults), open(t, pattern.NewRep, defaults)
 		link(t, anyInproc, open(t, pattern.NewRouter, defaults), req)
 		send(t, req, "unanswered")
@@ -179,7 +180,7 @@ func TestShutdownDeliversEverythingToASlowPeerThatPings(t *testing.T) {
 }
 
 func TestShutdownSaysHowManyMessagesWereNotWritten(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push := open(t, pattern.NewPush, socket.Config{QueueMessages: 20})
 		dialAs(t, bind(t, push, anyInproc), "PULL")
 		sent := fill(push, 10_000)
@@ -208,7 +209,7 @@ func TestShutdownReportsAPeerThatLeftWithoutReadingEverything(t *testing.T) {
 }
 
 func TestShutdownWaitsForAPeerThatHasYetToBind(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, defaults)
 		require.NoError(t, push.Connect("inproc://late"))
 		send(t, push, "last words")

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -29,7 +30,7 @@ func TestEventsAndMessagesNameTheSamePeer(t *testing.T) {
 }
 
 func TestStatsFollowMessagesPerSocketAndPerPeer(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull, a, b := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults), open(t, pattern.NewPush, defaults)
 		link(t, anyInproc, pull, a, b)
 		sendNumbered(t, a, 0, 3, 10)
@@ -47,7 +48,7 @@ func TestStatsFollowMessagesPerSocketAndPerPeer(t *testing.T) {
 }
 
 func TestTheLoggerHearsOfEventsAndDrops(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		var log bytes.Buffer
 		router := open(t, pattern.NewRouter, socket.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		dealer := open(t, pattern.NewDealer, socket.Config{Identity: "a\nlevel=ERROR"})

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/pattern"
@@ -118,7 +119,7 @@ func TestBadInputIsNamedAndHarmsNoOtherPeer(t *testing.T) {
 }
 
 func TestMismatchedTypesAreNamedOnBothSides(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		routerCfg, routerSeen := watch(defaults)
 		pushCfg, pushSeen := watch(socket.Config{Immediate: true})
 		router, push := open(t, pattern.NewRouter, routerCfg), open(t, pattern.NewPush, pushCfg)
@@ -132,7 +133,7 @@ func TestMismatchedTypesAreNamedOnBothSides(t *testing.T) {
 }
 
 func TestBytesMayArriveOneAtATime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull := open(t, pattern.NewPull, defaults)
 		w := dialWire(t, bind(t, pull, anyInproc))
 		long := string(make([]byte, 300))
@@ -196,7 +197,7 @@ func TestZMTP2IsSpokenOnlyWhereThereIsNoSecurity(t *testing.T) {
 }
 
 func TestAPeerMayReadTheWholeGreetingBeforeItWrites(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull := open(t, pattern.NewPull, defaults)
 		w := dialWire(t, bind(t, pull, anyInproc))
 		w.take(zmtp.GreetingSize)

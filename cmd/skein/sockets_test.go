@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -103,7 +102,7 @@ func TestAnIncompatiblePeerFailsTheDiallerAndIsToldByTheListener(t *testing.T) {
 }
 
 func TestARepeatedTroubleIsToldOnceInAWhile(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		var notes transcript
 		m := newMonitor(&streams{notes: &notes}, endpointFlags{}, nil)
 		for range 11 {

@@ -2,16 +2,16 @@ package engine
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/socket"
 )
 
 func TestAnApplicationThatStallsInMidBatchIsHeldBackOnlyOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		s := New(Route, socket.Config{})
 		p := &peer{s: s}
 		held := func() bool {

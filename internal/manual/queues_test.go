@@ -3,13 +3,13 @@ package manual
 import (
 	"context"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -46,7 +46,7 @@ func TestAFirstQueue(t *testing.T) {
 }
 
 func TestSendingWithOptionsAndReceivingWithASelector(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		ctx, node, began := t.Context(), home(t, jms.Config{}, "orders"), time.Now()
 		var err error
 

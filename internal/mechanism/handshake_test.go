@@ -9,12 +9,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
@@ -107,7 +107,7 @@ func TestTwoOfTheSameSideAreToldSo(t *testing.T) {
 }
 
 func TestAnyAlteredByteOfACurveHandshakeIsRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		c, s := meet(t, curveClient, curveServer, 0, 0)
 		const padding = zmtp.GreetingSize + 2 + 8 // of HELLO, which nothing covers
 		for at := zmtp.GreetingSize; at < len(c.written); at += 3 {

@@ -5,11 +5,12 @@ import (
 	"io"
 	"net"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func TestUsersBareConnectionsStayBare(t *testing.T) {
@@ -39,7 +40,7 @@ func TestUsersDialerCannotBeGivenASource(t *testing.T) {
 }
 
 func TestConnectionWithoutHalfCloseEndsOnceThePeerIsQuiet(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		near, far := net.Pipe()
 		c := adapt(near)
 		require.NoError(t, c.CloseWrite())

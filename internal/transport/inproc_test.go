@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func startDial(ctx context.Context, name string) func() (Conn, error) {
@@ -20,7 +22,7 @@ func startDial(ctx context.Context, name string) func() (Conn, error) {
 
 func TestInprocDialWaitsForEachNewBinder(t *testing.T) {
 	for range 2 { // a name must carry nothing from one bubble to the next
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			for range 2 {
 				wait := startDial(t.Context(), "late")
 				l := listen(t, "inproc://late")
@@ -35,7 +37,7 @@ func TestInprocDialWaitsForEachNewBinder(t *testing.T) {
 }
 
 func TestInprocDialSaysThatNothingIsBound(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		wait := startDial(ctx, "absent")
@@ -53,7 +55,7 @@ func TestInprocBindOutsideABubbleWakesNothingInIt(t *testing.T) {
 		<-waiting
 		return Listen(t.Context(), Endpoint{Scheme: "inproc", Address: "outside"}, Options{})
 	})
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		wait := startDial(ctx, "inside")
 		close(waiting)
@@ -68,7 +70,7 @@ func TestInprocBindOutsideABubbleWakesNothingInIt(t *testing.T) {
 }
 
 func TestInprocBacklogIsBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		l := listen(t, "inproc://busy")
 		for range inprocBacklog {
 			dial(t, "inproc://busy")
@@ -87,7 +89,7 @@ func TestInprocBacklogIsBounded(t *testing.T) {
 
 func TestInprocWriteStopsAtTheLimitUntilAMovedDeadline(t *testing.T) {
 	data := noise()
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		a, b := newPipe("")
 		began := time.Now()
 		require.NoError(t, a.SetDeadline(began.Add(time.Second)))

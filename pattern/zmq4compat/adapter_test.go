@@ -8,7 +8,6 @@ import (
 	"net"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/go-zeromq/zmq4"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern/zmq4compat"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -80,7 +80,7 @@ func TestReqCanAbandonARequest(t *testing.T) {
 }
 
 func TestSendTimesOutAndCloseReportsWhatAStalledPeerNeverTook(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		pull, push := adapter.socket(t, zmq4.Pull, options{}), zmq4compat.NewPush(t.Context(), zmq4compat.WithTimeout(time.Second))
 		require.NoError(t, pull.Listen("inproc://stalled"))
 		require.NoError(t, push.Dial("inproc://stalled"))
@@ -99,7 +99,7 @@ func TestSendTimesOutAndCloseReportsWhatAStalledPeerNeverTook(t *testing.T) {
 
 func TestPubDropsOnlyWithAHighWaterMark(t *testing.T) {
 	for hwm, want := range map[int]error{0: context.DeadlineExceeded, 2: nil} {
-		synctest.Test(t, func(t *testing.T) {
+		testenv.Bubble(t, func(t *testing.T) {
 			pub := closing(t, zmq4compat.NewPub(t.Context(), zmq4compat.WithTimeout(time.Second)))
 			sub := adapter.socket(t, zmq4.Sub, options{})
 			require.NoError(t, pub.SetOption(zmq4.OptionHWM, hwm))

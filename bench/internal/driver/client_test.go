@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skeinmq/skein/bench/internal/workload"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -97,7 +97,7 @@ func relay(ctx context.Context, g *errgroup.Group, name, addr string, toServer, 
 // measureThrough runs w with a relay between its two sides. Time is
 // simulated, so a row that stalls fails at once.
 func measureThrough(t *testing.T, w workload.Workload, toServer, toClient fault) (err error) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		g, ctx := errgroup.WithContext(t.Context())
 		t.Cleanup(func() { _ = g.Wait() })
 		s := listen(t, "inproc://*")
@@ -160,7 +160,7 @@ func TestACountThatDoesNotFitTheTimeFailsTheRow(t *testing.T) {
 }
 
 func TestClientNamesAServerThatIsAbsent(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		c, err := Connect("inproc://absent")
 		require.NoError(t, err)
 		defer c.Close()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skeinmq/skein/bench/internal/workload"
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -68,7 +68,7 @@ func TestServerRefusesAWorkloadPastItsLimits(t *testing.T) {
 }
 
 func TestServerIsBusyUntilAnAbsentClientsLeaseRunsOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		c, w := connect(t, listen(t, "inproc://*")), small(workload.PushPull)
 		_, err := c.call(t.Context(), request{Op: opOpen, Workload: w})
 		require.NoError(t, err)
@@ -82,7 +82,7 @@ func TestServerIsBusyUntilAnAbsentClientsLeaseRunsOut(t *testing.T) {
 }
 
 func TestServerEndsARowThatAClientHoldsPastItsTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		c, w := connect(t, listen(t, "inproc://*")), small(workload.PushPull)
 		start := time.Now()
 		row, err := c.call(t.Context(), request{Op: opOpen, Workload: w})

@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/coder/websocket"
@@ -107,7 +106,7 @@ func TestOnlyListedPagesMayConnect(t *testing.T) {
 
 // onFakeClock runs a test against a listener that has no port.
 func onFakeClock(t *testing.T, test func(*testing.T, *Listener)) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		node, err := jms.Open(jms.Config{Resources: jms.Resources{Queues: map[string]jms.QueueConfig{"a": {MaxMessages: 1}}}})
 		require.NoError(t, err)
 		l := &Listener{node: node, cfg: Config{MaxFrameSize: 1000, Logger: slog.New(slog.DiscardHandler)}}

@@ -13,6 +13,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 // hooked returns fs with a call of hook before each operation.
@@ -118,7 +120,7 @@ func TestPowerLossKeepsAPrefixWithEverySyncedBatch(t *testing.T) {
 }
 
 func TestSyncWaitsForTheDiskOnceAndLetsApplyGoOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		var (
 			slow  atomic.Bool
 			syncs atomic.Int32

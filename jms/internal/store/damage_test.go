@@ -9,11 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 var testData = path.Join(testDir, dataName)
@@ -53,7 +54,7 @@ const (
 // sample returns a store that lost power, with synced values in tables, in blob
 // files and in its log.
 func sample(t *testing.T) (crashed *vfs.MemFS) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		mem := vfs.NewCrashableMem()
 		s := mustOpen(t, mem)
 		for i := range uint64(sampleCount) {
@@ -162,7 +163,7 @@ func TestDamageThatComesWhileOpenFailsTheStore(t *testing.T) {
 }
 
 func TestDamageThatACompactionFindsFailsTheStore(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		fs := vfs.NewMem()
 		s := mustOpen(t, fs)
 		require.NoError(t, push(s, 0, 10))

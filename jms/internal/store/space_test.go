@@ -4,15 +4,16 @@ import (
 	"path"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func TestFullFollowsTheFreeSpace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		mem := vfs.NewMem()
 		s := mustOpen(t, mem)
 		defer s.Close()
@@ -39,7 +40,7 @@ func blobs(t *testing.T, fs vfs.FS) []string {
 }
 
 func TestReclaimFreesWhatWasDrainedAndLeavesTheRestInPlace(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		mem := vfs.NewMem()
 		s := mustOpen(t, mem)
 		defer s.Close()
@@ -65,7 +66,7 @@ func TestReclaimFreesWhatWasDrainedAndLeavesTheRestInPlace(t *testing.T) {
 }
 
 func TestAFewValuesDoNotHoldTheSpaceOfTheirNeighbours(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
 		mem := vfs.NewMem()
 		s := mustOpen(t, mem)
 		defer s.Close()
