@@ -95,6 +95,7 @@ linters:
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern
             - github.com/skeinmq/skein/jms
+            - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking
             - github.com/skeinmq/skein/internal/loopback
           deny:

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skeinmq/skein/internal/grace"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -59,13 +60,14 @@ func (c *Consumer) run(ctx context.Context, d *Delivery, handle func(context.Con
 
 // conclude settles d after its handler has returned.
 func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (err error) {
-	stopped := ctx.Err()
-	if stopped != nil { // what was done is worth a moment to settle
+	stopped, mode := ctx.Err(), c.mode()
+	if stopped != nil || mode == Transacted {
+		// What was done is worth a moment to settle. A commit is undone if its
+		// context ends midway, where an acknowledgement is not.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), patience)
+		ctx, cancel = grace.Context(ctx, patience, context.DeadlineExceeded)
 		defer cancel()
 	}
-	mode := c.mode()
 	c.node.mu.Lock()
 	settled := d.settled
 	c.node.mu.Unlock()

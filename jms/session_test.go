@@ -170,6 +170,22 @@ func TestTransactedListenerCommitsOnlyWhatSucceeds(t *testing.T) {
 	})
 }
 
+func TestStoppingAListenerLetsItsCommitFinish(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		home, n := pair(t, queues(QueueConfig{}, "orders"))
+		send(t, n, orders, "a")
+		s := transacted(t, n)
+		time.AfterFunc(patience/2, func() { assert.NoError(t, home.DeclareQueue("invoices", QueueConfig{})) })
+		err := consume(t, s, orders, ConsumerConfig{}).Listen(within(t, patience/4), func(ctx context.Context, _ *Delivery) error {
+			return s.Send(ctx, invoices, codec.Text("x")) // the commit waits for a home of these
+		})
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		time.Sleep(patience)
+		assert.Equal(t, []string{"x"}, browse(t, n, invoices))
+		assert.Zero(t, queueStats(home, "orders").Messages)
+	})
+}
+
 func TestRejectionSpoilsItsTransaction(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 	send(t, n, orders, "a")

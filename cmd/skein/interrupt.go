@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/skeinmq/skein/internal/grace"
 )
 
 // gracePeriod is how long a command may take to flush after Ctrl-C.
@@ -15,15 +17,7 @@ var errInterrupted = errors.New("interrupted")
 
 // withGrace returns a context that ends gracePeriod after ctx does.
 func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
-	grace, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(gracePeriod):
-			cancel(errInterrupted)
-		case <-grace.Done():
-		}
-	})
-	return grace, func() { stop(); cancel(nil) }
+	return grace.Context(ctx, gracePeriod, errInterrupted)
 }
 
 // lossError counts the messages that a command took and did not pass on.
