@@ -65,7 +65,7 @@ func (c *Consumer) conclude(ctx context.Context, d *Delivery, failure error) (er
 		// What was done is worth a moment to settle. A commit is undone if its
 		// context ends midway, where an acknowledgement is not.
 		var cancel context.CancelFunc
-		ctx, cancel = grace.Context(ctx, patience, context.DeadlineExceeded)
+		ctx, cancel = grace.Context(ctx, patience, nil)
 		defer cancel()
 	}
 	c.node.mu.Lock()
