@@ -170,6 +170,7 @@ func TestMessageWhoseConfirmationWasLostIsStoredOnce(t *testing.T) {
 		n := join(t, home)
 		r, err := n.SendAsync(soon(t), orders, codec.Text("a"))
 		require.NoError(t, err)
+		synctest.Wait() // so that b waits for a second sync, which a broken disk is not asked for
 		assert.ErrorIs(t, n.Send(within(t, time.Second), orders, codec.Text("b")), ErrOutcomeUnknown)
 
 		broken := errors.New("the disk broke")

@@ -78,6 +78,8 @@ func release(answers []answer) {
 	}
 }
 
+// syncLoop syncs until Close. Once the Home has failed it leaves the disk alone,
+// since no later sync could show that the earlier writes are safe.
 func (h *Home) syncLoop() {
 	g := &h.gate
 	defer close(g.done)
@@ -89,7 +91,7 @@ func (h *Home) syncLoop() {
 		case <-g.lazy.C:
 		}
 		h.mu.Lock()
-		needed := g.wanted || g.dirty
+		needed := h.err == nil && (g.wanted || g.dirty)
 		g.busy, g.wanted, g.dirty = g.wanted, false, false
 		g.during, g.next = g.next, g.during
 		h.mu.Unlock()
