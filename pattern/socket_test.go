@@ -2,10 +2,9 @@ package pattern_test
 
 import (
 	"context"
-	"errors"
+	"io"
 	"net"
 	"os"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -200,9 +199,9 @@ func TestShutdownReportsAPeerThatLeftWithoutReadingEverything(t *testing.T) {
 	sendNumbered(t, push, 0, 10, 0)
 	w.frame()
 	finished := spawn(t, func() { assert.ErrorAs(t, push.Shutdown(patient(t)), new(*socket.ShutdownError)) })
-	for !errors.Is(push.TrySend(nil), net.ErrClosed) {
-		runtime.Gosched()
-	}
+	_, err := io.Copy(io.Discard, w.Conn) // until Shutdown has nothing left to offer another peer
+	require.NoError(t, err)
+	// A reset is all that a sender sees of a peer that closes with bytes unread.
 	require.NoError(t, w.Conn.(*net.TCPConn).SetLinger(0))
 	require.NoError(t, w.Close())
 	<-finished
