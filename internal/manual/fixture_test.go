@@ -2,11 +2,8 @@ package manual
 
 import (
 	"context"
-	"math/rand/v2"
-	"net"
 	"os"
 	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -14,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
@@ -40,25 +38,11 @@ func relocator(t *testing.T) (here func(string) string) {
 		return address.ReplaceAllStringFunc(sample, func(text string) string {
 			parts := address.FindStringSubmatch(text)
 			if ports[parts[2]] == "" {
-				ports[parts[2]] = freePort(t)
+				ports[parts[2]] = testenv.ManualPorts.Free(t)
 			}
 			return "127.0.0.1" + parts[1] + ports[parts[2]]
 		})
 	}
-}
-
-// freePort chooses below the ports that systems give out, so that no other test
-// takes it before the sample does.
-func freePort(t *testing.T) string {
-	for range 100 {
-		port := strconv.Itoa(10_000 + rand.IntN(10_000))
-		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			require.NoError(t, l.Close())
-			return port
-		}
-	}
-	require.FailNow(t, "no port is free")
-	return ""
 }
 
 func write(t *testing.T, path, text string) {

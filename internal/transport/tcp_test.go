@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func needIPv6(t *testing.T) {
@@ -88,11 +90,9 @@ func TestTCPSourceInterfaceFollowsTheDestinationsFamily(t *testing.T) {
 }
 
 func TestTCPSourcePortIsUsedAndReused(t *testing.T) {
-	spare := listen(t, "tcp://127.0.0.1:*")
-	source := spare.Endpoint().Address
-	listeners := []Listener{listen(t, "tcp://127.0.0.1:*"), listen(t, "tcp://127.0.0.1:*")}
-	require.NoError(t, spare.Close())
-	for _, l := range listeners {
+	source := "127.0.0.1:" + testenv.TransportPorts.Free(t)
+	for range 2 {
+		l := listen(t, "tcp://127.0.0.1:*")
 		a, b := dial(t, "tcp://"+source+";"+l.Endpoint().Address), accept(t, l)
 		assert.Equal(t, source, b.RemoteAddr().String())
 		require.NoError(t, a.Close()) // closing first leaves the source in TIME_WAIT

@@ -18,7 +18,7 @@ import (
 func startActiveMQ(t *testing.T) *server {
 	const home = "/usr/share/activemq"
 	java, _ := testenv.Java(t, "activemq-stomp")
-	s := &server{t: t, port: freePort(t), dir: t.TempDir()}
+	s := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
 	s.args = []string{
 		java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dactivemq.home=" + home, "-Dactivemq.base=" + s.dir,
 		"-jar", home + "/bin/activemq.jar", "start", "broker:(stomp://127.0.0.1:" + s.port + ")?useJmx=false&dataDirectory=" + s.dir,

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -39,7 +40,7 @@ func peer(t *testing.T, python, script string, broker *server, args ...string) s
 // the node's small queue keeps the rest of the broker's messages waiting.
 func crossWithFailures(t *testing.T, broker *server, script func(...string) string, routes string, n codec.Value) {
 	script("fill", strconv.Itoa(crossing), awkward)
-	home := &server{t: t, port: freePort(t), dir: t.TempDir(), args: []string{os.Args[0]}}
+	home := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir(), args: []string{os.Args[0]}}
 	home.args[0], _ = os.Executable()
 	home.env = []string{nodeFile + "=" + write(t, home.dir, "node.toml", fmt.Sprintf(`
 		node = {dir = "data", bind = "tcp://127.0.0.1:%s"}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -53,23 +52,6 @@ func soon(t *testing.T) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
-
-// freePort returns one below the range that connections take theirs from, so it
-// stays free while its server restarts.
-func freePort(t *testing.T) string {
-	for range 1000 {
-		lastPort++
-		port := strconv.Itoa(20_000 + lastPort%10_000)
-		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
-			require.NoError(t, l.Close())
-			return port
-		}
-	}
-	require.FailNow(t, "no port is free")
-	return ""
-}
-
-var lastPort = os.Getpid() * 50
 
 func write(t *testing.T, dir, name, text string) string {
 	path := filepath.Join(dir, name)

@@ -26,7 +26,7 @@ import (
 )
 
 func startProsody(t *testing.T, cert testenv.Certificate) *server {
-	s := &server{t: t, port: freePort(t), dir: t.TempDir()}
+	s := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
 	s.args = []string{testenv.Program(t, "prosody"), "-F", "--config", write(t, s.dir, "prosody.cfg.lua", fmt.Sprintf(`
 		run_as_root = true
 		data_path = %[1]q

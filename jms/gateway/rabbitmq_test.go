@@ -19,13 +19,13 @@ import (
 
 func startRabbitMQ(t *testing.T, cert testenv.Certificate) (broker *server, tlsPort string) {
 	program := testenv.Program(t, "/usr/lib/rabbitmq/bin/rabbitmq-server")
-	names := &server{t: t, port: freePort(t), dir: t.TempDir()}
+	names := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
 	names.args = []string{testenv.Program(t, "epmd"), "-address", "127.0.0.1", "-port", names.port}
 	run(names)
-	s, tlsPort := &server{t: t, port: freePort(t), dir: t.TempDir(), args: []string{program}}, freePort(t)
+	s, tlsPort := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir(), args: []string{program}}, testenv.GatewayPorts.Free(t)
 	s.env = []string{
 		"HOME=" + s.dir, "ERL_EPMD_PORT=" + names.port, "RUNNING_UNDER_SYSTEMD=true", // so that the script becomes the server
-		"RABBITMQ_NODENAME=test@localhost", "RABBITMQ_DIST_PORT=" + freePort(t), "RABBITMQ_MNESIA_BASE=" + s.dir, "RABBITMQ_LOG_BASE=" + s.dir, "RABBITMQ_LOGS=-",
+		"RABBITMQ_NODENAME=test@localhost", "RABBITMQ_DIST_PORT=" + testenv.GatewayPorts.Free(t), "RABBITMQ_MNESIA_BASE=" + s.dir, "RABBITMQ_LOG_BASE=" + s.dir, "RABBITMQ_LOGS=-",
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + write(t, s.dir, "plugins", "[]."),
 		"RABBITMQ_CONFIG_FILE=" + write(t, s.dir, "rabbitmq.conf", fmt.Sprintf(

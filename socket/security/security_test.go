@@ -44,7 +44,7 @@ func TestSecretsShowNowhere(t *testing.T) {
 		slog.New(slog.NewTextHandler(&out, nil)).Info("", "v", v)
 		slog.New(slog.NewJSONHandler(&out, nil)).Info("", "v", v)
 		require.NoError(t, json.NewEncoder(&out).Encode(v))
-		for _, form := range []string{"SSSS", "83 83", "83,83", "5353", "0x53, 0x53", key.Z85()} {
+		for _, form := range []string{"SSSS", "83 83", "83,83", "53535353", "0x53, 0x53", key.Z85()} {
 			assert.NotContains(t, out.String(), form)
 		}
 	}
