@@ -119,6 +119,7 @@ linters:
     rules:
       - { path: jms/internal/wire/error.go, linters: [errname] } # codes are named as on the wire
       - { path: internal/manual/, linters: [errcheck], source: '^\s*go ' } # as the manual has them
+      - { linters: [unparam], source: 'socket\.Msg\) \(\[\]\[\]byte, error\)' } # Serve sets a handler's signature
 
 formatters:
   enable:

@@ -26,13 +26,13 @@ func scrape(t *testing.T, c prometheus.Collector) series {
 	s := series{}
 	for _, family := range families {
 		for _, m := range family.GetMetric() {
-			key := family.GetName()
+			key := []string{family.GetName()}
 			for _, label := range m.GetLabel() {
 				if name := label.GetName(); name != "node" && name != "socket" {
-					key += " " + label.GetValue()
+					key = append(key, label.GetValue())
 				}
 			}
-			s[key] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
+			s[strings.Join(key, " ")] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
 		}
 	}
 	return s

@@ -121,11 +121,11 @@ func TestProsody(t *testing.T) {
 		send(t, node, a, with(codec.Text(breakOut), `"><x>`, breakOut))
 		assert.Equal(t, breakOut, ada.hear("message", "chat").Body)
 
-		var forged string // the server writes attributes in any order
+		var forged strings.Builder // the server writes attributes in any order
 		for i := range 20 {
-			forged += fmt.Sprintf(` xmlns:n%[1]d="urn:%[1]d" n%[1]d:from="twin@localhost"`, i)
+			fmt.Fprintf(&forged, ` xmlns:n%[1]d="urn:%[1]d" n%[1]d:from="twin@localhost"`, i)
 		}
-		ada.say(`<message to="bot@localhost" type="chat"` + forged + `><body>tea &lt;3</body><thread>7</thread><subject>s</subject><x xmlns="http://etherx.jabber.org/streams"/></message>`)
+		ada.say(`<message to="bot@localhost" type="chat"` + forged.String() + `><body>tea &lt;3</body><thread>7</thread><subject>s</subject><x xmlns="http://etherx.jabber.org/streams"/></message>`)
 		m := next(t, consume(t, node, b))
 		assert.Equal(t, []any{"tea <3", "7", "s", true}, []any{text(t, m), m.CorrelationID, m.Property("xmpp_subject").String(), m.Persistent})
 		assert.Contains(t, m.Property("xmpp_from").String(), "ada@localhost/")
