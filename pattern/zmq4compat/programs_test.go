@@ -117,12 +117,17 @@ func TestProxyRelaysRequests(t *testing.T) {
 		req, rep := ends.socket(t, zmq4.Req, options{}), ends.socket(t, zmq4.Rep, options{})
 		require.NoError(t, req.Dial(listen(t, front)))
 		require.NoError(t, rep.Dial(listen(t, back)))
-		proxy := zmq4.NewProxy(ctx, front, back, nil)
+		// The proxy must end before its sockets. It would forward the empty result of
+		// a failed Recv, on which go-zeromq's ROUTER panics.
+		proxyCtx, stopProxy := context.WithCancel(t.Context())
+		defer stopProxy()
+		proxy := zmq4.NewProxy(proxyCtx, front, back, nil)
 		send(t, req, "ping")
 		expect(t, rep, "ping")
 		send(t, rep, "pong")
 		expect(t, req, "pong")
 		proxy.Kill()
+		stopProxy()
 		cancel()
 		if err := proxy.Run(); err != nil {
 			assert.ErrorIs(t, err, context.Canceled)
