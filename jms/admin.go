@@ -45,7 +45,8 @@ func (a *Admin) DeleteBindings(ctx context.Context, bindings ...Binding) error {
 }
 
 // Unsubscribe is [Node.Unsubscribe] at the other node alone. It is judged as
-// [ActionConsume] of the subscription's topic.
+// [ActionConsume] of the subscription's topic or, if the subscription was
+// declared, as [ActionDeclare].
 func (a *Admin) Unsubscribe(ctx context.Context, clientID, name string) error {
 	_, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Unsubscribe, Subscription: &wire.Subscription{ClientID: clientID, Name: name}})
 	return err

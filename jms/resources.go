@@ -64,7 +64,8 @@ type QueueConfig struct {
 
 // A Subscription is a durable subscription that is declared at a home, which
 // then covers it from its first message. Its consumers give the same values in
-// their [ConsumerConfig].
+// their [ConsumerConfig], or are refused with [ErrInUse]. Another node needs
+// [ActionDeclare] to unsubscribe it.
 type Subscription struct {
 	Name, ClientID  string
 	Topic, Selector string

@@ -31,6 +31,8 @@ type QueueStats struct {
 	For Destination `json:"for,omitempty"`
 	// Home is the node that those messages are bound to, if they are.
 	Home string `json:"home,omitempty"`
+	// Declared is set for a subscription that was declared, as a [Subscription].
+	Declared bool `json:"declared,omitempty"`
 
 	// Messages and Bytes measure all that it holds, the delayed and the
 	// unacknowledged included.
@@ -117,7 +119,7 @@ func statsFromWire(w *wire.Stats) Stats {
 	s := Stats{Queues: []QueueStats{}, Peers: []PeerStats{}, Unrouted: w.Unrouted, Dropped: w.Dropped, Repeats: w.Repeats}
 	for _, q := range w.Queues {
 		s.Queues = append(s.Queues, QueueStats{
-			Name: q.Name, Durable: q.Durable, For: Destination(q.For), Home: q.Home,
+			Name: q.Name, Durable: q.Durable, For: Destination(q.For), Home: q.Home, Declared: q.Declared,
 			Messages: q.Messages, Bytes: q.Bytes, Delayed: q.Delayed, Unacknowledged: q.Unacknowledged,
 			Consumers: q.Consumers, Oldest: q.Oldest.Time(), Counts: Counts(q.Counts),
 		})

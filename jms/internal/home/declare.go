@@ -34,7 +34,10 @@ func (h *Home) declare(res *wire.Resources) error {
 		h.declareTopic(def)
 	}
 	for _, s := range res.Subscriptions {
-		h.ensureSubscription(subscriptionName(&s), &s, "")
+		if q := h.ensureSubscription(subscriptionName(&s), &s, ""); !q.Declared {
+			q.Declared = true
+			q.save()
+		}
 	}
 	for _, def := range res.Exchanges {
 		h.declareExchange(def)

@@ -69,6 +69,8 @@ type definition struct {
 	Since        wire.Millis        `msgpack:"since,omitempty"`
 	// Owner is the node that subscribed.
 	Owner string `msgpack:"owner,omitempty"`
+	// Declared says that an operator declared the subscription.
+	Declared bool `msgpack:"declared,omitempty"`
 	// For is set for a queue of the outbox, and Home too if that is a lane.
 	// Stream is the one in which a lane's messages count from 1.
 	For    string `msgpack:"for,omitempty"`

@@ -17,6 +17,8 @@ type request struct {
 	// replaces is the topic of the subscription that the request would end or
 	// change, as the guard was asked about it.
 	replaces string
+	// mayDeclare says that the guard lets the peer end a declared subscription.
+	mayDeclare bool
 	reply    *wire.Op
 }
 

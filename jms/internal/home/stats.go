@@ -24,6 +24,7 @@ func (q *queue) stats() wire.QueueStats {
 		Name:           q.Name,
 		Durable:        q.shelf.durable(),
 		Home:           q.Home,
+		Declared:       q.Declared,
 		Messages:       int64(q.messages),
 		Bytes:          int64(q.bytes),
 		Delayed:        int64(q.delayed),

@@ -35,11 +35,16 @@ func (p *Peer) prepareSubscription(r *request) error {
 		return err
 	}
 	h := p.home
+	declared := false
 	h.mu.Lock()
 	if q := h.queues[subscriptionName(r.Subscription)]; q != nil {
-		r.replaces = q.destination()
+		r.replaces, declared = q.destination(), q.Declared
 	}
 	h.mu.Unlock()
+	if declared && r.Kind == wire.Unsubscribe {
+		r.mayDeclare = true
+		return p.allow(wire.MayDeclare, r.replaces)
+	}
 	if r.replaces == "" || r.replaces == r.Destination {
 		return nil
 	}
@@ -83,6 +88,8 @@ func (h *Home) checkSubscription(name string, s *wire.Subscription) error {
 		return h.checkCount(1)
 	case *q.Subscription == *s:
 		return nil
+	case q.Declared:
+		return wire.InUse.Errorf("subscription %s is declared with other settings, which its consumers must give: %s", s.Name, q.Subscription.Settings())
 	case q.Subscription.Shared != s.Shared:
 		return wire.InUse.Errorf("subscription %s cannot change between shared and unshared: unsubscribe first", s.Name)
 	case len(q.views) > 0:
@@ -133,6 +140,8 @@ func (h *Home) unsubscribe(r *request) error {
 	switch q := h.queues[subscriptionName(r.Subscription)]; {
 	case q == nil || q.destination() != r.replaces || r.Since != 0 && r.Since != q.Since:
 		return wire.NotFound.Errorf("node %s has no subscription %s", h.id, r.Subscription.Name)
+	case q.Declared && !r.mayDeclare:
+		return wire.InUse.Errorf("subscription %s has just been declared", r.Subscription.Name)
 	case len(q.views) > 0:
 		return wire.InUse.Errorf("subscription %s has a consumer: close it first", r.Subscription.Name)
 	default:

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Millis is a length of time, or a time since the Unix epoch, in milliseconds.
 // Zero means none.
@@ -86,4 +89,9 @@ type Subscription struct {
 	NoLocal  bool   `msgpack:"no_local,omitempty"`
 	Topic    string `msgpack:"topic,omitempty"`
 	Selector string `msgpack:"selector,omitempty"`
+}
+
+// Settings describes, for an error, all of s but its name.
+func (s *Subscription) Settings() string {
+	return fmt.Sprintf("topic %q, selector %q, shared %t, no-local %t", s.Topic, s.Selector, s.Shared, s.NoLocal)
 }

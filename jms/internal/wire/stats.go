@@ -17,6 +17,8 @@ type QueueStats struct {
 	For string `msgpack:"for,omitempty"`
 	// Home is the node that a lane's messages are bound to.
 	Home string `msgpack:"home,omitempty"`
+	// Declared is set for a subscription that an operator declared.
+	Declared bool `msgpack:"declared,omitempty"`
 
 	Messages       int64  `msgpack:"messages,omitempty"`
 	Bytes          int64  `msgpack:"bytes,omitempty"`
