@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/skeinmq/skein/jms"
 )
 
 // A decoder fills sections from a parsed document. Unlike the TOML library's,
@@ -17,8 +19,9 @@ import (
 // A section is a struct that embeds a place, and whose fields are tagged
 // `toml:"key"`. The tag may go on with ",required", or with ",empty" to allow
 // an empty string or list, which is otherwise taken for a template's unset
-// variable. Strings lose their outer spaces. Once a section's keys are sound,
-// its check method is called, if it has one.
+// variable. A name whose field is also tagged `kind:"queue"` may be written as
+// "queue:NAME". Strings lose their outer spaces. Once a section's keys are
+// sound, its check method is called, if it has one.
 type decoder struct {
 	dir      string
 	mistakes []error
@@ -105,7 +108,9 @@ func (d *decoder) section(at place, table map[string]any, to reflect.Value) {
 			continue
 		}
 		known = append(known, key)
-		switch from, given := table[key]; {
+		from, given := table[key]
+		from = withoutKind(from, field.Tag.Get("kind"))
+		switch {
 		case given && option == "empty":
 			d.decode(at.key(key), from, value)
 		case given:
@@ -127,6 +132,15 @@ func (d *decoder) section(at place, table map[string]any, to reflect.Value) {
 	if s, ok := section.(interface{ check() error }); ok && len(d.mistakes) == before {
 		d.fail(s.check())
 	}
+}
+
+// withoutKind returns the name in a destination of this kind, and any other value as it is.
+func withoutKind(from any, kind string) any {
+	text, _ := from.(string)
+	if d, err := jms.ParseDestination(text); err == nil && string(d) == kind+":"+d.Name() {
+		return d.Name()
+	}
+	return from
 }
 
 // named decodes a table whose keys are names that the user chooses.

@@ -101,6 +101,9 @@ func (s *socketSection) check() error {
 	if len(endpoints) == 0 {
 		return s.errorf("needs the key bind or connect")
 	}
+	if interval := time.Duration(s.HeartbeatInterval); interval > 0 && interval < time.Millisecond {
+		return s.key("heartbeat_interval").errorf("write a duration of at least 1ms")
+	}
 	return errors.Join(
 		distinct(s.key("bind"), s.Bind), distinct(s.key("connect"), s.Connect),
 		s.Security.settings().CheckEndpoints(endpoints), s.Security.checkAdmits(),

@@ -45,7 +45,7 @@ type queueSection struct {
 	RetryDelay    durationOrNone `toml:"retry_delay"`
 	RetryBackoff  factor         `toml:"retry_backoff"`
 	MaxRetryDelay duration       `toml:"max_retry_delay"`
-	DeadLetters   name           `toml:"dead_letters"`
+	DeadLetters   name           `toml:"dead_letters" kind:"queue"`
 	KeepExpired   bool           `toml:"keep_expired"`
 }
 
@@ -70,7 +70,7 @@ func queueConfigs(sections map[name]queueSection) map[string]jms.QueueConfig {
 type subscriptionSection struct {
 	place
 	Name     name   `toml:"name,required"`
-	Topic    name   `toml:"topic,required"`
+	Topic    name   `toml:"topic,required" kind:"topic"`
 	ClientID name   `toml:"client_id"`
 	Selector string `toml:"selector,empty"`
 	Shared   bool   `toml:"shared"`

@@ -20,7 +20,7 @@ type exchangeSection struct {
 	Kind       exchangeKind `toml:"kind"`
 	Storage    storage      `toml:"storage"`
 	AutoDelete bool         `toml:"auto_delete"`
-	Alternate  name         `toml:"alternate"`
+	Alternate  name         `toml:"alternate" kind:"exchange"`
 }
 
 func (e *exchangeSection) config() jms.ExchangeConfig {
@@ -32,9 +32,9 @@ func (e *exchangeSection) config() jms.ExchangeConfig {
 
 type bindingSection struct {
 	place
-	Queue    name               `toml:"queue,required"`
-	Exchange name               `toml:"exchange"`
-	Topic    name               `toml:"topic"`
+	Queue    name               `toml:"queue,required" kind:"queue"`
+	Exchange name               `toml:"exchange" kind:"exchange"`
+	Topic    name               `toml:"topic" kind:"topic"`
 	Key      string             `toml:"key,empty"`
 	Match    []conditionSection `toml:"match,empty"`
 	Any      bool               `toml:"any"`

@@ -3,16 +3,13 @@ package config
 import (
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/skeinmq/skein/internal/foreign"
+	"github.com/skeinmq/skein/internal/spelling"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -69,98 +66,15 @@ func keyword[T ~string](to *T, text []byte, choices ...string) error {
 	return nil
 }
 
-// Numbers refuse zero, which the node would take for its default, and a user
-// might mean as no limit.
-const orDefault = "or leave the key out for the default"
-
-type count int
-
-func (c *count) UnmarshalText(text []byte) error {
-	n, err := strconv.Atoi(string(text))
-	if *c = count(n); err != nil || n <= 0 {
-		return fmt.Errorf("write a whole number above zero, not %.80q, %s", text, orDefault)
-	}
-	return nil
-}
-
-type factor float64
-
-func (f *factor) UnmarshalText(text []byte) error {
-	n, err := strconv.ParseFloat(string(text), 64)
-	if *f = factor(n); err != nil || !(n >= 1) || math.IsInf(n, 0) {
-		return fmt.Errorf("write a number of at least 1, not %.80q", text)
-	}
-	return nil
-}
-
-type size int64
-
-var units = map[string]int64{
-	"": 1, "b": 1,
-	"k": 1 << 10, "kib": 1 << 10, "kb": 1e3,
-	"m": 1 << 20, "mib": 1 << 20, "mb": 1e6,
-	"g": 1 << 30, "gib": 1 << 30, "gb": 1e9,
-	"t": 1 << 40, "tib": 1 << 40, "tb": 1e12,
-}
-
-func (s *size) UnmarshalText(text []byte) error {
-	suffix := strings.TrimLeft(string(text), "0123456789")
-	n, err := strconv.ParseInt(string(text[:len(text)-len(suffix)]), 10, 64)
-	unit := units[strings.ToLower(strings.TrimSpace(suffix))]
-	if err != nil || unit == 0 || n == 0 || n > math.MaxInt64/unit {
-		return fmt.Errorf(`write a whole size above zero, such as "256MiB", not %.80q, %s`, text, orDefault)
-	}
-	*s = size(n * unit)
-	return nil
-}
-
-type duration time.Duration
-
-func (d duration) String() string { return time.Duration(d).String() }
-
-func (d *duration) UnmarshalText(text []byte) error {
-	// Only spaces before a unit go, so that "1 5s" is not read as 15s.
-	parsed, err := time.ParseDuration(beforeUnit.ReplaceAllString(strings.ToLower(string(text)), "$1$2"))
-	if *d = duration(parsed); err != nil || parsed < time.Millisecond {
-		return fmt.Errorf(`write a duration of at least 1ms, such as "30s" or "1h30m", not %.80q`, text)
-	}
-	return nil
-}
-
-var beforeUnit = regexp.MustCompile(`\s+(\pL)|(\pL)\s+`)
-
-// A countOrNone or a durationOrNone is negative for "none", as the node has it.
+// Numbers are spelled as they are in the command's flags.
 type (
-	countOrNone    count
-	durationOrNone duration
+	count          = spelling.Count
+	countOrNone    = spelling.CountOrNone
+	duration       = spelling.Duration
+	durationOrNone = spelling.DurationOrNone
+	factor         = spelling.Factor
+	size           = spelling.Size
 )
-
-func (c *countOrNone) UnmarshalText(text []byte) error {
-	return orNone(c, text, (*count)(c).UnmarshalText)
-}
-
-func (d *durationOrNone) UnmarshalText(text []byte) error {
-	return orNone(d, text, (*duration)(d).UnmarshalText)
-}
-
-func (c countOrNone) String() string    { return noneOr(c < 0, strconv.Itoa(int(c))) }
-func (d durationOrNone) String() string { return noneOr(d < 0, duration(d).String()) }
-
-func orNone[T ~int | ~int64](to *T, text []byte, parse func([]byte) error) error {
-	if strings.EqualFold(string(text), "none") {
-		*to = -1
-	} else if err := parse(text); err != nil {
-		return fmt.Errorf(`%w; "none" turns it off`, err)
-	}
-	return nil
-}
-
-func noneOr(none bool, text string) string {
-	if none {
-		return "none"
-	}
-	return text
-}
 
 func texts[T ~string](values []T) (out []string) {
 	for _, v := range values {

@@ -25,7 +25,7 @@ type adminCommand struct {
 	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
 
 	Peers   peerFlags     `embed:""`
-	Timeout time.Duration `default:"30s" placeholder:"TIME" help:"Fail if the job is not done in this time (default: 30s)."`
+	Timeout time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail if the job is not done in this time (default: 30s)."`
 }
 
 // Help follows the summary in --help.

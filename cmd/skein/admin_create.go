@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skeinmq/skein/internal/spelling"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -44,25 +45,25 @@ type storageFlag struct {
 
 // queueFlags are the settings that a queue and a topic share.
 type queueFlags struct {
-	Where         storageFlag   `embed:""`
-	MaxMessages   int64         `placeholder:"N" help:"It is full at this many (default: 10 million on disk, 1 million in memory)."`
-	MaxBytes      byteSize      `placeholder:"SIZE" help:"It is full at this size (default: 16GiB on disk, 256MiB in memory)."`
-	DropWhenFull  bool          `help:"Drop and count new messages when full, so that senders do not wait."`
-	AckTimeout    time.Duration `placeholder:"TIME" help:"How long a consumer may hold a message (default: 30s). --ack-timeout=-1s is no limit."`
-	MaxDeliveries int           `placeholder:"N" help:"Dead-letter a message after this many (default: 10). --max-deliveries=-1 is no limit."`
-	RetryDelay    time.Duration `placeholder:"TIME" help:"The pause after a first rejection (default: 1s). --retry-delay=-1s is none."`
-	RetryBackoff  float64       `placeholder:"FACTOR" help:"How that pause grows with each delivery (default: 2)."`
-	MaxRetryDelay time.Duration `placeholder:"TIME" help:"The longest pause (default: 1m)."`
-	DeadLetters   string        `placeholder:"QUEUE" help:"The queue for messages that are given up on (default: dead-letters)."`
-	KeepExpired   bool          `help:"Dead-letter expired messages, which are otherwise dropped."`
+	Where         storageFlag             `embed:""`
+	MaxMessages   spelling.Count          `placeholder:"N" help:"It is full at this many (default: 10 million on disk, 1 million in memory)."`
+	MaxBytes      spelling.Size           `placeholder:"SIZE" help:"It is full at this size (default: 16GiB on disk, 256MiB in memory)."`
+	DropWhenFull  bool                    `help:"Drop and count new messages when full, so that senders do not wait."`
+	AckTimeout    spelling.DurationOrNone `placeholder:"TIME" help:"How long a consumer may hold a message, or none for no limit (default: 30s)."`
+	MaxDeliveries spelling.CountOrNone    `placeholder:"N" help:"Dead-letter a message after this many, or none for no limit (default: 10)."`
+	RetryDelay    spelling.DurationOrNone `placeholder:"TIME" help:"The pause after a first rejection, or none (default: 1s)."`
+	RetryBackoff  spelling.Factor         `placeholder:"FACTOR" help:"How that pause grows with each delivery (default: 2)."`
+	MaxRetryDelay spelling.Duration       `placeholder:"TIME" help:"The longest pause (default: 1m)."`
+	DeadLetters   string                  `placeholder:"QUEUE" help:"The queue for messages that are given up on (default: dead-letters)."`
+	KeepExpired   bool                    `help:"Dead-letter expired messages, which are otherwise dropped."`
 }
 
 func (f *queueFlags) config() (jms.QueueConfig, error) {
 	deadLetters, err := bareName("queue", f.DeadLetters)
 	return jms.QueueConfig{
-		Storage: jms.Storage(f.Where.Storage), MaxMessages: f.MaxMessages, MaxBytes: int64(f.MaxBytes), DropWhenFull: f.DropWhenFull,
-		AckTimeout: f.AckTimeout, MaxDeliveries: f.MaxDeliveries,
-		RetryDelay: f.RetryDelay, RetryBackoff: f.RetryBackoff, MaxRetryDelay: f.MaxRetryDelay,
+		Storage: jms.Storage(f.Where.Storage), MaxMessages: int64(f.MaxMessages), MaxBytes: int64(f.MaxBytes), DropWhenFull: f.DropWhenFull,
+		AckTimeout: time.Duration(f.AckTimeout), MaxDeliveries: int(f.MaxDeliveries),
+		RetryDelay: time.Duration(f.RetryDelay), RetryBackoff: float64(f.RetryBackoff), MaxRetryDelay: time.Duration(f.MaxRetryDelay),
 		DeadLetters: deadLetters, KeepExpired: f.KeepExpired,
 	}, err
 }

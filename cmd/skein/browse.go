@@ -13,7 +13,7 @@ import (
 type browseCommand struct {
 	Client  clientFlags   `embed:""`
 	Choice  choiceFlags   `embed:""`
-	Timeout time.Duration `default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
+	Timeout time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
 }
 
 // Help follows the summary in --help.

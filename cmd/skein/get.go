@@ -19,7 +19,7 @@ const answerTime = 2 * time.Second
 type getCommand struct {
 	Client       clientFlags   `embed:""`
 	Choice       choiceFlags   `embed:""`
-	Idle         time.Duration `placeholder:"TIME" help:"Exit 0 once no message has come for this long, such as 2s; or fail, if no home was reached."`
+	Idle         time.Duration `type:"limit" placeholder:"TIME" help:"Exit 0 once no message has come for this long, such as 2s; or fail, if no home was reached."`
 	Subscription *string       `placeholder:"NAME" help:"Use this durable subscription, which collects the topic's messages between runs. Another topic or selector empties it."`
 }
 

@@ -62,6 +62,15 @@ type streams struct {
 
 func (s *streams) note(format string, args ...any) { note(s.notes, format, args...) }
 
+// warn tells of values that were accepted, and may not do what was meant.
+func (s *streams) warn(doubts ...error) {
+	for _, doubt := range doubts {
+		if doubt != nil {
+			s.note("warning: %v", doubt)
+		}
+	}
+}
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
@@ -71,14 +80,15 @@ func main() {
 // run runs a command line, and returns its exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	helped := false
-	parser := kong.Must(&commands{},
+	var numbers numberReader
+	parser := kong.Must(&commands{}, append(numbers.mappers(),
 		kong.Name("skein"),
 		kong.Description("Brokerless messaging that speaks ZeroMQ's protocol."),
 		kong.Vars{"version": version()},
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
-	)
+	)...)
 	command, err := parser.Parse(args)
 	if helped {
 		return exitOK
@@ -87,7 +97,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		printError(stderr, fmt.Errorf("%w (see --help)", err))
 		return exitUsage
 	}
-	if err := command.Run(&streams{in: stdin, out: stdout, err: stderr, notes: &lockedWriter{w: stderr}}); err != nil {
+	std := &streams{in: stdin, out: stdout, err: stderr, notes: &lockedWriter{w: stderr}}
+	std.warn(numbers.warnings...)
+	if err := command.Run(std); err != nil {
 		if _, unclean := errors.AsType[*stopError](err); unclean || ctx.Err() == nil {
 			printError(stderr, err)
 			return exitFailure

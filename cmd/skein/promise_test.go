@@ -13,7 +13,7 @@ import (
 
 func TestTheCommandKeepsItsPromises(t *testing.T) {
 	promise.Keep(t, "command", slices.Concat(
-		describeCommand("skein", kong.Must(&commands{}, kong.Vars{"version": ""}).Model.Node),
+		describeCommand("skein", kong.Must(&commands{}, append(new(numberReader).mappers(), kong.Vars{"version": ""})...).Model.Node),
 		promise.Keys[resourceList]("skein admin list resources --json prints ", "json"),
 		promise.Keys[bindingList]("skein admin list bindings --json prints ", "json"),
 		promise.Keys[queueList]("skein admin list queues --json prints ", "json"),

@@ -23,9 +23,9 @@ type putCommand struct {
 	Key      *string       `placeholder:"KEY" help:"The routing key, by which exchange:NAME chooses queues."`
 	Priority *int          `placeholder:"N" help:"From 0 to 9, which goes first (default: 4)."`
 	Property []property    `placeholder:"NAME=VALUE" sep:"none" help:"Set on each message. n=5, x=2.5 and ok=true are typed; all else is a string, as is 'zip=\"10115\"'. May repeat."`
-	TTL      time.Duration `placeholder:"TIME" help:"Have each message expire after this long, such as 1h."`
+	TTL      time.Duration `type:"limit" placeholder:"TIME" help:"Have each message expire after this long, such as 1h."`
 	Delay    time.Duration `placeholder:"TIME" help:"Keep each message from consumers for this long."`
-	Timeout  time.Duration `default:"30s" placeholder:"TIME" help:"Fail once a line has waited this long with none confirmed (default: 30s)."`
+	Timeout  time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail once a line has waited this long with none confirmed (default: 30s)."`
 }
 
 // Help follows the summary in --help.

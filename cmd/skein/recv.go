@@ -20,7 +20,7 @@ type recvCommand struct {
 	Endpoints endpointFlags `embed:""`
 	Lines     formatFlags   `embed:""`
 	Count     *uint64       `placeholder:"N" help:"Exit after this many messages."`
-	Idle      time.Duration `placeholder:"TIME" help:"Exit 0 once no message has come for this long, such as 2s."`
+	Idle      time.Duration `type:"limit" placeholder:"TIME" help:"Exit 0 once no message has come for this long, such as 2s."`
 	Subscribe []string      `placeholder:"PREFIX" sep:"none" help:"For sub: take only messages that start with this. May repeat (default: take all)."`
 	Socket    socketFlags   `embed:""`
 }

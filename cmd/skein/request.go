@@ -19,7 +19,7 @@ type requestCommand struct {
 	Text      *string       `arg:"" optional:"" help:"The request. Without it, each line of standard input is one."`
 	Endpoints endpointFlags `embed:""`
 	Lines     formatFlags   `embed:""`
-	Timeout   time.Duration `default:"5s" placeholder:"TIME" help:"How long to wait for each reply (default: 5s)."`
+	Timeout   time.Duration `type:"timeout" default:"5s" placeholder:"TIME" help:"How long to wait for each reply (default: 5s)."`
 	Socket    socketFlags   `embed:""`
 }
 

@@ -25,7 +25,7 @@ type sendCommand struct {
 	Endpoints endpointFlags `embed:""`
 	Lines     formatFlags   `embed:""`
 	Peers     int           `default:"1" placeholder:"N" help:"Wait for this many peers before the first message; for pub, peers that have subscribed (default: 1)."`
-	Timeout   time.Duration `placeholder:"TIME" help:"Fail when one wait for a peer lasts this long, such as 30s (default: never)."`
+	Timeout   time.Duration `type:"limit" placeholder:"TIME" help:"Fail when one wait for a peer lasts this long, such as 30s (default: never)."`
 	Socket    socketFlags   `embed:""`
 }
 

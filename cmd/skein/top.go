@@ -16,7 +16,7 @@ type topCommand struct {
 	Interval time.Duration `default:"1s" placeholder:"TIME" help:"The time between frames (default: 1s)."`
 	Limit    countFlag     `embed:"" set:"counted=frames"`
 	JSON     bool          `help:"Print each frame as a line of JSON."`
-	Timeout  time.Duration `default:"3s" placeholder:"TIME" help:"Show a node as down after this long with no answer (default: 3s)."`
+	Timeout  time.Duration `type:"timeout" default:"3s" placeholder:"TIME" help:"Show a node as down after this long with no answer (default: 3s)."`
 }
 
 // Help follows the summary in --help.

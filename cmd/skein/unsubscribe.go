@@ -13,7 +13,7 @@ type unsubscribeCommand struct {
 	Name     string        `arg:"" help:"The name given to get --subscription."`
 	ClientID string        `name:"client-id" placeholder:"ID" help:"The subscription's client id, if it has one."`
 	Peers    peerFlags     `embed:""`
-	Timeout  time.Duration `default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
+	Timeout  time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
 }
 
 // Help follows the summary in --help.
