@@ -49,14 +49,15 @@ func (a *attachment) ask() {
 		if a.ended {
 			return
 		}
-		if a.refusal = call.err; a.refusal == nil {
+		a.refusal = call.err
+		if a.refusal == nil {
 			a.attached, a.since = true, call.reply.Since
 			c.node.recordCover(a)
 			c.topUp()
 		} else {
 			a.retry = time.AfterFunc(attachRetry, a.again)
 		}
-		c.changed.raise()
+		c.standingChanged()
 	}
 }
 
@@ -101,5 +102,5 @@ func (a *attachment) end() {
 	delete(a.conn.attachments, a.id)
 	c.fetched = slices.DeleteFunc(c.fetched, func(f fetched) bool { return f.from == a })
 	c.topUp()
-	c.changed.raise()
+	c.standingChanged()
 }

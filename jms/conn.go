@@ -105,7 +105,7 @@ func (c *conn) hear(op *wire.Op) bool {
 // Eased goes on with the sends that waited for the link.
 func (c *conn) Eased() {
 	c.node.mu.Lock()
-	c.node.sender.resume()
+	c.node.resumeRoutes()
 	c.node.mu.Unlock()
 	c.peer.Eased()
 }
@@ -130,8 +130,10 @@ func (c *conn) Down() {
 	if c.requestor != nil {
 		c.requestor.stop(linkLost(c.link.Node))
 	}
+	n.generation++
 	n.sender.lost(c)
-	n.homesChanged()
+	n.flushRoutes(nodeKey(c.link.Node))
+	n.changed.raise()
 }
 
 // ask sends a request, with the node's lock held.

@@ -56,7 +56,7 @@ type Consumer struct {
 	only *conn
 
 	attachments map[*conn]*attachment
-	changed     signal
+	changed     signal // for those who wait on the attachments
 	prefetch
 	// held counts its deliveries that its session has yet to settle. It stays
 	// attached for them, even if closed.
@@ -123,7 +123,7 @@ func (c *Consumer) open(ctx context.Context) error {
 	if c.session != nil && c.session.closed {
 		return net.ErrClosed
 	}
-	n.consumers[c] = struct{}{}
+	c.register()
 	n.interest.raise()
 	for _, conn := range n.conns {
 		c.consider(conn)
@@ -142,6 +142,35 @@ func (c *Consumer) open(ctx context.Context) error {
 	return err
 }
 
+// register enters c in the tables of its node and its session.
+func (c *Consumer) register() {
+	c.node.consumers[c] = struct{}{}
+	c.node.watchers.consumers.add(c.attach.Destination, c)
+	if s := c.session; s != nil {
+		if s.consumers == nil {
+			s.consumers = map[*Consumer]struct{}{}
+		}
+		s.consumers[c] = struct{}{}
+	}
+}
+
+func (c *Consumer) unregister() {
+	delete(c.node.consumers, c)
+	c.node.watchers.consumers.remove(c.attach.Destination, c)
+	if c.session != nil {
+		delete(c.session.consumers, c)
+	}
+}
+
+// standingChanged tells the calls that wait that c has been closed, or has gained
+// or lost a home. Only a failure concerns those that wait for a message.
+func (c *Consumer) standingChanged() {
+	c.changed.raise()
+	if c.failure() != nil {
+		c.arrival.raise()
+	}
+}
+
 // fatal reports whether a home's refusal is unlikely to pass by itself.
 func (c *Consumer) fatal(refusal error) bool {
 	if errors.Is(refusal, ErrNotFound) {
@@ -157,7 +186,8 @@ func (c *Consumer) failure() (err error) {
 		return net.ErrClosed
 	}
 	for _, a := range c.attachments {
-		if err = a.refusal; !c.fatal(err) {
+		err = a.refusal
+		if !c.fatal(err) {
 			return nil
 		}
 	}
@@ -222,7 +252,7 @@ func (c *Consumer) Close() error {
 
 func (c *Consumer) close() []*call {
 	c.closed = true
-	c.changed.raise()
+	c.standingChanged()
 	if c.held > 0 {
 		c.release()
 		return nil
@@ -232,7 +262,7 @@ func (c *Consumer) close() []*call {
 
 func (c *Consumer) detach() (calls []*call) {
 	c.closed = true
-	delete(c.node.consumers, c)
+	c.unregister()
 	for _, a := range c.attachments {
 		a.end()
 		calls = append(calls, a.conn.ask(wire.Op{Kind: wire.Detach, Consumer: a.id}))

@@ -12,27 +12,60 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
+// watchers are those to tell when a destination gains or loses a home.
+type watchers struct {
+	consumers index[*Consumer]
+	routes    index[*route]  // those with messages waiting
+	calls     index[*signal] // those in awaitHomes
+}
+
 // learn takes a node's word of what it is a home of.
 func (c *conn) learn(op *wire.Op) {
 	n := c.node
-	if c.offer.Update(op); c.link.Self {
+	c.offer.Update(op)
+	n.generation++
+	if c.link.Self {
 		n.interest.raise()
 	}
 	if !c.known {
 		c.known = true
 		n.sender.found(c)
 		n.resumeUnsubscribes(c)
+		c.gained(nodeKey(c.link.Node))
+		n.changed.raise()
 	}
-	for consumer := range n.consumers {
-		consumer.consider(c)
+	for _, destination := range op.Remove {
+		n.flushRoutes(destination)
 	}
-	n.homesChanged()
+	for _, destination := range op.Add {
+		c.gained(destination)
+	}
 }
 
-func (n *Node) homesChanged() {
-	n.generation++
-	n.sender.resume()
-	n.changed.raise()
+// gained tells the watchers of a destination that c's node is now a home of it.
+func (c *conn) gained(destination string) {
+	n := c.node
+	for _, consumer := range n.watchers.consumers.find(destination) {
+		consumer.consider(c)
+	}
+	n.flushRoutes(destination)
+	for _, call := range n.watchers.calls.find(destination) {
+		call.raise()
+	}
+}
+
+// flushRoutes tries again to send the messages that wait for a destination.
+func (n *Node) flushRoutes(destination string) {
+	for _, r := range n.watchers.routes.find(destination) {
+		r.flush()
+	}
+}
+
+// resumeRoutes is flushRoutes for every destination.
+func (n *Node) resumeRoutes() {
+	for _, r := range n.watchers.routes.appendAll(nil) {
+		r.flush()
+	}
 }
 
 // homes returns the linked nodes that have told of themselves and pass a test,
@@ -51,11 +84,10 @@ func (n *Node) homes(test func(*conn) bool) []*conn {
 // targets returns the nodes to which messages for all of destinations may go:
 // this one alone, if it is among them.
 func (n *Node) targets(destinations ...string) []*conn {
-	homes := n.homes(func(c *conn) bool { return c.takes(destinations) })
-	if i := slices.IndexFunc(homes, func(c *conn) bool { return c.link.Self }); i >= 0 {
-		return homes[i : i+1]
+	if self := n.conns[n.ID()]; self != nil && self.known && self.takes(destinations) {
+		return []*conn{self}
 	}
-	return homes
+	return n.homes(func(c *conn) bool { return c.takes(destinations) })
 }
 
 func (c *conn) takes(destinations []string) bool {
@@ -94,9 +126,15 @@ func (n *Node) noHome(destination string) error {
 func (n *Node) awaitHomes(ctx context.Context, destination string, find func() []*conn) (homes []*conn, err error) {
 	r := n.route(routeKey{destination: destination})
 	r.use()
+	if homes = find(); len(homes) > 0 {
+		return homes, n.Err()
+	}
+	gained := new(signal)
+	n.watchers.calls.add(destination, gained)
+	defer n.watchers.calls.remove(destination, gained)
 	r.crowd++
 	defer func() { r.crowd-- }()
-	err = n.await(ctx, &n.changed, func() bool {
+	err = n.await(ctx, gained, func() bool {
 		homes = find()
 		return len(homes) > 0
 	})

@@ -53,7 +53,7 @@ func (l *linker) SetOnline(ids map[string]bool) {
 	l.node.mu.Lock()
 	defer l.node.mu.Unlock()
 	l.online = maps.Clone(ids)
-	l.node.sender.resume()
+	l.node.resumeRoutes()
 }
 
 // reachable reports whether there is a link to a node, or there may soon be.

@@ -48,9 +48,10 @@ type Node struct {
 	// may be held while calling the home or a link, and never the other way.
 	mu       sync.Mutex
 	changed  signal
-	interest signal
+	interest broadcast
 	conns    map[string]*conn // by node
 	self     *conn
+	watchers watchers
 	// generation grows whenever the homes of some destination may have changed.
 	generation  uint64
 	lastNumber  uint64 // of calls and attachments
@@ -216,42 +217,4 @@ func (n *Node) notify() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.changed.raise()
-}
-
-// await waits until ready, which it asks each time s is raised. It is called
-// with mu held, and lets go of it while it waits.
-func (n *Node) await(ctx context.Context, s *signal, ready func() bool) error {
-	for {
-		if err := n.Err(); err != nil || ready() {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		raised := s.next()
-		n.mu.Unlock()
-		select {
-		case <-raised:
-		case <-ctx.Done():
-		case <-n.ctx.Done():
-		}
-		n.mu.Lock()
-	}
-}
-
-// A signal wakes all who wait for a change, and costs nothing while none does.
-type signal struct{ c chan struct{} }
-
-func (s *signal) next() <-chan struct{} {
-	if s.c == nil {
-		s.c = make(chan struct{})
-	}
-	return s.c
-}
-
-func (s *signal) raise() {
-	if s.c != nil {
-		close(s.c)
-		s.c = nil
-	}
 }

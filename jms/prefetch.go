@@ -20,6 +20,7 @@ const (
 type prefetch struct {
 	fetched  []fetched
 	waiting  int    // calls that want a message now
+	arrival  signal // wakes one of those calls for each message
 	turnover uint64 // how often messages have come or been released
 
 	limit    int
@@ -54,7 +55,7 @@ func (c *Consumer) stock(from *attachment, op *wire.Op) {
 	for i, envelope := range op.Payloads {
 		c.fetched = append(c.fetched, fetched{from, op.Attempts[i], envelope, now})
 	}
-	c.changed.raise()
+	c.arrival.wake(len(c.fetched))
 	if !c.armed {
 		c.arm(leaseTime)
 	}
@@ -73,7 +74,8 @@ func (c *Consumer) take() fetched {
 }
 
 func (c *Consumer) arm(d time.Duration) {
-	if c.armed = true; c.timer == nil {
+	c.armed = true
+	if c.timer == nil {
 		c.timer = time.AfterFunc(d, c.checkLease)
 	} else {
 		c.timer.Reset(d)
@@ -83,7 +85,8 @@ func (c *Consumer) arm(d time.Duration) {
 func (c *Consumer) checkLease() {
 	c.node.mu.Lock()
 	defer c.node.mu.Unlock()
-	if c.armed = false; len(c.fetched) == 0 {
+	c.armed = false
+	if len(c.fetched) == 0 {
 		return
 	}
 	if left := leaseTime - time.Since(c.fetched[0].arrived); left > 0 {
@@ -100,7 +103,7 @@ func (c *Consumer) makeWay() {
 	for _, a := range c.attachments {
 		if len(c.fetched)+a.credit > 0 {
 			c.release()
-			c.changed.raise() // whoever waits must ask again
+			c.arrival.wake(1) // to ask again, for all who wait, once the message is back
 			return
 		}
 	}

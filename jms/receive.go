@@ -91,8 +91,8 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 
 // awaitFetched waits for a message, or until there can be none, or giveUp.
 func (c *Consumer) awaitFetched(ctx context.Context, giveUp func() bool) error {
-	return c.node.await(ctx, &c.changed, func() bool {
-		c.topUp() // another call may have taken what came for this one
+	return c.node.await(ctx, &c.arrival, func() bool {
+		c.topUp() // the credit may have been released
 		return len(c.fetched) > 0 || c.failure() != nil || giveUp()
 	})
 }
@@ -100,20 +100,30 @@ func (c *Consumer) awaitFetched(ctx context.Context, giveUp func() bool) error {
 // poll waits for a message, or until every home has said that it has none.
 func (c *Consumer) poll(ctx context.Context) error {
 	for {
-		homes, turnover := c.attached(), c.turnover
-		unanswered := len(homes)
-		for _, a := range homes {
-			a.conn.ask(wire.Op{Kind: wire.Poll, Consumer: a.id}).then = func(*call) {
-				unanswered--
-				c.changed.raise()
-			}
-		}
-		err := c.awaitFetched(ctx, func() bool { return unanswered == 0 })
+		turnover := c.turnover
+		err := c.pollOnce(ctx)
 		// The answers say nothing if another call took or released what came.
 		if err != nil || len(c.fetched) > 0 || c.failure() != nil || c.turnover == turnover {
 			return err
 		}
 	}
+}
+
+func (c *Consumer) pollOnce(ctx context.Context) error {
+	// The last answer ends the context, which wakes this call and no other.
+	ctx, answered := context.WithCancel(ctx)
+	defer answered()
+	homes := c.attached()
+	unanswered := len(homes)
+	for _, a := range homes {
+		a.conn.ask(wire.Op{Kind: wire.Poll, Consumer: a.id}).then = func(*call) {
+			unanswered--
+			if unanswered == 0 {
+				answered()
+			}
+		}
+	}
+	return c.awaitFetched(ctx, func() bool { return unanswered == 0 })
 }
 
 // report logs a failure to settle that has no caller to go to.

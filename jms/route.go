@@ -38,6 +38,8 @@ type route struct {
 	room    signal
 	crowd   int   // how many wait for room, or for a home
 	refusal error // the last that said to wait
+	// watching says that the route is among the node's watchers.
+	watching bool
 
 	streams    map[string]*stream // by home
 	homes      []*conn            // as of generation
@@ -89,13 +91,27 @@ func (r *route) flush() {
 			r.fail(wire.NotFound.Errorf("%s is temporary, and its node is not linked", r.destination))
 		}
 	}
-	if len(r.waiting) > 0 {
-		r.node.sender.stalled[r] = struct{}{}
-	} else {
-		delete(r.node.sender.stalled, r)
+	r.watch()
+	if len(r.waiting) <= windowMessages/2 && !r.crowded() {
+		r.room.wake(windowMessages - len(r.waiting))
 	}
-	if len(r.waiting) <= windowMessages/2 {
-		r.room.raise()
+}
+
+// watch keeps r among the node's watchers for as long as it has messages waiting.
+func (r *route) watch() {
+	stalled := len(r.waiting) > 0
+	if stalled == r.watching {
+		return
+	}
+	r.watching = stalled
+	key := r.destination
+	if r.home != "" {
+		key = nodeKey(r.home)
+	}
+	if stalled {
+		r.node.watchers.routes.add(key, r)
+	} else {
+		r.node.watchers.routes.remove(key, r)
 	}
 }
 
@@ -115,7 +131,8 @@ func (r *route) forgetRefusal() {
 func (r *route) nextStream() *stream {
 	n := r.node
 	if r.generation != n.generation {
-		if r.generation = n.generation; r.home == "" {
+		r.generation = n.generation
+		if r.home == "" {
 			r.homes = n.targets(r.destination)
 		} else {
 			r.homes = n.homes(func(c *conn) bool { return c.link.Node == r.home })

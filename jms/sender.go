@@ -18,13 +18,12 @@ const (
 // A sender is a node's routes and streams.
 type sender struct {
 	routes  map[routeKey]*route
-	stalled map[*route]struct{} // those with messages waiting
-	streams map[string]*stream  // by id
+	streams map[string]*stream // by id
 	sweepAt int
 }
 
 func newSender() sender {
-	return sender{routes: map[routeKey]*route{}, stalled: map[*route]struct{}{}, streams: map[string]*stream{}, sweepAt: minRoutes}
+	return sender{routes: map[routeKey]*route{}, streams: map[string]*stream{}, sweepAt: minRoutes}
 }
 
 // hear acts on a home's answer, and reports whether it was for a stream of s.
@@ -36,19 +35,14 @@ func (s *sender) hear(from *conn, op *wire.Op) bool {
 	return stream != nil
 }
 
-func (s *sender) resume() {
-	for r := range s.stalled {
-		r.flush()
-	}
-}
-
 // lost sets aside the streams of a link that has ended.
 func (s *sender) lost(c *conn) {
 	for _, stream := range s.streams {
 		if stream.conn != c {
 			continue
 		}
-		if stream.conn = nil; stream.abandoned() {
+		stream.conn = nil
+		if stream.abandoned() {
 			stream.fail(linkLost(stream.home))
 		} else if !c.link.Durable {
 			stream.giveUp = time.AfterFunc(forgetfulWait, func() {
@@ -59,15 +53,21 @@ func (s *sender) lost(c *conn) {
 				}
 			})
 		}
+		stream.route.flush()
 	}
 }
 
 // found sends again what a node that is back has not confirmed.
 func (s *sender) found(c *conn) {
+	var routes []*route
 	for _, stream := range s.streams {
 		if stream.home == c.link.Node {
 			stream.resend(c)
+			routes = append(routes, stream.route)
 		}
+	}
+	for _, r := range routes { // afterwards, since a flush may add a stream
+		r.flush()
 	}
 }
 

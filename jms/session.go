@@ -40,8 +40,9 @@ type SessionConfig struct {
 // A Session settles the messages of its consumers in one way, and may make a
 // transaction of them and its sends.
 type Session struct {
-	node *Node
-	cfg  SessionConfig
+	node      *Node
+	cfg       SessionConfig
+	consumers map[*Consumer]struct{}
 
 	held   map[*Delivery]struct{} // received and not settled
 	sends  []outgoing
@@ -125,10 +126,8 @@ func (s *Session) Close() error {
 	s.node.mu.Lock()
 	s.close()
 	calls, _ := settle(wire.Recover, s.takeHeld()) // what is stale has been recovered
-	for c := range s.node.consumers {
-		if c.session == s {
-			calls = append(calls, c.close()...)
-		}
+	for c := range s.consumers {
+		calls = append(calls, c.close()...)
 	}
 	s.node.mu.Unlock()
 	linger(calls...)
@@ -191,12 +190,12 @@ func settle(kind wire.Kind, held map[*attachment][]*Delivery) (calls []*call, st
 			a.consumer.makeWay()
 		}
 		call := a.conn.ask(wire.Op{Kind: kind, Consumer: a.id, Tags: tags(deliveries), Reason: "rolled back"})
-		if calls = append(calls, call); kind == wire.Ack {
+		calls = append(calls, call)
+		if kind == wire.Ack {
 			for _, d := range deliveries {
 				d.ack = call
 			}
 		}
-		a.consumer.changed.raise()
 	}
 	letGo(held)
 	return calls, stale
