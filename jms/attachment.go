@@ -23,8 +23,9 @@ type attachment struct {
 	retry    *time.Timer
 	ended    bool
 
-	credit int
-	round  uint64
+	credit  int
+	stocked int // how many of the consumer's fetched messages came through it
+	round   uint64
 }
 
 // consider attaches c to a node, if that is a home and c is not attached yet.

@@ -35,7 +35,8 @@ type ConsumerConfig struct {
 
 	// Prefetch bounds the messages fetched before they are asked for. The
 	// consumer fetches only what it would take in the next moment, and gives back
-	// what it does not. The default is 512; if negative, none is.
+	// what it does not. An urgent message does not overtake those that have been
+	// fetched. The default is 512; if negative, none is fetched ahead.
 	Prefetch int
 	// AckTimeout, if set, takes the place of the queue's for this consumer. If
 	// negative, it may have a message for as long as it is attached.
@@ -79,7 +80,7 @@ func (n *Node) consume(ctx context.Context, from Destination, cfg ConsumerConfig
 		return nil, err
 	}
 	c := &Consumer{node: n, session: s, only: only, attach: attach, concurrency: max(1, cfg.Concurrency), attachments: map[*conn]*attachment{}}
-	c.limit, c.pace = min(max(0, cmp.Or(cfg.Prefetch, defaultPrefetch)), wire.MaxTags/2), leaseTime
+	c.limit, c.pace = prefetchLimit(cfg.Prefetch), leaseTime
 	if err := n.locked(func() error { return c.open(ctx) }); err != nil {
 		_ = c.Close() // it has no error of its own
 		return nil, err

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -38,6 +39,18 @@ type fetched struct {
 	arrived  time.Time
 }
 
+// SetPrefetch changes the consumer's Prefetch, from its next Receive on. A program
+// that passes messages on can so fetch no more than it has room for.
+func (c *Consumer) SetPrefetch(prefetch int) {
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	c.limit = prefetchLimit(prefetch)
+}
+
+func prefetchLimit(prefetch int) int {
+	return min(max(0, cmp.Or(prefetch, defaultPrefetch)), wire.MaxTags/2)
+}
+
 // topUp gives the homes credit for what the consumer wants and does not have.
 func (c *Consumer) topUp() {
 	want := max(c.waiting, min(c.limit, int(lookahead/max(c.pace, 1))))
@@ -52,6 +65,7 @@ func (c *Consumer) topUp() {
 func (c *Consumer) stock(from *attachment, op *wire.Op) {
 	now := time.Now()
 	c.turnover++
+	from.stocked += len(op.Payloads)
 	for i, envelope := range op.Payloads {
 		c.fetched = append(c.fetched, fetched{from, op.Attempts[i], envelope, now})
 	}
@@ -66,11 +80,23 @@ func (c *Consumer) take() fetched {
 	f, now := c.fetched[0], time.Now()
 	c.fetched[0] = fetched{}
 	c.fetched = c.fetched[1:]
+	f.from.stocked--
 	c.pace += (min(now.Sub(c.lastTake), leaseTime) - c.pace) / 4
 	c.lastTake = now
 	f.from.conn.link.Send(wire.Op{Kind: wire.Start, Consumer: f.from.id, Tags: []uint64{f.Tag}})
+	// Only this home is judged. If another's answer were given back for being second,
+	// a home that is further away would never get a message through.
+	c.shedExcess(f.from)
 	c.topUp()
 	return f
+}
+
+// shedExcess keeps to the limit once no call waits. Calls that gave up leave their
+// credit behind, which would fetch messages that nobody has asked for.
+func (c *Consumer) shedExcess(a *attachment) {
+	if c.waiting == 0 && a.stocked+a.credit > c.limit {
+		c.release()
+	}
 }
 
 func (c *Consumer) arm(d time.Duration) {
@@ -115,7 +141,7 @@ func (c *Consumer) release() {
 	c.turnover++
 	for _, a := range c.attachments {
 		if a.attached {
-			a.credit = 0
+			a.credit, a.stocked = 0, 0
 			a.round++
 			a.conn.link.Send(wire.Op{Kind: wire.Release, Consumer: a.id, Round: a.round})
 		}

@@ -72,7 +72,6 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 		return err
 	}
 	c.waiting++
-	defer func() { c.waiting-- }()
 	c.topUp()
 	var err error
 	if poll {
@@ -80,8 +79,11 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 	} else {
 		err = c.awaitFetched(ctx, func() bool { return false })
 	}
-	if c.limit <= 0 && c.waiting == 1 && len(c.fetched) == 0 {
-		c.release() // or the credit would fetch a message that nobody has asked for
+	c.waiting--
+	if len(c.fetched) == 0 {
+		for _, a := range c.attachments {
+			c.shedExcess(a)
+		}
 	}
 	if err = cmp.Or(err, c.failure()); err == nil && len(c.fetched) == 0 {
 		err = ErrEmpty
