@@ -15,10 +15,18 @@ const every = "*"
 // A ruleSection allows some peers some actions. Rules only ever add.
 type ruleSection struct {
 	place
-	Users        []string      `toml:"users"`
+	Users        []ruleUser    `toml:"users"`
 	Peers        []rulePeer    `toml:"peers"`
 	Actions      []action      `toml:"actions,required"`
 	Destinations []destination `toml:"destinations"`
+}
+
+// A ruleUser is a PLAIN name or a CURVE public key.
+type ruleUser string
+
+func (u *ruleUser) UnmarshalText(text []byte) error { //nolint:unparam // the interface has it
+	*u = ruleUser(text)
+	return nil
 }
 
 type rulePeer dialEndpoint
@@ -54,14 +62,6 @@ func authorizer(rules []ruleSection) func(jms.Access) error {
 
 var errNoRule = errors.New("no access rule allows it")
 
-// shunsHomes reports whether rules keep a node from the homes that it dials,
-// which is easily done by one who thinks only of who may use the node.
-func shunsHomes(rules []ruleSection) bool {
-	return len(rules) > 0 && !slices.ContainsFunc(rules, func(r ruleSection) bool {
-		return listed(r.Actions, action(jms.ActionHost)) && (len(r.Peers) > 0 || len(r.Users) == 0)
-	})
-}
-
 func listed[T ~string](list []T, item T) bool {
 	return slices.Contains(list, item) || slices.Contains(list, every)
 }
@@ -74,7 +74,7 @@ func (r *ruleSection) names(user string, peer rulePeer) bool {
 	case peer != "":
 		return listed(r.Peers, peer)
 	}
-	return listed(r.Users, user)
+	return listed(r.Users, ruleUser(user))
 }
 
 func (r *ruleSection) covers(asked jms.Destination) bool {

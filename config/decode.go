@@ -25,6 +25,7 @@ import (
 type decoder struct {
 	dir      string
 	mistakes []error
+	warnings []error
 }
 
 func (d *decoder) fail(err error) {
@@ -62,6 +63,15 @@ func (d *decoder) decode(at place, from any, to reflect.Value) {
 		d.fail(at.errorf("write one value, not a table or a list; a name with a dot needs quotes"))
 	default:
 		d.fail(at.wrap(d.scalar(from, to)))
+		d.judgeText(at, from, to)
+	}
+}
+
+// judgeText runs here because decoding loses how a value was written.
+func (d *decoder) judgeText(at place, from any, to reflect.Value) {
+	text, _ := from.(string)
+	if warning := textWarning(at, strings.TrimSpace(text), to.Addr().Interface()); warning != nil {
+		d.warnings = append(d.warnings, at.wrap(warning))
 	}
 }
 
@@ -156,6 +166,7 @@ func (d *decoder) named(at place, table map[string]any, to reflect.Value) {
 		} else if line, twice := lines[key.String()]; twice {
 			d.fail(at.errorf("line %d has the same name", line))
 		}
+		d.judgeText(at, text, key)
 		lines[key.String()] = at.spot.line
 		d.filled(at, table[text], value)
 		to.SetMapIndex(key, value)

@@ -13,7 +13,8 @@ import (
 
 const maxMistakes = 20
 
-// An Error is one mistake in a file, or a failure to do what one key asks.
+// An Error is one mistake or doubtful value in a file, or a failure to do what
+// one key asks.
 type Error struct {
 	File string
 	// Line counts from 1.
@@ -54,13 +55,16 @@ func syntaxError(file string, text []byte, err error) error {
 }
 
 // report joins the first mistakes in the order of their lines.
-func report(errs ...error) error {
+func report(errs ...error) error { return errors.Join(firstInOrder(errs)...) }
+
+// firstInOrder returns the errors of the first lines, and a count of the rest.
+func firstInOrder(errs []error) []error {
 	errs = flatten(errs)
 	slices.SortStableFunc(errs, func(a, b error) int { return cmp.Compare(lineOf(a), lineOf(b)) })
 	if more := len(errs) - maxMistakes; more > 0 {
 		errs = append(errs[:maxMistakes], fmt.Errorf("and %d more", more))
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 func flatten(errs []error) (flat []error) {

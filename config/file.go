@@ -17,7 +17,10 @@ const maxFile = 1 << 20
 
 // A File is a checked configuration file. It does not change, and is safe for
 // many goroutines. The zero File is an empty one.
-type File struct{ doc document }
+type File struct {
+	doc          document
+	textWarnings []error
+}
 
 // document is the file's top level. A new section is a field here, a check
 // method on its type and, if it runs, an entry in starters.
@@ -81,6 +84,7 @@ func parse(file, dir string, text []byte) (*File, error) {
 	if err := report(d.mistakes...); err != nil {
 		return nil, err
 	}
+	f.textWarnings = d.warnings
 	return f, nil
 }
 

@@ -201,6 +201,9 @@ func FuzzLoad(f *testing.F) {
 		resources := file.Resources()
 		require.NoError(t, resources.Check())
 		assert.NotContains(t, file.Summary(), "\x1b")
+		for _, warning := range file.Warnings(Options{}) {
+			assert.NotContains(t, warning.Error(), "\x1b")
+		}
 		if err := file.Check(Options{}); err != nil {
 			assert.ErrorAs(t, err, new(*Error))
 		}

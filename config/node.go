@@ -46,6 +46,9 @@ type Options struct {
 	// settings hold unless Node gives any. Security, TLS and Authorize come from
 	// one of the two: to have both is an error.
 	Node jms.Config
+	// Queues and Topics are more that the node is to be a home of. One that the
+	// file or Node declares, or that the node has stored, keeps its settings.
+	Queues, Topics []string
 	// Bind is more endpoints for the node to listen on.
 	Bind []string
 	// Metrics overrides the HOST:PORT of [metrics], or switches that on.
@@ -99,9 +102,9 @@ func addEndpoints[T ~string, P interface {
 // starts nothing. [File.Open] calls it first.
 func (f *File) Check(o Options) error {
 	d, plan := &f.doc, f.Plan(o)
-	errs := d.checkReferences(f.merged(o.Node.Resources), plan.Dir != "")
+	errs := d.checkReferences(f.merged(&o), plan.Dir != "")
 	if len(plan.Peers) == 0 && len(plan.Bind) == 0 && !plan.Gossips {
-		errs = append(errs, d.checkRoutes(f.merged(o.Node.Resources))...)
+		errs = append(errs, d.checkRoutes(f.merged(&o))...)
 	}
 	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.settings().CheckEndpoints(slices.Concat(plan.Bind, plan.Stomp)))
 	if !plan.Gossips {
@@ -127,8 +130,17 @@ func (f *File) Check(o Options) error {
 	return report(errs...)
 }
 
-func (f *File) merged(base jms.Resources) jms.Resources {
-	r := f.Resources()
+// merged returns every resource that f and o name.
+func (f *File) merged(o *Options) jms.Resources {
+	r := f.declared(o)
+	addMissing(r.Queues, o.Queues, nil)
+	addMissing(r.Topics, o.Topics, nil)
+	return r
+}
+
+// declared returns the resources whose settings f and o decide.
+func (f *File) declared(o *Options) jms.Resources {
+	r, base := f.Resources(), o.Node.Resources
 	overlay(r.Queues, base.Queues)
 	overlay(r.Topics, base.Topics)
 	overlay(r.Exchanges, base.Exchanges)
@@ -139,19 +151,19 @@ func (f *File) merged(base jms.Resources) jms.Resources {
 func overlay[T comparable](file, base map[string]T) {
 	var unset T
 	for _, text := range slices.Sorted(maps.Keys(base)) {
-		n := name(text)
-		_ = n.UnmarshalText([]byte(text)) // the node refuses a bad one
-		if _, declared := file[string(n)]; !declared || base[text] != unset {
-			file[string(n)] = base[text]
+		n := cleanName(text)
+		if _, declared := file[n]; !declared || base[text] != unset {
+			file[n] = base[text]
 		}
 	}
 }
 
-// nodeConfig reads the node's keys. It leaves binding and dialling to the caller.
+// nodeConfig reads the node's keys. It leaves declaring, binding and dialling
+// to the starters.
 func (f *File) nodeConfig(o Options) (jms.Config, error) {
 	d, cfg := &f.doc, o.Node
 	cfg.Dir, cfg.Bind, cfg.Peers = f.Plan(o).Dir, "", nil
-	cfg.Resources, cfg.Insecure = f.merged(cfg.Resources), cfg.Insecure || d.Node.Insecure
+	cfg.Resources, cfg.Insecure = jms.Resources{}, cfg.Insecure || d.Node.Insecure
 	cfg.OutboxMessages = cmp.Or(cfg.OutboxMessages, int64(d.Node.OutboxMessages))
 	cfg.OutboxBytes = cmp.Or(cfg.OutboxBytes, int64(d.Node.OutboxBytes))
 	if len(d.Access) > 0 {
@@ -172,9 +184,6 @@ func startLinks(s *Service, f *File, o *Options) error {
 		if err := s.node.Connect(endpoint); err != nil {
 			return blameItem(n.key("peers"), i, len(n.Peers), err)
 		}
-	}
-	if (len(plan.Peers) > 0 || plan.Gossips) && shunsHomes(f.doc.Access) {
-		s.log.Warn("no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host")
 	}
 	return nil
 }

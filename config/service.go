@@ -18,9 +18,10 @@ import (
 )
 
 // starters run in order once the node is open, and what they start is closed in
-// the opposite order. Each does nothing if its section is absent. Discovery is
-// last, so that a node is advertised only while all of it works.
-var starters = []func(*Service, *File, *Options) error{startLinks, startBridges, startStomp, startMetrics, startDiscovery}
+// the opposite order. Each does nothing if its section is absent. Resources are
+// first, so that they are in place before any link opens. Discovery is last, so
+// that a node is advertised only while all of it works.
+var starters = []func(*Service, *File, *Options) error{declareResources, startLinks, startBridges, startStomp, startMetrics, startDiscovery}
 
 // A Service is a node, and all else that a file has switched on. If any part
 // stops by itself, the rest are closed.
@@ -43,7 +44,15 @@ type Service struct {
 // Open reads the node's keys, opens it with its resources, and starts the rest.
 // It returns once all are listening, and links in the background. After an error
 // nothing is left running.
+//
+// It logs the file's [File.Warnings], and each stored setting that it replaces.
+// A stored resource that cannot take its declared settings is a [jms.ErrInUse],
+// whose text says how to resolve it.
 func (f *File) Open(o Options) (*Service, error) {
+	log := cmp.Or(o.Node.Logger, slog.New(slog.DiscardHandler))
+	for _, warning := range f.Warnings(o) {
+		log.Warn("a doubtful value in the configuration", "cause", warning)
+	}
 	if err := f.Check(o); err != nil {
 		return nil, err
 	}
@@ -51,7 +60,7 @@ func (f *File) Open(o Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{config: cfg, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), addresses: map[string]string{}, closed: make(chan struct{})}
+	s := &Service{config: cfg, log: log, addresses: map[string]string{}, closed: make(chan struct{})}
 	if s.node, err = jms.Open(cfg); err != nil {
 		return nil, err
 	}

@@ -48,6 +48,14 @@ func (n *name) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// cleanName returns a name in the form that nodes compare. It leaves a bad one
+// for the node to refuse.
+func cleanName(text string) string {
+	n := name(text)
+	_ = n.UnmarshalText([]byte(text))
+	return string(n)
+}
+
 type destination jms.Destination
 
 func (d *destination) UnmarshalText(text []byte) error {

@@ -24,18 +24,19 @@ type adminCommand struct {
 	Redrive redriveCommand `cmd:"" help:"Move dead letters back to where they came from."`
 	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
 
-	Peers   peerFlags     `embed:""`
+	Target  targetFlags   `embed:""`
 	Timeout time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail if the job is not done in this time (default: 30s)."`
 }
 
 // Help follows the summary in --help.
 func (*adminCommand) Help() string {
-	return `Acts on the one node at --peer, which must allow it: see "skein node --admin".
+	return `Acts on the one node at --peer, which must allow it: see "skein node --admin". With --dir it acts on the directory of a stopped node, and opens no link.
 
 Examples:
 
 	skein admin list queues --peer tcp://127.0.0.1:7400
-	skein admin create queue orders --max-deliveries 5 --peer tcp://127.0.0.1:7400`
+	skein admin create queue orders --max-deliveries 5 --peer tcp://127.0.0.1:7400
+	skein admin delete subscription:audit --dir data`
 }
 
 // Validate refuses a command line that cannot work.
@@ -43,10 +44,10 @@ func (c *adminCommand) Validate(parsed *kong.Context) error {
 	switch {
 	case c.Timeout <= 0:
 		return errors.New("--timeout must be more than zero")
-	case len(c.Peers.Peer) > 1:
+	case len(c.Target.Peer) > 1:
 		return errors.New("admin acts on one node: give one --peer")
 	}
-	return c.Peers.check(parsed)
+	return c.Target.check(parsed)
 }
 
 // A remote is a node that is being administered.
@@ -61,22 +62,22 @@ func dialRemote(ctx context.Context, node *jms.Node, endpoint string) (remote, e
 	return remote{node.Admin(id), id, node.ID()}, err
 }
 
-// do links to the node, and runs job within --timeout.
+// do reaches the node, and runs job within --timeout.
 func (c *adminCommand) do(ctx context.Context, std *streams, job func(context.Context, remote) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer in %s", c.Timeout))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	node, err := c.Peers.open(std, fail)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
-	r, err := dialRemote(ctx, node, c.Peers.Peer[0])
-	if err == nil {
-		err = job(ctx, r)
-	}
-	return advise(explain(ctx, err))
+	return c.Target.use(std, fail, func(node *jms.Node) (err error) {
+		r := remote{node.Admin(node.ID()), node.ID(), node.ID()}
+		if c.Target.Dir == "" {
+			r, err = dialRemote(ctx, node, c.Target.Peer[0])
+		}
+		if err == nil {
+			err = job(ctx, r)
+		}
+		return advise(explain(ctx, err))
+	})
 }
 
 // change runs a job that has no figure to report, and says what it did.
@@ -87,12 +88,40 @@ func (c *adminCommand) change(ctx context.Context, std *streams, done string, jo
 	return std.report("%s", done)
 }
 
-// declare refuses bad resources before it dials.
-func (c *adminCommand) declare(ctx context.Context, std *streams, done string, resources jms.Resources) error {
+// declare refuses bad resources before it dials. It prints what judge finds
+// doubtful in them, given what the node has already.
+func (c *adminCommand) declare(ctx context.Context, std *streams, done string, resources jms.Resources, judge func(existing jms.Resources) []error) error {
 	if err := resources.Check(); err != nil {
 		return err
 	}
-	return c.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.Declare(ctx, resources) })
+	return c.change(ctx, std, done, func(ctx context.Context, r remote) error {
+		var existing jms.Resources
+		if refersToOthers(resources) {
+			// A peer that may declare and not list gets fewer warnings. Declare
+			// meets any other failure again.
+			existing, _ = r.Resources(ctx)
+		}
+		std.warn(judge(existing)...)
+		return r.Declare(ctx, resources)
+	})
+}
+
+// refersToOthers reports whether r names an exchange or a dead-letter queue
+// that it does not declare.
+func refersToOthers(r jms.Resources) bool {
+	for _, b := range r.Bindings {
+		if _, declared := r.Exchanges[b.Exchange]; b.Exchange != "" && !declared {
+			return true
+		}
+	}
+	for _, queues := range []map[string]jms.QueueConfig{r.Queues, r.Topics} {
+		for _, cfg := range queues {
+			if _, declared := r.Queues[cfg.DeadLetters]; cfg.DeadLetters != "" && !declared {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // advise adds to a denial how to lift it.

@@ -2,9 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/config"
+	"github.com/skeinmq/skein/jms"
 )
 
 type applyCommand struct {
@@ -29,9 +33,19 @@ func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	count := func(n int, noun string) string { return plural(uint64(n), noun) }
 	done := fmt.Sprintf("declared %s, %s, %s, %s and %s", count(len(r.Queues), "queue"), count(len(r.Topics), "topic"),
 		count(len(r.Subscriptions), "subscription"), count(len(r.Exchanges), "exchange"), count(len(r.Bindings), "binding"))
-	if err := admin.declare(ctx, std, done, r); err != nil {
+	judge := func(existing jms.Resources) []error {
+		return slices.DeleteFunc(file.Warnings(config.Options{Node: jms.Config{Resources: existing}}), concernsAccess)
+	}
+	if err := admin.declare(ctx, std, done, r, judge); err != nil {
 		return err
 	}
 	std.note("only resources are applied: access rules, security and endpoints change when the node restarts")
 	return nil
+}
+
+// concernsAccess reports whether a warning is about an access rule. Those depend
+// on the flags that the node was started with, which apply cannot know.
+func concernsAccess(warning error) bool {
+	located, ok := errors.AsType[*config.Error](warning)
+	return ok && strings.HasPrefix(located.Key, "access")
 }

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/doubt"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -84,7 +86,22 @@ func (*bindCommand) Help() string {
 // Run declares the bindings.
 func (c *bindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	done := fmt.Sprintf("bound %s to %s", c.Queue.Destination, c.Source.Destination)
-	return admin.declare(ctx, std, done, jms.Resources{Bindings: c.bindings()})
+	return admin.declare(ctx, std, done, jms.Resources{Bindings: c.bindings()}, c.warnings)
+}
+
+func (c *bindCommand) warnings(existing jms.Resources) []error {
+	bindings := c.bindings()
+	if c.Source.IsTopic() {
+		return []error{nameWarning(c.Source.Destination)}
+	}
+	warnings := []error{doubt.Conditions(bindings[0])}
+	for _, b := range bindings {
+		// An empty key that is written out is meant.
+		if b.Key != "" || len(c.Key) == 0 {
+			warnings = append(warnings, inFlag("key", cmp.Or(doubt.Variable(b.Key), doubt.BindingKey(existing.Exchanges[b.Exchange].Kind, b.Key))))
+		}
+	}
+	return warnings
 }
 
 type unbindCommand struct{ bindingFlags }

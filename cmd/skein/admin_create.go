@@ -1,11 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/skeinmq/skein/internal/doubt"
 	"github.com/skeinmq/skein/internal/spelling"
 	"github.com/skeinmq/skein/jms"
 )
@@ -68,6 +72,16 @@ func (f *queueFlags) config() (jms.QueueConfig, error) {
 	}, err
 }
 
+// judgeQueue returns the judge of a queue's or a topic's declaration.
+func judgeQueue(d jms.Destination, cfg jms.QueueConfig) func(jms.Resources) []error {
+	return func(existing jms.Resources) []error {
+		// A node may have a queue named "none" only because of this very flag.
+		deadLetters := cmp.Or(doubt.Off("a queue", cfg.DeadLetters), doubt.Variable(cfg.DeadLetters),
+			doubt.DeadLetters(d, cfg, slices.Sorted(maps.Keys(existing.Queues))))
+		return []error{nameWarning(d), inFlag("dead-letters", deadLetters), inFlag("retry-delay", doubt.RetryDelay(cfg))}
+	}
+}
+
 type createQueueCommand struct {
 	Name       string     `arg:"" help:"Such as orders."`
 	Settings   queueFlags `embed:""`
@@ -86,7 +100,7 @@ func (c *createQueueCommand) Run(ctx context.Context, std *streams, admin *admin
 		return err
 	}
 	cfg.Exclusive, cfg.AutoDelete = c.Exclusive, c.AutoDelete
-	return admin.declare(ctx, std, "declared queue:"+name, jms.Resources{Queues: map[string]jms.QueueConfig{name: cfg}})
+	return admin.declare(ctx, std, "declared queue:"+name, jms.Resources{Queues: map[string]jms.QueueConfig{name: cfg}}, judgeQueue(jms.Queue(name), cfg))
 }
 
 type createTopicCommand struct {
@@ -104,7 +118,7 @@ func (c *createTopicCommand) Run(ctx context.Context, std *streams, admin *admin
 	if err != nil {
 		return err
 	}
-	return admin.declare(ctx, std, "declared topic:"+name, jms.Resources{Topics: map[string]jms.QueueConfig{name: cfg}})
+	return admin.declare(ctx, std, "declared topic:"+name, jms.Resources{Topics: map[string]jms.QueueConfig{name: cfg}}, judgeQueue(jms.Topic(name), cfg))
 }
 
 type createExchangeCommand struct {
@@ -125,7 +139,8 @@ func (c *createExchangeCommand) Run(ctx context.Context, std *streams, admin *ad
 	if cfg.Alternate, err = bareName("exchange", c.Alternate); err != nil {
 		return err
 	}
-	return admin.declare(ctx, std, "declared exchange:"+name, jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}})
+	judge := func(jms.Resources) []error { return []error{nameWarning(jms.Exchange(name))} }
+	return admin.declare(ctx, std, "declared exchange:"+name, jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}}, judge)
 }
 
 type createSubscriptionCommand struct {
@@ -150,5 +165,8 @@ func (c *createSubscriptionCommand) Run(ctx context.Context, std *streams, admin
 	if name, ok := cutSubscription(c.Name); ok {
 		s.Name = name
 	}
-	return admin.declare(ctx, std, "declared subscription:"+s.Name, jms.Resources{Subscriptions: []jms.Subscription{s}})
+	judge := func(jms.Resources) []error {
+		return []error{doubt.Variable(s.Name), inFlag("topic", nameWarning(jms.Topic(topic)))}
+	}
+	return admin.declare(ctx, std, "declared subscription:"+s.Name, jms.Resources{Subscriptions: []jms.Subscription{s}}, judge)
 }

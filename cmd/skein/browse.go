@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/skeinmq/skein/jms"
 )
 
 type browseCommand struct {
@@ -41,14 +43,13 @@ func (c *browseCommand) Validate(parsed *kong.Context) error {
 func (c *browseCommand) Run(ctx context.Context, std *streams) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	node, err := c.Client.Peers.open(std, fail)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
+	return c.Client.use(ctx, std, fail, func(node *jms.Node) error { return c.print(ctx, fail, std, node) })
+}
+
+func (c *browseCommand) print(ctx context.Context, fail func(error), std *streams, node *jms.Node) error {
 	stall := time.AfterFunc(c.Timeout, func() { fail(fmt.Errorf("no answer in %s", c.Timeout)) })
 	defer stall.Stop()
-	if err := c.Client.Peers.awaitAll(ctx, node); err != nil {
+	if err := c.Client.Target.awaitAll(ctx, node); err != nil {
 		return err
 	}
 	out, printed := newOutput(std, c.Client.Format), uint64(0)

@@ -53,7 +53,7 @@ func (f *peerFlags) awaitAll(ctx context.Context, node *jms.Node) error {
 // clientFlags are those of the commands that move a destination's messages.
 type clientFlags struct {
 	Destination destination `arg:"" help:"Such as queue:orders or topic:prices.eu."`
-	Peers       peerFlags   `embed:""`
+	Target      targetFlags `embed:""`
 	Format      format      `short:"f" default:"text" placeholder:"FORMAT" help:"What a line holds. text (the default): the body. envelope: the whole message as JSON."`
 }
 
@@ -61,7 +61,17 @@ func (f *clientFlags) check(parsed *kong.Context) error {
 	if f.Format == formatFrames {
 		return errors.New("--format frames is for sockets: choose text or envelope")
 	}
-	return f.Peers.check(parsed)
+	return f.Target.check(parsed)
+}
+
+// use is [targetFlags.use] for a command that needs a home of its destination.
+func (f *clientFlags) use(ctx context.Context, std *streams, fail func(error), job func(*jms.Node) error) error {
+	return f.Target.use(std, fail, func(node *jms.Node) error {
+		if err := f.Target.checkHome(ctx, node, f.Destination.Destination); err != nil {
+			return err
+		}
+		return job(node)
+	})
 }
 
 // A destination is an argument that names a queue, a topic or an exchange.

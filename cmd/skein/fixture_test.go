@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/pattern"
 )
 
@@ -112,4 +113,12 @@ func writeFile(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
+}
+
+func withDefaults(names []string) map[string]jms.QueueConfig {
+	configs := make(map[string]jms.QueueConfig)
+	for _, name := range names {
+		configs[name] = jms.QueueConfig{}
+	}
+	return configs
 }

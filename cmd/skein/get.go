@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/skeinmq/skein/jms"
 )
@@ -20,7 +21,10 @@ type getCommand struct {
 	Client       clientFlags   `embed:""`
 	Choice       choiceFlags   `embed:""`
 	Idle         time.Duration `type:"limit" placeholder:"TIME" help:"Exit 0 once no message has come for this long, such as 2s; or fail, if no home was reached."`
-	Subscription *string       `placeholder:"NAME" help:"Use this durable subscription, which collects the topic's messages between runs. Another topic or selector empties it."`
+	Subscription *string       `placeholder:"NAME" help:"Use this durable subscription, which collects the topic's messages between runs. Another topic or selector empties it, unless the node declares it."`
+	ClientID     string        `placeholder:"ID" help:"That subscription's client id."`
+	Shared       bool          `help:"That subscription is shared: its consumers divide its messages."`
+	NoLocal      bool          `help:"That subscription skips what its consumer's own node sends."`
 }
 
 // Help follows the summary in --help.
@@ -45,6 +49,8 @@ func (c *getCommand) Validate(parsed *kong.Context) error {
 		return errors.New("--subscription cannot be empty")
 	case c.Subscription != nil && !c.Client.Destination.IsTopic():
 		return errors.New("--subscription is only for a topic")
+	case c.Subscription == nil && (c.ClientID != "" || c.Shared || c.NoLocal):
+		return errors.New("--client-id, --shared and --no-local need --subscription")
 	}
 	return cmp.Or(c.Choice.check(), c.Client.check(parsed))
 }
@@ -53,19 +59,18 @@ func (c *getCommand) Validate(parsed *kong.Context) error {
 func (c *getCommand) Run(ctx context.Context, std *streams) error {
 	alive, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	node, err := c.Client.Peers.open(std, fail)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
 	acking, release := withGrace(ctx)
 	defer release()
 
-	consumer, err := c.attach(alive, std, node)
-	if err == nil {
+	std.warn(nameWarning(c.Client.Destination.Destination))
+	err := c.Client.use(alive, std, fail, func(node *jms.Node) error {
+		consumer, err := c.attach(alive, std, node)
+		if err != nil {
+			return err
+		}
 		defer consumer.Close()
-		err = c.print(alive, acking, std, consumer)
-	}
+		return c.print(alive, acking, std, consumer)
+	})
 	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
 		return nil // what was not printed is still at its home
 	}
@@ -76,7 +81,14 @@ func (c *getCommand) Run(ctx context.Context, std *streams) error {
 func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (*jms.Consumer, error) {
 	from, cfg := c.Client.Destination.Destination, jms.ConsumerConfig{Selector: c.Choice.selector()}
 	if c.Subscription != nil {
-		cfg.Subscription, cfg.Durable = *c.Subscription, true
+		s := jms.Subscription{
+			Name: cleanName(*c.Subscription), ClientID: cleanName(c.ClientID),
+			Topic: from.Name(), Selector: strings.TrimSpace(cfg.Selector), Shared: c.Shared, NoLocal: c.NoLocal,
+		}
+		if err := c.Client.Target.checkSubscription(ctx, node, s); err != nil {
+			return nil, err
+		}
+		cfg.Subscription, cfg.ClientID, cfg.Durable, cfg.Shared, cfg.NoLocal = s.Name, s.ClientID, true, s.Shared, s.NoLocal
 	}
 	if c.Idle > 0 {
 		limit := max(c.Idle, answerTime)
@@ -101,6 +113,9 @@ func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (
 	std.note("attached to %s", from)
 	return consumer, nil
 }
+
+// cleanName returns a name in the form that nodes compare.
+func cleanName(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
 
 // print writes each message, and only then acknowledges it. It takes one at a
 // time, so that a stalled output keeps no others from other consumers.

@@ -45,7 +45,7 @@ type commands struct {
 	Get         getCommand         `cmd:"" help:"Print messages of a queue or topic, and acknowledge them."`
 	Browse      browseCommand      `cmd:"" help:"Print the messages of a queue, and leave them there."`
 	Unsubscribe unsubscribeCommand `cmd:"" help:"Delete a durable subscription, and its messages."`
-	Admin       adminCommand       `cmd:"" help:"List, change and repair what a running node holds."`
+	Admin       adminCommand       `cmd:"" help:"List, change and repair what a node holds, running or stopped."`
 	Top         topCommand         `cmd:"" help:"Watch the queues and peers of running nodes."`
 	Keygen      keygenCommand      `cmd:"" help:"Print a new CURVE key pair."`
 	Bench       benchCommand       `cmd:"" help:"Measure throughput and round-trip time."`
@@ -61,15 +61,6 @@ type streams struct {
 }
 
 func (s *streams) note(format string, args ...any) { note(s.notes, format, args...) }
-
-// warn tells of values that were accepted, and may not do what was meant.
-func (s *streams) warn(doubts ...error) {
-	for _, doubt := range doubts {
-		if doubt != nil {
-			s.note("warning: %v", doubt)
-		}
-	}
-}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -99,6 +90,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	std := &streams{in: stdin, out: stdout, err: stderr, notes: &lockedWriter{w: stderr}}
 	std.warn(numbers.warnings...)
+	std.warn(flagWarnings(command)...)
 	if err := command.Run(std); err != nil {
 		if _, unclean := errors.AsType[*stopError](err); unclean || ctx.Err() == nil {
 			printError(stderr, err)

@@ -22,10 +22,10 @@ type nodeCommand struct {
 	Dir      *string       `placeholder:"DIR" help:"Keep the node's id, declarations and messages there (default: in memory only)."`
 	Bind     []string      `placeholder:"ENDPOINT" sep:"none" help:"Listen there. May repeat."`
 	Peer     []string      `placeholder:"ENDPOINT" sep:"none" help:"Keep a link to that node. May repeat."`
-	Queue    []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue. May repeat."`
-	Topic    []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#. May repeat."`
+	Queue    []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue, which keeps any settings that it has. May repeat."`
+	Topic    []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#, which keep any settings that they have. May repeat."`
 	Config   *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
-	Check    bool          `help:"Check that file, print what it declares, and exit."`
+	Check    bool          `help:"Check that file, print what it declares and any warnings, and exit."`
 	Metrics  *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics."`
 	Stomp    []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
 	Admin    bool          `help:"Let every admitted peer declare and administer."`
@@ -114,7 +114,14 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 	if err := cmp.Or(c.checkEndpoints(plan), c.secure(&options.Node, std, plan)); err != nil {
 		return err
 	}
+	for _, name := range c.Queue {
+		std.warn(inFlag("queue", nameWarning(jms.Queue(name))))
+	}
+	for _, pattern := range c.Topic {
+		std.warn(inFlag("topic", nameWarning(jms.Topic(pattern))))
+	}
 	if c.Check {
+		std.warn(file.Warnings(options)...)
 		if err := file.Check(options); err != nil {
 			return lastMistake(std, err)
 		}
@@ -139,9 +146,8 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 }
 
 func (c *nodeCommand) options(std *streams) config.Options {
-	o := config.Options{Bind: c.Bind, Stomp: c.Stomp, Node: jms.Config{
+	o := config.Options{Bind: c.Bind, Stomp: c.Stomp, Queues: c.Queue, Topics: c.Topic, Node: jms.Config{
 		Peers: c.Peer, Insecure: c.Insecure, Logger: slog.New(slog.NewTextHandler(std.notes, nil)),
-		Resources: jms.Resources{Queues: withDefaults(c.Queue), Topics: withDefaults(c.Topic)},
 	}}
 	if c.Dir != nil {
 		o.Node.Dir = *c.Dir
@@ -202,12 +208,4 @@ func lastMistake(std *streams, err error) error {
 		printError(std.notes, mistake)
 	}
 	return mistakes[len(mistakes)-1]
-}
-
-func withDefaults(names []string) map[string]jms.QueueConfig {
-	configs := make(map[string]jms.QueueConfig)
-	for _, name := range names {
-		configs[name] = jms.QueueConfig{}
-	}
-	return configs
 }

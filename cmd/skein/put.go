@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/doubt"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -68,12 +69,14 @@ func (c *putCommand) Run(ctx context.Context, std *streams) error {
 	defer release()
 	sending, fail := context.WithCancelCause(sending)
 	defer fail(nil)
-	node, err := c.Client.Peers.open(std, fail)
-	if err != nil {
-		return err
+	if c.Key != nil {
+		std.warn(inFlag("key", cmp.Or(doubt.Variable(*c.Key), doubt.RoutingKey(*c.Key))))
 	}
-	defer node.Close()
+	return c.Client.use(sending, std, fail, func(node *jms.Node) error { return c.put(ctx, sending, fail, std, node) })
+}
 
+// put reads until ctx ends, and waits for confirmations until sending does.
+func (c *putCommand) put(ctx, sending context.Context, fail func(error), std *streams, node *jms.Node) error {
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	context.AfterFunc(sending, stop)

@@ -57,12 +57,14 @@ func (k *serverKey) Decode(ctx *kong.DecodeContext) (err error) {
 // than its user believes. An empty value is most often an unset variable.
 func (f *securityFlags) check(parsed *kong.Context) error {
 	for _, step := range parsed.Path {
-		if flag := step.Flag; flag != nil && flag.Group != nil && flag.Group.Key == "Security" && flag.Target.IsZero() {
+		if flag := step.Flag; flag != nil && isSecurityFlag(flag) && flag.Target.IsZero() {
 			return fmt.Errorf("--%s cannot be empty", flag.Name)
 		}
 	}
 	return f.settings().Check()
 }
+
+func isSecurityFlag(flag *kong.Flag) bool { return flag.Group != nil && flag.Group.Key == "Security" }
 
 // serves reports whether a flag is given that only a listener can use.
 func (f *securityFlags) serves() bool {

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/skeinmq/skein/jms"
 )
 
 type unsubscribeCommand struct {
 	Name     string        `arg:"" help:"The name given to get --subscription."`
 	ClientID string        `name:"client-id" placeholder:"ID" help:"The subscription's client id, if it has one."`
-	Peers    peerFlags     `embed:""`
+	Target   targetFlags   `embed:""`
 	Timeout  time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
 }
 
@@ -30,22 +32,23 @@ func (c *unsubscribeCommand) Validate(parsed *kong.Context) error {
 	if c.Timeout <= 0 {
 		return errors.New("--timeout must be more than zero")
 	}
-	return c.Peers.check(parsed)
+	return c.Target.check(parsed)
 }
 
-// Run deletes the subscription at every peer.
+// Run deletes the subscription at every peer, or in the directory.
 func (c *unsubscribeCommand) Run(ctx context.Context, std *streams) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer in %s", c.Timeout))
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	node, err := c.Peers.open(std, fail)
-	if err != nil {
-		return err
-	}
-	defer node.Close()
-	if err := c.Peers.awaitAll(ctx, node); err != nil {
-		return err
-	}
-	return explain(ctx, node.Unsubscribe(ctx, c.ClientID, c.Name))
+	return c.Target.use(std, fail, func(node *jms.Node) error {
+		if c.Target.Dir != "" {
+			// Node.Unsubscribe would also wait for the stopped node's other homes.
+			return explain(ctx, node.Admin(node.ID()).Unsubscribe(ctx, c.ClientID, c.Name))
+		}
+		if err := c.Target.awaitAll(ctx, node); err != nil {
+			return err
+		}
+		return explain(ctx, node.Unsubscribe(ctx, c.ClientID, c.Name))
+	})
 }

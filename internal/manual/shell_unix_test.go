@@ -30,7 +30,7 @@ func TestShellSamples(t *testing.T) {
 	t.Run("operations", func(t *testing.T) {
 		testenv.Program(t, "curl")
 		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "operations.md", "sh"), "")))
-		assert.Contains(t, out, "placed\n")
+		assert.Equal(t, 2, strings.Count(out, "placed\n"), "before and after the repair of the stopped node")
 		assert.Contains(t, out, `"dead_origin":"queue:orders"`)
 		assert.Contains(t, out, "skein_queue_messages{")
 	})

@@ -1,0 +1,92 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+// accessWarnings finds the parts of rules that can never match.
+func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames) (warnings []error) {
+	if (len(plan.Peers) > 0 || plan.Gossips) && shunsHomes(d.Access) {
+		warnings = append(warnings, d.key("access").errorf(
+			"no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host"))
+	}
+	for _, r := range d.Access {
+		for i, user := range r.Users {
+			warnings = append(warnings, r.key("users").item(i).wrap(d.userWarning(string(user), o)))
+		}
+		for i, peer := range r.Peers {
+			warnings = append(warnings, r.key("peers").item(i).wrap(peerWarning(peer, plan)))
+		}
+		for i, allowed := range r.Destinations {
+			warnings = append(warnings, r.key("destinations").item(i).wrap(allowedWarning(jms.Destination(allowed), declared)))
+		}
+	}
+	return warnings
+}
+
+// shunsHomes reports whether rules keep a node from the homes that it dials,
+// which is easily done by one who thinks only of who may use the node.
+func shunsHomes(rules []ruleSection) bool {
+	return len(rules) > 0 && !slices.ContainsFunc(rules, func(r ruleSection) bool {
+		return listed(r.Actions, action(jms.ActionHost)) && (len(r.Peers) > 0 || len(r.Users) == 0)
+	})
+}
+
+func (d *document) userWarning(user string, o *Options) error {
+	_, err := security.ParsePublicKey(user)
+	isKey := err == nil
+	// A program's own Authorize may give its peers any name.
+	anyName := d.Server.PlainUsersFile != "" || d.Stomp != nil && d.Stomp.PlainUsersFile != "" || o.Node.Server.Authorize != nil
+	switch {
+	case user == every:
+		return nil
+	case !anyName && !d.Server.isCurveServer():
+		return errors.New("never matches, since no peer has a user: give plain_users_file or curve_secret_file in [server]")
+	case isKey:
+		return nil
+	case !anyName:
+		return errors.New("never matches, since a CURVE peer's user is its public key: write the key's 40 characters")
+	case strings.Contains(user, every):
+		return fmt.Errorf(`%.80q is one name, since only "*" by itself is a wildcard: list each user`, user)
+	}
+	return cmp.Or(doubt.Variable(user), doubt.List(user))
+}
+
+func peerWarning(peer rulePeer, plan Plan) error {
+	dialled := slices.ContainsFunc(plan.Peers, func(endpoint string) bool {
+		var p rulePeer
+		return p.UnmarshalText([]byte(endpoint)) == nil && p == peer
+	})
+	if dialled || peer == every || plan.Gossips {
+		return nil
+	}
+	return fmt.Errorf("%s is not among the peers that this node dials: spell it as in [node], or name a peer that dials in by its user", peer)
+}
+
+// allowedWarning judges one of a rule's destinations.
+func allowedWarning(allowed jms.Destination, declared *declaredNames) error {
+	if allowed == jms.Topic(every) {
+		if i := slices.IndexFunc(declared.topics, func(t string) bool { return !allowed.Covers(jms.Topic(t)) }); i >= 0 {
+			return fmt.Errorf(`"topic:*" is only the topics of one word, and leaves out %q: write "topic:#" for all`, declared.topics[i])
+		}
+	}
+	if allowed.IsTopic() {
+		return cmp.Or(doubt.Destination(allowed), declared.typo(allowed))
+	}
+	prefix, isPrefix := strings.CutSuffix(allowed.Name(), every)
+	if strings.Contains(prefix, every) || slices.Contains(strings.Split(prefix, "."), "#") {
+		return fmt.Errorf("%.80q has a wildcard that stands only for itself: a queue or an exchange takes just one *, at its end", allowed)
+	}
+	if isPrefix {
+		return doubt.List(prefix)
+	}
+	return cmp.Or(doubt.Destination(allowed), declared.typo(allowed))
+}

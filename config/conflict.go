@@ -1,0 +1,137 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/skeinmq/skein/internal/settings"
+	"github.com/skeinmq/skein/jms"
+)
+
+// A conflict is a stored resource that could take its declared settings only by
+// being deleted, which a node never does by itself.
+type conflict struct {
+	at               place
+	resource         string // as "skein admin delete" takes it
+	clientID         string
+	stored, declared settings.List
+	queue            string // holds its messages; empty for an exchange
+
+	// These are filled in by explainConflicts.
+	dir      string
+	messages int64
+}
+
+// conflicts compares what a node has stored with what is about to be declared.
+// The node's own refusal would name only the first, and not its settings.
+func (d *document) conflicts(stored, wanted jms.Resources) (found []*conflict) {
+	for _, n := range slices.Sorted(maps.Keys(stored.Queues)) {
+		want, declared := wanted.Queues[n]
+		// A node that has stored anything has a directory, and so is durable by default.
+		if have, want := stored.Queues[n].Storage, cmp.Or(want.Storage, jms.Durable); declared && have != want {
+			found = append(found, &conflict{
+				at: d.Queues[name(n)].key("storage"), resource: string(jms.Queue(n)), queue: n,
+				stored: settings.List{"storage", string(have)}, declared: settings.List{"storage", string(want)},
+			})
+		}
+	}
+	for _, n := range slices.Sorted(maps.Keys(stored.Exchanges)) {
+		have := stored.Exchanges[n]
+		want, declared := wanted.Exchanges[n]
+		want.Kind, want.Storage = cmp.Or(want.Kind, jms.DirectExchange), cmp.Or(want.Storage, jms.Durable)
+		if declared && (have.Kind != want.Kind || have.Storage != want.Storage) {
+			found = append(found, &conflict{
+				at: d.Exchanges[name(n)].place, resource: string(jms.Exchange(n)), stored: settings.OfExchange(have), declared: settings.OfExchange(want),
+			})
+		}
+	}
+	return append(found, d.subscriptionConflicts(stored.Subscriptions, wanted.Subscriptions)...)
+}
+
+// subscriptionConflicts needs wanted to start with the file's own subscriptions.
+func (d *document) subscriptionConflicts(stored, wanted []jms.Subscription) (found []*conflict) {
+	byID := map[[2]string]jms.Subscription{}
+	for _, s := range stored {
+		byID[[2]string{s.ClientID, s.Name}] = s
+	}
+	for i, want := range wanted {
+		want.ClientID, want.Name, want.Topic = cleanName(want.ClientID), cleanName(want.Name), cleanName(want.Topic)
+		want.Selector = strings.TrimSpace(want.Selector)
+		have, exists := byID[[2]string{want.ClientID, want.Name}]
+		if !exists || have == want {
+			continue
+		}
+		c := &conflict{
+			resource: "subscription:" + have.Name, clientID: have.ClientID, queue: "~durable/" + url.PathEscape(have.ClientID) + "/" + have.Name,
+			stored: settings.OfSubscription(have), declared: settings.OfSubscription(want),
+		}
+		if i < len(d.Subscriptions) {
+			c.at = d.Subscriptions[i].place
+		}
+		found = append(found, c)
+	}
+	return found
+}
+
+// explainConflicts returns an error for each conflict of the node in dir.
+func explainConflicts(conflicts []*conflict, dir string, stats jms.Stats) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	messages := map[string]int64{}
+	for _, q := range stats.Queues {
+		messages[q.Name] = q.Messages
+	}
+	var errs []error
+	for _, c := range conflicts {
+		c.dir, c.messages = dir, messages[c.queue]
+		errs = append(errs, c.at.wrap(c))
+	}
+	return report(errs...)
+}
+
+// Error ends with the command, so that it is easy to copy.
+func (c *conflict) Error() string {
+	command, loss := "skein admin delete "+shellWord(c.resource), "its bindings"
+	if c.clientID != "" {
+		command += " --client-id=" + shellWord(c.clientID)
+	}
+	if c.queue != "" {
+		loss = fmt.Sprintf("its messages (%d now, which get --dir can save)", c.messages)
+	}
+	return fmt.Sprintf("%s is stored with [%s], and cannot change to [%s]: declare it as it is stored, or delete it and %s while the node is stopped: %s --dir %s",
+		c.resource, c.stored, c.declared, loss, command, shellWord(c.dir))
+}
+
+// Unwrap gives a conflict the class of the node's own refusal.
+func (c *conflict) Unwrap() error { return jms.ErrInUse }
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+// shellWord quotes text for a POSIX shell. What a terminal would not show is
+// written as escapes.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	if !strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(text) {
+		if b < ' ' || b > '~' || b == '\'' || b == '\\' {
+			fmt.Fprintf(&escaped, `\%03o`, b)
+		} else {
+			escaped.WriteByte(b)
+		}
+	}
+	return "$'" + escaped.String() + "'"
+}

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/jms"
+)
+
+// Warnings returns the values in f that are valid, and probably do not do what
+// was meant, such as a path with $HOME in it. Each of the first 20 is an
+// [*Error], in the file's order. It reads no key file. [File.Open] logs them.
+func (f *File) Warnings(o Options) []error {
+	d, all := &f.doc, f.merged(&o)
+	declared := declaredNames{slices.Sorted(maps.Keys(all.Queues)), slices.Sorted(maps.Keys(all.Topics)), slices.Sorted(maps.Keys(all.Exchanges))}
+	return firstInOrder(slices.Concat(
+		f.textWarnings, d.resourceWarnings(&declared), d.bindingWarnings(all.Exchanges), d.referenceWarnings(&declared),
+		d.originWarnings(), d.accessWarnings(&o, f.Plan(o), &declared),
+	))
+}
+
+// textWarning judges one string by itself, as it was written. To points to
+// where it was decoded.
+func textWarning(at place, text string, to any) error {
+	switch to.(type) {
+	case *filePath:
+		return doubt.Path(text)
+	case *bindEndpoint, *dialEndpoint, *rulePeer:
+		return doubt.Endpoint(text)
+	case *publicKey, *ruleUser: // Z85 has $, % and braces
+		return nil
+	}
+	switch {
+	case strings.HasSuffix(at.path, ".selector"):
+		return doubt.Selector(text)
+	case strings.HasSuffix(at.path, ".status"):
+		return doubt.Placeholder(text)
+	}
+	return doubt.Variable(text)
+}
+
+// declaredNames are those of a node's destinations, in order.
+type declaredNames struct{ queues, topics, exchanges []string }
+
+// typo judges a destination that need not be declared at this node.
+func (n *declaredNames) typo(d jms.Destination) error {
+	switch {
+	case d == jms.Queue(d.Name()):
+		return doubt.Typo(d.Name(), n.queues)
+	case d == jms.Exchange(d.Name()):
+		return doubt.Typo(d.Name(), n.exchanges)
+	case slices.ContainsFunc(n.topics, func(t string) bool { return jms.Topic(t).Overlaps(d) }):
+		return nil
+	}
+	return doubt.Typo(d.Name(), n.topics)
+}
+
+func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) {
+	judgeQueue := func(as jms.Destination, q queueSection) {
+		deadLetters := doubt.DeadLetters(as, q.config(), declared.queues)
+		if _, own := d.Queues[q.DeadLetters]; !own {
+			// A node may have a queue named "none" only because of this very key.
+			deadLetters = cmp.Or(doubt.Off("a queue", string(q.DeadLetters)), deadLetters)
+		}
+		warnings = append(warnings,
+			q.wrap(doubt.Destination(as)), q.key("dead_letters").wrap(deadLetters), q.key("retry_delay").wrap(doubt.RetryDelay(q.config())))
+	}
+	for n, q := range d.Queues {
+		judgeQueue(jms.Queue(string(n)), q)
+	}
+	for n, t := range d.Topics {
+		judgeQueue(jms.Topic(string(n)), t)
+	}
+	for n, e := range d.Exchanges {
+		warnings = append(warnings, e.wrap(doubt.Destination(jms.Exchange(string(n)))))
+	}
+	for _, s := range d.Subscriptions {
+		warnings = append(warnings,
+			s.key("topic").wrap(doubt.Destination(jms.Topic(string(s.Topic)))), s.key("client_id").wrap(doubt.Off("a client", string(s.ClientID))))
+	}
+	return warnings
+}
+
+func (d *document) bindingWarnings(exchanges map[string]jms.ExchangeConfig) (warnings []error) {
+	for _, b := range d.Bindings {
+		exchange, known := exchanges[string(b.Exchange)]
+		if own, declared := d.Exchanges[b.Exchange]; declared {
+			exchange = own.config()
+		}
+		// An empty key that is written out is meant.
+		if known && (b.Key != "" || !b.has("key")) {
+			warnings = append(warnings, b.key("key").wrap(doubt.BindingKey(cmp.Or(exchange.Kind, jms.DirectExchange), b.Key)))
+		}
+		warnings = append(warnings,
+			b.key("topic").wrap(doubt.Destination(jms.Topic(string(b.Topic)))), b.key("match").wrap(doubt.Conditions(b.binding())))
+	}
+	return warnings
+}
+
+// referenceWarnings judges the logical names and the bridges' routes.
+func (d *document) referenceWarnings(declared *declaredNames) (warnings []error) {
+	judgeDestination := func(at place, to destination) {
+		warnings = append(warnings, at.wrap(cmp.Or(doubt.Destination(jms.Destination(to)), declared.typo(jms.Destination(to)))))
+	}
+	for n, to := range d.Names {
+		judgeDestination(d.key("names").key(string(n)), to)
+	}
+	for _, b := range d.Bridges {
+		for _, r := range b.Out {
+			judgeDestination(r.key("from"), r.From)
+			warnings = append(warnings, r.key("key").wrap(doubt.RoutingKey(r.Key)), r.key("subscription").wrap(doubt.Off("a subscription", r.Subscription)))
+		}
+		for _, r := range b.In {
+			judgeDestination(r.key("to"), r.To)
+			warnings = append(warnings, r.key("subscription").wrap(doubt.Off("a subscription", r.Subscription)))
+		}
+	}
+	return warnings
+}
+
+func (d *document) originWarnings() (warnings []error) {
+	judgeOrigins := func(section place, origins []string) {
+		for i, origin := range origins {
+			warnings = append(warnings, section.key("origins").item(i).wrap(doubt.Origin(origin)))
+		}
+	}
+	judgeOrigins(d.Server.place, d.Server.Origins)
+	if d.Stomp != nil {
+		judgeOrigins(d.Stomp.place, d.Stomp.Origins)
+	}
+	for _, s := range d.Sockets {
+		judgeOrigins(s.Security.place, s.Security.Origins)
+	}
+	return warnings
+}

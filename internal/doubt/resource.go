@@ -1,0 +1,90 @@
+package doubt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
+)
+
+// DeadLetters judges the dead-letter queue of a queue or a topic, given the
+// names of the queues that are declared.
+func DeadLetters(of jms.Destination, cfg jms.QueueConfig, queues []string) error {
+	name := cfg.DeadLetters
+	switch {
+	case name == "" || name == "dead-letters":
+		return nil
+	case of == jms.Queue(name) && cfg.MaxDeliveries >= 0:
+		return errors.New("a queue that is its own dead-letter queue redelivers a failing message for ever: name another queue")
+	case slices.Contains(queues, name):
+		return nil
+	}
+	// A name that is made from the queue's own is no slip.
+	return cmp.Or(Off("a queue", name), Destination(jms.Queue(name)), typo(name, queues, of.Name()))
+}
+
+// RetryDelay finds settings that have no effect without a pause.
+func RetryDelay(cfg jms.QueueConfig) error {
+	if cfg.RetryDelay < 0 && (cfg.RetryBackoff > 1 || cfg.MaxRetryDelay > 0) {
+		return errors.New("with no first pause there is none later, whatever the back-off and the longest pause: give a duration, or leave those out")
+	}
+	return nil
+}
+
+// BindingKey judges a binding's key for an exchange of this kind. An empty
+// kind is an unknown one.
+func BindingKey(kind jms.ExchangeKind, key string) error {
+	switch {
+	case kind == jms.DirectExchange && hasWildcard(key):
+		return fmt.Errorf("%.80q matches only itself, since the exchange is direct: wildcards need an exchange of the kind topic", key)
+	case kind == jms.TopicExchange && key == "":
+		return errors.New(`with no key, a topic exchange binds only the messages that have none: write "#" for all`)
+	case kind == jms.TopicExchange:
+		return cmp.Or(pattern(key), List(key))
+	case (kind == jms.FanoutExchange || kind == jms.HeadersExchange) && key != "":
+		return fmt.Errorf("%.80q is ignored, since the exchange is %s: a key needs a direct or a topic exchange", key, kind)
+	}
+	return nil
+}
+
+// RoutingKey judges the key that messages are sent with.
+func RoutingKey(key string) error {
+	if hasWildcard(key) {
+		return fmt.Errorf("%.80q is sent as it stands, since only a binding's key has wildcards: write one key in full", key)
+	}
+	return nil
+}
+
+var jmsHeader = regexp.MustCompile(`^JMS[A-Z][a-z]`)
+
+// Conditions judges those of a binding to a headers exchange.
+func Conditions(b jms.Binding) error {
+	values := map[string]codec.Value{}
+	for _, c := range b.Match {
+		value, _ := c.Value.Any()
+		text, _ := value.(string)
+		earlier, repeated := values[c.Property]
+		switch {
+		case strings.EqualFold(c.Property, "x-match"):
+			return errors.New(`"x-match" is a property like any other here: all conditions must hold, unless the binding has "any"`)
+		case jmsHeader.MatchString(c.Property):
+			return fmt.Errorf("%q is a header, and an exchange reads only properties: use a selector", c.Property)
+		case text == "*":
+			return fmt.Errorf(`the value "*" of %q matches only itself: give no value, to need only that the property is there`, c.Property)
+		case value == nil:
+		case repeated && earlier != c.Value && !b.Any:
+			return fmt.Errorf(`no message matches, since %q cannot have two values: add "any"`, c.Property)
+		default:
+			values[c.Property] = c.Value
+		}
+		if err := Placeholder(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+// Package settings describes a resource's settings to people. It uses the keys
+// of the node's file, so that an operator learns one set of words.
+//
+// Of Skein it imports only jms and envelopejson.
+package settings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/skeinmq/skein/internal/envelopejson"
+	"github.com/skeinmq/skein/jms"
+)
+
+// A List is keys that alternate with their values.
+type List envelopejson.Map
+
+// OfQueue returns the settings of a queue or a topic.
+func OfQueue(c jms.QueueConfig) List {
+	return List{
+		"storage", string(c.Storage), "exclusive", c.Exclusive, "auto_delete", c.AutoDelete,
+		"max_messages", c.MaxMessages, "max_bytes", c.MaxBytes, "drop_when_full", c.DropWhenFull,
+		"ack_timeout", orNone(c.AckTimeout, c.AckTimeout.String()), "max_deliveries", orNone(c.MaxDeliveries, int64(c.MaxDeliveries)),
+		"retry_delay", orNone(c.RetryDelay, c.RetryDelay.String()), "retry_backoff", c.RetryBackoff, "max_retry_delay", c.MaxRetryDelay.String(),
+		"dead_letters", c.DeadLetters, "keep_expired", c.KeepExpired,
+	}
+}
+
+// orNone returns shown, unless setting is switched off by being negative.
+func orNone[N int | time.Duration](setting N, shown envelopejson.Value) envelopejson.Value {
+	if setting < 0 {
+		return "none"
+	}
+	return shown
+}
+
+// OfExchange returns the settings of an exchange.
+func OfExchange(c jms.ExchangeConfig) List {
+	return List{"kind", string(c.Kind), "storage", string(c.Storage), "auto_delete", c.AutoDelete, "alternate", c.Alternate}
+}
+
+// OfSubscription returns the settings of a subscription, without the name and
+// the client id that identify it.
+func OfSubscription(s jms.Subscription) List {
+	return List{"topic", s.Topic, "selector", s.Selector, "shared", s.Shared, "no_local", s.NoLocal}
+}
+
+// MarshalJSON keeps the order of the keys, and writes values as in an envelope.
+func (l List) MarshalJSON() ([]byte, error) {
+	return envelopejson.Append(nil, envelopejson.Map(l)), nil
+}
+
+// String leaves out what is empty or off.
+func (l List) String() string {
+	var words []string
+	for pair := range slices.Chunk(l, 2) {
+		switch key, value := pair[0], pair[1]; value {
+		case "", false, int64(0):
+		case true:
+			words = append(words, fmt.Sprint(key))
+		default:
+			words = append(words, fmt.Sprintf("%s=%s", key, show(value)))
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func show(value envelopejson.Value) string {
+	switch text := fmt.Sprint(value); {
+	case value == "" || value == int64(0):
+		return "unset"
+	case strings.ContainsAny(text, ` "=`):
+		return fmt.Sprintf("%q", text)
+	default:
+		return text
+	}
+}
+
+// Changes describes how two lists of the same keys differ, as in
+// "max_deliveries from 3 to 10". It is empty if they are the same.
+func Changes(before, after List) string {
+	var changes []string
+	for i := 1; i < len(before); i += 2 {
+		if before[i] != after[i] {
+			changes = append(changes, fmt.Sprintf("%s from %s to %s", before[i-1], show(before[i]), show(after[i])))
+		}
+	}
+	return strings.Join(changes, ", ")
+}
