@@ -24,7 +24,7 @@ type ruleSection struct {
 // A ruleUser is a PLAIN name or a CURVE public key.
 type ruleUser string
 
-func (u *ruleUser) UnmarshalText(text []byte) error { //nolint:unparam // the interface has it
+func (u *ruleUser) UnmarshalText(text []byte) error {
 	*u = ruleUser(text)
 	return nil
 }

@@ -27,7 +27,7 @@ func restart(t *testing.T, dir, text string, o Options) (jms.Resources, string) 
 func TestQueuesAndTopicsOfOptionsKeepTheirStoredSettings(t *testing.T) {
 	dir := t.TempDir()
 	restart(t, dir, "queues.'café'.max_deliveries = 3\ntopics.'t.#'.drop_when_full = true", Options{})
-	r, log := restart(t, dir, "", Options{Queues: []string{" cafe\u0301", "new"}, Topics: []string{"t.#"}})
+	r, log := restart(t, dir, "[node]", Options{Queues: []string{" cafe\u0301", "new"}, Topics: []string{"t.#"}})
 	assert.Equal(t, 3, r.Queues["café"].MaxDeliveries)
 	assert.Equal(t, 10, r.Queues["new"].MaxDeliveries)
 	assert.True(t, r.Topics["t.#"].DropWhenFull)

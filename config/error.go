@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -41,17 +43,36 @@ func (e *Error) Unwrap() error { return e.Err }
 var assignment = regexp.MustCompile(`^\s*([\w.-]{1,80})\s*=`)
 
 func syntaxError(file string, text []byte, err error) error {
-	e := &Error{File: file, Line: 1}
+	e, cause := &Error{File: file, Line: 1}, strings.TrimPrefix(err.Error(), "toml: ")
 	if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-		e.Line, _ = syntax.Position()
+		var column int
+		e.Line, column = syntax.Position()
 		if lines := strings.Split(string(text), "\n"); e.Line <= len(lines) {
-			if found := assignment.FindStringSubmatch(lines[e.Line-1]); found != nil {
+			line := lines[e.Line-1]
+			if found := assignment.FindStringSubmatch(line); found != nil {
 				e.Key = found[1]
 			}
+			cause = cmp.Or(lookalike(line[min(max(column-1, 0), len(line)):]), cause)
 		}
 	}
-	e.Err = fmt.Errorf("not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
+	e.Err = fmt.Errorf("not valid TOML: %s", cause)
 	return e
+}
+
+// lookalike names the character at the start of rest if it only looks like TOML's
+// syntax. The library names just its first byte.
+func lookalike(rest string) string {
+	switch r, _ := utf8.DecodeRuneInString(rest); {
+	case r == '\r' && len(rest) > 1:
+		return "a line ends with CR alone: save the file with LF or CRLF line ends"
+	case r < utf8.RuneSelf:
+		return ""
+	case unicode.IsSpace(r) || unicode.Is(unicode.Cf, r):
+		return fmt.Sprintf("%U is a special space or an invisible character: write a plain space, or remove it", r)
+	case unicode.Is(unicode.Quotation_Mark, r):
+		return fmt.Sprintf(`%c is a typographic quote: write " or '`, r)
+	}
+	return ""
 }
 
 // report joins the first mistakes in the order of their lines.

@@ -85,6 +85,9 @@ func parse(file, dir string, text []byte) (*File, error) {
 		return nil, err
 	}
 	f.textWarnings = d.warnings
+	if len(bytes.TrimSpace(text)) == 0 {
+		f.textWarnings = append(f.textWarnings, f.doc.errorf("the file is empty, and so declares nothing"))
+	}
 	return f, nil
 }
 

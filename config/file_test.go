@@ -94,7 +94,11 @@ func TestOrdinaryVariantsGiveTheSameResult(t *testing.T) {
 func TestAMistakeHasItsLineAndKey(t *testing.T) {
 	const binding = "[[bindings]]\nqueue='q'\n"
 	for text, want := range map[string]string{
-		"[node]\ndir = data":                                            "f:2: dir: not valid TOML",
+		"[node]\ndir = data":     "f:2: dir: not valid TOML",
+		"[node]\rdir = 'a'\r":    "f:1: not valid TOML: a line ends with CR alone",
+		"[node]\ndir =\u00a0'a'": "f:2: dir: not valid TOML: U+00A0 is a special space",
+		"[node]\ndir = “a”":      "f:2: dir: not valid TOML: “ is a typographic quote",
+		"sockets.s = {bind = 'inproc://a', heartbeat_interval = '1us'}": "f:1: sockets.s.heartbeat_interval: write a duration of at least 1ms",
 		"[queues.q]\n[queues.q]":                                        "f:2: not valid TOML",
 		"\xff\xfe[\x00":                                                 "f:1: a zero byte",
 		"\n[queue.q]":                                                   `f:2: queue: unknown key: did you mean "queues"?`,

@@ -36,6 +36,7 @@ func route(keys string) string {
 func TestADoubtfulValueLoadsWithOneWarning(t *testing.T) {
 	const subscription = "[[subscriptions]]\nname = 's'\n"
 	cases := map[string]string{
+		"\n":                                 "f:1: the file is empty",
 		"\nnode.dir = '$STATE/skein'":        `f:2: node.dir: "$STATE" is taken as it stands`,
 		"node.dir = '%APPDATA%'":             `node.dir: "%APPDATA%"`,
 		"node.dir = ':memory:'":              "node.dir: \":memory:\" is the name of a file or a directory",

@@ -27,7 +27,7 @@ func TestAFlagAndItsKeyTakeTheSameSpellings(t *testing.T) {
 }
 
 func TestASettingOfZeroIsRefused(t *testing.T) {
-	for _, flag := range strings.Fields("max-messages max-bytes ack-timeout max-deliveries retry-delay retry-backoff max-retry-delay") {
+	for flag := range strings.FieldsSeq("max-messages max-bytes ack-timeout max-deliveries retry-delay retry-backoff max-retry-delay") {
 		for _, kind := range []string{"queue", "topic"} {
 			got := feed(t, "", "admin", "create", kind, "x", "--"+flag, "0", "--peer", "inproc://absent", "--timeout", "1ms")
 			assert.Equal(t, exitUsage, got.status, flag)

@@ -56,7 +56,7 @@ func typo(name string, declared []string, except string) error {
 	}
 	for _, other := range declared {
 		if other != except && oneSlipApart(name, other) {
-			return fmt.Errorf("%q is not declared here: did you mean %q?", name, other) //nolint:staticcheck // it is a question
+			return fmt.Errorf("%q is not declared here: did you mean %q?", name, other)
 		}
 	}
 	return nil
