@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/skeinmq/skein/jms"
@@ -14,7 +13,7 @@ import (
 // A claim is what one ACK or NACK settles.
 type claim struct {
 	from     *subscription
-	messages []unacked
+	messages []*unacked
 	// reject is nil for an ACK.
 	reject func(*jms.Delivery, context.Context) error
 }
@@ -33,7 +32,7 @@ func (c *conn) handleAck(f *frame.Frame) (err error) {
 	s := stepFor(f)
 	if t != nil {
 		t.claims = append(t.claims, k)
-		if k.from.claims += len(k.messages); k.from.claims > maxClaims {
+		if c.ledger.claims(k.from) > maxClaims {
 			return fmt.Errorf("open transactions settle at most %d messages of a subscription", maxClaims)
 		}
 	} else {
@@ -54,34 +53,33 @@ func (k *claim) settledBy(s step) step {
 	return s
 }
 
-// claim finds the messages that f settles. 1.2 names one by its ack header, and
-// earlier versions by its id, but clients mix the two.
-func (c *conn) claim(f *frame.Frame) (k claim, _ error) {
-	if f.Command == "NACK" {
-		if k.reject = (*jms.Delivery).Reject; strings.EqualFold(f.Get("requeue"), "false") {
-			k.reject = func(d *jms.Delivery, ctx context.Context) error {
-				return d.DeadLetter(ctx, "refused by a STOMP client")
-			}
+// claim takes the messages that f settles from the ledger. It may have none.
+func (c *conn) claim(f *frame.Frame) (claim, error) {
+	r := reference{id: cmp.Or(f.Get("id"), f.Get("message-id"))}
+	if f.Has("subscription") {
+		r.subscription = new(f.Get("subscription"))
+	}
+	messages := c.ledger.take(r, f.Has("transaction"))
+	switch {
+	case len(messages) > 0:
+		return claim{from: messages[0].from, messages: messages, reject: rejection(f)}, nil
+	case !strings.HasPrefix(r.ackID(), ackPrefix):
+		return claim{}, fmt.Errorf("no message %.80q waits for %s: give the MESSAGE's ack header as id, or its message-id", r.id, f.Command)
+	case f.Has("receipt") || f.Has("transaction"):
+		return claim{}, fmt.Errorf("no message %.80q waits for %s: it was settled, or went back to its queue when its subscription or connection ended", r.id, f.Command)
+	}
+	return claim{}, nil
+}
+
+// rejection returns what a NACK does with each of its messages, or nil for an ACK.
+func rejection(f *frame.Frame) func(*jms.Delivery, context.Context) error {
+	switch {
+	case f.Command != "NACK":
+		return nil
+	case strings.EqualFold(f.Get("requeue"), "false"):
+		return func(d *jms.Delivery, ctx context.Context) error {
+			return d.DeadLetter(ctx, "refused by a STOMP client")
 		}
 	}
-	id := cmp.Or(f.Get("id"), f.Get("message-id"))
-	text, subscriptionID, found := strings.Cut(id, "@")
-	number, err := strconv.ParseUint(text, 10, 64)
-	issued := f.Has("id") && found && err == nil && number <= c.lastDelivery.Load()
-	if k.from = c.subscriptions[subscriptionID]; issued && k.from != nil {
-		if k.messages = k.from.take(func(u unacked) bool { return u.number == number }); k.messages != nil {
-			return k, nil
-		}
-	}
-	for _, k.from = range c.subscriptions {
-		if !f.Has("subscription") || f.Get("subscription") == k.from.id {
-			if k.messages = k.from.take(func(u unacked) bool { return u.ID == id }); k.messages != nil {
-				return k, nil
-			}
-		}
-	}
-	if issued && !f.Has("receipt") && !f.Has("transaction") {
-		return claim{}, nil // it has been settled, or has gone back with its subscription
-	}
-	return k, fmt.Errorf("no message %.80q waits for %s: give the MESSAGE's ack header as id, or its message-id", id, f.Command)
+	return (*jms.Delivery).Reject
 }

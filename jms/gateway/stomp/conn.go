@@ -3,6 +3,7 @@ package stomp
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -33,15 +34,20 @@ type conn struct {
 	*wire
 	listener *Listener
 	node     *jms.Node
+	opened   time.Time
+	// certificate is the client's, if TLS has verified one.
+	certificate *x509.Certificate
 	// ctx ends once the last frame has been written.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	ending  sync.Once
 	running sync.WaitGroup
+	// leaving says that the last frame has been read.
+	leaving atomic.Bool
 
-	steps        chan step
-	unconfirmed  *semaphore.Weighted // bytes
-	lastDelivery atomic.Uint64
+	steps       chan step
+	unconfirmed *semaphore.Weighted // bytes
+	ledger      *ledger
 
 	// The rest belongs to the goroutine that reads.
 	user, clientID string
@@ -60,7 +66,7 @@ type refusal struct {
 
 func (l *Listener) serve(raw net.Conn, secure *tls.Config, crowded bool) {
 	c := &conn{
-		wire: newWire(raw, maxLogin), listener: l, node: l.node,
+		wire: newWire(raw, maxLogin), listener: l, node: l.node, opened: time.Now(), ledger: newLedger(),
 		steps: make(chan step, maxSteps), unconfirmed: semaphore.NewWeighted(int64(l.cfg.MaxFrameSize)),
 		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{}, temporaries: temporaries{},
 	}
@@ -90,6 +96,7 @@ func (c *conn) converse() {
 		c.concludeSteps()
 	}()
 	last, err := c.readFrames()
+	c.leaving.Store(true)
 	// What has been read is still done, but the client may be past hearing of it.
 	_ = c.raw.SetWriteDeadline(time.Now().Add(loginTimeout))
 	for _, s := range c.subscriptions {

@@ -14,7 +14,12 @@ import (
 const maxTemporaries, temporaryBytes = 64, 4 << 20
 
 // temporaries are a client's own destinations, by the paths that it gave them.
-type temporaries map[string]jms.Destination
+type temporaries map[string]*temporary
+
+type temporary struct {
+	destination   jms.Destination
+	subscriptions int
+}
 
 func isTemporary(path string) bool {
 	path = strings.ToLower(strings.TrimSpace(path))
@@ -39,9 +44,9 @@ func (c *conn) resolve(path string) (d jms.Destination, err error) {
 	}
 	path = temporaryKey(path)
 	small := jms.QueueConfig{Storage: jms.Transient, MaxBytes: temporaryBytes}
-	switch d = c.temporaries[path]; {
-	case d != "":
-		return d, nil
+	switch own := c.temporaries[path]; {
+	case own != nil:
+		return own.destination, nil
 	case len(c.temporaries) == maxTemporaries || len(path) > temporaryPrefix+255:
 		return "", fmt.Errorf("a connection has at most %d temporary destinations, with names of up to 255 bytes", maxTemporaries)
 	case strings.HasPrefix(path, "/temp-queue/"):
@@ -54,7 +59,7 @@ func (c *conn) resolve(path string) (d jms.Destination, err error) {
 		}
 	}
 	if err == nil {
-		c.temporaries[path] = d
+		c.temporaries[path] = &temporary{destination: d}
 	}
 	return d, err
 }
@@ -73,24 +78,29 @@ func (c *conn) source(path string) (jms.Destination, error) {
 	return d, c.allow(jms.ActionConsume, d)
 }
 
-// forgetTemporary deletes a temporary destination that has lost its last
-// subscription, since many clients name a new one for each request.
-func (c *conn) forgetTemporary(path string) {
+// subscribed counts a subscription to a path, if that is temporary.
+func (t temporaries) subscribed(path string) {
+	if isTemporary(path) {
+		t[temporaryKey(path)].subscriptions++
+	}
+}
+
+// unsubscribed undoes subscribed. It deletes a temporary destination that has lost
+// its last subscription, since many clients name a new one for each request.
+func (t temporaries) unsubscribed(node *jms.Node, path string) {
 	if !isTemporary(path) {
 		return
 	}
 	key := temporaryKey(path)
-	for _, s := range c.subscriptions {
-		if isTemporary(s.path) && temporaryKey(s.path) == key {
-			return
-		}
+	t[key].subscriptions--
+	if t[key].subscriptions == 0 {
+		_ = node.Delete(t[key].destination) // as in delete
+		delete(t, key)
 	}
-	_ = c.node.Delete(c.temporaries[key]) // as in delete
-	delete(c.temporaries, key)
 }
 
 func (t temporaries) delete(node *jms.Node) {
-	for _, d := range t {
-		_ = node.Delete(d) // it fails only if the node has stopped, or the destination is gone
+	for _, own := range t {
+		_ = node.Delete(own.destination) // it fails only if the node has stopped, or the destination is gone
 	}
 }

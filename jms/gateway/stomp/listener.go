@@ -57,6 +57,8 @@ type Listener struct {
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 
+	subscribers subscribers
+
 	connections     atomic.Int64
 	errors, dropped atomic.Uint64
 }

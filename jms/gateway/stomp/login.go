@@ -36,7 +36,7 @@ func (c *conn) greet(secure *tls.Config, crowded bool) bool {
 		conn := tls.Server(c.raw, secure)
 		err = c.secure(ctx, conn)
 		if chains := conn.ConnectionState().VerifiedChains; len(chains) > 0 {
-			client.Certificates = chains[0]
+			client.Certificates, c.certificate = chains[0], chains[0][0]
 		}
 	}
 	if err == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 
@@ -48,7 +47,7 @@ func (c *conn) subscribe(f *frame.Frame) (*subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := c.parseConsumer(f)
+	cfg, err := parseConsumer(f, s.durable)
 	if err != nil {
 		return nil, err
 	}
@@ -60,17 +59,30 @@ func (c *conn) subscribe(f *frame.Frame) (*subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, homeWait)
-	defer cancel()
-	if s.consumer, err = session.Consume(ctx, from, cfg); err != nil {
-		return nil, plain(err)
-	}
-	if err := s.consumer.WaitHomes(ctx, 1); err != nil {
-		_ = s.consumer.Close() // it has no error
-		return nil, plain(err)
+	err = c.takeOver(s.durable, func(ctx context.Context) (err error) {
+		s.consumer, err = consumeAtHome(ctx, session, from, cfg)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	c.subscriptions[s.id] = s
+	c.listener.subscribers.add(s)
+	c.temporaries.subscribed(s.path)
 	return s, nil
+}
+
+// consumeAtHome returns a consumer that at least one home has taken.
+func consumeAtHome(ctx context.Context, session *jms.Session, from jms.Destination, cfg jms.ConsumerConfig) (*jms.Consumer, error) {
+	consumer, err := session.Consume(ctx, from, cfg)
+	if err != nil {
+		return nil, err
+	}
+	if err := consumer.WaitHomes(ctx, 1); err != nil {
+		_ = consumer.Close() // it has no error
+		return nil, err
+	}
+	return consumer, nil
 }
 
 // subscriptionID returns the id that f names. In 1.0 its destination will do.
@@ -110,10 +122,17 @@ func (c *conn) parseSubscription(f *frame.Frame) (*subscription, error) {
 			return nil, fmt.Errorf("the header %s is not supported", name)
 		}
 	}
-	return &subscription{conn: c, id: id, path: f.Get("destination"), mode: mode, window: min(window, maxWindow), room: make(chan struct{}, 1)}, nil
+	durable, err := c.durableName(f)
+	if err != nil {
+		return nil, err
+	}
+	return &subscription{
+		conn: c, id: id, path: f.Get("destination"), mode: mode, durable: durable,
+		window: min(window, maxWindow), resumed: make(chan struct{}, 1),
+	}, nil
 }
 
-func (c *conn) parseConsumer(f *frame.Frame) (cfg jms.ConsumerConfig, err error) {
+func parseConsumer(f *frame.Frame, durable durableName) (cfg jms.ConsumerConfig, _ error) {
 	// A client has a message until it settles that or goes, as STOMP has it.
 	cfg.AckTimeout = -1
 	if text := strings.TrimPrefix(f.Get("selector"), mapping.ConvertStrings); strings.TrimSpace(text) != "" {
@@ -122,27 +141,15 @@ func (c *conn) parseConsumer(f *frame.Frame) (cfg jms.ConsumerConfig, err error)
 		}
 		cfg.Selector = mapping.ConvertStrings + text
 	}
-	cfg.ClientID, cfg.Subscription, err = c.durableName(f)
-	if cfg.Durable = cfg.Subscription != ""; err == nil && !cfg.Durable && strings.EqualFold(f.Get("durable"), "true") {
-		err = errors.New("a durable subscription needs its name, in activemq.subscriptionName")
+	cfg.ClientID, cfg.Subscription, cfg.Durable = durable.clientID, durable.name, durable.name != ""
+	if !cfg.Durable && strings.EqualFold(f.Get("durable"), "true") {
+		return cfg, errors.New("a durable subscription needs its name, in activemq.subscriptionName")
 	}
-	return cfg, err
-}
-
-// durableName returns that of the durable subscription that f names, if any. Each
-// user has a name space, so that none can take over or delete another's.
-func (c *conn) durableName(f *frame.Frame) (clientID, name string, _ error) {
-	switch name = strings.TrimSpace(cmp.Or(f.Get("activemq.subscriptionName"), f.Get("durable-subscription-name"))); {
-	case name == "":
-		return "", "", nil
-	case c.clientID == "":
-		return "", "", errors.New("a durable subscription needs a client-id header in CONNECT")
-	}
-	return "stomp:" + url.QueryEscape(c.user) + ":" + c.clientID, name, nil
+	return cfg, nil
 }
 
 func (c *conn) unsubscribe(f *frame.Frame) error {
-	clientID, name, err := c.durableName(f)
+	durable, err := c.durableName(f)
 	if err != nil {
 		return err
 	}
@@ -158,12 +165,10 @@ func (c *conn) unsubscribe(f *frame.Frame) error {
 	if s != nil {
 		delete(c.subscriptions, s.id)
 		s.close(true)
-		c.forgetTemporary(s.path)
+		c.temporaries.unsubscribed(c.node, s.path)
 	}
-	if name != "" {
-		ctx, cancel := context.WithTimeout(c.ctx, homeWait)
-		defer cancel()
-		return plain(c.node.Unsubscribe(ctx, clientID, name))
+	if durable != (durableName{}) {
+		return c.deleteDurable(durable)
 	}
 	if s == nil {
 		return cmp.Or(err, fmt.Errorf("this connection has no subscription with the id %.80q", id))

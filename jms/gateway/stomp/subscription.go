@@ -13,30 +13,24 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-// A subscription writes a consumer's messages to its client, and keeps those
-// that the client has yet to settle.
+// A subscription writes a consumer's messages to its client.
 type subscription struct {
 	conn           *conn
 	id, path, mode string
+	durable        durableName
 	window         int
 	consumer       *jms.Consumer
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	room    chan struct{}
+	resumed chan struct{}
+	closed  bool // it belongs to the goroutine that reads
 
-	// claims counts the messages that open transactions have settled, for which the consumer
-	// outlasts a close. Both fields belong to the goroutine that reads.
+	// The connection's ledger keeps the rest.
+	unacked []*unacked // in order of number
+	// claims counts the messages that open transactions have settled, for which the
+	// consumer outlasts a close.
 	claims int
-	closed bool
-
-	mu      sync.Mutex
-	unacked []unacked // in order of number
-}
-
-type unacked struct {
-	number uint64
-	*jms.Delivery
 }
 
 func (s *subscription) start() {
@@ -54,13 +48,14 @@ func (s *subscription) run(ctx context.Context) error {
 		return s.consumer.Listen(ctx, s.deliver)
 	}
 	for {
-		for s.full() {
-			select {
-			case <-s.room:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		room, err := s.awaitRoom(ctx)
+		if err != nil {
+			return err
 		}
+		// A message fetched beyond the window would come before an urgent one that
+		// is sent later, and be kept from clients that are idle.
+		const none = -1
+		s.consumer.SetPrefetch(cmp.Or(room-1, none))
 		d, err := s.consumer.Receive(ctx)
 		if err != nil {
 			return err
@@ -69,16 +64,30 @@ func (s *subscription) run(ctx context.Context) error {
 	}
 }
 
+// awaitRoom waits until the window has room, and returns for how many messages.
+func (s *subscription) awaitRoom(ctx context.Context) (int, error) {
+	for {
+		if room := s.conn.ledger.room(s); room > 0 {
+			return room, nil
+		}
+		select {
+		case <-s.resumed:
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
 func (s *subscription) deliver(ctx context.Context, d *jms.Delivery) error {
-	number := s.conn.lastDelivery.Add(1)
-	data, err := s.encode(d.Message, number)
+	u, behindOthers := s.conn.ledger.issue(s, d)
+	data, err := s.encode(d.Message, s.messageID(u, behindOthers), u.ackID)
 	if err != nil {
 		s.conn.listener.cfg.Logger.Warn("a message cannot go to a STOMP client", "id", d.ID, "cause", err)
 		return mapping.DeadLetter(ctx, d, "STOMP: "+err.Error())
 	}
 	if s.mode != ackAuto {
-		d.Message = &codec.Message{ID: d.ID} // a window of bodies would be large
-		s.restore(unacked{number, d})
+		d.Message = &codec.Message{ID: d.ID, Redelivered: d.Redelivered} // a window of bodies would be large
+		s.conn.ledger.add(u)
 	}
 	if s.conn.write(data) != nil {
 		s.stop()
@@ -87,7 +96,17 @@ func (s *subscription) deliver(ctx context.Context, d *jms.Delivery) error {
 	return nil
 }
 
-func (s *subscription) encode(m *codec.Message, number uint64) ([]byte, error) {
+// messageID returns u's message-id header. Before 1.2 a client acknowledges with
+// that header, and the bare id of a redelivered message covers no earlier message
+// (see ledger.find). Where it would have to, the ack id is added.
+func (s *subscription) messageID(u *unacked, behindOthers bool) string {
+	if s.conn.Version < frame.V12 && s.mode == ackCumulative && u.Redelivered && behindOthers {
+		return u.ID + "@" + u.ackID
+	}
+	return u.ID
+}
+
+func (s *subscription) encode(m *codec.Message, messageID, ackID string) ([]byte, error) {
 	body, err := mapping.BodyOf(m)
 	if err != nil {
 		return nil, err
@@ -96,10 +115,10 @@ func (s *subscription) encode(m *codec.Message, number uint64) ([]byte, error) {
 	if isTemporary(s.path) {
 		path = s.path
 	}
-	f := frame.New("MESSAGE", "destination", path, "message-id", m.ID, "subscription", s.id,
+	f := frame.New("MESSAGE", "destination", path, "message-id", messageID, "subscription", s.id,
 		"content-length", strconv.Itoa(len(body.Data)), "JMSXDeliveryCount", strconv.Itoa(m.DeliveryCount))
 	if s.mode != ackAuto {
-		f.Add("ack", strconv.FormatUint(number, 10)+"@"+s.id)
+		f.Add("ack", ackID)
 	}
 	if m.Redelivered {
 		f.Add("redelivered", "true")
@@ -110,45 +129,11 @@ func (s *subscription) encode(m *codec.Message, number uint64) ([]byte, error) {
 	return f.Encode(s.conn.Version)
 }
 
-func (s *subscription) full() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.unacked) >= s.window
-}
-
-// take removes the first message that passes a test and, if acknowledgements are
-// cumulative, all before it.
-func (s *subscription) take(test func(unacked) bool) []unacked {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	last := slices.IndexFunc(s.unacked, test)
-	if last < 0 {
-		return nil
-	}
-	first := last
-	if s.mode == ackCumulative {
-		first = 0
-	}
-	taken := slices.Clone(s.unacked[first : last+1])
-	s.unacked = slices.Delete(s.unacked, first, last+1)
-	return taken
-}
-
 // resume has the subscription look for room in its window.
 func (s *subscription) resume() {
 	select {
-	case s.room <- struct{}{}:
+	case s.resumed <- struct{}{}:
 	default:
-	}
-}
-
-// restore adds messages that the client has yet to settle.
-func (s *subscription) restore(messages ...unacked) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, u := range messages {
-		i, _ := slices.BinarySearchFunc(s.unacked, u, func(a, b unacked) int { return cmp.Compare(a.number, b.number) })
-		s.unacked = slices.Insert(s.unacked, i, u)
 	}
 }
 
@@ -160,15 +145,17 @@ func (s *subscription) restore(messages ...unacked) {
 func (s *subscription) close(orderly bool) {
 	s.stop()
 	s.running.Wait()
-	if s.closed = true; s.claims > 0 {
+	s.closed = true
+	if s.conn.ledger.claims(s) > 0 {
 		return
 	}
-	untried := claim{messages: s.unacked, reject: (*jms.Delivery).Return}
-	if s.unacked = nil; !orderly && len(untried.messages) > 0 {
+	untried := claim{messages: s.conn.ledger.takeAll(s), reject: (*jms.Delivery).Return}
+	if !orderly && len(untried.messages) > 0 {
 		untried.messages = untried.messages[1:]
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), farewell)
 	defer cancel()
 	_ = settle(ctx, new(untried.settledBy(step{}))) // if that fails, they come again all the same
 	_ = s.consumer.Close()                          // it has no error
+	s.conn.listener.subscribers.remove(s)
 }

@@ -136,3 +136,33 @@ func TestAClientMayNameANewReplyQueueForEachRequest(t *testing.T) {
 		c.say("SUBSCRIBE id:1 destination:/temp-queue/" + strconv.Itoa(i)).do("UNSUBSCRIBE id:1")
 	}
 }
+
+func TestATemporaryQueueLastsUntilItsLastSubscriptionEnds(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	c := dial(t, l).login("").say("SUBSCRIBE id:1 destination:/temp-queue/r", "SUBSCRIBE id:2 destination:/Temp-Queue/r")
+	c.do("UNSUBSCRIBE id:1")
+	assert.Len(t, l.node.Stats().Queues, 3)
+	c.do("UNSUBSCRIBE id:2")
+	assert.Len(t, l.node.Stats().Queues, 2)
+}
+
+func TestAnUrgentMessageIsTheNextAfterAFullWindow(t *testing.T) {
+	for header, window := range map[string]int{"activemq.prefetchSize:1": 1, "prefetch-count:1": 1, "prefetch-count:2": 2, "activemq.prefetchSize:25": 25} {
+		for _, inTransaction := range []string{"", " transaction:t"} {
+			onFakeClock(t, func(t *testing.T, l *Listener) {
+				require.NoError(t, l.node.DeclareQueue("a", jms.QueueConfig{}))
+				c := pipe(t, l).login("").say(slices.Repeat([]string{"SEND destination:/queue/a|bulk"}, 200)...)
+				c.say("BEGIN transaction:t", "SUBSCRIBE id:1 destination:/queue/a ack:client-individual "+header)
+				var held []string
+				for range window {
+					held = append(held, c.hear("MESSAGE").Get("ack"))
+				}
+				for i := range 100 { // quickly, so that the consumer would fetch ahead
+					held = append(held, c.say("ACK id:"+held[i]+inTransaction).hear("MESSAGE").Get("ack"))
+				}
+				c.do("SEND destination:/queue/a priority:9|urgent")
+				assert.Equal(t, "urgent", string(c.say("ACK id:"+held[100]).hear("MESSAGE").Body), header)
+			})
+		}
+	}
+}

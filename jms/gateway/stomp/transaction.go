@@ -56,7 +56,9 @@ func (c *conn) holdSend(f *frame.Frame, to jms.Destination, m *codec.Message, si
 		return err
 	}
 	size += 128 // for the headers that the node adds
-	if t.size, c.uncommitted = t.size+size, c.uncommitted+size; c.uncommitted > jms.MaxMessageSize {
+	t.size += size
+	c.uncommitted += size
+	if c.uncommitted > jms.MaxMessageSize {
 		return fmt.Errorf("the open transactions of a connection send at most %d bytes", jms.MaxMessageSize)
 	}
 	return t.session.Send(c.ctx, to, m, mapping.AsItIs(m))
@@ -104,10 +106,8 @@ func (c *conn) discard(id string) {
 	c.uncommitted -= t.size
 	_ = t.session.Close() // it has no error
 	for _, k := range t.claims {
-		if !t.committed {
-			k.from.restore(k.messages...)
-		}
-		if k.from.claims -= len(k.messages); k.from.closed {
+		c.ledger.endClaim(k, t.committed)
+		if k.from.closed {
 			k.from.close(true)
 		}
 	}

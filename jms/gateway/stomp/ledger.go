@@ -1,0 +1,183 @@
+package stomp
+
+import (
+	"cmp"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// ackPrefix starts every ack id.
+const ackPrefix = "ack-"
+
+// An unacked is a message that the client has been sent, and has yet to settle.
+type unacked struct {
+	*jms.Delivery
+	from   *subscription
+	number uint64
+	ackID  string
+}
+
+// A ledger holds the unacked messages of one connection, under both of the names
+// by which a client may settle them.
+type ledger struct {
+	// prefix starts this connection's ack ids. It is random, so no id from another
+	// connection, or from before a restart, names a message here.
+	prefix string
+
+	// mu guards the rest, and each subscription's unacked and claims.
+	mu          sync.Mutex
+	lastNumber  uint64
+	byAckID     map[string]*unacked
+	byMessageID map[string][]*unacked // in order of number; two subscriptions may get one message
+}
+
+func newLedger() *ledger {
+	return &ledger{prefix: ackPrefix + rand.Text()[:16] + "-", byAckID: map[string]*unacked{}, byMessageID: map[string][]*unacked{}}
+}
+
+// issue gives a delivery its ack id, and reports whether the client has earlier
+// messages of the subscription to settle.
+func (l *ledger) issue(s *subscription, d *jms.Delivery) (u *unacked, behindOthers bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lastNumber++
+	u = &unacked{Delivery: d, from: s, number: l.lastNumber, ackID: l.prefix + strconv.FormatUint(l.lastNumber, 10)}
+	return u, len(s.unacked)+s.claims > 0
+}
+
+// add enters a message that is about to be written.
+func (l *ledger) add(u *unacked) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.enter(u)
+}
+
+// room returns how many more messages a subscription's window has room for.
+func (l *ledger) room(s *subscription) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return s.window - len(s.unacked)
+}
+
+// A reference is how an ACK or a NACK names a message.
+type reference struct {
+	// id is a message's ack id or its message-id. STOMP 1.2 has clients give the
+	// first and earlier versions the second, but clients mix the two.
+	id string
+	// subscription, if not nil, is the id of the one that has the message.
+	subscription *string
+}
+
+// ackID returns r's id, or the ack id at its end: see subscription.messageID.
+func (r reference) ackID() string { return r.id[strings.LastIndexByte(r.id, '@')+1:] }
+
+// take removes and returns the messages that a reference covers, which may be
+// none. Those for a transaction count as claims until endClaim.
+func (l *ledger) take(r reference, forTransaction bool) []*unacked {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	named, certain := l.find(r)
+	if named == nil {
+		return nil
+	}
+	s, taken := named.from, []*unacked{named}
+	if s.mode == ackCumulative && certain {
+		taken = slices.Clone(s.unacked[:position(s.unacked, named)+1])
+	}
+	for _, u := range taken {
+		l.remove(u)
+	}
+	if forTransaction {
+		s.claims += len(taken)
+	}
+	return taken
+}
+
+// find returns the message that r names, and whether r is certain to mean this
+// delivery of it. The id of a redelivered message may mean an earlier delivery, on
+// a connection where other messages came before it.
+func (l *ledger) find(r reference) (named *unacked, certain bool) {
+	if u := l.byAckID[r.ackID()]; u != nil {
+		return u, true
+	}
+	for _, u := range l.byMessageID[r.id] {
+		if r.subscription == nil || *r.subscription == u.from.id {
+			return u, !u.Redelivered
+		}
+	}
+	return nil, false
+}
+
+// claims returns how many of a subscription's messages are in open transactions.
+func (l *ledger) claims(s *subscription) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return s.claims
+}
+
+// endClaim follows the end of the transaction that has k. Unless that committed,
+// the client has k's messages to settle again.
+func (l *ledger) endClaim(k claim, committed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	k.from.claims -= len(k.messages)
+	if !committed {
+		for _, u := range k.messages {
+			l.enter(u)
+		}
+	}
+}
+
+// takeAll removes and returns a subscription's messages.
+func (l *ledger) takeAll(s *subscription) []*unacked {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	taken := slices.Clone(s.unacked)
+	for _, u := range taken {
+		l.remove(u)
+	}
+	return taken
+}
+
+func (l *ledger) enter(u *unacked) {
+	l.byAckID[u.ackID] = u
+	l.byMessageID[u.ID] = insertInOrder(l.byMessageID[u.ID], u)
+	u.from.unacked = insertInOrder(u.from.unacked, u)
+}
+
+func (l *ledger) remove(u *unacked) {
+	delete(l.byAckID, u.ackID)
+	if rest := deleteInOrder(l.byMessageID[u.ID], u); len(rest) > 0 {
+		l.byMessageID[u.ID] = rest
+	} else {
+		delete(l.byMessageID, u.ID)
+	}
+	u.from.unacked = deleteInOrder(u.from.unacked, u)
+}
+
+// position returns where u is, or belongs, among messages in order of number.
+func position(messages []*unacked, u *unacked) int {
+	i, _ := slices.BinarySearchFunc(messages, u, func(a, b *unacked) int { return cmp.Compare(a.number, b.number) })
+	return i
+}
+
+func insertInOrder(messages []*unacked, u *unacked) []*unacked {
+	return slices.Insert(messages, position(messages, u), u)
+}
+
+// deleteInOrder moves the messages on the shorter side of u. Clients mostly settle
+// the oldest, which then costs the same in any window.
+func deleteInOrder(messages []*unacked, u *unacked) []*unacked {
+	i := position(messages, u)
+	if i > len(messages)/2 {
+		return slices.Delete(messages, i, i+1)
+	}
+	copy(messages[1:], messages[:i])
+	messages[0] = nil
+	return messages[1:]
+}
