@@ -96,13 +96,15 @@ func (c *conn) concludeSome(batch []step) int {
 			batch = batch[:i]
 			break
 		}
-		if failures[i] = c.confirm(ctx, &batch[i]); failures[i] != nil {
+		failures[i] = c.confirm(ctx, &batch[i])
+		if failures[i] != nil {
 			batch = batch[:i+1]
 			break
 		}
-		if batch[i].settle != nil && c.ctx.Err() == nil {
+		s := &batch[i] // the goroutine must not read batch, which this loop may shorten
+		if s.settle != nil && c.ctx.Err() == nil {
 			settling.Go(func() error {
-				failures[i] = settle(ctx, &batch[i])
+				failures[i] = settle(ctx, s)
 				return nil
 			})
 		}
