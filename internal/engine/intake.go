@@ -12,6 +12,8 @@ const (
 	// idleReadSize is the buffer in which a quiet connection waits, if it
 	// cannot wait without one.
 	idleReadSize = 2 << 10
+	// freeBuffer is the block of a standard read, which the budget does not count.
+	freeBuffer = batchSize + slack
 	// minRead is the least room for a read, with what a cipher has held back.
 	minRead = 2 * mechanism.MaxCarry
 	// The sizes of the segments of a huge message. The least leaves room for
@@ -102,7 +104,9 @@ func (in *intake) space() []byte {
 		in.buf.absorb(old)
 	}
 	b := in.buf.buf
-	return b[len(b)+in.carried() : min(cmp.Or(in.limit, cap(b)), cap(b))]
+	// What is read of the next message has not been admitted, so it must be free.
+	end := min(cmp.Or(in.limit, cap(b)), cap(b), len(b)+in.owed+freeBuffer)
+	return b[len(b)+in.carried() : end]
 }
 
 // carried returns the room to leave for bytes that the cipher has held back.

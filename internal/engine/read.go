@@ -44,7 +44,7 @@ type reader struct {
 	stalled  bool   // it has, since linger last looked
 	readDone bool
 	share    int // of the budget, for its unfinished message
-	claim    int // the size with which its message was admitted, if it had to be
+	large    largeMessage
 	ticker   *time.Timer
 
 	// A caller's context interrupts its read through a deadline. The watch is
@@ -64,9 +64,7 @@ func (p *peer) readLoop() {
 		case !s.mayRead(p):
 			p.pause(nil)
 			s.lastProgress = s.now() // it was not the peers that were stuck
-		case !s.admitted(p):
-			p.pause(p.after(admissionTick))
-		default:
+		case s.admitted(p) || s.awaitAdmission(p):
 			// A lone caller that this read has woken is likely to be back.
 			if p.readOnce() && p.raw != nil && s.sole == p && s.receivers == 0 {
 				p.turn = openTurn
@@ -207,7 +205,7 @@ func (p *peer) readOnce() (woke bool) {
 		s.progress(p, n)
 	}
 	if whole != nil {
-		s.unclaim(p)
+		s.endMessage(p)
 	}
 	if whole != nil && s.phase == closed {
 		p.refuse(whole, &p.in.count.Dropped.Closed)
@@ -232,10 +230,11 @@ func (p *peer) readOnce() (woke bool) {
 func (p *peer) charge(size int) error {
 	s := p.s
 	p.charged = size
-	share := min(max(0, size-blockSize(batchSize)), s.cfg.MaxMessageSize)
+	share := min(max(0, size-freeBuffer), s.cfg.MaxMessageSize)
 	share += min(p.buffered, max(0, s.cfg.MaxMemory-share))
 	delta := share - p.share
 	p.share = share
+	s.recount(p)
 	if delta <= 0 {
 		s.release(p, -delta)
 		return nil
@@ -254,7 +253,7 @@ func (p *peer) stopReading() {
 		}
 	}
 	p.discard()
-	p.s.unclaim(p)
+	p.s.endMessage(p)
 	if p.unwatch != nil {
 		p.unwatch()
 	}
