@@ -72,7 +72,9 @@ linters:
           files: ["**/internal/engine/**", "!$test"]
           allow:
             - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/internal/descriptor
             - github.com/skeinmq/skein/internal/mechanism
+            - github.com/skeinmq/skein/internal/ratelog
             - github.com/skeinmq/skein/internal/transport
             - github.com/skeinmq/skein/internal/zmtp
           deny:
@@ -95,9 +97,11 @@ linters:
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern
             - github.com/skeinmq/skein/jms
+            - github.com/skeinmq/skein/internal/descriptor
             - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking
             - github.com/skeinmq/skein/internal/loopback
+            - github.com/skeinmq/skein/internal/ratelog
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }
             - { pkg: github.com/skeinmq/skein/jms/gateway, desc: the node knows no gateway }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/skeinmq/skein/internal/descriptor"
+	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/metrics"
 )
 
@@ -43,6 +46,28 @@ func startMetrics(s *Service, f *File, o *Options) error {
 	}
 	s.addresses["metrics"] = listener.Addr().String()
 	s.onClose(server.Close)
-	s.run("metrics", func() error { return server.Serve(listener) })
+	s.run("metrics", func() error { return server.Serve(&metricsListener{Listener: listener, log: s.log}) })
 	return nil
+}
+
+// A metricsListener closes the connections for which no descriptor can be spared.
+type metricsListener struct {
+	net.Listener
+	log      *slog.Logger
+	refusals ratelog.Limiter
+}
+
+func (l *metricsListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		shortage := descriptor.AdmitControl(conn)
+		if shortage == nil {
+			return conn, nil
+		}
+		l.refusals.Warn(l.log, "refused a connection for metrics", "address", conn.RemoteAddr(), "cause", shortage)
+		_ = conn.Close()
+	}
 }

@@ -74,7 +74,7 @@ func (g *Group) start() (err error) {
 		return err
 	}
 	conf.Logger = log.New(gossipLog{g}, "", 0)
-	if g.wire, err = listen(conf); err != nil {
+	if g.wire, err = listen(conf, g.cfg.Logger); err != nil {
 		return err
 	}
 	ip, port, err := g.wire.FinalAdvertiseAddr(conf.AdvertiseAddr, conf.AdvertisePort)

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/skeinmq/skein/internal/descriptor"
+	"github.com/skeinmq/skein/internal/ratelog"
 )
 
 // maxCallers bounds the streams that others have open here.
@@ -29,7 +33,7 @@ type transport struct {
 }
 
 // listen binds the address in conf, and fills in a port that was left open.
-func listen(conf *memberlist.Config) (*transport, error) {
+func listen(conf *memberlist.Config, log *slog.Logger) (*transport, error) {
 	bind := &memberlist.NetTransportConfig{BindAddrs: []string{conf.BindAddr}, BindPort: conf.BindPort, Logger: conf.Logger}
 	inner, err := memberlist.NewNetTransport(bind)
 	// A port that is free for TCP may be taken for UDP.
@@ -44,11 +48,12 @@ func listen(conf *memberlist.Config) (*transport, error) {
 
 	t := &transport{NetTransport: inner, accepted: make(chan net.Conn), done: make(chan struct{})}
 	t.ctx, t.hangUp = context.WithCancel(context.Background())
-	t.running.Go(func() { t.accept(conf) })
+	t.running.Go(func() { t.accept(log) })
 	return t, nil
 }
 
-func (t *transport) accept(conf *memberlist.Config) {
+func (t *transport) accept(log *slog.Logger) {
+	var refusals ratelog.Limiter
 	callers := make(chan struct{}, maxCallers)
 	for {
 		var conn net.Conn
@@ -57,8 +62,12 @@ func (t *transport) accept(conf *memberlist.Config) {
 		case <-t.done:
 			return
 		}
+		err := descriptor.AdmitControl(conn)
 		if len(callers) == maxCallers {
-			conf.Logger.Printf("[WARN] refused %s: %d streams are open", conn.RemoteAddr(), maxCallers)
+			err = fmt.Errorf("%d streams are open", maxCallers)
+		}
+		if err != nil {
+			refusals.Warn(log, "refused a gossip stream", "address", conn.RemoteAddr(), "cause", err)
 			_ = conn.Close()
 			continue
 		}

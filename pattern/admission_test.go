@@ -1,7 +1,6 @@
 package pattern_test
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -79,22 +78,22 @@ func TestAStalledLargeMessageHoldsOthersUpOnlyOnce(t *testing.T) {
 	})
 }
 
-func TestAStreamOfLargeMessagesDoesNotStarveAMultipartOne(t *testing.T) {
+func TestNewLargeMessagesQueueBehindOneThatWaits(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		pull, push := open(t, pattern.NewPull, socket.Config{MaxMessageSize: 8 * mebibyte, MaxMemory: 8 * mebibyte}), open(t, pattern.NewPush, defaults)
-		addr := link(t, anyInproc, pull, push)
-		stream := slices.Repeat(zmtp.AppendMessage(nil, split(2*mebibyte, 1)), 10)
+		addr, single := link(t, anyInproc, pull, push), zmtp.AppendMessage(nil, split(2*mebibyte, 1))
+		slow := dialAs(t, addr, "PUSH")
+		spawn(t, func() { slow.trickle(single) })
+		time.Sleep(100 * time.Millisecond)
+		require.NoError(t, push.Send(t.Context(), split(mebibyte, 4)...)) // it may have 8 MiB, so it waits
+		synctest.Wait()
+		late := dialAs(t, addr, "PUSH")
+		spawn(t, func() { _, _ = late.Write(single) }) // this would fit at once
+		synctest.Wait()
+		assert.Zero(t, pull.Stats().In.Accepted)
 		for range 3 {
-			w := dialAs(t, addr, "PUSH")
-			spawn(t, func() { w.trickle(stream) })
-			time.Sleep(60 * time.Millisecond)
+			recv(t, pull)
 		}
-		require.NoError(t, push.Send(context.Background(), split(mebibyte, 4)...))
-		var frameCounts []int
-		for range 31 {
-			frameCounts = append(frameCounts, len(recv(t, pull).Frames))
-		}
-		assert.Contains(t, frameCounts[:8], 4)
 	})
 }
 

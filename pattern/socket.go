@@ -38,10 +38,15 @@ func (b base) Bind(endpoint string) (string, error) { return b.s.Bind(endpoint) 
 
 // BindListener is like Bind for a listener of your own, which the socket then
 // owns and closes. It speaks ZMTP on each connection as it comes.
+//
+// With Config.TLS it serves only TLS. It adds that to a connection that has none,
+// and applies ClientAuth and ClientCAs to one from a listener that does TLS itself.
 func (b base) BindListener(l net.Listener) (string, error) { return b.s.BindListener(l) }
 
 // WebSocketHandler is like binding a ws endpoint, but within your own HTTP
-// server: each request that the handler upgrades becomes a peer.
+// server: each request that the handler upgrades becomes a peer. If Config.TLS
+// has a certificate or a ClientAuth, the handler refuses a request that came
+// without TLS, or without the client certificate that Config.TLS requires.
 func (b base) WebSocketHandler() (http.Handler, error) { return b.s.WebSocketHandler() }
 
 // Connect returns at once, and then dials and redials in the background. Only

@@ -86,7 +86,8 @@ type Config struct {
 	MaxSubscriptions int
 
 	// MaxConnections bounds the connections that the socket has accepted and
-	// still holds. The default is 16,384.
+	// still holds. The default is 16,384. Fewer are accepted if the process is
+	// short of file descriptors.
 	MaxConnections int
 
 	// MaxHandshakes bounds the accepted connections that are still in their
@@ -109,8 +110,9 @@ type Config struct {
 	// the socket accepts; without it, they are all admitted.
 	Authorize security.Authorizer
 
-	// TLS is for tls and wss endpoints. To bind, it needs a certificate. To
-	// connect, the default trusts the system's roots.
+	// TLS is for tls and wss endpoints, BindListener and WebSocketHandler. To
+	// bind, it needs a certificate. To connect, the default trusts the system's
+	// roots.
 	TLS *tls.Config
 
 	// Origins lists the hosts, with patterns such as "*.example.com", whose

@@ -7,12 +7,24 @@ import (
 	"net"
 	"time"
 
+	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/socket"
 )
 
-// acceptRetry is the pause after a failed accept, in which descriptors may free up.
-const acceptRetry = 100 * time.Millisecond
+const (
+	// acceptRetry is the pause after a failed accept, in which descriptors may free up.
+	acceptRetry = 100 * time.Millisecond
+	// slowHandshake is the age from which a handshake gives up its descriptor to
+	// a new client. Without it, a crowd of good clients would end each other's.
+	slowHandshake = time.Second
+)
+
+// A pendingHandshake is an accepted connection that is not yet a peer.
+type pendingHandshake struct {
+	began time.Duration
+	abort context.CancelCauseFunc
+}
 
 // acceptLoop takes e's connections until it is removed. It runs without the lock.
 func (s *Socket) acceptLoop(e *endpoint) {
@@ -32,19 +44,25 @@ func (s *Socket) acceptLoop(e *endpoint) {
 
 // accept starts to serve conn, if the limits allow. It takes the lock itself.
 func (s *Socket) accept(e *endpoint, conn transport.Conn) error {
+	shortage := descriptor.AdmitClient(conn)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if shortage != nil {
+		// Silent clients must not lock others out: this one will dial again.
+		if oldest := s.handshakes.Front(); oldest != nil && s.now()-oldest.Value.(pendingHandshake).began >= slowHandshake {
+			s.abortOldestHandshake("file descriptors ran short")
+		}
+		return fmt.Errorf("%w: %w", socket.ErrLimit, shortage)
+	}
 	crowded := s.accepted >= s.cfg.MaxConnections
 	if crowded && s.handshakes.Len() == 0 {
 		return fmt.Errorf("%w: the socket has its %d connections of MaxConnections", socket.ErrLimit, s.cfg.MaxConnections)
 	}
 	if crowded || s.handshakes.Len() >= s.cfg.MaxHandshakes {
-		// The oldest is the likeliest never to finish.
-		abort := s.handshakes.Remove(s.handshakes.Front()).(context.CancelCauseFunc)
-		abort(fmt.Errorf("%w: the handshake was the oldest in progress when MaxHandshakes or MaxConnections was reached", socket.ErrLimit))
+		s.abortOldestHandshake("MaxHandshakes or MaxConnections was reached")
 	}
 	ctx, abort := context.WithCancelCause(e.ctx)
-	entry := s.handshakes.PushBack(abort)
+	entry := s.handshakes.PushBack(pendingHandshake{s.now(), abort})
 	s.accepted++
 
 	s.tasks.Go(func() {
@@ -61,4 +79,10 @@ func (s *Socket) accept(e *endpoint, conn transport.Conn) error {
 		s.mu.Unlock()
 	})
 	return nil
+}
+
+// abortOldestHandshake ends the handshake that is the likeliest never to finish.
+func (s *Socket) abortOldestHandshake(when string) {
+	oldest := s.handshakes.Remove(s.handshakes.Front()).(pendingHandshake)
+	oldest.abort(fmt.Errorf("%w: the handshake was the oldest in progress when %s", socket.ErrLimit, when))
 }

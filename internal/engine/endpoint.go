@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/socket"
 )
@@ -24,6 +25,8 @@ type endpoint struct {
 
 	young   bool   // counted in Socket.firstDials
 	failure string // of the last connection, if it was never established
+
+	refusals ratelog.Limiter // of accepts that failed, or met a limit
 }
 
 func (e *endpoint) dials() bool { return e.listener == nil }
@@ -49,13 +52,27 @@ func (s *Socket) bind(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	s.warnIfPlaintext(l.Endpoint())
 	return s.listen(l, asked)
+}
+
+// warnIfPlaintext points out a network endpoint that Config.TLS does not cover.
+// That is no error, since one socket may have endpoints of both kinds.
+func (s *Socket) warnIfPlaintext(addr transport.Endpoint) {
+	if s.cfg.TLS != nil && (addr.Scheme == "tcp" || addr.Scheme == "ws") {
+		s.cfg.Logger.Warn("Config.TLS does not apply to this endpoint: write tls:// or wss:// to use it", "endpoint", addr.String())
+	}
 }
 
 // BindListener accepts connections from l, and closes it when done.
 func (s *Socket) BindListener(l net.Listener) (string, error) {
-	adopted := transport.Adopt(l)
-	return s.listen(adopted, adopted.Endpoint())
+	asked := transport.EndpointOf(l.Addr())
+	adopted, err := transport.Adopt(l, s.transportOptions())
+	if err != nil {
+		_ = l.Close()
+		return "", fmt.Errorf("bind %q: %w", asked, err)
+	}
+	return s.listen(adopted, asked)
 }
 
 // WebSocketHandler returns a handler whose requests become connections.
@@ -88,6 +105,7 @@ func (s *Socket) Connect(text string) error {
 	if err != nil {
 		return fmt.Errorf("connect %q: %w", text, err)
 	}
+	s.warnIfPlaintext(addr)
 	return nil
 }
 

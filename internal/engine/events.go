@@ -45,6 +45,9 @@ func (s *Socket) reportFailure(e *endpoint, kind socket.EventKind, info *socket.
 		return
 	}
 	level := slog.LevelWarn
+	if kind == socket.AcceptFailed || !e.dials() && errors.Is(err, socket.ErrLimit) {
+		level, _ = e.refusals.Next()
+	}
 	s.mu.Lock()
 	if e.dials() && e.failure == err.Error() {
 		level = slog.LevelDebug // a redial that failed as the last one did

@@ -29,7 +29,10 @@ func (s *Socket) establish(ctx context.Context, e *endpoint, conn transport.Conn
 	if err != nil {
 		err = fmt.Errorf("without deadlines nothing could interrupt the connection: %w", err)
 	} else {
-		answer, err = p.handshake(ctx)
+		err = transport.Handshake(conn, func() (err error) {
+			answer, err = p.handshake(ctx)
+			return err
+		})
 	}
 	switch {
 	case !stop():

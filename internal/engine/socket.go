@@ -61,7 +61,7 @@ type Socket struct {
 	dialers    int       // endpoints that came from Connect
 	firstDials int       // of those, how many are young and yet to succeed or fail
 	accepted   int       // accepted connections still open
-	handshakes list.List // of context.CancelCauseFunc, oldest first
+	handshakes list.List // of pendingHandshake, oldest first
 
 	peers       map[*socket.Peer]*peer // those connected, and the departed with unread messages
 	connected   int

@@ -10,21 +10,55 @@ import (
 	"time"
 )
 
-// Adopt takes over the user's own listener, whose connections carry plain ZMTP.
-func Adopt(l net.Listener) Listener { return adopted{l} }
+// Adopt takes over the user's own listener, whose connections carry ZMTP. With
+// Options.TLS they carry it under TLS: the listener's own, or else that of the
+// Options. After an error the listener is still the caller's to close.
+func Adopt(l net.Listener, o Options) (Listener, error) {
+	switch l.(type) {
+	case *net.TCPListener, *net.UnixListener:
+		if o.TLS != nil && !hasCertificate(o.TLS) {
+			return nil, errNoAdoptedCertificate
+		}
+	}
+	return adopted{l, o.TLS}, nil
+}
 
-type adopted struct{ net.Listener }
+var errNoAdoptedCertificate = errors.New("no certificate: a socket with Config.TLS serves its listener under TLS, which needs Certificates or GetCertificate")
+
+type adopted struct {
+	net.Listener
+	tls *tls.Config
+}
 
 func (l adopted) Accept() (Conn, error) {
 	c, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return adapt(c), nil
+	if l.tls == nil {
+		return adapt(c), nil
+	}
+	if session := sessionOf(c); session != nil {
+		return holdToClientAuth(adapt(c), session, l.tls), nil
+	}
+	if !hasCertificate(l.tls) {
+		return checkedConn{adapt(c), func() error { return errNoAdoptedCertificate }}, nil
+	}
+	return tlsServer(adapt(c), l.tls), nil
 }
 
+// Endpoint has the scheme tls where Accept is expected to add TLS. A listener of
+// package tls keeps tcp, for the clients whose own dialer adds it.
 func (l adopted) Endpoint() Endpoint {
-	addr := l.Addr()
+	ep := EndpointOf(l.Addr())
+	if ep.Scheme == "tcp" && l.tls != nil && !isTLSListener(l.Listener) {
+		ep.Scheme = "tls"
+	}
+	return ep
+}
+
+// EndpointOf returns the endpoint of a listener that is bound to addr.
+func EndpointOf(addr net.Addr) Endpoint {
 	ep := Endpoint{Scheme: addr.Network(), Address: addr.String()}
 	if ep.Scheme == "unix" {
 		ep.Scheme = "ipc"
@@ -47,12 +81,16 @@ func dialWith(ctx context.Context, network string, ep Endpoint, o Options) (Conn
 // adapt makes a Conn of the user's connection, wrapping it only if it must.
 func adapt(c net.Conn) Conn {
 	switch c := c.(type) {
-	case *tls.Conn:
-		return &tlsConn{Conn: adapt(c.NetConn()), tls: c}
-	case Conn:
+	case *net.TCPConn:
 		return c
+	case *net.UnixConn:
+		return c
+	case *tls.Conn:
+		return &foreignConn{Conn: &tlsConn{Conn: adapt(c.NetConn()), tls: c}}
+	case Conn:
+		return &foreignConn{Conn: c}
 	}
-	return &wholeConn{Conn: c}
+	return &foreignConn{Conn: &wholeConn{Conn: c}}
 }
 
 // quietTime is the silence after which a peer is taken to have finished.
@@ -71,6 +109,8 @@ type wholeConn struct {
 	ended   bool // the timer has closed the connection
 	closed  bool
 }
+
+func (c *wholeConn) NetConn() net.Conn { return c.Conn }
 
 func (c *wholeConn) Read(p []byte) (int, error) {
 	c.setReading(true)

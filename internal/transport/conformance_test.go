@@ -149,11 +149,9 @@ func TestConformance(t *testing.T) {
 
 // resumes reports whether c is usable after a deadline has passed.
 func resumes(c Conn) bool {
-	switch c.(type) {
-	case *tlsConn, *wsConn:
-		return false
-	}
-	return true
+	_, secure := find[*tlsConn](c)
+	_, framed := c.(*wsConn)
+	return !secure && !framed
 }
 
 var listenerContract = map[string]func(*testing.T, rig){

@@ -56,7 +56,8 @@ func adoptedRig(t *testing.T, config *tls.Config) rig {
 	if config != nil {
 		ln = tls.NewListener(ln, config)
 	}
-	l := Adopt(ln)
+	l, err := Adopt(ln, Options{})
+	require.NoError(t, err)
 	return rig{l, l.Endpoint(), Options{Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
 		c, err := new(net.Dialer).DialContext(ctx, network, address)
 		if err != nil || config == nil {

@@ -15,16 +15,22 @@ type tlsScheme struct{}
 func (tlsScheme) parse(rest string, r role) (Endpoint, error) { return parseTCP("tls://", rest, r) }
 
 func (tlsScheme) listen(ctx context.Context, ep Endpoint, o Options) (Listener, error) {
-	config := o.TLS
-	if config == nil || len(config.Certificates) == 0 && config.GetCertificate == nil && config.GetConfigForClient == nil {
+	if !hasCertificate(o.TLS) {
 		return nil, fmt.Errorf("no certificate: binding %s:// needs a TLS configuration with Certificates or GetCertificate", ep.Scheme)
 	}
 	l, err := tcp{}.listen(ctx, ep, o)
 	if err != nil {
 		return nil, err
 	}
-	return layered{l, func(c Conn) Conn { return &tlsConn{Conn: c, tls: tls.Server(c, config)} }}, nil
+	return layered{l, func(c Conn) Conn { return tlsServer(c, o.TLS) }}, nil
 }
+
+// hasCertificate reports whether a server could use config, which may be nil.
+func hasCertificate(config *tls.Config) bool {
+	return config != nil && (len(config.Certificates) > 0 || config.GetCertificate != nil || config.GetConfigForClient != nil)
+}
+
+func tlsServer(c Conn, config *tls.Config) Conn { return &tlsConn{Conn: c, tls: tls.Server(c, config)} }
 
 func (tlsScheme) dial(ctx context.Context, ep Endpoint, o Options) (Conn, error) {
 	config := new(tls.Config)
@@ -66,6 +72,8 @@ type tlsConn struct {
 	tls *tls.Conn
 }
 
+func (c *tlsConn) NetConn() net.Conn { return c.Conn }
+
 func (c *tlsConn) Read(p []byte) (int, error) { return c.tls.Read(p) }
 
 // Write counts whole records, and the peer can read no part of any other.
@@ -84,14 +92,14 @@ func (c *tlsConn) CloseWrite() error {
 // Certificates returns the peer's verified chain, leaf first, or nil if it has
 // shown none or it was not verified. Call it once the first Read has returned.
 func Certificates(c Conn) []*x509.Certificate {
-	switch c := c.(type) {
-	case *tlsConn:
-		return verifiedChain(c.tls.ConnectionState())
-	case *wsConn:
-		if c.chain != nil {
-			return c.chain
-		}
-		return Certificates(c.Conn)
+	if ws, ok := c.(*wsConn); ok && ws.chain != nil {
+		return ws.chain
+	}
+	if secure, ok := find[*tlsConn](c); ok {
+		return verifiedChain(secure.tls.ConnectionState())
+	}
+	if session := sessionOf(c); session != nil {
+		return verifiedChain(session.ConnectionState())
 	}
 	return nil
 }

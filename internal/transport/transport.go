@@ -18,9 +18,9 @@ import (
 
 // Options holds the settings of schemes that have any. The zero value is the default.
 type Options struct {
-	// TLS is for tls and wss, and is never modified. Listening needs a
-	// certificate. Dialling with nil trusts the system's roots, and ServerName
-	// defaults to the endpoint's host.
+	// TLS is for tls, wss, [Adopt] and [NewHandler], and is never modified.
+	// Listening needs a certificate. Dialling with nil trusts the system's
+	// roots, and ServerName defaults to the endpoint's host.
 	TLS *tls.Config
 
 	// Dial replaces the system's dialer for every scheme but inproc. The
@@ -50,7 +50,8 @@ type Options struct {
 }
 
 // Conn is a full-duplex byte stream. For tcp it is a bare *net.TCPConn, and for
-// ipc a bare *net.UnixConn, so that callers can reach the descriptor.
+// ipc a bare *net.UnixConn, so that callers can reach the descriptor. A Conn that
+// wraps another connection returns it from a method NetConn, as tls.Conn does.
 //
 // A TLS or WebSocket handshake happens within the first Read or Write, under
 // its deadline, so neither Accept nor Dial waits for one.
@@ -154,6 +155,18 @@ func Dial(ctx context.Context, ep Endpoint, o Options) (Conn, error) {
 		return nil, err
 	}
 	return s.dial(ctx, ep, o)
+}
+
+// find returns the outermost layer of c that is a T.
+func find[T any](c net.Conn) (T, bool) {
+	for {
+		layer, found := c.(T)
+		wrapper, wraps := c.(interface{ NetConn() net.Conn })
+		if found || !wraps {
+			return layer, found
+		}
+		c = wrapper.NetConn()
+	}
 }
 
 // cause strips the verb and address that package net puts before an error.

@@ -102,6 +102,8 @@ type wsConn struct {
 	closed       atomic.Bool
 }
 
+func (c *wsConn) NetConn() net.Conn { return c.Conn }
+
 // ready does the upgrade, if this is the first call.
 func (c *wsConn) ready() error {
 	c.upgraded.Do(func() {

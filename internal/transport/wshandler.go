@@ -32,6 +32,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
+	if err := checkRequest(r, h.options.TLS); err != nil {
+		http.Error(w, err.Error(), http.StatusForbidden)
+		return
+	}
 	c := &wsConn{options: &h.options}
 	if r.TLS != nil {
 		c.chain = verifiedChain(*r.TLS)

@@ -14,7 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/loopback"
+	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
@@ -40,7 +42,8 @@ type Config struct {
 
 	// MaxFrameSize bounds a client's frames. The default is 16 MiB.
 	MaxFrameSize int
-	// MaxConnections bounds the clients. The default is 4,096.
+	// MaxConnections bounds the clients. The default is 4,096. Fewer are admitted
+	// if the process is short of file descriptors.
 	MaxConnections int
 
 	// Logger, if set, is told of the clients that get an error.
@@ -161,14 +164,21 @@ func (l *Listener) bind(e transport.Endpoint) error {
 }
 
 func (l *Listener) accept(listener net.Listener, secure *tls.Config) {
+	var failures, refusals ratelog.Limiter
 	for l.ctx.Err() == nil {
 		raw, err := listener.Accept()
 		if err != nil { // closed, or out of descriptors for now
 			select {
 			case <-time.After(100 * time.Millisecond):
-				l.cfg.Logger.Warn("cannot accept a STOMP client", "cause", err)
+				failures.Warn(l.cfg.Logger, "cannot accept a STOMP client", "cause", err)
 			case <-l.ctx.Done():
 			}
+			continue
+		}
+		if err := descriptor.AdmitClient(raw); err != nil {
+			l.errors.Add(1)
+			refusals.Warn(l.cfg.Logger, "refused a STOMP connection", "address", raw.RemoteAddr(), "cause", err)
+			_ = raw.Close()
 			continue
 		}
 		// A few past the limit are told of it, which takes a goroutine.

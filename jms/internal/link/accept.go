@@ -5,13 +5,16 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/internal/loopback"
+	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 // A caller is a connection that the ROUTER has accepted.
@@ -54,7 +57,8 @@ func (m *Manager) Authenticates() bool { return authenticates(m.cfg.Server, "tls
 func authenticates(cfg socket.Config, endpoint string) bool {
 	scheme, _ := split(endpoint)
 	certified := (scheme == "tls" || scheme == "wss") && cfg.TLS != nil && cfg.TLS.ClientAuth == tls.RequireAndVerifyClientCert
-	return certified || cfg.Security != nil || cfg.Authorize != nil
+	_, onlyTellsPassword := cfg.Security.(security.PlainClient)
+	return certified || cfg.Security != nil && !onlyTellsPassword || cfg.Authorize != nil
 }
 
 func split(endpoint string) (scheme, address string) {
@@ -71,6 +75,10 @@ func exposed(ctx context.Context, endpoint string) bool {
 	return scheme != "ipc" && scheme != "inproc" && err == nil && !loopback.Host(ctx, host)
 }
 
+// crowding limits the warnings of too many clients. Like the file descriptors that
+// they run out of, it belongs to the process.
+var crowding ratelog.Limiter
+
 func (m *Manager) onServerEvent(e socket.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -83,7 +91,11 @@ func (m *Manager) onServerEvent(e socket.Event) {
 		m.callers[e.Peer].hangUp(e.Err)
 		delete(m.callers, e.Peer)
 	default:
-		m.cfg.Logger.Warn("refused a connection", "address", e.Peer.Address, "cause", e.Err)
+		warn := (*slog.Logger).Warn
+		if e.Kind == socket.AcceptFailed || errors.Is(e.Err, socket.ErrLimit) {
+			warn = crowding.Warn
+		}
+		warn(m.cfg.Logger, "refused a connection", "address", e.Peer.Address, "cause", e.Err)
 	}
 }
 
