@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"flag"
 	"slices"
@@ -13,12 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 var (
-	faults = flag.Int("faults", 400, "faults in all, shared among the patterns")
+	faults = flag.Int("faults", 400, "the least number of faults, shared among the patterns and carriers")
 	seed   = flag.Uint64("seed", 1, "seed of the faults and the messages")
 )
 
@@ -28,20 +31,35 @@ func TestGuaranteesHoldThroughCutsStallsAndFragments(t *testing.T) {
 	scenarios := map[string]func(*run){
 		"push to one": pushToOne, "push to many": pushToMany, "pub-sub": pubSub, "xpub-xsub": xpubXSub,
 		"pair": pair, "dealer-router": dealerRouter, "request-serve": requestServe, "lock-step": lockStep,
+		"many to one": manyToOne,
 	}
-	for name, scenario := range scenarios {
-		t.Run(name, func(t *testing.T) {
-			r := &run{storm: newStorm(t, *faults/len(scenarios))}
-			r.ctx, r.stop = context.WithCancel(t.Context())
-			scenario(r)
-			r.finish()
-		})
+	// Half of the faults go to plain TCP, which has the engine's fast paths.
+	shares := map[string]int{"tcp": 3, "curve": 1, "tls": 1, "ws": 1}
+	parts := 6 * len(scenarios)
+	part := (*faults + parts - 1) / parts
+	certificate := testenv.NewCertificate(t).TLS
+	var injected int64
+	var checked uint64
+	for carrier, share := range shares {
+		for name, scenario := range scenarios {
+			t.Run(carrier+"/"+name, func(t *testing.T) {
+				r := &run{storm: newStorm(t, share*part), carrier: carrier, certificate: certificate}
+				r.ctx, r.stop = context.WithCancel(t.Context())
+				scenario(r)
+				checked += r.finish()
+				injected += r.cuts.Load() + r.stalls.Load() + r.fragments.Load()
+			})
+		}
 	}
+	t.Logf("in all, %d faults; %d messages checked", injected, checked)
 }
 
 // A run is one scenario's sockets and the goroutines that use them.
 type run struct {
 	*storm
+	carrier     string // a scheme, or curve for CURVE over tcp
+	certificate *tls.Config
+
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -50,15 +68,30 @@ type run struct {
 	checks  []func() // for when all is closed
 }
 
+var serverKey = security.GenerateKey()
+
+// open makes a socket. Under CURVE a run's first socket is the server of the rest.
 func open[S pattern.Socket](r *run, constructor func(socket.Config) S, cfg socket.Config) S {
 	cfg.QueueMessages, cfg.RedialMin, cfg.RedialMax = 200, time.Millisecond, 5*time.Millisecond
+	switch {
+	case r.carrier == "tls":
+		cfg.TLS = r.certificate
+	case r.carrier == "curve" && len(r.sockets) == 0:
+		cfg.Security, cfg.Authorize = security.CurveServer{Secret: serverKey}, security.AllowAnyKey()
+	case r.carrier == "curve":
+		cfg.Security = security.CurveClient{Server: serverKey.Public(), Secret: security.GenerateKey()}
+	}
 	s := constructor(cfg)
 	r.sockets = append(r.sockets, s)
 	return s
 }
 
 func (r *run) link(server pattern.Socket, clients ...pattern.Socket) {
-	addr, err := server.Bind("tcp://127.0.0.1:*")
+	scheme := r.carrier
+	if scheme == "curve" {
+		scheme = "tcp"
+	}
+	addr, err := server.Bind(scheme + "://127.0.0.1:*")
 	require.NoError(r.t, err)
 	for _, c := range clients {
 		require.NoError(r.t, c.Connect(r.proxy(addr)))
@@ -134,7 +167,8 @@ func (r *run) receive(s receiver, l *ledger) {
 }
 
 // finish watches the counters until the storm is over and traffic has recovered.
-func (r *run) finish() {
+// It returns how many messages were checked.
+func (r *run) finish() (delivered uint64) {
 	stuck := time.After(10 * time.Minute)
 	until := func(what string, done func() bool) {
 		for !done() && !r.t.Failed() {
@@ -147,7 +181,6 @@ func (r *run) finish() {
 		}
 	}
 	until("the last fault", func() bool { return r.left.Load() < 0 })
-	var delivered uint64
 	for _, l := range r.ledgers {
 		goal := l.count() + 500
 		until("recovery", func() bool { return l.count() >= goal })
@@ -164,6 +197,7 @@ func (r *run) finish() {
 		check()
 	}
 	r.t.Logf("%d cuts, %d stalls, %d fragmentations; %d messages checked", r.cuts.Load(), r.stalls.Load(), r.fragments.Load(), delivered)
+	return delivered
 }
 
 func (r *run) checkCounters() {

@@ -1,5 +1,6 @@
-// Package chaos has only tests. They run every pattern through a TCP proxy that
-// cuts, stalls and fragments connections, and check the sockets' guarantees:
+// Package chaos has only tests. They run every pattern, over plain TCP, CURVE,
+// TLS and WebSocket, through a proxy that cuts, stalls and fragments
+// connections, and check the sockets' guarantees:
 //
 //	go test ./internal/chaos -v -faults 10000 -seed 7
 //

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"net"
-	"strings"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,6 +30,8 @@ func newStorm(t *testing.T, faults int) *storm {
 
 // proxy returns an endpoint that leads to target through the storm.
 func (s *storm) proxy(target string) string {
+	to, err := url.Parse(target)
+	require.NoError(s.t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(s.t, err)
 	var running sync.WaitGroup
@@ -43,7 +45,7 @@ func (s *storm) proxy(target string) string {
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", strings.TrimPrefix(target, "tcp://"))
+			server, err := net.Dial("tcp", to.Host)
 			if err != nil {
 				_ = client.Close()
 				continue
@@ -51,7 +53,7 @@ func (s *storm) proxy(target string) string {
 			running.Go(func() { s.relay(client.(*net.TCPConn), server.(*net.TCPConn)) })
 		}
 	})
-	return "tcp://" + l.Addr().String()
+	return to.Scheme + "://" + l.Addr().String()
 }
 
 func (s *storm) relay(a, b *net.TCPConn) {

@@ -27,6 +27,19 @@ func pushToMany(r *run) {
 	r.stream(push, r.ledger(false), a, b)
 }
 
+// The receiver has memory for one of the largest messages, so those take turns.
+func manyToOne(r *run) {
+	const largest = 2 << 20
+	pull := open(r, pattern.NewPull, socket.Config{MaxMessageSize: largest, MaxMemory: largest})
+	var last atomic.Uint64
+	for range 4 {
+		push := open(r, pattern.NewPush, defaults)
+		r.link(pull, push)
+		r.loop(func(uint64) error { return push.Send(r.ctx, message(last.Add(1))...) })
+	}
+	r.receive(pull, r.ledger(true))
+}
+
 func pair(r *run) {
 	a, b := open(r, pattern.NewPair, defaults), open(r, pattern.NewPair, defaults)
 	r.link(a, b)
