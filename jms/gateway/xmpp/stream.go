@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"mellium.im/sasl"
 	"mellium.im/xmpp"
 	"mellium.im/xmpp/jid"
 	"mellium.im/xmpp/stanza"
@@ -48,7 +47,7 @@ func login(ctx context.Context, server *bridge.Server, account jid.JID, password
 	}
 	_ = conn.SetDeadline(time.Now().Add(bridge.DialTimeout)) // if that fails, so does the rest
 	// The library sends no password before the state is secure.
-	state, features := xmpp.Secure, []xmpp.StreamFeature{xmpp.SASL("", password, sasl.ScramSha256, sasl.ScramSha1, sasl.Plain), xmpp.BindResource()}
+	state, features := xmpp.Secure, []xmpp.StreamFeature{authentication(password), xmpp.BindResource()}
 	if server.Scheme == startTLS {
 		state, features = 0, append(features, xmpp.StartTLS(server.TLS))
 	} else if server.TLS != nil {
