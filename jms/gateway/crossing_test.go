@@ -135,8 +135,9 @@ func comeBackWhole(t *testing.T, node *jms.Node, messages []*codec.Message) {
 		want[m.ID] = m
 		send(t, node, a, m)
 	}
-	for range messages {
+	for seen := map[string]bool{}; len(seen) < len(messages); {
 		got := next(t, back)
+		seen[got.ID] = true
 		m := want[got.ID]
 		require.NotNil(t, m, got.ID)
 		got.DeleteProperty("skein_via")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -141,6 +142,11 @@ func begin[B bridge](t *testing.T, open func(context.Context, *jms.Node, gateway
 func await(t *testing.T, b bridge, holds func(gateway.Stats) bool) {
 	t.Helper()
 	require.Eventually(t, func() bool { return holds(b.Stats()) }, patience, 5*time.Millisecond)
+}
+
+func queueStats(node *jms.Node, queue jms.Destination) jms.QueueStats {
+	queues := node.Stats().Queues
+	return queues[slices.IndexFunc(queues, func(q jms.QueueStats) bool { return q.Name == queue.Name() })]
 }
 
 func consume(t *testing.T, node *jms.Node, from jms.Destination) *jms.Consumer {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,6 +26,9 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/xmpp"
 )
 
+// oddPasswords are those that SASLprep changes, by user.
+var oddPasswords = map[string]string{"units": "5µm²", "spaces": "a\u00a0b\u00adc", "emoji": "µ🙂"}
+
 func startProsody(t *testing.T, cert testenv.Certificate) *server {
 	s := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
 	s.args = []string{testenv.Program(t, "prosody"), "-F", "--config", write(t, s.dir, "prosody.cfg.lua", fmt.Sprintf(`
@@ -35,17 +39,28 @@ func startProsody(t *testing.T, cert testenv.Certificate) *server {
 		c2s_ports = {%[2]s}
 		c2s_require_encryption = false
 		c2s_stanza_size_limit = 100000
-		modules_enabled = {"roster", "saslauth", "tls", "ping", "smacks"}
+		modules_enabled = {"roster", "saslauth", "tls", "ping", "smacks", "limits"}
+		limits = {c2s = {rate = "10kb/s"}} -- as Debian has it
+		unlimited_jids = {"ada@localhost", "bot@localhost", "twin@localhost"}
 		modules_disabled = {"s2s"}
 		authentication = "internal_plain"
 		ssl = {certificate = %[3]q, key = %[4]q}
 		log = {info = "*console"}
 		VirtualHost "localhost"
+		VirtualHost "plain"
+			allow_unencrypted_plain_auth = true
+			disable_sasl_mechanisms = {"SCRAM-SHA-1", "SCRAM-SHA-256"}
 		Component "rooms.localhost" "muc"`, s.dir, s.port, cert.File, cert.KeyFile))}
 	accounts := filepath.Join(s.dir, "localhost", "accounts")
 	require.NoError(t, os.MkdirAll(accounts, 0o700))
-	for _, user := range []string{"ada", "bot", "twin"} {
+	for _, user := range []string{"ada", "bot", "twin", "limited", "reader"} {
 		write(t, accounts, user+".dat", `return {password = "sesame"}`)
+	}
+	plainAccounts := filepath.Join(s.dir, "plain", "accounts")
+	require.NoError(t, os.MkdirAll(plainAccounts, 0o700))
+	for user, password := range oddPasswords {
+		write(t, accounts, user+".dat", `return {password = "`+password+`"}`)
+		write(t, plainAccounts, user+".dat", `return {password = "`+password+`"}`)
 	}
 	return run(s)
 }
@@ -209,6 +224,31 @@ func TestProsody(t *testing.T) {
 		for text(t, next(t, inbox)) != "2" {
 			t.Log("a repeat")
 		}
+	})
+
+	t.Run("LogsInWithAPasswordThatSASLprepChanges", func(t *testing.T) {
+		for user, password := range oddPasswords {
+			for _, host := range []string{"localhost", "plain"} {
+				cfg := routes(nil, gateway.In{From: "chat:*", To: c})
+				cfg.URL, cfg.TLS, cfg.User, cfg.Password = "xmpp+plain://127.0.0.1:"+prosody.port, nil, user+"@"+host, password
+				connect(t, xmpp.OpenBridge, openNode(t, jms.Config{}), cfg)
+			}
+		}
+	})
+
+	t.Run("AcknowledgesABacklogStepByStepUnderARateLimit", func(t *testing.T) {
+		node := openNode(t, jms.Config{})
+		for range 200 { // each route has minutes of work
+			send(t, node, a, codec.Text(strings.Repeat("a", 8000)))
+			send(t, node, b, with(codec.Text("b"), "p", strings.Repeat("<", 2000)))
+		}
+		cfg := routes([]gateway.Out{{From: a, To: "chat:reader@localhost"}, {From: b, To: "chat:reader@localhost"}})
+		cfg.User = "limited@localhost"
+		bridge := connect(t, xmpp.OpenBridge, node, cfg)
+		require.Eventually(t, func() bool {
+			return queueStats(node, a).Acknowledged >= 3 && queueStats(node, b).Acknowledged >= 3
+		}, patience, 20*time.Millisecond)
+		require.NoError(t, bridge.Stats().Err)
 	})
 
 	t.Run("ComesBackAfterARestart", func(t *testing.T) {

@@ -48,7 +48,7 @@ func CheckBridge(cfg gateway.Config) error {
 //
 // The URL is amqp://HOST:PORT or, with TLS, amqps://HOST:PORT. A path names a
 // virtual host. An address is "queue:NAME" or, to send to, "exchange:NAME". The
-// bridge declares neither.
+// bridge declares neither, and refuses to receive from a stream.
 func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
 	cfg, server, err := protocol.Clean(cfg)
 	if err != nil {
@@ -60,8 +60,8 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	}
 	core.KeepRoutes(func(ctx context.Context, l *bridge.Link, e *bridge.Exporter) error {
 		return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.export(ctx, l, e) })
-	}, func(ctx context.Context, l *bridge.Link, route gateway.In) error {
-		return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
+	}, func(ctx context.Context, l *bridge.Link, im *bridge.Importer, route gateway.In) error {
+		return withClient(ctx, server, &cfg, func(ctx context.Context, c *client) error { return c.consume(ctx, l, im, route) })
 	})
 	return &Bridge{core}, nil
 }

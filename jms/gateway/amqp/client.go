@@ -14,6 +14,7 @@ import (
 
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
+	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 )
 
 // A client is one connection of a bridge, with its one channel.
@@ -52,6 +53,7 @@ func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config,
 }
 
 func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.Config) (err error) {
+	var socket frame.Conn
 	settings := amqp091.Config{
 		Vhost: server.Path, TLSClientConfig: server.TLS, Properties: amqp091.NewConnectionProperties(),
 		Dial: func(string, string) (net.Conn, error) {
@@ -59,7 +61,8 @@ func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.
 			if err != nil {
 				return nil, err
 			}
-			return conn, conn.SetDeadline(time.Now().Add(bridge.DialTimeout)) // the library lifts it
+			socket.Conn = conn
+			return &socket, conn.SetDeadline(time.Now().Add(bridge.DialTimeout)) // the library lifts it
 		},
 	}
 	settings.Properties.SetClientConnectionName("skein bridge " + cfg.Name)
@@ -69,6 +72,9 @@ func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.
 		settings.SASL = []amqp091.Authentication{&amqp091.ExternalAuth{}}
 	}
 	if c.conn, err = amqp091.DialConfig(server.Scheme+"://"+net.JoinHostPort(server.Host, server.Port), settings); err == nil {
+		// The library renews its read deadline only while it can write. It would hang
+		// up on a broker that blocks it, and each new connection would repeat the batch.
+		socket.SetPatience(c.conn.Config.Heartbeat * 3 / 2)
 		c.channel, err = c.conn.Channel()
 	} else if e, ok := errors.AsType[*amqp091.Error](err); ok && e.Code == amqp091.FrameError && server.TLS == nil {
 		err = fmt.Errorf("the answer is not AMQP 0-9-1, as from a port that needs amqps://: %w", err)
@@ -103,9 +109,25 @@ func (c *client) export(ctx context.Context, l *bridge.Link, e *bridge.Exporter)
 	// A return comes before its confirmation. The library drops one that finds no
 	// room here, so there is room for a whole batch.
 	returns := c.channel.NotifyReturn(make(chan amqp091.Return, bridge.Window))
+	c.watchAlarms(l)
 	l.Up()
 	return l.Export(ctx, e, func(ctx context.Context, batch []*bridge.Parcel) error {
 		return c.publish(ctx, &e.Out, batch, returns)
+	})
+}
+
+// watchAlarms tells l while the broker blocks the connection, as it does to one that
+// publishes during an alarm.
+func (c *client) watchAlarms(l *bridge.Link) {
+	changes := c.conn.NotifyBlocked(make(chan amqp091.Blocking, 1))
+	c.running.Go(func() {
+		for change := range changes {
+			if change.Active {
+				l.Blocked(fmt.Errorf("an alarm at the broker has blocked the connection: %.200q", change.Reason))
+			} else {
+				l.Blocked(nil)
+			}
+		}
 	})
 }
 
@@ -163,28 +185,42 @@ func (c *client) takeBack(route *gateway.Out, flights []flight, r *amqp091.Retur
 	return gone
 }
 
-func (c *client) consume(ctx context.Context, l *bridge.Link, route gateway.In) error {
-	if err := c.channel.Qos(bridge.Window, 0, false); err != nil {
+// notAStream are the arguments of a consumer. RabbitMQ refuses a priority only for
+// a stream, and zero is its default.
+var notAStream = amqp091.Table{"x-priority": int32(0)}
+
+func (c *client) consume(ctx context.Context, l *bridge.Link, im *bridge.Importer, route gateway.In) error {
+	defer im.Leave()
+	if err := c.check(route.From); err != nil {
 		return err
 	}
-	deliveries, err := c.channel.Consume(strings.TrimPrefix(route.From, queuePrefix), "skein", false, false, false, false, nil)
+	prefetch, err := im.AwaitRoom(ctx, route.To)
 	if err != nil {
 		return err
 	}
+	if err := c.channel.Qos(prefetch, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := c.channel.Consume(strings.TrimPrefix(route.From, queuePrefix), "skein", false, false, false, false, notAStream)
+	if e, ok := errors.AsType[*amqp091.Error](err); ok && e.Code == amqp091.PreconditionFailed && strings.Contains(e.Reason, "invalid arg 'x-priority'") {
+		return bridge.StreamRefusal(route.From)
+	} else if err != nil {
+		return err
+	}
 	l.Up()
-	arrivals := make(chan bridge.Arrival, bridge.Window)
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	c.running.Go(func() {
-		for d := range deliveries {
-			select {
-			case arrivals <- arrival(&d, route.To):
-			case <-ctx.Done():
+	for {
+		select {
+		case d, open := <-deliveries:
+			switch {
+			case open:
+				im.Add(ctx, arrival(&d, route.To))
+			case c.channel.IsClosed():
+				deliveries = nil // ctx will have the cause
+			default:
+				return fmt.Errorf("the broker has cancelled the consumer of %s", route.From)
 			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
-		if !c.channel.IsClosed() {
-			fail(fmt.Errorf("the broker has cancelled the consumer of %s", route.From))
-		}
-	})
-	return l.Import(ctx, arrivals)
+	}
 }

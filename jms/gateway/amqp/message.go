@@ -23,19 +23,17 @@ import (
 const (
 	// maxShort bounds AMQP's short strings. The library breaks the connection on a
 	// longer one, so they are checked here.
-	maxShort = 255
+	maxShort = mapping.MaxShort
 	// maxHeaders is what the library can read back.
 	maxHeaders = 8192
 
-	// AMQP's timestamp has whole seconds. The header's name is RabbitMQ's.
-	timestampHeader  = "timestamp_in_ms"
 	routingKeyHeader = "skein_routing_key"
 
 	contentEncoding, appID, userID = "content-encoding", "app-id", "user-id"
 )
 
 // reserved are the headers that are no properties. RabbitMQ routes by CC and BCC.
-var reserved = []string{"CC", "BCC", timestampHeader}
+var reserved = []string{"CC", "BCC", mapping.TimestampMillis}
 
 func target(route *gateway.Out, m *codec.Message) (exchange, key string) {
 	if queue, isQueue := strings.CutPrefix(route.To, queuePrefix); isQueue {
@@ -57,11 +55,9 @@ func publishing(m *codec.Message, key string, frameSize int) (amqp091.Publishing
 	if m.Persistent {
 		out.DeliveryMode = amqp091.Persistent
 	}
-	if left := time.Until(m.Expiration).Milliseconds(); !m.Expiration.IsZero() && left <= math.MaxUint32 {
-		out.Expiration = strconv.FormatInt(max(0, left), 10)
-	}
+	out.Expiration = mapping.TimeToLive(m)
 	if !m.Timestamp.IsZero() {
-		out.Headers[timestampHeader] = m.Timestamp.UnixMilli()
+		out.Headers[mapping.TimestampMillis] = m.Timestamp.UnixMilli()
 	}
 	extras := append(mapping.Extras(m), mapping.Field{Name: mapping.Kind, Value: &body.Kind})
 	if m.RoutingKey != key {
@@ -123,7 +119,7 @@ func fits(out *amqp091.Publishing, key string, frameSize int) error {
 }
 
 func arrival(d *amqp091.Delivery, to jms.Destination) bridge.Arrival {
-	a := bridge.Arrival{To: to, Ack: func() error { return d.Ack(false) }}
+	a := bridge.Arrival{To: to, Redelivered: d.Redelivered, Ack: func() error { return d.Ack(false) }}
 	a.Message, a.Unfit = message(d)
 	a.Original = func() (headers []mapping.Header, _ []byte) {
 		add := func(name, value string) {
@@ -158,14 +154,11 @@ func message(d *amqp091.Delivery) (*codec.Message, error) {
 	if m.ReplyTo = d.ReplyTo; m.ReplyTo != "" && mapping.Path(m.ReplyTo) == m.ReplyTo {
 		m.ReplyTo = queuePrefix + m.ReplyTo
 	}
-	if millis, err := strconv.ParseUint(d.Expiration, 10, 43); err == nil {
-		// The broker has delivered it in time, however short that was.
-		m.Expiration = time.Now().Add(max(time.Second, time.Duration(millis)*time.Millisecond))
-	}
+	m.Expiration = mapping.Expiration(d.Expiration)
 	fields := append(mapping.Extras(m), mapping.Field{Name: routingKeyHeader, Value: &m.RoutingKey})
 	for name, field := range d.Headers {
 		text, isText := field.(string)
-		if millis, isInt := field.(int64); isInt && name == timestampHeader {
+		if millis, isInt := field.(int64); isInt && name == mapping.TimestampMillis {
 			m.Timestamp = time.UnixMilli(millis)
 		} else if field != nil && name != mapping.Kind && (!isText || !mapping.Set(fields, name, text)) {
 			value, err := property(field)

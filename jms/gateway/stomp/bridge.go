@@ -54,16 +54,16 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 		return nil, err
 	}
 	core.KeepRoutes(func(ctx context.Context, l *bridge.Link, e *bridge.Exporter) error {
-		return withClient(ctx, server, &cfg, "", func(ctx context.Context, c *client) error {
+		return withClient(ctx, account{Server: server, cfg: &cfg}, func(ctx context.Context, c *client) error {
 			l.Up()
-			return l.Export(ctx, e, func(ctx context.Context, batch []*bridge.Parcel) error { return c.publish(ctx, e.To, batch) })
+			return l.Export(ctx, e, func(ctx context.Context, batch []*bridge.Parcel) error { return c.publish(ctx, l, e.To, batch) })
 		})
-	}, func(ctx context.Context, l *bridge.Link, route gateway.In) error {
-		clientID := ""
+	}, func(ctx context.Context, l *bridge.Link, im *bridge.Importer, route gateway.In) error {
+		as := account{Server: server, cfg: &cfg}
 		if route.Subscription != "" {
-			clientID = cfg.Name + "." + route.Subscription
+			as.clientID = cfg.Name + "." + route.Subscription
 		}
-		return withClient(ctx, server, &cfg, clientID, func(ctx context.Context, c *client) error { return c.consume(ctx, l, route) })
+		return withClient(ctx, as, func(ctx context.Context, c *client) error { return c.consume(ctx, l, im, route) })
 	})
 	return &Bridge{core}, nil
 }
@@ -78,26 +78,34 @@ func (b *Bridge) Close() error {
 	return nil
 }
 
+// errNoReceipt is all that can be said of a broker that blocks a connection, since
+// STOMP has no frame for that.
+var errNoReceipt = fmt.Errorf("the broker has taken no message for %v: it may have an alarm, or a full queue", bridge.StallTime)
+
 // publish sends each parcel with its place in the batch as its receipt.
-func (c *client) publish(ctx context.Context, to string, batch []*bridge.Parcel) error {
+func (c *client) publish(ctx context.Context, l *bridge.Link, to string, batch []*bridge.Parcel) error {
 	waiting := map[string]*bridge.Parcel{}
 	for i, p := range batch {
 		receipt := strconv.Itoa(i)
 		var data []byte
 		if data, p.Unfit = c.encodeSend(p, to, receipt); p.Unfit == nil {
 			waiting[receipt] = p
-			if c.write(data) != nil {
+			if l.AwaitServer(errNoReceipt, func() error { return c.write(data) }) != nil {
 				break // the reader will have the cause, after any receipts
 			}
 		}
 	}
 	for len(waiting) > 0 {
-		f, err := c.next(ctx)
+		var id string
+		err := l.AwaitServer(errNoReceipt, func() (err error) {
+			id, err = c.nextReceipt(ctx)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		if id := f.Get("receipt-id"); f.Command == "RECEIPT" && waiting[id] != nil {
-			waiting[id].Confirmed = true
+		if p := waiting[id]; p != nil {
+			p.Confirmed = true
 			delete(waiting, id)
 		}
 	}
@@ -109,6 +117,10 @@ func (c *client) encodeSend(p *bridge.Parcel, to, receipt string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
+	headers, err := c.dialect.headers(p.Message, &body)
+	if err != nil {
+		return nil, err
+	}
 	f := frame.New("SEND", "destination", to, "receipt", receipt)
 	// ActiveMQ makes a TextMessage only of a frame with no length.
 	if text, err := p.Text(); err != nil || strings.ContainsRune(text, 0) {
@@ -117,53 +129,54 @@ func (c *client) encodeSend(p *bridge.Parcel, to, receipt string) ([]byte, error
 	if from := jms.Destination(p.Destination); from.IsTopic() && p.RoutingKey == "" {
 		f.Add("routing-key", from.Name()) // or a wildcard's messages would all look alike
 	}
-	f.Headers, f.Body = append(f.Headers, mapping.Headers(p.Message, &body)...), body.Data
+	f.Headers, f.Body = append(f.Headers, headers...), body.Data
 	return f.Encode(c.Version)
 }
 
-func (c *client) consume(ctx context.Context, l *bridge.Link, route gateway.In) error {
-	window := strconv.Itoa(bridge.Window)
-	f := frame.New("SUBSCRIBE", "id", "0", "destination", route.From, "ack", ackIndividual, "receipt", "0",
-		"activemq.prefetchSize", window, "prefetch-count", window)
-	if route.Subscription != "" {
-		f.Add("activemq.subscriptionName", route.Subscription)
-		f.Add("durable-subscription-name", route.Subscription)
-	}
-	if err := c.send(f); err != nil {
+func (c *client) consume(ctx context.Context, l *bridge.Link, im *bridge.Importer, route gateway.In) error {
+	defer im.Leave()
+	if err := c.dialect.checkSource(ctx, c.account, route.From); err != nil {
 		return err
 	}
-	arrivals := make(chan bridge.Arrival, bridge.Window)
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	c.running.Go(func() {
-		for {
-			switch f, err := c.next(ctx); {
-			case err != nil:
-				fail(err)
-				return
-			case f.Command == "RECEIPT":
-				l.Up()
-			case f.Command == "MESSAGE":
-				select {
-				case arrivals <- c.arrival(f, route.To):
-				case <-ctx.Done():
-				}
-			}
+	prefetch := bridge.Window
+	// A topic keeps nothing for a subscriber that has yet to come, so only a queue can wait.
+	if strings.HasPrefix(route.From, "/queue/") || strings.HasPrefix(route.From, declaredQueue) {
+		var err error
+		if prefetch, err = im.AwaitRoom(ctx, route.To); err != nil {
+			return err
 		}
-	})
-	return l.Import(ctx, arrivals)
+	}
+	window := strconv.Itoa(prefetch)
+	subscribe := frame.New("SUBSCRIBE", "destination", route.From, "ack", ackIndividual, "receipt", "0",
+		"activemq.prefetchSize", window, "prefetch-count", window)
+	if route.Subscription == "" {
+		subscribe.Add("id", "0")
+	} else {
+		c.dialect.makeDurable(subscribe, c.clientID, route.Subscription)
+	}
+	if err := c.send(subscribe); err != nil {
+		return err
+	}
+	for {
+		switch f, err := c.next(ctx); {
+		case err != nil:
+			return err
+		case f.Command == "RECEIPT":
+			l.Up()
+		case f.Command == "MESSAGE":
+			im.Add(ctx, c.arrival(f, subscribe.Get("id"), route.To))
+		}
+	}
 }
 
-func (c *client) arrival(f *frame.Frame, to jms.Destination) bridge.Arrival {
-	a := bridge.Arrival{To: to, Original: func() ([]mapping.Header, []byte) { return f.Headers, f.Body }}
-	if a.Message, a.Unfit = messageOf(f, false); a.Unfit == nil && a.Message.ID == "" {
-		a.Message.ID = f.Get("message-id")
-	}
+func (c *client) arrival(f *frame.Frame, subscriptionID string, to jms.Destination) bridge.Arrival {
+	a := bridge.Arrival{To: to, Redelivered: f.Get("redelivered") == "true", Original: func() ([]mapping.Header, []byte) { return f.Headers, f.Body }}
+	a.Message, a.Unfit = c.dialect.message(f)
 	a.Ack = func() error {
 		if c.Version == frame.V12 {
 			return c.send(frame.New("ACK", "id", f.Get("ack")))
 		}
-		return c.send(frame.New("ACK", "subscription", "0", "message-id", f.Get("message-id")))
+		return c.send(frame.New("ACK", "subscription", subscriptionID, "message-id", f.Get("message-id")))
 	}
 	return a
 }

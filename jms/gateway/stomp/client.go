@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,25 +20,34 @@ const (
 	clientBeat  = 10 * time.Second
 )
 
+// An account is where and as whom a client logs in.
+type account struct {
+	*bridge.Server
+	cfg      *gateway.Config
+	clientID string
+}
+
 // A client is one connection of a bridge to its broker.
 type client struct {
 	*wire
+	account
+	dialect dialect
 	frames  chan *frame.Frame
 	running sync.WaitGroup
 }
 
 // withClient logs in, calls use with a context that ends with the connection, and
 // logs out.
-func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config, clientID string, use func(context.Context, *client) error) error {
+func withClient(ctx context.Context, as account, use func(context.Context, *client) error) error {
 	// The connection outlasts ctx for a moment, so that acknowledgements get there.
 	open, hangUp := bridge.Lingering(ctx)
 	defer hangUp()
-	conn, err := server.Dial(open)
-	if err != nil {
-		return err
+	c := &client{account: as, frames: make(chan *frame.Frame, bridge.Window)}
+	beat, err := c.login(open, cmp.Or(as.Path, as.Host))
+	if as.Path == "" && isUnknownVirtualHost(err) {
+		_ = c.raw.Close()
+		beat, err = c.login(open, "")
 	}
-	c := &client{wire: newWire(conn, maxDelivery), frames: make(chan *frame.Frame, bridge.Window)}
-	beat, err := c.login(ctx, server, cfg, clientID)
 	if err != nil {
 		return err
 	}
@@ -52,30 +62,38 @@ func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config,
 	return err
 }
 
-func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.Config, clientID string) (beat time.Duration, _ error) {
+// login dials and logs in. With no virtual host, the broker chooses one.
+func (c *client) login(ctx context.Context, virtualHost string) (beat time.Duration, _ error) {
+	conn, err := c.Dial(ctx)
+	if err != nil {
+		return 0, err
+	}
+	c.wire = newWire(conn, maxDelivery)
 	_ = c.raw.SetDeadline(time.Now().Add(bridge.DialTimeout)) // if that fails, so does the rest
-	if server.TLS != nil {
-		if err := c.secure(ctx, tls.Client(c.raw, server.TLS)); err != nil {
+	if c.TLS != nil {
+		if err := c.secure(ctx, tls.Client(c.raw, c.TLS)); err != nil {
 			return 0, err
 		}
 	}
-	f := frame.New("CONNECT", "accept-version", "1.1,1.2", "host", cmp.Or(server.Path, server.Host),
-		"heart-beat", fmt.Sprintf("%[1]d,%[1]d", clientBeat.Milliseconds()))
-	if cfg.User != "" {
-		f.Add("login", cfg.User)
-		f.Add("passcode", cfg.Password)
+	f := frame.New("CONNECT", "accept-version", "1.1,1.2", "heart-beat", fmt.Sprintf("%[1]d,%[1]d", clientBeat.Milliseconds()))
+	if virtualHost != "" {
+		f.Add("host", virtualHost)
 	}
-	if clientID != "" {
-		f.Add("client-id", clientID)
+	if c.cfg.User != "" {
+		f.Add("login", c.cfg.User)
+		f.Add("passcode", c.cfg.Password)
+	}
+	if c.clientID != "" {
+		f.Add("client-id", c.clientID)
 	}
 	if err := c.send(f); err != nil {
 		return 0, err
 	}
 	c.Lenient = true
-	f, err := c.read()
-	if err != nil {
+	if f, err = c.read(); err != nil {
 		return 0, err
 	}
+	c.dialect = dialectOf(f)
 	if c.Version = frame.Version(f.Get("version")); f.Command != "CONNECTED" || c.Version != frame.V11 && c.Version != frame.V12 {
 		return 0, fmt.Errorf("the broker answered with %s of version %.10q, and a bridge needs STOMP 1.1 or 1.2", f.Command, c.Version)
 	}
@@ -90,9 +108,27 @@ func (c *client) read() (*frame.Frame, error) {
 	case err != nil:
 		return nil, fmt.Errorf("reading from the broker: %w", err)
 	case f.Command == "ERROR":
-		return nil, fmt.Errorf("the broker says %.300q", cmp.Or(f.Get("message"), string(f.Body)))
+		return nil, brokerErrorOf(f)
 	}
 	return f, nil
+}
+
+// A brokerError is what an ERROR frame says.
+type brokerError string
+
+func (e brokerError) Error() string { return fmt.Sprintf("the broker says %.500q", string(e)) }
+
+// brokerErrorOf joins the summary in f's header and the detail in its body.
+func brokerErrorOf(f *frame.Frame) brokerError {
+	summary := f.Get("message")
+	detail, _, _ := strings.Cut(string(f.Body), "\n\tat ") // where ActiveMQ's stack trace starts
+	switch detail = strings.TrimSpace(detail); {
+	case detail == "":
+		return brokerError(summary)
+	case strings.Contains(detail, summary):
+		return brokerError(detail)
+	}
+	return brokerError(summary + ": " + detail)
 }
 
 // readFrames reads up to the receipt for DISCONNECT, or else fails with the cause.
@@ -123,5 +159,17 @@ func (c *client) next(ctx context.Context) (*frame.Frame, error) {
 			return <-c.frames, nil
 		}
 		return nil, context.Cause(ctx)
+	}
+}
+
+// nextReceipt passes over frames up to a RECEIPT, and returns its id.
+func (c *client) nextReceipt(ctx context.Context) (string, error) {
+	for {
+		switch f, err := c.next(ctx); {
+		case err != nil:
+			return "", err
+		case f.Command == "RECEIPT":
+			return f.Get("receipt-id"), nil
+		}
 	}
 }

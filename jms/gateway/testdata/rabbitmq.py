@@ -1,4 +1,5 @@
-"""Usage: rabbitmq.py PORT declare | fill COUNT NOTE | drain COUNT | odd"""
+"""Usage: rabbitmq.py PORT declare | fill COUNT NOTE | drain COUNT | odd
+       rabbitmq.py PORT quorum QUEUE COUNT | ready QUEUE | dated | head QUEUE"""
 import datetime
 import decimal
 import json
@@ -11,9 +12,10 @@ connection = pika.BlockingConnection(pika.ConnectionParameters("127.0.0.1", int(
 channel = connection.channel()
 
 if action == "declare":
-    for queue in ("in", "out", "round", "echo", "odd"):
+    for queue in ("in", "out", "round", "echo", "odd", "alarm", "dated"):
         channel.queue_declare(queue, durable=True)
     channel.queue_declare("small", durable=True, arguments={"x-max-length": 1, "x-overflow": "reject-publish"})
+    channel.queue_declare("log", durable=True, arguments={"x-queue-type": "stream"})
     channel.queue_bind("out", "amq.direct", "out")
     channel.queue_bind("round", "amq.direct", "round")
     channel.queue_bind("echo", "amq.topic", "news.#")
@@ -41,4 +43,18 @@ elif action == "odd":
     channel.basic_publish("", "odd", "y", pika.BasicProperties(priority=200, expiration="3600000", headers={
         "table": {"list": [1, "a"]}, "price": decimal.Decimal("1.25"), "none": None,
         "at": datetime.datetime(1970, 1, 1, 0, 0, 2)}))
+elif action == "quorum":
+    channel.queue_declare(args[0], durable=True, arguments={"x-queue-type": "quorum", "x-delivery-limit": 1})
+    channel.confirm_delivery()
+    for i in range(int(args[1])):  # in pairs that nothing tells apart
+        channel.basic_publish("", args[0], str(i // 2), pika.BasicProperties(content_type="text/plain", delivery_mode=2))
+elif action == "ready":
+    print(channel.queue_declare(args[0], passive=True).method.message_count, end="")
+elif action == "dated":
+    channel.confirm_delivery()
+    for timestamp in (1_700_000_000, 1_700_000_000_123):
+        channel.basic_publish("", "dated", "x", pika.BasicProperties(message_id="m1", timestamp=timestamp, expiration="3600000"))
+elif action == "head":
+    _, p, _ = channel.basic_get(args[0], auto_ack=True)
+    print(json.dumps({"id": p.message_id, "timestamp": p.timestamp, "minutes": round(int(p.expiration or 0) / 60000)}))
 connection.close()

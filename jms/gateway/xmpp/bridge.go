@@ -95,14 +95,16 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	if err != nil {
 		return nil, err
 	}
-	core.Keep(account.String(), func(ctx context.Context, l *bridge.Link) error {
+	l := core.NewLink(account.String())
+	importer := l.NewImporter()
+	l.Keep(func(ctx context.Context) error {
 		open, hangUp := bridge.Lingering(ctx)
 		defer hangUp()
 		s, err := login(open, server, account, cfg.Password)
 		if err != nil {
 			return err
 		}
-		return newClient(s, &cfg, l).run(ctx, core.Exporters, hangUp)
+		return newClient(s, &cfg, l, importer).run(ctx, core.Exporters, hangUp)
 	})
 	return &Bridge{core}, nil
 }

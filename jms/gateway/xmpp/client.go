@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"mellium.im/xmpp/jid"
 
 	"github.com/skeinmq/skein/jms/gateway"
@@ -30,7 +31,9 @@ type client struct {
 	*stream
 	cfg      *gateway.Config
 	link     *bridge.Link
-	arrivals chan bridge.Arrival
+	importer *bridge.Importer
+	// sending is held by the route whose messages the server has yet to read.
+	sending *semaphore.Weighted
 
 	// These belong to the goroutine that reads.
 	counting bool
@@ -48,9 +51,9 @@ type question struct {
 	answer chan *element
 }
 
-func newClient(s *stream, cfg *gateway.Config, l *bridge.Link) *client {
+func newClient(s *stream, cfg *gateway.Config, l *bridge.Link, importer *bridge.Importer) *client {
 	c := &client{
-		stream: s, cfg: cfg, link: l, arrivals: make(chan bridge.Arrival, bridge.Window),
+		stream: s, cfg: cfg, link: l, importer: importer, sending: semaphore.NewWeighted(1),
 		contacts: map[string]bool{}, rooms: map[string]string{}, waiting: map[string]question{},
 	}
 	for _, room := range c.addresses(roomPrefix) {
@@ -80,7 +83,6 @@ func (c *client) run(ctx context.Context, exporters []*bridge.Exporter, hangUp f
 	ctx, fail := context.WithCancelCause(ctx)
 	var reading, moving sync.WaitGroup
 	reading.Go(func() { fail(c.readStanzas(ctx)) })
-	moving.Go(func() { fail(c.link.Import(ctx, c.arrivals)) })
 	moving.Go(func() {
 		if err := c.appear(ctx); err != nil {
 			fail(err)
@@ -97,6 +99,7 @@ func (c *client) run(ctx context.Context, exporters []*bridge.Exporter, hangUp f
 	<-ctx.Done()
 	defer time.AfterFunc(time.Second, hangUp).Stop()
 	moving.Wait()
+	c.importer.Leave()
 	_ = c.write([]byte("</stream:stream>")) // it is only a courtesy
 	reading.Wait()
 	return context.Cause(ctx)

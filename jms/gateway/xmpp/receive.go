@@ -35,10 +35,7 @@ func (c *client) readStanzas(ctx context.Context) error {
 			arrivals[n-1].Ack = c.reply(c.acknowledgement())[0].Ack
 		}
 		for _, a := range arrivals {
-			select {
-			case c.arrivals <- a:
-			case <-ctx.Done():
-			}
+			c.importer.Add(ctx, a)
 		}
 	}
 }

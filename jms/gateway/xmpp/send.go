@@ -23,41 +23,70 @@ const (
 	presenceProperty = "xmpp_presence"
 )
 
-// maxStanza is the default limit of Prosody and of ejabberd.
-const maxStanza = 256 << 10
+const (
+	// maxStanza is the default limit of Prosody and of ejabberd.
+	maxStanza = 256 << 10
+	// stepBytes ends what is written before a confirmation is awaited. Servers limit
+	// how fast they read a client, Prosody to 10 kB/s, and a ping waits its turn.
+	stepBytes = 16 << 10
+)
 
 // A flight is a parcel that has been written.
 type flight struct {
 	*bridge.Parcel
 	domain jid.JID
 	bounce <-chan *element
+	forget func() // ends the wait for a bounce
 }
 
-// publish sends a batch, and then pings each domain that it went to. Stanzas keep
-// their order, so the answer comes after any bounce, and confirms the rest.
-func (c *client) publish(ctx context.Context, address string, batch []*bridge.Parcel) error {
-	var flights []flight
+// writeStep writes the first parcels of a batch, and waits until the account's
+// server has read them. Routes take turns, so that no ping waits behind more than
+// one step. The caller must forget the flights, on an error too.
+func (c *client) writeStep(ctx context.Context, address string, batch []*bridge.Parcel) (flights []flight, _ error) {
+	if err := c.sending.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer c.sending.Release(1)
+	var step []byte
 	for _, p := range batch {
+		if len(step) >= stepBytes {
+			break
+		}
 		to, e, err := stanzaOf(p.Message, address)
 		if p.Unfit = err; err != nil {
 			continue
 		}
 		bounce, forget := c.expect(to, e)
-		defer forget()
 		data, err := xml.Marshal(e)
 		if p.Unfit = err; len(data) > maxStanza {
 			p.Unfit = fmt.Errorf("its stanza has %d bytes, and the limit is %d", len(data), maxStanza)
 		}
-		if p.Unfit == nil {
-			flights = append(flights, flight{p, to.Domain(), bounce})
-			_ = c.write(data) // the reader will have the cause of a failure
+		if p.Unfit != nil {
+			forget()
+			continue
 		}
+		flights, step = append(flights, flight{p, to.Domain(), bounce, forget}), append(step, data...)
+	}
+	_ = c.write(step) // the reader will have the cause of a failure
+	_, err := c.ping(ctx, c.self.Domain())
+	return flights, err
+}
+
+// publish sends one step of a batch, and pings each domain that it went to. Stanzas
+// keep their order, so the answer comes after any bounce, and confirms the rest.
+func (c *client) publish(ctx context.Context, address string, batch []*bridge.Parcel) error {
+	flights, err := c.writeStep(ctx, address, batch)
+	for _, f := range flights {
+		defer f.forget()
+	}
+	if err != nil {
+		return err
 	}
 	var failure error
-	pinged := map[string]bool{}
+	pinged := map[string]bool{c.self.Domain().String(): true}
 	for _, f := range flights {
 		if !pinged[f.domain.String()] {
-			if _, err := c.ping(ctx, f.domain); errors.Is(err, errNoAnswer) && !f.domain.Equal(c.self.Domain()) {
+			if _, err := c.ping(ctx, f.domain); errors.Is(err, errNoAnswer) {
 				return bridge.Object(err)
 			} else if err != nil {
 				return err

@@ -23,6 +23,8 @@ type objectionError struct {
 	certain bool
 }
 
+func (e objectionError) Unwrap() error { return e.error }
+
 // Object marks a failure for which some one message of a batch may be to blame.
 // Hanging up is one: a server that does so in the middle of a large message sends
 // a reset, which destroys its explanation.

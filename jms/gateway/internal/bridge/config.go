@@ -138,6 +138,13 @@ func (p *Protocol) cleanIn(r *gateway.In, check func(string, error)) {
 	}
 }
 
+// StreamRefusal is the error of a route in from a RabbitMQ stream. The broker keeps
+// no place in a stream for its reader, and acknowledgements mean nothing there.
+func StreamRefusal(from string) error {
+	return fmt.Errorf("%s is a stream, of which a bridge would miss what is published while it is away: "+
+		"bind a classic or quorum queue beside the stream, and take from that", from)
+}
+
 // parseURL quotes nothing in its errors, since a URL may hold a password.
 func (p *Protocol) parseURL(cfg *gateway.Config) (*Server, error) {
 	u, err := url.Parse(strings.TrimSpace(cfg.URL))

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
@@ -23,10 +25,12 @@ type Parcel struct {
 	Unfit error
 
 	delivery *jms.Delivery
+	echo     bool // it is to be dropped
 	record
 }
 
-// A Sender writes a batch, and waits for the verdict on each of its parcels.
+// A Sender writes a batch, or the first of its parcels, and waits for the verdict
+// on each that it wrote.
 type Sender func(context.Context, []*Parcel) error
 
 // An Exporter takes the messages of one route. It outlasts connections, and keeps
@@ -36,13 +40,10 @@ type Exporter struct {
 	session  *jms.Session
 	consumer *jms.Consumer
 	held     []*Parcel
-	// done has been confirmed, and waits for the rest of its batch, since the
-	// session acknowledges all at once.
-	done *jms.Delivery
 }
 
 func (b *Bridge) newExporter(ctx context.Context, name string, route gateway.Out) (*Exporter, error) {
-	session, err := b.node.NewSession(jms.SessionConfig{Mode: jms.ClientAck})
+	session, err := b.node.NewSession(jms.SessionConfig{Mode: jms.IndividualAck})
 	if err != nil {
 		return nil, err
 	}
@@ -71,11 +72,8 @@ func (l *Link) Export(ctx context.Context, e *Exporter, send Sender) error {
 		case !objected || ctx.Err() != nil:
 			return err
 		default: // the connection is sound
-			l.trouble(err)
-			select {
-			case <-time.After(objectionPause):
-			case <-ctx.Done():
-			}
+			l.report(failed, err)
+			_ = sleep(ctx, objectionPause) // the next send fails if ctx has ended
 		}
 	}
 }
@@ -115,12 +113,8 @@ func (l *Link) take(ctx context.Context, e *Exporter) error {
 		return err
 	}
 	for count, size := len(e.held)+1, 0; err == nil; count++ {
-		if echo, loop := l.bridge.trail.leave(d.Message, &e.Out); echo {
-			l.bridge.dropped.Add(1)
-			e.done = d
-		} else {
-			e.held = append(e.held, &Parcel{Message: d.Message, Unfit: loop, delivery: d})
-		}
+		echo, loop := l.bridge.trail.leave(d.Message, &e.Out)
+		e.held = append(e.held, &Parcel{Message: d.Message, Unfit: loop, delivery: d, echo: echo})
 		if size += mapping.Size(d.Message); count == Window || size >= windowBytes {
 			break
 		}
@@ -136,11 +130,15 @@ func (l *Link) settle(e *Exporter) {
 	ctx, cancel := Lingering(b.ctx)
 	defer cancel()
 	var failure error
+	var settling errgroup.Group // together, so that they share a sync
 	e.held = slices.DeleteFunc(e.held, func(p *Parcel) bool {
 		switch {
+		case p.echo:
+			l.Drop()
+			settling.Go(func() error { return p.delivery.Ack(ctx) })
 		case p.Confirmed:
 			b.sent.Add(1)
-			e.done = p.delivery
+			settling.Go(func() error { return p.delivery.Ack(ctx) })
 		case p.Unfit != nil:
 			l.log.Warn("a message cannot cross", "id", p.ID, "cause", p.Unfit)
 			failure = cmp.Or(failure, mapping.DeadLetter(ctx, p.delivery, l.reason(p.Unfit)))
@@ -151,10 +149,7 @@ func (l *Link) settle(e *Exporter) {
 		l.moved.Store(true)
 		return true
 	})
-	if len(e.held) == 0 && e.done != nil {
-		failure, e.done = cmp.Or(failure, e.done.Ack(ctx)), nil
-	}
-	if failure != nil && b.node.Err() == nil {
+	if failure = cmp.Or(failure, settling.Wait()); failure != nil && b.node.Err() == nil {
 		l.log.Warn("messages may cross again", "cause", failure)
 	}
 }
@@ -167,10 +162,8 @@ func (e *Exporter) close() {
 	for _, p := range e.held {
 		returning.Go(func() { _ = p.delivery.Return(ctx) }) // if that fails, it comes again all the same
 	}
-	if returning.Wait(); e.done != nil {
-		_ = e.done.Ack(ctx) // likewise
-	}
-	e.held, e.done = nil, nil
+	returning.Wait()
+	e.held = nil
 	_ = e.session.Close() // it has no error
 }
 

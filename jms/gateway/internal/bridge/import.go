@@ -4,20 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
-)
-
-const (
-	deadLetters = "dead-letters"
-	// homeWait is how long messages wait for a home before that shows.
-	homeWait = 5 * time.Second
 )
 
 // An Arrival is something that the other side has delivered.
@@ -29,164 +19,184 @@ type Arrival struct {
 	Unfit error
 	// Original returns it as it came, for a dead letter.
 	Original func() ([]mapping.Header, []byte)
+	// Redelivered says that the other side has delivered it before.
+	Redelivered bool
 	// Hurried has it go through the outbox, for a source that cannot hold it while
 	// its destination is full or away.
 	Hurried bool
-	// Ack, if set, is called once it and all before it are stored.
+	// Ack, if set, is called once it and all before it are stored. Its connection
+	// may have ended by then.
 	Ack func() error
+
+	connection <-chan struct{} // tells one connection from another
 }
 
-// Import stores arrivals until that fails or ctx ends, and returns the cause.
-func (l *Link) Import(ctx context.Context, arrivals <-chan Arrival) error {
-	for batch := make([]Arrival, 0, Window); ctx.Err() == nil; batch = slices.Delete(batch, 0, len(batch)) {
+// A pending is an arrival on its way into the node.
+type pending struct {
+	Arrival
+	receipt *jms.Receipt // while the node's verdict is awaited
+	stored  bool         // or it needs no storing
+}
+
+// An Importer stores what a link's connections bring. It outlasts them, and keeps
+// each arrival until the node has it. A broker counts every delivery that ends
+// unacknowledged, and at its limit drops the message, so an arrival cannot be given
+// back to be fetched again.
+type Importer struct {
+	link     *Link
+	arrivals chan Arrival
+	stopped  chan struct{}
+	repeats  repeats
+}
+
+// NewImporter starts an Importer, which runs until Close.
+func (l *Link) NewImporter() *Importer {
+	im := &Importer{link: l, arrivals: make(chan Arrival, Window), stopped: make(chan struct{})}
+	l.bridge.running.Go(func() { im.run(l.bridge.ctx) })
+	return im
+}
+
+// Add queues an arrival of the connection that has the context ctx. Once that has
+// ended, it queues nothing: a later acknowledgement might cover an arrival that
+// was left out.
+func (im *Importer) Add(ctx context.Context, a Arrival) {
+	a.connection = ctx.Done()
+	if ctx.Err() == nil {
 		select {
-		case a := <-arrivals:
-			batch = append(batch, a)
+		case im.arrivals <- a:
 		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-		for len(arrivals) > 0 && len(batch) < Window {
-			batch = append(batch, <-arrivals)
-		}
-		if err := l.store(ctx, batch); err != nil {
-			return cmp.Or(context.Cause(ctx), err)
 		}
 	}
-	return context.Cause(ctx)
 }
 
-func (l *Link) store(ctx context.Context, batch []Arrival) (failure error) {
+// Leave is called before a connection logs out. If the bridge is closing, it waits
+// for the last acknowledgements.
+func (im *Importer) Leave() {
+	if im.link.bridge.ctx.Err() != nil {
+		<-im.stopped
+	}
+}
+
+func (im *Importer) run(ctx context.Context) {
+	defer close(im.stopped)
 	// What is nearly stored is worth acknowledging, although ctx has ended.
-	settling, abandon := Lingering(ctx)
-	defer abandon()
-	var receipts []*jms.Receipt
-	var reached jms.Destination
-	for i := 0; i < len(batch) && failure == nil; i++ {
-		a := &batch[i]
-		if a.Message != nil && !a.Hurried && a.To != reached {
-			reached, failure = a.To, l.reach(ctx, a.To)
-		}
-		if failure == nil {
-			var receipt *jms.Receipt
-			if receipt, failure = l.submit(ctx, a); failure == nil {
-				receipts = append(receipts, receipt)
+	settling, cancel := Lingering(ctx)
+	defer cancel()
+	for ctx.Err() == nil {
+		batch, err := im.store(ctx, settling, im.take(ctx))
+		for pause := minPause; err != nil && ctx.Err() == nil; pause = min(2*pause, maxPause) {
+			im.link.report(notStoring, err)
+			if sleep(ctx, pause) != nil {
+				return
+			}
+			// The first goes alone, so that none overtakes it as the node recovers.
+			if _, err = im.store(ctx, settling, batch[:1]); err == nil {
+				im.link.report(notStoring, nil)
+				batch, err = im.store(ctx, settling, batch[1:])
 			}
 		}
 	}
-	var err error
-	for i, receipt := range receipts {
-		if err == nil {
-			if err = l.conclude(settling, &batch[i], receipt); err == nil && batch[i].Ack != nil {
-				err = batch[i].Ack()
-			}
-		} else if abandon(); receipt != nil {
-			_ = receipt.Wait(settling) // which withdraws it: the other side will deliver it again
-		}
-	}
-	return cmp.Or(err, failure)
 }
 
-// reach waits for a home. To hang up instead would use a delivery of all that the
-// other side has sent.
-func (l *Link) reach(ctx context.Context, to jms.Destination) error {
-	for waited := false; ; waited = true {
-		moment, cancel := context.WithTimeout(ctx, homeWait)
-		err := l.bridge.node.WaitHome(moment, to)
-		if cancel(); err == nil && waited {
-			l.Up()
+// take waits for an arrival, and adds those that are ready after it.
+func (im *Importer) take(ctx context.Context) (batch []*pending) {
+	for len(batch) == 0 || len(im.arrivals) > 0 && len(batch) < Window {
+		select {
+		case a := <-im.arrivals:
+			batch = append(batch, im.admit(a))
+		case <-ctx.Done():
+			return nil
 		}
-		if ctx.Err() != nil || !errors.Is(err, jms.ErrNotFound) {
-			return err
-		}
-		l.trouble(err)
 	}
+	return batch
 }
 
-// submit returns no receipt if there is nothing to wait for.
-func (l *Link) submit(ctx context.Context, a *Arrival) (receipt *jms.Receipt, err error) {
-	b, echo := l.bridge, false
+// admit marks an arrival as crossing, and decides whether it needs storing.
+func (im *Importer) admit(a Arrival) *pending {
+	p := &pending{Arrival: a, stored: a.Message == nil && a.Unfit == nil}
 	if a.Message != nil && a.Unfit == nil {
-		echo, a.Unfit = b.trail.cross(a.Message, a.To)
+		var echo bool
+		echo, p.Unfit = im.link.bridge.trail.cross(a.Message, a.To)
+		repeat := im.repeats.recognize(&a)
+		if echo && !repeat {
+			im.link.Drop()
+		}
+		p.stored = echo || repeat
 	}
+	return p
+}
+
+// store tries once to store a batch, and acknowledges it up to the first failure.
+// It returns the arrivals from that one on, and its cause.
+func (im *Importer) store(ctx, settling context.Context, batch []*pending) (rest []*pending, _ error) {
+	var unsent, refused error
+	submitted := batch
+	for i, p := range batch {
+		if unsent = im.attempt(ctx, p, im.submit); unsent != nil {
+			submitted = batch[:i]
+			break
+		}
+	}
+	rest = batch
+	for _, p := range submitted {
+		err := im.attempt(settling, p, im.conclude) // after a refusal too, or p might be stored twice
+		if refused = cmp.Or(refused, err); refused == nil {
+			im.acknowledge(p)
+			rest = rest[1:]
+		}
+	}
+	return rest, cmp.Or(refused, unsent)
+}
+
+// attempt runs a step of storing p, and has the link show it if that stalls.
+func (im *Importer) attempt(ctx context.Context, p *pending, step func(context.Context, *pending) error) error {
+	if p.stored {
+		return nil
+	}
+	return im.link.await(notStoring, func() error { return im.whyStalled(p.To, p.Hurried) }, func() error { return step(ctx, p) })
+}
+
+func (im *Importer) acknowledge(p *pending) {
+	if p.Ack != nil && p.Ack() != nil { // the connection's reader has the cause
+		im.repeats.expect(&p.Arrival)
+	}
+}
+
+// submit hands p to the node, unless it is unfit.
+func (im *Importer) submit(ctx context.Context, p *pending) (err error) {
+	b := im.link.bridge
 	switch {
-	case a.Message == nil || a.Unfit != nil:
-	case echo:
-		l.Drop()
-	case a.Hurried:
-		if err = b.node.Post(ctx, a.To, a.Message, mapping.AsItIs(a.Message)); err == nil {
+	case p.Unfit != nil:
+	case p.Hurried:
+		err = b.node.Post(ctx, p.To, p.Message, mapping.AsItIs(p.Message))
+		if p.stored = err == nil; p.stored {
 			b.received.Add(1)
 		}
 	default:
-		receipt, err = b.node.SendAsync(ctx, a.To, a.Message, mapping.AsItIs(a.Message))
+		p.receipt, err = b.node.SendAsync(ctx, p.To, p.Message, mapping.AsItIs(p.Message))
 	}
 	if errors.Is(err, jms.ErrInvalid) {
-		a.Unfit, err = err, nil
+		p.Unfit, err = err, nil
 	}
-	return receipt, err
+	return err
 }
 
-// conclude returns nil once a is stored, be that as a dead letter.
-func (l *Link) conclude(ctx context.Context, a *Arrival, receipt *jms.Receipt) (err error) {
-	b, counter := l.bridge, &l.bridge.received
-	switch {
-	case a.Unfit != nil:
-		counter, err = &b.deadLettered, l.bury(ctx, a)
-	case receipt == nil:
-		return nil
-	default:
-		err = receipt.Wait(ctx)
-	}
-	if receipt != nil && (errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrIntercepted) || errors.Is(err, jms.ErrInvalid)) {
+// conclude returns nil once p is stored, be that as a dead letter.
+func (im *Importer) conclude(ctx context.Context, p *pending) (err error) {
+	l, b := im.link, im.link.bridge
+	counter := &b.deadLettered
+	if p.Unfit != nil {
+		err = l.bury(ctx, &p.Arrival)
+	} else if err = p.receipt.Wait(ctx); errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrIntercepted) || errors.Is(err, jms.ErrInvalid) {
 		// The outbox is refused likewise, and its dead letters can be redriven.
-		l.log.Warn("a message cannot cross", "id", receipt.ID(), "cause", err)
-		counter, err = &b.deadLettered, b.node.Post(ctx, a.To, a.Message)
+		l.log.Warn("a message cannot cross", "id", p.receipt.ID(), "cause", err)
+		err = b.node.Post(ctx, p.To, p.Message)
+	} else {
+		counter = &b.received
 	}
-	if err == nil {
+	if p.stored = err == nil; p.stored {
 		counter.Add(1)
 		l.moved.Store(true)
 	}
 	return err
 }
-
-// bury keeps what came as a dead letter of bytes, or as several if it is too large
-// for one.
-func (l *Link) bury(ctx context.Context, a *Arrival) error {
-	node := l.bridge.node
-	if err := declareDeadLetters(ctx, node); err != nil {
-		return err
-	}
-	l.log.Warn("a message cannot cross", "cause", a.Unfit)
-	headers, body := a.Original()
-	const partSize = jms.MaxMessageSize / 2
-	parts := max(1, (len(body)+partSize-1)/partSize)
-	for i := range parts {
-		m := codec.Bytes(body[i*partSize : min(len(body), (i+1)*partSize)])
-		m.DeadReason, m.DeadOrigin = valid(l.reason(a.Unfit)), string(a.To)
-		for _, h := range slices.SortedFunc(slices.Values(headers), func(a, b mapping.Header) int { return strings.Compare(a.Name, b.Name) }) {
-			value := codec.StringValue(h.Value)
-			if valid(h.Value) != h.Value {
-				value = codec.BytesValue([]byte(h.Value))
-			}
-			m.SetProperty(valid(h.Name), value)
-		}
-		if parts > 1 {
-			m.SetProperty("skein_part", codec.StringValue(fmt.Sprintf("%d/%d", i+1, parts)))
-		}
-		// The outbox gets it there although the queue is full, or Intercept objects.
-		if err := node.Post(ctx, jms.Queue(deadLetters), m); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// declareDeadLetters makes the queue as the node would, unless it is there.
-func declareDeadLetters(ctx context.Context, node *jms.Node) error {
-	declared, err := node.Admin(node.ID()).Resources(ctx)
-	if _, exists := declared.Queues[deadLetters]; exists || err != nil {
-		return err
-	}
-	return node.DeclareQueue(deadLetters, jms.QueueConfig{MaxDeliveries: -1})
-}
-
-func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -1,0 +1,84 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// maxRoomPause bounds the time between two looks at a full queue.
+const maxRoomPause = time.Second
+
+// AwaitRoom is called before subscribing to a broker's queue, where messages are
+// safest until the node can take them. It waits until all earlier arrivals are
+// stored, and the destination has a home and is not known to be full. It returns how
+// many unacknowledged messages to ask for.
+func (im *Importer) AwaitRoom(ctx context.Context, to jms.Destination) (prefetch int, _ error) {
+	drained := make(chan struct{})
+	im.Add(ctx, Arrival{Ack: func() error {
+		close(drained)
+		return nil
+	}})
+	select {
+	case <-drained:
+	case <-ctx.Done():
+		return 0, context.Cause(ctx)
+	}
+	err := im.link.await(blocked, func() error { return im.whyStalled(to, false) }, func() error {
+		for pause := minPause; ; pause = min(2*pause, maxRoomPause) {
+			if prefetch = im.prefetch(ctx, to); prefetch > 0 {
+				return nil
+			}
+			im.link.Up() // the connection is ready, and a short wait is no fault
+			if err := sleep(ctx, pause); err != nil {
+				return err
+			}
+		}
+	})
+	return prefetch, err
+}
+
+// prefetch returns zero for a destination that has no room, and otherwise no more
+// than it can hold. Only the queues of the bridge's own node are known: other nodes
+// show theirs only to an administrator.
+func (im *Importer) prefetch(ctx context.Context, to jms.Destination) int {
+	if im.homeless(to) != nil {
+		return 0
+	}
+	node := im.link.bridge.node
+	declared, _ := node.Admin(node.ID()).Resources(ctx) // a failure will show when a message is sent
+	limits, exists := declared.Queues[to.Name()]
+	if !exists || to != jms.Queue(to.Name()) || limits.DropWhenFull {
+		return Window
+	}
+	for _, q := range node.Stats().Queues {
+		if q.Name == to.Name() && (q.Messages >= limits.MaxMessages || q.Bytes >= limits.MaxBytes) {
+			return 0
+		}
+	}
+	return int(min(limits.MaxMessages, Window))
+}
+
+// homeless returns the node's explanation if a destination has no home.
+func (im *Importer) homeless(to jms.Destination) error {
+	moment, cancel := context.WithTimeout(context.Background(), time.Millisecond)
+	defer cancel()
+	if err := im.link.bridge.node.WaitHome(moment, to); errors.Is(err, jms.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// whyStalled explains a long wait for a destination, or for the outbox to it.
+func (im *Importer) whyStalled(to jms.Destination, outbox bool) error {
+	if outbox {
+		return fmt.Errorf("the outbox for %s is %w", to, jms.ErrFull)
+	}
+	if err := im.homeless(to); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s is %w, or its home is not keeping up", to, jms.ErrFull)
+}
