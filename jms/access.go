@@ -85,20 +85,20 @@ func accessOf(l *link.Link, action wire.Action, destination string) Access {
 	return a
 }
 
-// interceptor returns a user's hook as the home calls it. A peer's message must
-// not end the process, so a panic is a rejection.
-func (n *Node) interceptor(hook func(Access, *codec.Message) error) func(*link.Link, string, *codec.Message) error {
-	if hook == nil {
+// interceptor returns the user's hook as the home calls it for the messages of a
+// link, or nil. A peer's message must not end the process, so a panic is a rejection.
+func (n *Node) interceptor(l *link.Link) func(string, *codec.Message) error {
+	if n.intercept == nil {
 		return nil
 	}
-	return func(l *link.Link, destination string, m *codec.Message) (err error) {
+	return func(destination string, m *codec.Message) (err error) {
 		defer func() {
 			if p := recover(); p != nil {
 				n.log.Error("Intercept panicked", "destination", destination, "cause", p, "stack", string(debug.Stack()))
 				err = errors.New("its hook failed")
 			}
 		}()
-		return hook(accessOf(l, wire.MaySend, destination), m)
+		return n.intercept(accessOf(l, wire.MaySend, destination), m)
 	}
 }
 

@@ -117,8 +117,8 @@ func concernsBothSides(op wire.Op) bool { return op.Kind == wire.Report || op.Ki
 // called with no lock held.
 func (c *conn) administer(op *wire.Op) {
 	n, reply := c.node, wire.Op{Kind: wire.Reply, ID: op.ID}
-	var err error
-	if !c.link.Self {
+	err := n.self.link.Check(op.Needs)
+	if err == nil && !c.link.Self {
 		err = n.guard(c.link, wire.MayAdminister, "")
 	}
 	switch {

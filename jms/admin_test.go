@@ -123,17 +123,21 @@ func TestRedriveReachesOneSubscriptionAndTheOutbox(t *testing.T) {
 
 func TestReleaseFreesWhatWaitsForAHomeThatIsGone(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		r := queues(QueueConfig{MaxMessages: 1}, "orders")
+		d := &slowDisk{Store: newDisk()}
+		r := queues(QueueConfig{}, "orders")
 		r.Topics = topics("#").Topics
-		gone, n := pair(t, r)
+		gone := startOn(t, d, Config{Bind: endpoint(t, "home"), Resources: r})
+		n := join(t, gone)
 		admin := n.Admin(n.ID())
 		require.NoError(t, consume(t, n, eu, durable).Close())
-		send(t, n, orders, "fills it")
+		sync := d.stall(t)
 		post(t, n, orders, codec.Text("bound"))
 		synctest.Wait()
 		_, err := admin.Release(soon(t), gone.ID())
 		assert.ErrorIs(t, err, ErrInUse)
-		require.NoError(t, gone.Close())
+		sync <- assert.AnError
+		<-gone.Done()
+		require.Error(t, gone.Close())
 		require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
 		assert.Error(t, n.Flush(within(t, time.Hour)))
 		interest, _ := linkerOf(t, n).Interest(time.Minute)

@@ -43,7 +43,11 @@ func (n *Node) up(l *link.Link) link.Handler {
 		n.self = c
 	}
 	n.mu.Unlock()
-	c.peer = n.home.Up(l)
+	c.peer = n.home.Up(home.PeerConfig{
+		Greeting: l.Greeting, Link: l, Self: l.Self,
+		Guard:     func(action wire.Action, destination string) error { return n.guard(l, action, destination) },
+		Intercept: n.interceptor(l),
+	})
 	return c
 }
 
@@ -143,6 +147,10 @@ func (c *conn) ask(op wire.Op) *call {
 		call.end(linkLost(c.link.Node))
 		return call
 	}
+	if err := c.link.Check(op.Needs); err != nil { // an older node would ignore them
+		call.end(err)
+		return call
+	}
 	c.node.lastNumber++
 	op.ID = c.node.lastNumber
 	c.calls[op.ID] = call
@@ -151,7 +159,8 @@ func (c *conn) ask(op wire.Op) *call {
 }
 
 func (c *call) end(err error) {
-	if c.err = err; c.then != nil {
+	c.err = err
+	if c.then != nil {
 		c.then(c)
 	}
 	close(c.done)

@@ -3,22 +3,21 @@ package jms
 import (
 	"context"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
 func TestPowerCutsLoseAndRepeatNothing(t *testing.T) {
-	site := crashMachines{t, rand.New(rand.NewPCG(*crashSeed, 1)), map[string]*crashFS{}}
+	site := crashMachines{t, rand.New(rand.NewPCG(*crashSeed, 1)), map[string]*storetest.CrashFS{}}
 	for _, role := range crashRoles {
-		site.disks[role] = &crashFS{MemFS: vfs.NewCrashableMem()}
+		site.disks[role] = storetest.NewCrashFS()
 	}
 	runCrashes(t, site)
 }
@@ -27,7 +26,7 @@ func TestPowerCutsLoseAndRepeatNothing(t *testing.T) {
 type crashMachines struct {
 	t      *testing.T
 	random *rand.Rand
-	disks  map[string]*crashFS
+	disks  map[string]*storetest.CrashFS
 }
 
 func (m crashMachines) launch(role string, life int, report func(string)) func() {
@@ -40,7 +39,7 @@ func (m crashMachines) launch(role string, life int, report func(string)) func()
 	return func() {
 		cancel()
 		s.cut.Store(true)
-		m.disks[role] = m.disks[role].survivor(m.random)
+		m.disks[role] = m.disks[role].Survivor(m.random)
 		_ = n.Close() // it may have noticed the cut
 		wg.Wait()
 	}
@@ -67,31 +66,4 @@ func (s *crashStore) unlessCut(err error) error {
 		return errCrashCut
 	}
 	return err
-}
-
-// A crashFS keeps a clone apart from the two operations of a MemFS that would
-// deadlock with it.
-type crashFS struct {
-	*vfs.MemFS
-	mu sync.Mutex
-}
-
-func (c *crashFS) Lock(name string) (io.Closer, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.MemFS.Lock(name)
-}
-
-func (c *crashFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.MemFS.ReuseForWrite(from, to, category)
-}
-
-// survivor returns what was synced and, half of the time, some of the rest.
-func (c *crashFS) survivor(random *rand.Rand) *crashFS {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	kept := random.IntN(2) * random.IntN(101)
-	return &crashFS{MemFS: c.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: kept, RNG: random})}
 }

@@ -23,6 +23,7 @@ type Delivery struct {
 	tag      uint64
 	holder   *Session // that will settle it
 	settled  bool
+	alone    bool  // it has the place in Node.alone
 	ack      *call // that its session sent for it
 }
 

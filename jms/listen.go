@@ -21,6 +21,9 @@ import (
 // Neither happens if handle has settled the message itself. An error that comes
 // after ctx has ended is not held against the message, which is returned.
 //
+// Messages whose last deliveries ended in crashes are handled one at a time in the
+// node, so that only the one that causes those runs out of deliveries.
+//
 // In a ClientAck session it is for handle to acknowledge. In a Transacted one,
 // nil commits and an error discards the sends.
 func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Delivery) error) error {
@@ -33,7 +36,7 @@ func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Del
 	for range c.concurrency {
 		workers.Go(func() error {
 			for {
-				d, err := c.next(taking, false)
+				d, err := c.next(taking, listening)
 				if err != nil {
 					if taking.Err() != nil && ctx.Err() == nil {
 						return nil // another worker has the cause
@@ -42,6 +45,7 @@ func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Del
 					return err
 				}
 				c.report(d, c.conclude(ctx, d, c.run(ctx, d, handle)))
+				d.endAlone()
 			}
 		})
 	}

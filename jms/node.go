@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/home"
 	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/store"
@@ -33,6 +34,7 @@ type Node struct {
 	links     *link.Manager
 	log       *slog.Logger
 	authorize func(Access) error
+	intercept func(Access, *codec.Message) error
 
 	ctx      context.Context // ends when the node stops
 	stop     context.CancelCauseFunc
@@ -43,6 +45,8 @@ type Node struct {
 	idPrefix    string
 	lastID      atomic.Uint64
 	lastRefusal atomic.Int64 // the second in which one was last logged
+	// alone has an element while Listen has a message that must be handled alone.
+	alone chan struct{}
 
 	// mu guards the rest, and every type of this package that hangs from it. It
 	// may be held while calling the home or a link, and never the other way.
@@ -83,6 +87,8 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 	n := &Node{
 		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		authorize: cfg.Authorize,
+		intercept: cfg.Intercept,
+		alone:     make(chan struct{}, 1),
 		closed:    make(chan struct{}),
 		idPrefix:  "ID:" + rand.Text()[:16] + "-",
 		conns:     map[string]*conn{},
@@ -93,12 +99,10 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 	n.linkHook = n.newLinker
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.home, err = home.Open(home.Config{
-		Disk:      disk,
-		Outbox:    wire.Queue{MaxMessages: cfg.OutboxMessages, MaxBytes: cfg.OutboxBytes},
-		Guard:     n.guard,
-		Intercept: n.interceptor(cfg.Intercept),
-		Logger:    n.log,
-		Failed:    func(err error) { n.stop(fmt.Errorf("the node has stopped: %w", err)) },
+		Disk:   disk,
+		Outbox: wire.Queue{MaxMessages: cfg.OutboxMessages, MaxBytes: cfg.OutboxBytes},
+		Logger: n.log,
+		Failed: func(err error) { n.stop(fmt.Errorf("the node has stopped: %w", err)) },
 	})
 	if err != nil {
 		return nil, err
@@ -190,12 +194,12 @@ func (n *Node) shutdown() {
 	n.sender.fail(n.Err())
 	n.mu.Unlock()
 	n.running.Wait()
-	n.mournOutbox()
+	n.logLostPosts()
 	n.closeErr = cmp.Or(n.home.Close(), err)
 }
 
-// mournOutbox logs the posted messages that end with the node.
-func (n *Node) mournOutbox() {
+// logLostPosts logs the posted messages that end with the node.
+func (n *Node) logLostPosts() {
 	for _, q := range n.home.Stats().Queues {
 		if q.Messages > 0 && !q.Durable && wire.IsOutbox(q.Name) {
 			n.log.Error("posted messages are lost: call Flush before Close, or give the node a directory", "destination", q.For, "count", q.Messages)

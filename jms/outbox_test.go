@@ -12,6 +12,8 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/pattern"
 )
 
 func post(t *testing.T, n *Node, to Destination, messages ...*codec.Message) {
@@ -19,6 +21,21 @@ func post(t *testing.T, n *Node, to Destination, messages ...*codec.Message) {
 	for _, m := range messages {
 		require.NoError(t, n.Post(soon(t), to, m))
 	}
+}
+
+// A silentHome says that it is a home, and confirms nothing. What is forwarded to
+// it stays bound to it.
+type silentHome struct {
+	*pattern.Dealer
+	id string
+}
+
+func startSilentHome(t *testing.T, n *Node, durable bool, destinations ...string) silentHome {
+	t.Helper()
+	h := silentHome{id: "silent"}
+	h.Dealer = dialRaw(t, n, wire.Greeting{Node: h.id, Durable: durable})
+	sendRaw(t, h.Dealer, wire.Op{Kind: wire.Homes, Add: destinations})
+	return h
 }
 
 func TestPostedMessagesGoAfterARestartUrgentFirst(t *testing.T) {
@@ -109,9 +126,8 @@ func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
 
 func TestPostsBoundToAHomeWithNoDirectoryThatWentAwayAreDeadLettered(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{MaxMessages: 1}, "orders")})
-		n := join(t, home)
-		send(t, n, orders, "fills it")
+		n := start(t, Config{Bind: endpoint(t, "n")})
+		home := startSilentHome(t, n, false, string(orders))
 		post(t, n, orders, codec.Text("bound"))
 		synctest.Wait()
 		require.NoError(t, home.Close())
@@ -121,7 +137,7 @@ func TestPostsBoundToAHomeWithNoDirectoryThatWentAwayAreDeadLettered(t *testing.
 	})
 }
 
-func TestPostsBoundToAQueueThatIsDeletedGoToAnotherHome(t *testing.T) {
+func TestPostsForAFullQueueThatIsDeletedGoToAnotherHome(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
 		send(t, n, orders, "fills it")

@@ -75,7 +75,8 @@ func (c *Consumer) stock(from *attachment, op *wire.Op) {
 	}
 }
 
-// take hands the application the first message that was fetched.
+// take returns the first message that was fetched. The caller must tell its home
+// that it has started, and then replenish.
 func (c *Consumer) take() fetched {
 	f, now := c.fetched[0], time.Now()
 	c.fetched[0] = fetched{}
@@ -83,12 +84,15 @@ func (c *Consumer) take() fetched {
 	f.from.stocked--
 	c.pace += (min(now.Sub(c.lastTake), leaseTime) - c.pace) / 4
 	c.lastTake = now
-	f.from.conn.link.Send(wire.Op{Kind: wire.Start, Consumer: f.from.id, Tags: []uint64{f.Tag}})
+	return f
+}
+
+// replenish adjusts the credit after a message has been taken from a home.
+func (c *Consumer) replenish(from *attachment) {
 	// Only this home is judged. If another's answer were given back for being second,
 	// a home that is further away would never get a message through.
-	c.shedExcess(f.from)
+	c.shedExcess(from)
 	c.topUp()
-	return f
 }
 
 // shedExcess keeps to the limit once no call waits. Calls that gave up leave their

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"testing"
@@ -15,6 +16,60 @@ import (
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
+
+// dialRaw links to n as a client in another language would, with no features.
+func dialRaw(t *testing.T, n *Node, greeting wire.Greeting) *pattern.Dealer {
+	t.Helper()
+	peer := pattern.NewDealer(socket.Config{})
+	t.Cleanup(func() { _ = peer.Close() })
+	require.NoError(t, peer.Connect(n.Endpoints()[0]))
+	greeting.Version = wire.Version
+	sendRaw(t, peer, wire.Op{Kind: wire.Hello, Greeting: &greeting})
+	return peer
+}
+
+func sendRaw(t *testing.T, peer *pattern.Dealer, op wire.Op) {
+	t.Helper()
+	frames, err := wire.Encode(&op)
+	require.NoError(t, err)
+	require.NoError(t, peer.Send(soon(t), frames...))
+}
+
+// awaitRaw returns the next operation of a kind.
+func awaitRaw(t *testing.T, peer *pattern.Dealer, kind wire.Kind) wire.Op {
+	t.Helper()
+	for {
+		msg, err := peer.Recv(soon(t))
+		require.NoError(t, err)
+		op, err := wire.Decode(msg.Frames)
+		require.NoError(t, err)
+		if op.Kind == kind {
+			return op
+		}
+	}
+}
+
+func TestGreetingAnnouncesFeatures(t *testing.T) {
+	home := start(t, Config{Bind: endpoint(t, "home")})
+	hello := awaitRaw(t, dialRaw(t, home, wire.Greeting{Node: "old"}), wire.Hello)
+	assert.Equal(t, wire.Features(), hello.Greeting.Features)
+}
+
+func TestAskingForWhatAPeerLacksIsAClearError(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		home, n := pair(t, Resources{})
+		old := dialRaw(t, home, wire.Greeting{Node: "old"})
+		_, err := home.call(soon(t), "old", wire.Op{Kind: wire.List, Needs: []wire.Feature{wire.GuardsDeclared}})
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
+		assert.EqualError(t, err, `node old does not have the feature "declared": upgrade that node`)
+
+		_, err = home.call(soon(t), n.ID(), wire.Op{Kind: wire.Poll, Needs: []wire.Feature{wire.GuardsDeclared}})
+		assert.NoError(t, err)
+
+		sendRaw(t, old, wire.Op{Kind: wire.Report, ID: 1, Needs: []wire.Feature{"telepathy"}})
+		assert.Equal(t, wire.Unsupported, awaitRaw(t, old, wire.Reply).Error.Code)
+	})
+}
 
 func TestPythonClientSendsAndConsumes(t *testing.T) {
 	python := testenv.Python(t, "zmq", "msgpack")
@@ -51,6 +106,7 @@ func FuzzPeer(f *testing.F) {
 		{Kind: wire.Redrive, ID: 2, Destination: "queue:orders", Seq: 9},
 		{Kind: wire.Abandon, ID: 2, Node: "gone"},
 		{Kind: wire.Report, ID: 2},
+		{Kind: wire.Send, Stream: "s", Seq: 1, Needs: []wire.Feature{"new"}},
 		{Kind: wire.Delete, Destination: "topic:#"},
 		{Kind: wire.Homes, Add: []string{"queue:orders", "topic:#"}},
 		{Kind: wire.Deliver, Consumer: 1, Attempts: []wire.Attempt{{Tag: 1}}},
@@ -65,17 +121,8 @@ func FuzzPeer(f *testing.F) {
 			r.Topics = topics("#").Topics
 			home := startOn(t, newDisk(), Config{Bind: "inproc://*", Resources: r, Authorize: allowAll})
 			send(t, home, orders, "a")
-			peer := pattern.NewDealer(socket.Config{})
-			defer peer.Close()
-			require.NoError(t, peer.Connect(home.Endpoints()[0]))
-			for _, op := range []wire.Op{
-				{Kind: wire.Hello, Greeting: &wire.Greeting{Version: wire.Version, Node: "fuzz"}},
-				{Kind: wire.Attach, Consumer: 1, Destination: "queue:orders", Credit: 1},
-			} {
-				frames, err := wire.Encode(&op)
-				require.NoError(t, err)
-				require.NoError(t, peer.Send(soon(t), frames...))
-			}
+			peer := dialRaw(t, home, wire.Greeting{Node: "fuzz"})
+			sendRaw(t, peer, wire.Op{Kind: wire.Attach, Consumer: 1, Destination: "queue:orders", Credit: 1})
 			for range 2 {
 				synctest.Wait()
 				require.NoError(t, peer.Send(soon(t), control, payload))

@@ -14,14 +14,14 @@ import (
 // ctx ends, the consumer is closed, or every home refuses it for good. If it has
 // no home when ctx ends, the error is also an [ErrNotFound], and says why.
 func (c *Consumer) Receive(ctx context.Context) (*Delivery, error) {
-	d, err := c.next(ctx, false)
+	d, err := c.next(ctx, receiving)
 	return c.received(ctx, d, err)
 }
 
 // TryReceive is like Receive, but waits only to ask the homes, and returns
 // [ErrEmpty] if none has a message for the consumer.
 func (c *Consumer) TryReceive(ctx context.Context) (*Delivery, error) {
-	d, err := c.next(ctx, true)
+	d, err := c.next(ctx, polling)
 	return c.received(ctx, d, err)
 }
 
@@ -42,28 +42,69 @@ func (c *Consumer) mode() AckMode {
 	return c.session.cfg.Mode
 }
 
-func (c *Consumer) next(ctx context.Context, poll bool) (*Delivery, error) {
-	d, f := &Delivery{consumer: c}, fetched{}
+// A purpose is the call that a message is wanted for.
+type purpose int
+
+const (
+	receiving purpose = iota // Receive
+	polling                  // TryReceive
+	listening                // Listen
+)
+
+// next returns the next message, which its home counts as delivered.
+func (c *Consumer) next(ctx context.Context, why purpose) (*Delivery, error) {
+	for {
+		d := &Delivery{consumer: c}
+		err := c.fill(ctx, d, why)
+		if err == nil {
+			return d, nil
+		}
+		d.endAlone()
+		if !errors.Is(err, errTakenBack) {
+			return nil, err
+		}
+	}
+}
+
+// fill makes d the delivery of the next message.
+func (c *Consumer) fill(ctx context.Context, d *Delivery, why purpose) error {
+	var f fetched
+	var round uint64
 	err := c.node.locked(func() error {
-		if err := c.awaitMessage(ctx, poll); err != nil {
+		if err := c.awaitMessage(ctx, why == polling); err != nil {
 			return err
 		}
 		f = c.take()
-		d.from, d.tag = f.from, f.Tag
-		if mode := c.mode(); mode == ClientAck || mode == Transacted {
-			c.session.hold(d)
+		d.from, d.tag, round = f.from, f.Tag, f.from.round
+		if !f.Suspect {
+			f.from.conn.link.Send(wire.Op{Kind: wire.Start, Consumer: f.from.id, Tags: []uint64{f.Tag}})
+			c.replenish(f.from)
+			c.handToSession(d)
 		}
 		return nil
 	})
+	if err == nil && f.Suspect {
+		if f.Alone && why == listening { // only Listen knows when the work on a message ends
+			d.awaitAlone(ctx)
+		}
+		err = c.startSuspect(ctx, d, round)
+	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if d.Message, err = codec.Unmarshal(f.envelope); err != nil {
 		err = fmt.Errorf("node %s delivered a message that cannot be read: %w", f.from.conn.link.Node, err)
-		return nil, errors.Join(err, d.DeadLetter(ctx, err.Error()))
+		return errors.Join(err, d.DeadLetter(ctx, err.Error()))
 	}
 	d.DeliveryCount, d.Redelivered = f.Count, f.Redelivered
-	return d, nil
+	return nil
+}
+
+// handToSession has c's session hold d, if that is what settles it.
+func (c *Consumer) handToSession(d *Delivery) {
+	if mode := c.mode(); mode == ClientAck || mode == Transacted {
+		c.session.hold(d)
+	}
 }
 
 // awaitMessage returns nil once a message has been fetched.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -115,30 +116,30 @@ func TestSendGoesToOneHomeAndAConsumerToAll(t *testing.T) {
 // A slowDisk syncs only when the test lets it.
 type slowDisk struct {
 	store.Store
-	gate chan error
+	gate atomic.Pointer[chan error]
 }
 
-func (d *slowDisk) Sync() error { return <-d.gate }
+func (d *slowDisk) Sync() error {
+	if gate := d.gate.Load(); gate != nil {
+		return <-*gate
+	}
+	return nil
+}
+
+// stall has each sync from now on wait for its result on the returned channel.
+func (d *slowDisk) stall(t *testing.T) chan error {
+	gate := make(chan error)
+	d.gate.Store(&gate)
+	t.Cleanup(func() { close(gate) })
+	return gate
+}
 
 // startSlow returns a home whose syncs wait from now on.
 func startSlow(t *testing.T, s store.Store, r Resources) (*Node, chan error) {
-	d := &slowDisk{s, make(chan error)}
-	opened := make(chan struct{})
-	go func() {
-		for {
-			select {
-			case d.gate <- nil:
-			case <-opened:
-				return
-			}
-		}
-	}()
+	d := &slowDisk{Store: s}
 	home := startOn(t, d, Config{Bind: endpoint(t, "home"), Resources: r})
 	synctest.Wait()
-	close(opened)
-	synctest.Wait()
-	t.Cleanup(func() { close(d.gate) })
-	return home, d.gate
+	return home, d.stall(t)
 }
 
 func TestConfirmationComesAfterTheSyncWhichSendsShare(t *testing.T) {
@@ -202,7 +203,7 @@ func TestConfirmedMessageSurvivesAPowerFailure(t *testing.T) {
 
 type fullDisk struct{ store.Store }
 
-func (fullDisk) Full() bool { return true }
+func (fullDisk) Fits(int) bool { return false }
 
 func TestFullDiskRefusesSendsAndLetsConsumersDrain(t *testing.T) {
 	d := newDisk()

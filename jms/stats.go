@@ -41,8 +41,9 @@ type QueueStats struct {
 	Delayed        int64 `json:"delayed"`
 	Unacknowledged int   `json:"unacknowledged"`
 	Consumers      int   `json:"consumers"`
-	// Oldest is when the longest wait began, among the messages that are next at
-	// their priority. It is zero if there is none.
+	// Oldest is when the longest wait began, or zero if no message waits. It
+	// counts the messages that consumers hold and those that wait for a retry. A
+	// message that was sent with a delay waits from when that is over.
 	Oldest time.Time `json:"oldest,omitzero"`
 
 	Counts

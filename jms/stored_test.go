@@ -17,6 +17,7 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 var storedUpdate = flag.Bool("update", false, "write the stored directory of the current format into testdata")
@@ -122,12 +123,9 @@ func storedWrite(t *testing.T, path string) {
 	require.NoError(t, n.Declare(routed(ExchangeConfig{Kind: HeadersExchange}, storedBinding)))
 	require.NoError(t, n.Declare(storedSettings))
 
-	// The home has room for one, so the second stays bound to it.
-	far := storedOpen(t, dir, "far", queues(QueueConfig{MaxMessages: 1}, "remote"))
+	far := storedOpen(t, dir, "far", queues(QueueConfig{}, "remote"))
 	require.NoError(t, n.Connect(far.Endpoints()[0]))
 	send(t, n, Queue("remote"), "taken")
-	require.NoError(t, n.Post(soon(t), Queue("remote"), codec.Text("bound")))
-	require.Eventually(t, func() bool { return storedOutbox(n)[far.ID()] == 1 }, 20*time.Second, time.Millisecond)
 	require.NoError(t, n.Post(soon(t), Queue("homeless"), codec.Text("waiting")))
 
 	// The home misses the end of a subscription.
@@ -136,6 +134,13 @@ func storedWrite(t *testing.T, path string) {
 	require.NoError(t, consume(t, n, Topic("news"), ConsumerConfig{Subscription: "ended", Durable: true}).Close())
 	require.NoError(t, far.Close())
 	require.ErrorIs(t, n.Unsubscribe(within(t, 2*time.Second), "", "ended"), ErrOutcomeUnknown)
+
+	// A message is forwarded to the home, which never hears of it.
+	standIn := dialRaw(t, n, wire.Greeting{Node: far.ID(), Durable: true})
+	sendRaw(t, standIn, wire.Op{Kind: wire.Homes, Add: []string{"queue:remote"}})
+	require.NoError(t, n.Post(soon(t), Queue("remote"), codec.Text("bound")))
+	awaitRaw(t, standIn, wire.Send)
+	require.NoError(t, standIn.Close())
 
 	require.NoError(t, n.Close())
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -78,9 +79,6 @@ func (h *Home) addBinding(def wire.Binding) *binding {
 		b.conditions = append(b.conditions, condition{c.Property, value, typ})
 	}
 	b.exchange.add(b)
-	if b.queue.bindings == nil {
-		b.queue.bindings = map[*binding]struct{}{}
-	}
 	b.queue.bindings[b] = struct{}{}
 	h.bindings++
 	return b
@@ -88,11 +86,11 @@ func (h *Home) addBinding(def wire.Binding) *binding {
 
 func (h *Home) bind(def wire.Binding) {
 	if b := h.addBinding(def); b != nil && b.durable() {
-		setObject(h.disk, nameKey(bindingKeys, b.id), &def)
+		schema.SetObject(h.disk.txn, schema.BindingKeys.NameKey(b.id), &def)
 	}
 }
 
-func (b *binding) durable() bool { return b.exchange.shelf.durable() && b.queue.shelf.durable() }
+func (b *binding) durable() bool { return b.exchange.storage.durable() && b.queue.storage.durable() }
 
 // unbind removes all of some bindings, or none.
 func (h *Home) unbind(defs []wire.Binding) error {
@@ -107,13 +105,14 @@ func (h *Home) unbind(defs []wire.Binding) error {
 	for b := range found {
 		b.delete()
 	}
-	h.main.promise()
+	h.main.requireSync()
 	return nil
 }
 
 // delete removes b, and an exchange that was to last only as long as its bindings.
 func (b *binding) delete() {
-	if b.cut(); b.exchange.AutoDelete && len(b.exchange.bindings) == 0 {
+	b.cut()
+	if b.exchange.AutoDelete && len(b.exchange.bindings) == 0 {
 		_ = b.queue.home.deleteExchange(b.exchange.Name) // it is there
 	}
 }
@@ -123,7 +122,8 @@ func (b *binding) cut() {
 	b.exchange.remove(b)
 	delete(b.queue.bindings, b)
 	b.queue.unblock() // what waits for it may now go elsewhere
-	if h.bindings--; b.durable() {
-		h.disk.batch.Delete(nameKey(bindingKeys, b.id))
+	h.bindings--
+	if b.durable() {
+		h.disk.txn.Delete(schema.BindingKeys.NameKey(b.id), 0)
 	}
 }

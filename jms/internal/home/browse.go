@@ -1,8 +1,8 @@
 package home
 
 import (
-	"bytes"
-
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -14,16 +14,16 @@ func (p *Peer) browse(r *request) error {
 	if err != nil {
 		return err
 	}
-	b, page := newBudget(), r.reply
+	budget, page := backlog.NewBudget(), r.reply
 	page.Cursor = r.Cursor
-	page.More = p.congested() || !q.scan(position(r.Cursor), func(p position, m *record) bool {
-		if (m.expires == 0 || m.expires > h.now) && q.selects(r.selector, p, m) {
-			deliveries, redelivered := q.history(p, m)
-			page.Attempts = append(page.Attempts, wire.Attempt{Count: deliveries, Redelivered: redelivered})
-			page.Payloads = append(page.Payloads, bytes.Clone(m.envelope))
+	page.More = p.congested() || !q.backlog.Scan(schema.Position(r.Cursor), func(m *backlog.Message) bool {
+		if !m.Expired(h.now) && q.selects(r.selector, m) {
+			history := q.backlog.History(m)
+			page.Attempts = append(page.Attempts, wire.Attempt{Count: history.Deliveries, Redelivered: history.Redelivered})
+			page.Payloads = append(page.Payloads, q.backlog.Envelope(m))
 		}
-		page.Cursor = uint64(p) + 1
-		return b.spend(len(m.envelope))
+		page.Cursor = uint64(m.Position) + 1
+		return budget.Spend(m.Size)
 	})
 	return nil
 }

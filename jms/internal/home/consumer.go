@@ -1,7 +1,7 @@
 package home
 
 import (
-	"bytes"
+	"container/list"
 	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -13,9 +13,6 @@ const (
 	// maxConsumers bounds those of one link.
 	maxConsumers = 65_536
 	maxPolls     = 1024
-	// minPrefetchLease lets a consumer give back what it has not started on before
-	// the home takes it.
-	minPrefetchLease wire.Millis = 1000
 )
 
 // A consumer is a peer's attachment to one queue.
@@ -24,8 +21,12 @@ type consumer struct {
 	id    uint64
 	queue *queue
 	view  *view
+	place *list.Element // in view.waiting, or nil
 	// timeout, if set, takes the place of its queue's AckTimeout.
 	timeout wire.Millis
+	// startTimeout is how long it may take to start on a message, once it has
+	// needed more than its queue's AckTimeout.
+	startTimeout wire.Millis
 
 	credit     int
 	round      uint64
@@ -33,7 +34,7 @@ type consumer struct {
 	leases     map[uint64]*lease // by tag
 	prefetched int               // bytes
 
-	parcel wire.Op  // what this turn has leased to it
+	leased wire.Op  // the delivery that is being put together
 	polls  []uint64 // requests to answer once it has all that it can have
 }
 
@@ -44,69 +45,85 @@ func (p *Peer) attach(r *request) error {
 	case len(p.consumers) >= maxConsumers:
 		return wire.Full.Errorf("a link has at most %d consumers", maxConsumers)
 	}
-	q, err := p.source(r)
+	find := p.queueView
+	if prefix, _ := wire.Split(r.Destination); prefix == wire.TopicPrefix {
+		find = p.subscriptionView
+	}
+	v, err := find(r)
 	if err != nil {
 		return err
 	}
-	if q.Exclusive && len(q.views) > 0 {
-		if q.Subscription != nil {
-			return wire.InUse.Errorf("subscription %s has a consumer, and is not shared", q.Subscription.Name)
-		}
-		return wire.InUse.Errorf("%s has a consumer, and is exclusive", r.Destination)
-	}
-	c := &consumer{peer: p, id: r.Consumer, queue: q, timeout: r.Delay, leases: map[uint64]*lease{}}
-	if q.Subscription != nil { // its selector was applied on the way in
-		c.view = q.viewFor("", nil)
-	} else {
-		c.view = q.viewFor(r.Selector, r.selector)
-	}
-	c.view.consumers = append(c.view.consumers, c)
-	p.consumers[c.id] = c
+	q := v.queue
+	c := &consumer{peer: p, id: r.Consumer, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
+	p.consumers[c.id], v.consumers[c] = c, struct{}{}
+	q.consumers++
+	q.backlog.SetAttended(true)
+	q.storage.requireSync()
 	c.grant(r.Credit)
-	q.attended = 1
-	q.change()
-	q.shelf.promise()
-	r.reply.Since = q.Since
 	return nil
 }
 
-// source returns the queue that an attach reads, which it may have to create.
-func (p *Peer) source(r *request) (*queue, error) {
+// queueView returns the view that an attach to a queue reads.
+func (p *Peer) queueView(r *request) (*view, error) {
 	h := p.home
-	prefix, name := wire.Split(r.Destination)
-	if prefix == wire.TopicPrefix {
-		return p.subscribe(r)
-	}
+	_, name := wire.Split(r.Destination)
 	if t, ok := wire.ParseTemporary(r.Destination); ok && h.queues[name] == nil && t.Home == h.id && t.Unique == wire.Replies {
 		// It keeps its own dead letters: its owner may be allowed no other queue.
-		h.createQueue(h.memory, definition{Queue: wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true, DeadLetters: name}})
+		h.createQueue(h.memory, wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true, DeadLetters: name})
 	}
-	return h.queue(r.Destination)
+	q, err := h.queue(r.Destination)
+	if err != nil {
+		return nil, err
+	}
+	if q.Exclusive && q.consumers > 0 {
+		return nil, wire.InUse.Errorf("%s has a consumer, and is exclusive", r.Destination)
+	}
+	return q.viewFor(r.Selector, r.selector), nil
 }
 
-// detach ends c, and frees its messages. If its link was lost, word that it had
-// started on one may have been lost too.
+// detach ends c, and frees its messages. Lost says that its link has ended, and
+// its process may have.
 func (c *consumer) detach(lost bool) {
-	q := c.queue
+	q, v := c.queue, c.view
 	for _, l := range c.leases {
-		c.takeBack(l, lost, "its consumer went away")
+		if lost {
+			c.abandon(l)
+		} else {
+			c.takeBack(l, "its consumer went away")
+		}
 	}
-	c.flush(true)
-	delete(c.peer.consumers, c.id)
-	c.view.consumers = slices.DeleteFunc(c.view.consumers, func(other *consumer) bool { return other == c })
-	q.views = slices.DeleteFunc(q.views, func(v *view) bool { return len(v.consumers) == 0 })
-	if len(q.views) > 0 {
-		return
+	c.leave()
+	q.consumers--
+	if len(v.consumers) == 0 {
+		q.views = slices.DeleteFunc(q.views, func(other *view) bool { return other == v })
 	}
-	q.attended = 0
-	if q.change(); q.AutoDelete {
+	switch {
+	case q.consumers > 0:
+	case q.AutoDelete:
 		q.delete()
+	default:
+		q.backlog.SetAttended(false)
 	}
+}
+
+// cancel ends c because its queue has gone.
+func (c *consumer) cancel(why *wire.Error) {
+	c.leave()
+	c.peer.tell(wire.Op{Kind: wire.Cancel, Consumer: c.id, Error: why})
+}
+
+// leave takes c out of every table.
+func (c *consumer) leave() {
+	c.answerPolls()
+	c.stopWaiting()
+	delete(c.view.consumers, c)
+	delete(c.peer.consumers, c.id)
+	delete(c.peer.waiters, c)
 }
 
 func (c *consumer) grant(credit int) {
 	c.credit = min(c.credit+max(0, min(credit, wire.MaxTags)), wire.MaxTags)
-	c.queue.stir()
+	c.wake()
 }
 
 // release takes back c's credit and what it has not started on.
@@ -114,44 +131,50 @@ func (c *consumer) release(round uint64) {
 	c.credit, c.round = 0, round
 	for _, l := range c.leases {
 		if !l.started {
-			c.takeBack(l, false, "")
+			c.restore(l)
 		}
+	}
+	c.queue.markDirty() // for its polls
+}
+
+// wake has c considered for the next messages. It must follow every change that
+// could make c ready.
+func (c *consumer) wake() {
+	if c.place == nil && c.credit > 0 {
+		c.place = c.view.waiting.PushBack(c)
+	}
+	c.queue.markDirty()
+}
+
+func (c *consumer) stopWaiting() {
+	if c.place != nil {
+		c.view.waiting.Remove(c.place)
+		c.place = nil
 	}
 }
 
 func (c *consumer) ready() bool {
-	return c.credit > 0 && len(c.leases) < wire.MaxTags && c.prefetched < prefetchBytes && c.peer.hasRoom(c.queue)
+	return c.credit > 0 && len(c.leases) < wire.MaxTags && c.prefetched < prefetchBytes && c.peer.hasRoom(c)
 }
 
-// lease gives c the message at p.
-func (c *consumer) lease(p position, r *record, deliveries int, redelivered bool) {
-	c.credit--
-	c.lastTag++
-	l := &lease{tag: c.lastTag, position: p, size: len(r.envelope), expires: r.expires, deliveries: deliveries}
-	c.leases[l.tag] = l
-	c.queue.leased[p] = struct{}{}
-	if timeout := c.queue.AckTimeout; timeout >= 0 {
-		c.queue.extend(l, max(timeout, minPrefetchLease))
-	}
-	c.prefetched += l.size
-	c.peer.held += l.size
-	c.parcel.Attempts = append(c.parcel.Attempts, wire.Attempt{Tag: l.tag, Count: deliveries + 1, Redelivered: redelivered})
-	c.parcel.Payloads = append(c.parcel.Payloads, bytes.Clone(r.envelope))
+// sendLeased sends c the messages that lease has collected.
+func (c *consumer) sendLeased() {
+	c.leased.Kind, c.leased.Consumer, c.leased.Round = wire.Deliver, c.id, c.round
+	c.peer.held -= c.leased.Size() // tell counts it again
+	c.peer.tell(c.leased)
+	c.leased = wire.Op{}
 }
 
-// flush sends c what it has been leased. Finished says that the queue has no
-// more that c could take.
-func (c *consumer) flush(finished bool) {
-	if len(c.parcel.Payloads) > 0 {
-		c.parcel.Kind, c.parcel.Consumer, c.parcel.Round = wire.Deliver, c.id, c.round
-		c.peer.held -= c.parcel.Size() // tell counts it again
-		c.peer.tell(c.parcel)
-		c.parcel = wire.Op{}
+func (c *consumer) poll(id uint64) {
+	c.polls = append(c.polls, id)
+	c.view.polling[c] = struct{}{}
+	c.queue.markDirty()
+}
+
+func (c *consumer) answerPolls() {
+	for _, id := range c.polls {
+		c.peer.tell(wire.Op{Kind: wire.Reply, ID: id})
 	}
-	if _, starved := c.peer.starved[c.queue]; finished && !starved || c.credit == 0 {
-		for _, id := range c.polls {
-			c.peer.tell(wire.Op{Kind: wire.Reply, ID: id})
-		}
-		c.polls = nil
-	}
+	c.polls = nil
+	delete(c.view.polling, c)
 }

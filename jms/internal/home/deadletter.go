@@ -3,63 +3,72 @@ package home
 import (
 	"cmp"
 	"fmt"
-	"time"
+	"strings"
 
-	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// burialRetry is how long a message waits when its dead-letter queue is full.
-const burialRetry wire.Millis = 10_000
+// deadLetterRetry is how long a message waits when its dead-letter queue has no room.
+const deadLetterRetry wire.Millis = 10_000
 
-// expire takes away the message at p, whose time to live is over.
-func (q *queue) expire(p position, r *record) {
-	q.counts.Expired++
-	q.remove(p, len(r.envelope), r.expires)
-	if q.KeepExpired {
-		q.bury(p.band(), r, "expired")
+// expire takes away m, whose time to live is over.
+func (b *buffer) expire(m *backlog.Message) {
+	b.counts.Expired++
+	if b.KeepExpired {
+		b.deadLetter(m, "expired")
+	} else {
+		b.remove(m)
 	}
 }
 
+// limitsDeliveries reports whether a message can run out of deliveries. A queue
+// that keeps its own dead letters has nowhere to send one that has.
+func (b *buffer) limitsDeliveries() bool { return b.MaxDeliveries > 0 && b.DeadLetters != b.Name }
+
 // exhausted reports whether a message has been delivered as often as it may be.
-// A dead-letter queue has nowhere to send its own.
-func (q *queue) exhausted(deliveries int) bool {
-	return q.MaxDeliveries > 0 && deliveries >= q.MaxDeliveries && q.DeadLetters != q.Name
+func (b *buffer) exhausted(deliveries int) bool {
+	return b.limitsDeliveries() && deliveries >= b.MaxDeliveries
 }
 
-func exhaustion(deliveries int, cause string) string {
+func exhaustionReason(deliveries int, cause string) string {
 	return fmt.Sprintf("delivered %d times: %s", deliveries, cmp.Or(cause, "never acknowledged"))
 }
 
-// bury puts a message that has been removed from q in q's dead-letter queue.
-// While that is full the message waits in q, out of its consumers' sight.
-func (q *queue) bury(band int, r *record, reason string) {
-	h := q.home
-	grave := h.queues[q.DeadLetters]
-	if grave == nil {
-		grave = h.createQueue(h.main, definition{Queue: wire.Queue{Name: q.DeadLetters, MaxDeliveries: -1}})
+// deadLetter moves m to b's dead-letter queue. While that has no room, m waits in
+// b as a delayed message, out of its consumers' sight.
+func (b *buffer) deadLetter(m *backlog.Message, reason string) {
+	h := b.home
+	target := h.queues[b.DeadLetters]
+	if target == nil {
+		target = h.createQueue(h.main, wire.Queue{Name: b.DeadLetters, MaxDeliveries: -1})
 	}
-	if grave.full() && grave != q {
-		if grave.DropWhenFull {
-			grave.counts.Dropped++
-		} else {
-			q.put(band, &record{arrived: r.arrived, doom: reason, origin: r.origin, envelope: r.envelope}, h.now+burialRetry)
-		}
+	r := h.renewed(m)
+	r.Amendment = &schema.Amendment{DeadReason: wire.Printable(reason)}
+	switch {
+	case target.buffer == b: // it keeps the origin that it has
+		r.Origin, r.Amendment.DeadOrigin = m.Origin, b.backlog.Decode(m).DeadOrigin
+	case target.full() && target.DropWhenFull:
+		target.counts.Dropped++
+		b.remove(m)
 		return
+	case target.full() || !b.canTransfer(m, target.buffer):
+		r = m.Record
+		r.Expires, r.DeadLetterReason = 0, reason
+		b.requeue(m, r, h.now+deadLetterRetry)
+		return
+	default:
+		r.Origin, r.Amendment.DeadOrigin = b.Name, deadOrigin(b.Name)
 	}
-	m := h.decodeEnvelope(r.envelope)
-	m.DeadReason, m.Expiration = wire.Printable(reason), time.Time{}
-	origin := r.origin
-	if grave != q {
-		m.DeadOrigin, origin = cmp.Or(q.For, wire.QueuePrefix+q.Name), q.Name
+	b.counts.DeadLettered++
+	b.transfer(m, target.buffer, r, 0)
+}
+
+// deadOrigin returns the DeadOrigin header for a dead letter of a buffer.
+func deadOrigin(name string) string {
+	if destination, posted := strings.CutPrefix(name, wire.OutboxPrefix); posted {
+		return destination
 	}
-	if q.For != "" { // a lane's too are posted again
-		origin = wire.OutboxPrefix + q.For
-	}
-	envelope, err := codec.Marshal(m)
-	if err != nil { // it was at the limits of an envelope, and goes as it is
-		envelope = r.envelope
-	}
-	q.counts.DeadLettered++
-	grave.enqueue(bandOf(m), &record{arrived: h.now, origin: origin, envelope: envelope}, 0)
+	return wire.QueuePrefix + name
 }

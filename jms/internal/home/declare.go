@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/skeinmq/skein/codec/selector"
 	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -24,20 +24,13 @@ func (h *Home) declare(res *wire.Resources) error {
 		return err
 	}
 	for _, def := range res.Queues {
-		if q := h.queues[def.Name]; q != nil {
-			q.redefine(def)
-		} else {
-			h.createQueue(h.shelfFor(def.Storage), definition{Queue: def})
-		}
+		h.declareQueue(def)
 	}
 	for _, def := range res.Topics {
 		h.declareTopic(def)
 	}
 	for _, s := range res.Subscriptions {
-		if q := h.ensureSubscription(subscriptionName(&s), &s, ""); !q.Declared {
-			q.Declared = true
-			q.save()
-		}
+		h.declareSubscription(&s)
 	}
 	for _, def := range res.Exchanges {
 		h.declareExchange(def)
@@ -45,7 +38,7 @@ func (h *Home) declare(res *wire.Resources) error {
 	for _, def := range res.Bindings {
 		h.bind(def)
 	}
-	h.main.promise()
+	h.main.requireSync()
 	return nil
 }
 
@@ -59,7 +52,7 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 		}
 	}
 	for _, def := range res.Queues {
-		if q := h.queues[def.Name]; q != nil && q.shelf != h.shelfFor(def.Storage) {
+		if q := h.queues[def.Name]; q != nil && q.storage != h.storageFor(def.Storage) {
 			return wire.InUse.Errorf("queue:%s cannot change between durable and transient: delete it first", def.Name)
 		}
 	}
@@ -85,7 +78,7 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 
 // checkCount reports whether the Home has room for more resources.
 func (h *Home) checkCount(more int) error {
-	if len(h.queues)+len(h.topics.byName)+len(h.exchanges)+h.bindings+more > offer.Max {
+	if len(h.queues)+len(h.subscriptions)+len(h.outbox.queues)+len(h.topics.byName)+len(h.exchanges)+h.bindings+more > offer.Max {
 		return wire.Full.Errorf("a node has at most %d queues, topics, subscriptions, exchanges and bindings together", offer.Max)
 	}
 	return nil
@@ -95,15 +88,8 @@ func (h *Home) needsDisk(name string) error {
 	return wire.Invalid.Errorf("%s is durable, and node %s has no directory", name, h.id)
 }
 
-func (h *Home) shelfFor(storage string) *shelf {
-	if storage == wire.Transient {
-		return h.memory
-	}
-	return h.main
-}
-
 // withDefaults fills in the zero fields of a queue on s.
-func withDefaults(def wire.Queue, s *shelf) wire.Queue {
+func withDefaults(def wire.Queue, s *storage) wire.Queue {
 	messages, bytes := int64(1_000_000), int64(256<<20)
 	if s.durable() {
 		messages, bytes = 10_000_000, 16<<30
@@ -117,57 +103,17 @@ func withDefaults(def wire.Queue, s *shelf) wire.Queue {
 	return def
 }
 
-func (h *Home) createQueue(s *shelf, def definition) *queue {
-	h.lastQueue++
-	s.batch.Set([]byte{counterKey}, appendNumbers(nil, h.lastQueue))
-	def.Queue = withDefaults(def.Queue, s)
-	q := h.addQueue(s, h.lastQueue, def)
-	q.save()
-	if q.plain() {
-		h.added(wire.QueuePrefix + q.Name)
-	}
-	return q
-}
-
-// addQueue enters a queue in the Home's tables.
-func (h *Home) addQueue(s *shelf, id uint64, def definition) *queue {
-	q := &queue{
-		definition: def,
-		home:       h,
-		shelf:      s,
-		id:         id,
-		attempts:   map[position]int{},
-		leased:     map[position]struct{}{},
-		blocked:    map[*inflow]struct{}{},
-	}
-	h.queues[def.Name] = q
-	if sub := def.Subscription; sub != nil {
-		var err error
-		if q.filter, err = selector.Parse(sub.Selector); err != nil {
-			h.damaged(err.Error())
-		}
-		h.subscribers.Add(sub.Topic, q)
-	}
-	if def.For != "" {
-		h.outbox.add(q)
-	}
-	return q
-}
-
-func (q *queue) save() { setObject(q.shelf, q.key(queueKeys), &q.definition) }
-
-func (q *queue) redefine(def wire.Queue) {
-	if def = withDefaults(def, q.shelf); def != q.Queue {
-		q.Queue = def
-		q.save()
-		q.stir()
-		q.unblock() // it may have room now, or drop
+func (h *Home) declareQueue(def wire.Queue) {
+	if q := h.queues[def.Name]; q == nil {
+		h.createQueue(h.storageFor(def.Storage), def)
+	} else if q.configure(def) {
+		q.backlog.Define(schema.Definition{Queue: q.Queue})
 	}
 }
 
 // delete removes a declared destination.
 func (h *Home) delete(destination string) error {
-	defer h.main.promise()
+	defer h.main.requireSync()
 	switch prefix, name := wire.Split(destination); prefix {
 	case wire.TopicPrefix:
 		return h.deleteTopic(name)
@@ -179,44 +125,4 @@ func (h *Home) delete(destination string) error {
 		q.delete()
 	}
 	return err
-}
-
-// delete removes q, and counts its messages as dropped.
-func (q *queue) delete() {
-	h := q.home
-	q.deleted = true
-	q.alarm.stop()
-	delete(h.queues, q.Name)
-	switch {
-	case q.Subscription != nil:
-		h.subscribers.Remove(q.Subscription.Topic, q)
-	case q.For != "":
-		h.outbox.remove(q)
-	default:
-		h.removed(wire.QueuePrefix + q.Name)
-	}
-	for b := range q.bindings {
-		b.delete()
-	}
-	h.announce() // before the senders and consumers look for it again
-	q.unblock()
-	for _, v := range q.views {
-		for _, c := range v.consumers {
-			c.credit = 0
-			c.flush(true)
-			delete(c.peer.consumers, c.id)
-			c.peer.tell(wire.Op{Kind: wire.Cancel, Consumer: c.id, Error: wire.NotFound.Errorf("%s was deleted", q.destination())})
-		}
-	}
-	q.views = nil
-
-	q.shelf.batch.Delete(q.key(queueKeys))
-	q.shelf.batch.Delete(q.key(stateKeys))
-	if q.messages > 0 {
-		h.dropped += q.messages
-		h.cfg.Logger.Warn("deleted a queue with messages", "queue", q.Name, "messages", q.messages)
-		for _, kind := range []byte{attemptKeys, scheduleKeys, messageKeys} {
-			q.discard(q.key(kind), numberKey(kind, q.id+1))
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -8,7 +9,7 @@ import (
 // An exchange chooses queues for a message, through its bindings.
 type exchange struct {
 	wire.Exchange
-	shelf *shelf
+	storage *storage
 
 	bindings map[string]*binding              // by ID
 	byKey    map[string]map[*binding]struct{} // for a direct one
@@ -16,22 +17,22 @@ type exchange struct {
 	visited  uint64                           // the last routing that came here
 }
 
-func newExchange(def wire.Exchange, s *shelf) *exchange {
-	return &exchange{Exchange: def, shelf: s, bindings: map[string]*binding{}, byKey: map[string]map[*binding]struct{}{}}
+func newExchange(def wire.Exchange, s *storage) *exchange {
+	return &exchange{Exchange: def, storage: s, bindings: map[string]*binding{}, byKey: map[string]map[*binding]struct{}{}}
 }
 
 // match appends the bindings that take a message.
-func (e *exchange) match(c *parcel, found []*binding) []*binding {
+func (e *exchange) match(m *incoming, found []*binding) []*binding {
 	switch e.Kind {
 	case wire.Topic:
-		return e.patterns.Match(c.key, found)
+		return e.patterns.Match(m.key, found)
 	case wire.Direct:
-		for b := range e.byKey[c.key] {
+		for b := range e.byKey[m.key] {
 			found = append(found, b)
 		}
 	default: // those of a fanout have no conditions
 		for _, b := range e.bindings {
-			if b.accepts(c.message) {
+			if b.accepts(m.message) {
 				found = append(found, b)
 			}
 		}
@@ -55,7 +56,8 @@ func (e *exchange) add(b *binding) {
 func (e *exchange) remove(b *binding) {
 	delete(e.bindings, b.id)
 	e.patterns.Remove(b.Key+b.Topic, b)
-	if delete(e.byKey[b.Key], b); len(e.byKey[b.Key]) == 0 {
+	delete(e.byKey[b.Key], b)
+	if len(e.byKey[b.Key]) == 0 {
 		delete(e.byKey, b.Key)
 	}
 }
@@ -65,7 +67,7 @@ func (h *Home) checkExchange(def *wire.Exchange, coming *plan) error {
 	switch e := h.exchanges[def.Name]; {
 	case def.Storage == wire.Durable && h.disk == nil:
 		return h.needsDisk(wire.ExchangePrefix + def.Name)
-	case e != nil && (e.Kind != def.Kind || e.shelf != h.shelfFor(def.Storage)):
+	case e != nil && (e.Kind != def.Kind || e.storage != h.storageFor(def.Storage)):
 		return wire.InUse.Errorf("exchange:%s cannot change its kind or storage: delete it first", def.Name)
 	case def.Alternate != "" && h.exchanges[def.Alternate] == nil && coming.exchanges[def.Alternate] == "":
 		return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))
@@ -76,12 +78,12 @@ func (h *Home) checkExchange(def *wire.Exchange, coming *plan) error {
 func (h *Home) declareExchange(def wire.Exchange) {
 	e := h.exchanges[def.Name]
 	if e == nil {
-		e = newExchange(def, h.shelfFor(def.Storage))
+		e = newExchange(def, h.storageFor(def.Storage))
 		h.exchanges[def.Name] = e
 		h.added(wire.ExchangePrefix + def.Name)
 	}
 	e.Exchange = def
-	setObject(e.shelf, nameKey(exchangeKeys, def.Name), &def)
+	schema.SetObject(e.storage.txn, schema.ExchangeKeys.NameKey(def.Name), &def)
 }
 
 func (h *Home) deleteExchange(name string) error {
@@ -93,7 +95,7 @@ func (h *Home) deleteExchange(name string) error {
 		b.cut()
 	}
 	delete(h.exchanges, name)
-	e.shelf.batch.Delete(nameKey(exchangeKeys, name))
+	e.storage.txn.Delete(schema.ExchangeKeys.NameKey(name), 0)
 	h.removed(wire.ExchangePrefix + name)
 	return nil
 }

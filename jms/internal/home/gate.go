@@ -21,9 +21,9 @@ type answer struct {
 // ever sees the effect of a promised write that a power failure could undo, and
 // all who wait while one sync runs share the next.
 type gate struct {
-	wanted bool     // a promise waits for a sync that has not begun
+	wanted bool     // a sync is required, and has not begun
 	next   []answer // what waits for that sync
-	busy   bool     // a promise waits for the sync that is running
+	busy   bool     // a required sync is running
 	during []answer // what waits for this one
 
 	dirty      bool
@@ -74,7 +74,7 @@ func release(answers []answer) {
 	for i := range answers {
 		a := &answers[i]
 		a.to.held -= a.op.Size()
-		a.to.link.Send(a.op)
+		a.to.Link.Send(a.op)
 	}
 }
 
@@ -101,7 +101,8 @@ func (h *Home) syncLoop() {
 
 		err := h.main.store.Sync()
 		_ = h.turn(func() { // a failure has gone to Config.Failed
-			if h.check(err); err != nil {
+			if err != nil {
+				h.check(err)
 				return
 			}
 			release(g.during)

@@ -1,194 +1,233 @@
 package home
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 const (
-	// diskRetry is how long a lane waits after a home's disk was full.
+	// maxWindow is the most messages that a lane binds at once.
+	maxWindow = 1024
+	// diskRetry is how long a lane waits after its home's disk was full.
 	diskRetry wire.Millis = 1000
-	// forgetfulLaneWait is how long it waits for a home that has no directory.
-	forgetfulLaneWait wire.Millis = 60_000
+	// forgetfulWait is how long it waits for a home that has no directory.
+	forgetfulWait wire.Millis = 60_000
 )
 
-// A lane is the queue of the messages that are bound to one home, since it may
-// have them already. They lie in one band, and are numbered by their order in
-// the lane's stream. The stream is synced before they are sent, and is replaced
-// only on the home's word of how far it took them. So a message sent again, after
-// any crash, has the number that it had before.
+// A lane forwards an outbox queue's messages to one home, a batch at a time.
 //
-// This struct is what a queue of the outbox keeps in memory only.
+// The messages stay where they are in the queue. The lane binds them to its home
+// by storing a list of them, with a new stream in which they are numbered. That
+// list is synced before they are sent, and ends only on the home's word of how
+// many it stored. So a message that is sent again, after any crash, has the
+// number that it had before, and none goes to two homes.
 type lane struct {
-	via    *Peer       // the link that it has sent on, and waits for
-	full   bool        // it waits for room, not for a confirmation
-	window int         // how many to send at once; zero for all
-	retry  wire.Millis // when to send again
-	giveUp wire.Millis // when a home with no directory counts as gone
-	idle   wire.Millis // when an empty queue goes
-	last   string      // the home that a destination's queue last loaded
+	queue *outboxQueue
+	home  string
+
+	// These are stored, while there are messages.
+	stream    string // empty if the lane is free to bind
+	first     uint64 // the number of messages[0]
+	messages  []*backlog.Message
+	forgetful bool
+
+	sentOn   *Peer       // the link on which the stream was sent
+	blocked  bool        // the home is full, and will say in the stream when it has room
+	window   int         // how many to bind next
+	retryAt  wire.Millis // when to bind again
+	giveUpAt wire.Millis // when a forgetful home counts as gone
 }
 
-// load moves a batch from a destination's queue to its lane for a home, if that
-// is empty.
-func (q *queue) load(to *Peer) {
-	h, home := q.home, to.link.Node
-	name := wire.LanePrefix + home + "/" + q.For
-	l := h.queues[name]
-	if l == nil {
-		l = h.createQueue(h.main, definition{Queue: wire.Queue{Name: name}, For: q.For, Home: home, Forgetful: !to.link.Durable})
+// name returns what Stats calls l.
+func (l *lane) name() string { return wire.LanePrefix + l.home + "/" + l.queue.destination }
+
+// idle reports whether l can bind a batch now.
+func (l *lane) idle() bool {
+	if l.retryAt > l.queue.home.now {
+		l.queue.alarm.set(l.retryAt)
+		return false
 	}
-	b, size := newBudget(), 0
-	if l.messages > l.delayed || l.delayed >= uint64(b.messages) { // the delayed wait for the dead-letter queue
-		return
-	}
-	q.scan(0, func(p position, r *record) bool {
-		if r.expires != 0 && r.expires <= h.now {
-			q.expire(p, r)
-		} else if size += len(r.envelope); size > wire.MaxBytes {
+	return l.stream == ""
+}
+
+// bind takes the next free messages for the home at p.
+func (l *lane) bind(p *Peer) {
+	q, budget, size := l.queue, backlog.NewBudget(), 0
+	var batch []*backlog.Message
+	q.backlog.Scan(0, func(m *backlog.Message) bool {
+		switch {
+		case q.backlog.IsHeld(m.Position):
+			return true
+		case m.Expired(q.home.now):
+			q.expire(m)
+		case size+m.Size > wire.MaxBytes:
 			return false
-		} else {
-			q.remove(p, len(r.envelope), r.expires)
-			l.enqueue(0, &record{arrived: r.arrived, envelope: r.envelope}, 0)
+		default:
+			batch, size = append(batch, new(*m)), size+m.Size
 		}
-		return b.spend(len(r.envelope))
+		return budget.Spend(m.Size) && len(batch) < l.window
 	})
-	q.lane.last = home
-	l.renumber()
+	if len(batch) > 0 {
+		l.hold(schema.Lane{Stream: rand.Text(), First: 1, Forgetful: !p.Durable}, batch)
+		l.save()
+	}
 }
 
-// renumber starts a new stream, in which the first message is number 1.
-func (q *queue) renumber() {
-	q.Stream = rand.Text()
-	q.save()
-	q.shelf.promise()
-	q.stir()
+// hold makes messages the lane's, in the stream that stored describes.
+func (l *lane) hold(stored schema.Lane, messages []*backlog.Message) {
+	l.stream, l.first, l.forgetful, l.messages = stored.Stream, stored.First, stored.Forgetful, messages
+	for _, m := range messages {
+		l.queue.backlog.Hold(m)
+	}
 }
 
-// transmit sends a lane's messages, unless it is waiting for something.
-func (q *queue) transmit() {
-	h := q.home
-	p := h.peers[q.Home]
-	if q.lane.retry > h.now {
-		q.alarm.set(q, q.lane.retry)
+// save stores the list of bound messages, and holds back what the Home says next
+// until that is synced.
+func (l *lane) save() {
+	s, key := l.queue.storage, schema.LaneKeys.NameKey(l.home, l.queue.destination)
+	s.requireSync()
+	if len(l.messages) == 0 {
+		s.txn.Delete(key, 0)
 		return
 	}
+	stored := schema.Lane{For: l.queue.destination, Home: l.home, Forgetful: l.forgetful, Stream: l.stream, First: l.first}
+	for _, m := range l.messages {
+		stored.Positions = append(stored.Positions, m.Position)
+	}
+	schema.SetObject(s.txn, key, &stored)
+}
+
+// send sends the bound messages, unless it has on this link. It does so even if
+// the node no longer hosts the destination: only that node knows which it stored.
+func (l *lane) send() {
+	q := l.queue
+	if len(l.messages) == 0 || l.sentOn != nil {
+		return
+	}
+	p := q.home.peers[l.home]
 	if p == nil {
-		q.miss()
+		l.awaitHome()
 		return
 	}
-	// It sends also to one that is a home no more: only that can say what it took.
-	if q.lane.giveUp = 0; q.lane.via != nil || !p.hasRoom(q) {
+	l.giveUpAt = 0
+	if !p.hasRoom(q) {
 		return
 	}
-	op := wire.Op{Kind: wire.Send, Stream: q.Stream, Seq: 1}
-	q.scan(0, func(_ position, r *record) bool {
-		op.Payloads = append(op.Payloads, bytes.Clone(r.envelope))
-		return len(op.Payloads) != q.lane.window
-	})
-	if len(op.Payloads) > 0 {
-		q.lane.via, h.outbox.streams[q.Stream] = p, q
-		p.tell(op)
+	op := wire.Op{Kind: wire.Send, Stream: l.stream, Seq: l.first}
+	for _, m := range l.messages {
+		op.Payloads = append(op.Payloads, q.backlog.Envelope(m))
 	}
+	l.sentOn, q.outbox.streams[l.stream] = p, l
+	p.tell(op)
 }
 
-// miss dead-letters a lane's messages once their home is not coming back.
-func (q *queue) miss() {
-	h := q.home
-	if !q.Forgetful {
+// awaitHome dead-letters the bound messages once their home is not coming back.
+func (l *lane) awaitHome() {
+	q := l.queue
+	if !l.forgetful {
 		return
 	}
-	if q.lane.giveUp = cmp.Or(q.lane.giveUp, h.now+forgetfulLaneWait); q.lane.giveUp > h.now {
-		q.alarm.set(q, q.lane.giveUp)
+	l.giveUpAt = cmp.Or(l.giveUpAt, q.home.now+forgetfulWait)
+	if l.giveUpAt > q.home.now {
+		q.alarm.set(l.giveUpAt)
 		return
 	}
-	q.scan(0, func(at position, r *record) bool {
-		q.remove(at, len(r.envelope), 0)
-		q.bury(0, r, "outcome unknown: node "+q.Home+" has no directory, and went away before it confirmed")
-		return true
-	})
-}
-
-// unload gives a lane's messages back to their destination's queue, for any
-// home to take, and returns how many.
-func (q *queue) unload() (count int64) {
-	h := q.home
-	source := h.outboxFor(q.For)
-	q.scan(0, func(at position, r *record) bool {
-		m := h.decodeEnvelope(r.envelope)
-		q.remove(at, len(r.envelope), 0)
-		source.put(bandOf(m), &record{arrived: r.arrived, expires: expiry(m), envelope: r.envelope}, 0)
-		count++
-		return true
-	})
-	return count
-}
-
-// stirSource lets a lane's destination load it again.
-func (q *queue) stirSource() {
-	if source := q.home.queues[wire.OutboxPrefix+q.For]; source != nil {
-		source.stir()
+	for len(l.messages) > 0 {
+		q.deadLetter(l.pop(), "outcome unknown: node "+l.home+" has no directory, and went away before it confirmed")
 	}
+	l.save()
+	l.endStream()
 }
 
-// hear acts on a home's answer to a lane.
-func (q *queue) hear(op *wire.Op) {
-	h, p := q.home, q.lane.via
-	taken, refused, homeless := op.Seq, false, false
+// hear acts on the home's answer.
+func (l *lane) hear(op *wire.Op) {
+	q := l.queue
 	switch {
-	case op.Kind == wire.Room && q.lane.full:
-		q.lane.via, q.lane.full = nil, false
-		q.stir()
+	case op.Kind == wire.Room && l.blocked:
+		l.endStream()
 		return
-	case op.Kind == wire.Room || op.Seq == 0:
+	case op.Kind == wire.Room || l.blocked || op.Seq == 0:
 		return
 	case op.Kind == wire.Confirm:
-		q.lane.window *= 2
-	case errors.Is(op.Error.Err(), wire.Full): // the stream stays, for the home to call it
-		q.lane.full = true
-		return
-	case errors.Is(op.Error.Err(), wire.DiskFull):
-		taken, q.lane.retry = taken-1, h.now+diskRetry
-	case errors.Is(op.Error.Err(), wire.NotFound) && !p.offer.Takes(q.For):
-		taken, homeless = taken-1, true
+		l.confirm(op.Seq)
+		l.window = min(2*l.window, maxWindow)
 	default:
-		// If the others are refused too, that should not cost a batch for each.
-		taken, refused, q.lane.window = taken-1, true, 1
+		l.confirm(op.Seq - 1)
+		l.refused(op.Error)
 	}
-
-	q.scan(0, func(at position, r *record) bool {
-		if taken == 0 && !refused {
-			return false
-		}
-		q.remove(at, len(r.envelope), 0)
-		if taken == 0 {
-			q.bury(0, r, "refused: "+errorText(op.Error))
-			return false
-		}
-		taken--
-		q.counts.Acknowledged++
-		return true
-	})
-	if homeless {
-		q.unload()
+	// The home has none of the rest, so any home may have them.
+	l.unbind()
+	if !l.blocked {
+		l.endStream()
 	}
-	if q.lane.via = nil; q.lane.window > newBudget().messages {
-		q.lane.window = 0
-	}
-	ended := q.Stream
-	delete(h.outbox.streams, ended)
-	q.renumber()
-	p.tell(wire.Op{Kind: wire.Forget, Stream: ended})
-	q.stirSource()
+	q.markDirty()
 }
 
-func errorText(e *wire.Error) string {
-	if e == nil {
-		return "no reason given"
+// confirm removes the messages that the home has stored: those up to a number.
+func (l *lane) confirm(upTo uint64) {
+	for l.first <= upTo && len(l.messages) > 0 {
+		l.queue.remove(l.pop())
+		l.queue.counts.Acknowledged++
 	}
-	return e.Error()
+}
+
+// refused acts on the home's refusal of the first message that is left.
+func (l *lane) refused(refusal *wire.Error) {
+	q := l.queue
+	// The home will take no more next time than it took now, so send little more.
+	l.window = int(min(l.first, maxWindow))
+	switch err := refusal.Err(); {
+	case errors.Is(err, wire.Full):
+		l.blocked = true
+	case errors.Is(err, wire.DiskFull):
+		l.retryAt = q.home.now + diskRetry
+	case errors.Is(err, wire.NotFound) && !l.sentOn.takes(q.destination): // it is a home no more
+	case len(l.messages) == 0:
+	case err == nil:
+		q.deadLetter(l.pop(), "refused: no reason given")
+	default:
+		q.deadLetter(l.pop(), "refused: "+err.Error())
+	}
+}
+
+// pop takes the first message off the list. The caller must remove or move it.
+func (l *lane) pop() *backlog.Message {
+	m := l.messages[0]
+	l.messages = l.messages[1:]
+	l.first++
+	return m
+}
+
+// unbind frees the messages that are left, each in the place that it had.
+func (l *lane) unbind() {
+	for _, m := range l.messages {
+		l.queue.backlog.Release(m)
+	}
+	l.messages = nil
+	l.save()
+}
+
+// endStream frees a lane that has no messages to bind more.
+func (l *lane) endStream() {
+	if l.sentOn != nil {
+		l.sentOn.tell(wire.Op{Kind: wire.Forget, Stream: l.stream})
+	}
+	delete(l.queue.outbox.streams, l.stream)
+	l.stream, l.sentOn, l.blocked, l.giveUpAt = "", nil, false, 0
+	l.queue.markDirty()
+}
+
+// linkLost has the bound messages sent again on the next link.
+func (l *lane) linkLost() {
+	if len(l.messages) == 0 {
+		l.endStream()
+		return
+	}
+	delete(l.queue.outbox.streams, l.stream)
+	l.sentOn = nil
 }

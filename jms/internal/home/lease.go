@@ -4,23 +4,44 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// sweepPause is the least time between two searches for overdue leases.
-const sweepPause wire.Millis = 20
-
 // A lease is a consumer's hold on one message, for one attempt.
 type lease struct {
+	message  backlog.Message
 	tag      uint64
-	position position
-	size     int
-	expires  wire.Millis
 	deadline wire.Millis
-	// started says that the application has the message. Only then does
-	// deliveries count this attempt.
-	started    bool
-	deliveries int
+	// started says that the application has the message. Only then does attempts
+	// count this one.
+	started  bool
+	attempts schema.Attempts
+}
+
+// lease gives c the message m.
+func (c *consumer) lease(m *backlog.Message, history backlog.History) {
+	q := c.queue
+	c.credit--
+	c.lastTag++
+	l := &lease{message: *m, tag: c.lastTag, attempts: history.Attempts}
+	c.leases[l.tag] = l
+	q.backlog.Hold(&l.message)
+	q.extend(l, c.timeToStart())
+
+	attempt := wire.Attempt{Tag: l.tag, Count: history.Deliveries + 1, Redelivered: history.Redelivered}
+	if q.limitsDeliveries() {
+		// One crash may be anybody's fault. After a second, or before a last chance,
+		// the message must not share the blame for another.
+		attempt.Suspect = q.probation > 0 || history.Crashes > 0 || history.Unreported
+		attempt.Alone = history.Crashes > 1 || history.Crashes > 0 && q.exhausted(attempt.Count)
+	}
+	envelope := q.backlog.Envelope(m)
+	c.prefetched += m.Size
+	c.peer.held += len(envelope)
+	c.leased.Attempts = append(c.leased.Attempts, attempt)
+	c.leased.Payloads = append(c.leased.Payloads, envelope)
 }
 
 // settle acts on each lease that op names, and reports any that has ended.
@@ -43,20 +64,18 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 		case wire.Recover:
 			c.retry(l, 0, op.Reason)
 		case wire.Return:
-			l.deliveries--
-			q.recordAttempt(l)
+			q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries - 1})
 			c.restore(l)
 		case wire.Reject:
-			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.deliveries)), op.Reason)
+			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.attempts.Deliveries)), op.Reason)
 		case wire.Bury:
-			if r, found := c.extract(l); found {
-				q.bury(l.position.band(), &r, cmp.Or(op.Reason, "rejected"))
-			}
+			c.end(l)
+			q.deadLetter(&l.message, cmp.Or(op.Reason, "rejected"))
 		default:
 		}
 	}
 	if op.ID != 0 && op.Kind != wire.Extend {
-		q.shelf.promise()
+		q.storage.requireSync()
 	}
 	return err
 }
@@ -71,96 +90,86 @@ func (c *consumer) start(l *lease) {
 		return
 	}
 	q := c.queue
-	c.prefetched -= l.size
+	c.prefetched -= l.message.Size
 	l.started = true
-	if l.deliveries++; l.deliveries > 1 {
+	if l.attempts.Deliveries > 0 {
 		q.counts.Redelivered++
 	}
-	q.recordAttempt(l)
+	q.probation = max(0, q.probation-1)
+	q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries + 1, Crashes: l.attempts.Crashes + 1})
 	q.extend(l, cmp.Or(c.timeout, q.AckTimeout))
-	q.stir()
+	c.wake()
 }
 
-func (q *queue) recordAttempt(l *lease) {
-	q.attempts[l.position] = l.deliveries
-	q.shelf.batch.Set(q.keyAt(attemptKeys, l.position), appendNumbers(nil, uint64(l.deliveries)))
+func (q *queue) setAttempts(l *lease, attempts schema.Attempts) {
+	l.attempts = attempts
+	q.backlog.SetAttempts(l.message.Position, attempts)
 }
 
-// extend moves l's deadline to a length of time from now, or if that is
-// negative, takes the deadline away.
-func (q *queue) extend(l *lease, by wire.Millis) {
-	if l.deadline = 0; by >= 0 {
-		l.deadline = q.home.now + min(by, wire.MaxDelay)
-		q.timeout = earliest(q.timeout, l.deadline)
-		q.alarm.set(q, l.deadline)
-	}
-}
-
-// end forgets l, and leaves its message where it is.
+// end forgets l. The caller must release, move or remove its message.
 func (c *consumer) end(l *lease) {
 	if !l.started {
-		c.prefetched -= l.size
+		c.prefetched -= l.message.Size
 	}
 	delete(c.leases, l.tag)
-	delete(c.queue.leased, l.position)
-	c.queue.stir()
+	c.wake()
 }
 
 func (c *consumer) acknowledge(l *lease) {
 	c.end(l)
 	c.queue.counts.Acknowledged++
-	c.queue.remove(l.position, l.size, l.expires)
+	c.queue.remove(&l.message)
 }
 
-// extract ends l, and removes and returns its message.
-func (c *consumer) extract(l *lease) (record, bool) {
+// restore ends l, and frees its message in the place that it has.
+func (c *consumer) restore(l *lease) {
 	c.end(l)
-	r, found := c.queue.fetch(l.position)
-	if found {
-		c.queue.remove(l.position, l.size, l.expires)
+	c.queue.backlog.Release(&l.message)
+	for _, v := range c.queue.views {
+		v.reopen(l.message.Position)
 	}
-	r.deliveries = l.deliveries
-	return r, found
 }
 
-// retry ends an attempt that failed. With no delay the message keeps its place.
+// retry ends a started attempt that has failed. With no delay the message keeps
+// its place.
 func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
-	q := c.queue
-	exhausted := q.exhausted(l.deliveries)
-	if delay <= 0 && !exhausted {
-		c.restore(l)
-		return
-	}
-	switch r, found := c.extract(l); {
-	case !found:
-	case exhausted:
-		q.bury(l.position.band(), &r, exhaustion(l.deliveries, cause))
+	q, deliveries := c.queue, l.attempts.Deliveries
+	switch {
+	case q.exhausted(deliveries):
+		c.end(l)
+		q.deadLetter(&l.message, exhaustionReason(deliveries, cause))
+	case delay > 0:
+		r := l.message.Record
+		r.Deliveries = deliveries
+		c.end(l)
+		q.requeue(&l.message, r, q.home.now+min(delay, wire.MaxDelay))
 	default:
-		q.put(l.position.band(), &r, q.home.now+min(delay, wire.MaxDelay))
+		q.setAttempts(l, schema.Attempts{Deliveries: deliveries})
+		c.restore(l)
 	}
 }
 
-// takeBack ends l against the consumer's will. Doubt says that the application
-// may have seen the message although no start has come.
-func (c *consumer) takeBack(l *lease, doubt bool, cause string) {
+// takeBack ends l against the will of a consumer that is still linked.
+func (c *consumer) takeBack(l *lease, cause string) {
 	if l.started {
 		c.retry(l, 0, cause)
-		return
+	} else {
+		c.restore(l)
 	}
-	if doubt {
-		c.queue.recordAttempt(l)
-	}
-	c.restore(l)
 }
 
-func (c *consumer) restore(l *lease) {
-	q := c.queue
-	c.end(l)
-	for _, v := range q.views {
-		v.reopen(l.position)
-	}
-	if l.expires != 0 && l.expires <= q.home.now { // the schedule passed it over
-		q.schedule(l.expires, l.position)
+// abandon ends l when no more word of it will be heard. It leaves a started
+// attempt counted as a crash.
+func (c *consumer) abandon(l *lease) {
+	switch attempts := l.attempts; {
+	case !l.started:
+		attempts.Unreported = true
+		c.queue.setAttempts(l, attempts)
+		c.restore(l)
+	case c.queue.exhausted(attempts.Deliveries):
+		c.retry(l, 0, "its consumer went away")
+	default:
+		c.restore(l)
 	}
 }
 
@@ -170,21 +179,4 @@ func (q *queue) retryDelay(n int) wire.Millis {
 		return 0
 	}
 	return wire.Millis(min(float64(q.RetryDelay)*math.Pow(q.RetryBackoff, float64(n-1)), float64(q.MaxRetryDelay)))
-}
-
-// reclaimOverdue takes back the leases whose deadline has passed.
-func (q *queue) reclaimOverdue() {
-	now := q.home.now
-	q.timeout = 0
-	for _, v := range q.views {
-		for _, c := range v.consumers {
-			for _, l := range c.leases {
-				if l.deadline != 0 && l.deadline <= now {
-					c.takeBack(l, true, "not acknowledged in time")
-				} else if l.deadline != 0 {
-					q.timeout = earliest(q.timeout, max(l.deadline, now+sweepPause))
-				}
-			}
-		}
-	}
 }

@@ -12,13 +12,15 @@ import (
 func (h *Home) list() *wire.Resources {
 	res := new(wire.Resources)
 	for _, name := range slices.Sorted(maps.Keys(h.queues)) {
-		switch q := h.queues[name]; {
-		case q.Subscription != nil && q.Subscription.Durable:
-			res.Subscriptions = append(res.Subscriptions, *q.Subscription)
-		case !unannounced(wire.QueuePrefix + name):
+		if q := h.queues[name]; !unannounced(q.destination) {
 			def := q.Queue
-			def.Storage = q.shelf.storage()
+			def.Storage = q.storage.name()
 			res.Queues = append(res.Queues, def)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(h.subscriptions)) {
+		if terms := h.subscriptions[name].terms; terms.Durable {
+			res.Subscriptions = append(res.Subscriptions, terms)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.topics.byName)) {
@@ -26,7 +28,7 @@ func (h *Home) list() *wire.Resources {
 			// Its limits stay unset, since their defaults depend on each subscription's storage.
 			messages, bytes := def.MaxMessages, def.MaxBytes
 			def = withDefaults(def, h.memory)
-			def.MaxMessages, def.MaxBytes, def.Storage = messages, bytes, h.shelfFor(def.Storage).storage()
+			def.MaxMessages, def.MaxBytes, def.Storage = messages, bytes, h.storageFor(def.Storage).name()
 			res.Topics = append(res.Topics, def)
 		}
 	}
@@ -34,7 +36,7 @@ func (h *Home) list() *wire.Resources {
 	for _, name := range slices.Sorted(maps.Keys(h.exchanges)) {
 		e := h.exchanges[name]
 		def := e.Exchange
-		def.Storage = e.shelf.storage()
+		def.Storage = e.storage.name()
 		res.Exchanges, bindings = append(res.Exchanges, def), slices.AppendSeq(bindings, maps.Values(e.bindings))
 	}
 	slices.SortFunc(bindings, func(a, b *binding) int { return cmp.Compare(a.id, b.id) })
@@ -44,20 +46,4 @@ func (h *Home) list() *wire.Resources {
 		}
 	}
 	return res
-}
-
-// Interest returns what this node is a home of, where its outbox has messages
-// for, and the homes that some of those are bound to.
-func (h *Home) Interest() (homes, uses, nodes []string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for q := range h.outbox.queues {
-		if q.messages == 0 {
-			continue
-		}
-		if uses = append(uses, q.For); q.Home != "" {
-			nodes = append(nodes, q.Home)
-		}
-	}
-	return h.destinations(), uses, nodes
 }

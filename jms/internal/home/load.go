@@ -4,58 +4,79 @@ import (
 	"crypto/rand"
 	"strings"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // idLength is in letters of five random bits each.
 const idLength = 16
 
-// load reads everything but the messages.
-func (h *Home) load() {
-	s := h.main
-	id, found := s.get([]byte{identityKey})
-	if h.id = string(id); !found {
+// load reads everything but the messages, and upgrades what format 1 has left.
+func (h *Home) load() error {
+	var oldLanes []backlog.Stored
+	err := h.turn(func() {
+		h.opened = h.now
+		h.loadIdentity()
+		oldLanes = h.loadBuffers()
+		h.loadRouting()
+		schema.ScanObjects(h.main.txn, schema.LaneKeys, func(_ []byte, stored schema.Lane) { h.loadLane(stored) })
+		h.sweepStreams()
+	})
+	for _, old := range oldLanes {
+		err = h.turn(func() { h.upgradeLane(old) })
+	}
+	return err
+}
+
+func (h *Home) loadIdentity() {
+	key := schema.IdentityKey.Key()
+	id, found := h.main.txn.Get(key)
+	h.id = string(id)
+	if !found {
 		h.id = strings.ToLower(rand.Text()[:idLength])
-		s.batch.Set([]byte{identityKey}, []byte(h.id))
+		h.main.txn.Set(key, []byte(h.id))
 	}
-	if counter, found := s.get([]byte{counterKey}); found {
-		h.decodeNumbers(counter, &h.lastQueue)
-	}
+	h.greeting = wire.Greeting{Node: h.id, Features: wire.Features()}
+}
 
-	s.scanAll(topicKeys, func(_, value []byte) { h.topics.add(decodeObject[wire.Queue](h, value)) })
-	byID := map[uint64]*queue{}
-	s.scanAll(queueKeys, func(key, value []byte) {
-		id := keyNumber(key, 0)
-		byID[id] = h.addQueue(s, id, decodeObject[definition](h, value))
-	})
-	s.scanAll(exchangeKeys, func(_, value []byte) {
-		def := decodeObject[wire.Exchange](h, value)
-		h.exchanges[def.Name] = newExchange(def, s)
-	})
-	s.scanAll(bindingKeys, func(_, value []byte) { h.addBinding(decodeObject[wire.Binding](h, value)) })
-	s.scanAll(stateKeys, func(key, value []byte) {
-		if q := byID[keyNumber(key, 0)]; q != nil {
-			h.decodeNumbers(value, q.fields()...)
+// loadBuffers returns the backlogs that are lanes of format 1.
+func (h *Home) loadBuffers() (oldLanes []backlog.Stored) {
+	for _, stored := range h.main.backlogs.Load() {
+		switch def := stored.Definition; {
+		case def.Home != "":
+			oldLanes = append(oldLanes, stored)
+		case def.For != "":
+			h.outbox.add(stored.Backlog, def.For)
+		case def.Subscription != nil:
+			def.Declared = def.Declared || def.Owner == "" // format 1 shows only that no consumer made it
+			h.addSubscription(h.main, stored.Backlog, def)
+		default:
+			h.addQueue(h.main, stored.Backlog, def.Queue)
 		}
-	})
-	s.scanAll(attemptKeys, func(key, value []byte) {
-		if q := byID[keyNumber(key, 0)]; q != nil {
-			var deliveries uint64
-			h.decodeNumbers(value, &deliveries)
-			q.attempts[position(keyNumber(key, 1))] = int(deliveries)
-		}
-	})
-
-	for _, q := range byID {
-		if q.attended != 0 {
-			q.doubt, q.attended = q.next, 0
-			q.change()
-		}
-		if q.For != "" {
-			h.outbox.messages += q.messages
-		}
-		q.due = 1
-		q.alarm.set(q, h.now)
 	}
-	h.sweepMarks()
+	return oldLanes
+}
+
+func (h *Home) loadRouting() {
+	txn := h.main.txn
+	schema.ScanObjects(txn, schema.TopicKeys, func(_ []byte, def wire.Queue) { h.topics.add(def) })
+	schema.ScanObjects(txn, schema.ExchangeKeys, func(_ []byte, def wire.Exchange) { h.exchanges[def.Name] = newExchange(def, h.main) })
+	schema.ScanObjects(txn, schema.BindingKeys, func(_ []byte, def wire.Binding) { h.addBinding(def) })
+}
+
+// loadLane binds the messages that a stored lane lists.
+func (h *Home) loadLane(stored schema.Lane) *lane {
+	q := h.outbox.queueFor(stored.For)
+	var messages []*backlog.Message
+	for _, p := range stored.Positions {
+		if m, found := q.backlog.Get(p); found {
+			messages = append(messages, &m)
+		} else {
+			h.main.txn.Fail(schema.Damaged("a message for %s is missing from the outbox", stored.For))
+		}
+	}
+	l := q.laneFor(stored.Home)
+	l.hold(stored, messages)
+	return l
 }

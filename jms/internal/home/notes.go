@@ -1,24 +1,28 @@
 package home
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/skeinmq/skein/jms/internal/schema"
+)
 
 // Note keeps a small value for the node, or deletes it if value is nil. It
 // reaches the disk with the next sync.
 func (h *Home) Note(name string, value []byte) {
 	_ = h.turn(func() { // a failure has gone to Config.Failed
-		if key := nameKey(noteKeys, name); value == nil {
-			h.main.batch.Delete(key)
+		if key := schema.NoteKeys.NameKey(name); value == nil {
+			h.main.txn.Delete(key, 0)
 		} else {
-			h.main.batch.Set(key, value)
+			h.main.txn.Set(key, value)
 		}
-		h.main.promise()
+		h.main.requireSync()
 	})
 }
 
 // Notes returns the values that Note has kept.
 func (h *Home) Notes() (values [][]byte, err error) {
 	err = h.turn(func() {
-		h.main.scanAll(noteKeys, func(_, value []byte) { values = append(values, bytes.Clone(value)) })
+		schema.ScanKind(h.main.txn, schema.NoteKeys, func(_, value []byte) { values = append(values, bytes.Clone(value)) })
 	})
 	return values, err
 }

@@ -4,68 +4,122 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// outboxIdle is how long an empty queue of the outbox is kept.
-const outboxIdle wire.Millis = 60_000
-
-// The outbox holds posted messages, in ordinary queues. Each destination has
-// one, where priority, delay and expiry work as anywhere. From there a batch at
-// a time moves to the lane for one of the destination's homes.
+// The outbox holds posted messages, in a queue for each destination, and
+// forwards them to the homes of those.
 type outbox struct {
-	queues   map[*queue]struct{} // lanes too
-	streams  map[string]*queue   // the lanes that have sent on a live link
-	messages uint64
-	drained  chan struct{} // closed once there are none
+	home    *Home
+	queues  map[string]*outboxQueue   // by destination
+	busy    map[*outboxQueue]struct{} // those that have messages
+	streams map[string]*lane          // the lanes that have sent on a live link
+	// generation grows whenever the homes of some destination may have changed.
+	generation uint64
+	drained    chan struct{} // closed once no queue is busy
 }
 
-func (o *outbox) add(q *queue) {
-	o.queues[q] = struct{}{}
-	if q.Home == "" { // the limits are those of this run
-		q.Queue = q.home.outboxQueue(q.Name)
-	}
+func newOutbox(h *Home) outbox {
+	return outbox{home: h, queues: map[string]*outboxQueue{}, busy: map[*outboxQueue]struct{}{}, streams: map[string]*lane{}, generation: 1}
 }
 
-func (o *outbox) remove(q *queue) {
-	delete(o.queues, q)
-	delete(o.streams, q.Stream)
-	o.messages -= q.messages
-}
-
-func (h *Home) outboxQueue(name string) wire.Queue {
-	def := h.cfg.Outbox
-	def.Name, def.KeepExpired = name, true
-	return withDefaults(def, h.main)
-}
-
-// outboxFor returns the queue for what is posted to a destination.
-func (h *Home) outboxFor(destination string) *queue {
-	name := wire.OutboxPrefix + destination
-	if q := h.queues[name]; q != nil {
+// queueFor returns the queue for what is posted to a destination, which it makes
+// if need be.
+func (o *outbox) queueFor(destination string) *outboxQueue {
+	if q := o.queues[destination]; q != nil {
 		return q
 	}
-	q := h.createQueue(h.main, definition{Queue: wire.Queue{Name: name}, For: destination})
-	q.stir()
+	def := schema.Definition{Queue: wire.Queue{Name: wire.OutboxPrefix + destination}, For: destination}
+	return o.add(o.home.main.backlogs.Create(def), destination)
+}
+
+// add enters a queue in the outbox. Its limits are those of this run.
+func (o *outbox) add(stored *backlog.Backlog, destination string) *outboxQueue {
+	h := o.home
+	def := h.cfg.Outbox
+	def.Name, def.KeepExpired = wire.OutboxPrefix+destination, true
+	q := &outboxQueue{outbox: o, lanes: map[string]*lane{}}
+	q.buffer = h.newBuffer(h.main, stored, withDefaults(def, h.main), destination, q)
+	o.queues[destination] = q
 	return q
 }
 
-// Abandon frees the messages that are bound to a home, for any other to take.
-func (h *Home) Abandon(node string) (count int64, refusal error) {
-	err := h.turn(func() {
-		if h.peers[node] != nil {
-			refusal = wire.InUse.Errorf("node %s is linked to %s, so it is not gone", node, h.id)
-			return
+// laneNamed returns the lane that Stats shows under a name, or nil.
+func (o *outbox) laneNamed(name string) *lane {
+	rest, isLane := strings.CutPrefix(name, wire.LanePrefix)
+	home, destination, _ := strings.Cut(rest, "/")
+	if q := o.queues[destination]; isLane && q != nil {
+		return q.lanes[home]
+	}
+	return nil
+}
+
+// hear acts on what another home says.
+func (o *outbox) hear(p *Peer, op *wire.Op) {
+	if op.Kind == wire.Homes {
+		first := p.offer == nil
+		p.learn(op)
+		o.homesChanged(op.Add, first)
+	} else if l := o.sentOn(p, op.Stream); l != nil {
+		l.hear(op)
+	}
+}
+
+// sentOn returns the lane that has sent a stream to p, or nil.
+func (o *outbox) sentOn(p *Peer, stream string) *lane {
+	if l := o.streams[stream]; l != nil && l.sentOn == p {
+		return l
+	}
+	return nil
+}
+
+// lost readies the lanes of p to send again on its next link.
+func (o *outbox) lost(p *Peer) {
+	for _, l := range o.streams {
+		if l.sentOn == p {
+			l.linkLost()
 		}
-		for _, q := range slices.Collect(maps.Keys(h.outbox.queues)) {
-			if q.Home == node && node != "" {
-				count += q.unload()
-			}
+	}
+	o.homesChanged(nil, true)
+}
+
+// homesChanged serves the queues that may have a new home, or else all of them.
+func (o *outbox) homesChanged(added []string, all bool) {
+	o.generation++
+	for _, destination := range added {
+		all = all || strings.HasPrefix(destination, wire.TopicPrefix) // which may have wildcards
+		if q := o.queues[destination]; q != nil {
+			q.markDirty()
 		}
-		h.main.promise()
-	})
-	return count, cmp.Or(err, refusal)
+	}
+	if all {
+		for q := range o.busy {
+			q.markDirty()
+		}
+	}
+}
+
+// homesOf returns where a destination's messages may go: to this node if it is a
+// home, and otherwise to the peers that are.
+func (o *outbox) homesOf(destination string) []*Peer {
+	h := o.home
+	if self := h.peers[h.id]; self != nil && self.takes(destination) {
+		return []*Peer{self}
+	}
+	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.takes(destination) })
+	slices.SortFunc(homes, func(a, b *Peer) int { return cmp.Compare(a.Node, b.Node) })
+	return homes
+}
+
+func (o *outbox) reportIfDrained() {
+	if len(o.busy) == 0 && o.drained != nil {
+		close(o.drained)
+		o.drained = nil
+	}
 }
 
 // Drained returns a channel that is closed once the outbox is empty.
@@ -76,84 +130,40 @@ func (h *Home) Drained() <-chan struct{} {
 		h.outbox.drained = make(chan struct{})
 	}
 	drained := h.outbox.drained
-	h.outbox.report()
+	h.outbox.reportIfDrained()
 	return drained
 }
 
-func (o *outbox) report() {
-	if o.messages == 0 && o.drained != nil {
-		close(o.drained)
-		o.drained = nil
-	}
-}
-
-// hear acts on what another home says.
-func (o *outbox) hear(p *Peer, op *wire.Op) {
-	if op.Kind == wire.Homes {
-		p.offer.Update(op)
-		o.stir()
-	} else if q := o.streams[op.Stream]; q != nil && q.lane.via == p {
-		q.hear(op)
-	}
-}
-
-// lost readies the lanes of p to send again on its next link.
-func (o *outbox) lost(p *Peer) {
-	for stream, q := range o.streams {
-		if q.lane.via == p {
-			q.lane = lane{}
-			delete(o.streams, stream)
+// Abandon frees the messages that are bound to a home, for any other to take.
+func (h *Home) Abandon(node string) (count int64, refusal error) {
+	err := h.turn(func() {
+		if h.peers[node] != nil {
+			refusal = wire.InUse.Errorf("node %s is linked to %s, so it is not gone", node, h.id)
+			return
 		}
-	}
-	o.stir()
+		for q := range h.outbox.busy {
+			if l := q.lanes[node]; l != nil {
+				count += int64(len(l.messages))
+				l.unbind()
+				l.endStream()
+			}
+		}
+	})
+	return count, cmp.Or(err, refusal)
 }
 
-func (o *outbox) stir() {
-	for q := range o.queues {
-		q.stir()
-	}
-}
-
-// forward serves a queue of the outbox.
-func (q *queue) forward() {
-	h := q.home
-	switch {
-	case q.messages == 0 && q.lane.idle == 0:
-		q.lane.idle = h.now + outboxIdle
-		q.alarm.set(q, q.lane.idle)
-	case q.messages == 0 && q.lane.idle <= h.now:
-		q.delete()
-	case q.messages == 0:
-		q.alarm.set(q, q.lane.idle)
-	case q.Home != "":
-		q.lane.idle = 0
-		q.transmit()
-	default:
-		q.lane.idle = 0
-		for _, p := range q.homes() {
-			if q.messages > q.delayed && p.hasRoom(q) {
-				q.load(p)
+// Interest returns what this node is a home of, where its outbox has messages
+// for, and the homes that some of those are bound to.
+func (h *Home) Interest() (homes, uses, nodes []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for q := range h.outbox.busy {
+		uses = append(uses, q.destination)
+		for _, l := range q.lanes {
+			if len(l.messages) > 0 {
+				nodes = append(nodes, l.home)
 			}
 		}
 	}
-}
-
-// homes returns where q's messages may go, starting with each in turn: to this
-// node if it is a home, and otherwise to the peers that are.
-func (q *queue) homes() []*Peer {
-	h := q.home
-	if self := h.peers[h.id]; self != nil && self.offer.Takes(q.For) {
-		return []*Peer{self}
-	}
-	var before, after []*Peer
-	for _, node := range slices.Sorted(maps.Keys(h.peers)) {
-		switch p := h.peers[node]; {
-		case !p.offer.Takes(q.For):
-		case node > q.lane.last:
-			after = append(after, p)
-		default:
-			before = append(before, p)
-		}
-	}
-	return append(after, before...)
+	return h.destinations(), uses, nodes
 }

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -12,47 +12,88 @@ import (
 // maxHeld bounds the bytes that wait at the gate for one peer.
 const maxHeld = 8 << 20
 
-// A Peer is the Home's side of one link, and a [link.Handler].
-type Peer struct {
-	home *Home
-	link *link.Link
+// A Link carries the Home's answers to a peer. Its methods do not wait.
+type Link interface {
+	Send(op wire.Op)
+	// Congested reports whether messages should be held back. If so, the Peer's
+	// Eased is called later.
+	Congested() bool
+	End(cause error)
+}
 
-	offer     *offer.Set // what it is a home of, for the outbox
+// PeerConfig describes the node at the other end of a link.
+type PeerConfig struct {
+	wire.Greeting
+	Link Link
+	// Self says that the peer is this node.
+	Self bool
+	// Guard judges what the peer asks, unless it is this node. It is called with
+	// no lock held.
+	Guard wire.Guard
+	// Intercept, if set, may change or refuse each message before it is routed.
+	// It is called with no lock held.
+	Intercept func(destination string, m *codec.Message) error
+}
+
+// A Peer is the Home's side of one link.
+type Peer struct {
+	PeerConfig
+	home *Home
+
+	// releases says that it gives back by itself what it does not start on.
+	releases bool
+	// offer is what it is a home of, for the outbox. It is nil until it has said.
+	offer *offer.Set
+
 	consumers map[uint64]*consumer
-	inflows   map[string]*inflow
+	streams   map[string]*inboundStream
 	held      int                 // bytes that wait at the gate
-	starved   map[*queue]struct{} // have messages for it once there is room
+	waiters   map[waiter]struct{} // have messages for it once there is room
+	alarm     alarm               // wakes those
 	gone      bool                // its link has ended
 }
 
-// Up starts serving l.
-func (h *Home) Up(l *link.Link) *Peer {
+// A waiter has messages for a peer whose link is congested.
+type waiter interface{ wake() }
+
+// Up starts serving a peer.
+func (h *Home) Up(cfg PeerConfig) *Peer {
 	p := &Peer{
-		home:      h,
-		link:      l,
-		offer:     offer.New(l.Node),
-		consumers: map[uint64]*consumer{},
-		inflows:   map[string]*inflow{},
-		starved:   map[*queue]struct{}{},
+		home:       h,
+		PeerConfig: cfg,
+		releases:   cfg.Has(wire.Releases),
+		consumers:  map[uint64]*consumer{},
+		streams:    map[string]*inboundStream{},
+		waiters:    map[waiter]struct{}{},
 	}
+	p.alarm = h.newAlarm(p.resume)
 	p.turn(func() {
-		h.peers[l.Node] = p
+		h.peers[p.Node] = p
 		p.tell(wire.Op{Kind: wire.Homes, Add: h.destinations()})
 	})
 	return p
 }
 
-// Receive acts on requests, and on what another home tells the outbox.
+// Receive acts on requests, and on what another home tells the outbox. That takes
+// one turn, unless they have too much to write.
 func (p *Peer) Receive(ops []wire.Op) {
 	requests := make([]request, len(ops))
 	for i := range ops {
 		requests[i] = p.prepare(&ops[i])
 	}
-	p.turn(func() {
-		for i := 0; i < len(requests) && !p.gone; i++ {
-			p.handle(&requests[i])
+	work := func() {
+		for len(requests) > 0 && !p.gone && !p.home.turnIsFull() && p.handle(&requests[0]) {
+			requests = requests[1:]
 		}
-	})
+		if p.gone {
+			requests = nil
+		}
+	}
+	for len(requests) > 0 {
+		if err := p.home.turn(work); err != nil {
+			return // Config.Failed has had it
+		}
+	}
 }
 
 // Eased goes on with what waited for the link.
@@ -62,11 +103,12 @@ func (p *Peer) Eased() { p.turn(p.resume) }
 func (p *Peer) Down() {
 	p.turn(func() {
 		p.gone = true
-		delete(p.home.peers, p.link.Node)
+		p.alarm.stop()
+		delete(p.home.peers, p.Node)
 		for _, c := range slices.Collect(maps.Values(p.consumers)) {
 			c.detach(true)
 		}
-		for _, in := range p.inflows {
+		for _, in := range p.streams {
 			in.stopWaiting()
 		}
 		p.home.outbox.lost(p)
@@ -100,30 +142,50 @@ func (p *Peer) tell(op wire.Op) {
 	}
 }
 
-// hasRoom reports whether p can be sent messages. If not, q is served once it can.
-func (p *Peer) hasRoom(q *queue) bool {
+// hangUp ends the link, and ignores whatever else has come on it.
+func (p *Peer) hangUp(cause error) {
+	p.Link.End(cause)
+	p.gone = true
+}
+
+// learn takes p's word of what it is a home of.
+func (p *Peer) learn(op *wire.Op) {
+	if p.offer == nil {
+		p.offer = offer.New(p.Node)
+	}
+	p.offer.Update(op)
+}
+
+// takes reports whether p has said that it is a home of a destination.
+func (p *Peer) takes(destination string) bool { return p.offer != nil && p.offer.Takes(destination) }
+
+// hasRoom reports whether p can be sent messages. If not, w is woken once it can.
+func (p *Peer) hasRoom(w waiter) bool {
 	if !p.congested() {
 		return true
 	}
-	p.starved[q] = struct{}{}
+	p.waiters[w] = struct{}{}
 	return false
 }
 
-func (p *Peer) congested() bool { return p.held >= maxHeld || p.link.Congested() }
+// keepsWaiting reports whether w has yet to be woken.
+func (p *Peer) keepsWaiting(w waiter) bool {
+	_, waiting := p.waiters[w]
+	return waiting
+}
+
+func (p *Peer) congested() bool { return p.held >= maxHeld || p.Link.Congested() }
 
 func (p *Peer) resume() {
-	for q := range p.starved {
-		q.stir()
+	for w := range p.waiters {
+		w.wake()
 	}
-	clear(p.starved)
+	clear(p.waiters)
 }
 
 // resumeSoon is resume for a turn that is over, and whose answers made the room.
 func (p *Peer) resumeSoon() {
-	if len(p.starved) > 0 && !p.congested() {
-		for q := range p.starved {
-			q.alarm.set(q, p.home.now)
-		}
-		clear(p.starved)
+	if len(p.waiters) > 0 && !p.congested() {
+		p.alarm.set(p.home.now)
 	}
 }

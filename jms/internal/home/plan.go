@@ -37,7 +37,7 @@ func (h *Home) countNew(res *wire.Resources) (count int) {
 		note(h.topics.byName[t.Name].Name == "")
 	}
 	for _, s := range res.Subscriptions {
-		note(h.queues[subscriptionName(&s)] == nil)
+		note(h.subscriptions[subscriptionName(&s)] == nil)
 	}
 	for _, e := range res.Exchanges {
 		note(h.exchanges[e.Name] == nil)

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -16,52 +17,50 @@ func (h *Home) redrive(r *request) error {
 	if err != nil {
 		return err
 	}
-	b, page := newBudget(), r.reply
-	page.Seq = cmp.Or(r.Seq, q.next)
-	page.More = !q.scan(position(r.Cursor), func(p position, dead *record) bool {
-		if p.seq() < page.Seq && q.selects(r.selector, p, dead) {
-			if q.revive(p, dead) {
-				page.Count++
-			} else {
-				page.Left++
-			}
+	budget, page := backlog.NewBudget(), r.reply
+	page.Seq = cmp.Or(r.Seq, q.backlog.Next())
+	page.More = !q.backlog.Scan(schema.Position(r.Cursor), func(m *backlog.Message) bool {
+		switch {
+		case m.Position.Seq() >= page.Seq || !q.selects(r.selector, m):
+		case q.returnToOrigin(m):
+			page.Count++
+		default:
+			page.Left++
 		}
-		page.Cursor = uint64(p) + 1
-		return b.spend(len(dead.envelope))
+		page.Cursor = uint64(m.Position) + 1
+		return budget.Spend(m.Size)
 	})
-	q.shelf.promise()
+	q.storage.requireSync()
 	return nil
 }
 
-// revive moves the dead letter at p to its origin, if that is there and has room.
-func (q *queue) revive(p position, dead *record) bool {
+// returnToOrigin moves the dead letter m back, if its origin is there and has room.
+func (q *queue) returnToOrigin(m *backlog.Message) bool {
 	h := q.home
-	m := h.decodeEnvelope(dead.envelope)
-	if _, leased := q.leased[p]; leased {
+	if q.backlog.IsHeld(m.Position) {
 		return false
 	}
-	origin := h.origin(dead)
-	m.DeadReason, m.DeadOrigin = "", ""
-	envelope, err := codec.Marshal(m)
-	if origin == nil || origin == q || origin.full() || err != nil {
+	origin := h.origin(m)
+	if origin == nil || origin == q.buffer || origin.full() || !q.canTransfer(m, origin) {
 		return false
 	}
-	q.remove(p, len(dead.envelope), dead.expires)
+	r := h.renewed(m)
+	r.Amendment = new(schema.Amendment)
+	q.transfer(m, origin, r, 0)
 	q.counts.Acknowledged++
-	origin.enqueue(bandOf(m), &record{arrived: h.now, expires: expiry(m), envelope: envelope}, 0)
-	origin.shelf.promise()
+	origin.storage.requireSync()
 	return true
 }
 
-// origin returns the queue that a dead letter goes back to, or nil. One that
+// origin returns the buffer that a dead letter goes back to, or nil. One that
 // never reached a home of its destination is posted again.
-func (h *Home) origin(dead *record) *queue {
-	if destination, ok := strings.CutPrefix(dead.origin, wire.OutboxPrefix); ok {
-		return h.outboxFor(destination)
+func (h *Home) origin(m *backlog.Message) *buffer {
+	if destination, posted := strings.CutPrefix(m.Origin, wire.OutboxPrefix); posted {
+		return h.outbox.queueFor(destination).buffer
 	}
 	// A later subscription of the same name may be another's, to another topic.
-	if q := h.queues[dead.origin]; q != nil && q.Since <= dead.arrived {
-		return q
+	if s := h.subscriptions[m.Origin]; s != nil && s.since > m.Arrived {
+		return nil
 	}
-	return nil
+	return h.bufferNamed(m.Origin)
 }

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/skeinmq/skein/codec/selector"
@@ -11,23 +12,30 @@ import (
 // asking the guard, which is the user's code.
 type request struct {
 	*wire.Op
-	refusal  error
-	selector *selector.Selector // nil for every message
-	parcels  []parcel
-	// replaces is the topic of the subscription that the request would end or
-	// change, as the guard was asked about it.
-	replaces string
-	// mayDeclare says that the guard lets the peer end a declared subscription.
-	mayDeclare bool
+	refusal error
+	// unsupported refuses a send or a commit that needs a feature which this node lacks.
+	unsupported error
+	selector    *selector.Selector // nil for every message
+	messages    []incoming
+	// existing is the subscription that the request would end or change.
+	existing judged
 	reply    *wire.Op
 }
 
 func (p *Peer) prepare(op *wire.Op) request {
 	r := request{Op: op}
 	op.Reason = wire.Printable(op.Reason)
+	unsupported := p.home.greeting.Check(op.Needs)
+	if op.Kind == wire.Send || op.Kind == wire.Commit {
+		r.messages, r.refusal = p.unpack(op)
+		r.unsupported = unsupported
+		return r
+	}
+	if unsupported != nil {
+		r.refusal = unsupported
+		return r
+	}
 	switch op.Kind {
-	case wire.Send, wire.Commit:
-		r.parcels, r.refusal = p.unpack(op)
 	case wire.Attach, wire.Browse:
 		r.refusal = p.prepareRead(&r, wire.MayConsume)
 	case wire.Unsubscribe:
@@ -70,41 +78,44 @@ func (p *Peer) prepareRead(r *request, action wire.Action) (err error) {
 func (p *Peer) allow(action wire.Action, destination string) error {
 	t, temporary := wire.ParseTemporary(destination)
 	switch {
-	case temporary && (action == wire.MaySend || t.Owner == p.link.Node && (p.link.Self || action == wire.MayConsume)):
+	case temporary && (action == wire.MaySend || t.Owner == p.Node && (p.Self || action == wire.MayConsume)):
 		return nil
 	case temporary:
 		return wire.Denied.Errorf("%s is temporary, and belongs to another node", destination)
-	case p.link.Self:
+	case p.Self:
 		return nil
 	}
-	return p.home.cfg.Guard(p.link, action, destination)
+	return p.Guard(action, destination)
 }
 
-// handle acts on r, and answers it.
-func (p *Peer) handle(r *request) {
-	switch r.Kind {
-	case wire.Send, wire.Commit:
-		p.send(r)
-		return
-	case wire.Homes, wire.Confirm, wire.Refuse, wire.Room:
+// handle acts on r, and answers it. It reports false if the rest of r is left for
+// the next turn.
+func (p *Peer) handle(r *request) (done bool) {
+	switch c := p.consumers[r.Consumer]; {
+	case r.Kind == wire.Send || r.Kind == wire.Commit:
+		return p.send(r)
+	case r.ID == 0 && errors.Is(r.refusal, wire.Unsupported):
+		p.hangUp(r.refusal) // there is no other way to tell the peer
+	case r.Kind == wire.Homes || r.Kind == wire.Confirm || r.Kind == wire.Refuse || r.Kind == wire.Room:
 		p.home.outbox.hear(p, r.Op)
-		return
-	case wire.Poll:
-		if c := p.consumers[r.Consumer]; c != nil && r.ID != 0 && len(c.polls) < maxPolls {
-			c.polls = append(c.polls, r.ID)
-			c.queue.stir()
-			return
-		}
+	case r.Kind == wire.Poll && r.ID != 0 && r.refusal == nil && c != nil && len(c.polls) < maxPolls:
+		c.poll(r.ID)
 	default:
+		p.answer(r)
 	}
-	reply := wire.Op{Kind: wire.Reply, ID: r.ID}
-	if r.reply = &reply; r.refusal == nil {
+	return true
+}
+
+// answer performs r unless it is refused, and replies if r asks for that.
+func (p *Peer) answer(r *request) {
+	r.reply = &wire.Op{Kind: wire.Reply, ID: r.ID}
+	if r.refusal == nil {
 		r.refusal = p.perform(r)
 	}
 	if r.ID != 0 {
 		p.home.announce() // so that the caller can use at once what it declared
-		reply.Error = wire.Invalid.Refusal(r.refusal)
-		p.tell(reply)
+		r.reply.Error = wire.Invalid.Refusal(r.refusal)
+		p.tell(*r.reply)
 	}
 }
 
@@ -124,12 +135,12 @@ func (p *Peer) perform(r *request) error {
 		case r.Kind == wire.Release:
 			c.release(r.Round)
 		default:
-			c.queue.shelf.promise() // its acknowledgements that asked for no reply
+			c.queue.storage.requireSync() // its acknowledgements that asked for no reply
 			c.detach(false)
 		}
 		return nil
 	case wire.Forget:
-		p.forget(r.Stream)
+		p.forgetStream(r.Stream)
 		return nil
 	case wire.Attach:
 		return p.attach(r)

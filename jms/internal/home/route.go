@@ -1,7 +1,6 @@
 package home
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -9,56 +8,60 @@ import (
 
 // routing is the memory that route uses again.
 type routing struct {
-	// number tells this routing from earlier ones, in the queues and exchanges
+	// number tells this routing from earlier ones, in the buffers and exchanges
 	// that it has reached.
-	number   uint64
-	queues   []*queue
-	bindings []*binding
+	number        uint64
+	targets       []*buffer
+	bindings      []*binding
+	subscriptions []*subscription
 }
 
-// route returns the queues that a message from a node belongs in, each once.
+// route returns the buffers that a message from a node belongs in, each once.
 // The result is valid until the next call.
-func (h *Home) route(c *parcel, from string) ([]*queue, error) {
+func (h *Home) route(m *incoming, from string) ([]*buffer, error) {
 	r := &h.routing
-	r.number, r.queues = r.number+1, empty(r.queues)
-	switch prefix, name := wire.Split(c.destination); {
-	case prefix == wire.QueuePrefix:
-		q, err := h.queue(c.destination)
-		r.queues = append(r.queues, q)
-		return r.queues, err
+	r.number, r.targets = r.number+1, empty(r.targets)
+	switch prefix, name := wire.Split(m.destination); {
+	case prefix == wire.QueuePrefix && h.queues[name] != nil:
+		r.targets = append(r.targets, h.queues[name].buffer)
+		return r.targets, nil
 	case prefix == wire.TopicPrefix && h.topics.has(name):
-		h.publish(c, from)
-		return r.queues, nil
+		h.publish(m, from)
+		return r.targets, nil
 	case prefix == wire.ExchangePrefix && h.exchanges[name] != nil:
 		for e := h.exchanges[name]; e != nil && e.visited != r.number; e = h.exchanges[e.Alternate] {
-			if r.through(e, c); len(r.queues) > 0 {
-				return r.queues, nil
+			r.through(e, m)
+			if len(r.targets) > 0 {
+				return r.targets, nil
 			}
 		}
-		return nil, wire.Unroutable.Errorf("no binding of %s at node %s takes the message, whose routing key is %q", c.destination, h.id, c.key)
+		return nil, wire.Unroutable.Errorf("no binding of %s at node %s takes the message, whose routing key is %q", m.destination, h.id, m.key)
 	}
-	return nil, h.notHome(c.destination)
+	return nil, h.notHome(m.destination)
 }
 
 // publish routes to a topic's subscriptions, and the queues that are bound to it.
-func (h *Home) publish(c *parcel, from string) {
+// No wildcard stands for a temporary topic.
+func (h *Home) publish(m *incoming, from string) {
 	r := &h.routing
-	_, temporary := wire.ParseTemporary(c.destination)
-	r.queues = slices.DeleteFunc(h.subscribers.Match(c.key, r.queues), func(q *queue) bool {
-		s := q.Subscription
-		return temporary && s.Topic != c.key || s.NoLocal && q.Owner == from || !q.filter.Match(c.message)
-	})
+	_, temporary := wire.ParseTemporary(m.destination)
+	r.subscriptions = h.subscribers.Match(m.key, empty(r.subscriptions))
+	for _, s := range r.subscriptions {
+		if (!temporary || s.terms.Topic == m.key) && s.wants(m, from) {
+			r.targets = append(r.targets, s.buffer)
+		}
+	}
 	if !temporary {
-		r.through(h.builtin, c)
+		r.through(h.builtin, m)
 	}
 }
 
 // through adds the queues that e chooses.
-func (r *routing) through(e *exchange, c *parcel) {
-	e.visited, r.bindings = r.number, e.match(c, empty(r.bindings))
+func (r *routing) through(e *exchange, m *incoming) {
+	e.visited, r.bindings = r.number, e.match(m, empty(r.bindings))
 	for _, b := range r.bindings {
-		if q := b.queue; q.routed != r.number {
-			q.routed, r.queues = r.number, append(r.queues, q)
+		if q := b.queue; q.routedIn != r.number {
+			q.routedIn, r.targets = r.number, append(r.targets, q.buffer)
 		}
 	}
 }
@@ -66,14 +69,11 @@ func (r *routing) through(e *exchange, c *parcel) {
 // queue returns the queue that users know as destination.
 func (h *Home) queue(destination string) (*queue, error) {
 	name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix)
-	if q := h.queues[name]; isQueue && q != nil && q.plain() {
+	if q := h.queues[name]; isQueue && q != nil {
 		return q, nil
 	}
 	return nil, h.notHome(destination)
 }
-
-// plain reports whether q is neither a subscription nor part of the outbox.
-func (q *queue) plain() bool { return q.Subscription == nil && q.For == "" }
 
 func (h *Home) notHome(destination string) error {
 	return wire.NotFound.Errorf("node %s has no %s", h.id, destination)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -14,29 +15,58 @@ func (h *Home) Stats() (stats wire.Stats) {
 		for _, q := range h.queues {
 			stats.Queues = append(stats.Queues, q.stats())
 		}
+		for _, s := range h.subscriptions {
+			queue := s.stats()
+			queue.For, queue.Declared = s.destination, s.declared
+			stats.Queues = append(stats.Queues, queue)
+		}
+		for _, q := range h.outbox.queues {
+			stats.Queues = q.appendStats(stats.Queues)
+		}
 	})
 	slices.SortFunc(stats.Queues, func(a, b wire.QueueStats) int { return cmp.Compare(a.Name, b.Name) })
 	return stats
 }
 
-func (q *queue) stats() wire.QueueStats {
+func (b *buffer) stats() wire.QueueStats {
+	messages, bytes := b.outlet.occupancy()
 	s := wire.QueueStats{
-		Name:           q.Name,
-		Durable:        q.shelf.durable(),
-		Home:           q.Home,
-		Declared:       q.Declared,
-		Messages:       int64(q.messages),
-		Bytes:          int64(q.bytes),
-		Delayed:        int64(q.delayed),
-		Unacknowledged: len(q.leased),
-		Oldest:         q.oldest(),
-		Counts:         q.counts,
+		Name:     b.Name,
+		Durable:  b.storage.durable(),
+		Messages: int64(messages),
+		Bytes:    int64(bytes),
+		Delayed:  int64(b.backlog.Delayed()),
+		Counts:   b.counts,
 	}
-	if !q.plain() {
-		s.For = q.destination()
-	}
-	for _, v := range q.views {
-		s.Consumers += len(v.consumers)
+	if messages > 0 {
+		s.Oldest = b.backlog.Oldest()
 	}
 	return s
+}
+
+func (q *queue) stats() wire.QueueStats {
+	s := q.buffer.stats()
+	held, _ := q.backlog.Held()
+	s.Unacknowledged, s.Consumers = int(held), q.consumers
+	return s
+}
+
+// appendStats appends those of the messages that are bound to no home, which have
+// all the counts, and then those of each lane that has messages.
+func (q *outboxQueue) appendStats(all []wire.QueueStats) []wire.QueueStats {
+	unbound := q.stats()
+	unbound.For = q.destination
+	all = append(all, unbound)
+	for _, l := range q.lanes {
+		if len(l.messages) == 0 {
+			continue
+		}
+		s := wire.QueueStats{Name: l.name(), Durable: unbound.Durable, For: q.destination, Home: l.home, Messages: int64(len(l.messages))}
+		for _, m := range l.messages {
+			s.Bytes += int64(m.Size)
+			s.Oldest = backlog.Earliest(s.Oldest, m.Arrived)
+		}
+		all = append(all, s)
+	}
+	return all
 }

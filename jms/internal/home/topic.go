@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -84,10 +85,10 @@ func (h *Home) declareTopic(def wire.Queue) {
 	}
 	h.topics.add(def)
 	h.added(wire.TopicPrefix + def.Name)
-	if key := nameKey(topicKeys, def.Name); def.Storage == wire.Transient {
-		h.main.batch.Delete(key)
+	if key := schema.TopicKeys.NameKey(def.Name); def.Storage == wire.Transient {
+		h.main.txn.Delete(key, 0)
 	} else {
-		setObject(h.main, key, &def)
+		schema.SetObject(h.main.txn, key, &def)
 	}
 	if existed {
 		h.reviewSubscriptions(def.Name)
@@ -99,7 +100,7 @@ func (h *Home) deleteTopic(name string) error {
 		return h.notHome(wire.TopicPrefix + name)
 	}
 	h.topics.remove(name)
-	h.main.batch.Delete(nameKey(topicKeys, name))
+	h.main.txn.Delete(schema.TopicKeys.NameKey(name), 0)
 	h.removed(wire.TopicPrefix + name)
 	h.reviewSubscriptions(name)
 	return nil
@@ -113,14 +114,9 @@ func (h *Home) reviewSubscriptions(changed string) {
 			b.delete()
 		}
 	}
-	for _, q := range h.queues {
-		if q.Subscription == nil || !topic.Overlap(changed, q.Subscription.Topic) {
-			continue
-		}
-		if def, ok := h.topics.ruling(q.Subscription.Topic); ok {
-			q.redefine(subscriptionQueue(def, q.Name, q.Subscription))
-		} else {
-			q.delete()
+	for _, s := range h.subscriptions {
+		if topic.Overlap(changed, s.terms.Topic) {
+			s.followTopic()
 		}
 	}
 }

@@ -1,9 +1,12 @@
 package home
 
 import (
+	"container/list"
 	"slices"
 
 	"github.com/skeinmq/skein/codec/selector"
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 )
 
 // maxRevisit bounds a view's list of returned messages. Past it, the view scans
@@ -14,14 +17,18 @@ const maxRevisit = 4096
 // each message before its cursors, and looks again only at those that have come
 // back from a lease, so a backlog is scanned once and not for each delivery.
 type view struct {
-	queue     *queue
-	selector  *selector.Selector // nil for every message
-	text      string
-	consumers []*consumer
-	turn      int // of consumers
+	queue    *queue
+	selector *selector.Selector // nil for every message
+	text     string
 
-	cursors [bands]uint64
-	revisit []position // in order
+	consumers map[*consumer]struct{}
+	// waiting has the consumers that may be able to take a message, the next one
+	// first. So a delivery does not look at those that are busy.
+	waiting list.List
+	polling map[*consumer]struct{}
+
+	cursors [schema.Bands]uint64
+	revisit []schema.Position // in order
 }
 
 // viewFor returns q's view for a selector, which it makes if need be.
@@ -31,121 +38,123 @@ func (q *queue) viewFor(text string, s *selector.Selector) *view {
 			return v
 		}
 	}
-	v := &view{queue: q, selector: s, text: text}
+	v := &view{queue: q, selector: s, text: text, consumers: map[*consumer]struct{}{}, polling: map[*consumer]struct{}{}}
 	q.views = append(q.views, v)
 	return v
 }
 
-// deliver leases messages to the consumers that have credit.
-func (q *queue) deliver() {
-	for _, v := range q.views {
-		finished := v.feed()
-		if !finished {
-			q.alarm.set(q, q.home.now)
-		}
-		for _, c := range v.consumers {
-			c.flush(finished)
+// deliver sends v's consumers what they can have, and answers their polls. It
+// reports false if its budget ran out first.
+func (v *view) deliver() (finished bool) {
+	served, finished := v.leaseMessages()
+	for _, c := range served {
+		c.sendLeased()
+	}
+	for c := range v.polling {
+		if c.credit == 0 || finished && !c.peer.keepsWaiting(c) {
+			c.answerPolls()
 		}
 	}
-	if len(q.views) > 1 { // let each be first in turn
-		q.views = append(q.views[1:], q.views[0])
-	}
+	return finished
 }
 
-// feed offers messages in order until they or the credit run out, and reports
-// false if its budget did first.
-func (v *view) feed() bool {
-	q, b := v.queue, newBudget()
-	for c := v.next(); c != nil && q.home.err == nil; {
-		band := 0
-		for band < bands && max(v.cursors[band], q.bands[band].head) >= q.bands[band].tail {
-			band++
-		}
-		offer := func(p position, r *record) bool {
-			if v.offer(c, p, r) {
-				v.turn++
-				c = v.next()
+// leaseMessages offers messages in order until they or the credit run out, or
+// else its budget does. It returns the consumers that got some.
+func (v *view) leaseMessages() (served []*consumer, finished bool) {
+	stored, budget := v.queue.backlog, backlog.NewBudget()
+	c := v.nextConsumer()
+	offer := func(m *backlog.Message) (more bool) {
+		if history, ok := v.admit(m); ok {
+			if len(c.leased.Payloads) == 0 {
+				served = append(served, c)
 			}
-			return b.spend(len(r.envelope)) && c != nil
+			c.lease(m, history)
+			v.waiting.MoveToBack(c.place)
+			c = v.nextConsumer()
 		}
-		switch {
-		case !b.left():
-			return false
-		case len(v.revisit) > 0 && v.revisit[0].band() <= band:
+		return budget.Spend(m.Size) && c != nil
+	}
+	for c != nil {
+		switch band, tail := v.nextBand(); {
+		case !budget.Left():
+			return served, false
+		case len(v.revisit) > 0 && v.revisit[0].Band() <= band:
 			p := v.revisit[0]
 			v.revisit = v.revisit[1:]
-			if r, found := q.fetch(p); found {
-				offer(p, &r)
+			if m, found := stored.Get(p); found {
+				offer(&m)
 			}
-		case band == bands:
-			return true
+		case band == schema.Bands:
+			return served, true
 		default:
-			tail := q.bands[band].tail
-			if q.scanBand(band, v.cursors[band], func(p position, r *record) bool {
-				v.cursors[band] = p.seq() + 1
-				return offer(p, r)
-			}) {
+			ended := stored.ScanBand(band, v.cursors[band], func(m *backlog.Message) bool {
+				v.cursors[band] = m.Position.Seq() + 1
+				return offer(m)
+			})
+			if ended {
 				v.cursors[band] = tail
 			}
 		}
 	}
-	return true
+	return served, true
 }
 
-// next returns the consumer whose turn it is among those that can take a message.
-func (v *view) next() *consumer {
-	for range v.consumers {
-		v.turn %= len(v.consumers)
-		if c := v.consumers[v.turn]; c.ready() {
+// nextBand returns the first band that has messages which v has not judged, and
+// the end of those. With none, the band is schema.Bands.
+func (v *view) nextBand() (band int, tail uint64) {
+	for band := range schema.Bands {
+		if head, tail := v.queue.backlog.Span(band); max(v.cursors[band], head) < tail {
+			return band, tail
+		}
+	}
+	return schema.Bands, 0
+}
+
+// nextConsumer returns the first waiting consumer that can take a message. Those
+// that cannot are dropped from the list, until they wake.
+func (v *view) nextConsumer() *consumer {
+	for v.waiting.Len() > 0 {
+		c := v.waiting.Front().Value.(*consumer)
+		if c.ready() {
 			return c
 		}
-		v.turn++
+		c.stopWaiting()
 	}
 	return nil
 }
 
-// offer leases the message at p to c, if it is free, alive and selected.
-func (v *view) offer(c *consumer, p position, r *record) bool {
+// admit reports whether m is free, alive and selected. It takes away a message
+// that must not be delivered any more.
+func (v *view) admit(m *backlog.Message) (history backlog.History, ok bool) {
 	q := v.queue
-	if _, leased := q.leased[p]; leased {
-		return false
+	if q.backlog.IsHeld(m.Position) {
+		return history, false
 	}
-	deliveries, redelivered := q.history(p, r)
+	history = q.backlog.History(m)
 	switch {
-	case r.expires != 0 && r.expires <= q.home.now:
-		q.expire(p, r)
-	case q.exhausted(deliveries): // its last delivery ended with a crash of this node
-		q.remove(p, len(r.envelope), r.expires)
-		q.bury(p.band(), r, exhaustion(deliveries, ""))
-	case q.selects(v.selector, p, r):
-		c.lease(p, r, deliveries, redelivered)
-		return true
+	case m.Expired(q.home.now):
+		q.expire(m)
+	case q.exhausted(history.Deliveries): // its last delivery ended with a crash of this node
+		q.deadLetter(m, exhaustionReason(history.Deliveries, ""))
+	default:
+		return history, q.selects(v.selector, m)
 	}
-	return false
+	return history, false
 }
 
-// history returns how often a message has been delivered, and whether it may
-// have been at all.
-func (q *queue) history(p position, r *record) (deliveries int, redelivered bool) {
-	deliveries, attempted := q.attempts[p]
-	deliveries = max(deliveries, r.deliveries)
-	return deliveries, attempted || deliveries > 0 || p.seq() < q.doubt
-}
-
-// selects reports whether s matches a message as its next consumer would see it.
-func (q *queue) selects(s *selector.Selector, p position, r *record) bool {
+// selects reports whether s matches m as its next consumer would see it.
+func (q *queue) selects(s *selector.Selector, m *backlog.Message) bool {
 	if s == nil {
 		return true
 	}
-	m := q.home.decodeEnvelope(r.envelope)
-	m.DeliveryCount, m.Redelivered = q.history(p, r)
-	m.DeliveryCount++
-	return s.Match(m)
+	decoded, history := q.backlog.Decode(m), q.backlog.History(m)
+	decoded.DeliveryCount, decoded.Redelivered = history.Deliveries+1, history.Redelivered
+	return s.Match(decoded)
 }
 
 // reopen tells v that the message at p is free again.
-func (v *view) reopen(p position) {
-	if p.seq() >= v.cursors[p.band()] {
+func (v *view) reopen(p schema.Position) {
+	if p.Seq() >= v.cursors[p.Band()] {
 		return
 	}
 	if i, found := slices.BinarySearch(v.revisit, p); !found {
@@ -153,7 +162,7 @@ func (v *view) reopen(p position) {
 	}
 	if len(v.revisit) > maxRevisit {
 		for _, p := range v.revisit {
-			v.cursors[p.band()] = min(v.cursors[p.band()], p.seq())
+			v.cursors[p.Band()] = min(v.cursors[p.Band()], p.Seq())
 		}
 		v.revisit = nil
 	}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/internal/loopback"
-	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -75,10 +74,6 @@ func exposed(ctx context.Context, endpoint string) bool {
 	return scheme != "ipc" && scheme != "inproc" && err == nil && !loopback.Host(ctx, host)
 }
 
-// crowding limits the warnings of too many clients. Like the file descriptors that
-// they run out of, it belongs to the process.
-var crowding ratelog.Limiter
-
 func (m *Manager) onServerEvent(e socket.Event) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -93,7 +88,7 @@ func (m *Manager) onServerEvent(e socket.Event) {
 	default:
 		warn := (*slog.Logger).Warn
 		if e.Kind == socket.AcceptFailed || errors.Is(e.Err, socket.ErrLimit) {
-			warn = crowding.Warn
+			warn = m.crowding.Warn
 		}
 		warn(m.cfg.Logger, "refused a connection", "address", e.Peer.Address, "cause", e.Err)
 	}
@@ -166,7 +161,8 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 	}
 	l := &Link{Greeting: *hello.Greeting, User: peer.User, Address: peer.Address, Endpoint: peer.Endpoint}
 	l.write = transmit(m.router.Send, []byte(peer.Identity))
-	l.queue, l.queued = []wire.Op{{Kind: wire.Hello, Greeting: &m.greeting}}, opCost
+	l.queue = []wire.Op{{Kind: wire.Hello, Greeting: &m.greeting}}
+	l.queued.Store(opCost)
 	if err := m.admit(c.ctx, l); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ type Link struct {
 
 	mu      sync.Mutex
 	queue   []wire.Op
-	queued  int // bytes, those being written included
+	queued  atomic.Int64 // bytes, those being written included; changed only under mu
 	watched bool
 	wake    chan struct{}
 }
@@ -68,15 +68,16 @@ type Link struct {
 func (l *Link) Send(op wire.Op) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.queued += op.Size(); l.queued > maxQueued && !l.Self {
+	if l.queued.Add(int64(op.Size())) > maxQueued && !l.Self {
 		l.end(errBehind)
 		return
 	}
 	if wire.Merge(l.queue, &op) {
 		return
 	}
-	l.queued += opCost
-	if l.queue = append(l.queue, op); len(l.queue) == 1 {
+	l.queued.Add(opCost)
+	l.queue = append(l.queue, op)
+	if len(l.queue) == 1 {
 		select {
 		case l.wake <- struct{}{}:
 		default:
@@ -86,9 +87,12 @@ func (l *Link) Send(op wire.Op) {
 
 // Congested reports whether messages should be held back. If so, Eased follows.
 func (l *Link) Congested() bool {
+	if l.queued.Load() < congestedAt { // it is asked for each message
+		return false
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	congested := l.queued >= congestedAt
+	congested := l.queued.Load() >= congestedAt
 	l.watched = l.watched || congested
 	return congested
 }
@@ -118,8 +122,8 @@ func (l *Link) drain() {
 		clear(batch)
 
 		l.mu.Lock()
-		l.queued -= size
-		eased := l.watched && l.queued < congestedAt
+		left := l.queued.Add(-int64(size))
+		eased := l.watched && left < congestedAt
 		l.watched = l.watched && !eased
 		l.mu.Unlock()
 		if eased {

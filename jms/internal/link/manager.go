@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
@@ -58,6 +59,7 @@ type Manager struct {
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
+	crowding ratelog.Limiter // of the warnings that there are too many clients
 
 	mu        sync.Mutex
 	closed    bool
@@ -71,7 +73,7 @@ type Manager struct {
 func Open(cfg Config) *Manager {
 	m := &Manager{
 		cfg:      cfg,
-		greeting: wire.Greeting{Version: wire.Version, Node: cfg.Node, Epoch: rand.Text(), Durable: cfg.Durable},
+		greeting: wire.Greeting{Version: wire.Version, Node: cfg.Node, Epoch: rand.Text(), Durable: cfg.Durable, Features: wire.Features()},
 		links:    map[string]*Link{},
 		callers:  map[*socket.Peer]*caller{},
 		dials:    map[string]*dial{},

@@ -1,8 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"encoding/binary"
+	"iter"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -16,8 +16,8 @@ const maxKeptBatch = 1 << 20
 // for the store itself.
 const userSpace = 'u'
 
-// spaced returns key as Pebble has it.
-func spaced(key []byte) []byte { return slices.Concat([]byte{userSpace}, key) }
+// appendSpaced appends key as Pebble has it.
+func appendSpaced(dst, key []byte) []byte { return append(append(dst, userSpace), key...) }
 
 // A Batch is a list of changes to be applied as one. The zero value is empty.
 // Its methods copy their arguments.
@@ -25,50 +25,66 @@ type Batch struct {
 	// data is in Pebble's encoding, so that it is logged without another copy.
 	data  []byte
 	count uint32
+	freed uint64 // bytes that the deletions have made garbage
 }
 
-// Set gives key a value, which is parts joined.
-func (b *Batch) Set(key []byte, parts ...[]byte) {
-	size := 0
-	for _, p := range parts {
-		size += len(p)
-	}
-	b.begin(pebble.InternalKeyKindSet, key, size)
-	b.data = binary.AppendUvarint(b.data, uint64(size))
-	for _, p := range parts {
-		b.data = append(b.data, p...)
-	}
+// A change sets a key to a value, or deletes it.
+type change struct {
+	key, value []byte
+	deleted    bool
 }
 
-// Delete removes key, if it is there.
-func (b *Batch) Delete(key []byte) { b.begin(pebble.InternalKeyKindDelete, key, 0) }
+// Set gives key a value.
+func (b *Batch) Set(key, value []byte) {
+	b.begin(pebble.InternalKeyKindSet, key, len(value))
+	b.data = append(binary.AppendUvarint(b.data, uint64(len(value))), value...)
+}
 
-// DeleteRange removes the keys in [from, to).
-func (b *Batch) DeleteRange(from, to []byte) {
-	if bytes.Compare(from, to) >= 0 {
-		return
-	}
-	b.begin(pebble.InternalKeyKindRangeDelete, from, len(to))
-	b.appendKey(to)
+// Delete removes key, if it is there. Size is about that of its value: the
+// store adds these up to know when space is worth getting back.
+func (b *Batch) Delete(key []byte, size int) {
+	b.begin(pebble.InternalKeyKindDelete, key, 0)
+	b.freed += uint64(len(key) + size)
 }
 
 // Empty reports whether b has no changes.
 func (b *Batch) Empty() bool { return b.count == 0 }
 
+// Clone returns a copy of b.
+func (b *Batch) Clone() *Batch { return &Batch{slices.Clone(b.data), b.count, b.freed} }
+
+// append adds the changes of another batch. Neither is empty.
+func (b *Batch) append(other *Batch) {
+	b.data = append(b.data, other.data[batchrepr.HeaderLen:]...)
+	b.count += other.count
+	b.freed += other.freed
+}
+
 // begin appends a change up to its key, and makes room for a value.
 func (b *Batch) begin(kind pebble.InternalKeyKind, key []byte, valueSize int) {
-	b.data = slices.Grow(b.data, batchrepr.HeaderLen+1+2*binary.MaxVarintLen64+len(key)+valueSize)
+	b.data = slices.Grow(b.data, batchrepr.HeaderLen+2+2*binary.MaxVarintLen64+len(key)+valueSize)
 	if b.count == 0 {
 		b.data = b.data[:batchrepr.HeaderLen]
 	}
 	b.count++
-	b.data = append(b.data, byte(kind))
-	b.appendKey(key)
+	b.data = binary.AppendUvarint(append(b.data, byte(kind)), uint64(1+len(key)))
+	b.data = appendSpaced(b.data, key)
 }
 
-func (b *Batch) appendKey(key []byte) {
-	b.data = binary.AppendUvarint(b.data, uint64(1+len(key)))
-	b.data = append(append(b.data, userSpace), key...)
+// changes yields the changes that were made since b.data had some length. Their
+// bytes stay valid until b is applied.
+func (b *Batch) changes(since int) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		if b.Empty() {
+			return
+		}
+		for r := batchrepr.Reader(b.data[max(since, batchrepr.HeaderLen):]); ; {
+			kind, key, value, ok, _ := r.Next() // Set and Delete write nothing malformed
+			if !ok || !yield(change{key[1:], value, kind == pebble.InternalKeyKindDelete}) {
+				return
+			}
+		}
+	}
 }
 
 // encoded returns a batch that is not empty, with its header filled in.
@@ -82,5 +98,5 @@ func (b *Batch) reset() {
 	if cap(b.data) > maxKeptBatch {
 		b.data = nil
 	}
-	b.data, b.count = b.data[:0], 0
+	*b = Batch{data: b.data[:0]}
 }

@@ -41,10 +41,10 @@ func BenchmarkBacklog(b *testing.B) {
 		s, err := Open(dir, Options{})
 		require.NoError(b, err)
 		random, value := rand.NewChaCha8([32]byte{}), make([]byte, 1024)
-		b.ReportMetric(inRuns(b, s, func(batch *Batch, queue, first uint64) {
+		b.ReportMetric(inRuns(b, s, func(txn *Txn, queue, first uint64) {
 			for i := range uint64(runLength) {
 				_, _ = random.Read(value)
-				batch.Set(queueKey(queue, first+i), value)
+				txn.Set(queueKey(queue, first+i), value)
 			}
 		}), "appends/s")
 		b.ReportMetric(float64(rewritten(s))/float64(*backlog*1024), "fill-rewritten/B")
@@ -55,18 +55,14 @@ func BenchmarkBacklog(b *testing.B) {
 		require.NoError(b, err)
 		b.ReportMetric(time.Since(start).Seconds(), "reopen-s")
 
-		b.ReportMetric(inRuns(b, s, func(batch *Batch, queue, first uint64) {
-			n := uint64(0)
-			require.NoError(b, s.Scan(queueKey(queue, first), queueKey(queue+1, 0), func(key, _ []byte) bool {
-				batch.Delete(key)
+		b.ReportMetric(inRuns(b, s, func(txn *Txn, queue, first uint64) {
+			n := 0
+			txn.Scan(queueKey(queue, first), queueKey(queue+1, 0), func(key, value []byte) bool {
+				txn.Delete(key, len(value))
 				n++
 				return n < runLength
-			}))
-			require.EqualValues(b, runLength, n)
-			if end := first + n; end%10_000 == 0 || end >= *backlog / *queues {
-				batch.DeleteRange(queueKey(queue, 0), queueKey(queue, end))
-				s.Reclaim(queueKey(queue, 0), queueKey(queue, end))
-			}
+			})
+			require.Equal(b, runLength, n)
 		}), "drains/s")
 		time.Sleep(3 * reclaimDelay)
 		b.ReportMetric(float64(rewritten(s))/float64(*backlog*1024), "drain-rewritten/B")
@@ -77,7 +73,7 @@ func BenchmarkBacklog(b *testing.B) {
 
 // inRuns applies a batch for each run of the backlog while another goroutine
 // syncs, and returns the values per second.
-func inRuns(b *testing.B, s Store, fill func(batch *Batch, queue, first uint64)) float64 {
+func inRuns(b *testing.B, s Store, fill func(txn *Txn, queue, first uint64)) float64 {
 	start, applied := time.Now(), make(chan struct{}, 1)
 	var syncer sync.WaitGroup
 	syncer.Go(func() {
@@ -85,14 +81,14 @@ func inRuns(b *testing.B, s Store, fill func(batch *Batch, queue, first uint64))
 			assert.NoError(b, s.Sync())
 		}
 	})
-	var batch Batch
+	txn := NewTxn(s)
 	for run := range *backlog / runLength {
 		queue, first := run%*queues, run / *queues * runLength
-		fill(&batch, queue, first)
+		fill(txn, queue, first)
 		for _, counter := range []string{"a", "b", "c"} {
-			batch.Set([]byte(counter), queueKey(queue, first))
+			txn.Set([]byte(counter), queueKey(queue, first))
 		}
-		require.NoError(b, s.Apply(&batch))
+		require.NoError(b, txn.Commit())
 		select {
 		case applied <- struct{}{}:
 		default:

@@ -2,19 +2,20 @@ package store
 
 import (
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
 // hooked returns fs with a call of hook before each operation.
@@ -24,32 +25,6 @@ func hooked(fs vfs.FS, hook func(errorfs.Op) error) vfs.FS {
 
 func writes(op errorfs.Op) bool {
 	return op.Kind != errorfs.OpFileClose && op.Kind.ReadOrWrite() == errorfs.OpIsWrite
-}
-
-// A crashableFS keeps crashes apart from the two operations of a MemFS that
-// would deadlock with them, by taking a read lock twice.
-type crashableFS struct {
-	*vfs.MemFS
-	mu sync.Mutex
-}
-
-func (c *crashableFS) Lock(name string) (io.Closer, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.MemFS.Lock(name)
-}
-
-func (c *crashableFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.MemFS.ReuseForWrite(from, to, category)
-}
-
-func (c *crashableFS) crash(seed uint64) *vfs.MemFS {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	random := rand.New(rand.NewPCG(seed, 0))
-	return c.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 25 * random.IntN(5), RNG: random})
 }
 
 const workSize = 5000
@@ -93,14 +68,14 @@ func TestPowerLossKeepsAPrefixWithEverySyncedBatch(t *testing.T) {
 	for seed := range uint64(10) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 1))
-			mem, kept := vfs.NewCrashableMem(), uint64(0)
+			mem, kept := storetest.NewCrashFS(), uint64(0)
 			for range 4 {
 				var synced, ops atomic.Uint64
 				synced.Store(kept)
-				fs, at, loss := &crashableFS{MemFS: mem}, 1+random.Uint64N(200), random.Uint64()
+				fs, at, loss := mem, 1+random.Uint64N(200), rand.New(rand.NewPCG(random.Uint64(), 0))
 				crash := sync.OnceFunc(func() {
 					kept = synced.Load()
-					mem = fs.crash(loss)
+					mem = fs.Survivor(loss)
 				})
 				require.NoError(t, work(t, hooked(fs, func(op errorfs.Op) error {
 					if writes(op) && ops.Add(1) == at {
@@ -148,13 +123,13 @@ func TestSyncWaitsForTheDiskOnceAndLetsApplyGoOn(t *testing.T) {
 }
 
 func TestPowerLossWhileAManifestIsReplacedIsNotDamage(t *testing.T) {
-	fs := &crashableFS{MemFS: vfs.NewCrashableMem()}
+	fs := storetest.NewCrashFS()
 	require.NoError(t, mustOpen(t, fs).Close())
-	var crashes []*vfs.MemFS
+	var crashes []*storetest.CrashFS
 	require.NoError(t, mustOpen(t, hooked(fs, func(op errorfs.Op) error {
 		if op.Kind == errorfs.OpRemove && strings.Contains(op.Path, "marker.manifest.") {
-			for seed := range uint64(16) {
-				crashes = append(crashes, fs.crash(seed))
+			for seed := range uint64(32) {
+				crashes = append(crashes, fs.Survivor(rand.New(rand.NewPCG(seed, 0))))
 			}
 		}
 		return nil
@@ -163,4 +138,43 @@ func TestPowerLossWhileAManifestIsReplacedIsNotDamage(t *testing.T) {
 	for _, crashed := range crashes {
 		require.NoError(t, mustOpen(t, crashed).Close())
 	}
+}
+
+func TestPowerLossWhileSpaceIsReclaimedLosesNothing(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		var (
+			mu       sync.Mutex
+			watching bool
+			crashes  []*storetest.CrashFS
+		)
+		mem, random := storetest.NewCrashFS(), rand.New(rand.NewPCG(1, 3))
+		mem.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 16 << 20, TotalBytes: 32 << 20}) // for small memtables
+		s := mustOpen(t, hooked(mem, func(op errorfs.Op) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if watching && writes(op) && op.Kind != errorfs.OpFileWrite {
+				crashes = append(crashes, mem.Survivor(random))
+			}
+			return nil
+		}))
+		values := spread{queues: 3, size: 8 << 10}
+		values.fill(t, s, 1<<20)
+		flush(t, s)
+		values.remove(t, s, 2)
+		require.NoError(t, s.Sync())
+		before := s.(*disk).applied.Load()
+		mu.Lock()
+		watching = true
+		mu.Unlock()
+		time.Sleep(time.Minute)
+		require.NoError(t, s.Close())
+
+		require.Greater(t, len(crashes), 20)
+		for _, crashed := range crashes {
+			s := mustOpen(t, crashed)
+			values.check(t, s, 2)
+			require.NoError(t, s.Close())
+		}
+		require.Greater(t, s.(*disk).applied.Load(), before, "values were repacked")
+	})
 }

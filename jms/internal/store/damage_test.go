@@ -156,8 +156,7 @@ func TestDamageThatComesWhileOpenFailsTheStore(t *testing.T) {
 		flush(t, s)
 		blob := blobs(t, fs)[0]
 		do(fs, blob, readFile(t, fs, blob))
-		_, _, err := s.Get(queueKey(0, 0))
-		require.ErrorIs(t, err, ErrDamaged, harm)
+		require.ErrorIs(t, read(s, queueKey(0, 0)), ErrDamaged, harm)
 		require.ErrorIs(t, s.Close(), ErrDamaged, harm)
 	}
 }
@@ -177,7 +176,7 @@ func TestDamageThatACompactionFindsFailsTheStore(t *testing.T) {
 			}
 		}
 		require.NoError(t, push(s, 1, 10))
-		s.Reclaim(nil, queueKey(1, 0))
+		s.(*disk).reclaimer.request()
 		time.Sleep(2 * reclaimDelay)
 		require.ErrorIs(t, s.Sync(), ErrDamaged)
 		require.ErrorIs(t, s.Close(), ErrDamaged)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // maxBatch keeps a batch well within the 32-bit offsets that Pebble uses.
@@ -17,18 +17,23 @@ const maxBatch = 1 << 30
 
 // A disk is a Store in Pebble.
 type disk struct {
-	db      *pebble.DB
-	lock    io.Closer
-	fault   *fault
-	mark    *mark
-	space   *space
-	reclaim *reclaimer
+	db           *pebble.DB
+	fs           vfs.FS // as it was given, with no guard
+	dataDir      string
+	memTableSize uint64
+
+	lock               io.Closer
+	releaseDescriptors func()
+	fault              *fault
+	mark               *mark
+	space              *space
+	reserve            *reserve
+	reclaimer          reclaimer
 
 	applyMu sync.Mutex    // gives batches their numbers in the order of the log
 	applied atomic.Uint64 // the number of the last batch
 
-	// Pebble panics if it is used once closed, so its users are counted. An
-	// RWMutex would not do: a yield that reads would wait behind Close.
+	// Pebble panics if it is used once closed, so its users are counted.
 	usersMu sync.Mutex
 	users   sync.WaitGroup
 	open    context.Context // ends on Close or on a fault
@@ -43,7 +48,7 @@ func (d *disk) run() {
 	defer close(d.stopped)
 	var workers sync.WaitGroup
 	workers.Go(func() { d.mark.run(d.open) })
-	workers.Go(func() { d.fault.set(d.reclaim.run(d.open, d.free)) })
+	workers.Go(func() { d.fault.set(d.reclaimLoop(d.open)) })
 	workers.Wait()
 
 	d.usersMu.Lock() // so that a call has either been counted or will be refused
@@ -77,51 +82,6 @@ func (d *disk) check(err error) error {
 	return d.fault.err()
 }
 
-func (d *disk) Get(key []byte) ([]byte, bool, error) {
-	if err := d.enter(); err != nil {
-		return nil, false, err
-	}
-	defer d.users.Done()
-	value, found, err := get(d.db, spaced(key))
-	if err := d.check(err); err != nil {
-		return nil, false, err
-	}
-	return value, found, nil
-}
-
-func get(db *pebble.DB, key []byte) ([]byte, bool, error) {
-	value, held, err := db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	value = bytes.Clone(value)
-	return value, true, held.Close()
-}
-
-func (d *disk) Scan(from, to []byte, yield func(key, value []byte) bool) (err error) {
-	if err := d.enter(); err != nil {
-		return err
-	}
-	defer d.users.Done()
-	if bytes.Compare(from, to) >= 0 {
-		return nil
-	}
-	it, err := d.db.NewIter(&pebble.IterOptions{LowerBound: spaced(from), UpperBound: spaced(to)})
-	if err != nil {
-		return d.check(err)
-	}
-	defer func() { err = d.check(it.Close()) }()
-	for ok := it.First(); ok; ok = it.Next() {
-		value, err := it.ValueAndErr()
-		if d.check(err) != nil || !yield(it.Key()[1:], value) {
-			break
-		}
-	}
-	return nil
-}
-
 func (d *disk) Apply(b *Batch) error {
 	defer b.reset()
 	if err := d.enter(); err != nil {
@@ -131,9 +91,15 @@ func (d *disk) Apply(b *Batch) error {
 	if len(b.data) > maxBatch {
 		return fmt.Errorf("a batch of %d bytes is over the limit of %d", len(b.data), maxBatch)
 	}
+	if err := d.makeRoom(); err != nil {
+		return err
+	}
 	d.applyMu.Lock()
 	defer d.applyMu.Unlock()
-	return d.apply(b)
+	err := d.apply(b)
+	d.reclaimer.freed.Add(b.freed)
+	d.noteSpace()
+	return err
 }
 
 // apply needs d.applyMu.
@@ -143,6 +109,7 @@ func (d *disk) apply(b *Batch) error {
 	}
 	number := d.applied.Load() + 1
 	b.enterInLedger(number)
+	d.space.wrote(len(b.data))
 	var p pebble.Batch
 	if err := p.SetRepr(b.encoded()); err != nil {
 		return d.check(err)
@@ -176,13 +143,13 @@ func (d *disk) sync() error {
 	return d.check(d.mark.advance(number))
 }
 
-func (d *disk) Reclaim(from, to []byte) {
-	if bytes.Compare(from, to) < 0 {
-		d.reclaim.add(span{spaced(from), spaced(to)})
+func (d *disk) Fits(size int) bool {
+	fits := d.space.fits(size)
+	if !fits {
+		d.noteSpace() // there may be no write to do that
 	}
+	return fits
 }
-
-func (d *disk) Full() bool { return d.space.low() }
 
 func (d *disk) Close() error {
 	d.stop(errClosed)
@@ -190,5 +157,6 @@ func (d *disk) Close() error {
 	if d.closed.Swap(true) {
 		return nil
 	}
+	d.releaseDescriptors()
 	return errors.Join(d.fault.err(), d.lock.Close())
 }

@@ -12,10 +12,14 @@ import (
 // change seems to succeed and none is made, so the directory stays as a crash
 // at that moment would have left it, and Pebble can be closed in good order.
 //
+// A write that fails for lack of space is first tried again with the reserve.
+// A sync is not: the system may have dropped the data that it could not write.
+//
 // So success from Pebble means nothing until the fault has been looked at.
 type guardedFS struct {
 	vfs.FS
-	fault *fault
+	fault   *fault
+	reserve *reserve
 }
 
 // change makes a change, unless there is a fault.
@@ -26,16 +30,25 @@ func (g guardedFS) change(do func() error) error {
 	return nil
 }
 
+// write is change for something that can be tried again.
+func (g guardedFS) write(do func() error) error {
+	return g.change(func() error { return g.reserve.spend(do) })
+}
+
 // file opens a file for writing, or else one that stands in for it.
 func (g guardedFS) file(open func() (vfs.File, error)) (vfs.File, error) {
-	if g.fault.err() == nil {
-		f, err := open()
+	var f vfs.File
+	_ = g.write(func() error { // a failure has become the fault
+		opened, err := open()
 		if err == nil {
-			return guardedFile{f, g}, nil
+			f = opened
 		}
-		g.fault.setWrite(err)
+		return err
+	})
+	if f == nil {
+		f = void()
 	}
-	return guardedFile{void(), g}, nil
+	return guardedFile{f, g}, nil
 }
 
 // void returns an empty file that is on no disk.
@@ -67,11 +80,11 @@ func (g guardedFS) OpenDir(name string) (vfs.File, error) {
 }
 
 func (g guardedFS) Rename(from, to string) error {
-	return g.change(func() error { return g.FS.Rename(from, to) })
+	return g.write(func() error { return g.FS.Rename(from, to) })
 }
 
 func (g guardedFS) MkdirAll(dir string, perm fs.FileMode) error {
-	return g.change(func() error { return g.FS.MkdirAll(dir, perm) })
+	return g.write(func() error { return g.FS.MkdirAll(dir, perm) })
 }
 
 // Remove lets its errors through: Pebble copes with a file that stays.
@@ -100,14 +113,16 @@ type guardedFile struct {
 }
 
 func (f guardedFile) Write(p []byte) (int, error) {
-	return len(p), f.fs.change(func() error {
-		_, err := f.File.Write(p)
+	rest := p
+	return len(p), f.fs.write(func() error {
+		n, err := f.File.Write(rest)
+		rest = rest[n:]
 		return err
 	})
 }
 
 func (f guardedFile) WriteAt(p []byte, offset int64) (int, error) {
-	return len(p), f.fs.change(func() error {
+	return len(p), f.fs.write(func() error {
 		_, err := f.File.WriteAt(p, offset)
 		return err
 	})

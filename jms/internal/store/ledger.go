@@ -56,9 +56,11 @@ func (b *Batch) enterInLedger(number uint64) {
 // ones in it, and returns the number of the last.
 func auditLedger(db *pebble.DB, synced uint64) (uint64, error) {
 	var t tally
-	value, found, err := get(db, []byte(ledgerKey))
-	if found && err == nil {
-		err = t.MergeNewer(value)
+	value, held, err := db.Get([]byte(ledgerKey))
+	if err == nil {
+		err = errors.Join(t.MergeNewer(value), held.Close())
+	} else if errors.Is(err, pebble.ErrNotFound) {
+		err = nil
 	}
 	if want := max(t.last, synced); err == nil && t.count != want {
 		err = fmt.Errorf("%d batches were written, and %d are there", want, t.count)

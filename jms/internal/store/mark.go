@@ -56,7 +56,7 @@ func parseMark(b []byte) (synced uint64, err error) {
 	if ok && version > Version {
 		return 0, fmt.Errorf("%w: it has format %d, and this version of Skein reads %d", ErrNewerFormat, version, Version)
 	}
-	if ok && version == Version {
+	if ok && version > 0 { // every format so far has the same second field
 		if synced, ok := parseField(b[fieldSize:]); ok {
 			return synced, nil
 		}
@@ -85,14 +85,18 @@ func createMark(fs vfs.FS, path string) error {
 	return errors.Join(err, f.Sync(), f.Close())
 }
 
-// openMark opens the mark of a store that has synced batches on the disk.
+// openMark opens the mark of a store that has synced batches on the disk. It
+// writes this version's format there and syncs it, so that an older version
+// refuses the directory before it could find a record that it cannot read.
 func openMark(fs vfs.FS, dir string, synced uint64) (*mark, error) {
 	f, err := fs.OpenReadWrite(fs.PathJoin(dir, markName), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err
 	}
 	m := &mark{file: f, dirty: make(chan struct{}, 1)}
-	return m, m.advance(synced)
+	m.synced.Store(synced)
+	_, err = f.WriteAt(encodeMark(synced), 0)
+	return m, errors.Join(err, f.SyncData())
 }
 
 // advance records that the batches up to number are durable. It does not wait

@@ -4,68 +4,28 @@ import (
 	"bytes"
 	"sync"
 
-	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/batchrepr"
 	"github.com/google/btree"
 )
 
-// scanChunk is how many entries are taken from the tree at a time.
-const scanChunk = 32
-
 // Memory returns an empty store that is lost when it is closed.
-func Memory() Store {
-	return &memory{tree: btree.NewG(32, func(a, b entry) bool { return bytes.Compare(a.key, b.key) < 0 })}
+func Memory() Store { return &memory{tree: newTree()} }
+
+func newTree() *btree.BTreeG[change] {
+	return btree.NewG(16, func(a, b change) bool { return bytes.Compare(a.key, b.key) < 0 })
 }
 
 type memory struct {
-	mu   sync.Mutex
-	tree *btree.BTreeG[entry] // nil once closed
+	mu   sync.RWMutex          // an open Reader holds it for reading
+	tree *btree.BTreeG[change] // nil once closed
 }
 
-// An entry's bytes never change, so they may be read without the lock.
-type entry struct{ key, value []byte }
-
-func (m *memory) Get(key []byte) ([]byte, bool, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (m *memory) NewReader() (Reader, error) {
+	m.mu.RLock()
 	if m.tree == nil {
-		return nil, false, errClosed
+		m.mu.RUnlock()
+		return nil, errClosed
 	}
-	e, found := m.tree.Get(entry{key: key})
-	return bytes.Clone(e.value), found, nil
-}
-
-// Scan holds no lock while it yields, so that yield can read.
-func (m *memory) Scan(from, to []byte, yield func(key, value []byte) bool) error {
-	var chunk [scanChunk + 1]entry // the last is where to go on
-	for {
-		m.mu.Lock()
-		if m.tree == nil {
-			m.mu.Unlock()
-			return errClosed
-		}
-		n := m.collect(chunk[:], from, to)
-		m.mu.Unlock()
-		for _, e := range chunk[:min(n, scanChunk)] {
-			if !yield(e.key, e.value) {
-				return nil
-			}
-		}
-		if n <= scanChunk {
-			return nil
-		}
-		from = chunk[scanChunk].key
-	}
-}
-
-// collect fills chunk with the first entries of [from, to), and counts them.
-func (m *memory) collect(chunk []entry, from, to []byte) (n int) {
-	m.tree.AscendRange(entry{key: from}, entry{key: to}, func(e entry) bool {
-		chunk[n] = e
-		n++
-		return n < len(chunk)
-	})
-	return n
+	return memoryReader{m}, nil
 }
 
 func (m *memory) Apply(b *Batch) error {
@@ -75,49 +35,48 @@ func (m *memory) Apply(b *Batch) error {
 	if m.tree == nil {
 		return errClosed
 	}
-	for r := batchrepr.Read(b.data); ; {
-		kind, key, value, ok, err := r.Next()
-		if !ok {
-			return err
+	for c := range b.changes(0) {
+		if c.deleted {
+			m.tree.Delete(c)
+			continue
 		}
-		key = key[1:] // past userSpace
-		switch kind {
-		case pebble.InternalKeyKindSet:
-			both := bytes.Join([][]byte{key, value}, nil)
-			m.tree.ReplaceOrInsert(entry{both[:len(key):len(key)], both[len(key):]})
-		case pebble.InternalKeyKindDelete:
-			m.tree.Delete(entry{key: key})
-		default:
-			m.deleteRange(key, value[1:])
-		}
+		both := bytes.Join([][]byte{c.key, c.value}, nil)
+		m.tree.ReplaceOrInsert(change{key: both[:len(c.key):len(c.key)], value: both[len(c.key):]})
 	}
-}
-
-func (m *memory) deleteRange(from, to []byte) {
-	var chunk [scanChunk]entry
-	for n := len(chunk); n == len(chunk); {
-		n = m.collect(chunk[:], from, to)
-		for _, e := range chunk[:n] {
-			m.tree.Delete(e)
-		}
-	}
+	return nil
 }
 
 func (m *memory) Sync() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	if m.tree == nil {
 		return errClosed
 	}
 	return nil
 }
 
-func (*memory) Reclaim(_, _ []byte) {}
-func (*memory) Full() bool          { return false }
+func (*memory) Fits(int) bool { return true }
 
 func (m *memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.tree = nil
+	return nil
+}
+
+type memoryReader struct{ store *memory }
+
+func (r memoryReader) Get(key []byte) ([]byte, bool, error) {
+	c, found := r.store.tree.Get(change{key: key})
+	return c.value, found, nil
+}
+
+func (r memoryReader) Scan(from, to []byte, yield func(key, value []byte) bool) error {
+	r.store.tree.AscendRange(change{key: from}, change{key: to}, func(c change) bool { return yield(c.key, c.value) })
+	return nil
+}
+
+func (r memoryReader) Close() error {
+	r.store.mu.RUnlock()
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/skeinmq/skein/internal/descriptor"
 )
 
 // What a store keeps in its directory. Anything else there is left alone.
@@ -17,6 +19,7 @@ const (
 	markName    = "skein.mark"
 	newMarkName = "skein.mark.new" // the mark, until the store has been created
 	dataName    = "skein.data"     // Pebble's directory
+	reserveName = "skein.reserve." // and a number
 )
 
 // Options are the settings of a store on disk. The zero value is ready for use.
@@ -47,14 +50,20 @@ func Open(dir string, o Options) (Store, error) {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 
+	space := &space{fs: o.FS, dir: dir}
+	_, margin := space.room()
 	d := &disk{
-		lock:    lock,
-		fault:   newFault(dir),
-		space:   &space{fs: o.FS, dir: dir},
-		reclaim: &reclaimer{wake: make(chan struct{}, 1)},
-		stopped: make(chan struct{}),
+		fs:           o.FS,
+		dataDir:      o.FS.PathJoin(dir, dataName),
+		memTableSize: memTableSizeFor(margin),
+		lock:         lock,
+		fault:        newFault(dir),
+		space:        space,
+		reserve:      &reserve{fs: o.FS, dir: dir, space: space},
+		reclaimer:    reclaimer{wake: make(chan struct{}, 1)},
+		stopped:      make(chan struct{}),
 	}
-	o.FS = guardedFS{paddedFS{o.FS}, d.fault}
+	o.FS = guardedFS{paddedFS{o.FS, d.memTableSize}, d.fault, d.reserve}
 	if err := d.check(d.load(dir, o)); err != nil {
 		// The fault is the cause; these have nothing to add.
 		if d.db != nil {
@@ -65,6 +74,11 @@ func Open(dir string, o Options) (Store, error) {
 		}
 		_ = lock.Close()
 		return nil, err
+	}
+	d.releaseDescriptors = descriptor.ReserveStore()
+	d.reserve.fill()
+	if d.applied.Load() > 0 {
+		d.reclaimer.request() // for what the last run had yet to reclaim
 	}
 	d.open, d.stop = context.WithCancelCause(d.fault.healthy)
 	go d.run()
@@ -90,7 +104,7 @@ func (d *disk) load(dir string, o Options) error {
 // create makes an empty store. The mark gets its name last, and its other name
 // tells a creation that was cut short from a store that has lost its mark.
 func (d *disk) create(dir string, o Options) error {
-	data, newMark := o.FS.PathJoin(dir, dataName), o.FS.PathJoin(dir, newMarkName)
+	data, newMark := d.dataDir, o.FS.PathJoin(dir, newMarkName)
 	if _, err := o.FS.Stat(data); err == nil {
 		if _, err := o.FS.Stat(newMark); errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s is missing", markName)
@@ -107,7 +121,7 @@ func (d *disk) create(dir string, o Options) error {
 		return err
 	}
 	var err error
-	if d.db, err = pebble.Open(data, pebbleOptions(o, d.fault)); err != nil {
+	if d.db, err = pebble.Open(data, d.pebbleOptions(o)); err != nil {
 		return err
 	}
 	return errors.Join(o.FS.Rename(newMark, o.FS.PathJoin(dir, markName)), syncDir(o.FS, dir))
@@ -117,8 +131,8 @@ func (d *disk) create(dir string, o Options) error {
 // without writing first: Pebble deletes the files that it sees no use for,
 // which in a damaged store are what a repair would need.
 func (d *disk) recover(dir string, o Options, synced uint64) error {
-	data := o.FS.PathJoin(dir, dataName)
-	readOnly := pebbleOptions(o, d.fault)
+	data := d.dataDir
+	readOnly := d.pebbleOptions(o)
 	readOnly.ReadOnly = true
 	db, err := pebble.Open(data, readOnly)
 	if err != nil {
@@ -137,6 +151,6 @@ func (d *disk) recover(dir string, o Options, synced uint64) error {
 	if err := syncDir(o.FS, dir); err != nil {
 		return err
 	}
-	d.db, err = pebble.Open(data, pebbleOptions(o, d.fault))
+	d.db, err = pebble.Open(data, d.pebbleOptions(o))
 	return err
 }

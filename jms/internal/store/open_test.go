@@ -70,6 +70,22 @@ func TestNewerFormatIsRefusedBeforeAnyWrite(t *testing.T) {
 	require.NotErrorIs(t, err, ErrDamaged)
 }
 
+func TestOlderFormatIsMarkedAsThisOneBeforeOpenReturns(t *testing.T) {
+	mem := vfs.NewCrashableMem()
+	s := mustOpen(t, mem)
+	require.NoError(t, push(s, 0, 10))
+	require.NoError(t, s.Close())
+	name := mem.PathJoin(testDir, markName)
+	writeFile(t, mem, name, appendField(appendField(nil, 1), 1))
+
+	s = mustOpen(t, mem)
+	defer s.Close()
+	require.Equal(t, encodeMark(1), readFile(t, mem.CrashClone(vfs.CrashCloneCfg{}), name))
+	n, err := pushed(t, s, 10)
+	require.NoError(t, err)
+	require.EqualValues(t, 1, n)
+}
+
 func TestForeignFilesAreLeftAlone(t *testing.T) {
 	mem := vfs.NewMem()
 	require.NoError(t, mem.MkdirAll(mem.PathJoin(testDir, "lost+found"), 0o700))
@@ -89,7 +105,7 @@ func FuzzParseMark(f *testing.F) {
 	f.Add(appendField(nil, Version+1))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if synced, err := parseMark(b); err == nil {
-			require.Equal(t, encodeMark(synced), b[:markSize])
+			require.Equal(t, encodeMark(synced)[fieldSize:], b[fieldSize:markSize])
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 )
 
 const (
+	logSuffix = ".log"
 	// padding is how far ahead of its end a log is filled with zeros.
 	padding = 256 << 10
 	// smallSync is the most that a sync may cover for padding to pay: zeros
@@ -17,22 +18,38 @@ const (
 // A paddedFS makes small syncs of Pebble's log cheaper. A sync that lengthens a
 // file must also commit the file system's journal, which takes about as long
 // again. One that overwrites zeros need not. To Pebble, zeros end a log.
-type paddedFS struct{ vfs.FS }
+type paddedFS struct {
+	vfs.FS
+	memTableSize uint64
+}
 
 func (p paddedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
 	f, err := p.FS.Create(name, c)
 	return pad(name, f, err)
 }
 
+// ReuseForWrite replaces a long log, which would otherwise keep its space for good.
 func (p paddedFS) ReuseForWrite(from, to string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	if isLongLog(p.FS, from, p.memTableSize) {
+		if err := p.Remove(from); err != nil {
+			return nil, err
+		}
+		return p.Create(to, c)
+	}
 	f, err := p.FS.ReuseForWrite(from, to, c)
 	return pad(to, f, err)
 }
 
 func (p paddedFS) Unwrap() vfs.FS { return p.FS }
 
+// isLongLog reports whether a log is there, and far longer than one needs to be.
+func isLongLog(fs vfs.FS, name string, memTableSize uint64) bool {
+	info, err := fs.Stat(name)
+	return err == nil && uint64(info.Size()) > memTableSize+memTableSize/2+padding
+}
+
 func pad(name string, f vfs.File, err error) (vfs.File, error) {
-	if err != nil || !strings.HasSuffix(name, ".log") {
+	if err != nil || !strings.HasSuffix(name, logSuffix) {
 		return f, err
 	}
 	info, err := f.Stat()
@@ -58,10 +75,12 @@ func (l *paddedLog) Write(p []byte) (int, error) {
 func (l *paddedLog) SyncData() error {
 	if l.written-l.synced <= smallSync && l.written+smallSync > l.size {
 		from := max(l.written, l.size)
-		if _, err := l.WriteAt(make([]byte, padding), from); err != nil {
+		// Padding is only for speed, so a full disk goes without.
+		if _, err := l.WriteAt(make([]byte, padding), from); err == nil {
+			l.size = from + padding
+		} else if !vfs.IsNoSpaceError(err) {
 			return err
 		}
-		l.size = from + padding
 	}
 	l.synced = l.written
 	return l.File.SyncData()

@@ -1,93 +1,162 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
+// A deletion in Pebble frees nothing: it adds a tombstone. The space comes back
+// once a compaction has brought the tombstone to its key and, for a large value,
+// once no other key refers to its blob file. Pebble compacts only as writes push
+// it to, so the store reclaims space itself, in rounds.
+
 const (
-	// reclaimDelay lets requests gather, since each round forces a flush.
+	// reclaimDelay lets deletions gather, since each round forces a flush.
 	reclaimDelay = 2 * time.Second
-	// reclaimRest is how many times its own length a round is followed by rest.
+	// reclaimRest is how many times its own length a round is followed by rest,
+	// unless the disk is low or the store is idle.
 	reclaimRest = 10
-	// maxSpans is how many spans can wait apart. More are joined into one.
-	maxSpans = 64
 )
 
-// A span is the keys in [from, to).
-type span struct{ from, to []byte }
-
-// A reclaimer gathers the spans whose space is worth getting back.
+// A reclaimer is the state of a disk's rounds.
 type reclaimer struct {
 	wake  chan struct{}
-	mu    sync.Mutex
-	spans []span // no two touch
+	round sync.Mutex    // held during one
+	freed atomic.Uint64 // bytes deleted since the last began
+	// wasLow is what space.low said at the last write.
+	wasLow atomic.Bool
 }
 
-func (r *reclaimer) add(s span) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	crowded := len(r.spans) == maxSpans
-	r.spans = slices.DeleteFunc(r.spans, func(t span) bool {
-		if !crowded && (bytes.Compare(t.to, s.from) < 0 || bytes.Compare(s.to, t.from) < 0) {
-			return false
-		}
-		if bytes.Compare(t.from, s.from) < 0 {
-			s.from = t.from
-		}
-		if bytes.Compare(t.to, s.to) > 0 {
-			s.to = t.to
-		}
-		return true
-	})
-	r.spans = append(r.spans, s)
+func (r *reclaimer) request() {
 	select {
 	case r.wake <- struct{}{}:
 	default:
 	}
 }
 
-func (r *reclaimer) take() []span {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	spans := r.spans
-	r.spans = nil
-	return spans
+// noteSpace asks for a round if a memtable's worth has been deleted, the disk
+// has become low, or the reserve can be filled.
+func (d *disk) noteSpace() {
+	r, low := &d.reclaimer, d.space.low()
+	becameLow := r.wasLow.Swap(low) != low && low
+	if freed := r.freed.Load(); freed >= d.memTableSize || low && freed > 0 || becameLow || d.reserve.wanting() {
+		r.request()
+	}
 }
 
-// run hands the spans to free, until ctx ends or that fails.
-func (r *reclaimer) run(ctx context.Context, free func(context.Context, []span) error) error {
-	for delay := reclaimDelay; await(ctx, r.wake) && await(ctx, time.After(delay)); {
-		start := time.Now()
-		if err := free(ctx, r.take()); err != nil && ctx.Err() == nil {
-			return err
+// reclaimLoop runs rounds until ctx ends, or one fails.
+func (d *disk) reclaimLoop(ctx context.Context) error {
+	r := &d.reclaimer
+	for await(ctx, r.wake) && await(ctx, time.After(reclaimDelay)) {
+		for more := true; more; {
+			began := time.Now()
+			var err error
+			if more, err = d.reclaim(ctx); ctx.Err() != nil {
+				return nil //nolint:nilerr // the store is closing, which interrupted the round
+			} else if err != nil {
+				return err
+			}
+			d.rest(ctx, reclaimRest*time.Since(began))
 		}
-		delay = max(reclaimDelay, reclaimRest*time.Since(start))
 	}
 	return nil
 }
 
-// free gets back the space of what has been deleted in spans.
-func (d *disk) free(ctx context.Context, spans []span) error {
-	for _, s := range spans {
-		if err := compact(ctx, d.db, s); err != nil {
-			return err
+// rest leaves the machine to the store's user for a while, unless the user does
+// not need it, or needs the space more.
+func (d *disk) rest(ctx context.Context, length time.Duration) {
+	const glance = 100 * time.Millisecond
+	for ; length > 0 && !d.space.low(); length -= glance {
+		applied := d.applied.Load()
+		if !await(ctx, time.After(glance)) || d.applied.Load() == applied {
+			return
 		}
+	}
+}
+
+// makeRoom runs rounds in the writer's own time, once space is scarce and some
+// can be had. The writer could otherwise outrun the rounds, and fill the disk
+// with what it has deleted.
+func (d *disk) makeRoom() (err error) {
+	for more := d.reclaimer.freed.Load() >= d.memTableSize; more && d.space.scarce() && err == nil; {
+		more, err = d.reclaim(d.open)
+	}
+	if d.open.Err() != nil {
+		return context.Cause(d.open)
+	}
+	return d.check(err)
+}
+
+// reclaim runs one round, and reports whether another would free more.
+func (d *disk) reclaim(ctx context.Context) (more bool, err error) {
+	d.reclaimer.round.Lock()
+	defer d.reclaimer.round.Unlock()
+	defer d.reserve.fill()
+	defer d.space.forget()
+	d.reclaimer.freed.Store(0)
+	if err := d.compact(ctx); err != nil {
+		return false, err
+	}
+	if err := d.dropLongLogs(); err != nil {
+		return false, err
 	}
 	return d.repack(ctx)
 }
 
-// compact rewrites the keys of s but not its large values, whose files go once
-// nothing refers to them.
-func compact(ctx context.Context, db *pebble.DB, s span) error {
-	// What came and went within one memtable has taken no space.
-	if size, err := db.EstimateDiskUsage(s.from, s.to); err != nil || size == 0 {
+// compact brings all that has been written to the lowest level, where the
+// tombstones meet their keys. That rewrites keys, and no large values. It moves
+// one table at a time, so that it needs little room however large the store is.
+func (d *disk) compact(ctx context.Context) error {
+	if err := d.db.Flush(); err != nil {
 		return err
 	}
-	return db.Compact(ctx, s.from, s.to, false)
+	var newest pebble.SeqNum // the tables that are written meanwhile wait for the next round
+	for first := true; ctx.Err() == nil; first = false {
+		levels, err := d.db.SSTables()
+		if err != nil {
+			return err
+		}
+		upper := slices.Concat(levels[:len(levels)-1]...)
+		if first {
+			for _, table := range upper {
+				newest = max(newest, table.LargestSeqNum)
+			}
+		}
+		i := slices.IndexFunc(upper, func(table pebble.SSTableInfo) bool { return table.SmallestSeqNum <= newest })
+		if i < 0 {
+			return nil
+		}
+		key := upper[i].Smallest.UserKey
+		if err := d.db.Compact(ctx, key, successor(key), false); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// dropLongLogs frees the logs that a large batch has stretched. Pebble keeps a
+// few old logs to write over, and each flush offers the oldest to paddedFS,
+// which replaces it if it is long.
+func (d *disk) dropLongLogs() error {
+	for range maxLogs {
+		names, err := d.fs.List(d.dataDir)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(names, func(name string) bool {
+			return strings.HasSuffix(name, logSuffix) && isLongLog(d.fs, d.fs.PathJoin(d.dataDir, name), d.memTableSize)
+		}) {
+			break
+		}
+		if err := d.db.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
 }

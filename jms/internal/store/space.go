@@ -1,6 +1,7 @@
 package store
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -8,38 +9,69 @@ import (
 )
 
 const (
-	// spaceMargin is the room kept for logs, flushes and compactions, all of
-	// which a drain needs before it gives anything back. A small disk keeps a
-	// quarter of itself instead.
-	spaceMargin = 256 << 20
-	// spaceMaxAge is too short for writers to use up the margin.
+	// maxMargin is the room kept for logs, flushes and compactions, all of which
+	// a drain needs before it gives anything back.
+	maxMargin = 256 << 20
+	// spaceMaxAge is how long the file system's last answer is trusted.
 	spaceMaxAge = 50 * time.Millisecond
+	// writeCost is how many times a byte is on the disk at once, at worst: in
+	// the log, and in a table or a blob file.
+	writeCost = 2
 )
 
-// A space knows whether a directory's disk is nearly full.
+// A space knows how much room a directory's disk has. A file system that cannot
+// tell counts as having no end.
 type space struct {
 	fs  vfs.FS
 	dir string
 
 	mu     sync.Mutex
 	asked  time.Time
-	wasLow bool
+	free   int64 // as of then, less what has been written since
+	margin int64 // maxMargin, or a quarter of a small disk
 }
 
-// low is false for a file system that cannot tell.
-func (s *space) low() bool {
+// room returns the free bytes, and the margin that new data must leave of them.
+func (s *space) room() (free, margin int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.asked) >= spaceMaxAge {
-		usage, err := s.fs.GetDiskUsage(s.dir)
-		s.wasLow = err == nil && usage.AvailBytes < min(spaceMargin, usage.TotalBytes/4)
-		s.asked = time.Now()
+	if s.asked.IsZero() || time.Since(s.asked) >= spaceMaxAge {
+		s.asked, s.free, s.margin = time.Now(), math.MaxInt64, maxMargin
+		if usage, err := s.fs.GetDiskUsage(s.dir); err == nil {
+			s.free, s.margin = int64(min(usage.AvailBytes, math.MaxInt64)), int64(min(maxMargin, usage.TotalBytes/4))
+		}
 	}
-	return s.wasLow
+	return s.free, s.margin
 }
 
-// holds reports whether the disk has room for size bytes, or cannot tell.
-func (s *space) holds(size uint64) bool {
-	usage, err := s.fs.GetDiskUsage(s.dir)
-	return err != nil || usage.AvailBytes >= size
+// fits reports whether size bytes can be written, and leave the margin.
+func (s *space) fits(size int) bool {
+	free, margin := s.room()
+	return free-writeCost*int64(size) >= margin
+}
+
+// low reports whether new data is being refused, or is about to be.
+func (s *space) low() bool {
+	free, margin := s.room()
+	return free < margin+margin/2
+}
+
+// scarce reports whether half of the margin has gone too.
+func (s *space) scarce() bool {
+	free, margin := s.room()
+	return free < margin/2
+}
+
+// wrote counts a write that the last answer does not include.
+func (s *space) wrote(size int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.free -= writeCost * int64(size)
+}
+
+// forget has the file system asked again.
+func (s *space) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.asked = time.Time{}
 }

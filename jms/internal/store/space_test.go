@@ -1,37 +1,43 @@
 package store
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
-func TestFullFollowsTheFreeSpace(t *testing.T) {
+func TestFitsLeavesTheMarginAndCountsTheSize(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		mem := vfs.NewMem()
 		s := mustOpen(t, mem)
 		defer s.Close()
-		require.False(t, s.Full(), "the file system cannot tell")
+		require.True(t, s.Fits(1<<29), "the file system cannot tell")
 		for _, c := range []struct {
 			free, total uint64
-			full        bool
+			size        int
+			fits        bool
 		}{
-			{255 << 20, 1 << 40, true},
-			{257 << 20, 1 << 40, false},
-			{15 << 20, 64 << 20, true},
-			{60 << 20, 64 << 20, false},
+			{255 << 20, 1 << 40, 0, false},
+			{257 << 20, 1 << 40, 0, true},
+			{300 << 20, 1 << 40, 64 << 20, false},
+			{15 << 20, 64 << 20, 0, false},
+			{60 << 20, 64 << 20, 1 << 20, true},
 		} {
 			mem.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: c.free, TotalBytes: c.total})
-			require.NotEqual(t, c.full, s.Full(), "the last answer is kept for a while")
 			time.Sleep(spaceMaxAge)
-			require.Equal(t, c.full, s.Full())
+			require.Equal(t, c.fits, s.Fits(c.size), "%+v", c)
 		}
+		require.NoError(t, push(s, 0, 22<<20))
+		require.False(t, s.Fits(1<<20), "a write counts before the file system is asked again")
 	})
 }
 
@@ -39,71 +45,167 @@ func blobs(t *testing.T, fs vfs.FS) []string {
 	return slices.DeleteFunc(dataFiles(t, fs), func(name string) bool { return path.Ext(name) != blobSuffix })
 }
 
-func TestReclaimFreesWhatWasDrainedAndLeavesTheRestInPlace(t *testing.T) {
-	testenv.Bubble(t, func(t *testing.T) {
-		mem := vfs.NewMem()
-		s := mustOpen(t, mem)
-		defer s.Close()
-		for i := range uint64(40) {
-			require.NoError(t, push(s, i, 1024))
-			if i%10 == 9 {
-				flush(t, s)
-			}
-		}
-		before := blobs(t, mem)
-		require.Len(t, before, 4)
-		for file := range before {
-			var b Batch
-			for i := range 10 {
-				b.Delete(queueKey(0, uint64(10*file+i)))
-			}
-			require.NoError(t, s.Apply(&b))
-			s.Reclaim(queueKey(0, 0), queueKey(1, 0))
-			time.Sleep(2 * reclaimDelay)
-			require.ElementsMatch(t, before[file+1:], blobs(t, mem))
-		}
-	})
+const smallDisk = 64 << 20
+
+// A spread is values of one size, dealt in turn to some queues.
+type spread struct {
+	queues, count uint64
+	size          int
 }
 
-func TestAFewValuesDoNotHoldTheSpaceOfTheirNeighbours(t *testing.T) {
-	testenv.Bubble(t, func(t *testing.T) {
-		mem := vfs.NewMem()
-		s := mustOpen(t, mem)
-		defer s.Close()
+func (v *spread) key(i uint64) []byte { return queueKey(i%v.queues, i) }
+
+// fill adds values until there are limit bytes of them, or the disk is full.
+func (v *spread) fill(t *testing.T, s Store, limit int) {
+	for int(v.count)*v.size < limit {
+		if !s.Fits(v.size) {
+			time.Sleep(spaceMaxAge)
+			if !s.Fits(v.size) {
+				return
+			}
+		}
 		var b Batch
-		const count = minGarbage>>20 + 1
-		for i := range uint64(count) {
-			require.NoError(t, push(s, i, 32<<10))
-			b.Set(queueKey(1, i), make([]byte, 1<<20))
-			require.NoError(t, s.Apply(&b))
-		}
-		flush(t, s)
-		b.DeleteRange(queueKey(1, 0), queueKey(2, 0))
+		b.Set(v.key(v.count), valueAt(v.count, v.size))
 		require.NoError(t, s.Apply(&b))
-		s.Reclaim(queueKey(1, 0), queueKey(2, 0))
-		time.Sleep(2 * reclaimDelay)
+		v.count++
+	}
+}
 
-		size := 0
-		for _, name := range blobs(t, mem) {
-			size += len(readFile(t, mem, name))
+// remove deletes the values of the queues below a number, and returns their size.
+func (v *spread) remove(t *testing.T, s Store, below uint64) (size int64) {
+	for i := range v.count {
+		if i%v.queues < below {
+			var b Batch
+			b.Delete(v.key(i), v.size)
+			require.NoError(t, s.Apply(&b))
+			size += int64(v.size)
 		}
-		require.Less(t, size, 1<<20)
-		n, err := pushed(t, s, 32<<10)
-		require.NoError(t, err)
-		require.EqualValues(t, count, n)
+	}
+	return size
+}
+
+// check compares what is stored with the values of the queues from a number on.
+func (v *spread) check(t *testing.T, s Store, from uint64) {
+	txn := NewTxn(s)
+	for i := range v.count {
+		value, found := txn.Get(v.key(i))
+		require.Equal(t, i%v.queues >= from, found, "value %d", i)
+		require.True(t, !found || string(value) == string(valueAt(i, v.size)), "value %d", i)
+	}
+	require.NoError(t, txn.Commit())
+}
+
+func TestSpaceComesBackInProportionHoweverItWasSpread(t *testing.T) {
+	for _, c := range []struct {
+		limit, size     int
+		queues, removed uint64
+	}{
+		{smallDisk, 4 << 10, 5, 4},
+		{smallDisk, 4 << 10, 5, 1},
+		{smallDisk, 2 << 10, 1000, 500},
+		{smallDisk / 4, 4 << 10, 3, 1},
+		{smallDisk, 3 << 20, 2, 1},
+	} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				fs := storetest.NewSmallFS(smallDisk)
+				s := mustOpen(t, fs)
+				defer s.Close()
+				values := spread{queues: c.queues, size: c.size}
+				values.fill(t, s, c.limit)
+				time.Sleep(time.Minute)
+				before := fs.Free()
+				removed := values.remove(t, s, c.removed)
+				time.Sleep(time.Minute)
+				assert.Greater(t, fs.Free()-before, removed*6/10)
+				values.check(t, s, c.removed)
+			})
+		})
+	}
+}
+
+func TestSpaceThatTheLastRunLeftComesBack(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		fs := storetest.NewSmallFS(smallDisk)
+		s := mustOpen(t, fs)
+		values := spread{queues: 2, size: 4 << 10}
+		values.fill(t, s, smallDisk/4)
+		removed := values.remove(t, s, 1)
+		require.NoError(t, s.Close())
+
+		s = mustOpen(t, fs)
+		defer s.Close()
+		before := fs.Free()
+		time.Sleep(time.Minute)
+		assert.Greater(t, fs.Free()-before, removed*8/10)
 	})
 }
 
-func TestWaitingSpansAreJoinedAndBounded(t *testing.T) {
-	var r reclaimer
-	add := func(from, to uint64) { r.add(span{queueKey(0, from), queueKey(0, to)}) }
-	add(0, 2)
-	add(4, 6)
-	add(8, 9)
-	add(1, 4)
-	require.ElementsMatch(t, []span{{queueKey(0, 0), queueKey(0, 6)}, {queueKey(0, 8), queueKey(0, 9)}}, r.take())
-	for i := range uint64(maxSpans + 1) {
-		add(2*i, 2*i+1)
-	}
-	require.Equal(t, []span{{queueKey(0, 0), queueKey(0, 2*maxSpans+1)}}, r.take())
+func TestDrainingInOrderCopiesNoValue(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		fs := storetest.NewSmallFS(smallDisk)
+		s := mustOpen(t, fs)
+		defer s.Close()
+		values := spread{queues: 1, size: 16 << 10}
+		values.fill(t, s, smallDisk/4)
+		time.Sleep(time.Minute)
+		free, written := fs.Free(), fs.Written()
+		for i := range values.count {
+			var b Batch
+			b.Delete(values.key(i), values.size)
+			require.NoError(t, s.Apply(&b))
+			if i%100 == 0 {
+				time.Sleep(2 * reclaimDelay)
+			}
+		}
+		time.Sleep(time.Minute)
+		assert.Greater(t, fs.Free()-free, int64(smallDisk/4*9/10))
+		assert.Less(t, fs.Written()-written, int64(smallDisk/4/10))
+	})
+}
+
+func TestWriterThatOutrunsTheRoundsDoesNotFillTheDisk(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) { // where no time passes, and so no round begins
+		fs := storetest.NewSmallFS(smallDisk)
+		s := mustOpen(t, fs)
+		defer s.Close()
+		values := spread{queues: 1, size: 64 << 10}
+		values.fill(t, s, smallDisk)
+		for i := range 3 * values.count {
+			var b Batch
+			b.Delete(values.key(i), values.size)
+			b.Set(values.key(values.count+i), valueAt(i, values.size))
+			require.NoError(t, s.Apply(&b))
+		}
+	})
+}
+
+func TestReserveLetsAStoreOpenAndDrainOnADiskWithNoRoom(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		fs := storetest.NewSmallFS(smallDisk)
+		s := mustOpen(t, fs)
+		values := spread{queues: 2, size: 4 << 10}
+		values.fill(t, s, smallDisk/4)
+		for range 3 { // the other program takes whatever comes free
+			fs.TakeAllRoom()
+			require.NoError(t, s.Close())
+			s = mustOpen(t, fs)
+		}
+		defer s.Close()
+		assert.False(t, s.Fits(0))
+		fs.TakeAllRoom()
+		removed := values.remove(t, s, 1)
+		time.Sleep(time.Minute)
+		assert.Greater(t, fs.Free(), removed/2)
+		values.check(t, s, 1)
+
+		fs.ReturnRoom()
+		time.Sleep(spaceMaxAge)
+		require.NoError(t, push(s, 0, 1))
+		time.Sleep(time.Minute)
+		for i := range reservePieces {
+			_, err := fs.Stat(s.(*disk).reserve.piece(i))
+			assert.NoError(t, err, "the reserve is filled again")
+		}
+	})
 }

@@ -1,22 +1,19 @@
 // Package store keeps a node's records as ordered keys and values: on disk in
-// Pebble, or in memory. It knows nothing of what they mean, and imports no
-// other package of Skein.
+// Pebble, or in memory. It knows nothing of what they mean, and of Skein's
+// packages imports only descriptor.
 package store
 
 import "errors"
 
-// A Store is safe for use by many goroutines.
+// A Store is safe for use by many goroutines. Its user reads and writes through
+// a [Txn].
 //
 // Once a write or a sync has failed, or damage has been found, every later call
 // fails with that cause. Nothing here panics or ends the process.
 type Store interface {
-	// Get returns a copy of a key's value.
-	Get(key []byte) (value []byte, found bool, err error)
-
-	// Scan yields the keys in [from, to) in order, until yield returns false.
-	// Key and value are valid only during the call, and yield may Get and Scan
-	// but not Apply.
-	Scan(from, to []byte, yield func(key, value []byte) bool) error
+	// NewReader returns a Reader of the batches that have been applied. Close
+	// waits for it to be closed.
+	NewReader() (Reader, error)
 
 	// Apply makes all the changes of b, in order and as one, and empties b.
 	// They show at once, and do not wait for the disk. A crash keeps a prefix
@@ -27,21 +24,35 @@ type Store interface {
 	// survive a power failure. It does not hold up Apply.
 	Sync() error
 
-	// Reclaim says that much of [from, to) has been deleted, so that its space
-	// is worth getting back. It does not wait.
-	Reclaim(from, to []byte)
-
-	// Full reports whether the disk has so little room that nothing should be
-	// added but what it takes to drain the queues. It is cheap.
-	Full() bool
+	// Fits reports whether size more bytes can be stored, and still leave the
+	// room that it takes to drain the queues. It is cheap.
+	Fits(size int) bool
 
 	// Close syncs, and releases everything.
 	Close() error
 }
 
+// A Reader is for one goroutine, and must be closed before that applies a batch.
+type Reader interface {
+	// Get returns a key's value, which is valid until the next Get. It is
+	// quickest for keys in ascending order.
+	Get(key []byte) (value []byte, found bool, err error)
+
+	// Scan yields the keys in [from, to) in order, until yield returns false.
+	// Key and value are valid only during the call, which may Get and Scan.
+	Scan(from, to []byte, yield func(key, value []byte) bool) error
+
+	Close() error
+}
+
+// BulkKinds are the first bytes, in order, of the keys that there are most of.
+// A store is quickest if those are added in ascending order.
+const BulkKinds = "yz"
+
 // Version is the format of what is on disk, the records of the store's user
-// included.
-const Version = 1
+// included. Opening a directory of an older format marks it as this one, before
+// the user can write to it.
+const Version = 2
 
 var (
 	// ErrLocked says that a directory is open already, here or in another process.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,14 +12,29 @@ import (
 )
 
 const (
-	memTableSize = 8 << 20
+	maxMemTableSize = 8 << 20
+	minMemTableSize = 256 << 10
+	// maxMemTables is how many there are before a writer waits for a flush.
+	maxMemTables = 3
+	// maxLogs is how many logs Pebble has at most, with those that it keeps to
+	// write over.
+	maxLogs = 2*maxMemTables + 1
 	// minBlobValue is the size from which a value is kept apart from its key.
 	minBlobValue = 128
+	// maxOpenFiles is the least that Pebble accepts: 64 for reading, and its own.
+	maxOpenFiles = 74
 )
+
+// memTableSizeFor returns a size at which the memtables and their logs take a
+// small part of a disk's margin.
+func memTableSizeFor(margin int64) uint64 {
+	return uint64(max(minMemTableSize, margin/(maxMargin/maxMemTableSize)))
+}
 
 // pebbleOptions suits Pebble to queues, whose values are written once, read in
 // order and deleted. BenchmarkBacklog shows the effect of a change.
-func pebbleOptions(o Options, f *fault) *pebble.Options {
+func (d *disk) pebbleOptions(o Options) *pebble.Options {
+	f := d.fault
 	p := &pebble.Options{
 		FS:                 o.FS,
 		FormatMajorVersion: pebble.FormatValueSeparation,
@@ -35,10 +51,10 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 
 		// The memtables count against the cache. Without cgo both are on the
 		// heap, where the collector lets them cost twice their size.
-		MemTableSize:                memTableSize,
-		MemTableStopWritesThreshold: 3,
+		MemTableSize:                d.memTableSize,
+		MemTableStopWritesThreshold: maxMemTables,
 		CacheSize:                   22 << 20,
-		MaxOpenFiles:                256,
+		MaxOpenFiles:                maxOpenFiles,
 		MaxManifestFileSize:         4 << 20, // it is replayed on opening
 
 		// A writer that waited for a compaction would never wake if that
@@ -49,9 +65,10 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 	p.FlushSplitBytes = 64 << 20
 	for i := range p.Levels {
 		p.TargetFileSizes[i] = 32 << 20
-		p.Levels[i].BlockSize = 16 << 10
+		p.Levels[i].BlockSize = 32 << 10
 		p.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
+	p.Experimental.SpanPolicyFunc = separateBulkKeys
 	// Reading a queue once is no reason to compact it.
 	p.Experimental.ReadSamplingMultiplier = -1
 	p.Experimental.EnableColumnarBlocks = func() bool { return true }
@@ -66,6 +83,18 @@ func pebbleOptions(o Options, f *fault) *pebble.Options {
 		}
 	}
 	return p
+}
+
+// separateBulkKeys ends a table where each kind of bulk key begins. A flush then
+// puts the newest keys of each kind in a table that overlaps no older one. One
+// table for all would span the whole backlog, which each compaction would rewrite.
+func separateBulkKeys(first []byte) (policy pebble.SpanPolicy, end []byte, _ error) {
+	for _, kind := range []byte(BulkKinds) {
+		if start := []byte{userSpace, kind}; bytes.Compare(first, start) < 0 {
+			return policy, start, nil
+		}
+	}
+	return policy, nil, nil
 }
 
 // A pebbleLogger fails the store where Pebble would end the process.

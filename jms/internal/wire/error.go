@@ -20,9 +20,14 @@ const (
 	DiskFull   Code = "disk full"
 	Unroutable Code = "unroutable"
 	Rejected   Code = "rejected"
+	// Unsupported is an [errors.ErrUnsupported] too.
+	Unsupported Code = "unsupported"
 )
 
 func (c Code) Error() string { return string(c) }
+
+// Is makes Unsupported match the standard library's error.
+func (c Code) Is(target error) bool { return c == Unsupported && target == errors.ErrUnsupported }
 
 // An Error is a home's refusal. Nothing of the operation took effect.
 type Error struct {

@@ -12,6 +12,9 @@ const (
 // changes nothing for the receiver, and reports whether it did. A busy link so
 // pays for one control frame in hundreds, and an idle one waits for nothing.
 func Merge(queued []Op, op *Op) bool {
+	if len(op.Needs) > 0 {
+		return false
+	}
 	if op.Kind == Send {
 		return len(queued) > 0 && queued[len(queued)-1].mergeSend(op)
 	}
@@ -26,12 +29,12 @@ func Merge(queued []Op, op *Op) bool {
 
 // commutes reports whether op may change places with others that do.
 func (op *Op) commutes() bool {
-	return op.ID == 0 && (op.Kind == Start || op.Kind == Ack || op.Kind == Credit)
+	return op.ID == 0 && len(op.Needs) == 0 && (op.Kind == Start || op.Kind == Ack || op.Kind == Credit)
 }
 
 func (op *Op) mergeSend(next *Op) bool {
 	n := len(op.Payloads)
-	if op.Kind != Send || op.Stream != next.Stream || op.Seq+uint64(n) != next.Seq ||
+	if op.Kind != Send || len(op.Needs) > 0 || op.Stream != next.Stream || op.Seq+uint64(n) != next.Seq ||
 		n == 0 || n >= mergeItems || len(op.Payloads[0]) > mergeBytes || next.Size() > mergeBytes {
 		return false
 	}

@@ -25,7 +25,8 @@ const (
 
 	// OutboxPrefix starts the name of the outbox's queue for a destination.
 	OutboxPrefix = Reserved + "outbox/"
-	// LanePrefix starts that of the part of it that is bound to one home.
+	// LanePrefix starts the name under which Stats shows the part of that queue
+	// that is bound to one home.
 	LanePrefix = Reserved + "lane/"
 
 	temporary = Reserved + "tmp."

@@ -82,6 +82,10 @@ type Op struct {
 	// ID, unless it is zero, asks for a Reply with the same ID.
 	ID    uint64 `msgpack:"id,omitempty"`
 	Error *Error `msgpack:"error,omitempty"`
+	// Needs lists the features without which the operation must be refused. A
+	// receiver ignores the fields that it does not know, so an operation that
+	// relies on a newer one must name its feature here.
+	Needs []Feature `msgpack:"needs,omitempty"`
 
 	Greeting *Greeting `msgpack:"greeting,omitempty"`
 
@@ -133,6 +137,8 @@ type Greeting struct {
 	Epoch string `msgpack:"epoch"`
 	// Durable says that the node keeps its id over a restart.
 	Durable bool `msgpack:"durable,omitempty"`
+	// Features are what the node can do beyond the first release of Version.
+	Features []Feature `msgpack:"features,omitempty"`
 }
 
 // Held names some of one consumer's deliveries.
@@ -146,6 +152,13 @@ type Attempt struct {
 	Tag         uint64 `msgpack:"tag"`
 	Count       int    `msgpack:"count"`
 	Redelivered bool   `msgpack:"redelivered,omitempty"`
+	// Suspect says that the message may have crashed a consumer. It should reach
+	// the application only once a Start has had its reply, so that the count
+	// outlasts another crash.
+	Suspect bool `msgpack:"suspect,omitempty"`
+	// Alone says that it should not be handled at the same time as another such
+	// message, so that a crash counts against the one that caused it.
+	Alone bool `msgpack:"alone,omitempty"`
 }
 
 // Encode returns op as the frames of one message.

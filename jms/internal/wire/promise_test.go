@@ -13,10 +13,10 @@ import (
 
 func TestTheProtocolKeepsItsPromises(t *testing.T) {
 	facts := promise.Keys[Op]("", "msgpack")
-	for _, file := range []string{"op.go", "error.go"} {
+	for _, file := range []string{"op.go", "error.go", "feature.go"} {
 		source, err := os.ReadFile(file)
 		require.NoError(t, err)
-		facts = append(facts, regexp.MustCompile(`(Kind|Code) = ".*"`).FindAllString(string(source), -1)...)
+		facts = append(facts, regexp.MustCompile(`(Kind|Code|Feature) = ".*"`).FindAllString(string(source), -1)...)
 	}
 	promise.Keep(t, "protocol", append(facts, fmt.Sprint("words: ", []string{Durable, Transient, Direct, Fanout, Topic, Headers})))
 }

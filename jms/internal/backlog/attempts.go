@@ -1,0 +1,69 @@
+package backlog
+
+import "github.com/skeinmq/skein/jms/internal/schema"
+
+// attempts are a message's, with what the store has of them. They are written by
+// Save, so a message that is acknowledged before then costs no write.
+type attempts struct {
+	schema.Attempts
+	stored, unsaved bool
+}
+
+// A History says what has happened to a message.
+type History struct {
+	schema.Attempts
+	// Redelivered says that an application may have seen the message.
+	Redelivered bool
+}
+
+// History returns m's.
+func (b *Backlog) History(m *Message) History {
+	a, attempted := b.attempts[m.Position]
+	a.Deliveries = max(a.Deliveries, m.Deliveries)
+	return History{a.Attempts, attempted || a.Deliveries > 0 || m.Redelivered || m.Position.Seq() < b.state.Doubt}
+}
+
+// SetAttempts records what has happened to the ready message at p. From then on
+// it counts as redelivered.
+func (b *Backlog) SetAttempts(p schema.Position, now schema.Attempts) {
+	a := b.attempts[p]
+	if !a.unsaved {
+		b.unsaved = append(b.unsaved, p)
+	}
+	a.Attempts, a.unsaved = now, true
+	b.attempts[p] = a
+	b.markChanged()
+}
+
+// SetAttended records whether the queue has a consumer. If the node crashes while
+// it has, all its messages count as redelivered: the last counts may be lost.
+func (b *Backlog) SetAttended(attended bool) {
+	b.state.Attendance = schema.Unattended
+	if attended {
+		b.state.Attendance = schema.Attended
+	}
+	b.markChanged()
+}
+
+// Crashed reports whether the node crashed under the queue's last consumer.
+func (b *Backlog) Crashed() bool { return b.state.Attendance == schema.Crashed }
+
+func (b *Backlog) saveAttempts() {
+	for _, p := range b.unsaved {
+		if a := b.attempts[p]; a.unsaved {
+			b.set.value = a.Append(b.set.value[:0])
+			b.set.txn.Set(b.attemptKey(p), b.set.value)
+			b.attempts[p] = attempts{Attempts: a.Attempts, stored: true}
+		}
+	}
+	b.unsaved = b.unsaved[:0]
+}
+
+func (b *Backlog) forgetAttempts(p schema.Position) {
+	if a, ok := b.attempts[p]; ok {
+		delete(b.attempts, p)
+		if a.stored {
+			b.set.txn.Delete(b.attemptKey(p), 0)
+		}
+	}
+}

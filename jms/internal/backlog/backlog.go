@@ -1,0 +1,187 @@
+package backlog
+
+import (
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A Backlog is the messages of one queue. Each is either ready, at a position in
+// its priority's band, or delayed until a time.
+type Backlog struct {
+	set   *Set
+	id    uint64
+	state schema.State
+
+	attempts map[schema.Position]attempts
+	unsaved  []schema.Position // whose attempts may have changed since the last commit
+
+	held      map[schema.Position]*Message
+	heldBytes uint64
+
+	// Nothing in the schedule comes before due, and no retried message arrived
+	// before firstRetry. Zero means that there is none.
+	due, firstRetry wire.Millis
+
+	changed, deleted bool
+}
+
+// A Message is a record, and where it lies.
+type Message struct {
+	schema.Record
+	Position schema.Position
+	// Due is set while the message is delayed.
+	Due wire.Millis
+}
+
+// Expired reports whether m's time to live is over.
+func (m *Message) Expired(now wire.Millis) bool { return m.Expires != 0 && m.Expires <= now }
+
+// resume sets up what a backlog with a stored state keeps only in memory.
+func (b *Backlog) resume() {
+	if b.state.Messages > 0 {
+		b.due, b.firstRetry = 1, 1 // the first scan finds the true times
+	}
+	if b.state.Attendance == schema.Attended {
+		b.state.Attendance, b.state.Doubt = schema.Crashed, b.state.Next
+		b.markChanged()
+	}
+}
+
+// Define stores what b's queue is.
+func (b *Backlog) Define(def schema.Definition) {
+	schema.SetObject(b.set.txn, b.key(schema.QueueKeys), &def)
+}
+
+// Len returns the number of messages, the delayed and the held included.
+func (b *Backlog) Len() uint64 { return b.state.Messages }
+
+// Bytes returns the size of their envelopes.
+func (b *Backlog) Bytes() uint64 { return b.state.Bytes }
+
+// Delayed returns the number of delayed messages.
+func (b *Backlog) Delayed() uint64 { return b.state.Delayed }
+
+// Free returns the number of messages that are neither delayed nor held.
+func (b *Backlog) Free() uint64 { return b.state.Messages - b.state.Delayed - uint64(len(b.held)) }
+
+// Next returns the sequence number that the next message will have.
+func (b *Backlog) Next() uint64 { return b.state.Next }
+
+// Add stores a new message at the end of a band or, unless due is zero, delays
+// it until then. It fills in r's body and size.
+func (b *Backlog) Add(band int, r schema.Record, envelope []byte, due wire.Millis) schema.Position {
+	r.Body, r.Size, r.Inline = schema.BodyID{Queue: b.id, Seq: b.state.Next}, len(envelope), false
+	b.set.txn.Set(b.set.bodyKey(r.Body), envelope)
+	return b.link(band, &r, due)
+}
+
+// Remove deletes m and its body.
+func (b *Backlog) Remove(m *Message) {
+	b.unlink(m)
+	b.set.deleteBody(&m.Record)
+}
+
+// Move takes m from b, and adds it to the same band of another backlog, or of b.
+// R is m's record with any changes, and due is as for Add. The body is not
+// written again, unless MoveCost says so.
+func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis) schema.Position {
+	if b.MoveCost(m, to) > 0 {
+		p := to.Add(m.Position.Band(), r, b.body(m), due)
+		b.Remove(m)
+		return p
+	}
+	b.unlink(m)
+	return to.link(m.Position.Band(), &r, due)
+}
+
+// MoveCost returns how many bytes of body Move would write. There are none,
+// unless m leaves its store or has a record of format 1.
+func (b *Backlog) MoveCost(m *Message, to *Backlog) int {
+	if m.Inline || b.set != to.set {
+		return m.Size
+	}
+	return 0
+}
+
+// link writes a record whose body is stored.
+func (b *Backlog) link(band int, r *schema.Record, due wire.Millis) schema.Position {
+	s := &b.state
+	m := Message{Record: *r, Position: schema.Place(band, s.Next), Due: due}
+	s.Next++
+	b.write(&m)
+	b.count(&m)
+	return m.Position
+}
+
+// write sets every key of m but its body's.
+func (b *Backlog) write(m *Message) {
+	set := b.set
+	set.value = m.Append(set.value[:0])
+	set.txn.Set(set.recordKey(b.id, m), set.value)
+	if m.Due != 0 {
+		b.due = Earliest(b.due, m.Due)
+	} else if m.Expires != 0 {
+		set.txn.Set(set.scheduleKey(b.id, m.Expires, m.Position), nil)
+		b.due = Earliest(b.due, m.Expires)
+	}
+	if retried(m) {
+		set.txn.Set(set.retryKey(b.id, m), nil)
+		b.firstRetry = Earliest(b.firstRetry, m.Arrived)
+	}
+}
+
+// count adds m to the state.
+func (b *Backlog) count(m *Message) {
+	s := &b.state
+	s.Messages++
+	s.Bytes += uint64(m.Size)
+	b.markChanged()
+	if m.Due != 0 {
+		s.Delayed++
+		return
+	}
+	band, seq := &s.Bands[m.Position.Band()], m.Position.Seq()
+	if band.Count == 0 || seq < band.Head {
+		band.Head = seq
+	}
+	band.Tail = max(band.Tail, seq+1)
+	band.Count++
+}
+
+// unlink undoes link, and leaves the body.
+func (b *Backlog) unlink(m *Message) {
+	b.dropHold(m.Position)
+	b.forgetAttempts(m.Position)
+	b.set.erase(b.id, m)
+
+	s := &b.state
+	s.Messages--
+	s.Bytes -= uint64(m.Size)
+	b.markChanged()
+	if m.Due != 0 {
+		s.Delayed--
+		return
+	}
+	band := &s.Bands[m.Position.Band()]
+	band.Count--
+	if band.Count == 0 {
+		band.Head = band.Tail
+	} else if band.Head == m.Position.Seq() {
+		band.Head++
+	}
+}
+
+func (b *Backlog) markChanged() {
+	if !b.changed {
+		b.changed = true
+		b.set.changed = append(b.set.changed, b)
+	}
+}
+
+// Earliest returns the earlier of two times, of which zero is none.
+func Earliest(a, b wire.Millis) wire.Millis {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}

@@ -1,0 +1,30 @@
+package backlog
+
+import "github.com/skeinmq/skein/jms/internal/schema"
+
+// Hold keeps the ready message m from expiring and from being purged, while a
+// consumer or another home has it. The backlog keeps m up to date until it is
+// released, removed or moved. A hold is not stored.
+func (b *Backlog) Hold(m *Message) {
+	b.held[m.Position] = m
+	b.heldBytes += uint64(m.Size)
+}
+
+// Release ends the hold on m, which keeps its place.
+func (b *Backlog) Release(m *Message) {
+	b.dropHold(m.Position)
+	b.due = Earliest(b.due, m.Expires) // the schedule may have passed it over
+}
+
+// IsHeld reports whether the message at p is held.
+func (b *Backlog) IsHeld(p schema.Position) bool { return b.held[p] != nil }
+
+// Held returns the number of held messages, and their size.
+func (b *Backlog) Held() (messages, bytes uint64) { return uint64(len(b.held)), b.heldBytes }
+
+func (b *Backlog) dropHold(p schema.Position) {
+	if m := b.held[p]; m != nil {
+		delete(b.held, p)
+		b.heldBytes -= uint64(m.Size)
+	}
+}

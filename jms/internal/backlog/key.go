@@ -1,0 +1,61 @@
+package backlog
+
+import (
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// recordSize is about what a record takes in the store, beside its key.
+const recordSize = 24
+
+// The keys that these methods return are valid until the next one's call.
+
+func (b *Backlog) key(kind schema.Kind) []byte { return b.set.tempKey(kind, b.id) }
+
+func (b *Backlog) attemptKey(p schema.Position) []byte {
+	return b.set.tempKey(schema.AttemptKeys, b.id, uint64(p))
+}
+
+func (s *Set) scheduleKey(id uint64, at wire.Millis, p schema.Position) []byte {
+	return s.tempKey(schema.ScheduleKeys, id, uint64(at), uint64(p))
+}
+
+func (s *Set) retryKey(id uint64, m *Message) []byte {
+	return s.tempKey(schema.RetryKeys, id, uint64(m.Arrived), uint64(m.Position))
+}
+
+func (s *Set) recordKey(id uint64, m *Message) []byte {
+	if m.Due != 0 {
+		return s.scheduleKey(id, m.Due, m.Position)
+	}
+	return s.tempKey(schema.MessageKeys, id, uint64(m.Position))
+}
+
+func (s *Set) bodyKey(body schema.BodyID) []byte {
+	return s.tempKey(schema.BodyKeys, body.Queue, body.Seq)
+}
+
+// retried reports whether m has lost its place in line, so that its position
+// does not tell its age. Only such a message has a retry key.
+func retried(m *Message) bool { return m.Deliveries > 0 || m.DeadLetterReason != "" }
+
+// erase deletes the keys that Backlog.write has set for m.
+func (s *Set) erase(id uint64, m *Message) {
+	size := recordSize
+	if m.Inline {
+		size += m.Size
+	}
+	s.txn.Delete(s.recordKey(id, m), size)
+	if m.Due == 0 && m.Expires != 0 {
+		s.txn.Delete(s.scheduleKey(id, m.Expires, m.Position), 0)
+	}
+	if retried(m) {
+		s.txn.Delete(s.retryKey(id, m), 0)
+	}
+}
+
+func (s *Set) deleteBody(r *schema.Record) {
+	if !r.Inline {
+		s.txn.Delete(s.bodyKey(r.Body), r.Size)
+	}
+}

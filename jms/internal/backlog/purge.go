@@ -1,0 +1,130 @@
+package backlog
+
+import (
+	"bytes"
+
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A body may have come from any backlog, so only its record can say which key to
+// delete. To purge or delete in a time that does not depend on the backlog, its
+// id goes to the trash, and EmptyTrash deletes the messages later, in steps.
+
+// sweepStep is how many keys one EmptyTrash looks at.
+const sweepStep = 2048
+
+// A trash is the id of a backlog that has gone, and still has keys.
+type trash struct {
+	id   uint64
+	kind int    // of trashKinds, being deleted
+	next []byte // the key to go on from, or nil for the kind's first
+}
+
+var trashKinds = [...]schema.Kind{schema.MessageKeys, schema.ScheduleKeys, schema.AttemptKeys}
+
+// Delete removes b and its messages. It must not be used afterwards.
+func (b *Backlog) Delete() {
+	b.deleted = true
+	b.discardID()
+}
+
+// Purge drops all the messages but the held, and returns how many. Those move to
+// a new id, and keep their positions.
+func (b *Backlog) Purge() (dropped uint64) {
+	dropped = b.state.Messages - uint64(len(b.held))
+	if dropped == 0 {
+		return 0
+	}
+	s, newID := b.set, b.set.newID()
+	definition, _ := s.txn.Get(b.key(schema.QueueKeys))
+	s.txn.Set(s.tempKey(schema.QueueKeys, newID), definition)
+	for _, m := range b.held {
+		if m.Inline {
+			m.Body = schema.BodyID{Queue: newID, Seq: m.Position.Seq()}
+			body := b.body(m)
+			s.txn.Set(s.bodyKey(m.Body), body)
+		}
+		s.erase(b.id, m)
+		m.Inline = false
+	}
+	b.discardID()
+
+	old := b.attempts
+	b.id, b.attempts, b.due, b.firstRetry = newID, map[schema.Position]attempts{}, 0, 0
+	b.state.Messages, b.state.Bytes, b.state.Delayed = 0, 0, 0
+	for i := range b.state.Bands {
+		band := &b.state.Bands[i]
+		band.Head, band.Count = band.Tail, 0
+	}
+	for p, m := range b.held {
+		b.write(m)
+		b.count(m)
+		if a, attempted := old[p]; attempted {
+			b.SetAttempts(p, a.Attempts)
+		}
+	}
+	b.markChanged()
+	return dropped
+}
+
+// discardID leaves nothing that Load would find under b's id but trash.
+func (b *Backlog) discardID() {
+	s := b.set
+	s.txn.Delete(b.key(schema.QueueKeys), 0)
+	s.txn.Delete(b.key(schema.StateKeys), 0)
+	if b.state.Messages > 0 {
+		s.txn.Set(b.key(schema.TrashKeys), nil)
+		s.trash = append(s.trash, trash{id: b.id})
+	}
+}
+
+// HasTrash reports whether EmptyTrash has work to do.
+func (s *Set) HasTrash() bool { return len(s.trash) > 0 }
+
+// EmptyTrash deletes a step's worth of the messages that were purged, or deleted
+// with their backlog.
+func (s *Set) EmptyTrash() {
+	for left := sweepStep; left > 0 && s.HasTrash(); left-- {
+		t := &s.trash[0]
+		if t.kind == len(trashKinds) {
+			s.txn.Delete(s.tempKey(schema.TrashKeys, t.id), 0)
+			s.trash = s.trash[1:]
+			continue
+		}
+		kind, from := trashKinds[t.kind], t.next
+		if from == nil {
+			from = kind.Key(t.id)
+		}
+		t.next = nil
+		s.txn.Scan(from, kind.Key(t.id+1), func(key, value []byte) bool {
+			if left <= 0 {
+				t.next = bytes.Clone(key)
+				return false
+			}
+			left -= 1 + len(value)>>12 // a record of format 1 takes longer to read
+			s.deleteTrashed(t.id, kind, key, value)
+			return true
+		})
+		if t.next == nil {
+			t.kind++
+		}
+	}
+}
+
+func (s *Set) deleteTrashed(id uint64, kind schema.Kind, key, value []byte) {
+	var m Message
+	switch {
+	case kind == schema.MessageKeys:
+		m.Position = schema.Position(schema.KeyNumber(key, 1))
+	case kind == schema.ScheduleKeys && len(value) > 0:
+		m.Due, m.Position = wire.Millis(schema.KeyNumber(key, 1)), schema.Position(schema.KeyNumber(key, 2))
+	default:
+		s.txn.Delete(key, 0)
+		return
+	}
+	if s.decode(&m, value) {
+		s.erase(id, &m)
+		s.deleteBody(&m.Record)
+	}
+}

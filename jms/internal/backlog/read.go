@@ -1,0 +1,126 @@
+package backlog
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// Get returns the ready message at p, if it is still there.
+func (b *Backlog) Get(p schema.Position) (m Message, found bool) {
+	m.Position = p
+	value, found := b.set.txn.Get(b.set.recordKey(b.id, &m))
+	return m, found && b.set.decode(&m, value)
+}
+
+func (s *Set) decode(m *Message, value []byte) bool {
+	err := m.Decode(value)
+	s.txn.Fail(err)
+	return err == nil
+}
+
+// Span returns the bounds of a band's sequence numbers: its ready messages are in
+// [head, tail).
+func (b *Backlog) Span(band int) (head, tail uint64) {
+	return b.state.Bands[band].Head, b.state.Bands[band].Tail
+}
+
+// ScanBand yields a band's ready messages from a number on, held ones too, until
+// yield returns false. It reports whether it reached the end. Yield may change b.
+// It must copy a message to keep it.
+func (b *Backlog) ScanBand(band int, from uint64, yield func(*Message) bool) (ended bool) {
+	span := &b.state.Bands[band]
+	atHead := from <= span.Head
+	from = max(from, span.Head)
+	if from >= span.Tail {
+		return true
+	}
+	var m Message
+	ended = true
+	key := func(seq uint64) []byte { return schema.MessageKeys.Key(b.id, uint64(schema.Place(band, seq))) }
+	b.set.txn.Scan(key(from), key(span.Tail), func(key, value []byte) bool {
+		m.Position = schema.Position(schema.KeyNumber(key, 1))
+		if atHead { // spare the next scan the deleted keys that this one has passed
+			span.Head, atHead = m.Position.Seq(), false
+		}
+		if !b.set.decode(&m, value) {
+			return false
+		}
+		ended = yield(&m)
+		return ended
+	})
+	return ended
+}
+
+// Scan is ScanBand over all the bands, in the order of delivery.
+func (b *Backlog) Scan(from schema.Position, yield func(*Message) bool) (ended bool) {
+	for band, seq := from.Band(), from.Seq(); band < schema.Bands; band, seq = band+1, 0 {
+		if !b.ScanBand(band, seq, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Oldest returns when the longest wait began, or zero if no message waits. A
+// message that was sent with a delay does not wait until that is over.
+func (b *Backlog) Oldest() (arrived wire.Millis) {
+	// In a band the messages are in order of arrival, but for the retried.
+	for band := range schema.Bands {
+		b.ScanBand(band, 0, func(m *Message) bool {
+			arrived = Earliest(arrived, m.Arrived)
+			return false
+		})
+	}
+	if from := b.firstRetry; from != 0 {
+		b.firstRetry = 0
+		b.set.txn.Scan(schema.RetryKeys.Key(b.id, uint64(from)), schema.RetryKeys.Key(b.id+1), func(key, _ []byte) bool {
+			b.firstRetry = wire.Millis(schema.KeyNumber(key, 1))
+			return false
+		})
+	}
+	return Earliest(arrived, b.firstRetry)
+}
+
+// body returns m's envelope as it was stored. It is valid until the next read.
+func (b *Backlog) body(m *Message) []byte {
+	var key []byte
+	if m.Inline {
+		key = b.set.recordKey(b.id, m)
+	} else {
+		key = b.set.bodyKey(m.Body)
+	}
+	value, found := b.set.txn.Get(key)
+	if !found || len(value) < m.Size {
+		b.set.txn.Fail(schema.Damaged("a message has lost its body"))
+		return nil
+	}
+	return value[len(value)-m.Size:]
+}
+
+// Envelope returns a copy of m's envelope, with its amendment.
+func (b *Backlog) Envelope(m *Message) []byte {
+	if m.Amendment != nil {
+		// An envelope that is at its limits has no room for more, and goes as it is.
+		if envelope, err := codec.Marshal(b.Decode(m)); err == nil {
+			return envelope
+		}
+	}
+	return bytes.Clone(b.body(m))
+}
+
+// Decode returns m's envelope decoded, with its amendment.
+func (b *Backlog) Decode(m *Message) *codec.Message {
+	decoded, err := codec.Unmarshal(b.body(m))
+	if err != nil { // it was valid when it came
+		b.set.txn.Fail(schema.Damaged("%v", err))
+		return new(codec.Message)
+	}
+	if a := m.Amendment; a != nil {
+		decoded.DeadReason, decoded.DeadOrigin, decoded.Expiration = a.DeadReason, a.DeadOrigin, time.Time{}
+	}
+	return decoded
+}

@@ -1,0 +1,106 @@
+package home
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// An incoming is a message that has come to be stored.
+type incoming struct {
+	envelope    []byte
+	message     *codec.Message
+	destination string
+	// key is the topic's name, or the routing key for an exchange.
+	key     string
+	changed bool // by Intercept
+	refusal error
+}
+
+// unpack checks the messages of a send or a commit. Its error ends the link,
+// where a message's own refusal is an answer.
+func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
+	switch {
+	case !wire.ValidID(op.Stream) || op.Seq == 0 || op.Seq > schema.MaxSeq:
+		return nil, errors.New("a send needs a stream of 1 to 64 letters, digits, hyphens or underscores, and a seq from 1")
+	case op.Post && !p.Self:
+		return nil, wire.Denied.Errorf("a node's outbox is its own")
+	case op.Size() > wire.MaxBytes:
+		return nil, wire.Invalid.Errorf("%d bytes in one operation, and the limit is %d", op.Size(), wire.MaxBytes)
+	}
+	messages := make([]incoming, len(op.Payloads))
+	var last allowedTarget
+	for i, envelope := range op.Payloads {
+		messages[i].envelope = envelope
+		messages[i].refusal = p.check(&messages[i], &last, op.Post)
+	}
+	return messages, nil
+}
+
+// An allowedTarget is a destination that the guard has allowed. The next message
+// most often has the same.
+type allowedTarget struct{ given, clean string }
+
+// check fills in m from its envelope, and returns why it must be refused.
+func (p *Peer) check(m *incoming, last *allowedTarget, post bool) (err error) {
+	if m.message, err = codec.Unmarshal(m.envelope); err != nil {
+		return err
+	}
+	if given := m.message.Destination; given != last.given || given == "" {
+		clean, err := wire.CleanTarget(given)
+		if err == nil {
+			err = p.allow(wire.MaySend, clean)
+		}
+		if err != nil {
+			return err
+		}
+		*last = allowedTarget{given, clean}
+	}
+	m.destination = last.clean
+	if p.Intercept != nil && !post {
+		if err := p.intercept(m); err != nil {
+			return err
+		}
+	}
+	return m.findKey()
+}
+
+// intercept lets the user's hook change m, or refuse it.
+func (p *Peer) intercept(m *incoming) (err error) {
+	if err := p.Intercept(m.destination, m.message); err != nil {
+		return wire.Rejected.Errorf("node %s rejected the message: %v", p.home.id, err)
+	}
+	before := m.envelope
+	if m.destination, err = wire.CleanTarget(m.message.Destination); err == nil {
+		m.envelope, err = codec.Marshal(m.message)
+	}
+	if err == nil && len(m.envelope) > wire.MaxBytes {
+		err = errors.New("it is too large")
+	}
+	if err != nil {
+		return wire.Rejected.Errorf("node %s changed the message, and cannot store the result: %v", p.home.id, err)
+	}
+	m.changed = !bytes.Equal(before, m.envelope)
+	return nil
+}
+
+func (m *incoming) findKey() (err error) {
+	prefix, name := wire.Split(m.destination)
+	m.key = name
+	if prefix == wire.ExchangePrefix {
+		m.key, err = wire.CleanKey(m.message.RoutingKey)
+	}
+	return err
+}
+
+func bandOf(m *codec.Message) int { return schema.Bands - 1 - m.Priority() }
+
+func expiry(m *codec.Message) wire.Millis {
+	if m.Expiration.IsZero() {
+		return 0
+	}
+	return max(1, wire.At(m.Expiration))
+}

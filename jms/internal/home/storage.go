@@ -1,0 +1,54 @@
+package home
+
+import (
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A storage is one of the Home's two stores, with this turn's writes to it.
+type storage struct {
+	store    store.Store
+	txn      *store.Txn
+	backlogs *backlog.Set
+	gate     *gate // nil for the store in memory
+}
+
+func newStorage(s store.Store, g *gate) *storage {
+	txn := store.NewTxn(s)
+	return &storage{store: s, txn: txn, backlogs: backlog.NewSet(txn), gate: g}
+}
+
+func (s *storage) durable() bool { return s.gate != nil }
+
+// name returns what a declaration calls s.
+func (s *storage) name() string {
+	if s.durable() {
+		return wire.Durable
+	}
+	return wire.Transient
+}
+
+// requireSync holds back this turn's answers, and all later ones, until its
+// writes are synced.
+func (s *storage) requireSync() {
+	if s.durable() {
+		s.gate.wanted = true
+	}
+}
+
+func (s *storage) commit() error {
+	s.backlogs.Save()
+	if s.durable() && s.txn.Size() > 0 {
+		s.gate.wrote()
+	}
+	return s.txn.Commit()
+}
+
+// storageFor returns the storage that a declaration names.
+func (h *Home) storageFor(name string) *storage {
+	if name == wire.Transient {
+		return h.memory
+	}
+	return h.main
+}

@@ -1,0 +1,127 @@
+package home
+
+import (
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	// maxStreams bounds the streams of one link.
+	maxStreams = 1 << 18
+	// streamLife is how long a stream's progress is kept after its last message,
+	// if its sender never says that it may be forgotten.
+	streamLife       = 30 * 24 * time.Hour
+	streamSweepEvery = 24 * time.Hour
+	// Format 1 kept a stream's progress under its id alone. An id of minRandomID
+	// letters is taken to be one sender's, and a shorter one may be anybody's.
+	minRandomID = 16
+)
+
+// An inboundStream is a stream of sends as its home sees it. The number of its
+// last stored message goes into the same write as that message, so whatever comes
+// again up to that number is a repeat.
+type inboundStream struct {
+	peer       *Peer
+	id         string
+	key        []byte
+	lastStored uint64
+	awaited    *buffer // the full one that it was last refused by
+}
+
+// streamKey returns where the progress of one of p's streams is kept. A stream
+// belongs to its node or, if that forgets its id when it restarts, to that run.
+func (p *Peer) streamKey(id string) []byte {
+	if p.Durable {
+		return schema.StreamKeys.NameKey(p.Node, id)
+	}
+	return schema.StreamKeys.NameKey(p.Node, id, p.Epoch)
+}
+
+// oldStreamKey returns where format 1 may have kept it, or nil.
+func (h *Home) oldStreamKey(id string) []byte {
+	if !h.hasOldStreams || len(id) < minRandomID {
+		return nil
+	}
+	return schema.OldStreamKeys.NameKey(id)
+}
+
+// stream returns the stream of r. A stream's first send on a link is the first
+// that its sender has no confirmation of, so all before that are stored.
+func (p *Peer) stream(r *request) (*inboundStream, error) {
+	if r.refusal != nil {
+		return nil, r.refusal
+	}
+	if in := p.streams[r.Stream]; in != nil {
+		return in, nil
+	}
+	if len(p.streams) >= maxStreams {
+		return nil, wire.Invalid.Errorf("a link has at most %d streams: forget those that have ended", maxStreams)
+	}
+	in, txn := &inboundStream{peer: p, id: r.Stream, key: p.streamKey(r.Stream)}, p.home.main.txn
+	progress, found := txn.Get(in.key)
+	if old := p.home.oldStreamKey(in.id); !found && old != nil {
+		progress, found = txn.Get(old)
+	}
+	if found {
+		txn.Fail(schema.DecodeNumbers(progress, &in.lastStored))
+	}
+	in.lastStored = max(in.lastStored, r.Seq-1)
+	p.streams[in.id] = in
+	return in, nil
+}
+
+func (in *inboundStream) save() {
+	h := in.peer.home
+	h.main.txn.Set(in.key, schema.AppendNumbers(nil, in.lastStored, uint64(h.now)))
+}
+
+func (p *Peer) forgetStream(id string) {
+	if in := p.streams[id]; in != nil {
+		in.stopWaiting()
+		delete(p.streams, id)
+	}
+	txn := p.home.main.txn
+	txn.Delete(p.streamKey(id), 0)
+	if old := p.home.oldStreamKey(id); old != nil {
+		txn.Delete(old, 0)
+	}
+}
+
+func (in *inboundStream) waitFor(b *buffer) {
+	in.stopWaiting()
+	in.awaited = b
+	b.blocked[in] = struct{}{}
+}
+
+func (in *inboundStream) stopWaiting() {
+	if in.awaited != nil {
+		delete(in.awaited.blocked, in)
+		in.awaited = nil
+	}
+}
+
+// sweepStreams deletes the progress of senders that never came back, now and daily.
+func (h *Home) sweepStreams() {
+	if h.nextStreamSweep <= h.now {
+		h.nextStreamSweep = h.now + wire.For(streamSweepEvery)
+		h.hasOldStreams = h.sweepStreamKeys(schema.OldStreamKeys) > 0
+		h.sweepStreamKeys(schema.StreamKeys)
+	}
+	h.streamAlarm.set(h.nextStreamSweep)
+}
+
+func (h *Home) sweepStreamKeys(kind schema.Kind) (kept int) {
+	txn := h.main.txn
+	schema.ScanKind(txn, kind, func(key, value []byte) {
+		var lastStored, used uint64
+		txn.Fail(schema.DecodeNumbers(value, &lastStored, &used))
+		if (h.now - wire.Millis(used)).Duration() > streamLife {
+			txn.Delete(key, 0)
+		} else {
+			kept++
+		}
+	})
+	return kept
+}

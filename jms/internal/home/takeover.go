@@ -1,0 +1,64 @@
+package home
+
+import (
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A node forwards to its own home as to any other, over its link to itself, so
+// that Intercept runs with no lock held. But the message is in this store
+// already. So the home takes it over from the lane, in one turn, and its body is
+// not written again. An outbox that has filled the disk can then still be drained.
+
+// maxCopiesWhenFull is how many bytes a destination's further queues may hold
+// together, and still get copies of a forwarded message on a full disk.
+const maxCopiesWhenFull = 8 << 20
+
+// ownLane returns the lane of this node's outbox that sends a stream, or nil. It
+// drops from the lane what the stream has stored already.
+func (p *Peer) ownLane(in *inboundStream) *lane {
+	l := p.home.outbox.sentOn(p, in.id)
+	if l == nil || !p.Self {
+		return nil
+	}
+	l.confirm(in.lastStored)
+	return l
+}
+
+// takeOver stores m, which is the first message of the lane l.
+func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
+	h, a := p.home, admission{stream: in}
+	targets, err := a.route(m)
+	if err != nil {
+		return err
+	}
+	heir := slices.IndexFunc(targets, func(b *buffer) bool { return !m.changed && b.storage == l.queue.storage && !b.drops() })
+	for i, b := range targets {
+		if i != heir && b.backlog.Bytes()*uint64(len(targets)) > maxCopiesWhenFull && !b.storage.txn.Fits(a.copies) {
+			return a.diskFull(m)
+		}
+	}
+	if err := a.checkLimits(targets); err != nil {
+		return err
+	}
+	if heir < 0 {
+		h.enqueue(m, targets)
+		l.confirm(l.first)
+		return nil
+	}
+
+	for i, b := range targets {
+		if i != heir {
+			h.enqueueCopy(m, b)
+		}
+	}
+	posted := l.pop()
+	r := h.renewed(posted)
+	var due wire.Millis
+	r.Arrived, due = h.arrival(m)
+	r.Expires = posted.Expires
+	l.queue.transfer(posted, targets[heir], r, due)
+	l.queue.counts.Acknowledged++
+	return nil
+}

@@ -1,0 +1,89 @@
+package schema
+
+import "encoding/binary"
+
+// A Kind is the first byte of a key.
+type Kind byte
+
+// The kinds of key, each with the rest of its key and, after the colon, its
+// value. Numbers in keys have eight bytes, big-endian. The last two are the
+// store's BulkKinds, which lie apart from the small records that each turn rewrites.
+const (
+	AttemptKeys   Kind = 'a' // queue, position: Attempts
+	BindingKeys   Kind = 'b' // the binding's ID: a wire.Binding
+	StateKeys     Kind = 'c' // queue: its State
+	QueueKeys     Kind = 'd' // queue: its Definition
+	TopicKeys     Kind = 'e' // name: a wire.Queue
+	ExchangeKeys  Kind = 'f' // name: a wire.Exchange
+	TrashKeys     Kind = 'g' // queue: nothing. Its messages have yet to be deleted.
+	IdentityKey   Kind = 'i' // the node's id
+	CounterKey    Kind = 'j' // the last number given to a queue
+	OldStreamKeys Kind = 'k' // stream: as for StreamKeys, in format 1
+	LaneKeys      Kind = 'l' // home, destination: a Lane
+	StreamKeys    Kind = 'm' // node, stream, epoch: the last number stored from it, and when
+	NoteKeys      Kind = 'n' // name: what the node above keeps there
+	RetryKeys     Kind = 'r' // queue, arrival, position: nothing. The message has lost its place in line.
+	ScheduleKeys  Kind = 't' // queue, time, position: a delayed Record, or nothing for an expiry
+	BodyKeys      Kind = 'y' // a BodyID: an envelope
+	MessageKeys   Kind = 'z' // queue, position: a Record
+)
+
+// Key returns the key of kind k that has these numbers.
+func (k Kind) Key(numbers ...uint64) []byte {
+	return k.AppendKey(make([]byte, 0, 1+8*len(numbers)), numbers...)
+}
+
+// AppendKey appends what Key would return.
+func (k Kind) AppendKey(dst []byte, numbers ...uint64) []byte {
+	dst = append(dst, byte(k))
+	for _, n := range numbers {
+		dst = binary.BigEndian.AppendUint64(dst, n)
+	}
+	return dst
+}
+
+// NameKey returns the key of kind k that has these names, with a zero byte
+// between each two.
+func (k Kind) NameKey(names ...string) []byte {
+	key := []byte{byte(k)}
+	for i, name := range names {
+		if i > 0 {
+			key = append(key, 0)
+		}
+		key = append(key, name...)
+	}
+	return key
+}
+
+// Range returns the bounds of all the keys of kind k.
+func (k Kind) Range() (from, to []byte) { return k.Key(), (k + 1).Key() }
+
+// KeyNumber returns the i'th number in a key, or zero if there is none.
+func KeyNumber(key []byte, i int) uint64 {
+	if len(key) < 9+8*i {
+		return 0
+	}
+	return binary.BigEndian.Uint64(key[1+8*i:])
+}
+
+const (
+	// Bands is the number of priorities. Band 0 has the highest.
+	Bands = 10
+
+	seqBits = 60
+	// MaxSeq is the highest sequence number.
+	MaxSeq = 1<<seqBits - 1
+)
+
+// A Position is a message's place in its queue: its band, and then a sequence
+// number that no other message of the queue has had.
+type Position uint64
+
+// Place returns the Position of a sequence number in a band.
+func Place(band int, seq uint64) Position { return Position(uint64(band)<<seqBits | seq) }
+
+// Band returns p's band.
+func (p Position) Band() int { return min(int(p>>seqBits), Bands-1) }
+
+// Seq returns p's sequence number.
+func (p Position) Seq() uint64 { return uint64(p) & MaxSeq }

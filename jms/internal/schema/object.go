@@ -1,0 +1,78 @@
+package schema
+
+import (
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A Definition is what a queue was made as: a declared queue, a subscription's,
+// or the outbox's for a destination.
+type Definition struct {
+	wire.Queue
+
+	// Subscription is set for the queue of one, which began at Since.
+	Subscription *wire.Subscription `msgpack:"subscription,omitempty"`
+	Since        wire.Millis        `msgpack:"since,omitempty"`
+	// Owner is the node that subscribed last.
+	Owner string `msgpack:"owner,omitempty"`
+	// Declared says that an operator declared the subscription.
+	Declared bool `msgpack:"declared,omitempty"`
+
+	// For is the destination of a queue of the outbox.
+	For string `msgpack:"for,omitempty"`
+
+	// In format 1 a lane was a queue too, which had these fields of a Lane.
+	Home      string `msgpack:"home,omitempty"`
+	Stream    string `msgpack:"stream,omitempty"`
+	Forgetful bool   `msgpack:"forgetful,omitempty"`
+}
+
+// A Lane lists the messages of an outbox queue that are bound to one home.
+type Lane struct {
+	For  string `msgpack:"for"`
+	Home string `msgpack:"home"`
+	// Forgetful says that the home would have another id after a restart.
+	Forgetful bool `msgpack:"forgetful,omitempty"`
+	// The messages at Positions are numbered from First in Stream.
+	Stream    string     `msgpack:"stream"`
+	First     uint64     `msgpack:"first"`
+	Positions []Position `msgpack:"positions"`
+}
+
+// SetObject stores v as the object body of an envelope.
+func SetObject[T any](txn *store.Txn, key []byte, v *T) {
+	m, err := codec.Object(v)
+	if err != nil {
+		txn.Fail(err)
+		return
+	}
+	data, err := codec.Marshal(m)
+	txn.Fail(err)
+	txn.Set(key, data)
+}
+
+// ScanObjects yields each object of a kind.
+func ScanObjects[T any](txn *store.Txn, kind Kind, yield func(key []byte, v T)) {
+	ScanKind(txn, kind, func(key, value []byte) {
+		m, err := codec.Unmarshal(value)
+		var v T
+		if err == nil {
+			v, err = codec.DecodeObject[T](m)
+		}
+		if err != nil {
+			txn.Fail(Damaged("%v", err))
+			return
+		}
+		yield(key, v)
+	})
+}
+
+// ScanKind yields each key of a kind.
+func ScanKind(txn *store.Txn, kind Kind, yield func(key, value []byte)) {
+	from, to := kind.Range()
+	txn.Scan(from, to, func(key, value []byte) bool {
+		yield(key, value)
+		return true
+	})
+}

@@ -1,0 +1,49 @@
+package schema
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/promise"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// format1Record is a record as format 1 wrote it, up to its envelope.
+const format1Record = "01ac02030406646f6f6d6f726967696e"
+
+func TestTheFormatKeepsItsPromises(t *testing.T) {
+	old, err := hex.DecodeString(format1Record)
+	require.NoError(t, err)
+	var r Record
+	require.NoError(t, r.Decode(append(old, "envelope"...)))
+	require.Equal(t, Record{Arrived: 1, Expires: 300, Deliveries: 3, DeadLetterReason: "doom", Origin: "origin", Size: 8, Inline: true}, r)
+
+	r.Redelivered, r.Body, r.Amendment = true, BodyID{Queue: 4, Seq: 5}, &Amendment{DeadReason: "why", DeadOrigin: "where"}
+	s := State{Next: 1, Messages: 2, Bytes: 300, Delayed: 4, Doubt: 5, Attendance: 6}
+	s.Bands[1] = Band{Head: 7, Tail: 8, Count: 9}
+	b := wire.Binding{Queue: "q", Exchange: "e", Key: "k", Any: true, Match: []wire.Condition{{Property: "p", Value: int64(7)}, {Property: "t", Type: "int"}}}
+	facts := []string{
+		fmt.Sprintf("state: %x", s.Append(nil)),
+		"record: " + format1Record,
+		fmt.Sprintf("record with a body: %x", r.Append(nil)),
+		fmt.Sprintf("attempts: %x", Attempts{Deliveries: 300, Crashes: 2, Unreported: true}.Append(nil)),
+		fmt.Sprintf("message's key: %x", MessageKeys.Key(258, uint64(Place(3, 4)))),
+		fmt.Sprintf("binding's key: %q", BindingKeys.NameKey(b.ID())),
+		fmt.Sprintf("lane's key: %q", LaneKeys.NameKey("home", "queue:q")),
+		fmt.Sprintf("queues' names: %s %s %s", wire.OutboxPrefix, wire.LanePrefix, wire.DeadLetters),
+	}
+	for name, prefix := range map[string]Kind{
+		"attempt": AttemptKeys, "binding": BindingKeys, "state": StateKeys, "queue": QueueKeys, "topic": TopicKeys, "exchange": ExchangeKeys,
+		"trash": TrashKeys, "identity": IdentityKey, "counter": CounterKey, "mark": OldStreamKeys, "lane": LaneKeys, "stream": StreamKeys,
+		"note": NoteKeys, "retry": RetryKeys, "schedule": ScheduleKeys, "body": BodyKeys, "message": MessageKeys,
+	} {
+		facts = append(facts, fmt.Sprintf("prefix %c: %s", prefix, name))
+	}
+	promise.Keep(t, "store", slices.Concat(facts,
+		promise.Keys[Definition]("queue.", "msgpack"), promise.Keys[Lane]("lane.", "msgpack"),
+		promise.Keys[wire.Exchange]("exchange.", "msgpack"), promise.Keys[wire.Binding]("binding.", "msgpack")))
+}

@@ -1,0 +1,136 @@
+package schema
+
+import (
+	"math"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A Record is what a queue has of a message. The envelope lies under a key of its
+// own, and is written once: to move a message is to write a new Record that
+// refers to the same body. Exactly one Record refers to each body.
+type Record struct {
+	// Arrived is when the message's wait in this queue began. A retry keeps it.
+	Arrived, Expires wire.Millis
+	// Deliveries is the count from before the record was last moved, and
+	// Redelivered says that one more may have gone uncounted.
+	Deliveries  int
+	Redelivered bool
+
+	// Body names the envelope, which has Size bytes. In a record of format 1,
+	// Inline is set instead: the envelope is the end of the record's own value.
+	Body   BodyID
+	Size   int
+	Inline bool
+
+	// DeadLetterReason is set while the message waits for room in its
+	// dead-letter queue.
+	DeadLetterReason string
+	// Origin names the queue that a dead letter goes back to. Its envelope cannot
+	// be trusted for that, since any sender may write a DeadOrigin.
+	Origin string
+	// Amendment, if set, changes the envelope's headers whenever that is read.
+	Amendment *Amendment
+}
+
+// A BodyID is the queue where a body was first stored, and its number there.
+type BodyID struct{ Queue, Seq uint64 }
+
+// An Amendment is what dead-lettering and redriving do to an envelope: they set
+// these two headers, and take away its expiration.
+type Amendment struct{ DeadReason, DeadOrigin string }
+
+// A record starts with recordMarker, where one of format 1 starts with its time
+// of arrival, which is never zero. Then come these flags.
+const (
+	recordMarker = 0
+
+	flagRedelivered = 1 << 0
+	flagTexts       = 1 << 1 // DeadLetterReason and Origin follow
+	flagAmended     = 1 << 2
+)
+
+// Append appends the encoding of r, which is not Inline.
+func (r *Record) Append(dst []byte) []byte {
+	var flags uint64
+	if r.Redelivered {
+		flags |= flagRedelivered
+	}
+	if r.DeadLetterReason != "" || r.Origin != "" {
+		flags |= flagTexts
+	}
+	if r.Amendment != nil {
+		flags |= flagAmended
+	}
+	dst = AppendNumbers(dst, recordMarker, flags, uint64(r.Arrived), uint64(r.Expires), uint64(r.Deliveries), r.Body.Queue, r.Body.Seq, uint64(r.Size))
+	if flags&flagTexts != 0 {
+		dst = appendText(appendText(dst, r.DeadLetterReason), r.Origin)
+	}
+	if a := r.Amendment; a != nil {
+		dst = appendText(appendText(dst, a.DeadReason), a.DeadOrigin)
+	}
+	return dst
+}
+
+// Decode reads a record of either format into r, which keeps no part of data.
+func (r *Record) Decode(data []byte) error {
+	d := decoder{rest: data}
+	first := d.number()
+	if first != recordMarker {
+		return r.decodeFormat1(wire.Millis(first), &d)
+	}
+	flags := d.number()
+	*r = Record{Arrived: wire.Millis(d.number()), Expires: wire.Millis(d.number()), Deliveries: int(d.number())}
+	r.Redelivered = flags&flagRedelivered != 0
+	r.Body = BodyID{Queue: d.number(), Seq: d.number()}
+	r.Size = int(min(d.number(), math.MaxInt32))
+	if flags&flagTexts != 0 {
+		r.DeadLetterReason = d.text(d.number())
+		r.Origin = d.text(d.number())
+	}
+	if flags&flagAmended != 0 {
+		r.Amendment = &Amendment{DeadReason: d.text(d.number()), DeadOrigin: d.text(d.number())}
+	}
+	return d.err
+}
+
+func (r *Record) decodeFormat1(arrived wire.Millis, d *decoder) error {
+	*r = Record{Arrived: arrived, Expires: wire.Millis(d.number()), Deliveries: int(d.number()), Inline: true}
+	reasonSize, originSize := d.number(), d.number()
+	r.DeadLetterReason = d.text(reasonSize)
+	r.Origin = d.text(originSize)
+	r.Size = len(d.rest)
+	return d.err
+}
+
+// Attempts is what has happened to a message where it now lies.
+type Attempts struct {
+	// Deliveries counts all of the message's, those before it moved too.
+	Deliveries int
+	// Crashes counts the last deliveries in a row that nobody ended: the process
+	// of the consumer or of the home died, or their link was lost. A delivery is
+	// stored as one of these when it starts, since nobody may be left to say so.
+	Crashes int
+	// Unreported says that a consumer had the message when its link was lost, and
+	// may have started on it before it could say so.
+	Unreported bool
+}
+
+// Append appends the encoding of a.
+func (a Attempts) Append(dst []byte) []byte {
+	var unreported uint64
+	if a.Unreported {
+		unreported = 1
+	}
+	return AppendNumbers(dst, uint64(a.Deliveries), uint64(a.Crashes), unreported)
+}
+
+// Decode reads data into a. Format 1 has only the deliveries.
+func (a *Attempts) Decode(data []byte) error {
+	d := decoder{rest: data}
+	*a = Attempts{Deliveries: int(d.number())}
+	if len(d.rest) > 0 {
+		a.Crashes, a.Unreported = int(d.number()), d.number() != 0
+	}
+	return d.err
+}

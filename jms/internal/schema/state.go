@@ -1,0 +1,47 @@
+package schema
+
+// A State is what a queue would otherwise have to scan its messages for.
+type State struct {
+	Next            uint64 // the next sequence number
+	Messages, Bytes uint64 // delayed ones included
+	Delayed         uint64
+	// Messages numbered below Doubt were there when the node crashed under a
+	// consumer, and may have been delivered.
+	Doubt      uint64
+	Attendance Attendance
+	Bands      [Bands]Band
+}
+
+// Attendance says whether a queue has a consumer.
+type Attendance uint64
+
+// The values of Attendance. A queue that is loaded as Attended becomes Crashed,
+// until its next consumer comes.
+const (
+	Unattended Attendance = iota
+	Attended
+	Crashed
+)
+
+// A Band is the messages of one priority that are not delayed. Their numbers are
+// in [Head, Tail).
+type Band struct{ Head, Tail, Count uint64 }
+
+// Append appends the encoding of s.
+func (s *State) Append(dst []byte) []byte {
+	dst = AppendNumbers(dst, s.Next, s.Messages, s.Bytes, s.Delayed, s.Doubt, uint64(s.Attendance))
+	for _, b := range s.Bands {
+		dst = AppendNumbers(dst, b.Head, b.Tail, b.Count)
+	}
+	return dst
+}
+
+// Decode reads data into s.
+func (s *State) Decode(data []byte) error {
+	d := decoder{rest: data}
+	*s = State{Next: d.number(), Messages: d.number(), Bytes: d.number(), Delayed: d.number(), Doubt: d.number(), Attendance: Attendance(d.number())}
+	for i := range s.Bands {
+		s.Bands[i] = Band{Head: d.number(), Tail: d.number(), Count: d.number()}
+	}
+	return d.err
+}

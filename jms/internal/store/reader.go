@@ -1,0 +1,69 @@
+package store
+
+import (
+	"bytes"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// A diskReader is a Reader of Pebble.
+type diskReader struct {
+	disk *disk
+	// lookup serves every Get. An iterator stays in the block of the last key,
+	// where Pebble's own Get would search every level again.
+	lookup *pebble.Iterator
+	key    []byte
+}
+
+func (d *disk) NewReader() (Reader, error) {
+	if err := d.enter(); err != nil {
+		return nil, err
+	}
+	return &diskReader{disk: d}, nil
+}
+
+func (r *diskReader) Get(key []byte) (value []byte, found bool, err error) {
+	if r.lookup == nil {
+		if r.lookup, err = r.disk.db.NewIter(nil); err != nil {
+			return nil, false, r.disk.check(err)
+		}
+	}
+	r.key = appendSpaced(r.key[:0], key)
+	// A key's prefix is the whole key, so this walks over no deleted neighbours.
+	if found = r.lookup.SeekPrefixGE(r.key); found {
+		value, err = r.lookup.ValueAndErr()
+	} else {
+		err = r.lookup.Error()
+	}
+	if err := r.disk.check(err); err != nil {
+		return nil, false, err
+	}
+	return value, found, nil
+}
+
+func (r *diskReader) Scan(from, to []byte, yield func(key, value []byte) bool) (err error) {
+	if bytes.Compare(from, to) >= 0 {
+		return nil
+	}
+	d := r.disk
+	it, err := d.db.NewIter(&pebble.IterOptions{LowerBound: appendSpaced(nil, from), UpperBound: appendSpaced(nil, to)})
+	if err != nil {
+		return d.check(err)
+	}
+	defer func() { err = d.check(it.Close()) }()
+	for ok := it.First(); ok; ok = it.Next() {
+		value, err := it.ValueAndErr()
+		if d.check(err) != nil || !yield(it.Key()[1:], value) {
+			break
+		}
+	}
+	return nil
+}
+
+func (r *diskReader) Close() (err error) {
+	defer r.disk.users.Done()
+	if r.lookup != nil {
+		err = r.lookup.Close()
+	}
+	return r.disk.check(err)
+}

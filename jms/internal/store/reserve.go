@@ -1,0 +1,80 @@
+package store
+
+import (
+	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// A reserve has reservePieces files, which together hold a quarter of the margin.
+const reservePieces = 8
+
+// A reserve is disk space that the store owns and does not use. The margin
+// only keeps the store from filling the disk itself. When another program takes
+// the last byte, the store gives up a piece of its reserve for each write that
+// fails, and so can still open, drain and purge. It goes piece by piece because
+// the other program may take whatever is free.
+//
+// A piece is an empty file with space allocated beyond its end, so a copy of
+// the directory does not include it. Only Linux can allocate in that way.
+type reserve struct {
+	fs    vfs.FS
+	dir   string
+	space *space
+
+	mu    sync.Mutex
+	whole atomic.Bool // every piece has been allocated
+}
+
+func (r *reserve) piece(i int) string { return r.fs.PathJoin(r.dir, reserveName+strconv.Itoa(i)) }
+
+// wanting reports whether pieces are missing, and there is room for one.
+func (r *reserve) wanting() bool { return !r.whole.Load() && !r.space.scarce() }
+
+// fill allocates the pieces that there is room for. The store works without
+// them, so a failure only ends the attempt.
+func (r *reserve) fill() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for i := range reservePieces {
+		if !r.wanting() {
+			return
+		}
+		_, margin := r.space.room()
+		f, err := r.fs.OpenReadWrite(r.piece(i), vfs.WriteCategoryUnspecified)
+		if err == nil {
+			err = errors.Join(f.Preallocate(0, margin/4/reservePieces), f.Close())
+		}
+		r.space.forget()
+		if vfs.IsNoSpaceError(err) {
+			return
+		}
+	}
+	r.whole.Store(true)
+}
+
+// spend runs write again while that fails for lack of space, and there is a
+// piece left to give up for it.
+func (r *reserve) spend(write func() error) error {
+	err := write()
+	for try := 0; try < reservePieces && vfs.IsNoSpaceError(err) && r.release(); try++ {
+		err = write()
+	}
+	return err
+}
+
+func (r *reserve) release() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.whole.Store(false)
+	r.space.forget()
+	for i := reservePieces - 1; i >= 0; i-- {
+		if r.fs.Remove(r.piece(i)) == nil {
+			return true
+		}
+	}
+	return false
+}

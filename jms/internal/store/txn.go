@@ -1,0 +1,185 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/google/btree"
+)
+
+// A Txn collects writes to a Store, and makes them as one at Commit. Its reads
+// see those writes, and never apply them: a crash keeps all that was written
+// between two commits, or none of it.
+//
+// The first failure stays. From then on reads find nothing, and Commit returns
+// the failure and writes nothing. So a caller checks for an error only there.
+//
+// A Txn is for one goroutine at a time, and is used again after Commit. Keys are
+// not empty.
+type Txn struct {
+	store  Store
+	reader Reader // opened by the first read after a commit
+	err    error
+
+	// The writes are grouped by their key's first byte. The keys in each group
+	// mostly ascend, and Pebble inserts those several times faster in a row.
+	groups  [256]*group
+	written []*group // those that are not empty
+	size    int
+	index   *btree.BTreeG[change] // of the writes that some read has needed
+}
+
+// A group is the writes to the keys of one kind. Most reads are of other keys than
+// those just written, which low and high show at little cost. Only the other
+// reads need the writes in an index.
+type group struct {
+	Batch
+	low, high []byte
+	indexed   int // how much of its data is in the index
+}
+
+// NewTxn returns a Txn that has no writes yet.
+func NewTxn(s Store) *Txn { return &Txn{store: s, index: newTree()} }
+
+// Set is [Batch.Set].
+func (t *Txn) Set(key, value []byte) {
+	t.groupFor(key).Set(key, value)
+	t.size += len(key) + len(value)
+}
+
+// Delete is [Batch.Delete].
+func (t *Txn) Delete(key []byte, size int) {
+	t.groupFor(key).Delete(key, size)
+	t.size += len(key)
+}
+
+// Size returns the bytes in the keys and values that Commit would write.
+func (t *Txn) Size() int { return t.size }
+
+// Fits is [Store.Fits], for size bytes beside those that Commit would write.
+func (t *Txn) Fits(size int) bool { return t.store.Fits(t.Size() + size) }
+
+// Fail makes err the Txn's failure, unless err is nil or there is one already.
+func (t *Txn) Fail(err error) {
+	if t.err == nil {
+		t.err = err
+	}
+}
+
+// Get returns a key's value, which is valid until the next Get or Commit.
+func (t *Txn) Get(key []byte) (value []byte, found bool) {
+	if !t.openReader() {
+		return nil, false
+	}
+	if t.indexWrites(key, key) {
+		if c, ok := t.index.Get(change{key: key}); ok {
+			return c.value, !c.deleted
+		}
+	}
+	value, found, err := t.reader.Get(key)
+	t.Fail(err)
+	return value, found && err == nil
+}
+
+// Scan yields the keys in [from, to) in order, until yield returns false. Key
+// and value are valid only during the call. Yield may read and write, and the
+// scan does not see what is written meanwhile.
+func (t *Txn) Scan(from, to []byte, yield func(key, value []byte) bool) {
+	if !t.openReader() {
+		return
+	}
+	going := true
+	emit := func(key, value []byte) bool {
+		going = t.err == nil && yield(key, value)
+		return going
+	}
+	if !t.indexWrites(from, to) {
+		t.Fail(t.reader.Scan(from, to, emit))
+		return
+	}
+
+	pending := newChangeCursor(t.index.Clone(), from, to)
+	emitPending := func() {
+		if c := pending.pop(); !c.deleted {
+			emit(c.key, c.value)
+		}
+	}
+	t.Fail(t.reader.Scan(from, to, func(key, value []byte) bool {
+		for going && pending.more() && bytes.Compare(pending.key(), key) <= 0 {
+			replaces := bytes.Equal(pending.key(), key)
+			emitPending()
+			if replaces {
+				return going
+			}
+		}
+		return going && emit(key, value)
+	}))
+	for going && pending.more() {
+		emitPending()
+	}
+}
+
+// Commit applies the writes. It does not sync.
+func (t *Txn) Commit() error {
+	if t.reader != nil {
+		t.Fail(t.reader.Close())
+		t.reader = nil
+	}
+	if t.err == nil && len(t.written) > 0 {
+		// The largest group takes in the others, so that the least is copied.
+		all := slices.MaxFunc(t.written, func(a, b *group) int { return len(a.data) - len(b.data) })
+		for _, g := range t.written {
+			if g != all {
+				all.append(&g.Batch)
+			}
+		}
+		t.Fail(t.store.Apply(&all.Batch))
+	}
+	for _, g := range t.written {
+		g.reset()
+		g.indexed = 0
+	}
+	t.written, t.size = t.written[:0], 0
+	t.index.Clear(true)
+	return t.err
+}
+
+func (t *Txn) openReader() bool {
+	if t.reader == nil && t.err == nil {
+		t.reader, t.err = t.store.NewReader()
+	}
+	return t.err == nil
+}
+
+// groupFor returns the group of a key that is about to be written.
+func (t *Txn) groupFor(key []byte) *group {
+	if t.groups[key[0]] == nil {
+		t.groups[key[0]] = new(group)
+	}
+	g := t.groups[key[0]]
+	switch {
+	case g.Empty():
+		g.low, g.high = append(g.low[:0], key...), append(g.high[:0], key...)
+		t.written = append(t.written, g)
+	case bytes.Compare(key, g.high) > 0:
+		g.high = append(g.high[:0], key...)
+	case bytes.Compare(key, g.low) < 0:
+		g.low = append(g.low[:0], key...)
+	}
+	return g
+}
+
+// indexWrites puts every write to a key in [low, high] into the index. It reports
+// false if there is certainly none.
+func (t *Txn) indexWrites(low, high []byte) (some bool) {
+	for _, g := range t.written {
+		if bytes.Compare(low, g.high) > 0 || bytes.Compare(high, g.low) < 0 {
+			continue
+		}
+		for c := range g.changes(g.indexed) {
+			t.index.ReplaceOrInsert(c)
+		}
+		g.indexed, some = len(g.data), true
+	}
+	return some
+}

@@ -1,0 +1,37 @@
+package wire
+
+import "slices"
+
+// A Feature is something that a node may be able to do, and announces in its
+// Greeting. The protocol grows by features, so that its Version can stay.
+type Feature string
+
+// The features.
+const (
+	// ChecksNeeds says that a node refuses an operation whose Needs it lacks.
+	ChecksNeeds Feature = "needs"
+	// Releases says that a node gives back by itself the messages that it has
+	// been sent and does not start on, so a home need not time those.
+	Releases Feature = "release"
+	// GuardsDeclared says that a home keeps consumers from replacing or deleting
+	// a declared subscription.
+	GuardsDeclared Feature = "declared"
+	// NamesSuspects says that a home sets Suspect and Alone in an Attempt.
+	NamesSuspects Feature = "suspects"
+)
+
+// Features returns those of this version.
+func Features() []Feature { return []Feature{ChecksNeeds, Releases, GuardsDeclared, NamesSuspects} }
+
+// Has reports whether the node that sent g has a feature.
+func (g *Greeting) Has(f Feature) bool { return slices.Contains(g.Features, f) }
+
+// Check returns an Unsupported error if the node that sent g lacks one of needs.
+func (g *Greeting) Check(needs []Feature) error {
+	for _, f := range needs {
+		if !g.Has(f) {
+			return Unsupported.Errorf("node %s does not have the feature %.40q: upgrade that node", g.Node, f)
+		}
+	}
+	return nil
+}
