@@ -25,8 +25,8 @@ var (
 const crashPace = time.Millisecond
 
 func crashConfig(role, endpoint string) Config {
-	if role == "home" {
-		return Config{Bind: endpoint, Resources: queues(QueueConfig{MaxDeliveries: -1}, crashQueues...)}
+	if role == "home" { // with a limit, so that deliveries after a crash are suspects
+		return Config{Bind: endpoint, Resources: queues(QueueConfig{MaxDeliveries: 1 << 30}, crashQueues...)}
 	}
 	return Config{
 		Peers:  []string{endpoint},
@@ -65,7 +65,10 @@ func (l crashLoad) compose(way string, i int) (id string, to Destination, m *cod
 	return id, Queue(queue), urgent(id, i*7%10)
 }
 
-func (l crashLoad) produce(way string, call func(context.Context, Destination, *codec.Message, ...SendOption) error) func(context.Context) error {
+// A sendCall is Send or Post.
+type sendCall func(context.Context, Destination, *codec.Message, ...SendOption) error
+
+func (l crashLoad) produce(way string, call sendCall) func(context.Context) error {
 	return func(ctx context.Context) error {
 		for i := 0; ; i++ {
 			id, to, m := l.compose(way, i)

@@ -23,7 +23,7 @@ type Delivery struct {
 	tag      uint64
 	holder   *Session // that will settle it
 	settled  bool
-	alone    bool  // it has the place in Node.alone
+	places   int64 // that it has in Node.suspects
 	ack      *call // that its session sent for it
 }
 

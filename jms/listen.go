@@ -45,7 +45,7 @@ func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Del
 					return err
 				}
 				c.report(d, c.conclude(ctx, d, c.run(ctx, d, handle)))
-				d.endAlone()
+				d.freePlaces()
 			}
 		})
 	}

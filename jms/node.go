@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/home"
 	"github.com/skeinmq/skein/jms/internal/link"
@@ -45,8 +47,8 @@ type Node struct {
 	idPrefix    string
 	lastID      atomic.Uint64
 	lastRefusal atomic.Int64 // the second in which one was last logged
-	// alone has an element while Listen has a message that must be handled alone.
-	alone chan struct{}
+	// suspects orders the handlers of messages that may have caused a crash.
+	suspects *semaphore.Weighted
 
 	// mu guards the rest, and every type of this package that hangs from it. It
 	// may be held while calling the home or a link, and never the other way.
@@ -88,7 +90,7 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		authorize: cfg.Authorize,
 		intercept: cfg.Intercept,
-		alone:     make(chan struct{}, 1),
+		suspects:  semaphore.NewWeighted(suspectPlaces),
 		closed:    make(chan struct{}),
 		idPrefix:  "ID:" + rand.Text()[:16] + "-",
 		conns:     map[string]*conn{},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/store"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/pattern"
 )
@@ -149,5 +150,57 @@ func TestPostsForAFullQueueThatIsDeletedGoToAnotherHome(t *testing.T) {
 		require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
 		require.NoError(t, n.Flush(soon(t)))
 		assert.ElementsMatch(t, []string{"a", "b"}, browse(t, n, orders))
+	})
+}
+
+func TestPostsThatAFullHomeRefusesGoToAHomeWithRoom(t *testing.T) {
+	for name, d := range map[string]store.Store{"a full queue": newDisk(), "a full disk": fullDisk{newDisk()}} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				full := startOn(t, d, Config{Bind: endpoint(t, "full"), Resources: queues(QueueConfig{MaxMessages: 2}, "orders")})
+				roomy := start(t, Config{Bind: endpoint(t, "roomy"), Resources: queues(QueueConfig{}, "orders")})
+				n := start(t, Config{})
+				var want []string
+				for i := range 20 {
+					want = append(want, strconv.Itoa(i))
+					post(t, n, orders, codec.Text(want[i]))
+				}
+				for _, home := range []*Node{full, roomy} {
+					require.NoError(t, n.Connect(home.Endpoints()[0]))
+					synctest.Wait()
+				}
+				require.NoError(t, n.Flush(soon(t)))
+				assert.Equal(t, want, append(browse(t, full, orders), browse(t, roomy, orders)...))
+				assert.Equal(t, Counts{Enqueued: 20, Acknowledged: 20}, totalCounts(n), "each post counts once")
+			})
+		})
+	}
+}
+
+func totalCounts(n *Node) (total Counts) {
+	for _, q := range n.Stats().Queues {
+		total.Enqueued += q.Enqueued
+		total.Acknowledged += q.Acknowledged
+	}
+	return total
+}
+
+func TestPostsBoundToASilentHomeLeaveTheOutboxItsRoomAndOutlastAPurge(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d := newDisk()
+		n := startOn(t, d, Config{Bind: endpoint(t, "n"), OutboxMessages: 1})
+		home := startSilentHome(t, n, true, string(orders))
+		post(t, n, orders, codec.Text("bound"), codec.Text("free"))
+		dropped, err := n.Admin(n.ID()).Purge(soon(t), Queue(wire.OutboxPrefix+string(orders)))
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, dropped)
+		require.NoError(t, n.Close())
+
+		n = startOn(t, d, Config{Resources: queues(QueueConfig{}, "orders")})
+		assert.Equal(t, map[string]int64{home.id: 1}, storedOutbox(n))
+		_, err = n.Admin(n.ID()).Release(soon(t), home.id)
+		require.NoError(t, err)
+		require.NoError(t, n.Flush(soon(t)))
+		assert.Equal(t, []string{"bound"}, browse(t, n, orders))
 	})
 }

@@ -59,7 +59,7 @@ func (c *Consumer) next(ctx context.Context, why purpose) (*Delivery, error) {
 		if err == nil {
 			return d, nil
 		}
-		d.endAlone()
+		d.freePlaces()
 		if !errors.Is(err, errTakenBack) {
 			return nil, err
 		}
@@ -84,8 +84,8 @@ func (c *Consumer) fill(ctx context.Context, d *Delivery, why purpose) error {
 		return nil
 	})
 	if err == nil && f.Suspect {
-		if f.Alone && why == listening { // only Listen knows when the work on a message ends
-			d.awaitAlone(ctx)
+		if why == listening { // only Listen knows when the work on a message ends
+			d.takePlaces(ctx, f.Alone)
 		}
 		err = c.startSuspect(ctx, d, round)
 	}

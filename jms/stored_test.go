@@ -157,11 +157,7 @@ func storedWrite(t *testing.T, path string) {
 }
 
 func storedCheck(t *testing.T, path string) {
-	dir := t.TempDir()
-	archive, err := zip.OpenReader(path)
-	require.NoError(t, err)
-	require.NoError(t, os.CopyFS(dir, archive))
-	require.NoError(t, archive.Close())
+	dir := unpack(t, path)
 	n, far := storedOpen(t, dir, "node", Resources{}), storedOpen(t, dir, "far", Resources{})
 
 	id, err := os.ReadFile(filepath.Join(dir, "id"))

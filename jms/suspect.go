@@ -14,9 +14,14 @@ import (
 // each message that may have done so, and the count of a suspect is synced before
 // the application gets it.
 
-// maxAloneWait bounds how long a message waits to be handled alone. The handler
-// that it waits for may hang, or may be waiting for it.
-const maxAloneWait = time.Minute
+const (
+	// suspectPlaces is the size of Node.suspects. A message that must be handled
+	// alone takes them all, and any other suspect takes one.
+	suspectPlaces = 1 << 30
+	// maxPlaceWait bounds how long a suspect waits for its places. The handler that
+	// it waits for may hang, or may be waiting for it.
+	maxPlaceWait = time.Minute
+)
 
 // errTakenBack says that a home took a suspect back before it was started.
 var errTakenBack = errors.New("the message was taken back")
@@ -64,22 +69,25 @@ func (c *Consumer) startSuspect(ctx context.Context, d *Delivery, round uint64) 
 	})
 }
 
-// awaitAlone waits until no other handler of the node has a message that must be
-// handled alone, and makes d the one. Listen ends that with endAlone.
-func (d *Delivery) awaitAlone(ctx context.Context) {
-	n := d.consumer.node
-	select {
-	case n.alone <- struct{}{}:
-		d.alone = true
-	case <-time.After(maxAloneWait):
-	case <-ctx.Done():
-	case <-n.ctx.Done():
+// takePlaces waits until the suspect d may be handled: alone, or beside no suspect
+// that must be. So a crash is not held against the messages beside its cause.
+func (d *Delivery) takePlaces(ctx context.Context, alone bool) {
+	n, places := d.consumer.node, int64(1)
+	if alone {
+		places = suspectPlaces
+	}
+	ctx, cancel := context.WithTimeout(ctx, maxPlaceWait)
+	defer cancel()
+	defer context.AfterFunc(n.ctx, cancel)()
+	if n.suspects.Acquire(ctx, places) == nil {
+		d.places = places
 	}
 }
 
-func (d *Delivery) endAlone() {
-	if d.alone {
-		d.alone = false
-		<-d.consumer.node.alone
+// freePlaces undoes any takePlaces.
+func (d *Delivery) freePlaces() {
+	if d.places > 0 {
+		d.consumer.node.suspects.Release(d.places)
+		d.places = 0
 	}
 }

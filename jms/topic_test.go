@@ -166,3 +166,29 @@ func TestMessageWhoseCopiesPassTheLimitIsRefused(t *testing.T) {
 	assert.ErrorIs(t, n.Send(soon(t), eu, codec.Bytes(make([]byte, 4<<20))), ErrInvalid)
 	send(t, n, eu, "the node goes on")
 }
+
+func TestConsumerCannotReplaceOrDeleteADeclaredSubscription(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d, r := newDisk(), topics("audit.#")
+		r.Subscriptions = []Subscription{{Name: "archive", Topic: "audit.#"}}
+		archive := ConsumerConfig{Subscription: "archive", Durable: true}
+		home := startOn(t, d, Config{Resources: r})
+		send(t, home, Topic("audit.paid"), "a")
+		require.NoError(t, consume(t, home, Topic("audit.#"), archive).Close())
+		require.NoError(t, home.Close())
+
+		home = startOn(t, d, Config{Bind: endpoint(t, "home")})
+		n := join(t, home)
+		for _, node := range []*Node{n, home} {
+			_, err := node.Consume(soon(t), Topic("audit.paid"), archive)
+			assert.ErrorIs(t, err, ErrInUse)
+			assert.ErrorContains(t, err, `topic "audit.#"`)
+			_, err = node.Consume(soon(t), Topic("audit.#"), ConsumerConfig{Subscription: "archive", Durable: true, Selector: "a = 1"})
+			assert.ErrorIs(t, err, ErrInUse)
+		}
+		assert.ErrorIs(t, n.Unsubscribe(soon(t), "", "archive"), ErrDenied)
+		assert.EqualValues(t, 1, queueStats(home, "~durable//archive").Messages)
+		assert.NoError(t, home.Declare(r))
+		assert.NoError(t, home.Unsubscribe(soon(t), "", "archive"))
+	})
+}

@@ -23,7 +23,8 @@ func (b *Backlog) ComeDue(now wire.Millis, budget Budget) (due []Message) {
 			b.due = at
 			return false
 		}
-		m, found := Message{Position: p, Due: at}, false
+		m := Message{Position: p, Due: at}
+		var found bool
 		switch {
 		case len(value) > 0:
 			found = b.set.decode(&m, value)

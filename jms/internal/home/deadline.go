@@ -59,6 +59,7 @@ func (c *consumer) reclaimOverdue() {
 		default:
 			// With more time for each try, slow links do not pass it around for ever.
 			c.startTimeout = min(2*allowed, wire.MaxDelay)
+			c.stopWaiting() // to go behind the others
 			c.abandon(l)
 		}
 	}

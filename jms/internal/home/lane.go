@@ -186,7 +186,7 @@ func (l *lane) refused(refusal *wire.Error) {
 		l.blocked = true
 	case errors.Is(err, wire.DiskFull):
 		l.retryAt = q.home.now + diskRetry
-	case errors.Is(err, wire.NotFound) && !l.sentOn.takes(q.destination): // it is a home no more
+	case errors.Is(err, wire.NotFound) && !l.sentOn.offer.Takes(q.destination): // it is a home no more
 	case len(l.messages) == 0:
 	case err == nil:
 		q.deadLetter(l.pop(), "refused: no reason given")

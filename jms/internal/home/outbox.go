@@ -61,9 +61,8 @@ func (o *outbox) laneNamed(name string) *lane {
 // hear acts on what another home says.
 func (o *outbox) hear(p *Peer, op *wire.Op) {
 	if op.Kind == wire.Homes {
-		first := p.offer == nil
-		p.learn(op)
-		o.homesChanged(op.Add, first)
+		p.offer.Update(op)
+		o.homesChanged(op.Add)
 	} else if l := o.sentOn(p, op.Stream); l != nil {
 		l.hear(op)
 	}
@@ -84,20 +83,26 @@ func (o *outbox) lost(p *Peer) {
 			l.linkLost()
 		}
 	}
-	o.homesChanged(nil, true)
+	o.peersChanged()
 }
 
-// homesChanged serves the queues that may have a new home, or else all of them.
-func (o *outbox) homesChanged(added []string, all bool) {
+// peersChanged serves every queue that has messages.
+func (o *outbox) peersChanged() {
+	o.generation++
+	for q := range o.busy {
+		q.markDirty()
+	}
+}
+
+// homesChanged serves the queues that may have a new home.
+func (o *outbox) homesChanged(added []string) {
 	o.generation++
 	for _, destination := range added {
-		all = all || strings.HasPrefix(destination, wire.TopicPrefix) // which may have wildcards
-		if q := o.queues[destination]; q != nil {
-			q.markDirty()
+		if strings.HasPrefix(destination, wire.TopicPrefix) { // which may have wildcards
+			o.peersChanged()
+			return
 		}
-	}
-	if all {
-		for q := range o.busy {
+		if q := o.queues[destination]; q != nil {
 			q.markDirty()
 		}
 	}
@@ -107,10 +112,10 @@ func (o *outbox) homesChanged(added []string, all bool) {
 // home, and otherwise to the peers that are.
 func (o *outbox) homesOf(destination string) []*Peer {
 	h := o.home
-	if self := h.peers[h.id]; self != nil && self.takes(destination) {
+	if self := h.peers[h.id]; self != nil && self.offer.Takes(destination) {
 		return []*Peer{self}
 	}
-	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.takes(destination) })
+	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.offer.Takes(destination) })
 	slices.SortFunc(homes, func(a, b *Peer) int { return cmp.Compare(a.Node, b.Node) })
 	return homes
 }

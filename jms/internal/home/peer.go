@@ -42,8 +42,7 @@ type Peer struct {
 
 	// releases says that it gives back by itself what it does not start on.
 	releases bool
-	// offer is what it is a home of, for the outbox. It is nil until it has said.
-	offer *offer.Set
+	offer    *offer.Set // what it is a home of, for the outbox
 
 	consumers map[uint64]*consumer
 	streams   map[string]*inboundStream
@@ -62,6 +61,7 @@ func (h *Home) Up(cfg PeerConfig) *Peer {
 		home:       h,
 		PeerConfig: cfg,
 		releases:   cfg.Has(wire.Releases),
+		offer:      offer.New(cfg.Node),
 		consumers:  map[uint64]*consumer{},
 		streams:    map[string]*inboundStream{},
 		waiters:    map[waiter]struct{}{},
@@ -70,6 +70,7 @@ func (h *Home) Up(cfg PeerConfig) *Peer {
 	p.turn(func() {
 		h.peers[p.Node] = p
 		p.tell(wire.Op{Kind: wire.Homes, Add: h.destinations()})
+		h.outbox.peersChanged()
 	})
 	return p
 }
@@ -147,17 +148,6 @@ func (p *Peer) hangUp(cause error) {
 	p.Link.End(cause)
 	p.gone = true
 }
-
-// learn takes p's word of what it is a home of.
-func (p *Peer) learn(op *wire.Op) {
-	if p.offer == nil {
-		p.offer = offer.New(p.Node)
-	}
-	p.offer.Update(op)
-}
-
-// takes reports whether p has said that it is a home of a destination.
-func (p *Peer) takes(destination string) bool { return p.offer != nil && p.offer.Takes(destination) }
 
 // hasRoom reports whether p can be sent messages. If not, w is woken once it can.
 func (p *Peer) hasRoom(w waiter) bool {

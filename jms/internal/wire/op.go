@@ -156,8 +156,8 @@ type Attempt struct {
 	// the application only once a Start has had its reply, so that the count
 	// outlasts another crash.
 	Suspect bool `msgpack:"suspect,omitempty"`
-	// Alone says that it should not be handled at the same time as another such
-	// message, so that a crash counts against the one that caused it.
+	// Alone says that it should not be handled at the same time as any other
+	// suspect, so that a crash counts against the one that caused it.
 	Alone bool `msgpack:"alone,omitempty"`
 }
 
