@@ -133,7 +133,7 @@ func (d *disk) compact(ctx context.Context) error {
 			return nil
 		}
 		key := upper[i].Smallest.UserKey
-		if err := d.db.Compact(ctx, key, successor(key), false); err != nil {
+		if err := d.db.Compact(ctx, key, append(slices.Clip(key), 0), false); err != nil {
 			return err
 		}
 	}

@@ -98,25 +98,39 @@ func (t *Txn) Scan(from, to []byte, yield func(key, value []byte) bool) {
 		return
 	}
 
-	pending := newChangeCursor(t.index.Clone(), from, to)
-	emitPending := func() {
-		if c := pending.pop(); !c.deleted {
-			emit(c.key, c.value)
+	// The writes are merged in from a copy of the index, which costs little: the
+	// two trees share their nodes until one changes.
+	writes := t.index.Clone()
+	next, more := firstChange(writes, from, to, false)
+	emitNext := func() {
+		if !next.deleted {
+			emit(next.key, next.value)
 		}
+		next, more = firstChange(writes, next.key, to, true)
 	}
 	t.Fail(t.reader.Scan(from, to, func(key, value []byte) bool {
-		for going && pending.more() && bytes.Compare(pending.key(), key) <= 0 {
-			replaces := bytes.Equal(pending.key(), key)
-			emitPending()
+		for going && more && bytes.Compare(next.key, key) <= 0 {
+			replaces := bytes.Equal(next.key, key)
+			emitNext()
 			if replaces {
 				return going
 			}
 		}
 		return going && emit(key, value)
 	}))
-	for going && pending.more() {
-		emitPending()
+	for going && more {
+		emitNext()
 	}
+}
+
+// firstChange returns the first change in [from, to), or the one after if
+// skipFirst is set.
+func firstChange(tree *btree.BTreeG[change], from, to []byte, skipFirst bool) (first change, found bool) {
+	tree.AscendRange(change{key: from}, change{key: to}, func(c change) bool {
+		first, found, skipFirst = c, !skipFirst, false
+		return !found
+	})
+	return first, found
 }
 
 // Commit applies the writes. It does not sync.

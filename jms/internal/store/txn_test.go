@@ -89,7 +89,7 @@ func TestTxnBehavesLikeASortedMapAndWritesOnlyAtCommit(t *testing.T) {
 }
 
 func TestTxnScanMergesManyWritesWithWhatIsStored(t *testing.T) {
-	const count = 5 * cursorChunk
+	const count = 200
 	txn := NewTxn(Memory())
 	for i := uint64(0); i < count; i += 2 {
 		txn.Set(queueKey(0, i), nil)
