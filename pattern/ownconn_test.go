@@ -202,6 +202,34 @@ func TestBindListenerAddsNoSecondLayerOfTLS(t *testing.T) {
 	}
 }
 
+// A proxiedConn knows its addresses only once its client has sent a first byte, as
+// does a connection that starts with a header of the PROXY protocol.
+type proxiedConn struct {
+	net.Conn
+	header *sync.Once
+}
+
+func (c proxiedConn) awaitHeader() { c.header.Do(func() { _, _ = c.Read(make([]byte, 1)) }) }
+
+func (c proxiedConn) LocalAddr() net.Addr  { c.awaitHeader(); return c.Conn.LocalAddr() }
+func (c proxiedConn) RemoteAddr() net.Addr { c.awaitHeader(); return c.Conn.RemoteAddr() }
+
+func TestASilentClientOfAProxiedListenerKeepsNoOtherOut(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		l, pull := newPipeListener(), open(t, pattern.NewPull, defaults)
+		addr := bindListener(t, pull, l)
+		silent, accepted := net.Pipe()
+		defer silent.Close()
+		l.conns <- proxiedConn{accepted, new(sync.Once)}
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		push := open(t, pattern.NewPush, socket.Config{Dial: l.dial})
+		require.NoError(t, push.Connect(addr))
+		assert.NoError(t, push.WaitPeers(ctx, 1))
+	})
+}
+
 func TestBindListenerWithNoCertificateServesNoPlaintext(t *testing.T) {
 	cfg, seen := watch(socket.Config{TLS: &tls.Config{RootCAs: x509.NewCertPool()}})
 	pull, l := open(t, pattern.NewPull, cfg), listenTCP(t)

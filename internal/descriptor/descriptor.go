@@ -36,8 +36,9 @@ func ReserveStore() (release func()) {
 	return sync.OnceFunc(func() { stores.Add(-1) })
 }
 
-// AdmitClient returns an error if conn, which has just been accepted, has a
-// descriptor that cannot be spared. The caller must then close conn at once.
+// AdmitClient returns an error if conn, which has just been accepted from the
+// system, has a descriptor that cannot be spared. The caller must then close conn
+// at once.
 func AdmitClient(conn net.Conn) error { return admit(conn, forControl) }
 
 // AdmitControl is AdmitClient for metrics and gossip, which must go on working

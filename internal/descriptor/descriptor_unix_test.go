@@ -77,6 +77,12 @@ func TestMetricsAreServedWhileClientsAreTurnedAway(t *testing.T) {
 	assert.NoError(t, response.Body.Close())
 }
 
+func TestInprocPeersAreAdmittedWhileClientsAreTurnedAway(t *testing.T) {
+	node := startNode(t, 0)
+	defer gather(t, node.addresses["stomp"])()
+	assert.Equal(t, 1, node.ask("inproc"))
+}
+
 func TestSilentConnectionsGiveTheirDescriptorsToAClient(t *testing.T) {
 	node := startNode(t, 0)
 	defer gather(t, node.addresses["socket"])()
@@ -212,12 +218,31 @@ func runNode(t *testing.T) {
 	fmt.Println()
 
 	for questions := bufio.NewScanner(os.Stdin); questions.Scan(); {
-		if questions.Text() == "warnings" {
+		switch questions.Text() {
+		case "warnings":
 			fmt.Println(warnings.Load())
-		} else {
+		case "inproc":
+			fmt.Println(inprocPeers(t))
+		default:
 			fmt.Println(freeDescriptors())
 		}
 	}
+}
+
+// inprocPeers connects two sockets, and returns 1 if that works.
+func inprocPeers(t *testing.T) int {
+	pull, push := pattern.NewPull(socket.Config{}), pattern.NewPush(socket.Config{})
+	defer pull.Close()
+	defer push.Close()
+	endpoint, err := pull.Bind("inproc://*")
+	require.NoError(t, err)
+	require.NoError(t, push.Connect(endpoint))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	if push.WaitPeers(ctx, 1) != nil {
+		return 0
+	}
+	return 1
 }
 
 func freeDescriptors() (free int) {

@@ -11,6 +11,8 @@ import (
 )
 
 // locate returns the descriptor of conn and the process's limit, if it has both.
+// It must not ask conn for an address: under the PROXY protocol that waits for the
+// client, and the listener would accept no other meanwhile.
 func locate(conn net.Conn) (number, limit int, ok bool) {
 	var rlimit syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &rlimit) != nil {
@@ -21,16 +23,13 @@ func locate(conn net.Conn) (number, limit int, ok bool) {
 		number, ok = numberOf(socket)
 		return number, limit, ok
 	}
-	switch conn.LocalAddr().(type) {
-	case *net.TCPAddr, *net.UnixAddr:
-		// A wrapper of the user's hides the descriptor. The next free one is near.
-		probe, err := os.Open(os.DevNull)
-		if err != nil {
-			return limit, limit, errors.Is(err, syscall.EMFILE)
-		}
-		defer probe.Close()
-		number, ok = numberOf(probe)
+	// A wrapper of the user's hides the descriptor. The next free one is near.
+	probe, err := os.Open(os.DevNull)
+	if err != nil {
+		return limit, limit, errors.Is(err, syscall.EMFILE)
 	}
+	defer probe.Close()
+	number, ok = numberOf(probe)
 	return number, limit, ok
 }
 

@@ -44,7 +44,10 @@ func (s *Socket) acceptLoop(e *endpoint) {
 
 // accept starts to serve conn, if the limits allow. It takes the lock itself.
 func (s *Socket) accept(e *endpoint, conn transport.Conn) error {
-	shortage := descriptor.AdmitClient(conn)
+	var shortage error
+	if e.addr.UsesDescriptors() {
+		shortage = descriptor.AdmitClient(conn)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if shortage != nil {

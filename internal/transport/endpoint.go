@@ -26,6 +26,13 @@ func (e Endpoint) String() string {
 	return e.Scheme + "://" + e.Address + e.Path
 }
 
+// UsesDescriptors reports whether each connection of e has a file descriptor. Those
+// of inproc have none, nor need those of a user's listener on a network of its own.
+func (e Endpoint) UsesDescriptors() bool {
+	_, err := schemeNamed(e.Scheme)
+	return err == nil && e.Scheme != "inproc"
+}
+
 // role is what an endpoint is for. Wildcards make sense only when binding.
 type role int
 
