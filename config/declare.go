@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -20,10 +21,10 @@ func declareResources(s *Service, f *File, o *Options) error {
 	wanted := f.declared(o)
 	addMissing(wanted.Queues, o.Queues, before.Queues)
 	addMissing(wanted.Topics, o.Topics, before.Topics)
-	if conflicts := f.doc.conflicts(before, wanted); len(conflicts) > 0 {
-		return explainConflicts(conflicts, s.config.Dir, s.node.Stats())
-	}
 	if err := admin.Declare(s.ctx, wanted); err != nil {
+		if conflicts := f.doc.conflicts(before, wanted); errors.Is(err, jms.ErrInUse) && len(conflicts) > 0 {
+			return explainConflicts(conflicts, s.config.Dir, s.node.Stats())
+		}
 		return err
 	}
 	// The node fills in the defaults, so only its own listing shows what changed.

@@ -80,7 +80,7 @@ func (n *Node) consume(ctx context.Context, from Destination, cfg ConsumerConfig
 		return nil, err
 	}
 	c := &Consumer{node: n, session: s, only: only, attach: attach, concurrency: max(1, cfg.Concurrency), attachments: map[*conn]*attachment{}}
-	c.limit, c.pace = prefetchLimit(cfg.Prefetch), leaseTime
+	c.limit, c.pace = prefetchLimit(cfg.Prefetch), maxFetchedWait
 	if err := n.locked(func() error { return c.open(ctx) }); err != nil {
 		_ = c.Close() // it has no error of its own
 		return nil, err

@@ -138,7 +138,7 @@ func TestHungConsumerGivesBackWhatItFetchedUncounted(t *testing.T) {
 
 		began := time.Now()
 		d := receive(t, consume(t, join(t, home), orders, ConsumerConfig{}), "50")
-		assert.LessOrEqual(t, time.Since(began), leaseTime)
+		assert.LessOrEqual(t, time.Since(began), maxFetchedWait)
 		assert.Equal(t, 1, d.DeliveryCount)
 		assert.False(t, d.Redelivered)
 	})
@@ -270,4 +270,22 @@ func TestDeclareChangesAllOrNothing(t *testing.T) {
 	require.NoError(t, n.DeclareQueue("caf\u00e9", QueueConfig{}))
 	send(t, n, Queue("caf\u00e9"), "b")
 	assert.Equal(t, []string{"a", "b"}, browse(t, n, Queue("caf\u00e9")))
+}
+
+func TestDeadLettersThatComeBeforeTheirTransientQueueIsDeclaredDoNotStopAStart(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d, failed := newDisk(), Queue("failed")
+		cfg := Config{Resources: queues(QueueConfig{KeepExpired: true, DeadLetters: "failed"}, "orders")}
+		cfg.Resources.Queues["failed"] = QueueConfig{Storage: Transient}
+		n := startOn(t, d, cfg)
+		require.NoError(t, n.Send(soon(t), orders, codec.Text("a"), TimeToLive(time.Second)))
+		require.NoError(t, n.Close())
+		time.Sleep(time.Minute)
+		require.NoError(t, startOn(t, d, cfg).Close())
+
+		n = startOn(t, d, cfg)
+		assert.Equal(t, []string{"a"}, drain(t, consume(t, n, failed, ConsumerConfig{})))
+		require.NoError(t, n.Close())
+		assert.False(t, queueStats(startOn(t, d, cfg), "failed").Durable, "once empty, it is as declared")
+	})
 }

@@ -11,8 +11,8 @@ const (
 	defaultPrefetch = 512
 	// lookahead is how much work, at the consumer's pace, is fetched ahead.
 	lookahead = 20 * time.Millisecond
-	// leaseTime is how long a fetched message may wait for the application.
-	leaseTime = 100 * time.Millisecond
+	// maxFetchedWait is how long a fetched message may wait for the application.
+	maxFetchedWait = 100 * time.Millisecond
 )
 
 // prefetch is what a consumer has fetched ahead. A fast consumer gets enough to
@@ -71,7 +71,7 @@ func (c *Consumer) stock(from *attachment, op *wire.Op) {
 	}
 	c.arrival.wake(len(c.fetched))
 	if !c.armed {
-		c.arm(leaseTime)
+		c.arm(maxFetchedWait)
 	}
 }
 
@@ -82,7 +82,7 @@ func (c *Consumer) take() fetched {
 	c.fetched[0] = fetched{}
 	c.fetched = c.fetched[1:]
 	f.from.stocked--
-	c.pace += (min(now.Sub(c.lastTake), leaseTime) - c.pace) / 4
+	c.pace += (min(now.Sub(c.lastTake), maxFetchedWait) - c.pace) / 4
 	c.lastTake = now
 	return f
 }
@@ -106,20 +106,20 @@ func (c *Consumer) shedExcess(a *attachment) {
 func (c *Consumer) arm(d time.Duration) {
 	c.armed = true
 	if c.timer == nil {
-		c.timer = time.AfterFunc(d, c.checkLease)
+		c.timer = time.AfterFunc(d, c.releaseIfStalled)
 	} else {
 		c.timer.Reset(d)
 	}
 }
 
-func (c *Consumer) checkLease() {
+func (c *Consumer) releaseIfStalled() {
 	c.node.mu.Lock()
 	defer c.node.mu.Unlock()
 	c.armed = false
 	if len(c.fetched) == 0 {
 		return
 	}
-	if left := leaseTime - time.Since(c.fetched[0].arrived); left > 0 {
+	if left := maxFetchedWait - time.Since(c.fetched[0].arrived); left > 0 {
 		c.arm(left)
 		return
 	}
@@ -141,7 +141,7 @@ func (c *Consumer) makeWay() {
 
 // release gives back what has been fetched or is on its way, and all credit.
 func (c *Consumer) release() {
-	c.fetched, c.pace = nil, leaseTime
+	c.fetched, c.pace = nil, maxFetchedWait
 	c.turnover++
 	for _, a := range c.attachments {
 		if a.attached {

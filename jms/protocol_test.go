@@ -59,6 +59,7 @@ func TestAskingForWhatAPeerLacksIsAClearError(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, Resources{})
 		old := dialRaw(t, home, wire.Greeting{Node: "old"})
+		synctest.Wait()
 		_, err := home.call(soon(t), "old", wire.Op{Kind: wire.List, Needs: []wire.Feature{wire.GuardsDeclared}})
 		assert.ErrorIs(t, err, errors.ErrUnsupported)
 		assert.EqualError(t, err, `node old does not have the feature "declared": upgrade that node`)

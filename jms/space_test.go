@@ -3,6 +3,7 @@ package jms
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -93,6 +94,20 @@ func TestOutboxThatHasFilledTheDiskDrainsIntoSeveralQueues(t *testing.T) {
 			acknowledgeNext(t, left)
 			acknowledgeNext(t, right)
 		}
+	})
+}
+
+func TestPostWhoseCopiesWouldFillTheDiskWaitsInTheOutbox(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		fs, r := storetest.NewSmallFS(smallDisk), topics("#")
+		for i := range 12 {
+			r.Subscriptions = append(r.Subscriptions, Subscription{Name: fmt.Sprint(i), Topic: "#"})
+		}
+		n := startOn(t, pebbleOn(t, fs), Config{Resources: r})
+		require.NoError(t, n.Post(soon(t), eu, codec.Bytes(make([]byte, smallDisk/12))))
+		assert.ErrorContains(t, n.Flush(soon(t)), "still has 1 messages")
+		require.NoError(t, n.Close())
+		startOn(t, pebbleOn(t, fs), Config{})
 	})
 }
 

@@ -2,8 +2,8 @@ package backlog
 
 import "github.com/skeinmq/skein/jms/internal/schema"
 
-// attempts are a message's, with what the store has of them. They are written by
-// Save, so a message that is acknowledged before then costs no write.
+// attempts is a message's Attempts, and whether the store has them. Only Save writes
+// them, so a message that is acknowledged before then costs no write.
 type attempts struct {
 	schema.Attempts
 	stored, unsaved bool
@@ -16,7 +16,7 @@ type History struct {
 	Redelivered bool
 }
 
-// History returns m's.
+// History returns what has happened to m so far.
 func (b *Backlog) History(m *Message) History {
 	a, attempted := b.attempts[m.Position]
 	a.Deliveries = max(a.Deliveries, m.Deliveries)

@@ -8,7 +8,7 @@ import (
 // recordSize is about what a record takes in the store, beside its key.
 const recordSize = 24
 
-// The keys that these methods return are valid until the next one's call.
+// These methods build their keys in one buffer, so each call overwrites the last key.
 
 func (b *Backlog) key(kind schema.Kind) []byte { return b.set.tempKey(kind, b.id) }
 

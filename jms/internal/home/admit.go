@@ -1,6 +1,8 @@
 package home
 
 import (
+	"slices"
+
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -27,13 +29,8 @@ func (a *admission) admit(m *incoming) ([]*buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range targets {
-		if b.storage.durable() { // they share one disk, so ask it once
-			if !b.storage.txn.Fits(a.copies) {
-				return nil, a.diskFull(m)
-			}
-			break
-		}
+	if slices.ContainsFunc(targets, (*buffer).durable) && a.stream.peer.home.disk.txn.Room().New < int64(a.copies) {
+		return nil, a.diskFull(m)
 	}
 	return targets, a.checkLimits(targets)
 }

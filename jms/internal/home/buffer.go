@@ -49,6 +49,8 @@ func (h *Home) newBuffer(s *storage, stored *backlog.Backlog, def wire.Queue, de
 	return b
 }
 
+func (b *buffer) durable() bool { return b.storage.durable() }
+
 // markDirty has b served before the turn ends.
 func (b *buffer) markDirty() {
 	if !b.dirty {
@@ -104,7 +106,7 @@ func (b *buffer) transfer(m *backlog.Message, to *buffer, r schema.Record, due w
 
 // canTransfer reports whether the disk has room for what transfer would add to it.
 func (b *buffer) canTransfer(m *backlog.Message, to *buffer) bool {
-	return to.storage == b.storage || to.storage.txn.Fits(m.Size)
+	return to.storage == b.storage || to.storage.txn.Room().New >= int64(m.Size)
 }
 
 // renewed returns m's record as that of a message that has just arrived.
@@ -115,7 +117,7 @@ func (h *Home) renewed(m *backlog.Message) schema.Record {
 // runSchedule acts on a budget's worth of what has come due.
 func (b *buffer) runSchedule() {
 	h := b.home
-	due := b.backlog.ComeDue(h.now, backlog.NewBudget())
+	due := b.backlog.ComeDue(h.now, h.newBudget())
 	for i := range due {
 		switch m := &due[i]; {
 		case m.Due == 0:

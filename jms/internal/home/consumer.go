@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"slices"
 
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -69,7 +70,7 @@ func (p *Peer) queueView(r *request) (*view, error) {
 	_, name := wire.Split(r.Destination)
 	if t, ok := wire.ParseTemporary(r.Destination); ok && h.queues[name] == nil && t.Home == h.id && t.Unique == wire.Replies {
 		// It keeps its own dead letters: its owner may be allowed no other queue.
-		h.createQueue(h.memory, wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true, DeadLetters: name})
+		h.createQueue(h.memory, schema.Definition{Queue: wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true, DeadLetters: name}})
 	}
 	q, err := h.queue(r.Destination)
 	if err != nil {
@@ -87,7 +88,7 @@ func (c *consumer) detach(lost bool) {
 	q, v := c.queue, c.view
 	for _, l := range c.leases {
 		if lost {
-			c.abandon(l)
+			c.giveUpOn(l)
 		} else {
 			c.takeBack(l, "its consumer went away")
 		}

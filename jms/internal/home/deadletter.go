@@ -42,7 +42,7 @@ func (b *buffer) deadLetter(m *backlog.Message, reason string) {
 	h := b.home
 	target := h.queues[b.DeadLetters]
 	if target == nil {
-		target = h.createQueue(h.main, wire.Queue{Name: b.DeadLetters, MaxDeliveries: -1})
+		target = h.createQueue(h.main, schema.Definition{Queue: wire.Queue{Name: b.DeadLetters, MaxDeliveries: -1}, Implicit: true})
 	}
 	r := h.renewed(m)
 	r.Amendment = &schema.Amendment{DeadReason: wire.Printable(reason)}

@@ -60,7 +60,7 @@ func (c *consumer) reclaimOverdue() {
 			// With more time for each try, slow links do not pass it around for ever.
 			c.startTimeout = min(2*allowed, wire.MaxDelay)
 			c.stopWaiting() // to go behind the others
-			c.abandon(l)
+			c.giveUpOn(l)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 		}
 	}
 	for _, def := range res.Queues {
-		if q := h.queues[def.Name]; q != nil && q.storage != h.storageFor(def.Storage) {
+		if q := h.queues[def.Name]; q != nil && !q.implicit && q.storage != h.storageFor(def.Storage) {
 			return wire.InUse.Errorf("queue:%s cannot change between durable and transient: delete it first", def.Name)
 		}
 	}
@@ -103,11 +103,28 @@ func withDefaults(def wire.Queue, s *storage) wire.Queue {
 	return def
 }
 
+// declareQueue creates a queue, or gives it new settings.
+//
+// A transient dead-letter queue ends with its node, and after a restart the home may
+// need it before it is declared again. The home has then made it on disk, which
+// must not keep the node from starting.
 func (h *Home) declareQueue(def wire.Queue) {
-	if q := h.queues[def.Name]; q == nil {
-		h.createQueue(h.storageFor(def.Storage), def)
-	} else if q.configure(def) {
-		q.backlog.Define(schema.Definition{Queue: q.Queue})
+	q, s := h.queues[def.Name], h.storageFor(def.Storage)
+	if q != nil && q.storage != s {
+		if q.backlog.Len() == 0 && q.consumers == 0 && len(q.bindings) == 0 {
+			q.delete()
+			q = nil
+		} else {
+			h.cfg.Logger.Warn("a queue stays durable until it is declared while empty: it had dead letters before it was declared as transient", "queue", q.Name)
+		}
+	}
+	if q == nil {
+		h.createQueue(s, schema.Definition{Queue: def})
+		return
+	}
+	if changed := q.configure(def); changed || q.implicit {
+		q.implicit = q.storage != s
+		q.backlog.Define(schema.Definition{Queue: q.Queue, Implicit: q.implicit})
 	}
 }
 

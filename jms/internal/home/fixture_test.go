@@ -19,10 +19,11 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A testDisk outlasts its homes, and counts their writes.
+// A testDisk outlasts its homes, and counts their writes and the keys that they scan.
 type testDisk struct {
 	store.Store
-	writes atomic.Int64
+	writes, scanned atomic.Int64
+	room            *store.Room // nil for no end
 }
 
 func newDisk() *testDisk { return &testDisk{Store: store.Memory()} }
@@ -30,6 +31,31 @@ func newDisk() *testDisk { return &testDisk{Store: store.Memory()} }
 func (d *testDisk) Apply(b *store.Batch) error {
 	d.writes.Add(1)
 	return d.Store.Apply(b)
+}
+
+// scanCounter counts the keys that scans yield.
+type scanCounter struct {
+	store.Reader
+	keys *atomic.Int64
+}
+
+func (r scanCounter) Scan(from, to []byte, yield func(key, value []byte) bool) error {
+	return r.Reader.Scan(from, to, func(key, value []byte) bool {
+		r.keys.Add(1)
+		return yield(key, value)
+	})
+}
+
+func (d *testDisk) NewReader() (store.Reader, error) {
+	r, err := d.Store.NewReader()
+	return scanCounter{r, &d.scanned}, err
+}
+
+func (d *testDisk) Room() store.Room {
+	if d.room != nil {
+		return *d.room
+	}
+	return d.Store.Room()
 }
 
 func (*testDisk) Close() error { return nil }

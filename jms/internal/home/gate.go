@@ -63,14 +63,14 @@ func (g *gate) pass(answers []answer) {
 	case g.busy:
 		g.during = append(g.during, answers...)
 	default:
-		release(answers)
+		sendAnswers(answers)
 		for i := range answers {
 			answers[i].to.resumeSoon()
 		}
 	}
 }
 
-func release(answers []answer) {
+func sendAnswers(answers []answer) {
 	for i := range answers {
 		a := &answers[i]
 		a.to.held -= a.op.Size()
@@ -105,7 +105,7 @@ func (h *Home) syncLoop() {
 				h.check(err)
 				return
 			}
-			release(g.during)
+			sendAnswers(g.during)
 			for i := range g.during {
 				g.during[i].to.resume()
 			}

@@ -39,11 +39,12 @@ type Home struct {
 	gate               gate
 
 	// These describe the turn that is running.
-	turns   uint64
-	now     wire.Millis
-	dirty   []*buffer // to be served before it ends
-	answers []answer
-	news    wire.Op // the destinations that it has added and removed
+	turns     uint64
+	turnLimit int // bytes that it may collect
+	now       wire.Millis
+	dirty     []*buffer // to be served before it ends
+	answers   []answer
+	news      wire.Op // the destinations that it has added and removed
 
 	queues        map[string]*queue
 	subscriptions map[string]*subscription // by the name of its queue
@@ -117,7 +118,7 @@ func (h *Home) Close() error {
 	return cmp.Or(failure, err)
 }
 
-// buffers yields those of the queues, the subscriptions and the outbox.
+// buffers yields the buffer of every queue, subscription and outbox queue.
 func (h *Home) buffers(yield func(*buffer) bool) {
 	for _, q := range h.queues {
 		if !yield(q.buffer) {

@@ -31,10 +31,10 @@ type lane struct {
 	home  string
 
 	// These are stored, while there are messages.
-	stream    string // empty if the lane is free to bind
-	first     uint64 // the number of messages[0]
-	messages  []*backlog.Message
-	forgetful bool
+	stream                string // empty if the lane is free to bind
+	first                 uint64 // the number of messages[0]
+	messages              []*backlog.Message
+	forgetful, outOfPlace bool
 
 	sentOn   *Peer       // the link on which the stream was sent
 	blocked  bool        // the home is full, and will say in the stream when it has room
@@ -47,32 +47,21 @@ type lane struct {
 func (l *lane) name() string { return wire.LanePrefix + l.home + "/" + l.queue.destination }
 
 // idle reports whether l can bind a batch now.
-func (l *lane) idle() bool {
-	if l.retryAt > l.queue.home.now {
-		l.queue.alarm.set(l.retryAt)
+func (l *lane) idle() bool { return l.stream == "" && !l.pausing() }
+
+// pausing reports whether l waits to try a full disk again. If so, it has its queue
+// served then.
+func (l *lane) pausing() bool {
+	if l.retryAt <= l.queue.home.now {
 		return false
 	}
-	return l.stream == ""
+	l.queue.alarm.set(l.retryAt)
+	return true
 }
 
 // bind takes the next free messages for the home at p.
 func (l *lane) bind(p *Peer) {
-	q, budget, size := l.queue, backlog.NewBudget(), 0
-	var batch []*backlog.Message
-	q.backlog.Scan(0, func(m *backlog.Message) bool {
-		switch {
-		case q.backlog.IsHeld(m.Position):
-			return true
-		case m.Expired(q.home.now):
-			q.expire(m)
-		case size+m.Size > wire.MaxBytes:
-			return false
-		default:
-			batch, size = append(batch, new(*m)), size+m.Size
-		}
-		return budget.Spend(m.Size) && len(batch) < l.window
-	})
-	if len(batch) > 0 {
+	if batch := l.queue.nextBatch(l.window); len(batch) > 0 {
 		l.hold(schema.Lane{Stream: rand.Text(), First: 1, Forgetful: !p.Durable}, batch)
 		l.save()
 	}
@@ -80,7 +69,8 @@ func (l *lane) bind(p *Peer) {
 
 // hold makes messages the lane's, in the stream that stored describes.
 func (l *lane) hold(stored schema.Lane, messages []*backlog.Message) {
-	l.stream, l.first, l.forgetful, l.messages = stored.Stream, stored.First, stored.Forgetful, messages
+	l.stream, l.first, l.messages = stored.Stream, stored.First, messages
+	l.forgetful, l.outOfPlace = stored.Forgetful, stored.OutOfPlace
 	for _, m := range messages {
 		l.queue.backlog.Hold(m)
 	}
@@ -95,7 +85,7 @@ func (l *lane) save() {
 		s.txn.Delete(key, 0)
 		return
 	}
-	stored := schema.Lane{For: l.queue.destination, Home: l.home, Forgetful: l.forgetful, Stream: l.stream, First: l.first}
+	stored := schema.Lane{For: l.queue.destination, Home: l.home, Forgetful: l.forgetful, Stream: l.stream, First: l.first, OutOfPlace: l.outOfPlace}
 	for _, m := range l.messages {
 		stored.Positions = append(stored.Positions, m.Position)
 	}
@@ -106,7 +96,7 @@ func (l *lane) save() {
 // the node no longer hosts the destination: only that node knows which it stored.
 func (l *lane) send() {
 	q := l.queue
-	if len(l.messages) == 0 || l.sentOn != nil {
+	if len(l.messages) == 0 || l.sentOn != nil || l.pausing() {
 		return
 	}
 	p := q.home.peers[l.home]
@@ -141,7 +131,7 @@ func (l *lane) awaitHome() {
 		q.deadLetter(l.pop(), "outcome unknown: node "+l.home+" has no directory, and went away before it confirmed")
 	}
 	l.save()
-	l.endStream()
+	l.startOver()
 }
 
 // hear acts on the home's answer.
@@ -149,7 +139,7 @@ func (l *lane) hear(op *wire.Op) {
 	q := l.queue
 	switch {
 	case op.Kind == wire.Room && l.blocked:
-		l.endStream()
+		l.startOver()
 		return
 	case op.Kind == wire.Room || l.blocked || op.Seq == 0:
 		return
@@ -160,10 +150,13 @@ func (l *lane) hear(op *wire.Op) {
 		l.confirm(op.Seq - 1)
 		l.refused(op.Error)
 	}
-	// The home has none of the rest, so any home may have them.
-	l.unbind()
+	if l.outOfPlace && (l.blocked || l.pausing()) {
+		l.save()
+	} else { // the home has none of the rest, so any home may have them
+		l.unbind()
+	}
 	if !l.blocked {
-		l.endStream()
+		l.startOver()
 	}
 	q.markDirty()
 }
@@ -206,28 +199,22 @@ func (l *lane) pop() *backlog.Message {
 // unbind frees the messages that are left, each in the place that it had.
 func (l *lane) unbind() {
 	for _, m := range l.messages {
-		l.queue.backlog.Release(m)
+		l.queue.free(m)
 	}
 	l.messages = nil
 	l.save()
 }
 
-// endStream frees a lane that has no messages to bind more.
-func (l *lane) endStream() {
-	if l.sentOn != nil {
-		l.sentOn.tell(wire.Op{Kind: wire.Forget, Stream: l.stream})
-	}
+// startOver stops waiting for the home's answer. Any bound messages are sent again,
+// and with none the stream ends.
+func (l *lane) startOver() {
 	delete(l.queue.outbox.streams, l.stream)
-	l.stream, l.sentOn, l.blocked, l.giveUpAt = "", nil, false, 0
-	l.queue.markDirty()
-}
-
-// linkLost has the bound messages sent again on the next link.
-func (l *lane) linkLost() {
 	if len(l.messages) == 0 {
-		l.endStream()
-		return
+		if l.sentOn != nil {
+			l.sentOn.tell(wire.Op{Kind: wire.Forget, Stream: l.stream})
+		}
+		l.stream = ""
 	}
-	delete(l.queue.outbox.streams, l.stream)
-	l.sentOn = nil
+	l.sentOn, l.blocked, l.giveUpAt = nil, false, 0
+	l.queue.markDirty()
 }

@@ -91,3 +91,18 @@ func TestLaneHearsOnlyItsOwnHomeAndSurvivesNonsense(t *testing.T) {
 		assert.Zero(t, statsOf(h, wire.DeadLetters), "it has all before that number")
 	})
 }
+
+func TestForwardingDoesNotPassOverWhatIsBoundToAnotherHomeEachTime(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		h := posted(t, make([]string, 100)...)
+		host(t, h, "silent")
+		working, _ := host(t, h, "working")
+		scanned, self := &h.disk.store.(*testDisk).scanned, h.peers[h.ID()]
+		before := scanned.Load()
+		post := sendOp(t, "again", 1, "a")
+		post.Post = true
+		self.Receive([]wire.Op{post})
+		assert.Equal(t, []string{"a"}, texts(t, working.hear()...))
+		assert.Zero(t, scanned.Load()-before)
+	})
+}

@@ -64,7 +64,7 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 		case wire.Recover:
 			c.retry(l, 0, op.Reason)
 		case wire.Return:
-			q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries - 1})
+			q.countAttempt(l, -1)
 			c.restore(l)
 		case wire.Reject:
 			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.attempts.Deliveries)), op.Reason)
@@ -96,9 +96,18 @@ func (c *consumer) start(l *lease) {
 		q.counts.Redelivered++
 	}
 	q.probation = max(0, q.probation-1)
-	q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries + 1, Crashes: l.attempts.Crashes + 1})
+	q.countAttempt(l, 1)
 	q.extend(l, cmp.Or(c.timeout, q.AckTimeout))
 	c.wake()
+}
+
+// countAttempt counts l's attempt, as a crash until it ends otherwise. With a change
+// of -1 it undoes that.
+func (q *queue) countAttempt(l *lease, change int) {
+	attempts := l.attempts
+	attempts.Deliveries += change
+	attempts.Crashes += change
+	q.setAttempts(l, attempts)
 }
 
 func (q *queue) setAttempts(l *lease, attempts schema.Attempts) {
@@ -158,9 +167,9 @@ func (c *consumer) takeBack(l *lease, cause string) {
 	}
 }
 
-// abandon ends l when no more word of it will be heard. It leaves a started
+// giveUpOn ends l when no more word of it will be heard. It leaves a started
 // attempt counted as a crash.
-func (c *consumer) abandon(l *lease) {
+func (c *consumer) giveUpOn(l *lease) {
 	switch attempts := l.attempts; {
 	case !l.started:
 		attempts.Unreported = true

@@ -69,6 +69,7 @@ func TestMessageThatLostConsumersHeldIsASuspectUntilADeliveryEnds(t *testing.T) 
 			{wire.Attempt{Count: 1}, wire.Poll},
 			{wire.Attempt{Count: 1, Redelivered: true, Suspect: true}, wire.Start},
 			{wire.Attempt{Count: 2, Redelivered: true, Suspect: true}, wire.Start},
+			{wire.Attempt{Count: 3, Redelivered: true, Suspect: true, Alone: true}, wire.Return},
 			{wire.Attempt{Count: 3, Redelivered: true, Suspect: true, Alone: true}, wire.Recover},
 			{wire.Attempt{Count: 4, Redelivered: true}, wire.Ack},
 		} {

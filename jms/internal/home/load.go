@@ -24,7 +24,9 @@ func (h *Home) load() error {
 		h.sweepStreams()
 	})
 	for _, old := range oldLanes {
-		err = h.turn(func() { h.upgradeLane(old) })
+		for done := false; !done && err == nil; {
+			err = h.turn(func() { done = h.upgradeLane(old) })
+		}
 	}
 	return err
 }
@@ -52,7 +54,7 @@ func (h *Home) loadBuffers() (oldLanes []backlog.Stored) {
 			def.Declared = def.Declared || def.Owner == "" // format 1 shows only that no consumer made it
 			h.addSubscription(h.main, stored.Backlog, def)
 		default:
-			h.addQueue(h.main, stored.Backlog, def.Queue)
+			h.addQueue(h.main, stored.Backlog, def)
 		}
 	}
 	return oldLanes

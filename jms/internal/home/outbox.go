@@ -16,7 +16,7 @@ import (
 type outbox struct {
 	home    *Home
 	queues  map[string]*outboxQueue   // by destination
-	busy    map[*outboxQueue]struct{} // those that have messages
+	busy    map[*outboxQueue]struct{} // those that were not empty when last served, or are dirty
 	streams map[string]*lane          // the lanes that have sent on a live link
 	// generation grows whenever the homes of some destination may have changed.
 	generation uint64
@@ -27,14 +27,17 @@ func newOutbox(h *Home) outbox {
 	return outbox{home: h, queues: map[string]*outboxQueue{}, busy: map[*outboxQueue]struct{}{}, streams: map[string]*lane{}, generation: 1}
 }
 
-// queueFor returns the queue for what is posted to a destination, which it makes
-// if need be.
+// queueFor returns the queue that is about to get messages for a destination, which
+// it makes if need be.
 func (o *outbox) queueFor(destination string) *outboxQueue {
-	if q := o.queues[destination]; q != nil {
-		return q
+	q := o.queues[destination]
+	if q == nil {
+		def := schema.Definition{Queue: wire.Queue{Name: wire.OutboxPrefix + destination}, For: destination}
+		q = o.add(o.home.main.backlogs.Create(def), destination)
 	}
-	def := schema.Definition{Queue: wire.Queue{Name: wire.OutboxPrefix + destination}, For: destination}
-	return o.add(o.home.main.backlogs.Create(def), destination)
+	o.busy[q] = struct{}{}
+	q.markDirty()
+	return q
 }
 
 // add enters a queue in the outbox. Its limits are those of this run.
@@ -44,7 +47,7 @@ func (o *outbox) add(stored *backlog.Backlog, destination string) *outboxQueue {
 	def.Name, def.KeepExpired = wire.OutboxPrefix+destination, true
 	q := &outboxQueue{outbox: o, lanes: map[string]*lane{}}
 	q.buffer = h.newBuffer(h.main, stored, withDefaults(def, h.main), destination, q)
-	o.queues[destination] = q
+	o.queues[destination], o.busy[q] = q, struct{}{}
 	return q
 }
 
@@ -80,7 +83,7 @@ func (o *outbox) sentOn(p *Peer, stream string) *lane {
 func (o *outbox) lost(p *Peer) {
 	for _, l := range o.streams {
 		if l.sentOn == p {
-			l.linkLost()
+			l.startOver()
 		}
 	}
 	o.peersChanged()
@@ -150,7 +153,7 @@ func (h *Home) Abandon(node string) (count int64, refusal error) {
 			if l := q.lanes[node]; l != nil {
 				count += int64(len(l.messages))
 				l.unbind()
-				l.endStream()
+				l.startOver()
 			}
 		}
 	})
@@ -163,7 +166,9 @@ func (h *Home) Interest() (homes, uses, nodes []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for q := range h.outbox.busy {
-		uses = append(uses, q.destination)
+		if q.backlog.Len() > 0 {
+			uses = append(uses, q.destination)
+		}
 		for _, l := range q.lanes {
 			if len(l.messages) > 0 {
 				nodes = append(nodes, l.home)

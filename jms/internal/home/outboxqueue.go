@@ -3,6 +3,8 @@ package home
 import (
 	"cmp"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -16,6 +18,9 @@ type outboxQueue struct {
 	*buffer
 	outbox *outbox
 	lanes  map[string]*lane // by home
+	// In each band, the messages before the cursor are bound. A batch for a home that
+	// is down stays at the head, with all that has been deleted since behind it.
+	cursors [schema.Bands]uint64
 
 	homes      []*Peer // as of the outbox's generation
 	generation uint64
@@ -40,7 +45,7 @@ func (q *outboxQueue) drain() {
 		}
 	}
 	if q.backlog.Len() > 0 {
-		q.outbox.busy[q], q.deleteAt = struct{}{}, 0
+		q.deleteAt = 0
 		return
 	}
 	delete(q.outbox.busy, q)
@@ -69,6 +74,38 @@ func (q *outboxQueue) bindMessages() {
 	}
 }
 
+// nextBatch returns up to count of the next free messages, which the caller must bind.
+func (q *outboxQueue) nextBatch(count int) (batch []*backlog.Message) {
+	budget, size := backlog.NewBudget(), 0
+	take := func(m *backlog.Message) (more bool) {
+		held := q.backlog.IsHeld(m.Position)
+		switch {
+		case held:
+		case m.Expired(q.home.now):
+			q.expire(m)
+		case size+m.Size > wire.MaxBytes:
+			return false
+		default:
+			batch, size = append(batch, new(*m)), size+m.Size
+		}
+		q.cursors[m.Position.Band()] = m.Position.Seq() + 1
+		return held || budget.Spend(m.Size) && len(batch) < count
+	}
+	for band := range schema.Bands {
+		if !q.backlog.ScanBand(band, q.cursors[band], take) {
+			break
+		}
+	}
+	return batch
+}
+
+// free ends the binding of m, which keeps its place.
+func (q *outboxQueue) free(m *backlog.Message) {
+	q.backlog.Release(m)
+	band := m.Position.Band()
+	q.cursors[band] = min(q.cursors[band], m.Position.Seq())
+}
+
 func (q *outboxQueue) laneFor(home string) *lane {
 	if q.lanes[home] == nil {
 		q.lanes[home] = &lane{queue: q, home: home, window: maxWindow}
@@ -82,7 +119,7 @@ func (q *outboxQueue) wake() { q.markDirty() }
 // delete removes a queue that is empty.
 func (q *outboxQueue) delete() {
 	for _, l := range q.lanes {
-		l.endStream()
+		l.startOver()
 	}
 	delete(q.outbox.queues, q.destination)
 	q.destroy()

@@ -16,13 +16,14 @@ type queue struct {
 	*buffer
 	// unregister takes the queue out of the Home's tables.
 	unregister func()
+	implicit   bool // see schema.Definition
 
 	views     []*view
 	consumers int
 	bindings  map[*binding]struct{}
 	// No lease has a deadline before nextDeadline. Zero means that none has any.
 	nextDeadline wire.Millis
-	probation    int // deliveries that are left of it
+	probation    int // how many more deliveries are suspects
 }
 
 func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, destination string) *queue {
@@ -35,16 +36,17 @@ func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, des
 }
 
 // createQueue makes a queue that users can name.
-func (h *Home) createQueue(s *storage, def wire.Queue) *queue {
-	def = withDefaults(def, s)
-	q := h.addQueue(s, s.backlogs.Create(schema.Definition{Queue: def}), def)
+func (h *Home) createQueue(s *storage, def schema.Definition) *queue {
+	def.Queue = withDefaults(def.Queue, s)
+	q := h.addQueue(s, s.backlogs.Create(def), def)
 	h.added(q.destination)
 	return q
 }
 
 // addQueue enters such a queue in the Home's tables.
-func (h *Home) addQueue(s *storage, stored *backlog.Backlog, def wire.Queue) *queue {
-	q := h.newQueue(s, stored, def, wire.QueuePrefix+def.Name)
+func (h *Home) addQueue(s *storage, stored *backlog.Backlog, def schema.Definition) *queue {
+	q := h.newQueue(s, stored, def.Queue, wire.QueuePrefix+def.Name)
+	q.implicit = def.Implicit
 	h.queues[q.Name] = q
 	q.unregister = func() {
 		delete(h.queues, q.Name)

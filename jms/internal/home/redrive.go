@@ -17,7 +17,7 @@ func (h *Home) redrive(r *request) error {
 	if err != nil {
 		return err
 	}
-	budget, page := backlog.NewBudget(), r.reply
+	budget, page := h.newBudget(), r.reply
 	page.Seq = cmp.Or(r.Seq, q.backlog.Next())
 	page.More = !q.backlog.Scan(schema.Position(r.Cursor), func(m *backlog.Message) bool {
 		switch {

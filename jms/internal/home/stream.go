@@ -1,6 +1,7 @@
 package home
 
 import (
+	"crypto/sha256"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/schema"
@@ -16,7 +17,8 @@ const (
 	streamSweepEvery = 24 * time.Hour
 	// Format 1 kept a stream's progress under its id alone. An id of minRandomID
 	// letters is taken to be one sender's, and a shorter one may be anybody's.
-	minRandomID = 16
+	minRandomID   = 16
+	epochHashSize = 12
 )
 
 // An inboundStream is a stream of sends as its home sees it. The number of its
@@ -36,7 +38,8 @@ func (p *Peer) streamKey(id string) []byte {
 	if p.Durable {
 		return schema.StreamKeys.NameKey(p.Node, id)
 	}
-	return schema.StreamKeys.NameKey(p.Node, id, p.Epoch)
+	run := sha256.Sum256([]byte(p.Epoch)) // which may be of any length
+	return schema.StreamKeys.NameKey(p.Node, id, string(run[:epochHashSize]))
 }
 
 // oldStreamKey returns where format 1 may have kept it, or nil.

@@ -11,10 +11,6 @@ import (
 // already. So the home takes it over from the lane, in one turn, and its body is
 // not written again. An outbox that has filled the disk can then still be drained.
 
-// maxCopiesWhenFull is how many bytes a destination's further queues may hold
-// together, and still get copies of a forwarded message on a full disk.
-const maxCopiesWhenFull = 8 << 20
-
 // ownLane returns the lane of this node's outbox that sends a stream, or nil. It
 // drops from the lane what the stream has stored already.
 func (p *Peer) ownLane(in *inboundStream) *lane {
@@ -33,11 +29,16 @@ func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
 	if err != nil {
 		return err
 	}
+	// The heir is the target that gets the stored body.
 	heir := slices.IndexFunc(targets, func(b *buffer) bool { return !m.changed && b.storage == l.queue.storage && !b.drops() })
+	var copied int64 // to the disk, for the other targets
 	for i, b := range targets {
-		if i != heir && b.backlog.Bytes()*uint64(len(targets)) > maxCopiesWhenFull && !b.storage.txn.Fits(a.copies) {
-			return a.diskFull(m)
+		if i != heir && b.durable() {
+			copied += int64(len(m.envelope))
 		}
+	}
+	if copied > 0 && h.disk.txn.Room().Draining < copied {
+		return a.diskFull(m)
 	}
 	if err := a.checkLimits(targets); err != nil {
 		return err

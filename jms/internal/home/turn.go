@@ -3,12 +3,16 @@ package home
 import (
 	"time"
 
+	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// maxTurn is how many bytes a turn may collect before it leaves the rest of a
-// read to the next turn.
-const maxTurn = 32 << 20
+// A turn takes on no more once it has collected maxTurn bytes. On a disk that is
+// nearly full it stops sooner, so that the store can make room between two turns.
+const (
+	maxTurn = 32 << 20
+	minTurn = 256 << 10
+)
 
 // turn runs work, serves the buffers that work has changed, and commits the
 // result. It returns why the Home has stopped, if it has.
@@ -20,6 +24,7 @@ func (h *Home) turn(work func()) error {
 	}
 	h.turns++
 	h.now = wire.At(time.Now())
+	h.turnLimit = int(max(minTurn, min(h.main.store.Room().Draining, maxTurn)))
 	work()
 	h.serveDirty()
 	h.announce()
@@ -34,18 +39,27 @@ func (h *Home) turn(work func()) error {
 
 // turnIsFull reports whether the turn should take on no more.
 func (h *Home) turnIsFull() bool {
-	return h.memory.txn.Size() > maxTurn || h.main.txn.Size() > maxTurn
+	return h.memory.txn.Size() > maxTurn || h.main.txn.Size() > h.turnLimit
 }
 
-// serveDirty serves each dirty buffer once, which bounds the turn. Serving may
-// make more of them dirty.
+// newBudget returns the budget for work that may move messages. A move writes a
+// body if the message leaves its store, or has a record of format 1.
+func (h *Home) newBudget() backlog.Budget {
+	budget := backlog.NewBudget()
+	budget.Bytes = min(budget.Bytes, h.turnLimit)
+	return budget
+}
+
+// serveDirty serves the dirty buffers, which may make more of them dirty. To bound
+// the turn, it serves each only once, and none when the turn is full: those get a
+// turn of their own.
 func (h *Home) serveDirty() {
 	for i := 0; i < len(h.dirty); i++ { //nolint:intrange // the slice grows
 		b := h.dirty[i]
 		b.dirty = false
 		switch {
 		case b.deleted:
-		case b.servedIn == h.turns:
+		case b.servedIn == h.turns || h.turnIsFull():
 			b.alarm.set(h.now)
 		default:
 			b.servedIn = h.turns

@@ -20,7 +20,7 @@ const (
 	CounterKey    Kind = 'j' // the last number given to a queue
 	OldStreamKeys Kind = 'k' // stream: as for StreamKeys, in format 1
 	LaneKeys      Kind = 'l' // home, destination: a Lane
-	StreamKeys    Kind = 'm' // node, stream, epoch: the last number stored from it, and when
+	StreamKeys    Kind = 'm' // node, stream, hash of epoch: the last number stored from it, and when
 	NoteKeys      Kind = 'n' // name: what the node above keeps there
 	RetryKeys     Kind = 'r' // queue, arrival, position: nothing. The message has lost its place in line.
 	ScheduleKeys  Kind = 't' // queue, time, position: a delayed Record, or nothing for an expiry

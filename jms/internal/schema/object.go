@@ -10,6 +10,9 @@ import (
 // or the outbox's for a destination.
 type Definition struct {
 	wire.Queue
+	// Implicit says that the home made the queue for dead letters, and that no
+	// declaration has chosen its storage.
+	Implicit bool `msgpack:"implicit,omitempty"`
 
 	// Subscription is set for the queue of one, which began at Since.
 	Subscription *wire.Subscription `msgpack:"subscription,omitempty"`
@@ -38,6 +41,9 @@ type Lane struct {
 	Stream    string     `msgpack:"stream"`
 	First     uint64     `msgpack:"first"`
 	Positions []Position `msgpack:"positions"`
+	// OutOfPlace says that the messages lie behind later ones, as those of a lane of
+	// format 1 do. To keep their order, they stay bound while the home has no room.
+	OutOfPlace bool `msgpack:"out_of_place,omitempty"`
 }
 
 // SetObject stores v as the object body of an envelope.

@@ -143,12 +143,12 @@ func (d *disk) sync() error {
 	return d.check(d.mark.advance(number))
 }
 
-func (d *disk) Fits(size int) bool {
-	fits := d.space.fits(size)
-	if !fits {
+func (d *disk) Room() Room {
+	free, margin := d.space.room()
+	if free < margin {
 		d.noteSpace() // there may be no write to do that
 	}
-	return fits
+	return Room{New: (free - margin) / writeCost, Draining: (free - margin*3/4) / writeCost}
 }
 
 func (d *disk) Close() error {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"math"
 	"sync"
 
 	"github.com/google/btree"
@@ -55,7 +56,7 @@ func (m *memory) Sync() error {
 	return nil
 }
 
-func (*memory) Fits(int) bool { return true }
+func (*memory) Room() Room { return Room{New: math.MaxInt64, Draining: math.MaxInt64} }
 
 func (m *memory) Close() error {
 	m.mu.Lock()

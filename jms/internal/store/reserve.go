@@ -60,13 +60,13 @@ func (r *reserve) fill() {
 // piece left to give up for it.
 func (r *reserve) spend(write func() error) error {
 	err := write()
-	for try := 0; try < reservePieces && vfs.IsNoSpaceError(err) && r.release(); try++ {
+	for try := 0; try < reservePieces && vfs.IsNoSpaceError(err) && r.removePiece(); try++ {
 		err = write()
 	}
 	return err
 }
 
-func (r *reserve) release() bool {
+func (r *reserve) removePiece() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.whole.Store(false)

@@ -44,12 +44,6 @@ func (s *space) room() (free, margin int64) {
 	return s.free, s.margin
 }
 
-// fits reports whether size bytes can be written, and leave the margin.
-func (s *space) fits(size int) bool {
-	free, margin := s.room()
-	return free-writeCost*int64(size) >= margin
-}
-
 // low reports whether new data is being refused, or is about to be.
 func (s *space) low() bool {
 	free, margin := s.room()

@@ -15,12 +15,14 @@ import (
 	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
-func TestFitsLeavesTheMarginAndCountsTheSize(t *testing.T) {
+func fits(s Store, size int) bool { return s.Room().New >= int64(size) }
+
+func TestRoomLeavesTheMarginAndCountsTheSize(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		mem := vfs.NewMem()
 		s := mustOpen(t, mem)
 		defer s.Close()
-		require.True(t, s.Fits(1<<29), "the file system cannot tell")
+		require.True(t, fits(s, 1<<29), "the file system cannot tell")
 		for _, c := range []struct {
 			free, total uint64
 			size        int
@@ -34,10 +36,10 @@ func TestFitsLeavesTheMarginAndCountsTheSize(t *testing.T) {
 		} {
 			mem.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: c.free, TotalBytes: c.total})
 			time.Sleep(spaceMaxAge)
-			require.Equal(t, c.fits, s.Fits(c.size), "%+v", c)
+			require.Equal(t, c.fits, fits(s, c.size), "%+v", c)
 		}
 		require.NoError(t, push(s, 0, 22<<20))
-		require.False(t, s.Fits(1<<20), "a write counts before the file system is asked again")
+		require.False(t, fits(s, 1<<20), "a write counts before the file system is asked again")
 	})
 }
 
@@ -58,9 +60,9 @@ func (v *spread) key(i uint64) []byte { return queueKey(i%v.queues, i) }
 // fill adds values until there are limit bytes of them, or the disk is full.
 func (v *spread) fill(t *testing.T, s Store, limit int) {
 	for int(v.count)*v.size < limit {
-		if !s.Fits(v.size) {
+		if !fits(s, v.size) {
 			time.Sleep(spaceMaxAge)
-			if !s.Fits(v.size) {
+			if !fits(s, v.size) {
 				return
 			}
 		}
@@ -192,7 +194,7 @@ func TestReserveLetsAStoreOpenAndDrainOnADiskWithNoRoom(t *testing.T) {
 			s = mustOpen(t, fs)
 		}
 		defer s.Close()
-		assert.False(t, s.Fits(0))
+		assert.False(t, fits(s, 0))
 		fs.TakeAllRoom()
 		removed := values.remove(t, s, 1)
 		time.Sleep(time.Minute)

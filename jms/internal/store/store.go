@@ -24,12 +24,20 @@ type Store interface {
 	// survive a power failure. It does not hold up Apply.
 	Sync() error
 
-	// Fits reports whether size more bytes can be stored, and still leave the
-	// room that it takes to drain the queues. It is cheap.
-	Fits(size int) bool
+	// Room returns how much more can be stored. It is cheap.
+	Room() Room
 
 	// Close syncs, and releases everything.
 	Close() error
+}
+
+// Room is how many more bytes a store can take. Each is negative once too little
+// of the disk is free.
+type Room struct {
+	// New leaves the margin that it takes to drain the queues.
+	New int64
+	// Draining is for what helps to drain them, and may use a part of the margin.
+	Draining int64
 }
 
 // A Reader is for one goroutine, and must be closed before that applies a batch.

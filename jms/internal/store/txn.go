@@ -56,8 +56,11 @@ func (t *Txn) Delete(key []byte, size int) {
 // Size returns the bytes in the keys and values that Commit would write.
 func (t *Txn) Size() int { return t.size }
 
-// Fits is [Store.Fits], for size bytes beside those that Commit would write.
-func (t *Txn) Fits(size int) bool { return t.store.Fits(t.Size() + size) }
+// Room returns the store's, less what Commit would write.
+func (t *Txn) Room() Room {
+	room, size := t.store.Room(), int64(t.size)
+	return Room{New: room.New - size, Draining: room.Draining - size}
+}
 
 // Fail makes err the Txn's failure, unless err is nil or there is one already.
 func (t *Txn) Fail(err error) {
