@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,6 +109,37 @@ func TestPostWhoseCopiesWouldFillTheDiskWaitsInTheOutbox(t *testing.T) {
 		assert.ErrorContains(t, n.Flush(soon(t)), "still has 1 messages")
 		require.NoError(t, n.Close())
 		startOn(t, pebbleOn(t, fs), Config{})
+	})
+}
+
+func TestDiskFullOfTinyMessagesOutlastsAFailingHandlerAndIsPurged(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		const size = 24 << 20
+		fs := storetest.NewSmallFS(size)
+		n := startOn(t, pebbleOn(t, fs), Config{Resources: queues(QueueConfig{MaxDeliveries: 1}, "orders")})
+		for range 3 {
+			require.ErrorIs(t, fill(t.Context(), n, codec.Text("x"), size, 256), ErrDiskFull)
+			time.Sleep(time.Minute)
+		}
+		count := queueStats(n, "orders").Messages
+		require.Greater(t, count, int64(size/2/200))
+
+		failure := errors.New(strings.Repeat("the database is down; ", 40))
+		failing := consume(t, n, orders, ConsumerConfig{Concurrency: 256})
+		require.ErrorIs(t, failing.Listen(within(t, time.Second/2), func(context.Context, *Delivery) error { return failure }), context.DeadlineExceeded)
+		require.NoError(t, n.Close())
+
+		n = startOn(t, pebbleOn(t, fs), Config{})
+		assert.Less(t, queueStats(n, "dead-letters").Messages, count, "there is no room for so many reasons")
+		var purged int64
+		for _, queue := range []Destination{orders, deadLetters} {
+			dropped, err := n.Admin(n.ID()).Purge(soon(t), queue)
+			require.NoError(t, err)
+			purged += dropped
+		}
+		assert.Equal(t, count, purged)
+		time.Sleep(time.Minute)
+		assert.Greater(t, fs.Free(), int64(size*3/4))
 	})
 }
 

@@ -21,6 +21,8 @@ type Backlog struct {
 	// Nothing in the schedule comes before due, and no retried message arrived
 	// before firstRetry. Zero means that there is none.
 	due, firstRetry wire.Millis
+	// suspended says that ComeDue passes over expiries.
+	suspended bool
 
 	changed, deleted bool
 }
@@ -134,6 +136,7 @@ func (b *Backlog) write(m *Message) {
 func (b *Backlog) count(m *Message) {
 	s := &b.state
 	s.Messages++
+	b.set.messages++
 	s.Bytes += uint64(m.Size)
 	b.markChanged()
 	if m.Due != 0 {
@@ -156,6 +159,7 @@ func (b *Backlog) unlink(m *Message) {
 
 	s := &b.state
 	s.Messages--
+	b.set.messages--
 	s.Bytes -= uint64(m.Size)
 	b.markChanged()
 	if m.Due != 0 {

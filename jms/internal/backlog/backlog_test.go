@@ -211,6 +211,7 @@ func (m *machine) Reopen(t *rapid.T) {
 }
 
 func (m *machine) Check(t *rapid.T) {
+	require.EqualValues(t, len(m.backlogs[0].messages)+len(m.backlogs[1].messages), m.set.Len())
 	for i := range m.backlogs {
 		b := &m.backlogs[i]
 		var want, got []string

@@ -73,6 +73,7 @@ func (b *Backlog) discardID() {
 	s := b.set
 	s.txn.Delete(b.key(schema.QueueKeys), 0)
 	s.txn.Delete(b.key(schema.StateKeys), 0)
+	s.messages -= b.state.Messages
 	if b.state.Messages > 0 {
 		s.txn.Set(b.key(schema.TrashKeys), nil)
 		s.trash = append(s.trash, trash{id: b.id})

@@ -8,6 +8,14 @@ import (
 // Due returns when ComeDue may next find something, or zero for never.
 func (b *Backlog) Due() wire.Millis { return b.due }
 
+// SuspendExpiry keeps expired messages out of ComeDue, or ends that.
+func (b *Backlog) SuspendExpiry(suspend bool) {
+	if b.suspended && !suspend {
+		b.due = 1
+	}
+	b.suspended = suspend
+}
+
 // ComeDue returns, in order of time, the delayed messages whose delay is over and
 // the free ones that have expired, as many as a budget allows. The caller must
 // remove or move each.
@@ -28,7 +36,7 @@ func (b *Backlog) ComeDue(now wire.Millis, budget Budget) (due []Message) {
 		switch {
 		case len(value) > 0:
 			found = b.set.decode(&m, value)
-		case b.IsHeld(p): // Release brings the schedule back here
+		case b.suspended || b.IsHeld(p): // the end of either brings the schedule back here
 			return true
 		default:
 			m, found = b.Get(p)

@@ -7,10 +7,11 @@ import (
 
 // A Set is all the backlogs in one store.
 type Set struct {
-	txn     *store.Txn
-	lastID  uint64
-	changed []*Backlog // have something for Save to write
-	trash   []trash
+	txn      *store.Txn
+	lastID   uint64
+	changed  []*Backlog // have something for Save to write
+	trash    []trash
+	messages uint64 // in all the backlogs
 
 	key, value []byte // used again for each write
 }
@@ -39,6 +40,7 @@ func (s *Set) Load() []Stored {
 	schema.ScanKind(txn, schema.StateKeys, func(key, value []byte) {
 		if b := byID[schema.KeyNumber(key, 0)]; b != nil {
 			txn.Fail(b.state.Decode(value))
+			s.messages += b.state.Messages
 			b.resume()
 		}
 	})
@@ -54,6 +56,9 @@ func (s *Set) Load() []Stored {
 	})
 	return all
 }
+
+// Len returns the number of messages in all the backlogs.
+func (s *Set) Len() uint64 { return s.messages }
 
 // Create returns a new, empty backlog.
 func (s *Set) Create(def schema.Definition) *Backlog {

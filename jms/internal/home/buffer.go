@@ -117,12 +117,17 @@ func (h *Home) renewed(m *backlog.Message) schema.Record {
 // runSchedule acts on a budget's worth of what has come due.
 func (b *buffer) runSchedule() {
 	h := b.home
+	canExpire := b.canExpire()
+	b.backlog.SuspendExpiry(!canExpire)
+	if !canExpire {
+		b.alarm.set(h.now + deadLetterRetry)
+	}
 	due := b.backlog.ComeDue(h.now, h.newBudget())
 	for i := range due {
 		switch m := &due[i]; {
 		case m.Due == 0:
 			b.expire(m)
-		case m.DeadLetterReason != "":
+		case m.DeadLetterReason != "": // its record has grown already
 			b.deadLetter(m, m.DeadLetterReason)
 		default:
 			r := m.Record

@@ -13,11 +13,13 @@ import (
 // deadLetterRetry is how long a message waits when its dead-letter queue has no room.
 const deadLetterRetry wire.Millis = 10_000
 
+const expiredReason = "expired"
+
 // expire takes away m, whose time to live is over.
 func (b *buffer) expire(m *backlog.Message) {
 	b.counts.Expired++
 	if b.KeepExpired {
-		b.deadLetter(m, "expired")
+		b.deadLetter(m, expiredReason)
 	} else {
 		b.remove(m)
 	}
@@ -32,8 +34,18 @@ func (b *buffer) exhausted(deliveries int) bool {
 	return b.limitsDeliveries() && deliveries >= b.MaxDeliveries
 }
 
-func exhaustionReason(deliveries int, cause string) string {
-	return fmt.Sprintf("delivered %d times: %s", deliveries, cmp.Or(cause, "never acknowledged"))
+// deadLetterIfExhausted dead-letters m if it has been delivered as often as it may
+// be, and the disk has room. It reports whether it did.
+func (b *buffer) deadLetterIfExhausted(m *backlog.Message, deliveries int, cause string) bool {
+	if !b.exhausted(deliveries) {
+		return false
+	}
+	reason := fmt.Sprintf("delivered %d times: %s", deliveries, cmp.Or(cause, "never acknowledged"))
+	if !b.canDeadLetter(reason) {
+		return false
+	}
+	b.deadLetter(m, reason)
+	return true
 }
 
 // deadLetter moves m to b's dead-letter queue. While that has no room, m waits in

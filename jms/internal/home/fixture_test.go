@@ -23,7 +23,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type testDisk struct {
 	store.Store
 	writes, scanned atomic.Int64
-	room            *store.Room // nil for no end
+	room            atomic.Pointer[store.Room] // nil for no end
 }
 
 func newDisk() *testDisk { return &testDisk{Store: store.Memory()} }
@@ -52,8 +52,8 @@ func (d *testDisk) NewReader() (store.Reader, error) {
 }
 
 func (d *testDisk) Room() store.Room {
-	if d.room != nil {
-		return *d.room
+	if room := d.room.Load(); room != nil {
+		return *room
 	}
 	return d.Store.Room()
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// maxWindow is the most messages that a lane binds at once.
 	maxWindow = 1024
-	// diskRetry is how long a lane waits after its home's disk was full.
+	// diskRetry is how long a lane waits when its home's disk, or its own, is full.
 	diskRetry wire.Millis = 1000
 	// forgetfulWait is how long it waits for a home that has no directory.
 	forgetfulWait wire.Millis = 60_000
@@ -181,12 +181,17 @@ func (l *lane) refused(refusal *wire.Error) {
 		l.retryAt = q.home.now + diskRetry
 	case errors.Is(err, wire.NotFound) && !l.sentOn.offer.Takes(q.destination): // it is a home no more
 	case len(l.messages) == 0:
-	case err == nil:
-		q.deadLetter(l.pop(), "refused: no reason given")
 	default:
-		q.deadLetter(l.pop(), "refused: "+err.Error())
+		reason := "refused: " + cmp.Or(err, errNoReason).Error()
+		if q.canDeadLetter(reason) {
+			q.deadLetter(l.pop(), reason)
+		} else {
+			l.retryAt = q.home.now + diskRetry
+		}
 	}
 }
+
+var errNoReason = errors.New("no reason given")
 
 // pop takes the first message off the list. The caller must remove or move it.
 func (l *lane) pop() *backlog.Message {

@@ -69,8 +69,7 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 		case wire.Reject:
 			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.attempts.Deliveries)), op.Reason)
 		case wire.Bury:
-			c.end(l)
-			q.deadLetter(&l.message, cmp.Or(op.Reason, "rejected"))
+			err = cmp.Or(err, c.bury(l, cmp.Or(op.Reason, "rejected")))
 		default:
 		}
 	}
@@ -144,18 +143,31 @@ func (c *consumer) restore(l *lease) {
 func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 	q, deliveries := c.queue, l.attempts.Deliveries
 	switch {
-	case q.exhausted(deliveries):
+	case q.deadLetterIfExhausted(&l.message, deliveries, cause):
 		c.end(l)
-		q.deadLetter(&l.message, exhaustionReason(deliveries, cause))
-	case delay > 0:
+	case delay <= 0:
+		q.setAttempts(l, schema.Attempts{Deliveries: deliveries})
+		c.restore(l)
+	case q.canGrow(retryGrowth):
 		r := l.message.Record
 		r.Deliveries = deliveries
 		c.end(l)
 		q.requeue(&l.message, r, q.home.now+min(delay, wire.MaxDelay))
-	default:
+	default: // it comes again when its lease is overdue
 		q.setAttempts(l, schema.Attempts{Deliveries: deliveries})
-		c.restore(l)
+		q.extend(l, delay)
 	}
+}
+
+// bury dead-letters l's message at its consumer's word.
+func (c *consumer) bury(l *lease, reason string) error {
+	q := c.queue
+	if !q.canDeadLetter(reason) {
+		return wire.DiskFull.Errorf("%s: the disk of node %s is too full for a dead letter", q.destination, q.home.id)
+	}
+	c.end(l)
+	q.deadLetter(&l.message, reason)
+	return nil
 }
 
 // takeBack ends l against the will of a consumer that is still linked.

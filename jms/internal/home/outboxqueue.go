@@ -82,7 +82,9 @@ func (q *outboxQueue) nextBatch(count int) (batch []*backlog.Message) {
 		switch {
 		case held:
 		case m.Expired(q.home.now):
-			q.expire(m)
+			if q.canExpire() {
+				q.expire(m)
+			}
 		case size+m.Size > wire.MaxBytes:
 			return false
 		default:

@@ -79,7 +79,7 @@ func TestBodiesOfFormat1ThatAllComeDueAreWrittenAFewAtATimeOnAFullDisk(t *testin
 			def := schema.Definition{Queue: wire.Queue{Name: fmt.Sprint(id), MaxMessages: each, MaxBytes: 1 << 30}}
 			storeOldQueue(t, d, 1+id, def, defaultBand, large, large, large, large)
 		}
-		d.room = &store.Room{New: -1, Draining: -1}
+		d.room.Store(&noRoom)
 		h := openHome(t, d)
 		synctest.Wait()
 

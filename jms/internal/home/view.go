@@ -133,9 +133,10 @@ func (v *view) admit(m *backlog.Message) (history backlog.History, ok bool) {
 	history = q.backlog.History(m)
 	switch {
 	case m.Expired(q.home.now):
-		q.expire(m)
-	case q.exhausted(history.Deliveries): // its last delivery ended with a crash of this node
-		q.deadLetter(m, exhaustionReason(history.Deliveries, ""))
+		if q.canExpire() {
+			q.expire(m)
+		}
+	case q.deadLetterIfExhausted(m, history.Deliveries, ""): // its last delivery ended with a crash of this node
 	default:
 		return history, q.selects(v.selector, m)
 	}

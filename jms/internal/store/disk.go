@@ -148,7 +148,7 @@ func (d *disk) Room() Room {
 	if free < margin {
 		d.noteSpace() // there may be no write to do that
 	}
-	return Room{New: (free - margin) / writeCost, Draining: (free - margin*3/4) / writeCost}
+	return Room{New: (free - margin) / writeCost, Draining: (free - margin*3/4) / writeCost, Spare: int64(d.memTableSize)}
 }
 
 func (d *disk) Close() error {

@@ -31,13 +31,15 @@ type Store interface {
 	Close() error
 }
 
-// Room is how many more bytes a store can take. Each is negative once too little
-// of the disk is free.
+// Room is how many more bytes a store can take. New and Draining are negative once
+// too little of the disk is free.
 type Room struct {
 	// New leaves the margin that it takes to drain the queues.
 	New int64
 	// Draining is for what helps to drain them, and may use a part of the margin.
 	Draining int64
+	// Spare may be added in all, however full the disk is.
+	Spare int64
 }
 
 // A Reader is for one goroutine, and must be closed before that applies a batch.

@@ -19,6 +19,8 @@ const (
 	// maxLogs is how many logs Pebble has at most, with those that it keeps to
 	// write over.
 	maxLogs = 2*maxMemTables + 1
+	// maxLevel0Tables is what a few flushes write.
+	maxLevel0Tables = 16
 	// minBlobValue is the size from which a value is kept apart from its key.
 	minBlobValue = 128
 	// maxOpenFiles is the least that Pebble accepts: 64 for reading, and its own.
@@ -61,10 +63,14 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 		// failed. Compactions move only keys, so they keep up regardless.
 		L0StopWritesThreshold: math.MaxInt32,
 	}
-	// Sizes include the values that a table refers to.
-	p.FlushSplitBytes = 64 << 20
+	// A compaction needs room for its output before it frees its input, so each must
+	// be small beside the disk's margin, as a memtable is. Small tables bound those
+	// of the lower levels. One of level 0 may take in all of that level and the next,
+	// so those two stay small. Sizes include the values that a table refers to.
+	tableSize := int64(d.memTableSize)
+	p.FlushSplitBytes, p.LBaseMaxBytes, p.L0CompactionFileThreshold = tableSize, 4*tableSize, maxLevel0Tables
 	for i := range p.Levels {
-		p.TargetFileSizes[i] = 32 << 20
+		p.TargetFileSizes[i] = tableSize
 		p.Levels[i].BlockSize = 32 << 10
 		p.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}

@@ -59,7 +59,9 @@ func (t *Txn) Size() int { return t.size }
 // Room returns the store's, less what Commit would write.
 func (t *Txn) Room() Room {
 	room, size := t.store.Room(), int64(t.size)
-	return Room{New: room.New - size, Draining: room.Draining - size}
+	room.New -= size
+	room.Draining -= size
+	return room
 }
 
 // Fail makes err the Txn's failure, unless err is nil or there is one already.
