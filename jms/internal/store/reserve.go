@@ -10,7 +10,11 @@ import (
 )
 
 // A reserve has reservePieces files, which together hold a quarter of the margin.
-const reservePieces = 8
+// On a very small disk they hold more.
+const (
+	reservePieces = 8
+	minPieceSize  = 512 << 10
+)
 
 // A reserve is disk space that the store owns and does not use. The margin
 // only keeps the store from filling the disk itself. When another program takes
@@ -31,8 +35,17 @@ type reserve struct {
 
 func (r *reserve) piece(i int) string { return r.fs.PathJoin(r.dir, reserveName+strconv.Itoa(i)) }
 
-// wanting reports whether pieces are missing, and there is room for one.
-func (r *reserve) wanting() bool { return !r.whole.Load() && !r.space.scarce() }
+func pieceSize(margin int64) int64 { return max(minPieceSize, margin/4/reservePieces) }
+
+// wanting reports whether pieces are missing, and there is room for one. It asks
+// for little room, since the other program may soon take what the store has freed.
+func (r *reserve) wanting() bool {
+	if r.whole.Load() {
+		return false
+	}
+	free, margin := r.space.room()
+	return free >= 2*pieceSize(margin)
+}
 
 // fill allocates the pieces that there is room for. The store works without
 // them, so a failure only ends the attempt.
@@ -46,7 +59,7 @@ func (r *reserve) fill() {
 		_, margin := r.space.room()
 		f, err := r.fs.OpenReadWrite(r.piece(i), vfs.WriteCategoryUnspecified)
 		if err == nil {
-			err = errors.Join(f.Preallocate(0, margin/4/reservePieces), f.Close())
+			err = errors.Join(f.Preallocate(0, pieceSize(margin)), f.Close())
 		}
 		r.space.forget()
 		if vfs.IsNoSpaceError(err) {

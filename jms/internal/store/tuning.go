@@ -64,16 +64,17 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 		L0StopWritesThreshold: math.MaxInt32,
 	}
 	// A compaction needs room for its output before it frees its input, so each must
-	// be small beside the disk's margin, as a memtable is. Small tables bound those
+	// fit in the reserve, which has eight memtables. Small tables bound those
 	// of the lower levels. One of level 0 may take in all of that level and the next,
 	// so those two stay small. Sizes include the values that a table refers to.
 	tableSize := int64(d.memTableSize)
 	p.FlushSplitBytes, p.LBaseMaxBytes, p.L0CompactionFileThreshold = tableSize, 4*tableSize, maxLevel0Tables
 	for i := range p.Levels {
-		p.TargetFileSizes[i] = tableSize
+		p.TargetFileSizes[i] = tableSize / 2 // one may overlap ten of the next level
 		p.Levels[i].BlockSize = 32 << 10
 		p.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
+	p.TargetFileSizes[0] = tableSize // a flush
 	p.Experimental.SpanPolicyFunc = separateBulkKeys
 	// Reading a queue once is no reason to compact it.
 	p.Experimental.ReadSamplingMultiplier = -1
