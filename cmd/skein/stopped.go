@@ -74,6 +74,10 @@ func (f *targetFlags) checkHome(ctx context.Context, node *jms.Node, d jms.Desti
 	if isTopic || isQueue && d == jms.Queue(d.Name()) || isExchange && d == jms.Exchange(d.Name()) {
 		return nil
 	}
+	// A durable subscription outlasts a transient topic, and is read through its topic.
+	if slices.ContainsFunc(r.Subscriptions, func(s jms.Subscription) bool { return d == jms.Topic(s.Topic) }) {
+		return node.DeclareTopic(d.Name(), jms.QueueConfig{Storage: jms.Transient})
+	}
 	return fmt.Errorf(`%s holds no %s (see "skein admin list --dir")`, f.Dir, d)
 }
 

@@ -9,6 +9,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms"
 )
 
 // stoppedNode returns the directory of a node that has run once, and a way to
@@ -50,6 +53,18 @@ func TestAStoppedNodesMessagesCanBeSavedAndItsResourcesDeleted(t *testing.T) {
 	for _, line := range []string{"get queue:q", "browse queue:q", "put exchange:q", "put topic:other"} {
 		fails(t, try("tea", line), "holds no ")
 	}
+}
+
+func TestASubscriptionToATransientTopicCanBeSavedToo(t *testing.T) {
+	dir := t.TempDir()
+	node, err := jms.Open(jms.Config{Dir: dir, Resources: jms.Resources{
+		Topics:        map[string]jms.QueueConfig{"t.#": {Storage: jms.Transient}},
+		Subscriptions: []jms.Subscription{{Name: "s", Topic: "t.a"}},
+	}})
+	require.NoError(t, err)
+	require.NoError(t, node.Send(t.Context(), jms.Topic("t.a"), codec.Text("milk")))
+	require.NoError(t, node.Close())
+	assert.Equal(t, "milk\n", succeeds(t, feed(t, "", "get", "topic:t.a", "--subscription=s", "--count=1", "--dir", dir)))
 }
 
 func TestDirIsOnlyForTheDirectoryOfAStoppedNode(t *testing.T) {
