@@ -9,6 +9,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
+// maxExpected bounds the room that a delivery is given ahead for its messages.
+const maxExpected = 256
+
 // A lease is a consumer's hold on one message, for one attempt.
 type lease struct {
 	message  backlog.Message
@@ -23,6 +26,10 @@ type lease struct {
 // lease gives c the message m.
 func (c *consumer) lease(m *backlog.Message, history backlog.History) {
 	q := c.queue
+	if c.leased.Payloads == nil {
+		expected := int(min(uint64(c.credit), q.backlog.Free()/uint64(q.consumers)+1, maxExpected))
+		c.leased.Attempts, c.leased.Payloads = make([]wire.Attempt, 0, expected), make([][]byte, 0, expected)
+	}
 	c.credit--
 	c.lastTag++
 	l := &lease{message: *m, tag: c.lastTag, attempts: history.Attempts}
@@ -50,7 +57,7 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 	for _, tag := range op.Tags {
 		l := c.leases[tag]
 		if l == nil {
-			err = stale()
+			err = errStale
 			continue
 		}
 		if op.Kind == wire.Ack {
@@ -79,9 +86,9 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 	return err
 }
 
-func stale() error {
-	return wire.Stale.Errorf("the delivery is over: it was settled already, its deadline passed, or its consumer was detached")
-}
+// errStale is made once: a link may put a start behind its acknowledgement, so this
+// is no rare answer.
+var errStale error = wire.Stale.Errorf("the delivery is over: it was settled already, its deadline passed, or its consumer was detached")
 
 // start counts the delivery, and gives the application its full time.
 func (c *consumer) start(l *lease) {

@@ -124,7 +124,7 @@ func (p *Peer) perform(r *request) error {
 	switch r.Kind {
 	case wire.Start, wire.Ack, wire.Reject, wire.Recover, wire.Return, wire.Bury, wire.Extend:
 		if c == nil {
-			return stale()
+			return errStale
 		}
 		return c.settle(r.Op)
 	case wire.Credit, wire.Release, wire.Detach, wire.Poll:

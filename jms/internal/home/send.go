@@ -78,7 +78,7 @@ func (p *Peer) commit(in *inboundStream, r *request) error {
 	for _, held := range r.Acks {
 		c := p.consumers[held.Consumer]
 		if c == nil || slices.ContainsFunc(held.Tags, func(tag uint64) bool { return c.leases[tag] == nil }) {
-			return stale()
+			return errStale
 		}
 		a.freed[c.queue.buffer] += len(slices.Compact(slices.Sorted(slices.Values(held.Tags))))
 	}

@@ -12,7 +12,7 @@ type diskReader struct {
 	// lookup serves every Get. An iterator stays in the block of the last key,
 	// where Pebble's own Get would search every level again.
 	lookup *pebble.Iterator
-	key    []byte
+	limit  []byte
 }
 
 func (d *disk) NewReader() (Reader, error) {
@@ -28,9 +28,7 @@ func (r *diskReader) Get(key []byte) (value []byte, found bool, err error) {
 			return nil, false, r.disk.check(err)
 		}
 	}
-	r.key = appendSpaced(r.key[:0], key)
-	// A key's prefix is the whole key, so this walks over no deleted neighbours.
-	if found = r.lookup.SeekPrefixGE(r.key); found {
+	if found = r.find(key); found {
 		value, err = r.lookup.ValueAndErr()
 	} else {
 		err = r.lookup.Error()
@@ -39,6 +37,27 @@ func (r *diskReader) Get(key []byte) (value []byte, found bool, err error) {
 		return nil, false, err
 	}
 	return value, found, nil
+}
+
+// find reports whether key is there, and if so leaves r.lookup on it.
+func (r *diskReader) find(key []byte) bool {
+	// The limit is the next possible key, so no step walks over deleted keys beyond it.
+	r.limit = append(appendSpaced(r.limit[:0], key), 0)
+	it, target := r.lookup, r.limit[:len(r.limit)-1]
+	arrived := func(state pebble.IterValidityState) bool {
+		return state == pebble.IterValid && bytes.Equal(it.Key(), target)
+	}
+	// A step costs a fraction of a seek. It is tried for a key that differs from the
+	// last only in its end, and so has few keys between, deleted or not.
+	if it.Valid() && isJustAfter(it.Key(), target) && arrived(it.NextWithLimit(r.limit)) {
+		return true
+	}
+	return arrived(it.SeekGEWithLimit(target, r.limit))
+}
+
+func isJustAfter(last, key []byte) bool {
+	end := len(key) - 1
+	return len(last) == len(key) && last[end] < key[end] && bytes.Equal(last[:end], key[:end])
 }
 
 func (r *diskReader) Scan(from, to []byte, yield func(key, value []byte) bool) (err error) {

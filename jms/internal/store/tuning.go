@@ -76,6 +76,8 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 	}
 	p.TargetFileSizes[0] = tableSize // a flush
 	p.Experimental.SpanPolicyFunc = separateBulkKeys
+	// The rounds of reclaim.go bring tombstones down, at a pace of their own.
+	p.Experimental.TombstoneDenseCompactionThreshold = -1
 	// Reading a queue once is no reason to compact it.
 	p.Experimental.ReadSamplingMultiplier = -1
 	p.Experimental.EnableColumnarBlocks = func() bool { return true }
