@@ -86,8 +86,8 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 	return err
 }
 
-// errStale is made once: a link may put a start behind its acknowledgement, so this
-// is no rare answer.
+// errStale is made once: a link may put a start behind its acknowledgement, so it is
+// no rare answer.
 var errStale error = wire.Stale.Errorf("the delivery is over: it was settled already, its deadline passed, or its consumer was detached")
 
 // start counts the delivery, and gives the application its full time.
@@ -98,13 +98,18 @@ func (c *consumer) start(l *lease) {
 	q := c.queue
 	c.prefetched -= l.message.Size
 	l.started = true
+	q.countDelivery(l)
+	q.countAttempt(l, 1)
+	q.extend(l, cmp.Or(c.timeout, q.AckTimeout))
+	c.wake()
+}
+
+// countDelivery notes that the application has got l's message.
+func (q *queue) countDelivery(l *lease) {
 	if l.attempts.Deliveries > 0 {
 		q.counts.Redelivered++
 	}
 	q.probation = max(0, q.probation-1)
-	q.countAttempt(l, 1)
-	q.extend(l, cmp.Or(c.timeout, q.AckTimeout))
-	c.wake()
 }
 
 // countAttempt counts l's attempt, as a crash until it ends otherwise. With a change
@@ -131,6 +136,9 @@ func (c *consumer) end(l *lease) {
 }
 
 func (c *consumer) acknowledge(l *lease) {
+	if !l.started { // a link may drop a start that its acknowledgement has caught up with
+		c.queue.countDelivery(l)
+	}
 	c.end(l)
 	c.queue.counts.Acknowledged++
 	c.queue.remove(&l.message)

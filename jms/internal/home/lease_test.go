@@ -115,6 +115,17 @@ func TestConsumerOnACongestedLinkWaitsAndItsPollWithIt(t *testing.T) {
 	})
 }
 
+func TestRedeliveryThatIsAcknowledgedWithNoStartIsCounted(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		h := openHome(t, newDisk(), wire.Queue{Name: "orders"})
+		p := connect(t, h, wire.Greeting{Node: "a"})
+		p.say(sendOp(t, "s", 1, "a"), attachOp(1, 2))
+		p.say(settleOp(wire.Recover, 1))
+		p.say(settleOp(wire.Ack, 2))
+		assert.Equal(t, wire.Counts{Enqueued: 1, Redelivered: 1, Acknowledged: 1}, statsOf(h, "orders").Counts)
+	})
+}
+
 func TestConsumersWithCreditTakeTurns(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p := connect(t, openHome(t, newDisk(), wire.Queue{Name: "orders"}), wire.Greeting{Node: "a"})

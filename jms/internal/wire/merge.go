@@ -18,13 +18,28 @@ func Merge(queued []Op, op *Op) bool {
 	if op.Kind == Send {
 		return len(queued) > 0 && queued[len(queued)-1].mergeSend(op)
 	}
-	for i := len(queued) - 1; i >= max(0, len(queued)-mergeDepth) && op.commutes() && queued[i].commutes(); i-- {
-		if q := &queued[i]; q.Kind == op.Kind && q.Consumer == op.Consumer && len(q.Tags) < mergeItems {
-			q.Tags, q.Credit = append(q.Tags, op.Tags...), q.Credit+op.Credit
-			return true
+	if op.Kind == Ack && len(op.Tags) == 1 {
+		// An acknowledgement says all that a start of the same delivery would.
+		if start := findQueued(queued, Start, op); start != nil && len(start.Tags) > 0 && start.Tags[len(start.Tags)-1] == op.Tags[0] {
+			start.Tags = start.Tags[:len(start.Tags)-1]
 		}
 	}
-	return false
+	q := findQueued(queued, op.Kind, op)
+	if q != nil {
+		q.Tags, q.Credit = append(q.Tags, op.Tags...), q.Credit+op.Credit
+	}
+	return q != nil
+}
+
+// findQueued returns a queued operation of a kind, for op's consumer, that has room
+// and that op could move up to. With none it returns nil.
+func findQueued(queued []Op, kind Kind, op *Op) *Op {
+	for i := len(queued) - 1; i >= max(0, len(queued)-mergeDepth) && op.commutes() && queued[i].commutes(); i-- {
+		if q := &queued[i]; q.Kind == kind && q.Consumer == op.Consumer && len(q.Tags) < mergeItems {
+			return q
+		}
+	}
+	return nil
 }
 
 // commutes reports whether op may change places with others that do.
