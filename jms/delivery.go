@@ -84,7 +84,7 @@ func (d *Delivery) Return(ctx context.Context) error {
 
 // DeadLetter moves the message to its queue's dead-letter queue, with a reason.
 // It does so at once, even in a transaction. After an [ErrDiskFull] the message
-// comes again at its deadline.
+// comes again a little later.
 func (d *Delivery) DeadLetter(ctx context.Context, reason string) error {
 	return d.settle(ctx, wire.Op{Kind: wire.Bury, Reason: wire.Printable(reason)})
 }

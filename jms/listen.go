@@ -44,12 +44,17 @@ func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Del
 					stop()
 					return err
 				}
-				c.report(d, c.conclude(ctx, d, c.run(ctx, d, handle)))
-				d.freePlaces()
+				c.process(ctx, d, handle)
 			}
 		})
 	}
 	return workers.Wait()
+}
+
+// process calls handle, and settles d as its result says.
+func (c *Consumer) process(ctx context.Context, d *Delivery, handle func(context.Context, *Delivery) error) {
+	defer d.freePlaces()
+	c.report(d, c.conclude(ctx, d, c.run(ctx, d, handle)))
 }
 
 func (c *Consumer) run(ctx context.Context, d *Delivery, handle func(context.Context, *Delivery) error) (err error) {

@@ -84,7 +84,9 @@ func (c *Consumer) fill(ctx context.Context, d *Delivery, why purpose) error {
 		return nil
 	})
 	if err == nil && f.Suspect {
-		if why == listening { // only Listen knows when the work on a message ends
+		// Only Listen knows when the work on a message ends. A message that has come
+		// since the crash did not cause it.
+		if why == listening && f.Redelivered {
 			d.takePlaces(ctx, f.Alone)
 		}
 		err = c.startSuspect(ctx, d, round)

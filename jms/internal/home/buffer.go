@@ -40,6 +40,8 @@ type outlet interface {
 	drain()
 	// occupancy returns how much of the backlog counts against the limits.
 	occupancy() (messages, bytes uint64)
+	// preparePurge ends the holds that should not keep a message from a purge.
+	preparePurge()
 }
 
 func (h *Home) newBuffer(s *storage, stored *backlog.Backlog, def wire.Queue, destination string, o outlet) *buffer {

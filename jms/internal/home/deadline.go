@@ -35,9 +35,11 @@ func (c *consumer) timeToStart() wire.Millis {
 	return max(minTimeToStart, c.queue.AckTimeout, c.startTimeout)
 }
 
-// reclaimOverdue takes back the leases whose deadline has passed.
+// reclaimOverdue takes back the leases whose deadline has passed, and frees the
+// parked messages whose delay has.
 func (q *queue) reclaimOverdue() {
 	q.nextDeadline = 0
+	q.unpark(q.home.now)
 	for _, v := range q.views {
 		for c := range v.consumers {
 			c.reclaimOverdue()

@@ -13,7 +13,7 @@ import (
 const (
 	// maxWindow is the most messages that a lane binds at once.
 	maxWindow = 1024
-	// diskRetry is how long a lane waits when its home's disk, or its own, is full.
+	// diskRetry is how long a lane waits after its home's disk was full.
 	diskRetry wire.Millis = 1000
 	// forgetfulWait is how long it waits for a home that has no directory.
 	forgetfulWait wire.Millis = 60_000
@@ -186,7 +186,7 @@ func (l *lane) refused(refusal *wire.Error) {
 		if q.canDeadLetter(reason) {
 			q.deadLetter(l.pop(), reason)
 		} else {
-			l.retryAt = q.home.now + diskRetry
+			q.passOver(l.pop())
 		}
 	}
 }

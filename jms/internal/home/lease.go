@@ -147,10 +147,7 @@ func (c *consumer) acknowledge(l *lease) {
 // restore ends l, and frees its message in the place that it has.
 func (c *consumer) restore(l *lease) {
 	c.end(l)
-	c.queue.backlog.Release(&l.message)
-	for _, v := range c.queue.views {
-		v.reopen(l.message.Position)
-	}
+	c.queue.free(&l.message)
 }
 
 // retry ends a started attempt that has failed. With no delay the message keeps
@@ -168,16 +165,19 @@ func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 		r.Deliveries = deliveries
 		c.end(l)
 		q.requeue(&l.message, r, q.home.now+min(delay, wire.MaxDelay))
-	default: // it comes again when its lease is overdue
+	default:
 		q.setAttempts(l, schema.Attempts{Deliveries: deliveries})
-		q.extend(l, delay)
+		c.park(l, delay)
 	}
 }
 
-// bury dead-letters l's message at its consumer's word.
+// bury dead-letters l's message at its consumer's word. If the disk has no room for
+// that, the message comes again.
 func (c *consumer) bury(l *lease, reason string) error {
 	q := c.queue
 	if !q.canDeadLetter(reason) {
+		q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries})
+		c.park(l, deadLetterRetry)
 		return wire.DiskFull.Errorf("%s: the disk of node %s is too full for a dead letter", q.destination, q.home.id)
 	}
 	c.end(l)
@@ -202,8 +202,8 @@ func (c *consumer) giveUpOn(l *lease) {
 		attempts.Unreported = true
 		c.queue.setAttempts(l, attempts)
 		c.restore(l)
-	case c.queue.exhausted(attempts.Deliveries):
-		c.retry(l, 0, "its consumer went away")
+	case c.queue.deadLetterIfExhausted(&l.message, attempts.Deliveries, "its consumer went away"):
+		c.end(l)
 	default:
 		c.restore(l)
 	}

@@ -18,9 +18,12 @@ type outboxQueue struct {
 	*buffer
 	outbox *outbox
 	lanes  map[string]*lane // by home
-	// In each band, the messages before the cursor are bound. A batch for a home that
-	// is down stays at the head, with all that has been deleted since behind it.
+	// In each band, the messages before the cursor are bound or passed over. A batch
+	// for a home that is down stays at the head, with all that has been deleted since
+	// behind it.
 	cursors [schema.Bands]uint64
+	// rewindAt is when the cursors may go back for what passOver has left.
+	rewindAt wire.Millis
 
 	homes      []*Peer // as of the outbox's generation
 	generation uint64
@@ -34,6 +37,9 @@ func (q *outboxQueue) occupancy() (messages, bytes uint64) {
 	bound, boundBytes := q.backlog.Held()
 	return q.backlog.Len() - bound, q.backlog.Bytes() - boundBytes
 }
+
+// preparePurge has nothing to do: a home may have what is bound.
+func (*outboxQueue) preparePurge() {}
 
 // drain binds and sends what it can.
 func (q *outboxQueue) drain() {
@@ -95,10 +101,25 @@ func (q *outboxQueue) nextBatch(count int) (batch []*backlog.Message) {
 	}
 	for band := range schema.Bands {
 		if !q.backlog.ScanBand(band, q.cursors[band], take) {
-			break
+			if len(batch) == 0 { // the budget went on expired messages
+				q.alarm.set(q.home.now)
+			}
+			return batch
 		}
 	}
+	// Only now that every other message has had its chance may those come again.
+	q.alarm.set(q.rewindAt)
+	if q.rewindAt != 0 && q.rewindAt <= q.home.now {
+		q.cursors, q.rewindAt = [schema.Bands]uint64{}, 0
+	}
 	return batch
+}
+
+// passOver frees m, which the disk has no room to dead-letter, and lets the messages
+// behind it go first.
+func (q *outboxQueue) passOver(m *backlog.Message) {
+	q.backlog.Release(m)
+	q.rewindAt = cmp.Or(q.rewindAt, q.home.now+deadLetterRetry)
 }
 
 // free ends the binding of m, which keeps its place.

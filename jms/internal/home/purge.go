@@ -20,6 +20,7 @@ func (h *Home) purge(r *request) error {
 	if b == nil {
 		return h.notHome(r.Destination)
 	}
+	b.outlet.preparePurge()
 	dropped := b.backlog.Purge()
 	b.counts.Dropped += dropped
 	b.markDirty()

@@ -21,7 +21,8 @@ type queue struct {
 	views     []*view
 	consumers int
 	bindings  map[*binding]struct{}
-	// No lease has a deadline before nextDeadline. Zero means that none has any.
+	parked    []parkedMessage
+	// No lease or parked message is due before nextDeadline. Zero means that none is.
 	nextDeadline wire.Millis
 	probation    int // how many more deliveries are suspects
 }
@@ -71,6 +72,14 @@ func (q *queue) drain() {
 		q.views = append(q.views[1:], q.views[0])
 	}
 	q.alarm.set(q.nextDeadline)
+}
+
+// free ends the hold on m, which consumers can then have again.
+func (q *queue) free(m *backlog.Message) {
+	q.backlog.Release(m)
+	for _, v := range q.views {
+		v.reopen(m.Position)
+	}
 }
 
 // delete removes q with its messages and bindings, and cancels its consumers.

@@ -62,7 +62,8 @@ func (p *Peer) prepareRead(r *request, action wire.Action) (err error) {
 	if err := p.allow(action, r.Destination); err != nil {
 		return err
 	}
-	if r.Selector = strings.TrimSpace(r.Selector); r.Selector != "" {
+	r.Selector = strings.TrimSpace(r.Selector)
+	if r.Selector != "" {
 		if r.selector, err = selector.Parse(r.Selector); err != nil {
 			return err
 		}

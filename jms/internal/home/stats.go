@@ -47,7 +47,8 @@ func (b *buffer) stats() wire.QueueStats {
 func (q *queue) stats() wire.QueueStats {
 	s := q.buffer.stats()
 	held, _ := q.backlog.Held()
-	s.Unacknowledged, s.Consumers = int(held), q.consumers
+	s.Unacknowledged, s.Consumers = int(held)-len(q.parked), q.consumers
+	s.Delayed += int64(len(q.parked))
 	return s
 }
 

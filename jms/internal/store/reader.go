@@ -28,7 +28,8 @@ func (r *diskReader) Get(key []byte) (value []byte, found bool, err error) {
 			return nil, false, r.disk.check(err)
 		}
 	}
-	if found = r.find(key); found {
+	found = r.find(key)
+	if found {
 		value, err = r.lookup.ValueAndErr()
 	} else {
 		err = r.lookup.Error()
