@@ -62,6 +62,9 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 		// A writer that waited for a compaction would never wake if that
 		// failed. Compactions move only keys, so they keep up regardless.
 		L0StopWritesThreshold: math.MaxInt32,
+		// Only the few small keys overlap in level 0, and each compaction of those
+		// would cost syncs that the log must wait behind.
+		L0CompactionThreshold: maxLevel0Tables,
 	}
 	// A compaction needs room for its output before it frees its input, so each must
 	// fit in the reserve, which has eight memtables. Small tables bound those
