@@ -99,10 +99,8 @@ func (n *Node) prepare(to Destination, m *codec.Message, options []SendOption) (
 	if sent.Timestamp.IsZero() {
 		sent.Timestamp = time.Now()
 	}
-	for _, option := range options {
-		if option.apply != nil {
-			option.apply(&sent)
-		}
+	if len(options) > 0 {
+		sent = withOptions(sent, options)
 	}
 	envelope, err := codec.Marshal(&sent)
 	switch {
@@ -114,7 +112,20 @@ func (n *Node) prepare(to Destination, m *codec.Message, options []SendOption) (
 	return outgoing{sent.ID, destination, envelope}, nil
 }
 
-func (n *Node) newID() string { return n.idPrefix + strconv.FormatUint(n.lastID.Add(1), 36) }
+// withOptions takes m by value, so that only a message with options goes to the heap.
+func withOptions(m codec.Message, options []SendOption) codec.Message {
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&m)
+		}
+	}
+	return m
+}
+
+func (n *Node) newID() string {
+	var id [48]byte
+	return string(strconv.AppendUint(append(id[:0], n.idPrefix...), n.lastID.Add(1), 36))
+}
 
 // submit queues a message on its route, once that has room.
 func (n *Node) submit(ctx context.Context, key routeKey, out outgoing) (*Receipt, error) {
