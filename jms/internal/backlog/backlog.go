@@ -85,24 +85,15 @@ func (b *Backlog) Remove(m *Message) {
 
 // Move takes m from b, and adds it to the same band of another backlog, or of b.
 // R is m's record with any changes, and due is as for Add. The body is not
-// written again, unless MoveCost says so.
+// written again, unless m leaves its store or has a record of format 1.
 func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis) schema.Position {
-	if b.MoveCost(m, to) > 0 {
+	if m.Inline || b.set != to.set {
 		p := to.Add(m.Position.Band(), r, b.body(m), due)
 		b.Remove(m)
 		return p
 	}
 	b.unlink(m)
 	return to.link(m.Position.Band(), &r, due)
-}
-
-// MoveCost returns how many bytes of body Move would write. There are none,
-// unless m leaves its store or has a record of format 1.
-func (b *Backlog) MoveCost(m *Message, to *Backlog) int {
-	if m.Inline || b.set != to.set {
-		return m.Size
-	}
-	return 0
 }
 
 // link writes a record whose body is stored.

@@ -61,7 +61,7 @@ func (b *buffer) deadLetter(m *backlog.Message, reason string) {
 	switch {
 	case target.buffer == b: // it keeps the origin that it has
 		r.Origin, r.Amendment.DeadOrigin = m.Origin, b.backlog.Decode(m).DeadOrigin
-	case target.full() && target.DropWhenFull:
+	case target.drops():
 		target.counts.Dropped++
 		b.remove(m)
 		return

@@ -121,6 +121,12 @@ func (q *queue) countAttempt(l *lease, change int) {
 	q.setAttempts(l, attempts)
 }
 
+// endAttempt records that l's attempt ended with no crash, which clears its message
+// of suspicion. Only the count of deliveries stays.
+func (q *queue) endAttempt(l *lease) {
+	q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries})
+}
+
 func (q *queue) setAttempts(l *lease, attempts schema.Attempts) {
 	l.attempts = attempts
 	q.backlog.SetAttempts(l.message.Position, attempts)
@@ -158,7 +164,7 @@ func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 	case q.deadLetterIfExhausted(&l.message, deliveries, cause):
 		c.end(l)
 	case delay <= 0:
-		q.setAttempts(l, schema.Attempts{Deliveries: deliveries})
+		q.endAttempt(l)
 		c.restore(l)
 	case q.canGrow(retryGrowth):
 		r := l.message.Record
@@ -166,7 +172,7 @@ func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 		c.end(l)
 		q.requeue(&l.message, r, q.home.now+min(delay, wire.MaxDelay))
 	default:
-		q.setAttempts(l, schema.Attempts{Deliveries: deliveries})
+		q.endAttempt(l)
 		c.park(l, delay)
 	}
 }
@@ -176,7 +182,7 @@ func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 func (c *consumer) bury(l *lease, reason string) error {
 	q := c.queue
 	if !q.canDeadLetter(reason) {
-		q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries})
+		q.endAttempt(l)
 		c.park(l, deadLetterRetry)
 		return wire.DiskFull.Errorf("%s: the disk of node %s is too full for a dead letter", q.destination, q.home.id)
 	}
