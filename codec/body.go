@@ -21,6 +21,27 @@ const (
 
 var kindNames = [...]string{"none", "text", "bytes", "map", "stream", "object"}
 
+// bodyTypes gives the type of each kind's body. An object may have any.
+var bodyTypes = [...]Type{TypeNil, TypeString, TypeBytes, TypeMap, TypeArray}
+
+func kindNamed(name []byte) (Kind, bool) {
+	switch string(name) {
+	case "none":
+		return KindNone, true
+	case "text":
+		return KindText, true
+	case "bytes":
+		return KindBytes, true
+	case "map":
+		return KindMap, true
+	case "stream":
+		return KindStream, true
+	case "object":
+		return KindObject, true
+	}
+	return 0, false
+}
+
 // String returns the kind's name in the envelope.
 func (k Kind) String() string {
 	if int(k) < len(kindNames) {
@@ -31,65 +52,92 @@ func (k Kind) String() string {
 
 // A body of kind map, stream or object stays encoded, so that a node forwards
 // it byte for byte, and spends on it no more memory than its size.
+//
+// Invariant: data has spare capacity only if its memory was allocated for this
+// message alone, and so may be overwritten by UnmarshalInto. A flag would say
+// the same, but would make equal messages differ for reflect.DeepEqual.
 type body struct {
 	kind   Kind
+	nested int32 // values inside data's arrays and maps
 	text   string
 	data   []byte // the bytes, or one valid msgpack value
-	nested int    // values inside data's arrays and maps
 	err    error  // what is wrong with the arguments of Map or Stream
+}
+
+// reusable returns the memory that the next body may take, emptied.
+func (b *body) reusable() []byte {
+	if cap(b.data) == len(b.data) {
+		return nil
+	}
+	return b.data[:0]
+}
+
+// setData makes b's data a copy of data.
+func (b *body) setData(data []byte) {
+	room := b.reusable()
+	if cap(room) > len(data) {
+		b.data = append(room, data...)
+		return
+	}
+	room = make([]byte, max(len(data)+1, 2*cap(room)))
+	copy(room, data)
+	b.data = room[:len(data)]
 }
 
 // Text returns a message whose body is s, which must be UTF-8.
 func Text(s string) *Message { return &Message{body: body{kind: KindText, text: s}} }
 
 // Bytes returns a message whose body is b itself, not a copy.
-func Bytes(b []byte) *Message { return &Message{body: body{kind: KindBytes, data: b}} }
+func Bytes(b []byte) *Message { return &Message{body: body{kind: KindBytes, data: b[:len(b):len(b)]}} }
 
 // Map returns a message whose body is a copy of entries. If one cannot be
 // encoded, [Marshal] says so.
 func Map(entries map[string]Value) *Message {
-	w := newWriter(nil)
-	w.mapHeader(len(entries))
+	w := writer{out: appendMapHead(nil, len(entries))}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		v := entries[name]
 		w.string(name)
-		w.value(entries[name])
+		w.value(&v)
 	}
-	return &Message{body: encodedBody(KindMap, w)}
+	return &Message{body: encodedBody(KindMap, &w)}
 }
 
 // Stream returns a message whose body is values, in order. If one cannot be
 // encoded, [Marshal] says so.
 func Stream(values ...Value) *Message {
-	w := newWriter(nil)
-	w.arrayHeader(len(values))
-	for _, v := range values {
-		w.value(v)
+	w := writer{out: appendArrayHead(nil, len(values))}
+	for i := range values {
+		w.value(&values[i])
 	}
-	return &Message{body: encodedBody(KindStream, w)}
+	return &Message{body: encodedBody(KindStream, &w)}
 }
 
-// encodedBody finishes w, and puts its output through a receiver's checks.
+// encodedBody puts w's output through a receiver's checks.
 func encodedBody(kind Kind, w *writer) body {
-	err := w.err
-	r := reader{data: w.finish()}
-	if err == nil {
-		err = r.validate(bodyLevel, kind == KindObject)
+	r := reader{data: w.out}
+	if w.err == nil {
+		w.err = r.validate(bodyLevel, false)
 	}
-	if err == nil {
-		err = r.end()
+	if w.err != nil {
+		return body{kind: kind, err: w.err}
 	}
-	if err != nil {
-		return body{kind: kind, err: at("body", err)}
-	}
-	return body{kind: kind, data: r.data, nested: r.nested}
+	return body{kind: kind, data: r.data, nested: int32(r.nested)}
 }
 
 // Kind returns the kind of m's body. Each kind has a getter, which fails with
 // [ErrConversion] on the others.
 func (m *Message) Kind() Kind { return m.body.kind }
 
-// SetBody gives m the body of from, and leaves its headers and properties.
-func (m *Message) SetBody(from *Message) { m.body = from.body }
+// SetBody gives m the body of from, and leaves its headers and properties. The
+// two messages then share the bytes of a bytes body.
+func (m *Message) SetBody(from *Message) {
+	m.body = from.body
+	if from.body.kind == KindBytes || from.body.reusable() == nil {
+		m.body.data = slices.Clip(from.body.data)
+	} else {
+		m.body.data = slices.Clone(from.body.data) // UnmarshalInto may overwrite from's
+	}
+}
 
 // Text returns a text body.
 func (m *Message) Text() (string, error) { return m.body.text, m.body.is(KindText) }
@@ -145,5 +193,8 @@ func (b *body) is(want Kind) error {
 	if b.kind != want {
 		return unconvertible("a body of kind %s to %s", b.kind, want)
 	}
-	return b.err
+	if b.err != nil {
+		return at("body", b.err)
+	}
+	return nil
 }

@@ -8,7 +8,8 @@
 // [Unmarshal] and [DecodeObject] are safe on bytes from anyone. [Marshal]
 // refuses whatever Unmarshal would, so a mistake shows at the sender.
 //
-// Writing goes through vmihailenco/msgpack. Reading does not, because that
-// library's decoder trusts lengths, recurses without limit and narrows numbers
-// silently. The package does no I/O and imports no other package of Skein.
+// The package reads and writes msgpack itself, and leaves to vmihailenco/msgpack
+// only the types that have methods for it. That library's decoder trusts lengths,
+// recurses without limit and narrows numbers silently. The package does no I/O
+// and imports no other package of Skein.
 package codec

@@ -12,12 +12,14 @@ import (
 var interfaceSize = reflect.TypeFor[any]().Size()
 
 // dynamic decodes the next value when no Go type says what to expect.
-func (d *objectDecoder) dynamic() (any, error) {
+func (d *decoder) dynamic() (any, error) {
 	switch t := d.nextValid(); t.typ {
 	case TypeArray:
 		return d.dynamicList(t.len())
 	case TypeMap:
 		return d.dynamicMap(t.len())
+	case TypeString:
+		return d.names.cut(t.data), nil
 	default:
 		return t.scalar()
 	}
@@ -50,7 +52,7 @@ func (t token) extension() Extension {
 	return Extension{Type: int8(t.bits), Data: bytes.Clone(t.data)}
 }
 
-func (d *objectDecoder) dynamicList(n int) (any, error) {
+func (d *decoder) dynamicList(n int) (any, error) {
 	if err := d.spend(n+2, interfaceSize); err != nil { // 2 for the boxed slice header
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func (d *objectDecoder) dynamicList(n int) (any, error) {
 // dynamicMap builds a map[string]any, and moves to a map[any]any at the first
 // key that needs one. Looking ahead instead would pass over nested maps once
 // per level.
-func (d *objectDecoder) dynamicMap(n int) (any, error) {
+func (d *decoder) dynamicMap(n int) (any, error) {
 	if err := d.spendOnMap(n, 2*interfaceSize); err != nil {
 		return nil, err
 	}
@@ -94,7 +96,7 @@ func (d *objectDecoder) dynamicMap(n int) (any, error) {
 		}
 
 		if mixed == nil {
-			named[string(t.data)] = value
+			named[d.names.cut(t.data)] = value
 		} else if key, err := t.scalar(); err != nil || t.typ == typeExtension && !t.isTime() {
 			return nil, unconvertible("%s to a key of a Go map", t)
 		} else {

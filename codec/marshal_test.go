@@ -148,14 +148,6 @@ type reflected struct {
 	Kind, Body string
 }
 
-func BenchmarkAppend(b *testing.B) {
-	m, buf := typicalMessage(), []byte(nil)
-	b.ReportAllocs()
-	for b.Loop() {
-		buf = must(codec.Append(buf[:0], m))
-	}
-}
-
 // BenchmarkRoundTrip reuses the output buffer, and the library's encoder, on
 // both sides of the comparison.
 func BenchmarkRoundTrip(b *testing.B) {

@@ -13,6 +13,27 @@ const (
 	maxPriority     = 9
 )
 
+// The header's keys.
+const (
+	keyID            = "id"
+	keyDestination   = "destination"
+	keyReplyTo       = "reply_to"
+	keyPersistent    = "persistent"
+	keyPriority      = "priority"
+	keyTimestamp     = "timestamp"
+	keyExpiration    = "expiration"
+	keyDeliveryTime  = "delivery_time"
+	keyCorrelationID = "correlation_id"
+	keyType          = "type"
+	keyRedelivered   = "redelivered"
+	keyDeliveryCount = "delivery_count"
+	keyRoutingKey    = "routing_key"
+	keyError         = "error"
+	keyDeadReason    = "dead_reason"
+	keyDeadOrigin    = "dead_origin"
+	keyTimeout       = "timeout"
+)
+
 // A Message is an envelope: headers, properties and a body. The zero Message
 // is valid, with priority 4 and no body.
 //
@@ -45,7 +66,7 @@ type Message struct {
 
 	priority   int        // less defaultPriority, so that zero is the default
 	properties []property // sorted by name
-	unknown    *unknownHeaders
+	unknown    unknownHeaders
 	body       body
 }
 
@@ -55,11 +76,10 @@ type property struct {
 }
 
 // unknownHeaders carries the header entries of a newer writer, still encoded.
-// It does not change after Unmarshal, so clones share it.
 type unknownHeaders struct {
-	encoded []byte
-	entries int
-	nested  int // values inside the entries' arrays and maps
+	encoded string
+	entries int32
+	nested  int32 // values inside the entries' arrays and maps
 }
 
 // Priority returns the priority, from 0 (lowest) to 9. It is 4 unless set.
@@ -116,8 +136,6 @@ func (m *Message) find(name string) (int, bool) {
 func (m *Message) Clone() *Message {
 	c := *m
 	c.properties = slices.Clone(m.properties)
-	if m.body.kind == KindBytes { // the only body that callers can write to
-		c.body.data = slices.Clone(m.body.data)
-	}
+	c.body.data = slices.Clone(m.body.data)
 	return &c
 }

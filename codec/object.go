@@ -1,15 +1,9 @@
 package codec
 
 import (
-	"cmp"
-	"encoding"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
-	"time"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 // Object returns a message whose body is v, encoded at once.
@@ -20,119 +14,91 @@ import (
 // becomes a msgpack timestamp. A type with methods for msgpack, or from
 // package [encoding], encodes itself.
 func Object(v any) (*Message, error) {
-	w := newWriter(nil)
-	w.check(w.object(reflect.ValueOf(v), bodyLevel))
-	b := encodedBody(KindObject, w)
-	if b.err != nil {
-		return nil, b.err
+	// This is small enough to inline, so the Message can be on the caller's stack.
+	return new(Message).withObject(v)
+}
+
+func (m *Message) withObject(v any) (*Message, error) {
+	scratch := objectScratch.Get().(*[]byte)
+	defer objectScratch.Put(scratch)
+	e := encoder{writer: writer{out: (*scratch)[:0]}}
+	if err := e.object(v); err != nil {
+		return nil, err
 	}
-	return &Message{body: b}, nil
+	data := e.out
+	if cap(data) <= maxScratch {
+		*scratch, data = data, slices.Clone(data)
+	}
+	m.body = body{kind: KindObject, data: slices.Clip(data), nested: int32(e.nested)}
+	return m, nil
+}
+
+var objectScratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// AppendObject appends to dst an envelope that has m's headers and properties,
+// and v as its body. It gives the bytes that [Object], [Message.SetBody] and
+// [Append] would, but writes v straight into dst. Pass a pointer as v, and most
+// types need no allocation. With an error it returns dst at its old length.
+func AppendObject(dst []byte, m *Message, v any) ([]byte, error) {
+	if m == nil {
+		return dst, errNilMessage
+	}
+	e := encoder{writer: writer{out: dst}}
+	values, err := e.headerAndProperties(m)
+	if err != nil {
+		return dst, err
+	}
+	e.out = appendWord(e.out, "object")
+	if err := e.object(v); err != nil {
+		return dst, err
+	}
+	if values+e.nested > maxValues {
+		return dst, errValues
+	}
+	return e.out, nil
 }
 
 // DecodeObject decodes an object body into a new T, by the rules of [Object].
+// The result shares no memory with m.
 //
 // Keys that match no field are skipped. A value that does not fit is an error:
-// 300 for an int8, or nil for anything but a pointer, interface, map or slice.
+// 300 for an int8, or nil for a type that is never written as nil.
 // Times are in UTC. An interface gets nil, bool, int64, uint64 (only above
 // math.MaxInt64), float64, string, []byte, time.Time, [Extension], []any,
 // map[string]any, or map[any]any if a key is neither a string nor bytes.
 func DecodeObject[T any](m *Message) (T, error) {
 	var v, zero T
-	if m == nil {
-		return zero, errNilMessage
-	}
-	if err := m.body.is(KindObject); err != nil {
+	if err := decodeObject(m, reflect.ValueOf(&v).Elem()); err != nil {
 		return zero, err
 	}
-	if err := newObjectDecoder(m.body.data).value(reflect.ValueOf(&v).Elem()); err != nil {
-		return zero, at("body", err)
-	}
 	return v, nil
+}
+
+// smallObject is the size up to which one copy of a whole object is quicker than a
+// copy of each of its strings.
+const smallObject = 256
+
+func decodeObject(m *Message, v reflect.Value) error {
+	if m == nil {
+		return errNilMessage
+	}
+	if err := m.body.is(KindObject); err != nil {
+		return err
+	}
+	d := newDecoder(m.body.data)
+	if len(d.data) <= smallObject {
+		d.copied = d.names.cut(d.data)
+	}
+	err := d.value(planOf(v.Type()), v)
+	d.release()
+	if err != nil {
+		return at("body", err)
+	}
+	return nil
 }
 
 // An Extension is a msgpack extension value in an object body.
 type Extension struct {
 	Type int8
 	Data []byte
-}
-
-var (
-	timeType      = reflect.TypeFor[time.Time]()
-	extensionType = reflect.TypeFor[Extension]()
-	valueType     = reflect.TypeFor[Value]()
-
-	encoderTypes = []reflect.Type{
-		reflect.TypeFor[msgpack.CustomEncoder](), reflect.TypeFor[msgpack.Marshaler](),
-		reflect.TypeFor[encoding.BinaryMarshaler](), reflect.TypeFor[encoding.TextMarshaler](),
-	}
-	decoderTypes = []reflect.Type{
-		reflect.TypeFor[msgpack.CustomDecoder](), reflect.TypeFor[msgpack.Unmarshaler](),
-		reflect.TypeFor[encoding.BinaryUnmarshaler](), reflect.TypeFor[encoding.TextUnmarshaler](),
-	}
-)
-
-// A layout is what both directions need to know about a Go type.
-type layout struct {
-	encodesItself, decodesItself bool
-
-	fields []field        // of a struct, in order of declaration
-	byName map[string]int // index into fields
-}
-
-type field struct {
-	name      string
-	index     []int
-	omitEmpty bool
-}
-
-var layouts sync.Map // reflect.Type to *layout
-
-func layoutOf(t reflect.Type) *layout {
-	if l, ok := layouts.Load(t); ok {
-		return l.(*layout)
-	}
-	implements := reflect.PointerTo(t).Implements
-	l := &layout{
-		encodesItself: slices.ContainsFunc(encoderTypes, implements),
-		decodesItself: slices.ContainsFunc(decoderTypes, implements),
-	}
-	if t.Kind() == reflect.Struct {
-		all := fieldsOf(t, nil, nil)
-		// As in Go, a field hides deeper ones of its name. Two at one depth
-		// both stay, and Object refuses the repeated key.
-		l.byName = make(map[string]int)
-		for _, f := range all {
-			hides := func(g field) bool { return g.name == f.name && len(g.index) < len(f.index) }
-			if !slices.ContainsFunc(all, hides) {
-				l.byName[f.name] = len(l.fields)
-				l.fields = append(l.fields, f)
-			}
-		}
-	}
-	layouts.Store(t, l)
-	return l
-}
-
-// fieldsOf lists the fields of struct t, found at index inside outer.
-func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
-	if slices.Contains(outer, t) { // it embeds a pointer to itself
-		return nil
-	}
-	var fields []field
-	for f := range t.Fields() {
-		tag := strings.Split(f.Tag.Get("msgpack"), ",")
-		name, index := tag[0], slices.Concat(index, f.Index)
-		inner := f.Type
-		if inner.Kind() == reflect.Pointer {
-			inner = inner.Elem()
-		}
-		switch {
-		case name == "-":
-		case name == "" && f.Anonymous && inner.Kind() == reflect.Struct:
-			fields = append(fields, fieldsOf(inner, index, append(outer, t))...)
-		case f.IsExported():
-			fields = append(fields, field{cmp.Or(name, f.Name), index, slices.Contains(tag[1:], "omitempty")})
-		}
-	}
-	return fields
 }

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-
-	"github.com/vmihailenco/msgpack/v5"
+	"time"
 )
 
 // One byte of input, an empty map, can stand for a struct of any size. So the
@@ -17,30 +16,18 @@ const (
 	budgetMax     = 1 << 30
 )
 
-// An objectDecoder turns valid msgpack into Go values. Validation has already
-// bounded its recursion and checked every length.
-type objectDecoder struct {
-	reader
-	budget, spent uint64
-}
-
-func newObjectDecoder(valid []byte) *objectDecoder {
-	return &objectDecoder{
-		reader: reader{data: valid},
-		budget: min(budgetBase+budgetPerByte*uint64(len(valid)), budgetMax),
-	}
-}
-
 // spend is called before allocating n things of the given size.
-func (d *objectDecoder) spend(n int, size uintptr) error {
-	if d.spent += uint64(n) * uint64(size); d.spent > d.budget {
-		return fmt.Errorf("%w: these %d bytes would take more than %d MiB as Go values", ErrLimit, len(d.data), d.budget>>20)
+func (d *decoder) spend(n int, size uintptr) error {
+	budget := min(budgetBase+budgetPerByte*uint64(len(d.data)), budgetMax)
+	d.spent += uint64(n) * uint64(size)
+	if d.spent > budget {
+		return fmt.Errorf("%w: these %d bytes would take more than %d MiB as Go values", ErrLimit, len(d.data), budget>>20)
 	}
 	return nil
 }
 
 // spendOnMap estimates a Go map: a head, and slots in groups of eight.
-func (d *objectDecoder) spendOnMap(n int, entrySize uintptr) error {
+func (d *decoder) spendOnMap(n int, entrySize uintptr) error {
 	const head = 48
 	if n > 0 {
 		n = max(8, n+n/2)
@@ -48,60 +35,103 @@ func (d *objectDecoder) spendOnMap(n int, entrySize uintptr) error {
 	return d.spend(1, head+uintptr(min(uint64(n)*uint64(entrySize), budgetMax)))
 }
 
-// value decodes into v, which is settable and zero.
-func (d *objectDecoder) value(v reflect.Value) error {
-	start, kind := d.pos, v.Kind()
-	t := d.nextValid()
-	switch {
-	case t.typ == TypeNil:
-		if kind != reflect.Pointer && kind != reflect.Interface && kind != reflect.Map && kind != reflect.Slice {
-			return unconvertible("nil to %s: use a pointer", v.Type())
+// value decodes into v, whose plan is p, and which is settable and zero.
+// Validation has already bounded the recursion and checked every length.
+func (d *decoder) value(p *plan, v reflect.Value) error {
+	start := d.pos
+	if p.plainShape == shapeString {
+		if data, ok := d.word(); ok {
+			v.SetString(d.keep(data))
+			return nil
 		}
+	}
+	switch typ, n, _ := d.head(); {
+	case p.plainShape == shapeInt && typ == TypeInt && !v.OverflowInt(int64(n)):
+		v.SetInt(int64(n))
 		return nil
-	case kind == reflect.Pointer:
+	case p.plainShape == shapeStruct && typ == TypeMap:
+		return d.goStruct(int(n), p, v)
+	}
+	d.pos = start
+	return d.anyValue(p, v)
+}
+
+// anyValue is value for all but the commonest cases.
+func (d *decoder) anyValue(p *plan, v reflect.Value) error {
+	start := d.pos
+	t := d.nextValid()
+	if t.typ == TypeNil {
+		return d.null(p, v)
+	}
+	for ; p.shape == shapePointer; p, v = p.elem, v.Elem() {
 		if err := d.allocate(v); err != nil {
 			return err
 		}
-		d.pos = start
-		return d.value(v.Elem())
-	case v.Type() == valueType, v.Type() == timeType && !t.isTime(), v.Type() == extensionType && t.typ != typeExtension:
-		return mismatch(t, v)
-	case v.Type() == extensionType:
-		v.Set(reflect.ValueOf(t.extension()))
-		return nil
-	case v.Type() == timeType, kind == reflect.Interface && v.NumMethod() == 0:
-		d.pos = start
-		x, err := d.dynamic()
-		if err == nil {
-			v.Set(reflect.ValueOf(x))
+	}
+	if p.methods != nil {
+		if done, err := d.byMethod(p, t, start, v); done {
+			return err
 		}
-		return err
+	}
+	if p.generated != nil && !d.ignoreGenerated && d.byGenerated(p, t, start, v) {
+		return nil
 	}
 
-	l := layoutOf(v.Type())
 	switch {
-	case l.decodesItself:
-		d.skipContents(t)
-		return decodeItself(d.data[start:d.pos], v)
-	case t.typ == TypeArray && (kind == reflect.Slice || kind == reflect.Array):
-		return d.list(t.len(), v)
-	case t.typ == TypeMap && kind == reflect.Map:
-		return d.goMap(t.len(), v)
-	case t.typ == TypeMap && kind == reflect.Struct:
-		return d.goStruct(t.len(), v, l)
+	case p.shape == shapeString && t.typ == TypeString:
+		v.SetString(d.keep(t.data))
+	case p.shape == shapeStruct && isMap(t.typ, t.bits):
+		return d.goStruct(t.len(), p, v)
+	case p.shape == shapeMap && isMap(t.typ, t.bits):
+		return d.goMap(t.len(), p, v)
+	case (p.shape == shapeList || p.shape == shapeBytes) && t.typ == TypeArray:
+		return d.list(t.len(), p, v)
+	case p.shape == shapeTime && t.isTime():
+		when, err := t.time()
+		*v.Addr().Convert(timePointerType).Interface().(*time.Time) = when
+		return err
+	case p.shape == shapeTime && p.typ != timeType && isMap(t.typ, t.bits) && t.len() == 0:
+		// The first release wrote a type that is defined as time.Time as an empty map.
+	case p.shape == shapeExtension && t.typ == typeExtension:
+		v.Set(reflect.ValueOf(t.extension()))
+	case p.shape == shapeInterface && v.NumMethod() == 0:
+		d.pos = start
+		x, err := d.dynamic()
+		if err != nil {
+			return err
+		}
+		v.Set(reflect.ValueOf(x))
 	case !setScalar(t, v):
-		return mismatch(t, v)
+		return unconvertible("%s to %s", t, p.typ)
 	}
 	return nil
 }
 
-func mismatch(t token, v reflect.Value) error { return unconvertible("%s to %s", t, v.Type()) }
+var timePointerType = reflect.TypeFor[*time.Time]()
 
-func (d *objectDecoder) allocate(pointer reflect.Value) error {
-	elem := pointer.Type().Elem()
-	if !pointer.CanSet() {
-		return unconvertible("to embedded %s: export the type, or embed it by value", pointer.Type())
+// keep returns as a string the data that has just been read.
+func (d *decoder) keep(data []byte) string {
+	if d.pos <= len(d.copied) {
+		return d.copied[d.pos-len(data) : d.pos]
 	}
+	return d.names.cut(data)
+}
+
+// null decodes nil, for a type that may be written as nil.
+func (d *decoder) null(p *plan, v reflect.Value) error {
+	switch kind := v.Kind(); {
+	case kind == reflect.Pointer, kind == reflect.Interface, kind == reflect.Map, kind == reflect.Slice:
+	case p.methods != nil && p.methods.marshaler != nil && nilByMethod(p, v):
+	case p.generated != nil && !d.ignoreGenerated && p.generated.try(p).writes &&
+		d.byGenerated(p, token{typ: TypeNil}, d.pos-1, v):
+	default:
+		return unconvertible("nil to %s: use a pointer", p.typ)
+	}
+	return nil
+}
+
+func (d *decoder) allocate(pointer reflect.Value) error {
+	elem := pointer.Type().Elem()
 	if err := d.spend(1, elem.Size()); err != nil {
 		return err
 	}
@@ -114,8 +144,6 @@ func setScalar(t token, v reflect.Value) bool {
 	switch kind := v.Kind(); {
 	case kind == reflect.Bool && t.typ == TypeBool:
 		v.SetBool(t.bits != 0)
-	case kind == reflect.String && t.typ == TypeString:
-		v.SetString(string(t.data))
 	case v.CanInt():
 		if t = t.whole(); t.typ != TypeInt || v.OverflowInt(int64(t.bits)) {
 			return false
@@ -160,7 +188,7 @@ func setFloat(t token, v reflect.Value) bool {
 	return back.typ == t.typ && back.bits == t.bits
 }
 
-func (d *objectDecoder) list(n int, v reflect.Value) error {
+func (d *decoder) list(n int, p *plan, v reflect.Value) error {
 	if v.Kind() == reflect.Slice {
 		if err := d.spend(n, v.Type().Elem().Size()); err != nil {
 			return err
@@ -170,14 +198,14 @@ func (d *objectDecoder) list(n int, v reflect.Value) error {
 		return unconvertible("an array of %d to %s", n, v.Type())
 	}
 	for i := range n {
-		if err := d.value(v.Index(i)); err != nil {
+		if err := d.value(p.elem, v.Index(i)); err != nil {
 			return at(fmt.Sprintf("[%d]", i), err)
 		}
 	}
 	return nil
 }
 
-func (d *objectDecoder) goMap(n int, v reflect.Value) error {
+func (d *decoder) goMap(n int, p *plan, v reflect.Value) error {
 	typ := v.Type()
 	if err := d.spendOnMap(n, typ.Key().Size()+typ.Elem().Size()); err != nil {
 		return err
@@ -188,17 +216,20 @@ func (d *objectDecoder) goMap(n int, v reflect.Value) error {
 	}
 	key, value := reflect.New(typ.Key()).Elem(), reflect.New(typ.Elem()).Elem()
 	for i := range n {
-		ahead := d.reader
-		t := ahead.nextValid()
 		key.SetZero()
 		value.SetZero()
-		if err := d.value(key); err != nil {
+		ahead := d.reader
+		t := ahead.nextValid()
+		if t.typ == TypeBytes && p.key.shape == shapeInterface && key.NumMethod() == 0 {
+			key.Set(reflect.ValueOf(string(t.data))) // a slice cannot be a key in Go
+			d.pos = ahead.pos
+		} else if err := d.value(p.key, key); err != nil {
 			return err
 		}
 		if !key.Comparable() {
 			return unconvertible("%s to a key of %s", t, typ)
 		}
-		if err := d.value(value); err != nil {
+		if err := d.value(p.elem, value); err != nil {
 			return atKey(t, err)
 		}
 		// Keys that differ on the wire, such as 1 and 1.0, may be one in Go.
@@ -209,47 +240,54 @@ func (d *objectDecoder) goMap(n int, v reflect.Value) error {
 	return nil
 }
 
-func (d *objectDecoder) goStruct(n int, v reflect.Value, l *layout) error {
+func (d *decoder) goStruct(n int, p *plan, v reflect.Value) (err error) {
+	next := 0 // most writers keep the order of the fields
 	for range n {
-		key := d.nextValid()
-		if key.typ != TypeString {
-			return unconvertible("%s to a field name of %s", key, v.Type())
+		if next == len(p.fields) || p.clash || !d.skip(p.fields[next].key) {
+			key := d.nextValid()
+			if key.typ != TypeString {
+				return unconvertible("%s to a field name of %s", key, p.typ)
+			}
+			i, known := p.byName[string(key.data)]
+			if !known {
+				d.skipContents(d.nextValid())
+				continue
+			}
+			next = i
 		}
-		i, ok := l.byName[string(key.data)]
-		if !ok {
-			d.skipContents(d.nextValid())
-			continue
+		f := &p.fields[next]
+		next++
+		if f.direct >= 0 {
+			err = d.value(f.plan, v.Field(f.direct))
+		} else {
+			err = d.embeddedField(f, v)
 		}
-		if err := d.field(v, l.fields[i].index); err != nil {
-			return at("."+l.fields[i].name, err)
+		if err != nil {
+			return at("."+f.name, err)
 		}
 	}
 	return nil
 }
 
-// field decodes into the field at index, making embedded pointers on the way.
-func (d *objectDecoder) field(v reflect.Value, index []int) error {
-	for _, i := range index {
+func (d *decoder) embeddedField(f *field, v reflect.Value) error {
+	v, err := d.reach(v, f)
+	if err != nil {
+		return err
+	}
+	return d.value(f.plan, v)
+}
+
+// reach returns field f of struct v, and makes embedded pointers on the way.
+func (d *decoder) reach(v reflect.Value, f *field) (reflect.Value, error) {
+	for _, i := range f.index {
 		if v.Kind() == reflect.Pointer && v.IsNil() {
 			if err := d.allocate(v); err != nil {
-				return err
+				return v, err
 			}
 		}
-		v = reflect.Indirect(v).Field(i)
-	}
-	return d.value(v)
-}
-
-// decodeItself has the library call v's own method. That method may call back
-// into the library's decoder, which panics on some valid input.
-func decodeItself(valid []byte, v reflect.Value) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = unconvertible("to %s: its decoder panicked: %v", v.Type(), p)
+		if v = reflect.Indirect(v).Field(i); !v.CanSet() {
+			v = unseal(v)
 		}
-	}()
-	if err := msgpack.NewDecoder(bytes.NewReader(valid)).DecodeValue(v); err != nil {
-		return fmt.Errorf("%w to %s: %w", ErrConversion, v.Type(), err)
 	}
-	return nil
+	return v, nil
 }

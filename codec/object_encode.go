@@ -6,154 +6,254 @@ import (
 	"reflect"
 	"slices"
 	"time"
-	"unicode/utf8"
+
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// object writes v. The library's own walk would overflow the stack on a value
-// that holds itself, and writes most maps in random order.
-func (w *writer) object(v reflect.Value, level int) error {
-	for hops := 0; v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface; hops++ {
-		if hops > maxDepth {
-			return errDepth
-		}
-		v = v.Elem()
-	}
-	switch {
-	case level > maxDepth+1: // encodedBody applies the exact limit
-		return errDepth
-	case !v.IsValid():
-		return w.enc.EncodeNil()
-	}
-
-	switch v.Type() {
-	case timeType:
-		return w.enc.EncodeTime(v.Interface().(time.Time))
-	case valueType: // as a struct it would be an empty map
-		return unconvertible("a Value to an object: use its Any method, or Map or Stream")
-	case extensionType:
-		ext := v.Interface().(Extension)
-		w.checkLen(len(ext.Data))
-		w.check(w.enc.EncodeExtHeader(ext.Type, len(ext.Data)))
-		w.out = append(w.out, ext.Data...)
-		return nil
-	}
-	l := layoutOf(v.Type())
-	if l.encodesItself {
-		return w.enc.EncodeValue(addressable(v))
-	}
-
-	switch kind := v.Kind(); {
-	case kind == reflect.Bool:
-		return w.enc.EncodeBool(v.Bool())
-	case v.CanInt():
-		return w.enc.EncodeInt(v.Int())
-	case v.CanUint():
-		return w.enc.EncodeUint(v.Uint())
-	case kind == reflect.Float32:
-		return w.enc.EncodeFloat32(float32(v.Float()))
-	case kind == reflect.Float64:
-		return w.enc.EncodeFloat64(v.Float())
-	case kind == reflect.String:
-		w.checkLen(v.Len())
-		if !utf8.ValidString(v.String()) {
-			return errUTF8
-		}
-		return w.enc.EncodeString(v.String())
-	case (kind == reflect.Slice || kind == reflect.Map) && v.IsNil():
-		return w.enc.EncodeNil()
-	case kind == reflect.Slice || kind == reflect.Array:
-		return w.objectList(v, level)
-	case kind == reflect.Map:
-		return w.objectMap(v, level)
-	case kind == reflect.Struct:
-		return w.objectStruct(v, l, level)
-	}
-	return unconvertible("%s to msgpack", v.Type())
+// An encoder appends Go values as msgpack, and makes a receiver's checks as it
+// goes. The library's own walk would overflow the stack on a value that holds
+// itself, and writes most maps in random order.
+type encoder struct {
+	writer
+	nested          int  // values inside the arrays and maps so far
+	ignoreGenerated bool // while those methods are on trial
 }
 
-func (w *writer) objectList(v reflect.Value, level int) error {
-	if v.Type().Elem().Kind() == reflect.Uint8 {
-		w.bytes(addressable(v).Bytes())
+// object appends v as an envelope's body.
+func (e *encoder) object(v any) error {
+	if v == nil {
+		e.out = append(e.out, codeNil)
+	} else if err := e.value(planOf(reflect.TypeOf(v)), reflect.ValueOf(v), bodyLevel); err != nil {
+		return at("body", err)
+	}
+	return nil
+}
+
+// value appends v, whose plan is p.
+func (e *encoder) value(p *plan, v reflect.Value, level int) error {
+	for hops := 0; p.shape == shapePointer || p.shape == shapeInterface; hops++ {
+		switch v = v.Elem(); {
+		case hops > maxDepth:
+			return errDepth
+		case !v.IsValid():
+			e.out = append(e.out, codeNil)
+			return nil
+		case p.shape == shapePointer:
+			p = p.elem
+		default:
+			p = planOf(v.Type())
+		}
+	}
+	switch {
+	case p.methods != nil && p.methods.marshaler != nil:
+		return e.byMethod(p.methods, v, level)
+	case p.generated != nil && !e.ignoreGenerated && p.generated.try(p).writes:
+		return e.byGenerated(v, level)
+	case p.shape == shapeStruct:
+		return e.goStruct(p, v, level)
+	case isNil(v):
+		e.out = append(e.out, codeNil)
 		return nil
 	}
-	if v.Len() > maxValues {
+
+	switch p.shape {
+	case shapeString:
+		e.string(v.String())
+	case shapeInt:
+		e.int(v.Int())
+	case shapeUint:
+		e.out = appendUint(e.out, v.Uint())
+	case shapeBool:
+		e.bool(v.Bool())
+	case shapeFloat32:
+		e.out = appendFloat32(e.out, float32(v.Float()))
+	case shapeFloat64:
+		e.out = appendFloat64(e.out, v.Float())
+	case shapeBytes:
+		return e.bytes(v)
+	case shapeList:
+		return e.list(p, v, level)
+	case shapeMap:
+		return e.goMap(p, v, level)
+	case shapeTime:
+		return e.time(v)
+	case shapeExtension:
+		return e.extension(v, level)
+	default:
+		if p.typ == valueType {
+			return unconvertible("a Value to an object: use its Any method, or Map or Stream")
+		}
+		return unconvertible("%s to msgpack", p.typ)
+	}
+	return e.err
+}
+
+func (e *encoder) bytes(v reflect.Value) error {
+	if err := checkLength(v.Len()); err != nil {
+		return err
+	}
+	if v.Kind() == reflect.Array {
+		v = addressable(v)
+	}
+	e.out = append(appendHead(e.out, msgpcode.Bin8, uint64(v.Len())), v.Bytes()...)
+	return nil
+}
+
+func (e *encoder) time(v reflect.Value) error {
+	if v.Type() != timeType {
+		v = v.Convert(timeType)
+	}
+	t, _ := reflect.TypeAssert[time.Time](v)
+	if t.Unix() > maxSeconds {
+		return invalid("a timestamp of %d s is out of range", t.Unix())
+	}
+	e.out = appendTimestamp(e.out, t)
+	return nil
+}
+
+func (e *encoder) extension(v reflect.Value, level int) error {
+	ext, _ := reflect.TypeAssert[Extension](v)
+	if err := checkLength(len(ext.Data)); err != nil {
+		return err
+	}
+	start := len(e.out)
+	e.out = appendExtension(e.out, ext.Type, ext.Data)
+	return e.validateFrom(start, level) // it may claim to be a timestamp
+}
+
+// enter accounts for an array or a map, as reader.enter does.
+func (e *encoder) enter(children, level int) error {
+	if level > maxDepth {
+		return errDepth
+	}
+	if children >= maxValues-e.nested {
 		return errValues
 	}
-	w.arrayHeader(v.Len())
+	e.nested += children
+	return nil
+}
+
+// validateFrom puts the last value through a receiver's checks.
+func (e *encoder) validateFrom(start, level int) error {
+	r := reader{data: e.out[start:]}
+	if err := r.validate(level, true); err != nil {
+		return err
+	}
+	if err := r.end(); err != nil {
+		return err
+	}
+	return e.enter(r.nested, 0)
+}
+
+func (e *encoder) list(p *plan, v reflect.Value, level int) error {
+	if err := e.enter(v.Len(), level); err != nil {
+		return err
+	}
+	e.out = appendArrayHead(e.out, v.Len())
 	for i := range v.Len() {
-		if err := w.object(v.Index(i), level+1); err != nil {
+		if err := e.value(p.elem, v.Index(i), level+1); err != nil {
 			return at(fmt.Sprintf("[%d]", i), err)
 		}
 	}
 	return nil
 }
 
-// objectMap writes the entries in the order of their encoded keys.
-func (w *writer) objectMap(v reflect.Value, level int) error {
-	type entry struct {
-		key   []byte
-		value reflect.Value
-	}
-	entries := make([]entry, 0, v.Len())
-	for key, value := range v.Seq2() {
-		start := len(w.out)
-		if err := w.object(key, level+1); err != nil {
-			return err
-		}
-		entries = append(entries, entry{bytes.Clone(w.out[start:]), value})
-		w.out = w.out[:start]
-	}
-	slices.SortFunc(entries, func(a, b entry) int { return bytes.Compare(a.key, b.key) })
+// A mapEntry is a value of a Go map, and where its encoded key lies.
+type mapEntry struct {
+	start, end int
+	value      reflect.Value
+}
 
-	w.mapHeader(len(entries))
-	for _, e := range entries {
-		w.out = append(w.out, e.key...)
-		if err := w.object(e.value, level+1); err != nil {
-			key := reader{data: e.key}
-			return atKey(key.nextValid(), err)
+// goMap writes the entries in the order of their encoded keys.
+func (e *encoder) goMap(p *plan, v reflect.Value, level int) error {
+	if err := e.enter(2*v.Len(), level); err != nil {
+		return err
+	}
+	e.out = appendMapHead(e.out, v.Len())
+	start := len(e.out)
+	entries, err := e.mapKeys(p, v, level)
+	if err != nil {
+		return err
+	}
+	keys := bytes.Clone(e.out[start:])
+	keyOf := func(entry mapEntry) []byte { return keys[entry.start-start : entry.end-start] }
+	slices.SortFunc(entries, func(a, b mapEntry) int { return bytes.Compare(keyOf(a), keyOf(b)) })
+
+	e.out = e.out[:start]
+	for _, entry := range entries {
+		e.out = append(e.out, keyOf(entry)...)
+		if err := e.value(p.elem, entry.value, level+1); err != nil {
+			r := reader{data: keyOf(entry)}
+			return atKey(r.nextValid(), err)
 		}
 	}
 	return nil
 }
 
-func (w *writer) objectStruct(v reflect.Value, l *layout, level int) error {
-	n := 0
-	for _, f := range l.fields {
-		if _, ok := f.present(v); ok {
-			n++
+// mapKeys appends and checks the keys of map v.
+func (e *encoder) mapKeys(p *plan, v reflect.Value, level int) ([]mapEntry, error) {
+	entries, key := make([]mapEntry, 0, v.Len()), reflect.New(p.key.typ).Elem()
+	var seen keySet
+	seen.expect(v.Len())
+	for iter := v.MapRange(); iter.Next(); {
+		start := len(e.out)
+		key.SetIterKey(iter)
+		if err := e.value(p.key, key, level+1); err != nil {
+			return nil, err
 		}
+		// Keys that differ in Go, such as 1 and int8(1), may be one on the wire.
+		r := reader{data: e.out, pos: start}
+		if err := r.validateKey(&seen, true, false); err != nil {
+			return nil, err
+		}
+		entries = append(entries, mapEntry{start, len(e.out), iter.Value()})
 	}
-	w.mapHeader(n)
-	for _, f := range l.fields {
-		if value, ok := f.present(v); ok {
-			w.string(f.name)
-			if err := w.object(value, level+1); err != nil {
-				return at("."+f.name, err)
+	return entries, nil
+}
+
+func (e *encoder) goStruct(p *plan, v reflect.Value, level int) error {
+	if level > maxDepth {
+		return errDepth
+	}
+	start, before, entries := e.openMap(), e.nested, 0
+	for i := range p.fields {
+		f := &p.fields[i]
+		value, present := v, true
+		if f.direct >= 0 {
+			value = v.Field(f.direct)
+		} else {
+			value, present = f.in(v)
+		}
+		if !present || f.omitEmpty && isEmpty(value) {
+			continue
+		}
+		entries++
+		e.string(f.name)
+		switch f.plan.plainShape { // the commonest cases need no call of value
+		case shapeString:
+			e.string(value.String())
+		case shapeInt:
+			e.int(value.Int())
+		default:
+			if err := e.value(f.plan, value, level+1); err != nil {
+				e.err = err
 			}
 		}
+		if e.err != nil {
+			return at("."+f.name, e.err)
+		}
 	}
-	return nil
+	e.closeMap(start, entries)
+	if p.clash {
+		e.nested = before
+		return e.validateFrom(start, level)
+	}
+	return e.enter(2*entries, level)
 }
 
-// present returns f's value in v, and whether it is to be written.
-func (f field) present(v reflect.Value) (reflect.Value, bool) {
-	v, err := v.FieldByIndexErr(f.index)
-	switch {
-	case err != nil: // behind a nil embedded pointer
-		return v, false
-	case !f.omitEmpty:
-		return v, true
-	case v.Kind() == reflect.Slice || v.Kind() == reflect.Map:
-		return v, v.Len() > 0
+func isEmpty(v reflect.Value) bool {
+	if v.Kind() == reflect.Slice || v.Kind() == reflect.Map {
+		return v.Len() == 0
 	}
-	return v, !v.IsZero()
-}
-
-func addressable(v reflect.Value) reflect.Value {
-	if v.CanAddr() {
-		return v
-	}
-	c := reflect.New(v.Type()).Elem()
-	c.Set(v)
-	return c
+	return v.IsZero()
 }

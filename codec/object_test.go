@@ -90,7 +90,7 @@ func TestValueThatDoesNotFitIsRefusedAtAnyDepth(t *testing.T) {
 		{"Ratio", 1e300}, {"Ratio", 1<<24 + 1},
 		{"When", nil}, {"When", 5}, {"When", codec.Extension{Type: 1, Data: make([]byte, 4)}},
 		{"Hash", []byte{1}}, {"Pair", []int{1, 2, 3}}, {"Author", []byte{0xff}},
-		{"ByNumber", map[int]bool{1 << 15: true}}, {"Loose", map[[1]byte]int{{1}: 1}},
+		{"ByNumber", map[int]bool{1 << 15: true}}, {"Loose", msgpack.RawMessage("\x81\xd4\x07\x00\x01")},
 		{"Addr", nil}, {"Addr", []byte{1}}, {"Ext", 1},
 	} {
 		_, err := decodeAs[record](map[string]any{"Children": []any{map[string]any{c.field: c.value}}})

@@ -30,38 +30,39 @@ type form struct {
 	typ   Type  // TypeMissing for the one byte that msgpack leaves unused
 	width uint8 // bytes in the number or length that follows
 	fixed uint8 // the number or length, if width is 0
+	_     uint8 // a power of two is quicker to index
 }
 
 var forms = func() (f [256]form) {
 	for i := range uint8(128) {
-		f[i] = form{TypeInt, 0, i}
+		f[i] = form{typ: TypeInt, fixed: i}
 	}
 	for i := range uint8(32) {
-		f[msgpcode.FixedStrLow+i] = form{TypeString, 0, i}
-		f[msgpcode.NegFixedNumLow+i] = form{TypeInt, 0, msgpcode.NegFixedNumLow + i}
+		f[msgpcode.FixedStrLow+i] = form{typ: TypeString, fixed: i}
+		f[msgpcode.NegFixedNumLow+i] = form{typ: TypeInt, fixed: msgpcode.NegFixedNumLow + i}
 	}
 	for i := range uint8(16) {
-		f[msgpcode.FixedMapLow+i] = form{TypeMap, 0, i}
-		f[msgpcode.FixedArrayLow+i] = form{TypeArray, 0, i}
+		f[msgpcode.FixedMapLow+i] = form{typ: TypeMap, fixed: i}
+		f[msgpcode.FixedArrayLow+i] = form{typ: TypeArray, fixed: i}
 	}
 	// In each family, the next code doubles the size.
 	for i := range uint8(5) {
-		f[msgpcode.FixExt1+i] = form{typeExtension, 0, 1 << i}
+		f[msgpcode.FixExt1+i] = form{typ: typeExtension, fixed: 1 << i}
 	}
 	for i := range uint8(4) {
-		f[msgpcode.Uint8+i] = form{TypeUint, 1 << i, 0}
-		f[msgpcode.Int8+i] = form{TypeInt, 1 << i, 0}
+		f[msgpcode.Uint8+i] = form{typ: TypeUint, width: 1 << i}
+		f[msgpcode.Int8+i] = form{typ: TypeInt, width: 1 << i}
 	}
 	for i := range uint8(3) {
-		f[msgpcode.Str8+i] = form{TypeString, 1 << i, 0}
-		f[msgpcode.Bin8+i] = form{TypeBytes, 1 << i, 0}
-		f[msgpcode.Ext8+i] = form{typeExtension, 1 << i, 0}
+		f[msgpcode.Str8+i] = form{typ: TypeString, width: 1 << i}
+		f[msgpcode.Bin8+i] = form{typ: TypeBytes, width: 1 << i}
+		f[msgpcode.Ext8+i] = form{typ: typeExtension, width: 1 << i}
 	}
 	for i := range uint8(2) {
-		f[msgpcode.False+i] = form{TypeBool, 0, i}
-		f[msgpcode.Float+i] = form{TypeFloat, 4 << i, 0}
-		f[msgpcode.Array16+i] = form{TypeArray, 2 << i, 0}
-		f[msgpcode.Map16+i] = form{TypeMap, 2 << i, 0}
+		f[msgpcode.False+i] = form{typ: TypeBool, fixed: i}
+		f[msgpcode.Float+i] = form{typ: TypeFloat, width: 4 << i}
+		f[msgpcode.Array16+i] = form{typ: TypeArray, width: 2 << i}
+		f[msgpcode.Map16+i] = form{typ: TypeMap, width: 2 << i}
 	}
 	f[msgpcode.Nil] = form{typ: TypeNil}
 	return f
@@ -73,22 +74,26 @@ var forms = func() (f [256]form) {
 // Unmarshal calls head directly: a token is too big for registers, and copying
 // tokens about would be a large part of its time.
 func (r *reader) head() (Type, uint64, error) {
-	rest := r.data[r.pos:]
-	if len(rest) == 0 {
+	data, pos := r.data, r.pos
+	if uint(pos) >= uint(len(data)) {
 		return 0, 0, errTruncated
 	}
-	f := &forms[rest[0]]
-	size := 1 + int(f.width)
-	if size > len(rest) {
+	f := forms[data[pos]]
+	n, end := uint64(f.fixed), pos+1+int(f.width)
+	switch {
+	case f.width == 0:
+	case end > len(data):
 		return 0, 0, errTruncated
+	case end >= 8: // the number is the end of the eight bytes that end with it
+		n = binary.BigEndian.Uint64(data[end-8:end]) & (math.MaxUint64 >> ((64 - 8*f.width) & 63))
+	default:
+		for _, b := range data[pos+1 : end] {
+			n = n<<8 | uint64(b)
+		}
 	}
-	n := uint64(f.fixed)
-	for _, b := range rest[1:size] {
-		n = n<<8 | uint64(b)
-	}
-	r.pos += size
+	r.pos = end
 
-	switch left := uint64(len(rest) - size); f.typ {
+	switch left := uint64(len(data) - end); f.typ {
 	case TypeString, TypeBytes, TypeArray, TypeMap:
 		if n > left {
 			return 0, 0, errTruncated
@@ -98,7 +103,7 @@ func (r *reader) head() (Type, uint64, error) {
 			return 0, 0, errTruncated
 		}
 	case TypeInt:
-		shift := 64 - 8*max(f.width, 1)
+		shift := (64 - 8*max(f.width, 1)) & 63
 		n = uint64(int64(n<<shift) >> shift)
 	case TypeUint:
 		if n <= math.MaxInt64 {
@@ -112,6 +117,36 @@ func (r *reader) head() (Type, uint64, error) {
 		return 0, 0, errUnusedByte
 	}
 	return f.typ, n, nil
+}
+
+// word reads a string of at most maxWord bytes, if that is what comes next. Most
+// of an envelope is such strings, and word is small enough to inline.
+func (r *reader) word() (data []byte, ok bool) {
+	if data, pos := r.data, r.pos; uint(pos) < uint(len(data)) {
+		if n := data[pos] - codeWord; n <= maxWord && pos+int(n) < len(data) {
+			r.pos = pos + 1 + int(n)
+			return data[pos+1 : r.pos], true
+		}
+	}
+	return nil, false
+}
+
+// skip passes over run, if that is what comes next.
+func (r *reader) skip(run []byte) bool {
+	if end := r.pos + len(run); end <= len(r.data) && string(r.data[r.pos:end]) == string(run) {
+		r.pos = end
+		return true
+	}
+	return false
+}
+
+// peek returns the type of the next value, or TypeMissing. It gives TypeUint for
+// any integer in an unsigned encoding.
+func (r *reader) peek() Type {
+	if uint(r.pos) < uint(len(r.data)) {
+		return forms[r.data[r.pos]].typ
+	}
+	return TypeMissing
 }
 
 // take returns the data whose length head gave.
@@ -165,6 +200,10 @@ func (t token) children() uint64 {
 	return 0
 }
 
+// isMap reports whether a value starts a map. An empty array stands for an empty
+// map, since Lua and PHP have one type for both.
+func isMap(typ Type, n uint64) bool { return typ == TypeMap || typ == TypeArray && n == 0 }
+
 // whole turns a float that is exactly an integer into that integer, for the
 // sake of languages that have one type of number. It leaves other tokens be.
 func (t token) whole() token {
@@ -190,13 +229,17 @@ func (t token) String() string {
 	return t.typ.String()
 }
 
-func (t token) isTime() bool { return t.typ == typeExtension && int8(t.bits) == -1 }
+// timestampType is the extension type of msgpack's timestamps.
+const timestampType = -1
+
+// maxSeconds bounds a timestamp: time.Time counts seconds from the year 1, and
+// would wrap past this.
+const maxSeconds = math.MaxInt64 - 62_135_596_800
+
+func (t token) isTime() bool { return t.typ == typeExtension && int8(t.bits) == timestampType }
 
 // time decodes msgpack's timestamp extension.
 func (t token) time() (time.Time, error) {
-	// time.Time counts seconds from the year 1, and would wrap past this.
-	const maxSeconds = math.MaxInt64 - 62_135_596_800
-
 	var sec, nsec int64
 	switch len(t.data) {
 	case 4:

@@ -1,46 +1,137 @@
 package codec
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
-
-// sharedLen is how much of an envelope is copied as one string, from which the
-// strings that lie in it are cut. A small message thus costs one allocation
-// for all of them, and yet keeping an ID does not keep a large body alive.
-const sharedLen = 512
-
-// A decoder checks an envelope and builds its Message in one pass.
-type decoder struct {
-	reader
-	shared string
-}
 
 // Unmarshal decodes one envelope. The message shares no memory with data.
 // Time and memory grow with len(data), whatever lengths the data claims.
 func Unmarshal(data []byte) (*Message, error) {
-	d := decoder{reader: reader{data: data}}
-	if err := d.start(); err != nil {
-		return nil, err
-	}
-	d.shared = string(data[:min(len(data), sharedLen)])
 	m := new(Message)
-	if err := d.header(m); err != nil {
-		return nil, at("header", err)
-	}
-	if err := d.properties(m); err != nil {
-		return nil, err
-	}
-	if err := d.body(&m.body); err != nil {
-		return nil, at("body", err)
-	}
-	if err := d.end(); err != nil {
+	if err := UnmarshalInto(data, m); err != nil {
 		return nil, err
 	}
 	return m, nil
+}
+
+// UnmarshalInto is like [Unmarshal], but overwrites m and reuses its memory, so
+// that a loop does not allocate. After an error m is empty.
+//
+// It overwrites the bytes that [Message.Bytes] gave for m's last envelope, so
+// copy them or [Message.Clone] m to keep them. A string that was read from m
+// never changes.
+func UnmarshalInto(data []byte, m *Message) error {
+	body, err := unmarshal(data, m)
+	if body != nil {
+		m.body.setData(body)
+	}
+	return err
+}
+
+// UnmarshalInPlace is like [UnmarshalInto], but leaves the body where it lies in
+// data, unless it is text. So data must not change while m's body is in use.
+func UnmarshalInPlace(data []byte, m *Message) error {
+	body, err := unmarshal(data, m)
+	if body != nil {
+		m.body.data = slices.Clip(body)
+	}
+	return err
+}
+
+// unmarshal decodes all of an envelope into m, except that it returns the
+// body's data, if the kind has any, as a part of the input.
+func unmarshal(data []byte, m *Message) (body []byte, err error) {
+	if m == nil {
+		return nil, errNilMessage
+	}
+	d := newDecoder(data)
+	body, err = d.message(m)
+	d.release()
+	if err != nil {
+		m.reset()
+		return nil, err
+	}
+	return body, nil
+}
+
+// reset empties m, and keeps its memory.
+func (m *Message) reset() {
+	properties, data := m.properties[:0], m.body.reusable()
+	*m = Message{}
+	m.properties, m.body.data = properties, data
+}
+
+// maxScratch bounds the buffers that pooled encoders and decoders keep.
+const maxScratch = 64 << 10
+
+// A decoder checks an envelope and builds its Message in one pass, or turns a
+// valid object body into Go values.
+type decoder struct {
+	reader
+	names, texts slab
+
+	memo    memo
+	entries []entry // of the head so far
+
+	unknown     []byte // the unknown headers so far
+	unknownKeys keySet
+
+	copied          string // a small object whole, from which its strings are cut
+	spent           uint64 // of an object's memory budget
+	ignoreGenerated bool   // while those methods are on trial
+}
+
+// Decoders are pooled for the sake of what they remember between messages.
+var decoders = sync.Pool{New: func() any {
+	return &decoder{names: slab{size: nameSlabSize}, texts: slab{size: textSlabSize}}
+}}
+
+func newDecoder(data []byte) *decoder {
+	d := decoders.Get().(*decoder)
+	d.data, d.pos, d.nested, d.spent = data, 0, 0, 0
+	return d
+}
+
+func (d *decoder) release() {
+	d.data, d.copied = nil, ""
+	decoders.Put(d)
+}
+
+func (d *decoder) message(m *Message) (body []byte, err error) {
+	if !d.recall(m) {
+		if err := d.headerAndProperties(m); err != nil {
+			return nil, err
+		}
+	}
+	if body, err = d.body(&m.body); err != nil {
+		return nil, at("body", err)
+	}
+	if d.pos != len(d.data) {
+		return nil, d.end()
+	}
+	return body, nil
+}
+
+// headerAndProperties decodes in full all that precedes the kind.
+func (d *decoder) headerAndProperties(m *Message) error {
+	m.reset()
+	d.pos, d.nested, d.entries = 0, 0, d.entries[:0]
+	if err := d.start(); err != nil {
+		return err
+	}
+	if err := d.header(m); err != nil {
+		d.unknown, d.unknownKeys = nil, keySet{}
+		return at("header", err)
+	}
+	if err := d.properties(m); err != nil {
+		return err
+	}
+	d.remember(m)
+	return nil
 }
 
 // start reads up to the header. The version is judged before the array's
@@ -54,21 +145,17 @@ func (d *decoder) start() error {
 	if typ != TypeArray || elements == 0 {
 		return invalid("found %s, expected %s", d.token(typ, elements), shape)
 	}
-	typ, n, err := d.head()
+	first := d.reader
+	t, err := d.next()
 	if err != nil {
 		return err
 	}
-	if typ != TypeInt {
-		t := d.token(typ, n).whole()
-		if t.typ != TypeInt {
-			// Endless nesting shows up here, and should be called by its name.
-			return cmp.Or(d.validateContents(t, bodyLevel, true), invalid("found %s, expected the version", t))
-		}
-		n = t.bits
-	}
-	switch {
-	case n != version:
-		return fmt.Errorf("%w %d: this program reads version %d", ErrVersion, int64(n), version)
+	switch t = t.whole(); {
+	case t.typ != TypeInt:
+		// Endless nesting shows up here, and should be called by its name.
+		return cmp.Or(first.validate(bodyLevel, true), invalid("found %s, expected the version", t))
+	case t.bits != version:
+		return fmt.Errorf("%w %d: this program reads version %d", ErrVersion, int64(t.bits), version)
 	case elements != envelopeLen:
 		return invalid("found %d elements, expected %s", elements, shape)
 	}
@@ -80,22 +167,24 @@ func (d *decoder) properties(m *Message) error {
 	if err != nil {
 		return at("properties", err)
 	}
-	if n == 0 {
-		return nil
+	props := m.properties
+	if cap(props) < min(n, 64) {
+		// A property takes 24 times the least that it can take on the wire, so a
+		// large count is believed only as the properties arrive.
+		props = make([]property, 0, min(n, 64))
 	}
-	// A property takes 24 times the least that it can take on the wire, so a
-	// large count is believed only as the properties arrive.
-	props := make([]property, 0, min(n, 64))
 	sorted := true
 	for i := range n {
 		props = append(props, property{})
-		p := &props[i]
+		p, start := &props[i], d.pos
 		if err := d.string(&p.name); err != nil {
 			return at("properties", err)
 		}
+		value := d.pos
 		if err := d.propertyValue(&p.value); err != nil {
 			return atProperty(p.name, err)
 		}
+		d.noteEntry(start, value, len(p.name))
 		sorted = sorted && (i == 0 || props[i-1].name < p.name)
 	}
 	if !sorted {
@@ -111,62 +200,65 @@ func (d *decoder) properties(m *Message) error {
 }
 
 func (d *decoder) propertyValue(v *Value) error {
+	if d.peek() == TypeString {
+		v.typ, v.bits = TypeString, 0
+		return d.string(&v.data)
+	}
 	typ, n, err := d.head()
 	if err != nil {
 		return err
 	}
-	switch v.typ = typ; typ {
-	case TypeString:
-		if v.data = d.keep(n); !validUTF8(v.data) {
-			return errUTF8
-		}
+	switch typ {
 	case TypeBytes:
-		v.data = d.keep(n)
+		*v = Value{typ: typ, data: d.names.cut(d.take(n))}
+	case TypeBool, TypeInt, TypeFloat:
+		*v = Value{typ: typ, bits: n}
 	default:
-		v.bits = n
+		return checkProperty(typ)
 	}
-	return checkProperty(typ)
+	return nil
 }
 
-func (d *decoder) body(b *body) error {
-	n, err := d.expect(TypeString)
+// emptyMap is what Skein keeps of a map body that came as an empty array.
+var emptyMap = []byte{codeSmallMap}
+
+// body reads the kind and the body into b, except that it returns b's data.
+func (d *decoder) body(b *body) (data []byte, err error) {
+	name, err := d.stringBytes()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	name := d.take(n)
-	kind := slices.IndexFunc(kindNames[:], func(s string) bool { return s == string(name) })
-	if kind < 0 {
-		return invalid("unknown kind %.40q: use one of %s", name, strings.Join(kindNames[:], ", "))
+	var known bool
+	if b.kind, known = kindNamed(name); !known {
+		return nil, invalid("unknown kind %.40q: use one of %s", name, strings.Join(kindNames[:], ", "))
 	}
-	b.kind = Kind(kind)
 
 	start, before := d.pos, d.nested
-	switch b.kind {
-	case KindNone:
-		_, err = d.expect(TypeNil)
-		return err
-	case KindText:
-		return d.string(&b.text)
-	case KindBytes:
-		n, err = d.expect(TypeBytes)
-		b.data = bytes.Clone(d.take(n))
-		return err
-	case KindMap:
-		if n, err = d.expect(TypeMap); err == nil {
-			err = d.validateMap(d.token(TypeMap, n), bodyLevel, false, true)
+	typ, n, err := d.head()
+	switch {
+	case err != nil:
+	case b.kind == KindBytes && typ == TypeBytes:
+		return d.take(n), nil
+	case b.kind == KindText && typ == TypeString:
+		text := d.take(n)
+		if !validUTF8(text) {
+			return nil, errUTF8
 		}
-	case KindStream:
-		if n, err = d.expect(TypeArray); err == nil {
-			err = d.validateContents(d.token(TypeArray, n), bodyLevel, false)
-		}
-	case KindObject:
-		err = d.validate(bodyLevel, true)
+		b.text = d.texts.cut(text)
+		return nil, nil
+	case b.kind == KindNone && typ == TypeNil:
+		return nil, nil
+	case b.kind == KindObject, b.kind == KindStream && typ == TypeArray:
+		err = d.validateRest(typ, n, bodyLevel, b.kind == KindObject)
+	case b.kind == KindMap && typ == TypeMap:
+		err = d.validateMap(n, bodyLevel, false, true)
+	case b.kind == KindMap && isMap(typ, n):
+		return emptyMap, nil
+	default:
+		err = d.unexpected(typ, n, bodyTypes[b.kind])
 	}
-	if err != nil {
-		return err
-	}
-	b.data, b.nested = bytes.Clone(d.data[start:d.pos]), d.nested-before
-	return nil
+	b.nested = int32(d.nested - before)
+	return d.data[start:d.pos], err
 }
 
 // expect is head for a value that must be of one type.
@@ -184,32 +276,35 @@ func (d *decoder) unexpected(typ Type, n uint64, want Type) error {
 
 // openMap starts the header or the properties, and returns the entry count.
 func (d *decoder) openMap() (int, error) {
-	n, err := d.expect(TypeMap)
+	typ, n, err := d.head()
 	if err != nil {
 		return 0, err
+	}
+	if !isMap(typ, n) {
+		return 0, d.unexpected(typ, n, TypeMap)
 	}
 	return int(n), d.enter(2*n, bodyLevel)
 }
 
-func (d *decoder) string(dst *string) error {
-	typ, n, err := d.head()
-	if err != nil {
-		return err
+// stringBytes reads a string, and leaves it in the input, unchecked.
+func (d *decoder) stringBytes() ([]byte, error) {
+	if data, ok := d.word(); ok {
+		return data, nil
 	}
-	if typ != TypeString {
-		return d.unexpected(typ, n, TypeString)
-	}
-	if *dst = d.keep(n); !validUTF8(*dst) {
-		return errUTF8
-	}
-	return nil
+	n, err := d.expect(TypeString)
+	return d.take(n), err
 }
 
-// keep is take for data that must outlive the input.
-func (d *decoder) keep(n uint64) string {
-	start := d.pos
-	if d.pos += int(n); d.pos <= len(d.shared) {
-		return d.shared[start:d.pos]
+func (d *decoder) string(dst *string) (err error) {
+	data, ok := d.word()
+	if !ok {
+		if data, err = d.stringBytes(); err != nil {
+			return err
+		}
 	}
-	return string(d.data[start:d.pos])
+	if !validUTF8(data) {
+		return errUTF8
+	}
+	*dst = d.names.cut(data)
+	return nil
 }

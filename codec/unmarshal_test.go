@@ -53,7 +53,7 @@ var invalidEnvelopes = []struct {
 	{"expected nil", withBody("none", "\x01")},
 	{"expected string", withBody("text", "\xc4\x00")},
 	{"expected bytes", withBody("bytes", "\xa0")},
-	{"expected map", withBody("map", "\x90")},
+	{"expected map", withBody("map", "\x91\x01")},
 	{"expected array", withBody("stream", "\x80")},
 	{"header.id: invalid envelope: found int 1, expected string", withHeader("id", "\x01")},
 	{"found nil, expected int", withHeader("timestamp", "\xc0")},

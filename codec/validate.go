@@ -1,11 +1,5 @@
 package codec
 
-import (
-	"bytes"
-	"hash/maphash"
-	"unicode/utf8"
-)
-
 const (
 	// maxDepth limits arrays and maps inside each other; the envelope's own
 	// array is level 1.
@@ -19,71 +13,77 @@ const (
 
 // validate checks and passes over one value, at the given level.
 func (r *reader) validate(level int, extensions bool) error {
-	t, err := r.next()
+	typ, n, err := r.head()
 	if err != nil {
 		return err
 	}
-	return r.validateContents(t, level, extensions)
+	return r.validateRest(typ, n, level, extensions)
 }
 
-// validateContents is validate for a value whose first token has been read.
-func (r *reader) validateContents(t token, level int, extensions bool) error {
-	switch t.typ {
+// validateRest is validate for a value whose head has been read.
+func (r *reader) validateRest(typ Type, n uint64, level int, extensions bool) error {
+	switch typ {
 	case TypeString:
-		if !utf8.Valid(t.data) {
+		if !validUTF8(r.take(n)) {
 			return errUTF8
 		}
+	case TypeBytes:
+		r.take(n)
 	case typeExtension:
 		if !extensions {
 			return invalid("only an object body may hold an extension value")
 		}
-		if t.isTime() {
+		if t := r.token(typ, n); t.isTime() {
 			_, err := t.time()
 			return err
 		}
 	case TypeArray:
-		if err := r.enter(t.children(), level); err != nil {
+		if err := r.enter(n, level); err != nil {
 			return err
 		}
-		for range t.len() {
+		for range n {
 			if err := r.validate(level+1, extensions); err != nil {
 				return err
 			}
 		}
 	case TypeMap:
-		return r.validateMap(t, level, extensions, false)
+		return r.validateMap(n, level, extensions, false)
 	}
 	return nil
 }
 
-func (r *reader) validateMap(t token, level int, extensions, stringKeys bool) error {
-	if err := r.enter(t.children(), level); err != nil {
+func (r *reader) validateMap(entries uint64, level int, extensions, stringKeys bool) error {
+	if err := r.enter(2*entries, level); err != nil {
 		return err
 	}
-	var small [32]int
-	seen := keySet(small[:])
-	if 2*t.len() > len(small) {
-		seen = newKeySet(t.len())
-	}
-	for range t.len() {
-		start := r.pos
-		key, err := r.next()
-		switch {
-		case err != nil:
-			return err
-		case key.typ == TypeArray || key.typ == TypeMap, stringKeys && key.typ != TypeString:
-			return invalid("%s cannot be a key of this map: use a string", key)
-		case !seen.add(r.data, start, key):
-			return repeated(key)
+	var seen keySet
+	seen.expect(int(entries))
+	for left := entries; ; left-- {
+		if left -= r.skimEntries(&seen, left); left == 0 {
+			return nil
 		}
-		if err := r.validateContents(key, level+1, extensions); err != nil {
+		if err := r.validateKey(&seen, extensions, stringKeys); err != nil {
 			return err
 		}
 		if err := r.validate(level+1, extensions); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+func (r *reader) validateKey(seen *keySet, extensions, stringKeys bool) error {
+	start := r.pos
+	key, err := r.next()
+	switch {
+	case err != nil:
+		return err
+	case key.typ == TypeArray || key.typ == TypeMap, stringKeys && key.typ != TypeString:
+		return badKey(key)
+	case !seen.add(r.data, start, key):
+		return repeated(key)
+	}
+	r.pos = start
+	return r.validate(0, extensions) // only arrays and maps have a level
 }
 
 // enter accounts for an array or a map. Every value takes a byte, so all the
@@ -112,41 +112,4 @@ func (r *reader) end() error {
 
 func repeated(key token) error { return invalid("repeated key: %s", key) }
 
-// A keySet finds a map's repeated keys in linear time. It is a hash table of
-// the keys' offsets in the input, since a Go map would need a copy of each.
-// It is never more than half full, and no key lies at offset 0.
-type keySet []int
-
-// keySeed is random, so that a peer cannot choose keys that collide.
-var keySeed = maphash.MakeSeed()
-
-func newKeySet(keys int) keySet { return make(keySet, 2*keys) }
-
-// add records the key found at data[offset], and reports whether it is new.
-func (s keySet) add(data []byte, offset int, key token) bool {
-	hash := maphash.Comparable(keySeed, [2]uint64{key.bits, maphash.Bytes(keySeed, key.data)})
-	i := int(hash % uint64(len(s)))
-	for ; s[i] != 0; i = (i + 1) % len(s) {
-		r := reader{data: data, pos: s[i]}
-		if t := r.nextValid(); t.typ == key.typ && t.bits == key.bits && bytes.Equal(t.data, key.data) {
-			return false
-		}
-	}
-	s[i] = offset
-	return true
-}
-
-// validUTF8 is utf8.ValidString, but quicker on the short ASCII names that
-// make up most of an envelope.
-func validUTF8(s string) bool {
-	if len(s) <= 16 {
-		var all byte
-		for i := range len(s) {
-			all |= s[i]
-		}
-		if all < utf8.RuneSelf {
-			return true
-		}
-	}
-	return utf8.ValidString(s)
-}
+func badKey(key token) error { return invalid("%s cannot be a key of this map: use a string", key) }

@@ -149,9 +149,14 @@ func (v Value) Any() (any, error) {
 	if v.typ == TypeMissing {
 		return nil, ErrMissing
 	}
-	w := newWriter(nil)
-	w.value(v)
-	return newObjectDecoder(w.finish()).dynamic()
+	var w writer
+	w.value(&v)
+	if w.err != nil {
+		return nil, w.err
+	}
+	d := newDecoder(w.out)
+	defer d.release()
+	return d.dynamic()
 }
 
 // String formats v for people. Programs use [Value.AsString].

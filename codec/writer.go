@@ -1,108 +1,104 @@
 package codec
 
 import (
+	"encoding/binary"
 	"math"
-	"sync"
+	"slices"
+	"unicode/utf8"
 
-	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// The most that msgpack's one-byte heads can count.
-const (
-	maxWord     = 31
-	maxSmallMap = 15
-)
-
-// A writer appends msgpack to a slice through the library's typed calls. It
-// keeps the first error, so that callers check once.
+// A writer appends msgpack to a slice, and checks it. It keeps the first error,
+// so that callers check once.
 type writer struct {
-	enc *msgpack.Encoder
-	out appender
+	out []byte
 	err error
-}
 
-// Writers are pooled because making a library encoder allocates.
-var writers = sync.Pool{New: func() any { return &writer{enc: msgpack.NewEncoder(nil)} }}
-
-func newWriter(dst []byte) *writer {
-	w := writers.Get().(*writer)
-	w.out = dst
-	w.enc.Reset(&w.out)
-	return w
-}
-
-// finish returns the output. The writer must not be used again.
-func (w *writer) finish() []byte {
-	out := w.out
-	w.out, w.err = nil, nil
-	writers.Put(w)
-	return out
+	headers int // entries of the header so far
+	lastKey int // the offset of the header being written, or 0
 }
 
 func (w *writer) check(err error) {
-	if err != nil && w.err == nil {
-		w.err = err
-	}
-}
-
-// checkLen guards the library, which would wrap a length at 32 bits.
-func (w *writer) checkLen(n int) {
-	if uint64(n) > math.MaxUint32 {
-		w.check(errLength)
-	}
-}
-
-func (w *writer) null()             { w.check(w.enc.EncodeNil()) }
-func (w *writer) bool(b bool)       { w.check(w.enc.EncodeBool(b)) }
-func (w *writer) int(n int64)       { w.check(w.enc.EncodeInt(n)) }
-func (w *writer) arrayHeader(n int) { w.check(w.enc.EncodeArrayLen(n)) }
-func (w *writer) mapHeader(n int)   { w.check(w.enc.EncodeMapLen(n)) }
-
-// word writes a valid string of at most maxWord bytes. Most of an envelope is
-// such strings, and the library makes five calls for each.
-func (w *writer) word(s string) {
-	w.out = append(w.out, msgpcode.FixedStrLow|byte(len(s)))
-	w.out = append(w.out, s...)
-}
-
-func (w *writer) string(s string) {
-	if !validUTF8(s) {
-		w.check(errUTF8)
-	}
-	if len(s) <= maxWord {
-		w.word(s)
+	if err == nil || w.err != nil {
 		return
 	}
-	w.checkLen(len(s))
-	w.check(w.enc.EncodeString(s))
+	w.err = err
+	if w.lastKey > 0 {
+		r := reader{data: w.out, pos: w.lastKey}
+		w.err = at("."+string(r.nextValid().data), err)
+	}
 }
 
-// bytes differs from the library's EncodeBytes, which writes nil for nil.
-func (w *writer) bytes(b []byte) {
-	w.checkLen(len(b))
-	w.check(w.enc.EncodeBytesLen(len(b)))
-	w.out = append(w.out, b...)
+func (w *writer) bool(b bool) { w.out = appendBool(w.out, b) }
+
+func (w *writer) int(n int64) { w.out = appendInt(w.out, n) }
+
+// string checks and copies a word of ASCII with the same few loads.
+func (w *writer) string(s string) {
+	start, n := len(w.out), len(s)
+	if n > maxWord || cap(w.out)-start <= maxWord {
+		w.anyString(s)
+		return
+	}
+	src, dst := []byte(s), (*[1 + maxWord]byte)(w.out[start:start+1+maxWord])
+	var all uint64
+	switch le := binary.LittleEndian; {
+	case n > 16:
+		a, b, c, d := le.Uint64(src), le.Uint64(src[8:]), le.Uint64(src[n-16:]), le.Uint64(src[n-8:])
+		le.PutUint64(dst[1:], a)
+		le.PutUint64(dst[9:], b)
+		le.PutUint64(dst[n-15:], c)
+		le.PutUint64(dst[n-7:], d)
+		all = a | b | c | d
+	case n >= 8:
+		a, b := le.Uint64(src), le.Uint64(src[n-8:])
+		le.PutUint64(dst[1:], a)
+		le.PutUint64(dst[n-7:], b)
+		all = a | b
+	case n >= 4:
+		a, b := le.Uint32(src), le.Uint32(src[n-4:])
+		le.PutUint32(dst[1:], a)
+		le.PutUint32(dst[n-3:], b)
+		all = uint64(a | b)
+	case n > 0:
+		a, b, c := src[0], src[n>>1], src[n-1]
+		dst[1], dst[1+n>>1], dst[n] = a, b, c
+		all = uint64(a | b | c)
+	}
+	if all&highBits != 0 {
+		w.anyString(s)
+		return
+	}
+	dst[0] = codeWord | byte(n)
+	w.out = w.out[:start+1+n]
 }
 
-func (w *writer) value(v Value) {
+func (w *writer) anyString(s string) {
+	if err := checkString(s); err != nil {
+		w.check(err)
+		return
+	}
+	w.out = append(appendStringHead(w.out, len(s)), s...)
+}
+
+func (w *writer) value(v *Value) {
 	switch v.typ {
-	case TypeNil:
-		w.null()
-	case TypeBool:
-		w.bool(v.bits != 0)
-	case TypeInt:
-		w.int(int64(v.bits))
-	case TypeUint:
-		w.check(w.enc.EncodeUint(v.bits))
-	case TypeFloat:
-		w.check(w.enc.EncodeFloat64(math.Float64frombits(v.bits)))
 	case TypeString:
 		w.string(v.data)
+	case TypeInt:
+		w.int(int64(v.bits))
+	case TypeBool:
+		w.bool(v.bits != 0)
+	case TypeFloat:
+		w.out = appendFloat64(w.out, math.Float64frombits(v.bits))
 	case TypeBytes:
-		w.checkLen(len(v.data))
-		w.check(w.enc.EncodeBytesLen(len(v.data)))
-		w.out = append(w.out, v.data...)
+		w.check(checkLength(len(v.data)))
+		w.out = append(appendHead(w.out, msgpcode.Bin8, uint64(len(v.data))), v.data...)
+	case TypeUint:
+		w.out = appendUint(w.out, v.bits)
+	case TypeNil:
+		w.out = append(w.out, codeNil)
 	case TypeArray, TypeMap:
 		w.out = append(w.out, v.data...)
 	default:
@@ -110,15 +106,35 @@ func (w *writer) value(v Value) {
 	}
 }
 
-// An appender is the library encoder's destination.
-type appender []byte
-
-func (a *appender) Write(p []byte) (int, error) {
-	*a = append(*a, p...)
-	return len(p), nil
+// openMap starts a map whose number of entries is not known yet.
+func (w *writer) openMap() (start int) {
+	w.out = append(w.out, codeSmallMap)
+	return len(w.out) - 1
 }
 
-func (a *appender) WriteByte(c byte) error {
-	*a = append(*a, c)
+func (w *writer) closeMap(start, entries int) {
+	if entries <= maxSmall {
+		w.out[start] |= byte(entries)
+	} else {
+		w.widenMap(start, entries)
+	}
+}
+
+func (w *writer) widenMap(start, entries int) {
+	var head [5]byte
+	w.out = slices.Replace(w.out, start, start+1, appendMapHead(head[:0], entries)...)
+}
+
+func checkLength(n int) error {
+	if uint64(n) > math.MaxUint32 {
+		return errLength
+	}
 	return nil
+}
+
+func checkString(s string) error {
+	if err := checkLength(len(s)); err != nil || utf8.ValidString(s) {
+		return err
+	}
+	return errUTF8
 }

@@ -2,10 +2,14 @@ package pattern
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/engine"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -27,60 +31,126 @@ func (e *EnvelopeError) Error() string {
 // Unwrap returns e.Err.
 func (e *EnvelopeError) Unwrap() error { return e.Err }
 
-// maxScratch bounds the buffers that the pools below keep.
-const maxScratch = 1 << 20
+// A head is all of an envelope but its body's contents. It is encoded before the
+// socket's lock is taken, so that a message is checked and its size is known. The
+// body then goes from the message straight into the peer's queue.
+type head struct{ bytes []byte }
 
-var (
-	encodeScratch = sync.Pool{New: func() any { return new([]byte) }}
-	recvScratch   = sync.Pool{New: func() any { return new(socket.Msg) }}
+var heads = sync.Pool{New: func() any { return new(head) }}
+
+// maxHead bounds the buffers that the pool keeps.
+const maxHead = 64 << 10
+
+// encode makes h the head of m's envelope, and returns the envelope's size.
+func (h *head) encode(m *codec.Message) (size int, err error) {
+	h.bytes, size, err = codec.AppendHead(h.bytes[:0], m)
+	return len(h.bytes) + size, err
+}
+
+func (h *head) appendEnvelope(dst []byte, m *codec.Message) []byte {
+	return codec.AppendTail(append(dst, h.bytes...), m)
+}
+
+func (h *head) release() {
+	if cap(h.bytes) <= maxHead {
+		heads.Put(h)
+	}
+}
+
+// An outlet is a role of the engine that sends.
+type outlet interface {
+	Send(context.Context, engine.Message) error
+}
+
+// sendEnvelope sends frames and then m's envelope, as one message.
+func sendEnvelope(ctx context.Context, to outlet, m *codec.Message, frames ...[]byte) error {
+	h := heads.Get().(*head)
+	size, err := h.encode(m)
+	if err == nil {
+		msg := engine.Message{Frames: frames, LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}
+		// A call through the interface would move msg, and the caller's m, to the heap.
+		switch to := to.(type) {
+		case *engine.Balancer:
+			err = to.Send(ctx, msg)
+		case *engine.Router:
+			err = to.Send(ctx, msg)
+		case *engine.Publisher:
+			err = to.Send(ctx, msg)
+		case *engine.Subscriber:
+			err = to.Send(ctx, msg)
+		case *engine.Requester:
+			err = to.Send(ctx, msg)
+		default:
+			err = to.(*engine.Replier).Send(ctx, msg)
+		}
+	}
+	h.release()
+	return err
+}
+
+// errNilMessage is checked for before a message is taken from its queue.
+var errNilMessage = errors.New("the message to receive into is nil")
+
+// A framing says which frames a socket type allows in front of an envelope.
+type framing int
+
+const (
+	// bare allows only the empty frame that a REP's reply has.
+	bare framing = iota
+	// published allows a topic.
+	published
 )
 
-// withEncoded calls send with m's envelope, which is valid only during the call.
-func withEncoded(m *codec.Message, send func(envelope []byte) error) error {
-	scratch := encodeScratch.Get().(*[]byte)
-	defer encodeScratch.Put(scratch)
-	envelope, err := codec.Append((*scratch)[:0], m)
-	if cap(envelope) <= maxScratch {
-		*scratch = envelope
+// split returns the envelope among a message's frames, and its topic if it has
+// one. Any other frame would be lost, so it is an error.
+func (f framing) split(frames [][]byte) (topic, envelope []byte, err error) {
+	switch {
+	case len(frames) == 1:
+		return nil, frames[0], nil
+	case len(frames) == 2 && (f == published || len(frames[0]) == 0):
+		return frames[0], frames[1], nil
 	}
+	return nil, nil, fmt.Errorf("%w: the message has %d frames, and an envelope is one", codec.ErrInvalid, len(frames))
+}
+
+// open decodes the envelope in l into m, from the block that it was read into,
+// and ends the loan.
+func (f framing) open(l *engine.Loan, m *codec.Message) error {
+	var room [2][]byte
+	frames := l.AppendFrames(room[:0])
+	topic, envelope, err := f.split(frames)
+	switch {
+	case err != nil:
+		*m = codec.Message{}
+	case l.Keepable():
+		err = codec.UnmarshalInPlace(envelope, m)
+	default:
+		err = codec.UnmarshalInto(envelope, m)
+	}
+	if err != nil {
+		bad := &EnvelopeError{Msg: socket.Msg{Peer: l.Peer}, Err: err}
+		bad.Msg.Set(slices.Concat(l.Route, frames)...)
+		err = bad
+	} else if len(topic) > 0 && m.Destination == "" && utf8.Valid(topic) {
+		m.Destination = topicScheme + string(topic)
+	}
+	l.Return()
+	return err
+}
+
+// openOwned decodes a bare envelope into m, and leaves its body in frames.
+func openOwned(frames [][]byte, m *codec.Message) error {
+	_, envelope, err := bare.split(frames)
 	if err != nil {
 		return err
 	}
-	return send(envelope)
+	return codec.UnmarshalInPlace(envelope, m)
 }
 
-// An opener decodes the envelope among the frames of a message.
-type opener func(frames [][]byte) (*codec.Message, error)
-
-// recvEnvelope receives a message and opens it.
-func recvEnvelope(ctx context.Context, recv func(context.Context, *socket.Msg) error, open opener) (*codec.Message, error) {
-	msg := recvScratch.Get().(*socket.Msg)
-	if err := recv(ctx, msg); err != nil {
+// orNil returns m, or nil with an error.
+func orNil(m *codec.Message, err error) (*codec.Message, error) {
+	if err != nil {
 		return nil, err
 	}
-	m, err := open.from(*msg)
-	if err == nil && len(msg.Frames[len(msg.Frames)-1]) <= maxScratch {
-		recvScratch.Put(msg)
-	}
-	return m, err
-}
-
-func (open opener) from(msg socket.Msg) (*codec.Message, error) {
-	m, err := open(msg.Frames)
-	if err != nil {
-		return nil, &EnvelopeError{Msg: msg, Err: err}
-	}
 	return m, nil
-}
-
-// openBare takes an envelope alone, or behind the empty frame that a REP's
-// reply has. Any other frame would be lost, so it is an error.
-func openBare(frames [][]byte) (*codec.Message, error) {
-	if len(frames) == 2 && len(frames[0]) == 0 {
-		frames = frames[1:]
-	}
-	if len(frames) != 1 {
-		return nil, fmt.Errorf("%w: the message has %d frames, and an envelope is one", codec.ErrInvalid, len(frames))
-	}
-	return codec.Unmarshal(frames[0])
 }

@@ -30,7 +30,7 @@ type Pull struct {
 // NewPull returns a PULL socket.
 func NewPull(cfg socket.Config) *Pull {
 	s := engine.New(engine.Pull, cfg)
-	return &Pull{base{s}, receiver{s}}
+	return &Pull{base{s}, receiver{s, bare}}
 }
 
 // sender gives a type the methods that send each message to one peer.
@@ -38,12 +38,16 @@ type sender struct{ out *engine.Balancer }
 
 // Send queues one message, and waits while every peer is full.
 // The caller may reuse frames as soon as Send returns.
-func (s sender) Send(ctx context.Context, frames ...[]byte) error { return s.out.Send(ctx, frames) }
+func (s sender) Send(ctx context.Context, frames ...[]byte) error {
+	return s.out.Send(ctx, engine.Message{Frames: frames})
+}
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
-func (s sender) TrySend(frames ...[]byte) error { return s.out.Send(engine.NoWait, frames) }
+func (s sender) TrySend(frames ...[]byte) error {
+	return s.out.Send(engine.NoWait, engine.Message{Frames: frames})
+}
 
 // SendMessage sends m as an envelope of one frame.
 func (s sender) SendMessage(ctx context.Context, m *codec.Message) error {
-	return withEncoded(m, func(envelope []byte) error { return s.Send(ctx, envelope) })
+	return sendEnvelope(ctx, s.out, m)
 }

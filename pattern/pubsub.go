@@ -3,7 +3,6 @@ package pattern
 import (
 	"context"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/engine"
@@ -37,7 +36,7 @@ type XPub struct {
 // NewXPub returns an XPUB socket.
 func NewXPub(cfg socket.Config) *XPub {
 	p := engine.NewPublisher(engine.XPub, cfg)
-	return &XPub{base{p.Socket}, publisher{p}, receiver{p.Socket}}
+	return &XPub{base{p.Socket}, publisher{p}, receiver{p.Socket, bare}}
 }
 
 // Grant subscribes a peer, as found in a received Msg, to prefix. Under
@@ -54,19 +53,25 @@ type publisher struct{ out *engine.Publisher }
 
 // Send queues one message for each of its subscribers. The caller may reuse
 // frames as soon as Send returns.
-func (p publisher) Send(ctx context.Context, frames ...[]byte) error { return p.out.Send(ctx, frames) }
+func (p publisher) Send(ctx context.Context, frames ...[]byte) error {
+	return p.out.Send(ctx, engine.Message{Frames: frames})
+}
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
-func (p publisher) TrySend(frames ...[]byte) error { return p.out.Send(engine.NoWait, frames) }
+func (p publisher) TrySend(frames ...[]byte) error {
+	return p.out.Send(engine.NoWait, engine.Message{Frames: frames})
+}
 
 const topicScheme = "topic:"
 
 // SendMessage sends two frames: m's Destination without "topic:", for
 // subscriptions to match, and m as an envelope.
 func (p publisher) SendMessage(ctx context.Context, m *codec.Message) error {
-	return withEncoded(m, func(envelope []byte) error {
-		return p.Send(ctx, []byte(strings.TrimPrefix(m.Destination, topicScheme)), envelope)
-	})
+	var topic string
+	if m != nil {
+		topic = strings.TrimPrefix(m.Destination, topicScheme)
+	}
+	return sendEnvelope(ctx, p.out, m, []byte(topic))
 }
 
 // WaitSubscriber waits until a message on topic would reach a peer. Whatever is
@@ -77,6 +82,9 @@ func (p publisher) WaitSubscriber(ctx context.Context, topic string) error {
 
 // Sub receives from its PUB and XPUB peers the messages that it has subscribed
 // to. It starts with no subscription, and renews them all on each connection.
+//
+// The methods that receive envelopes decode the frame that follows the topic. An
+// envelope with no Destination gets that topic as one.
 type Sub struct {
 	base
 	subscriber
@@ -85,7 +93,7 @@ type Sub struct {
 // NewSub returns a SUB socket.
 func NewSub(cfg socket.Config) *Sub {
 	s := engine.NewSubscriber(engine.Sub, cfg)
-	return &Sub{base{s.Socket}, subscriber{receiver{s.Socket}, s}}
+	return &Sub{base{s.Socket}, subscriber{receiver{s.Socket, published}, s}}
 }
 
 // XSub is a [Sub] that can also send, and so can take its subscriptions from an
@@ -98,19 +106,23 @@ type XSub struct {
 // NewXSub returns an XSUB socket.
 func NewXSub(cfg socket.Config) *XSub {
 	s := engine.NewSubscriber(engine.XSub, cfg)
-	return &XSub{base{s.Socket}, subscriber{receiver{s.Socket}, s}}
+	return &XSub{base{s.Socket}, subscriber{receiver{s.Socket, published}, s}}
 }
 
 // Send takes one frame of the byte 1 and a prefix as Subscribe, and of the byte
 // 0 and a prefix as Unsubscribe. It queues any other message for every publisher.
-func (x *XSub) Send(ctx context.Context, frames ...[]byte) error { return x.topics.Send(ctx, frames) }
+func (x *XSub) Send(ctx context.Context, frames ...[]byte) error {
+	return x.topics.Send(ctx, engine.Message{Frames: frames})
+}
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
-func (x *XSub) TrySend(frames ...[]byte) error { return x.topics.Send(engine.NoWait, frames) }
+func (x *XSub) TrySend(frames ...[]byte) error {
+	return x.topics.Send(engine.NoWait, engine.Message{Frames: frames})
+}
 
 // SendMessage sends m to every publisher, as an envelope of one frame.
 func (x *XSub) SendMessage(ctx context.Context, m *codec.Message) error {
-	return withEncoded(m, func(envelope []byte) error { return x.Send(ctx, envelope) })
+	return sendEnvelope(ctx, x.topics, m)
 }
 
 // subscriber gives Sub and XSub their subscribing and receiving methods.
@@ -125,21 +137,3 @@ func (s subscriber) Subscribe(prefix string) error { return s.topics.Subscribe(p
 
 // Unsubscribe takes back one Subscribe. It does nothing if there was none.
 func (s subscriber) Unsubscribe(prefix string) error { return s.topics.Unsubscribe(prefix) }
-
-// RecvMessage waits for the next message, and decodes the envelope that follows
-// its topic frame. An envelope with no Destination gets that topic as one. If
-// there is no envelope, the error is an [*EnvelopeError].
-func (s subscriber) RecvMessage(ctx context.Context) (*codec.Message, error) {
-	return recvEnvelope(ctx, s.in.Recv, openPublished)
-}
-
-func openPublished(frames [][]byte) (*codec.Message, error) {
-	if len(frames) != 2 {
-		return openBare(frames)
-	}
-	m, err := codec.Unmarshal(frames[1])
-	if topic := frames[0]; err == nil && m.Destination == "" && len(topic) > 0 && utf8.Valid(topic) {
-		m.Destination = topicScheme + string(topic)
-	}
-	return m, err
-}

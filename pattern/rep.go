@@ -37,12 +37,14 @@ func (r *Rep) Serve(ctx context.Context, handler Handler) error { return r.repli
 // [socket.ErrOutOfTurn].
 func (r *Rep) Recv(ctx context.Context) (socket.Msg, error) {
 	var m socket.Msg
-	err := r.replier.Recv(ctx, &m)
+	err := r.replier.Recv(ctx, engine.Sink{Msg: &m})
 	return m, err
 }
 
 // RecvInto is like Recv, but overwrites the message in m and reuses its memory.
-func (r *Rep) RecvInto(ctx context.Context, m *socket.Msg) error { return r.replier.Recv(ctx, m) }
+func (r *Rep) RecvInto(ctx context.Context, m *socket.Msg) error {
+	return r.replier.Recv(ctx, engine.Sink{Msg: m})
+}
 
 // TryRecv is like Recv, but returns [socket.ErrWouldBlock] in place of waiting.
 func (r *Rep) TryRecv() (socket.Msg, error) { return r.Recv(engine.NoWait) }
@@ -50,7 +52,20 @@ func (r *Rep) TryRecv() (socket.Msg, error) { return r.Recv(engine.NoWait) }
 // RecvMessage is Recv for an envelope. If the request is not one, the error is
 // an [*EnvelopeError], and a reply is still due.
 func (r *Rep) RecvMessage(ctx context.Context) (*codec.Message, error) {
-	return recvEnvelope(ctx, r.replier.Recv, openBare)
+	m := new(codec.Message)
+	return orNil(m, r.RecvMessageInto(ctx, m))
+}
+
+// RecvMessageInto is like RecvMessage, but overwrites m as [codec.UnmarshalInto] does.
+func (r *Rep) RecvMessageInto(ctx context.Context, m *codec.Message) error {
+	if m == nil {
+		return errNilMessage
+	}
+	var l engine.Loan
+	if err := r.replier.Recv(ctx, engine.Sink{Loan: &l}); err != nil {
+		return err
+	}
+	return bare.open(&l, m)
 }
 
 // Readable returns a channel, for a select, that is closed once a request waits
@@ -66,9 +81,11 @@ func (r *Rep) Messages(ctx context.Context) iter.Seq2[socket.Msg, error] {
 // Send answers the last request. It never waits: Recv takes no request from a
 // peer whose replies are backed up. If the peer has gone, the reply is dropped
 // and counted.
-func (r *Rep) Send(ctx context.Context, frames ...[]byte) error { return r.replier.Send(ctx, frames) }
+func (r *Rep) Send(ctx context.Context, frames ...[]byte) error {
+	return r.replier.Send(ctx, engine.Message{Frames: frames})
+}
 
 // SendMessage is Send for an envelope.
 func (r *Rep) SendMessage(ctx context.Context, m *codec.Message) error {
-	return withEncoded(m, func(envelope []byte) error { return r.Send(ctx, envelope) })
+	return sendEnvelope(ctx, r.replier, m)
 }

@@ -26,7 +26,7 @@ func NewReq(cfg socket.Config) *Req {
 // for the reply. If the connection ends after the request was written, the
 // error is [socket.ErrPeerLost]. A peer may never answer, so give ctx a deadline.
 func (r *Req) Request(ctx context.Context, frames ...[]byte) (socket.Msg, error) {
-	return r.calls.Request(ctx, frames, r.repeat)
+	return r.calls.Request(ctx, engine.Message{Frames: frames}, r.repeat)
 }
 
 // Idempotent returns a handle to the same socket, for requests that may be
@@ -37,26 +37,32 @@ func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, repe
 // Send sends a request, whose reply Recv gives. If the one before has had no
 // reply, it is abandoned and its connection replaced, so that a late reply
 // cannot pass for this one.
-func (r *Req) Send(ctx context.Context, frames ...[]byte) error { return r.calls.Send(ctx, frames) }
+func (r *Req) Send(ctx context.Context, frames ...[]byte) error {
+	return r.calls.Send(ctx, engine.Message{Frames: frames})
+}
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
-func (r *Req) TrySend(frames ...[]byte) error { return r.calls.Send(engine.NoWait, frames) }
+func (r *Req) TrySend(frames ...[]byte) error {
+	return r.calls.Send(engine.NoWait, engine.Message{Frames: frames})
+}
 
 // SendMessage is Send for an envelope.
 func (r *Req) SendMessage(ctx context.Context, m *codec.Message) error {
-	return withEncoded(m, func(envelope []byte) error { return r.Send(ctx, envelope) })
+	return sendEnvelope(ctx, r.calls, m)
 }
 
 // Recv waits for the reply to the last Send. If ctx ends first, another Recv
 // can go on waiting. If the connection ends, the error is [socket.ErrPeerLost].
 func (r *Req) Recv(ctx context.Context) (socket.Msg, error) {
 	var m socket.Msg
-	err := r.calls.Recv(ctx, &m)
+	err := r.calls.Recv(ctx, engine.Sink{Msg: &m})
 	return m, err
 }
 
 // RecvInto is like Recv, but overwrites the message in m and reuses its memory.
-func (r *Req) RecvInto(ctx context.Context, m *socket.Msg) error { return r.calls.Recv(ctx, m) }
+func (r *Req) RecvInto(ctx context.Context, m *socket.Msg) error {
+	return r.calls.Recv(ctx, engine.Sink{Msg: m})
+}
 
 // TryRecv is like Recv, but returns [socket.ErrWouldBlock] in place of waiting.
 func (r *Req) TryRecv() (socket.Msg, error) { return r.Recv(engine.NoWait) }
@@ -64,7 +70,20 @@ func (r *Req) TryRecv() (socket.Msg, error) { return r.Recv(engine.NoWait) }
 // RecvMessage is Recv for an envelope. If the reply is not one, the error is an
 // [*EnvelopeError].
 func (r *Req) RecvMessage(ctx context.Context) (*codec.Message, error) {
-	return recvEnvelope(ctx, r.calls.Recv, openBare)
+	m := new(codec.Message)
+	return orNil(m, r.RecvMessageInto(ctx, m))
+}
+
+// RecvMessageInto is like RecvMessage, but overwrites m as [codec.UnmarshalInto] does.
+func (r *Req) RecvMessageInto(ctx context.Context, m *codec.Message) error {
+	if m == nil {
+		return errNilMessage
+	}
+	var l engine.Loan
+	if err := r.calls.Recv(ctx, engine.Sink{Loan: &l}); err != nil {
+		return err
+	}
+	return bare.open(&l, m)
 }
 
 // Readable returns a channel, for a select, that is closed once Recv has a

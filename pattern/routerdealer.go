@@ -20,7 +20,7 @@ type Dealer struct {
 // NewDealer returns a DEALER socket.
 func NewDealer(cfg socket.Config) *Dealer {
 	b := engine.NewBalancer(engine.Dealer, cfg)
-	return &Dealer{base{b.Socket}, sender{b}, receiver{b.Socket}}
+	return &Dealer{base{b.Socket}, sender{b}, receiver{b.Socket, bare}}
 }
 
 // Router addresses its REQ, DEALER and ROUTER peers one by one. The first frame
@@ -34,37 +34,51 @@ type Router struct {
 // NewRouter returns a ROUTER socket.
 func NewRouter(cfg socket.Config) *Router {
 	r := engine.NewRouter(cfg)
-	return &Router{base{r.Socket}, receiver{r.Socket}, r}
+	return &Router{base{r.Socket}, receiver{r.Socket, bare}, r}
 }
 
 // Send queues the other frames for the peer that the first one names, and
 // waits while that peer is full. If there is no such peer, the error is
 // [socket.ErrUnknownPeer]. The caller may reuse frames as soon as Send returns.
-func (r *Router) Send(ctx context.Context, frames ...[]byte) error { return r.out.Send(ctx, frames) }
+func (r *Router) Send(ctx context.Context, frames ...[]byte) error {
+	return r.out.Send(ctx, engine.Message{Frames: frames})
+}
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
-func (r *Router) TrySend(frames ...[]byte) error { return r.out.Send(engine.NoWait, frames) }
+func (r *Router) TrySend(frames ...[]byte) error {
+	return r.out.Send(engine.NoWait, engine.Message{Frames: frames})
+}
 
 // SendMessage sends m as an envelope behind route, which is a peer's identity
 // or what RecvMessage returned.
 func (r *Router) SendMessage(ctx context.Context, m *codec.Message, route ...[]byte) error {
-	return withEncoded(m, func(envelope []byte) error {
-		var room [4][]byte
-		return r.out.Send(ctx, append(append(room[:0], route...), envelope))
-	})
+	return sendEnvelope(ctx, r.out, m, route...)
 }
 
 // RecvMessage waits for the next message, and decodes its last frame as an
 // envelope. The frames before it, from the identity on, are the route back to
 // the sender. If there is no envelope, the error is an [*EnvelopeError].
 func (r *Router) RecvMessage(ctx context.Context) (m *codec.Message, route [][]byte, err error) {
-	msg, err := r.Recv(ctx)
-	if err != nil {
+	m = new(codec.Message)
+	if route, err = r.RecvMessageInto(ctx, m); err != nil {
 		return nil, nil, err
 	}
-	last := len(msg.Frames) - 1
-	if m, err = codec.Unmarshal(msg.Frames[last]); err != nil {
-		return nil, nil, &EnvelopeError{Msg: msg, Err: err}
+	return m, route, nil
+}
+
+// RecvMessageInto is like RecvMessage, but overwrites m as [codec.UnmarshalInto]
+// does. The caller owns the route.
+func (r *Router) RecvMessageInto(ctx context.Context, m *codec.Message) (route [][]byte, err error) {
+	var l engine.Loan
+	if err := r.recvLoan(ctx, &l, m); err != nil {
+		return nil, err
 	}
-	return m, msg.Frames[:last], nil
+	return l.Route, nil
+}
+
+// RecvMessageBatch is like [Pull.RecvMessageBatch], but returns a route for each
+// message that it has put at the start of ms.
+func (r *Router) RecvMessageBatch(ctx context.Context, ms []codec.Message) (routes [][][]byte, err error) {
+	_, err = r.recvEnvelopes(ctx, ms, func(route [][]byte) { routes = append(routes, route) })
+	return routes, err
 }

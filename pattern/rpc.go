@@ -3,6 +3,7 @@ package pattern
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,45 +16,69 @@ import (
 // deadline as the Timeout header, without changing m. A reply that has an Error
 // header comes with a [*RemoteError].
 func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Message, error) {
-	deadline, timed := ctx.Deadline()
-	if timed && m != nil {
+	if m != nil {
 		copied := *m
-		if left := max(time.Until(deadline), time.Millisecond); m.Timeout == 0 || left < m.Timeout {
-			copied.Timeout = left
-		}
+		copied.Timeout = timeLeft(ctx, m.Timeout)
 		m = &copied
 	}
-	var msg socket.Msg
-	err := withEncoded(m, func(envelope []byte) (err error) {
-		msg, err = r.Request(ctx, envelope)
-		return err
-	})
+	h := heads.Get().(*head)
+	defer h.release()
+	size, err := h.encode(m)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := opener(openBare).from(msg)
-	switch {
-	case err != nil || reply.Error == "":
-		return reply, err
-	case timed && time.Until(deadline) <= 0:
-		// The handler saw the deadline a moment before ctx did.
-		return nil, context.DeadlineExceeded
-	default:
-		return reply, ErrorOf(reply)
+	reply := new(codec.Message)
+	err = r.request(ctx, engine.Message{LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}, reply)
+	if _, remote := errors.AsType[*RemoteError](err); err != nil && !remote {
+		return nil, err
 	}
+	return reply, err
 }
+
+// timeLeft returns the time to ctx's deadline, if that is shorter than timeout or
+// there is no timeout.
+func timeLeft(ctx context.Context, timeout time.Duration) time.Duration {
+	deadline, timed := ctx.Deadline()
+	if !timed {
+		return timeout
+	}
+	left := max(time.Until(deadline), time.Millisecond)
+	return min(left, cmp.Or(timeout, left))
+}
+
+// request sends an envelope, and decodes the answer into reply.
+func (r *Req) request(ctx context.Context, m engine.Message, reply *codec.Message) error {
+	msg, err := r.calls.Request(ctx, m, r.repeat)
+	if err != nil {
+		return err
+	}
+	if err := openOwned(msg.Frames, reply); err != nil {
+		return &EnvelopeError{Msg: msg, Err: err}
+	}
+	if reply.Error == "" {
+		return nil
+	}
+	if deadline, timed := ctx.Deadline(); timed && time.Until(deadline) <= 0 {
+		return context.DeadlineExceeded // the handler saw the deadline a moment before ctx did
+	}
+	return ErrorOf(reply)
+}
+
+// objectRoom is enough for the envelope of most requests and replies.
+const objectRoom = 256
 
 // Call sends in as an object envelope, as RequestMessage does, and decodes the
 // reply's object as an Out.
 func Call[Out, In any](ctx context.Context, req *Req, in In) (out Out, err error) {
-	m, err := codec.Object(in)
+	envelope, err := codec.AppendObject(make([]byte, 0, objectRoom), &codec.Message{Timeout: timeLeft(ctx, 0)}, in)
 	if err != nil {
 		return out, err
 	}
-	if m, err = req.RequestMessage(ctx, m); err != nil {
+	var reply codec.Message
+	if err := req.request(ctx, engine.Message{Frames: [][]byte{envelope}}, &reply); err != nil {
 		return out, err
 	}
-	if out, err = codec.DecodeObject[Out](m); err != nil {
+	if out, err = codec.DecodeObject[Out](&reply); err != nil {
 		err = fmt.Errorf("bad reply: %w", err)
 	}
 	return out, err
@@ -61,7 +86,7 @@ func Call[Out, In any](ctx context.Context, req *Req, in In) (out Out, err error
 
 // Handle makes a [Handler] that answers [Call] with f, as HandleMessage does.
 func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
-	return HandleMessage(func(ctx context.Context, m *codec.Message) (*codec.Message, error) {
+	return handle(func(ctx context.Context, m *codec.Message) ([]byte, error) {
 		in, err := codec.DecodeObject[In](m)
 		if err != nil {
 			return nil, badRequest(err)
@@ -70,7 +95,7 @@ func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
 		if err != nil {
 			return nil, err
 		}
-		return codec.Object(out)
+		return codec.AppendObject(make([]byte, 0, objectRoom), &codec.Message{}, out)
 	})
 }
 
@@ -80,13 +105,26 @@ func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
 // [RemoteError]. If f panics, the caller is told only that, and the socket counts
 // and logs it.
 func HandleMessage(f func(context.Context, *codec.Message) (*codec.Message, error)) Handler {
+	return handle(func(ctx context.Context, m *codec.Message) ([]byte, error) {
+		reply, err := f(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		return codec.Marshal(cmp.Or(reply, &codec.Message{}))
+	})
+}
+
+// An answerer returns the envelope that answers a request.
+type answerer func(context.Context, *codec.Message) ([]byte, error)
+
+func handle(f answerer) Handler {
 	return func(ctx context.Context, req socket.Msg) (reply [][]byte, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				err = engine.Panicked(cause, errorReply(&RemoteError{Code: CodeInternal, Text: "internal error"}))
 			}
 		}()
-		envelope, err := answer(ctx, req, f)
+		envelope, err := f.answer(ctx, req)
 		if err != nil {
 			return errorReply(err), nil
 		}
@@ -94,9 +132,9 @@ func HandleMessage(f func(context.Context, *codec.Message) (*codec.Message, erro
 	}
 }
 
-func answer(ctx context.Context, req socket.Msg, f func(context.Context, *codec.Message) (*codec.Message, error)) ([]byte, error) {
-	m, err := openBare(req.Frames)
-	if err != nil {
+func (f answerer) answer(ctx context.Context, req socket.Msg) ([]byte, error) {
+	m := new(codec.Message)
+	if err := openOwned(req.Frames, m); err != nil {
 		return nil, badRequest(err)
 	}
 	if m.Timeout > 0 {
@@ -104,11 +142,7 @@ func answer(ctx context.Context, req socket.Msg, f func(context.Context, *codec.
 		ctx, cancel = context.WithTimeout(ctx, m.Timeout)
 		defer cancel()
 	}
-	reply, err := f(context.WithValue(ctx, callerKey{}, req.Peer), m)
-	if err != nil {
-		return nil, err
-	}
-	return codec.Marshal(cmp.Or(reply, &codec.Message{}))
+	return f(context.WithValue(ctx, callerKey{}, req.Peer), m)
 }
 
 type callerKey struct{}

@@ -26,7 +26,8 @@ var colors = map[string]color.Color{
 // library, since the rates of different rows are far apart.
 func (c *comparison) chart() ([]byte, error) {
 	const barWidth = vg.Length(9)
-	shown := slices.DeleteFunc(slices.Clone(c.rows), row.latency)
+	shown := slices.DeleteFunc(slices.Clone(c.rows), func(r row) bool { return !r.throughput() })
+	libraries := c.socketLibraries()
 	if len(shown) == 0 {
 		return nil, errors.New("the chart needs a row of throughput: add one to --rows")
 	}
@@ -34,7 +35,7 @@ func (c *comparison) chart() ([]byte, error) {
 	titles, fastest := make([]string, len(shown)), make([]float64, len(shown))
 	for i, r := range shown {
 		titles[i] = r.title
-		for _, lib := range c.libraries {
+		for _, lib := range libraries {
 			s, _ := c.cell(lib.name, r.Workload).summary(rate)
 			fastest[i] = max(fastest[i], s.median)
 		}
@@ -42,9 +43,9 @@ func (c *comparison) chart() ([]byte, error) {
 
 	p := plot.New()
 	p.Title.Text = "Messages a second"
-	p.X.Label.Text = "Percent of the fastest in each row"
+	p.X.Label.Text = "Percent of the fastest in each row. Only Skein sends envelopes; the others send the bare payload."
 	p.Legend.Top = true
-	for n, lib := range c.libraries {
+	for n, lib := range libraries {
 		shares := make(plotter.Values, len(shown))
 		var figures plotter.XYLabels
 		for i, r := range shown {
@@ -61,7 +62,7 @@ func (c *comparison) chart() ([]byte, error) {
 			return nil, fmt.Errorf("chart of %s: %w", lib.name, err)
 		}
 		bars.Horizontal, bars.Color, bars.LineStyle.Width = true, colors[lib.name], 0
-		bars.Offset = barWidth * (vg.Length(len(c.libraries)-1)/2 - vg.Length(n))
+		bars.Offset = barWidth * (vg.Length(len(libraries)-1)/2 - vg.Length(n))
 		labels.Offset = vg.Point{X: 3, Y: bars.Offset - 3}
 		for i := range labels.TextStyle {
 			labels.TextStyle[i].Font.Size = 8
@@ -73,7 +74,7 @@ func (c *comparison) chart() ([]byte, error) {
 	p.X.Max = 130 // room for the figures and the legend
 	p.X.Tick.Marker = plot.ConstantTicks{{Value: 0, Label: "0"}, {Value: 50, Label: "50"}, {Value: 100, Label: "100"}}
 
-	svg, err := p.WriterTo(9*vg.Inch, vg.Inch+vg.Length(len(shown)*(len(c.libraries)+1))*barWidth, "svg")
+	svg, err := p.WriterTo(9*vg.Inch, vg.Inch+vg.Length(len(shown)*(len(libraries)+1))*barWidth, "svg")
 	if err != nil {
 		return nil, err
 	}

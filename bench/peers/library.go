@@ -44,17 +44,24 @@ var libraries = []library{
 		return w, true
 	}, goDriver(skeinVersion)},
 	{libzmq, "libzmq", func(w driver.Workload) (driver.Workload, bool) {
-		w.PlainRecv = false
-		return w, !w.Shared
+		return bare(w), w.Server != driver.Object && !w.Shared
 	}, compileZMQPerf},
 	{driver.GoZMQ, "go-zeromq", func(w driver.Workload) (driver.Workload, bool) {
-		w.NoCopy, w.PlainRecv = false, false
-		return w, !w.Curve
-	}, goDriver(goZMQVersion)},
+		w.NoCopy = false
+		return bare(w), w.Server != driver.Object && !w.Curve
+	}, goDriver(moduleVersion("github.com/go-zeromq/zmq4"))},
 	{driver.Raw, "Raw TCP", func(w driver.Workload) (driver.Workload, bool) {
-		w.PlainRecv = false
-		return w, !w.Curve && !w.Shared && w.Server != "inproc"
+		return bare(w), w.Client != "" && !w.Curve && !w.Shared
 	}, goDriver(runtime.Version)},
+	{driver.Protobuf, "protobuf", func(w driver.Workload) (driver.Workload, bool) {
+		return w, w.Server == driver.Object
+	}, goDriver(moduleVersion("google.golang.org/protobuf"))},
+}
+
+// bare returns w for a library that sends only the payload, and has one way to receive.
+func bare(w driver.Workload) driver.Workload {
+	w.Envelope, w.Fresh, w.Batch = false, false, false
+	return w
 }
 
 // goDriver runs this same program again, as a driver.
@@ -76,15 +83,17 @@ func skeinVersion() string {
 	return strings.TrimSpace(string(out))
 }
 
-func goZMQVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, dep := range info.Deps {
-			if dep.Path == "github.com/go-zeromq/zmq4" {
-				return dep.Version
+func moduleVersion(path string) func() string {
+	return func() string {
+		if info, ok := debug.ReadBuildInfo(); ok {
+			for _, dep := range info.Deps {
+				if dep.Path == path {
+					return dep.Version
+				}
 			}
 		}
+		return "(unknown version)"
 	}
-	return "(unknown version)"
 }
 
 func compileZMQPerf(ctx context.Context, dir string) (program, error) {

@@ -1,5 +1,5 @@
 // Command peers runs the same workloads on Skein, libzmq, go-zeromq and raw
-// TCP, and compares them. docs/benchmarks.md gives the method.
+// TCP, and its objects beside protobuf. docs/benchmarks.md gives the method.
 //
 //	go -C bench/peers run .
 //
@@ -27,7 +27,7 @@ type options struct {
 	Rounds    int           `default:"7" help:"Times to run every row on every library."`
 	Duration  time.Duration `default:"400ms" help:"About how long each run lasts."`
 	Rows      []string      `default:"*" help:"Rows to run, as names or patterns such as 'push-*'."`
-	Libraries []string      `default:"*" help:"Libraries to run: skein, libzmq, go-zeromq, raw-tcp."`
+	Libraries []string      `default:"*" help:"Libraries to run: skein, libzmq, go-zeromq, raw-tcp, protobuf."`
 	Profile   string        `placeholder:"DIR" help:"Write a CPU profile of each Skein process into DIR."`
 	Write     bool          `help:"Rewrite the manual's figures and chart."`
 	Docs      string        `default:"../../docs" help:"The manual's directory, for --write."`
@@ -36,7 +36,7 @@ type options struct {
 func main() {
 	driver.Main()
 	var o options
-	cli := kong.Parse(&o, kong.Name("peers"), kong.Description("Compare Skein with libzmq, go-zeromq and raw TCP."))
+	cli := kong.Parse(&o, kong.Name("peers"), kong.Description("Compare Skein with libzmq, go-zeromq, raw TCP and protobuf."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := o.run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
@@ -97,11 +97,8 @@ func (o options) prepare(ctx context.Context, dir string, notes io.Writer) (*com
 		return nil, err
 	}
 	c := &comparison{
-		rows: chosenRows, launchers: map[string]launcher{},
+		rows: withYardsticks(chosenRows), launchers: map[string]launcher{},
 		rounds: o.Rounds, duration: o.Duration, profiles: o.Profile,
-	}
-	if slices.ContainsFunc(c.rows, row.manySenders) && c.rows[0] != rows[0] {
-		c.rows = slices.Insert(c.rows, 0, rows[0]) // one-to-one, their yardstick
 	}
 	pinned := func(r row) bool { return r.OneCore }
 	pin, err := pinCommand(ctx)

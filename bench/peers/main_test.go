@@ -56,6 +56,9 @@ func TestEveryDriverRunsEveryRowThatItCan(t *testing.T) {
 
 func TestEveryDriverRefusesAMessageOfTheWrongSize(t *testing.T) {
 	for _, lib := range libraries {
+		if _, ok := lib.adapt(stream(64)); !ok {
+			continue
+		}
 		t.Run(lib.name, func(t *testing.T) {
 			l := prepared(t, lib.name).launchers[lib.name]
 			command := l.command
@@ -65,8 +68,11 @@ func TestEveryDriverRefusesAMessageOfTheWrongSize(t *testing.T) {
 				}
 				return command(task)
 			}
-			_, _, err := l.run(t.Context(), driver.Task{Workload: oneToOne, Library: lib.name, Count: minCount})
-			assert.ErrorContains(t, err, "wrong size")
+			for _, w := range []driver.Workload{stream(64), envelopes(stream(64)), envelopes(inBatches)} {
+				w, _ = lib.adapt(w)
+				_, _, err := l.run(t.Context(), driver.Task{Workload: w, Library: lib.name, Count: minCount})
+				assert.ErrorContains(t, err, "wrong size")
+			}
 		})
 	}
 }

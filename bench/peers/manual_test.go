@@ -40,10 +40,10 @@ func TestWriteGivesFiguresRatiosDashesAndAChart(t *testing.T) {
 	require.NoError(t, err)
 	c := &comparison{rows: chosen, libraries: libraries}
 	c.plan()
-	c.cell(driver.Skein, oneToOne).samples = rated(9e6, 8e6, 7e6)
-	c.cell(libzmq, oneToOne).samples = rated(2e6)
-	c.cell(driver.GoZMQ, oneToOne).err = errors.New("lost")
-	c.cell(driver.Raw, oneToOne).samples = rated(16e6)
+	c.cell(driver.Skein, stream(64)).samples = rated(9e6, 8e6, 7e6)
+	c.cell(libzmq, stream(64)).samples = rated(2e6)
+	c.cell(driver.GoZMQ, stream(64)).err = errors.New("lost")
+	c.cell(driver.Raw, stream(64)).samples = rated(16e6)
 	c.cell(driver.Skein, chosen[1].Workload).samples = rated(6e6)
 
 	docs := t.TempDir()

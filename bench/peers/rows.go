@@ -15,11 +15,13 @@ type row struct {
 	driver.Workload
 }
 
-// oneToOne is the workload against which many senders are judged.
-var oneToOne = stream(64)
-
 var rows = []row{
-	{"push-64", "PUSH/PULL, 64 B", oneToOne},
+	{"envelope-64", "Envelope, 64 B", envelopes(stream(64))},
+	{"envelope-1k", "Envelope, 1 KiB", envelopes(stream(1 << 10))},
+	{"envelope-64k", "Envelope, 64 KiB", envelopes(stream(64 << 10))},
+	{"envelope-batch", "Envelope, 64 B, in batches", envelopes(inBatches)},
+	{"envelope-recv", "Envelope, 64 B, plain RecvMessage", envelopes(plainRecv)},
+	{"push-64", "PUSH/PULL, 64 B", stream(64)},
 	{"push-1k", "PUSH/PULL, 1 KiB", stream(1 << 10)},
 	{"push-64k", "PUSH/PULL, 64 KiB", stream(64 << 10)},
 	{"push-1m", "PUSH/PULL, 1 MiB", stream(1 << 20)},
@@ -29,13 +31,26 @@ var rows = []row{
 	{"pub", "PUB to 8 SUBs, lossless", driver.Workload{Server: "fanout", Client: "subs", Size: 64, Peers: 8}},
 	{"curve-64", "CURVE, 64 B", driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, Curve: true}},
 	{"curve-1k", "CURVE, 1 KiB", driver.Workload{Server: "pull", Client: "push", Size: 1 << 10, Peers: 1, Curve: true}},
-	{"recv", "PUSH/PULL, 64 B, plain Recv", driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, PlainRecv: true}},
+	{"batch", "PUSH/PULL, 64 B, in batches", inBatches},
+	{"recv", "PUSH/PULL, 64 B, plain Recv", plainRecv},
 	{"goroutines", "8 goroutines on one PUSH", driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 8, Shared: true}},
 	{"fan-in", "100 PUSHes into one PULL", driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 100}},
 	{"req", "REQ/REP round trip", driver.Workload{Server: "rep", Client: "req", Size: 64, Peers: 1}},
 	{"req-one-core", "REQ/REP round trip, one core", driver.Workload{Server: "rep", Client: "req", Size: 64, Peers: 1, OneCore: true}},
 	{"paced-10k", "One way at 10,000/s", driver.Workload{Server: "sink", Client: "paced", Size: 64, Peers: 1, Rate: 10_000}},
 	{"paced-100k", "One way at 100,000/s", driver.Workload{Server: "sink", Client: "paced", Size: 64, Peers: 1, Rate: 100_000}},
+	{"object", "Reusing buffers", driver.Workload{Server: driver.Object, Peers: 1}},
+	{"object-fresh", "With new memory each time", driver.Workload{Server: driver.Object, Peers: 1, Fresh: true}},
+}
+
+var (
+	inBatches = driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, Batch: true}
+	plainRecv = driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, Fresh: true}
+)
+
+func envelopes(w driver.Workload) driver.Workload {
+	w.Envelope = true
+	return w
 }
 
 func stream(size int) driver.Workload {
@@ -45,7 +60,24 @@ func stream(size int) driver.Workload {
 // latency tells whether the row's figures are percentiles, not a rate.
 func (r row) latency() bool { return r.Server == "rep" || r.Server == "sink" }
 
-func (r row) manySenders() bool { return r.Server == "pull" && r.Peers > 1 }
+// throughput tells whether the row's figure is a rate of messages between sockets.
+func (r row) throughput() bool { return !r.latency() && r.Server != driver.Object }
+
+// yardstick returns the workload on Skein that a row of envelopes, or of many
+// senders, is compared with: bare messages of that size, from one sender.
+func (r row) yardstick() (w driver.Workload, ok bool) {
+	return stream(r.Size), r.Envelope || r.Server == "pull" && r.Peers > 1
+}
+
+// withYardsticks returns chosen, and the rows that are their yardsticks.
+func withYardsticks(chosen []row) []row {
+	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
+		return !slices.ContainsFunc(chosen, func(c row) bool {
+			w, ok := c.yardstick()
+			return c == r || ok && w == r.Workload
+		})
+	})
+}
 
 // choose returns the items whose names match a pattern, in their own order.
 func choose[T any](flag string, patterns []string, items []T, name func(T) string) ([]T, error) {

@@ -22,36 +22,65 @@ var percentiles = []struct {
 
 // tables returns the figures as Markdown that also reads well in a terminal.
 func (c *comparison) tables() string {
-	var rates, times, cpu [][]string
+	sockets := columns{c, c.socketLibraries(), []string{libzmq, driver.Raw}}
+	codecs := columns{c, c.librariesFor(driver.Workload{Server: driver.Object}), []string{driver.Protobuf}}
+	var rates, times, cpu, objects [][]string
 	for _, r := range c.rows {
-		if r.latency() {
+		switch {
+		case r.latency():
 			for _, p := range percentiles {
-				times = append(times, c.line(r.title+", "+p.name, r, p.of, plain))
+				times = append(times, sockets.line(r.title+", "+p.name, r, p.of, plain))
 			}
-		} else {
+		case r.throughput():
 			own := dash
-			if r.manySenders() {
-				own = formatRatio(ratio(c.cell(driver.Skein, r.Workload), c.cell(driver.Skein, oneToOne), rate))
+			if w, ok := r.yardstick(); ok {
+				own = formatRatio(ratio(c.cell(driver.Skein, r.Workload), c.cell(driver.Skein, w), rate))
 			}
-			rates = append(rates, append(c.line(r.title, r, rate, scaled), own))
+			rates = append(rates, append(sockets.line(r.title, r, rate, scaled), own))
+		default:
+			objects = append(objects, codecs.line(r.title, r, rate, scaled))
+			continue
 		}
 		if r.Rate == 0 { // a paced sender's time goes on watching the clock
-			cpu = append(cpu, c.line(r.title, r, func(s sample) float64 { return s.cpu }, plain))
+			cpu = append(cpu, sockets.line(r.title, r, func(s sample) float64 { return s.cpu }, plain))
 		}
 	}
-	head := []string{"Workload"}
-	for _, lib := range c.libraries {
-		head = append(head, lib.title)
-	}
-	head = append(head, "Skein ÷ libzmq", "Skein ÷ raw TCP")
-	return markdown("Messages a second; higher is better.", append(slices.Clip(head), "Skein ÷ one-to-one"), rates) +
-		markdown("Latency in microseconds; lower is better.", head, times) +
-		markdown("CPU nanoseconds a message, of both processes; lower is better.", head, cpu)
+	ratios := []string{"Skein ÷ libzmq", "Skein ÷ raw TCP"}
+	return markdown("Messages a second; higher is better. Only Skein sends envelopes: in those rows the others send the bare payload.",
+		sockets.head(append(ratios, "Skein ÷ bare one-to-one")...), rates) +
+		markdown("Latency in microseconds; lower is better.", sockets.head(ratios...), times) +
+		markdown("CPU nanoseconds a message, of both processes; lower is better.", sockets.head(ratios...), cpu) +
+		markdown("Structs of five fields, encoded and decoded, a second; higher is better.", codecs.head("Skein ÷ protobuf"), objects)
 }
 
-func (c *comparison) line(title string, r row, m metric, format func(summary) string) []string {
+// librariesFor returns the libraries that can do a workload.
+func (c *comparison) librariesFor(w driver.Workload) []library {
+	return slices.DeleteFunc(slices.Clone(c.libraries), func(lib library) bool {
+		_, ok := lib.adapt(w)
+		return !ok
+	})
+}
+
+func (c *comparison) socketLibraries() []library { return c.librariesFor(stream(64)) }
+
+// columns are those of one table: each library's figure, then Skein's over each rival's.
+type columns struct {
+	*comparison
+	shown  []library
+	rivals []string
+}
+
+func (c columns) head(ratios ...string) []string {
+	head := []string{"Workload"}
+	for _, lib := range c.shown {
+		head = append(head, lib.title)
+	}
+	return append(head, ratios...)
+}
+
+func (c columns) line(title string, r row, m metric, format func(summary) string) []string {
 	line := []string{title}
-	for _, lib := range c.libraries {
+	for _, lib := range c.shown {
 		ce := c.cell(lib.name, r.Workload)
 		switch s, ok := ce.summary(m); {
 		case ok:
@@ -62,7 +91,7 @@ func (c *comparison) line(title string, r row, m metric, format func(summary) st
 			line = append(line, dash)
 		}
 	}
-	for _, other := range []string{libzmq, driver.Raw} {
+	for _, other := range c.rivals {
 		line = append(line, formatRatio(ratio(c.cell(driver.Skein, r.Workload), c.cell(other, r.Workload), m)))
 	}
 	return line

@@ -1,13 +1,10 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"net"
-	"slices"
 
 	"github.com/skeinmq/skein/internal/zmtp"
-	"github.com/skeinmq/skein/socket"
 )
 
 // receive queues messages for the application. It is the default of role.receive.
@@ -52,30 +49,64 @@ func (s *Socket) offer(p *peer) {
 // ahead of the subscription that it ends.
 func (s *Socket) inArrivalOrder() bool { return s.kind == XPub }
 
-// Recv receives the next message into m, taking peers in turn.
-func (s *Socket) Recv(ctx context.Context, m *socket.Msg) error {
+// Recv receives the next message, taking peers in turn.
+func (s *Socket) Recv(ctx context.Context, to Sink) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	s.mu.Lock()
-	if s.takeQuickly(m) {
-		s.mu.Unlock()
-		return nil
-	}
-	p, err := s.nextSender(ctx)
-	for ; err == nil; p, err = s.nextSender(ctx) {
-		if s.frames = s.frames[:0]; p.identity != nil {
-			s.frames = append(s.frames, p.identity)
-		}
-		size := s.peek(p)
-		if s.filter == nil || s.filter.matches(s.frames[0]) {
-			s.deliver(p, m, size)
-			break
-		}
-		s.skip(p, size)
+	if !s.takeQuickly(to) {
+		err = s.awaitMessage(ctx, to)
 	}
 	s.mu.Unlock()
 	return err
+}
+
+// RecvBatch waits for a message, and receives it with those that wait behind it,
+// as many as the batch holds. It returns their number.
+func (s *Socket) RecvBatch(ctx context.Context, batch Batch) (n int, err error) {
+	limit := len(batch.Msgs) + len(batch.Loans)
+	if err := ctx.Err(); err != nil || limit == 0 {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.awaitMessage(ctx, batch.sink(0)); err != nil {
+		return 0, err
+	}
+	for n = 1; n < limit && s.inbox.n > 0; {
+		if to := batch.sink(n); s.takeQuickly(to) || s.take(s.inbox.at(0), to) {
+			n++
+		}
+	}
+	return n, nil
+}
+
+// awaitMessage receives a message, and waits for one if it must.
+func (s *Socket) awaitMessage(ctx context.Context, to Sink) error {
+	for {
+		p, err := s.nextSender(ctx)
+		if err != nil || s.take(p, to) {
+			return err
+		}
+	}
+}
+
+// take receives the first message of p, which is first in the inbox. If that is
+// unwanted, it drops it and reports false.
+func (s *Socket) take(p *peer, to Sink) bool {
+	s.frames = s.frames[:0]
+	if p.identity != nil {
+		s.frames = append(s.frames, p.identity)
+	}
+	size := s.peek(p)
+	if s.filter != nil && !s.filter.matches(s.frames[0]) {
+		s.skip(p, size)
+		return false
+	}
+	p.handOver(to, s.frames, size)
+	s.consume(p, size)
+	return true
 }
 
 // nextSender waits for a message, and returns the peer whose turn it is.
@@ -99,32 +130,6 @@ func (s *Socket) nextSender(ctx context.Context) (*peer, error) {
 func (s *Socket) peek(p *peer) (size int) {
 	s.frames, size = zmtp.NextMessage(s.frames, p.in.head.bytes())
 	return size
-}
-
-// deliver hands the message in s.frames to the application.
-func (s *Socket) deliver(p *peer, m *socket.Msg, size int) {
-	p.handOver(m, s.frames, size)
-	s.consume(p, size)
-}
-
-// handOver puts in m the frames of a message that has size bytes in a block.
-func (p *peer) handOver(m *socket.Msg, frames [][]byte, size int) {
-	switch {
-	case m.Frames == nil && size <= slabMessage && len(frames) <= slabFrames:
-		m.Frames = p.s.slab.clone(frames, size+len(p.identity))
-	case size > maxPooled:
-		// Its block will never be used again, so there is no need to copy.
-		m.Frames = slices.Clone(frames)
-		clear(frames)
-		if p.identity != nil {
-			m.Frames[0] = bytes.Clone(p.identity)
-		}
-	default:
-		m.Set(frames...)
-	}
-	m.Peer = p.info
-	p.in.count.Delivered++
-	p.in.count.DeliveredBytes += uint64(size)
 }
 
 // skip drops the message that was peeked at as unwanted.

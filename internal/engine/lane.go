@@ -54,11 +54,11 @@ func (l *lane) eased() bool {
 func (l *lane) halfEmpty(msgs, size int) bool { return msgs <= l.maxMsgs/2 && size <= l.maxSize/2 }
 
 // put adds the message that Socket.prepare measured, and perhaps encoded.
-func (l *lane) put(frames [][]byte, size int, encoded *block) {
+func (l *lane) put(m *Message, size int, encoded *block) {
 	if encoded != nil {
 		l.putBlock(encoded.view())
 	} else if l.admit() {
-		zmtp.AppendMessage(l.grow(size, 1), frames)
+		m.appendTo(l.grow(size, 1))
 		l.choked = l.choked || l.full()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -20,13 +19,12 @@ type lockStep struct {
 var errNoRequest = fmt.Errorf("%w: a REQ socket must Send before it can Recv", socket.ErrOutOfTurn)
 
 // Send sends a plain request, and abandons the one before it.
-func (r *Requester) Send(ctx context.Context, body [][]byte) error {
-	if len(body) == 0 {
+func (r *Requester) Send(ctx context.Context, m Message) error {
+	if m.empty() {
 		return errNoFrames
 	}
-	var room [8][]byte
-	frames := append(append(room[:0], nil), body...)
-	return r.sendWhen(ctx, frames, func(size int, encoded *block) (bool, error) {
+	m.route = [][]byte{nil}
+	return r.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
 		r.abandonStep()
 		p := r.choose(true)
 		// A connection that was just replaced is on its way back.
@@ -35,13 +33,13 @@ func (r *Requester) Send(ctx context.Context, body [][]byte) error {
 		}
 		c := r.newCall()
 		c.done = false
-		r.step = lockStep{call: c, wire: zmtp.AppendMessage(r.step.wire[:0], frames)}
+		r.step = lockStep{call: c, wire: m.appendTo(r.step.wire[:0])}
 		if p == nil {
-			r.backlog.put(frames, size, encoded)
+			r.backlog.put(&m, size, encoded)
 			return true, nil
 		}
 		r.assign(c, p, true)
-		p.out.put(frames, size, encoded)
+		p.out.put(&m, size, encoded)
 		p.flush()
 		return true, nil
 	})
@@ -69,8 +67,8 @@ func (r *Requester) endStep() {
 	}
 }
 
-// Recv receives into m the reply to the last Send.
-func (r *Requester) Recv(ctx context.Context, m *socket.Msg) error {
+// Recv receives the reply to the last Send.
+func (r *Requester) Recv(ctx context.Context, to Sink) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for err := ctx.Err(); ; err = r.awaitInput(ctx, &r.arrivals) {
@@ -86,7 +84,7 @@ func (r *Requester) Recv(ctx context.Context, m *socket.Msg) error {
 				p := r.inbox.at(0)
 				r.frames = r.frames[:0]
 				size := r.peek(p)
-				p.handOver(m, r.frames[1:], size)
+				p.handOver(to, r.frames[1:], size)
 				r.consume(p, size)
 			}
 			r.endStep()

@@ -39,10 +39,10 @@ func NewPublisher(kind Kind, cfg socket.Config) *Publisher {
 	return u
 }
 
-// Send queues a message for each subscriber.
-func (u *Publisher) Send(ctx context.Context, frames [][]byte) error {
-	return u.sendWhen(ctx, frames, func(size int, encoded *block) (bool, error) {
-		return u.distribute(u.match(frames[0]), frames, size, encoded), nil
+// Send queues a message for each subscriber. Its topic must be one of its Frames.
+func (u *Publisher) Send(ctx context.Context, m Message) error {
+	return u.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
+		return u.distribute(u.match(m.Frames[0]), &m, size, encoded), nil
 	})
 }
 
@@ -64,7 +64,7 @@ func (u *Publisher) match(topic []byte) []*peer {
 
 // distribute queues a message for all of peers or, if it must wait for one,
 // for none. Like flush, it may release the lock.
-func (s *Socket) distribute(peers []*peer, frames [][]byte, size int, encoded *block) bool {
+func (s *Socket) distribute(peers []*peer, m *Message, size int, encoded *block) bool {
 	for _, p := range peers {
 		if p.out.blocks() {
 			return false
@@ -74,11 +74,11 @@ func (s *Socket) distribute(peers []*peer, frames [][]byte, size int, encoded *b
 	case 0:
 		s.dropUnaddressed()
 	case 1:
-		peers[0].out.put(frames, size, encoded)
+		peers[0].out.put(m, size, encoded)
 		peers[0].flush()
 	default:
 		for _, p := range peers {
-			p.out.put(frames, size, encoded)
+			p.out.put(m, size, encoded)
 			p.flushLater()
 		}
 	}

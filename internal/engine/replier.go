@@ -58,8 +58,8 @@ func (r *Replier) nextRequest(ctx context.Context) (p *peer, route, size int, er
 	}
 }
 
-// Recv receives a request into m. Its reply is then due.
-func (r *Replier) Recv(ctx context.Context, m *socket.Msg) error {
+// Recv receives a request. Its reply is then due.
+func (r *Replier) Recv(ctx context.Context, to Sink) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.owed != nil && r.phase != closed {
@@ -75,14 +75,14 @@ func (r *Replier) Recv(ctx context.Context, m *socket.Msg) error {
 	}
 	r.owed = p
 	r.route.Set(r.frames[:route]...)
-	p.handOver(m, r.frames[route:], size)
+	p.handOver(to, r.frames[route:], size)
 	r.consume(p, size)
 	return nil
 }
 
 // Send sends the reply that is due.
-func (r *Replier) Send(ctx context.Context, body [][]byte) error {
-	if len(body) == 0 {
+func (r *Replier) Send(ctx context.Context, m Message) error {
+	if m.empty() {
 		return errNoFrames
 	}
 	r.mu.Lock()
@@ -93,27 +93,26 @@ func (r *Replier) Send(ctx context.Context, body [][]byte) error {
 	case r.owed == nil:
 		return errNoReplyDue
 	}
-	var room [8][]byte
-	frames := append(append(room[:0], r.route.Frames...), body...)
-	size, encoded, err := r.prepare(ctx, frames)
+	m.route = r.route.Frames
+	size, encoded, err := r.prepare(ctx, &m)
 	if err != nil {
 		return err
 	}
 	defer encoded.release()
 	p := r.owed
 	r.owed = nil
-	r.reply(p, frames, size, encoded)
+	r.reply(p, &m, size, encoded)
 	return nil
 }
 
 // reply queues a reply, or counts it if its peer has gone. Like flush, it may
 // release the lock.
-func (r *Replier) reply(p *peer, frames [][]byte, size int, encoded *block) {
+func (r *Replier) reply(p *peer, m *Message, size int, encoded *block) {
 	if p.state != peerOpen {
 		r.dropUnaddressed()
 		return
 	}
-	p.out.put(frames, size, encoded)
+	p.out.put(m, size, encoded)
 	p.flush()
 }
 

@@ -53,8 +53,8 @@ func NewRequester(cfg socket.Config) *Requester {
 
 // Request sends a request and waits for its reply. If the connection ends
 // first, it asks again if the request was never written or may be repeated.
-func (r *Requester) Request(ctx context.Context, body [][]byte, repeat bool) (socket.Msg, error) {
-	if len(body) == 0 {
+func (r *Requester) Request(ctx context.Context, m Message, repeat bool) (socket.Msg, error) {
+	if m.empty() {
 		return socket.Msg{}, errNoFrames
 	}
 	r.mu.Lock()
@@ -62,18 +62,17 @@ func (r *Requester) Request(ctx context.Context, body [][]byte, repeat bool) (so
 	r.active++
 	r.mu.Unlock()
 
-	var room [8][]byte
-	frames := append(append(room[:0], c.tag[:], nil), body...)
+	m.route = [][]byte{c.tag[:], nil}
 	if r.cfg.OmitRequestID {
-		frames = frames[1:]
+		m.route = m.route[1:]
 	}
-	size, encoded, err := r.prepare(ctx, frames)
+	size, encoded, err := r.prepare(ctx, &m)
 	defer encoded.release()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for again := err == nil; again; {
-		err = r.attempt(ctx, c, frames, size, encoded)
+		err = r.attempt(ctx, c, &m, size, encoded)
 		again = errors.Is(err, errUnsent) || repeat && errors.Is(err, socket.ErrPeerLost) && ctx.Err() == nil
 	}
 	reply := c.reply
@@ -99,7 +98,7 @@ func (r *Requester) newCall() *call {
 }
 
 // attempt gives the request to one peer, and waits for the outcome.
-func (r *Requester) attempt(ctx context.Context, c *call, frames [][]byte, size int, encoded *block) error {
+func (r *Requester) attempt(ctx context.Context, c *call, m *Message, size int, encoded *block) error {
 	var p *peer
 	for {
 		if r.phase != running {
@@ -113,7 +112,7 @@ func (r *Requester) attempt(ctx context.Context, c *call, frames [][]byte, size 
 		}
 	}
 	r.assign(c, p, r.cfg.OmitRequestID)
-	p.out.put(frames, size, encoded)
+	p.out.put(m, size, encoded)
 	p.flush()
 	for !c.done {
 		if err := r.awaitInput(ctx, &c.waiter); err != nil {
@@ -195,7 +194,7 @@ func (r *Requester) receive(p *peer, b *block) {
 			r.finish(c, nil)
 		default:
 			p.in.count.Accepted++
-			p.handOver(&c.reply, body, len(wire))
+			p.copyOut(&c.reply, body, len(wire))
 			r.finish(c, nil)
 		}
 	}

@@ -28,13 +28,17 @@ func NewRouter(cfg socket.Config) *Router {
 
 var errNoIdentity = errors.New("a ROUTER's message needs the peer's identity and at least one more frame")
 
-// Send queues frames[1:] for the peer that frames[0] names.
-func (r *Router) Send(ctx context.Context, frames [][]byte) error {
-	if len(frames) < 2 {
+// Send queues the rest of m for the peer that its first frame names.
+func (r *Router) Send(ctx context.Context, m Message) error {
+	if len(m.Frames) == 0 {
 		return errNoIdentity
 	}
-	identity, frames := frames[0], frames[1:]
-	return r.sendWhen(ctx, frames, func(size int, encoded *block) (bool, error) {
+	identity := m.Frames[0]
+	m.Frames = m.Frames[1:]
+	if m.empty() {
+		return errNoIdentity
+	}
+	return r.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
 		p := r.byIdentity[string(identity)]
 		if p == nil || p.state != peerOpen {
 			return false, fmt.Errorf("%w: no connection has the identity %.255q", socket.ErrUnknownPeer, string(identity))
@@ -42,7 +46,7 @@ func (r *Router) Send(ctx context.Context, frames [][]byte) error {
 		if p.out.blocks() {
 			return false, nil
 		}
-		p.out.put(frames, size, encoded)
+		p.out.put(&m, size, encoded)
 		p.flush()
 		return true, nil
 	})

@@ -106,7 +106,8 @@ func (v *server) work() {
 			return // still as the leader, so that no other starts
 		}
 		var request socket.Msg
-		v.deliver(p, &request, size)
+		p.copyOut(&request, v.frames, size)
+		v.consume(p, size)
 		v.led, v.started = false, v.now()
 		if v.started-v.surprised > forgiveAfter {
 			v.trustAfter = trustAfter
@@ -200,9 +201,8 @@ func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took ti
 	} else if len(reply) == 0 {
 		reply = emptyReply
 	}
-	var room [8][]byte
-	frames := append(append(room[:0], route...), reply...)
-	size, encoded, err := v.prepare(context.Background(), frames)
+	m := Message{route: route, Frames: reply}
+	size, encoded, err := v.prepare(context.Background(), &m)
 	defer encoded.release()
 	if failure = cmp.Or(failure, err); failure != nil {
 		v.cfg.Logger.Error("handler failed", "address", p.info.Address, "cause", failure)
@@ -219,7 +219,7 @@ func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took ti
 		v.past.HandlerFailures++
 	}
 	if reply != nil && err == nil {
-		v.reply(p, frames, size, encoded)
+		v.reply(p, &m, size, encoded)
 	}
 	v.handling--
 	v.checkIdle()

@@ -3,9 +3,6 @@ package engine
 import (
 	"container/list"
 	"context"
-	"errors"
-	"fmt"
-	"net"
 	"sync"
 	"time"
 
@@ -134,59 +131,4 @@ func (s *Socket) openPeers() (n int) {
 		}
 	}
 	return n
-}
-
-var errNoFrames = errors.New("a message needs at least one frame")
-
-// prepare checks a message that is about to be sent, and returns its encoded
-// size. It is called without the lock, and so encodes a large message itself,
-// in a block that the caller must release.
-func (s *Socket) prepare(ctx context.Context, frames [][]byte) (size int, encoded *block, err error) {
-	if err := ctx.Err(); err != nil {
-		return 0, nil, err
-	}
-	payload := 0
-	for _, f := range frames {
-		payload += len(f)
-		size += zmtp.FrameSize(len(f))
-	}
-	switch {
-	case len(frames) == 0:
-		return 0, nil, errNoFrames
-	case payload > s.cfg.MaxMessageSize || len(frames) > s.cfg.MaxFrames:
-		return 0, nil, tooLarge(&s.cfg, uint64(payload), len(frames))
-	case size > batchSize/2 || s.cfg.Overflow == socket.KeepLatest:
-		encoded = newBlock(size)
-		encoded.buf, encoded.msgs = zmtp.AppendMessage(encoded.buf, frames), 1
-	}
-	return size, encoded, nil
-}
-
-func tooLarge(c *socket.Config, size uint64, frames int) error {
-	if frames > c.MaxFrames {
-		return fmt.Errorf("%w: a message has more than the %d frames of MaxFrames", socket.ErrLimit, c.MaxFrames)
-	}
-	return fmt.Errorf("%w: a message has at least %d bytes, and MaxMessageSize is %d", socket.ErrLimit, size, c.MaxMessageSize)
-}
-
-// sendWhen calls queue until it reports that it has taken the message, waiting
-// for room between calls. It takes the lock itself.
-func (s *Socket) sendWhen(ctx context.Context, frames [][]byte, queue func(size int, encoded *block) (bool, error)) error {
-	size, encoded, err := s.prepare(ctx, frames)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	for done := false; !done && err == nil; {
-		if s.phase != running {
-			err = net.ErrClosed
-		} else if done, err = queue(size, encoded); !done && err == nil {
-			err = s.wait(ctx, &s.room, false)
-		}
-	}
-	s.mu.Unlock()
-	if encoded != nil {
-		encoded.release()
-	}
-	return err
 }

@@ -12,16 +12,20 @@ import (
 // is crossed, and nobody needs waking. In any other case it does nothing, and
 // reports false. BenchmarkStream measures them.
 
-// putQuickly appends a message of one frame to a block that a writer is
-// already due to take.
-func (p *peer) putQuickly(frame []byte) bool {
-	l, size := &p.out, zmtp.FrameSize(len(frame))
+// putQuickly appends a message of one frame, of n bytes, to a block that a writer
+// is already due to take.
+func (p *peer) putQuickly(m *Message, n int) bool {
+	l, size := &p.out, zmtp.FrameSize(n)
 	b := l.tail
 	if b == nil || b.free() < size || l.msgs+1 >= l.maxMsgs || l.size+size >= l.maxSize || l.policy == socket.KeepLatest ||
 		!p.hasRoom() || !p.writing && (!p.scheduled || p.s.caughtUp) {
 		return false
 	}
-	b.buf = append(zmtp.AppendHeader(b.buf, 0, len(frame)), frame...)
+	if buf := zmtp.AppendHeader(b.buf, 0, n); m.AppendLast != nil {
+		b.buf = m.AppendLast(buf)
+	} else {
+		b.buf = append(buf, m.Frames[0]...)
+	}
 	b.msgs++
 	l.msgs++
 	l.size += size
@@ -30,9 +34,18 @@ func (p *peer) putQuickly(frame []byte) bool {
 }
 
 // sendQuickly is Send for one small frame. It takes the lock itself.
-func (b *Balancer) sendQuickly(frame []byte) bool {
+func (b *Balancer) sendQuickly(m *Message) bool {
+	n := m.LastSize
+	if len(m.Frames) == 1 && m.AppendLast == nil {
+		n = len(m.Frames[0])
+	} else if len(m.Frames) > 0 || m.AppendLast == nil {
+		return false
+	}
+	if n > b.smallFrame {
+		return false
+	}
 	b.mu.Lock()
-	sent := b.phase == running && b.started && b.backlog.msgs == 0 && b.rotation.n > 0 && b.rotation.at(0).putQuickly(frame)
+	sent := b.phase == running && b.started && b.backlog.msgs == 0 && b.rotation.n > 0 && b.rotation.at(0).putQuickly(m, n)
 	if sent {
 		b.rotation.rotate()
 	}
@@ -42,7 +55,7 @@ func (b *Balancer) sendQuickly(frame []byte) bool {
 
 // takeQuickly is Recv for a message of one frame that is not the last of its
 // block, on a socket that neither filters nor adds to what it receives.
-func (s *Socket) takeQuickly(m *socket.Msg) bool {
+func (s *Socket) takeQuickly(to Sink) bool {
 	if s.inbox.n == 0 || !s.verbatim {
 		return false
 	}
@@ -55,12 +68,16 @@ func (s *Socket) takeQuickly(m *socket.Msg) bool {
 	if l.choked && l.halfEmpty(l.msgs-1, l.size-size) || s.throttled && s.unread-size <= s.resumeUnread() {
 		return false
 	}
-	if m.Frames == nil && size <= slabMessage {
-		m.Frames = s.slab.clone([][]byte{frame}, size)
-	} else {
+	switch m := to.Msg; {
+	case m == nil:
+		b.views.Add(1)
+		*to.Loan = Loan{Peer: p.info, wire: b.bytes()[:size], block: b}
+	case m.Frames == nil && size <= slabMessage:
+		m.Frames, m.Peer = s.slab.clone([][]byte{frame}), p.info
+	default:
 		m.Set(frame)
+		m.Peer = p.info
 	}
-	m.Peer = p.info
 	if s.inbox.n > followedStreams && (b.off+size)/warmSize != b.off/warmSize {
 		s.warm(b.bytes())
 	}

@@ -61,6 +61,14 @@ func AppendMessage(dst []byte, frames [][]byte) []byte {
 	return dst
 }
 
+// AppendLeading appends frames that more of their message will follow.
+func AppendLeading(dst []byte, frames [][]byte) []byte {
+	for _, f := range frames {
+		dst = append(AppendHeader(dst, More, len(f)), f...)
+	}
+	return dst
+}
+
 // The functions below walk bytes that are known to be whole frames, because
 // this package encoded them or the caller has checked them.
 
@@ -94,4 +102,13 @@ func MessageSize(wire []byte) (n int) {
 			return n
 		}
 	}
+}
+
+// CountFrames returns the number of frames in wire.
+func CountFrames(wire []byte) (frames int) {
+	for ; len(wire) > 0; frames++ {
+		_, _, size := NextFrame(wire)
+		wire = wire[size:]
+	}
+	return frames
 }

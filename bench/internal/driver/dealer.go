@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/skeinmq/skein/bench/internal/workload"
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -46,8 +47,9 @@ func echoFrames(ctx context.Context, router *pattern.Router, c checker) error {
 }
 
 func echoEnvelopes(ctx context.Context, router *pattern.Router, c checker) error {
+	m := new(codec.Message)
 	for {
-		m, route, err := router.RecvMessage(ctx)
+		route, err := router.RecvMessageInto(ctx, m)
 		if err != nil {
 			return err
 		}

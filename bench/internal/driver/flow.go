@@ -51,7 +51,9 @@ type outlet struct {
 	*feed
 	sock     sender
 	envelope bool
-	frames   [1][]byte // an argument list would escape through the interface
+	// An argument list, or a new message, would escape through the interface.
+	frames  [1][]byte
+	message codec.Message
 }
 
 func startOutlet(w workload.Workload, sock sender) *outlet {
@@ -62,7 +64,8 @@ func startOutlet(w workload.Workload, sock sender) *outlet {
 func (o *outlet) send(ctx context.Context) (end bool, err error) {
 	o.frames[0], end = o.next()
 	if o.envelope {
-		return end, o.sock.SendMessage(ctx, wrap(o.frames[0]))
+		o.message = *wrap(o.frames[0])
+		return end, o.sock.SendMessage(ctx, &o.message)
 	}
 	return end, o.sock.Send(ctx, o.frames[:]...)
 }
@@ -77,7 +80,7 @@ func (o *outlet) sendAll(ctx context.Context) error {
 
 type receiver interface {
 	RecvInto(ctx context.Context, msg *socket.Msg) error
-	RecvMessage(ctx context.Context) (*codec.Message, error)
+	RecvMessageInto(ctx context.Context, m *codec.Message) error
 }
 
 // inlet receives from a socket, and checks what arrives.
@@ -87,6 +90,7 @@ type inlet struct {
 	envelope bool
 	pulse    *pulse
 	msg      socket.Msg
+	message  codec.Message
 	_        [64]byte // keeps subscribers off each other's cache lines
 }
 
@@ -98,11 +102,10 @@ func newInlet(w workload.Workload, sock receiver, p *pulse) *inlet {
 func (in *inlet) recv(ctx context.Context) (end bool, err error) {
 	in.pulse.beat()
 	if in.envelope {
-		m, err := in.sock.RecvMessage(ctx)
-		if err != nil {
+		if err := in.sock.RecvMessageInto(ctx, &in.message); err != nil {
 			return false, err
 		}
-		return in.checkEnvelope(m)
+		return in.checkEnvelope(&in.message)
 	}
 	if err := in.sock.RecvInto(ctx, &in.msg); err != nil {
 		return false, err

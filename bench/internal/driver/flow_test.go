@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-func TestAPlainMessageIsSentAndCheckedWithoutAllocating(t *testing.T) {
+func TestAMessageIsSentAndCheckedWithoutAllocating(t *testing.T) {
 	push, pull := pattern.NewPush(socket.Config{}), pattern.NewPull(socket.Config{})
 	defer push.Close()
 	defer pull.Close()
@@ -23,15 +23,17 @@ func TestAPlainMessageIsSentAndCheckedWithoutAllocating(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, pull.Connect(addr))
 
-	w := small(workload.PushPull)
-	w.Count = 0
-	ctx, out, in := t.Context(), startOutlet(w, push), newInlet(w, pull, new(pulse))
-	defer out.stop()
-	assert.Zero(t, testing.AllocsPerRun(1000, func() {
-		_, _ = out.send(ctx)
-		_, _ = in.recv(ctx)
-	}))
-	assert.Equal(t, uint64(1001), in.Count())
+	for _, envelope := range []bool{false, true} {
+		w := small(workload.PushPull)
+		w.Count, w.Envelope = 0, envelope
+		ctx, out, in := t.Context(), startOutlet(w, push), newInlet(w, pull, new(pulse))
+		assert.Zero(t, testing.AllocsPerRun(1000, func() {
+			_, _ = out.send(ctx)
+			_, _ = in.recv(ctx)
+		}))
+		out.stop()
+		assert.Equal(t, uint64(1001), in.Count())
+	}
 }
 
 // BenchmarkRow runs both sides of a 64-byte row in one process, for profiling.

@@ -1,5 +1,5 @@
-// Package driver plays one side of a workload on Skein, go-zeromq or raw TCP,
-// as a process of its own. It imports only Skein's public packages.
+// Package driver plays one side of a workload on Skein, go-zeromq, raw TCP or
+// protobuf, as a process of its own. It imports only Skein's public packages.
 //
 // Its roles and output are those of libzmq/zmqperf.c: a role that binds prints
 // its endpoint as a line, and a role that measures prints a [Result]. Sockets
@@ -22,9 +22,10 @@ const Env = "SKEIN_PEERS_TASK"
 
 // The libraries that this package drives.
 const (
-	Skein = "skein"
-	GoZMQ = "go-zeromq"
-	Raw   = "raw-tcp"
+	Skein    = "skein"
+	GoZMQ    = "go-zeromq"
+	Raw      = "raw-tcp"
+	Protobuf = "protobuf"
 )
 
 // window is the number of requests that a dealer keeps in flight.
@@ -39,7 +40,9 @@ type Workload struct {
 	Shared         bool   // the senders share one socket
 	Curve          bool
 	NoCopy         bool // libzmq sends with zmq_send_const
-	PlainRecv      bool // Skein receives with Recv, not RecvInto
+	Envelope       bool // Skein sends each payload in an envelope
+	Fresh          bool // each message gets new memory, as with Recv in place of RecvInto
+	Batch          bool // Skein receives many messages in one call
 	OneCore        bool // both processes are pinned to one core
 }
 
@@ -65,7 +68,7 @@ func Warmup(count int) int { return count/10 + 1 }
 
 type role func(context.Context, Task) error
 
-var libraries = map[string]map[string]role{Skein: skeinRoles, GoZMQ: goZMQRoles, Raw: rawRoles}
+var libraries = map[string]map[string]role{Skein: skeinRoles, GoZMQ: goZMQRoles, Raw: rawRoles, Protobuf: protobufRoles}
 
 var errSize = errors.New("received a message of the wrong size")
 

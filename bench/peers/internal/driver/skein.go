@@ -16,6 +16,7 @@ var skeinRoles = map[string]role{
 	"router": skeinRouter, "dealer": skeinDealer,
 	"fanout": skeinFanout, "subs": skeinSubs,
 	"sink": skeinSink, "paced": skeinPaced,
+	Object: skeinObject,
 }
 
 // skeinConfig is the default Config, with CURVE if the task asks for it.
@@ -47,32 +48,10 @@ func skeinPull(ctx context.Context, t Task) error {
 	if err := skeinBind(t, pull.Bind); err != nil {
 		return err
 	}
-	if t.PlainRecv {
-		return timeStreams(t.Peers*t.Count, func(n int) error {
-			for range n {
-				m, err := pull.Recv(ctx)
-				if err != nil {
-					return err
-				}
-				if err := t.check(m.Frames); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+	if t.Envelope {
+		return timeStreams(t.Peers*t.Count, skeinGetEnvelopes(ctx, t, pull))
 	}
-	var m socket.Msg
-	return timeStreams(t.Peers*t.Count, func(n int) error {
-		for range n {
-			if err := pull.RecvInto(ctx, &m); err != nil {
-				return err
-			}
-			if err := t.check(m.Frames); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return timeStreams(t.Peers*t.Count, skeinGetFrames(ctx, t, pull))
 }
 
 func skeinConnectPush(ctx context.Context, t Task) (*pattern.Push, error) {
@@ -88,21 +67,13 @@ func skeinConnectPush(ctx context.Context, t Task) (*pattern.Push, error) {
 }
 
 func skeinPush(ctx context.Context, t Task) error {
-	payload := t.payload()
 	var puts []flow
 	for len(puts) < t.Peers {
 		push, err := skeinConnectPush(ctx, t)
 		if err != nil {
 			return err
 		}
-		puts = append(puts, func(n int) error {
-			for range n {
-				if err := push.Send(ctx, payload); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		puts = append(puts, skeinPut(ctx, t, push))
 		if t.Shared {
 			puts = slices.Repeat(puts, t.Peers)
 		}

@@ -3,73 +3,67 @@ package codec
 import (
 	"math"
 	"time"
-	"unicode/utf8"
 )
 
-// The header's keys.
-const (
-	keyID            = "id"
-	keyDestination   = "destination"
-	keyReplyTo       = "reply_to"
-	keyPersistent    = "persistent"
-	keyPriority      = "priority"
-	keyTimestamp     = "timestamp"
-	keyExpiration    = "expiration"
-	keyDeliveryTime  = "delivery_time"
-	keyCorrelationID = "correlation_id"
-	keyType          = "type"
-	keyRedelivered   = "redelivered"
-	keyDeliveryCount = "delivery_count"
-	keyRoutingKey    = "routing_key"
-	keyError         = "error"
-	keyDeadReason    = "dead_reason"
-	keyDeadOrigin    = "dead_origin"
-	keyTimeout       = "timeout"
-)
-
+// header reads the header into m, whose fields are zero.
 func (d *decoder) header(m *Message) error {
 	entries, err := d.openMap()
 	if err != nil {
 		return err
 	}
 	var known uint32
-	var unknown keySet
 	for range entries {
 		start := d.pos
-		n, err := d.expect(TypeString)
+		name, err := d.stringBytes()
 		if err != nil {
 			return err
 		}
-		name := d.take(n)
+		value := d.pos
 		bit, err := d.knownHeader(m, name)
 		switch {
 		case err != nil:
 			return at("."+string(name), err)
 		case known&bit != 0:
 			return repeated(token{typ: TypeString, data: name})
-		case bit != 0:
-			known |= bit
-			continue
+		case bit == 0:
+			if err := d.unknownHeader(&m.unknown, start, name, entries); err != nil {
+				return err
+			}
 		}
-
-		if unknown == nil {
-			unknown, m.unknown = newKeySet(entries), &unknownHeaders{}
-		}
-		key := token{typ: TypeString, data: name}
-		if !unknown.add(d.data, start, key) {
-			return repeated(key)
-		}
-		if !utf8.Valid(name) {
-			return errUTF8
-		}
-		before := d.nested
-		if err := d.validate(headerLevel, false); err != nil {
-			return atKey(key, err)
-		}
-		m.unknown.encoded = append(m.unknown.encoded, d.data[start:d.pos]...)
-		m.unknown.entries++
-		m.unknown.nested += d.nested - before
+		known |= bit
+		d.noteEntry(start, value, len(name))
 	}
+	if m.unknown.entries > 0 {
+		m.unknown.encoded = d.names.cut(d.unknown)
+		d.unknownKeys = keySet{}
+		if cap(d.unknown) > maxScratch {
+			d.unknown = nil
+		}
+	}
+	return nil
+}
+
+// unknownHeader checks the value of the entry at start, one of so many entries,
+// and adds the entry to d.unknown.
+func (d *decoder) unknownHeader(u *unknownHeaders, start int, name []byte, entries int) error {
+	if u.entries == 0 {
+		d.unknown, d.unknownKeys = d.unknown[:0], keySet{}
+		d.unknownKeys.expect(entries)
+	}
+	key := token{typ: TypeString, data: name}
+	if !d.unknownKeys.add(d.data, start, key) {
+		return repeated(key)
+	}
+	if !validUTF8(name) {
+		return errUTF8
+	}
+	before := d.nested
+	if err := d.validate(headerLevel, false); err != nil {
+		return atKey(key, err)
+	}
+	d.unknown = append(d.unknown, d.data[start:d.pos]...)
+	u.entries++
+	u.nested += int32(d.nested - before)
 	return nil
 }
 
@@ -131,7 +125,9 @@ func (d *decoder) flag(dst *bool) error {
 
 func (d *decoder) time(dst *time.Time) error {
 	ms, err := d.integer(math.MinInt64, math.MaxInt64)
-	if ms != 0 {
+	if ms == 0 {
+		*dst = time.Time{}
+	} else {
 		*dst = time.UnixMilli(ms).UTC()
 	}
 	return err
