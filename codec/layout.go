@@ -5,27 +5,34 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // A layout lists the entries of the map that a struct is written as.
 type layout struct {
 	fields []field        // in order of declaration
 	byName map[string]int // index into fields
-	// clash says that a name is repeated, so that what is written must be checked.
-	clash bool
+	// faulty says that a name is repeated or is not UTF-8, so that what is
+	// written must be checked.
+	faulty bool
 }
 
 type field struct {
 	name      string
 	key       []byte // the name, encoded
 	index     []int
-	direct    int // the index of an exported field of the struct itself, or -1
 	typ       reflect.Type
 	plan      *plan
 	omitEmpty bool
 	// embedded marks an embedded value that is written whole, under its type's
 	// name. If that name is not exported, the field is sealed against reflection.
 	embedded, sealed bool
+
+	// These are zero unless the field is flat; see flat.go.
+	kind     reflect.Kind
+	offset   uintptr
+	shortKey [16]byte  // key, padded
+	keyEnds  [2]uint64 // ends(key)
 }
 
 func layoutOf(t reflect.Type) layout {
@@ -39,12 +46,9 @@ func layoutOf(t reflect.Type) layout {
 			continue
 		}
 		_, repeated := l.byName[f.name]
-		l.clash = l.clash || repeated
+		l.faulty = l.faulty || repeated || !utf8.ValidString(f.name)
 		l.byName[f.name] = len(l.fields)
-		f.key, f.direct = append(appendStringHead(nil, len(f.name)), f.name...), -1
-		if len(f.index) == 1 && !f.sealed {
-			f.direct = f.index[0]
-		}
+		f.key = append(appendStringHead(nil, len(f.name)), f.name...)
 		l.fields = append(l.fields, f)
 	}
 	return l

@@ -38,7 +38,8 @@ const (
 // is valid, with priority 4 and no body.
 //
 // Many goroutines may read a Message while none changes it. Copy one with
-// [Message.Clone]: after an assignment both share their properties.
+// [Message.Clone]: after an assignment both share their properties and the bytes
+// of their body, which [UnmarshalInto] overwrites.
 type Message struct {
 	ID            string
 	Destination   string // such as "queue:orders" or "topic:prices.eu"

@@ -38,7 +38,8 @@ var objectScratch = sync.Pool{New: func() any { return new([]byte) }}
 // AppendObject appends to dst an envelope that has m's headers and properties,
 // and v as its body. It gives the bytes that [Object], [Message.SetBody] and
 // [Append] would, but writes v straight into dst. Pass a pointer as v, and most
-// types need no allocation. With an error it returns dst at its old length.
+// types need no allocation. It may overwrite any of dst's spare capacity. With an
+// error it returns dst at its old length.
 func AppendObject(dst []byte, m *Message, v any) ([]byte, error) {
 	if m == nil {
 		return dst, errNilMessage
@@ -67,34 +68,24 @@ func AppendObject(dst []byte, m *Message, v any) ([]byte, error) {
 // math.MaxInt64), float64, string, []byte, time.Time, [Extension], []any,
 // map[string]any, or map[any]any if a key is neither a string nor bytes.
 func DecodeObject[T any](m *Message) (T, error) {
-	var v, zero T
-	if err := decodeObject(m, reflect.ValueOf(&v).Elem()); err != nil {
-		return zero, err
-	}
-	return v, nil
-}
-
-// smallObject is the size up to which one copy of a whole object is quicker than a
-// copy of each of its strings.
-const smallObject = 256
-
-func decodeObject(m *Message, v reflect.Value) error {
+	var zero T
 	if m == nil {
-		return errNilMessage
+		return zero, errNilMessage
 	}
 	if err := m.body.is(KindObject); err != nil {
-		return err
+		return zero, err
 	}
-	d := newDecoder(m.body.data)
-	if len(d.data) <= smallObject {
-		d.copied = d.names.cut(d.data)
+	p, d := planOf(reflect.TypeFor[T]()), newObjectDecoder(m.body.data)
+	defer d.release()
+	if flat := zero; d.flatStruct(memoryAt(&flat), p) {
+		return flat, nil // with no allocation
 	}
-	err := d.value(planOf(v.Type()), v)
-	d.release()
-	if err != nil {
-		return at("body", err)
+	d.pos = 0
+	v := new(T)
+	if err := d.value(p, reflect.ValueOf(v).Elem()); err != nil {
+		return zero, at("body", err)
 	}
-	return nil
+	return *v, nil
 }
 
 // An Extension is a msgpack extension value in an object body.

@@ -16,6 +16,18 @@ const (
 	budgetMax     = 1 << 30
 )
 
+// smallObject is the size up to which one copy of a whole object is quicker than
+// a copy of each of its strings.
+const smallObject = 256
+
+func newObjectDecoder(valid []byte) *decoder {
+	d := newDecoder(valid)
+	if len(valid) <= smallObject {
+		d.copied = d.names.cut(valid)
+	}
+	return d
+}
+
 // spend is called before allocating n things of the given size.
 func (d *decoder) spend(n int, size uintptr) error {
 	budget := min(budgetBase+budgetPerByte*uint64(len(d.data)), budgetMax)
@@ -38,26 +50,6 @@ func (d *decoder) spendOnMap(n int, entrySize uintptr) error {
 // value decodes into v, whose plan is p, and which is settable and zero.
 // Validation has already bounded the recursion and checked every length.
 func (d *decoder) value(p *plan, v reflect.Value) error {
-	start := d.pos
-	if p.plainShape == shapeString {
-		if data, ok := d.word(); ok {
-			v.SetString(d.keep(data))
-			return nil
-		}
-	}
-	switch typ, n, _ := d.head(); {
-	case p.plainShape == shapeInt && typ == TypeInt && !v.OverflowInt(int64(n)):
-		v.SetInt(int64(n))
-		return nil
-	case p.plainShape == shapeStruct && typ == TypeMap:
-		return d.goStruct(int(n), p, v)
-	}
-	d.pos = start
-	return d.anyValue(p, v)
-}
-
-// anyValue is value for all but the commonest cases.
-func (d *decoder) anyValue(p *plan, v reflect.Value) error {
 	start := d.pos
 	t := d.nextValid()
 	if t.typ == TypeNil {
@@ -240,41 +232,32 @@ func (d *decoder) goMap(n int, p *plan, v reflect.Value) error {
 	return nil
 }
 
-func (d *decoder) goStruct(n int, p *plan, v reflect.Value) (err error) {
-	next := 0 // most writers keep the order of the fields
-	for range n {
-		if next == len(p.fields) || p.clash || !d.skip(p.fields[next].key) {
-			key := d.nextValid()
-			if key.typ != TypeString {
-				return unconvertible("%s to a field name of %s", key, p.typ)
-			}
-			i, known := p.byName[string(key.data)]
-			if !known {
-				d.skipContents(d.nextValid())
-				continue
-			}
-			next = i
+func (d *decoder) goStruct(n int, p *plan, v reflect.Value) error {
+	for next := 0; ; n-- { // most writers keep the order of the fields
+		read := d.flatFields(memoryOf(v), p.fields[next:min(next+n, len(p.fields))])
+		next, n = next+read, n-read
+		if n == 0 {
+			return nil
 		}
-		f := &p.fields[next]
-		next++
-		if f.direct >= 0 {
-			err = d.value(f.plan, v.Field(f.direct))
-		} else {
-			err = d.embeddedField(f, v)
+		key := d.nextValid()
+		if key.typ != TypeString {
+			return unconvertible("%s to a field name of %s", key, p.typ)
+		}
+		i, known := p.byName[string(key.data)]
+		if !known {
+			d.skipContents(d.nextValid())
+			continue
+		}
+		f := &p.fields[i]
+		value, err := d.reach(v, f)
+		if err == nil {
+			err = d.value(f.plan, value)
 		}
 		if err != nil {
 			return at("."+f.name, err)
 		}
+		next = i + 1
 	}
-	return nil
-}
-
-func (d *decoder) embeddedField(f *field, v reflect.Value) error {
-	v, err := d.reach(v, f)
-	if err != nil {
-		return err
-	}
-	return d.value(f.plan, v)
 }
 
 // reach returns field f of struct v, and makes embedded pointers on the way.

@@ -215,36 +215,29 @@ func (e *encoder) goStruct(p *plan, v reflect.Value, level int) error {
 	if level > maxDepth {
 		return errDepth
 	}
-	start, before, entries := e.openMap(), e.nested, 0
-	for i := range p.fields {
-		f := &p.fields[i]
-		value, present := v, true
-		if f.direct >= 0 {
-			value = v.Field(f.direct)
-		} else {
-			value, present = f.in(v)
+	start, before, entries, memory := e.openMap(), e.nested, 0, memoryOf(v)
+	for fields := p.fields; ; fields = fields[1:] {
+		passed, written := e.flatFields(memory, fields)
+		fields, entries = fields[passed:], entries+written
+		if len(fields) == 0 {
+			break
 		}
+		f := &fields[0]
+		if e.err != nil {
+			return at("."+f.name, e.err)
+		}
+		value, present := f.in(v)
 		if !present || f.omitEmpty && isEmpty(value) {
 			continue
 		}
 		entries++
-		e.string(f.name)
-		switch f.plan.plainShape { // the commonest cases need no call of value
-		case shapeString:
-			e.string(value.String())
-		case shapeInt:
-			e.int(value.Int())
-		default:
-			if err := e.value(f.plan, value, level+1); err != nil {
-				e.err = err
-			}
-		}
-		if e.err != nil {
-			return at("."+f.name, e.err)
+		e.out = append(e.out, f.key...)
+		if err := e.value(f.plan, value, level+1); err != nil {
+			return at("."+f.name, err)
 		}
 	}
 	e.closeMap(start, entries)
-	if p.clash {
+	if p.faulty {
 		e.nested = before
 		return e.validateFrom(start, level)
 	}

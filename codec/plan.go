@@ -137,6 +137,7 @@ func (c compiler) compile(t reflect.Type) *plan {
 		for i := range p.fields {
 			p.fields[i].plan = c.compile(p.fields[i].typ)
 		}
+		p.markFlat()
 	}
 	if p.methods = methodsOf(t); p.methods == nil {
 		p.generated = generatedOf(t)

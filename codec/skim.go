@@ -17,35 +17,34 @@ var scalarSizes = func() (sizes [256]uint8) {
 }()
 
 // skimEntries passes over up to limit entries of a map, for as long as each has
-// an ASCII word as a key that is plainly new, and another or a number as its
+// a short ASCII key that is plainly new, and an ASCII word or a number as its
 // value. It returns how many it passed.
 func (r *reader) skimEntries(seen *keySet, limit uint64) (passed uint64) {
-	data, pos := r.data, r.pos
-	for ; passed < limit && pos < len(data); passed++ {
-		keyLen := int(data[pos] - codeWord)
-		value := pos + 1 + keyLen
-		if keyLen == 0 || keyLen > maxWord || value >= len(data) || value < 8 {
+	rest := r.data[r.pos:]
+	for ; passed < limit && len(rest) > 0; passed++ {
+		value := 1 + int(rest[0]-codeWord) // the offset after the key
+		if value < 2 || value > 17 || value >= len(rest) {
 			break
 		}
-		all := orBytes(data, pos+1, value)
-		end := value + int(scalarSizes[data[value]])
-		if n := int(data[value] - codeWord); n <= maxWord && value+n < len(data) {
-			end = value + 1 + n
-			all |= orBytes(data, value+1, end)
-		}
-		if end == value || end > len(data) || all&highBits != 0 || !seen.addNew(pos, quickHash(keyLen, data[pos+1], data[value-1])) {
-			break
-		}
-		pos = end
-	}
-	r.pos = pos
-	return passed
-}
+		key := rest[1:value]
+		first, last := ends(key)
+		all, hash := first|last, quickHash(len(key), key[0], key[len(key)-1])
 
-// orBytes folds data[start:end] into eight bytes, by OR. end must be at least 8.
-func orBytes(data []byte, start, end int) (all uint64) {
-	for ; end-start > 8; start += 8 {
-		all |= binary.LittleEndian.Uint64(data[start : start+8])
+		end := value + int(scalarSizes[rest[value]])
+		if n := int(rest[value] - codeWord); n <= maxWord && value+n < len(rest) {
+			end = value + 1 + n
+			text := rest[value+1 : end]
+			first, last = ends(text)
+			all |= first | last
+			if len(text) > 16 {
+				all |= binary.LittleEndian.Uint64(text[8:]) | binary.LittleEndian.Uint64(text[len(text)-16:])
+			}
+		}
+		if end == value || end > len(rest) || all&highBits != 0 || !seen.addNew(len(r.data)-len(rest), hash) {
+			break
+		}
+		rest = rest[end:]
 	}
-	return all | binary.LittleEndian.Uint64(data[end-8:end])>>uint(64-8*(end-start))
+	r.pos = len(r.data) - len(rest)
+	return passed
 }

@@ -23,7 +23,7 @@ func orderMessages() (ms []*codec.Message, envelopes [][]byte) {
 
 func BenchmarkAppend(b *testing.B) {
 	ms, _ := orderMessages()
-	var buf []byte
+	buf := make([]byte, 0, 4096)
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
 		buf = must(codec.Append(buf[:0], ms[i%16]))
@@ -65,7 +65,7 @@ func orders() (all []order) {
 }
 
 func BenchmarkAppendObject(b *testing.B) {
-	all, head, buf := orders(), new(codec.Message), []byte(nil)
+	all, head, buf := orders(), new(codec.Message), make([]byte, 0, 4096)
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
 		buf = must(codec.AppendObject(buf[:0], head, &all[i%1024]))

@@ -27,3 +27,17 @@ func validUTF8(b []byte) bool {
 	}
 	return all&highBits == 0 || utf8.Valid(b)
 }
+
+// ends returns the first and last bytes of b, as two numbers. They tell apart any
+// two strings that have the same length, of up to 16 bytes.
+func ends(b []byte) (first, last uint64) {
+	switch n := len(b); {
+	case n >= 8:
+		return binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
+	case n >= 4:
+		return uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
+	case n > 0:
+		return uint64(b[0]) | uint64(b[n>>1])<<8, uint64(b[n-1])
+	}
+	return 0, 0
+}

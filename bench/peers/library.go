@@ -60,7 +60,7 @@ var libraries = []library{
 
 // bare returns w for a library that sends only the payload, and has one way to receive.
 func bare(w driver.Workload) driver.Workload {
-	w.Envelope, w.Fresh, w.Batch = false, false, false
+	w.Envelope, w.Clock, w.Fresh, w.Batch = false, false, false, false
 	return w
 }
 

@@ -19,6 +19,7 @@ var rows = []row{
 	{"envelope-64", "Envelope, 64 B", envelopes(stream(64))},
 	{"envelope-1k", "Envelope, 1 KiB", envelopes(stream(1 << 10))},
 	{"envelope-64k", "Envelope, 64 KiB", envelopes(stream(64 << 10))},
+	{"envelope-clock", "Envelope, 64 B, with time.Now and strconv", envelopes(withClock)},
 	{"envelope-batch", "Envelope, 64 B, in batches", envelopes(inBatches)},
 	{"envelope-recv", "Envelope, 64 B, plain RecvMessage", envelopes(plainRecv)},
 	{"push-64", "PUSH/PULL, 64 B", stream(64)},
@@ -44,6 +45,7 @@ var rows = []row{
 }
 
 var (
+	withClock = driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, Clock: true}
 	inBatches = driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, Batch: true}
 	plainRecv = driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 1, Fresh: true}
 )

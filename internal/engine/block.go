@@ -34,6 +34,12 @@ type block struct {
 	// many queues. The owner counts its views.
 	owner *block
 	views atomic.Int32
+
+	// lent counts the block's loans, under the socket's lock. Each return takes
+	// one from onLoan, and release adds lent, so onLoan comes to zero only at the
+	// last of those. That saves each message an atomic instruction.
+	lent   int32
+	onLoan atomic.Int32
 }
 
 var (
@@ -101,7 +107,22 @@ func (b *block) release() {
 		b.owner.release()
 		*b = block{}
 		viewPool.Put(b)
-	case b.views.Add(-1) < 0 && b.pooled():
+	case b.lent > 0:
+		b.settleLoans(b.lent)
+	case b.views.Add(-1) < 0:
+		b.recycle()
+	}
+}
+
+// settleLoans changes onLoan. A block that is lent has no views.
+func (b *block) settleLoans(delta int32) {
+	if b.onLoan.Add(delta) == 0 {
+		b.recycle()
+	}
+}
+
+func (b *block) recycle() {
+	if b.pooled() {
 		*b = block{buf: b.buf[:0]}
 		blockPools[classOf(cap(b.buf))].Put(b)
 	}

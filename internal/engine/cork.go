@@ -38,17 +38,37 @@ func (s *Socket) hold(p *peer) bool {
 	if c.quick < corkAfter || p.out.choked || p.out.size > batchSize/4 {
 		return false
 	}
-	if !p.corked {
-		p.corked, c.used = true, true
-		c.corked.push(p)
-		if c.timer == nil {
-			c.timer = time.AfterFunc(corkTick, s.corkExpired)
-		} else if !c.ticking {
-			c.timer.Reset(corkTick)
-		}
-		c.ticking = true
-	}
+	s.corkPeer(p)
 	return true
+}
+
+// staysCorked reports whether flush would hold back size more bytes for p, and
+// change nothing.
+func (p *peer) staysCorked(size int) bool {
+	s := p.s
+	switch size += p.out.size; {
+	case !p.corked:
+		return false
+	case p.credit > 0:
+		return size < batchSize
+	}
+	return s.inbox.n > 0 && s.cork.answering && s.cork.quick >= corkAfter && size <= batchSize/4
+}
+
+// corkPeer sees that p's output is written by the next tick at the latest.
+func (s *Socket) corkPeer(p *peer) {
+	if p.corked {
+		return
+	}
+	c := &s.cork
+	p.corked, c.used = true, true
+	c.corked.push(p)
+	if c.timer == nil {
+		c.timer = time.AfterFunc(corkTick, s.corkExpired)
+	} else if !c.ticking {
+		c.timer.Reset(corkTick)
+	}
+	c.ticking = true
 }
 
 // endAnswering notes that the application has received every message there is.
@@ -64,7 +84,7 @@ func (s *Socket) endAnswering() {
 func (s *Socket) uncork() {
 	for s.cork.corked.n > 0 && s.inbox.n == 0 {
 		p := s.cork.corked.pop()
-		p.corked = false
+		p.corked, p.credit = false, 0
 		p.writeNow()
 	}
 }
@@ -88,7 +108,14 @@ func (s *Socket) corkExpired() {
 	if c.answering && s.now()-c.since > quickBatch {
 		c.quick = 0 // the batch may never end
 	}
-	s.uncorkLater()
+	if p := s.sole; p != nil && p.corked && c.corked.n == 1 && p.inBulk(s.now()) {
+		c.used = true // its caller is about to write
+	} else {
+		if p != nil && p.corked && !p.writing {
+			p.credit = 0
+		}
+		s.uncorkLater()
+	}
 	if c.ticking, c.used = c.used && s.phase != closed, false; c.ticking {
 		c.timer.Reset(corkTick)
 	}

@@ -36,18 +36,13 @@ func (s *Socket) offer(p *peer) {
 	if p.in.msgs == 0 {
 		return
 	}
-	if !p.inInbox && !s.inArrivalOrder() {
+	if !p.inInbox && !s.inArrivalOrder {
 		p.inInbox = true
 		s.inbox.push(p)
 	}
 	s.wake(&s.arrivals, p.in.msgs)
 	s.signalReadable()
 }
-
-// inArrivalOrder reports whether the inbox has an entry for each message, and
-// not one for each peer. Fair queuing could put the cancellation of a prefix
-// ahead of the subscription that it ends.
-func (s *Socket) inArrivalOrder() bool { return s.kind == XPub }
 
 // Recv receives the next message, taking peers in turn.
 func (s *Socket) Recv(ctx context.Context, to Sink) (err error) {
@@ -104,8 +99,7 @@ func (s *Socket) take(p *peer, to Sink) bool {
 		s.skip(p, size)
 		return false
 	}
-	p.handOver(to, s.frames, size)
-	s.consume(p, size)
+	p.deliver(to, s.frames, size)
 	return true
 }
 
@@ -144,7 +138,7 @@ func (s *Socket) consume(p *peer, size int) {
 	before := p.in.cost()
 	p.in.remove(size)
 	s.unread += p.in.cost() - before
-	if p.in.msgs > 0 && !s.inArrivalOrder() {
+	if p.in.msgs > 0 && !s.inArrivalOrder {
 		s.inbox.rotate()
 	} else {
 		s.inbox.pop()

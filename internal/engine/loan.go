@@ -31,7 +31,7 @@ func (l *Loan) AppendFrames(dst [][]byte) [][]byte {
 func (l *Loan) Keepable() bool { return len(l.wire) > maxPooled }
 
 // Return ends the loan.
-func (l *Loan) Return() { l.block.release() }
+func (l *Loan) Return() { l.block.settleLoans(-1) }
 
 // A Sink is where a received message goes. One of its fields is set.
 type Sink struct {
@@ -52,37 +52,50 @@ func (b *Batch) sink(i int) Sink {
 	return Sink{Msg: &b.Msgs[i]}
 }
 
-// handOver gives the application frames, which are the last ones of p's first
+// deliver gives the application frames, which are the last ones of p's first
 // message, behind p's identity if p has one. The message has size bytes.
-func (p *peer) handOver(to Sink, frames [][]byte, size int) {
-	if to.Loan != nil {
-		p.lend(to.Loan, frames, size)
-	} else {
-		p.copyOut(to.Msg, frames, size)
+func (p *peer) deliver(to Sink, frames [][]byte, size int) {
+	p.handOver(to, frames, size)
+	p.countDelivered(size)
+	if size > maxPooled {
+		clear(frames) // or they would keep a huge block alive
 	}
+	p.s.consume(p, size)
 }
 
-func (p *peer) lend(l *Loan, frames [][]byte, size int) {
-	l.Route = nil
-	if last := len(frames) - 1; p.identity != nil {
-		l.Route, frames = p.s.slab.clone(frames[:last]), frames[last:]
+// handOver is deliver, but leaves the message in the queue.
+func (p *peer) handOver(to Sink, frames [][]byte, size int) {
+	if to.Msg != nil {
+		p.copyOut(to.Msg, frames, size)
+		return
+	}
+	wanted, wire := len(frames), p.in.head.bytes()[:size]
+	if p.identity != nil {
+		wanted = 1
 	}
 	// A peer may give a short frame a long header, so count the frames to skip.
-	b := p.in.head
-	wire := b.bytes()[:size]
-	for skip := zmtp.CountFrames(wire) - len(frames); skip > 0; skip-- {
+	for skip := zmtp.CountFrames(wire) - wanted; skip > 0; skip-- {
 		_, _, n := zmtp.NextFrame(wire)
 		wire = wire[n:]
 	}
-	b.views.Add(1)
-	l.Peer, l.wire, l.block = p.info, wire, b
-	p.countDelivered(size)
+	p.lend(to.Loan, wire)
+	if p.identity != nil {
+		var route socket.Msg
+		p.copyOut(&route, frames[:len(frames)-1], min(size-len(wire), maxPooled))
+		to.Loan.Route = route.Frames
+	}
+}
+
+// lend lends frames that lie in the first block of p's queue.
+func (p *peer) lend(l *Loan, wire []byte) {
+	p.in.head.lent++
+	*l = Loan{Peer: p.info, wire: wire, block: p.in.head}
 }
 
 func (p *peer) copyOut(m *socket.Msg, frames [][]byte, size int) {
 	switch {
-	case m.Frames == nil && size <= slabMessage && len(frames) <= slabFrames:
-		m.Frames = p.s.slab.clone(frames)
+	case m.Frames == nil && fitsSlab(size, len(frames)):
+		m.Frames = p.s.slab.clone(frames, size+len(p.identity))
 	case size > maxPooled:
 		// Its block will never be used again, so there is no need to copy.
 		m.Frames = slices.Clone(frames)
@@ -93,13 +106,9 @@ func (p *peer) copyOut(m *socket.Msg, frames [][]byte, size int) {
 		m.Set(frames...)
 	}
 	m.Peer = p.info
-	p.countDelivered(size)
 }
 
 func (p *peer) countDelivered(size int) {
-	if size > maxPooled {
-		clear(p.s.frames) // or they would keep a huge block alive
-	}
 	p.in.count.Delivered++
 	p.in.count.DeliveredBytes += uint64(size)
 }

@@ -84,8 +84,7 @@ func (r *Requester) Recv(ctx context.Context, to Sink) error {
 				p := r.inbox.at(0)
 				r.frames = r.frames[:0]
 				size := r.peek(p)
-				p.handOver(to, r.frames[1:], size)
-				r.consume(p, size)
+				p.deliver(to, r.frames[1:], size)
 			}
 			r.endStep()
 			return c.err

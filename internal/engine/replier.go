@@ -75,8 +75,7 @@ func (r *Replier) Recv(ctx context.Context, to Sink) error {
 	}
 	r.owed = p
 	r.route.Set(r.frames[:route]...)
-	p.handOver(to, r.frames[route:], size)
-	r.consume(p, size)
+	p.deliver(to, r.frames[route:], size)
 	return nil
 }
 

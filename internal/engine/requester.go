@@ -195,6 +195,8 @@ func (r *Requester) receive(p *peer, b *block) {
 		default:
 			p.in.count.Accepted++
 			p.copyOut(&c.reply, body, len(wire))
+			p.countDelivered(len(wire))
+			clear(body) // or a huge block would be kept alive
 			r.finish(c, nil)
 		}
 	}

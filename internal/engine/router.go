@@ -14,6 +14,7 @@ import (
 type Router struct {
 	*Socket
 	byIdentity map[string]*peer
+	lastFound  *peer // in byIdentity, or nil
 	lastName   uint32
 }
 
@@ -38,8 +39,11 @@ func (r *Router) Send(ctx context.Context, m Message) error {
 	if m.empty() {
 		return errNoIdentity
 	}
+	if ctx.Err() == nil && r.sendQuickly(identity, &m) {
+		return nil
+	}
 	return r.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
-		p := r.byIdentity[string(identity)]
+		p := r.find(identity)
 		if p == nil || p.state != peerOpen {
 			return false, fmt.Errorf("%w: no connection has the identity %.255q", socket.ErrUnknownPeer, string(identity))
 		}
@@ -50,6 +54,15 @@ func (r *Router) Send(ctx context.Context, m Message) error {
 		p.flush()
 		return true, nil
 	})
+}
+
+// find returns the peer that has an identity, or nil. Replies come in runs, so
+// that is most often the peer found last.
+func (r *Router) find(identity []byte) *peer {
+	if r.lastFound == nil || r.lastFound.info.Identity != string(identity) {
+		r.lastFound = r.byIdentity[string(identity)]
+	}
+	return r.lastFound
 }
 
 func (r *Router) join(p *peer) error {
@@ -67,12 +80,13 @@ func (r *Router) join(p *peer) error {
 		old.fail(fmt.Errorf("%w: the identity was handed over to %s", socket.ErrRejected, p.info.Address))
 	}
 	p.info.Identity, p.identity = name, []byte(name)
-	r.byIdentity[name] = p
+	r.byIdentity[name], r.lastFound = p, nil
 	return nil
 }
 
 func (r *Router) leave(p *peer) {
 	if r.byIdentity[p.info.Identity] == p {
 		delete(r.byIdentity, p.info.Identity)
+		r.lastFound = nil
 	}
 }

@@ -106,8 +106,7 @@ func (v *server) work() {
 			return // still as the leader, so that no other starts
 		}
 		var request socket.Msg
-		p.copyOut(&request, v.frames, size)
-		v.consume(p, size)
+		p.deliver(Sink{Msg: &request}, v.frames, size)
 		v.led, v.started = false, v.now()
 		if v.started-v.surprised > forgiveAfter {
 			v.trustAfter = trustAfter

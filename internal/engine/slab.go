@@ -14,26 +14,22 @@ type slab struct {
 	slices [][]byte
 }
 
-// clone returns a copy of frames. Too much for a slab gets memory of its own.
-func (s *slab) clone(frames [][]byte) [][]byte {
-	size := 0
-	for _, f := range frames {
-		size += len(f)
-	}
-	if len(s.bytes) < size || s.bytes == nil {
-		s.bytes = make([]byte, max(size, slabBytes))
+// fitsSlab reports whether a slab serves a message of so many bytes and frames.
+func fitsSlab(size, frames int) bool { return size <= slabMessage && frames <= slabFrames }
+
+// clone returns a copy of frames, which hold at most size bytes, and fit a slab.
+func (s *slab) clone(frames [][]byte, size int) [][]byte {
+	if len(s.bytes) < size {
+		s.bytes = make([]byte, slabBytes)
 	}
 	if len(s.slices) < len(frames) {
-		s.slices = make([][]byte, max(len(frames), slabSlices))
+		s.slices = make([][]byte, slabSlices)
 	}
 	out := s.slices[:len(frames):len(frames)]
 	s.slices = s.slices[len(frames):]
 	for i, f := range frames {
 		n := copy(s.bytes, f)
 		out[i], s.bytes = s.bytes[:n:n], s.bytes[n:]
-	}
-	if size > slabBytes || len(frames) > slabSlices {
-		*s = slab{} // or the socket and later messages would keep this one alive
 	}
 	return out
 }

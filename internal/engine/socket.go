@@ -46,6 +46,10 @@ type Socket struct {
 	role       role
 	smallFrame int // the largest that is legal, and copied under the lock
 	born       time.Time
+	// inArrivalOrder says that the inbox has an entry for each message, and not
+	// one for each peer. On an XPUB, fair queuing could put the cancellation of a
+	// prefix ahead of the subscription that it ends.
+	inArrivalOrder bool
 
 	ctx    context.Context // ends at Close
 	cancel context.CancelFunc
@@ -77,7 +81,6 @@ type Socket struct {
 	receivers int           // callers asleep until a message comes, on any list
 	readable  chan struct{} // closed at the next arrival, if anyone asked
 	caughtUp  bool          // the last receive left nothing unread, and no write has used that
-	verbatim  bool          // Recv gives messages as they came, in turn
 	slab      slab
 	warmed    byte       // keeps the compiler from dropping the reads of warm
 	filter    *trie[int] // if set, the only topics to deliver
@@ -100,7 +103,7 @@ func New(kind Kind, cfg socket.Config) *Socket {
 		cfg = socket.Config{}
 	}
 	s.cfg = withDefaults(cfg, kind)
-	s.role, s.verbatim = s, kind != Sub && kind != XPub && kind != Route
+	s.role, s.inArrivalOrder = s, kind == XPub
 	s.smallFrame = min(s.cfg.MaxMessageSize, batchSize/2-zmtp.MaxHeaderSize)
 	s.backlog = newLane(&s.cfg, s.cfg.Overflow)
 	s.ctx, s.cancel = context.WithCancel(context.Background())

@@ -12,13 +12,24 @@ import (
 // is crossed, and nobody needs waking. In any other case it does nothing, and
 // reports false. BenchmarkStream measures them.
 
-// putQuickly appends a message of one frame, of n bytes, to a block that a writer
-// is already due to take.
+// quickSize returns the size of m's frame, if m has just one and that is small.
+func (s *Socket) quickSize(m *Message) (n int, ok bool) {
+	if m.AppendLast != nil {
+		return m.LastSize, len(m.Frames) == 0 && m.LastSize <= s.smallFrame
+	}
+	if len(m.Frames) != 1 {
+		return 0, false
+	}
+	return len(m.Frames[0]), len(m.Frames[0]) <= s.smallFrame
+}
+
+// putQuickly appends a message of one frame, of n bytes, to a block that is
+// already due to be written.
 func (p *peer) putQuickly(m *Message, n int) bool {
 	l, size := &p.out, zmtp.FrameSize(n)
 	b := l.tail
 	if b == nil || b.free() < size || l.msgs+1 >= l.maxMsgs || l.size+size >= l.maxSize || l.policy == socket.KeepLatest ||
-		!p.hasRoom() || !p.writing && (!p.scheduled || p.s.caughtUp) {
+		!p.hasRoom() || !p.due() && !p.staysCorked(size) {
 		return false
 	}
 	if buf := zmtp.AppendHeader(b.buf, 0, n); m.AppendLast != nil {
@@ -35,13 +46,8 @@ func (p *peer) putQuickly(m *Message, n int) bool {
 
 // sendQuickly is Send for one small frame. It takes the lock itself.
 func (b *Balancer) sendQuickly(m *Message) bool {
-	n := m.LastSize
-	if len(m.Frames) == 1 && m.AppendLast == nil {
-		n = len(m.Frames[0])
-	} else if len(m.Frames) > 0 || m.AppendLast == nil {
-		return false
-	}
-	if n > b.smallFrame {
+	n, ok := b.quickSize(m)
+	if !ok {
 		return false
 	}
 	b.mu.Lock()
@@ -53,27 +59,40 @@ func (b *Balancer) sendQuickly(m *Message) bool {
 	return sent
 }
 
-// takeQuickly is Recv for a message of one frame that is not the last of its
-// block, on a socket that neither filters nor adds to what it receives.
+// sendQuickly is Send for one small frame. It takes the lock itself.
+func (r *Router) sendQuickly(identity []byte, m *Message) bool {
+	n, ok := r.quickSize(m)
+	if !ok {
+		return false
+	}
+	r.mu.Lock()
+	p := r.find(identity)
+	sent := r.phase == running && p != nil && p.putQuickly(m, n)
+	r.mu.Unlock()
+	return sent
+}
+
+// takeQuickly is Recv for a message of one frame that is not the last of its block.
 func (s *Socket) takeQuickly(to Sink) bool {
-	if s.inbox.n == 0 || !s.verbatim {
+	if s.inbox.n == 0 || s.inArrivalOrder {
 		return false
 	}
 	p := s.inbox.at(0)
 	l, b := &p.in, p.in.head
 	flags, frame, size := zmtp.NextFrame(b.bytes())
-	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize {
+	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize || s.filter != nil && !s.filter.matches(frame) {
 		return false
 	}
 	if l.choked && l.halfEmpty(l.msgs-1, l.size-size) || s.throttled && s.unread-size <= s.resumeUnread() {
 		return false
 	}
 	switch m := to.Msg; {
+	case p.identity != nil:
+		p.handOver(to, [][]byte{p.identity, frame}, size)
 	case m == nil:
-		b.views.Add(1)
-		*to.Loan = Loan{Peer: p.info, wire: b.bytes()[:size], block: b}
+		p.lend(to.Loan, b.bytes()[:size])
 	case m.Frames == nil && size <= slabMessage:
-		m.Frames, m.Peer = s.slab.clone([][]byte{frame}), p.info
+		m.Frames, m.Peer = s.slab.clone([][]byte{frame}, size), p.info
 	default:
 		m.Set(frame)
 		m.Peer = p.info
@@ -85,8 +104,7 @@ func (s *Socket) takeQuickly(to Sink) bool {
 	b.msgs--
 	l.msgs--
 	l.size -= size
-	l.count.Delivered++
-	l.count.DeliveredBytes += uint64(size)
+	p.countDelivered(size)
 	s.unread -= size
 	s.caughtUp = false
 	s.inbox.rotate()

@@ -7,9 +7,16 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-// pauseTime is the quiet on a connection after which a message is taken to be
-// alone, and not the start of a stream.
-const pauseTime = 50 * time.Microsecond
+const (
+	// pauseTime is the quiet on a connection after which a message is taken to be
+	// alone, and not part of a burst. It is about what a write takes, so a caller
+	// spends at most half of its time on writes that it could have left to the writer.
+	pauseTime = 8 * time.Microsecond
+	// impatience is for how many queued messages a caller goes on looking for a
+	// pause, while the writer has yet to start. That can take 100 µs, but the
+	// clock costs a message as much as all the rest.
+	impatience = 16
+)
 
 // writer is the sending half of a peer. An idle one has no goroutine.
 //
@@ -26,7 +33,8 @@ type writer struct {
 	scheduled bool // a goroutine is on its way to writeLoop
 	corked    bool // it is in Socket.cork
 	lastWrite time.Duration
-	writeTask func() // writeLoop, bound once so that starting it does not allocate
+	credit    time.Duration // while it is positive, the caller writes; see bulk.go
+	writeTask func()        // writeLoop, bound once so that starting it does not allocate
 }
 
 // hasOutput reports whether anything waits to be written.
@@ -42,21 +50,35 @@ func (p *peer) hasOutput() bool {
 // the messages gather while a goroutine writes. A conversation shows as a
 // receive that left nothing unread, or as a pause.
 func (p *peer) flush() {
-	if !p.writing && (!p.scheduled || p.s.caughtUp) {
+	s := p.s
+	switch {
+	case p.due():
+	case p.raw == nil:
+		p.flushLater()
+	case p.credit > 0 && p.writeInBulk():
+	case s.inbox.n > 0 && s.hold(p):
+	case s.cork.answering:
+		// The time of a write must not make the application look slow.
+		start := s.now()
+		p.startWriting()
+		s.cork.since += s.now() - start
+	default:
 		p.startWriting()
 	}
 }
 
+// due reports whether flush would leave what is queued for p to a writer that
+// is at work, or on its way.
+func (p *peer) due() bool {
+	return p.writing || p.scheduled && !p.s.caughtUp && (p.out.msgs >= impatience || p.raw == nil)
+}
+
 func (p *peer) startWriting() {
-	switch s := p.s; {
-	case p.raw == nil:
-		p.flushLater()
-	case s.inbox.n > 0 && s.hold(p):
-	case s.caughtUp || s.now()-p.lastWrite > pauseTime:
+	if s := p.s; s.caughtUp || s.now()-p.lastWrite > pauseTime {
 		s.caughtUp = false
 		p.writeNow()
 		s.uncork()
-	default:
+	} else {
 		p.flushLater()
 	}
 }
@@ -99,7 +121,12 @@ func (p *peer) writeLoop() {
 	}
 	p.writing = true
 	for p.load() {
+		accepted := p.out.count.Accepted
 		p.writeBatch(true)
+		if p.out.count.Accepted != accepted && p.leaveToCaller() { // the caller is still sending
+			p.writing = false
+			return
+		}
 	}
 	if p.state == peerRetiring {
 		s.mu.Unlock()
@@ -130,6 +157,7 @@ func (p *peer) load() bool {
 	case p.out.msgs > 0:
 		p.batch = p.out.popBatch()
 		if p.out.eased() {
+			p.noteOutrun()
 			p.offerRoom()
 		}
 	}

@@ -41,6 +41,7 @@ type Workload struct {
 	Curve          bool
 	NoCopy         bool // libzmq sends with zmq_send_const
 	Envelope       bool // Skein sends each payload in an envelope
+	Clock          bool // the sender makes each id, and reads the clock, as it goes
 	Fresh          bool // each message gets new memory, as with Recv in place of RecvInto
 	Batch          bool // Skein receives many messages in one call
 	OneCore        bool // both processes are pinned to one core

@@ -27,14 +27,21 @@ func skeinPut(ctx context.Context, t Task, push *pattern.Push) flow {
 			return nil
 		}
 	}
+	ids, start := new([4096]string), time.Now().UnixMilli()
+	for i := range ids {
+		ids[i] = newID(1_000_000 + i)
+	}
 	return func(n int) error {
 		m := codec.Bytes(payload)
 		m.Destination, m.Type = "queue:orders", "order.placed"
 		m.SetProperty("region", codec.StringValue("eu"))
 		m.SetProperty("quantity", codec.IntValue(1200))
-		id := append(make([]byte, 0, 32), "node-7f3a-"...)
 		for i := range n {
-			m.ID, m.Timestamp = string(strconv.AppendInt(id, int64(i), 10)), time.Now()
+			if t.Clock {
+				m.ID, m.Timestamp = newID(i), time.Now()
+			} else {
+				m.ID, m.Timestamp = ids[i%len(ids)], time.UnixMilli(start+int64(i))
+			}
 			if err := push.SendMessage(ctx, m); err != nil {
 				return err
 			}
@@ -43,25 +50,38 @@ func skeinPut(ctx context.Context, t Task, push *pattern.Push) flow {
 	}
 }
 
+func newID(n int) string {
+	var room [32]byte
+	return string(strconv.AppendInt(append(room[:0], "node-7f3a-"...), int64(n), 10))
+}
+
 func skeinGetFrames(ctx context.Context, t Task, pull *pattern.Pull) flow {
-	ms := make([]socket.Msg, batchLen)
-	return func(n int) (err error) {
-		for got := 1; n > 0; n -= got {
-			switch {
-			case t.Batch:
-				got, err = pull.RecvBatch(ctx, ms[:min(n, len(ms))])
-			case t.Fresh:
-				ms[0], err = pull.Recv(ctx)
-			default:
-				err = pull.RecvInto(ctx, &ms[0])
+	if t.Batch {
+		return inBatches(ctx, pull.RecvBatch, func(m *socket.Msg) error { return t.check(m.Frames) })
+	}
+	if t.Fresh {
+		return func(n int) error {
+			for range n {
+				m, err := pull.Recv(ctx)
+				if err == nil {
+					err = t.check(m.Frames)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+	var m socket.Msg
+	return func(n int) error {
+		for range n {
+			err := pull.RecvInto(ctx, &m)
+			if err == nil {
+				err = t.check(m.Frames)
 			}
 			if err != nil {
 				return err
-			}
-			for i := range got {
-				if err := t.check(ms[i].Frames); err != nil {
-					return err
-				}
 			}
 		}
 		return nil
@@ -69,28 +89,35 @@ func skeinGetFrames(ctx context.Context, t Task, pull *pattern.Pull) flow {
 }
 
 func skeinGetEnvelopes(ctx context.Context, t Task, pull *pattern.Pull) flow {
-	ms := make([]codec.Message, batchLen)
+	if t.Batch {
+		return inBatches(ctx, pull.RecvMessageBatch, t.checkEnvelope)
+	}
+	m := new(codec.Message)
 	return func(n int) (err error) {
-		for got, m := 1, &ms[0]; n > 0; n -= got {
-			switch {
-			case t.Batch:
-				got, err = pull.RecvMessageBatch(ctx, ms[:min(n, len(ms))])
-			case t.Fresh:
+		for ; n > 0 && err == nil; n-- {
+			if t.Fresh {
 				m, err = pull.RecvMessage(ctx)
-			default:
+			} else {
 				err = pull.RecvMessageInto(ctx, m)
 			}
-			for i := 0; i < got && err == nil; i++ {
-				if t.Batch {
-					m = &ms[i]
-				}
+			if err == nil {
 				err = t.checkEnvelope(m)
 			}
-			if err != nil {
-				return err
+		}
+		return err
+	}
+}
+
+func inBatches[M any](ctx context.Context, recv func(context.Context, []M) (int, error), check func(*M) error) flow {
+	batch := make([]M, batchLen)
+	return func(n int) (err error) {
+		for got := 0; n > 0 && err == nil; n -= got {
+			got, err = recv(ctx, batch[:min(n, len(batch))])
+			for i := 0; i < got && err == nil; i++ {
+				err = check(&batch[i])
 			}
 		}
-		return nil
+		return err
 	}
 }
 

@@ -1,0 +1,34 @@
+package codec
+
+// This file is all of the package's use of unsafe. Reflection takes longer to
+// reach a field than it takes to encode or decode the value.
+//
+// Invariant: a structMemory points to a struct of the type whose layout the
+// field is in, and fieldIn's T has the field's size, and is
+// a string only if the field is. markFlat sets a field's kind and offset from
+// one reflect.StructField, and flat.go chooses T by that kind.
+// FuzzFlatFields compares the results with those of reflection.
+
+import (
+	"reflect"
+	"unsafe"
+)
+
+// A structMemory is where a struct lies.
+type structMemory struct{ start unsafe.Pointer }
+
+func fieldIn[T any](s structMemory, f *field) *T { return (*T)(unsafe.Add(s.start, f.offset)) }
+
+// memoryAt does not make *v escape to the heap, as reflection would.
+func memoryAt[T any](v *T) structMemory { return structMemory{unsafe.Pointer(v)} }
+
+// memoryOf returns where struct v lies. That may be written only if v is addressable.
+func memoryOf(v reflect.Value) structMemory {
+	if v.CanAddr() {
+		return structMemory{unsafe.Pointer(v.UnsafeAddr())}
+	}
+	// The second word of an interface points to its value, unless the value is
+	// just a pointer, and such a struct has no flat field.
+	boxed := v.Interface()
+	return structMemory{(*[2]unsafe.Pointer)(unsafe.Pointer(&boxed))[1]}
+}
