@@ -24,6 +24,7 @@ const (
 	codeSmallArray = 0x90
 	codeWord       = 0xa0
 	codeNil        = 0xc0
+	codeUint64     = 0xcf
 )
 
 // appendHead appends a code and then n, in the first of 1, 2, 4 and 8 bytes that

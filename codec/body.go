@@ -24,24 +24,6 @@ var kindNames = [...]string{"none", "text", "bytes", "map", "stream", "object"}
 // bodyTypes gives the type of each kind's body. An object may have any.
 var bodyTypes = [...]Type{TypeNil, TypeString, TypeBytes, TypeMap, TypeArray}
 
-func kindNamed(name []byte) (Kind, bool) {
-	switch string(name) {
-	case "none":
-		return KindNone, true
-	case "text":
-		return KindText, true
-	case "bytes":
-		return KindBytes, true
-	case "map":
-		return KindMap, true
-	case "stream":
-		return KindStream, true
-	case "object":
-		return KindObject, true
-	}
-	return 0, false
-}
-
 // String returns the kind's name in the envelope.
 func (k Kind) String() string {
 	if int(k) < len(kindNames) {

@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"encoding/binary"
 	"math"
 	"time"
 )
@@ -124,6 +125,14 @@ func (d *decoder) flag(dst *bool) error {
 }
 
 func (d *decoder) time(dst *time.Time) error {
+	// Every time since February 1970 takes the longest form.
+	if rest := d.data[d.pos:]; len(rest) > 8 && rest[0] == codeUint64 {
+		if ms := int64(binary.BigEndian.Uint64(rest[1:])); ms > 0 {
+			*dst = time.UnixMilli(ms).UTC()
+			d.pos += 9
+			return nil
+		}
+	}
 	ms, err := d.integer(math.MinInt64, math.MaxInt64)
 	if ms == 0 {
 		*dst = time.Time{}

@@ -2,7 +2,7 @@ package codec
 
 // The envelopes of a stream have the same keys, and mostly the same values. So a
 // decoder remembers the last head that it read, which is all that precedes the
-// kind. It compares the next head with that in a few long runs, and decodes only
+// body. It compares the next head with that in a few long runs, and decodes only
 // the values that have been seen to vary, such as the id and the timestamp.
 //
 // Invariant: a memo gives just what decoding the head in full would. Its runs
@@ -122,5 +122,5 @@ func (d *decoder) remember(m *Message) {
 
 	properties := append(o.message.properties[:0], m.properties...)
 	o.message, o.nested = *m, d.nested
-	o.message.properties, o.message.body = properties, body{}
+	o.message.properties, o.message.body = properties, body{kind: m.body.kind}
 }

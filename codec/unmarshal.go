@@ -49,7 +49,12 @@ func unmarshal(data []byte, m *Message) (body []byte, err error) {
 		return nil, errNilMessage
 	}
 	d := newDecoder(data)
-	body, err = d.message(m)
+	if !d.recall(m) {
+		err = d.decodeHead(m)
+	}
+	if err == nil {
+		body, err = d.body(&m.body)
+	}
 	d.release()
 	if err != nil {
 		m.reset()
@@ -101,23 +106,8 @@ func (d *decoder) release() {
 	decoders.Put(d)
 }
 
-func (d *decoder) message(m *Message) (body []byte, err error) {
-	if !d.recall(m) {
-		if err := d.headerAndProperties(m); err != nil {
-			return nil, err
-		}
-	}
-	if body, err = d.body(&m.body); err != nil {
-		return nil, at("body", err)
-	}
-	if d.pos != len(d.data) {
-		return nil, d.end()
-	}
-	return body, nil
-}
-
-// headerAndProperties decodes in full all that precedes the kind.
-func (d *decoder) headerAndProperties(m *Message) error {
+// decodeHead decodes in full all that precedes the body.
+func (d *decoder) decodeHead(m *Message) error {
 	m.reset()
 	d.pos, d.nested, d.entries = 0, 0, d.entries[:0]
 	if err := d.start(); err != nil {
@@ -130,6 +120,15 @@ func (d *decoder) headerAndProperties(m *Message) error {
 	if err := d.properties(m); err != nil {
 		return err
 	}
+	name, err := d.stringBytes()
+	if err != nil {
+		return at("body", err)
+	}
+	kind := slices.Index(kindNames[:], string(name))
+	if kind < 0 {
+		return at("body", invalid("unknown kind %.40q: use one of %s", name, strings.Join(kindNames[:], ", ")))
+	}
+	m.body.kind = Kind(kind)
 	d.remember(m)
 	return nil
 }
@@ -222,43 +221,40 @@ func (d *decoder) propertyValue(v *Value) error {
 // emptyMap is what Skein keeps of a map body that came as an empty array.
 var emptyMap = []byte{codeSmallMap}
 
-// body reads the kind and the body into b, except that it returns b's data.
+// body reads the rest of the envelope into b, except that it returns b's data.
 func (d *decoder) body(b *body) (data []byte, err error) {
-	name, err := d.stringBytes()
-	if err != nil {
-		return nil, err
-	}
-	var known bool
-	if b.kind, known = kindNamed(name); !known {
-		return nil, invalid("unknown kind %.40q: use one of %s", name, strings.Join(kindNames[:], ", "))
-	}
-
 	start, before := d.pos, d.nested
-	typ, n, err := d.head()
-	switch {
-	case err != nil:
+	switch typ, n, headErr := d.head(); {
+	case headErr != nil:
+		err = headErr
 	case b.kind == KindBytes && typ == TypeBytes:
-		return d.take(n), nil
+		data = d.take(n)
 	case b.kind == KindText && typ == TypeString:
-		text := d.take(n)
-		if !validUTF8(text) {
-			return nil, errUTF8
+		if text := d.take(n); validUTF8(text) {
+			b.text = d.texts.cut(text)
+		} else {
+			err = errUTF8
 		}
-		b.text = d.texts.cut(text)
-		return nil, nil
 	case b.kind == KindNone && typ == TypeNil:
-		return nil, nil
 	case b.kind == KindObject, b.kind == KindStream && typ == TypeArray:
 		err = d.validateRest(typ, n, bodyLevel, b.kind == KindObject)
+		data = d.data[start:d.pos]
 	case b.kind == KindMap && typ == TypeMap:
 		err = d.validateMap(n, bodyLevel, false, true)
+		data = d.data[start:d.pos]
 	case b.kind == KindMap && isMap(typ, n):
-		return emptyMap, nil
+		data = emptyMap
 	default:
 		err = d.unexpected(typ, n, bodyTypes[b.kind])
 	}
+	if err != nil {
+		return nil, at("body", err)
+	}
 	b.nested = int32(d.nested - before)
-	return d.data[start:d.pos], err
+	if d.pos < len(d.data) {
+		return nil, d.end()
+	}
+	return data, nil
 }
 
 // expect is head for a value that must be of one type.

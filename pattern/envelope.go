@@ -59,7 +59,7 @@ func (h *head) release() {
 
 // An outlet is a role of the engine that sends.
 type outlet interface {
-	Send(context.Context, engine.Message) error
+	Send(context.Context, *engine.Message) error
 }
 
 // sendEnvelope sends frames and then m's envelope, as one message.
@@ -67,7 +67,7 @@ func sendEnvelope(ctx context.Context, to outlet, m *codec.Message, frames ...[]
 	h := heads.Get().(*head)
 	size, err := h.encode(m)
 	if err == nil {
-		msg := engine.Message{Frames: frames, LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}
+		msg := &engine.Message{Frames: frames, LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}
 		// A call through the interface would move msg, and the caller's m, to the heap.
 		switch to := to.(type) {
 		case *engine.Balancer:
@@ -116,9 +116,13 @@ func (f framing) split(frames [][]byte) (topic, envelope []byte, err error) {
 // open decodes the envelope in l into m, from the block that it was read into,
 // and ends the loan.
 func (f framing) open(l *engine.Loan, m *codec.Message) error {
-	var room [2][]byte
-	frames := l.AppendFrames(room[:0])
-	topic, envelope, err := f.split(frames)
+	envelope, alone := l.Frame()
+	var topic []byte
+	var err error
+	if !alone {
+		var room [2][]byte
+		topic, envelope, err = f.split(l.AppendFrames(room[:0]))
+	}
 	switch {
 	case err != nil:
 		*m = codec.Message{}
@@ -128,14 +132,18 @@ func (f framing) open(l *engine.Loan, m *codec.Message) error {
 		err = codec.UnmarshalInto(envelope, m)
 	}
 	if err != nil {
-		bad := &EnvelopeError{Msg: socket.Msg{Peer: l.Peer}, Err: err}
-		bad.Msg.Set(slices.Concat(l.Route, frames)...)
-		err = bad
+		err = notAnEnvelope(l, err)
 	} else if len(topic) > 0 && m.Destination == "" && utf8.Valid(topic) {
 		m.Destination = topicScheme + string(topic)
 	}
 	l.Return()
 	return err
+}
+
+func notAnEnvelope(l *engine.Loan, cause error) error {
+	bad := &EnvelopeError{Msg: socket.Msg{Peer: l.Peer}, Err: cause}
+	bad.Msg.Set(l.AppendFrames(slices.Clip(l.Route))...)
+	return bad
 }
 
 // openOwned decodes a bare envelope into m, and leaves its body in frames.

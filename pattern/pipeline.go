@@ -39,12 +39,12 @@ type sender struct{ out *engine.Balancer }
 // Send queues one message, and waits while every peer is full.
 // The caller may reuse frames as soon as Send returns.
 func (s sender) Send(ctx context.Context, frames ...[]byte) error {
-	return s.out.Send(ctx, engine.Message{Frames: frames})
+	return s.out.Send(ctx, &engine.Message{Frames: frames})
 }
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
 func (s sender) TrySend(frames ...[]byte) error {
-	return s.out.Send(engine.NoWait, engine.Message{Frames: frames})
+	return s.out.Send(engine.NoWait, &engine.Message{Frames: frames})
 }
 
 // SendMessage sends m as an envelope of one frame.

@@ -54,12 +54,12 @@ type publisher struct{ out *engine.Publisher }
 // Send queues one message for each of its subscribers. The caller may reuse
 // frames as soon as Send returns.
 func (p publisher) Send(ctx context.Context, frames ...[]byte) error {
-	return p.out.Send(ctx, engine.Message{Frames: frames})
+	return p.out.Send(ctx, &engine.Message{Frames: frames})
 }
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
 func (p publisher) TrySend(frames ...[]byte) error {
-	return p.out.Send(engine.NoWait, engine.Message{Frames: frames})
+	return p.out.Send(engine.NoWait, &engine.Message{Frames: frames})
 }
 
 const topicScheme = "topic:"
@@ -112,12 +112,12 @@ func NewXSub(cfg socket.Config) *XSub {
 // Send takes one frame of the byte 1 and a prefix as Subscribe, and of the byte
 // 0 and a prefix as Unsubscribe. It queues any other message for every publisher.
 func (x *XSub) Send(ctx context.Context, frames ...[]byte) error {
-	return x.topics.Send(ctx, engine.Message{Frames: frames})
+	return x.topics.Send(ctx, &engine.Message{Frames: frames})
 }
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
 func (x *XSub) TrySend(frames ...[]byte) error {
-	return x.topics.Send(engine.NoWait, engine.Message{Frames: frames})
+	return x.topics.Send(engine.NoWait, &engine.Message{Frames: frames})
 }
 
 // SendMessage sends m to every publisher, as an envelope of one frame.

@@ -82,7 +82,7 @@ func (r *Rep) Messages(ctx context.Context) iter.Seq2[socket.Msg, error] {
 // peer whose replies are backed up. If the peer has gone, the reply is dropped
 // and counted.
 func (r *Rep) Send(ctx context.Context, frames ...[]byte) error {
-	return r.replier.Send(ctx, engine.Message{Frames: frames})
+	return r.replier.Send(ctx, &engine.Message{Frames: frames})
 }
 
 // SendMessage is Send for an envelope.

@@ -26,7 +26,7 @@ func NewReq(cfg socket.Config) *Req {
 // for the reply. If the connection ends after the request was written, the
 // error is [socket.ErrPeerLost]. A peer may never answer, so give ctx a deadline.
 func (r *Req) Request(ctx context.Context, frames ...[]byte) (socket.Msg, error) {
-	return r.calls.Request(ctx, engine.Message{Frames: frames}, r.repeat)
+	return r.calls.Request(ctx, &engine.Message{Frames: frames}, r.repeat)
 }
 
 // Idempotent returns a handle to the same socket, for requests that may be
@@ -38,12 +38,12 @@ func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, repe
 // reply, it is abandoned and its connection replaced, so that a late reply
 // cannot pass for this one.
 func (r *Req) Send(ctx context.Context, frames ...[]byte) error {
-	return r.calls.Send(ctx, engine.Message{Frames: frames})
+	return r.calls.Send(ctx, &engine.Message{Frames: frames})
 }
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
 func (r *Req) TrySend(frames ...[]byte) error {
-	return r.calls.Send(engine.NoWait, engine.Message{Frames: frames})
+	return r.calls.Send(engine.NoWait, &engine.Message{Frames: frames})
 }
 
 // SendMessage is Send for an envelope.

@@ -41,12 +41,12 @@ func NewRouter(cfg socket.Config) *Router {
 // waits while that peer is full. If there is no such peer, the error is
 // [socket.ErrUnknownPeer]. The caller may reuse frames as soon as Send returns.
 func (r *Router) Send(ctx context.Context, frames ...[]byte) error {
-	return r.out.Send(ctx, engine.Message{Frames: frames})
+	return r.out.Send(ctx, &engine.Message{Frames: frames})
 }
 
 // TrySend is like Send, but returns [socket.ErrWouldBlock] in place of waiting.
 func (r *Router) TrySend(frames ...[]byte) error {
-	return r.out.Send(engine.NoWait, engine.Message{Frames: frames})
+	return r.out.Send(engine.NoWait, &engine.Message{Frames: frames})
 }
 
 // SendMessage sends m as an envelope behind route, which is a peer's identity

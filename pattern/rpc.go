@@ -28,7 +28,7 @@ func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Mess
 		return nil, err
 	}
 	reply := new(codec.Message)
-	err = r.request(ctx, engine.Message{LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}, reply)
+	err = r.request(ctx, &engine.Message{LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}, reply)
 	if _, remote := errors.AsType[*RemoteError](err); err != nil && !remote {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func timeLeft(ctx context.Context, timeout time.Duration) time.Duration {
 }
 
 // request sends an envelope, and decodes the answer into reply.
-func (r *Req) request(ctx context.Context, m engine.Message, reply *codec.Message) error {
+func (r *Req) request(ctx context.Context, m *engine.Message, reply *codec.Message) error {
 	msg, err := r.calls.Request(ctx, m, r.repeat)
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ func Call[Out, In any](ctx context.Context, req *Req, in In) (out Out, err error
 		return out, err
 	}
 	var reply codec.Message
-	if err := req.request(ctx, engine.Message{Frames: [][]byte{envelope}}, &reply); err != nil {
+	if err := req.request(ctx, &engine.Message{Frames: [][]byte{envelope}}, &reply); err != nil {
 		return out, err
 	}
 	if out, err = codec.DecodeObject[Out](&reply); err != nil {

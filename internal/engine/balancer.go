@@ -22,14 +22,14 @@ func NewBalancer(kind Kind, cfg socket.Config) *Balancer {
 }
 
 // Send queues a message, and waits while there is no room for it.
-func (b *Balancer) Send(ctx context.Context, m Message) error {
-	if ctx.Err() == nil && b.sendQuickly(&m) {
+func (b *Balancer) Send(ctx context.Context, m *Message) error {
+	if ctx.Err() == nil && b.sendQuickly(m) {
 		return nil
 	}
-	return b.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
+	return b.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		if b.backlog.msgs == 0 {
 			if p := b.next(); p != nil {
-				p.out.put(&m, size, encoded)
+				p.out.put(m, size, encoded)
 				p.flush()
 				return true, nil
 			}
@@ -38,7 +38,7 @@ func (b *Balancer) Send(ctx context.Context, m Message) error {
 		case drops && b.cfg.Immediate && b.connected == 0:
 			b.dropUnaddressed()
 		case drops || b.mayHold():
-			b.backlog.put(&m, size, encoded)
+			b.backlog.put(m, size, encoded)
 		default:
 			return false, nil
 		}

@@ -20,6 +20,12 @@ type Loan struct {
 	block *block
 }
 
+// Frame returns the one frame that is not in Route, or false if there are more.
+func (l *Loan) Frame() (frame []byte, alone bool) {
+	flags, frame, _ := zmtp.NextFrame(l.wire)
+	return frame, flags&zmtp.More == 0
+}
+
 // AppendFrames appends the frames that are not in Route, without copying them.
 func (l *Loan) AppendFrames(dst [][]byte) [][]byte {
 	dst, _ = zmtp.NextMessage(dst, l.wire)
@@ -89,7 +95,7 @@ func (p *peer) handOver(to Sink, frames [][]byte, size int) {
 // lend lends frames that lie in the first block of p's queue.
 func (p *peer) lend(l *Loan, wire []byte) {
 	p.in.head.lent++
-	*l = Loan{Peer: p.info, wire: wire, block: p.in.head}
+	l.Peer, l.wire, l.block = p.info, wire, p.in.head
 }
 
 func (p *peer) copyOut(m *socket.Msg, frames [][]byte, size int) {

@@ -19,12 +19,12 @@ type lockStep struct {
 var errNoRequest = fmt.Errorf("%w: a REQ socket must Send before it can Recv", socket.ErrOutOfTurn)
 
 // Send sends a plain request, and abandons the one before it.
-func (r *Requester) Send(ctx context.Context, m Message) error {
+func (r *Requester) Send(ctx context.Context, m *Message) error {
 	if m.empty() {
 		return errNoFrames
 	}
-	m.route = [][]byte{nil}
-	return r.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
+	m = m.behind([][]byte{nil})
+	return r.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		r.abandonStep()
 		p := r.choose(true)
 		// A connection that was just replaced is on its way back.
@@ -35,11 +35,11 @@ func (r *Requester) Send(ctx context.Context, m Message) error {
 		c.done = false
 		r.step = lockStep{call: c, wire: m.appendTo(r.step.wire[:0])}
 		if p == nil {
-			r.backlog.put(&m, size, encoded)
+			r.backlog.put(m, size, encoded)
 			return true, nil
 		}
 		r.assign(c, p, true)
-		p.out.put(&m, size, encoded)
+		p.out.put(m, size, encoded)
 		p.flush()
 		return true, nil
 	})

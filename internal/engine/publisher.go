@@ -40,9 +40,9 @@ func NewPublisher(kind Kind, cfg socket.Config) *Publisher {
 }
 
 // Send queues a message for each subscriber. Its topic must be one of its Frames.
-func (u *Publisher) Send(ctx context.Context, m Message) error {
-	return u.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
-		return u.distribute(u.match(m.Frames[0]), &m, size, encoded), nil
+func (u *Publisher) Send(ctx context.Context, m *Message) error {
+	return u.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
+		return u.distribute(u.match(m.Frames[0]), m, size, encoded), nil
 	})
 }
 

@@ -80,7 +80,7 @@ func (r *Replier) Recv(ctx context.Context, to Sink) error {
 }
 
 // Send sends the reply that is due.
-func (r *Replier) Send(ctx context.Context, m Message) error {
+func (r *Replier) Send(ctx context.Context, m *Message) error {
 	if m.empty() {
 		return errNoFrames
 	}
@@ -92,15 +92,15 @@ func (r *Replier) Send(ctx context.Context, m Message) error {
 	case r.owed == nil:
 		return errNoReplyDue
 	}
-	m.route = r.route.Frames
-	size, encoded, err := r.prepare(ctx, &m)
+	m = m.behind(r.route.Frames)
+	size, encoded, err := r.prepare(ctx, m)
 	if err != nil {
 		return err
 	}
 	defer encoded.release()
 	p := r.owed
 	r.owed = nil
-	r.reply(p, &m, size, encoded)
+	r.reply(p, m, size, encoded)
 	return nil
 }
 

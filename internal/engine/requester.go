@@ -53,7 +53,7 @@ func NewRequester(cfg socket.Config) *Requester {
 
 // Request sends a request and waits for its reply. If the connection ends
 // first, it asks again if the request was never written or may be repeated.
-func (r *Requester) Request(ctx context.Context, m Message, repeat bool) (socket.Msg, error) {
+func (r *Requester) Request(ctx context.Context, m *Message, repeat bool) (socket.Msg, error) {
 	if m.empty() {
 		return socket.Msg{}, errNoFrames
 	}
@@ -62,17 +62,18 @@ func (r *Requester) Request(ctx context.Context, m Message, repeat bool) (socket
 	r.active++
 	r.mu.Unlock()
 
-	m.route = [][]byte{c.tag[:], nil}
+	route := [][]byte{c.tag[:], nil}
 	if r.cfg.OmitRequestID {
-		m.route = m.route[1:]
+		route = route[1:]
 	}
-	size, encoded, err := r.prepare(ctx, &m)
+	m = m.behind(route)
+	size, encoded, err := r.prepare(ctx, m)
 	defer encoded.release()
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for again := err == nil; again; {
-		err = r.attempt(ctx, c, &m, size, encoded)
+		err = r.attempt(ctx, c, m, size, encoded)
 		again = errors.Is(err, errUnsent) || repeat && errors.Is(err, socket.ErrPeerLost) && ctx.Err() == nil
 	}
 	reply := c.reply

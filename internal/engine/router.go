@@ -30,19 +30,19 @@ func NewRouter(cfg socket.Config) *Router {
 var errNoIdentity = errors.New("a ROUTER's message needs the peer's identity and at least one more frame")
 
 // Send queues the rest of m for the peer that its first frame names.
-func (r *Router) Send(ctx context.Context, m Message) error {
+func (r *Router) Send(ctx context.Context, m *Message) error {
 	if len(m.Frames) == 0 {
 		return errNoIdentity
 	}
 	identity := m.Frames[0]
-	m.Frames = m.Frames[1:]
+	m = &Message{Frames: m.Frames[1:], AppendLast: m.AppendLast, LastSize: m.LastSize}
 	if m.empty() {
 		return errNoIdentity
 	}
-	if ctx.Err() == nil && r.sendQuickly(identity, &m) {
+	if ctx.Err() == nil && r.sendQuickly(identity, m) {
 		return nil
 	}
-	return r.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
+	return r.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		p := r.find(identity)
 		if p == nil || p.state != peerOpen {
 			return false, fmt.Errorf("%w: no connection has the identity %.255q", socket.ErrUnknownPeer, string(identity))
@@ -50,7 +50,7 @@ func (r *Router) Send(ctx context.Context, m Message) error {
 		if p.out.blocks() {
 			return false, nil
 		}
-		p.out.put(&m, size, encoded)
+		p.out.put(m, size, encoded)
 		p.flush()
 		return true, nil
 	})

@@ -24,6 +24,11 @@ type Message struct {
 
 func (m *Message) empty() bool { return len(m.Frames) == 0 && m.AppendLast == nil }
 
+// behind returns m with a route. It is inlined, so the copy is on the caller's stack.
+func (m *Message) behind(route [][]byte) *Message {
+	return &Message{m.Frames, m.AppendLast, m.LastSize, route}
+}
+
 // measure returns m's number of frames, their size, and its encoded size.
 func (m *Message) measure() (frames, payload, size int) {
 	for _, f := range m.route {

@@ -90,20 +90,20 @@ func (u *Subscriber) join(p *peer) error {
 
 // Send takes a subscription in message form, or queues any other message for
 // every publisher.
-func (u *Subscriber) Send(ctx context.Context, m Message) error {
+func (u *Subscriber) Send(ctx context.Context, m *Message) error {
 	if prefix, subscribe, ok := zmtp.ParseSubscription(m.Frames); ok && m.AppendLast == nil {
 		if subscribe {
 			return u.Subscribe(string(prefix))
 		}
 		return u.Unsubscribe(string(prefix))
 	}
-	return u.sendWhen(ctx, &m, func(size int, encoded *block) (bool, error) {
+	return u.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		u.open = u.open[:0]
 		for _, p := range u.peers {
 			if p.state == peerOpen {
 				u.open = append(u.open, p)
 			}
 		}
-		return u.distribute(u.open, &m, size, encoded), nil
+		return u.distribute(u.open, m, size, encoded), nil
 	})
 }
