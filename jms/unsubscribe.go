@@ -45,8 +45,7 @@ func loadCovers(h *home.Home) (map[coverKey]*cover, error) {
 
 func (n *Node) saveCover(c *cover) {
 	n.covers[c.key()] = c
-	if m, err := codec.Object(c); err == nil { // its strings are clean, so it encodes
-		note, _ := codec.Marshal(m)
+	if note, err := codec.AppendObject(nil, &codec.Message{}, c); err == nil { // its strings are clean, so it encodes
 		n.home.Note(c.key().note(), note)
 	}
 }

@@ -45,7 +45,8 @@ type Map []Value
 func AppendLine(dst []byte, frames [][]byte) ([]byte, error) {
 	before, data := frames[:len(frames)-1], frames[len(frames)-1]
 	// The library's decoder trusts lengths and depth, so codec goes first.
-	if _, err := codec.Unmarshal(data); err != nil {
+	var m codec.Message
+	if err := codec.UnmarshalInPlace(data, &m); err != nil {
 		return dst, err
 	}
 	parts, err := split(data)
@@ -57,6 +58,10 @@ func AppendLine(dst []byte, frames [][]byte) ([]byte, error) {
 		line = Map{"frames", frameValues(before)}
 	}
 	for i, part := range parts {
+		// An empty array stands for an empty map, wherever the envelope needs a map.
+		if list, ok := part.([]Value); ok && len(list) == 0 && (envelopeFields[i] != "body" || m.Kind() == codec.KindMap) {
+			part = Map{}
+		}
 		line = append(line, envelopeFields[i], part)
 	}
 	return Append(dst, line), nil

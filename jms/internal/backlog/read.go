@@ -105,19 +105,20 @@ func (b *Backlog) body(m *Message) []byte {
 func (b *Backlog) Envelope(m *Message) []byte {
 	if m.Amendment != nil {
 		// An envelope that is at its limits has no room for more, and goes as it is.
-		if envelope, err := codec.Marshal(b.Decode(m)); err == nil {
+		decoded := b.Decode(m)
+		if envelope, err := codec.Marshal(&decoded); err == nil {
 			return envelope
 		}
 	}
 	return bytes.Clone(b.body(m))
 }
 
-// Decode returns m's envelope decoded, with its amendment.
-func (b *Backlog) Decode(m *Message) *codec.Message {
-	decoded, err := codec.Unmarshal(b.body(m))
-	if err != nil { // it was valid when it came
+// Decode returns m's envelope decoded, with its amendment. The result's body is
+// valid until the next read.
+func (b *Backlog) Decode(m *Message) (decoded codec.Message) {
+	if err := codec.UnmarshalInPlace(b.body(m), &decoded); err != nil { // it was valid when it came
 		b.set.txn.Fail(schema.Damaged("%v", err))
-		return new(codec.Message)
+		return decoded
 	}
 	if a := m.Amendment; a != nil {
 		decoded.DeadReason, decoded.DeadOrigin, decoded.Expiration = a.DeadReason, a.DeadOrigin, time.Time{}

@@ -89,7 +89,7 @@ func (h *Home) enqueueCopy(m *incoming, b *buffer) {
 		return
 	}
 	arrived, due := h.arrival(m)
-	b.add(bandOf(m.message), schema.Record{Arrived: arrived, Expires: expiry(m.message)}, m.envelope, due)
+	b.add(bandOf(&m.message), schema.Record{Arrived: arrived, Expires: expiry(&m.message)}, m.envelope, due)
 	if m.message.Persistent {
 		b.storage.requireSync()
 	}

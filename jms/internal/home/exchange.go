@@ -32,7 +32,7 @@ func (e *exchange) match(m *incoming, found []*binding) []*binding {
 		}
 	default: // those of a fanout have no conditions
 		for _, b := range e.bindings {
-			if b.accepts(m.message) {
+			if b.accepts(&m.message) {
 				found = append(found, b)
 			}
 		}

@@ -12,7 +12,7 @@ import (
 // An incoming is a message that has come to be stored.
 type incoming struct {
 	envelope    []byte
-	message     *codec.Message
+	message     codec.Message // its body lies in envelope
 	destination string
 	// key is the topic's name, or the routing key for an exchange.
 	key     string
@@ -33,9 +33,10 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 	}
 	messages := make([]incoming, len(op.Payloads))
 	var last allowedTarget
+	scratch := make([]byte, 0, 256)
 	for i, envelope := range op.Payloads {
 		messages[i].envelope = envelope
-		messages[i].refusal = p.check(&messages[i], &last, op.Post)
+		messages[i].refusal = p.check(&messages[i], &last, &scratch, op.Post)
 	}
 	return messages, nil
 }
@@ -45,9 +46,14 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 type allowedTarget struct{ given, clean string }
 
 // check fills in m from its envelope, and returns why it must be refused.
-func (p *Peer) check(m *incoming, last *allowedTarget, post bool) (err error) {
-	if m.message, err = codec.Unmarshal(m.envelope); err != nil {
+func (p *Peer) check(m *incoming, last *allowedTarget, scratch *[]byte, post bool) (err error) {
+	if err := codec.UnmarshalInPlace(m.envelope, &m.message); err != nil {
 		return err
+	}
+	if m.mayHaveEmptyArray(scratch) { // which a consumer of the first release could not read
+		if err := m.encode(&m.message); err != nil {
+			return err
+		}
 	}
 	if given := m.message.Destination; given != last.given || given == "" {
 		clean, err := wire.CleanTarget(given)
@@ -68,17 +74,40 @@ func (p *Peer) check(m *incoming, last *allowedTarget, post bool) (err error) {
 	return m.findKey()
 }
 
-// intercept lets the user's hook change m, or refuse it.
-func (p *Peer) intercept(m *incoming) (err error) {
-	if err := p.Intercept(m.destination, m.message); err != nil {
-		return wire.Rejected.Errorf("node %s rejected the message: %v", p.home.id, err)
+// mayHaveEmptyArray reports whether the envelope may have an empty array in place
+// of its properties, or of a map body. An empty header would be refused anyway.
+// One that Skein wrote never has, and is known by its head. scratch is for that.
+func (m *incoming) mayHaveEmptyArray(scratch *[]byte) bool {
+	head, tailSize, _ := codec.AppendHead((*scratch)[:0], &m.message) // it came from an envelope
+	*scratch = head
+	if m.message.Kind() == codec.KindMap && tailSize == 1 {
+		return true
 	}
-	before := m.envelope
-	if m.destination, err = wire.CleanTarget(m.message.Destination); err == nil {
-		m.envelope, err = codec.Marshal(m.message)
+	for range m.message.Properties() {
+		return false
 	}
+	return !bytes.HasPrefix(m.envelope, head)
+}
+
+// encode makes message m's envelope.
+func (m *incoming) encode(message *codec.Message) (err error) {
+	m.envelope, err = codec.Marshal(message)
 	if err == nil && len(m.envelope) > wire.MaxBytes {
 		err = errors.New("it is too large")
+	}
+	return err
+}
+
+// intercept lets the user's hook change m, or refuse it.
+func (p *Peer) intercept(m *incoming) (err error) {
+	own := m.message.Clone() // the hook may write to the body, or keep it
+	if err := p.Intercept(m.destination, own); err != nil {
+		return wire.Rejected.Errorf("node %s rejected the message: %v", p.home.id, err)
+	}
+	m.message = *own
+	before := m.envelope
+	if m.destination, err = wire.CleanTarget(own.Destination); err == nil {
+		err = m.encode(own)
 	}
 	if err != nil {
 		return wire.Rejected.Errorf("node %s changed the message, and cannot store the result: %v", p.home.id, err)

@@ -38,7 +38,7 @@ func BenchmarkRoute(b *testing.B) {
 			}
 			for i := 0; b.Loop(); i++ {
 				m, _ := codec.Unmarshal(envelopes[i%len(envelopes)])
-				p := incoming{message: m, destination: m.Destination}
+				p := incoming{message: *m, destination: m.Destination}
 				_ = p.findKey()
 				if queues, _ := h.route(&p, ""); len(queues) != 1 {
 					b.Fatalf("%s reached %d queues", p.key, len(queues))

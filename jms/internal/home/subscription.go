@@ -70,7 +70,7 @@ func (s *subscription) save() {
 
 // wants reports whether s takes a message, whose topic it matches, from a node.
 func (s *subscription) wants(m *incoming, from string) bool {
-	return (!s.terms.NoLocal || s.owner != from) && s.filter.Match(m.message)
+	return (!s.terms.NoLocal || s.owner != from) && s.filter.Match(&m.message)
 }
 
 // followTopic gives s the settings of its topic, or deletes s if it has none left.

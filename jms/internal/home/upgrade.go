@@ -18,9 +18,9 @@ func (h *Home) upgradeLane(old backlog.Stored) (done bool) {
 	moveBack := func(m *backlog.Message) schema.Position {
 		decoded, r := old.Decode(m), m.Record
 		if m.Due == 0 {
-			r.Expires = expiry(decoded) // a lane did not keep it
+			r.Expires = expiry(&decoded) // a lane did not keep it
 		}
-		p := q.backlog.Add(bandOf(decoded), r, old.Envelope(m), m.Due)
+		p := q.backlog.Add(bandOf(&decoded), r, old.Envelope(m), m.Due)
 		old.Remove(m)
 		return p
 	}

@@ -150,7 +150,7 @@ func (q *queue) selects(s *selector.Selector, m *backlog.Message) bool {
 	}
 	decoded, history := q.backlog.Decode(m), q.backlog.History(m)
 	decoded.DeliveryCount, decoded.Redelivered = history.Deliveries+1, history.Redelivered
-	return s.Match(decoded)
+	return s.Match(&decoded)
 }
 
 // reopen tells v that the message at p is free again.

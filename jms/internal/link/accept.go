@@ -180,7 +180,7 @@ func (m *Manager) dismiss(peer *socket.Peer, cause error) {
 	if !errors.Is(cause, errLinked) && !errors.Is(cause, errGoodbye) {
 		bye.Error = wire.Invalid.Refusal(cause)
 	}
-	if frames, err := wire.Encode(&bye); err == nil {
-		_ = m.router.TrySend(append([][]byte{[]byte(peer.Identity)}, frames...)...) // it may have gone
+	if frames, err := wire.Encode(&bye, []byte(peer.Identity)); err == nil {
+		_ = m.router.TrySend(frames...) // it may have gone
 	}
 }

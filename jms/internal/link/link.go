@@ -3,7 +3,6 @@ package link
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -173,9 +172,9 @@ func farewell(bye *wire.Op) error {
 func transmit(send func(context.Context, ...[]byte) error, route ...[]byte) func(context.Context, []wire.Op) error {
 	return func(ctx context.Context, ops []wire.Op) error {
 		for i := range ops {
-			frames, err := wire.Encode(&ops[i])
+			frames, err := wire.Encode(&ops[i], route...)
 			if err == nil {
-				err = send(ctx, append(slices.Clip(route), frames...)...)
+				err = send(ctx, frames...)
 			}
 			if err != nil {
 				return err

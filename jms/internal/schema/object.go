@@ -48,13 +48,11 @@ type Lane struct {
 
 // SetObject stores v as the object body of an envelope.
 func SetObject[T any](txn *store.Txn, key []byte, v *T) {
-	m, err := codec.Object(v)
+	data, err := codec.AppendObject(nil, &codec.Message{}, v)
 	if err != nil {
 		txn.Fail(err)
 		return
 	}
-	data, err := codec.Marshal(m)
-	txn.Fail(err)
 	txn.Set(key, data)
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/skeinmq/skein/codec"
 )
@@ -161,15 +162,13 @@ type Attempt struct {
 	Alone bool `msgpack:"alone,omitempty"`
 }
 
-// Encode returns op as the frames of one message.
-func Encode(op *Op) ([][]byte, error) {
-	m, err := codec.Object(op)
-	if err != nil {
-		return nil, err
-	}
-	m.Type = string(op.Kind)
-	control, err := codec.Marshal(m)
-	return append(append(make([][]byte, 0, 1+len(op.Payloads)), control), op.Payloads...), err
+// controlRoom is enough for the control frame of most operations.
+const controlRoom = 128
+
+// Encode returns the frames of one message: those of route, and then op's.
+func Encode(op *Op, route ...[]byte) ([][]byte, error) {
+	control, err := codec.AppendObject(make([]byte, 0, controlRoom), &codec.Message{Type: string(op.Kind)}, op)
+	return slices.Concat(route, [][]byte{control}, op.Payloads), err
 }
 
 // Decode reads the frames of one message. The payloads are not copied, nor
@@ -178,11 +177,11 @@ func Decode(frames [][]byte) (Op, error) {
 	if len(frames) == 0 {
 		return Op{}, errors.New("a message has no frames")
 	}
-	m, err := codec.Unmarshal(frames[0])
-	if err != nil {
+	var m codec.Message
+	if err := codec.UnmarshalInPlace(frames[0], &m); err != nil {
 		return Op{}, fmt.Errorf("not an operation of the link protocol: %w", err)
 	}
-	op, err := codec.DecodeObject[Op](m)
+	op, err := codec.DecodeObject[Op](&m)
 	if err != nil {
 		return Op{}, fmt.Errorf("operation %.40q: %w", m.Type, err)
 	}

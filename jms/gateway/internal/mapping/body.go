@@ -103,6 +103,6 @@ func Size(m *codec.Message) int {
 	if data, err := m.Bytes(); err == nil {
 		return len(data)
 	}
-	data, _ := codec.Marshal(m) // it came from an envelope
-	return len(data)
+	head, tailSize, _ := codec.AppendHead(nil, m) // it came from an envelope
+	return len(head) + tailSize
 }
