@@ -32,6 +32,7 @@ type generated struct {
 	// ownKeys are those that MarshalMsg writes and the plan does not know. A map
 	// that has one was written by that method, in some other program.
 	ownKeys map[string]bool
+	largest uintptr // as in sampler
 }
 
 // generatedOf returns nil unless t declares the methods.
@@ -39,7 +40,7 @@ func generatedOf(t reflect.Type) *generated {
 	if !reflect.PointerTo(t).Implements(marshalMsg.iface) || !marshalMsg.declaredBy(t) {
 		return nil
 	}
-	return new(generated)
+	return &generated{ownKeys: make(map[string]bool)}
 }
 
 // try finds out what p's methods can be used for, the first time that it is called.
@@ -52,7 +53,8 @@ func (g *generated) try(p *plan) *generated {
 		defer func() { _ = recover() }() // a method that panics on a sample is not used
 		full, empty := sampler{length: 1}, sampler{length: 0}
 		sample := full.make(p)
-		g.writes = g.tryWriting(p, sample)
+		g.largest = full.largest
+		g.writes = g.tryWriting(p, sample) && g.tryWriting(p, reflect.New(p.typ).Elem())
 		g.reads = !full.inexact && readsBack(p, sample) && readsBack(p, empty.make(p))
 	})
 	return g
@@ -66,7 +68,6 @@ func (g *generated) tryWriting(p *plan, sample reflect.Value) bool {
 	}
 	r := reader{data: data}
 	if t := r.nextValid(); t.typ == TypeMap && p.shape == shapeStruct {
-		g.ownKeys = make(map[string]bool)
 		for range t.len() {
 			key := string(r.nextValid().data)
 			_, known := p.byName[key]
@@ -117,32 +118,45 @@ func (e *encoder) byGenerated(v reflect.Value, level int) error {
 
 // byGenerated has UnmarshalMsg decode the value that starts with t, at start, and
 // reports whether it did. If not, the plan decodes the value, or names its fault.
-func (d *decoder) byGenerated(p *plan, t token, start int, v reflect.Value) bool {
-	g, ahead := p.generated.try(p), d.reader
-	use := g.reads || p.shape == shapeStruct && !isMap(t.typ, t.bits)
-	if t.typ == TypeMap {
-		for range t.len() {
-			key := ahead.nextValid()
-			use = use || g.ownKeys[string(key.data)]
-			ahead.skipContents(ahead.nextValid())
-		}
-	} else {
-		ahead.skipContents(t)
+func (d *decoder) byGenerated(p *plan, t token, start int, v reflect.Value) (done bool, err error) {
+	g := p.generated.try(p)
+	if !g.reads && !g.wrote(p, t, d.reader) {
+		return false, nil
 	}
-	if !use {
-		return false
+	// The method has no budget of its own, so allow for the worst.
+	end := d.reader
+	if err := d.spend(end.skipContents(t), g.largest); err != nil {
+		return true, err
 	}
-	err := callDecoder(p, func() error {
+	err = callDecoder(p, func() error {
 		// The method may be one that keeps parts of its input.
-		_, err := methodsOfMsgp(v).UnmarshalMsg(bytes.Clone(d.data[start:ahead.pos]))
+		_, err := methodsOfMsgp(v).UnmarshalMsg(bytes.Clone(d.data[start:end.pos]))
 		return err
 	})
-	if err != nil {
-		v.SetZero()
-		return false
+	switch {
+	case err == nil:
+		d.pos = end.pos
+		return true, nil
+	case !g.reads && t.typ == TypeMap: // the plan would skip the keys that it does not know
+		return true, err
 	}
-	d.pos = ahead.pos
-	return true
+	v.SetZero()
+	return false, nil
+}
+
+// wrote reports whether the value that starts with t, and goes on in r, has the
+// form of MarshalMsg and not that of the plan.
+func (g *generated) wrote(p *plan, t token, r reader) bool {
+	if !isMap(t.typ, t.bits) {
+		return p.shape == shapeStruct
+	}
+	for range t.len() {
+		if g.ownKeys[string(r.nextValid().data)] {
+			return true
+		}
+		r.skipContents(r.nextValid())
+	}
+	return false
 }
 
 // A sampler makes a value in which no part is zero.
@@ -152,6 +166,7 @@ type sampler struct {
 	// inexact says that the value has a part which msgp reads otherwise, in a way
 	// that writing it again does not show: a time's zone, or an interface's type.
 	inexact bool
+	largest uintptr // the most that a slice, a map or a pointer takes for one value
 }
 
 func (s *sampler) make(p *plan) reflect.Value {
@@ -165,6 +180,11 @@ func (s *sampler) make(p *plan) reflect.Value {
 	s.open[p] = true
 	defer delete(s.open, p)
 
+	if p.key != nil {
+		s.largest = max(s.largest, p.key.typ.Size()+p.elem.typ.Size())
+	} else if p.elem != nil {
+		s.largest = max(s.largest, p.elem.typ.Size())
+	}
 	switch p.shape {
 	case shapeBool:
 		v.SetBool(true)

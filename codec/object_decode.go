@@ -65,8 +65,10 @@ func (d *decoder) value(p *plan, v reflect.Value) error {
 			return err
 		}
 	}
-	if p.generated != nil && !d.ignoreGenerated && d.byGenerated(p, t, start, v) {
-		return nil
+	if p.generated != nil && !d.ignoreGenerated {
+		if done, err := d.byGenerated(p, t, start, v); done {
+			return err
+		}
 	}
 
 	switch {
@@ -113,13 +115,15 @@ func (d *decoder) keep(data []byte) string {
 func (d *decoder) null(p *plan, v reflect.Value) error {
 	switch kind := v.Kind(); {
 	case kind == reflect.Pointer, kind == reflect.Interface, kind == reflect.Map, kind == reflect.Slice:
+		return nil
 	case p.methods != nil && p.methods.marshaler != nil && nilByMethod(p, v):
-	case p.generated != nil && !d.ignoreGenerated && p.generated.try(p).writes &&
-		d.byGenerated(p, token{typ: TypeNil}, d.pos-1, v):
-	default:
-		return unconvertible("nil to %s: use a pointer", p.typ)
+		return nil
+	case p.generated != nil && !d.ignoreGenerated && p.generated.try(p).writes:
+		if done, err := d.byGenerated(p, token{typ: TypeNil}, d.pos-1, v); done {
+			return err
+		}
 	}
-	return nil
+	return unconvertible("nil to %s: use a pointer", p.typ)
 }
 
 func (d *decoder) allocate(pointer reflect.Value) error {

@@ -179,11 +179,13 @@ func (r *reader) nextValid() token {
 	return t
 }
 
-// skipContents passes over whatever is inside t, in valid data.
-func (r *reader) skipContents(t token) {
+// skipContents passes over whatever is inside t, in valid data, and counts it.
+func (r *reader) skipContents(t token) (values int) {
 	for left := t.children(); left > 0; left-- {
 		left += r.nextValid().children()
+		values++
 	}
+	return values
 }
 
 // len returns the number of an array's elements or of a map's entries.

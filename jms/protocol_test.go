@@ -133,3 +133,21 @@ func FuzzPeer(f *testing.F) {
 		})
 	})
 }
+
+// A consumer of the first release refuses an empty array in place of a map.
+func TestAHomeForwardsAnEmptyArrayAsAMap(t *testing.T) {
+	const header = "\x95\x01\x81\xabdestination\xacqueue:orders"
+	home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders")})
+	peer := dialRaw(t, home, wire.Greeting{Node: "lua"})
+	sendRaw(t, peer, wire.Op{Kind: wire.Attach, ID: 1, Consumer: 1, Destination: "queue:orders"})
+	sendRaw(t, peer, wire.Op{Kind: wire.Credit, Consumer: 1, Credit: 10})
+	for i, c := range []struct{ sent, want string }{
+		{"\x90\xa4text\xa2hi", "\x80\xa4text\xa2hi"},
+		{"\xdc\x00\x00\xa4none\xc0", "\x80\xa4none\xc0"},
+		{"\x81\xa1a\x01\xa3map\x90", "\x81\xa1a\x01\xa3map\x80"},
+		{"\x81\xa1a\xd0\x01\xa6object\x90", "\x81\xa1a\xd0\x01\xa6object\x90"},
+	} {
+		sendRaw(t, peer, wire.Op{Kind: wire.Send, Stream: "s", Seq: uint64(i + 1), Payloads: [][]byte{[]byte(header + c.sent)}})
+		assert.Equal(t, [][]byte{[]byte(header + c.want)}, awaitRaw(t, peer, wire.Deliver).Payloads)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ type envelopeSender interface {
 
 type envelopeReceiver interface {
 	RecvMessage(context.Context) (*codec.Message, error)
+	RecvMessageInto(context.Context, *codec.Message) error
 }
 
 func price() *codec.Message {
@@ -31,15 +33,29 @@ func price() *codec.Message {
 	return m
 }
 
+// passEnvelope receives with RecvMessage in one subtest, and with RecvMessageInto in another.
 func passEnvelope(t *testing.T, from envelopeSender, to envelopeReceiver) {
 	t.Helper()
+	assert.ErrorIs(t, from.SendMessage(patient(t), nil), codec.ErrInvalid)
 	require.NoError(t, from.SendMessage(patient(t), price()))
-	got, err := to.RecvMessage(patient(t))
+	got, err := new(codec.Message), error(nil)
+	if strings.HasSuffix(t.Name(), "/into") {
+		got.ID = "the last message's"
+		assert.Error(t, to.RecvMessageInto(patient(t), nil), "and it takes no message")
+		err = to.RecvMessageInto(patient(t), got)
+	} else {
+		got, err = to.RecvMessage(patient(t))
+	}
 	require.NoError(t, err)
 	assert.Equal(t, price(), got)
 }
 
 func TestEverySocketTypeCarriesAnEnvelopeInOneCall(t *testing.T) {
+	t.Run("new", carryEnvelopes)
+	t.Run("into", carryEnvelopes)
+}
+
+func carryEnvelopes(t *testing.T) {
 	ctx := patient(t)
 	push, pull := open(t, pattern.NewPush, defaults), open(t, pattern.NewPull, defaults)
 	link(t, anyInproc, push, pull)
@@ -92,6 +108,30 @@ func TestAMessageThatIsNoEnvelopeComesBackInTheError(t *testing.T) {
 		require.ErrorAs(t, err, &bad)
 		assert.Equal(t, parts, texts(bad.Msg))
 	}
+}
+
+func TestARouteStaysValidWhateverItsSize(t *testing.T) {
+	router, dealer := open(t, pattern.NewRouter, defaults), open(t, pattern.NewDealer, socket.Config{Identity: "ann"})
+	link(t, anyInproc, router, dealer)
+	envelope, err := codec.Marshal(price())
+	require.NoError(t, err)
+	var got, want [][][]byte
+	for _, hops := range [][]string{{}, {""}, {"a", "b", "c", "d", "e"}, {strings.Repeat("x", 3000)}, {strings.Repeat("y", 5<<20)}, {"z"}} {
+		send(t, dealer, append(hops, string(envelope))...)
+		var m codec.Message
+		route, err := router.RecvMessageInto(patient(t), &m)
+		require.NoError(t, err)
+		assert.Equal(t, price(), &m)
+		got, want = append(got, route), append(want, frames(append([]string{"ann"}, hops...)...))
+	}
+	assert.Equal(t, want, got)
+}
+
+func TestAnEnvelopeOverTheLimitIsRefused(t *testing.T) {
+	push, pull := open(t, pattern.NewPush, socket.Config{MaxMessageSize: 100}), open(t, pattern.NewPull, defaults)
+	link(t, anyInproc, push, pull)
+	passEnvelope(t, push, pull)
+	assert.ErrorIs(t, push.SendMessage(patient(t), codec.Bytes(make([]byte, 100))), socket.ErrLimit)
 }
 
 func TestAHandlerThatRunsOutOfTimeIsATimeoutForTheCaller(t *testing.T) {

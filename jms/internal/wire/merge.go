@@ -18,6 +18,9 @@ func Merge(queued []Op, op *Op) bool {
 	if op.Kind == Send {
 		return len(queued) > 0 && queued[len(queued)-1].mergeSend(op)
 	}
+	if op.Kind == Confirm {
+		return len(queued) > 0 && queued[len(queued)-1].mergeConfirm(op)
+	}
 	if op.Kind == Ack && len(op.Tags) == 1 {
 		// An acknowledgement says all that a start of the same delivery would.
 		if start := findQueued(queued, Start, op); start != nil && len(start.Tags) > 0 && start.Tags[len(start.Tags)-1] == op.Tags[0] {
@@ -54,5 +57,14 @@ func (op *Op) mergeSend(next *Op) bool {
 		return false
 	}
 	op.Payloads = append(op.Payloads, next.Payloads...)
+	return true
+}
+
+// mergeConfirm relies on a confirm's standing for all the numbers up to its own.
+func (op *Op) mergeConfirm(next *Op) bool {
+	if op.Kind != Confirm || op.Stream != next.Stream || op.Seq > next.Seq {
+		return false
+	}
+	op.Seq = next.Seq
 	return true
 }

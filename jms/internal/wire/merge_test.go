@@ -10,6 +10,7 @@ func TestMerge(t *testing.T) {
 	op := func(kind Kind, consumer uint64, tags ...uint64) Op {
 		return Op{Kind: kind, Consumer: consumer, Tags: tags}
 	}
+	confirm := func(stream string, seq uint64) Op { return Op{Kind: Confirm, Stream: stream, Seq: seq} }
 	needy := Op{Kind: Ack, Consumer: 1, Tags: []uint64{2}, Needs: []Feature{"new"}}
 	for name, c := range map[string]struct{ sent, want []Op }{
 		"an acknowledgement takes the place of its own start": {
@@ -27,6 +28,10 @@ func TestMerge(t *testing.T) {
 		"an operation keeps its needs to itself": {
 			[]Op{op(Ack, 1, 1), needy, op(Ack, 1, 3)},
 			[]Op{op(Ack, 1, 1), needy, op(Ack, 1, 3)},
+		},
+		"a confirm takes the place of the one just before it, in its own stream": {
+			[]Op{confirm("a", 1), confirm("a", 4), confirm("b", 5), confirm("a", 6), {Kind: Refuse, Stream: "a"}, confirm("a", 7)},
+			[]Op{confirm("a", 4), confirm("b", 5), confirm("a", 6), {Kind: Refuse, Stream: "a"}, confirm("a", 7)},
 		},
 	} {
 		var queued []Op
