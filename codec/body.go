@@ -58,7 +58,7 @@ func (b *body) reusable() []byte {
 func (b *body) setData(data []byte) {
 	room := b.reusable()
 	if cap(room) > len(data) {
-		b.data = append(room, data...)
+		b.data = room[:copy(room[:len(data)], data)]
 		return
 	}
 	room = make([]byte, max(len(data)+1, 2*cap(room)))

@@ -105,3 +105,18 @@ func ExampleFieldError() {
 	// body.Sizes[1]: cannot convert int 300 to int8
 	// body.Sizes[1] true
 }
+
+func ExampleUnmarshalInto() {
+	var data []byte
+	var m codec.Message
+	var ids []string
+	for _, id := range []string{"a-1", "a-2"} {
+		data, _ = codec.AppendObject(data[:0], &codec.Message{ID: id}, []int{1, 2})
+		if err := codec.UnmarshalInto(data, &m); err != nil {
+			fmt.Println(err)
+		}
+		ids = append(ids, m.ID) // a string never changes, though m and data do
+	}
+	fmt.Println(ids)
+	// Output: [a-1 a-2]
+}

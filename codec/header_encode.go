@@ -101,7 +101,7 @@ func (w *writer) count(n, limit int64) {
 
 // millis returns t in milliseconds since the Unix epoch, or 0 for no time.
 func (w *writer) millis(key string, t *time.Time) int64 {
-	if *t == (time.Time{}) {
+	if t.IsZero() {
 		return 0
 	}
 	return w.checkedMillis(key, t)
@@ -111,11 +111,7 @@ var earliest, latest = time.UnixMilli(math.MinInt64), time.UnixMilli(math.MaxInt
 
 func (w *writer) checkedMillis(key string, t *time.Time) int64 {
 	const ordinary = 1 << 40 // seconds after the epoch, which need no further check
-	switch {
-	case uint64(t.Unix()) < ordinary:
-	case t.IsZero():
-		return 0
-	case t.Before(earliest) || t.After(latest):
+	if uint64(t.Unix()) >= ordinary && (t.Before(earliest) || t.After(latest)) {
 		w.key(key)
 		w.check(invalid("the year %d does not fit in 64 bits of milliseconds", t.Year()))
 	}

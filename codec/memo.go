@@ -120,7 +120,8 @@ func (d *decoder) remember(m *Message) {
 	}
 	o.lastRun = o.head[from:]
 
-	properties := append(o.message.properties[:0], m.properties...)
+	properties := o.message.properties[:0]
 	o.message, o.nested = *m, d.nested
+	properties = append(properties, m.properties...)
 	o.message.properties, o.message.body = properties, body{kind: m.body.kind}
 }

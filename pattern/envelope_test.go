@@ -38,7 +38,8 @@ func passEnvelope(t *testing.T, from envelopeSender, to envelopeReceiver) {
 	t.Helper()
 	assert.ErrorIs(t, from.SendMessage(patient(t), nil), codec.ErrInvalid)
 	require.NoError(t, from.SendMessage(patient(t), price()))
-	got, err := new(codec.Message), error(nil)
+	var err error
+	got := new(codec.Message)
 	if strings.HasSuffix(t.Name(), "/into") {
 		got.ID = "the last message's"
 		assert.Error(t, to.RecvMessageInto(patient(t), nil), "and it takes no message")

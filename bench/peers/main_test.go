@@ -100,13 +100,13 @@ func TestProfileCoversBothSkeinProcesses(t *testing.T) {
 
 func TestBadOptionsSayWhatToChange(t *testing.T) {
 	for want, change := range map[string]func(*options){
-		"--rounds":            func(o *options) { o.Rounds = 0 },
-		"--duration":          func(o *options) { o.Duration = 0 },
-		"choose from push-64": func(o *options) { o.Rows = []string{"nope"} },
-		"choose from skein":   func(o *options) { o.Libraries = []string{"["} },
-		"can run these rows":  func(o *options) { o.Rows = []string{"curve-*"} },
-		"--docs":              func(o *options) { o.Write, o.Docs = true, t.TempDir() },
-		"without --profile":   func(o *options) { o.Write, o.Profile = true, t.TempDir() },
+		"--rounds":                func(o *options) { o.Rounds = 0 },
+		"--duration":              func(o *options) { o.Duration = 0 },
+		"choose from envelope-64": func(o *options) { o.Rows = []string{"nope"} },
+		"choose from skein":       func(o *options) { o.Libraries = []string{"["} },
+		"can run these rows":      func(o *options) { o.Rows = []string{"curve-*"} },
+		"--docs":                  func(o *options) { o.Write, o.Docs = true, t.TempDir() },
+		"without --profile":       func(o *options) { o.Write, o.Profile = true, t.TempDir() },
 	} {
 		o := brief("req", driver.Raw)
 		change(&o)

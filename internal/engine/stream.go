@@ -32,11 +32,13 @@ func (p *peer) putQuickly(m *Message, n int) bool {
 		!p.hasRoom() || !p.due() && !p.staysCorked(size) {
 		return false
 	}
-	if buf := zmtp.AppendHeader(b.buf, 0, n); m.AppendLast != nil {
-		b.buf = m.AppendLast(buf)
+	buf := zmtp.AppendHeader(b.buf, 0, n)
+	if m.AppendLast != nil {
+		buf = m.AppendLast(buf)
 	} else {
-		b.buf = append(buf, m.Frames[0]...)
+		buf = append(buf, m.Frames[0]...)
 	}
+	b.buf = buf
 	b.msgs++
 	l.msgs++
 	l.size += size

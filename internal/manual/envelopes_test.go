@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"net"
 	"os/exec"
 	"testing"
 	"time"
@@ -30,6 +31,38 @@ func TestAnEnvelopeCrossesASocket(t *testing.T) {
 	region, err := got.Property("region").AsString()
 	require.NoError(t, err)
 	assert.Equal(t, []string{"hello", "eu"}, []string{text, region})
+}
+
+func TestReceivingEnvelopesWithoutAllocation(t *testing.T) {
+	ctx, push, pull := soon(t), made(t, pattern.NewPush), made(t, pattern.NewPull)
+	join(t, pull, push)
+	var ids []string
+	handle := func(m *codec.Message) {
+		if ids = append(ids, m.ID); m.ID == "last" {
+			require.NoError(t, pull.Close())
+		}
+	}
+
+	require.NoError(t, push.SendMessage(ctx, &codec.Message{ID: "in a batch"}))
+	batch := make([]codec.Message, 64)
+	n, err := pull.RecvMessageBatch(ctx, batch)
+	for i := range n {
+		handle(&batch[i])
+	}
+	require.NoError(t, err)
+
+	require.NoError(t, push.SendMessage(ctx, &codec.Message{ID: "last"}))
+	loop := func() error {
+		var m codec.Message
+		for {
+			if err := pull.RecvMessageInto(ctx, &m); err != nil {
+				return err
+			}
+			handle(&m)
+		}
+	}
+	assert.ErrorIs(t, loop(), net.ErrClosed)
+	assert.Equal(t, []string{"in a batch", "last"}, ids)
 }
 
 func TestObjects(t *testing.T) {

@@ -33,6 +33,13 @@ func TestSendingAndReceiving(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, [][]byte{body}, msg.Frames)
 
+	require.NoError(t, push.Send(ctx, body))
+	batch := make([]socket.Msg, 8)
+	n, err := pull.RecvBatch(ctx, batch)
+	require.NoError(t, err)
+	require.Equal(t, 1, n)
+	assert.Equal(t, [][]byte{body}, batch[0].Frames)
+
 	require.NoError(t, push.Send(ctx, header))
 	var errs []error
 	use := func(_ socket.Msg, err error) { errs = append(errs, err, pull.Close()) }

@@ -111,8 +111,10 @@ func skeinGetEnvelopes(ctx context.Context, t Task, pull *pattern.Pull) flow {
 func inBatches[M any](ctx context.Context, recv func(context.Context, []M) (int, error), check func(*M) error) flow {
 	batch := make([]M, batchLen)
 	return func(n int) (err error) {
-		for got := 0; n > 0 && err == nil; n -= got {
+		for n > 0 && err == nil {
+			var got int
 			got, err = recv(ctx, batch[:min(n, len(batch))])
+			n -= got
 			for i := 0; i < got && err == nil; i++ {
 				err = check(&batch[i])
 			}

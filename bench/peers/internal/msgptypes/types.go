@@ -36,7 +36,7 @@ type Tuple struct {
 
 // Heavy takes far more memory than its encoding, and has a key of its own.
 type Heavy struct {
-	Pages [][1 << 16]byte `msg:"p"`
+	Pages [][65536]byte `msg:"p"`
 }
 
 // Timed has a time, for which msgp has an extension of its own.

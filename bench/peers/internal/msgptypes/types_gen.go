@@ -7,11 +7,15 @@ import (
 )
 
 // MarshalMsg implements msgp.Marshaler
-func (z Heavy) MarshalMsg(b []byte) (o []byte, err error) {
+func (z *Heavy) MarshalMsg(b []byte) (o []byte, err error) {
 	o = msgp.Require(b, z.Msgsize())
-	// map header, size 0
-	_ = z
-	o = append(o, 0x80)
+	// map header, size 1
+	// string "p"
+	o = append(o, 0x81, 0xa1, 0x70)
+	o = msgp.AppendArrayHeader(o, uint32(len(z.Pages)))
+	for za0001 := range z.Pages {
+		o = msgp.AppendBytes(o, (z.Pages[za0001])[:])
+	}
 	return
 }
 
@@ -33,6 +37,25 @@ func (z *Heavy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 			return
 		}
 		switch msgp.UnsafeString(field) {
+		case "p":
+			var zb0002 uint32
+			zb0002, bts, err = msgp.ReadArrayHeaderBytes(bts)
+			if err != nil {
+				err = msgp.WrapError(err, "Pages")
+				return
+			}
+			if cap(z.Pages) >= int(zb0002) {
+				z.Pages = (z.Pages)[:zb0002]
+			} else {
+				z.Pages = make([][65536]byte, zb0002)
+			}
+			for za0001 := range z.Pages {
+				bts, err = msgp.ReadExactBytes(bts, (z.Pages[za0001])[:])
+				if err != nil {
+					err = msgp.WrapError(err, "Pages", za0001)
+					return
+				}
+			}
 		default:
 			bts, err = msgp.Skip(bts)
 			if err != nil {
@@ -46,8 +69,8 @@ func (z *Heavy) UnmarshalMsg(bts []byte) (o []byte, err error) {
 }
 
 // Msgsize returns an upper bound estimate of the number of bytes occupied by the serialized message
-func (z Heavy) Msgsize() (s int) {
-	s = 1
+func (z *Heavy) Msgsize() (s int) {
+	s = 1 + 2 + msgp.ArrayHeaderSize + (len(z.Pages) * (65536 * (msgp.ByteSize)))
 	return
 }
 
