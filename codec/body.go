@@ -36,7 +36,7 @@ func (k Kind) String() string {
 // it byte for byte, and spends on it no more memory than its size.
 //
 // Invariant: data has spare capacity only if its memory was allocated for this
-// message alone, and so may be overwritten by UnmarshalInto. A flag would say
+// message, and so may be overwritten by UnmarshalInto. A flag would say
 // the same, but would make equal messages differ for reflect.DeepEqual.
 type body struct {
 	kind   Kind
@@ -111,7 +111,8 @@ func encodedBody(kind Kind, w *writer) body {
 func (m *Message) Kind() Kind { return m.body.kind }
 
 // SetBody gives m the body of from, and leaves its headers and properties. The
-// two messages then share the bytes of a bytes body.
+// two messages then share the bytes of a bytes body, which [UnmarshalInto] on from
+// overwrites. To keep those, pass a [Message.Clone].
 func (m *Message) SetBody(from *Message) {
 	m.body = from.body
 	if from.body.kind == KindBytes || from.body.reusable() == nil {

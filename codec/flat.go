@@ -1,7 +1,8 @@
 package codec
 
-// A flat field is a string, a bool or a number that lies in the struct itself,
-// and has no methods of its own. This file writes and reads runs of them.
+// A flat field is a string, a bool, an integer or a float64 that lies in the
+// struct itself, has no methods of its own, and has a name of at most 15 bytes.
+// This file writes and reads runs of them.
 //
 // Invariant: each function does just what goStruct would, and stops at the first
 // field for which that takes more. BenchmarkAppendObject and BenchmarkDecodeObject

@@ -3,16 +3,16 @@ package codec
 // This file uses the methods that tinylib/msgp generates.
 //
 // The first release ignored them, and they may give a type another form: other
-// keys, an array in place of a map, another extension for a time. A program of
+// keys, an array in place of a map, an empty slice in place of nil. A program of
 // that release would then lose fields silently, and so would a new one that read
-// what was stored. So each method is tried once on sample values, and is used
-// only if it agrees with the type's plan.
+// what was stored. So they take the plan's place only for a struct of scalars,
+// and only if they agree with the plan on sample values.
 
 import (
 	"bytes"
+	"cmp"
 	"reflect"
-	"sync"
-	"time"
+	"strings"
 )
 
 type msgpMethods interface {
@@ -20,87 +20,109 @@ type msgpMethods interface {
 	UnmarshalMsg(data []byte) (rest []byte, err error)
 }
 
-var marshalMsg = &marshaler{
+var marshalMsg = &method{
 	iface: reflect.TypeFor[msgpMethods](),
 	find:  func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("MarshalMsg") },
 }
 
-// generated says what a type's msgp methods are used for.
+// generated says what a struct's msgp methods are used for.
 type generated struct {
-	tried         sync.Once
-	writes, reads bool
-	// ownKeys are those that MarshalMsg writes and the plan does not know. A map
-	// that has one was written by that method, in some other program.
-	ownKeys map[string]bool
-	largest uintptr // as in sampler
+	// always says that they write and read the struct. If not, UnmarshalMsg gets
+	// only what MarshalMsg must have written, in some other program: an array, or a
+	// map that has one of ownKeys.
+	always  bool
+	ownKeys map[string]bool // the names in `msg` tags that the plan does not know
 }
 
-// generatedOf returns nil unless t declares the methods.
-func generatedOf(t reflect.Type) *generated {
-	if !reflect.PointerTo(t).Implements(marshalMsg.iface) || !marshalMsg.declaredBy(t) {
+// generatedOf returns nil unless p is of a struct that declares the methods. The
+// rest of p is finished.
+func generatedOf(p *plan) *generated {
+	if p.shape != shapeStruct || !marshalMsg.declaredBy(p.typ) {
 		return nil
 	}
-	return &generated{ownKeys: make(map[string]bool)}
-}
-
-// try finds out what p's methods can be used for, the first time that it is called.
-func (g *generated) try(p *plan) *generated {
-	g.tried.Do(func() {
-		if p.shape == shapeNone || p.shape == shapeStruct && len(p.fields) == 0 {
-			g.writes, g.reads = true, true // only the methods can reach the value
-			return
+	g, sameKeys := &generated{ownKeys: make(map[string]bool)}, true
+	for f := range p.typ.Fields() {
+		theirs, _, _ := strings.Cut(f.Tag.Get("msg"), ",")
+		ours, _, _ := strings.Cut(f.Tag.Get("msgpack"), ",")
+		if _, tagged := f.Tag.Lookup("msg"); !tagged || cmp.Or(theirs, f.Name) == cmp.Or(ours, f.Name) {
+			continue
 		}
-		defer func() { _ = recover() }() // a method that panics on a sample is not used
-		full, empty := sampler{length: 1}, sampler{length: 0}
-		sample := full.make(p)
-		g.largest = full.largest
-		g.writes = g.tryWriting(p, sample) && g.tryWriting(p, reflect.New(p.typ).Elem())
-		g.reads = !full.inexact && readsBack(p, sample) && readsBack(p, empty.make(p))
-	})
+		sameKeys = false
+		theirs = cmp.Or(theirs, f.Name)
+		if _, known := p.byName[theirs]; !known && theirs != "-" {
+			g.ownKeys[theirs] = true
+		}
+	}
+	opaque := len(p.fields) == 0 // only the methods can reach its value
+	g.always = opaque || sameKeys && hasOnlyScalars(p) && agrees(p, sample(p, new(int))) && agrees(p, reflect.New(p.typ).Elem())
 	return g
 }
 
-// tryWriting reports whether the plan reads what MarshalMsg writes of sample.
-func (g *generated) tryWriting(p *plan, sample reflect.Value) bool {
-	data, err := methodsOfMsgp(sample).MarshalMsg(nil)
-	if r := (reader{data: data}); err != nil || r.validate(bodyLevel, true) != nil {
-		return false
-	}
-	r := reader{data: data}
-	if t := r.nextValid(); t.typ == TypeMap && p.shape == shapeStruct {
-		for range t.len() {
-			key := string(r.nextValid().data)
-			_, known := p.byName[key]
-			g.ownKeys[key] = !known
-			r.skipContents(r.nextValid())
+// hasOnlyScalars reports whether each field of a struct is a string, a bool or a
+// number with no methods, or a struct whose generated methods are always used.
+func hasOnlyScalars(p *plan) bool {
+	for _, f := range p.fields {
+		switch f.plan.plainShape {
+		case shapeString, shapeBool, shapeInt, shapeUint, shapeFloat32, shapeFloat64:
+		default:
+			if g := f.plan.generated; g == nil || !g.always || len(f.plan.fields) == 0 {
+				return false
+			}
+		}
+		if len(f.index) > 1 {
+			return false // msgp does not flatten an embedded struct
 		}
 	}
-	d, got := decoder{reader: reader{data: data}, ignoreGenerated: true}, reflect.New(p.typ).Elem()
-	return d.value(p, got) == nil && sameByPlan(p, got, sample)
+	return true
 }
 
-// readsBack reports whether UnmarshalMsg reads what the plan writes of sample.
-func readsBack(p *plan, sample reflect.Value) bool {
-	got := reflect.New(p.typ).Elem()
-	_, err := methodsOfMsgp(got).UnmarshalMsg(writeByPlan(p, sample))
-	return err == nil && sameByPlan(p, got, sample)
+// sample returns a struct of scalars, each of which differs from the others and
+// from zero. It counts them in n.
+func sample(p *plan, n *int) reflect.Value {
+	v := reflect.New(p.typ).Elem()
+	*n = *n%100 + 1
+	switch p.shape {
+	case shapeStruct:
+		for _, f := range p.fields {
+			v.Field(f.index[0]).Set(sample(f.plan, n))
+		}
+	case shapeString:
+		v.SetString(strings.Repeat("s", *n))
+	case shapeBool:
+		v.SetBool(true)
+	default:
+		v.Set(reflect.ValueOf(*n).Convert(p.typ))
+	}
+	return v
 }
 
-func sameByPlan(p *plan, a, b reflect.Value) bool {
-	data := writeByPlan(p, a)
-	return data != nil && bytes.Equal(data, writeByPlan(p, b))
+// agrees reports whether p, which does not use the methods yet, reads what
+// MarshalMsg writes of v, and UnmarshalMsg reads what p writes.
+func agrees(p *plan, v reflect.Value) bool {
+	want := writeByPlan(p, v)
+	byPlan, byMethod := reflect.New(p.typ).Elem(), reflect.New(p.typ).Elem()
+	err := callOwn(p, func() error {
+		var e encoder
+		if err := e.byGenerated(v, bodyLevel); err != nil {
+			return err
+		}
+		d := decoder{reader: reader{data: e.out}}
+		_, err := msgpMethodsOf(byMethod).UnmarshalMsg(bytes.Clone(want))
+		return cmp.Or(err, d.value(p, byPlan))
+	})
+	return err == nil && want != nil && bytes.Equal(want, writeByPlan(p, byPlan)) && bytes.Equal(want, writeByPlan(p, byMethod))
 }
 
 // writeByPlan returns nil if v cannot be written.
 func writeByPlan(p *plan, v reflect.Value) []byte {
-	e := encoder{ignoreGenerated: true}
+	var e encoder
 	if e.value(p, v, bodyLevel) != nil {
 		return nil
 	}
 	return e.out
 }
 
-func methodsOfMsgp(v reflect.Value) msgpMethods {
+func msgpMethodsOf(v reflect.Value) msgpMethods {
 	return addressable(v).Addr().Interface().(msgpMethods)
 }
 
@@ -108,7 +130,7 @@ func methodsOfMsgp(v reflect.Value) msgpMethods {
 func (e *encoder) byGenerated(v reflect.Value, level int) error {
 	// The method gets only the spare capacity, so it cannot spoil what is written.
 	start := len(e.out)
-	data, err := methodsOfMsgp(v).MarshalMsg(e.out[start:])
+	data, err := msgpMethodsOf(v).MarshalMsg(e.out[start:])
 	if err != nil {
 		return err
 	}
@@ -119,36 +141,37 @@ func (e *encoder) byGenerated(v reflect.Value, level int) error {
 // byGenerated has UnmarshalMsg decode the value that starts with t, at start, and
 // reports whether it did. If not, the plan decodes the value, or names its fault.
 func (d *decoder) byGenerated(p *plan, t token, start int, v reflect.Value) (done bool, err error) {
-	g := p.generated.try(p)
-	if !g.reads && !g.wrote(p, t, d.reader) {
+	g, end := p.generated, d.reader
+	if !g.always && !g.wrote(t, d.reader) {
 		return false, nil
 	}
-	// The method has no budget of its own, so allow for the worst.
-	end := d.reader
-	if err := d.spend(end.skipContents(t), g.largest); err != nil {
-		return true, err
+	values := end.skipContents(t)
+	if !g.always { // the method has no budget of its own, so allow for the worst
+		if err := d.spend(values, largestElement(p, map[*plan]bool{})); err != nil {
+			return true, err
+		}
 	}
-	err = callDecoder(p, func() error {
+	err = callOwn(p, func() error {
 		// The method may be one that keeps parts of its input.
-		_, err := methodsOfMsgp(v).UnmarshalMsg(bytes.Clone(d.data[start:end.pos]))
+		_, err := msgpMethodsOf(v).UnmarshalMsg(bytes.Clone(d.data[start:end.pos]))
 		return err
 	})
-	switch {
-	case err == nil:
-		d.pos = end.pos
-		return true, nil
-	case !g.reads && t.typ == TypeMap: // the plan would skip the keys that it does not know
-		return true, err
+	if err != nil && g.always {
+		v.SetZero()
+		return false, nil
 	}
-	v.SetZero()
-	return false, nil
+	d.pos = end.pos
+	return true, err
 }
 
 // wrote reports whether the value that starts with t, and goes on in r, has the
 // form of MarshalMsg and not that of the plan.
-func (g *generated) wrote(p *plan, t token, r reader) bool {
-	if !isMap(t.typ, t.bits) {
-		return p.shape == shapeStruct
+func (g *generated) wrote(t token, r reader) bool {
+	if t.typ != TypeMap {
+		return t.typ == TypeArray && t.len() > 0
+	}
+	if len(g.ownKeys) == 0 {
+		return false
 	}
 	for range t.len() {
 		if g.ownKeys[string(r.nextValid().data)] {
@@ -159,64 +182,18 @@ func (g *generated) wrote(p *plan, t token, r reader) bool {
 	return false
 }
 
-// A sampler makes a value in which no part is zero.
-type sampler struct {
-	length int // of each slice and map
-	open   map[*plan]bool
-	// inexact says that the value has a part which msgp reads otherwise, in a way
-	// that writing it again does not show: a time's zone, or an interface's type.
-	inexact bool
-	largest uintptr // the most that a slice, a map or a pointer takes for one value
-}
-
-func (s *sampler) make(p *plan) reflect.Value {
-	v := reflect.New(p.typ).Elem()
-	if s.open[p] { // the type contains itself
-		return v
+// largestElement returns the most that a slice, a map or a pointer inside p's type
+// takes for one value.
+func largestElement(p *plan, seen map[*plan]bool) (size uintptr) {
+	if p == nil || seen[p] {
+		return 0
 	}
-	if s.open == nil {
-		s.open = make(map[*plan]bool)
+	seen[p] = true
+	if p.elem != nil {
+		size = max(p.elem.typ.Size(), largestElement(p.elem, seen))
 	}
-	s.open[p] = true
-	defer delete(s.open, p)
-
-	if p.key != nil {
-		s.largest = max(s.largest, p.key.typ.Size()+p.elem.typ.Size())
-	} else if p.elem != nil {
-		s.largest = max(s.largest, p.elem.typ.Size())
+	for _, f := range p.fields {
+		size = max(size, largestElement(f.plan, seen))
 	}
-	switch p.shape {
-	case shapeBool:
-		v.SetBool(true)
-	case shapeInt, shapeUint, shapeFloat32, shapeFloat64:
-		v.Set(reflect.ValueOf(1).Convert(p.typ))
-	case shapeString:
-		v.SetString("s")
-	case shapeBytes, shapeList:
-		if v.Kind() == reflect.Slice {
-			v.Set(reflect.MakeSlice(p.typ, s.length, s.length))
-		}
-		for i := range v.Len() {
-			v.Index(i).Set(s.make(p.elem))
-		}
-	case shapeMap:
-		if v.Set(reflect.MakeMap(p.typ)); s.length > 0 {
-			v.SetMapIndex(s.make(p.key), s.make(p.elem))
-		}
-	case shapePointer:
-		v.Set(s.make(p.elem).Addr().Convert(p.typ))
-	case shapeStruct:
-		var d decoder
-		for i := range p.fields {
-			if field, err := d.reach(v, &p.fields[i]); err == nil {
-				field.Set(s.make(p.fields[i].plan))
-			}
-		}
-	case shapeTime, shapeInterface:
-		s.inexact = true
-		if timeType.ConvertibleTo(p.typ) {
-			v.Set(reflect.ValueOf(time.Unix(1, 1)).Convert(p.typ))
-		}
-	}
-	return v
+	return size
 }

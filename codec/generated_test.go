@@ -45,7 +45,9 @@ func (o *opaque) UnmarshalMsg(b []byte) ([]byte, error) {
 }
 
 // renamed has another key by its methods.
-type renamed struct{ N int8 }
+type renamed struct {
+	N int8 `msg:"n"`
+}
 
 func (r renamed) MarshalMsg(b []byte) ([]byte, error) {
 	return append(b, 0x81, 0xa1, 'n', byte(r.N)), nil
@@ -75,6 +77,10 @@ func TestGeneratedMethodsDoNotChangeAReleasedForm(t *testing.T) {
 		More int
 	}
 	survives(t, outer{counted{N: 1}, 2})
+	survives(t, struct {
+		opaque
+		More int
+	}{opaque{"\x01"}, 2})
 }
 
 func TestGeneratedMethodsReachWhatReflectionCannot(t *testing.T) {

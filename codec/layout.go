@@ -24,6 +24,7 @@ type field struct {
 	typ       reflect.Type
 	plan      *plan
 	omitEmpty bool
+	optional  bool // it may be omitted, or lie behind a nil pointer
 	// embedded marks an embedded value that is written whole, under its type's
 	// name. If that name is not exported, the field is sealed against reflection.
 	embedded, sealed bool
@@ -42,7 +43,12 @@ func layoutOf(t reflect.Type) layout {
 		// As in Go, a field hides deeper ones of its name. Two at one depth
 		// both stay, and Object refuses the repeated key.
 		hides := func(g field) bool { return g.name == f.name && len(g.index) < len(f.index) }
-		if slices.ContainsFunc(all, hides) {
+		rivals := func(g field) bool { return g.name == f.name && !slices.Equal(g.index, f.index) }
+		switch {
+		case f.embedded && len(f.index) > 1 && slices.ContainsFunc(all, rivals):
+			// Nobody chose its name, so it takes a longer one and is not lost.
+			f.name = t.FieldByIndex(f.index[:len(f.index)-1]).Name + "." + f.name
+		case slices.ContainsFunc(all, hides):
 			continue
 		}
 		_, repeated := l.byName[f.name]
@@ -67,10 +73,7 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 		if name == "-" {
 			continue
 		}
-		inner := f.Type
-		if inner.Kind() == reflect.Pointer {
-			inner = inner.Elem()
-		}
+		inner := pointee(f.Type)
 		var inherited []field
 		flatten := f.Anonymous && name == "" && inner.Kind() == reflect.Struct
 		if flatten {
@@ -79,11 +82,17 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 		whole := f.Anonymous && isWrittenWhole(inner, inherited, outer[0])
 		switch name = cmp.Or(name, f.Name); {
 		case flatten && !whole:
-			fields = append(fields, inherited...)
+			for _, g := range inherited {
+				g.optional = g.optional || inner != f.Type
+				fields = append(fields, g)
+			}
 		case f.IsExported() || whole:
+			// isWrittenByFields looks for the key of an embedded value that has a msgpack decoder.
+			keyNeeded := whole && (decodeMsgpack.heldBy(inner) || unmarshalMsgpack.heldBy(inner))
+			omitEmpty := slices.Contains(tag[1:], "omitempty") && !keyNeeded
 			fields = append(fields, field{
 				name: name, index: index, typ: f.Type,
-				omitEmpty: slices.Contains(tag[1:], "omitempty"), embedded: whole, sealed: !f.IsExported(),
+				omitEmpty: omitEmpty, optional: omitEmpty, embedded: whole, sealed: !f.IsExported(),
 			})
 		}
 	}
@@ -94,14 +103,14 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 // fields, is one entry of outer's map. That is so for a time, and for a type
 // that encodes itself if outer inherits the method or would get no field.
 func isWrittenWhole(t reflect.Type, fields []field, outer reflect.Type) bool {
-	if shapeOf(t) == shapeTime {
+	if shapeOf(t) == shapeTime || t.Kind() == reflect.Struct && len(fields) == 0 && marshalMsg.declaredBy(t) {
 		return true
 	}
-	if method, _ := chooseMarshaler(t, fields); method == nil {
+	if chosen, _ := chooseMarshaler(t, fields); chosen == nil {
 		return false
 	}
-	method := firstMarshaler(outer, nil)
-	return len(fields) == 0 || method != nil && !method.declaredBy(outer)
+	outers := marshalersOf(outer)
+	return len(fields) == 0 || len(outers) > 0 && !outers[0].declaredBy(outer)
 }
 
 // in returns f's value in struct v, or false if it is behind a nil embedded pointer.
@@ -114,11 +123,6 @@ func (f *field) in(v reflect.Value) (reflect.Value, bool) {
 		v = unseal(v)
 	}
 	return v, err == nil
-}
-
-// unseal opens an addressable embedded field whose type is not exported.
-func unseal(v reflect.Value) reflect.Value {
-	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem()
 }
 
 func addressable(v reflect.Value) reflect.Value {

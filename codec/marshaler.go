@@ -1,5 +1,7 @@
 package codec
 
+// This file chooses the method that writes a type.
+
 import (
 	"encoding"
 	"reflect"
@@ -8,93 +10,137 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// A marshaler is one of the methods by which a type may encode itself.
-type marshaler struct {
+// A method is one by which a type may encode or decode itself.
+type method struct {
 	iface reflect.Type
 	// find returns t's method. The linker keeps every method of a program unless
 	// MethodByName is given a constant.
 	find func(t reflect.Type) (reflect.Method, bool)
-	// alone wraps v so that it has only this method.
+	// alone wraps v so that it has only this method. Only marshalers have it.
 	alone func(v any) any
 }
 
 var (
-	encodeMsgpack = &marshaler{
+	encodeMsgpack = &method{
 		reflect.TypeFor[msgpack.CustomEncoder](),
 		func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("EncodeMsgpack") },
 		func(v any) any { return struct{ msgpack.CustomEncoder }{v.(msgpack.CustomEncoder)} },
 	}
-	marshalMsgpack = &marshaler{
+	marshalMsgpack = &method{
 		reflect.TypeFor[msgpack.Marshaler](),
 		func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("MarshalMsgpack") },
 		func(v any) any { return struct{ msgpack.Marshaler }{v.(msgpack.Marshaler)} },
 	}
-	marshalBinary = &marshaler{
+	marshalBinary = &method{
 		reflect.TypeFor[encoding.BinaryMarshaler](),
 		func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("MarshalBinary") },
 		func(v any) any { return struct{ encoding.BinaryMarshaler }{v.(encoding.BinaryMarshaler)} },
 	}
-	marshalText = &marshaler{
+	marshalText = &method{
 		reflect.TypeFor[encoding.TextMarshaler](),
 		func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("MarshalText") },
 		func(v any) any { return struct{ encoding.TextMarshaler }{v.(encoding.TextMarshaler)} },
 	}
+	decodeMsgpack = &method{
+		iface: reflect.TypeFor[msgpack.CustomDecoder](),
+		find:  func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("DecodeMsgpack") },
+	}
+	unmarshalMsgpack = &method{
+		iface: reflect.TypeFor[msgpack.Unmarshaler](),
+		find:  func(t reflect.Type) (reflect.Method, bool) { return t.MethodByName("UnmarshalMsgpack") },
+	}
 )
 
-// firstMarshaler returns the first of t's methods that accept, if it is not nil,
-// reports true for. The order is the msgpack library's.
-func firstMarshaler(t reflect.Type, accept func(*marshaler, reflect.Type) bool) *marshaler {
+// marshalersOf lists t's methods for encoding, in the msgpack library's order of
+// preference. A method with a value receiver is there twice.
+func marshalersOf(t reflect.Type) (found []*method) {
 	for _, receiver := range []reflect.Type{t, reflect.PointerTo(t)} {
-		for _, m := range []*marshaler{encodeMsgpack, marshalMsgpack, marshalBinary, marshalText} {
-			if receiver.Implements(m.iface) && (accept == nil || accept(m, t)) {
-				return m
+		for _, m := range []*method{encodeMsgpack, marshalMsgpack, marshalBinary, marshalText} {
+			if receiver.Implements(m.iface) {
+				found = append(found, m)
 			}
 		}
+	}
+	return found
+}
+
+// chooseMarshaler returns the method that writes t, which has these fields, or
+// nil if t is written by its fields. A method that t inherits from an embedded
+// field writes only that field, so it is passed over if t has more to write.
+func chooseMarshaler(t reflect.Type, fields []field) (chosen *method, passedOver bool) {
+	all := marshalersOf(t)
+	switch {
+	case len(all) == 0:
+		return nil, false
+	case all[0].declaredBy(t):
+		return all[0], false
+	}
+	var own *method
+	for _, m := range all {
+		if own == nil && m.declaredBy(t) {
+			own = m
+		}
+	}
+	wrapped := wrappedIn(fields)
+	switch {
+	case wrapped == nil && len(fields) > 0:
+		return own, true
+	case own != nil && t.NumField() > 1: // which may write unexported fields
+		return own, true
+	case own != nil && own.writesMsgpack(): // which the type's own decoder expects
+		return own, true
+	case wrapped != nil:
+		if inner := pointee(wrapped.typ); shapeOf(inner) == shapeStruct {
+			return chooseMarshaler(inner, fieldsOf(inner, nil, nil))
+		}
+	}
+	return all[0], false
+}
+
+// wrappedIn returns the embedded value that is all of a struct's fields, or nil.
+func wrappedIn(fields []field) *field {
+	if len(fields) == 1 && fields[0].embedded {
+		return &fields[0]
 	}
 	return nil
 }
 
-// chooseMarshaler returns the method that writes t, which has these fields, or
-// nil if there is none. A method that t inherits from an embedded field writes
-// only that field, so it is passed over if t has more to write.
-func chooseMarshaler(t reflect.Type, fields []field) (method *marshaler, passedOver bool) {
-	first := firstMarshaler(t, nil)
-	if first == nil || first.declaredBy(t) {
-		return first, false
+func pointee(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
 	}
-	own := firstMarshaler(t, (*marshaler).declaredBy)
-	otherFields := len(fields) > 1 || len(fields) == 1 && !fields[0].embedded
-	if otherFields || own != nil && (t.NumField() > 1 || own.writesMsgpack()) {
-		return own, true
-	}
-	return first, false
+	return t
 }
 
-func (m *marshaler) writesMsgpack() bool { return m == encodeMsgpack || m == marshalMsgpack }
+func (m *method) writesMsgpack() bool { return m == encodeMsgpack || m == marshalMsgpack }
 
-// declaredBy reports whether t, which has the method, declares it and does not
-// inherit it. Reflection cannot tell, but an inherited method is a wrapper that
-// the compiler wrote, and so has no source file.
-func (m *marshaler) declaredBy(t reflect.Type) bool {
-	if !m.offeredTo(t) {
-		return true
+func (m *method) heldBy(t reflect.Type) bool {
+	return t.Implements(m.iface) || reflect.PointerTo(t).Implements(m.iface)
+}
+
+// declaredBy reports whether t has the method, and does not inherit it.
+// Reflection cannot tell, but an inherited method is a wrapper that the compiler
+// wrote, and so has no source file.
+func (m *method) declaredBy(t reflect.Type) bool {
+	if !m.heldBy(t) || !m.embeddedIn(t) {
+		return m.heldBy(t)
 	}
-	method, ok := m.find(t)
+	found, ok := m.find(t)
 	if !ok {
-		method, _ = m.find(reflect.PointerTo(t))
+		found, _ = m.find(reflect.PointerTo(t))
 	}
-	pc := method.Func.Pointer()
+	pc := found.Func.Pointer()
 	file, _ := runtime.FuncForPC(pc).FileLine(pc)
 	return file != "<autogenerated>"
 }
 
-// offeredTo reports whether t embeds a field that has the method.
-func (m *marshaler) offeredTo(t reflect.Type) bool {
+// embeddedIn reports whether t embeds a field that has the method.
+func (m *method) embeddedIn(t reflect.Type) bool {
 	if t.Kind() != reflect.Struct {
 		return false
 	}
 	for f := range t.Fields() {
-		if f.Anonymous && (f.Type.Implements(m.iface) || reflect.PointerTo(f.Type).Implements(m.iface)) {
+		if f.Anonymous && m.heldBy(f.Type) {
 			return true
 		}
 	}

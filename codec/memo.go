@@ -6,9 +6,8 @@ package codec
 // the values that have been seen to vary, such as the id and the timestamp.
 //
 // Invariant: a memo gives just what decoding the head in full would. Its runs
-// are bytes that passed every check, and each varying value goes through the
-// same code as ever. In any other case it reports false. BenchmarkUnmarshalInto
-// measures it.
+// are bytes that passed every check, and each varying value is read by the
+// function that a full decode uses. BenchmarkUnmarshalInto measures it.
 
 import "bytes"
 
@@ -25,8 +24,8 @@ type entry struct {
 // A step is a run of bytes that are as they were, and then a value that varies.
 type step struct {
 	run      []byte
-	header   []byte // the value's, or nil for a property
-	property int
+	header   []byte // the name of the value's header, or nil if it is a property's
+	property int    // the index of that property
 }
 
 type memo struct {

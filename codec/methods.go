@@ -9,38 +9,45 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/vmihailenco/msgpack/v5"
 )
 
 // methods says which of its own methods a type is written and read with.
 type methods struct {
-	marshaler  *marshaler // nil if the type is written by its shape
-	passedOver bool       // an inherited method; see chooseMarshaler
+	marshaler  *method // nil if the type is written by its shape
+	passedOver bool    // an inherited method; see chooseMarshaler
+	wrapped    *field  // the embedded value that the methods are inherited from, if that is all
 
 	readsMsgpack, readsBinary, readsText bool
+	// readsPart says that the msgpack decoder is inherited, and so does not read
+	// what the type is written as.
+	readsPart bool
 }
 
-// methodsOf returns nil for a type that has no such method.
-func methodsOf(t reflect.Type) *methods {
-	if t == timeType {
+// methodsOf returns nil for a type that has no such method. p has its fields.
+func methodsOf(p *plan) *methods {
+	t := p.typ
+	if t == timeType || p.shape == shapePointer || p.shape == shapeInterface {
 		return nil
-	}
-	var fields []field
-	if shapeOf(t) == shapeStruct {
-		fields = fieldsOf(t, nil, nil)
 	}
 	has := reflect.PointerTo(t).Implements
 	m := methods{
-		readsMsgpack: has(reflect.TypeFor[msgpack.CustomDecoder]()) || has(reflect.TypeFor[msgpack.Unmarshaler]()),
+		readsMsgpack: has(decodeMsgpack.iface) || has(unmarshalMsgpack.iface),
 		readsBinary:  has(reflect.TypeFor[encoding.BinaryUnmarshaler]()),
 		readsText:    has(reflect.TypeFor[encoding.TextUnmarshaler]()),
 	}
-	if t.Kind() != reflect.Pointer && t.Kind() != reflect.Interface {
-		m.marshaler, m.passedOver = chooseMarshaler(t, fields)
-	}
+	m.marshaler, m.passedOver = chooseMarshaler(t, p.fields)
 	if m == (methods{}) {
 		return nil
+	}
+	if m.marshaler != nil && !m.marshaler.declaredBy(t) {
+		m.wrapped = wrappedIn(p.fields)
+	}
+	if m.readsMsgpack && !decodeMsgpack.declaredBy(t) && !unmarshalMsgpack.declaredBy(t) {
+		writtenByFields := m.marshaler == nil && (m.passedOver || t.NumField() > 1)
+		m.readsPart = writtenByFields || m.passedOver && m.marshaler != nil && !m.marshaler.writesMsgpack()
 	}
 	return &m
 }
@@ -48,6 +55,12 @@ func methodsOf(t reflect.Type) *methods {
 // byMethod has v's own method append it, and checks the result.
 func (e *encoder) byMethod(m *methods, v reflect.Value, level int) error {
 	v = addressable(v)
+	if m.wrapped != nil {
+		if inner, ok := m.wrapped.in(v); !ok || inner.Kind() == reflect.Pointer && inner.IsNil() {
+			e.out = append(e.out, codeNil) // the inherited method would panic
+			return nil
+		}
+	}
 	if m.passedOver {
 		v = reflect.ValueOf(m.marshaler.alone(v.Addr().Interface()))
 	}
@@ -93,56 +106,72 @@ func (a *appender) WriteByte(c byte) error {
 // v's own methods, and reports whether it was.
 func (d *decoder) byMethod(p *plan, t token, start int, v reflect.Value) (done bool, err error) {
 	m := p.methods
+	if m.wrapped != nil {
+		inner, err := d.reach(v, m.wrapped)
+		if err == nil && t.isTime() && pointee(m.wrapped.typ) == timeType {
+			d.pos = start
+			return true, d.value(m.wrapped.plan, inner)
+		}
+		if err == nil && inner.Kind() == reflect.Pointer {
+			err = d.allocate(inner)
+		}
+		if err != nil {
+			return true, err
+		}
+	}
+	own, textual := v.Addr().Interface(), t.typ == TypeString || t.typ == TypeBytes
 	switch {
-	case m.passedOver && m.marshaler == nil && d.isWrittenByFields(p, t):
+	case m.marshaler == nil && (m.passedOver || m.readsPart) && d.isWrittenByFields(p, t):
 		return false, nil
-	case m.readsMsgpack:
-	case m.readsText && t.typ == TypeString:
-		return true, callDecoder(p, func() error {
-			return v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText(bytes.Clone(t.data))
-		})
+	case m.readsMsgpack && (!m.readsPart || m.marshaler == nil || !textual):
+		return true, d.byLibrary(p, t, start, v)
 	case !m.readsText && !m.readsBinary:
 		return false, nil
-	case t.typ != TypeString && t.typ != TypeBytes && t.typ != typeExtension && m.marshaler != marshalText && m.marshaler != marshalBinary:
+	case textual && m.readsText && (t.typ == TypeString || !m.readsBinary):
+		err := callOwn(p, func() error { return own.(encoding.TextUnmarshaler).UnmarshalText(bytes.Clone(t.data)) })
+		if err != nil && len(t.data) == 0 && zeroIsWrittenAs(codeWord, p, v) {
+			return true, nil
+		}
+		return true, err
+	case textual:
+		return true, callOwn(p, func() error { return own.(encoding.BinaryUnmarshaler).UnmarshalBinary(bytes.Clone(t.data)) })
+	case t.typ != typeExtension && m.marshaler != marshalText && m.marshaler != marshalBinary:
 		return false, nil // the type reads text or bytes, but is not written as either
+	case d.byLibrary(p, t, start, v) != nil: // only a registered function could read it
+		return true, unconvertible("%s to %s", t, p.typ)
 	}
+	return true, nil
+}
+
+func (d *decoder) byLibrary(p *plan, t token, start int, v reflect.Value) error {
 	d.skipContents(t)
-	return true, callDecoder(p, func() error {
+	return callOwn(p, func() error {
 		return msgpack.NewDecoder(bytes.NewReader(d.data[start:d.pos])).DecodeValue(v)
 	})
 }
 
 // isWrittenByFields reports whether t starts the map of a struct's fields. The
-// first release wrote such a struct by its inherited method, whose result may be
-// a map too, but has no key that is the name of the embedded field.
+// first release wrote the struct by an inherited method, if it had one. That may
+// have given a map too, but not with the embedded field's name as a key.
 func (d *decoder) isWrittenByFields(p *plan, t token) bool {
-	if t.typ != TypeMap || !p.methods.readsMsgpack {
+	if t.typ != TypeMap || !p.methods.passedOver || !p.methods.readsMsgpack {
 		return isMap(t.typ, t.bits)
 	}
-	ahead, known := d.reader, true
+	ahead := d.reader
 	for range t.len() {
-		i, ok := p.byName[string(ahead.nextValid().data)]
-		if ok && p.fields[i].embedded {
+		if i, ok := p.byName[string(ahead.nextValid().data)]; ok && p.fields[i].embedded {
 			return true
 		}
-		known = known && ok
 		ahead.skipContents(ahead.nextValid())
 	}
-	return known // the embedded field may be omitted
+	return !slices.ContainsFunc(p.fields, func(f field) bool { return f.embedded && !f.optional })
 }
 
 // nilByMethod decodes nil into a type that encodes itself, and reports whether
 // nil stands for a value of that type: one that its own decoder makes of nil, or
 // else its zero value, if that value is written as nil.
 func nilByMethod(p *plan, v reflect.Value) bool {
-	isWrittenAsNil := func() error {
-		var e encoder
-		if e.byMethod(p.methods, v, bodyLevel) != nil || e.out[0] != codeNil {
-			return ErrConversion
-		}
-		return nil
-	}
-	decode := func() error {
+	err := callOwn(p, func() error {
 		switch own := v.Addr().Interface().(type) {
 		case msgpack.CustomDecoder:
 			return own.DecodeMsgpack(msgpack.NewDecoder(bytes.NewReader([]byte{codeNil})))
@@ -152,17 +181,26 @@ func nilByMethod(p *plan, v reflect.Value) bool {
 			return own.UnmarshalBinary(nil)
 		}
 		return nil
-	}
-	if callDecoder(p, decode) == nil && callDecoder(p, isWrittenAsNil) == nil {
-		return true
-	}
-	v.SetZero()
-	return callDecoder(p, isWrittenAsNil) == nil
+	})
+	return err == nil && isWrittenAs(codeNil, p, v) || zeroIsWrittenAs(codeNil, p, v)
 }
 
-// callDecoder runs a type's own code on input from a peer. That code may call
+// zeroIsWrittenAs makes v zero, and then is isWrittenAs.
+func zeroIsWrittenAs(code byte, p *plan, v reflect.Value) bool {
+	v.SetZero()
+	return isWrittenAs(code, p, v)
+}
+
+// isWrittenAs reports whether v's own method writes it as one byte, code.
+func isWrittenAs(code byte, p *plan, v reflect.Value) bool {
+	var e encoder
+	return p.methods.marshaler != nil &&
+		callOwn(p, func() error { return e.byMethod(p.methods, v, bodyLevel) }) == nil && e.out[0] == code
+}
+
+// callOwn runs a type's own code on input from a peer. That code may call
 // back into the library's decoder, which panics on some valid input.
-func callDecoder(p *plan, decode func() error) (err error) {
+func callOwn(p *plan, decode func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = unconvertible("to %s: its decoder panicked: %v", p.typ, cause)

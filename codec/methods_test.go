@@ -164,6 +164,37 @@ func (p *parsed) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
+// strict writes no text for its zero value, and refuses to read none.
+type strict struct{ text []byte }
+
+func (s strict) MarshalText() ([]byte, error) { return s.text, nil }
+
+func (s *strict) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New("empty")
+	}
+	s.text = text
+	return nil
+}
+
+// Loose has a msgpack decoder and no encoder.
+type Loose struct{ A int }
+
+func (l *Loose) DecodeMsgpack(d *msgpack.Decoder) error { return d.Skip() }
+
+// spelled declares text methods, and inherits msgpack's.
+type spelled struct {
+	maybe
+	word string
+}
+
+func (s spelled) MarshalText() ([]byte, error) { return []byte(s.word), nil }
+
+func (s *spelled) UnmarshalText(text []byte) error {
+	s.word = string(text)
+	return nil
+}
+
 type hidden struct{ Note string }
 
 func TestWhateverObjectWritesDecodeObjectReads(t *testing.T) {
@@ -172,6 +203,14 @@ func TestWhateverObjectWritesDecodeObjectReads(t *testing.T) {
 	survives(t, []void{true, false})
 	survives(t, []blob{{}, {[]byte{1}}})
 	survives(t, parsed{7})
+	survives(t, []strict{{}, {[]byte("a")}})
+	survives(t, spelled{word: "w"})
+	survives(t, struct {
+		Loose
+		B int
+	}{Loose{1}, 2})
+	survives(t, []struct{ *big.Int }{{big.NewInt(5)}, {nil}})
+	assert.ErrorContains(t, errorOf(decodeAs[big.Int](5)), "cannot convert int 5 to big.Int")
 	survives(t, struct{ *hidden }{&hidden{"n"}})
 	assert.Equal(t, parsed{7}, must(decodeAs[parsed]("7")))
 	assert.Equal(t, map[any]int{"\x01": 2}, must(decodeAs[map[any]int](map[any]int{[1]byte{1}: 2})))
@@ -268,7 +307,19 @@ func TestAnEmbeddedEncoderDoesNotHideTheOtherFields(t *testing.T) {
 	survives(t, leaf{blob{[]byte{1}}, 2})
 	survives(t, withPair{Pair{A: 1}, 2})
 	survives(t, stamped[string]{when, "note"})
+	survives(t, struct{ stamped[string] }{stamped[string]{when, "note"}})
+	survives(t, struct{ spelled }{spelled{word: "w"}})
+	survives(t, []struct{ *time.Time }{{&when}, {nil}})
+	survives(t, struct {
+		reading
+		Time string
+	}{reading{when, "s"}, "noon"})
+	survives(t, struct {
+		reading
+		byPointer
+	}{reading{when, "s"}, byPointer{&when, 1}})
 	survives(t, day(when))
+	assert.Equal(t, when, must(decodeAs[struct{ time.Time }](when)).Time)
 	assert.Equal(t, []byte("own"), must(decodeAs[any](labelled[int]{when, []byte("own")})))
 
 	// What the first release wrote gives the values that it gave then.

@@ -65,7 +65,7 @@ func (d *decoder) value(p *plan, v reflect.Value) error {
 			return err
 		}
 	}
-	if p.generated != nil && !d.ignoreGenerated {
+	if p.generated != nil {
 		if done, err := d.byGenerated(p, t, start, v); done {
 			return err
 		}
@@ -118,7 +118,7 @@ func (d *decoder) null(p *plan, v reflect.Value) error {
 		return nil
 	case p.methods != nil && p.methods.marshaler != nil && nilByMethod(p, v):
 		return nil
-	case p.generated != nil && !d.ignoreGenerated && p.generated.try(p).writes:
+	case p.generated != nil && p.generated.always:
 		if done, err := d.byGenerated(p, token{typ: TypeNil}, d.pos-1, v); done {
 			return err
 		}

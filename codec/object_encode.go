@@ -15,8 +15,7 @@ import (
 // itself, and writes most maps in random order.
 type encoder struct {
 	writer
-	nested          int  // values inside the arrays and maps so far
-	ignoreGenerated bool // while those methods are on trial
+	nested int // values inside the arrays and maps so far
 }
 
 // object appends v as an envelope's body.
@@ -47,7 +46,7 @@ func (e *encoder) value(p *plan, v reflect.Value, level int) error {
 	switch {
 	case p.methods != nil && p.methods.marshaler != nil:
 		return e.byMethod(p.methods, v, level)
-	case p.generated != nil && !e.ignoreGenerated && p.generated.try(p).writes:
+	case p.generated != nil && p.generated.always:
 		return e.byGenerated(v, level)
 	case p.shape == shapeStruct:
 		return e.goStruct(p, v, level)

@@ -139,8 +139,9 @@ func (c compiler) compile(t reflect.Type) *plan {
 		}
 		p.markFlat()
 	}
-	if p.methods = methodsOf(t); p.methods == nil {
-		p.generated = generatedOf(t)
+	p.methods = methodsOf(p)
+	if p.methods == nil {
+		p.generated = generatedOf(p)
 	}
 	if p.methods == nil && p.generated == nil {
 		p.plainShape = p.shape

@@ -85,9 +85,8 @@ type decoder struct {
 	unknown     []byte // the unknown headers so far
 	unknownKeys keySet
 
-	copied          string // a small object whole, from which its strings are cut
-	spent           uint64 // of an object's memory budget
-	ignoreGenerated bool   // while those methods are on trial
+	copied string // a small object whole, from which its strings are cut
+	spent  uint64 // of an object's memory budget
 }
 
 // Decoders are pooled for the sake of what they remember between messages.

@@ -3,11 +3,11 @@ package codec
 // This file is all of the package's use of unsafe. Reflection takes longer to
 // reach a field than it takes to encode or decode the value.
 //
-// Invariant: a structMemory points to a struct of the type whose layout the
-// field is in, and fieldIn's T has the field's size, and is
-// a string only if the field is. markFlat sets a field's kind and offset from
-// one reflect.StructField, and flat.go chooses T by that kind.
-// FuzzFlatFields compares the results with those of reflection.
+// Invariant: fieldIn is given the memory of a struct, a flat field of that very
+// struct, and a T that has the field's size and is a string only if the field is.
+// markFlat takes a field's kind and offset from one reflect.StructField, and
+// flat.go chooses T by that kind. FuzzFlatFields compares the results with those
+// of reflection.
 
 import (
 	"reflect"
@@ -31,4 +31,10 @@ func memoryOf(v reflect.Value) structMemory {
 	// just a pointer, and such a struct has no flat field.
 	boxed := v.Interface()
 	return structMemory{(*[2]unsafe.Pointer)(unsafe.Pointer(&boxed))[1]}
+}
+
+// unseal opens an addressable embedded field whose type is not exported, which
+// reflection would let nobody set.
+func unseal(v reflect.Value) reflect.Value {
+	return reflect.NewAt(v.Type(), unsafe.Pointer(v.UnsafeAddr())).Elem()
 }

@@ -149,12 +149,10 @@ func (v Value) Any() (any, error) {
 	if v.typ == TypeMissing {
 		return nil, ErrMissing
 	}
-	var w writer
-	w.value(&v)
-	if w.err != nil {
-		return nil, w.err
+	if v.typ != TypeArray && v.typ != TypeMap {
+		return token{typ: v.typ, bits: v.bits, data: []byte(v.data)}.scalar()
 	}
-	d := newDecoder(w.out)
+	d := newDecoder([]byte(v.data))
 	defer d.release()
 	return d.dynamic()
 }

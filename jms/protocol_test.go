@@ -146,6 +146,7 @@ func TestAHomeForwardsAnEmptyArrayAsAMap(t *testing.T) {
 		{"\xdc\x00\x00\xa4none\xc0", "\x80\xa4none\xc0"},
 		{"\x81\xa1a\x01\xa3map\x90", "\x81\xa1a\x01\xa3map\x80"},
 		{"\x81\xa1a\xd0\x01\xa6object\x90", "\x81\xa1a\xd0\x01\xa6object\x90"},
+		{"\xde\x00\x00\xa6stream\x90", "\xde\x00\x00\xa6stream\x90"},
 	} {
 		sendRaw(t, peer, wire.Op{Kind: wire.Send, Stream: "s", Seq: uint64(i + 1), Payloads: [][]byte{[]byte(header + c.sent)}})
 		assert.Equal(t, [][]byte{[]byte(header + c.want)}, awaitRaw(t, peer, wire.Deliver).Payloads)

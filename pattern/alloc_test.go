@@ -30,6 +30,7 @@ func TestSendAndRecvIntoDoNotAllocate(t *testing.T) {
 
 		var m socket.Msg
 		var e codec.Message
+		topic, empty := []byte("prices"), []byte("\x95\x01\x80\x80\xa4none\xc0")
 		msgs, envelopes := make([]socket.Msg, 4), make([]codec.Message, 4)
 		must := func(errs ...error) {
 			for _, err := range errs {
@@ -59,8 +60,9 @@ func TestSendAndRecvIntoDoNotAllocate(t *testing.T) {
 					_, err = pull.RecvMessageBatch(ctx, envelopes)
 					must(err)
 				},
-				"push an envelope":    func() { must(push.SendMessage(ctx, codec.Bytes(body)), pull.RecvMessageInto(ctx, &e)) },
-				"publish an envelope": func() { must(pub.SendMessage(ctx, sent), sub.RecvMessageInto(ctx, &e)) },
+				"push an envelope":            func() { must(push.SendMessage(ctx, codec.Bytes(body)), pull.RecvMessageInto(ctx, &e)) },
+				"publish an envelope":         func() { must(pub.SendMessage(ctx, sent), sub.RecvMessageInto(ctx, &e)) },
+				"publish with no destination": func() { must(pub.Send(ctx, topic, empty), sub.RecvMessageInto(ctx, &e)) },
 				"route an envelope": func() {
 					must(dealer.SendMessage(ctx, sent))
 					route, err := router.RecvMessageInto(ctx, &e)

@@ -42,7 +42,7 @@ func TestABatchHasWhatWaitsAndTakesPeersInTurn(t *testing.T) {
 
 		n, err := pull.RecvBatch(patient(t), nil)
 		assert.Zero(t, n)
-		assert.NoError(t, err, "an empty batch is full at once")
+		assert.ErrorContains(t, err, "no room")
 		_, err = pull.RecvBatch(within(t, 1), batch)
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		require.NoError(t, pull.Close())

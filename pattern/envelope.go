@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -117,6 +118,7 @@ func (f framing) split(frames [][]byte) (topic, envelope []byte, err error) {
 // and ends the loan.
 func (f framing) open(l *engine.Loan, m *codec.Message) error {
 	envelope, alone := l.Frame()
+	lastDestination := m.Destination
 	var topic []byte
 	var err error
 	if !alone {
@@ -134,25 +136,24 @@ func (f framing) open(l *engine.Loan, m *codec.Message) error {
 	if err != nil {
 		err = notAnEnvelope(l, err)
 	} else if len(topic) > 0 && m.Destination == "" && utf8.Valid(topic) {
-		m.Destination = topicScheme + string(topic)
+		m.Destination = topicDestination(topic, lastDestination)
 	}
 	l.Return()
 	return err
+}
+
+// topicDestination returns the destination of a topic, which is most often last.
+func topicDestination(topic []byte, last string) string {
+	if name, ok := strings.CutPrefix(last, topicScheme); ok && name == string(topic) {
+		return last
+	}
+	return topicScheme + string(topic)
 }
 
 func notAnEnvelope(l *engine.Loan, cause error) error {
 	bad := &EnvelopeError{Msg: socket.Msg{Peer: l.Peer}, Err: cause}
 	bad.Msg.Set(l.AppendFrames(slices.Clip(l.Route))...)
 	return bad
-}
-
-// openOwned decodes a bare envelope into m, and leaves its body in frames.
-func openOwned(frames [][]byte, m *codec.Message) error {
-	_, envelope, err := bare.split(frames)
-	if err != nil {
-		return err
-	}
-	return codec.UnmarshalInPlace(envelope, m)
 }
 
 // orNil returns m, or nil with an error.

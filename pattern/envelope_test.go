@@ -193,3 +193,17 @@ func TestAHandlerDoesNotPassOnTheCodeOfItsOwnCall(t *testing.T) {
 	assert.Empty(t, remote.Code)
 	assert.Contains(t, remote.Text, "paid, and not shipped")
 }
+
+func TestAHandlersMessageDoesNotShareItsRequest(t *testing.T) {
+	var kept []byte
+	handler := pattern.HandleMessage(func(_ context.Context, m *codec.Message) (_ *codec.Message, err error) {
+		kept, err = m.Bytes()
+		return nil, err
+	})
+	envelope, err := codec.Marshal(codec.Bytes([]byte("first")))
+	require.NoError(t, err)
+	_, err = handler(patient(t), socket.Msg{Frames: [][]byte{envelope}})
+	require.NoError(t, err)
+	clear(envelope)
+	assert.Equal(t, "first", string(kept))
+}

@@ -52,7 +52,11 @@ func (r *Req) request(ctx context.Context, m *engine.Message, reply *codec.Messa
 	if err != nil {
 		return err
 	}
-	if err := openOwned(msg.Frames, reply); err != nil {
+	_, envelope, err := bare.split(msg.Frames)
+	if err == nil {
+		err = codec.UnmarshalInPlace(envelope, reply) // nothing else has msg
+	}
+	if err != nil {
 		return &EnvelopeError{Msg: msg, Err: err}
 	}
 	if reply.Error == "" {
@@ -133,8 +137,13 @@ func handle(f answerer) Handler {
 }
 
 func (f answerer) answer(ctx context.Context, req socket.Msg) ([]byte, error) {
-	m := new(codec.Message)
-	if err := openOwned(req.Frames, m); err != nil {
+	_, envelope, err := bare.split(req.Frames)
+	if err != nil {
+		return nil, badRequest(err)
+	}
+	// The body is copied, since a Handler may be called from a loop that reuses req.
+	m, err := codec.Unmarshal(envelope)
+	if err != nil {
 		return nil, badRequest(err)
 	}
 	if m.Timeout > 0 {

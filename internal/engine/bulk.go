@@ -26,7 +26,7 @@ const (
 
 // noteOutrun gives the caller credit, now that a queue which it had filled has eased.
 func (p *peer) noteOutrun() {
-	if p.raw != nil && p.out.policy == socket.Wait && p.out.size >= batchSize {
+	if p.raw != nil && p.s.sole == p && p.out.policy == socket.Wait && p.out.size >= batchSize {
 		p.credit = firstCredit
 	}
 }
@@ -46,7 +46,24 @@ func (p *peer) leaveToCaller() bool {
 // inBulk reports whether the caller has credit, and has not paused.
 func (p *peer) inBulk(now time.Duration) bool { return p.credit > 0 && now-p.lastWrite < bulkPause }
 
-// writeInBulk is flush for a caller that has credit, and reports whether it is done.
+// leftToBulkCaller reports, at a tick, whether all that is corked is about to be
+// written by its caller. A caller that has paused loses its credit.
+func (s *Socket) leftToBulkCaller() bool {
+	p := s.sole
+	if p == nil || !p.corked {
+		return false
+	}
+	if p.inBulk(s.now()) {
+		return s.cork.corked.n == 1
+	}
+	if !p.writing {
+		p.credit = 0
+	}
+	return false
+}
+
+// writeInBulk is flush for a caller that has credit. It reports whether flush has
+// nothing more to do.
 func (p *peer) writeInBulk() bool {
 	start := p.s.now()
 	if p.out.size < batchSize {

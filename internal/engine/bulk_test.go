@@ -88,7 +88,8 @@ func TestShutdownWritesWhatABulkCallerLeft(t *testing.T) {
 
 func TestOnlyAQueueOfWholeBatchesEarnsCredit(t *testing.T) {
 	for size, want := range map[int]time.Duration{batchSize - 1: 0, batchSize: firstCredit} {
-		p := &peer{raw: new(rawConn), out: lane{policy: socket.Wait, queue: queue{size: size}}}
+		p := &peer{s: new(Socket), raw: new(rawConn), out: lane{policy: socket.Wait, queue: queue{size: size}}}
+		p.s.sole = p
 		p.noteOutrun()
 		assert.Equal(t, want, p.credit)
 	}
@@ -104,4 +105,13 @@ func TestACallerThatPausesGetsTheWriterBack(t *testing.T) {
 	assert.False(t, p.writeInBulk())
 	assert.Zero(t, p.credit)
 	assert.False(t, p.corked)
+}
+
+func TestAnAnswerIsNotHeldBackForABulkStream(t *testing.T) {
+	s := new(Socket)
+	p := &peer{s: s, writer: writer{credit: maxCredit, corked: true}}
+	s.sole = p
+	assert.True(t, p.staysCorked(1))
+	s.caughtUp = true
+	assert.False(t, p.staysCorked(1))
 }

@@ -50,7 +50,7 @@ func (p *peer) staysCorked(size int) bool {
 	case !p.corked:
 		return false
 	case p.credit > 0:
-		return size < batchSize
+		return size < batchSize && !s.caughtUp && s.sole == p
 	}
 	return s.inbox.n > 0 && s.cork.answering && s.cork.quick >= corkAfter && size <= batchSize/4
 }
@@ -108,12 +108,9 @@ func (s *Socket) corkExpired() {
 	if c.answering && s.now()-c.since > quickBatch {
 		c.quick = 0 // the batch may never end
 	}
-	if p := s.sole; p != nil && p.corked && c.corked.n == 1 && p.inBulk(s.now()) {
-		c.used = true // its caller is about to write
+	if s.leftToBulkCaller() {
+		c.used = true
 	} else {
-		if p != nil && p.corked && !p.writing {
-			p.credit = 0
-		}
 		s.uncorkLater()
 	}
 	if c.ticking, c.used = c.used && s.phase != closed, false; c.ticking {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"net"
 
 	"github.com/skeinmq/skein/internal/zmtp"
@@ -57,11 +58,16 @@ func (s *Socket) Recv(ctx context.Context, to Sink) (err error) {
 	return err
 }
 
+var errEmptyBatch = errors.New("the batch has no room for a message: make it with a length, not only a capacity")
+
 // RecvBatch waits for a message, and receives it with those that wait behind it,
 // as many as the batch holds. It returns their number.
 func (s *Socket) RecvBatch(ctx context.Context, batch Batch) (n int, err error) {
 	limit := len(batch.Msgs) + len(batch.Loans)
-	if err := ctx.Err(); err != nil || limit == 0 {
+	if limit == 0 {
+		return 0, errEmptyBatch
+	}
+	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
 	s.mu.Lock()

@@ -35,7 +35,7 @@ func (r *Router) Send(ctx context.Context, m *Message) error {
 		return errNoIdentity
 	}
 	identity := m.Frames[0]
-	m = &Message{Frames: m.Frames[1:], AppendLast: m.AppendLast, LastSize: m.LastSize}
+	m = &Message{m.Frames[1:], m.AppendLast, m.LastSize, nil}
 	if m.empty() {
 		return errNoIdentity
 	}

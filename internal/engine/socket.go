@@ -46,6 +46,7 @@ type Socket struct {
 	role       role
 	smallFrame int // the largest that is legal, and copied under the lock
 	born       time.Time
+	bornAt     time.Duration // since processStart
 	// inArrivalOrder says that the inbox has an entry for each message, and not
 	// one for each peer. On an XPUB, fair queuing could put the cancellation of a
 	// prefix ahead of the subscription that it ends.
@@ -99,6 +100,7 @@ type Socket struct {
 // on it.
 func New(kind Kind, cfg socket.Config) *Socket {
 	s := &Socket{kind: kind, cfgErr: validate(cfg), born: time.Now(), peers: make(map[*socket.Peer]*peer)}
+	s.bornAt = s.born.Sub(processStart)
 	if s.cfgErr != nil {
 		cfg = socket.Config{}
 	}

@@ -93,7 +93,7 @@ func (s *Socket) takeQuickly(to Sink) bool {
 		p.handOver(to, [][]byte{p.identity, frame}, size)
 	case m == nil:
 		p.lend(to.Loan, b.bytes()[:size])
-	case m.Frames == nil && size <= slabMessage:
+	case m.Frames == nil && fitsSlab(size, 1):
 		m.Frames, m.Peer = s.slab.clone([][]byte{frame}, size), p.info
 	default:
 		m.Set(frame)

@@ -7,17 +7,6 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-const (
-	// pauseTime is the quiet on a connection after which a message is taken to be
-	// alone, and not part of a burst. It is about what a write takes, so a caller
-	// spends at most half of its time on writes that it could have left to the writer.
-	pauseTime = 8 * time.Microsecond
-	// impatience is for how many queued messages a caller goes on looking for a
-	// pause, while the writer has yet to start. That can take 100 µs, but the
-	// clock costs a message as much as all the rest.
-	impatience = 16
-)
-
 // writer is the sending half of a peer. An idle one has no goroutine.
 //
 // Invariant: while the peer has something to write, or has yet to be made mute,
@@ -70,13 +59,14 @@ func (p *peer) flush() {
 // due reports whether flush would leave what is queued for p to a writer that
 // is at work, or on its way.
 func (p *peer) due() bool {
-	return p.writing || p.scheduled && !p.s.caughtUp && (p.out.msgs >= impatience || p.raw == nil)
+	return p.writing || p.scheduled && !p.s.caughtUp && (p.out.msgs >= watchedMessages || p.raw == nil)
 }
 
 func (p *peer) startWriting() {
-	if s := p.s; s.caughtUp || s.now()-p.lastWrite > pauseTime {
+	if s := p.s; s.caughtUp || p.hasPaused(s.now()) {
 		s.caughtUp = false
 		p.writeNow()
+		p.noteDirectWrite()
 		s.uncork()
 	} else {
 		p.flushLater()
@@ -186,7 +176,7 @@ func (p *peer) writeBatch(mayWait bool) {
 	s.mu.Unlock()
 	wire := p.wire()
 	rest := wire[p.written:]
-	if paced {
+	if paced && mayWait {
 		// Progress is a sign of life, and shows only when a write returns.
 		rest = rest[:min(len(rest), batchSize)]
 	}

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"errors"
 	"net"
 	"os/exec"
 	"testing"
@@ -44,12 +45,18 @@ func TestReceivingEnvelopesWithoutAllocation(t *testing.T) {
 	}
 
 	require.NoError(t, push.SendMessage(ctx, &codec.Message{ID: "in a batch"}))
-	batch := make([]codec.Message, 64)
-	n, err := pull.RecvMessageBatch(ctx, batch)
-	for i := range n {
-		handle(&batch[i])
+	receiveBatch := func() error {
+		batch := make([]codec.Message, 64)
+		n, err := pull.RecvMessageBatch(ctx, batch)
+		for i := range n {
+			handle(&batch[i])
+		}
+		if _, bad := errors.AsType[*pattern.EnvelopeError](err); err != nil && !bad {
+			return err
+		}
+		return nil
 	}
-	require.NoError(t, err)
+	require.NoError(t, receiveBatch())
 
 	require.NoError(t, push.SendMessage(ctx, &codec.Message{ID: "last"}))
 	loop := func() error {

@@ -12,7 +12,7 @@ import (
 // An incoming is a message that has come to be stored.
 type incoming struct {
 	envelope    []byte
-	message     codec.Message // its body lies in envelope
+	message     codec.Message // its body may lie in what the link read
 	destination string
 	// key is the topic's name, or the routing key for an exchange.
 	key     string
@@ -33,10 +33,9 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 	}
 	messages := make([]incoming, len(op.Payloads))
 	var last allowedTarget
-	scratch := make([]byte, 0, 256)
 	for i, envelope := range op.Payloads {
 		messages[i].envelope = envelope
-		messages[i].refusal = p.check(&messages[i], &last, &scratch, op.Post)
+		messages[i].refusal = p.check(&messages[i], &last, op.Post)
 	}
 	return messages, nil
 }
@@ -46,11 +45,11 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 type allowedTarget struct{ given, clean string }
 
 // check fills in m from its envelope, and returns why it must be refused.
-func (p *Peer) check(m *incoming, last *allowedTarget, scratch *[]byte, post bool) (err error) {
+func (p *Peer) check(m *incoming, last *allowedTarget, post bool) (err error) {
 	if err := codec.UnmarshalInPlace(m.envelope, &m.message); err != nil {
 		return err
 	}
-	if m.mayHaveEmptyArray(scratch) { // which a consumer of the first release could not read
+	if wire.HasArrayForMap(m.envelope, &m.message) {
 		if err := m.encode(&m.message); err != nil {
 			return err
 		}
@@ -72,21 +71,6 @@ func (p *Peer) check(m *incoming, last *allowedTarget, scratch *[]byte, post boo
 		}
 	}
 	return m.findKey()
-}
-
-// mayHaveEmptyArray reports whether the envelope may have an empty array in place
-// of its properties, or of a map body. An empty header would be refused anyway.
-// One that Skein wrote never has, and is known by its head. scratch is for that.
-func (m *incoming) mayHaveEmptyArray(scratch *[]byte) bool {
-	head, tailSize, _ := codec.AppendHead((*scratch)[:0], &m.message) // it came from an envelope
-	*scratch = head
-	if m.message.Kind() == codec.KindMap && tailSize == 1 {
-		return true
-	}
-	for range m.message.Properties() {
-		return false
-	}
-	return !bytes.HasPrefix(m.envelope, head)
 }
 
 // encode makes message m's envelope.

@@ -4,6 +4,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 // batchLen is the most messages that one call receives, in the rows with batches.
 const batchLen = 64
+
+const destination = "queue:orders"
 
 func skeinPut(ctx context.Context, t Task, push *pattern.Push) flow {
 	payload := t.payload()
@@ -33,7 +36,7 @@ func skeinPut(ctx context.Context, t Task, push *pattern.Push) flow {
 	}
 	return func(n int) error {
 		m := codec.Bytes(payload)
-		m.Destination, m.Type = "queue:orders", "order.placed"
+		m.Destination, m.Type = destination, "order.placed"
 		m.SetProperty("region", codec.StringValue("eu"))
 		m.SetProperty("quantity", codec.IntValue(1200))
 		for i := range n {
@@ -89,8 +92,9 @@ func skeinGetFrames(ctx context.Context, t Task, pull *pattern.Pull) flow {
 }
 
 func skeinGetEnvelopes(ctx context.Context, t Task, pull *pattern.Pull) flow {
+	c := &envelopeChecker{size: t.Size}
 	if t.Batch {
-		return inBatches(ctx, pull.RecvMessageBatch, t.checkEnvelope)
+		return inBatches(ctx, pull.RecvMessageBatch, c.check)
 	}
 	m := new(codec.Message)
 	return func(n int) (err error) {
@@ -101,7 +105,7 @@ func skeinGetEnvelopes(ctx context.Context, t Task, pull *pattern.Pull) flow {
 				err = pull.RecvMessageInto(ctx, m)
 			}
 			if err == nil {
-				err = t.checkEnvelope(m)
+				err = c.check(m)
 			}
 		}
 		return err
@@ -123,10 +127,21 @@ func inBatches[M any](ctx context.Context, recv func(context.Context, []M) (int,
 	}
 }
 
-func (t *Task) checkEnvelope(m *codec.Message) error {
-	body, err := m.Bytes()
-	if err == nil && len(body) != t.Size {
-		return errSize
+// An envelopeChecker checks the size of each body, and that each envelope is new.
+type envelopeChecker struct {
+	size   int
+	lastID string
+}
+
+var errStale = errors.New("received an envelope with the last one's id, or with no destination")
+
+func (c *envelopeChecker) check(m *codec.Message) error {
+	if body, err := m.Bytes(); err != nil || len(body) != c.size {
+		return errors.Join(err, errSize)
 	}
-	return err
+	if m.ID == c.lastID || m.Destination != destination {
+		return errStale
+	}
+	c.lastID = m.ID
+	return nil
 }

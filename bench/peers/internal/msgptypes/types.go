@@ -28,6 +28,27 @@ type Renamed struct {
 	Count int
 }
 
+// Swapped has the same keys by its methods, for other fields.
+type Swapped struct {
+	From string `msg:"To"`
+	To   string `msg:"From"`
+}
+
+// Secret has a field that only msgp writes, and one that writes itself.
+type Secret struct {
+	Token    string `msg:"token,omitempty" msgpack:"-"`
+	Password Password
+}
+
+// A Password is written as stars.
+type Password string
+
+// MarshalText implements [encoding.TextMarshaler].
+func (Password) MarshalText() ([]byte, error) { return []byte("***"), nil }
+
+// Ring can contain itself.
+type Ring struct{ Next *Ring }
+
 // Tuple is an array by its methods.
 type Tuple struct {
 	Name  string

@@ -35,6 +35,7 @@ func TestGeneratedTypesKeepTheirValuesBetweenVersions(t *testing.T) {
 	crossesBetweenVersions(t, Lists{Tags: []string{}, Sizes: map[string]int{}})
 	crossesBetweenVersions(t, Lists{})
 	crossesBetweenVersions(t, Renamed{"a", 1})
+	crossesBetweenVersions(t, Swapped{"a", "b"})
 	crossesBetweenVersions(t, []Tuple{{"a", 1}})
 	crossesBetweenVersions(t, Timed{time.Unix(1e9, 5).UTC(), int64(1)})
 	crossesBetweenVersions(t, Extended{same, "more"})
@@ -59,6 +60,13 @@ func TestTheChecksOfPlainTypesStillApply(t *testing.T) {
 	_, err := codec.DecodeObject[Same](must(codec.Object(map[string]int{"count": 1 << 40})))
 	assert.ErrorIs(t, err, codec.ErrConversion)
 	assert.ErrorContains(t, err, "body.count")
+
+	assert.Equal(t, map[string]any{"Password": "***"}, must(codec.DecodeObject[any](must(codec.Object(Secret{"t", "p"})))))
+
+	ring := new(Ring)
+	ring.Next = ring
+	_, err = codec.Object(ring)
+	assert.ErrorIs(t, err, codec.ErrLimit)
 
 	_, err = codec.Object(Same{Name: "\xff"})
 	assert.ErrorIs(t, err, codec.ErrInvalid)
