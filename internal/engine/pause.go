@@ -1,40 +1,65 @@
 package engine
 
+// A message that follows a pause is taken to be alone, and not part of a stream,
+// so its caller writes it. A writer can take 100 µs to start.
+//
+// Quiet on one connection does not prove a pause. A caller that streams to many
+// peers, or on many sockets, comes back to each only after its writes to the
+// others, and would then write every message alone.
+
 import (
 	"sync/atomic"
 	"time"
 )
 
-// A message that follows a pause is taken to be alone, and not part of a burst,
-// so its caller writes it. A writer can take 100 µs to start.
 const (
-	// longPause is a pause on one connection.
+	// longPause is quiet on a connection that needs no further proof, but for
+	// maxHurried.
 	longPause = 50 * time.Microsecond
 	// shortPause is about what a write takes, so a caller spends at most half of its
-	// time on writes that it could have left to the writer. It is a pause in all of
-	// the process's direct writes. Otherwise a caller that streams to several peers
-	// would take its writes to the others for a pause, and write every message alone.
+	// time on writes that it could have left to the writer.
 	shortPause = 8 * time.Microsecond
+	// A caller is in a hurry if its last sends, up to paceWindow of them, came less
+	// than hurriedGap apart. It then writes at most maxHurried messages itself.
+	hurriedGap             = 2 * time.Microsecond
+	paceWindow, maxHurried = 32, 8
 	// watchedMessages is how many messages can wait for a writer to start before
 	// their caller stops looking for a pause. Reading the clock would double the cost
 	// of a message in a fast stream.
 	watchedMessages = 16
 )
 
+// pace is what a socket knows of how fast its callers send.
+type pace struct {
+	sends   int           // since looked
+	looked  time.Duration // when the clock was last read
+	hurried int           // direct writes since the caller was last not in a hurry
+}
+
 var (
 	processStart = time.Now()
-	// lastDirectWrite is when a caller last ended a write, since processStart.
+	// lastDirectWrite is when any caller last ended a write, since processStart.
 	lastDirectWrite atomic.Int64
 )
 
-// hasPaused reports whether a message that is sent to p now follows a pause.
+// hasPaused reports whether the message just queued for p follows a pause.
 func (p *peer) hasPaused(now time.Duration) bool {
-	quiet := now - p.lastWrite
-	if quiet > longPause && !p.scheduled {
-		return true
+	s, quiet := p.s, now-p.lastWrite
+	inHurry := now-s.pace.looked < hurriedGap*time.Duration(min(s.pace.sends, paceWindow))
+	s.pace.sends, s.pace.looked = 0, now
+	if !inHurry {
+		s.pace.hurried = 0
 	}
-	return quiet > shortPause && p.s.bornAt+now-time.Duration(lastDirectWrite.Load()) > shortPause
+	if quiet > longPause && !p.scheduled {
+		s.pace.hurried++
+		return s.pace.hurried <= maxHurried
+	}
+	return !inHurry && quiet > shortPause && s.bornAt+now-time.Duration(lastDirectWrite.Load()) > shortPause
 }
 
-// noteDirectWrite records the write that the caller has just made to p.
-func (p *peer) noteDirectWrite() { lastDirectWrite.Store(int64(p.s.bornAt + p.lastWrite)) }
+// noteDirectWrite keeps the time of the caller's write to p from counting as a pause.
+func (p *peer) noteDirectWrite() {
+	s := p.s
+	s.pace.sends, s.pace.looked = 0, max(s.pace.looked, p.lastWrite)
+	lastDirectWrite.Store(int64(s.bornAt + p.lastWrite))
+}

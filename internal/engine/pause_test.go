@@ -7,23 +7,50 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestAWriteToAnotherPeerIsNotAPause(t *testing.T) {
+// directWrites sends to peers in turn, on a clock of its own, and returns how many
+// of 1000 messages the caller wrote. No writer ever starts.
+func directWrites(peers []*peer, gap time.Duration) (n int) {
+	const writeTime = 5 * time.Microsecond
+	lastDirectWrite.Store(0)
 	defer lastDirectWrite.Store(0)
-	const written = time.Hour
-	first, second := &peer{s: &Socket{bornAt: time.Second}}, &peer{s: &Socket{}}
-	first.lastWrite = written
-	first.noteDirectWrite()
-	assert.False(t, first.hasPaused(written+shortPause))
-	assert.True(t, first.hasPaused(written+2*shortPause))
+	now := time.Second
+	for i := range 1000 {
+		p := peers[i%len(peers)]
+		p.s.pace.sends++
+		p.out.msgs++
+		now += gap
+		switch {
+		case p.due():
+		case p.hasPaused(now):
+			now += writeTime
+			p.lastWrite, p.out.msgs = now, 0
+			p.noteDirectWrite()
+			n++
+		default:
+			p.scheduled = true
+		}
+	}
+	return n
+}
 
-	second.lastWrite = time.Second + written + 2*shortPause
-	second.noteDirectWrite()
-	assert.False(t, first.hasPaused(written+2*shortPause))
-	assert.True(t, first.hasPaused(written+4*shortPause))
+func newPeers(sockets, each int) (peers []*peer) {
+	for range sockets {
+		s := new(Socket)
+		for range each {
+			peers = append(peers, &peer{s: s, raw: new(rawConn)})
+		}
+	}
+	return peers
+}
 
-	second.lastWrite = time.Second + written + 2*longPause
-	second.noteDirectWrite()
-	assert.True(t, first.hasPaused(written+2*longPause), "a long pause needs no other")
-	first.scheduled = true
-	assert.False(t, first.hasPaused(written+2*longPause), "unless a writer is on its way")
+func TestASteadyCallerWritesEachMessageItself(t *testing.T) {
+	assert.Equal(t, 1000, directWrites(newPeers(1, 1), 10*time.Microsecond))
+	assert.Equal(t, 1000, directWrites(newPeers(1, 100), 10*time.Microsecond))
+}
+
+func TestAStreamIsGatheredHoweverManyPeersItHas(t *testing.T) {
+	for _, peers := range []int{1, 4, 8, 16, 100} {
+		assert.Equal(t, min(peers, maxHurried), directWrites(newPeers(1, peers), 100*time.Nanosecond), "%d peers", peers)
+	}
+	assert.Less(t, directWrites(newPeers(4, 1), 100*time.Nanosecond), 20)
 }

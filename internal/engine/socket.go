@@ -87,6 +87,7 @@ type Socket struct {
 	filter    *trie[int] // if set, the only topics to deliver
 	frames    [][]byte   // scratch, for parsing one message
 
+	pace pace
 	cork cork
 	budget
 	admission

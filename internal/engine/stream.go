@@ -43,6 +43,7 @@ func (p *peer) putQuickly(m *Message, n int) bool {
 	l.msgs++
 	l.size += size
 	l.count.Accepted++
+	p.s.pace.sends++
 	return true
 }
 

@@ -40,6 +40,7 @@ func (p *peer) hasOutput() bool {
 // receive that left nothing unread, or as a pause.
 func (p *peer) flush() {
 	s := p.s
+	s.pace.sends++
 	switch {
 	case p.due():
 	case p.raw == nil:
