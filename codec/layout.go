@@ -28,6 +28,7 @@ type field struct {
 	// embedded marks an embedded value that is written whole, under its type's
 	// name. If that name is not exported, the field is sealed against reflection.
 	embedded, sealed bool
+	own              marshalerChoice // of an embedded value
 
 	// These are zero unless the field is flat; see flat.go.
 	kind     reflect.Kind
@@ -75,11 +76,15 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 		}
 		inner := pointee(f.Type)
 		var inherited []field
-		flatten := f.Anonymous && name == "" && inner.Kind() == reflect.Struct
-		if flatten {
-			inherited = fieldsOf(inner, index, outer)
+		var own marshalerChoice
+		if f.Anonymous {
+			if inner.Kind() == reflect.Struct {
+				inherited = fieldsOf(inner, index, outer)
+			}
+			own = chooseMarshaler(inner, inherited)
 		}
-		whole := f.Anonymous && isWrittenWhole(inner, inherited, outer[0])
+		flatten := f.Anonymous && name == "" && inner.Kind() == reflect.Struct
+		whole := f.Anonymous && isWrittenWhole(inner, own, !flatten || len(inherited) == 0, outer[0])
 		switch name = cmp.Or(name, f.Name); {
 		case flatten && !whole:
 			for _, g := range inherited {
@@ -92,25 +97,25 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 			omitEmpty := slices.Contains(tag[1:], "omitempty") && !keyNeeded
 			fields = append(fields, field{
 				name: name, index: index, typ: f.Type,
-				omitEmpty: omitEmpty, optional: omitEmpty, embedded: whole, sealed: !f.IsExported(),
+				omitEmpty: omitEmpty, optional: omitEmpty, embedded: whole, sealed: !f.IsExported(), own: own,
 			})
 		}
 	}
 	return fields
 }
 
-// isWrittenWhole reports whether a type that outer embeds, and which has these
-// fields, is one entry of outer's map. That is so for a time, and for a type
-// that encodes itself if outer inherits the method or would get no field.
-func isWrittenWhole(t reflect.Type, fields []field, outer reflect.Type) bool {
-	if shapeOf(t) == shapeTime || t.Kind() == reflect.Struct && len(fields) == 0 && marshalMsg.declaredBy(t) {
+// isWrittenWhole reports whether a type that outer embeds is one entry of outer's
+// map. That is so for a time, and for a type that encodes itself if outer inherits
+// the method, or if the type gives outer no field.
+func isWrittenWhole(t reflect.Type, own marshalerChoice, givesNoField bool, outer reflect.Type) bool {
+	switch {
+	case shapeOf(t) == shapeTime:
 		return true
-	}
-	if chosen, _ := chooseMarshaler(t, fields); chosen == nil {
-		return false
+	case own.marshaler == nil:
+		return givesNoField && t.Kind() == reflect.Struct && marshalMsg.declaredBy(t)
 	}
 	outers := marshalersOf(outer)
-	return len(fields) == 0 || len(outers) > 0 && !outers[0].declaredBy(outer)
+	return givesNoField || len(outers) > 0 && !outers[0].declaredBy(outer)
 }
 
 // in returns f's value in struct v, or false if it is behind a nil embedded pointer.

@@ -64,16 +64,22 @@ func marshalersOf(t reflect.Type) (found []*method) {
 	return found
 }
 
-// chooseMarshaler returns the method that writes t, which has these fields, or
-// nil if t is written by its fields. A method that t inherits from an embedded
-// field writes only that field, so it is passed over if t has more to write.
-func chooseMarshaler(t reflect.Type, fields []field) (chosen *method, passedOver bool) {
+// A marshalerChoice is the method that writes a type.
+type marshalerChoice struct {
+	marshaler  *method // nil if the type is written by its shape
+	passedOver bool    // the library would choose an inherited one
+}
+
+// chooseMarshaler chooses for t, which has these fields. A method that t inherits
+// from an embedded field writes only that field, so it is passed over if t has
+// more to write.
+func chooseMarshaler(t reflect.Type, fields []field) marshalerChoice {
 	all := marshalersOf(t)
 	switch {
 	case len(all) == 0:
-		return nil, false
+		return marshalerChoice{}
 	case all[0].declaredBy(t):
-		return all[0], false
+		return marshalerChoice{marshaler: all[0]}
 	}
 	var own *method
 	for _, m := range all {
@@ -84,17 +90,14 @@ func chooseMarshaler(t reflect.Type, fields []field) (chosen *method, passedOver
 	wrapped := wrappedIn(fields)
 	switch {
 	case wrapped == nil && len(fields) > 0:
-		return own, true
-	case own != nil && t.NumField() > 1: // which may write unexported fields
-		return own, true
-	case own != nil && own.writesMsgpack(): // which the type's own decoder expects
-		return own, true
-	case wrapped != nil:
-		if inner := pointee(wrapped.typ); shapeOf(inner) == shapeStruct {
-			return chooseMarshaler(inner, fieldsOf(inner, nil, nil))
-		}
+	case own != nil && t.NumField() > 1: // it may write unexported fields
+	case own != nil && own.writesMsgpack(): // the type's own decoder expects it
+	case wrapped != nil && wrapped.own.marshaler != nil:
+		return wrapped.own
+	default:
+		return marshalerChoice{marshaler: all[0]}
 	}
-	return all[0], false
+	return marshalerChoice{marshaler: own, passedOver: true}
 }
 
 // wrappedIn returns the embedded value that is all of a struct's fields, or nil.

@@ -16,9 +16,8 @@ import (
 
 // methods says which of its own methods a type is written and read with.
 type methods struct {
-	marshaler  *method // nil if the type is written by its shape
-	passedOver bool    // an inherited method; see chooseMarshaler
-	wrapped    *field  // the embedded value that the methods are inherited from, if that is all
+	marshalerChoice
+	wrapped *field // the embedded value that the methods are inherited from, if that is all
 
 	readsMsgpack, readsBinary, readsText bool
 	// readsPart says that the msgpack decoder is inherited, and so does not read
@@ -38,7 +37,7 @@ func methodsOf(p *plan) *methods {
 		readsBinary:  has(reflect.TypeFor[encoding.BinaryUnmarshaler]()),
 		readsText:    has(reflect.TypeFor[encoding.TextUnmarshaler]()),
 	}
-	m.marshaler, m.passedOver = chooseMarshaler(t, p.fields)
+	m.marshalerChoice = chooseMarshaler(t, p.fields)
 	if m == (methods{}) {
 		return nil
 	}

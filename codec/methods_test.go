@@ -358,3 +358,19 @@ func TestTypesThatContainThemselvesCompileFromManyGoroutines(t *testing.T) {
 		})
 	}
 }
+
+// Each of these embeds the other, and one a time.
+type (
+	Parent struct{ *Child }
+	Child  struct {
+		*Parent
+		time.Time
+		Name string
+	}
+)
+
+func TestTypesMayEmbedEachOther(t *testing.T) {
+	child := Child{Time: time.Unix(1_900_000_000, 0).UTC(), Name: "c"}
+	survives(t, child)
+	survives(t, Parent{&child})
+}
