@@ -24,6 +24,7 @@ const (
 	codeSmallArray = 0x90
 	codeWord       = 0xa0
 	codeNil        = 0xc0
+	codeBytes8     = 0xc4
 	codeUint64     = 0xcf
 )
 

@@ -69,10 +69,15 @@ func (d *decoder) replay(m *Message) bool {
 			return false
 		}
 		var err error
-		if s.header != nil {
-			_, err = d.knownHeader(m, s.header)
-		} else {
+		switch string(s.header) {
+		case "":
 			err = d.propertyValue(&properties[s.property].value)
+		case keyID: // this and the next vary in almost every stream
+			err = d.string(&m.ID)
+		case keyTimestamp:
+			err = d.time(&m.Timestamp)
+		default:
+			_, err = d.knownHeader(m, s.header)
 		}
 		if err != nil {
 			return false

@@ -222,6 +222,9 @@ var emptyMap = []byte{codeSmallMap}
 
 // body reads the rest of the envelope into b, except that it returns b's data.
 func (d *decoder) body(b *body) (data []byte, err error) {
+	if rest := d.data[d.pos:]; b.kind == KindBytes && len(rest) >= 2 && rest[0] == codeBytes8 && int(rest[1]) == len(rest)-2 {
+		return rest[2:], nil // so small a body would take longer to find than to copy
+	}
 	start, before := d.pos, d.nested
 	switch typ, n, headErr := d.head(); {
 	case headErr != nil:
