@@ -38,7 +38,16 @@ func (s *Socket) hold(p *peer) bool {
 	if c.quick < corkAfter || p.out.choked || p.out.size > batchSize/4 {
 		return false
 	}
-	s.corkPeer(p)
+	if !p.corked {
+		p.corked, c.used = true, true
+		c.corked.push(p)
+		if c.timer == nil {
+			c.timer = time.AfterFunc(corkTick, s.corkExpired)
+		} else if !c.ticking {
+			c.timer.Reset(corkTick)
+		}
+		c.ticking = true
+	}
 	return true
 }
 
@@ -46,29 +55,7 @@ func (s *Socket) hold(p *peer) bool {
 // change nothing.
 func (p *peer) staysCorked(size int) bool {
 	s := p.s
-	switch size += p.out.size; {
-	case !p.corked:
-		return false
-	case p.credit > 0:
-		return size < batchSize && !s.caughtUp && s.sole == p
-	}
-	return s.inbox.n > 0 && s.cork.answering && s.cork.quick >= corkAfter && size <= batchSize/4
-}
-
-// corkPeer sees that p's output is written by the next tick at the latest.
-func (s *Socket) corkPeer(p *peer) {
-	if p.corked {
-		return
-	}
-	c := &s.cork
-	p.corked, c.used = true, true
-	c.corked.push(p)
-	if c.timer == nil {
-		c.timer = time.AfterFunc(corkTick, s.corkExpired)
-	} else if !c.ticking {
-		c.timer.Reset(corkTick)
-	}
-	c.ticking = true
+	return p.corked && s.inbox.n > 0 && s.cork.answering && s.cork.quick >= corkAfter && p.out.size+size <= batchSize/4
 }
 
 // endAnswering notes that the application has received every message there is.
@@ -84,7 +71,7 @@ func (s *Socket) endAnswering() {
 func (s *Socket) uncork() {
 	for s.cork.corked.n > 0 && s.inbox.n == 0 {
 		p := s.cork.corked.pop()
-		p.corked, p.credit = false, 0
+		p.corked = false
 		p.writeNow()
 	}
 }
@@ -108,11 +95,7 @@ func (s *Socket) corkExpired() {
 	if c.answering && s.now()-c.since > quickBatch {
 		c.quick = 0 // the batch may never end
 	}
-	if s.leftToBulkCaller() {
-		c.used = true
-	} else {
-		s.uncorkLater()
-	}
+	s.uncorkLater()
 	if c.ticking, c.used = c.used && s.phase != closed, false; c.ticking {
 		c.timer.Reset(corkTick)
 	}

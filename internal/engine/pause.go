@@ -16,9 +16,9 @@ const (
 	// longPause is quiet on a connection that needs no further proof, but for
 	// maxHurried.
 	longPause = 50 * time.Microsecond
-	// shortPause is about what a write takes, so a caller spends at most half of its
-	// time on writes that it could have left to the writer.
-	shortPause = 8 * time.Microsecond
+	// shortPause is about what a write of up to smallWrite bytes takes, so a caller
+	// spends at most half of its time on writes that it could have left to the writer.
+	shortPause, smallWrite = 8 * time.Microsecond, 8 << 10
 	// A caller is in a hurry if its last sends, up to paceWindow of them, came less
 	// than hurriedGap apart. It then writes at most maxHurried messages itself.
 	hurriedGap             = 2 * time.Microsecond
@@ -42,6 +42,12 @@ var (
 	lastDirectWrite atomic.Int64
 )
 
+// holdsLittle reports whether so little waits for p that its caller may write that
+// after a short pause.
+func (p *peer) holdsLittle() bool {
+	return p.raw != nil && p.out.msgs < watchedMessages && p.out.size <= smallWrite
+}
+
 // hasPaused reports whether the message just queued for p follows a pause.
 func (p *peer) hasPaused(now time.Duration) bool {
 	s, quiet := p.s, now-p.lastWrite
@@ -54,7 +60,8 @@ func (p *peer) hasPaused(now time.Duration) bool {
 		s.pace.hurried++
 		return s.pace.hurried <= maxHurried
 	}
-	return !inHurry && quiet > shortPause && s.bornAt+now-time.Duration(lastDirectWrite.Load()) > shortPause
+	return !inHurry && p.holdsLittle() && quiet > shortPause &&
+		s.bornAt+now-time.Duration(lastDirectWrite.Load()) > shortPause
 }
 
 // noteDirectWrite keeps the time of the caller's write to p from counting as a pause.

@@ -9,7 +9,7 @@ import (
 
 // directWrites sends to peers in turn, on a clock of its own, and returns how many
 // of 1000 messages the caller wrote. No writer ever starts.
-func directWrites(peers []*peer, gap time.Duration) (n int) {
+func directWrites(peers []*peer, size int, gap time.Duration) (n int) {
 	const writeTime = 5 * time.Microsecond
 	lastDirectWrite.Store(0)
 	defer lastDirectWrite.Store(0)
@@ -18,12 +18,13 @@ func directWrites(peers []*peer, gap time.Duration) (n int) {
 		p := peers[i%len(peers)]
 		p.s.pace.sends++
 		p.out.msgs++
+		p.out.size += size
 		now += gap
 		switch {
 		case p.due():
 		case p.hasPaused(now):
 			now += writeTime
-			p.lastWrite, p.out.msgs = now, 0
+			p.lastWrite, p.out.msgs, p.out.size = now, 0, 0
 			p.noteDirectWrite()
 			n++
 		default:
@@ -44,13 +45,19 @@ func newPeers(sockets, each int) (peers []*peer) {
 }
 
 func TestASteadyCallerWritesEachMessageItself(t *testing.T) {
-	assert.Equal(t, 1000, directWrites(newPeers(1, 1), 10*time.Microsecond))
-	assert.Equal(t, 1000, directWrites(newPeers(1, 100), 10*time.Microsecond))
+	assert.Equal(t, 1000, directWrites(newPeers(1, 1), 64, 10*time.Microsecond))
+	assert.Equal(t, 1000, directWrites(newPeers(1, 100), 64, 10*time.Microsecond))
+}
+
+func TestLargeMessagesAreGatheredUnlessTheyComeFarApart(t *testing.T) {
+	assert.Equal(t, 1000, directWrites(newPeers(1, 1), smallWrite, 10*time.Microsecond))
+	assert.Equal(t, 1, directWrites(newPeers(1, 1), smallWrite+1, 10*time.Microsecond))
+	assert.Equal(t, 1000, directWrites(newPeers(1, 1), smallWrite+1, 2*longPause))
 }
 
 func TestAStreamIsGatheredHoweverManyPeersItHas(t *testing.T) {
 	for _, peers := range []int{1, 4, 8, 16, 100} {
-		assert.Equal(t, min(peers, maxHurried), directWrites(newPeers(1, peers), 100*time.Nanosecond), "%d peers", peers)
+		assert.Equal(t, min(peers, maxHurried), directWrites(newPeers(1, peers), 64, 100*time.Nanosecond), "%d peers", peers)
 	}
-	assert.Less(t, directWrites(newPeers(4, 1), 100*time.Nanosecond), 20)
+	assert.Less(t, directWrites(newPeers(4, 1), 64, 100*time.Nanosecond), 20)
 }

@@ -30,12 +30,15 @@ func (r *ring[T]) pop() T {
 	return v
 }
 
-// rotate moves the first item to the back.
+// rotate moves the first item to the back. It is small enough to be inlined, so
+// that a socket with one peer makes no call.
 func (r *ring[T]) rotate() {
 	if r.n > 1 {
-		r.push(r.pop())
+		r.requeue()
 	}
 }
+
+func (r *ring[T]) requeue() { r.push(r.pop()) }
 
 // remove takes out the first item equal to v, and reports whether there was one.
 func (r *ring[T]) remove(v T) bool {

@@ -22,8 +22,7 @@ type writer struct {
 	scheduled bool // a goroutine is on its way to writeLoop
 	corked    bool // it is in Socket.cork
 	lastWrite time.Duration
-	credit    time.Duration // while it is positive, the caller writes; see bulk.go
-	writeTask func()        // writeLoop, bound once so that starting it does not allocate
+	writeTask func() // writeLoop, bound once so that starting it does not allocate
 }
 
 // hasOutput reports whether anything waits to be written.
@@ -45,7 +44,6 @@ func (p *peer) flush() {
 	case p.due():
 	case p.raw == nil:
 		p.flushLater()
-	case p.credit > 0 && p.writeInBulk():
 	case s.inbox.n > 0 && s.hold(p):
 	case s.cork.answering:
 		// The time of a write must not make the application look slow.
@@ -60,7 +58,7 @@ func (p *peer) flush() {
 // due reports whether flush would leave what is queued for p to a writer that
 // is at work, or on its way.
 func (p *peer) due() bool {
-	return p.writing || p.scheduled && !p.s.caughtUp && (p.out.msgs >= watchedMessages || p.raw == nil)
+	return p.writing || p.scheduled && !p.s.caughtUp && !p.holdsLittle()
 }
 
 func (p *peer) startWriting() {
@@ -112,12 +110,7 @@ func (p *peer) writeLoop() {
 	}
 	p.writing = true
 	for p.load() {
-		accepted := p.out.count.Accepted
 		p.writeBatch(true)
-		if p.out.count.Accepted != accepted && p.leaveToCaller() { // the caller is still sending
-			p.writing = false
-			return
-		}
 	}
 	if p.state == peerRetiring {
 		s.mu.Unlock()
@@ -148,7 +141,6 @@ func (p *peer) load() bool {
 	case p.out.msgs > 0:
 		p.batch = p.out.popBatch()
 		if p.out.eased() {
-			p.noteOutrun()
 			p.offerRoom()
 		}
 	}
@@ -177,7 +169,7 @@ func (p *peer) writeBatch(mayWait bool) {
 	s.mu.Unlock()
 	wire := p.wire()
 	rest := wire[p.written:]
-	if paced && mayWait {
+	if paced {
 		// Progress is a sign of life, and shows only when a write returns.
 		rest = rest[:min(len(rest), batchSize)]
 	}
