@@ -221,6 +221,29 @@ func TestBothVersionsAgreeOnGeneratedEnvelopes(t *testing.T) {
 	require.Greater(t, min(valid, refused), (valid+refused)/10, "the generator should make plenty of both")
 }
 
+// Random damage seldom hits the one byte that a shortcut might overlook.
+func TestBothVersionsAgreeOnDamageToEveryByte(t *testing.T) {
+	var envelopes [][]byte
+	for _, m := range samples() {
+		envelopes = append(envelopes, must(codec.Marshal(m)))
+	}
+	for n := range 32 {
+		word := str(strings.Repeat("w", n))
+		envelopes = append(envelopes, withBody("map", mapOf([]string{str("a") + word, word + "\x01"})))
+	}
+	envelopes = append(envelopes, withHeader("new", "\x01"))
+	var m codec.Message
+	for _, whole := range envelopes {
+		for at, b := range whole {
+			// With b^1, the decoder learns that a value varies.
+			for _, instead := range [][]byte{{b ^ 1}, {0xff}, {}, {b, b}} {
+				requireAgreement(t, whole, &m)
+				requireAgreement(t, slices.Concat(whole[:at], instead, whole[at+1:]), &m)
+			}
+		}
+	}
+}
+
 func FuzzAgainstTheRelease(f *testing.F) {
 	seeds := [][]byte{must(codec.Marshal(must(codec.Object(everyShape{A: "a", L: []everyShape{{I: 1}}}))))}
 	for _, m := range samples() {

@@ -123,7 +123,10 @@ func TestDepthIsLimitedTo128Levels(t *testing.T) {
 func TestValuesAreLimitedToTenMillion(t *testing.T) {
 	const room = 10_000_000 - 6 // less the envelope and its five parts
 	nils := func(n int) []byte { return withBody("stream", len32(0xdd, n)+strings.Repeat("\xc0", n)) }
-	assert.ErrorIs(t, errorOf(codec.Unmarshal(nils(room+1))), codec.ErrLimit)
+	tooMany := nils(room + 1)
+	for range 2 { // the second time, the decoder remembers the head
+		assert.ErrorIs(t, errorOf(codec.Unmarshal(tooMany)), codec.ErrLimit)
+	}
 
 	m := must(codec.Unmarshal(nils(room)))
 	assert.NoError(t, errorOf(codec.Marshal(m)))
