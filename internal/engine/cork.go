@@ -29,13 +29,16 @@ type cork struct {
 	used    bool // since the last tick
 }
 
+// accepts reports whether size bytes for one peer may be held back.
+func (c *cork) accepts(size int) bool { return c.quick >= corkAfter && size <= batchSize/4 }
+
 // hold reports whether p's output can wait for the end of the unread messages.
 func (s *Socket) hold(p *peer) bool {
 	c := &s.cork
 	if !c.answering {
 		c.answering, c.since = true, s.now()
 	}
-	if c.quick < corkAfter || p.out.choked || p.out.size > batchSize/4 {
+	if p.out.choked || !c.accepts(p.out.size) {
 		return false
 	}
 	if !p.corked {
@@ -55,7 +58,7 @@ func (s *Socket) hold(p *peer) bool {
 // change nothing.
 func (p *peer) staysCorked(size int) bool {
 	s := p.s
-	return p.corked && s.inbox.n > 0 && s.cork.answering && s.cork.quick >= corkAfter && p.out.size+size <= batchSize/4
+	return p.corked && s.inbox.n > 0 && s.cork.answering && s.cork.accepts(p.out.size+size)
 }
 
 // endAnswering notes that the application has received every message there is.
