@@ -45,7 +45,7 @@ linters:
       rules:
         leaves:
           list-mode: lax
-          files: ["**/codec/**", "**/internal/zmtp/**", "!$test"]
+          files: ["**/codec/**", "**/internal/callwire/**", "**/internal/zmtp/**", "!$test"]
           allow: [github.com/skeinmq/skein/codec]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: codecs depend on nothing above them }
@@ -72,13 +72,14 @@ linters:
           files: ["**/internal/engine/**", "!$test"]
           allow:
             - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/internal/callwire
             - github.com/skeinmq/skein/internal/descriptor
             - github.com/skeinmq/skein/internal/mechanism
             - github.com/skeinmq/skein/internal/ratelog
             - github.com/skeinmq/skein/internal/transport
             - github.com/skeinmq/skein/internal/zmtp
           deny:
-            - { pkg: github.com/skeinmq/skein, desc: the engine moves frames and knows no envelope or pattern }
+            - { pkg: github.com/skeinmq/skein, desc: the engine moves frames and knows no pattern }
         pattern:
           list-mode: lax
           files: ["**/pattern/**", "!$test"]
@@ -86,6 +87,7 @@ linters:
             - github.com/skeinmq/skein/codec
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern
+            - github.com/skeinmq/skein/internal/callwire
             - github.com/skeinmq/skein/internal/engine
           deny:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/callwire"
 )
 
 // A RemoteError is the error that a peer's handler returned. If the handler's
@@ -30,8 +30,6 @@ const (
 	CodeInternal = "internal"
 )
 
-const codeProperty = "error_code"
-
 func (e *RemoteError) Error() string {
 	if e.Code != "" {
 		return fmt.Sprintf("the peer's handler failed with %q: %q", e.Code, e.Text)
@@ -44,7 +42,7 @@ func ErrorOf(reply *codec.Message) error {
 	if reply.Error == "" {
 		return nil
 	}
-	code, _ := reply.Property(codeProperty).AsString() // there need be none
+	code, _ := reply.Property(callwire.CodeProperty).AsString() // there need be none
 	return &RemoteError{Code: code, Text: reply.Error, received: true}
 }
 
@@ -57,11 +55,5 @@ func errorReply(err error) [][]byte {
 	if !ok || e.received {
 		e = &RemoteError{Text: err.Error()}
 	}
-	// Valid UTF-8 is all that Marshal asks of this message.
-	m := &codec.Message{Error: strings.ToValidUTF8(cmp.Or(e.Text, e.Code, "unknown error"), "\uFFFD")}
-	if e.Code != "" {
-		m.SetProperty(codeProperty, codec.StringValue(strings.ToValidUTF8(e.Code, "\uFFFD")))
-	}
-	envelope, _ := codec.Marshal(m)
-	return [][]byte{envelope}
+	return [][]byte{callwire.Failure(e.Code, cmp.Or(e.Text, e.Code, "unknown error"))}
 }

@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"context"
+	"sync"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/engine"
@@ -23,15 +24,29 @@ func NewReq(cfg socket.Config) *Req {
 }
 
 // Request sends a request to the peer that has the fewest in flight, and waits
-// for the reply. If the connection ends after the request was written, the
-// error is [socket.ErrPeerLost]. A peer may never answer, so give ctx a deadline.
+// for the reply. It avoids a peer whose last requests have timed out. A request
+// that a Skein peer turns away as it shuts down goes to another. If the connection
+// ends after the request was written, the error is [socket.ErrPeerLost]. A peer
+// may never answer, so give ctx a deadline.
 func (r *Req) Request(ctx context.Context, frames ...[]byte) (socket.Msg, error) {
-	return r.calls.Request(ctx, &engine.Message{Frames: frames}, r.repeat)
+	return r.request(ctx, engine.CallOptions{}, &engine.Message{Frames: frames})
+}
+
+var calls = sync.Pool{New: func() any { return new(engine.Call) }}
+
+func (r *Req) request(ctx context.Context, options engine.CallOptions, m *engine.Message) (socket.Msg, error) {
+	c := calls.Get().(*engine.Call)
+	defer calls.Put(c)
+	c.CallOptions, c.Idempotent = options, r.repeat
+	err := r.calls.Request(ctx, c, m)
+	reply := c.Reply
+	c.Reply = socket.Msg{}
+	return reply, err
 }
 
 // Idempotent returns a handle to the same socket, for requests that may be
 // carried out twice. In place of returning ErrPeerLost, they go at once to
-// another peer, or wait for one.
+// another peer, or wait for one, up to Config.MaxRepeats times.
 func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, repeat: true} }
 
 // Send sends a request, whose reply Recv gives. If the one before has had no

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/internal/engine"
 	"github.com/skeinmq/skein/socket"
 )
@@ -16,9 +17,10 @@ import (
 // deadline as the Timeout header, without changing m. A reply that has an Error
 // header comes with a [*RemoteError].
 func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Message, error) {
+	var maxTimeout time.Duration
 	if m != nil {
 		copied := *m
-		copied.Timeout = timeLeft(ctx, m.Timeout)
+		maxTimeout, copied.Timeout = m.Timeout, timeoutFor(ctx, m.Timeout)
 		m = &copied
 	}
 	h := heads.Get().(*head)
@@ -28,27 +30,25 @@ func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Mess
 		return nil, err
 	}
 	reply := new(codec.Message)
-	err = r.request(ctx, &engine.Message{LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}, reply)
+	err = r.requestEnvelope(ctx, maxTimeout, &engine.Message{LastSize: size, AppendLast: func(dst []byte) []byte { return h.appendEnvelope(dst, m) }}, reply)
 	if _, remote := errors.AsType[*RemoteError](err); err != nil && !remote {
 		return nil, err
 	}
 	return reply, err
 }
 
-// timeLeft returns the time to ctx's deadline, if that is shorter than timeout or
-// there is no timeout.
-func timeLeft(ctx context.Context, timeout time.Duration) time.Duration {
-	deadline, timed := ctx.Deadline()
-	if !timed {
-		return timeout
+// timeoutFor returns the Timeout to encode in a request that has its own. If ctx
+// has a deadline, the engine fills in the time left when the request leaves.
+func timeoutFor(ctx context.Context, own time.Duration) time.Duration {
+	if _, timed := ctx.Deadline(); timed && own >= 0 {
+		return callwire.PendingTimeout
 	}
-	left := max(time.Until(deadline), time.Millisecond)
-	return min(left, cmp.Or(timeout, left))
+	return own
 }
 
-// request sends an envelope, and decodes the answer into reply.
-func (r *Req) request(ctx context.Context, m *engine.Message, reply *codec.Message) error {
-	msg, err := r.calls.Request(ctx, m, r.repeat)
+// requestEnvelope sends an envelope, and decodes the answer into reply.
+func (r *Req) requestEnvelope(ctx context.Context, maxTimeout time.Duration, m *engine.Message, reply *codec.Message) error {
+	msg, err := r.request(ctx, engine.CallOptions{Envelope: true, MaxTimeout: maxTimeout}, m)
 	if err != nil {
 		return err
 	}
@@ -74,12 +74,12 @@ const objectRoom = 256
 // Call sends in as an object envelope, as RequestMessage does, and decodes the
 // reply's object as an Out.
 func Call[Out, In any](ctx context.Context, req *Req, in In) (out Out, err error) {
-	envelope, err := codec.AppendObject(make([]byte, 0, objectRoom), &codec.Message{Timeout: timeLeft(ctx, 0)}, in)
+	envelope, err := codec.AppendObject(make([]byte, 0, objectRoom), &codec.Message{Timeout: timeoutFor(ctx, 0)}, in)
 	if err != nil {
 		return out, err
 	}
 	var reply codec.Message
-	if err := req.request(ctx, &engine.Message{Frames: [][]byte{envelope}}, &reply); err != nil {
+	if err := req.requestEnvelope(ctx, 0, &engine.Message{Frames: [][]byte{envelope}}, &reply); err != nil {
 		return out, err
 	}
 	if out, err = codec.DecodeObject[Out](&reply); err != nil {
@@ -104,9 +104,10 @@ func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
 }
 
 // HandleMessage makes a [Handler] that answers envelopes with f. The context of
-// f ends with the request's Timeout, and has the peer for [Caller]. If f returns
-// an error, or the request is no envelope, the reply's Error header says so: see
-// [RemoteError]. If f panics, the caller is told only that, and the socket counts
+// f has the peer for [Caller], and ends with the request's Timeout, counted from
+// when Serve's socket read the request. If that has passed, f is not called. If f
+// returns an error or too large a reply, or the request is no envelope, the reply's
+// Error header says so: see [RemoteError]. If f panics, the caller is told only that, and the socket counts
 // and logs it.
 func HandleMessage(f func(context.Context, *codec.Message) (*codec.Message, error)) Handler {
 	return handle(func(ctx context.Context, m *codec.Message) ([]byte, error) {
@@ -137,6 +138,13 @@ func handle(f answerer) Handler {
 }
 
 func (f answerer) answer(ctx context.Context, req socket.Msg) ([]byte, error) {
+	var arrived time.Time
+	if d := engine.DeliveryOf(ctx); d != nil {
+		arrived = d.Arrived
+		d.Enveloped.Store(true)
+	} else {
+		arrived = time.Now()
+	}
 	_, envelope, err := bare.split(req.Frames)
 	if err != nil {
 		return nil, badRequest(err)
@@ -147,12 +155,18 @@ func (f answerer) answer(ctx context.Context, req socket.Msg) ([]byte, error) {
 		return nil, badRequest(err)
 	}
 	if m.Timeout > 0 {
+		deadline := arrived.Add(m.Timeout)
+		if time.Until(deadline) <= 0 {
+			return nil, errExpired
+		}
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, m.Timeout)
+		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
 	return f(context.WithValue(ctx, callerKey{}, req.Peer), m)
 }
+
+var errExpired = &RemoteError{Code: callwire.CodeDeadlineExceeded, Text: "the request's timeout passed while it waited for a handler"}
 
 type callerKey struct{}
 

@@ -53,6 +53,17 @@ type Config struct {
 	// time, and is replaced when that request is abandoned.
 	OmitRequestID bool
 
+	// MaxRequests bounds the requests that a REQ has in flight on one connection.
+	// More wait their turn. By default a peer that states a limit, or that it
+	// needs none, is taken at its word, as Skein's are. Any other gets 400, since
+	// libzmq drops the replies to more than that.
+	MaxRequests int
+
+	// MaxRepeats bounds how often a REQ sends an idempotent request again after
+	// its connection was lost, since the request may be the cause. The default
+	// is 3.
+	MaxRepeats int
+
 	// MaxHandlers bounds the handlers that one call of a REP's Serve runs at
 	// once. The default is 1,024.
 	MaxHandlers int

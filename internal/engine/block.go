@@ -145,3 +145,26 @@ func (b *block) messages(yield func([]byte) bool) {
 		wire = wire[n:]
 	}
 }
+
+// filter takes out the messages for which keep reports false, and closes the gaps.
+func (b *block) filter(keep func(wire []byte) bool) {
+	end := b.off
+	for at := b.off; at < len(b.buf); {
+		wire := b.buf[at:]
+		wire = wire[:zmtp.MessageSize(wire)]
+		switch {
+		case keep(wire):
+			if end != at {
+				copy(b.buf[end:], wire)
+			}
+			end += len(wire)
+		case end == b.off: // nothing is kept yet, so nothing need move
+			b.off, end = at+len(wire), at+len(wire)
+			b.msgs--
+		default:
+			b.msgs--
+		}
+		at += len(wire)
+	}
+	b.buf = b.buf[:end]
+}

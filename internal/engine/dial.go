@@ -37,6 +37,8 @@ func (s *Socket) dialLoop(e *endpoint) {
 		mature()
 		spent := s.now() - start
 		switch {
+		case errors.Is(err, errReplaced):
+			return
 		case errors.As(err, new(mechanism.RefusalError)):
 			s.mu.Lock()
 			s.removeEndpoints(func(other *endpoint) bool { return other == e })
@@ -75,7 +77,25 @@ func (s *Socket) dial(e *endpoint) (established bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return true, p.run()
+	if err = p.run(); p.replaced {
+		return true, errReplaced
+	}
+	return true, err
+}
+
+var errReplaced = errors.New("another goroutine dials the endpoint")
+
+// redial starts to dial p's endpoint again while p is still connected: a server
+// that is finishing its calls may have a successor already.
+func (s *Socket) redial(p *peer) {
+	if e := p.origin; e.dials() && e.ctx.Err() == nil && s.phase == running {
+		p.replaced = true
+		s.tasks.Go(func() {
+			if sleep(e.ctx, s.cfg.RedialMin) {
+				s.dialLoop(e)
+			}
+		})
+	}
 }
 
 // mature ends e's part in the warm-up.

@@ -11,6 +11,6 @@
 // other lock is taken under it. Unexported methods expect it held unless they
 // say otherwise. It is never held across I/O or a call to the user's code.
 //
-// The package imports socket, zmtp, mechanism, transport, descriptor and ratelog,
-// and knows nothing of envelopes.
+// The package imports socket, zmtp, mechanism, transport, descriptor and ratelog.
+// All that it knows of envelopes is in callwire.
 package engine

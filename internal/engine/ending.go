@@ -36,6 +36,13 @@ func (p *peer) advance(state peerState, cause error) {
 // answer the peer's next byte with a reset, which destroys data in flight.
 func (p *peer) retire() { p.advance(peerRetiring, closedHereError{}) }
 
+// retireInTime is retire for a peer that then has lingerTime to close its side.
+func (p *peer) retireInTime() {
+	p.retire()
+	p.linger()
+	p.lingerer.Reset(lingerTime)
+}
+
 // fail ends the connection at once.
 func (p *peer) fail(cause error) {
 	p.readDone = true
@@ -81,7 +88,7 @@ func (closedHereError) Error() string { return "this socket closed the connectio
 func (closedHereError) Unwrap() error { return net.ErrClosed }
 
 // linger bounds the time that a connection may take to end. Time in which this
-// side is not reading does not count.
+// side is not reading does not count, nor does time in which the role holds p.
 func (p *peer) linger() {
 	if p.lingerer != nil {
 		return
@@ -91,7 +98,9 @@ func (p *peer) linger() {
 		defer p.s.mu.Unlock()
 		switch {
 		case p.state == peerGone:
-		case p.stalled && !p.readDone:
+		case p.state == peerOpen && p.s.role.holds(p):
+			p.lingerer.Reset(lingerTime)
+		case p.state != peerOpen && p.stalled && !p.readDone:
 			p.stalled = p.paused
 			p.lingerer.Reset(lingerTime)
 		default:

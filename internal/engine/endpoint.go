@@ -164,7 +164,7 @@ func (s *Socket) Disconnect(text string) error {
 	return nil
 }
 
-// withdraw removes the endpoints that match, and retires their peers. It takes
+// withdraw removes the endpoints that match, and dismisses their peers. It takes
 // the lock itself.
 func (s *Socket) withdraw(match func(*endpoint) bool) error {
 	s.mu.Lock()
@@ -175,8 +175,7 @@ func (s *Socket) withdraw(match func(*endpoint) bool) error {
 	removed := s.removeEndpoints(match)
 	for _, p := range s.peers {
 		if match(p.origin) && p.state == peerOpen {
-			p.retire()
-			p.linger()
+			s.role.dismiss(p)
 		}
 	}
 	s.mu.Unlock()

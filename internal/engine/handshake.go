@@ -58,7 +58,7 @@ func (p *peer) handshake(ctx context.Context) (answer []byte, err error) {
 	s, accepted := p.s, !p.origin.dials()
 	cfg := mechanism.Config{
 		Security:  s.cfg.Security,
-		Metadata:  zmtp.Metadata{SocketType: string(s.kind), Identity: s.cfg.Identity},
+		Metadata:  zmtp.Metadata{SocketType: string(s.kind), Identity: s.cfg.Identity, Hello: s.hello},
 		HoldReady: accepted && s.kind.mayRefuse(),
 		AllowOld:  s.cfg.Security == nil && s.cfg.Authorize == nil && p.framed == nil,
 	}
@@ -70,6 +70,7 @@ func (p *peer) handshake(ctx context.Context) (answer []byte, err error) {
 		return nil, err
 	}
 	p.legacy, p.cipher = result.Legacy, result.Cipher
+	p.hello = parseHello([]byte(result.Peer.Hello))
 	p.info.Type, p.info.Identity, p.info.User = result.Peer.SocketType, result.Peer.Identity, result.User
 	if !slices.Contains(partners[s.kind], p.info.Type) {
 		_, _ = p.conn.Write(result.Answer) // so that the peer can name the cause too

@@ -67,6 +67,7 @@ func (p *peer) stopPulse() {
 
 // heard notes that bytes have come, and answers the pings among them.
 func (p *peer) heard(pinged bool) {
+	p.challenged = false
 	if pinged {
 		p.ensurePulse()
 	}
@@ -125,6 +126,17 @@ func (p *peer) beat(command []byte) {
 		p.lastWrite = p.s.now()
 		p.framed.Ping()
 	}
+}
+
+// challenge pings p, and reports whether it has been heard from since the last
+// challenge. A peer that cannot be pinged passes.
+func (p *peer) challenge() (passed bool) {
+	passed = !p.challenged
+	if !p.legacy || p.framed != nil {
+		p.challenged = true
+		p.beat(zmtp.AppendPing(nil, 0))
+	}
+	return passed
 }
 
 // tick pings, feeds or gives up the peer. It takes the lock itself.

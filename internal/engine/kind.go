@@ -42,5 +42,6 @@ func (k Kind) hasIdentity() bool { return k == Req || k == Dealer || k == Route 
 // does nothing: for these types it would only double or skew the traffic.
 func (k Kind) connectsOnce() bool { return k == Dealer || k == Req || k == Pub || k == Sub }
 
-// mayRefuse reports whether the type turns away some peers of the right type.
-func (k Kind) mayRefuse() bool { return k == Route || k == Pair }
+// mayRefuse reports whether the type turns away some peers of the right type. A
+// REP turns away those whose handshake ends after it has begun to shut down.
+func (k Kind) mayRefuse() bool { return k == Route || k == Pair || k == Rep }

@@ -160,6 +160,25 @@ func (l *lane) first() []byte {
 	return wire[:zmtp.MessageSize(wire)]
 }
 
+// last returns the last message, of size bytes, still queued.
+func (l *lane) last(size int) []byte { return l.tail.buf[len(l.tail.buf)-size:] }
+
+// filter takes out the messages for which keep reports false, and returns their
+// number for the caller to count. It is not for the KeepLatest policy.
+func (l *lane) filter(keep func(wire []byte) bool) uint64 {
+	before := l.queue
+	l.queue = queue{hint: before.hint}
+	for rest := before; rest.head != nil; {
+		b := rest.unlink()
+		if b.filter(keep); b.msgs > 0 {
+			l.link(b)
+		} else {
+			b.release()
+		}
+	}
+	return uint64(before.msgs - l.msgs)
+}
+
 // remove takes out the first message, of size bytes. The caller counts it.
 func (l *lane) remove(size int) {
 	b := l.head

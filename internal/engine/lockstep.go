@@ -12,7 +12,8 @@ import (
 // wait for the reply, the socket finds the request its peer: until then it is
 // the one message in the backlog.
 type lockStep struct {
-	call *call  // nil unless a Recv is due
+	call *Call  // nil unless a Recv is due
+	own  Call   // what call points to
 	wire []byte // the request, kept in case its peer dies before it is written
 }
 
@@ -26,14 +27,14 @@ func (r *Requester) Send(ctx context.Context, m *Message) error {
 	m = m.behind([][]byte{nil})
 	return r.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		r.abandonStep()
-		p := r.choose(true)
+		p := r.chooseForStep()
 		// A connection that was just replaced is on its way back.
 		if p == nil && (r.cfg.Immediate || r.dialers == 0) {
 			return false, nil
 		}
-		c := r.newCall()
+		c := &r.step.own
 		c.done = false
-		r.step = lockStep{call: c, wire: m.appendTo(r.step.wire[:0])}
+		r.step.call, r.step.wire = c, m.appendTo(r.step.wire[:0])
 		if p == nil {
 			r.backlog.put(m, size, encoded)
 			return true, nil
@@ -43,6 +44,16 @@ func (r *Requester) Send(ctx context.Context, m *Message) error {
 		p.flush()
 		return true, nil
 	})
+}
+
+// chooseForStep returns the peer to give the request to now, or nil.
+func (r *Requester) chooseForStep() *peer {
+	p, _ := r.choose(&r.step.own, nil, true) // no peer is unfit for a nil message
+	if p == nil || !p.takesCall(true) {
+		return nil
+	}
+	r.chosen(p)
+	return p
 }
 
 func (r *Requester) abandonStep() {
@@ -61,7 +72,6 @@ func (r *Requester) abandonStep() {
 }
 
 func (r *Requester) endStep() {
-	r.spare.push(r.step.call)
 	if r.step.call = nil; cap(r.step.wire) > 2*batchSize {
 		r.step.wire = nil
 	}
@@ -100,7 +110,7 @@ func (r *Requester) Readable() <-chan struct{} {
 }
 
 // requeueStep puts c back in the backlog, if it is the lock-step request.
-func (r *Requester) requeueStep(c *call) {
+func (r *Requester) requeueStep(c *Call) {
 	if c == r.step.call {
 		c.done = false
 		r.backlog.putWire(r.step.wire)
@@ -111,7 +121,7 @@ func (r *Requester) dispatch() {
 	if r.backlog.msgs == 0 {
 		return
 	}
-	if p := r.choose(true); p != nil {
+	if p := r.chooseForStep(); p != nil {
 		r.assign(r.step.call, p, true)
 		r.backlog.moveFirst(&p.out)
 		r.backlog.eased()

@@ -4,6 +4,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
@@ -30,29 +31,34 @@ type peer struct {
 	raw    *rawConn         // nil unless conn allows direct I/O
 	info   *socket.Peer     // constant once admitted
 	legacy bool             // it speaks ZMTP 3.0
+	hello  *callwire.Hello  // what it has said of itself, or nil
 	serial uint64
 	joined time.Duration
 
-	state    peerState
-	cause    error         // the first reason to end the connection
-	signal   chan struct{} // wakes the goroutine in run
-	lingerer *time.Timer
-	reserved int // its share of Socket.budget
+	state      peerState
+	leaving    bool          // it is open only to finish its calls
+	replaced   bool          // another goroutine has taken over the dialling of its endpoint
+	challenged bool          // it has been pinged, and not heard from since
+	cause      error         // the first reason to end the connection
+	signal     chan struct{} // wakes the goroutine in run
+	lingerer   *time.Timer
+	reserved   int // its share of Socket.budget
 
-	out, in    lane
-	inRotation bool // it is in Socket.rotation
-	inInbox    bool // it is in Socket.inbox
+	out, in     lane
+	itemSenders waitList // streams that wait for out to shorten
+	inRotation  bool     // it is in Socket.rotation
+	inInbox     bool     // it is in Socket.inbox
 
 	writer
 	reader
 	pulse *pulse // nil until either side sends heartbeats
 
 	// What the roles keep for each peer.
-	identity []byte      // Router: the frame that Recv puts first
-	topics   *peerTopics // Publisher
-	changes  changeLog   // Subscriber
-	requests int         // Requester: how many await its reply
-	plain    *call       // Requester: the one among them that has no id
+	identity []byte       // Router: the frame that Recv puts first
+	topics   *peerTopics  // Publisher
+	changes  changeLog    // Subscriber
+	server   *serverState // Requester
+	caller   *callerState // Replier
 }
 
 func newPeer(s *Socket, e *endpoint, conn transport.Conn) *peer {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"time"
 
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -15,16 +17,25 @@ import (
 // waits for room, and a peer that does not read holds no handler.
 type Replier struct {
 	*Socket
-	owed     *peer      // to whom the lock-step reply is due
-	route    socket.Msg // and behind which frames
-	servers  []*server  // calls of Serve
-	handling int        // their running handlers
+	limits   *CallLimits // nil unless it serves calls
+	waiting  int         // requests in the peers' queues
+	owed     *peer       // to whom the lock-step reply is due
+	route    socket.Msg  // and behind which frames
+	servers  []*server   // calls of Serve
+	handling int         // their running handlers
 }
 
 // NewReplier returns a REP socket.
-func NewReplier(cfg socket.Config) *Replier {
-	r := &Replier{Socket: New(Rep, cfg)}
+func NewReplier(cfg socket.Config) *Replier { return newReplier(cfg, nil) }
+
+func newReplier(cfg socket.Config, limits *CallLimits) *Replier {
+	r := &Replier{Socket: New(Rep, cfg), limits: limits}
 	r.role = r
+	hello := callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames}
+	if limits != nil {
+		hello.Streams, hello.MaxCalls = true, limits.Calls
+	}
+	r.sayHello(hello)
 	return r
 }
 
@@ -33,29 +44,41 @@ var (
 	errNoReplyDue = fmt.Errorf("%w: a REP socket must Recv a request before it can Send", socket.ErrOutOfTurn)
 )
 
+// routeLen returns how many of a request's frames lead back to the requester, with
+// the empty one that ends them. It returns 0 if frames are no request.
+func routeLen(frames [][]byte) int {
+	return 1 + slices.IndexFunc(frames[:len(frames)-1], func(f []byte) bool { return len(f) == 0 })
+}
+
 // nextRequest waits for a request, and leaves it in r.frames. The first route
-// of those lead back to the requester, and end with the empty delimiter.
+// of those lead back to the requester.
 func (r *Replier) nextRequest(ctx context.Context) (p *peer, route, size int, err error) {
 	for {
 		if p, err = r.nextSender(ctx); err != nil {
 			return nil, 0, 0, err
 		}
-		if p.state == peerOpen && p.out.choked {
-			r.inbox.pop().inInbox = false // offerRoom brings it back
-			if r.throttled {
-				r.unthrottle()
-			}
-			continue
-		}
-		r.frames = r.frames[:0]
-		size = r.peek(p)
-		route = 1 + slices.IndexFunc(r.frames, func(f []byte) bool { return len(f) == 0 })
-		if route > 0 && route < len(r.frames) {
+		if p.state != peerOpen || !p.out.choked {
+			route, size = r.peekRequest(p)
 			return p, route, size, nil
 		}
-		r.skip(p, size)
-		r.checkIdle()
+		r.inbox.pop().inInbox = false // offerRoom brings it back
+		if r.throttled {
+			r.unthrottle()
+		}
 	}
+}
+
+// peekRequest leaves p's first request in r.frames.
+func (r *Replier) peekRequest(p *peer) (route, size int) {
+	r.frames = r.frames[:0]
+	size = r.peek(p)
+	return routeLen(r.frames), size
+}
+
+// dequeue is due for each request that leaves p's queue, and returns when it came.
+func (r *Replier) dequeue(p *peer) (arrived time.Duration) {
+	r.waiting--
+	return p.caller.queue.pop()
 }
 
 // Recv receives a request. Its reply is then due.
@@ -75,6 +98,7 @@ func (r *Replier) Recv(ctx context.Context, to Sink) error {
 	}
 	r.owed = p
 	r.route.Set(r.frames[:route]...)
+	r.dequeue(p)
 	p.deliver(to, r.frames[route:], size)
 	return nil
 }
@@ -101,6 +125,7 @@ func (r *Replier) Send(ctx context.Context, m *Message) error {
 	p := r.owed
 	r.owed = nil
 	r.reply(p, m, size, encoded)
+	r.settle(p)
 	return nil
 }
 
@@ -115,20 +140,63 @@ func (r *Replier) reply(p *peer, m *Message, size int, encoded *block) {
 	p.flush()
 }
 
-// receive takes no new request during Shutdown, which could otherwise never end.
-func (r *Replier) receive(p *peer, b *block) {
-	if r.phase == draining {
-		p.refuse(b, &p.in.count.Dropped.Closed)
+func (r *Replier) join(p *peer) error {
+	p.caller = &callerState{limits: r.limits}
+	return nil
+}
+
+// reclaim and leave end the calls of a peer that can be sent no reply.
+func (r *Replier) reclaim(p *peer) { p.caller.cancelAll(errCallerLost) }
+
+func (r *Replier) leave(p *peer) {
+	if r.phase == closed {
+		p.caller.cancelAll(net.ErrClosed)
+	}
+	p.caller.cancelAll(errCallerLost)
+}
+
+// dismiss takes no more requests from p, and ends the connection once those that
+// it has taken are answered.
+func (r *Replier) dismiss(p *peer) {
+	if !p.leaving {
+		p.leaving, p.caller.accepted = true, p.caller.received
+		p.sendGoAway()
+	}
+	if r.phase == running {
+		p.linger()
+	}
+	r.settle(p)
+}
+
+func (p *peer) sendGoAway() {
+	p.sendSignal(callwire.Signal{Type: callwire.TypeGoAway, Accepted: p.caller.accepted})
+}
+
+// settle retires a peer that is leaving, if nothing more will be answered, and
+// lets a waiting Shutdown look again.
+func (r *Replier) settle(p *peer) {
+	r.checkIdle()
+	if !p.leaving || p.state != peerOpen {
 		return
 	}
-	r.Socket.receive(p, b)
-	for _, v := range r.servers {
-		v.relieve()
+	lockStep := r.phase == running // Send fails during Shutdown
+	switch {
+	case p.caller.handling > 0, lockStep && r.owed == p:
+	case p.in.msgs > 0 && (lockStep || len(r.servers) > 0):
+	case r.phase == running || p.out.count.Accepted == 0:
+		p.retireInTime()
+	default:
+		p.retire() // the peer has as long to read its replies as Shutdown has
 	}
 }
 
+// holds waits for as long as the application is at work, unless p does not read.
+func (r *Replier) holds(p *peer) bool {
+	return p.caller.handling > 0 || !p.out.choked && (r.owed != nil || len(r.servers) > 0)
+}
+
 // busy makes Shutdown wait until Serve has answered what had been read.
-func (r *Replier) busy() bool { return r.handling > 0 || len(r.servers) > 0 && r.unread > 0 }
+func (r *Replier) busy() bool { return r.handling > 0 || len(r.servers) > 0 && r.waiting > 0 }
 
 // checkIdle lets a waiting Shutdown see whether the work is done.
 func (r *Replier) checkIdle() {

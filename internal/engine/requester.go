@@ -1,14 +1,16 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"time"
 
-	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -18,154 +20,182 @@ import (
 // once, or plain, ["", body...], of which it carries one.
 type Requester struct {
 	*Socket
-	calls  map[uint32]*call // those that have been given to a peer
+	calls  map[uint32]*Call // those that are in flight
 	lastID uint32
-	spare  ring[*call]
-	active int // callers inside Request
+	active int  // callers inside Request, and open streams
+	picky  int  // callers on the room list that cannot use just any peer
+	keyed  bool // a call has been given to a peer by its key
 	step   lockStep
 }
 
-// A call is one request, from when it is queued until it is answered.
-type call struct {
-	id    uint32
-	tag   [4]byte // id, as a frame
-	peer  *peer
-	place uint64 // how many messages the peer's queue had accepted before it
+// serverState is what a Requester keeps for each peer.
+type serverState struct {
+	health
+	nameHash uint64 // for the choice by key
+	maxCalls int    // the most that may be in flight
 
-	done   bool
-	reply  socket.Msg
-	err    error
-	waiter waitList
+	calls int   // in flight
+	plain *Call // the one among them that has no id
+
+	// overdue counts the abandoned requests that a peer which cannot be told so
+	// may yet answer. The latest had the place overduePlace.
+	overdue      int
+	overduePlace uint64
+
+	hasAbandoned bool // its queue holds messages of calls that have ended
+	wentAway     bool // it has sent a go-away
 }
 
-// errUnsent ends a call whose peer died before any of the request was written.
-var errUnsent = errors.New("the request was not written")
+// The ends of an attempt after which the request goes to another peer.
+var (
+	errUnhandled = errors.New("the peer did not take the request")
+	errRefused   = errors.New("the peer answered that it would not run the request")
+)
 
 // errAbandoned ends a connection on which a late reply could pass for the next.
 var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned", closedHereError{})
 
 // NewRequester returns a REQ socket.
 func NewRequester(cfg socket.Config) *Requester {
-	r := &Requester{Socket: New(Req, cfg), calls: make(map[uint32]*call), lastID: rand.Uint32()}
+	r := &Requester{Socket: New(Req, cfg), calls: make(map[uint32]*Call), lastID: rand.Uint32()}
 	r.role = r
+	r.sayHello(callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames})
 	return r
 }
 
-// Request sends a request and waits for its reply. If the connection ends
-// first, it asks again if the request was never written or may be repeated.
-func (r *Requester) Request(ctx context.Context, m *Message, repeat bool) (socket.Msg, error) {
-	if m.empty() {
-		return socket.Msg{}, errNoFrames
-	}
-	r.mu.Lock()
-	c := r.newCall()
-	r.active++
-	r.mu.Unlock()
+// blankRoute has room for an id, which is filled in once the request is queued.
+var blankRoute = [][]byte{make([]byte, callwire.IDSize), nil}
 
-	route := [][]byte{c.tag[:], nil}
+// Request sends m, and waits for the reply. A request that a peer has not handled
+// goes to another. One that is lost with its connection does so only if it is
+// idempotent, and at most MaxRepeats times.
+func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
+	if m.empty() {
+		return errNoFrames
+	}
+	route := blankRoute
 	if r.cfg.OmitRequestID {
 		route = route[1:]
 	}
 	m = m.behind(route)
-	size, encoded, err := r.prepare(ctx, m)
-	defer encoded.release()
+	c.deadline, _ = ctx.Deadline()
+	c.Server, c.MayHaveRun, c.Repeated, c.refusers = nil, false, false, nil
+	for repeats := 0; ; {
+		switch err := r.attempt(ctx, c, m); {
+		case err == nil:
+			return nil
+		case errors.Is(err, errUnhandled), errors.Is(err, errRefused):
+		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && repeats < r.cfg.MaxRepeats && ctx.Err() == nil:
+			repeats++
+			c.Repeated, c.refusers = true, nil
+		default:
+			return err
+		}
+	}
+}
 
+// attempt gives the request to one peer, and waits for the outcome. It takes the
+// lock itself.
+func (r *Requester) attempt(ctx context.Context, c *Call, m *Message) error {
+	size, encoded, err := r.prepare(ctx, m)
+	if err != nil {
+		return err
+	}
+	defer encoded.release()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for again := err == nil; again; {
-		err = r.attempt(ctx, c, m, size, encoded)
-		again = errors.Is(err, errUnsent) || repeat && errors.Is(err, socket.ErrPeerLost) && ctx.Err() == nil
+	r.active++
+	p, err := r.awaitServer(ctx, c, m)
+	if p != nil {
+		err = r.ask(ctx, c, p, m, size, encoded)
 	}
-	reply := c.reply
-	c.reply = socket.Msg{}
-	r.spare.push(c)
+	if err != nil || !c.begun() {
+		r.deactivate()
+	}
+	return err
+}
+
+func (r *Requester) deactivate() {
 	if r.active--; r.phase == draining {
 		r.wakeAll(&r.changed)
 	}
-	return reply, err
 }
 
-func (r *Requester) newCall() *call {
-	if r.spare.n == 0 {
-		r.spare.push(new(call))
-	}
-	c := r.spare.pop()
-	for r.lastID++; r.calls[r.lastID] != nil; {
-		r.lastID++
-	}
-	c.id = r.lastID
-	binary.LittleEndian.PutUint32(c.tag[:], c.id)
-	return c
-}
-
-// attempt gives the request to one peer, and waits for the outcome.
-func (r *Requester) attempt(ctx context.Context, c *call, m *Message, size int, encoded *block) error {
-	var p *peer
-	for {
-		if r.phase != running {
-			return net.ErrClosed
+// ask queues the request for p, and waits until the call has ended or its stream
+// has begun.
+func (r *Requester) ask(ctx context.Context, c *Call, p *peer, m *Message, size int, encoded *block) error {
+	var left time.Duration
+	if c.Envelope && !c.deadline.IsZero() {
+		if left = time.Until(c.deadline); left <= 0 {
+			r.wake(&r.room, 1) // this caller may have been woken for the room that it leaves
+			return context.DeadlineExceeded
 		}
-		if p = r.choose(r.cfg.OmitRequestID); p != nil {
-			break
-		}
-		if err := r.wait(ctx, &r.room, false); err != nil {
-			return err
+		if c.MaxTimeout > 0 {
+			left = min(left, c.MaxTimeout)
 		}
 	}
 	r.assign(c, p, r.cfg.OmitRequestID)
 	p.out.put(m, size, encoded)
+	wire := p.out.last(size)
+	if left > 0 {
+		callwire.SetTimeout(wire, left)
+	}
+	if !r.cfg.OmitRequestID {
+		const shortHeader = 2
+		binary.LittleEndian.PutUint32(wire[shortHeader:], c.id)
+	}
 	p.flush()
-	for !c.done {
-		if err := r.awaitInput(ctx, &c.waiter); err != nil {
+
+	for !c.done && !c.begun() {
+		if err := r.awaitInput(ctx, &c.waiter); err != nil && !c.begun() {
 			r.abandon(c, err)
 		}
+	}
+	if c.begun() {
+		return nil
 	}
 	return c.err
 }
 
-// choose returns the peer with the fewest requests in flight, taking equals in
-// turn, or nil if none can take one.
-func (r *Requester) choose(plain bool) (best *peer) {
-	if r.warmingUp() {
-		return nil
+// assign records that c's request is the next message for p.
+func (r *Requester) assign(c *Call, p *peer, plain bool) {
+	for r.lastID++; r.calls[r.lastID] != nil; {
+		r.lastID++
 	}
-	for i := range r.rotation.n {
-		p := r.rotation.at(i)
-		if p.hasRoom() && (!plain || p.plain == nil) && (best == nil || p.requests < best.requests) {
-			if best = p; p.requests == 0 {
-				break
-			}
-		}
+	c.id, c.peer, c.Server, c.done, c.err = r.lastID, p, p.info, false, nil
+	c.place = p.nextPlace()
+	r.calls[c.id], r.started = c, true
+	p.server.calls++
+	if plain {
+		p.server.plain = c
 	}
-	if best != nil && r.rotation.n > 1 {
-		r.rotation.remove(best)
-		r.rotation.push(best)
+	if c.Stream != nil {
+		c.Stream.open(p, c.id, 0, callwire.Window)
 	}
-	return best
 }
 
-// assign records that c's request is the next message for p.
-func (r *Requester) assign(c *call, p *peer, plain bool) {
-	c.peer, c.place, c.done, c.err = p, p.out.count.Accepted, false, nil
-	r.calls[c.id], r.started = c, true
-	p.requests++
-	if plain {
-		p.plain = c
-	}
-}
+// nextPlace returns how many messages the peer will have been sent before the one
+// that is queued next.
+func (p *peer) nextPlace() uint64 { return p.out.count.Accepted - p.out.count.Dropped.Unwanted }
 
 // finish ends c, with its reply if err is nil.
-func (r *Requester) finish(c *call, err error) {
+func (r *Requester) finish(c *Call, err error) {
 	if p := c.peer; p != nil {
 		delete(r.calls, c.id)
-		p.requests--
-		if p.plain == c {
-			p.plain = nil
-			r.wakeAll(&r.room)
+		p.server.calls--
+		if p.server.plain == c {
+			p.server.plain = nil
 		}
+		r.wakeForRoom()
+		r.settle(p)
 	}
 	c.peer, c.done, c.err = nil, true, err
 	r.wakeAll(&c.waiter)
+	if c.Stream != nil && errors.Is(err, errRefused) {
+		c.Stream.end(nil) // the refusal is the reply, unless another peer is asked
+	} else if c.Stream != nil {
+		c.Stream.end(err)
+	}
 	if c == r.step.call {
 		r.wakeAll(&r.arrivals)
 		r.signalReadable()
@@ -173,72 +203,59 @@ func (r *Requester) finish(c *call, err error) {
 }
 
 // abandon ends a call that nobody waits for any more.
-func (r *Requester) abandon(c *call, err error) {
+func (r *Requester) abandon(c *Call, err error) {
 	if c.done {
 		return
 	}
-	if c.peer != nil && c.peer.plain == c {
-		c.peer.fail(errAbandoned)
+	if p := c.peer; p != nil {
+		expired := errors.Is(err, context.DeadlineExceeded)
+		if expired && !c.begun() {
+			p.server.failed(r.now(), true)
+		}
+		r.retract(c, p, expired)
 	}
 	r.finish(c, err)
 }
 
-func (r *Requester) receive(p *peer, b *block) {
-	for wire := range b.messages {
-		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
-		switch c, body := r.answered(p, r.frames); {
-		case c == nil || len(body) == 0:
-			p.in.count.Accepted++
-			p.in.count.Dropped.Unwanted++
-		case c == r.step.call:
-			r.enqueue(p, blockOf(wire, 1)) // it waits in the inbox for Recv
-			r.finish(c, nil)
-		default:
-			p.in.count.Accepted++
-			p.copyOut(&c.reply, body, len(wire))
-			p.countDelivered(len(wire))
-			clear(body) // or a huge block would be kept alive
-			r.finish(c, nil)
-		}
+// retract spares p the work of an abandoned call, as far as it can.
+func (r *Requester) retract(c *Call, p *peer, expired bool) {
+	unwritten := c.place >= p.nextPlace()-uint64(p.out.msgs) && p.state == peerOpen
+	c.MayHaveRun = c.MayHaveRun || !unwritten
+	switch {
+	case p.server.plain == c:
+		p.fail(errAbandoned)
+	case unwritten:
+		p.server.hasAbandoned = true
+	case p.hello == nil:
+		p.server.overdue++
+		p.server.overduePlace = max(p.server.overduePlace, c.place)
+	case c.Envelope:
+		p.sendSignal(callwire.Signal{Type: callwire.TypeCancel, Call: c.id, Expired: expired})
 	}
-	// A lone reply makes a conversation. After several, as many callers will
-	// ask again at once, and their requests are better written together.
-	r.caughtUp = b.msgs == 1
-	b.release()
-	r.dispatch()
 }
 
-// answered returns the call that frames answer, if p was asked, and their body.
-func (r *Requester) answered(p *peer, frames [][]byte) (*call, [][]byte) {
-	if len(frames[0]) == 0 {
-		return p.plain, frames[1:]
-	}
-	if len(frames) > 1 && len(frames[0]) == 4 && len(frames[1]) == 0 {
-		if c := r.calls[binary.LittleEndian.Uint32(frames[0])]; c != nil && c.peer == p && p.plain != c {
-			return c, frames[2:]
-		}
-	}
-	return nil, nil
+// CancelStream ends the call of a stream that has begun, unless it has ended.
+// It takes the lock itself.
+func (r *Requester) CancelStream(c *Call, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.abandon(c, err)
 }
 
-// reclaim sends back to their callers the requests of which nothing was written.
-func (r *Requester) reclaim(p *peer) {
-	count := &p.out.count
-	firstUnwritten := count.Delivered + count.Dropped.Partial
-	if p.batch != nil {
-		firstUnwritten += uint64(p.batch.msgs)
+// CloseStream is due once for each call whose stream has begun. Unless the call
+// has ended, it cancels it for the reason err, which may be nil. It takes the lock itself.
+func (r *Requester) CloseStream(c *Call, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.begun() {
+		r.abandon(c, cmp.Or(err, context.Canceled))
+		r.deactivate()
 	}
-	unwritten := p.out.clear()
-	for _, c := range r.calls {
-		if c.peer == p && c.place >= firstUnwritten {
-			unwritten--
-			count.Accepted--
-			r.finish(c, errUnsent)
-			r.requeueStep(c)
-		}
-	}
-	count.Dropped.Disconnected += unwritten // abandoned ones
-	r.dispatch()
+}
+
+func (r *Requester) join(p *peer) error {
+	p.server = &serverState{nameHash: p.nameHash(), maxCalls: r.maxCalls(p)}
+	return nil
 }
 
 func (r *Requester) leave(p *peer) {
@@ -248,6 +265,7 @@ func (r *Requester) leave(p *peer) {
 	}
 	for _, c := range r.calls {
 		if c.peer == p {
+			c.MayHaveRun = true
 			r.finish(c, err)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -24,6 +25,9 @@ func NewRouter(cfg socket.Config) *Router {
 	// and so the replies, of an old one.
 	r := &Router{Socket: New(Route, cfg), byIdentity: make(map[string]*peer), lastName: rand.Uint32()}
 	r.role = r
+	if r.cfg.Overflow == socket.Wait {
+		r.sayHello(callwire.Hello{}) // it drops no reply, so a REQ need not hold back requests
+	}
 	return r
 }
 

@@ -4,96 +4,101 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/socket"
 )
 
-const (
-	// quickHandler is about what it costs to pass work to another goroutine.
-	quickHandler = 20 * time.Microsecond
-	// trustAfter is how many quick handlers in a row it first takes to expect
-	// more. Each slowHandler that comes against expectation makes it take more.
-	trustAfter, maxTrustAfter = 32, 1 << 20
-	slowHandler               = time.Millisecond
-	// forgiveAfter is how long that lasts. A busy machine makes any handler slow
-	// now and then, and would otherwise end the expectation for good.
-	forgiveAfter = 10 * time.Second
-	// lingerTick is how often a server that expects quick handlers checks. It
-	// is long for the reason that standbyTick is.
-	lingerTick = 20 * time.Millisecond
-)
+// lingerTick is how often a server that expects quick handlers checks. It is long
+// for the reason that standbyTick is.
+const lingerTick = 20 * time.Millisecond
 
-// A Handler makes the reply to a request.
-type Handler = func(context.Context, socket.Msg) ([][]byte, error)
-
-// A server is one call of Serve.
+// A server runs an Answerer for each request of a Replier.
 //
-// One worker at a time, the leader, waits for a request, and then runs its
-// handler. While handlers are quick it stays the leader, and a round trip
-// crosses no goroutine. Otherwise it starts a new leader first. If a handler
-// lingers against expectation, the next request to be read starts one, or
-// else a timer does.
+// One worker at a time, the leader, waits for a request, and then answers it.
+// While handlers are quick it stays the leader, and a round trip crosses no
+// goroutine. Otherwise it starts a new leader first. If a handler lingers against
+// expectation, the next request to be read starts one, or else a timer does.
 type server struct {
 	*Replier
-	ctx     context.Context
-	handler Handler
-	done    sync.WaitGroup
+	ctx      context.Context
+	answerer Answerer
+	done     sync.WaitGroup
 
-	workers           int
-	led               bool          // a worker waits for a request, or is about to
-	quick, trustAfter int           // how many handlers in a row were quick, and must be
-	started           time.Duration // when the latest did
-	surprised         time.Duration // when one was last slow against expectation
+	workers int
+	led     bool          // a worker waits for a request, or is about to
+	latest  *Exchange     // the one that was taken last, while it runs
+	started time.Duration // when that was
 
 	watchdog *time.Timer
 	watching bool
 }
 
-// Serve answers requests until ctx ends or the socket closes, and returns once
-// its handlers have.
-func (r *Replier) Serve(ctx context.Context, handler Handler) error {
-	serving, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
-	v := &server{Replier: r, ctx: serving, handler: handler, trustAfter: trustAfter}
+// ServeCalls returns a REP socket that answers requests within limits, and ends the
+// context of a call whose caller no longer waits. The channel is closed once the
+// socket is, and every call of answerer has returned.
+func ServeCalls(cfg socket.Config, limits CallLimits, answerer Answerer) (*Replier, <-chan struct{}) {
+	r, stopped := newReplier(cfg, &limits), make(chan struct{})
+	v := r.startServer(r.ctx, answerer)
+	go func() {
+		defer close(stopped)
+		_ = v.wait() // only Close ends it
+	}()
+	return r, stopped
+}
 
+// startServer answers requests until ctx ends or the socket closes. It takes the
+// lock itself.
+func (r *Replier) startServer(ctx context.Context, answerer Answerer) *server {
+	v := &server{Replier: r, ctx: ctx, answerer: answerer}
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.servers = append(r.servers, v)
 	v.watchdog, v.watching = time.AfterFunc(lingerTick, v.watch), true
 	v.lead()
-	r.mu.Unlock()
+	return v
+}
 
+// wait waits for the server to end, and says so if the socket has closed. It takes
+// the lock itself.
+func (v *server) wait() error {
 	v.done.Wait()
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	v.watchdog.Stop()
-	r.servers = slices.DeleteFunc(r.servers, func(other *server) bool { return other == v })
-	r.checkIdle()
-	if r.phase == closed {
+	v.servers = slices.DeleteFunc(v.servers, func(other *server) bool { return other == v })
+	v.checkIdle()
+	if v.phase == closed {
 		return net.ErrClosed
 	}
-	return ctx.Err()
+	return nil
 }
 
 // lead starts a leader, if there is none and the limit allows.
 func (v *server) lead() {
-	if !v.led && v.workers < v.cfg.MaxHandlers {
+	switch {
+	case v.led:
+	case v.workers < v.cfg.MaxHandlers:
 		v.led = true
 		v.workers++
 		v.done.Go(v.work)
+	case v.limits != nil:
+		v.shed()
+		if v.sole != nil && v.sole.turn == openTurn {
+			v.sole.recall() // no worker will read the connection
+		}
 	}
 }
 
 // work answers requests for as long as no other worker leads. It takes the lock
 // itself.
 func (v *server) work() {
+	x := exchanges.Get().(*Exchange)
+	defer x.release()
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	defer func() {
@@ -105,25 +110,55 @@ func (v *server) work() {
 		if err != nil {
 			return // still as the leader, so that no other starts
 		}
-		var request socket.Msg
-		p.deliver(Sink{Msg: &request}, v.frames, size)
-		v.led, v.started = false, v.now()
-		if v.started-v.surprised > forgiveAfter {
-			v.trustAfter = trustAfter
+		if !v.take(x, p, route, size) {
+			continue
 		}
-		if v.quick < v.trustAfter {
-			v.lead()
-			v.started = v.now() // starting a goroutine is not the handler's time
+		v.led, v.latest, v.started = false, x, x.started
+		if size > maxBuffer {
+			v.lead() // it takes long just to copy or decode
 		} else if !v.watching {
 			v.watching = true
 			v.watchdog.Reset(lingerTick)
 		}
-		v.answer(p, request.Frames[:route], request.Frames[route:])
+		v.answer(x)
 		if v.led {
 			return
 		}
 		v.led = true
+		if x.size > maxBuffer || cap(x.Buffer) > maxBuffer {
+			*x = Exchange{} // an idle leader keeps no large request or reply
+		}
 	}
+}
+
+// take makes x the exchange for p's first request, which was peeked at. If the
+// request is not to be run, it drops that, and reports false.
+func (v *server) take(x *Exchange, p *peer, route, size int) bool {
+	c := p.caller
+	x.id, x.hasID = callwire.ParseID(v.frames[0])
+	x.hasID = x.hasID && route == 2
+	if x.hasID && c.queue.cancels.n > 0 && c.queue.cancelled[x.id] || v.limits != nil && p.state != peerOpen {
+		v.dequeue(p)
+		v.skip(p, size)
+		v.settle(p)
+		return false
+	}
+	if refusal := c.admit(size); refusal != nil {
+		v.refuseFirst(p, route, size, refusal)
+		return false
+	}
+	x.server, x.peer, x.hello, x.size = v, p, p.hello, size
+	x.stream, x.abandoned, x.Enveloped = nil, false, false
+	x.arrived, x.started = v.dequeue(p), v.now()
+	x.route.Set(v.frames[:route]...)
+	p.deliver(Sink{Loan: &x.Request}, v.frames[route:], size)
+	v.handling++
+	c.handling++
+	if v.limits != nil {
+		x.Context, x.Enveloped = new(CallContext), true
+		c.track(x)
+	}
+	return true
 }
 
 // relieve starts a leader if a handler that was to be quick lingers.
@@ -131,21 +166,16 @@ func (v *server) relieve() {
 	if v.led {
 		return
 	}
-	took := v.now() - v.started
-	if took > slowHandler {
-		v.distrust() // or each waiting request would take a tick of its own
+	now := v.now()
+	took := now - v.started
+	if took > slowHandler && v.latest != nil {
+		if habit := v.latest.habit.Load(); habit != nil {
+			habit.wasSlow(now) // or each waiting request would take a tick of its own
+		}
 	}
 	if took > quickHandler {
 		v.lead()
 	}
-}
-
-// distrust acts on a slowHandler, which may still be running.
-func (v *server) distrust() {
-	if v.quick >= v.trustAfter {
-		v.trustAfter, v.surprised = min(16*v.trustAfter, maxTrustAfter), v.now()
-	}
-	v.quick = 0
 }
 
 // watch ticks for as long as requests come. It takes the lock itself.
@@ -155,73 +185,88 @@ func (v *server) watch() {
 	if v.watching = v.workers > 0 && v.now()-v.started < lingerTick; v.watching {
 		v.watchdog.Reset(lingerTick)
 	}
-	v.relieve() // last, so that a handler too old to watch is old enough for this
-}
-
-// A panicError is the failure of a handler that panicked.
-type panicError struct {
-	text  string
-	reply [][]byte
-}
-
-func (e *panicError) Error() string { return e.text }
-
-// Panicked returns the error for a panic that a deferred function has just
-// recovered. If a handler returns it with a reply, Serve sends that reply, and
-// still counts and logs the failure.
-func Panicked(cause any, reply [][]byte) error {
-	return &panicError{fmt.Sprintf("panic: %v\n%s", cause, debug.Stack()), reply}
+	v.relieve() // last: a handler that has run for a tick has also run for a slowHandler
 }
 
 var errHandlerExited = errors.New("the handler ended its goroutine")
 
-// answer runs the handler, with the lock released, and queues its reply.
-func (v *server) answer(p *peer, route, body [][]byte) {
+// answer runs the answerer, with the lock released, and queues its reply.
+func (v *server) answer(x *Exchange) {
 	var reply [][]byte
-	failure := errHandlerExited
-	v.handling++
-	start := v.started
+	var failure error
+	returned := false
 	v.mu.Unlock()
 	defer func() {
 		if cause := recover(); cause != nil {
 			failure = Panicked(cause, nil)
+		} else if !returned {
+			failure = errHandlerExited
 		}
-		v.conclude(p, route, reply, failure, v.now()-start)
+		if !returned && x.Enveloped {
+			reply = internalError
+		}
+		v.conclude(x, reply, failure)
 	}()
-	reply, failure = v.handler(v.ctx, socket.Msg{Frames: body, Peer: p.info})
+	reply, failure = v.answerer(x)
+	returned = true
 }
 
-// conclude acts on the outcome of a handler. It takes the lock, and keeps it.
-func (v *server) conclude(p *peer, route, reply [][]byte, failure error, took time.Duration) {
-	if panicked, ok := errors.AsType[*panicError](failure); ok {
-		reply = panicked.reply
-	} else if failure != nil {
-		reply = nil
-	} else if len(reply) == 0 {
-		reply = emptyReply
+var internalError = [][]byte{callwire.Failure(callwire.CodeInternal, "internal error")}
+
+// prepareReply is prepare. If the caller can be told that the reply is too large,
+// for this socket or for its own, it makes m say so.
+func (x *Exchange) prepareReply(m *Message) (size int, encoded *block, failure error) {
+	s := x.server.Socket
+	if x.Enveloped {
+		frames, payload, _ := m.measure()
+		failure = checkTakes(x.hello, "the caller", payload, frames)
 	}
-	m := Message{route: route, Frames: reply}
-	size, encoded, err := v.prepare(context.Background(), &m)
-	defer encoded.release()
-	if failure = cmp.Or(failure, err); failure != nil {
+	if failure == nil {
+		size, encoded, failure = s.prepare(context.Background(), m)
+	}
+	if failure != nil && x.Enveloped {
+		m.Frames = [][]byte{callwire.Failure(callwire.CodeResourceExhausted, "the reply is "+failure.Error())}
+		size, encoded, _ = s.prepare(context.Background(), m) // if even this is too large, size is 0
+	}
+	return size, encoded, failure
+}
+
+// conclude acts on the outcome of an answerer. It takes the lock, and keeps it.
+func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
+	now, p := v.now(), x.peer
+	m := Message{route: x.route.Frames, Frames: reply}
+	var size int
+	var encoded *block
+	if m.Frames != nil {
+		var err error
+		size, encoded, err = x.prepareReply(&m)
+		defer encoded.release()
+		failure = cmp.Or(failure, err)
+	}
+	if failure != nil {
 		v.cfg.Logger.Error("handler failed", "address", p.info.Address, "cause", failure)
 	}
 
 	v.mu.Lock()
-	if took > slowHandler {
-		v.distrust()
+	if habit := x.habit.Swap(nil); habit != nil {
+		habit.ran(now, now-x.started)
 	}
-	if v.quick++; took > quickHandler {
-		v.quick = 0
+	if v.latest == x {
+		v.latest = nil
 	}
 	if failure != nil {
 		v.past.HandlerFailures++
 	}
-	if reply != nil && err == nil {
+	if x.Context != nil {
+		x.end(context.Canceled)
+		p.caller.untrack(x)
+	}
+	if size > 0 && x.abandoned {
+		v.dropUnaddressed()
+	} else if size > 0 {
 		v.reply(p, &m, size, encoded)
 	}
 	v.handling--
-	v.checkIdle()
+	p.caller.handling--
+	v.settle(p)
 }
-
-var emptyReply = [][]byte{nil}

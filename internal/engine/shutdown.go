@@ -11,13 +11,18 @@ import (
 
 // Shutdown refuses new messages, writes those that are queued, waits for each
 // peer to read them, and closes the socket.
-func (s *Socket) Shutdown(ctx context.Context) error {
+func (s *Socket) Shutdown(ctx context.Context) error { return s.ShutdownAnd(ctx, func() {}) }
+
+// ShutdownAnd is Shutdown, and calls begun with the lock held once the socket takes
+// no new work.
+func (s *Socket) ShutdownAnd(ctx context.Context, begun func()) error {
 	s.mu.Lock()
 	if s.phase != running {
 		s.mu.Unlock()
 		return net.ErrClosed
 	}
 	s.phase, s.lastLoss = draining, nil
+	begun()
 	before := s.totals().Out.Dropped
 	s.uncorkLater()
 	s.wakeAll(&s.room)
@@ -25,16 +30,14 @@ func (s *Socket) Shutdown(ctx context.Context) error {
 		p.nudge() // reading no longer waits for the application
 	}
 
-	// Endpoints stay open meanwhile: queued messages may still need a peer.
+	// Endpoints stay open meanwhile, since queued messages may still need a peer. A
+	// REP's never do, and its callers are better off with another server.
+	if s.kind == Rep {
+		s.endConnections(s.role.dismiss)
+	}
 	err := s.await(ctx, s.flushed)
 	if err == nil {
-		removed := s.removeEndpoints(func(*endpoint) bool { return true })
-		for _, p := range s.peers {
-			p.retire()
-		}
-		s.mu.Unlock()
-		closeListeners(removed)
-		s.mu.Lock()
+		s.endConnections((*peer).retire)
 		err = s.await(ctx, s.acknowledged)
 	}
 	err = cmp.Or(err, s.lastLoss)
@@ -48,6 +51,20 @@ func (s *Socket) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	return &socket.ShutdownError{Unwritten: int(unwritten), Err: cause}
+}
+
+// endConnections removes every endpoint, and calls end for each peer. It releases
+// the lock for a while.
+func (s *Socket) endConnections(end func(*peer)) {
+	removed := s.removeEndpoints(func(*endpoint) bool { return true })
+	for _, p := range s.peers {
+		if p.state != peerGone {
+			end(p)
+		}
+	}
+	s.mu.Unlock()
+	closeListeners(removed)
+	s.mu.Lock()
 }
 
 var errNoEndpoint = errors.New("the socket has no endpoint")
@@ -65,11 +82,11 @@ func (s *Socket) flushed() bool {
 	return true
 }
 
-// acknowledged reports whether every peer that was sent a message has closed
-// its side, which is the only sign that it has read them all.
+// acknowledged reports whether every peer that was sent a message or a go-away has
+// closed its side, which is the only sign that it has read them all.
 func (s *Socket) acknowledged() bool {
 	for _, p := range s.peers {
-		if p.state != peerGone && p.out.count.Delivered > 0 {
+		if p.state != peerGone && (p.out.count.Delivered > 0 || p.caller != nil && p.knowsSignals()) {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"container/list"
 	"context"
 	"sync"
@@ -23,6 +24,13 @@ type role interface {
 	// reclaim may rescue the messages in p.out, which will never be written
 	// to p. Those it leaves are counted as dropped. It may be called again.
 	reclaim(p *peer)
+	// prune may drop messages from p.out, just before some are taken to be written.
+	prune(p *peer)
+	// dismiss starts to end the connection without loss.
+	dismiss(p *peer)
+	// holds reports whether a dismissed peer that is still open, after lingerTime,
+	// has work to do that is worth waiting for.
+	holds(p *peer) bool
 	// leave forgets p, from which nothing more will be read.
 	leave(p *peer)
 	// busy reports whether Shutdown should wait for work in progress.
@@ -44,7 +52,8 @@ type Socket struct {
 	cfg        socket.Config // with its defaults filled in
 	cfgErr     error
 	role       role
-	smallFrame int // the largest that is legal, and copied under the lock
+	hello      string // what it says of itself in a handshake, if anything
+	smallFrame int    // the largest that is legal, and copied under the lock
 	born       time.Time
 	bornAt     time.Duration // since processStart
 	// inArrivalOrder says that the inbox has an entry for each message, and not
@@ -82,6 +91,7 @@ type Socket struct {
 	receivers int           // callers asleep until a message comes, on any list
 	readable  chan struct{} // closed at the next arrival, if anyone asked
 	caughtUp  bool          // the last receive left nothing unread, and no write has used that
+	crowded   bool          // the last read woke several callers, who are likely to send
 	slab      slab
 	warmed    byte       // keeps the compiler from dropping the reads of warm
 	filter    *trie[int] // if set, the only topics to deliver
@@ -116,8 +126,15 @@ func New(kind Kind, cfg socket.Config) *Socket {
 func (s *Socket) join(*peer) error { return nil }
 func (s *Socket) dispatch()        {}
 func (s *Socket) reclaim(*peer)    {}
+func (s *Socket) prune(*peer)      {}
+func (s *Socket) dismiss(p *peer)  { p.retireInTime() }
+func (s *Socket) holds(*peer) bool { return false }
 func (s *Socket) leave(*peer)      {}
 func (s *Socket) busy() bool       { return false }
+
+// Invalidate makes Bind and Connect fail with err, as a bad Config does. It must be
+// called before either.
+func (s *Socket) Invalidate(err error) { s.cfgErr = cmp.Or(s.cfgErr, err) }
 
 // now reads the monotonic clock. It needs no lock.
 func (s *Socket) now() time.Duration { return time.Since(s.born) }
@@ -132,7 +149,7 @@ func (s *Socket) WaitPeers(ctx context.Context, n int) error {
 // openPeers counts the peers that take messages.
 func (s *Socket) openPeers() (n int) {
 	for _, p := range s.peers {
-		if p.state == peerOpen {
+		if p.state == peerOpen && !p.leaving {
 			n++
 		}
 	}

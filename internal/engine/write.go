@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"runtime"
 	"time"
 
 	"github.com/skeinmq/skein/internal/mechanism"
@@ -104,6 +105,12 @@ func (p *peer) writeLoop() {
 	defer s.tasks.Done()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.crowded {
+		// Let the callers that one read has woken share one write.
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
+	}
 	p.scheduled = false
 	if p.writing || p.state >= peerMute {
 		return // a sender got here first
@@ -135,14 +142,16 @@ func (p *peer) load() bool {
 	if p.changes.pending() {
 		p.control = p.changes.appendSome(p.control, p.legacy)
 	}
+	p.s.role.prune(p)
 	switch {
 	case len(p.control) > 0:
 		p.batch, p.control = blockOf(p.control, 0), nil
 	case p.out.msgs > 0:
 		p.batch = p.out.popBatch()
-		if p.out.eased() {
-			p.offerRoom()
-		}
+	}
+	p.s.wakeAll(&p.itemSenders)
+	if p.out.eased() {
+		p.offerRoom()
 	}
 	return p.batch != nil
 }

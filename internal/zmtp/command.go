@@ -120,6 +120,8 @@ func ParsePing(data []byte) (ttl time.Duration, context []byte, err error) {
 type Metadata struct {
 	SocketType string
 	Identity   string
+	// Hello is Skein's own property, which other libraries skip. It may be empty.
+	Hello string
 }
 
 // MaxIdentitySize bounds Metadata.Identity.
@@ -131,6 +133,9 @@ func (m Metadata) Append(dst []byte) []byte {
 	dst = appendProperty(dst, "Socket-Type", m.SocketType)
 	if m.SocketType == "REQ" || m.SocketType == "DEALER" || m.SocketType == "ROUTER" {
 		dst = appendProperty(dst, "Identity", m.Identity)
+	}
+	if m.Hello != "" {
+		dst = appendProperty(dst, "X-Skein-Hello", m.Hello)
 	}
 	return dst
 }
@@ -152,6 +157,8 @@ func ParseMetadata(b []byte) (m Metadata, err error) {
 			m.SocketType = string(value)
 		case "identity":
 			m.Identity = string(value)
+		case "x-skein-hello":
+			m.Hello = string(value)
 		}
 		b = rest[end:]
 	}

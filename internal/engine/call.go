@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// A Call is one request and its outcome. The zero Call is a plain exchange of
+// frames with any peer. Once Request has returned, and any Stream is closed, the
+// Call may be used again.
+type Call struct {
+	CallOptions
+
+	// Reply is the answer. If it has frames already, their memory is used again.
+	Reply socket.Msg
+	// Server is the peer that was asked last, or nil.
+	Server *socket.Peer
+	// MayHaveRun is false if it is certain that no peer has handled the request.
+	MayHaveRun bool
+	// Repeated says that it was sent again after an attempt that may have run.
+	Repeated bool
+
+	id       uint32
+	peer     *peer  // nil unless the call is in flight
+	place    uint64 // how many messages go to the peer before the request
+	deadline time.Time
+	refusers []*peer // the peers that would not run it
+
+	done   bool
+	err    error
+	waiter waitList
+}
+
+// CallOptions say how a request is sent.
+type CallOptions struct {
+	// Idempotent lets a request that may have run be sent again.
+	Idempotent bool
+	// Envelope says that the request is an envelope. If the context has a
+	// deadline, its timeout must be callwire.PendingTimeout. A server is told when
+	// such a call is abandoned.
+	Envelope bool
+	// MaxTimeout, unless it is zero, bounds the timeout that is sent.
+	MaxTimeout time.Duration
+	// Judge has the reply read for what it says about the server.
+	Judge bool
+
+	// FailFast ends the call with ErrNoServer in place of waiting for a peer.
+	FailFast bool
+	// Key, unless it is empty, sends the call to the peer that the key belongs to.
+	Key string
+	// Only, unless it is nil, is the one peer that may be asked.
+	Only *socket.Peer
+
+	// Stream, unless it is nil, carries the call's items. Request then returns as
+	// soon as the server shows that it runs the call, and CloseStream is due.
+	Stream *Stream
+}
+
+// picky reports whether the call may have to pass over a peer that has room.
+func (c *Call) picky() bool { return c.Key != "" || c.Only != nil || c.Stream != nil }
+
+// begun reports whether the server has sent something for the call's stream.
+func (c *Call) begun() bool { return c.Stream != nil && c.Stream.begun }

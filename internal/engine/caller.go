@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/socket"
+)
+
+// callerState is what a Replier keeps for each peer.
+type callerState struct {
+	limits *CallLimits // nil unless the socket serves calls
+	queue  requestQueue
+
+	received uint64 // messages of more than one frame, which a go-away counts
+	accepted uint64 // how many of those had come when the peer was dismissed
+
+	handling int                  // its running handlers
+	calls    map[uint64]*Exchange // those of them that can be cancelled, by key
+	lastKey  uint64
+	streams  int
+	bytes    int // of their requests, and of items that are being put together
+}
+
+// The causes with which the context of a call ends.
+var (
+	errCallerLost      = fmt.Errorf("%w: the caller's connection ended", context.Canceled)
+	errCallerCancelled = fmt.Errorf("%w by the caller", context.Canceled)
+)
+
+// track makes x a call that can be cancelled. Its key is its id, or else a number
+// that no id can be.
+func (c *callerState) track(x *Exchange) {
+	if x.key = uint64(x.id); !x.hasID || c.calls[x.key] != nil {
+		c.lastKey++
+		x.key, x.hasID = 1<<32+c.lastKey, false
+	}
+	if c.calls == nil {
+		c.calls = make(map[uint64]*Exchange)
+	}
+	c.calls[x.key] = x
+	c.bytes += x.size
+}
+
+func (c *callerState) untrack(x *Exchange) {
+	delete(c.calls, x.key)
+	c.bytes -= x.size
+	if x.stream != nil {
+		c.streams--
+	}
+}
+
+// cancel ends a call that is running, or keeps one that waits from being run.
+func (c *callerState) cancel(id uint32, expired bool) {
+	x := c.calls[uint64(id)]
+	switch {
+	case x == nil:
+		c.queue.cancel(id)
+	case expired && x.Context.expiresSoon():
+		x.abandoned = true // the handler is to see the deadline, and not a cancellation
+	default:
+		x.cancel(errCallerCancelled)
+	}
+}
+
+func (c *callerState) cancelAll(cause error) {
+	for _, x := range c.calls {
+		x.cancel(cause)
+	}
+}
+
+// stream returns the stream of a running call, or nil.
+func (c *callerState) stream(id uint32) *Stream {
+	if x := c.calls[uint64(id)]; x != nil {
+		return x.stream
+	}
+	return nil
+}
+
+// takePart gives frames to a stream, and reports whether they were for one.
+func (c *callerState) takePart(frames [][]byte, wire []byte) bool {
+	id, part, ok := callwire.ParsePart(frames)
+	t := c.stream(id)
+	return ok && t != nil && t.addPart(part, wire)
+}
+
+// hold counts n more bytes of an item that has size bytes so far. An item by
+// itself may pass the limit, as a request may.
+func (c *callerState) hold(n, size int) error {
+	if c.bytes += n; n > 0 && c.bytes > c.limits.Bytes && c.bytes-size > callwire.MaxPart {
+		return fmt.Errorf("%w: this caller's requests and items fill the %d bytes of MaxBytesPerPeer", socket.ErrLimit, c.limits.Bytes)
+	}
+	return nil
+}
+
+// A requestQueue knows, of the requests in a peer's queue, when each came and which
+// have been cancelled. It costs nothing for each request, since one read brings many.
+type requestQueue struct {
+	pushed, popped uint64
+	arrivals       ring[arrival]
+	cancels        ring[cancellation]
+	cancelled      map[uint32]bool // the ids in cancels
+}
+
+// An arrival says when the requests came that are before a position.
+type arrival struct {
+	before uint64
+	at     time.Duration
+}
+
+// A cancellation is of a request that is before a position, or has been answered.
+type cancellation struct {
+	before uint64
+	id     uint32
+}
+
+// stamp notes the time of the requests that were just pushed.
+func (q *requestQueue) stamp(now time.Duration) {
+	// Many arrivals are merged, to bound their memory. That makes a request look
+	// younger, and never older.
+	if n := q.arrivals.n; n >= 1024 {
+		*q.arrivals.slot(n - 1) = arrival{q.pushed, now}
+	} else {
+		q.arrivals.push(arrival{q.pushed, now})
+	}
+}
+
+// pop returns when the first request came, and forgets it.
+func (q *requestQueue) pop() time.Duration {
+	first := q.arrivals.at(0)
+	if q.popped++; q.popped == first.before {
+		q.arrivals.pop()
+	}
+	for q.cancels.n > 0 && q.cancels.at(0).before <= q.popped {
+		delete(q.cancelled, q.cancels.pop().id)
+	}
+	return first.at
+}
+
+func (q *requestQueue) cancel(id uint32) {
+	// Some cancels are for calls that were just answered, so there can be more
+	// than there are requests, but not many more.
+	if waiting := q.pushed - q.popped; waiting == 0 || uint64(q.cancels.n) > 2*waiting+1024 {
+		return
+	}
+	if q.cancelled == nil {
+		q.cancelled = make(map[uint32]bool)
+	}
+	q.cancelled[id] = true
+	q.cancels.push(cancellation{q.pushed, id})
+}

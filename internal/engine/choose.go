@@ -1,0 +1,214 @@
+package engine
+
+// This file is how a Requester chooses the peer for a call.
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"hash/fnv"
+	"math"
+	"net"
+	"slices"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// strangerCalls is how many requests may be in flight to a peer that has stated no
+// limit. A libzmq REP or ROUTER drops a reply when it believes that 1,000 are
+// unwritten, and its count of the written ones can be 600 behind.
+const strangerCalls = 400
+
+// Why a call has no peer to go to.
+var (
+	// ErrNoServer ends a call that may not wait for a peer.
+	ErrNoServer = errors.New("no server is connected")
+	// ErrNoStreams ends a call with a stream, if no peer knows them.
+	ErrNoStreams = errors.New("no connected server has streams: they need an rpc.Server with no proxy before it, and request ids")
+)
+
+// maxCalls returns how many requests may be in flight to p.
+func (r *Requester) maxCalls(p *peer) int {
+	if p.hello == nil {
+		return cmp.Or(r.cfg.MaxRequests, strangerCalls)
+	}
+	return min(cmp.Or(r.cfg.MaxRequests, math.MaxInt), cmp.Or(p.hello.MaxCalls, math.MaxInt))
+}
+
+// awaitServer waits until a peer can take c. It returns neither a peer nor an
+// error if the last peer's refusal is to be the reply.
+func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*peer, error) {
+	for r.phase == running {
+		p, unfit := r.choose(c, m, r.cfg.OmitRequestID)
+		switch {
+		case p != nil && p.takesCall(r.cfg.OmitRequestID):
+			r.chosen(p)
+			return p, nil
+		case c.refusers != nil:
+			return nil, nil
+		case p != nil, r.firstDials > 0 && c.Only == nil: // it is worth waiting
+		case unfit != nil:
+			return nil, unfit
+		case c.FailFast || c.Only != nil:
+			return nil, r.explain(ErrNoServer)
+		}
+		if err := r.awaitRoom(ctx, c.picky() || unfit != nil); err != nil {
+			return nil, err
+		}
+	}
+	return nil, net.ErrClosed
+}
+
+func (r *Requester) awaitRoom(ctx context.Context, picky bool) error {
+	if picky {
+		r.picky++
+		defer func() { r.picky-- }()
+	}
+	return r.wait(ctx, &r.room, false)
+}
+
+// wakeForRoom wakes a caller for the room of one call. If the first might not be
+// able to use that room, it wakes them all.
+func (r *Requester) wakeForRoom() {
+	if r.picky > 0 {
+		r.wakeAll(&r.room)
+	} else {
+		r.wake(&r.room, 1)
+	}
+}
+
+// takesCall reports whether p has room for one more request.
+func (p *peer) takesCall(plain bool) bool {
+	v := p.server
+	return p.hasRoom() && (!plain || v.plain == nil) && (v.calls+v.overdue < v.maxCalls || v.calls == 0)
+}
+
+// choose returns the best peer for c, which may have no room just now, or nil. If
+// a peer was passed over since it can never take the request, unfit says why. The
+// message may be nil.
+//
+// The best is the key's own, if there is a key. Otherwise it is the healthiest, and
+// of those the one with the fewest calls in flight. Equals take turns.
+func (r *Requester) choose(c *Call, m *Message, plain bool) (best *peer, unfit error) {
+	if r.warmingUp() || c.Key != "" && r.firstDials > 0 && !r.keyed {
+		return nil, nil
+	}
+	var key uint64
+	if c.Key != "" {
+		key, r.keyed = hashOf(c.Key), true
+	}
+	var bestRank uint64
+	for i := range r.rotation.n {
+		p := r.rotation.at(i)
+		if p.state != peerOpen || p.leaving || c.Only != nil && c.Only != p.info {
+			continue
+		}
+		if err := r.checkFit(p, c, m); err != nil {
+			unfit = err
+			continue
+		}
+		rank := mix(key ^ p.server.nameHash)
+		if c.Key == "" {
+			if slices.Contains(c.refusers, p) || c.refusers != nil && p.server.ailing() {
+				continue
+			}
+			rank = r.rank(p, plain)
+		}
+		if best == nil || rank < bestRank {
+			if best, bestRank = p, rank; rank == 0 {
+				break
+			}
+		}
+	}
+	if slices.Contains(c.refusers, best) {
+		return nil, unfit // a key does not move for a refusal
+	}
+	return best, unfit
+}
+
+// rank orders peers by health, then by whether they have room, and then by load.
+// Lower is better.
+func (r *Requester) rank(p *peer, plain bool) uint64 {
+	rank := uint64(p.server.calls)
+	if !p.takesCall(plain) {
+		rank |= 1 << 61
+	}
+	if p.server.ailing() {
+		rank |= uint64(p.server.standing(r.now())) << 62
+	}
+	return rank
+}
+
+// chosen notes that p is given a call.
+func (r *Requester) chosen(p *peer) {
+	if p.server.ailing() {
+		p.server.tried(r.now())
+	}
+	if r.rotation.n > 1 {
+		r.rotation.remove(p)
+		r.rotation.push(p)
+	}
+}
+
+// checkFit says why p can never take a request, if it cannot. Sending it anyway
+// would end the connection, and every other call on it.
+func (r *Requester) checkFit(p *peer, c *Call, m *Message) error {
+	if c.Stream != nil && (p.hello == nil || !p.hello.Streams || r.cfg.OmitRequestID) {
+		return ErrNoStreams
+	}
+	if p.hello == nil || m == nil {
+		return nil
+	}
+	frames, payload, _ := m.measure()
+	return checkTakes(p.hello, p.info.Address, payload, frames)
+}
+
+// Servers returns the peers that take calls, once the first dials have ended.
+// Unless failFast is set, it waits until there is one.
+func (r *Requester) Servers(ctx context.Context, failFast bool) ([]*socket.Peer, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for r.phase == running {
+		var servers []*socket.Peer
+		for i := range r.rotation.n {
+			if p := r.rotation.at(i); p.state == peerOpen && !p.leaving {
+				servers = append(servers, p.info)
+			}
+		}
+		switch {
+		case r.firstDials > 0:
+		case servers != nil:
+			return servers, nil
+		case failFast:
+			return nil, r.explain(ErrNoServer)
+		}
+		if err := r.awaitRoom(ctx, true); err != nil {
+			return nil, err
+		}
+	}
+	return nil, net.ErrClosed
+}
+
+// nameHash identifies p for the choice by key. It is the same in every process
+// that dials the same endpoint, so that they agree on a key's server.
+func (p *peer) nameHash() uint64 {
+	if p.origin.dials() {
+		return hashOf(p.info.Endpoint)
+	}
+	return hashOf(p.info.Address) + p.s.joins
+}
+
+func hashOf(text string) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(text)) // a hash cannot fail
+	return mix(h.Sum64())
+}
+
+// mix spreads every bit of x over the result, as SplitMix64 does. A key belongs to
+// the peer for which the mix of both is least, which is rendezvous hashing: when a
+// peer comes or goes, only its own keys move.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/socket"
+)
+
+// An Answerer makes the reply to a request. A nil reply is not sent. An error or a
+// panic is counted and logged, whether or not there is a reply.
+type Answerer func(x *Exchange) (reply [][]byte, err error)
+
+// An Exchange is a request that is being answered. It is valid until its Answerer
+// returns, and is then used for another.
+type Exchange struct {
+	// Request is the request behind its route. The Answerer must return the loan.
+	Request Loan
+	// Context is nil unless the socket serves calls.
+	Context *CallContext
+	// Enveloped says that the caller expects an envelope, and so can be told when
+	// there is to be no proper reply.
+	Enveloped bool
+	// Buffer is memory for the reply.
+	Buffer []byte
+
+	server  *server
+	peer    *peer
+	hello   *callwire.Hello // the peer's, when the request was taken
+	route   socket.Msg
+	id      uint32
+	hasID   bool
+	key     uint64 // in callerState.calls
+	size    int
+	arrived time.Duration
+	started time.Duration
+	habit   atomic.Pointer[Habit]
+
+	stream    *Stream
+	abandoned bool // the caller wants no reply
+
+	reply [1][]byte
+	slab  slab
+}
+
+var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
+
+// maxBuffer bounds the memory that a pooled Exchange keeps.
+const maxBuffer = 64 << 10
+
+func (x *Exchange) release() {
+	x.Request, x.Context, x.server, x.peer, x.stream, x.reply[0] = Loan{}, nil, nil, nil, nil, nil
+	if cap(x.Buffer) <= maxBuffer && x.size <= maxBuffer {
+		exchanges.Put(x)
+	}
+}
+
+// Arrived returns when the request was read from its connection.
+func (x *Exchange) Arrived() time.Time { return x.server.born.Add(x.arrived) }
+
+// SetTimeout gives the Context a deadline, counted from the request's arrival.
+func (x *Exchange) SetTimeout(timeout time.Duration) { x.Context.setDeadline(x.Arrived().Add(timeout)) }
+
+// Reply returns one frame as a reply, with no allocation.
+func (x *Exchange) Reply(frame []byte) [][]byte {
+	x.reply[0] = frame
+	return x.reply[:]
+}
+
+// Begin says which handler is about to run. Unless that is expected to be quick,
+// another goroutine takes over the requests behind this one.
+func (x *Exchange) Begin(h *Habit) {
+	x.habit.Store(h)
+	if h.expectQuick.Load() {
+		return
+	}
+	v := x.server
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.lead()
+	x.started = v.now() // starting a goroutine is not the handler's time
+}
+
+// ErrNoSignals is why OpenStream fails for a caller that cannot have a stream.
+var ErrNoSignals = errors.New("a stream needs a caller that has said hello, is connected directly, and gives each call its own id of 4 bytes")
+
+// OpenStream is Begin for a call with a stream. If the caller is to send items, it
+// is given credit.
+func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
+	v, p := x.server, x.peer
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	switch {
+	case !x.hasID || !p.knowsSignals():
+		return nil, ErrNoSignals
+	case p.caller.streams >= v.limits.Streams:
+		return nil, ErrTooManyStreams
+	case x.abandoned:
+		return nil, context.Canceled
+	}
+	p.caller.streams++
+	x.stream = new(Stream)
+	x.stream.open(p, x.id, callwire.Window, 0)
+	if callerSends {
+		x.stream.grant(callwire.Window)
+	}
+	v.lead()
+	return x.stream, nil
+}
+
+// cancel ends the call for a caller that wants no reply.
+func (x *Exchange) cancel(cause error) {
+	x.abandoned = true
+	x.end(cause)
+}
+
+func (x *Exchange) end(cause error) {
+	x.Context.end(cause)
+	if x.stream != nil {
+		x.stream.end(cause)
+	}
+}

@@ -1,0 +1,126 @@
+package engine
+
+// This file is how a Replier turns requests away.
+
+import (
+	"fmt"
+
+	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/socket"
+)
+
+// CallLimits bound the work of a socket that serves calls. Past them it refuses a
+// request, where a plain REP would stop reading. It must go on reading, since its
+// handlers may be waiting for a cancellation, credit or an item.
+type CallLimits struct {
+	// Waiting bounds the requests that wait while every handler is busy.
+	Waiting int
+	// Calls, Streams and Bytes bound the running calls of one peer, the streams
+	// among them, and the size of their requests.
+	Calls, Streams, Bytes int
+}
+
+// A refusal is a reason not to run a request.
+type refusal struct {
+	reply   [][]byte
+	leaving bool
+}
+
+func overloaded(limit string) *refusal {
+	return &refusal{reply: [][]byte{callwire.Refusal(callwire.CodeResourceExhausted, "the server is overloaded: "+limit)}}
+}
+
+var (
+	refusedLeaving = &refusal{[][]byte{callwire.Refusal(callwire.CodeUnavailable, "the server is shutting down")}, true}
+	refusedWaiting = overloaded("every handler is busy, and the queue of waiting calls is full")
+	refusedCalls   = overloaded("this caller has its MaxCallsPerPeer running")
+	refusedBytes   = overloaded("this caller's running calls hold its MaxBytesPerPeer")
+)
+
+// ErrTooManyStreams is why OpenStream fails for a caller that is at its limit.
+var ErrTooManyStreams = fmt.Errorf("%w: this caller has its MaxStreamsPerPeer open", socket.ErrLimit)
+
+// screen says why a request that has just come from p is not to be queued, or
+// returns nil. With that request, p's queue would have size bytes.
+func (r *Replier) screen(p *peer, size int) *refusal {
+	switch {
+	case p.leaving:
+		return refusedLeaving
+	case r.limits == nil || !r.saturated() || p.out.choked:
+		return nil
+	case r.waiting >= r.limits.Waiting, r.wouldPause(int(p.caller.queue.pushed-p.caller.queue.popped)+1, size):
+		return refusedWaiting
+	}
+	return nil
+}
+
+// wouldPause reports whether a peer's queue of so many requests and bytes is at a
+// limit that would stop its reading.
+func (r *Replier) wouldPause(requests, size int) bool {
+	return requests >= r.cfg.QueueMessages || size >= r.cfg.QueueBytes || r.unread >= r.resumeUnread()
+}
+
+// saturated reports whether every handler is busy.
+func (r *Replier) saturated() bool {
+	for _, v := range r.servers {
+		if v.led || v.workers < r.cfg.MaxHandlers {
+			return false
+		}
+	}
+	return true
+}
+
+// admit says why a request of size bytes that is about to run is not to, or returns nil.
+func (c *callerState) admit(size int) *refusal {
+	switch {
+	case c.limits == nil || c.handling == 0:
+		return nil
+	case c.handling >= c.limits.Calls:
+		return refusedCalls
+	case c.bytes+size > c.limits.Bytes:
+		return refusedBytes
+	}
+	return nil
+}
+
+// refuse counts a request as dropped, and says why to a caller that can be told.
+// A go-away has already told a peer that knows signals.
+func (r *Replier) refuse(p *peer, route [][]byte, why *refusal) {
+	if why.leaving {
+		p.in.count.Dropped.Closed++
+	} else {
+		p.in.count.Dropped.Full++
+	}
+	if r.limits == nil || p.state != peerOpen || why.leaving && (p.knowsSignals() || p.out.choked) {
+		return
+	}
+	m := Message{route: route, Frames: why.reply}
+	_, _, size := m.measure()
+	p.out.put(&m, size, nil)
+	p.flushLater()
+}
+
+// refuseFirst refuses p's first request, which was peeked at.
+func (r *Replier) refuseFirst(p *peer, route, size int, why *refusal) {
+	r.refuse(p, r.frames[:route], why)
+	clear(r.frames)
+	r.dequeue(p)
+	r.consume(p, size)
+	r.settle(p)
+}
+
+// shed refuses the requests that screen would have, had the handlers been busy
+// when those came.
+func (r *Replier) shed() {
+	for spared := 0; spared < r.inbox.n; {
+		p := r.inbox.at(0)
+		if p.out.choked || r.waiting <= r.limits.Waiting && !p.in.choked && !r.throttled {
+			r.inbox.rotate()
+			spared++
+			continue
+		}
+		route, size := r.peekRequest(p)
+		r.refuseFirst(p, route, size, refusedWaiting)
+		spared = 0
+	}
+}

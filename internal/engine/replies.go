@@ -1,0 +1,120 @@
+package engine
+
+// This file is what a Requester does with the messages that it receives.
+
+import (
+	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/internal/zmtp"
+)
+
+func (r *Requester) receive(p *peer, b *block) {
+	for wire := range b.messages {
+		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
+		if c, body := r.answered(p, r.frames); c != nil && len(body) > 0 {
+			r.takeReply(c, body, wire)
+		} else if !p.knowsSignals() || !r.takeSignal(p, r.frames) && !r.takePart(p, r.frames, wire) {
+			p.dropUnwanted()
+			r.noteLateReply(p)
+		}
+	}
+	// A lone reply makes a conversation. After several, as many callers will
+	// ask again at once, and their requests are better written together.
+	r.caughtUp, r.crowded = b.msgs == 1, b.msgs > 1 && len(r.calls) < r.active
+	b.release()
+	r.dispatch()
+}
+
+// answered returns the call that frames answer, if p was asked, and their body.
+func (r *Requester) answered(p *peer, frames [][]byte) (*Call, [][]byte) {
+	if len(frames[0]) == 0 {
+		return p.server.plain, frames[1:]
+	}
+	if id, ok := callwire.ParseID(frames[0]); ok && len(frames) > 1 && len(frames[1]) == 0 {
+		if c := r.callAt(p, id); c != nil {
+			return c, frames[2:]
+		}
+	}
+	return nil, nil
+}
+
+// callAt returns the call that was sent to p with an id, if it is in flight.
+func (r *Requester) callAt(p *peer, id uint32) *Call {
+	if c := r.calls[id]; c != nil && c.peer == p && p.server.plain != c {
+		return c
+	}
+	return nil
+}
+
+func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
+	p, verdict := c.peer, callwire.Served
+	if c.Judge {
+		verdict = callwire.Judge(body[len(body)-1])
+	}
+	if c == r.step.call {
+		r.enqueue(p, blockOf(wire, 1)) // it waits in the inbox for Recv
+	} else {
+		p.in.count.Accepted++
+		p.copyOut(&c.Reply, body, len(wire))
+		p.countDelivered(len(wire))
+		clear(body) // or a huge block would be kept alive
+	}
+	if p.server.overdue > 0 && c.place > p.server.overduePlace {
+		p.server.overdue = 0 // a peer that answers in order has passed them over
+		r.wakeAll(&r.room)
+	}
+	switch {
+	case verdict == callwire.Refused && !c.begun():
+		c.refusers = append(c.refusers, p)
+		r.finish(c, errRefused)
+		return
+	case verdict == callwire.Failed:
+		p.server.failed(r.now(), false)
+	default:
+		p.server.succeeded()
+	}
+	c.MayHaveRun = true
+	r.finish(c, nil)
+}
+
+func (r *Requester) noteLateReply(p *peer) {
+	if p.server.overdue > 0 {
+		p.server.overdue--
+		r.wakeForRoom()
+	}
+}
+
+// takeSignal acts on frames, and reports whether they are a signal.
+func (r *Requester) takeSignal(p *peer, frames [][]byte) bool {
+	signal, ok := parseSignal(frames)
+	switch {
+	case !ok:
+	case signal.Type == callwire.TypeGoAway:
+		r.goAway(p, signal.Accepted)
+	case signal.Type == callwire.TypeCredit:
+		if c := r.callAt(p, signal.Call); c != nil && c.Stream != nil {
+			c.Stream.addCredit(signal.Bytes)
+			r.begin(c)
+		}
+	}
+	return ok
+}
+
+// takePart gives frames to a stream, and reports whether they were for one.
+func (r *Requester) takePart(p *peer, frames [][]byte, wire []byte) bool {
+	id, part, ok := callwire.ParsePart(frames)
+	c := r.callAt(p, id)
+	if !ok || c == nil || c.Stream == nil {
+		return false
+	}
+	r.begin(c)
+	return c.Stream.addPart(part, wire)
+}
+
+// begin notes that the server runs the call of a stream.
+func (r *Requester) begin(c *Call) {
+	if !c.Stream.begun {
+		c.Stream.begun, c.MayHaveRun = true, true
+		c.peer.server.succeeded()
+		r.wakeAll(&c.waiter)
+	}
+}

@@ -1,0 +1,69 @@
+package engine
+
+// This file is what a Replier does with the messages that it receives.
+
+import (
+	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/internal/zmtp"
+)
+
+// receive queues the requests in b. Signals and the parts of streams take effect
+// at once, so that they never wait behind a request.
+func (r *Replier) receive(p *peer, b *block) {
+	size := p.in.size
+	b.filter(func(wire []byte) bool {
+		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
+		if len(r.frames) > 1 {
+			p.caller.received++
+		}
+		route := routeLen(r.frames)
+		if route == 0 {
+			if !r.takeSignal(p, r.frames) && !p.caller.takePart(r.frames, wire) {
+				p.dropUnwanted()
+			}
+			return false
+		}
+		if refusal := r.screen(p, size+len(wire)); refusal != nil {
+			p.in.count.Accepted++
+			r.refuse(p, r.frames[:route], refusal)
+			return false
+		}
+		size += len(wire)
+		r.waiting++
+		p.caller.queue.pushed++
+		return true
+	})
+	clear(r.frames) // or a huge block would be kept alive
+	if b.msgs == 0 {
+		b.release()
+		return
+	}
+	p.caller.queue.stamp(r.now())
+	r.enqueue(p, b)
+	for _, v := range r.servers {
+		v.relieve()
+	}
+}
+
+// takeSignal acts on frames, and reports whether they are a signal.
+func (r *Replier) takeSignal(p *peer, frames [][]byte) bool {
+	signal, ok := parseSignal(frames)
+	switch {
+	case !ok:
+	case signal.Type == callwire.TypeHello && p.hello == nil:
+		// This is for a caller whose library cannot add to the handshake.
+		p.hello = &signal.Hello
+		if p.leaving {
+			p.sendGoAway()
+		}
+	case !p.knowsSignals():
+		return false
+	case signal.Type == callwire.TypeCancel:
+		p.caller.cancel(signal.Call, signal.Expired)
+	case signal.Type == callwire.TypeCredit:
+		if t := p.caller.stream(signal.Call); t != nil {
+			t.addCredit(signal.Bytes)
+		}
+	}
+	return ok
+}

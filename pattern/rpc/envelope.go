@@ -1,0 +1,77 @@
+package rpc
+
+// This file is how metadata and errors lie in envelopes.
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/callwire"
+)
+
+// The properties of a request that belong to the protocol. Each is left out if it
+// has its default.
+const (
+	kindProperty  = "rpc.kind"
+	codecProperty = "rpc.codec"
+)
+
+func isReserved(name string) bool {
+	return name == callwire.CodeProperty || strings.HasPrefix(name, "rpc.")
+}
+
+// put adds md to m's properties.
+func (md Metadata) put(m *codec.Message) error {
+	if len(md) == 0 {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(md)) { // in order, each is added at the end
+		if isReserved(name) {
+			return fmt.Errorf("the name %q belongs to the protocol, and cannot be metadata", name)
+		}
+		m.SetProperty(name, md[name])
+	}
+	return nil
+}
+
+// metadataOf returns m's metadata, or nil if it has none.
+func metadataOf(m *codec.Message) (md Metadata) {
+	for name, value := range m.Properties() {
+		if isReserved(name) {
+			continue
+		}
+		if md == nil {
+			md = Metadata{}
+		}
+		md[name] = value
+	}
+	return md
+}
+
+// appendError appends the envelope of a reply that has e, and head's properties.
+func appendError(dst []byte, head *codec.Message, e *Error) ([]byte, error) {
+	callwire.SetError(head, string(e.Code), cmp.Or(e.Message, string(e.Code)))
+	if e.unhandled {
+		head.SetProperty(callwire.UnhandledProperty, codec.BoolValue(true))
+	}
+	if len(e.Details) > 0 {
+		return codec.AppendObject(dst, head, e.Details)
+	}
+	return codec.Append(dst, head)
+}
+
+// errorOf returns the error in a reply that has one.
+func errorOf(reply *codec.Message) *Error {
+	// Each of these is optional, and its zero value is its default.
+	code, _ := reply.Property(callwire.CodeProperty).AsString()
+	unhandled, _ := reply.Property(callwire.UnhandledProperty).AsBool()
+	details, _ := codec.DecodeObject[map[string]any](reply)
+	if code == "bad_request" { // as pattern.Handle says it
+		code = string(InvalidArgument)
+	}
+	return &Error{Code: Code(code).standard(), Message: reply.Error, Details: details, unhandled: unhandled}
+}

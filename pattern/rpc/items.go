@@ -1,0 +1,121 @@
+package rpc
+
+// This file is how either side of a call sends and receives the items of a stream.
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/internal/engine"
+)
+
+// A sender sends items. Its errors are an [*Error], a hook's, or engine.ErrReplied.
+type sender[T any] struct {
+	stream  *engine.Stream
+	codec   *Codec
+	hooks   *hooks
+	badItem Code // for an item that cannot be encoded
+
+	mu     sync.Mutex // keeps the parts of one item together
+	item   T          // being encoded; a field, so that no item is moved to the heap
+	head   codec.Message
+	buffer []byte
+	err    error // the first: no item may follow one that is missing
+}
+
+func (s *sender[T]) send(ctx context.Context, item T) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		var zero T
+		s.item = item
+		s.err = s.sendItem(ctx)
+		s.item = zero
+	}
+	return s.err
+}
+
+func (s *sender[T]) sendItem(ctx context.Context) error {
+	if err := sending(s.hooks, &s.item); err != nil {
+		return err
+	}
+	envelope, err := encode(s.buffer[:0], s.codec, &s.head, &s.item)
+	if err != nil {
+		return Errorf(s.badItem, "bad item: %w", err)
+	}
+	if cap(envelope) <= maxBuffer {
+		s.buffer = envelope
+	}
+	return sendEnvelope(ctx, s.stream, envelope)
+}
+
+// failure returns the error that stopped the sender, if one has.
+func (s *sender[T]) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+func sendEnvelope(ctx context.Context, stream *engine.Stream, envelope []byte) error {
+	err := ctx.Err()
+	if err == nil {
+		err = stream.Send(ctx, envelope)
+	}
+	return streamError(err)
+}
+
+// streamError gives a code to an error of a stream, unless it marks the reply.
+func streamError(err error) error {
+	if err == nil || errors.Is(err, engine.ErrReplied) {
+		return err
+	}
+	return fromEngine(err)
+}
+
+// endItem is the item with which a caller ends its stream.
+var endItem, _ = codec.Marshal(&codec.Message{Type: callwire.TypeEnd}) // nothing in it can be wrong
+
+// errEndItem is the proper end of a caller's stream, and has no place in a server's.
+var errEndItem = Errorf(Internal, "bad item: only a caller ends its stream with an item")
+
+// A receiver receives items. Its errors are an [*Error], a hook's, errEndItem or
+// engine.ErrReplied.
+type receiver[T any] struct {
+	stream  *engine.Stream
+	codec   *Codec
+	hooks   *hooks
+	badItem Code // for an item that cannot be decoded
+
+	envelope codec.Message
+}
+
+func (r *receiver[T]) receive(ctx context.Context) (T, error) {
+	var zero T
+	if err := ctx.Err(); err != nil {
+		return zero, fromEngine(err)
+	}
+	data, err := r.stream.Recv(ctx)
+	if err != nil {
+		return zero, streamError(err)
+	}
+	if err := codec.UnmarshalInPlace(data, &r.envelope); err != nil {
+		return zero, Errorf(r.badItem, "bad item: %w", err)
+	}
+	if r.envelope.Type == callwire.TypeEnd {
+		return zero, errEndItem
+	}
+	item, err := decode[T](r.codec, &r.envelope)
+	if len(data) > maxBuffer {
+		r.envelope = codec.Message{} // or a quiet stream would keep its last large item
+	}
+	if err != nil {
+		return zero, Errorf(r.badItem, "bad item: %w", err)
+	}
+	if err := receiving(r.hooks, &item); err != nil {
+		return zero, err
+	}
+	return item, nil
+}

@@ -1,0 +1,132 @@
+package rpc
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/skeinmq/skein/socket"
+)
+
+// A Method takes one value and returns one. Its types are encoded as the objects of
+// package codec are. Use struct{} for no value.
+type Method[In, Out any] struct {
+	// Name tells the method from the server's others, as in "shop.Place".
+	Name string
+	// Idempotent says that running a call twice does no harm. One whose connection
+	// is lost then goes to another server, up to the client's MaxRepeats times.
+	Idempotent bool
+	// Codec is the format of the values. By default it is msgpack.
+	Codec *Codec
+}
+
+func (m Method[In, Out]) spec() spec { return spec{m.Name, KindUnary, m.Idempotent, m.Codec} }
+
+// Handle has f answer the method's calls on s, any number at once. It may be called
+// while s is serving. It panics if the method has no name, or s has it already.
+//
+// The context of f ends at the caller's deadline, when the caller cancels or is lost,
+// when s closes, and when f returns. [CallOf] finds the call in it.
+func (m Method[In, Out]) Handle(s *Server, f func(ctx context.Context, in In) (Out, error)) {
+	s.register(m.spec(), f != nil, func(r *incoming) error {
+		in, err := requestBody[In](r)
+		r.exchange.Begin(&r.handler.habit)
+		var out Out
+		if len(s.interceptors) == 0 {
+			out, err = runUnary(r.ctx, r, f, in, err)
+		} else {
+			out, err = interceptUnary(r, f, in, err)
+		}
+		if err != nil {
+			return err
+		}
+		return setReply(r, &out)
+	})
+}
+
+// interceptUnary is apart from its caller so that only a server with interceptors
+// pays for the closure.
+func interceptUnary[In, Out any](r *incoming, f func(context.Context, In) (Out, error), in In, badRequest error) (Out, error) {
+	return around(r.ctx, r.server.interceptors, r.call, func(ctx context.Context) (Out, error) {
+		return runUnary(ctx, r, f, in, badRequest)
+	})
+}
+
+func runUnary[In, Out any](ctx context.Context, r *incoming, f func(context.Context, In) (Out, error), in In, badRequest error) (out Out, err error) {
+	defer r.finish(&err)
+	if err := accept(ctx, r, &in, badRequest); err != nil {
+		return out, err
+	}
+	if out, err = f(ctx, in); err != nil {
+		return out, err
+	}
+	return out, sending(r.call.hooks, &out)
+}
+
+// Call asks one of c's servers, and waits for the reply. It waits for a server too,
+// so give ctx a deadline, which the handler then shares. The error is an [*Error],
+// unless an interceptor made it.
+func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In, options ...Option) (Out, error) {
+	p := newPlan(c, m.spec(), options)
+	if len(c.interceptors) > 0 {
+		return interceptCall[In, Out](ctx, p, in)
+	}
+	call := p.newCall()
+	defer p.report(&call)
+	return callUnary[In, Out](ctx, &p, &call, &in)
+}
+
+// interceptCall is apart from its caller so that only a client with interceptors
+// pays for the closure.
+func interceptCall[In, Out any](ctx context.Context, p plan, in In) (Out, error) {
+	call := p.newCall()
+	defer p.report(&call)
+	return around(ctx, p.client.interceptors, &call, func(ctx context.Context) (Out, error) {
+		return callUnary[In, Out](ctx, &p, &call, &in)
+	})
+}
+
+func callUnary[In, Out any](ctx context.Context, p *plan, call *Call, in *In) (Out, error) {
+	o := outgoings.Get().(*outgoing)
+	defer o.release()
+	if err := request(ctx, o, p, call, in, nil); err != nil {
+		var zero Out
+		return zero, err
+	}
+	return result[Out](ctx, o, p, call)
+}
+
+// An Answer is what one server made of a [Method.CallAll].
+type Answer[Out any] struct {
+	Server *socket.Peer
+	// Value is the reply, if Err is nil.
+	Value Out
+	Err   error
+	// Metadata is that of the reply.
+	Metadata Metadata
+}
+
+// CallAll asks every one of c's servers at the same time, and returns their answers
+// in the order of their addresses. It waits for all of them, or until ctx ends. The
+// error is for a call that found no server. [Key] and [ReplyMetadata] do not apply.
+func (m Method[In, Out]) CallAll(ctx context.Context, c *Client, in In, options ...Option) ([]Answer[Out], error) {
+	all := newPlan(c, m.spec(), options)
+	servers, err := c.requester.Servers(ctx, all.failFast)
+	if err != nil {
+		o := outgoing{method: m.Name}
+		return nil, o.fail(fromEngine(err))
+	}
+	slices.SortFunc(servers, func(a, b *socket.Peer) int { return strings.Compare(a.Address, b.Address) })
+	answers := make([]Answer[Out], len(servers))
+	var asking sync.WaitGroup
+	for i, server := range servers {
+		a, p := &answers[i], all
+		a.Server, p.only = server, server
+		p.Option = Option{metadata: maps.Clone(all.metadata), replyMetadata: &a.Metadata}
+		asking.Go(func() { a.Value, a.Err = interceptCall[In, Out](ctx, p, in) })
+	}
+	asking.Wait()
+	return answers, nil
+}

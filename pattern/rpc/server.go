@@ -1,0 +1,124 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/socket"
+)
+
+// ServerConfig sets up a [Server]. The zero value of each field is its default. A
+// call that is over one of the limits is refused with [ResourceExhausted], and its
+// client tries the other servers.
+type ServerConfig struct {
+	// Socket has the settings of the connections, as for a REP socket: security,
+	// heartbeats, limits, events and the log. Its MaxHandlers bounds the calls that
+	// run at once, streams included, and is here 10,000 by default.
+	Socket socket.Config
+	// Interceptors run around each call of a method that the server has, the first
+	// outermost.
+	Interceptors []Interceptor
+	// ListMethods has the server answer [Methods].
+	ListMethods bool
+
+	// MaxWaiting bounds the calls that wait while every handler is busy. The default
+	// is 1,000.
+	MaxWaiting int
+	// MaxCallsPerPeer bounds the running calls of one connection. A [Client] keeps
+	// to it, and has further calls wait. The default is 2,000.
+	MaxCallsPerPeer int
+	// MaxStreamsPerPeer bounds those of them that have streams. The default is half
+	// of MaxCallsPerPeer, so that streams leave room for other calls.
+	MaxStreamsPerPeer int
+	// MaxBytesPerPeer bounds the size of their requests together, with that of the
+	// items that are being received. One alone may be larger. The default is 256 MiB.
+	MaxBytesPerPeer int
+}
+
+func (c *ServerConfig) limits() (engine.CallLimits, error) {
+	calls := cmp.Or(c.MaxCallsPerPeer, 2000)
+	limits := engine.CallLimits{
+		Waiting: cmp.Or(c.MaxWaiting, 1000), Calls: calls,
+		Streams: cmp.Or(c.MaxStreamsPerPeer, max(1, calls/2)), Bytes: cmp.Or(c.MaxBytesPerPeer, 256<<20),
+	}
+	var errs []error
+	check := func(name string, value int) {
+		if value < 0 {
+			errs = append(errs, fmt.Errorf("bad ServerConfig.%s: it is negative; leave it zero for the default", name))
+		}
+	}
+	check("MaxWaiting", c.MaxWaiting)
+	check("MaxCallsPerPeer", c.MaxCallsPerPeer)
+	check("MaxStreamsPerPeer", c.MaxStreamsPerPeer)
+	check("MaxBytesPerPeer", c.MaxBytesPerPeer)
+	return limits, errors.Join(errs...)
+}
+
+// A Server answers calls on its endpoints, from the moment that it has one. It is
+// safe for use by many goroutines.
+type Server struct {
+	endpoints
+	interceptors chain
+	handlers     registry
+
+	draining     chan struct{}
+	markDraining func()
+	stopped      <-chan struct{} // closed once it is, and every handler has returned
+}
+
+// NewServer returns a server that has no method and no endpoint yet. A configuration
+// that is not valid makes Bind and Connect fail.
+func NewServer(cfg ServerConfig) *Server {
+	s := &Server{interceptors: newChain(cfg.Interceptors), draining: make(chan struct{})}
+	s.markDraining = sync.OnceFunc(func() { close(s.draining) })
+	cfg.Socket.MaxHandlers = cmp.Or(cfg.Socket.MaxHandlers, 10_000)
+	limits, err := cfg.limits()
+	replier, stopped := engine.ServeCalls(cfg.Socket, limits, s.answer)
+	replier.Invalidate(err)
+	s.socket, s.stopped = replier.Socket, stopped
+	if cfg.ListMethods {
+		Methods.Handle(s, func(context.Context, struct{}) ([]MethodInfo, error) { return s.handlers.list(), nil })
+	}
+	return s
+}
+
+// Shutdown stops the server without failing a call. It closes the listeners, tells
+// the clients to go elsewhere, finishes the calls that it has read, and answers any
+// later one that it was not handled.
+//
+// If ctx ends first, it ends the handlers' contexts, closes the server without
+// waiting for them, and returns an error. A stream that never ends by itself should
+// watch [Server.Draining].
+func (s *Server) Shutdown(ctx context.Context) error {
+	err := s.socket.ShutdownAnd(ctx, s.markDraining)
+	select {
+	case <-s.stopped:
+	case <-ctx.Done():
+	}
+	return err
+}
+
+// Draining returns a channel that is closed once Shutdown or Close has been called.
+func (s *Server) Draining() <-chan struct{} { return s.draining }
+
+// closeTime is how long Close waits for handlers.
+const closeTime = 5 * time.Second
+
+// Close closes the server at once, ends the handlers' contexts, and waits for them to
+// return. If one takes over five seconds, Close returns an error without it. It may
+// be called again.
+func (s *Server) Close() error {
+	err := s.socket.Close()
+	s.markDraining()
+	select {
+	case <-s.stopped:
+		return err
+	case <-time.After(closeTime):
+		return fmt.Errorf("the server is closed, but a handler is still running %v after its context ended", closeTime)
+	}
+}

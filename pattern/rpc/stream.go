@@ -1,0 +1,124 @@
+package rpc
+
+import (
+	"context"
+	"iter"
+)
+
+// A ServerStream is a method that takes one value, and returns a stream of items.
+// Its fields are those of a [Method]. An idempotent call is repeated only if no item
+// has come.
+type ServerStream[In, Out any] struct {
+	Name       string
+	Idempotent bool
+	Codec      *Codec
+}
+
+func (m ServerStream[In, Out]) spec() spec {
+	return spec{m.Name, KindServerStream, m.Idempotent, m.Codec}
+}
+
+// Handle is like [Method.Handle]. The stream ends when f returns.
+//
+// The function send waits while the caller is behind. Once it has returned an error
+// it sends no more, and f should return that error. It is safe for use by many
+// goroutines.
+func (m ServerStream[In, Out]) Handle(s *Server, f func(ctx context.Context, in In, send func(Out) error) error) {
+	s.register(m.spec(), f != nil, func(r *incoming) error {
+		in, badRequest := requestBody[In](r)
+		err := serveStream(r, &in, badRequest, func(ctx context.Context, h *handlerStream[In, Out]) error {
+			return f(ctx, in, h.send)
+		})
+		if err != nil {
+			return err
+		}
+		return setReply[Out](r, nil)
+	})
+}
+
+// Call returns the items of a call to one of c's servers. Each loop over the result
+// makes one call, and leaving the loop cancels it. If the call fails, the last pair
+// has the error.
+func (m ServerStream[In, Out]) Call(ctx context.Context, c *Client, in In, options ...Option) iter.Seq2[Out, error] {
+	return callForItems[In, Out](ctx, c, m.spec(), options, &in, nil)
+}
+
+// A ClientStream is a method that takes a stream of items, and returns one value.
+// Its fields are those of a [Method].
+type ClientStream[In, Out any] struct {
+	Name  string
+	Codec *Codec
+}
+
+func (m ClientStream[In, Out]) spec() spec { return spec{m.Name, KindClientStream, false, m.Codec} }
+
+// Handle is like [Method.Handle]. A loop over items ends with no error only if the
+// caller has sent them all. One goroutine at a time may loop, and a later loop goes
+// on where the last one stopped. If f returns early, the caller stops sending.
+func (m ClientStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items iter.Seq2[In, error]) (Out, error)) {
+	s.register(m.spec(), f != nil, func(r *incoming) error {
+		var out Out
+		err := serveStream(r, nil, nil, func(ctx context.Context, h *handlerStream[In, Out]) (err error) {
+			if out, err = f(ctx, h.items); err != nil {
+				return err
+			}
+			return sending(r.call.hooks, &out)
+		})
+		if err != nil {
+			return err
+		}
+		return setReply(r, &out)
+	})
+}
+
+// Call sends items to one of c's servers, and waits for the reply. It takes the first
+// item only once a handler has started. If the items cannot all be made, cancel ctx
+// before their iterator returns, so that the handler does not take them for whole.
+func (m ClientStream[In, Out]) Call(ctx context.Context, c *Client, items iter.Seq[In], options ...Option) (Out, error) {
+	p := newPlan(c, m.spec(), options)
+	call := p.newCall()
+	defer p.report(&call)
+	return around(ctx, c.interceptors, &call, func(ctx context.Context) (out Out, err error) {
+		s, err := openStream[In](ctx, &p, &call, nil)
+		if err != nil {
+			return out, err
+		}
+		defer s.close()
+		sendAll(s, items)
+		if err := s.awaitReply(); err != nil {
+			return out, err
+		}
+		return result[Out](ctx, &s.outgoing, &p, &call)
+	})
+}
+
+// A BidiStream is a method that takes a stream of items, and returns another. The two
+// flow at the same time. Its fields are those of a [Method].
+type BidiStream[In, Out any] struct {
+	Name  string
+	Codec *Codec
+}
+
+func (m BidiStream[In, Out]) spec() spec { return spec{m.Name, KindBidiStream, false, m.Codec} }
+
+// Handle is like [Method.Handle], with the items of [ClientStream.Handle] and the send
+// of [ServerStream.Handle]. Both streams end when f returns.
+func (m BidiStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items iter.Seq2[In, error], send func(Out) error) error) {
+	s.register(m.spec(), f != nil, func(r *incoming) error {
+		err := serveStream(r, nil, nil, func(ctx context.Context, h *handlerStream[In, Out]) error {
+			return f(ctx, h.items, h.send)
+		})
+		if err != nil {
+			return err
+		}
+		return setReply[Out](r, nil)
+	})
+}
+
+// Call is like [ServerStream.Call], and sends items as [ClientStream.Call] does. Their
+// iterator runs on a goroutine of its own, so it can wait for what the loop receives.
+// The loop does not wait for that goroutine, which ends when the iterator next yields
+// or returns.
+func (m BidiStream[In, Out]) Call(ctx context.Context, c *Client, items iter.Seq[In], options ...Option) iter.Seq2[Out, error] {
+	return callForItems[In, Out](ctx, c, m.spec(), options, nil, items)
+}

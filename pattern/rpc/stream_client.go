@@ -1,0 +1,138 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/skeinmq/skein/internal/engine"
+)
+
+// A callerStream is a caller's side of a call that has streams.
+type callerStream struct {
+	outgoing
+	stream    engine.Stream
+	requester *engine.Requester
+	codec     *Codec
+	hooks     *hooks
+
+	// ctx ends with the caller's, and when sending fails, with that as its cause.
+	ctx     context.Context
+	abort   context.CancelCauseFunc
+	unwatch func() bool
+}
+
+// A sendError is the cause with which a failure to send ends a call.
+type sendError struct{ error }
+
+// openStream starts a call, and waits until a server runs it or has answered. Unless
+// there is an error, close is due. The request has no value if in is nil.
+func openStream[In any](ctx context.Context, p *plan, call *Call, in *In) (*callerStream, error) {
+	s := &callerStream{requester: p.client.requester, codec: p.codec, hooks: call.hooks}
+	if err := request(ctx, &s.outgoing, p, call, in, &s.stream); err != nil {
+		return nil, err
+	}
+	s.buffer = nil
+	s.ctx, s.abort = context.WithCancelCause(ctx)
+	// The server is told at once, also while the caller is busy with an item.
+	s.unwatch = context.AfterFunc(s.ctx, func() { s.requester.CancelStream(&s.Call, s.ctx.Err()) })
+	return s, nil
+}
+
+func (s *callerStream) close() {
+	s.unwatch()
+	s.requester.CloseStream(&s.Call, s.ctx.Err())
+	s.abort(nil)
+}
+
+// failure returns the outcome of a call whose receiver has returned err.
+func (s *callerStream) failure(err error) error {
+	if failed, ok := errors.AsType[sendError](context.Cause(s.ctx)); ok {
+		err = failed.error
+	}
+	if e, ok := err.(*Error); ok && e.method == "" { //nolint:errorlint // a wrapped one is a hook's, to be left as it is
+		own := *e
+		own.method = s.method
+		return &own
+	}
+	return err
+}
+
+// sendAll sends items, which may be nil, and then the end of the stream. It stops early
+// if the call ends.
+func sendAll[In any](s *callerStream, items iter.Seq[In]) {
+	if !s.stream.Begun() {
+		return
+	}
+	out := sender[In]{stream: &s.stream, codec: s.codec, hooks: s.hooks, badItem: InvalidArgument}
+	if items != nil {
+		items(func(item In) bool { return out.send(s.ctx, item) == nil })
+	}
+	err := out.failure()
+	if err == nil {
+		err = sendEnvelope(s.ctx, &s.stream, endItem)
+	}
+	// If the call has ended, the receiver has the last items to give, and then the reason.
+	if err != nil && !s.stream.Ended() {
+		s.abort(sendError{err})
+	}
+}
+
+// awaitReply waits for the reply of a call whose server sends no items.
+func (s *callerStream) awaitReply() error {
+	switch _, err := s.stream.Recv(s.ctx); {
+	case errors.Is(err, engine.ErrReplied):
+		return nil
+	case err == nil:
+		return s.failure(Errorf(Internal, "bad reply: the server sent an item, and the method returns one value"))
+	default:
+		return s.failure(fromEngine(err))
+	}
+}
+
+// callForItems returns the iterator of a call whose server sends items. The caller
+// sends in, or else items if in is nil.
+func callForItems[In, Out any](ctx context.Context, c *Client, method spec, options []Option, in *In, items iter.Seq[In]) iter.Seq2[Out, error] {
+	options = slices.Clone(options)
+	return func(yield func(Out, error) bool) {
+		p := newPlan(c, method, options)
+		call := p.newCall()
+		wanted := true
+		err := c.interceptors.run(ctx, &call, func(ctx context.Context) error {
+			s, err := openStream(ctx, &p, &call, in)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			if in == nil {
+				go sendAll(s, items)
+			}
+			return receiveAll(s, &call, func(item Out) bool {
+				wanted = wanted && yield(item, nil)
+				return wanted
+			})
+		})
+		p.report(&call)
+		if err != nil && wanted {
+			var zero Out
+			yield(zero, err)
+		}
+	}
+}
+
+// receiveAll yields the server's items, and returns the outcome of the call.
+func receiveAll[Out any](s *callerStream, call *Call, yield func(Out) bool) error {
+	in := receiver[Out]{stream: &s.stream, codec: s.codec, hooks: s.hooks, badItem: Internal}
+	for {
+		item, err := in.receive(s.ctx)
+		switch {
+		case errors.Is(err, engine.ErrReplied):
+			return s.openReply(s.ctx, call)
+		case err != nil:
+			return s.failure(err)
+		case !yield(item):
+			return s.failure(Errorf(Canceled, "the caller left its loop"))
+		}
+	}
+}
