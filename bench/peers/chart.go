@@ -22,14 +22,14 @@ var colors = map[string]color.Color{
 	driver.Raw:   color.Gray{190},
 }
 
-// chart draws the median rates as SVG. Each row is scaled to its fastest
-// library, since the rates of different rows are far apart.
+// chart draws the median rates of the socket libraries as SVG. Each row is scaled
+// to its fastest library, since the rates of different rows are far apart.
 func (c *comparison) chart() ([]byte, error) {
 	const barWidth = vg.Length(9)
-	shown := slices.DeleteFunc(slices.Clone(c.rows), func(r row) bool { return !r.throughput() })
+	shown := slices.DeleteFunc(slices.Clone(c.rows), func(r row) bool { return !r.throughput() || r.skeinOnly() })
 	libraries := c.socketLibraries()
 	if len(shown) == 0 {
-		return nil, errors.New("the chart needs a row of throughput: add one to --rows")
+		return nil, errors.New("the chart needs a row of throughput that libraries share: add one to --rows")
 	}
 	slices.Reverse(shown) // the axis runs upwards
 	titles, fastest := make([]string, len(shown)), make([]float64, len(shown))

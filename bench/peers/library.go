@@ -44,18 +44,33 @@ var libraries = []library{
 		return w, true
 	}, goDriver(skeinVersion)},
 	{libzmq, "libzmq", func(w driver.Workload) (driver.Workload, bool) {
-		return bare(w), w.Server != driver.Object && !w.Shared
+		return bare(w), forSocketRivals(w) && !w.Shared
 	}, compileZMQPerf},
 	{driver.GoZMQ, "go-zeromq", func(w driver.Workload) (driver.Workload, bool) {
 		w.NoCopy = false
-		return bare(w), w.Server != driver.Object && !w.Curve
+		return bare(w), forSocketRivals(w) && !w.Curve
 	}, goDriver(moduleVersion("github.com/go-zeromq/zmq4"))},
 	{driver.Raw, "Raw TCP", func(w driver.Workload) (driver.Workload, bool) {
-		return bare(w), w.Client != "" && !w.Curve && !w.Shared
+		return bare(w), forSocketRivals(w) && w.Client != "" && !w.Curve && !w.Shared
 	}, goDriver(runtime.Version)},
 	{driver.Protobuf, "protobuf", func(w driver.Workload) (driver.Workload, bool) {
 		return w, w.Server == driver.Object
 	}, goDriver(moduleVersion("google.golang.org/protobuf"))},
+	{driver.GRPC, "gRPC", func(w driver.Workload) (driver.Workload, bool) {
+		return w, w.Server == driver.Service
+	}, goDriver(moduleVersion("google.golang.org/grpc"))},
+	{driver.DRPC, "drpc", func(w driver.Workload) (driver.Workload, bool) {
+		return w, w.Server == driver.Service
+	}, goDriver(moduleVersion("storj.io/drpc"))},
+	{driver.NATS, "NATS", func(w driver.Workload) (driver.Workload, bool) {
+		return w, w.Client == driver.Callers
+	}, goDriver(natsVersion)},
+}
+
+// forSocketRivals tells whether w is one that other socket libraries might do.
+func forSocketRivals(w driver.Workload) bool {
+	r := row{Workload: w}
+	return r.sockets() && !r.skeinOnly()
 }
 
 // bare returns w for a library that sends only the payload, and has one way to receive.
@@ -81,6 +96,10 @@ func skeinVersion() string {
 		return "(unknown version)"
 	}
 	return strings.TrimSpace(string(out))
+}
+
+func natsVersion() string {
+	return moduleVersion("github.com/nats-io/nats-server/v2")() + " with nats.go " + moduleVersion("github.com/nats-io/nats.go")()
 }
 
 func moduleVersion(path string) func() string {

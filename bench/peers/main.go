@@ -1,5 +1,6 @@
 // Command peers runs the same workloads on Skein, libzmq, go-zeromq and raw
-// TCP, and its objects beside protobuf. docs/benchmarks.md gives the method.
+// TCP, its typed calls beside gRPC, drpc and NATS, and its objects beside
+// protobuf. docs/benchmarks.md gives the method.
 //
 //	go -C bench/peers run .
 //
@@ -27,7 +28,7 @@ type options struct {
 	Rounds    int           `default:"7" help:"Times to run every row on every library."`
 	Duration  time.Duration `default:"400ms" help:"About how long each run lasts."`
 	Rows      []string      `default:"*" help:"Rows to run, as names or patterns such as 'push-*'."`
-	Libraries []string      `default:"*" help:"Libraries to run: skein, libzmq, go-zeromq, raw-tcp, protobuf."`
+	Libraries []string      `default:"*" help:"Libraries to run: skein, libzmq, go-zeromq, raw-tcp, protobuf, grpc, drpc, nats."`
 	Profile   string        `placeholder:"DIR" help:"Write a CPU profile of each Skein process into DIR."`
 	Write     bool          `help:"Rewrite the manual's figures and chart."`
 	Docs      string        `default:"../../docs" help:"The manual's directory, for --write."`
@@ -36,7 +37,7 @@ type options struct {
 func main() {
 	driver.Main()
 	var o options
-	cli := kong.Parse(&o, kong.Name("peers"), kong.Description("Compare Skein with libzmq, go-zeromq, raw TCP and protobuf."))
+	cli := kong.Parse(&o, kong.Name("peers"), kong.Description("Compare Skein with libzmq, go-zeromq, raw TCP, protobuf, gRPC, drpc and NATS."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := o.run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()

@@ -54,6 +54,22 @@ func TestEveryDriverRunsEveryRowThatItCan(t *testing.T) {
 	}
 }
 
+func TestEachLibraryOfCallsHasItsRows(t *testing.T) {
+	want := map[string][]string{
+		"req-64":      {driver.Skein},
+		"call-64":     {driver.Skein, driver.GRPC, driver.DRPC, driver.NATS},
+		"call-1":      {driver.Skein, driver.GRPC, driver.DRPC, driver.NATS},
+		"call-stream": {driver.Skein, driver.GRPC, driver.DRPC},
+	}
+	got := map[string][]string{}
+	for _, ce := range (&comparison{rows: rows, libraries: libraries}).plan() {
+		if want[ce.row] != nil {
+			got[ce.row] = append(got[ce.row], ce.library)
+		}
+	}
+	assert.Equal(t, want, got)
+}
+
 func TestEveryDriverRefusesAMessageOfTheWrongSize(t *testing.T) {
 	for _, lib := range libraries {
 		if _, ok := lib.adapt(stream(64)); !ok {

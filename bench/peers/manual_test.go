@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -58,4 +59,31 @@ func TestWriteGivesFiguresRatiosDashesAndAChart(t *testing.T) {
 	chart, err := os.ReadFile(filepath.Join(docs, chartName))
 	require.NoError(t, err)
 	assert.Contains(t, string(chart), "8.00 M")
+}
+
+func TestCallsHaveTablesOfTheirOwnAndNoBars(t *testing.T) {
+	chosen, err := choose("--rows", []string{"push-64", "req-64", "call-*"}, rows, func(r row) string { return r.name })
+	require.NoError(t, err)
+	c := &comparison{rows: chosen, libraries: libraries}
+	rates := map[string]float64{driver.Skein: 8000, driver.GRPC: 1000, driver.DRPC: 2000, driver.NATS: 4000}
+	for _, ce := range c.plan() {
+		rate := cmp.Or(rates[ce.library], 500)
+		ce.samples = []sample{{driver.Result{Rate: rate}, 1e6 / rate}}
+	}
+
+	text := strings.Join(strings.Fields(c.tables()), " ")
+	for _, line := range []string{
+		"| Workload | Skein | gRPC | drpc | NATS | Skein ÷ gRPC | Skein ÷ drpc | Skein ÷ NATS |",
+		"| 64 callers | 8.00 k (8.00–8.00) | 1.00 k (1.00–1.00) | 2.00 k (2.00–2.00) | 4.00 k (4.00–4.00) | 8.00× | 4.00× | 2.00× |",
+		"| Items of a server stream | 125 (125–125) | 1000 (1000–1000) | 500 (500–500) | – | 0.12× | 0.25× | – |",
+		"| 64 goroutines on one REQ | 8.00 k (8.00–8.00) | – | – | – | – | – | – |",
+	} {
+		assert.Contains(t, text, line)
+	}
+	chart, err := c.chart()
+	require.NoError(t, err)
+	assert.Contains(t, string(chart), "PUSH/PULL")
+	for _, absent := range []string{"gRPC", "drpc", "NATS", "caller", "one REQ"} {
+		assert.NotContains(t, string(chart), absent)
+	}
 }

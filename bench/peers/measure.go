@@ -165,8 +165,8 @@ func (c *comparison) run(ctx context.Context, ce *cell, profile string) (sample,
 		cpu -= c.startup[ce.library]
 	}
 	messages := ce.count * ce.Peers
-	if (row{Workload: ce.Workload}).latency() {
-		messages += driver.Warmup(ce.count)
+	if (row{Workload: ce.Workload}).warmsUp() {
+		messages += driver.Warmup(ce.count) * ce.Peers
 	}
 	return sample{res, float64(max(cpu, 0)) / float64(messages)}, err
 }

@@ -36,10 +36,14 @@ var rows = []row{
 	{"recv", "PUSH/PULL, 64 B, plain Recv", plainRecv},
 	{"goroutines", "8 goroutines on one PUSH", driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 8, Shared: true}},
 	{"fan-in", "100 PUSHes into one PULL", driver.Workload{Server: "pull", Client: "push", Size: 64, Peers: 100}},
+	{"req-64", "64 goroutines on one REQ", driver.Workload{Server: "rep", Client: driver.Requesters, Size: 64, Peers: 64, Shared: true}},
 	{"req", "REQ/REP round trip", driver.Workload{Server: "rep", Client: "req", Size: 64, Peers: 1}},
 	{"req-one-core", "REQ/REP round trip, one core", driver.Workload{Server: "rep", Client: "req", Size: 64, Peers: 1, OneCore: true}},
 	{"paced-10k", "One way at 10,000/s", driver.Workload{Server: "sink", Client: "paced", Size: 64, Peers: 1, Rate: 10_000}},
 	{"paced-100k", "One way at 100,000/s", driver.Workload{Server: "sink", Client: "paced", Size: 64, Peers: 1, Rate: 100_000}},
+	{"call-64", "64 callers", driver.Workload{Server: driver.Service, Client: driver.Callers, Peers: 64}},
+	{"call-1", "One caller", driver.Workload{Server: driver.Service, Client: driver.Callers, Peers: 1}},
+	{"call-stream", "Items of a server stream", driver.Workload{Server: driver.Service, Client: driver.Lister, Peers: 1}},
 	{"object", "Reusing buffers", driver.Workload{Server: driver.Object, Peers: 1}},
 	{"object-fresh", "With new memory each time", driver.Workload{Server: driver.Object, Peers: 1, Fresh: true}},
 }
@@ -60,10 +64,22 @@ func stream(size int) driver.Workload {
 }
 
 // latency tells whether the row's figures are percentiles, not a rate.
-func (r row) latency() bool { return r.Server == "rep" || r.Server == "sink" }
+func (r row) latency() bool { return r.Client == "req" || r.Server == "sink" }
 
 // throughput tells whether the row's figure is a rate of messages between sockets.
-func (r row) throughput() bool { return !r.latency() && r.Server != driver.Object }
+func (r row) throughput() bool { return r.sockets() && !r.latency() }
+
+// sockets tells whether the row is of messages between sockets, not of calls or codecs.
+func (r row) sockets() bool { return !r.calls() && r.Server != driver.Object }
+
+// calls tells whether the row is of typed calls.
+func (r row) calls() bool { return r.Server == driver.Service }
+
+// skeinOnly tells whether no other library can do the row.
+func (r row) skeinOnly() bool { return r.Client == driver.Requesters }
+
+// warmsUp tells whether a run begins with messages that are not timed.
+func (r row) warmsUp() bool { return r.latency() || r.calls() || r.Client == driver.Requesters }
 
 // yardstick returns the workload on Skein that a row of envelopes, or of many
 // senders, is compared with: bare messages of that size, from one sender.

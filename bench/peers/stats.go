@@ -21,6 +21,8 @@ type metric func(sample) float64
 
 func rate(s sample) float64 { return s.Rate }
 
+func cpuTime(s sample) float64 { return s.cpu }
+
 // summary reports false for a cell that is nil, has failed or has not run.
 func (c *cell) summary(m metric) (summary, bool) {
 	if c == nil || c.err != nil || len(c.samples) == 0 {

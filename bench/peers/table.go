@@ -24,7 +24,8 @@ var percentiles = []struct {
 func (c *comparison) tables() string {
 	sockets := columns{c, c.socketLibraries(), []string{libzmq, driver.Raw}}
 	codecs := columns{c, c.librariesFor(driver.Workload{Server: driver.Object}), []string{driver.Protobuf}}
-	var rates, times, cpu, objects [][]string
+	services := columns{c, c.librariesFor(driver.Workload{Server: driver.Service, Client: driver.Callers}), []string{driver.GRPC, driver.DRPC, driver.NATS}}
+	var rates, times, cpu, calls, callCPU, objects [][]string
 	for _, r := range c.rows {
 		switch {
 		case r.latency():
@@ -37,19 +38,26 @@ func (c *comparison) tables() string {
 				own = formatRatio(ratio(c.cell(driver.Skein, r.Workload), c.cell(driver.Skein, w), rate))
 			}
 			rates = append(rates, append(sockets.line(r.title, r, rate, scaled), own))
+		case r.calls():
+			calls = append(calls, services.line(r.title, r, rate, scaled))
+			callCPU = append(callCPU, services.line(r.title, r, cpuTime, plain))
+			continue
 		default:
 			objects = append(objects, codecs.line(r.title, r, rate, scaled))
 			continue
 		}
 		if r.Rate == 0 { // a paced sender's time goes on watching the clock
-			cpu = append(cpu, sockets.line(r.title, r, func(s sample) float64 { return s.cpu }, plain))
+			cpu = append(cpu, sockets.line(r.title, r, cpuTime, plain))
 		}
 	}
 	ratios := []string{"Skein ÷ libzmq", "Skein ÷ raw TCP"}
+	callHead := services.head("Skein ÷ gRPC", "Skein ÷ drpc", "Skein ÷ NATS")
 	return markdown("Messages a second; higher is better. Only Skein sends envelopes: in those rows the others send the bare payload.",
 		sockets.head(append(ratios, "Skein ÷ bare one-to-one")...), rates) +
 		markdown("Latency in microseconds; lower is better.", sockets.head(ratios...), times) +
 		markdown("CPU nanoseconds a message, of both processes; lower is better.", sockets.head(ratios...), cpu) +
+		markdown("Typed calls, or items of a stream, a second; higher is better.", callHead, calls) +
+		markdown("CPU nanoseconds a call or item, of both processes; lower is better.", callHead, callCPU) +
 		markdown("Structs of five fields, encoded and decoded, a second; higher is better.", codecs.head("Skein ÷ protobuf"), objects)
 }
 

@@ -1,5 +1,5 @@
-// Package driver plays one side of a workload on Skein, go-zeromq, raw TCP or
-// protobuf, as a process of its own. It imports only Skein's public packages.
+// Package driver plays one side of a workload on Skein or on a rival that is
+// written in Go, as a process of its own. It imports only Skein's public packages.
 //
 // Its roles and output are those of libzmq/zmqperf.c: a role that binds prints
 // its endpoint as a line, and a role that measures prints a [Result]. Sockets
@@ -13,8 +13,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"runtime/pprof"
+	"strings"
 )
 
 // Env names the variable that makes a process a driver. It holds a [Task].
@@ -26,6 +28,9 @@ const (
 	GoZMQ    = "go-zeromq"
 	Raw      = "raw-tcp"
 	Protobuf = "protobuf"
+	GRPC     = "grpc"
+	DRPC     = "drpc"
+	NATS     = "nats"
 )
 
 // window is the number of requests that a dealer keeps in flight.
@@ -35,7 +40,7 @@ const window = 64
 type Workload struct {
 	Server, Client string // roles; with no Client, there is one process
 	Size           int    // bytes in each message
-	Peers          int    // senders into a pull, or subscribers of a fanout
+	Peers          int    // senders into a pull, subscribers of a fanout, or callers
 	Rate           int    // messages a second, for paced
 	Shared         bool   // the senders share one socket
 	Curve          bool
@@ -64,12 +69,15 @@ type Result struct {
 }
 
 // Warmup is the number of untimed messages that precede count timed ones, in
-// the roles that time each message.
+// the roles that time each message and in those that make calls.
 func Warmup(count int) int { return count/10 + 1 }
 
 type role func(context.Context, Task) error
 
-var libraries = map[string]map[string]role{Skein: skeinRoles, GoZMQ: goZMQRoles, Raw: rawRoles, Protobuf: protobufRoles}
+var libraries = map[string]map[string]role{
+	Skein: skeinRoles, GoZMQ: goZMQRoles, Raw: rawRoles, Protobuf: protobufRoles,
+	GRPC: grpcRoles, DRPC: drpcRoles, NATS: natsRoles,
+}
 
 var errSize = errors.New("received a message of the wrong size")
 
@@ -132,6 +140,18 @@ func (t *Task) check(frames [][]byte) error {
 		return errSize
 	}
 	return nil
+}
+
+// address returns the endpoint as package net takes it.
+func (t *Task) address() string { return strings.TrimPrefix(t.Endpoint, "tcp://") }
+
+// listen binds the endpoint, and announces it.
+func (t *Task) listen() (net.Listener, error) {
+	l, err := net.Listen("tcp", t.address())
+	if err == nil {
+		announce("tcp://" + l.Addr().String())
+	}
+	return l, err
 }
 
 func announce(endpoint string) { fmt.Println(endpoint) }

@@ -96,6 +96,6 @@ func protobufObject(_ context.Context, t Task) error {
 			return order{}, err
 		}
 		err = proto.Unmarshal(data, got)
-		return order{got.Id, got.Customer, got.Part, got.Count, got.Cents}, err
+		return fromProto(got), err
 	})
 }

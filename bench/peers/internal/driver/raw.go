@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
-	"strings"
 )
 
 // On raw TCP, a message is its length in four bytes, and then its payload.
@@ -27,15 +26,13 @@ var rawRoles = map[string]role{
 // raw makes a role of play, which is given a connection for each peer.
 func raw(play func(Task, []net.Conn) error) role {
 	return func(_ context.Context, t Task) error {
-		addr := strings.TrimPrefix(t.Endpoint, "tcp://")
-		open := func() (net.Conn, error) { return net.Dial("tcp", addr) }
+		open := func() (net.Conn, error) { return net.Dial("tcp", t.address()) }
 		if t.Role == t.Server {
-			l, err := net.Listen("tcp", addr)
+			l, err := t.listen()
 			if err != nil {
 				return err
 			}
 			defer l.Close()
-			announce("tcp://" + l.Addr().String())
 			open = l.Accept
 		}
 		conns := make([]net.Conn, t.Peers)

@@ -10,12 +10,17 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
+// Requesters is the role whose goroutines share one REQ socket. Only Skein's REQ
+// can have more than one request in flight.
+const Requesters = "requesters"
+
 var skeinRoles = map[string]role{
 	"pull": skeinPull, "push": skeinPush, "inproc": skeinInproc,
-	"rep": skeinRep, "req": skeinReq,
+	"rep": skeinRep, "req": skeinReq, Requesters: skeinRequesters,
 	"router": skeinRouter, "dealer": skeinDealer,
 	"fanout": skeinFanout, "subs": skeinSubs,
 	"sink": skeinSink, "paced": skeinPaced,
+	Service: skeinService, Callers: skeinCallers, Lister: skeinLister,
 	Object: skeinObject,
 }
 
@@ -99,6 +104,20 @@ func skeinReq(ctx context.Context, t Task) error {
 		return err
 	}
 	return timeTrips(t.Count, func() error {
+		m, err := req.Request(ctx, payload)
+		if err != nil {
+			return err
+		}
+		return t.check(m.Frames)
+	})
+}
+
+func skeinRequesters(ctx context.Context, t Task) error {
+	req, payload := pattern.NewReq(socket.Config{}), t.payload()
+	if err := req.Connect(t.Endpoint); err != nil {
+		return err
+	}
+	return timeCallers(t, func(_, _ int) error {
 		m, err := req.Request(ctx, payload)
 		if err != nil {
 			return err

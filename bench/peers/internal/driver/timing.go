@@ -3,6 +3,7 @@ package driver
 import (
 	"encoding/binary"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -68,6 +69,35 @@ func timeWindow(count, step int, put, get flow) error {
 		}
 	}
 	return reportRate(count, start)
+}
+
+// timeAfterWarmup reports the rate of run, which does the work of all peers. The
+// warm-up keeps connecting, and the growth of buffers, out of the figure.
+func timeAfterWarmup(t Task, run flow) error {
+	if err := run(t.Peers * Warmup(t.Count)); err != nil {
+		return err
+	}
+	start := time.Now()
+	if err := run(t.Peers * t.Count); err != nil {
+		return err
+	}
+	return reportRate(t.Peers*t.Count, start)
+}
+
+// timeCallers reports the rate of calls from t.Peers goroutines. They draw each
+// call's number n from one counter, so that all are busy until the end.
+func timeCallers(t Task, call func(caller, n int) error) error {
+	return timeAfterWarmup(t, func(calls int) error {
+		var drawn atomic.Int64
+		return together(t.Peers, func(caller int) error {
+			for n := int(drawn.Add(1)); n <= calls; n = int(drawn.Add(1)) {
+				if err := call(caller, n); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
 }
 
 func reportRate(n int, start time.Time) error {
