@@ -4,13 +4,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
-)
 
-const (
-	// maxLabels bounds the queues, and the peers, that have series of their own.
-	maxLabels = 1000
-	// overflow is the label of those that come after.
-	overflow = "~other"
+	"github.com/skeinmq/skein/metrics/internal/collect"
 )
 
 // A ledger gives series to things that come and go, several of which may share
@@ -18,7 +13,7 @@ const (
 // Prometheus reads as a restart. So a ledger adds up what each has gained since
 // the last scrape.
 type ledger[T any] struct {
-	family[T]
+	collect.Family[T]
 	// identify returns what tells a thing from others, and the label that it wants.
 	identify func(T) (id, label string)
 	// lasting are the labels that stay, and go on counting, with no member.
@@ -40,9 +35,9 @@ func (l *ledger[T]) collect(out chan<- prometheus.Metric, things []T) {
 		if series[label] != nil {
 			return
 		}
-		series[label] = make([]float64, len(l.measures))
+		series[label] = make([]float64, len(l.Measures))
 		for i, value := range l.series[label] {
-			if l.measures[i].counts() {
+			if l.Measures[i].Counts() {
 				series[label][i] = value
 			}
 		}
@@ -61,29 +56,29 @@ func (l *ledger[T]) collect(out chan<- prometheus.Metric, things []T) {
 			continue
 		}
 		before, known := l.members[id]
-		if label = validLabel(label); known {
+		if label = collect.ValidLabel(label); known {
 			label = before.label
-		} else if series[label] == nil && len(series) >= maxLabels {
-			label = overflow
+		} else if series[label] == nil && len(series) >= collect.MaxLabels {
+			label = collect.Overflow
 		}
 		open(label)
-		members[id] = member{label, l.read(thing)}
+		members[id] = member{label, l.Read(thing)}
 		l.add(series[label], members[id].values, before.values)
 	}
 	l.series, l.members = series, members
 	for label, values := range series {
-		l.emit(out, values, label)
+		l.Emit(out, values, label)
 	}
 }
 
 // add enters one member's values in a series. Ages do not add up: the greatest
 // stands for all.
 func (l *ledger[T]) add(series, now, before []float64) {
-	for i, m := range l.measures {
+	for i, m := range l.Measures {
 		switch {
-		case strings.HasSuffix(m.name, "_age_seconds"):
+		case strings.HasSuffix(m.Name, "_age_seconds"):
 			series[i] = max(series[i], now[i])
-		case m.counts() && before != nil && before[i] <= now[i]:
+		case m.Counts() && before != nil && before[i] <= now[i]:
 			series[i] += now[i] - before[i]
 		default:
 			series[i] += now[i]

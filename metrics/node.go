@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/metrics/internal/collect"
 )
 
 // The labels that stand for many queues or links.
@@ -24,33 +25,33 @@ type nodeState struct {
 	up bool
 }
 
-var nodeMeasures = []measure[nodeState]{
-	{"skein_node_up", "1 while the node runs, and 0 once it is closed or its store has failed.", func(s nodeState) float64 { return oneIf(s.up) }},
-	{"skein_node_unrouted_total", "Messages for a topic that no subscription wanted.", func(s nodeState) float64 { return float64(s.Unrouted) }},
-	{"skein_node_dropped_total", "Messages deleted with their queue or subscription, and late replies.", func(s nodeState) float64 { return float64(s.Dropped) }},
-	{"skein_node_repeats_total", "Messages that came again, and were not stored again.", func(s nodeState) float64 { return float64(s.Repeats) }},
+var nodeMeasures = []collect.Measure[nodeState]{
+	{Name: "skein_node_up", Help: "1 while the node runs, and 0 once it is closed or its store has failed.", Read: func(s nodeState) float64 { return oneIf(s.up) }},
+	{Name: "skein_node_unrouted_total", Help: "Messages for a topic that no subscription wanted.", Read: func(s nodeState) float64 { return float64(s.Unrouted) }},
+	{Name: "skein_node_dropped_total", Help: "Messages deleted with their queue or subscription, and late replies.", Read: func(s nodeState) float64 { return float64(s.Dropped) }},
+	{Name: "skein_node_repeats_total", Help: "Messages that came again, and were not stored again.", Read: func(s nodeState) float64 { return float64(s.Repeats) }},
 }
 
-var queueMeasures = []measure[jms.QueueStats]{
-	{"skein_queue_messages", "Messages held, the delayed and the unacknowledged included.", func(q jms.QueueStats) float64 { return float64(q.Messages) }},
-	{"skein_queue_bytes", "Size of the messages held.", func(q jms.QueueStats) float64 { return float64(q.Bytes) }},
-	{"skein_queue_delayed_messages", "Messages whose time has not come.", func(q jms.QueueStats) float64 { return float64(q.Delayed) }},
-	{"skein_queue_unacknowledged_messages", "Messages that consumers hold.", func(q jms.QueueStats) float64 { return float64(q.Unacknowledged) }},
-	{"skein_queue_consumers", "Attached consumers.", func(q jms.QueueStats) float64 { return float64(q.Consumers) }},
-	{"skein_queue_oldest_message_age_seconds", "How long the oldest message has waited, or 0 if there is none.", oldestAge},
-	{"skein_queue_enqueued_total", "Messages stored.", func(q jms.QueueStats) float64 { return float64(q.Enqueued) }},
-	{"skein_queue_acknowledged_total", "Messages acknowledged.", func(q jms.QueueStats) float64 { return float64(q.Acknowledged) }},
-	{"skein_queue_redelivered_total", "Deliveries after a message's first.", func(q jms.QueueStats) float64 { return float64(q.Redelivered) }},
-	{"skein_queue_dead_lettered_total", "Messages moved to a dead-letter queue.", func(q jms.QueueStats) float64 { return float64(q.DeadLettered) }},
-	{"skein_queue_expired_total", "Messages that expired, those then dead-lettered included.", func(q jms.QueueStats) float64 { return float64(q.Expired) }},
-	{"skein_queue_dropped_total", "Messages that a full queue dropped, or that were purged.", func(q jms.QueueStats) float64 { return float64(q.Dropped) }},
+var queueMeasures = []collect.Measure[jms.QueueStats]{
+	{Name: "skein_queue_messages", Help: "Messages held, the delayed and the unacknowledged included.", Read: func(q jms.QueueStats) float64 { return float64(q.Messages) }},
+	{Name: "skein_queue_bytes", Help: "Size of the messages held.", Read: func(q jms.QueueStats) float64 { return float64(q.Bytes) }},
+	{Name: "skein_queue_delayed_messages", Help: "Messages whose time has not come.", Read: func(q jms.QueueStats) float64 { return float64(q.Delayed) }},
+	{Name: "skein_queue_unacknowledged_messages", Help: "Messages that consumers hold.", Read: func(q jms.QueueStats) float64 { return float64(q.Unacknowledged) }},
+	{Name: "skein_queue_consumers", Help: "Attached consumers.", Read: func(q jms.QueueStats) float64 { return float64(q.Consumers) }},
+	{Name: "skein_queue_oldest_message_age_seconds", Help: "How long the oldest message has waited, or 0 if there is none.", Read: oldestAge},
+	{Name: "skein_queue_enqueued_total", Help: "Messages stored.", Read: func(q jms.QueueStats) float64 { return float64(q.Enqueued) }},
+	{Name: "skein_queue_acknowledged_total", Help: "Messages acknowledged.", Read: func(q jms.QueueStats) float64 { return float64(q.Acknowledged) }},
+	{Name: "skein_queue_redelivered_total", Help: "Deliveries after a message's first.", Read: func(q jms.QueueStats) float64 { return float64(q.Redelivered) }},
+	{Name: "skein_queue_dead_lettered_total", Help: "Messages moved to a dead-letter queue.", Read: func(q jms.QueueStats) float64 { return float64(q.DeadLettered) }},
+	{Name: "skein_queue_expired_total", Help: "Messages that expired, those then dead-lettered included.", Read: func(q jms.QueueStats) float64 { return float64(q.Expired) }},
+	{Name: "skein_queue_dropped_total", Help: "Messages that a full queue dropped, or that were purged.", Read: func(q jms.QueueStats) float64 { return float64(q.Dropped) }},
 }
 
-var peerMeasures = []measure[jms.PeerStats]{
-	{"skein_peer_links", "Open links: 0 or 1 for an endpoint that the node dials.", func(p jms.PeerStats) float64 { return oneIf(p.Linked) }},
-	{"skein_peer_unconfirmed_messages", "Sends that wait for the peer's word.", func(p jms.PeerStats) float64 { return float64(p.Unconfirmed) }},
-	{"skein_peer_sent_total", "Messages sent to the peer.", func(p jms.PeerStats) float64 { return float64(p.Sent) }},
-	{"skein_peer_received_total", "Messages received from the peer.", func(p jms.PeerStats) float64 { return float64(p.Received) }},
+var peerMeasures = []collect.Measure[jms.PeerStats]{
+	{Name: "skein_peer_links", Help: "Open links: 0 or 1 for an endpoint that the node dials.", Read: func(p jms.PeerStats) float64 { return oneIf(p.Linked) }},
+	{Name: "skein_peer_unconfirmed_messages", Help: "Sends that wait for the peer's word.", Read: func(p jms.PeerStats) float64 { return float64(p.Unconfirmed) }},
+	{Name: "skein_peer_sent_total", Help: "Messages sent to the peer.", Read: func(p jms.PeerStats) float64 { return float64(p.Sent) }},
+	{Name: "skein_peer_received_total", Help: "Messages received from the peer.", Read: func(p jms.PeerStats) float64 { return float64(p.Received) }},
 }
 
 // Node returns a collector of n, whose metrics have its id as the label "node".
@@ -72,7 +73,7 @@ func Node(n *jms.Node) prometheus.Collector {
 
 type nodeCollector struct {
 	state func() nodeState
-	whole family[nodeState]
+	whole collect.Family[nodeState]
 
 	mu     sync.Mutex // the ledgers must see snapshots in order
 	queues ledger[jms.QueueStats]
@@ -83,23 +84,23 @@ func newNodeCollector(id string, state func() nodeState) *nodeCollector {
 	owner := prometheus.Labels{"node": id}
 	return &nodeCollector{
 		state:  state,
-		whole:  newFamily(nodeMeasures, owner),
-		queues: ledger[jms.QueueStats]{family: newFamily(queueMeasures, owner, "queue"), identify: identifyQueue, lasting: []string{temporary, private}},
-		peers:  ledger[jms.PeerStats]{family: newFamily(peerMeasures, owner, "peer"), identify: identifyPeer, lasting: []string{accepted}},
+		whole:  collect.NewFamily(nodeMeasures, owner),
+		queues: ledger[jms.QueueStats]{Family: collect.NewFamily(queueMeasures, owner, "queue"), identify: identifyQueue, lasting: []string{temporary, private}},
+		peers:  ledger[jms.PeerStats]{Family: collect.NewFamily(peerMeasures, owner, "peer"), identify: identifyPeer, lasting: []string{accepted}},
 	}
 }
 
 func (c *nodeCollector) Describe(out chan<- *prometheus.Desc) {
-	c.whole.describe(out)
-	c.queues.describe(out)
-	c.peers.describe(out)
+	c.whole.Describe(out)
+	c.queues.Describe(out)
+	c.peers.Describe(out)
 }
 
 func (c *nodeCollector) Collect(out chan<- prometheus.Metric) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	state := c.state()
-	c.whole.emit(out, c.whole.read(state))
+	c.whole.Emit(out, c.whole.Read(state))
 	c.queues.collect(out, state.Queues)
 	c.peers.collect(out, state.Peers)
 }
@@ -128,4 +129,11 @@ func oldestAge(q jms.QueueStats) float64 {
 		return 0
 	}
 	return max(time.Since(q.Oldest), 0).Seconds()
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/metrics/internal/collect"
 )
 
 func open(t *testing.T, cfg jms.Config) *jms.Node {
@@ -128,7 +129,7 @@ func TestLabelsAreBoundedAndNoMessageIsLeftOut(t *testing.T) {
 	collector := replay(&stats)
 	scrape(t, collector)
 	var newcomers []jms.QueueStats
-	for i := range maxLabels + 50 {
+	for i := range collect.MaxLabels + 50 {
 		newcomers = append(newcomers, jms.QueueStats{Name: fmt.Sprint("q", i), Messages: 1})
 	}
 	stats.Queues = append(newcomers, stats.Queues...)
@@ -136,9 +137,9 @@ func TestLabelsAreBoundedAndNoMessageIsLeftOut(t *testing.T) {
 	for _, depth := range depths {
 		sum += depth
 	}
-	assert.Len(t, depths, maxLabels+1)
+	assert.Len(t, depths, collect.MaxLabels+1)
 	assert.Contains(t, depths, "veteran")
-	assert.Contains(t, depths, overflow)
+	assert.Contains(t, depths, collect.Overflow)
 	assert.Len(t, stats.Queues, int(sum))
 }
 

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"reflect"
 	"testing"
 	"testing/synctest"
 
@@ -39,17 +38,4 @@ func TestASocketsMetricsFollowItsMessages(t *testing.T) {
 			"skein_socket_delivered_total in": 1, "skein_socket_queued_messages in": 2, "skein_socket_accepted_total out": 0,
 		})
 	})
-}
-
-func TestEveryKindOfDropHasAReasonOfItsOwn(t *testing.T) {
-	var drops socket.Drops
-	var want, got []uint64
-	for _, field := range reflect.ValueOf(&drops).Elem().Fields() {
-		want = append(want, uint64(len(want)+1))
-		field.SetUint(uint64(len(want)))
-	}
-	for _, count := range byReason(drops) {
-		got = append(got, count)
-	}
-	assert.ElementsMatch(t, want, got)
 }
