@@ -4,6 +4,7 @@
 // Any number of them may share a registry. docs/operations.md lists the metrics,
 // and says which to alert on.
 //
-// Of Skein's packages it imports socket, jms and the gateways, and only config
-// imports it, so a program that does not use it does not link Prometheus.
+// Of Skein's packages it imports socket, collect, jms and the gateways, and only
+// config imports it, so a program that does not use it does not link Prometheus.
+// Package rpcmetrics measures the calls of package rpc, and links no node.
 package metrics

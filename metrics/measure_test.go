@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"regexp"
@@ -16,7 +17,9 @@ import (
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
+	"github.com/skeinmq/skein/metrics/rpcmetrics"
 	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/pattern/rpc"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -35,9 +38,20 @@ func collectors(t *testing.T) []prometheus.Collector {
 	return []prometheus.Collector{Socket("s", push), Node(node), Stomp(listener), Bridge("b", bridge)}
 }
 
+// callCollectors returns those of rpcmetrics, with every metric that they can have.
+func callCollectors(t *testing.T) (all []prometheus.Collector) {
+	for _, c := range []*rpcmetrics.Collector{rpcmetrics.Client("c"), rpcmetrics.Server("s")} {
+		call := &rpc.Call{Method: "m", Kind: rpc.KindBidiStream}
+		require.NoError(t, c.Intercept(t.Context(), call, func(context.Context) error { return nil }))
+		all = append(all, c)
+	}
+	return all
+}
+
 func TestMetricsKeepTheirPromises(t *testing.T) {
 	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(collectors(t)...)
+	registry.MustRegister(callCollectors(t)...)
 	families, err := registry.Gather()
 	require.NoError(t, err)
 	var facts []string
@@ -52,7 +66,7 @@ func TestMetricsKeepTheirPromises(t *testing.T) {
 }
 
 func TestNamesKeepToPrometheusConventions(t *testing.T) {
-	for _, c := range collectors(t) {
+	for _, c := range append(collectors(t), callCollectors(t)...) {
 		problems, err := testutil.CollectAndLint(c)
 		require.NoError(t, err)
 		assert.Empty(t, problems)
@@ -60,16 +74,30 @@ func TestNamesKeepToPrometheusConventions(t *testing.T) {
 }
 
 func TestTheManualNamesEveryMetricAndNoOther(t *testing.T) {
-	page, err := os.ReadFile("../docs/operations.md")
-	require.NoError(t, err)
-	documented, exposed := map[string]bool{}, map[string]bool{}
-	for _, name := range regexp.MustCompile(`skein_\w+`).FindAllString(string(page), -1) {
-		documented[name] = true
-	}
-	for _, c := range collectors(t) {
+	assert.Equal(t, exposed(t, collectors(t)), documented(t, "operations.md", `skein_\w+`))
+}
+
+func TestThePageOnCallsNamesTheirMetricsAndNoOther(t *testing.T) {
+	assert.Equal(t, exposed(t, callCollectors(t)), documented(t, "call-monitoring.md", `skein_rpc_\w+`))
+	assert.Subset(t, exposed(t, collectors(t)), documented(t, "call-monitoring.md", `skein_socket_\w+`))
+}
+
+func exposed(t *testing.T, collectors []prometheus.Collector) map[string]bool {
+	names := map[string]bool{}
+	for _, c := range collectors {
 		for key := range scrape(t, c) {
-			exposed[strings.Fields(key)[0]] = true
+			names[strings.Fields(key)[0]] = true
 		}
 	}
-	assert.Equal(t, exposed, documented)
+	return names
+}
+
+func documented(t *testing.T, page, pattern string) map[string]bool {
+	text, err := os.ReadFile("../docs/" + page)
+	require.NoError(t, err)
+	names := map[string]bool{}
+	for _, name := range regexp.MustCompile(pattern).FindAllString(string(text), -1) {
+		names[name] = true
+	}
+	return names
 }
