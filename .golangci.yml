@@ -91,6 +91,34 @@ linters:
             - github.com/skeinmq/skein/internal/engine
           deny:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
+            - { pkg: github.com/prometheus, desc: metrics belong under metrics }
+            - { pkg: go.opentelemetry.io, desc: spans belong under tracing }
+        no-node:
+          list-mode: lax
+          files: ["**/pattern/**", "**/metrics/rpcmetrics/**", "**/metrics/internal/**", "**/tracing/rpctrace/**", "!$test"]
+          deny:
+            - { pkg: github.com/cockroachdb/pebble, desc: a program with no node links no store }
+            - { pkg: github.com/hashicorp/memberlist, desc: a program with no node links no gossip }
+        rpcmetrics:
+          list-mode: lax
+          files: ["**/metrics/rpcmetrics/**", "**/metrics/internal/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/pattern/rpc
+            - github.com/skeinmq/skein/metrics/internal
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: the metrics of calls link no node }
+            - { pkg: go.opentelemetry.io, desc: spans belong under tracing }
+        rpctrace:
+          list-mode: lax
+          files: ["**/tracing/rpctrace/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/pattern/rpc
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: the spans of calls link no node }
+            - { pkg: github.com/prometheus, desc: metrics belong under metrics }
+            - { pkg: go.opentelemetry.io/otel/sdk, desc: the program chooses its SDK }
         jms:
           list-mode: lax
           files: ["**/jms/**", "!**/jms/gateway/**", "!$test"]
@@ -115,7 +143,7 @@ linters:
             - { pkg: github.com/skeinmq/skein/internal/engine, desc: gateways use only the node's public API }
         users:
           list-mode: lax
-          files: ["**/bench/**", "**/cmd/**", "**/examples/**", "**/config/**", "**/discovery/**", "**/metrics/**", "!$test"]
+          files: ["**/bench/**", "**/cmd/**", "**/examples/**", "**/config/**", "**/discovery/**", "**/metrics/**", "**/tracing/**", "!$test"]
           deny:
             - { pkg: github.com/skeinmq/skein/internal/engine, desc: use the public API }
             - { pkg: github.com/skeinmq/skein/internal/zmtp, desc: use the public API }
