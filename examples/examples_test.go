@@ -2,9 +2,12 @@ package examples
 
 import (
 	"context"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,12 +16,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/testenv"
-	// The examples are built by another process. This import tells the test
+	// The examples are built by another process. These imports tell the test
 	// cache that they depend on the library.
 	_ "github.com/skeinmq/skein/pattern"
+	_ "github.com/skeinmq/skein/pattern/rpc"
 )
 
-// outputs has the examples that need only Go.
+// outputs has the examples that need only Go, and log nothing.
 var outputs = map[string]string{
 	"curve":        "friend: the key is under the mat\nstranger: rejected\n",
 	"outbox":       "shop: posted 3 orders with the worker down, and stopped\nworker: tea\nworker: stopped\nworker: toast\nworker: jam\n",
@@ -27,16 +31,21 @@ var outputs = map[string]string{
 	"pubsub":       "prices.eu.gold 2210.50\nprices.eu.silver 26.35\n",
 	"reqrep":       "hello -> HELLO\nworld -> WORLD\n",
 	"routerdealer": "tea for ada\ntoast for ada\ncoffee for grace\n",
-	"rpc": "6 quotes for 5250 cents, from 3 servers\na server dies in the middle of a call\n" +
-		"6 quotes for 5250 cents, from 2 servers\nrefused: we have no soup\n",
+	"rpccodecs":    "json: 2 teas cost 500 cents\nprotobuf: tea brews for 3m0s\n",
 }
+
+// testedApart has the other examples. Each has a subtest below, or a test file of its own.
+var testedApart = []string{"jupyter", "python", "rpc", "rpcpython"}
 
 func TestEveryExampleRuns(t *testing.T) {
 	bin := t.TempDir()
 	place{}.run(t, "go", "build", "-o", bin, "./...")
 	programs, err := os.ReadDir(bin)
 	require.NoError(t, err)
-	require.Len(t, programs, len(outputs)+2, "every example needs a test")
+	tested := slices.AppendSeq(slices.Clone(testedApart), maps.Keys(outputs))
+	for _, program := range programs {
+		assert.Contains(t, tested, strings.TrimSuffix(program.Name(), ".exe"), "every example needs a test")
+	}
 	// Reading the sources tells the test cache of them.
 	require.NoError(t, os.CopyFS(t.TempDir(), os.DirFS(".")))
 
@@ -47,6 +56,14 @@ func TestEveryExampleRuns(t *testing.T) {
 			assert.Empty(t, stderr)
 		})
 	}
+
+	t.Run("rpc", func(t *testing.T) {
+		stdout, stderr := place{}.run(t, filepath.Join(bin, "rpc"))
+		assert.Equal(t, "2 teas: 500 cents\n50 teas: failed_precondition, with 10 left\none server has shut down\n"+
+			"the order is packed\nthe order is shipped\nthe order is delivered\n", stdout)
+		calls := regexp.MustCompile(`(?m)^time=\S+ level=INFO msg="call ended" method=(\S+) code=(\S+) .*`).ReplaceAllString(stderr, "$1 $2")
+		assert.Equal(t, "shop.Place ok\nshop.Place failed_precondition\nshop.Track ok\n", calls)
+	})
 
 	t.Run("python", func(t *testing.T) {
 		stdout, stderr := place{}.run(t, filepath.Join(bin, "python"), "-python", testenv.Python(t, "zmq", "msgpack"))

@@ -1,17 +1,24 @@
-// Rpc spreads typed calls over three servers, with no balancer between them.
-// One server dies in the middle of a call, and the call goes to another.
+// Rpc spreads typed calls over two servers, with no balancer between them. It shows
+// an error with a typed detail, a stream, a log of calls, and a server that shuts
+// down without failing a call.
 package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
-	"sync/atomic"
+	"log/slog"
+	"os"
 	"time"
 
-	"github.com/skeinmq/skein/pattern"
-	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/pattern/rpc"
+)
+
+// Both sides share these, usually through a package of their own.
+var (
+	place      = rpc.Method[order, receipt]{Name: "shop.Place"}
+	track      = rpc.ServerStream[receipt, string]{Name: "shop.Track"}
+	outOfStock = rpc.Detail[stock]{Name: "shop.OutOfStock"}
 )
 
 type order struct {
@@ -19,15 +26,13 @@ type order struct {
 	Count int    `msgpack:"count"`
 }
 
-type quote struct {
-	Cents  int    `msgpack:"cents"`
-	Server string `msgpack:"server"`
+type receipt struct {
+	Cents int `msgpack:"cents"`
 }
 
-var servers = []string{"east", "north", "west"}
-
-// outage makes the next server that gets a call die without answering.
-var outage atomic.Bool
+type stock struct {
+	Left int `msgpack:"left"`
+}
 
 func main() {
 	if err := run(context.Background()); err != nil {
@@ -39,17 +44,17 @@ func run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second) // the handlers see it too
 	defer cancel()
 
-	client := pattern.NewReq(socket.Config{})
+	logger := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	client := rpc.NewClient(rpc.ClientConfig{Interceptors: []rpc.Interceptor{rpc.Log(logger)}})
 	defer client.Close()
-	for _, name := range servers {
-		rep := pattern.NewRep(socket.Config{})
-		defer rep.Close()
-		addr, err := rep.Bind("tcp://127.0.0.1:*")
+	servers := []*rpc.Server{newShop(), newShop()}
+	for _, server := range servers {
+		defer server.Close()
+		endpoint, err := server.Bind("tcp://127.0.0.1:*")
 		if err != nil {
 			return err
 		}
-		go rep.Serve(ctx, pattern.Handle(server{name, rep}.price)) //nolint:errcheck // it ends when rep is closed
-		if err := client.Connect(addr); err != nil {
+		if err := client.Connect(endpoint); err != nil {
 			return err
 		}
 	}
@@ -57,52 +62,50 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	// Asking a price twice does no harm, so a call whose server dies may be
-	// repeated. Without Idempotent it would fail with socket.ErrPeerLost.
-	prices := client.Idempotent()
-	if err := shop(ctx, prices); err != nil {
+	paid, err := place.Call(ctx, client, order{Item: "tea", Count: 2})
+	if err != nil {
 		return err
 	}
-	outage.Store(true)
-	if err := shop(ctx, prices); err != nil {
+	fmt.Println("2 teas:", paid.Cents, "cents")
+
+	_, err = place.Call(ctx, client, order{Item: "tea", Count: 50})
+	s, ok := outOfStock.From(err)
+	if !ok {
 		return err
 	}
+	fmt.Printf("50 teas: %s, with %d left\n", rpc.CodeOf(err), s.Left)
 
-	_, err := pattern.Call[quote](ctx, prices, order{Item: "soup", Count: 1})
-	if refusal, ok := errors.AsType[*pattern.RemoteError](err); ok {
-		fmt.Println("refused:", refusal.Text)
-		return nil
+	// Shutdown finishes the server's calls, and later ones go to the other server.
+	if err := servers[0].Shutdown(ctx); err != nil {
+		return err
 	}
-	return err
-}
+	fmt.Println("one server has shut down")
 
-func shop(ctx context.Context, prices *pattern.Req) error {
-	const calls = 6
-	total, answered := 0, map[string]bool{}
-	for i := range calls {
-		q, err := pattern.Call[quote](ctx, prices, order{Item: "tea", Count: i + 1})
+	for step, err := range track.Call(ctx, client, paid) {
 		if err != nil {
 			return err
 		}
-		total += q.Cents
-		answered[q.Server] = true
+		fmt.Println("the order is", step)
 	}
-	fmt.Printf("%d quotes for %d cents, from %d servers\n", calls, total, len(answered))
 	return nil
 }
 
-type server struct {
-	name string
-	rep  *pattern.Rep
-}
-
-func (s server) price(_ context.Context, o order) (quote, error) {
-	if outage.Swap(false) {
-		fmt.Println("a server dies in the middle of a call")
-		return quote{}, s.rep.Close()
-	}
-	if o.Item != "tea" {
-		return quote{}, fmt.Errorf("we have no %s", o.Item)
-	}
-	return quote{Cents: 250 * o.Count, Server: s.name}, nil
+func newShop() *rpc.Server {
+	server := rpc.NewServer(rpc.ServerConfig{})
+	place.Handle(server, func(_ context.Context, o order) (receipt, error) {
+		const left = 10
+		if o.Count > left {
+			return receipt{}, outOfStock.Attach(rpc.Errorf(rpc.FailedPrecondition, "not enough %s", o.Item), stock{Left: left})
+		}
+		return receipt{Cents: 250 * o.Count}, nil
+	})
+	track.Handle(server, func(_ context.Context, _ receipt, send func(string) error) error {
+		for _, step := range []string{"packed", "shipped", "delivered"} {
+			if err := send(step); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return server
 }
