@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
@@ -44,6 +45,17 @@ func opening(g zmtp.Greeting, meta zmtp.Metadata) []byte {
 func dialAs(t testing.TB, addr, socketType string) wire {
 	t.Helper()
 	return dialWire(t, addr).shake(zmtp.Greeting{}, zmtp.Metadata{SocketType: socketType})
+}
+
+// dialAsSkeinRep is dialAs for a REP that says that it knows signals.
+func dialAsSkeinRep(t testing.TB, addr string) wire {
+	t.Helper()
+	hello := callwire.Signal{Type: callwire.TypeHello, Hello: callwire.Hello{Signals: true}}
+	return dialWire(t, addr).shake(zmtp.Greeting{}, zmtp.Metadata{SocketType: "REP", Hello: string(hello.Marshal())})
+}
+
+func (w wire) goAway(accepted uint64) {
+	w.send(string(callwire.Signal{Type: callwire.TypeGoAway, Accepted: accepted}.Marshal()))
 }
 
 func (w wire) shake(g zmtp.Greeting, meta zmtp.Metadata) wire {

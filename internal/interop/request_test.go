@@ -4,11 +4,16 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -131,4 +136,35 @@ func TestServeAnswersLibzmqsCorrelatingReq(t *testing.T) {
 	req.send(text("successor")...)
 	requireFrames(t, text("successor", "served"), req.recv())
 	requireServed(t, shortScript, req)
+}
+
+func TestLibzmqsRepAnswersACrowdOfCallers(t *testing.T) {
+	// It drops a reply when 1,000 wait to be written, as large ones would.
+	const server = `
+import zmq
+s = zmq.Context().socket(zmq.REP)
+s.bind("tcp://127.0.0.1:*")
+print(s.last_endpoint.decode(), flush=True)
+reply = zmq.Frame(bytes(100_000))
+while s.recv() != b"stop":
+    s.send(reply, copy=False)
+s.send(b"")
+`
+	endpoint, err := startProcess(t, testenv.Python(t, "zmq"), "-c", server).answers.ReadString('\n')
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	req := pattern.NewReq(socket.Config{})
+	defer req.Close()
+	require.NoError(t, req.Connect(strings.TrimSpace(endpoint)))
+	var callers errgroup.Group
+	for range 5000 {
+		callers.Go(func() error {
+			_, err := req.Request(ctx, []byte("q"))
+			return err
+		})
+	}
+	assert.NoError(t, callers.Wait())
+	_, err = req.Request(t.Context(), []byte("stop"))
+	require.NoError(t, err)
 }

@@ -20,9 +20,10 @@ const (
 	TransportPorts Ports = 10_000 + iota*bandSize
 	ManualPorts
 	GatewayPorts
+	CallPorts
 )
 
-const bandSize = 7000
+const bandSize = 5000
 
 var portsTried atomic.Int64
 

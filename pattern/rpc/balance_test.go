@@ -1,0 +1,205 @@
+package rpc_test
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/pattern/rpc"
+	"github.com/skeinmq/skein/socket"
+)
+
+func TestCallsGoInTurnToTheServersWithTheFewestInFlight(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, c := cluster(t, 3, rpc.ServerConfig{}, nil)
+		assert.Equal(t, []int{0, 1, 2}, []int{who(t, c), who(t, c), who(t, c)})
+		spawn(t, func() { _, _ = sleep.Call(t.Context(), c, time.Hour) })
+		synctest.Wait()
+		assert.Equal(t, []int{1, 2, 1, 2}, []int{who(t, c), who(t, c), who(t, c), who(t, c)})
+	})
+}
+
+func TestAServerThatHangsOrFailsIsAvoidedAndTriedAgainLater(t *testing.T) {
+	for name, fault := range map[string]func(context.Context) error{
+		"hangs for good":         func(context.Context) error { time.Sleep(time.Minute); return nil },
+		"hangs until its cancel": func(ctx context.Context) error { return pause(ctx, time.Hour) },
+		"fails":                  func(context.Context) error { return errors.New("no database") },
+		"panics":                 func(context.Context) error { panic("no database") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				var mended atomic.Bool
+				_, c := cluster(t, 3, rpc.ServerConfig{}, func(ctx context.Context, i int) error {
+					if i == 1 && !mended.Load() {
+						return fault(ctx)
+					}
+					return pause(ctx, 10*time.Millisecond)
+				})
+				run := func() (served [3]int, failed int) {
+					for range 1000 {
+						if i, err := whoAreYou.Call(within(t, time.Second), c, struct{}{}); err == nil {
+							served[i]++
+						} else {
+							failed++
+						}
+					}
+					return served, failed
+				}
+				_, failed := run()
+				assert.Equal(t, 6, failed, "three at first, and trials after 1, 2 and 4 seconds")
+
+				mended.Store(true)
+				time.Sleep(time.Minute)
+				served, failed := run()
+				assert.Zero(t, failed)
+				assert.InDelta(t, 333, served[1], 1)
+			})
+		})
+	}
+}
+
+func TestACallersOwnMistakesDoNotCountAgainstAServer(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		var asked atomic.Int32
+		_, c := cluster(t, 2, rpc.ServerConfig{}, func(_ context.Context, i int) error {
+			if i == 0 {
+				return nil
+			}
+			asked.Add(1)
+			return rpc.Errorf(rpc.NotFound, "no")
+		})
+		for range 20 {
+			_, _ = whoAreYou.Call(patient(t), c, struct{}{})
+		}
+		assert.EqualValues(t, 10, asked.Load())
+	})
+}
+
+func TestTheOnlyServerIsAskedHoweverOftenItFails(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, c := cluster(t, 1, rpc.ServerConfig{}, func(context.Context, int) error { return errors.New("no") })
+		start := time.Now()
+		for range 10 {
+			assertFailure(t, errorOnly(whoAreYou.Call(patient(t), c, struct{}{})), rpc.Unknown, "no", false)
+		}
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestWithNoServerACallWaitsOrFailsAtOnce(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s := serve(t, rpc.ServerConfig{})
+		c := keep(t, rpc.NewClient(rpc.ClientConfig{}))
+		require.NoError(t, c.Connect(s.addr))
+		assert.NoError(t, errorOnly(echo.Call(patient(t), c, "", rpc.FailFast())), "it waits for a first dial")
+		require.NoError(t, s.Close())
+		synctest.Wait()
+
+		start := time.Now()
+		assertFailure(t, errorOnly(echo.Call(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "no server is connected", true)
+		assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 1, rpc.FailFast()))), rpc.Unavailable, "no server is connected", true)
+		assertFailure(t, errorOnly(echo.CallAll(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "no server is connected", true)
+		assert.Zero(t, time.Since(start))
+		assertFailure(t, errorOnly(echo.Call(within(t, time.Second), c, "")), rpc.DeadlineExceeded, "no peer connected", true)
+
+		time.AfterFunc(time.Second, func() { serveAt(t, s.addr, rpc.ServerConfig{}) })
+		mustEcho(t, c)
+	})
+}
+
+func TestAKeyStaysOnItsServerAndMovesOnlyWhenThatLeaves(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		servers, c := cluster(t, 3, rpc.ServerConfig{}, nil)
+		owners := func(c *rpc.Client) (all []int) {
+			for key := range 600 {
+				all = append(all, who(t, c, rpc.Key(strconv.Itoa(key))))
+			}
+			return all
+		}
+		before := owners(c)
+		other := keep(t, rpc.NewClient(rpc.ClientConfig{}))
+		for _, i := range []int{2, 0, 1} {
+			require.NoError(t, other.Connect(servers[i].addr))
+		}
+		assert.Equal(t, before, owners(other))
+
+		require.NoError(t, servers[2].Shutdown(patient(t)))
+		moved := 0
+		for key, owner := range owners(c) {
+			if before[key] == 2 {
+				moved++
+			} else {
+				assert.Equal(t, before[key], owner)
+			}
+		}
+		assert.InDelta(t, 200, moved, 80)
+	})
+}
+
+func TestCallAllGathersEachServersOutcome(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		servers, c := cluster(t, 3, rpc.ServerConfig{}, func(ctx context.Context, i int) error {
+			rpc.CallOf(ctx).ReplyMetadata.Set("from", strconv.Itoa(i))
+			if i == 1 {
+				return rpc.Errorf(rpc.NotFound, "no")
+			}
+			return pause(ctx, time.Duration(i)*time.Hour)
+		})
+		answers, err := whoAreYou.CallAll(within(t, time.Second), c, struct{}{})
+		require.NoError(t, err)
+		got := map[string]string{}
+		for _, a := range answers {
+			got[a.Server.Endpoint] = string(rpc.CodeOf(a.Err))
+			if a.Err == nil {
+				assert.Equal(t, "0", a.Metadata.Get("from"))
+			}
+		}
+		assert.Equal(t, map[string]string{servers[0].addr: "ok", servers[1].addr: "not_found", servers[2].addr: "deadline_exceeded"}, got)
+	})
+}
+
+func TestOnlyAnIdempotentCallIsRepeatedAndWithinALimit(t *testing.T) {
+	for _, c := range []struct {
+		idempotent       bool
+		maxRepeats, runs int
+	}{{false, 0, 1}, {true, 0, 4}, {true, 1, 2}} {
+		testenv.Bubble(t, func(t *testing.T) {
+			var runs atomic.Int32
+			poison := rpc.Method[int, int]{Name: "poison", Idempotent: c.idempotent}
+			servers, _ := cluster(t, 6, rpc.ServerConfig{}, nil)
+			for _, s := range servers {
+				poison.Handle(s.Server, func(ctx context.Context, _ int) (int, error) {
+					runs.Add(1)
+					go s.Close() //nolint:errcheck // the test closes it again
+					return 0, pause(ctx, time.Hour)
+				})
+			}
+			client := dial(t, rpc.ClientConfig{Socket: socket.Config{MaxRepeats: c.maxRepeats}}, servers...)
+			_, err := poison.Call(patient(t), client, 0)
+			assertFailure(t, err, rpc.Unavailable, "connection ended", false)
+			assert.EqualValues(t, c.runs, runs.Load())
+		})
+	}
+}
+
+func TestAMethodThatIsSlowDelaysNoQuickOne(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, c := pair(t)
+		for range 200 {
+			mustEcho(t, c) // so that the server runs these one after another
+		}
+		start := time.Now()
+		spawn(t, func() { _, _ = sleep.Call(t.Context(), c, time.Hour) })
+		synctest.Wait()
+		mustEcho(t, c)
+		assert.Zero(t, time.Since(start))
+	})
+}

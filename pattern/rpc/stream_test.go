@@ -1,0 +1,257 @@
+package rpc_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/pattern/rpc"
+	"github.com/skeinmq/skein/socket"
+)
+
+func TestStreamsOfManyWindowsArriveWholeAndInOrder(t *testing.T) {
+	const n = 30_000
+	for name, cfg := range map[string]socket.Config{"default": {}, "short queues": {QueueMessages: 4, QueueBytes: 64}} {
+		t.Run(name, func(t *testing.T) {
+			c := dial(t, rpc.ClientConfig{Socket: cfg}, serveAt(t, anyTCP, rpc.ServerConfig{Socket: cfg}))
+			var calling sync.WaitGroup
+			for _, n := range []int{0, 1, n} {
+				calling.Go(func() {
+					got, err := collect(count.Call(patient(t), c, n))
+					assert.NoError(t, err)
+					assert.True(t, slices.Equal(slices.Collect(below(n)), got))
+				})
+				calling.Go(func() {
+					total, err := sum.Call(patient(t), c, below(n))
+					assert.NoError(t, err)
+					assert.Equal(t, n*(n-1)/2, total)
+				})
+			}
+			calling.Wait()
+		})
+	}
+}
+
+func TestItemsAroundThePartSizeKeepTheirBytes(t *testing.T) {
+	_, c := pair(t)
+	var items [][]byte
+	for _, parts := range []int{1, 2, 5} {
+		for size := parts<<16 - 20; size < parts<<16; size++ {
+			items = append(items, slices.Repeat([]byte{byte(size)}, size))
+		}
+	}
+	got, err := collect(relay.Call(patient(t), c, slices.Values(items)))
+	require.NoError(t, err)
+	assert.True(t, slices.EqualFunc(items, got, slices.Equal))
+}
+
+func TestABidiStreamCanWaitForEachAnswer(t *testing.T) {
+	c := dial(t, rpc.ClientConfig{}, serveAt(t, anyTCP, rpc.ServerConfig{}))
+	next := make(chan []byte, 1)
+	defer close(next)
+	next <- []byte{0}
+	for item, err := range relay.Call(patient(t), c, func(yield func([]byte) bool) {
+		for item := range next {
+			if !yield(item) {
+				return
+			}
+		}
+	}) {
+		require.NoError(t, err)
+		if item[0] == 200 {
+			return
+		}
+		next <- []byte{item[0] + 1}
+	}
+	t.Fatal("the stream ended early")
+}
+
+func TestAStreamThatIsNotReadStopsItsSenderAndNoOtherCall(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		var sent, taken atomic.Int64
+		down, up := rpc.ServerStream[int, []byte]{Name: "down"}, rpc.ClientStream[[]byte, int]{Name: "up"}
+		down.Handle(s.Server, func(_ context.Context, _ int, send func([]byte) error) error {
+			for send(make([]byte, 1000)) == nil {
+				sent.Add(1000)
+			}
+			return nil
+		})
+		up.Handle(s.Server, func(ctx context.Context, _ iter.Seq2[[]byte, error]) (int, error) { return 0, pause(ctx, time.Hour) })
+		const streams = 40 // together they have more credit than a peer's queue has room
+		for range streams {
+			spawn(t, func() {
+				for range down.Call(t.Context(), c, 0) {
+					<-t.Context().Done()
+				}
+			})
+			spawn(t, func() {
+				_, _ = up.Call(t.Context(), c, func(yield func([]byte) bool) {
+					for yield(make([]byte, 1000)) {
+						taken.Add(1000)
+					}
+				})
+			})
+		}
+		synctest.Wait()
+		assert.InEpsilon(t, streams*256<<10, sent.Load(), 0.05)
+		assert.InEpsilon(t, streams*256<<10, taken.Load(), 0.05)
+
+		start := time.Now()
+		mustEcho(t, c)
+		assert.NoError(t, errorOnly(collect(count.Call(patient(t), c, 20_000))))
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestAReplyOvertakesAHugeItem(t *testing.T) {
+	s, c := pair(t)
+	const size = 32 << 20
+	huge := rpc.ServerStream[int, []byte]{Name: "huge"}
+	huge.Handle(s.Server, func(_ context.Context, _ int, send func([]byte) error) error {
+		return errors.Join(send(nil), send(make([]byte, size)))
+	})
+	for item, err := range huge.Call(patient(t), c, 0) {
+		require.NoError(t, err)
+		if len(item) == 0 {
+			for s.Stats().Out.Accepted < 3 { // until the huge one is on its way
+				require.NoError(t, pause(patient(t), time.Millisecond))
+			}
+			mustEcho(t, c)
+			assert.Less(t, c.Stats().In.DeliveredBytes, uint64(size/32))
+		}
+	}
+}
+
+func TestItemsComeBeforeTheErrorThatEndsTheirStream(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		method := rpc.ServerStream[string, any]{Name: "fail", Idempotent: true}
+		var runs atomic.Int32
+		method.Handle(s.Server, func(ctx context.Context, how string, send func(any) error) error {
+			runs.Add(1)
+			assert.NoError(t, send("a"))
+			switch how {
+			case "error":
+				return rpc.Errorf(rpc.DataLoss, "torn")
+			case "bad item":
+				_, _ = send(func() {}), send("after the gap")
+				return nil
+			}
+			return pause(ctx, time.Hour)
+		})
+		time.AfterFunc(time.Minute, func() { _ = s.Close() })
+		for _, want := range []struct {
+			how  string
+			ctx  context.Context
+			code rpc.Code
+		}{{"error", patient(t), rpc.DataLoss}, {"bad item", patient(t), rpc.Internal}, {"wait", within(t, time.Second), rpc.DeadlineExceeded}, {"wait", patient(t), rpc.Unavailable}} {
+			got, err := collect(method.Call(want.ctx, c, want.how))
+			assert.Equal(t, []any{"a"}, got)
+			assertFailure(t, err, want.code, "fail: ", false)
+		}
+		assert.EqualValues(t, 4, runs.Load(), "a stream that has begun is not repeated")
+	})
+}
+
+func TestAHandlerLearnsAtOnceThatItsCallerHasStopped(t *testing.T) {
+	for _, how := range []string{"break", "cancel while busy", "panic"} {
+		testenv.Bubble(t, func(t *testing.T) {
+			s, c := pair(t)
+			method, ended := rpc.ServerStream[int, int]{Name: "endless"}, make(chan error, 1)
+			method.Handle(s.Server, func(_ context.Context, _ int, send func(int) error) (err error) {
+				for err == nil {
+					err = send(0)
+				}
+				ended <- err
+				return err
+			})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			func() {
+				defer func() { assert.Equal(t, how == "panic", recover() != nil) }()
+				for range method.Call(ctx, c, 0) {
+					if how == "panic" {
+						panic(how)
+					} else if how != "break" {
+						cancel()
+						ended <- <-ended
+					}
+					break
+				}
+			}()
+			assert.ErrorIs(t, <-ended, context.Canceled)
+			assert.NoError(t, c.Shutdown(patient(t)), "no call is left open")
+		})
+	}
+}
+
+func TestAnUploadThatStopsShortNeverLooksWhole(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		method, ended := rpc.ClientStream[any, int]{Name: "upload"}, make(chan error)
+		method.Handle(s.Server, func(_ context.Context, items iter.Seq2[any, error]) (int, error) {
+			_, err := collect(items)
+			ended <- err
+			return 0, nil
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		_, err := method.Call(ctx, c, func(yield func(any) bool) {
+			yield(1)
+			cancel()
+		})
+		assertFailure(t, err, rpc.Canceled, "upload", false)
+		assert.ErrorIs(t, <-ended, context.Canceled)
+
+		_, err = method.Call(t.Context(), c, slices.Values([]any{1, func() {}, 3}))
+		assertFailure(t, err, rpc.InvalidArgument, "upload: invalid_argument: bad item", false)
+		assert.ErrorIs(t, <-ended, context.Canceled)
+	})
+}
+
+func TestAHandlerCanAnswerBeforeTheLastItem(t *testing.T) {
+	s, c := pair(t)
+	first := rpc.ClientStream[int, int]{Name: "second"}
+	first.Handle(s.Server, func(_ context.Context, items iter.Seq2[int, error]) (n int, err error) {
+		for range 2 {
+			for n, err = range items {
+				break
+			}
+		}
+		return n, err
+	})
+	got, err := first.Call(patient(t), c, below(-1))
+	require.NoError(t, err)
+	assert.Equal(t, 1, got)
+}
+
+func TestAnItemOfTheWrongTypeEndsItsCall(t *testing.T) {
+	_, c := pair(t)
+	_, err := rpc.ClientStream[string, int]{Name: sum.Name}.Call(patient(t), c, slices.Values([]string{"one"}))
+	assertFailure(t, err, rpc.InvalidArgument, "bad item", false)
+	_, err = collect(rpc.ServerStream[int, string]{Name: count.Name}.Call(patient(t), c, -1))
+	assertFailure(t, err, rpc.Internal, "bad item", false)
+}
+
+func TestSendFailsOnceItsHandlerHasReturned(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		method, kept := rpc.ServerStream[int, int]{Name: "leak"}, make(chan func(int) error, 1)
+		method.Handle(s.Server, func(_ context.Context, _ int, send func(int) error) error {
+			kept <- send
+			return nil
+		})
+		require.NoError(t, errorOnly(collect(method.Call(patient(t), c, 0))))
+		assert.ErrorIs(t, (<-kept)(1), context.Canceled)
+	})
+}
