@@ -75,6 +75,34 @@ func (f endpointFlags) check() error {
 
 func (f endpointFlags) all() []string { return slices.Concat(f.Bind, f.Connect) }
 
+// An attachable is a socket, or a client of calls.
+type attachable interface {
+	Bind(endpoint string) (string, error)
+	Connect(endpoint string) error
+}
+
+// attach binds and connects, and tells of each address that the system chose. It
+// returns the endpoints that s now has, with the real address of each bind.
+func (f endpointFlags) attach(std *streams, s attachable) (attached endpointFlags, _ error) {
+	for _, endpoint := range f.Bind {
+		addr, err := s.Bind(endpoint)
+		if err != nil {
+			return attached, err
+		}
+		if addr != endpoint {
+			std.note("listening on %s", addr)
+		}
+		attached.Bind = append(attached.Bind, addr)
+	}
+	for _, endpoint := range f.Connect {
+		if err := s.Connect(endpoint); err != nil {
+			return attached, err
+		}
+		attached.Connect = append(attached.Connect, endpoint)
+	}
+	return attached, nil
+}
+
 // socketFlags make a socket's Config.
 type socketFlags struct {
 	Identity string        `placeholder:"NAME" help:"The name by which a ROUTER knows this req, dealer or router."`
@@ -108,25 +136,9 @@ func newLink(t socketType, cfg socket.Config, m *monitor) *link {
 	return &link{Socket: constructors[t](cfg), monitor: m}
 }
 
-// attach binds and connects, and tells of each address that the system chose.
-func (l *link) attach(std *streams, endpoints endpointFlags) error {
-	for _, endpoint := range endpoints.Bind {
-		addr, err := l.Bind(endpoint)
-		if err != nil {
-			return err
-		}
-		if addr != endpoint {
-			std.note("listening on %s", addr)
-		}
-		l.endpoints.Bind = append(l.endpoints.Bind, addr)
-	}
-	for _, endpoint := range endpoints.Connect {
-		if err := l.Connect(endpoint); err != nil {
-			return err
-		}
-		l.endpoints.Connect = append(l.endpoints.Connect, endpoint)
-	}
-	return nil
+func (l *link) attach(std *streams, endpoints endpointFlags) (err error) {
+	l.endpoints, err = endpoints.attach(std, l.Socket)
+	return err
 }
 
 // leave asks the peers to stop sending. What they have written still arrives,

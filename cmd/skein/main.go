@@ -39,6 +39,7 @@ type commands struct {
 	Recv        recvCommand        `cmd:"" help:"Print each message received as a line."`
 	Request     requestCommand     `cmd:"" help:"Send a request, and print the reply."`
 	Reply       replyCommand       `cmd:"" help:"Answer requests."`
+	Call        callCommand        `cmd:"" help:"Call a method of an rpc server with JSON, or list its methods."`
 	Proxy       proxyCommand       `cmd:"" help:"Pass messages between two sockets."`
 	Node        nodeCommand        `cmd:"" help:"Be a home of queues and topics."`
 	Put         putCommand         `cmd:"" help:"Store each line of standard input in a queue, topic or exchange."`

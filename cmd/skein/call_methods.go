@@ -1,0 +1,79 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/pattern/rpc"
+)
+
+// A methodKind is the value of --kind.
+type methodKind rpc.Kind
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (k *methodKind) UnmarshalText(text []byte) error {
+	if *k = methodKind(strings.ReplaceAll(keyword(text), "-", "_")); !k.known() {
+		return errors.New("choose unary, server_stream, client_stream or bidi_stream")
+	}
+	return nil
+}
+
+func (k methodKind) known() bool {
+	return slices.Contains([]rpc.Kind{rpc.KindUnary, rpc.KindServerStream, rpc.KindClientStream, rpc.KindBidiStream}, rpc.Kind(k))
+}
+
+// listMethods sends the metadata too, which a server may need to admit the call.
+func (c *caller) listMethods(ctx context.Context) ([]rpc.MethodInfo, error) {
+	ctx, cancel := c.withTimeout(ctx)
+	defer cancel()
+	return rpc.Methods.Call(ctx, c.client, struct{}{}, c.metadata)
+}
+
+func (c *caller) printMethods(ctx context.Context) error {
+	methods, err := c.listMethods(ctx)
+	if rpc.CodeOf(err) == rpc.Unimplemented {
+		return errors.New("the server does not list its methods: set ListMethods in its rpc.ServerConfig, or name the method to call")
+	}
+	if err != nil {
+		return c.explain(err)
+	}
+	t := newTable("METHOD", "KIND", "CODEC", "IDEMPOTENT")
+	for _, m := range methods {
+		idempotent := "no"
+		if m.Idempotent {
+			idempotent = "yes"
+		}
+		t.add(m.Name, m.Kind, m.Codec, idempotent)
+	}
+	return c.std.write(t.String())
+}
+
+// learnMethod sets whichever of Kind and Codec the flags have left open.
+func (c *caller) learnMethod(ctx context.Context) error {
+	if c.Kind != "" && c.Codec != "" {
+		return nil
+	}
+	methods, err := c.listMethods(ctx)
+	// A server that refuses the listing may still take the call. With no answer at
+	// all, the call would only wait as long again.
+	if rpc.CodeOf(err) == rpc.DeadlineExceeded || ctx.Err() != nil {
+		return c.explain(cmp.Or(err, ctx.Err()))
+	}
+	info := rpc.MethodInfo{Kind: rpc.KindUnary, Codec: string(codecMsgpack)}
+	if i := slices.IndexFunc(methods, func(m rpc.MethodInfo) bool { return m.Name == *c.Method }); i >= 0 {
+		info = methods[i]
+	}
+	c.guessed = err != nil
+	c.Kind, c.Codec = cmp.Or(c.Kind, methodKind(info.Kind)), cmp.Or(c.Codec, valueCodec(info.Codec))
+	switch {
+	case !c.Kind.known():
+		return fmt.Errorf("%s is of the kind %.40q, which this version of skein does not know", *c.Method, c.Kind)
+	case !c.Codec.known():
+		return fmt.Errorf("%s has the codec %.40q, and skein can call only methods of msgpack or json", *c.Method, c.Codec)
+	}
+	return nil
+}
