@@ -15,7 +15,7 @@ import (
 // Config chooses what [Run] measures: one row for each combination of
 // pattern, transport, size and envelope. A field left zero has its default.
 type Config struct {
-	// Patterns are any of push-pull, pub-sub, dealer-router, req-rep and
+	// Patterns are any of push-pull, pub-sub, dealer-router, req-rep, rpc and
 	// durable. The default is all.
 	Patterns []string
 	// Transports are any of tcp, ipc and inproc. The default is all.
@@ -24,7 +24,7 @@ type Config struct {
 	// 1 KiB and 64 KiB.
 	Sizes []int
 	// Envelopes holds false for plain frames and true for envelopes. The
-	// default is both.
+	// default is both. A call is always an envelope, so rpc has rows only for true.
 	Envelopes []bool
 
 	// Duration is how long each row sends, up to 5 minutes. By default the
@@ -38,6 +38,9 @@ type Config struct {
 	// InFlight is how many requests dealer-router keeps unanswered. The
 	// default is 64.
 	InFlight int
+	// Callers is how many goroutines make calls in rpc. The default is 64, or as
+	// many as keep their payloads within 128 MiB.
+	Callers int
 
 	// Connect is the endpoint of a running [Serve] to measure against. It
 	// decides the transport.
@@ -61,6 +64,7 @@ type Config struct {
 const (
 	defaultSubscribers = 4
 	defaultInFlight    = 64
+	defaultCallers     = 64
 
 	// The default run is bounded by time, so that it is short on any machine.
 	budget      = 20 * time.Second
@@ -89,9 +93,13 @@ func (c Config) plan() ([]workload.Workload, error) {
 		if !slices.Contains(workload.Patterns, pattern) {
 			return nil, fmt.Errorf("unknown pattern %q: choose from %s, %s", pattern, strings.Join(workload.Patterns, ", "), durablePattern)
 		}
+		envelopes, err := c.envelopes(pattern)
+		if err != nil {
+			return nil, err
+		}
 		for _, transport := range transports {
 			for _, size := range chosen(c.Sizes, []int{64, 1 << 10, 64 << 10}) {
-				for _, envelope := range chosen(c.Envelopes, []bool{false, true}) {
+				for _, envelope := range envelopes {
 					w := c.row(pattern, transport, size, envelope)
 					if err := w.Validate(); err != nil {
 						return nil, err
@@ -105,6 +113,21 @@ func (c Config) plan() ([]workload.Workload, error) {
 		}
 	}
 	return rows, nil
+}
+
+// envelopes returns those of c's choices that the pattern has rows for. It may
+// have none, unless it was asked for by name.
+func (c Config) envelopes(pattern string) ([]bool, error) {
+	asked := chosen(c.Envelopes, []bool{false, true})
+	switch {
+	case pattern != workload.RPC:
+		return asked, nil
+	case slices.Contains(asked, true):
+		return []bool{true}, nil
+	case len(c.Patterns) > 0:
+		return nil, errors.New("every call of rpc is an envelope: leave out the choice of no envelopes")
+	}
+	return nil, nil
 }
 
 func (c Config) transports() ([]string, error) {
@@ -132,6 +155,8 @@ func (c Config) row(pattern, transport string, size int, envelope bool) workload
 		w.Subscribers = cmp.Or(c.Subscribers, defaultSubscribers)
 	case workload.DealerRouter:
 		w.InFlight = cmp.Or(c.InFlight, defaultInFlight)
+	case workload.RPC:
+		w.Callers = cmp.Or(c.Callers, min(defaultCallers, workload.MaxCallBytes/max(size, 1)))
 	}
 	return w
 }

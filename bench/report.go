@@ -12,20 +12,28 @@ import (
 
 // Report holds the figures of a [Run].
 type Report struct {
-	server string
-	rows   []row
-	err    error // why the run stopped early
+	server  string
+	rows    []row
+	skipped []skipped
+	err     error // why the run stopped early
 }
 
 // document is a Report as JSON.
 type document struct {
-	Go     string `json:"go"`
-	OS     string `json:"os"`
-	Arch   string `json:"arch"`
-	CPUs   int    `json:"cpus"`
-	Server string `json:"server,omitempty"`
-	Rows   []row  `json:"rows"`
-	Error  string `json:"error,omitempty"`
+	Go      string    `json:"go"`
+	OS      string    `json:"os"`
+	Arch    string    `json:"arch"`
+	CPUs    int       `json:"cpus"`
+	Server  string    `json:"server,omitempty"`
+	Rows    []row     `json:"rows"`
+	Skipped []skipped `json:"skipped,omitempty"`
+	Error   string    `json:"error,omitempty"`
+}
+
+// skipped is a pattern whose rows were left out.
+type skipped struct {
+	Pattern string `json:"pattern"`
+	Reason  string `json:"reason"`
 }
 
 // row is one line of figures, in the form that scripts read.
@@ -36,6 +44,7 @@ type row struct {
 	Envelope    bool         `json:"envelope"`
 	Subscribers int          `json:"subscribers,omitempty"`
 	InFlight    int          `json:"in_flight,omitempty"`
+	Callers     int          `json:"callers,omitempty"`
 	Messages    uint64       `json:"messages"`
 	Seconds     float64      `json:"seconds"`
 	Rate        float64      `json:"msgs_per_s"`
@@ -58,7 +67,8 @@ func newRow(w workload.Workload, res workload.Result) row {
 	rate := float64(res.Messages) / seconds
 	r := row{
 		Pattern: w.Pattern, Transport: w.Transport, Size: w.Size, Envelope: w.Envelope,
-		Subscribers: w.Subscribers, InFlight: w.InFlight, Messages: res.Messages, Seconds: seconds,
+		Subscribers: w.Subscribers, InFlight: w.InFlight, Callers: w.Callers,
+		Messages: res.Messages, Seconds: seconds,
 		Rate: math.Round(rate*100) / 100, Megabytes: math.Round(rate*float64(w.Size)) / 1e6,
 	}
 	if h := res.RoundTrips; h != nil {
@@ -73,7 +83,7 @@ func newRow(w workload.Workload, res workload.Result) row {
 func (r *Report) WriteJSON(w io.Writer) error {
 	doc := document{
 		Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.GOMAXPROCS(0),
-		Server: r.server, Rows: r.rows,
+		Server: r.server, Rows: r.rows, Skipped: r.skipped,
 	}
 	if r.err != nil {
 		doc.Error = r.err.Error()

@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -17,6 +18,9 @@ import (
 // Run measures the rows that cfg chooses, one after another, and stops at the
 // first that fails or when ctx ends. With an error it still returns a report
 // of the rows that finished, or nil if none did.
+//
+// If cfg names no patterns, those that the server at Connect is too old for are
+// left out, and the report says so.
 func Run(ctx context.Context, cfg Config) (*Report, error) {
 	rows, err := cfg.plan()
 	if err != nil {
@@ -38,12 +42,23 @@ func Run(ctx context.Context, cfg Config) (*Report, error) {
 		}
 		runtime.GC() // no row should pay for the garbage of the one before
 		res, err := r.measure(ctx, w)
+		if errors.Is(err, driver.ErrOldServer) && len(cfg.Patterns) == 0 {
+			report.skip(w.Pattern, err)
+			continue
+		}
 		if err != nil {
 			return report.stop(fmt.Errorf("%v: %w", w, cmp.Or(context.Cause(ctx), err)))
 		}
 		report.rows = append(report.rows, newRow(w, res))
 	}
 	return report, nil
+}
+
+// skip notes, once, that a pattern's rows were left out.
+func (r *Report) skip(pattern string, reason error) {
+	if s := (skipped{pattern, reason.Error()}); !slices.Contains(r.skipped, s) {
+		r.skipped = append(r.skipped, s)
+	}
 }
 
 // stop gives the results of a Run that ends early.

@@ -23,7 +23,11 @@ func (r *Report) WriteTable(w io.Writer) error {
 	b.WriteString("\n")
 	writeSection(&b, "Throughput", r.throughput())
 	writeSection(&b, "Round trip through Request and Serve, in µs", r.roundTrips())
-	writeSection(&b, "Durable queue, each message synced before it is confirmed", r.durable())
+	writeSection(&b, "Typed calls", r.rates("calls/s", isCalls))
+	writeSection(&b, "Durable queue, each message synced before it is confirmed", r.rates("msg/s", isDurable))
+	for _, s := range r.skipped {
+		fmt.Fprintf(&b, "\nSkipped %s: %s\n", s.Pattern, s.Reason)
+	}
 	_, err := b.WriteTo(w)
 	return err
 }
@@ -34,7 +38,7 @@ func (r *Report) throughput() [][]string {
 	lines := [][]string{{"pattern", "transport", "size"}}
 	var kinds []bool
 	for _, row := range r.rows {
-		if isDurable(row.Pattern) {
+		if isDurable(row.Pattern) || isCalls(row.Pattern) {
 			continue
 		}
 		if !slices.Contains(kinds, row.Envelope) {
@@ -51,10 +55,13 @@ func (r *Report) throughput() [][]string {
 	return lines
 }
 
-func (r *Report) durable() [][]string {
-	lines := [][]string{{"pattern", "transport", "size", "msg/s", "MB/s"}}
+func isCalls(pattern string) bool { return pattern == workload.RPC }
+
+// rates lists the rows of patterns that have no plain form to set beside them.
+func (r *Report) rates(unit string, shown func(pattern string) bool) [][]string {
+	lines := [][]string{{"pattern", "transport", "size", unit, "MB/s"}}
 	for _, row := range r.rows {
-		if isDurable(row.Pattern) {
+		if shown(row.Pattern) {
 			lines = append(lines, []string{
 				row.title(), row.Transport, workload.FormatSize(row.Size), grouped(row.Rate), fmt.Sprintf("%.1f", row.Megabytes),
 			})
@@ -101,6 +108,10 @@ func (r row) title() string {
 		return fmt.Sprintf("%s, 1 to %d", r.Pattern, r.Subscribers)
 	case r.InFlight > 0:
 		return fmt.Sprintf("%s, %d in flight", r.Pattern, r.InFlight)
+	case r.Callers == 1:
+		return r.Pattern + ", 1 caller"
+	case r.Callers > 1:
+		return fmt.Sprintf("%s, %d callers", r.Pattern, r.Callers)
 	}
 	return r.Pattern
 }

@@ -22,6 +22,7 @@ func TestTablePutsPlainAndEnvelopeRowsSideBySide(t *testing.T) {
 		newRow(cfg.row("pub-sub", "tcp", 64, false), workload.Result{Messages: 5_000_000, Elapsed: 2 * time.Second}),
 		newRow(cfg.row("pub-sub", "tcp", 64, true), workload.Result{Messages: 500_000, Elapsed: time.Second}),
 		newRow(cfg.row("req-rep", "ipc", 1024, false), workload.Result{Messages: 1000, Elapsed: time.Second, RoundTrips: &trips}),
+		newRow(cfg.row("rpc", "tcp", 64, true), workload.Result{Messages: 100_000, Elapsed: time.Second}),
 	}}
 	var out strings.Builder
 	require.NoError(t, report.WriteTable(&out))
@@ -35,5 +36,9 @@ req-rep                ipc  1 KiB        1,000    1.0
 Round trip through Request and Serve, in µs
 messages  transport   size  p50  p90  p99  p99.9   max
 plain           ipc  1 KiB  5.0  9.0  9.9   10.0  10.0
+
+Typed calls
+pattern          transport  size  calls/s  MB/s
+rpc, 64 callers        tcp  64 B  100,000   6.4
 `, tables)
 }

@@ -18,7 +18,7 @@ import (
 )
 
 type benchCommand struct {
-	Patterns    []string      `group:"Workload" aliases:"pattern" placeholder:"NAME" help:"Any of push-pull, pub-sub, dealer-router, req-rep, durable (default: all)."`
+	Patterns    []string      `group:"Workload" aliases:"pattern" placeholder:"NAME" help:"Any of push-pull, pub-sub, dealer-router, req-rep, rpc, durable (default: all)."`
 	Transports  []string      `group:"Workload" aliases:"transport" placeholder:"NAME" help:"Any of tcp, ipc, inproc (default: all)."`
 	Sizes       []byteSize    `group:"Workload" aliases:"size" placeholder:"SIZE" help:"Payload sizes, from 8 to 16MiB (default: 64,1KiB,64KiB)."`
 	Envelopes   envelopeModes `group:"Workload" placeholder:"off|on|both" help:"Send plain frames, envelopes, or each in turn (default: both)."`
@@ -26,6 +26,7 @@ type benchCommand struct {
 	Count       int64         `group:"Workload" xor:"length" placeholder:"N" help:"Messages for each row, in place of a duration."`
 	Subscribers int           `group:"Workload" placeholder:"N" help:"SUB sockets in pub-sub (default: 4)."`
 	InFlight    int           `group:"Workload" placeholder:"N" help:"Unanswered requests in dealer-router (default: 64)."`
+	Callers     int           `group:"Workload" placeholder:"N" help:"Goroutines that make typed calls in rpc (default: 64)."`
 	Dir         string        `group:"Workload" type:"existingdir" placeholder:"DIR" help:"Where the durable rows keep their files (default: the temporary directory, which may be in memory)."`
 
 	Bind     string `group:"Two hosts" placeholder:"ENDPOINT" help:"Be the server, until interrupted. It admits any client."`
@@ -46,6 +47,7 @@ Examples:
 	skein bench
 	skein bench --patterns push-pull --sizes 64,1KiB --duration 3s
 	skein bench --transports tcp --envelopes off --json
+	skein bench --patterns rpc --callers 1
 	skein bench --patterns durable --dir /var/tmp
 
 Between two hosts:
@@ -89,7 +91,7 @@ func (c *benchCommand) Run(ctx context.Context, std *streams) error {
 	progress := newProgress(std.err)
 	cfg := bench.Config{
 		Patterns: c.Patterns, Transports: c.Transports, Envelopes: c.Envelopes,
-		Duration: c.Duration, Count: c.Count, Subscribers: c.Subscribers, InFlight: c.InFlight,
+		Duration: c.Duration, Count: c.Count, Subscribers: c.Subscribers, InFlight: c.InFlight, Callers: c.Callers,
 		Connect: c.Connect, Command: []string{self, "bench", "--child", "--bind"},
 		Dir: c.Dir, HomeCommand: []string{self, "bench", "--home"},
 		Progress: progress.show,

@@ -18,7 +18,7 @@ import (
 type benchRow struct {
 	Pattern, Transport string
 	Size, Subscribers  int
-	Messages           int
+	Messages, Callers  int
 	Seconds            float64
 	RoundTrip          map[string]float64 `json:"round_trip_us"`
 }
@@ -35,7 +35,7 @@ func benchRows(t *testing.T, args ...string) []benchRow {
 
 func TestBenchDeliversTheCountInEveryDefaultRow(t *testing.T) {
 	rows := benchRows(t, "--count", "50")
-	require.Len(t, rows, 3+4*3*3*2)
+	require.Len(t, rows, 3+4*3*3*2+3*3)
 	for _, row := range rows {
 		assert.Equal(t, 50*max(row.Subscribers, 1), row.Messages, "%+v", row)
 		assert.Equal(t, row.Pattern == "req-rep", row.RoundTrip != nil, "%+v", row)
@@ -61,6 +61,19 @@ func TestBenchRowsEndAfterTheirDuration(t *testing.T) {
 	}
 }
 
+func TestBenchCallsHaveSixtyFourCallersUnlessTold(t *testing.T) {
+	for want, flags := range map[int][]string{
+		64: {"--sizes", "64", "--duration", "5ms"},
+		3:  {"--sizes", "64", "--duration", "5ms", "--callers", "3"},
+		8:  {"--sizes", "16MiB", "--count", "2"},
+	} {
+		rows := benchRows(t, append(flags, "--patterns", "RPC", "--transports", "tcp")...)
+		require.Len(t, rows, 1)
+		assert.Equal(t, want, rows[0].Callers)
+		assert.Positive(t, rows[0].Messages)
+	}
+}
+
 func TestBenchTakesFlagsAsPeopleTypeThem(t *testing.T) {
 	got := skein(t.Context(), "bench", "--pattern", "Req-Rep, req-rep", "--transports", " INPROC",
 		"--sizes", "64, 1kib,1024", "--envelopes", "ON", "--count", "10")
@@ -83,7 +96,7 @@ func TestBenchServerServesClientsUntilInterrupted(t *testing.T) {
 	require.NoError(t, err)
 
 	for range 2 {
-		assert.Len(t, benchRows(t, "--connect", strings.TrimSpace(addr), "--count", "10", "--sizes", "64"), 4*2)
+		assert.Len(t, benchRows(t, "--connect", strings.TrimSpace(addr), "--count", "10", "--sizes", "64"), 4*2+1)
 	}
 	interrupt()
 	assert.Equal(t, exitOK, <-status)

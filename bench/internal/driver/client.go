@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,6 +16,9 @@ import (
 
 // farewell bounds the attempt to free the server after a row has failed.
 const farewell = time.Second
+
+// ErrOldServer is the error of a row whose pattern the server does not have.
+var ErrOldServer = errors.New("the server's skein is too old for this pattern: upgrade it there")
 
 // Client measures rows against one Server.
 type Client struct {
@@ -116,6 +121,9 @@ func (c *Client) call(ctx context.Context, req request) (reply, error) {
 	if len(msg.Frames) != 1 || json.Unmarshal(msg.Frames[0], &rep) != nil ||
 		req.Op == opOpen && rep.Addr == "" && rep.Error == "" {
 		return reply{}, fmt.Errorf("%s is not a benchmark server: run skein bench --bind there", c.endpoint)
+	}
+	if strings.HasPrefix(rep.Error, unknownPattern) && slices.Contains(workload.Patterns, req.Workload.Pattern) {
+		return reply{}, ErrOldServer
 	}
 	if rep.Error != "" {
 		return reply{}, serverError(rep.Error)

@@ -13,6 +13,7 @@ import (
 	"github.com/skeinmq/skein/bench/internal/workload"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/pattern/rpc"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -122,18 +123,33 @@ func TestALostRepeatedOrCorruptMessageFailsTheRow(t *testing.T) {
 				require.NoError(t, measureThrough(t, w, faultless, faultless))
 				assert.ErrorContains(t, measureThrough(t, w, faultless, corrupt), "message 5 is corrupt")
 				assert.ErrorContains(t, measureThrough(t, w, faultless, copiesOf(5, 0)), "was lost")
-				if name != workload.ReqRep { // Request itself discards a second reply
+				if name != workload.ReqRep && name != workload.RPC { // Request and Call themselves discard a second reply
 					assert.ErrorContains(t, measureThrough(t, w, faultless, copiesOf(5, 2)), "message 5 was repeated")
 					assert.ErrorContains(t, measureThrough(t, w, faultless, copiesOf(99, 0)), "message 99 was lost")
 					assert.ErrorContains(t, measureThrough(t, w, faultless, copiesOf(100, 0)), "nothing arrived")
 				}
-				if name == workload.DealerRouter || name == workload.ReqRep {
+				if name == workload.DealerRouter || name == workload.ReqRep || name == workload.RPC {
 					assert.ErrorContains(t, measureThrough(t, w, corrupt, faultless), "server: message 5 is corrupt")
-					assert.ErrorContains(t, measureThrough(t, w, copiesOf(5, 2), faultless), "server: message ")
+					long := w // a short row could end before the repeat's handler has run
+					long.Count = 100_000
+					assert.ErrorContains(t, measureThrough(t, long, copiesOf(5, 2), faultless), "server: message ")
 					assert.ErrorContains(t, measureThrough(t, w, copiesOf(5, 0), faultless), "was lost")
 				}
 			})
 		}
+	}
+}
+
+func TestACallFromACallerThatTheRowLacksIsRefused(t *testing.T) {
+	w := small(workload.RPC)
+	row, err := connect(t, listen(t, "inproc://*")).call(t.Context(), request{Op: opOpen, Workload: w})
+	require.NoError(t, err)
+	client := rpc.NewClient(rpc.ClientConfig{})
+	defer client.Close()
+	require.NoError(t, client.Connect(row.Addr))
+	for _, number := range []int{-1, w.Callers} {
+		_, err = echoMethod.Call(t.Context(), client, echo{Caller: number})
+		assert.Equal(t, rpc.InvalidArgument, rpc.CodeOf(err))
 	}
 }
 

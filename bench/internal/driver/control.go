@@ -10,7 +10,8 @@ import (
 
 // The control protocol is one JSON frame each way, between REQ and REP.
 const (
-	// version changes with the protocol, the payload or a pattern's sides.
+	// version changes with the protocol, the payload or a pattern's sides. A new
+	// pattern leaves it alone, so that other releases can still run the old ones.
 	version = 1
 
 	// opOpen starts a row, and gives its name and the address of its socket.
@@ -20,6 +21,9 @@ const (
 	opWatch = "watch"
 	// opClose ends the row, and is answered once its socket is closed.
 	opClose = "close"
+
+	// unknownPattern starts every release's refusal of a pattern that it lacks.
+	unknownPattern = "unknown pattern "
 
 	// defaultPatience is how long each end waits for a sign of the other.
 	defaultPatience = 10 * time.Second

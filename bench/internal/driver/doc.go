@@ -4,5 +4,5 @@
 // client, which connects and measures. They agree on the row over a control
 // socket, in the same way whether they share a process, a host or neither.
 //
-// It imports codec, socket, pattern and its siblings.
+// It imports codec, socket, pattern, pattern/rpc and its siblings.
 package driver

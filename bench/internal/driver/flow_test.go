@@ -42,7 +42,7 @@ func BenchmarkRow(b *testing.B) {
 		for _, endpoint := range []string{"tcp://127.0.0.1:*", "inproc://*"} {
 			b.Run(name+"/"+Transport(endpoint), func(b *testing.B) {
 				w := small(name)
-				w.Transport, w.Count, w.InFlight = Transport(endpoint), int64(b.N), 64
+				w.Transport, w.Count, w.InFlight, w.Callers = Transport(endpoint), int64(b.N), 64, 64
 				_, err := connect(b, listen(b, endpoint)).Measure(b.Context(), w)
 				require.NoError(b, err)
 			})

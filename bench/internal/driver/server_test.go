@@ -42,6 +42,8 @@ func small(pattern string) workload.Workload {
 		w.Subscribers = 1
 	case workload.DealerRouter:
 		w.InFlight = 8
+	case workload.RPC:
+		w.Callers = 1
 	}
 	return w
 }
@@ -55,6 +57,8 @@ func TestServerRefusesAWorkloadPastItsLimits(t *testing.T) {
 		"65 subscribers":  func(w *workload.Workload) { w.Subscribers = 65 },
 		"more than 256":   func(w *workload.Workload) { w.Size, w.Subscribers = workload.MaxSize, 17 },
 		"0 in flight":     func(w *workload.Workload) { w.Pattern = workload.DealerRouter },
+		"1025 callers":    func(w *workload.Workload) { w.Pattern, w.Callers = workload.RPC, 1025 },
+		"more than 128":   func(w *workload.Workload) { w.Pattern, w.Size, w.Callers = workload.RPC, workload.MaxSize, 9 },
 		"count -1":        func(w *workload.Workload) { w.Count = -1 },
 		"unknown pattern": func(w *workload.Workload) { w.Pattern = "pair" },
 	} {

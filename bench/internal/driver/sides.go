@@ -24,4 +24,5 @@ var patterns = map[string]sides{
 	workload.PubSub:       {newPublisher, measureSubs},
 	workload.DealerRouter: {newRouter, measureDealer},
 	workload.ReqRep:       {newReplier, measureReq},
+	workload.RPC:          {newCallServer, measureCalls},
 }

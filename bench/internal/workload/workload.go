@@ -19,6 +19,7 @@ const (
 	PubSub       = "pub-sub"
 	DealerRouter = "dealer-router"
 	ReqRep       = "req-rep"
+	RPC          = "rpc"
 )
 
 // The transports.
@@ -30,7 +31,7 @@ const (
 
 // Patterns and Transports list the names in the order of a report.
 var (
-	Patterns   = []string{PushPull, PubSub, DealerRouter, ReqRep}
+	Patterns   = []string{PushPull, PubSub, DealerRouter, ReqRep, RPC}
 	Transports = []string{TCP, IPC, Inproc}
 )
 
@@ -40,6 +41,8 @@ const (
 	MaxSubscribers = 64
 	MaxFanOutBytes = 256 << 20 // size times subscribers
 	MaxInFlight    = 65536
+	MaxCallers     = 1024
+	MaxCallBytes   = 128 << 20 // size times callers; well within what an rpc.Server takes by default
 	MaxDuration    = 5 * time.Minute
 )
 
@@ -51,6 +54,7 @@ type Workload struct {
 	Envelope    bool   `json:"envelope"`
 	Subscribers int    `json:"subscribers,omitempty"` // PubSub only
 	InFlight    int    `json:"in_flight,omitempty"`   // DealerRouter only
+	Callers     int    `json:"callers,omitempty"`     // RPC only
 
 	// The sender stops after Duration or, unless it is zero, Count messages.
 	Duration time.Duration `json:"duration"`
@@ -78,6 +82,11 @@ func (w Workload) Validate() error {
 			FormatSize(w.Size), w.Subscribers, FormatSize(MaxFanOutBytes))
 	case w.Pattern == DealerRouter && (w.InFlight < 1 || w.InFlight > MaxInFlight):
 		return fmt.Errorf("%d in flight is out of range: choose from 1 to %d", w.InFlight, MaxInFlight)
+	case w.Pattern == RPC && (w.Callers < 1 || w.Callers > MaxCallers):
+		return fmt.Errorf("%d callers is out of range: choose from 1 to %d", w.Callers, MaxCallers)
+	case w.Pattern == RPC && w.Size*w.Callers > MaxCallBytes:
+		return fmt.Errorf("%s from each of %d callers is more than %s: lower one of them",
+			FormatSize(w.Size), w.Callers, FormatSize(MaxCallBytes))
 	}
 	return nil
 }
