@@ -8,7 +8,8 @@ import (
 	"net"
 )
 
-// A Connector is what can follow a service. Every socket of package pattern is one.
+// A Connector is what can follow a service. Every socket of package pattern is one,
+// and so is an rpc.Client.
 type Connector interface {
 	Connect(endpoint string) error
 	Disconnect(endpoint string) error

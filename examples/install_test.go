@@ -51,7 +51,7 @@ func TestANewModuleGetsSkeinFromGitAndRunsTheReadmeAndTheCommand(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(user.dir, "main.go"), block[1], 0o644))
 
 	user.run(t, goTool, "mod", "init", "example.com/hello")
-	user.run(t, goTool, "get", module+"/pattern")
+	user.run(t, goTool, "get", module+"/pattern/rpc")
 	stdout, _ := user.run(t, goTool, "run", ".")
 	assert.Equal(t, "hello, world\n", stdout)
 

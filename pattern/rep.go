@@ -30,7 +30,8 @@ type Handler = func(ctx context.Context, req socket.Msg) ([][]byte, error)
 // Serve answers requests with up to Config.MaxHandlers handlers at once, also
 // for one connection. When ctx ends or the socket closes, it cancels their
 // context, waits for them, and returns ctx's error or [net.ErrClosed]. Shutdown
-// first lets it answer every request that has been read.
+// first lets it answer every request that has been read. With a MaxHandlers of 1,
+// replies keep the order of their requests.
 func (r *Rep) Serve(ctx context.Context, handler Handler) error { return r.replier.Serve(ctx, handler) }
 
 // Recv waits for a request. Until Send has answered it, another Recv returns

@@ -59,7 +59,8 @@ func (b base) Unbind(endpoint string) error { return b.s.Unbind(endpoint) }
 
 // Disconnect undoes a Connect, and returns at once. In the background the peer
 // has five seconds to read what is queued for it, and what it had already
-// written is still received.
+// written is still received. A Req or a Rep first finishes the requests that are
+// in progress on the connection.
 func (b base) Disconnect(endpoint string) error { return b.s.Disconnect(endpoint) }
 
 // WaitPeers waits until at least n peers are connected.

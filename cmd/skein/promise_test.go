@@ -20,6 +20,7 @@ func TestTheCommandKeepsItsPromises(t *testing.T) {
 		promise.Keys[outboxList]("skein admin list outbox --json prints ", "json"),
 		promise.Keys[peerList]("skein admin list peers --json prints ", "json"),
 		promise.Keys[topFrame]("skein top --json prints ", "json"),
+		promise.Keys[answerLine]("skein call --all prints ", "json"),
 	))
 }
 

@@ -22,7 +22,7 @@ const strangerCalls = 400
 // Why a call has no peer to go to.
 var (
 	// ErrNoServer ends a call that may not wait for a peer.
-	ErrNoServer = errors.New("no server is connected")
+	ErrNoServer = errors.New("no server is available")
 	// ErrNoStreams ends a call with a stream, if no peer knows them.
 	ErrNoStreams = errors.New("no connected server has streams: they need an rpc.Server with no proxy before it, and request ids")
 )

@@ -8,7 +8,7 @@
 // a message in a stream costs one lock and one copy at each end.
 //
 // One mutex, Socket.mu, guards a socket, its role and all its peers, and no
-// other lock is taken under it. Unexported methods expect it held unless they
+// lock but a [CallContext]'s is taken under it. Unexported methods expect it held unless they
 // say otherwise. It is never held across I/O or a call to the user's code.
 //
 // The package imports socket, zmtp, mechanism, transport, descriptor and ratelog.

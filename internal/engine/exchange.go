@@ -71,6 +71,16 @@ func (x *Exchange) Reply(frame []byte) [][]byte {
 	return x.reply[:]
 }
 
+// CheckReply refuses a reply that is too large for this socket or for the caller's.
+func (x *Exchange) CheckReply(reply [][]byte) error {
+	cfg, m := &x.server.cfg, Message{route: x.route.Frames, Frames: reply}
+	frames, payload, _ := m.measure()
+	if payload > cfg.MaxMessageSize || frames > cfg.MaxFrames {
+		return tooLarge(cfg, uint64(payload), frames)
+	}
+	return checkTakes(x.hello, "the caller", payload, frames)
+}
+
 // Begin says which handler is about to run. Unless that is expected to be quick,
 // another goroutine takes over the requests behind this one.
 func (x *Exchange) Begin(h *Habit) {

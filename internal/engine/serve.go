@@ -213,22 +213,16 @@ func (v *server) answer(x *Exchange) {
 
 var internalError = [][]byte{callwire.Failure(callwire.CodeInternal, "internal error")}
 
-// prepareReply is prepare. If the caller can be told that the reply is too large,
-// for this socket or for its own, it makes m say so.
+// prepareReply is prepare. If the caller can be told that the reply is too large, it
+// makes m say so.
 func (x *Exchange) prepareReply(m *Message) (size int, encoded *block, failure error) {
-	s := x.server.Socket
 	if x.Enveloped {
-		frames, payload, _ := m.measure()
-		failure = checkTakes(x.hello, "the caller", payload, frames)
+		if failure = x.CheckReply(m.Frames); failure != nil {
+			m.Frames = [][]byte{callwire.Failure(callwire.CodeResourceExhausted, "bad reply: "+failure.Error())}
+		}
 	}
-	if failure == nil {
-		size, encoded, failure = s.prepare(context.Background(), m)
-	}
-	if failure != nil && x.Enveloped {
-		m.Frames = [][]byte{callwire.Failure(callwire.CodeResourceExhausted, "the reply is "+failure.Error())}
-		size, encoded, _ = s.prepare(context.Background(), m) // if even this is too large, size is 0
-	}
-	return size, encoded, failure
+	size, encoded, err := x.server.prepare(context.Background(), m)
+	return size, encoded, cmp.Or(failure, err)
 }
 
 // conclude acts on the outcome of an answerer. It takes the lock, and keeps it.

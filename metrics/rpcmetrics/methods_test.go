@@ -36,7 +36,7 @@ func TestMethodsPastTheLimitShareALabel(t *testing.T) {
 	assert.Subset(t, scrape(t, p.clients, "skein_rpc_client_calls_total"), series{
 		"unimplemented unary first": 2, "unimplemented unary m0": 4, "unimplemented unary ~other": 4 * 50,
 	})
-	assert.Empty(t, scrape(t, p.servers, "skein_rpc_server_calls_total"), "callers cannot give a server series")
+	assert.Equal(t, series{"unary rpc.Unknown": 0}, scrape(t, p.servers, "skein_rpc_server_calls_in_flight"), "callers cannot give a server series")
 }
 
 func TestAMethodsLabelIsShortAndValid(t *testing.T) {

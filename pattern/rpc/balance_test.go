@@ -104,9 +104,9 @@ func TestWithNoServerACallWaitsOrFailsAtOnce(t *testing.T) {
 		synctest.Wait()
 
 		start := time.Now()
-		assertFailure(t, errorOnly(echo.Call(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "no server is connected", true)
-		assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 1, rpc.FailFast()))), rpc.Unavailable, "no server is connected", true)
-		assertFailure(t, errorOnly(echo.CallAll(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "no server is connected", true)
+		assertFailure(t, errorOnly(echo.Call(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "no server is available", true)
+		assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 1, rpc.FailFast()))), rpc.Unavailable, "no server is available", true)
+		assertFailure(t, errorOnly(echo.CallAll(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "no server is available", true)
 		assert.Zero(t, time.Since(start))
 		assertFailure(t, errorOnly(echo.Call(within(t, time.Second), c, "")), rpc.DeadlineExceeded, "no peer connected", true)
 

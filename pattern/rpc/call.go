@@ -23,7 +23,8 @@ const (
 // A Call describes one call to interceptors, and through [CallOf] to its handler.
 // Change it only on the goroutine that it was given to.
 type Call struct {
-	// Method is the method's name.
+	// Method is the method's name. On a server it is "rpc.Unknown" for any that the
+	// server does not have, so that callers cannot make up the labels of metrics.
 	Method string
 	Kind   Kind
 	// Peer is the other side. On a server it is the caller, whose User is the name

@@ -51,7 +51,7 @@ func encode[T any](dst []byte, c *Codec, head *codec.Message, v *T) ([]byte, err
 
 // decode returns m's body as a T, which shares no memory with m. The codec may be nil.
 func decode[T any](c *Codec, m *codec.Message) (T, error) {
-	if m.Kind() == codec.KindNone && reflect.TypeFor[T]().Size() == 0 {
+	if t := reflect.TypeFor[T](); m.Kind() == codec.KindNone && (t.Size() == 0 || t.Kind() == reflect.Interface) {
 		var empty T
 		return empty, nil
 	}

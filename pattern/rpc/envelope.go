@@ -52,6 +52,15 @@ func metadataOf(m *codec.Message) (md Metadata) {
 	return md
 }
 
+// textOf returns an optional property as text, or "".
+func textOf(m *codec.Message, name string) string {
+	if value := m.Property(name); value.Type() == codec.TypeString {
+		text, _ := value.AsString() // a string always converts
+		return text
+	}
+	return ""
+}
+
 // appendError appends the envelope of a reply that has e, and head's properties.
 func appendError(dst []byte, head *codec.Message, e *Error) ([]byte, error) {
 	callwire.SetError(head, string(e.Code), cmp.Or(e.Message, string(e.Code)))
@@ -67,9 +76,9 @@ func appendError(dst []byte, head *codec.Message, e *Error) ([]byte, error) {
 // errorOf returns the error in a reply that has one.
 func errorOf(reply *codec.Message) *Error {
 	// Each of these is optional, and its zero value is its default.
-	code, _ := reply.Property(callwire.CodeProperty).AsString()
 	unhandled, _ := reply.Property(callwire.UnhandledProperty).AsBool()
 	details, _ := codec.DecodeObject[map[string]any](reply)
+	code := textOf(reply, callwire.CodeProperty)
 	if code == "bad_request" { // as pattern.Handle says it
 		code = string(InvalidArgument)
 	}

@@ -131,7 +131,7 @@ func forCaller(err error) *Error {
 	case ok && e == nil:
 		return &Error{Code: Internal, Message: "the handler returned a nil *rpc.Error as its error"}
 	case ok && e.method == "":
-		return &Error{Code: e.Code.standard(), Message: e.Message, Details: e.Details, cause: e.cause}
+		return &Error{Code: e.Code.standard(), Message: e.Message, Details: e.Details, cause: err}
 	}
 	code := CodeOf(err)
 	if code != DeadlineExceeded && code != Canceled {

@@ -20,6 +20,7 @@ type incoming struct {
 
 	request  codec.Message // its body is valid while the exchange's loan is
 	borrowed bool
+	replied  bool  // the exchange's buffer has a reply with no metadata
 	handled  bool  // the handler has been called
 	failure  error // what the socket is to count and log, such as a panic
 }
@@ -30,14 +31,10 @@ var incomings = sync.Pool{New: func() any { return new(incoming) }}
 func (s *Server) answer(x *engine.Exchange) ([][]byte, error) {
 	r := incomings.Get().(*incoming)
 	r.server, r.exchange, r.ctx = s, x, x.Context
-	r.call, r.borrowed, r.handled, r.failure = nil, true, false, nil
+	r.borrowed, r.handled, r.replied, r.failure = true, false, false, nil
 	defer r.release()
 
-	err := r.open()
-	if err == nil {
-		err = r.handler.serve(r)
-	}
-	if err != nil {
+	if err := r.serve(); err != nil {
 		r.setError(err)
 	}
 	return x.Reply(x.Buffer), r.failure
@@ -58,36 +55,55 @@ func (r *incoming) returnLoan() {
 	}
 }
 
-// open decodes the request's envelope, and finds its handler.
-func (r *incoming) open() error {
+// serve runs the call. Unless it returns an error, it has set the reply.
+func (r *incoming) serve() error {
 	x, m := r.exchange, &r.request
-	envelope, alone := x.Request.Frame()
+	err := r.open()
+	r.call = &Call{Method: r.handler.name, Kind: r.handler.kind, Peer: x.Request.Peer, Metadata: metadataOf(m)}
+	x.Context.Call = r.call
+	if m.Timeout > 0 {
+		x.SetTimeout(m.Timeout)
+	}
+	if err != nil {
+		return r.reject(err)
+	}
+	return r.handler.serve(r)
+}
+
+// open decodes the request's envelope, and sets the handler even if it fails.
+func (r *incoming) open() error {
+	m := &r.request
+	r.handler = &r.server.unknown
+	envelope, alone := r.exchange.Request.Frame()
 	if !alone {
+		*m = codec.Message{}
 		return Errorf(InvalidArgument, "bad request: it has several frames, and an envelope is one")
 	}
 	if err := codec.UnmarshalInPlace(envelope, m); err != nil {
 		return Errorf(InvalidArgument, "bad request: %w", err)
 	}
-	// Both are optional, and an error leaves them empty.
-	kind, _ := m.Property(kindProperty).AsString()
-	format, _ := m.Property(codecProperty).AsString()
 	h := r.server.handlers.find(m.Type)
-	switch asked := cmp.Or(Kind(kind), KindUnary); {
+	switch {
 	case m.Type == "":
 		return Errorf(Unimplemented, "the request names no method: put one in its type header")
 	case h == nil:
 		return Errorf(Unimplemented, "the server has no method %.200q", m.Type)
-	case asked != h.kind:
-		return Errorf(Unimplemented, "the method is of the kind %q, and was called as %.40q", h.kind, asked)
+	}
+	r.handler = h
+	switch kind, format := textOf(m, kindProperty), textOf(m, codecProperty); {
+	case cmp.Or(Kind(kind), KindUnary) != h.kind:
+		return Errorf(Unimplemented, "the method is of the kind %q, and was called as %.40q", h.kind, cmp.Or(Kind(kind), KindUnary))
 	case format != "" && format != h.codec.name(), format == "" && h.codec != nil && m.Kind() == codec.KindObject:
 		return Errorf(InvalidArgument, "the method's codec is %q, and the request's is %.40q", h.codec.name(), cmp.Or(format, defaultCodec))
 	}
-	r.handler, r.call = h, &Call{Method: h.name, Kind: h.kind, Peer: x.Request.Peer, Metadata: metadataOf(m)}
-	x.Context.Call = r.call
-	if m.Timeout > 0 {
-		x.SetTimeout(m.Timeout)
-	}
 	return nil
+}
+
+// reject shows the interceptors a call that no handler can take, for the reason err.
+func (r *incoming) reject(err error) error {
+	r.returnLoan()
+	r.exchange.Begin(&r.server.unknown.habit)
+	return cmp.Or(r.server.interceptors.run(r.ctx, r.call, func(context.Context) error { return err }), err)
 }
 
 // requestBody decodes the value in the request, and ends the loan.
@@ -129,6 +145,27 @@ func (r *incoming) finish(err *error) {
 	}
 }
 
+// intercept runs last inside the interceptors, and sees that there is a reply unless
+// there is an error. The function last sets the reply, so that they learn if that
+// fails. They may then add metadata to it, or may not have let last run.
+func intercept[Out any](r *incoming, out *Out, last func(context.Context) error) error {
+	err := r.server.interceptors.run(r.ctx, r.call, last)
+	if err != nil || r.replied && len(r.call.ReplyMetadata) == 0 {
+		return err
+	}
+	return setReply(r, out)
+}
+
+// reply shows the handler's result to the hooks, and sets it as the reply.
+func reply[Out any](r *incoming, out *Out) error {
+	if out != nil {
+		if err := sending(r.call.hooks, out); err != nil {
+			return err
+		}
+	}
+	return setReply(r, out)
+}
+
 // setReply encodes the reply of a call that has succeeded. It has no body if out is nil.
 func setReply[Out any](r *incoming, out *Out) error {
 	x := r.exchange
@@ -140,15 +177,19 @@ func setReply[Out any](r *incoming, out *Out) error {
 		x.Buffer, err = codec.Append(x.Buffer[:0], &head)
 	}
 	if err != nil {
-		return r.badReply(err)
+		return r.badReply(Internal, err)
 	}
+	if err := x.CheckReply(x.Reply(x.Buffer)); err != nil {
+		return r.badReply(ResourceExhausted, err)
+	}
+	r.replied = len(r.call.ReplyMetadata) == 0
 	return nil
 }
 
-// badReply returns the error for a reply that could not be encoded, and sees that
+// badReply returns the error for a reply that cannot be sent, and sees that
 // the socket logs it.
-func (r *incoming) badReply(err error) *Error {
-	e := Errorf(Internal, "bad reply: %w", err)
+func (r *incoming) badReply(code Code, err error) *Error {
+	e := Errorf(code, "bad reply: %w", err)
 	r.call.ReplyMetadata, r.failure = nil, e
 	return e
 }
@@ -158,14 +199,11 @@ func (r *incoming) setError(failure error) {
 	x, e := r.exchange, forCaller(failure)
 	e.unhandled = !r.handled
 	var head codec.Message
-	var err error
-	if r.call != nil {
-		err = r.call.ReplyMetadata.put(&head)
-	}
+	err := r.call.ReplyMetadata.put(&head)
 	if err == nil {
 		x.Buffer, err = appendError(x.Buffer[:0], &head, e)
 	}
 	if err != nil {
-		r.setError(r.badReply(err)) // which has no metadata or details to be wrong
+		r.setError(r.badReply(Internal, err)) // which has no metadata or details to be wrong
 	}
 }

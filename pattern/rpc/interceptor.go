@@ -43,14 +43,14 @@ func (c *Call) ensureHooks() *hooks {
 // sending and receiving show a value to the call's hooks. They take a pointer so
 // that a call with no hooks makes no copy.
 func sending[T any](h *hooks, v *T) error {
-	if h == nil {
+	if h == nil || h.send == nil {
 		return nil
 	}
 	return show(h.send, *v)
 }
 
 func receiving[T any](h *hooks, v *T) error {
-	if h == nil {
+	if h == nil || h.receive == nil {
 		return nil
 	}
 	return show(h.receive, *v)
@@ -70,6 +70,21 @@ type chain []Interceptor
 
 func newChain(interceptors []Interceptor) chain {
 	return slices.DeleteFunc(slices.Clone(interceptors), func(i Interceptor) bool { return i == nil })
+}
+
+// newServerChain is newChain for a server, where each interceptor sees an error as
+// the caller would.
+func newServerChain(interceptors []Interceptor) chain {
+	c := newChain(interceptors)
+	for i, inner := range c {
+		c[i] = func(ctx context.Context, call *Call, next func(context.Context) error) error {
+			if err := inner(ctx, call, next); err != nil {
+				return forCaller(err)
+			}
+			return nil
+		}
+	}
+	return c
 }
 
 // run runs the interceptors around last.
@@ -105,7 +120,7 @@ func Log(logger *slog.Logger) Interceptor {
 		err := next(ctx)
 		code, level := CodeOf(err), slog.LevelInfo
 		switch code {
-		case Unknown, DeadlineExceeded, Internal, Unavailable, DataLoss:
+		case Unknown, DeadlineExceeded, Unimplemented, Internal, Unavailable, DataLoss:
 			level = slog.LevelError
 		}
 		if !logger.Enabled(ctx, level) {

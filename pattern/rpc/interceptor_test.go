@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/pattern/rpc"
+	"github.com/skeinmq/skein/socket"
 )
 
 // A diary is what some interceptors have seen.
@@ -127,4 +128,45 @@ func TestLogGivesALineForEachCallAndKeepsAPeersTextOnIt(t *testing.T) {
 	require.Error(t, err)
 	assert.Regexp(t, `^time=\S+ level=INFO msg="call ended" method=test.Echo code=ok took=\S+ peer=inproc://\S+\n`+
 		`time=\S+ level=ERROR msg="call ended" method=test.Who code=internal .* cause=.*\n$`, log.String())
+}
+
+func TestAServersInterceptorsSeeTheCodeThatTheCallerGets(t *testing.T) {
+	var seen diary
+	_, other := pair(t)
+	asksAnother := func(ctx context.Context, call *rpc.Call, next func(context.Context) error) error {
+		if call.Method == sleep.Name {
+			return errorOnly(whoAreYou.Call(ctx, other, struct{}{}))
+		}
+		return next(ctx)
+	}
+	s := serve(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{seen.calls("outer"), asksAnother}})
+	c, bad := dial(t, rpc.ClientConfig{Socket: socket.Config{MaxMessageSize: 1000}}, s), rpc.Method[bool, any]{Name: "bad"}
+	bad.Handle(s.Server, func(_ context.Context, large bool) (any, error) {
+		if large {
+			return make([]byte, 1000), nil
+		}
+		return func() {}, nil
+	})
+	expect := func(err error, call string, code rpc.Code) {
+		t.Helper()
+		assert.Equal(t, code, rpc.CodeOf(err))
+		assert.Equal(t, []string{"outer " + call, fmt.Sprintf("outer %s true", code)}, seen.take())
+	}
+	ctx := patient(t)
+	expect(errorOnly(sleep.Call(ctx, c, 0)), "test.Sleep unary", rpc.Unknown)
+	expect(errorOnly(bad.Call(ctx, c, false)), "bad unary", rpc.Internal)
+	expect(errorOnly(bad.Call(ctx, c, true)), "bad unary", rpc.ResourceExhausted)
+	expect(errorOnly(whoAreYou.Call(ctx, c, struct{}{})), "rpc.Unknown unary", rpc.Unimplemented)
+	expect(errorOnly(rpc.Method[int, int]{Name: count.Name}.Call(ctx, c, 0)), "test.Count server_stream", rpc.Unimplemented)
+}
+
+func TestAServersInterceptorCanAddMetadataAfterTheHandler(t *testing.T) {
+	s := serve(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{func(ctx context.Context, call *rpc.Call, next func(context.Context) error) error {
+		defer call.ReplyMetadata.Set("took", "1ms")
+		return next(ctx)
+	}}})
+	var md rpc.Metadata
+	got, err := echo.Call(patient(t), dial(t, rpc.ClientConfig{}, s), "a", rpc.ReplyMetadata(&md))
+	require.NoError(t, err)
+	assert.Equal(t, []string{"a", "1ms"}, []string{got, md.Get("took")})
 }

@@ -33,36 +33,30 @@ func (m Method[In, Out]) Handle(s *Server, f func(ctx context.Context, in In) (O
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		in, err := requestBody[In](r)
 		r.exchange.Begin(&r.handler.habit)
+		if len(s.interceptors) > 0 {
+			return interceptUnary(r, f, in, err)
+		}
 		var out Out
-		if len(s.interceptors) == 0 {
-			out, err = runUnary(r.ctx, r, f, in, err)
-		} else {
-			out, err = interceptUnary(r, f, in, err)
-		}
-		if err != nil {
-			return err
-		}
-		return setReply(r, &out)
+		return runUnary(r.ctx, r, f, in, &out, err)
 	})
 }
 
 // interceptUnary is apart from its caller so that only a server with interceptors
 // pays for the closure.
-func interceptUnary[In, Out any](r *incoming, f func(context.Context, In) (Out, error), in In, badRequest error) (Out, error) {
-	return around(r.ctx, r.server.interceptors, r.call, func(ctx context.Context) (Out, error) {
-		return runUnary(ctx, r, f, in, badRequest)
-	})
+func interceptUnary[In, Out any](r *incoming, f func(context.Context, In) (Out, error), in In, badRequest error) error {
+	var out Out
+	return intercept(r, &out, func(ctx context.Context) error { return runUnary(ctx, r, f, in, &out, badRequest) })
 }
 
-func runUnary[In, Out any](ctx context.Context, r *incoming, f func(context.Context, In) (Out, error), in In, badRequest error) (out Out, err error) {
+func runUnary[In, Out any](ctx context.Context, r *incoming, f func(context.Context, In) (Out, error), in In, out *Out, badRequest error) (err error) {
 	defer r.finish(&err)
 	if err := accept(ctx, r, &in, badRequest); err != nil {
-		return out, err
+		return err
 	}
-	if out, err = f(ctx, in); err != nil {
-		return out, err
+	if *out, err = f(ctx, in); err != nil {
+		return err
 	}
-	return out, sending(r.call.hooks, &out)
+	return reply(r, out)
 }
 
 // Call asks one of c's servers, and waits for the reply. It waits for a server too,
@@ -95,7 +89,7 @@ func callUnary[In, Out any](ctx context.Context, p *plan, call *Call, in *In) (O
 		var zero Out
 		return zero, err
 	}
-	return result[Out](ctx, o, p, call)
+	return result[Out](o, p, call)
 }
 
 // An Answer is what one server made of a [Method.CallAll].

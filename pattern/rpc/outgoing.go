@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/callwire"
@@ -135,7 +134,7 @@ func (p *plan) fillHead(ctx context.Context, head *codec.Message, md Metadata) e
 
 // openReply decodes the reply's envelope into o.reply, and returns its error if it
 // has one.
-func (o *outgoing) openReply(ctx context.Context, call *Call) error {
+func (o *outgoing) openReply(call *Call) error {
 	if n := len(o.Reply.Frames); n != 1 {
 		return o.fail(Errorf(Internal, "bad reply: it has %d frames, and an envelope is one", n))
 	}
@@ -146,18 +145,15 @@ func (o *outgoing) openReply(ctx context.Context, call *Call) error {
 	if o.reply.Error == "" {
 		return nil
 	}
-	if deadline, timed := ctx.Deadline(); timed && time.Until(deadline) <= 0 {
-		return o.fail(fromEngine(context.DeadlineExceeded)) // the handler saw the deadline a moment before ctx did
-	}
 	e := errorOf(&o.reply)
 	e.unhandled = e.unhandled && !o.Repeated
 	return o.fail(e)
 }
 
 // result returns the value in the reply that has ended a call.
-func result[Out any](ctx context.Context, o *outgoing, p *plan, call *Call) (Out, error) {
+func result[Out any](o *outgoing, p *plan, call *Call) (Out, error) {
 	var zero Out
-	if err := o.openReply(ctx, call); err != nil {
+	if err := o.openReply(call); err != nil {
 		return zero, err
 	}
 	out, err := decode[Out](p.codec, &o.reply)

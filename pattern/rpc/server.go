@@ -20,7 +20,7 @@ type ServerConfig struct {
 	// heartbeats, limits, events and the log. Its MaxHandlers bounds the calls that
 	// run at once, streams included, and is here 10,000 by default.
 	Socket socket.Config
-	// Interceptors run around each call of a method that the server has, the first
+	// Interceptors run around each call that is not refused for a limit, the first
 	// outermost.
 	Interceptors []Interceptor
 	// ListMethods has the server answer [Methods].
@@ -65,6 +65,7 @@ type Server struct {
 	endpoints
 	interceptors chain
 	handlers     registry
+	unknown      handler // stands for every method that it does not have
 
 	draining     chan struct{}
 	markDraining func()
@@ -74,7 +75,8 @@ type Server struct {
 // NewServer returns a server that has no method and no endpoint yet. A configuration
 // that is not valid makes Bind and Connect fail.
 func NewServer(cfg ServerConfig) *Server {
-	s := &Server{interceptors: newChain(cfg.Interceptors), draining: make(chan struct{})}
+	s := &Server{interceptors: newServerChain(cfg.Interceptors), draining: make(chan struct{})}
+	s.unknown.spec = spec{name: "rpc.Unknown", kind: KindUnary}
 	s.markDraining = sync.OnceFunc(func() { close(s.draining) })
 	cfg.Socket.MaxHandlers = cmp.Or(cfg.Socket.MaxHandlers, 10_000)
 	limits, err := cfg.limits()

@@ -26,13 +26,9 @@ func (m ServerStream[In, Out]) spec() spec {
 func (m ServerStream[In, Out]) Handle(s *Server, f func(ctx context.Context, in In, send func(Out) error) error) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		in, badRequest := requestBody[In](r)
-		err := serveStream(r, &in, badRequest, func(ctx context.Context, h *handlerStream[In, Out]) error {
+		return serveStream(r, &in, nil, badRequest, func(ctx context.Context, h *handlerStream[In, Out]) error {
 			return f(ctx, in, h.send)
 		})
-		if err != nil {
-			return err
-		}
-		return setReply[Out](r, nil)
 	})
 }
 
@@ -58,22 +54,19 @@ func (m ClientStream[In, Out]) spec() spec { return spec{m.Name, KindClientStrea
 func (m ClientStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items iter.Seq2[In, error]) (Out, error)) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		var out Out
-		err := serveStream(r, nil, nil, func(ctx context.Context, h *handlerStream[In, Out]) (err error) {
-			if out, err = f(ctx, h.items); err != nil {
-				return err
-			}
-			return sending(r.call.hooks, &out)
-		})
-		if err != nil {
+		return serveStream(r, nil, &out, nil, func(ctx context.Context, h *handlerStream[In, Out]) (err error) {
+			out, err = f(ctx, h.items)
 			return err
-		}
-		return setReply(r, &out)
+		})
 	})
 }
 
 // Call sends items to one of c's servers, and waits for the reply. It takes the first
 // item only once a handler has started. If the items cannot all be made, cancel ctx
 // before their iterator returns, so that the handler does not take them for whole.
+//
+// The iterator runs on the caller's goroutine, so Call returns only once the iterator
+// has. It is stopped at its next item if the call has ended.
 func (m ClientStream[In, Out]) Call(ctx context.Context, c *Client, items iter.Seq[In], options ...Option) (Out, error) {
 	p := newPlan(c, m.spec(), options)
 	call := p.newCall()
@@ -88,7 +81,7 @@ func (m ClientStream[In, Out]) Call(ctx context.Context, c *Client, items iter.S
 		if err := s.awaitReply(); err != nil {
 			return out, err
 		}
-		return result[Out](ctx, &s.outgoing, &p, &call)
+		return result[Out](&s.outgoing, &p, &call)
 	})
 }
 
@@ -105,13 +98,9 @@ func (m BidiStream[In, Out]) spec() spec { return spec{m.Name, KindBidiStream, f
 // of [ServerStream.Handle]. Both streams end when f returns.
 func (m BidiStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items iter.Seq2[In, error], send func(Out) error) error) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
-		err := serveStream(r, nil, nil, func(ctx context.Context, h *handlerStream[In, Out]) error {
+		return serveStream(r, nil, nil, nil, func(ctx context.Context, h *handlerStream[In, Out]) error {
 			return f(ctx, h.items, h.send)
 		})
-		if err != nil {
-			return err
-		}
-		return setReply[Out](r, nil)
 	})
 }
 

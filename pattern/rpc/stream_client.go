@@ -128,7 +128,7 @@ func receiveAll[Out any](s *callerStream, call *Call, yield func(Out) bool) erro
 		item, err := in.receive(s.ctx)
 		switch {
 		case errors.Is(err, engine.ErrReplied):
-			return s.openReply(s.ctx, call)
+			return s.openReply(call)
 		case err != nil:
 			return s.failure(err)
 		case !yield(item):

@@ -14,11 +14,11 @@ type handlerStream[In, Out any] struct {
 }
 
 // serveStream runs f, inside the interceptors, for a call that has streams. Its
-// request has no value if in is nil.
-func serveStream[In, Out any](r *incoming, in *In, badRequest error, f func(context.Context, *handlerStream[In, Out]) error) error {
+// request has no value if in is nil, and its reply has none if out is.
+func serveStream[In, Out any](r *incoming, in *In, out *Out, badRequest error, f func(context.Context, *handlerStream[In, Out]) error) error {
 	r.returnLoan()
 	r.exchange.Begin(&r.handler.habit) // an interceptor may be slow, before there is a stream
-	return r.server.interceptors.run(r.ctx, r.call, func(ctx context.Context) (err error) {
+	return intercept(r, out, func(ctx context.Context) (err error) {
 		defer r.finish(&err)
 		if err := accept(ctx, r, in, badRequest); err != nil {
 			return err
@@ -38,7 +38,10 @@ func serveStream[In, Out any](r *incoming, in *In, badRequest error, f func(cont
 		}
 		// The caller must not take for whole a stream from which an item is missing.
 		stream.EndSending()
-		return h.sender.failure()
+		if err := h.sender.failure(); err != nil {
+			return err
+		}
+		return reply(r, out)
 	})
 }
 

@@ -235,6 +235,16 @@ func TestAHandlerCanAnswerBeforeTheLastItem(t *testing.T) {
 	assert.Equal(t, 1, got)
 }
 
+func TestAnEarlyErrorIsNotLostToASlowIterator(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		early := rpc.ClientStream[int, int]{Name: "early"}
+		early.Handle(s.Server, func(context.Context, iter.Seq2[int, error]) (int, error) { return 0, rpc.Errorf(rpc.Aborted, "no") })
+		_, err := early.Call(within(t, time.Second), c, func(func(int) bool) { time.Sleep(time.Minute) })
+		assertFailure(t, err, rpc.Aborted, "no", false)
+	})
+}
+
 func TestAnItemOfTheWrongTypeEndsItsCall(t *testing.T) {
 	_, c := pair(t)
 	_, err := rpc.ClientStream[string, int]{Name: sum.Name}.Call(patient(t), c, slices.Values([]string{"one"}))
