@@ -10,6 +10,8 @@ const (
 	corkAfter = 4
 	// corkTick bounds the wait of a reply when that expectation fails.
 	corkTick = time.Millisecond
+	// maxCorked bounds the bytes that are held back for one peer.
+	maxCorked = batchSize / 4
 )
 
 // A cork holds back what an application sends while it works through received
@@ -30,7 +32,7 @@ type cork struct {
 }
 
 // accepts reports whether size bytes for one peer may be held back.
-func (c *cork) accepts(size int) bool { return c.quick >= corkAfter && size <= batchSize/4 }
+func (c *cork) accepts(size int) bool { return c.quick >= corkAfter && size <= maxCorked }
 
 // hold reports whether p's output can wait for the end of the unread messages.
 func (s *Socket) hold(p *peer) bool {
@@ -41,7 +43,13 @@ func (s *Socket) hold(p *peer) bool {
 	if p.out.choked || !c.accepts(p.out.size) {
 		return false
 	}
-	if !p.corked {
+	s.corkPeer(p)
+	return true
+}
+
+// corkPeer holds back p's output until the cork is drawn, or its timer fires.
+func (s *Socket) corkPeer(p *peer) {
+	if c := &s.cork; !p.corked {
 		p.corked, c.used = true, true
 		c.corked.push(p)
 		if c.timer == nil {
@@ -51,7 +59,6 @@ func (s *Socket) hold(p *peer) bool {
 		}
 		c.ticking = true
 	}
-	return true
 }
 
 // staysCorked reports whether flush would hold back size more bytes for p, and
@@ -72,7 +79,17 @@ func (s *Socket) endAnswering() {
 
 // uncork writes what was held back. It may release the lock.
 func (s *Socket) uncork() {
-	for s.cork.corked.n > 0 && s.inbox.n == 0 {
+	if s.inbox.n == 0 {
+		s.uncorkNow()
+	}
+}
+
+// uncorkNow is uncork even while messages are unread.
+func (s *Socket) uncorkNow() {
+	for range s.cork.corked.n {
+		if s.cork.corked.n == 0 {
+			return // another has taken the rest
+		}
 		p := s.cork.corked.pop()
 		p.corked = false
 		p.writeNow()

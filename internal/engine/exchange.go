@@ -39,6 +39,7 @@ type Exchange struct {
 	arrived time.Duration
 	started time.Duration
 	habit   atomic.Pointer[Habit]
+	inline  bool // its handler was expected to be quick
 
 	stream    *Stream
 	abandoned bool // the caller wants no reply
@@ -52,11 +53,17 @@ var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
 // maxBuffer bounds the memory that a pooled Exchange keeps.
 const maxBuffer = 64 << 10
 
-func (x *Exchange) release() {
+// reset lets go of what the last request used, but for small buffers.
+func (x *Exchange) reset() {
 	x.Request, x.Context, x.server, x.peer, x.stream, x.reply[0] = Loan{}, nil, nil, nil, nil, nil
-	if cap(x.Buffer) <= maxBuffer && x.size <= maxBuffer {
-		exchanges.Put(x)
+	if cap(x.Buffer) > maxBuffer || x.size > maxBuffer {
+		x.Buffer, x.route = nil, socket.Msg{}
 	}
+}
+
+func (x *Exchange) release() {
+	x.reset()
+	exchanges.Put(x)
 }
 
 // Arrived returns when the request was read from its connection.
@@ -85,7 +92,7 @@ func (x *Exchange) CheckReply(reply [][]byte) error {
 // another goroutine takes over the requests behind this one.
 func (x *Exchange) Begin(h *Habit) {
 	x.habit.Store(h)
-	if h.expectQuick.Load() {
+	if x.inline = h.expectQuick.Load(); x.inline {
 		return
 	}
 	v := x.server

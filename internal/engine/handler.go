@@ -27,7 +27,7 @@ func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 		x.Begin(&habit)
 		return replyFor(handler(d, request))
 	})
-	if err := v.wait(); err != nil {
+	if err := v.awaitEnd(); err != nil {
 		return err
 	}
 	return ctx.Err()

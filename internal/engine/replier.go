@@ -124,20 +124,22 @@ func (r *Replier) Send(ctx context.Context, m *Message) error {
 	defer encoded.release()
 	p := r.owed
 	r.owed = nil
-	r.reply(p, m, size, encoded)
+	if r.queueReply(p, m, size, encoded) {
+		p.flush()
+	}
 	r.settle(p)
 	return nil
 }
 
-// reply queues a reply, or counts it if its peer has gone. Like flush, it may
-// release the lock.
-func (r *Replier) reply(p *peer, m *Message, size int, encoded *block) {
+// queueReply queues a reply, and reports whether it has. If the peer has gone, it
+// counts the reply as dropped.
+func (r *Replier) queueReply(p *peer, m *Message, size int, encoded *block) bool {
 	if p.state != peerOpen {
 		r.dropUnaddressed()
-		return
+		return false
 	}
 	p.out.put(m, size, encoded)
-	p.flush()
+	return true
 }
 
 func (r *Replier) join(p *peer) error {

@@ -29,10 +29,14 @@ type server struct {
 	answerer Answerer
 	done     sync.WaitGroup
 
-	workers int
-	led     bool          // a worker waits for a request, or is about to
-	latest  *Exchange     // the one that was taken last, while it runs
-	started time.Duration // when that was
+	workers  int           // that lead or answer
+	idle     waitList      // others, kept for their grown stacks while requests come
+	summoned bool          // one of those has been woken to lead
+	led      bool          // a worker waits for a request, or is about to
+	latest   *Exchange     // the one that was taken last, while it runs
+	started  time.Duration // when that was
+
+	corkedAt time.Duration // when the first of the held replies was made
 
 	watchdog *time.Timer
 	watching bool
@@ -46,7 +50,7 @@ func ServeCalls(cfg socket.Config, limits CallLimits, answerer Answerer) (*Repli
 	v := r.startServer(r.ctx, answerer)
 	go func() {
 		defer close(stopped)
-		_ = v.wait() // only Close ends it
+		_ = v.awaitEnd() // only Close ends it
 	}()
 	return r, stopped
 }
@@ -63,9 +67,9 @@ func (r *Replier) startServer(ctx context.Context, answerer Answerer) *server {
 	return v
 }
 
-// wait waits for the server to end, and says so if the socket has closed. It takes
+// awaitEnd waits for the server to end, and says so if the socket has closed. It takes
 // the lock itself.
-func (v *server) wait() error {
+func (v *server) awaitEnd() error {
 	v.done.Wait()
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -85,7 +89,11 @@ func (v *server) lead() {
 	case v.workers < v.cfg.MaxHandlers:
 		v.led = true
 		v.workers++
-		v.done.Go(v.work)
+		if v.summoned = v.idle.n > 0; v.summoned {
+			v.wake(&v.idle, 1)
+		} else {
+			v.done.Go(v.work)
+		}
 	case v.limits != nil:
 		v.shed()
 		if v.sole != nil && v.sole.turn == openTurn {
@@ -94,13 +102,26 @@ func (v *server) lead() {
 	}
 }
 
-// work answers requests for as long as no other worker leads. It takes the lock
-// itself.
+// maxIdle bounds a server's idle workers.
+const maxIdle = 256
+
+// work is a worker's goroutine. It takes the lock itself.
 func (v *server) work() {
 	x := exchanges.Get().(*Exchange)
 	defer x.release()
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	for {
+		v.answerAsLeader(x)
+		if !v.watching || v.idle.n >= maxIdle || v.wait(v.ctx, &v.idle, false) != nil || !v.summoned {
+			return
+		}
+		v.summoned = false
+	}
+}
+
+// answerAsLeader answers requests for as long as no other worker leads.
+func (v *server) answerAsLeader(x *Exchange) {
 	defer func() {
 		v.workers--
 		v.lead() // needed only if a handler ended its goroutine
@@ -121,13 +142,11 @@ func (v *server) work() {
 			v.watchdog.Reset(lingerTick)
 		}
 		v.answer(x)
+		x.reset()
 		if v.led {
 			return
 		}
 		v.led = true
-		if x.size > maxBuffer || cap(x.Buffer) > maxBuffer {
-			*x = Exchange{} // an idle leader keeps no large request or reply
-		}
 	}
 }
 
@@ -148,7 +167,7 @@ func (v *server) take(x *Exchange, p *peer, route, size int) bool {
 		return false
 	}
 	x.server, x.peer, x.hello, x.size = v, p, p.hello, size
-	x.stream, x.abandoned, x.Enveloped = nil, false, false
+	x.stream, x.abandoned, x.Enveloped, x.inline = nil, false, false, false
 	x.arrived, x.started = v.dequeue(p), v.now()
 	x.route.Set(v.frames[:route]...)
 	p.deliver(Sink{Loan: &x.Request}, v.frames[route:], size)
@@ -166,16 +185,15 @@ func (v *server) relieve() {
 	if v.led {
 		return
 	}
-	now := v.now()
-	took := now - v.started
-	if took > slowHandler && v.latest != nil {
+	if v.now()-v.started <= quickHandler {
+		return
+	}
+	if v.latest != nil {
 		if habit := v.latest.habit.Load(); habit != nil {
-			habit.wasSlow(now) // or each waiting request would take a tick of its own
+			habit.lingers() // or each waiting request would take a tick of its own
 		}
 	}
-	if took > quickHandler {
-		v.lead()
-	}
+	v.lead()
 }
 
 // watch ticks for as long as requests come. It takes the lock itself.
@@ -184,8 +202,10 @@ func (v *server) watch() {
 	defer v.mu.Unlock()
 	if v.watching = v.workers > 0 && v.now()-v.started < lingerTick; v.watching {
 		v.watchdog.Reset(lingerTick)
+	} else {
+		v.wakeAll(&v.idle)
 	}
-	v.relieve() // last: a handler that has run for a tick has also run for a slowHandler
+	v.relieve() // last: a handler that has run for a tick has also run for a quickHandler
 }
 
 var errHandlerExited = errors.New("the handler ended its goroutine")
@@ -243,7 +263,7 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 
 	v.mu.Lock()
 	if habit := x.habit.Swap(nil); habit != nil {
-		habit.ran(now, now-x.started)
+		habit.ran(now, now-x.started, x.inline)
 	}
 	if v.latest == x {
 		v.latest = nil
@@ -257,10 +277,27 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 	}
 	if size > 0 && x.abandoned {
 		v.dropUnaddressed()
-	} else if size > 0 {
-		v.reply(p, &m, size, encoded)
+	} else if size > 0 && v.queueReply(p, &m, size, encoded) {
+		v.flushReply(p, now, x.inline)
 	}
 	v.handling--
 	p.caller.handling--
 	v.settle(p)
+}
+
+// flushReply is flush for a reply that was made at the given time. The replies of
+// quick handlers to one read leave together, for up to a quickBatch.
+func (v *server) flushReply(p *peer, now time.Duration, quick bool) {
+	if v.cork.corked.n == 0 {
+		v.corkedAt = now
+	}
+	switch {
+	case !quick || v.inbox.n == 0 || p.raw == nil || p.due():
+		p.flush()
+	case now-v.corkedAt < quickBatch && !p.out.choked && p.out.size <= maxCorked:
+		v.corkPeer(p)
+	default:
+		v.corkPeer(p)
+		v.uncorkNow()
+	}
 }

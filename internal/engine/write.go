@@ -43,7 +43,7 @@ func (p *peer) flush() {
 	s.pace.sends++
 	switch {
 	case p.due():
-	case p.raw == nil:
+	case p.raw == nil, s.crowded:
 		p.flushLater()
 	case s.inbox.n > 0 && s.hold(p):
 	case s.cork.answering:
