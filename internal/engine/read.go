@@ -47,10 +47,11 @@ type reader struct {
 	large    largeMessage
 	ticker   *time.Timer
 
-	// A caller's context interrupts its read through a deadline. The watch is
-	// kept between calls, since a loop passes the same context each time.
-	watched     <-chan struct{}
-	unwatch     func() bool
+	// A caller's context interrupts its read through a deadline. A context that
+	// comes twice is a loop's, and its watch is kept between reads. Any other is
+	// about to be cancelled, which would start a goroutine for nothing.
+	lastDone    <-chan struct{}
+	unwatch     func() bool // nil unless the context of lastDone is watched
 	interrupted bool
 }
 
@@ -147,12 +148,13 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if done := ctx.Done(); done != nil && done != p.watched {
-		p.watch(ctx)
-	}
+	again := p.watch(ctx)
 	p.turn = callerTurn
 	p.readOnce()
 	p.turn = openTurn
+	if !again {
+		p.stopWatching()
+	}
 	p.reads++
 	if p.interrupted && !p.readDone {
 		_ = p.conn.SetReadDeadline(time.Time{})
@@ -167,17 +169,28 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 }
 
 // watch makes the end of ctx interrupt a caller's read. If by then the read is
-// another caller's, that one just reads again.
-func (p *peer) watch(ctx context.Context) {
+// another caller's, that one just reads again. It reports whether the last read had
+// the same context.
+func (p *peer) watch(ctx context.Context) (again bool) {
+	done := ctx.Done()
+	if again = done == p.lastDone; !again {
+		p.stopWatching()
+	}
+	if p.lastDone = done; done != nil && p.unwatch == nil {
+		p.unwatch = context.AfterFunc(ctx, func() {
+			p.s.mu.Lock()
+			defer p.s.mu.Unlock()
+			p.interrupt()
+		})
+	}
+	return again
+}
+
+func (p *peer) stopWatching() {
 	if p.unwatch != nil {
 		p.unwatch()
+		p.unwatch = nil
 	}
-	p.watched = ctx.Done()
-	p.unwatch = context.AfterFunc(ctx, func() {
-		p.s.mu.Lock()
-		defer p.s.mu.Unlock()
-		p.interrupt()
-	})
 }
 
 // readOnce makes one read, with the lock released, and passes on what it
@@ -254,9 +267,7 @@ func (p *peer) stopReading() {
 	}
 	p.discard()
 	p.s.endMessage(p)
-	if p.unwatch != nil {
-		p.unwatch()
-	}
+	p.stopWatching()
 	if p.ticker != nil {
 		p.ticker.Stop()
 	}
