@@ -19,7 +19,7 @@ func (r *Requester) receive(p *peer, b *block) {
 	}
 	// A lone reply makes a conversation. After several, as many callers will
 	// ask again at once, and their requests are better written together.
-	r.caughtUp, r.crowded = b.msgs == 1, b.msgs > 1 && len(r.calls) < r.active
+	r.caughtUp, r.crowded = b.msgs == 1, b.msgs > 1 && r.calls.n < r.active
 	b.release()
 	r.dispatch()
 }
@@ -39,7 +39,7 @@ func (r *Requester) answered(p *peer, frames [][]byte) (*Call, [][]byte) {
 
 // callAt returns the call that was sent to p with an id, if it is in flight.
 func (r *Requester) callAt(p *peer, id uint32) *Call {
-	if c := r.calls[id]; c != nil && c.peer == p && p.server.plain != c {
+	if c := r.calls.find(id); c != nil && c.peer == p && p.server.plain != c {
 		return c
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"time"
 
@@ -20,8 +19,7 @@ import (
 // once, or plain, ["", body...], of which it carries one.
 type Requester struct {
 	*Socket
-	calls  map[uint32]*Call // those that are in flight
-	lastID uint32
+	calls  callTable
 	active int  // callers inside Request, and open streams
 	picky  int  // callers on the room list that cannot use just any peer
 	keyed  bool // a call has been given to a peer by its key
@@ -57,7 +55,7 @@ var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned",
 
 // NewRequester returns a REQ socket.
 func NewRequester(cfg socket.Config) *Requester {
-	r := &Requester{Socket: New(Req, cfg), calls: make(map[uint32]*Call), lastID: rand.Uint32()}
+	r := &Requester{Socket: New(Req, cfg), calls: newCallTable()}
 	r.role = r
 	r.sayHello(callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames})
 	return r
@@ -159,12 +157,9 @@ func (r *Requester) ask(ctx context.Context, c *Call, p *peer, m *Message, size 
 
 // assign records that c's request is the next message for p.
 func (r *Requester) assign(c *Call, p *peer, plain bool) {
-	for r.lastID++; r.calls[r.lastID] != nil; {
-		r.lastID++
-	}
-	c.id, c.peer, c.Server, c.done, c.err = r.lastID, p, p.info, false, nil
-	c.place = p.nextPlace()
-	r.calls[c.id], r.started = c, true
+	r.calls.add(c)
+	c.peer, c.Server, c.done, c.err = p, p.info, false, nil
+	c.place, r.started = p.nextPlace(), true
 	p.server.calls++
 	if plain {
 		p.server.plain = c
@@ -181,7 +176,7 @@ func (p *peer) nextPlace() uint64 { return p.out.count.Accepted - p.out.count.Dr
 // finish ends c, with its reply if err is nil.
 func (r *Requester) finish(c *Call, err error) {
 	if p := c.peer; p != nil {
-		delete(r.calls, c.id)
+		r.calls.remove(c)
 		p.server.calls--
 		if p.server.plain == c {
 			p.server.plain = nil
@@ -263,7 +258,7 @@ func (r *Requester) leave(p *peer) {
 	if r.phase == closed {
 		err = net.ErrClosed
 	}
-	for _, c := range r.calls {
+	for c := range r.calls.all {
 		if c.peer == p {
 			c.MayHaveRun = true
 			r.finish(c, err)

@@ -11,7 +11,7 @@ import (
 // takeBack sends back to their callers the requests for p from a place on, and
 // returns their number.
 func (r *Requester) takeBack(p *peer, from uint64) (n uint64) {
-	for _, c := range r.calls {
+	for c := range r.calls.all {
 		if c.peer == p && c.place >= from && !c.begun() {
 			n++
 			r.finish(c, errUnhandled)
@@ -93,7 +93,7 @@ func (r *Requester) holds(p *peer) bool {
 	if !p.challenge() {
 		return false
 	}
-	for _, c := range r.calls {
+	for c := range r.calls.all {
 		if c.peer == p && (c.Envelope || !c.deadline.IsZero()) {
 			return true
 		}
