@@ -12,7 +12,7 @@ func (r *Requester) receive(p *peer, b *block) {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
 		if c, body := r.answered(p, r.frames); c != nil && len(body) > 0 {
 			r.takeReply(c, body, wire)
-		} else if !p.knowsSignals() || !r.takeSignal(p, r.frames) && !r.takePart(p, r.frames, wire) {
+		} else if !p.knowsSignals() || !r.takePart(p, r.frames, wire) && !r.takeSignal(p, r.frames) {
 			p.dropUnwanted()
 			r.noteLateReply(p)
 		}

@@ -18,7 +18,7 @@ func (r *Replier) receive(p *peer, b *block) {
 		}
 		route := routeLen(r.frames)
 		if route == 0 {
-			if !r.takeSignal(p, r.frames) && !p.caller.takePart(r.frames, wire) {
+			if !p.caller.takePart(r.frames, wire) && !r.takeSignal(p, r.frames) {
 				p.dropUnwanted()
 			}
 			return false

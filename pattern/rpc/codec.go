@@ -49,16 +49,18 @@ func encode[T any](dst []byte, c *Codec, head *codec.Message, v *T) ([]byte, err
 	return codec.Append(dst, &m)
 }
 
-// decode returns m's body as a T, which shares no memory with m. The codec may be nil.
-func decode[T any](c *Codec, m *codec.Message) (T, error) {
-	if t := reflect.TypeFor[T](); m.Kind() == codec.KindNone && (t.Size() == 0 || t.Kind() == reflect.Interface) {
+// decode sets *v to m's body, and shares no memory with m. The codec may be nil.
+func decode[T any](c *Codec, m *codec.Message, v *T) (err error) {
+	switch t := reflect.TypeFor[T](); {
+	case m.Kind() == codec.KindNone && (t.Size() == 0 || t.Kind() == reflect.Interface):
 		var empty T
-		return empty, nil
+		*v = empty
+	case c == nil:
+		*v, err = codec.DecodeObject[T](m)
+	default:
+		*v, err = unmarshal[T](c, m)
 	}
-	if c == nil {
-		return codec.DecodeObject[T](m)
-	}
-	return unmarshal[T](c, m)
+	return err
 }
 
 func unmarshal[T any](c *Codec, m *codec.Message) (T, error) {

@@ -107,10 +107,9 @@ func (r *incoming) reject(err error) error {
 }
 
 // requestBody decodes the value in the request, and ends the loan.
-func requestBody[In any](r *incoming) (In, error) {
+func requestBody[In any](r *incoming) (in In, err error) {
 	defer r.returnLoan()
-	in, err := decode[In](r.handler.codec, &r.request)
-	if err != nil {
+	if err := decode(r.handler.codec, &r.request, &in); err != nil {
 		return in, Errorf(InvalidArgument, "bad request: %w", err)
 	}
 	return in, nil

@@ -92,30 +92,27 @@ type receiver[T any] struct {
 	envelope codec.Message
 }
 
-func (r *receiver[T]) receive(ctx context.Context) (T, error) {
-	var zero T
+// receive sets *item to the next one. After an error, *item is not to be used.
+func (r *receiver[T]) receive(ctx context.Context, item *T) error {
 	if err := ctx.Err(); err != nil {
-		return zero, fromEngine(err)
+		return fromEngine(err)
 	}
 	data, err := r.stream.Recv(ctx)
 	if err != nil {
-		return zero, streamError(err)
+		return streamError(err)
 	}
 	if err := codec.UnmarshalInPlace(data, &r.envelope); err != nil {
-		return zero, Errorf(r.badItem, "bad item: %w", err)
+		return Errorf(r.badItem, "bad item: %w", err)
 	}
 	if r.envelope.Type == callwire.TypeEnd {
-		return zero, errEndItem
+		return errEndItem
 	}
-	item, err := decode[T](r.codec, &r.envelope)
+	err = decode(r.codec, &r.envelope, item)
 	if len(data) > maxBuffer {
 		r.envelope = codec.Message{} // or a quiet stream would keep its last large item
 	}
 	if err != nil {
-		return zero, Errorf(r.badItem, "bad item: %w", err)
+		return Errorf(r.badItem, "bad item: %w", err)
 	}
-	if err := receiving(r.hooks, &item); err != nil {
-		return zero, err
-	}
-	return item, nil
+	return receiving(r.hooks, item)
 }

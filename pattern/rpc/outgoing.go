@@ -152,12 +152,11 @@ func (o *outgoing) openReply(call *Call) error {
 
 // result returns the value in the reply that has ended a call.
 func result[Out any](o *outgoing, p *plan, call *Call) (Out, error) {
-	var zero Out
+	var out, zero Out
 	if err := o.openReply(call); err != nil {
 		return zero, err
 	}
-	out, err := decode[Out](p.codec, &o.reply)
-	if err != nil {
+	if err := decode(p.codec, &o.reply, &out); err != nil {
 		return zero, o.fail(Errorf(Internal, "bad reply: %w", err))
 	}
 	if err := receiving(call.hooks, &out); err != nil {

@@ -124,15 +124,15 @@ func callForItems[In, Out any](ctx context.Context, c *Client, method spec, opti
 // receiveAll yields the server's items, and returns the outcome of the call.
 func receiveAll[Out any](s *callerStream, call *Call, yield func(Out) bool) error {
 	in := receiver[Out]{stream: &s.stream, codec: s.codec, hooks: s.hooks, badItem: Internal}
-	for {
-		item, err := in.receive(s.ctx)
-		switch {
-		case errors.Is(err, engine.ErrReplied):
-			return s.openReply(call)
-		case err != nil:
-			return s.failure(err)
-		case !yield(item):
+	var item Out
+	err := in.receive(s.ctx, &item)
+	for ; err == nil; err = in.receive(s.ctx, &item) {
+		if !yield(item) {
 			return s.failure(Errorf(Canceled, "the caller left its loop"))
 		}
 	}
+	if errors.Is(err, engine.ErrReplied) {
+		return s.openReply(call)
+	}
+	return s.failure(err)
 }

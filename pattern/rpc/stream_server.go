@@ -48,13 +48,13 @@ func serveStream[In, Out any](r *incoming, in *In, out *Out, badRequest error, f
 func (h *handlerStream[In, Out]) send(item Out) error { return h.sender.send(h.ctx, item) }
 
 func (h *handlerStream[In, Out]) items(yield func(In, error) bool) {
-	var item In
+	var item, zero In
 	for h.ended == nil {
-		if item, h.ended = h.receiver.receive(h.ctx); h.ended == nil && !yield(item, nil) {
+		if h.ended = h.receiver.receive(h.ctx, &item); h.ended == nil && !yield(item, nil) {
 			return
 		}
 	}
 	if !errors.Is(h.ended, errEndItem) {
-		yield(item, h.ended)
+		yield(zero, h.ended)
 	}
 }
