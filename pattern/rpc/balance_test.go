@@ -29,7 +29,7 @@ func TestCallsGoInTurnToTheServersWithTheFewestInFlight(t *testing.T) {
 
 func TestAServerThatHangsOrFailsIsAvoidedAndTriedAgainLater(t *testing.T) {
 	for name, fault := range map[string]func(context.Context) error{
-		"hangs for good":         func(context.Context) error { time.Sleep(time.Minute); return nil },
+		"hangs for good":         func(context.Context) error { return pause(context.Background(), time.Minute) },
 		"hangs until its cancel": func(ctx context.Context) error { return pause(ctx, time.Hour) },
 		"fails":                  func(context.Context) error { return errors.New("no database") },
 		"panics":                 func(context.Context) error { panic("no database") },
@@ -178,7 +178,7 @@ func TestOnlyAnIdempotentCallIsRepeatedAndWithinALimit(t *testing.T) {
 			for _, s := range servers {
 				poison.Handle(s.Server, func(ctx context.Context, _ int) (int, error) {
 					runs.Add(1)
-					go s.Close() //nolint:errcheck // the test closes it again
+					go s.Close()
 					return 0, pause(ctx, time.Hour)
 				})
 			}

@@ -35,7 +35,7 @@ func TestAHandlersErrorReachesTheCallerWithItsCode(t *testing.T) {
 		{fmt.Errorf("secret: %w", rpc.Errorf(rpc.NotFound, "no %s", "tea")), rpc.NotFound, "m0: not_found: no tea"},
 		{errors.New("plain \xff"), rpc.Unknown, "plain \uFFFD"},
 		{errors.New(""), rpc.Unknown, "unknown"},
-		{errors.New("\x1b[2J\n"), rpc.Unknown, `\x1b[2J\n`},
+		{errors.New("\x1b[2J\nforged"), rpc.Unknown, `\x1b[2J\nforged`},
 		{&rpc.Error{Code: rpc.OK, Message: "odd"}, rpc.Unknown, "odd"},
 		{&rpc.Error{Code: "mine", Message: "odd"}, rpc.Unknown, "odd"},
 		{(*rpc.Error)(nil), rpc.Internal, "nil *rpc.Error"},

@@ -31,7 +31,6 @@ func Example() {
 	greet := rpc.Method[string, string]{Name: "hello.Greet"}
 
 	server := rpc.NewServer(rpc.ServerConfig{})
-	defer server.Close()
 	greet.Handle(server, func(_ context.Context, name string) (string, error) { return "hello, " + name, nil })
 	addr, err := server.Bind("tcp://127.0.0.1:*")
 	if err != nil {
@@ -39,10 +38,12 @@ func Example() {
 	}
 
 	client := rpc.NewClient(rpc.ClientConfig{})
-	defer client.Close()
 	if err := client.Connect(addr); err != nil {
 		log.Fatal(err)
 	}
+	defer server.Close()
+	defer client.Close()
+
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	fmt.Println(greet.Call(ctx, client, "world"))

@@ -190,7 +190,8 @@ func collect[T any](items iter.Seq2[T, error]) (all []T, last error) {
 
 func below(n int) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for i := 0; i != n && yield(i); i++ {
+		for i := 0; i != n && yield(i); {
+			i++
 		}
 	}
 }

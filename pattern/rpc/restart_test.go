@@ -166,7 +166,8 @@ func doJob(ctx context.Context, c *rpc.Client, caller, number int) error {
 	}
 	var items []int
 	var err error
-	got, want := 0, jobItems
+	var got int
+	want := jobItems
 	switch {
 	case caller >= 16 && caller < 24 || caller == 0:
 		items, err = collect(downloadJob.Call(ctx, c, j))
@@ -202,7 +203,8 @@ func TestRollingRestartsFailNoCallAndRunNoneTwice(t *testing.T) {
 	var calling sync.WaitGroup
 	for caller := range 64 {
 		calling.Go(func() {
-			for !over.Load() && assert.NoError(t, doJob(t.Context(), c, caller, int(jobs.Add(1)-1))) {
+			for ok := true; ok && !over.Load(); {
+				ok = assert.NoError(t, doJob(t.Context(), c, caller, int(jobs.Add(1)-1)))
 			}
 		})
 	}
