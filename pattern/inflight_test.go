@@ -183,3 +183,43 @@ func TestRequestAvoidsAPeerThatTimesOut(t *testing.T) {
 		assert.EqualValues(t, 3, hung.Stats().In.Accepted)
 	})
 }
+
+func TestRequestsThatAStrangerHasLostLeaveRoomBesideALongOne(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		router, req := open(t, pattern.NewRouter, mayDrop), open(t, pattern.NewReq, defaults)
+		link(t, anyInproc, router, req)
+		spawn(t, func() { _, _ = req.Request(t.Context(), []byte("long")) })
+		recv(t, router)
+		for range 500 {
+			_, err := req.Request(within(t, time.Second), []byte("lost"))
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			recv(t, router)
+		}
+	})
+}
+
+func TestALockStepRequestTakesTheRoomOfOneThatIsAbandoned(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, socket.Config{MaxRequests: 1})
+		link(t, anyInproc, rep, req)
+		spawn(t, func() { _, _ = req.Request(within(t, time.Second), []byte("unanswered")) })
+		recv(t, rep)
+		send(t, req, "step")
+		time.Sleep(2 * time.Second)
+		assert.EqualValues(t, 2, rep.Stats().In.Accepted)
+	})
+}
+
+func TestAGoAwayIsNotSentToAReqWhoseLimitItWouldPass(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		rep, req := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, socket.Config{MaxMessageSize: 16})
+		link(t, anyInproc, rep, req)
+		serve(t, rep, func(_ context.Context, m socket.Msg) ([][]byte, error) {
+			spawn(t, func() { assert.NoError(t, rep.Shutdown(patient(t))) })
+			time.Sleep(time.Second)
+			return m.Frames, nil
+		})
+		ask(t, req, "q", "q")
+		synctest.Wait()
+	})
+}

@@ -30,7 +30,20 @@ func (k methodKind) known() bool {
 func (c *caller) listMethods(ctx context.Context) ([]rpc.MethodInfo, error) {
 	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
-	return rpc.Methods.Call(ctx, c.client, struct{}{}, c.metadata)
+	if !c.All {
+		return rpc.Methods.Call(ctx, c.client, struct{}{}, c.metadata)
+	}
+	// A server that hangs must not keep the others from being asked.
+	answers, err := rpc.Methods.CallAll(ctx, c.client, struct{}{}, c.metadata)
+	if err != nil {
+		return nil, err
+	}
+	for _, answer := range answers {
+		if answer.Err == nil {
+			return answer.Value, nil
+		}
+	}
+	return nil, errors.New("no server has listed its methods")
 }
 
 func (c *caller) printMethods(ctx context.Context) error {
@@ -66,6 +79,8 @@ func (c *caller) learnMethod(ctx context.Context) error {
 	info := rpc.MethodInfo{Kind: rpc.KindUnary, Codec: string(codecMsgpack)}
 	if i := slices.IndexFunc(methods, func(m rpc.MethodInfo) bool { return m.Name == *c.Method }); i >= 0 {
 		info = methods[i]
+	} else if i := slices.IndexFunc(methods, func(m rpc.MethodInfo) bool { return strings.EqualFold(m.Name, strings.TrimSpace(*c.Method)) }); i >= 0 {
+		return fmt.Errorf("the server has no method %q, but it has %q", *c.Method, methods[i].Name)
 	}
 	c.guessed = err != nil
 	c.Kind, c.Codec = cmp.Or(c.Kind, methodKind(info.Kind)), cmp.Or(c.Codec, valueCodec(info.Codec))

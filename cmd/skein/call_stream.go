@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -39,39 +40,43 @@ func (c *caller) receiveStream(ctx context.Context, value encodedValue) error {
 
 // sendStream calls a method that takes items, and may return them too.
 func (c *caller) sendStream(ctx context.Context) error {
-	timed, cancel, err := c.streamContext(ctx)
+	ctx, cancel, err := c.streamContext(ctx)
 	if err != nil {
 		return err
 	}
 	defer cancel()
-	ctx, abort := context.WithCancelCause(timed)
-	defer abort(nil)
-	values := c.values(ctx)
-	items := func(yield func(encodedValue) bool) {
-		value, err := values.next()
-		for err == nil && yield(value) {
-			value, err = values.next()
-		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			abort(err) // or the handler would take the items so far for the whole stream
+	var badInput error
+	source := func(ctx context.Context, send func(encodedValue) error) error {
+		values := c.values(ctx)
+		for {
+			value, err := values.next()
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			if err != nil && ctx.Err() == nil {
+				badInput = err
+			}
+			if err == nil {
+				err = send(value)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 
 	if rpc.Kind(c.Kind) == rpc.KindBidiStream {
 		method := rpc.BidiStream[encodedValue, encodedValue]{Name: *c.Method, Codec: c.Codec.rpcCodec()}
-		err = c.printItems(method.Call(ctx, c.client, items, c.metadata, rpc.FailFast()))
+		err = c.printItems(method.Call(ctx, c.client, source, c.metadata, rpc.FailFast()))
 	} else {
-		err = c.askWithItems(ctx, items)
+		err = c.askWithItems(ctx, source)
 	}
-	if err != nil && ctx.Err() != nil && timed.Err() == nil {
-		return context.Cause(ctx) // the input's fault
-	}
-	return err
+	return cmp.Or(badInput, err)
 }
 
-func (c *caller) askWithItems(ctx context.Context, items iter.Seq[encodedValue]) error {
+func (c *caller) askWithItems(ctx context.Context, source rpc.Source[encodedValue]) error {
 	method := rpc.ClientStream[encodedValue, encodedValue]{Name: *c.Method, Codec: c.Codec.rpcCodec()}
-	reply, err := method.Call(ctx, c.client, items, c.metadata, rpc.FailFast())
+	reply, err := method.Call(ctx, c.client, source, c.metadata, rpc.FailFast())
 	if err != nil {
 		return c.explain(err)
 	}

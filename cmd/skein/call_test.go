@@ -268,3 +268,20 @@ func TestCallAllWaitsForTheServersThatConnectToIt(t *testing.T) {
 	}
 	assert.Regexp(t, `^({"server":"127\.0\.0\.1:\d+","reply":7}\n){2}$`, succeeds(t, call.wait()))
 }
+
+func TestCallAllAsksTheOthersIfOneServerHangs(t *testing.T) {
+	hang := func(ctx context.Context, _ *rpc.Call, _ func(context.Context) error) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	hung, good := newService(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{hang}}), newService(t, listing)
+	for _, order := range [][2]service{{hung, good}, {good, hung}} {
+		got := order[0].call(t, "", "--connect", order[1].addr, "--all", "--timeout", "1s", "echo", "1")
+		assert.Contains(t, got.stdout, `"reply":1`, got.stderr)
+	}
+}
+
+func TestCallNamesAMethodThatDiffersOnlyInCase(t *testing.T) {
+	s := newService(t, listing)
+	assert.Contains(t, s.call(t, "", "ECHO", "1").stderr, `no method "ECHO", but it has "echo"`)
+}

@@ -53,12 +53,14 @@ type CallOptions struct {
 	Only *socket.Peer
 
 	// Stream, unless it is nil, carries the call's items. Request then returns as
-	// soon as the server shows that it runs the call, and CloseStream is due.
+	// soon as the stream has begun, and CloseStream must be called.
 	Stream *Stream
+	// OpenEnded says that the server's stream may rightly last until the deadline.
+	OpenEnded bool
 }
 
 // picky reports whether the call may have to pass over a peer that has room.
 func (c *Call) picky() bool { return c.Key != "" || c.Only != nil || c.Stream != nil }
 
-// begun reports whether the server has sent something for the call's stream.
+// begun reports whether items may have flowed in the call's stream.
 func (c *Call) begun() bool { return c.Stream != nil && c.Stream.begun }

@@ -97,7 +97,8 @@ func (c *CallContext) end(cause error) {
 	if c.cause != nil {
 		return
 	}
-	if c.cause = cause; c.standard != nil {
+	c.cause = cause
+	if c.standard != nil {
 		c.cancel(cause)
 	}
 	if c.stopTimer != nil {

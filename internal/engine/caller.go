@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"net"
 	"time"
 
 	"github.com/skeinmq/skein/internal/callwire"
@@ -17,23 +18,26 @@ type callerState struct {
 	received uint64 // messages of more than one frame, which a go-away counts
 	accepted uint64 // how many of those had come when the peer was dismissed
 
-	handling int                  // its running handlers
-	calls    map[uint64]*Exchange // those of them that can be cancelled, by key
-	lastKey  uint64
-	streams  int
-	bytes    int // of their requests, and of items that are being put together
+	handling  int                  // its running handlers
+	calls     map[uint64]*Exchange // those of them that can be cancelled, by key
+	lastKey   uint64
+	abandoned int // calls among those whose reply is not wanted
+	streams   int // among the others
+	bytes     int // of their requests, and of items that are being put together
 }
 
 // The causes with which the context of a call ends.
 var (
 	errCallerLost      = fmt.Errorf("%w: the caller's connection ended", context.Canceled)
 	errCallerCancelled = fmt.Errorf("%w by the caller", context.Canceled)
+	errServerClosed    = fmt.Errorf("the server was closed: %w", net.ErrClosed)
 )
 
 // track makes x a call that can be cancelled. Its key is its id, or else a number
 // that no id can be.
 func (c *callerState) track(x *Exchange) {
-	if x.key = uint64(x.id); !x.hasID || c.calls[x.key] != nil {
+	x.key = uint64(x.id)
+	if !x.hasID || c.calls[x.key] != nil {
 		c.lastKey++
 		x.key, x.hasID = 1<<32+c.lastKey, false
 	}
@@ -47,7 +51,9 @@ func (c *callerState) track(x *Exchange) {
 func (c *callerState) untrack(x *Exchange) {
 	delete(c.calls, x.key)
 	c.bytes -= x.size
-	if x.stream != nil {
+	if x.abandoned {
+		c.abandoned--
+	} else if x.stream != nil {
 		c.streams--
 	}
 }
@@ -59,7 +65,7 @@ func (c *callerState) cancel(id uint32, expired bool) {
 	case x == nil:
 		c.queue.cancel(id)
 	case expired && x.Context.expiresSoon():
-		x.abandoned = true // the handler is to see the deadline, and not a cancellation
+		x.abandon() // the handler is to see the deadline, and not a cancellation
 	default:
 		x.cancel(errCallerCancelled)
 	}
@@ -86,10 +92,11 @@ func (c *callerState) takePart(frames [][]byte, wire []byte) bool {
 	return ok && t != nil && t.addPart(part, wire)
 }
 
-// hold counts n more bytes of an item that has size bytes so far. An item by
+// countItem counts n more bytes of an item that has size bytes so far. An item by
 // itself may pass the limit, as a request may.
-func (c *callerState) hold(n, size int) error {
-	if c.bytes += n; n > 0 && c.bytes > c.limits.Bytes && c.bytes-size > callwire.MaxPart {
+func (c *callerState) countItem(n, size int) error {
+	c.bytes += n
+	if n > 0 && c.bytes > c.limits.Bytes && c.bytes-size > callwire.MaxPart {
 		return fmt.Errorf("%w: this caller's requests and items fill the %d bytes of MaxBytesPerPeer", socket.ErrLimit, c.limits.Bytes)
 	}
 	return nil
@@ -110,7 +117,8 @@ type arrival struct {
 	at     time.Duration
 }
 
-// A cancellation is of a request that is before a position, or has been answered.
+// A cancellation is kept until the queue has passed a position, which was its end when
+// the cancel came. By then the request has been dropped, if it was there at all.
 type cancellation struct {
 	before uint64
 	id     uint32
@@ -130,7 +138,8 @@ func (q *requestQueue) stamp(now time.Duration) {
 // pop returns when the first request came, and forgets it.
 func (q *requestQueue) pop() time.Duration {
 	first := q.arrivals.at(0)
-	if q.popped++; q.popped == first.before {
+	q.popped++
+	if q.popped == first.before {
 		q.arrivals.pop()
 	}
 	for q.cancels.n > 0 && q.cancels.at(0).before <= q.popped {

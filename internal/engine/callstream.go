@@ -28,8 +28,9 @@ type Stream struct {
 	peer *peer
 	id   [callwire.IDSize]byte
 
-	begun bool  // the server has sent a part or credit
-	err   error // why the call has ended
+	running bool  // the server has said that the handler has started
+	begun   bool  // items may have flowed: the server has sent a part, or credit for one
+	err     error // why the call has ended
 
 	credit  int // what this side may send
 	granted int // what the peer may send
@@ -45,11 +46,11 @@ type Stream struct {
 // ErrReplied is the error of a stream whose call has ended with its reply.
 var ErrReplied = errors.New("the call has had its reply")
 
-// Begun reports whether a server runs the call, or did. It needs no lock once
-// Request has returned.
+// Begun reports whether the server has sent an item, or credit for one. It needs no
+// lock once Request has returned.
 func (t *Stream) Begun() bool { return t.begun }
 
-// Ended reports whether the call has. It takes the lock itself.
+// Ended reports whether the call has ended. It takes the lock itself.
 func (t *Stream) Ended() bool {
 	t.peer.s.mu.Lock()
 	defer t.peer.s.mu.Unlock()
@@ -128,7 +129,7 @@ func (t *Stream) Send(ctx context.Context, item []byte) error {
 		return err
 	}
 	for len(item) > 0 {
-		if err := t.awaitTurn(ctx); err != nil {
+		if err := t.awaitRoom(ctx); err != nil {
 			return err
 		}
 		part := item[:min(len(item), callwire.MaxPart)]
@@ -145,8 +146,8 @@ func (t *Stream) Send(ctx context.Context, item []byte) error {
 	return nil
 }
 
-// awaitTurn waits until the stream may queue a part.
-func (t *Stream) awaitTurn(ctx context.Context) (err error) {
+// awaitRoom waits until the stream may queue a part.
+func (t *Stream) awaitRoom(ctx context.Context) (err error) {
 	p, s := t.peer, t.peer.s
 	for err == nil {
 		switch {
@@ -172,10 +173,10 @@ func (t *Stream) Recv(ctx context.Context) ([]byte, error) {
 	}
 	var parts [][]byte
 	size := 0
-	defer func() { _ = t.hold(-size, 0) }() // giving back cannot fail
+	defer func() { _ = t.countItem(-size, 0) }() // giving back cannot fail
 	for err == nil {
 		size += len(part)
-		if err := t.hold(len(part), size); err != nil {
+		if err := t.countItem(len(part), size); err != nil {
 			return nil, err
 		}
 		if !more {
@@ -190,15 +191,15 @@ func (t *Stream) Recv(ctx context.Context) ([]byte, error) {
 	return nil, err
 }
 
-// hold accounts for n more bytes of an item that is being put together, and has
+// countItem accounts for n more bytes of an item that is being put together, and has
 // size bytes so far. It takes the lock itself.
-func (t *Stream) hold(n, size int) error {
+func (t *Stream) countItem(n, size int) error {
 	p, s := t.peer, t.peer.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var err error
 	if p.caller != nil {
-		err = p.caller.hold(n, size)
+		err = p.caller.countItem(n, size)
 	}
 	if size > s.cfg.MaxMessageSize {
 		err = tooLarge(&s.cfg, uint64(size), 0)

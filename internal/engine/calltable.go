@@ -18,14 +18,16 @@ func (t *callTable) slot(id uint32) **Call { return &t.slots[id&uint32(len(t.slo
 
 // add gives c the next id whose slot is free.
 func (t *callTable) add(c *Call) {
-	if t.n++; 2*t.n > len(t.slots) {
+	t.n++
+	if 2*t.n > len(t.slots) {
 		old := *t
 		t.slots = make([]*Call, 2*len(old.slots))
 		for c := range old.all {
 			*t.slot(c.id) = c
 		}
 	}
-	for t.lastID++; *t.slot(t.lastID) != nil; {
+	t.lastID++
+	for *t.slot(t.lastID) != nil {
 		t.lastID++
 	}
 	c.id, *t.slot(t.lastID) = t.lastID, c

@@ -35,8 +35,7 @@ func (r *Requester) maxCalls(p *peer) int {
 	return min(cmp.Or(r.cfg.MaxRequests, math.MaxInt), cmp.Or(p.hello.MaxCalls, math.MaxInt))
 }
 
-// awaitServer waits until a peer can take c. It returns neither a peer nor an
-// error if the last peer's refusal is to be the reply.
+// awaitServer waits until a peer can take c.
 func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*peer, error) {
 	for r.phase == running {
 		p, unfit := r.choose(c, m, r.cfg.OmitRequestID)
@@ -45,7 +44,7 @@ func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*peer
 			r.chosen(p)
 			return p, nil
 		case c.refusers != nil:
-			return nil, nil
+			return nil, errAllRefused
 		case p != nil, r.firstDials > 0 && c.Only == nil: // it is worth waiting
 		case unfit != nil:
 			return nil, unfit
@@ -77,10 +76,12 @@ func (r *Requester) wakeForRoom() {
 	}
 }
 
-// takesCall reports whether p has room for one more request.
+// takesCall reports whether p has room for one more request. Overdue requests take
+// up room, but never the last sixteenth, since the peer may have lost them.
 func (p *peer) takesCall(plain bool) bool {
 	v := p.server
-	return p.hasRoom() && (!plain || v.plain == nil) && (v.calls+v.overdue < v.maxCalls || v.calls == 0)
+	limit := max(v.maxCalls-v.overdue, v.maxCalls/16, 1)
+	return p.hasRoom() && (!plain || v.plain == nil) && v.calls < limit
 }
 
 // choose returns the best peer for c, which may have no room just now, or nil. If
@@ -115,9 +116,10 @@ func (r *Requester) choose(c *Call, m *Message, plain bool) (best *peer, unfit e
 			rank = r.rank(p, plain)
 		}
 		if best == nil || rank < bestRank {
-			if best, bestRank = p, rank; rank == 0 {
-				break
-			}
+			best, bestRank = p, rank
+		}
+		if rank == 0 {
+			break
 		}
 	}
 	if slices.Contains(c.refusers, best) {

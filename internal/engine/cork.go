@@ -47,7 +47,7 @@ func (s *Socket) hold(p *peer) bool {
 	return true
 }
 
-// corkPeer holds back p's output until the cork is drawn, or its timer fires.
+// corkPeer holds back p's output until uncork is called, or the cork's timer fires.
 func (s *Socket) corkPeer(p *peer) {
 	if c := &s.cork; !p.corked {
 		p.corked, c.used = true, true

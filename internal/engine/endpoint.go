@@ -224,3 +224,10 @@ func (e *endpoint) describe(conn transport.Conn) *socket.Peer {
 	}
 	return info
 }
+
+// HasEndpoints reports whether the socket listens or dials anywhere.
+func (s *Socket) HasEndpoints() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.endpoints) > 0
+}

@@ -40,6 +40,7 @@ type Exchange struct {
 	started time.Duration
 	habit   atomic.Pointer[Habit]
 	inline  bool // its handler was expected to be quick
+	blocked bool // its habit has been told that the handler is not
 
 	stream    *Stream
 	abandoned bool // the caller wants no reply
@@ -92,7 +93,8 @@ func (x *Exchange) CheckReply(reply [][]byte) error {
 // another goroutine takes over the requests behind this one.
 func (x *Exchange) Begin(h *Habit) {
 	x.habit.Store(h)
-	if x.inline = h.expectQuick.Load(); x.inline {
+	x.inline = h.expectQuick.Load()
+	if x.inline {
 		return
 	}
 	v := x.server
@@ -105,14 +107,14 @@ func (x *Exchange) Begin(h *Habit) {
 // ErrNoSignals is why OpenStream fails for a caller that cannot have a stream.
 var ErrNoSignals = errors.New("a stream needs a caller that has said hello, is connected directly, and gives each call its own id of 4 bytes")
 
-// OpenStream is Begin for a call with a stream. If the caller is to send items, it
-// is given credit.
+// OpenStream is Begin for a call with a stream. A credit tells the caller that the
+// handler has started, and is of zero bytes unless the caller is to send items.
 func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
 	v, p := x.server, x.peer
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	switch {
-	case !x.hasID || !p.knowsSignals():
+	case !x.hasID || !p.takesSignals():
 		return nil, ErrNoSignals
 	case p.caller.streams >= v.limits.Streams:
 		return nil, ErrTooManyStreams
@@ -124,6 +126,8 @@ func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
 	x.stream.open(p, x.id, callwire.Window, 0)
 	if callerSends {
 		x.stream.grant(callwire.Window)
+	} else {
+		x.stream.grant(0)
 	}
 	v.lead()
 	return x.stream, nil
@@ -131,8 +135,22 @@ func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
 
 // cancel ends the call for a caller that wants no reply.
 func (x *Exchange) cancel(cause error) {
-	x.abandoned = true
+	x.abandon()
 	x.end(cause)
+}
+
+// abandon notes that the caller wants no reply. The caller has then given the call's
+// place to another, although the handler may still be running.
+func (x *Exchange) abandon() {
+	if x.abandoned {
+		return
+	}
+	x.abandoned = true
+	c := x.peer.caller
+	c.abandoned++
+	if x.stream != nil {
+		c.streams--
+	}
 }
 
 func (x *Exchange) end(cause error) {

@@ -30,15 +30,16 @@ type Habit struct {
 	expectQuick atomic.Bool // the rest is guarded by the socket's lock
 
 	score     int
-	needed    int           // if that is more than minScore
+	needed    int           // the score that is needed, or zero for minScore
 	surprised time.Duration // when needed was last raised
+	blocked   int           // runs that were expected to be quick, and are still going on
 }
 
 // ran notes a run of the handler that has just ended, and whether it was expected
 // to be quick.
 func (h *Habit) ran(now, took time.Duration, expected bool) {
 	if h.needed > 0 && now-h.surprised > forgiveAfter {
-		h.needed, h.score = 0, max(h.score, 0)
+		h.needed, h.score = 0, min(max(h.score, 0), minScore+scoreRange)
 	}
 	needed := max(h.needed, minScore)
 	switch {
@@ -49,11 +50,16 @@ func (h *Habit) ran(now, took time.Duration, expected bool) {
 	default:
 		h.score = max(h.score-int(min(took, time.Second)/scoreUnit), -scoreRange)
 	}
-	if expect := h.score >= needed; expect != h.expectQuick.Load() {
+	if expect := h.score >= needed && h.blocked == 0; expect != h.expectQuick.Load() {
 		h.expectQuick.Store(expect)
 	}
 }
 
-// lingers notes a run that was to be quick, and is still going on. Until some run
-// ends, the next ones are not expected to be quick.
-func (h *Habit) lingers() { h.expectQuick.Store(false) }
+// block notes a run that was expected to be quick, and is still going on. No other
+// run is expected to be quick until unblock has been called for it.
+func (h *Habit) block() {
+	h.blocked++
+	h.expectQuick.Store(false)
+}
+
+func (h *Habit) unblock() { h.blocked-- }

@@ -29,7 +29,7 @@ const (
 
 func (h *health) ailing() bool { return h.failures >= maxFailures }
 
-// standing returns that of a server which is ailing.
+// standing returns the standing of a server that is ailing.
 func (h *health) standing(now time.Duration) standing {
 	switch {
 	case now >= h.until:
@@ -43,7 +43,8 @@ func (h *health) standing(now time.Duration) standing {
 func (h *health) succeeded() { h.failures = 0 }
 
 func (h *health) failed(now time.Duration, timedOut bool) {
-	if h.failures++; h.failures == maxFailures {
+	h.failures++
+	if h.failures == maxFailures {
 		h.pause = minAvoidance
 	}
 	h.timedOut, h.until = timedOut, now+h.pause

@@ -16,7 +16,8 @@ type CallLimits struct {
 	// Waiting bounds the requests that wait while every handler is busy.
 	Waiting int
 	// Calls, Streams and Bytes bound the running calls of one peer, the streams
-	// among them, and the size of their requests.
+	// among them, and the size of their requests. Calls that the peer has abandoned
+	// count towards Bytes, and have a bound of Calls to themselves.
 	Calls, Streams, Bytes int
 }
 
@@ -75,7 +76,7 @@ func (c *callerState) admit(size int) *refusal {
 	switch {
 	case c.limits == nil || c.handling == 0:
 		return nil
-	case c.handling >= c.limits.Calls:
+	case c.handling-c.abandoned >= c.limits.Calls, c.abandoned > c.limits.Calls:
 		return refusedCalls
 	case c.bytes+size > c.limits.Bytes:
 		return refusedBytes
@@ -91,7 +92,7 @@ func (r *Replier) refuse(p *peer, route [][]byte, why *refusal) {
 	} else {
 		p.in.count.Dropped.Full++
 	}
-	if r.limits == nil || p.state != peerOpen || why.leaving && (p.knowsSignals() || p.out.choked) {
+	if r.limits == nil || p.state != peerOpen || why.leaving && (p.takesSignals() || p.out.choked) {
 		return
 	}
 	m := Message{route: route, Frames: why.reply}
@@ -109,8 +110,8 @@ func (r *Replier) refuseFirst(p *peer, route, size int, why *refusal) {
 	r.settle(p)
 }
 
-// shed refuses the requests that screen would have, had the handlers been busy
-// when those came.
+// shed refuses waiting requests until the rest are within the limits. They can pass
+// those if they came while a handler was free, or while their peer was not reading.
 func (r *Replier) shed() {
 	for spared := 0; spared < r.inbox.n; {
 		p := r.inbox.at(0)

@@ -173,10 +173,11 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 // the same context.
 func (p *peer) watch(ctx context.Context) (again bool) {
 	done := ctx.Done()
-	if again = done == p.lastDone; !again {
+	again, p.lastDone = done == p.lastDone, done
+	if !again {
 		p.stopWatching()
 	}
-	if p.lastDone = done; done != nil && p.unwatch == nil {
+	if done != nil && p.unwatch == nil {
 		p.unwatch = context.AfterFunc(ctx, func() {
 			p.s.mu.Lock()
 			defer p.s.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -23,6 +24,7 @@ type Replier struct {
 	route    socket.Msg  // and behind which frames
 	servers  []*server   // calls of Serve
 	handling int         // their running handlers
+	cutOff   int         // calls that Close has ended
 }
 
 // NewReplier returns a REP socket.
@@ -75,7 +77,7 @@ func (r *Replier) peekRequest(p *peer) (route, size int) {
 	return routeLen(r.frames), size
 }
 
-// dequeue is due for each request that leaves p's queue, and returns when it came.
+// dequeue must be called for each request that leaves p's queue, and returns when it came.
 func (r *Replier) dequeue(p *peer) (arrived time.Duration) {
 	r.waiting--
 	return p.caller.queue.pop()
@@ -148,13 +150,34 @@ func (r *Replier) join(p *peer) error {
 }
 
 // reclaim and leave end the calls of a peer that can be sent no reply.
-func (r *Replier) reclaim(p *peer) { p.caller.cancelAll(errCallerLost) }
+func (r *Replier) reclaim(p *peer) {
+	p.caller.cancelAll(errCallerLost)
+	if r.limits == nil {
+		return
+	}
+	// The items of a stream are of no use without its reply, and are no loss of their own.
+	p.out.count.Dropped.Unwanted += p.out.filter(func(wire []byte) bool {
+		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
+		_, _, isPart := callwire.ParsePart(r.frames)
+		return !isPart
+	})
+	clear(r.frames)
+}
 
 func (r *Replier) leave(p *peer) {
 	if r.phase == closed {
-		p.caller.cancelAll(net.ErrClosed)
+		r.cutOff += len(p.caller.calls) - p.caller.abandoned
+		p.caller.cancelAll(errServerClosed)
 	}
 	p.caller.cancelAll(errCallerLost)
+}
+
+// CutOff returns how many calls were still running when the socket closed. It takes
+// the lock itself.
+func (r *Replier) CutOff() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cutOff
 }
 
 // dismiss takes no more requests from p, and ends the connection once those that

@@ -12,7 +12,7 @@ func (r *Requester) receive(p *peer, b *block) {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
 		if c, body := r.answered(p, r.frames); c != nil && len(body) > 0 {
 			r.takeReply(c, body, wire)
-		} else if !p.knowsSignals() || !r.takePart(p, r.frames, wire) && !r.takeSignal(p, r.frames) {
+		} else if !r.takePartOrSignal(p, r.frames, wire) {
 			p.dropUnwanted()
 			r.noteLateReply(p)
 		}
@@ -83,6 +83,11 @@ func (r *Requester) noteLateReply(p *peer) {
 	}
 }
 
+// takePartOrSignal acts on frames, and reports whether they were one or the other.
+func (r *Requester) takePartOrSignal(p *peer, frames [][]byte, wire []byte) bool {
+	return p.knowsSignals() && (r.takePart(p, frames, wire) || r.takeSignal(p, frames))
+}
+
 // takeSignal acts on frames, and reports whether they are a signal.
 func (r *Requester) takeSignal(p *peer, frames [][]byte) bool {
 	signal, ok := parseSignal(frames)
@@ -92,8 +97,11 @@ func (r *Requester) takeSignal(p *peer, frames [][]byte) bool {
 		r.goAway(p, signal.Accepted)
 	case signal.Type == callwire.TypeCredit:
 		if c := r.callAt(p, signal.Call); c != nil && c.Stream != nil {
-			c.Stream.addCredit(signal.Bytes)
-			r.begin(c)
+			c.Stream.running = true
+			if signal.Bytes > 0 {
+				c.Stream.addCredit(signal.Bytes)
+				r.begin(c)
+			}
 		}
 	}
 	return ok
@@ -110,11 +118,10 @@ func (r *Requester) takePart(p *peer, frames [][]byte, wire []byte) bool {
 	return c.Stream.addPart(part, wire)
 }
 
-// begin notes that the server runs the call of a stream.
+// begin notes that items may flow in the call's stream, so that it cannot be repeated.
 func (r *Requester) begin(c *Call) {
 	if !c.Stream.begun {
-		c.Stream.begun, c.MayHaveRun = true, true
-		c.peer.server.succeeded()
+		c.Stream.running, c.Stream.begun, c.MayHaveRun = true, true, true
 		r.wakeAll(&c.waiter)
 	}
 }

@@ -50,6 +50,9 @@ var (
 	errRefused   = errors.New("the peer answered that it would not run the request")
 )
 
+// errAllRefused says that no peer is left to ask, so the last refusal is the reply.
+var errAllRefused = errors.New("every peer has refused the request")
+
 // errAbandoned ends a connection on which a late reply could pass for the next.
 var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned", closedHereError{})
 
@@ -80,9 +83,11 @@ func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 	c.Server, c.MayHaveRun, c.Repeated, c.refusers = nil, false, false, nil
 	for repeats := 0; ; {
 		switch err := r.attempt(ctx, c, m); {
-		case err == nil:
+		case err == nil, errors.Is(err, errAllRefused):
 			return nil
-		case errors.Is(err, errUnhandled), errors.Is(err, errRefused):
+		case errors.Is(err, errRefused):
+		case errors.Is(err, errUnhandled):
+			c.refusers = nil // the refusal can no longer be the outcome
 		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && repeats < r.cfg.MaxRepeats && ctx.Err() == nil:
 			repeats++
 			c.Repeated, c.refusers = true, nil
@@ -104,7 +109,7 @@ func (r *Requester) attempt(ctx context.Context, c *Call, m *Message) error {
 	defer r.mu.Unlock()
 	r.active++
 	p, err := r.awaitServer(ctx, c, m)
-	if p != nil {
+	if err == nil {
 		err = r.ask(ctx, c, p, m, size, encoded)
 	}
 	if err != nil || !c.begun() {
@@ -114,7 +119,8 @@ func (r *Requester) attempt(ctx context.Context, c *Call, m *Message) error {
 }
 
 func (r *Requester) deactivate() {
-	if r.active--; r.phase == draining {
+	r.active--
+	if r.phase == draining {
 		r.wakeAll(&r.changed)
 	}
 }
@@ -124,7 +130,8 @@ func (r *Requester) deactivate() {
 func (r *Requester) ask(ctx context.Context, c *Call, p *peer, m *Message, size int, encoded *block) error {
 	var left time.Duration
 	if c.Envelope && !c.deadline.IsZero() {
-		if left = time.Until(c.deadline); left <= 0 {
+		left = time.Until(c.deadline)
+		if left <= 0 {
 			r.wake(&r.room, 1) // this caller may have been woken for the room that it leaves
 			return context.DeadlineExceeded
 		}
@@ -204,12 +211,15 @@ func (r *Requester) abandon(c *Call, err error) {
 	}
 	if p := c.peer; p != nil {
 		expired := errors.Is(err, context.DeadlineExceeded)
-		if expired && !c.begun() {
+		if c.OpenEnded && c.Stream.running {
+			p.server.succeeded()
+		} else if expired {
 			p.server.failed(r.now(), true)
 		}
 		r.retract(c, p, expired)
 	}
 	r.finish(c, err)
+	r.dispatch()
 }
 
 // retract spares p the work of an abandoned call, as far as it can.
@@ -237,8 +247,9 @@ func (r *Requester) CancelStream(c *Call, err error) {
 	r.abandon(c, err)
 }
 
-// CloseStream is due once for each call whose stream has begun. Unless the call
-// has ended, it cancels it for the reason err, which may be nil. It takes the lock itself.
+// CloseStream must be called once for each call whose stream has begun. Unless
+// the call has ended, it is cancelled for the reason err, which may be nil. CloseStream
+// takes the lock itself.
 func (r *Requester) CloseStream(c *Call, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -40,6 +40,15 @@ func (r *Replier) receive(p *peer, b *block) {
 	}
 	p.caller.queue.stamp(r.now())
 	r.enqueue(p, b)
+	r.dispatch()
+}
+
+// dispatch sees that the requests in the inbox are taken or refused, even if every
+// worker is in a handler.
+func (r *Replier) dispatch() {
+	if r.inbox.n == 0 {
+		return
+	}
 	for _, v := range r.servers {
 		v.relieve()
 	}

@@ -13,15 +13,15 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// lingerTick is how often a server that expects quick handlers checks. It is long
+// watchTick is how often a server that expects quick handlers checks. It is long
 // for the reason that standbyTick is.
-const lingerTick = 20 * time.Millisecond
+const watchTick = 20 * time.Millisecond
 
 // A server runs an Answerer for each request of a Replier.
 //
 // One worker at a time, the leader, waits for a request, and then answers it.
 // While handlers are quick it stays the leader, and a round trip crosses no
-// goroutine. Otherwise it starts a new leader first. If a handler lingers against
+// goroutine. Otherwise it starts a new leader first. If a handler blocks against
 // expectation, the next request to be read starts one, or else a timer does.
 type server struct {
 	*Replier
@@ -43,8 +43,8 @@ type server struct {
 }
 
 // ServeCalls returns a REP socket that answers requests within limits, and ends the
-// context of a call whose caller no longer waits. The channel is closed once the
-// socket is, and every call of answerer has returned.
+// context of a call whose caller no longer waits. The channel is closed when the
+// socket has closed and every call of answerer has returned.
 func ServeCalls(cfg socket.Config, limits CallLimits, answerer Answerer) (*Replier, <-chan struct{}) {
 	r, stopped := newReplier(cfg, &limits), make(chan struct{})
 	v := r.startServer(r.ctx, answerer)
@@ -62,7 +62,7 @@ func (r *Replier) startServer(ctx context.Context, answerer Answerer) *server {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.servers = append(r.servers, v)
-	v.watchdog, v.watching = time.AfterFunc(lingerTick, v.watch), true
+	v.watchdog, v.watching = time.AfterFunc(watchTick, v.watch), true
 	v.lead()
 	return v
 }
@@ -89,7 +89,8 @@ func (v *server) lead() {
 	case v.workers < v.cfg.MaxHandlers:
 		v.led = true
 		v.workers++
-		if v.summoned = v.idle.n > 0; v.summoned {
+		if v.idle.n > 0 {
+			v.summoned = true
 			v.wake(&v.idle, 1)
 		} else {
 			v.done.Go(v.work)
@@ -111,13 +112,22 @@ func (v *server) work() {
 	defer x.release()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for {
+	v.answerAsLeader(x)
+	for v.awaitSummons() {
 		v.answerAsLeader(x)
-		if !v.watching || v.idle.n >= maxIdle || v.wait(v.ctx, &v.idle, false) != nil || !v.summoned {
-			return
-		}
-		v.summoned = false
 	}
+}
+
+// awaitSummons keeps a worker idle, and reports whether it is then to lead. Any worker
+// that wakes may take the summons, so one that ends as it is woken loses none.
+func (v *server) awaitSummons() bool {
+	if !v.watching || v.idle.n >= maxIdle {
+		return false
+	}
+	_ = v.wait(v.ctx, &v.idle, false) // if the context has ended, so will the leading
+	summoned := v.summoned
+	v.summoned = false
+	return summoned
 }
 
 // answerAsLeader answers requests for as long as no other worker leads.
@@ -139,7 +149,7 @@ func (v *server) answerAsLeader(x *Exchange) {
 			v.lead() // it takes long just to copy or decode
 		} else if !v.watching {
 			v.watching = true
-			v.watchdog.Reset(lingerTick)
+			v.watchdog.Reset(watchTick)
 		}
 		v.answer(x)
 		x.reset()
@@ -156,7 +166,9 @@ func (v *server) take(x *Exchange, p *peer, route, size int) bool {
 	c := p.caller
 	x.id, x.hasID = callwire.ParseID(v.frames[0])
 	x.hasID = x.hasID && route == 2
-	if x.hasID && c.queue.cancels.n > 0 && c.queue.cancelled[x.id] || v.limits != nil && p.state != peerOpen {
+	cancelled := x.hasID && c.queue.cancels.n > 0 && c.queue.cancelled[x.id]
+	callerLost := v.limits != nil && p.state != peerOpen
+	if cancelled || callerLost {
 		v.dequeue(p)
 		v.skip(p, size)
 		v.settle(p)
@@ -167,7 +179,7 @@ func (v *server) take(x *Exchange, p *peer, route, size int) bool {
 		return false
 	}
 	x.server, x.peer, x.hello, x.size = v, p, p.hello, size
-	x.stream, x.abandoned, x.Enveloped, x.inline = nil, false, false, false
+	x.abandoned, x.Enveloped, x.inline, x.blocked = false, false, false, false
 	x.arrived, x.started = v.dequeue(p), v.now()
 	x.route.Set(v.frames[:route]...)
 	p.deliver(Sink{Loan: &x.Request}, v.frames[route:], size)
@@ -180,17 +192,15 @@ func (v *server) take(x *Exchange, p *peer, route, size int) bool {
 	return true
 }
 
-// relieve starts a leader if a handler that was to be quick lingers.
+// relieve starts a leader if a handler that was to be quick is still running.
 func (v *server) relieve() {
-	if v.led {
+	if v.led || v.now()-v.started <= quickHandler {
 		return
 	}
-	if v.now()-v.started <= quickHandler {
-		return
-	}
-	if v.latest != nil {
-		if habit := v.latest.habit.Load(); habit != nil {
-			habit.lingers() // or each waiting request would take a tick of its own
+	if x := v.latest; x != nil && !x.blocked {
+		if habit := x.habit.Load(); habit != nil {
+			x.blocked = true
+			habit.block() // or each call that blocks would delay the next by a tick
 		}
 	}
 	v.lead()
@@ -200,8 +210,9 @@ func (v *server) relieve() {
 func (v *server) watch() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.watching = v.workers > 0 && v.now()-v.started < lingerTick; v.watching {
-		v.watchdog.Reset(lingerTick)
+	v.watching = v.workers > 0 && v.now()-v.started < watchTick
+	if v.watching {
+		v.watchdog.Reset(watchTick)
 	} else {
 		v.wakeAll(&v.idle)
 	}
@@ -263,6 +274,9 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 
 	v.mu.Lock()
 	if habit := x.habit.Swap(nil); habit != nil {
+		if x.blocked {
+			habit.unblock()
+		}
 		habit.ran(now, now-x.started, x.inline)
 	}
 	if v.latest == x {
@@ -275,18 +289,19 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 		x.end(context.Canceled)
 		p.caller.untrack(x)
 	}
+	p.caller.handling-- // before the reply is written, since the caller may then use the room
 	if size > 0 && x.abandoned {
 		v.dropUnaddressed()
 	} else if size > 0 && v.queueReply(p, &m, size, encoded) {
 		v.flushReply(p, now, x.inline)
 	}
 	v.handling--
-	p.caller.handling--
 	v.settle(p)
 }
 
 // flushReply is flush for a reply that was made at the given time. The replies of
-// quick handlers to one read leave together, for up to a quickBatch.
+// quick handlers to one read leave together, for up to a quickBatch. Like flush, it may
+// release the lock.
 func (v *server) flushReply(p *peer, now time.Duration, quick bool) {
 	if v.cork.corked.n == 0 {
 		v.corkedAt = now

@@ -86,7 +86,7 @@ func (s *Socket) flushed() bool {
 // closed its side, which is the only sign that it has read them all.
 func (s *Socket) acknowledged() bool {
 	for _, p := range s.peers {
-		if p.state != peerGone && (p.out.count.Delivered > 0 || p.caller != nil && p.knowsSignals()) {
+		if p.state != peerGone && (p.out.count.Delivered > 0 || p.caller != nil && p.takesSignals()) {
 			return false
 		}
 	}

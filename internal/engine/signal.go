@@ -41,15 +41,32 @@ func parseSignal(frames [][]byte) (callwire.Signal, bool) {
 	return callwire.ParseSignal(frames[0])
 }
 
+const (
+	// maxSentSignal is more than the size of any signal that this side sends.
+	maxSentSignal = 96
+	// maxSignalBacklog bounds the signals that wait for a peer which does not read.
+	maxSignalBacklog = 4 << 20
+)
+
+var errSignalsUnread = fmt.Errorf("%w: the peer has left %d bytes of signals unread", socket.ErrLimit, maxSignalBacklog)
+
+// knowsSignals reports whether p may send signals.
 func (p *peer) knowsSignals() bool { return p.hello != nil && p.hello.Signals }
 
-// sendSignal sends a signal ahead of the queued messages, if p knows them. Like a
+// takesSignals reports whether p may be sent them. One that is over its limit would
+// end the connection.
+func (p *peer) takesSignals() bool {
+	return p.knowsSignals() && (p.hello.MaxSize == 0 || p.hello.MaxSize >= maxSentSignal)
+}
+
+// sendSignal sends a signal ahead of the queued messages, if p takes them. Like a
 // command, it counts as no message.
-//
-// Signals that wait for a peer which does not read are bounded: a cancel follows a
-// request that was written, and a stream gives no more credit than a window.
 func (p *peer) sendSignal(signal callwire.Signal) {
-	if p.knowsSignals() && p.state == peerOpen {
+	switch {
+	case !p.takesSignals() || p.state != peerOpen:
+	case len(p.control) > maxSignalBacklog:
+		p.fail(errSignalsUnread)
+	default:
 		p.control = zmtp.AppendMessage(p.control, [][]byte{signal.Marshal()})
 		p.flushLater()
 	}

@@ -23,6 +23,7 @@ func (r *Requester) takeBack(p *peer, from uint64) (n uint64) {
 
 // reclaim takes back the requests of which nothing was written.
 func (r *Requester) reclaim(p *peer) {
+	r.prune(p)
 	count := &p.out.count
 	firstUnwritten := count.Delivered + count.Dropped.Partial
 	if p.batch != nil {
@@ -75,7 +76,8 @@ func (r *Requester) dismiss(p *peer) {
 	p.leaving = true
 	p.linger()
 	r.wakeAll(&r.room)
-	if r.settle(p); p.state == peerOpen {
+	r.settle(p)
+	if p.state == peerOpen {
 		p.challenge()
 	}
 }

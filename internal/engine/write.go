@@ -163,8 +163,8 @@ func (p *peer) offerRoom() {
 		p.inRotation = true
 		s.rotation.push(p)
 	}
-	s.role.dispatch()
 	s.offer(p)
+	s.role.dispatch()
 	s.wakeAll(&s.room)
 	if p.paused && s.throttled {
 		p.nudge()

@@ -114,10 +114,10 @@ for count in itertools.count(1):
 	for _, err := range (rpc.ServerStream[int, int]{Name: "watch"}).Call(ctx, client, 1) {
 		streamErrors = append(streamErrors, err)
 	}
-	for _, err := range (rpc.BidiStream[int, int]{Name: "chat"}).Call(ctx, client, slices.Values([]int{1})) {
+	for _, err := range (rpc.BidiStream[int, int]{Name: "chat"}).Call(ctx, client, rpc.Items(slices.Values([]int{1}))) {
 		streamErrors = append(streamErrors, err)
 	}
-	_, err := rpc.ClientStream[int, int]{Name: "sum"}.Call(ctx, client, slices.Values([]int{1}))
+	_, err := rpc.ClientStream[int, int]{Name: "sum"}.Call(ctx, client, rpc.Items(slices.Values([]int{1})))
 	require.Len(t, streamErrors, 2)
 	for _, err := range append(streamErrors, err) {
 		assert.Equal(t, rpc.Unimplemented, rpc.CodeOf(err))

@@ -128,9 +128,46 @@ func TestStreams(t *testing.T) {
 		return total, nil
 	})
 
-	total, err := Total.Call(ctx, client, slices.Values([]int{250, 300}))
+	total, err := Total.Call(ctx, client, rpc.Items(slices.Values([]int{250, 300})))
 	require.NoError(t, err)
 	assert.Equal(t, 550, total)
+}
+
+func TestASourceThatWaits(t *testing.T) {
+	ctx, server, client := shop(t)
+	typed, seen := make(chan string, 1), ""
+	typed <- "hello"
+	var Chat = rpc.BidiStream[string, string]{Name: "shop.Chat"}
+	Chat.Handle(server, func(_ context.Context, items iter.Seq2[string, error], send func(string) error) error {
+		for line := range items {
+			return send(line + " to you")
+		}
+		return nil
+	})
+
+	source := func(ctx context.Context, send func(string) error) error {
+		for {
+			select {
+			case line := <-typed:
+				if err := send(line); err != nil {
+					return err
+				}
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+	require.NoError(t, func() error {
+		for answer, err := range Chat.Call(ctx, client, source) {
+			if err != nil {
+				return err
+			}
+			fmt.Println(answer)
+			seen += answer
+		}
+		return nil
+	}())
+	assert.Equal(t, "hello to you", seen)
 }
 
 func TestMetadata(t *testing.T) {

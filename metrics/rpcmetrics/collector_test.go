@@ -66,9 +66,9 @@ func TestItemsAreCountedAndRequestsAndRepliesAreNot(t *testing.T) {
 	for _, err := range count.Call(t.Context(), p.client, 3) {
 		require.NoError(t, err)
 	}
-	_, err = sum.Call(t.Context(), p.client, slices.Values([]int{1, 2, 3, 4}))
+	_, err = sum.Call(t.Context(), p.client, rpc.Items(slices.Values([]int{1, 2, 3, 4})))
 	require.NoError(t, err)
-	for _, err := range evens.Call(t.Context(), p.client, slices.Values([]int{1, 2, 3, 4, 5})) {
+	for _, err := range evens.Call(t.Context(), p.client, rpc.Items(slices.Values([]int{1, 2, 3, 4, 5}))) {
 		require.NoError(t, err)
 	}
 

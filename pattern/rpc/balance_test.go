@@ -3,7 +3,10 @@ package rpc_test
 import (
 	"context"
 	"errors"
+	"iter"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -202,4 +205,66 @@ func TestAMethodThatIsSlowDelaysNoQuickOne(t *testing.T) {
 		mustEcho(t, c)
 		assert.Zero(t, time.Since(start))
 	})
+}
+
+func TestAServerWhoseUploadsHangOrFailIsAvoided(t *testing.T) {
+	for _, wait := range []time.Duration{0, time.Hour} {
+		testenv.Bubble(t, func(t *testing.T) {
+			servers, c := cluster(t, 3, rpc.ServerConfig{}, nil)
+			up := rpc.ClientStream[int, int]{Name: "up"}
+			for i, s := range servers {
+				up.Handle(s.Server, func(ctx context.Context, items iter.Seq2[int, error]) (int, error) {
+					if i == 1 {
+						return 0, errors.Join(pause(ctx, wait), errors.New("no database"))
+					}
+					return 0, errorOnly(collect(items))
+				})
+			}
+			failed := 0
+			for range 300 {
+				if _, err := up.Call(within(t, 100*time.Millisecond), c, rpc.Items(below(2))); err != nil {
+					failed++
+				}
+			}
+			assert.Equal(t, 3, failed)
+		})
+	}
+}
+
+func TestAQuietStreamCountsAgainstItsServerOnlyIfNoHandlerStarted(t *testing.T) {
+	for _, starts := range []bool{true, false} {
+		testenv.Bubble(t, func(t *testing.T) {
+			stall := func(ctx context.Context, call *rpc.Call, next nextFunc) error {
+				if !starts && call.Method == ticks.Name {
+					return pause(ctx, time.Hour)
+				}
+				return next(ctx)
+			}
+			servers, c := cluster(t, 2, rpc.ServerConfig{Interceptors: []rpc.Interceptor{stall}}, nil)
+			for _, s := range servers {
+				ticks.Handle(s.Server, tick)
+			}
+			owner := who(t, c, rpc.Key("k"))
+			for range 3 {
+				assert.ErrorIs(t, errorOnly(collect(ticks.Call(within(t, 100*time.Millisecond), c, 1, rpc.Key("k")))), context.DeadlineExceeded)
+			}
+			assert.Equal(t, starts, slices.Contains([]int{who(t, c), who(t, c)}, owner))
+		})
+	}
+}
+
+func TestCallAllGivesEachCallItsOwnMetadataAndSortsTheAnswers(t *testing.T) {
+	servers, _ := cluster(t, 4, rpc.ServerConfig{}, nil)
+	slices.SortFunc(servers, func(a, b server) int { return strings.Compare(b.addr, a.addr) })
+	marks := func(ctx context.Context, call *rpc.Call, next nextFunc) error {
+		call.Metadata.Set("marks", call.Metadata.Get("marks")+"x")
+		assert.Equal(t, "x", call.Metadata.Get("marks"))
+		return next(ctx)
+	}
+	var md rpc.Metadata
+	md.Set("tenant", "acme")
+	answers, err := whoAreYou.CallAll(patient(t), dial(t, rpc.ClientConfig{Interceptors: []rpc.Interceptor{marks}}, servers...), struct{}{}, rpc.WithMetadata(md))
+	require.NoError(t, err)
+	require.Len(t, answers, 4)
+	assert.True(t, slices.IsSortedFunc(answers, func(a, b rpc.Answer[int]) int { return strings.Compare(a.Server.Address, b.Server.Address) }))
 }

@@ -23,8 +23,9 @@ const (
 // A Call describes one call to interceptors, and through [CallOf] to its handler.
 // Change it only on the goroutine that it was given to.
 type Call struct {
-	// Method is the method's name. On a server it is "rpc.Unknown" for any that the
-	// server does not have, so that callers cannot make up the labels of metrics.
+	// Method is the method's name. On a server it is the string "rpc.Unknown" for any
+	// that the server does not have, so that callers cannot make up the labels of
+	// metrics.
 	Method string
 	Kind   Kind
 	// Peer is the other side. On a server it is the caller, whose User is the name
@@ -47,7 +48,7 @@ func CallOf(ctx context.Context) *Call {
 
 // Metadata is values that go beside a request or a reply, as the properties of its
 // envelope. Names are case-sensitive. The name "error_code", and those that start
-// with "rpc.", belong to the protocol and fail the call.
+// with "rpc.", belong to the protocol and fail the call. So do more than 128 entries.
 type Metadata map[string]codec.Value
 
 // Get returns the named value as text, or "" if there is none or it is bytes.

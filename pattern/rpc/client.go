@@ -3,6 +3,8 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"errors"
+	"net"
 	"time"
 
 	"github.com/skeinmq/skein/internal/engine"
@@ -32,6 +34,16 @@ func NewClient(cfg ClientConfig) *Client {
 	cfg.Socket.RedialMax = cmp.Or(cfg.Socket.RedialMax, max(time.Second, cfg.Socket.RedialMin))
 	r := engine.NewRequester(cfg.Socket)
 	return &Client{endpoints{r.Socket}, r, newChain(cfg.Interceptors)}
+}
+
+// explain gives a code to an error of the requester, and says so if the likely cause is
+// a forgotten Connect.
+func (c *Client) explain(err error) *Error {
+	e := fromEngine(err)
+	if !c.socket.HasEndpoints() && !errors.Is(err, net.ErrClosed) {
+		e.Message += ", and the client has no endpoint: call Connect or Bind"
+	}
+	return e
 }
 
 // Shutdown refuses new calls, waits for those that a server has, and closes the

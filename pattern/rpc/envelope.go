@@ -20,14 +20,26 @@ const (
 	codecProperty = "rpc.codec"
 )
 
+// reservedPrefix starts the names of the protocol's own properties and methods.
+const reservedPrefix = "rpc."
+
+// maxMetadata bounds the entries of metadata, since each takes many times its size on
+// the wire.
+const maxMetadata = 128
+
+var errTooMuchMetadata = fmt.Errorf("its metadata has more than %d entries", maxMetadata)
+
 func isReserved(name string) bool {
-	return name == callwire.CodeProperty || strings.HasPrefix(name, "rpc.")
+	return name == callwire.CodeProperty || strings.HasPrefix(name, reservedPrefix)
 }
 
 // put adds md to m's properties.
 func (md Metadata) put(m *codec.Message) error {
 	if len(md) == 0 {
 		return nil
+	}
+	if len(md) > maxMetadata {
+		return errTooMuchMetadata
 	}
 	for _, name := range slices.Sorted(maps.Keys(md)) { // in order, each is added at the end
 		if isReserved(name) {
@@ -39,7 +51,7 @@ func (md Metadata) put(m *codec.Message) error {
 }
 
 // metadataOf returns m's metadata, or nil if it has none.
-func metadataOf(m *codec.Message) (md Metadata) {
+func metadataOf(m *codec.Message) (md Metadata, err error) {
 	for name, value := range m.Properties() {
 		if isReserved(name) {
 			continue
@@ -47,9 +59,12 @@ func metadataOf(m *codec.Message) (md Metadata) {
 		if md == nil {
 			md = Metadata{}
 		}
+		if len(md) == maxMetadata {
+			return nil, errTooMuchMetadata
+		}
 		md[name] = value
 	}
-	return md
+	return md, nil
 }
 
 // textOf returns an optional property as text, or "".
@@ -62,9 +77,9 @@ func textOf(m *codec.Message, name string) string {
 }
 
 // appendError appends the envelope of a reply that has e, and head's properties.
-func appendError(dst []byte, head *codec.Message, e *Error) ([]byte, error) {
+func appendError(dst []byte, head *codec.Message, e *Error, unhandled bool) ([]byte, error) {
 	callwire.SetError(head, string(e.Code), cmp.Or(e.Message, string(e.Code)))
-	if e.unhandled {
+	if unhandled {
 		head.SetProperty(callwire.UnhandledProperty, codec.BoolValue(true))
 	}
 	if len(e.Details) > 0 {

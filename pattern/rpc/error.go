@@ -82,6 +82,9 @@ func Errorf(code Code, format string, args ...any) *Error {
 
 // Error returns one line, in which what a terminal would act on is escaped.
 func (e *Error) Error() string {
+	if e == nil {
+		return "a nil *rpc.Error"
+	}
 	text := string(e.Code) + ": " + e.Message
 	if e.method != "" {
 		text = e.method + ": " + text
@@ -93,11 +96,19 @@ func (e *Error) Error() string {
 }
 
 // Unwrap returns the cause of an error that arose in this process, or nil.
-func (e *Error) Unwrap() error { return e.cause }
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.cause
+}
 
 // Is finds [context.DeadlineExceeded] and [context.Canceled] by their codes, and
 // [ErrNotHandled].
 func (e *Error) Is(target error) bool {
+	if e == nil {
+		return false
+	}
 	switch target {
 	case context.DeadlineExceeded:
 		return e.Code == DeadlineExceeded
@@ -124,20 +135,24 @@ func CodeOf(err error) Code {
 	return Unknown
 }
 
-// forCaller returns what a caller is to be told of a handler's error.
+// forCaller returns what a caller is to be told of the error of a handler or a [Source].
 func forCaller(err error) *Error {
+	cause := err
+	if errors.Is(err, ErrNotHandled) {
+		cause = nil // that was another call, and this one has run
+	}
 	e, ok := errors.AsType[*Error](err)
 	switch {
 	case ok && e == nil:
 		return &Error{Code: Internal, Message: "the handler returned a nil *rpc.Error as its error"}
 	case ok && e.method == "":
-		return &Error{Code: e.Code.standard(), Message: e.Message, Details: e.Details, cause: err}
+		return &Error{Code: e.Code.standard(), Message: e.Message, Details: e.Details, cause: cause}
 	}
 	code := CodeOf(err)
 	if code != DeadlineExceeded && code != Canceled {
 		code = Unknown
 	}
-	return &Error{Code: code, Message: err.Error(), cause: err}
+	return &Error{Code: code, Message: err.Error(), cause: cause}
 }
 
 // fromEngine gives a code to an error of the engine, or of a context.

@@ -108,3 +108,14 @@ func TestAHandlerThatCannotReplyIsCountedAndItsCallerTold(t *testing.T) {
 	assert.EqualValues(t, 5, s.Stats().HandlerFailures)
 	assert.Contains(t, log.String(), "panic: secret")
 }
+
+func TestANilErrorPointerIsAnErrorLikeAnyOther(t *testing.T) {
+	var e *rpc.Error
+	assert.Equal(t, rpc.Unknown, rpc.CodeOf(e))
+	assert.EqualError(t, e, "a nil *rpc.Error")
+}
+
+func TestAClientWithNoEndpointSaysSo(t *testing.T) {
+	c := dial(t, rpc.ClientConfig{})
+	assertFailure(t, errorOnly(echo.Call(patient(t), c, "", rpc.FailFast())), rpc.Unavailable, "call Connect or Bind", true)
+}

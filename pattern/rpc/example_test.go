@@ -99,7 +99,7 @@ func ExampleClientStream() {
 	client, done := connect(server)
 	defer done()
 
-	fmt.Println(longest.Call(context.Background(), client, slices.Values([]string{"two", "teas"})))
+	fmt.Println(longest.Call(context.Background(), client, rpc.Items(slices.Values([]string{"two", "teas"}))))
 	// Output: 4 <nil>
 }
 
@@ -121,22 +121,29 @@ func ExampleBidiStream() {
 	client, done := connect(server)
 	defer done()
 
-	next := make(chan int, 1)
-	defer close(next)
-	numbers := func(yield func(int) bool) {
-		for n := range next {
-			if !yield(n) {
-				return
+	next, stopped := make(chan int), make(chan struct{})
+	numbers := func(ctx context.Context, send func(int) error) error {
+		defer close(stopped)
+		for n := 1; ; {
+			if err := send(n); err != nil {
+				return err
+			}
+			select {
+			case n = <-next:
+			case <-ctx.Done():
+				return ctx.Err()
 			}
 		}
 	}
-	next <- 1
 	for n, err := range double.Call(context.Background(), client, numbers) {
 		if err != nil || n > 100 {
 			fmt.Println(n, err)
 			break
 		}
-		next <- n
+		select {
+		case next <- n:
+		case <-stopped: // the call has ended, and the loop is about to learn why
+		}
 	}
 	// Output: 128 <nil>
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // An incoming is a call on a server, from when its request is decoded until its reply
-// is encoded. Nothing that a handler can keep refers to it.
+// is encoded. It then serves another call, so nothing that a handler or an interceptor
+// can keep may still use it.
 type incoming struct {
 	server   *Server
 	exchange *engine.Exchange
@@ -18,11 +19,12 @@ type incoming struct {
 	handler  *handler
 	call     *Call
 
-	request  codec.Message // its body is valid while the exchange's loan is
-	borrowed bool
-	replied  bool  // the exchange's buffer has a reply with no metadata
-	handled  bool  // the handler has been called
-	failure  error // what the socket is to count and log, such as a panic
+	request  codec.Message // its body lies in memory that the exchange has lent
+	size     int           // of the request's envelope
+	borrowed bool          // that memory has yet to be returned
+	replied  bool          // the exchange's buffer has a reply with no metadata
+	handled  bool          // the handler has been called
+	failure  error         // what the socket is to count and log, such as a panic
 }
 
 var incomings = sync.Pool{New: func() any { return new(incoming) }}
@@ -35,7 +37,7 @@ func (s *Server) answer(x *engine.Exchange) ([][]byte, error) {
 	defer r.release()
 
 	if err := r.serve(); err != nil {
-		r.setError(err)
+		_ = r.encodeError(forCaller(err)) // if that is too large, the socket sends another
 	}
 	return x.Reply(x.Buffer), r.failure
 }
@@ -51,6 +53,9 @@ func (r *incoming) returnLoan() {
 	if r.borrowed {
 		r.borrowed = false
 		r.request.SetBody(&codec.Message{})
+		if r.size > maxKeptEnvelope {
+			r.request = codec.Message{}
+		}
 		r.exchange.Request.Return()
 	}
 }
@@ -59,7 +64,11 @@ func (r *incoming) returnLoan() {
 func (r *incoming) serve() error {
 	x, m := r.exchange, &r.request
 	err := r.open()
-	r.call = &Call{Method: r.handler.name, Kind: r.handler.kind, Peer: x.Request.Peer, Metadata: metadataOf(m)}
+	metadata, tooMuch := metadataOf(m)
+	if err == nil && tooMuch != nil {
+		err = Errorf(InvalidArgument, "bad request: %w", tooMuch)
+	}
+	r.call = &Call{Method: r.handler.name, Kind: r.handler.kind, Peer: x.Request.Peer, Metadata: metadata}
 	x.Context.Call = r.call
 	if m.Timeout > 0 {
 		x.SetTimeout(m.Timeout)
@@ -75,6 +84,7 @@ func (r *incoming) open() error {
 	m := &r.request
 	r.handler = &r.server.unknown
 	envelope, alone := r.exchange.Request.Frame()
+	r.size = len(envelope)
 	if !alone {
 		*m = codec.Message{}
 		return Errorf(InvalidArgument, "bad request: it has several frames, and an envelope is one")
@@ -103,12 +113,13 @@ func (r *incoming) open() error {
 func (r *incoming) reject(err error) error {
 	r.returnLoan()
 	r.exchange.Begin(&r.server.unknown.habit)
-	return cmp.Or(r.server.interceptors.run(r.ctx, r.call, func(context.Context) error { return err }), err)
+	return r.server.interceptors.run(r.ctx, r.call, func(context.Context) error { return err })
 }
 
-// requestBody decodes the value in the request, and ends the loan.
+// requestBody decodes the value in the request, and then lets go of the request.
 func requestBody[In any](r *incoming) (in In, err error) {
 	defer r.returnLoan()
+	defer r.finish(&err) // a codec, or a type that decodes itself, may panic
 	if err := decode(r.handler.codec, &r.request, &in); err != nil {
 		return in, Errorf(InvalidArgument, "bad request: %w", err)
 	}
@@ -140,15 +151,14 @@ func (r *incoming) finish(err *error) {
 		r.failure = engine.Panicked(cause, nil)
 		*err = &Error{Code: Internal, Message: "internal error", cause: r.failure}
 	} else if *err != nil {
-		*err = forCaller(*err)
+		*err = r.encodeError(forCaller(*err))
 	}
 }
 
-// intercept runs last inside the interceptors, and sees that there is a reply unless
-// there is an error. The function last sets the reply, so that they learn if that
-// fails. They may then add metadata to it, or may not have let last run.
-func intercept[Out any](r *incoming, out *Out, last func(context.Context) error) error {
-	err := r.server.interceptors.run(r.ctx, r.call, last)
+// intercept runs core inside the interceptors. Core sets the reply, so that they learn
+// if that fails. If they then add metadata, the reply is set again.
+func intercept[Out any](r *incoming, out *Out, core func(context.Context) error) error {
+	err := r.server.interceptors.run(r.ctx, r.call, core)
 	if err != nil || r.replied && len(r.call.ReplyMetadata) == 0 {
 		return err
 	}
@@ -193,16 +203,20 @@ func (r *incoming) badReply(code Code, err error) *Error {
 	return e
 }
 
-// setError encodes the reply of a call that has failed.
-func (r *incoming) setError(failure error) {
-	x, e := r.exchange, forCaller(failure)
-	e.unhandled = !r.handled
+// encodeError sets the reply of a call that has failed with e. It returns e, or the error
+// that takes its place if e cannot be sent.
+func (r *incoming) encodeError(e *Error) *Error {
+	x := r.exchange
 	var head codec.Message
 	err := r.call.ReplyMetadata.put(&head)
 	if err == nil {
-		x.Buffer, err = appendError(x.Buffer[:0], &head, e)
+		x.Buffer, err = appendError(x.Buffer[:0], &head, e, !r.handled)
 	}
 	if err != nil {
-		r.setError(r.badReply(Internal, err)) // which has no metadata or details to be wrong
+		return r.encodeError(r.badReply(Internal, err)) // which has no metadata or details to be wrong
 	}
+	if err := x.CheckReply(x.Reply(x.Buffer)); err != nil {
+		return r.badReply(ResourceExhausted, err)
+	}
+	return e
 }

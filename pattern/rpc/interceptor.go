@@ -8,36 +8,44 @@ import (
 )
 
 // An Interceptor runs around each call of a [Client] or a [Server], with or without
-// streams. It calls next to go on with the call, which returns once the whole call
-// has ended, or else returns an error to refuse it. It may give next a context that
-// it has derived from ctx.
+// streams. It calls next to go on with the call, or else returns an error to refuse
+// it. It may give next a context that it has derived from ctx. Next returns once the
+// whole call has ended.
 //
-// Only on a client, and for a unary call, may it call next again, to repeat the call.
+// An interceptor may replace the error of next, but it has no result to give. So if it
+// returns nil although next has failed or was not called, the call fails.
+//
+// Calling next again repeats the call. Once a call's stream has begun it cannot be
+// repeated, and next returns what it did before. Next never outlives the interceptor:
+// if it is still running on another goroutine, the call waits for it.
 type Interceptor func(ctx context.Context, call *Call, next func(context.Context) error) error
 
-// hooks are the functions that interceptors have given to a call.
+// hooks are the functions that interceptors have given to a call. They never change:
+// adding one makes new hooks.
 type hooks struct{ send, receive []func(any) error }
 
 // OnSend has f see each value that this side sends in the call: a request, a reply
 // or an item. If f returns an error, the value is not sent, and the error ends the
 // call. It is for an interceptor to use before it calls next.
 func (c *Call) OnSend(f func(value any) error) {
-	h := c.ensureHooks()
+	h := c.copyHooks()
 	h.send = append(h.send, f)
 }
 
 // OnReceive is like OnSend, for each value that this side receives. In a stream
 // that goes both ways, the two may run at the same time.
 func (c *Call) OnReceive(f func(value any) error) {
-	h := c.ensureHooks()
+	h := c.copyHooks()
 	h.receive = append(h.receive, f)
 }
 
-func (c *Call) ensureHooks() *hooks {
-	if c.hooks == nil {
-		c.hooks = new(hooks)
+func (c *Call) copyHooks() *hooks {
+	h := new(hooks)
+	if c.hooks != nil {
+		h.send, h.receive = slices.Clip(c.hooks.send), slices.Clip(c.hooks.receive)
 	}
-	return c.hooks
+	c.hooks = h
+	return h
 }
 
 // sending and receiving show a value to the call's hooks. They take a pointer so
@@ -63,49 +71,6 @@ func show(hooks []func(any) error, value any) error {
 		}
 	}
 	return nil
-}
-
-// A chain is interceptors, the outermost first.
-type chain []Interceptor
-
-func newChain(interceptors []Interceptor) chain {
-	return slices.DeleteFunc(slices.Clone(interceptors), func(i Interceptor) bool { return i == nil })
-}
-
-// newServerChain is newChain for a server, where each interceptor sees an error as
-// the caller would.
-func newServerChain(interceptors []Interceptor) chain {
-	c := newChain(interceptors)
-	for i, inner := range c {
-		c[i] = func(ctx context.Context, call *Call, next func(context.Context) error) error {
-			if err := inner(ctx, call, next); err != nil {
-				return forCaller(err)
-			}
-			return nil
-		}
-	}
-	return c
-}
-
-// run runs the interceptors around last.
-func (c chain) run(ctx context.Context, call *Call, last func(context.Context) error) error {
-	if len(c) == 0 {
-		return last(ctx)
-	}
-	return c[0](ctx, call, func(ctx context.Context) error { return c[1:].run(ctx, call, last) })
-}
-
-// around is run for a function that has a result.
-func around[T any](ctx context.Context, c chain, call *Call, last func(context.Context) (T, error)) (T, error) {
-	var result, zero T
-	err := c.run(ctx, call, func(ctx context.Context) (err error) {
-		result, err = last(ctx)
-		return err
-	})
-	if err != nil {
-		return zero, err
-	}
-	return result, nil
 }
 
 // Log returns an interceptor, for either side, that logs each call when it ends. A

@@ -66,9 +66,9 @@ func TestInterceptorsSeeEveryKindOfCallOnBothSides(t *testing.T) {
 	expect(errorOnly(echo.Call(ctx, c, "a")), "test.Echo unary", []string{"sent a", "received a"}, []string{"received a", "sent a"})
 	expect(errorOnly(collect(count.Call(ctx, c, 2))), "test.Count server_stream",
 		[]string{"sent 2", "received 0", "received 1"}, []string{"received 2", "sent 0", "sent 1"})
-	expect(errorOnly(sum.Call(ctx, c, below(2))), "test.Sum client_stream",
+	expect(errorOnly(sum.Call(ctx, c, rpc.Items(below(2)))), "test.Sum client_stream",
 		[]string{"sent 0", "sent 1", "received 1"}, []string{"received 0", "received 1", "sent 1"})
-	expect(errorOnly(collect(relay.Call(ctx, c, slices.Values([][]byte{{7}})))), "test.Relay bidi_stream",
+	expect(errorOnly(collect(relay.Call(ctx, c, rpc.Items(slices.Values([][]byte{{7}}))))), "test.Relay bidi_stream",
 		[]string{"sent [7]", "received [7]"}, []string{"received [7]", "sent [7]"})
 }
 
@@ -90,7 +90,7 @@ func TestAServersInterceptorCanRefuseACallOrAValue(t *testing.T) {
 	whoAreYou.Handle(s.Server, func(ctx context.Context, _ struct{}) (int, error) { return ctx.Value(userKey{}).(int), nil })
 	stranger := dial(t, rpc.ClientConfig{}, s)
 	assertFailure(t, errorOnly(echo.Call(patient(t), stranger, "")), rpc.Unauthenticated, "no token", true)
-	assertFailure(t, errorOnly(sum.Call(patient(t), stranger, below(-1))), rpc.Unauthenticated, "no token", true)
+	assertFailure(t, errorOnly(sum.Call(patient(t), stranger, rpc.Items(below(-1)))), rpc.Unauthenticated, "no token", true)
 
 	c := dial(t, rpc.ClientConfig{Interceptors: []rpc.Interceptor{func(ctx context.Context, call *rpc.Call, next func(context.Context) error) error {
 		call.Metadata.Set("token", "t")
@@ -98,24 +98,7 @@ func TestAServersInterceptorCanRefuseACallOrAValue(t *testing.T) {
 	}}}, s)
 	assert.Equal(t, 42, who(t, c))
 	assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 3))), rpc.OutOfRange, "not three", true)
-	assertFailure(t, errorOnly(sum.Call(patient(t), c, below(-1))), rpc.OutOfRange, "not three", false)
-}
-
-func TestAClientsInterceptorCanRepeatAUnaryCall(t *testing.T) {
-	s, tries := serve(t, rpc.ServerConfig{}), 0
-	whoAreYou.Handle(s.Server, func(context.Context, struct{}) (int, error) {
-		if tries++; tries == 1 {
-			return 0, rpc.Errorf(rpc.Aborted, "again")
-		}
-		return tries, nil
-	})
-	c := dial(t, rpc.ClientConfig{Interceptors: []rpc.Interceptor{func(ctx context.Context, _ *rpc.Call, next func(context.Context) error) error {
-		if err := next(ctx); rpc.CodeOf(err) != rpc.Aborted {
-			return err
-		}
-		return next(ctx)
-	}}}, s)
-	assert.Equal(t, 2, who(t, c))
+	assertFailure(t, errorOnly(sum.Call(patient(t), c, rpc.Items(below(-1)))), rpc.OutOfRange, "not three", false)
 }
 
 func TestLogGivesALineForEachCallAndKeepsAPeersTextOnIt(t *testing.T) {
@@ -156,6 +139,18 @@ func TestAServersInterceptorsSeeTheCodeThatTheCallerGets(t *testing.T) {
 	expect(errorOnly(sleep.Call(ctx, c, 0)), "test.Sleep unary", rpc.Unknown)
 	expect(errorOnly(bad.Call(ctx, c, false)), "bad unary", rpc.Internal)
 	expect(errorOnly(bad.Call(ctx, c, true)), "bad unary", rpc.ResourceExhausted)
+	badError := rpc.Method[bool, int]{Name: "badError"}
+	badError.Handle(s.Server, func(_ context.Context, large bool) (int, error) {
+		if large {
+			return 0, rpc.Errorf(rpc.NotFound, "%2000s", "")
+		}
+		return 0, &rpc.Error{Code: rpc.NotFound, Details: map[string]any{"f": func() {}}}
+	})
+	expect(errorOnly(badError.Call(ctx, c, false)), "badError unary", rpc.Internal)
+	expect(errorOnly(badError.Call(ctx, c, true)), "badError unary", rpc.ResourceExhausted)
+	badCodec := rpc.Method[int, int]{Name: "badCodec", Codec: &rpc.Codec{Name: "json", Marshal: jsonCodec.Marshal, Unmarshal: func([]byte, any) error { panic("codec") }}}
+	badCodec.Handle(s.Server, func(context.Context, int) (int, error) { return 0, nil })
+	expect(errorOnly(badCodec.Call(ctx, c, 0)), "badCodec unary", rpc.Internal)
 	expect(errorOnly(whoAreYou.Call(ctx, c, struct{}{})), "rpc.Unknown unary", rpc.Unimplemented)
 	expect(errorOnly(rpc.Method[int, int]{Name: count.Name}.Call(ctx, c, 0)), "test.Count server_stream", rpc.Unimplemented)
 }

@@ -39,6 +39,9 @@ func (s *sender[T]) send(ctx context.Context, item T) error {
 }
 
 func (s *sender[T]) sendItem(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return fromEngine(err)
+	}
 	if err := sending(s.hooks, &s.item); err != nil {
 		return err
 	}
@@ -49,22 +52,18 @@ func (s *sender[T]) sendItem(ctx context.Context) error {
 	if cap(envelope) <= maxBuffer {
 		s.buffer = envelope
 	}
-	return sendEnvelope(ctx, s.stream, envelope)
+	return streamError(s.stream.Send(ctx, envelope))
 }
 
-// failure returns the error that stopped the sender, if one has.
-func (s *sender[T]) failure() error {
+// close makes any later send fail, and returns the error of an earlier one.
+func (s *sender[T]) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.err
-}
-
-func sendEnvelope(ctx context.Context, stream *engine.Stream, envelope []byte) error {
-	err := ctx.Err()
+	err := s.err
 	if err == nil {
-		err = stream.Send(ctx, envelope)
+		s.err = Errorf(Canceled, "send was called after the function that it was given to had returned")
 	}
-	return streamError(err)
+	return err
 }
 
 // streamError gives a code to an error of a stream, unless it marks the reply.
@@ -108,7 +107,7 @@ func (r *receiver[T]) receive(ctx context.Context, item *T) error {
 		return errEndItem
 	}
 	err = decode(r.codec, &r.envelope, item)
-	if len(data) > maxBuffer {
+	if len(data) > maxKeptEnvelope {
 		r.envelope = codec.Message{} // or a quiet stream would keep its last large item
 	}
 	if err != nil {

@@ -2,8 +2,10 @@ package rpc_test
 
 import (
 	"context"
+	"encoding/binary"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/pattern/rpc"
 	"github.com/skeinmq/skein/socket"
 )
@@ -65,14 +69,14 @@ func TestARefusedStreamHasLostNoItem(t *testing.T) {
 		refusing := serve(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{func(context.Context, *rpc.Call, func(context.Context) error) error {
 			return rpc.Errorf(rpc.ResourceExhausted, "rate limit")
 		}}})
-		once := func(yield func(int) bool) {
-			assert.True(t, yield(5))
+		once := func(_ context.Context, send func(int) error) error {
 			assert.NotZero(t, refusing.Stats().In.Delivered)
+			return send(5)
 		}
 		total, err := sum.Call(patient(t), dial(t, rpc.ClientConfig{}, refusing, serve(t, rpc.ServerConfig{})), once)
 		require.NoError(t, err)
 		assert.Equal(t, 5, total)
-		_, err = sum.Call(patient(t), dial(t, rpc.ClientConfig{}, refusing), func(func(int) bool) { t.Error("an item was asked for") })
+		_, err = sum.Call(patient(t), dial(t, rpc.ClientConfig{}, refusing), rpc.Items(func(func(int) bool) { t.Error("an item was asked for") }))
 		assertFailure(t, err, rpc.ResourceExhausted, "rate limit", true)
 	})
 }
@@ -105,12 +109,12 @@ func TestAPeersStreamsAndBytesAreBounded(t *testing.T) {
 		}
 		synctest.Wait()
 		large := make([]byte, 300_000)
-		assert.NoError(t, errorOnly(collect(relay.Call(patient(t), c, slices.Values([][]byte{large, large})))), "each is alone")
+		assert.NoError(t, errorOnly(collect(relay.Call(patient(t), c, rpc.Items(slices.Values([][]byte{large, large}))))), "each is alone")
 
 		held := spawn(t, func() { assert.NoError(t, errorOnly(hold.Call(patient(t), c, large[:150_000]))) })
 		synctest.Wait()
 		assertFailure(t, errorOnly(hold.Call(patient(t), c, large[:150_000])), rpc.ResourceExhausted, "MaxBytesPerPeer", true)
-		assertFailure(t, errorOnly(collect(relay.Call(patient(t), c, slices.Values([][]byte{large})))), rpc.ResourceExhausted, "MaxBytesPerPeer", false)
+		assertFailure(t, errorOnly(collect(relay.Call(patient(t), c, rpc.Items(slices.Values([][]byte{large}))))), rpc.ResourceExhausted, "MaxBytesPerPeer", false)
 		mustEcho(t, c)
 		<-held
 		assert.NoError(t, errorOnly(hold.Call(patient(t), c, large)))
@@ -127,7 +131,7 @@ func TestAMessageOverThePeersLimitFailsAndEndsNoConnection(t *testing.T) {
 		}}})
 		c, large := dial(t, rpc.ClientConfig{}, s), strings.Repeat("x", 1000)
 		assertFailure(t, errorOnly(echo.Call(patient(t), c, large)), rpc.ResourceExhausted, "MaxMessageSize of inproc", true)
-		assertFailure(t, errorOnly(collect(relay.Call(patient(t), c, slices.Values([][]byte{[]byte(large)})))), rpc.ResourceExhausted, "MaxMessageSize", false)
+		assertFailure(t, errorOnly(collect(relay.Call(patient(t), c, rpc.Items(slices.Values([][]byte{[]byte(large)}))))), rpc.ResourceExhausted, "MaxMessageSize", false)
 		mustEcho(t, c)
 		assert.Zero(t, ended.Load())
 
@@ -142,12 +146,12 @@ func TestAFullServerStillHearsTheStreamsThatFillIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := serve(t, rpc.ServerConfig{Socket: socket.Config{MaxHandlers: 1, QueueBytes: 10_000}})
 		c := dial(t, rpc.ClientConfig{}, s)
-		total, err := sum.Call(patient(t), c, func(yield func(int) bool) {
+		total, err := sum.Call(patient(t), c, func(_ context.Context, send func(int) error) error {
 			for range 20 {
 				spawn(t, func() { _, _ = echo.Call(t.Context(), c, strings.Repeat("x", 3000)) })
 				synctest.Wait()
 			}
-			yield(7)
+			return send(7)
 		})
 		require.NoError(t, err)
 		assert.Equal(t, 7, total)
@@ -203,5 +207,145 @@ func FuzzServerInput(f *testing.F) {
 			}
 			mustEcho(t, dial(t, rpc.ClientConfig{}, s))
 		})
+	})
+}
+
+func TestAClientThatKeepsToMaxCallsPerPeerIsNeverRefused(t *testing.T) {
+	s := serveAt(t, anyTCP, rpc.ServerConfig{MaxCallsPerPeer: 1, MaxBytesPerPeer: 1})
+	c := dial(t, rpc.ClientConfig{}, s)
+	var calling sync.WaitGroup
+	for range 2 {
+		calling.Go(func() {
+			for range 2000 {
+				assert.NoError(t, errorOnly(sleep.Call(t.Context(), c, time.Microsecond)))
+			}
+		})
+	}
+	calling.Wait()
+}
+
+func TestAbandonedCallsGiveUpTheirRoomWithinALimitOfTheirOwn(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s := serve(t, rpc.ServerConfig{MaxCallsPerPeer: 1})
+		deaf := rpc.ServerStream[int, int]{Name: "deaf"}
+		deaf.Handle(s.Server, func(_ context.Context, _ int, send func(int) error) error {
+			defer time.Sleep(time.Second)
+			return send(0)
+		})
+		c := dial(t, rpc.ClientConfig{}, s)
+		abandon := func() {
+			for _, err := range deaf.Call(patient(t), c, 0) {
+				assert.NoError(t, err)
+				break
+			}
+		}
+		abandon()
+		mustEcho(t, c)
+		abandon()
+		assertFailure(t, errorOnly(echo.Call(patient(t), c, "")), rpc.ResourceExhausted, "MaxCallsPerPeer", true)
+		time.Sleep(2 * time.Second)
+		abandon()
+	})
+}
+
+func TestMetadataIsBoundedOnBothSides(t *testing.T) {
+	s, c := pair(t)
+	md, request := rpc.Metadata{}, requestFor(t, echo.Name, rpc.KindUnary, "a")
+	for i := range 129 {
+		assert.NoError(t, errorOnly(echo.Call(patient(t), c, "a", rpc.WithMetadata(md))))
+		md.Set(strconv.Itoa(i), "")
+		request.SetProperty(strconv.Itoa(i), codec.BoolValue(true))
+	}
+	assertFailure(t, errorOnly(echo.Call(patient(t), c, "a", rpc.WithMetadata(md))), rpc.InvalidArgument, "more than 128 entries", true)
+	d := dialDealer(t, s)
+	d.send(request, "")
+	assert.Contains(t, d.recv().Error, "more than 128 entries")
+}
+
+// slowDealer returns a dealer that reads only a little until it receives.
+func slowDealer(t *testing.T, s server) dealer {
+	d := dealer{keep(t, pattern.NewDealer(socket.Config{QueueMessages: 2, RedialMin: time.Hour})), t}
+	require.NoError(t, d.Connect(s.addr))
+	require.NoError(t, d.WaitPeers(patient(t), 1))
+	d.hello()
+	return d
+}
+
+func idOf(n int) string { return string(binary.LittleEndian.AppendUint32(nil, uint32(n))) }
+
+func cancelOf(n int) string {
+	return string(callwire.Signal{Type: callwire.TypeCancel, Call: uint32(n)}.Marshal())
+}
+
+func TestACallerThatReadsNoSignalsIsDisconnected(t *testing.T) {
+	lost := make(chan error, 1)
+	s := serve(t, rpc.ServerConfig{Socket: socket.Config{OnEvent: func(e socket.Event) {
+		if e.Kind == socket.Disconnected {
+			lost <- e.Err
+		}
+	}}})
+	began, up := make(chan struct{}, 1), rpc.ClientStream[int, int]{Name: "up"}
+	up.Handle(s.Server, func(ctx context.Context, _ iter.Seq2[int, error]) (int, error) {
+		began <- struct{}{}
+		<-ctx.Done()
+		return 0, nil
+	})
+	d, ctx := slowDealer(t, s), patient(t)
+	request, err := codec.Marshal(requestFor(t, up.Name, rpc.KindClientStream, 0))
+	require.NoError(t, err)
+	for i := range 200_000 { // each leaves a credit to be written, and no reply
+		_ = d.Send(ctx, []byte(idOf(i)), nil, request)
+		select {
+		case err := <-lost:
+			assert.ErrorIs(t, err, socket.ErrLimit)
+			return
+		case <-began:
+			_ = d.Send(ctx, []byte(cancelOf(i)))
+		}
+	}
+	t.Error("the signals have no bound")
+}
+
+func TestABusyServerReadsAgainOnceItsRepliesHaveDrained(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s := serve(t, rpc.ServerConfig{MaxWaiting: 2, Socket: socket.Config{MaxHandlers: 1, QueueMessages: 50}})
+		started, d := await(s), slowDealer(t, s)
+		d.send(requestFor(t, whoAreYou.Name, rpc.KindUnary, struct{}{}), idOf(0), "")
+		running := <-started
+		for i := 1; s.Stats().In.Queued < 50; i++ {
+			d.send(requestFor(t, echo.Name, rpc.KindUnary, "a"), idOf(i), "")
+			synctest.Wait()
+		}
+		for err := error(nil); err == nil; {
+			_, err = d.Recv(within(t, time.Second))
+		}
+		d.send(nil, cancelOf(0))
+		synctest.Wait()
+		assert.Error(t, running.Err())
+	})
+}
+
+func TestOnlyTheFirstCallOfAQuickMethodThatBlocksDelaysOthers(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		poll := rpc.Method[bool, int]{Name: "poll"}
+		poll.Handle(s.Server, func(ctx context.Context, block bool) (int, error) {
+			if block {
+				<-ctx.Done()
+			}
+			return 0, nil
+		})
+		var delays []time.Duration
+		for range 5 {
+			for range 100 {
+				require.NoError(t, errorOnly(poll.Call(t.Context(), c, false)))
+			}
+			spawn(t, func() { _, _ = poll.Call(t.Context(), c, true) })
+			synctest.Wait()
+			start := time.Now()
+			mustEcho(t, c)
+			delays = append(delays, time.Since(start))
+		}
+		assert.Equal(t, []time.Duration{20 * time.Millisecond, 0, 0, 0, 0}, delays)
 	})
 }

@@ -13,19 +13,22 @@ import (
 // A Method takes one value and returns one. Its types are encoded as the objects of
 // package codec are. Use struct{} for no value.
 type Method[In, Out any] struct {
-	// Name tells the method from the server's others, as in "shop.Place".
+	// Name tells the method from the server's others, as in "shop.Place". Names that
+	// start with "rpc." are reserved.
 	Name string
 	// Idempotent says that running a call twice does no harm. One whose connection
 	// is lost then goes to another server, up to the client's MaxRepeats times.
 	Idempotent bool
 	// Codec is the format of the values. By default it is msgpack.
 	Codec *Codec
+
+	_ [0]func() // not comparable, so that it can gain any field
 }
 
 func (m Method[In, Out]) spec() spec { return spec{m.Name, KindUnary, m.Idempotent, m.Codec} }
 
 // Handle has f answer the method's calls on s, any number at once. It may be called
-// while s is serving. It panics if the method has no name, or s has it already.
+// while s is serving. It panics if the name is empty or reserved, or s has it already.
 //
 // The context of f ends at the caller's deadline, when the caller cancels or is lost,
 // when s closes, and when f returns. [CallOf] finds the call in it.
@@ -75,10 +78,8 @@ func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In, options ...
 // interceptCall is apart from its caller so that only a client with interceptors
 // pays for the closure.
 func interceptCall[In, Out any](ctx context.Context, p plan, in In) (Out, error) {
-	call := p.newCall()
-	defer p.report(&call)
-	return around(ctx, p.client.interceptors, &call, func(ctx context.Context) (Out, error) {
-		return callUnary[In, Out](ctx, &p, &call, &in)
+	return interceptForValue(ctx, &p, func(ctx context.Context, call *Call) (Out, error) {
+		return callUnary[In, Out](ctx, &p, call, &in)
 	})
 }
 
@@ -102,15 +103,15 @@ type Answer[Out any] struct {
 	Metadata Metadata
 }
 
-// CallAll asks every one of c's servers at the same time, and returns their answers
-// in the order of their addresses. It waits for all of them, or until ctx ends. The
-// error is for a call that found no server. [Key] and [ReplyMetadata] do not apply.
+// CallAll asks every server that is connected to c at the same time, and returns their
+// answers in the order of their addresses. It waits for all of them, or until ctx ends.
+// The error is for a call that found no server. [Key] and [ReplyMetadata] do not apply.
 func (m Method[In, Out]) CallAll(ctx context.Context, c *Client, in In, options ...Option) ([]Answer[Out], error) {
 	all := newPlan(c, m.spec(), options)
 	servers, err := c.requester.Servers(ctx, all.failFast)
 	if err != nil {
 		o := outgoing{method: m.Name}
-		return nil, o.fail(fromEngine(err))
+		return nil, o.fail(c.explain(err))
 	}
 	slices.SortFunc(servers, func(a, b *socket.Peer) int { return strings.Compare(a.Address, b.Address) })
 	answers := make([]Answer[Out], len(servers))

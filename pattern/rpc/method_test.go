@@ -53,7 +53,7 @@ func TestCallsAndStreamsWorkOverEveryTransportAndMechanism(t *testing.T) {
 				assert.Equal(t, c.user, got)
 
 				items := [][]byte{[]byte("small"), bytes.Repeat([]byte("large"), 200_000), []byte("last")}
-				back, err := collect(relay.Call(patient(t), client, slices.Values(items)))
+				back, err := collect(relay.Call(patient(t), client, rpc.Items(slices.Values(items))))
 				require.NoError(t, err)
 				assert.True(t, slices.EqualFunc(items, back, bytes.Equal))
 				assert.NoError(t, s.Shutdown(patient(t)))
@@ -108,8 +108,8 @@ func TestACallThatCannotRunFailsAtOnceAndSaysWhy(t *testing.T) {
 			{errorOnly(rpc.Method[func(), int]{Name: echo.Name}.Call(ctx, c, nil)), rpc.InvalidArgument, "func"},
 			{errorOnly(rpc.Method[int, int]{Name: count.Name}.Call(ctx, c, 1)), rpc.Unimplemented, `of the kind "server_stream"`},
 			{errorOnly(collect(rpc.ServerStream[string, int]{Name: echo.Name}.Call(ctx, c, ""))), rpc.Unimplemented, `of the kind "unary"`},
-			{errorOnly(rpc.ClientStream[int, int]{Name: "nope"}.Call(ctx, c, below(-1))), rpc.Unimplemented, "no method"},
-			{errorOnly(collect(rpc.BidiStream[int, int]{Name: "nope"}.Call(ctx, c, below(-1)))), rpc.Unimplemented, "no method"},
+			{errorOnly(rpc.ClientStream[int, int]{Name: "nope"}.Call(ctx, c, rpc.Items(below(-1)))), rpc.Unimplemented, "no method"},
+			{errorOnly(collect(rpc.BidiStream[int, int]{Name: "nope"}.Call(ctx, c, rpc.Items(below(-1))))), rpc.Unimplemented, "no method"},
 			{errorOnly(rpc.Method[int, int]{Name: "json"}.Call(ctx, c, 1)), rpc.InvalidArgument, `codec is "json", and the request's is "msgpack"`},
 			{errorOnly(rpc.Method[string, string]{Name: echo.Name, Codec: jsonCodec}.Call(ctx, c, "")), rpc.InvalidArgument, `codec is "msgpack"`},
 			{errorOnly(echo.Call(ctx, c, "", rpc.WithMetadata(rpc.Metadata{"rpc.kind": codec.IntValue(1)}))), rpc.InvalidArgument, "belongs to the protocol"},
@@ -212,4 +212,22 @@ func TestUnaryCallsPassThroughAProxy(t *testing.T) {
 	require.NoError(t, err)
 	spawn(t, func() { _ = pattern.Proxy(t.Context(), front, back.Dealer, nil) })
 	mustEcho(t, dial(t, rpc.ClientConfig{}, server{addr: addr}))
+}
+
+func TestTheProtocolsNamesAreReserved(t *testing.T) {
+	s := serve(t, rpc.ServerConfig{})
+	assert.PanicsWithValue(t, `rpc: the name "rpc.Health" is reserved, since it starts with "rpc."`, func() {
+		rpc.Method[int, int]{Name: "rpc.Health"}.Handle(s.Server, func(context.Context, int) (int, error) { return 0, nil })
+	})
+}
+
+func TestAMethodWithACodecTakesATextBody(t *testing.T) {
+	s := serve(t, rpc.ServerConfig{})
+	rpc.Method[int, int]{Name: "next", Codec: jsonCodec}.Handle(s.Server, func(_ context.Context, n int) (int, error) { return n + 1, nil })
+	d, request := dialDealer(t, s), codec.Text("41")
+	request.Type = "next"
+	d.send(request, "")
+	reply, err := d.recv().Bytes()
+	require.NoError(t, err)
+	assert.Equal(t, "42", string(reply))
 }

@@ -36,6 +36,8 @@ type plan struct {
 	Option
 	client *Client
 	only   *socket.Peer // the one server to ask, if there is one
+
+	streamed bool // items may have flowed, so the call cannot be repeated
 }
 
 func newPlan(c *Client, s spec, options []Option) plan {
@@ -43,6 +45,39 @@ func newPlan(c *Client, s spec, options []Option) plan {
 }
 
 func (p *plan) newCall() Call { return Call{Method: p.name, Kind: p.kind, Metadata: p.metadata} }
+
+// intercept runs the client's interceptors around attempt, which they may repeat.
+func (p *plan) intercept(ctx context.Context, attempt func(context.Context, *Call) error) error {
+	call := p.newCall()
+	defer p.report(&call)
+	var outcome error
+	mayHaveRun := false
+	return p.client.interceptors.run(ctx, &call, func(ctx context.Context) error {
+		if p.streamed {
+			return outcome
+		}
+		outcome = attempt(ctx, &call)
+		if e, ok := outcome.(*Error); ok && e != nil && e.unhandled { //nolint:errorlint // a wrapped one is of another call
+			e.unhandled = !mayHaveRun
+		} else {
+			mayHaveRun = true
+		}
+		return outcome
+	})
+}
+
+// interceptForValue is intercept for a call that returns one value.
+func interceptForValue[Out any](ctx context.Context, p *plan, attempt func(context.Context, *Call) (Out, error)) (Out, error) {
+	var out, zero Out
+	err := p.intercept(ctx, func(ctx context.Context, call *Call) (err error) {
+		out, err = attempt(ctx, call)
+		return err
+	})
+	if err != nil {
+		return zero, err
+	}
+	return out, nil
+}
 
 // report gives the caller what it asked to know of a call that has ended.
 func (p *plan) report(call *Call) {
@@ -64,6 +99,10 @@ type outgoing struct {
 var outgoings = sync.Pool{New: func() any { return new(outgoing) }}
 
 const maxBuffer = 64 << 10
+
+// maxKeptEnvelope bounds the envelopes whose decoded form is kept for the next. Their
+// properties can take 24 times as much memory as they did on the wire.
+const maxKeptEnvelope = 4 << 10
 
 func (o *outgoing) release() {
 	size := cap(o.buffer)
@@ -104,12 +143,13 @@ func request[In any](ctx context.Context, o *outgoing, p *plan, call *Call, in *
 
 	o.CallOptions = engine.CallOptions{
 		Envelope: true, Judge: true, Idempotent: p.idempotent,
-		FailFast: p.failFast, Key: p.key, Only: p.only, Stream: stream,
+		FailFast: p.failFast, Key: p.key, Only: p.only,
+		Stream: stream, OpenEnded: p.kind == KindServerStream || p.kind == KindBidiStream,
 	}
 	err = p.client.requester.Request(ctx, &o.Call, &engine.Message{Frames: [][]byte{o.buffer}})
 	call.Peer = o.Server
 	if err != nil {
-		return o.fail(fromEngine(err))
+		return o.fail(p.client.explain(err))
 	}
 	return nil
 }
@@ -141,7 +181,10 @@ func (o *outgoing) openReply(call *Call) error {
 	if err := codec.UnmarshalInPlace(o.Reply.Frames[0], &o.reply); err != nil {
 		return o.fail(Errorf(Internal, "bad reply: %w", err))
 	}
-	call.ReplyMetadata = metadataOf(&o.reply)
+	var err error
+	if call.ReplyMetadata, err = metadataOf(&o.reply); err != nil {
+		return o.fail(Errorf(Internal, "bad reply: %w", err))
+	}
 	if o.reply.Error == "" {
 		return nil
 	}

@@ -47,6 +47,8 @@ func (s *Server) register(method spec, hasFunc bool, serve func(*incoming) error
 	switch {
 	case !hasFunc:
 		panic(fmt.Sprintf("rpc: the handler of %q is nil", method.name))
+	case strings.HasPrefix(method.name, reservedPrefix) && method.name != Methods.Name:
+		panic(fmt.Sprintf("rpc: the name %q is reserved, since it starts with %q", method.name, reservedPrefix))
 	case r.byName[method.name] != nil:
 		panic(fmt.Sprintf("rpc: the server already has a method %q", method.name))
 	case r.byName == nil:
@@ -66,7 +68,7 @@ func (r *registry) list() (methods []MethodInfo) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for h := range maps.Values(r.byName) {
-		methods = append(methods, MethodInfo{h.name, h.kind, h.idempotent, h.codec.name()})
+		methods = append(methods, MethodInfo{Name: h.name, Kind: h.kind, Idempotent: h.idempotent, Codec: h.codec.name()})
 	}
 	slices.SortFunc(methods, func(a, b MethodInfo) int { return strings.Compare(a.Name, b.Name) })
 	return methods

@@ -173,9 +173,9 @@ func doJob(ctx context.Context, c *rpc.Client, caller, number int) error {
 		items, err = collect(downloadJob.Call(ctx, c, j))
 		got = len(items)
 	case caller >= 24 && caller < 28:
-		got, err = uploadJob.Call(ctx, c, paced(j))
+		got, err = uploadJob.Call(ctx, c, rpc.Items(paced(j)))
 	case caller >= 29 && caller <= 32:
-		items, err = collect(exchangeJob.Call(ctx, c, paced(j)))
+		items, err = collect(exchangeJob.Call(ctx, c, rpc.Items(paced(j))))
 		got = len(items)
 	default:
 		got, err = runJob.Call(ctx, c, j)

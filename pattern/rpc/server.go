@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -18,7 +20,8 @@ import (
 type ServerConfig struct {
 	// Socket has the settings of the connections, as for a REP socket: security,
 	// heartbeats, limits, events and the log. Its MaxHandlers bounds the calls that
-	// run at once, streams included, and is here 10,000 by default.
+	// run at once, streams included, and is here 10,000 by default. If it has no Logger,
+	// handlers' panics and bad replies are logged to standard error.
 	Socket socket.Config
 	// Interceptors run around each call that is not refused for a limit, the first
 	// outermost.
@@ -63,13 +66,14 @@ func (c *ServerConfig) limits() (engine.CallLimits, error) {
 // safe for use by many goroutines.
 type Server struct {
 	endpoints
+	replier      *engine.Replier
 	interceptors chain
 	handlers     registry
 	unknown      handler // stands for every method that it does not have
 
 	draining     chan struct{}
 	markDraining func()
-	stopped      <-chan struct{} // closed once it is, and every handler has returned
+	stopped      <-chan struct{} // closed when the socket has closed and every handler has returned
 }
 
 // NewServer returns a server that has no method and no endpoint yet. A configuration
@@ -79,10 +83,13 @@ func NewServer(cfg ServerConfig) *Server {
 	s.unknown.spec = spec{name: "rpc.Unknown", kind: KindUnary}
 	s.markDraining = sync.OnceFunc(func() { close(s.draining) })
 	cfg.Socket.MaxHandlers = cmp.Or(cfg.Socket.MaxHandlers, 10_000)
+	if cfg.Socket.Logger == nil {
+		cfg.Socket.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	}
 	limits, err := cfg.limits()
 	replier, stopped := engine.ServeCalls(cfg.Socket, limits, s.answer)
 	replier.Invalidate(err)
-	s.socket, s.stopped = replier.Socket, stopped
+	s.socket, s.replier, s.stopped = replier.Socket, replier, stopped
 	if cfg.ListMethods {
 		Methods.Handle(s, func(context.Context, struct{}) ([]MethodInfo, error) { return s.handlers.list(), nil })
 	}
@@ -101,6 +108,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	select {
 	case <-s.stopped:
 	case <-ctx.Done():
+	}
+	if n := s.replier.CutOff(); n > 0 && err != nil && ctx.Err() != nil {
+		return fmt.Errorf("shutdown cut off %d of the calls, which were still running: %w", n, ctx.Err())
 	}
 	return err
 }

@@ -169,6 +169,7 @@ func TestAnEndlessStreamEndsWithDrainingOrWithShutdownsContext(t *testing.T) {
 				assert.NoError(t, err)
 			} else {
 				assert.ErrorIs(t, err, context.DeadlineExceeded)
+				assert.ErrorContains(t, err, "cut off 1 of the calls")
 			}
 			<-ended
 		})
@@ -181,4 +182,65 @@ func TestCloseSaysSoIfAHandlerIgnoresItsContext(t *testing.T) {
 		require.Error(t, errorOnly(whoAreYou.Call(within(t, time.Second), c, struct{}{})))
 		assert.ErrorContains(t, servers[0].Close(), "a handler is still running")
 	})
+}
+
+func TestTheUnwrittenItemsOfALostCallerAreNoLoss(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s := serve(t, rpc.ServerConfig{})
+		d := slowDealer(t, s)
+		for i := range 16 {
+			d.send(requestFor(t, count.Name, rpc.KindServerStream, -1), idOf(i), "")
+		}
+		synctest.Wait()
+		require.NoError(t, d.Close())
+		synctest.Wait()
+		assert.NotZero(t, s.Stats().Out.Dropped.Unwanted)
+		assert.Zero(t, s.Stats().Out.Dropped.Disconnected)
+	})
+}
+
+// A deafListener's connections lose what they are sent, once deaf is set.
+type deafListener struct {
+	net.Listener
+	deaf atomic.Bool
+}
+
+func (l *deafListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return deafConn{conn.(*net.TCPConn), &l.deaf}, nil
+}
+
+type deafConn struct {
+	*net.TCPConn
+	deaf *atomic.Bool
+}
+
+func (c deafConn) Read(p []byte) (int, error) {
+	for {
+		if n, err := c.TCPConn.Read(p); err != nil || !c.deaf.Load() {
+			return n, err
+		}
+	}
+}
+
+func TestAStreamThatIsRefusedAndThenSentAwayEndsWithTheRefusal(t *testing.T) {
+	busy := serveAt(t, anyTCP, rpc.ServerConfig{Interceptors: []rpc.Interceptor{func(context.Context, *rpc.Call, nextFunc) error {
+		return rpc.Errorf(rpc.ResourceExhausted, "busy")
+	}}})
+	inner, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	l, leaving := &deafListener{Listener: inner}, keep(t, rpc.NewServer(rpc.ServerConfig{}))
+	_, err = leaving.BindListener(l)
+	require.NoError(t, err)
+	c := dial(t, rpc.ClientConfig{}, busy, server{leaving, "tcp://" + l.Addr().String()})
+	l.deaf.Store(true)
+	ended := spawn(t, func() {
+		assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 1))), rpc.ResourceExhausted, "busy", true)
+	})
+	require.Eventually(t, func() bool { return c.Stats().Out.Delivered == 2 }, time.Minute, time.Millisecond)
+	assert.NoError(t, leaving.Shutdown(patient(t)))
+	<-ended
 }

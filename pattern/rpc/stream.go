@@ -12,6 +12,8 @@ type ServerStream[In, Out any] struct {
 	Name       string
 	Idempotent bool
 	Codec      *Codec
+
+	_ [0]func() // not comparable, so that it can gain any field
 }
 
 func (m ServerStream[In, Out]) spec() spec {
@@ -39,18 +41,43 @@ func (m ServerStream[In, Out]) Call(ctx context.Context, c *Client, in In, optio
 	return callForItems[In, Out](ctx, c, m.spec(), options, &in, nil)
 }
 
+// A Source makes the items that a caller sends. It is run once a handler has started,
+// and gives each item to send, which is like that of [ServerStream.Handle]. The stream
+// is complete when the Source returns nil. Any other result cancels the call, and is
+// wrapped in the call's error.
+//
+// Its context ends with the call, which then waits for it to return. So a Source that
+// waits for anything but send must also wait on ctx.
+type Source[T any] func(ctx context.Context, send func(T) error) error
+
+// Items returns the Source of an iterator that does not block, such as [slices.Values].
+func Items[T any](items iter.Seq[T]) Source[T] {
+	return func(_ context.Context, send func(T) error) error {
+		for item := range items {
+			if err := send(item); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // A ClientStream is a method that takes a stream of items, and returns one value.
 // Its fields are those of a [Method].
 type ClientStream[In, Out any] struct {
 	Name  string
 	Codec *Codec
+
+	_ [0]func() // not comparable, so that it can gain any field
 }
 
 func (m ClientStream[In, Out]) spec() spec { return spec{m.Name, KindClientStream, false, m.Codec} }
 
 // Handle is like [Method.Handle]. A loop over items ends with no error only if the
-// caller has sent them all. One goroutine at a time may loop, and a later loop goes
-// on where the last one stopped. If f returns early, the caller stops sending.
+// caller has sent them all. If it ends with one, the call fails whatever f returns.
+//
+// One goroutine at a time may loop, and a later loop goes on where the last one
+// stopped. If f returns early, the caller stops sending.
 func (m ClientStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items iter.Seq2[In, error]) (Out, error)) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		var out Out
@@ -61,27 +88,20 @@ func (m ClientStream[In, Out]) Handle(s *Server, f func(ctx context.Context, ite
 	})
 }
 
-// Call sends items to one of c's servers, and waits for the reply. It takes the first
-// item only once a handler has started. If the items cannot all be made, cancel ctx
-// before their iterator returns, so that the handler does not take them for whole.
-//
-// The iterator runs on the caller's goroutine, so Call returns only once the iterator
-// has. It is stopped at its next item if the call has ended.
-func (m ClientStream[In, Out]) Call(ctx context.Context, c *Client, items iter.Seq[In], options ...Option) (Out, error) {
+// Call sends the items of source to one of c's servers, and waits for the reply. The
+// source runs on the caller's goroutine.
+func (m ClientStream[In, Out]) Call(ctx context.Context, c *Client, source Source[In], options ...Option) (Out, error) {
 	p := newPlan(c, m.spec(), options)
-	call := p.newCall()
-	defer p.report(&call)
-	return around(ctx, c.interceptors, &call, func(ctx context.Context) (out Out, err error) {
-		s, err := openStream[In](ctx, &p, &call, nil)
+	return interceptForValue(ctx, &p, func(ctx context.Context, call *Call) (out Out, err error) {
+		s, err := openStream[In](ctx, &p, call, nil)
 		if err != nil {
 			return out, err
 		}
 		defer s.close()
-		sendAll(s, items)
-		if err := s.awaitReply(); err != nil {
+		if err := upload(s, source); err != nil {
 			return out, err
 		}
-		return result[Out](&s.outgoing, &p, &call)
+		return result[Out](&s.outgoing, &p, call)
 	})
 }
 
@@ -90,6 +110,8 @@ func (m ClientStream[In, Out]) Call(ctx context.Context, c *Client, items iter.S
 type BidiStream[In, Out any] struct {
 	Name  string
 	Codec *Codec
+
+	_ [0]func() // not comparable, so that it can gain any field
 }
 
 func (m BidiStream[In, Out]) spec() spec { return spec{m.Name, KindBidiStream, false, m.Codec} }
@@ -104,10 +126,8 @@ func (m BidiStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items
 	})
 }
 
-// Call is like [ServerStream.Call], and sends items as [ClientStream.Call] does. Their
-// iterator runs on a goroutine of its own, so it can wait for what the loop receives.
-// The loop does not wait for that goroutine, which ends when the iterator next yields
-// or returns.
-func (m BidiStream[In, Out]) Call(ctx context.Context, c *Client, items iter.Seq[In], options ...Option) iter.Seq2[Out, error] {
-	return callForItems[In, Out](ctx, c, m.spec(), options, nil, items)
+// Call is like [ServerStream.Call], and also sends the items of source. The source runs
+// on a goroutine of its own, and has returned by the time that the loop ends.
+func (m BidiStream[In, Out]) Call(ctx context.Context, c *Client, source Source[In], options ...Option) iter.Seq2[Out, error] {
+	return callForItems[In, Out](ctx, c, m.spec(), options, nil, source)
 }

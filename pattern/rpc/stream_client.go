@@ -1,10 +1,12 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/skeinmq/skein/internal/engine"
 )
@@ -21,19 +23,21 @@ type callerStream struct {
 	ctx     context.Context
 	abort   context.CancelCauseFunc
 	unwatch func() bool
+	helper  sync.WaitGroup // the goroutine that works the other direction, if there is one
 }
 
 // A sendError is the cause with which a failure to send ends a call.
 type sendError struct{ error }
 
-// openStream starts a call, and waits until a server runs it or has answered. Unless
-// there is an error, close is due. The request has no value if in is nil.
+// openStream starts a call, and waits until its stream has begun or the server has
+// answered. Unless there is an error, the caller must call close. The request has no
+// value if in is nil.
 func openStream[In any](ctx context.Context, p *plan, call *Call, in *In) (*callerStream, error) {
 	s := &callerStream{requester: p.client.requester, codec: p.codec, hooks: call.hooks}
 	if err := request(ctx, &s.outgoing, p, call, in, &s.stream); err != nil {
 		return nil, err
 	}
-	s.buffer = nil
+	s.buffer, p.streamed = nil, s.stream.Begun()
 	s.ctx, s.abort = context.WithCancelCause(ctx)
 	// The server is told at once, also while the caller is busy with an item.
 	s.unwatch = context.AfterFunc(s.ctx, func() { s.requester.CancelStream(&s.Call, s.ctx.Err()) })
@@ -44,6 +48,7 @@ func (s *callerStream) close() {
 	s.unwatch()
 	s.requester.CloseStream(&s.Call, s.ctx.Err())
 	s.abort(nil)
+	s.helper.Wait()
 }
 
 // failure returns the outcome of a call whose receiver has returned err.
@@ -59,24 +64,38 @@ func (s *callerStream) failure(err error) error {
 	return err
 }
 
-// sendAll sends items, which may be nil, and then the end of the stream. It stops early
-// if the call ends.
-func sendAll[In any](s *callerStream, items iter.Seq[In]) {
+// sendAll runs source, which may be nil, and then sends the end of the stream. If either
+// fails, so does the call.
+func sendAll[In any](s *callerStream, source Source[In]) {
 	if !s.stream.Begun() {
 		return
 	}
 	out := sender[In]{stream: &s.stream, codec: s.codec, hooks: s.hooks, badItem: InvalidArgument}
-	if items != nil {
-		items(func(item In) bool { return out.send(s.ctx, item) == nil })
+	var failure error
+	if source != nil {
+		if err := source(s.ctx, func(item In) error { return out.send(s.ctx, item) }); err != nil {
+			failure = forCaller(err)
+		}
 	}
-	err := out.failure()
-	if err == nil {
-		err = sendEnvelope(s.ctx, &s.stream, endItem)
+	failure = cmp.Or(out.close(), failure, s.ctx.Err())
+	if failure == nil {
+		failure = streamError(s.stream.Send(s.ctx, endItem))
 	}
-	// If the call has ended, the receiver has the last items to give, and then the reason.
-	if err != nil && !s.stream.Ended() {
-		s.abort(sendError{err})
+	// If the call has ended, its own outcome says more.
+	if failure != nil && !s.stream.Ended() {
+		s.abort(sendError{failure})
 	}
+}
+
+// upload sends the items of a call whose server sends none, and waits for the reply.
+func upload[In any](s *callerStream, source Source[In]) (err error) {
+	s.helper.Go(func() {
+		err = s.awaitReply()
+		s.abort(nil) // to stop the source
+	})
+	sendAll(s, source)
+	s.helper.Wait()
+	return err
 }
 
 // awaitReply waits for the reply of a call whose server sends no items.
@@ -92,28 +111,26 @@ func (s *callerStream) awaitReply() error {
 }
 
 // callForItems returns the iterator of a call whose server sends items. The caller
-// sends in, or else items if in is nil.
-func callForItems[In, Out any](ctx context.Context, c *Client, method spec, options []Option, in *In, items iter.Seq[In]) iter.Seq2[Out, error] {
+// sends in, or else the items of source if in is nil.
+func callForItems[In, Out any](ctx context.Context, c *Client, method spec, options []Option, in *In, source Source[In]) iter.Seq2[Out, error] {
 	options = slices.Clone(options)
 	return func(yield func(Out, error) bool) {
 		p := newPlan(c, method, options)
-		call := p.newCall()
 		wanted := true
-		err := c.interceptors.run(ctx, &call, func(ctx context.Context) error {
-			s, err := openStream(ctx, &p, &call, in)
+		err := p.intercept(ctx, func(ctx context.Context, call *Call) error {
+			s, err := openStream(ctx, &p, call, in)
 			if err != nil {
 				return err
 			}
 			defer s.close()
 			if in == nil {
-				go sendAll(s, items)
+				s.helper.Go(func() { sendAll(s, source) })
 			}
-			return receiveAll(s, &call, func(item Out) bool {
-				wanted = wanted && yield(item, nil)
+			return receiveAll(s, call, func(item Out) bool {
+				wanted = yield(item, nil)
 				return wanted
 			})
 		})
-		p.report(&call)
 		if err != nil && wanted {
 			var zero Out
 			yield(zero, err)

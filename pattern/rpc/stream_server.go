@@ -1,8 +1,10 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 )
 
 // A handlerStream is a handler's side of a call that has streams.
@@ -10,7 +12,9 @@ type handlerStream[In, Out any] struct {
 	ctx      context.Context
 	sender   sender[Out]
 	receiver receiver[In]
-	ended    error // why there are no more items to receive
+	// ended is why there are no more items to receive. It is read when the handler
+	// returns, which may leave behind a goroutine that is still receiving.
+	ended atomic.Pointer[error]
 }
 
 // serveStream runs f, inside the interceptors, for a call that has streams. Its
@@ -18,43 +22,65 @@ type handlerStream[In, Out any] struct {
 func serveStream[In, Out any](r *incoming, in *In, out *Out, badRequest error, f func(context.Context, *handlerStream[In, Out]) error) error {
 	r.returnLoan()
 	r.exchange.Begin(&r.handler.habit) // an interceptor may be slow, before there is a stream
-	return intercept(r, out, func(ctx context.Context) (err error) {
-		defer r.finish(&err)
-		if err := accept(ctx, r, in, badRequest); err != nil {
-			return err
+	var outcome error
+	return intercept(r, out, func(ctx context.Context) error {
+		if !r.handled { // a stream cannot be repeated
+			outcome = runStream(ctx, r, in, out, badRequest, f)
 		}
-		stream, err := r.exchange.OpenStream(in == nil)
-		if err != nil {
-			r.handled = false
-			return fromEngine(err)
-		}
-		h := &handlerStream[In, Out]{
-			ctx:      ctx,
-			sender:   sender[Out]{stream: stream, codec: r.handler.codec, hooks: r.call.hooks, badItem: Internal},
-			receiver: receiver[In]{stream: stream, codec: r.handler.codec, hooks: r.call.hooks, badItem: InvalidArgument},
-		}
-		if err := f(ctx, h); err != nil {
-			return err
-		}
-		// The caller must not take for whole a stream from which an item is missing.
-		stream.EndSending()
-		if err := h.sender.failure(); err != nil {
-			return err
-		}
-		return reply(r, out)
+		return outcome
 	})
+}
+
+func runStream[In, Out any](ctx context.Context, r *incoming, in *In, out *Out, badRequest error, f func(context.Context, *handlerStream[In, Out]) error) (err error) {
+	defer r.finish(&err)
+	if err := accept(ctx, r, in, badRequest); err != nil {
+		return err
+	}
+	stream, err := r.exchange.OpenStream(in == nil)
+	if err != nil {
+		r.handled = false
+		return fromEngine(err)
+	}
+	h := &handlerStream[In, Out]{
+		ctx:      ctx,
+		sender:   sender[Out]{stream: stream, codec: r.handler.codec, hooks: r.call.hooks, badItem: Internal},
+		receiver: receiver[In]{stream: stream, codec: r.handler.codec, hooks: r.call.hooks, badItem: InvalidArgument},
+	}
+	err = f(ctx, h)
+
+	// A call in which an item was lost fails, even if the handler has ignored that.
+	notReceived := h.receiveFailure()
+	stream.EndSending()
+	notSent := h.sender.close()
+	if CodeOf(notSent) == Internal {
+		r.failure = notSent
+	}
+	if err := cmp.Or(err, notReceived, notSent); err != nil {
+		return err
+	}
+	return reply(r, out)
 }
 
 func (h *handlerStream[In, Out]) send(item Out) error { return h.sender.send(h.ctx, item) }
 
 func (h *handlerStream[In, Out]) items(yield func(In, error) bool) {
 	var item, zero In
-	for h.ended == nil {
-		if h.ended = h.receiver.receive(h.ctx, &item); h.ended == nil && !yield(item, nil) {
+	for h.ended.Load() == nil {
+		if err := h.receiver.receive(h.ctx, &item); err != nil {
+			h.ended.Store(new(err))
+		} else if !yield(item, nil) {
 			return
 		}
 	}
-	if !errors.Is(h.ended, errEndItem) {
-		yield(zero, h.ended)
+	if err := h.receiveFailure(); err != nil {
+		yield(zero, err)
 	}
+}
+
+// receiveFailure returns the error that has cut the caller's items short, if one has.
+func (h *handlerStream[In, Out]) receiveFailure() error {
+	if ended := h.ended.Load(); ended != nil && !errors.Is(*ended, errEndItem) {
+		return *ended
+	}
+	return nil
 }

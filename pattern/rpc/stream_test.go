@@ -3,6 +3,7 @@ package rpc_test
 import (
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"slices"
 	"sync"
@@ -32,7 +33,7 @@ func TestStreamsOfManyWindowsArriveWholeAndInOrder(t *testing.T) {
 					assert.True(t, slices.Equal(slices.Collect(below(n)), got))
 				})
 				calling.Go(func() {
-					total, err := sum.Call(patient(t), c, below(n))
+					total, err := sum.Call(patient(t), c, rpc.Items(below(n)))
 					assert.NoError(t, err)
 					assert.Equal(t, n*(n-1)/2, total)
 				})
@@ -50,23 +51,34 @@ func TestItemsAroundThePartSizeKeepTheirBytes(t *testing.T) {
 			items = append(items, slices.Repeat([]byte{byte(size)}, size))
 		}
 	}
-	got, err := collect(relay.Call(patient(t), c, slices.Values(items)))
+	got, err := collect(relay.Call(patient(t), c, rpc.Items(slices.Values(items))))
 	require.NoError(t, err)
 	assert.True(t, slices.EqualFunc(items, got, slices.Equal))
+}
+
+func fromChannel[T any](items <-chan T) rpc.Source[T] {
+	return func(ctx context.Context, send func(T) error) error {
+		for {
+			select {
+			case item, ok := <-items:
+				if !ok {
+					return nil
+				}
+				if err := send(item); err != nil {
+					return err
+				}
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
 }
 
 func TestABidiStreamCanWaitForEachAnswer(t *testing.T) {
 	c := dial(t, rpc.ClientConfig{}, serveAt(t, anyTCP, rpc.ServerConfig{}))
 	next := make(chan []byte, 1)
-	defer close(next)
 	next <- []byte{0}
-	for item, err := range relay.Call(patient(t), c, func(yield func([]byte) bool) {
-		for item := range next {
-			if !yield(item) {
-				return
-			}
-		}
-	}) {
+	for item, err := range relay.Call(patient(t), c, fromChannel(next)) {
 		require.NoError(t, err)
 		if item[0] == 200 {
 			return
@@ -96,10 +108,11 @@ func TestAStreamThatIsNotReadStopsItsSenderAndNoOtherCall(t *testing.T) {
 				}
 			})
 			spawn(t, func() {
-				_, _ = up.Call(t.Context(), c, func(yield func([]byte) bool) {
-					for yield(make([]byte, 1000)) {
+				_, _ = up.Call(t.Context(), c, func(_ context.Context, send func([]byte) error) error {
+					for send(make([]byte, 1000)) == nil {
 						taken.Add(1000)
 					}
+					return nil
 				})
 			})
 		}
@@ -206,14 +219,32 @@ func TestAnUploadThatStopsShortNeverLooksWhole(t *testing.T) {
 			return 0, nil
 		})
 		ctx, cancel := context.WithCancel(t.Context())
-		_, err := method.Call(ctx, c, func(yield func(any) bool) {
-			yield(1)
-			cancel()
+		_, err := method.Call(ctx, c, func(_ context.Context, send func(any) error) error {
+			defer cancel()
+			return send(1)
 		})
 		assertFailure(t, err, rpc.Canceled, "upload", false)
 		assert.ErrorIs(t, <-ended, context.Canceled)
 
-		_, err = method.Call(t.Context(), c, slices.Values([]any{1, func() {}, 3}))
+		_, err = method.Call(t.Context(), c, func(_ context.Context, send func(any) error) error {
+			return errors.Join(send(1), io.ErrUnexpectedEOF)
+		})
+		assertFailure(t, err, rpc.Unknown, "upload", false)
+		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		assert.ErrorIs(t, <-ended, context.Canceled)
+
+		_, err = method.Call(t.Context(), c, func(ctx context.Context, _ func(any) error) error {
+			return errorOnly(whoAreYou.Call(ctx, c, struct{}{})) // which is not handled
+		})
+		assertFailure(t, err, rpc.Unknown, "no method", false)
+		assert.ErrorIs(t, <-ended, context.Canceled)
+
+		assert.Panics(t, func() {
+			_, _ = method.Call(t.Context(), c, func(context.Context, func(any) error) error { panic("source") })
+		})
+		assert.ErrorIs(t, <-ended, context.Canceled)
+
+		_, err = method.Call(t.Context(), c, rpc.Items(slices.Values([]any{1, func() {}, 3})))
 		assertFailure(t, err, rpc.InvalidArgument, "upload: invalid_argument: bad item", false)
 		assert.ErrorIs(t, <-ended, context.Canceled)
 	})
@@ -230,24 +261,84 @@ func TestAHandlerCanAnswerBeforeTheLastItem(t *testing.T) {
 		}
 		return n, err
 	})
-	got, err := first.Call(patient(t), c, below(-1))
+	got, err := first.Call(patient(t), c, rpc.Items(below(-1)))
 	require.NoError(t, err)
 	assert.Equal(t, 1, got)
 }
 
-func TestAnEarlyErrorIsNotLostToASlowIterator(t *testing.T) {
+func TestASourceThatWaitsIsStoppedWhenItsCallEnds(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s, c := pair(t)
 		early := rpc.ClientStream[int, int]{Name: "early"}
 		early.Handle(s.Server, func(context.Context, iter.Seq2[int, error]) (int, error) { return 0, rpc.Errorf(rpc.Aborted, "no") })
-		_, err := early.Call(within(t, time.Second), c, func(func(int) bool) { time.Sleep(time.Minute) })
-		assertFailure(t, err, rpc.Aborted, "no", false)
+		start, never := time.Now(), fromChannel[int](nil)
+		assertFailure(t, errorOnly(early.Call(patient(t), c, never)), rpc.Aborted, "no", false)
+		assertFailure(t, errorOnly(sum.Call(within(t, time.Second), c, never)), rpc.DeadlineExceeded, "test.Sum", false)
+		time.AfterFunc(time.Second, func() { _ = s.Close() })
+		assertFailure(t, errorOnly(sum.Call(patient(t), c, never)), rpc.Unavailable, "test.Sum", false)
+		assert.Equal(t, 2*time.Second, time.Since(start))
+	})
+}
+
+func TestABidiCallThatHasEndedTakesNoItemFromTheNext(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, c := pair(t)
+		items := make(chan []byte)
+		require.Error(t, errorOnly(collect(relay.Call(within(t, time.Second), c, fromChannel(items)))))
+		time.AfterFunc(time.Second, func() {
+			items <- []byte{1}
+			close(items)
+		})
+		got, err := collect(relay.Call(patient(t), c, fromChannel(items)))
+		require.NoError(t, err)
+		assert.Equal(t, [][]byte{{1}}, got)
+	})
+}
+
+func TestACallThatLostAnItemFailsWhateverItsHandlerReturns(t *testing.T) {
+	s, c := pair(t)
+	careless := rpc.BidiStream[int, any]{Name: "careless"}
+	careless.Handle(s.Server, func(_ context.Context, items iter.Seq2[int, error], send func(any) error) error {
+		for n := range items {
+			if n == 1 {
+				_ = send(func() {})
+			}
+		}
+		return nil
+	})
+	call := func(item any) error {
+		return errorOnly(collect(rpc.BidiStream[any, any]{Name: careless.Name}.Call(patient(t), c, rpc.Items(slices.Values([]any{item})))))
+	}
+	assertFailure(t, call("one"), rpc.InvalidArgument, "bad item", false)
+	assert.Zero(t, s.Stats().HandlerFailures)
+	assertFailure(t, call(1), rpc.Internal, "bad item", false)
+	assert.EqualValues(t, 1, s.Stats().HandlerFailures)
+}
+
+func TestAHandlerCanReturnWhileItsGoroutineWaitsToSend(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		method := rpc.ServerStream[int, int]{Name: "leak"}
+		method.Handle(s.Server, func(_ context.Context, _ int, send func(int) error) error {
+			go func() {
+				for err := send(0); err == nil; {
+					err = send(0)
+				}
+			}()
+			time.Sleep(time.Second)
+			return nil
+		})
+		for range method.Call(patient(t), c, 0) {
+			time.Sleep(2 * time.Second)
+			assert.NoError(t, s.Shutdown(within(t, time.Second)), "the call has ended")
+			break
+		}
 	})
 }
 
 func TestAnItemOfTheWrongTypeEndsItsCall(t *testing.T) {
 	_, c := pair(t)
-	_, err := rpc.ClientStream[string, int]{Name: sum.Name}.Call(patient(t), c, slices.Values([]string{"one"}))
+	_, err := rpc.ClientStream[string, int]{Name: sum.Name}.Call(patient(t), c, rpc.Items(slices.Values([]string{"one"})))
 	assertFailure(t, err, rpc.InvalidArgument, "bad item", false)
 	_, err = collect(rpc.ServerStream[int, string]{Name: count.Name}.Call(patient(t), c, -1))
 	assertFailure(t, err, rpc.Internal, "bad item", false)

@@ -18,6 +18,8 @@ type Config struct {
 	// Propagator writes and reads the metadata that carries a trace. The default is
 	// the global one, which carries nothing until [otel.SetTextMapPropagator] is called.
 	Propagator propagation.TextMapPropagator
+
+	_ [0]func() // not comparable, so that it can gain any field
 }
 
 const scope = "github.com/skeinmq/skein/tracing/rpctrace"

@@ -40,7 +40,7 @@ var probes = map[rpc.Kind]probe{
 	rpc.KindClientStream: func(t *testing.T, ctx context.Context, p *pair, options ...rpc.Option) context.Context {
 		m, seen := rpc.ClientStream[int, int]{Name: "test.Probe"}, make(chan context.Context, 1)
 		m.Handle(p.server, func(ctx context.Context, _ iter.Seq2[int, error]) (int, error) { seen <- ctx; return 0, nil })
-		_, err := m.Call(ctx, p.client, slices.Values([]int{0}), options...)
+		_, err := m.Call(ctx, p.client, rpc.Items(slices.Values([]int{0})), options...)
 		require.NoError(t, err)
 		return <-seen
 	},
@@ -50,7 +50,7 @@ var probes = map[rpc.Kind]probe{
 			seen <- ctx
 			return send(0)
 		})
-		for _, err := range m.Call(ctx, p.client, slices.Values([]int{0}), options...) {
+		for _, err := range m.Call(ctx, p.client, rpc.Items(slices.Values([]int{0})), options...) {
 			require.NoError(t, err)
 		}
 		return <-seen

@@ -57,14 +57,10 @@ func isError(side trace.SpanKind, code rpc.Code) bool {
 
 // messageOf leaves out the method and the code, which the span has as attributes.
 func messageOf(err error) string {
-	e, ok := errors.AsType[*rpc.Error](err)
-	switch {
-	case !ok:
-		return err.Error()
-	case e == nil: // an interceptor's mistake, on which Error would panic
-		return ""
+	if e, ok := errors.AsType[*rpc.Error](err); ok && e != nil {
+		return e.Message
 	}
-	return e.Message
+	return err.Error()
 }
 
 // validText returns text as valid UTF-8. One string that is not would keep an exporter
