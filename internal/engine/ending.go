@@ -40,6 +40,7 @@ func (p *peer) retire() { p.advance(peerRetiring, closedHereError{}) }
 func (p *peer) retireInTime() {
 	p.retire()
 	p.linger()
+	p.lingerUntil = p.s.now() + lingerTime
 	p.lingerer.Reset(lingerTime)
 }
 
@@ -98,6 +99,7 @@ func (p *peer) linger() {
 		defer p.s.mu.Unlock()
 		switch {
 		case p.state == peerGone:
+		case p.s.now() < p.lingerUntil: // it fired just as retireInTime set it again
 		case p.state == peerOpen && p.s.role.holds(p):
 			p.lingerer.Reset(lingerTime)
 		case p.state != peerOpen && p.stalled && !p.readDone:

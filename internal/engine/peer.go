@@ -35,14 +35,15 @@ type peer struct {
 	serial uint64
 	joined time.Duration
 
-	state      peerState
-	leaving    bool          // it is open only to finish its calls
-	replaced   bool          // another goroutine has taken over the dialling of its endpoint
-	challenged bool          // it has been pinged, and not heard from since
-	cause      error         // the first reason to end the connection
-	signal     chan struct{} // wakes the goroutine in run
-	lingerer   *time.Timer
-	reserved   int // its share of Socket.budget
+	state       peerState
+	leaving     bool          // it is open only to finish its calls
+	replaced    bool          // another goroutine has taken over the dialling of its endpoint
+	challenged  bool          // it has been pinged, and not heard from since
+	cause       error         // the first reason to end the connection
+	signal      chan struct{} // wakes the goroutine in run
+	lingerer    *time.Timer
+	lingerUntil time.Duration // the earliest that lingerer may end the connection
+	reserved    int           // its share of Socket.budget
 
 	out, in     lane
 	itemSenders waitList // streams that wait for out to shorten
