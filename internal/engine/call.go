@@ -64,3 +64,8 @@ func (c *Call) picky() bool { return c.Key != "" || c.Only != nil || c.Stream !=
 
 // begun reports whether items may have flowed in the call's stream.
 func (c *Call) begun() bool { return c.Stream != nil && c.Stream.begun }
+
+// mayOutlastDeadline reports whether it is no fault of the server if the call expires.
+func (c *Call) mayOutlastDeadline() bool { return c.OpenEnded && c.Stream.running }
+
+func (c *Call) expired() bool { return !c.deadline.IsZero() && time.Until(c.deadline) <= 0 }

@@ -67,7 +67,7 @@ func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
 		c.refusers = append(c.refusers, p)
 		r.finish(c, errRefused)
 		return
-	case verdict == callwire.Failed:
+	case verdict == callwire.Failed && (!c.mayOutlastDeadline() || !c.expired()):
 		p.server.failed(r.now(), false)
 	default:
 		p.server.succeeded()

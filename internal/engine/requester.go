@@ -211,7 +211,7 @@ func (r *Requester) abandon(c *Call, err error) {
 	}
 	if p := c.peer; p != nil {
 		expired := errors.Is(err, context.DeadlineExceeded)
-		if c.OpenEnded && c.Stream.running {
+		if c.mayOutlastDeadline() {
 			p.server.succeeded()
 		} else if expired {
 			p.server.failed(r.now(), true)
