@@ -66,6 +66,9 @@ func (c *callerState) cancel(id uint32, expired bool) {
 		c.queue.cancel(id)
 	case expired && x.Context.expiresSoon():
 		x.abandon() // the handler is to see the deadline, and not a cancellation
+		if x.stream != nil {
+			x.stream.end(context.DeadlineExceeded)
+		}
 	default:
 		x.cancel(errCallerCancelled)
 	}

@@ -30,6 +30,7 @@ type Stream struct {
 
 	running bool  // the server has said that the handler has started
 	begun   bool  // items may have flowed: the server has sent a part, or credit for one
+	flowing bool  // the server has sent a part
 	err     error // why the call has ended
 
 	credit  int // what this side may send

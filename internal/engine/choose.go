@@ -155,7 +155,7 @@ func (r *Requester) chosen(p *peer) {
 // checkFit says why p can never take a request, if it cannot. Sending it anyway
 // would end the connection, and every other call on it.
 func (r *Requester) checkFit(p *peer, c *Call, m *Message) error {
-	if c.Stream != nil && (p.hello == nil || !p.hello.Streams || r.cfg.OmitRequestID) {
+	if c.Stream != nil && (!p.takesSignals() || !p.hello.Streams || r.cfg.OmitRequestID) {
 		return ErrNoStreams
 	}
 	if p.hello == nil || m == nil {

@@ -114,7 +114,11 @@ func (r *Requester) takePart(p *peer, frames [][]byte, wire []byte) bool {
 	if !ok || c == nil || c.Stream == nil {
 		return false
 	}
-	r.begin(c)
+	if !c.Stream.flowing {
+		c.Stream.flowing = true
+		p.server.succeeded() // the stream's reply may never come
+		r.begin(c)
+	}
 	return c.Stream.addPart(part, wire)
 }
 

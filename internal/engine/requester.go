@@ -211,9 +211,7 @@ func (r *Requester) abandon(c *Call, err error) {
 	}
 	if p := c.peer; p != nil {
 		expired := errors.Is(err, context.DeadlineExceeded)
-		if c.mayOutlastDeadline() {
-			p.server.succeeded()
-		} else if expired {
+		if expired && !c.mayOutlastDeadline() {
 			p.server.failed(r.now(), true)
 		}
 		r.retract(c, p, expired)

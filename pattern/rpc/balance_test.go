@@ -268,3 +268,34 @@ func TestCallAllGivesEachCallItsOwnMetadataAndSortsTheAnswers(t *testing.T) {
 	require.Len(t, answers, 4)
 	assert.True(t, slices.IsSortedFunc(answers, func(a, b rpc.Answer[int]) int { return strings.Compare(a.Server.Address, b.Server.Address) }))
 }
+
+func TestAStreamRestoresItsServerWithItsFirstItemAndNotWithItsEnd(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		var ailing atomic.Int32
+		ailing.Store(-1)
+		servers, c := cluster(t, 2, rpc.ServerConfig{}, func(_ context.Context, i int) error {
+			if int(ailing.Load()) == i {
+				return errors.New("no database")
+			}
+			return nil
+		})
+		for _, s := range servers {
+			ticks.Handle(s.Server, tick)
+		}
+		key := rpc.Key("k")
+		owner := who(t, c, key)
+		for range ticks.Call(patient(t), c, 9, key) {
+			ailing.Store(int32(owner))
+			for range 3 {
+				require.Error(t, errorOnly(whoAreYou.Call(patient(t), c, struct{}{}, key)))
+			}
+			ailing.Store(-1)
+			break
+		}
+		assert.NotContains(t, []int{who(t, c), who(t, c)}, owner)
+		for range count.Call(patient(t), c, -1, key) {
+			break
+		}
+		assert.Contains(t, []int{who(t, c), who(t, c)}, owner)
+	})
+}

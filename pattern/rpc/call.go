@@ -36,7 +36,8 @@ type Call struct {
 	// ends the call.
 	Metadata, ReplyMetadata Metadata
 
-	hooks *hooks
+	hooks      *hooks
+	mayHaveRun bool // on a client, in the latest attempt
 }
 
 // CallOf returns the call whose handler or server interceptor was given ctx, or a

@@ -2,6 +2,7 @@ package rpc_test
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"sync/atomic"
 	"testing"
@@ -131,4 +132,23 @@ func TestACallThatHasRunOnceIsNeverSaidToBeUnhandled(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnotherCallsErrorDoesNotMakeOneThatHasRunLookUnhandled(t *testing.T) {
+	s, other := pair(t)
+	unhandled := errorOnly(whoAreYou.Call(patient(t), other, struct{}{}))
+	for _, interceptor := range []rpc.Interceptor{
+		func(ctx context.Context, _ *rpc.Call, next nextFunc) error { return errors.Join(next(ctx), unhandled) },
+		func(ctx context.Context, call *rpc.Call, next nextFunc) error {
+			call.OnReceive(func(any) error { return unhandled })
+			return next(ctx)
+		},
+	} {
+		c := dial(t, rpc.ClientConfig{Interceptors: []rpc.Interceptor{interceptor}}, s)
+		for _, err := range []error{errorOnly(echo.Call(patient(t), c, "a")), errorOnly(collect(count.Call(patient(t), c, 1)))} {
+			assertFailure(t, err, rpc.Unimplemented, "no method", false)
+			assert.ErrorIs(t, err, unhandled)
+		}
+	}
+	assert.ErrorIs(t, unhandled, rpc.ErrNotHandled)
 }

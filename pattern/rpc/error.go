@@ -137,10 +137,7 @@ func CodeOf(err error) Code {
 
 // forCaller returns what a caller is to be told of the error of a handler or a [Source].
 func forCaller(err error) *Error {
-	cause := err
-	if errors.Is(err, ErrNotHandled) {
-		cause = nil // that was another call, and this one has run
-	}
+	cause := handled(err)
 	e, ok := errors.AsType[*Error](err)
 	switch {
 	case ok && e == nil:
@@ -154,6 +151,24 @@ func forCaller(err error) *Error {
 	}
 	return &Error{Code: code, Message: err.Error(), cause: cause}
 }
+
+// handled returns err as the error of a call that may have run. If err has an
+// ErrNotHandled, that is about another call or another attempt, and is hidden.
+func handled(err error) error {
+	if !errors.Is(err, ErrNotHandled) {
+		return err
+	}
+	return handledError{err}
+}
+
+// A handledError has no Unwrap, through which errors.Is would find ErrNotHandled.
+type handledError struct{ err error }
+
+func (e handledError) Error() string { return e.err.Error() }
+func (e handledError) Is(target error) bool {
+	return target != ErrNotHandled && errors.Is(e.err, target)
+}
+func (e handledError) As(target any) bool { return errors.As(e.err, target) }
 
 // fromEngine gives a code to an error of the engine, or of a context.
 func fromEngine(err error) *Error {

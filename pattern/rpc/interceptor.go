@@ -15,9 +15,12 @@ import (
 // An interceptor may replace the error of next, but it has no result to give. So if it
 // returns nil although next has failed or was not called, the call fails.
 //
-// Calling next again repeats the call. Once a call's stream has begun it cannot be
-// repeated, and next returns what it did before. Next never outlives the interceptor:
-// if it is still running on another goroutine, the call waits for it.
+// Calling next again repeats the call. A stream cannot be repeated on a server once its
+// handler has started, nor on a client once an item has come or its [Source] has
+// started: next then returns what it did before.
+//
+// Next never outlives the interceptor: if it is still running on another goroutine, the
+// call waits for it.
 type Interceptor func(ctx context.Context, call *Call, next func(context.Context) error) error
 
 // hooks are the functions that interceptors have given to a call. They never change:

@@ -12,7 +12,7 @@ import (
 	"github.com/skeinmq/skein/internal/engine"
 )
 
-// A sender sends items. Its errors are an [*Error], a hook's, or engine.ErrReplied.
+// A sender sends items. Its errors are an [*Error] or a hook's.
 type sender[T any] struct {
 	stream  *engine.Stream
 	codec   *Codec
@@ -52,7 +52,7 @@ func (s *sender[T]) sendItem(ctx context.Context) error {
 	if cap(envelope) <= maxBuffer {
 		s.buffer = envelope
 	}
-	return streamError(s.stream.Send(ctx, envelope))
+	return sendEnvelope(ctx, s.stream, envelope)
 }
 
 // close makes any later send fail, and returns the error of an earlier one.
@@ -66,12 +66,15 @@ func (s *sender[T]) close() error {
 	return err
 }
 
-// streamError gives a code to an error of a stream, unless it marks the reply.
-func streamError(err error) error {
-	if err == nil || errors.Is(err, engine.ErrReplied) {
-		return err
+func sendEnvelope(ctx context.Context, stream *engine.Stream, envelope []byte) error {
+	switch err := stream.Send(ctx, envelope); {
+	case err == nil:
+		return nil
+	case errors.Is(err, engine.ErrReplied):
+		return Errorf(Canceled, "the server has ended the call")
+	default:
+		return fromEngine(err)
 	}
-	return fromEngine(err)
 }
 
 // endItem is the item with which a caller ends its stream.
@@ -98,7 +101,10 @@ func (r *receiver[T]) receive(ctx context.Context, item *T) error {
 	}
 	data, err := r.stream.Recv(ctx)
 	if err != nil {
-		return streamError(err)
+		if errors.Is(err, engine.ErrReplied) {
+			return err
+		}
+		return fromEngine(err)
 	}
 	if err := codec.UnmarshalInPlace(data, &r.envelope); err != nil {
 		return Errorf(r.badItem, "bad item: %w", err)

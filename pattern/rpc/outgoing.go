@@ -52,18 +52,19 @@ func (p *plan) intercept(ctx context.Context, attempt func(context.Context, *Cal
 	defer p.report(&call)
 	var outcome error
 	mayHaveRun := false
-	return p.client.interceptors.run(ctx, &call, func(ctx context.Context) error {
-		if p.streamed {
-			return outcome
+	qualify := func(err error) error {
+		if mayHaveRun {
+			return handled(err)
 		}
-		outcome = attempt(ctx, &call)
-		if e, ok := outcome.(*Error); ok && e != nil && e.unhandled { //nolint:errorlint // a wrapped one is of another call
-			e.unhandled = !mayHaveRun
-		} else {
-			mayHaveRun = true
+		return err
+	}
+	return qualify(p.client.interceptors.run(ctx, &call, func(ctx context.Context) error {
+		if !p.streamed {
+			outcome = attempt(ctx, &call)
+			mayHaveRun = mayHaveRun || call.mayHaveRun
 		}
-		return outcome
-	})
+		return qualify(outcome)
+	}))
 }
 
 // interceptForValue is intercept for a call that returns one value.
@@ -124,7 +125,7 @@ func (o *outgoing) fail(e *Error) error {
 // begun. The request has no body if in is nil, and the stream is nil for a unary call.
 func request[In any](ctx context.Context, o *outgoing, p *plan, call *Call, in *In, stream *engine.Stream) error {
 	o.method, o.MayHaveRun = p.name, false
-	call.Peer, call.ReplyMetadata = nil, nil
+	call.Peer, call.ReplyMetadata, call.mayHaveRun = nil, nil, false
 	if in != nil {
 		if err := sending(call.hooks, in); err != nil {
 			return err
@@ -147,7 +148,7 @@ func request[In any](ctx context.Context, o *outgoing, p *plan, call *Call, in *
 		Stream: stream, OpenEnded: p.kind == KindServerStream || p.kind == KindBidiStream,
 	}
 	err = p.client.requester.Request(ctx, &o.Call, &engine.Message{Frames: [][]byte{o.buffer}})
-	call.Peer = o.Server
+	call.Peer, call.mayHaveRun = o.Server, o.MayHaveRun
 	if err != nil {
 		return o.fail(p.client.explain(err))
 	}
@@ -190,6 +191,7 @@ func (o *outgoing) openReply(call *Call) error {
 	}
 	e := errorOf(&o.reply)
 	e.unhandled = e.unhandled && !o.Repeated
+	call.mayHaveRun = call.mayHaveRun && !e.unhandled
 	return o.fail(e)
 }
 

@@ -33,7 +33,8 @@ type ServerConfig struct {
 	// is 1,000.
 	MaxWaiting int
 	// MaxCallsPerPeer bounds the running calls of one connection. A [Client] keeps
-	// to it, and has further calls wait. The default is 2,000.
+	// to it, and has further calls wait. Calls that their caller has given up count
+	// apart, so up to twice as many handlers can run. The default is 2,000.
 	MaxCallsPerPeer int
 	// MaxStreamsPerPeer bounds those of them that have streams. The default is half
 	// of MaxCallsPerPeer, so that streams leave room for other calls.

@@ -71,15 +71,18 @@ func sendAll[In any](s *callerStream, source Source[In]) {
 		return
 	}
 	out := sender[In]{stream: &s.stream, codec: s.codec, hooks: s.hooks, badItem: InvalidArgument}
+	ctx, stop := context.WithCancel(s.ctx)
+	defer stop()
 	var failure error
 	if source != nil {
-		if err := source(s.ctx, func(item In) error { return out.send(s.ctx, item) }); err != nil {
+		if err := source(ctx, func(item In) error { return out.send(ctx, item) }); err != nil {
 			failure = forCaller(err)
 		}
 	}
-	failure = cmp.Or(out.close(), failure, s.ctx.Err())
+	stop() // the source may have left behind a goroutine that waits in send
+	failure = cmp.Or(failure, out.close(), s.ctx.Err())
 	if failure == nil {
-		failure = streamError(s.stream.Send(s.ctx, endItem))
+		failure = sendEnvelope(s.ctx, &s.stream, endItem)
 	}
 	// If the call has ended, its own outcome says more.
 	if failure != nil && !s.stream.Ended() {

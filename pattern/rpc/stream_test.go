@@ -356,3 +356,34 @@ func TestSendFailsOnceItsHandlerHasReturned(t *testing.T) {
 		assert.ErrorIs(t, (<-kept)(1), context.Canceled)
 	})
 }
+
+func TestASourceCanFailWhileItsGoroutineWaitsToSend(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s, c := pair(t)
+		deaf := rpc.ClientStream[[]byte, int]{Name: "deaf"}
+		deaf.Handle(s.Server, func(ctx context.Context, _ iter.Seq2[[]byte, error]) (int, error) { return 0, pause(ctx, time.Hour) })
+		_, err := deaf.Call(patient(t), c, func(_ context.Context, send func([]byte) error) error {
+			go func() { assert.Error(t, send(make([]byte, 1<<20))) }()
+			synctest.Wait()
+			return io.ErrUnexpectedEOF
+		})
+		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		synctest.Wait()
+	})
+}
+
+func TestAStreamEndsAtItsDeadlineWhateverItsHandlersContext(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		s := serve(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{func(ctx context.Context, _ *rpc.Call, next nextFunc) error {
+			return next(context.WithoutCancel(ctx))
+		}}})
+		_, err := sum.Call(within(t, time.Second), dial(t, rpc.ClientConfig{}, s), fromChannel[int](nil))
+		require.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.NoError(t, s.Shutdown(within(t, time.Second)))
+	})
+}
+
+func TestAServerThatIsTooSmallForCreditHasNoStreams(t *testing.T) {
+	c := dial(t, rpc.ClientConfig{}, serve(t, rpc.ServerConfig{Socket: socket.Config{MaxMessageSize: 90}}))
+	assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 1))), rpc.Unimplemented, "has streams", true)
+}
