@@ -17,6 +17,7 @@ type Call struct {
 	// Server is the peer that was asked last, or nil.
 	Server *socket.Peer
 	// MayHaveRun is false if it is certain that no peer has handled the request.
+	// Once Request has returned, it can be read without the lock.
 	MayHaveRun bool
 	// Repeated says that it was sent again after an attempt that may have run.
 	Repeated bool
@@ -57,6 +58,14 @@ type CallOptions struct {
 	Stream *Stream
 	// OpenEnded says that the server's stream may rightly last until the deadline.
 	OpenEnded bool
+}
+
+// markRun sets MayHaveRun. It does not write it again, since the caller of a stream that
+// has begun may be reading it.
+func (c *Call) markRun() {
+	if !c.MayHaveRun {
+		c.MayHaveRun = true
+	}
 }
 
 // picky reports whether the call may have to pass over a peer that has room.

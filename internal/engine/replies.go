@@ -72,7 +72,7 @@ func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
 	default:
 		p.server.succeeded()
 	}
-	c.MayHaveRun = true
+	c.markRun()
 	r.finish(c, nil)
 }
 

@@ -223,7 +223,9 @@ func (r *Requester) abandon(c *Call, err error) {
 // retract spares p the work of an abandoned call, as far as it can.
 func (r *Requester) retract(c *Call, p *peer, expired bool) {
 	unwritten := c.place >= p.nextPlace()-uint64(p.out.msgs) && p.state == peerOpen
-	c.MayHaveRun = c.MayHaveRun || !unwritten
+	if !unwritten {
+		c.markRun()
+	}
 	switch {
 	case p.server.plain == c:
 		p.fail(errAbandoned)
@@ -269,7 +271,7 @@ func (r *Requester) leave(p *peer) {
 	}
 	for c := range r.calls.all {
 		if c.peer == p {
-			c.MayHaveRun = true
+			c.markRun()
 			r.finish(c, err)
 		}
 	}
