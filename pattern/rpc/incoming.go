@@ -151,7 +151,11 @@ func (r *incoming) finish(err *error) {
 		r.failure = engine.Panicked(cause, nil)
 		*err = &Error{Code: Internal, Message: "internal error", cause: r.failure}
 	} else if *err != nil {
-		*err = r.encodeError(forCaller(*err))
+		e := forCaller(*err)
+		if len(r.server.interceptors) > 0 {
+			e = r.encodeError(e) // only to learn whether another error will take its place
+		}
+		*err = e
 	}
 }
 
