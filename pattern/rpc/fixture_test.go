@@ -217,8 +217,10 @@ type dealer struct {
 	t testing.TB
 }
 
-func dialDealer(t testing.TB, s server) dealer {
-	d := keep(t, pattern.NewDealer(socket.Config{}))
+func dialDealer(t testing.TB, s server) dealer { return dialDealerWith(t, socket.Config{}, s) }
+
+func dialDealerWith(t testing.TB, cfg socket.Config, s server) dealer {
+	d := keep(t, pattern.NewDealer(cfg))
 	require.NoError(t, d.Connect(s.addr))
 	require.NoError(t, d.WaitPeers(patient(t), 1))
 	return dealer{d, t}

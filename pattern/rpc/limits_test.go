@@ -19,7 +19,6 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/internal/testenv"
-	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/pattern/rpc"
 	"github.com/skeinmq/skein/socket"
 )
@@ -264,9 +263,7 @@ func TestMetadataIsBoundedOnBothSides(t *testing.T) {
 
 // slowDealer returns a dealer that reads only a little until it receives.
 func slowDealer(t *testing.T, s server) dealer {
-	d := dealer{keep(t, pattern.NewDealer(socket.Config{QueueMessages: 2, RedialMin: time.Hour})), t}
-	require.NoError(t, d.Connect(s.addr))
-	require.NoError(t, d.WaitPeers(patient(t), 1))
+	d := dialDealerWith(t, socket.Config{QueueMessages: 2, RedialMin: time.Hour}, s)
 	d.hello()
 	return d
 }

@@ -88,6 +88,18 @@ func (v valve) Read(b []byte) (int, error) {
 	return n, err
 }
 
+// valveBefore returns a Dial whose connections to s are read through the valve.
+func valveBefore(s server) (valve, func(ctx context.Context, network, address string) (net.Conn, error)) {
+	held := valve{open: make(chan struct{}), shut: new(atomic.Bool)}
+	return held, func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		if err != nil || "tcp://"+address != s.addr {
+			return conn, err
+		}
+		return valve{conn, held.open, held.shut}, nil
+	}
+}
+
 func TestARequestThatCrossesTheGoAwayRunsOnceOnAnotherServer(t *testing.T) {
 	var runs [2]atomic.Int32
 	var servers [2]server
@@ -95,14 +107,8 @@ func TestARequestThatCrossesTheGoAwayRunsOnceOnAnotherServer(t *testing.T) {
 		servers[i] = serveAt(t, anyTCP, rpc.ServerConfig{})
 		whoAreYou.Handle(servers[i].Server, func(context.Context, struct{}) (int, error) { runs[i].Add(1); return i, nil })
 	}
-	held := valve{open: make(chan struct{}), shut: new(atomic.Bool)}
-	c := dial(t, rpc.ClientConfig{Socket: socket.Config{Probe: true, Dial: func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err != nil || "tcp://"+address != servers[0].addr {
-			return conn, err
-		}
-		return valve{conn, held.open, held.shut}, nil
-	}}}, servers[:]...)
+	held, dialer := valveBefore(servers[0])
+	c := dial(t, rpc.ClientConfig{Socket: socket.Config{Probe: true, Dial: dialer}}, servers[:]...)
 	assert.Equal(t, []int{0, 1}, []int{who(t, c), who(t, c)})
 
 	held.shut.Store(true)
@@ -199,48 +205,22 @@ func TestTheUnwrittenItemsOfALostCallerAreNoLoss(t *testing.T) {
 	})
 }
 
-// A deafListener's connections lose what they are sent, once deaf is set.
-type deafListener struct {
-	net.Listener
-	deaf atomic.Bool
-}
-
-func (l *deafListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	return deafConn{conn.(*net.TCPConn), &l.deaf}, nil
-}
-
-type deafConn struct {
-	*net.TCPConn
-	deaf *atomic.Bool
-}
-
-func (c deafConn) Read(p []byte) (int, error) {
-	for {
-		if n, err := c.TCPConn.Read(p); err != nil || !c.deaf.Load() {
-			return n, err
-		}
-	}
-}
-
 func TestAStreamThatIsRefusedAndThenSentAwayEndsWithTheRefusal(t *testing.T) {
 	busy := serveAt(t, anyTCP, rpc.ServerConfig{Interceptors: []rpc.Interceptor{func(context.Context, *rpc.Call, nextFunc) error {
 		return rpc.Errorf(rpc.ResourceExhausted, "busy")
 	}}})
-	inner, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	l, leaving := &deafListener{Listener: inner}, keep(t, rpc.NewServer(rpc.ServerConfig{}))
-	_, err = leaving.BindListener(l)
-	require.NoError(t, err)
-	c := dial(t, rpc.ClientConfig{}, busy, server{leaving, "tcp://" + l.Addr().String()})
-	l.deaf.Store(true)
+	leaving := serveAt(t, anyTCP, rpc.ServerConfig{})
+	held, dialer := valveBefore(leaving)
+	c := dial(t, rpc.ClientConfig{Socket: socket.Config{Dial: dialer}}, busy, leaving)
+	require.NoError(t, leaving.WaitPeers(patient(t), 1))
+	held.shut.Store(true)
+	stopped := spawn(t, func() { assert.NoError(t, leaving.Shutdown(patient(t))) })
+	<-leaving.Draining()
 	ended := spawn(t, func() {
 		assertFailure(t, errorOnly(collect(count.Call(patient(t), c, 1))), rpc.ResourceExhausted, "busy", true)
 	})
-	require.Eventually(t, func() bool { return c.Stats().Out.Delivered == 2 }, time.Minute, time.Millisecond)
-	assert.NoError(t, leaving.Shutdown(patient(t)))
+	assert.Eventually(t, func() bool { return c.Stats().Out.Delivered == 2 }, time.Minute, time.Millisecond)
+	close(held.open)
 	<-ended
+	<-stopped
 }
