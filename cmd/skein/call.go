@@ -158,7 +158,7 @@ func (c *caller) ask(ctx context.Context, value encodedValue) error {
 	defer cancel()
 	reply, err := c.unary().Call(ctx, c.client, value, c.metadata)
 	if err != nil {
-		return c.explain(err)
+		return c.explain(ctx, err)
 	}
 	return c.print(reply)
 }
@@ -179,8 +179,9 @@ func (c *caller) print(value encodedValue) error {
 	return c.std.writeJSON(text)
 }
 
-// explain returns the error of a call in the command's words, with its details.
-func (c *caller) explain(err error) error {
+// explain returns the error of a call in the command's words, with its details. The
+// context is the one that the call was given.
+func (c *caller) explain(ctx context.Context, err error) error {
 	e, ok := errors.AsType[*rpc.Error](err)
 	if !ok {
 		return err
@@ -188,6 +189,9 @@ func (c *caller) explain(err error) error {
 	fromServer := e.Unwrap() == nil
 	if e.Code == rpc.DeadlineExceeded && !fromServer {
 		return c.timedOut(e.Unwrap())
+	}
+	if e.Code == rpc.DeadlineExceeded && pastDeadline(ctx) {
+		return c.timedOut(context.DeadlineExceeded) // the server shares the deadline, and noticed first
 	}
 	text := fmt.Sprintf("%s: %s", e.Code, e.Message)
 	if details := detailsJSON(e); details != nil {
@@ -197,6 +201,12 @@ func (c *caller) explain(err error) error {
 		text += " (the server has not listed the method, so it may need --kind or --codec)"
 	}
 	return errors.New(text)
+}
+
+// pastDeadline asks the clock, since a context ends a moment after its deadline.
+func pastDeadline(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && time.Until(deadline) <= 0
 }
 
 func (c *caller) timedOut(err error) error {

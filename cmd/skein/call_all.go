@@ -58,7 +58,7 @@ func (c *caller) askAll(ctx context.Context, value encodedValue) error {
 	defer cancel()
 	answers, err := c.unary().CallAll(ctx, c.client, value, c.metadata, rpc.FailFast())
 	if err != nil {
-		return c.explain(err)
+		return c.explain(ctx, err)
 	}
 	var lines []answerLine
 	for _, answer := range answers {

@@ -28,8 +28,6 @@ func (k methodKind) known() bool {
 
 // listMethods sends the metadata too, which a server may need to admit the call.
 func (c *caller) listMethods(ctx context.Context) ([]rpc.MethodInfo, error) {
-	ctx, cancel := c.withTimeout(ctx)
-	defer cancel()
 	if !c.All {
 		return rpc.Methods.Call(ctx, c.client, struct{}{}, c.metadata)
 	}
@@ -47,12 +45,14 @@ func (c *caller) listMethods(ctx context.Context) ([]rpc.MethodInfo, error) {
 }
 
 func (c *caller) printMethods(ctx context.Context) error {
+	ctx, cancel := c.withTimeout(ctx)
+	defer cancel()
 	methods, err := c.listMethods(ctx)
 	if rpc.CodeOf(err) == rpc.Unimplemented {
 		return errors.New("the server does not list its methods: set ListMethods in its rpc.ServerConfig, or name the method to call")
 	}
 	if err != nil {
-		return c.explain(err)
+		return c.explain(ctx, err)
 	}
 	t := newTable("METHOD", "KIND", "CODEC", "IDEMPOTENT")
 	for _, m := range methods {
@@ -70,11 +70,13 @@ func (c *caller) learnMethod(ctx context.Context) error {
 	if c.Kind != "" && c.Codec != "" {
 		return nil
 	}
-	methods, err := c.listMethods(ctx)
+	asking, cancel := c.withTimeout(ctx)
+	defer cancel()
+	methods, err := c.listMethods(asking)
 	// A server that refuses the listing may still take the call. With no answer at
 	// all, the call would only wait as long again.
 	if rpc.CodeOf(err) == rpc.DeadlineExceeded || ctx.Err() != nil {
-		return c.explain(cmp.Or(err, ctx.Err()))
+		return c.explain(asking, cmp.Or(err, ctx.Err()))
 	}
 	info := rpc.MethodInfo{Kind: rpc.KindUnary, Codec: string(codecMsgpack)}
 	if i := slices.IndexFunc(methods, func(m rpc.MethodInfo) bool { return m.Name == *c.Method }); i >= 0 {

@@ -35,7 +35,7 @@ func (c *caller) receiveStream(ctx context.Context, value encodedValue) error {
 	}
 	defer cancel()
 	method := rpc.ServerStream[encodedValue, encodedValue]{Name: *c.Method, Codec: c.Codec.rpcCodec()}
-	return c.printItems(method.Call(ctx, c.client, value, c.metadata, rpc.FailFast()))
+	return c.printItems(ctx, method.Call(ctx, c.client, value, c.metadata, rpc.FailFast()))
 }
 
 // sendStream calls a method that takes items, and may return them too.
@@ -53,13 +53,13 @@ func (c *caller) sendStream(ctx context.Context) error {
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
-			if err != nil && ctx.Err() == nil {
-				badInput = err
-			}
-			if err == nil {
-				err = send(value)
-			}
 			if err != nil {
+				if ctx.Err() == nil {
+					badInput = err
+				}
+				return err
+			}
+			if err := send(value); err != nil {
 				return err
 			}
 		}
@@ -67,7 +67,7 @@ func (c *caller) sendStream(ctx context.Context) error {
 
 	if rpc.Kind(c.Kind) == rpc.KindBidiStream {
 		method := rpc.BidiStream[encodedValue, encodedValue]{Name: *c.Method, Codec: c.Codec.rpcCodec()}
-		err = c.printItems(method.Call(ctx, c.client, source, c.metadata, rpc.FailFast()))
+		err = c.printItems(ctx, method.Call(ctx, c.client, source, c.metadata, rpc.FailFast()))
 	} else {
 		err = c.askWithItems(ctx, source)
 	}
@@ -78,15 +78,15 @@ func (c *caller) askWithItems(ctx context.Context, source rpc.Source[encodedValu
 	method := rpc.ClientStream[encodedValue, encodedValue]{Name: *c.Method, Codec: c.Codec.rpcCodec()}
 	reply, err := method.Call(ctx, c.client, source, c.metadata, rpc.FailFast())
 	if err != nil {
-		return c.explain(err)
+		return c.explain(ctx, err)
 	}
 	return c.print(reply)
 }
 
-func (c *caller) printItems(items iter.Seq2[encodedValue, error]) error {
+func (c *caller) printItems(ctx context.Context, items iter.Seq2[encodedValue, error]) error {
 	for item, err := range items {
 		if err != nil {
-			return c.explain(err)
+			return c.explain(ctx, err)
 		}
 		if err := c.print(item); err != nil {
 			return err

@@ -217,6 +217,43 @@ func TestCallTimesOut(t *testing.T) {
 	}
 }
 
+// A lateContext has a deadline that it never notices.
+type lateContext struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestCallTimesOutInTheSameWordsIfTheServerNoticesFirst(t *testing.T) {
+	hang := func(ctx context.Context, _ *rpc.Call, _ func(context.Context) error) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	s := newService(t, rpc.ServerConfig{ListMethods: true, Interceptors: []rpc.Interceptor{hang}})
+	rpc.Method[int, int]{Name: "one"}.Handle(s.Server, func(context.Context, int) (int, error) { return 0, nil })
+	rpc.ServerStream[int, int]{Name: "many"}.Handle(s.Server, func(context.Context, int, func(int) error) error { return nil })
+	for _, args := range [][]string{
+		s.args(),
+		s.args("one", "1"),
+		s.args("one", "1", "--kind=unary", "--codec=msgpack"),
+		s.args("many", "1", "--kind=server_stream", "--codec=msgpack"),
+	} {
+		var stderr strings.Builder
+		ctx := lateContext{t.Context(), time.Now().Add(100 * time.Millisecond)}
+		assert.Equal(t, exitFailure, run(ctx, append(args, "--timeout=1m"), strings.NewReader(""), io.Discard, &stderr), args)
+		assert.Equal(t, "skein: timed out: the call did not end within 1m0s\n", stderr.String(), args)
+	}
+}
+
+func TestCallTellsAHandlersOwnTimeoutFromTheCallers(t *testing.T) {
+	s := newService(t, rpc.ServerConfig{})
+	rpc.Method[int, int]{Name: "query"}.Handle(s.Server, func(context.Context, int) (int, error) {
+		return 0, fmt.Errorf("the database: %w", context.DeadlineExceeded)
+	})
+	fails(t, s.call(t, "", "query", "1", "--timeout=1m"), `^skein: deadline_exceeded: the database: `)
+}
+
 func TestCallUsesTheSecurityFlagsAndFailsAtOnceIfRefused(t *testing.T) {
 	s := newService(t, rpc.ServerConfig{Socket: socket.Config{
 		Security: security.PlainServer{}, Authorize: security.AllowPasswords(map[string]string{"ada": "right"}),
