@@ -217,6 +217,12 @@ func TestCallTimesOut(t *testing.T) {
 	}
 }
 
+// hangEveryCall is an interceptor that keeps a call until its context ends.
+func hangEveryCall(ctx context.Context, _ *rpc.Call, _ func(context.Context) error) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
 // A lateContext has a deadline that it never notices.
 type lateContext struct {
 	context.Context
@@ -226,11 +232,7 @@ type lateContext struct {
 func (c lateContext) Deadline() (time.Time, bool) { return c.deadline, true }
 
 func TestCallTimesOutInTheSameWordsIfTheServerNoticesFirst(t *testing.T) {
-	hang := func(ctx context.Context, _ *rpc.Call, _ func(context.Context) error) error {
-		<-ctx.Done()
-		return ctx.Err()
-	}
-	s := newService(t, rpc.ServerConfig{ListMethods: true, Interceptors: []rpc.Interceptor{hang}})
+	s := newService(t, rpc.ServerConfig{ListMethods: true, Interceptors: []rpc.Interceptor{hangEveryCall}})
 	rpc.Method[int, int]{Name: "one"}.Handle(s.Server, func(context.Context, int) (int, error) { return 0, nil })
 	rpc.ServerStream[int, int]{Name: "many"}.Handle(s.Server, func(context.Context, int, func(int) error) error { return nil })
 	for _, args := range [][]string{
@@ -307,11 +309,7 @@ func TestCallAllWaitsForTheServersThatConnectToIt(t *testing.T) {
 }
 
 func TestCallAllAsksTheOthersIfOneServerHangs(t *testing.T) {
-	hang := func(ctx context.Context, _ *rpc.Call, _ func(context.Context) error) error {
-		<-ctx.Done()
-		return ctx.Err()
-	}
-	hung, good := newService(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{hang}}), newService(t, listing)
+	hung, good := newService(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{hangEveryCall}}), newService(t, listing)
 	for _, order := range [][2]service{{hung, good}, {good, hung}} {
 		got := order[0].call(t, "", "--connect", order[1].addr, "--all", "--timeout", "1s", "echo", "1")
 		assert.Contains(t, got.stdout, `"reply":1`, got.stderr)

@@ -306,13 +306,12 @@ func (v *server) flushReply(p *peer, now time.Duration, quick bool) {
 	if v.cork.corked.n == 0 {
 		v.corkedAt = now
 	}
-	switch {
-	case !quick || v.inbox.n == 0 || p.raw == nil || p.due():
+	if !quick || v.inbox.n == 0 || p.raw == nil || p.due() {
 		p.flush()
-	case now-v.corkedAt < quickBatch && !p.out.choked && p.out.size <= maxCorked:
-		v.corkPeer(p)
-	default:
-		v.corkPeer(p)
+		return
+	}
+	v.corkPeer(p)
+	if now-v.corkedAt >= quickBatch || p.out.choked || p.out.size > maxCorked {
 		v.uncorkNow()
 	}
 }
