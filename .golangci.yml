@@ -51,14 +51,23 @@ linters:
             - { pkg: github.com/skeinmq/skein, desc: codecs depend on nothing above them }
         transport:
           list-mode: lax
-          files: ["**/internal/transport/**", "!$test"]
-          allow: [github.com/skeinmq/skein/internal/zmtp]
+          files: ["**/transport/*.go", "**/internal/duplex/**", "!$test"]
+          allow: [github.com/skeinmq/skein/internal/duplex, github.com/skeinmq/skein/internal/loopback]
           deny:
-            - { pkg: github.com/skeinmq/skein, desc: transports know nothing of sockets }
+            - { pkg: github.com/skeinmq/skein, desc: transports know nothing of ZMTP or sockets }
+        zws:
+          list-mode: lax
+          files: ["**/internal/zws/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/transport
+            - github.com/skeinmq/skein/internal/duplex
+            - github.com/skeinmq/skein/internal/zmtp
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: ZWS knows nothing of sockets }
         socket:
           list-mode: lax
           files: ["**/socket/**", "!$test"]
-          allow: [github.com/skeinmq/skein/socket]
+          allow: [github.com/skeinmq/skein/socket, github.com/skeinmq/skein/transport]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: socket is the vocabulary that the layers above share }
         mechanism:
@@ -76,7 +85,11 @@ linters:
             - github.com/skeinmq/skein/internal/descriptor
             - github.com/skeinmq/skein/internal/mechanism
             - github.com/skeinmq/skein/internal/ratelog
-            - github.com/skeinmq/skein/internal/transport
+            - github.com/skeinmq/skein/transport
+            - github.com/skeinmq/skein/internal/duplex
+            - github.com/skeinmq/skein/internal/lastvalue
+            - github.com/skeinmq/skein/internal/scheme
+            - github.com/skeinmq/skein/internal/zws
             - github.com/skeinmq/skein/internal/zmtp
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the engine moves frames and knows no pattern }
@@ -87,8 +100,11 @@ linters:
             - github.com/skeinmq/skein/codec
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern
+            - github.com/skeinmq/skein/transport
             - github.com/skeinmq/skein/internal/callwire
             - github.com/skeinmq/skein/internal/engine
+            - github.com/skeinmq/skein/internal/lastvalue
+            - github.com/skeinmq/skein/internal/typed
           deny:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
             - { pkg: github.com/prometheus, desc: metrics belong under metrics }
@@ -127,6 +143,8 @@ linters:
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern
             - github.com/skeinmq/skein/jms
+            - github.com/skeinmq/skein/transport
+            - github.com/skeinmq/skein/internal/scheme
             - github.com/skeinmq/skein/internal/descriptor
             - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/transport"
 )
 
 type bindEndpoint string

@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/testenv"
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 var beating = socket.Config{HeartbeatInterval: time.Second, HeartbeatTimeout: time.Second, QueueMessages: 4}
@@ -24,14 +25,14 @@ var beating = socket.Config{HeartbeatInterval: time.Second, HeartbeatTimeout: ti
 func listenWire(t *testing.T) (addr string, accept func() wire) {
 	endpoint, err := transport.ParseBind(anyInproc)
 	require.NoError(t, err)
-	l, err := transport.Listen(t.Context(), endpoint, transport.Options{})
+	l, err := transport.Inproc{}.Listen(endpoint)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = l.Close() })
-	return l.Endpoint().String(), func() wire {
+	return "inproc://" + l.Addr().String(), func() wire {
 		conn, err := l.Accept()
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
-		return wire{conn, t}
+		return wire{duplex.Adapt(conn), t}
 	}
 }
 

@@ -13,16 +13,19 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/callwire"
+	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/internal/testenv"
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 // A wire is a bare connection, for the bytes that no real socket would send.
 type wire struct {
-	transport.Conn
+	duplex.Conn
 	t testing.TB
 }
 
@@ -30,10 +33,14 @@ func dialWire(t testing.TB, addr string) wire {
 	t.Helper()
 	endpoint, err := transport.ParseConnect(addr)
 	require.NoError(t, err)
-	conn, err := transport.Dial(patient(t), endpoint, transport.Options{})
+	table, err := scheme.NewTable(socket.Config{}, zws.Options{})
+	require.NoError(t, err)
+	builtIn, err := table.Find(endpoint)
+	require.NoError(t, err)
+	conn, err := builtIn.Dial(patient(t), endpoint)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	return wire{conn, t}
+	return wire{duplex.Adapt(conn), t}
 }
 
 func opening(g zmtp.Greeting, meta zmtp.Metadata) []byte {

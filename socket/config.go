@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/socket/security"
+	"github.com/skeinmq/skein/transport"
 )
 
 // Config sets up a socket. The zero value of each field is its default, and a
@@ -131,8 +132,13 @@ type Config struct {
 	Origins []string
 
 	// Dial makes the socket's outgoing connections in place of the default
-	// dialer, for every transport but inproc.
+	// dialer, for every built-in transport but inproc.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
+	// Transports adds schemes, or replaces built-in ones. Its keys are their
+	// names, without "://". The schemes tls, ws and wss run over the socket's
+	// tcp, so they use its replacement too.
+	Transports map[string]transport.Transport
 
 	// OnEvent is called with each Event, on the goroutine of the connection
 	// that it concerns. That connection waits for it, so it should be quick,

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/descriptor"
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -29,13 +29,16 @@ type pendingHandshake struct {
 // acceptLoop takes e's connections until it is removed. It runs without the lock.
 func (s *Socket) acceptLoop(e *endpoint) {
 	for {
-		conn, err := e.listener.Accept()
+		accepted, err := e.listener.Accept()
 		if err != nil {
 			s.reportFailure(e, socket.AcceptFailed, e.describe(nil), err)
 			if errors.Is(err, net.ErrClosed) || !sleep(e.ctx, acceptRetry) {
 				return
 			}
-		} else if err := s.accept(e, conn); err != nil {
+			continue
+		}
+		conn := duplex.Adapt(accepted)
+		if err := s.accept(e, conn); err != nil {
 			_ = conn.Close()
 			s.reportFailure(e, socket.Refused, e.describe(conn), err)
 		}
@@ -43,9 +46,9 @@ func (s *Socket) acceptLoop(e *endpoint) {
 }
 
 // accept starts to serve conn, if the limits allow. It takes the lock itself.
-func (s *Socket) accept(e *endpoint, conn transport.Conn) error {
+func (s *Socket) accept(e *endpoint, conn duplex.Conn) error {
 	var shortage error
-	if e.addr.UsesDescriptors() {
+	if e.addr.UsesTCP() || e.addr.Scheme == "ipc" || duplex.ShowsDescriptor(conn) {
 		shortage = descriptor.AdmitClient(conn)
 	}
 	s.mu.Lock()

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/mechanism"
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -48,17 +48,14 @@ func withDefaults(c socket.Config, kind Kind) socket.Config {
 	return c
 }
 
-// transportOptions returns the part of the Config that concerns transports.
-func (s *Socket) transportOptions() transport.Options {
-	return transport.Options{
-		TLS:              s.cfg.TLS,
-		Dial:             s.cfg.Dial,
-		Origins:          s.cfg.Origins,
-		Mechanism:        mechanism.Name(s.cfg.Security),
-		SocketType:       string(s.kind),
-		Identity:         s.cfg.Identity,
-		MaxFrameSize:     max(s.cfg.MaxMessageSize, zmtp.MaxCommandSize) + mechanism.MaxCarry,
-		HandshakeTimeout: s.cfg.HandshakeTimeout,
+// webSocketOptions returns what the ws and wss schemes must know of a socket.
+func webSocketOptions(c *socket.Config, kind Kind) zws.Options {
+	return zws.Options{
+		Origins:      c.Origins,
+		Mechanism:    mechanism.Name(c.Security),
+		SocketType:   string(kind),
+		Identity:     c.Identity,
+		MaxFrameSize: max(c.MaxMessageSize, zmtp.MaxCommandSize) + mechanism.MaxCarry,
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/mechanism"
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -67,13 +67,13 @@ func (s *Socket) awaitVacancy(e *endpoint) bool {
 // dial makes one connection, serves it, and returns why it failed or ended.
 func (s *Socket) dial(e *endpoint) (established bool, err error) {
 	ctx, cancel := context.WithTimeout(e.ctx, s.cfg.HandshakeTimeout)
-	conn, err := transport.Dial(ctx, e.addr, s.transportOptions())
+	conn, err := e.dialer.Dial(ctx, e.addr)
 	cancel()
 	if err != nil {
 		s.reportFailure(e, socket.DialFailed, e.describe(nil), err)
 		return false, err
 	}
-	p, err := s.establish(e.ctx, e, conn)
+	p, err := s.establish(e.ctx, e, duplex.Adapt(conn))
 	if err != nil {
 		return false, err
 	}

@@ -8,9 +8,11 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/ratelog"
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 // An endpoint is the result of one Bind or Connect.
@@ -18,7 +20,9 @@ type endpoint struct {
 	addr     transport.Endpoint // for a bind, with the real port
 	asked    transport.Endpoint // as the caller wrote it
 	name     string
-	listener transport.Listener // nil if dialled
+	custom   bool                // its transport is the user's
+	listener net.Listener        // nil if dialled
+	dialer   transport.Transport // nil if bound
 
 	ctx    context.Context // ends its dials and handshakes
 	cancel context.CancelFunc
@@ -48,45 +52,59 @@ func (s *Socket) bind(text string) (string, error) {
 	if s.ctx.Err() != nil {
 		return "", net.ErrClosed
 	}
-	l, err := transport.Listen(s.ctx, asked, s.transportOptions())
+	t, err := s.transports.Find(asked)
 	if err != nil {
 		return "", err
 	}
-	s.warnIfPlaintext(l.Endpoint())
-	return s.listen(l, asked)
+	l, err := t.Listen(asked)
+	if err != nil {
+		return "", err
+	}
+	bound := transport.Endpoint{Scheme: asked.Scheme, Address: l.Addr().String()}
+	s.warnIfPlaintext(bound)
+	return s.listen(l, bound, asked)
 }
 
 // warnIfPlaintext points out a network endpoint that Config.TLS does not cover.
 // That is no error, since one socket may have endpoints of both kinds.
 func (s *Socket) warnIfPlaintext(addr transport.Endpoint) {
-	if s.cfg.TLS != nil && (addr.Scheme == "tcp" || addr.Scheme == "ws") {
+	if s.cfg.TLS != nil && addr.UsesTCP() && !addr.UsesTLS() {
 		s.cfg.Logger.Warn("Config.TLS does not apply to this endpoint: write tls:// or wss:// to use it", "endpoint", addr.String())
 	}
 }
 
 // BindListener accepts connections from l, and closes it when done.
 func (s *Socket) BindListener(l net.Listener) (string, error) {
-	asked := transport.EndpointOf(l.Addr())
-	adopted, err := transport.Adopt(l, s.transportOptions())
+	asked := transport.Endpoint{Scheme: l.Addr().Network(), Address: l.Addr().String()}
+	if asked.Scheme == "unix" {
+		asked.Scheme = "ipc"
+	}
+	adopted, err := duplex.Adopt(l, s.cfg.TLS)
 	if err != nil {
 		_ = l.Close()
 		return "", fmt.Errorf("bind %q: %w", asked, err)
 	}
-	return s.listen(adopted, asked)
+	bound := asked
+	// A listener of package tls keeps tcp, for the clients whose own dialer adds TLS.
+	if bound.Scheme == "tcp" && s.cfg.TLS != nil && !duplex.IsTLSListener(l) {
+		bound.Scheme = "tls"
+	}
+	return s.listen(adopted, bound, asked)
 }
 
 // WebSocketHandler returns a handler whose requests become connections.
 func (s *Socket) WebSocketHandler() (http.Handler, error) {
-	l, handler := transport.NewHandler(s.transportOptions())
-	if _, err := s.listen(l, l.Endpoint()); err != nil {
+	l, handler := zws.NewHandler(webSocketOptions(&s.cfg, s.kind), s.cfg.TLS, s.cfg.HandshakeTimeout)
+	name := transport.Endpoint{Scheme: "ws", Address: l.Addr().String()}
+	if _, err := s.listen(l, name, name); err != nil {
 		return nil, err
 	}
 	return handler, nil
 }
 
 // listen starts to accept from l, or closes it. It takes the lock itself.
-func (s *Socket) listen(l transport.Listener, asked transport.Endpoint) (string, error) {
-	e := &endpoint{addr: l.Endpoint(), asked: asked, listener: l}
+func (s *Socket) listen(l net.Listener, bound, asked transport.Endpoint) (string, error) {
+	e := &endpoint{addr: bound, asked: asked, listener: l}
 	s.mu.Lock()
 	err := s.open(e, s.acceptLoop)
 	s.mu.Unlock()
@@ -110,13 +128,17 @@ func (s *Socket) Connect(text string) error {
 }
 
 func (s *Socket) connect(addr transport.Endpoint) error {
+	dialer, err := s.transports.Find(addr)
+	if err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	again := slices.ContainsFunc(s.endpoints, func(e *endpoint) bool { return e.dials() && e.addr == addr })
 	if again && s.kind.connectsOnce() && s.phase == running {
 		return nil
 	}
-	if err := s.open(&endpoint{addr: addr, asked: addr, young: true}, s.dialLoop); err != nil {
+	if err := s.open(&endpoint{addr: addr, asked: addr, dialer: dialer, young: true}, s.dialLoop); err != nil {
 		return err
 	}
 	s.dialers++
@@ -133,7 +155,7 @@ func (s *Socket) open(e *endpoint, loop func(*endpoint)) error {
 	if s.phase != running {
 		return net.ErrClosed
 	}
-	e.name = e.addr.String()
+	e.name, e.custom = e.addr.String(), s.transports.IsUsers(e.addr)
 	e.ctx, e.cancel = context.WithCancel(s.ctx)
 	s.endpoints = append(s.endpoints, e)
 	s.tasks.Go(func() { loop(e) })
@@ -214,15 +236,26 @@ func closeListeners(endpoints []*endpoint) {
 
 // describe returns what is known of a connection before its handshake. The
 // connection is nil if there is none.
-func (e *endpoint) describe(conn transport.Conn) *socket.Peer {
+func (e *endpoint) describe(conn duplex.Conn) *socket.Peer {
 	info := &socket.Peer{Endpoint: e.name}
 	if conn != nil {
 		info.Address = e.name
-		if addr, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		if addr := conn.RemoteAddr(); e.namesPeer(addr, conn.LocalAddr()) {
 			info.Address = addr.String()
 		}
 	}
 	return info
+}
+
+// namesPeer reports whether a connection's remote address tells its peer from others.
+func (e *endpoint) namesPeer(remote, local net.Addr) bool {
+	switch remote.(type) {
+	case *net.TCPAddr:
+		return true
+	case nil, *net.UnixAddr:
+		return false
+	}
+	return e.custom && local != nil && remote.String() != "" && remote.String() != local.String()
 }
 
 // HasEndpoints reports whether the socket listens or dials anywhere.

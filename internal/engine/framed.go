@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -34,7 +34,7 @@ func (p *peer) watchFrames() {
 
 // limitError marks a transport's refusal of a large frame as the limit that it is.
 func limitError(err error) error {
-	if errors.Is(err, transport.ErrTooLarge) {
+	if errors.Is(err, zws.ErrTooLarge) {
 		return fmt.Errorf("%w: MaxMessageSize: %w", socket.ErrLimit, err)
 	}
 	return err

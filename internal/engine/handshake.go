@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/mechanism"
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -19,7 +19,7 @@ import (
 
 // establish turns a new connection into a peer, or closes it and reports why
 // not. It runs without the lock.
-func (s *Socket) establish(ctx context.Context, e *endpoint, conn transport.Conn) (*peer, error) {
+func (s *Socket) establish(ctx context.Context, e *endpoint, conn duplex.Conn) (*peer, error) {
 	p := newPeer(s, e, conn)
 	ctx, cancel := context.WithTimeoutCause(ctx, s.cfg.HandshakeTimeout, errSlowHandshake)
 	defer cancel()
@@ -29,7 +29,7 @@ func (s *Socket) establish(ctx context.Context, e *endpoint, conn transport.Conn
 	if err != nil {
 		err = fmt.Errorf("without deadlines nothing could interrupt the connection: %w", err)
 	} else {
-		err = transport.Handshake(conn, func() (err error) {
+		err = duplex.Handshake(conn, func() (err error) {
 			answer, err = p.handshake(ctx)
 			return err
 		})
@@ -84,7 +84,7 @@ func (p *peer) authorize(ctx context.Context, c security.Client) (user string, e
 	if p.s.cfg.Authorize == nil {
 		return "", errors.New("a server admits nobody without Config.Authorize")
 	}
-	c.Address, c.Certificates = p.info.Address, transport.Certificates(p.conn)
+	c.Address, c.Certificates = p.info.Address, duplex.Certificates(p.conn)
 	if user, err = p.s.cfg.Authorize(ctx, c); ctx.Err() != nil {
 		return "", security.ErrTryLater
 	}

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/callwire"
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/zmtp"
+	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -26,12 +27,12 @@ const (
 type peer struct {
 	s      *Socket
 	origin *endpoint
-	conn   transport.Conn
-	framed transport.Framed // nil unless conn is one
-	raw    *rawConn         // nil unless conn allows direct I/O
-	info   *socket.Peer     // constant once admitted
-	legacy bool             // it speaks ZMTP 3.0
-	hello  *callwire.Hello  // what it has said of itself, or nil
+	conn   duplex.Conn
+	framed zws.Conn        // nil unless conn is one
+	raw    *rawConn        // nil unless conn allows direct I/O
+	info   *socket.Peer    // constant once admitted
+	legacy bool            // it speaks ZMTP 3.0
+	hello  *callwire.Hello // what it has said of itself, or nil
 	serial uint64
 	joined time.Duration
 
@@ -62,7 +63,7 @@ type peer struct {
 	caller   *callerState // Replier
 }
 
-func newPeer(s *Socket, e *endpoint, conn transport.Conn) *peer {
+func newPeer(s *Socket, e *endpoint, conn duplex.Conn) *peer {
 	p := &peer{s: s, origin: e, conn: conn, info: e.describe(conn), signal: make(chan struct{}, 1)}
 	p.out, p.in = newLane(&s.cfg, s.cfg.Overflow), newLane(&s.cfg, s.cfg.Overflow)
 	if s.kind.publishes() {
@@ -70,7 +71,7 @@ func newPeer(s *Socket, e *endpoint, conn transport.Conn) *peer {
 	}
 	p.scanner = scanner{cfg: &s.cfg, subscriptions: s.kind.publishes()}
 	p.raw = newRawConn(conn, &p.intake)
-	p.framed, _ = conn.(transport.Framed)
+	p.framed, _ = conn.(zws.Conn)
 	p.writeTask = p.writeLoop
 	return p
 }

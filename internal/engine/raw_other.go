@@ -5,14 +5,14 @@ package engine
 import (
 	"errors"
 
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/duplex"
 )
 
 // Without non-blocking descriptors there is no direct I/O: no peer has a
 // rawConn, and its goroutines do all its reads and writes.
 type rawConn struct{}
 
-func newRawConn(transport.Conn, *intake) *rawConn { return nil }
+func newRawConn(duplex.Conn, *intake) *rawConn { return nil }
 
 func (*rawConn) read() (int, error)  { return 0, errors.ErrUnsupported }
 func (*rawConn) tryWrite([]byte) int { return 0 }

@@ -5,11 +5,10 @@ package engine
 import (
 	"errors"
 	"io"
-	"net"
 	"os"
 	"syscall"
 
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/duplex"
 )
 
 // A rawConn gives two things that net.Conn cannot: a write that never waits,
@@ -27,17 +26,14 @@ type rawConn struct {
 	writtenN int
 }
 
-// newRawConn returns nil unless conn is a bare socket. Anything that wraps one
-// has its own reasons to see each read and write.
-func newRawConn(conn transport.Conn, in *intake) *rawConn {
-	var raw syscall.RawConn
-	switch conn := conn.(type) {
-	case *net.TCPConn:
-		raw, _ = conn.SyscallConn()
-	case *net.UnixConn:
-		raw, _ = conn.SyscallConn()
+// newRawConn returns nil unless conn exposes its descriptor.
+func newRawConn(conn duplex.Conn, in *intake) *rawConn {
+	exposed, ok := conn.(syscall.Conn)
+	if !ok {
+		return nil
 	}
-	if raw == nil {
+	raw, err := exposed.SyscallConn()
+	if err != nil {
 		return nil
 	}
 	c := &rawConn{conn: raw, in: in}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
@@ -51,6 +52,7 @@ type Socket struct {
 	kind       Kind
 	cfg        socket.Config // with its defaults filled in
 	cfgErr     error
+	transports scheme.Table
 	role       role
 	hello      string // what it says of itself in a handshake, if anything
 	smallFrame int    // the largest that is legal, and copied under the lock
@@ -116,6 +118,8 @@ func New(kind Kind, cfg socket.Config) *Socket {
 		cfg = socket.Config{}
 	}
 	s.cfg = withDefaults(cfg, kind)
+	transports, err := scheme.NewTable(s.cfg, webSocketOptions(&s.cfg, kind))
+	s.transports, s.cfgErr = transports, cmp.Or(s.cfgErr, err)
 	s.role, s.inArrivalOrder = s, kind == XPub
 	s.smallFrame = min(s.cfg.MaxMessageSize, batchSize/2-zmtp.MaxHeaderSize)
 	s.backlog = newLane(&s.cfg, s.cfg.Overflow)

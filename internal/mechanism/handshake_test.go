@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/testenv"
-	"github.com/skeinmq/skein/internal/transport"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
+	"github.com/skeinmq/skein/transport"
 )
 
 func mustKey(text string) security.SecretKey {
@@ -64,11 +64,11 @@ type outcome struct {
 func meet(t testing.TB, client, server security.Mechanism, flipClient, flipServer int) (c, s *outcome) {
 	endpoint, err := transport.ParseBind("inproc://*")
 	require.NoError(t, err)
-	l, err := transport.Listen(t.Context(), endpoint, transport.Options{})
+	l, err := transport.Inproc{}.Listen(endpoint)
 	require.NoError(t, err)
 	defer l.Close()
 	c, s = &outcome{tap: tap{flipAt: flipClient}}, &outcome{tap: tap{flipAt: flipServer}}
-	c.Conn, err = transport.Dial(t.Context(), l.Endpoint(), transport.Options{})
+	c.Conn, err = transport.Inproc{}.Dial(t.Context(), transport.Endpoint{Address: l.Addr().String()})
 	require.NoError(t, err)
 	s.Conn, err = l.Accept()
 	require.NoError(t, err)

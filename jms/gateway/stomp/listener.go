@@ -17,9 +17,10 @@ import (
 	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/loopback"
 	"github.com/skeinmq/skein/internal/ratelog"
-	"github.com/skeinmq/skein/internal/transport"
+	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
+	"github.com/skeinmq/skein/transport"
 )
 
 // Config sets up a Listener.
@@ -117,7 +118,7 @@ func (cfg Config) endpoints() (endpoints []transport.Endpoint, _ error) {
 	case cfg.MaxConnections < 0 || cfg.MaxFrameSize < 0 || cfg.MaxFrameSize > jms.MaxMessageSize:
 		return nil, errors.New("a STOMP listener's limits cannot be negative, and a frame has at most 64 MiB")
 	}
-	if err := transport.CheckOrigins(cfg.Origins); err != nil {
+	if err := zws.CheckOrigins(cfg.Origins); err != nil {
 		return nil, err
 	}
 	for _, text := range cfg.Bind {
@@ -144,7 +145,8 @@ func (l *Listener) bind(e transport.Endpoint) error {
 			return errors.New("it needs a TLS certificate")
 		}
 	}
-	host, port, _ := net.SplitHostPort(e.Address)
+	parts, _ := e.Parts() // it has been parsed
+	host, port := parts.Host, parts.Port
 	certified := secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert
 	if l.cfg.Authorize == nil && !certified && !l.cfg.Insecure && !loopback.Host(l.ctx, host) {
 		return errors.New("other machines could connect, and nothing authenticates them: set up passwords or client certificates, or choose insecure")
@@ -153,7 +155,7 @@ func (l *Listener) bind(e transport.Endpoint) error {
 	if err != nil {
 		return err
 	}
-	e.Address = listener.Addr().String()
+	e.Address = listener.Addr().String() + parts.Path
 	l.endpoints = append(l.endpoints, e.String())
 	l.running.Go(func() { l.accept(listener, secure) })
 	l.running.Go(func() {

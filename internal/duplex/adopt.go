@@ -1,0 +1,45 @@
+package duplex
+
+import (
+	"crypto/tls"
+	"errors"
+	"net"
+)
+
+// Adopt takes over the user's own listener. Unless config is nil, its connections
+// have TLS: the listener's own, or else that of config. After an error the listener is
+// still the caller's to close.
+func Adopt(l net.Listener, config *tls.Config) (net.Listener, error) {
+	switch l.(type) {
+	case *net.TCPListener, *net.UnixListener:
+		if config != nil && !HasCertificate(config) {
+			return nil, errNoAdoptedCertificate
+		}
+	}
+	return adopted{l, config}, nil
+}
+
+var errNoAdoptedCertificate = errors.New("no certificate: a socket with Config.TLS serves its listener under TLS, which needs Certificates or GetCertificate")
+
+type adopted struct {
+	net.Listener
+	tls *tls.Config
+}
+
+func (l adopted) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	conn := AdaptOpaque(c)
+	if l.tls == nil {
+		return conn, nil
+	}
+	if session := sessionOf(c); session != nil {
+		return holdToClientAuth(conn, session, l.tls), nil
+	}
+	if !HasCertificate(l.tls) {
+		return checkedConn{Conn: conn, check: func() error { return errNoAdoptedCertificate }}, nil
+	}
+	return TLSServer(conn, l.tls), nil
+}

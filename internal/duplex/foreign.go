@@ -1,0 +1,89 @@
+package duplex
+
+import (
+	"bytes"
+	"cmp"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxQueuedWrites is more than any handshake makes before it reads.
+	maxQueuedWrites = 16
+	// refusalTime is how long the peer of a failed handshake has to read why.
+	refusalTime = 100 * time.Millisecond
+)
+
+// Handshake calls shake, and until that returns a write to c does not wait for
+// the peer to read. In the handshakes of ZMTP and TLS both sides write at once,
+// which on a connection with no buffer, such as net.Pipe, would never end.
+//
+// If Handshake succeeds, everything has been written. Otherwise c is of no more use.
+func Handshake(c Conn, shake func() error) error {
+	foreign, ok := find[*foreignConn](c)
+	if !ok {
+		return shake() // the kernel has a buffer, and so has inproc
+	}
+	flush := foreign.queueWrites()
+	err := shake()
+	if err != nil {
+		giveUp := time.AfterFunc(refusalTime, func() { _ = foreign.SetWriteDeadline(time.Unix(1, 0)) })
+		defer giveUp.Stop()
+	}
+	return cmp.Or(err, flush())
+}
+
+// A foreignConn is a connection of the user's, which may have no buffer.
+type foreignConn struct {
+	Native
+	Conn
+
+	queueing atomic.Bool
+	mu       sync.Mutex // keeps a Write from overtaking the queue as it is flushed
+	queue    chan []byte
+}
+
+func (c *foreignConn) NetConn() net.Conn { return c.Conn }
+
+func (c *foreignConn) Write(p []byte) (int, error) {
+	if c.queueing.Load() && c.enqueue(p) {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *foreignConn) enqueue(p []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.queueing.Load() {
+		return false
+	}
+	c.queue <- bytes.Clone(p)
+	return true
+}
+
+// queueWrites hands writes to a goroutine, until flush has waited for it and
+// returned its first error.
+func (c *foreignConn) queueWrites() (flush func() error) {
+	c.queue = make(chan []byte, maxQueuedWrites)
+	c.queueing.Store(true)
+	done := make(chan error)
+	go func() {
+		var err error
+		for p := range c.queue {
+			if err == nil {
+				_, err = c.Conn.Write(p)
+			}
+		}
+		done <- err
+	}()
+	return func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		defer c.queueing.Store(false)
+		close(c.queue)
+		return <-done
+	}
+}

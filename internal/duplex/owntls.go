@@ -1,0 +1,49 @@
+package duplex
+
+import (
+	"crypto/tls"
+	"net"
+	"reflect"
+)
+
+// The user's listener may do TLS itself, and must then not get a second layer.
+// Wrappers such as netutil.LimitListener hide that in an embedded field.
+
+// A tlsSession is a *tls.Conn, or a connection with its methods.
+type tlsSession interface {
+	Handshake() error
+	ConnectionState() tls.ConnectionState
+}
+
+// sessionOf returns the TLS that c's bytes go through, or nil if none shows.
+func sessionOf(c net.Conn) tlsSession {
+	for ; c != nil; c = embedded[net.Conn](c, "Conn") {
+		if session, ok := find[tlsSession](c); ok {
+			return session
+		}
+	}
+	return nil
+}
+
+// IsTLSListener reports whether l is, or embeds, the result of tls.NewListener.
+func IsTLSListener(l net.Listener) bool {
+	for ; l != nil; l = embedded[net.Listener](l, "Listener") {
+		if reflect.TypeOf(l) == reflect.TypeOf(tls.NewListener(nil, nil)) {
+			return true
+		}
+	}
+	return false
+}
+
+// embedded returns the T that a struct, or a pointer to one, embeds under name,
+// or the zero T.
+func embedded[T any](wrapper any, name string) (inner T) {
+	v := reflect.Indirect(reflect.ValueOf(wrapper))
+	if v.Kind() != reflect.Struct {
+		return inner
+	}
+	if field, ok := v.Type().FieldByName(name); ok && field.Anonymous && len(field.Index) == 1 {
+		inner, _ = reflect.TypeAssert[T](v.Field(field.Index[0]))
+	}
+	return inner
+}

@@ -1,0 +1,65 @@
+package duplex
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+)
+
+// HasCertificate reports whether a server could use config, which may be nil.
+func HasCertificate(config *tls.Config) bool {
+	return config != nil && (len(config.Certificates) > 0 || config.GetCertificate != nil || config.GetConfigForClient != nil)
+}
+
+// TLSServer puts the server's side of TLS on top of c.
+func TLSServer(c Conn, config *tls.Config) Conn { return &tlsConn{Conn: c, tls: tls.Server(c, config)} }
+
+// TLSClient puts the client's side of TLS on top of c.
+func TLSClient(c Conn, config *tls.Config) Conn { return &tlsConn{Conn: c, tls: tls.Client(c, config)} }
+
+// A tlsConn leaves Close and deadlines to the connection beneath, since
+// tls.Conn.Close writes, and so may block.
+type tlsConn struct {
+	Native
+	Conn
+	tls *tls.Conn
+}
+
+func (c *tlsConn) NetConn() net.Conn { return c.Conn }
+
+func (c *tlsConn) Read(p []byte) (int, error) { return c.tls.Read(p) }
+
+// Write counts whole records, and the peer can read no part of any other.
+func (c *tlsConn) Write(p []byte) (int, error) { return c.tls.Write(p) }
+
+// CloseWrite sends no close_notify. A peer that had read every message and
+// closed would answer it with a reset, which is the only sign that a peer has
+// not. ZMTP's own framing shows a message that was cut short.
+func (c *tlsConn) CloseWrite() error {
+	if err := c.tls.Handshake(); err != nil {
+		return err
+	}
+	return c.Conn.CloseWrite()
+}
+
+// Certificates returns the peer's verified chain, leaf first, or nil if it has
+// shown none or it was not verified. Call it once the first Read has returned.
+func Certificates(c Conn) []*x509.Certificate {
+	if hijacked, ok := find[*hijackedConn](c); ok && hijacked.chain != nil {
+		return hijacked.chain
+	}
+	if secure, ok := find[*tlsConn](c); ok {
+		return verifiedChain(secure.tls.ConnectionState())
+	}
+	if session := sessionOf(c); session != nil {
+		return verifiedChain(session.ConnectionState())
+	}
+	return nil
+}
+
+func verifiedChain(state tls.ConnectionState) []*x509.Certificate {
+	if len(state.VerifiedChains) == 0 {
+		return nil
+	}
+	return state.VerifiedChains[0]
+}

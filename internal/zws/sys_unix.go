@@ -1,0 +1,7 @@
+//go:build unix
+
+package zws
+
+import "syscall"
+
+const errReset = syscall.ECONNRESET

@@ -1,0 +1,5 @@
+package zws
+
+import "syscall"
+
+const errReset = syscall.WSAECONNRESET

@@ -1,0 +1,186 @@
+package transport
+
+import (
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/internal/duplex"
+)
+
+// pipeAddr is an inproc name.
+type pipeAddr string
+
+func (pipeAddr) Network() string  { return "inproc" }
+func (a pipeAddr) String() string { return string(a) }
+
+// pipeConn is one end of an in-memory connection. Unlike net.Pipe it has
+// buffers and half-close, as a kernel's socket does.
+type pipeConn struct {
+	duplex.Native
+	in, out *stream
+	addr    pipeAddr
+}
+
+func newPipe(addr pipeAddr) (*pipeConn, *pipeConn) {
+	a, b := newStream(), newStream()
+	return &pipeConn{in: a, out: b, addr: addr}, &pipeConn{in: b, out: a, addr: addr}
+}
+
+func (c *pipeConn) Read(p []byte) (int, error)  { return c.in.read(p) }
+func (c *pipeConn) Write(p []byte) (int, error) { return c.out.write(p) }
+func (c *pipeConn) CloseWrite() error           { return c.out.finish() }
+func (c *pipeConn) LocalAddr() net.Addr         { return c.addr }
+func (c *pipeConn) RemoteAddr() net.Addr        { return c.addr }
+
+// Close discards unread input. What was written stays readable by the peer.
+func (c *pipeConn) Close() error {
+	// Input first, so that a peer that has read EOF cannot write any more.
+	err := c.in.close(&c.in.reader)
+	_ = c.out.close(&c.out.writer) // the same error, if any
+	return err
+}
+
+func (c *pipeConn) SetReadDeadline(t time.Time) error  { return c.in.setDeadline(&c.in.reader, t) }
+func (c *pipeConn) SetWriteDeadline(t time.Time) error { return c.out.setDeadline(&c.out.writer, t) }
+
+func (c *pipeConn) SetDeadline(t time.Time) error {
+	if err := c.SetReadDeadline(t); err != nil {
+		return err
+	}
+	return c.SetWriteDeadline(t)
+}
+
+// A stream is one direction of a pipe. Calls block only in sync.Cond.Wait,
+// which allocates nothing and which testing/synctest counts as durable.
+type stream struct {
+	mu             sync.Mutex
+	buf            blockQueue
+	reader, writer side
+	writing        bool // a write is under way, and others must not mix with it
+	finished       bool // nothing more will be written
+}
+
+// A side is the reading or the writing end of a stream, whose mutex guards it.
+type side struct {
+	wake     sync.Cond
+	deadline time.Time
+	timer    *time.Timer // armed only once a call has had to wait
+	closed   bool
+}
+
+func newStream() *stream {
+	s := new(stream)
+	s.reader.wake.L, s.writer.wake.L = &s.mu, &s.mu
+	return s
+}
+
+func (s *stream) read(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for {
+		if err := s.reader.err(); err != nil || len(p) == 0 {
+			return 0, err
+		}
+		if n := s.buf.read(p); n > 0 {
+			s.writer.wake.Broadcast()
+			return n, nil
+		}
+		if s.finished {
+			return 0, io.EOF
+		}
+		s.reader.wait()
+	}
+}
+
+func (s *stream) write(p []byte) (n int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.writing {
+		s.writer.wake.Wait() // whatever ends this write ends that one too
+	}
+	s.writing = true
+	defer func() {
+		s.writing = false
+		s.writer.wake.Broadcast()
+	}()
+	for {
+		if err := s.writer.err(); err != nil {
+			return n, err
+		}
+		if s.finished || s.reader.closed {
+			return n, io.ErrClosedPipe
+		}
+		n += s.buf.write(p[n:])
+		s.reader.wake.Broadcast()
+		if n == len(p) {
+			return n, nil
+		}
+		s.writer.wait()
+	}
+}
+
+func (s *stream) finish() error {
+	return s.update(&s.writer, func() { s.finished = true })
+}
+
+func (s *stream) setDeadline(d *side, t time.Time) error {
+	return s.update(d, func() { d.deadline = t })
+}
+
+func (s *stream) close(d *side) error {
+	return s.update(d, func() {
+		d.closed, s.finished = true, true
+		if s.reader.closed {
+			s.buf.discard()
+		}
+	})
+}
+
+// update makes a change on behalf of an open side, and has blocked calls look again.
+func (s *stream) update(d *side, change func()) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if d.closed {
+		return net.ErrClosed
+	}
+	change()
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+	s.reader.wake.Broadcast()
+	s.writer.wake.Broadcast()
+	return nil
+}
+
+// err says why calls on this side must fail, if they must.
+func (d *side) err() error {
+	switch {
+	case d.closed:
+		return net.ErrClosed
+	case !d.deadline.IsZero() && time.Until(d.deadline) <= 0:
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}
+
+// wait blocks until the stream changes or the deadline comes.
+func (d *side) wait() {
+	switch {
+	case d.deadline.IsZero():
+	case d.timer == nil:
+		d.timer = time.AfterFunc(time.Until(d.deadline), d.expire)
+	default:
+		d.timer.Reset(time.Until(d.deadline))
+	}
+	d.wake.Wait()
+}
+
+// expire takes the mutex, or it could fire between arming and waiting.
+func (d *side) expire() {
+	d.wake.L.Lock()
+	defer d.wake.L.Unlock()
+	d.wake.Broadcast()
+}
