@@ -25,11 +25,12 @@ type Config struct {
 	Resources Resources
 
 	// Server sets up the socket that listens, and Client those that dial: their
-	// security, TLS, heartbeats and redialling. The node chooses its own
-	// identity, overflow and message size.
+	// security, TLS, transports, heartbeats and redialling. The node chooses its
+	// own identity, overflow and message size.
 	Server, Client socket.Config
 	// Insecure lets the node listen beyond this machine although Server
-	// authenticates nobody.
+	// authenticates nobody. A transport in Server.Transports counts as reaching
+	// beyond this machine, unless it is a transport.Local that says otherwise.
 	Insecure bool
 	// Authorize decides what linked nodes may do here, and refuses with an
 	// error, whose text they see. Without it they may send, consume and host,

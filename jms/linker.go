@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -45,6 +46,12 @@ func (l *linker) Connect(endpoint string) error { return l.node.links.Connect(en
 
 func (l *linker) Disconnect(endpoint string) error {
 	return l.node.links.Disconnect(endpoint, link.Found)
+}
+
+func (l *linker) CheckScheme(endpoint string) error { return l.node.links.CheckScheme(endpoint) }
+
+func (l *linker) IsLocal(ctx context.Context, endpoint string) bool {
+	return l.node.links.DialsLocally(ctx, endpoint)
 }
 
 func (l *linker) Authenticates() bool { return l.node.links.Authenticates() }

@@ -4,7 +4,10 @@
 // It imports no other package of Skein.
 package linking
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // A Linker opens and closes links as a node needs them, beside those to its
 // static peers.
@@ -22,6 +25,13 @@ type Linker interface {
 	Connect(endpoint string) error
 	// Disconnect undoes a Connect. A link to a static peer stays.
 	Disconnect(endpoint string) error
+
+	// CheckScheme refuses an endpoint if the node has no transport for it, either to
+	// listen or to dial.
+	CheckScheme(endpoint string) error
+	// IsLocal reports whether the transport that would dial endpoint says that it is
+	// on this machine.
+	IsLocal(ctx context.Context, endpoint string) bool
 
 	// Authenticates reports whether the node checks who dials it. A link works
 	// both ways, so such a node must not dial just anyone.

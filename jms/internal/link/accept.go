@@ -2,18 +2,13 @@ package link
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"slices"
-	"strings"
 
-	"github.com/skeinmq/skein/internal/loopback"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
-	"github.com/skeinmq/skein/socket/security"
 )
 
 // A caller is a connection that the ROUTER has accepted.
@@ -29,8 +24,10 @@ type caller struct {
 
 // Bind listens on an endpoint, and returns it with any wildcard filled in.
 func (m *Manager) Bind(endpoint string) (string, error) {
-	if !m.cfg.Insecure && !authenticates(m.cfg.Server, endpoint) && exposed(m.ctx, endpoint) {
-		return "", fmt.Errorf("bind %q: other machines could connect, and nothing authenticates them: set up CURVE, PLAIN or client certificates, or choose insecure", endpoint)
+	if !m.cfg.Insecure {
+		if err := checkListener(m.ctx, m.cfg.Server, endpoint); err != nil {
+			return "", fmt.Errorf("bind %q: %w", endpoint, err)
+		}
 	}
 	bound, err := m.router.Bind(endpoint)
 	if err != nil {
@@ -47,31 +44,6 @@ func (m *Manager) Endpoints() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.endpoints)
-}
-
-// Authenticates reports whether the node is set up to check who connects.
-func (m *Manager) Authenticates() bool { return authenticates(m.cfg.Server, "tls://") }
-
-// authenticates reports whether a socket would check who connects to endpoint.
-func authenticates(cfg socket.Config, endpoint string) bool {
-	scheme, _ := split(endpoint)
-	certified := (scheme == "tls" || scheme == "wss") && cfg.TLS != nil && cfg.TLS.ClientAuth == tls.RequireAndVerifyClientCert
-	_, onlyTellsPassword := cfg.Security.(security.PlainClient)
-	return certified || cfg.Security != nil && !onlyTellsPassword || cfg.Authorize != nil
-}
-
-func split(endpoint string) (scheme, address string) {
-	scheme, rest, _ := strings.Cut(strings.ToLower(strings.TrimSpace(endpoint)), "://")
-	address, _, _ = strings.Cut(rest, "/")
-	return scheme, address
-}
-
-// exposed reports whether other machines could connect to a well-formed
-// endpoint. One that is not well-formed is left for the socket to refuse.
-func exposed(ctx context.Context, endpoint string) bool {
-	scheme, address := split(endpoint)
-	host, _, err := net.SplitHostPort(address)
-	return scheme != "ipc" && scheme != "inproc" && err == nil && !loopback.Host(ctx, host)
 }
 
 func (m *Manager) onServerEvent(e socket.Event) {

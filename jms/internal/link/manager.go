@@ -65,7 +65,7 @@ type Manager struct {
 	closed    bool
 	links     map[string]*Link // by node
 	callers   map[*socket.Peer]*caller
-	dials     map[string]*dial // by endpoint
+	dials     map[string]*dial // by dialKey
 	endpoints []string
 }
 
