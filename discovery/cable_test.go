@@ -74,13 +74,13 @@ func (c *cable) relay(l net.Listener, endpoint string) {
 }
 
 type cabledTransport struct {
-	*transport
+	*gossipTransport
 	cable   *cable
 	packets chan *memberlist.Packet
 	streams chan net.Conn
 }
 
-func (c *cable) tap(inner *transport) memberlist.Transport {
+func (c *cable) tap(inner *gossipTransport) memberlist.Transport {
 	t := &cabledTransport{inner, c, make(chan *memberlist.Packet, 1024), make(chan net.Conn, maxCallers)}
 	inner.running.Go(func() {
 		for {
@@ -108,9 +108,9 @@ func (t *cabledTransport) WriteToAddress(b []byte, to memberlist.Address) (time.
 	if t.cable.down.Load() {
 		return time.Now(), nil
 	}
-	return t.transport.WriteToAddress(b, to)
+	return t.gossipTransport.WriteToAddress(b, to)
 }
 
 func (t *cabledTransport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
-	return t.cable.carry(t.transport.DialAddressTimeout(to, timeout))
+	return t.cable.carry(t.gossipTransport.DialAddressTimeout(to, timeout))
 }

@@ -57,7 +57,7 @@ type Config struct {
 	Logger *slog.Logger
 
 	// tap lets a test stand between the member and the network.
-	tap func(*transport) memberlist.Transport
+	tap func(*gossipTransport) memberlist.Transport
 }
 
 // Check returns what Join would find wrong with c's values, short of trying

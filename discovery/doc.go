@@ -9,5 +9,5 @@
 // Everything here is safe for use by many goroutines.
 //
 // It owns the gossip, which is hashicorp/memberlist's, and the records that
-// members exchange. Of Skein's public packages it imports jms.
+// members exchange. Of Skein's public packages it imports jms and transport.
 package discovery

@@ -3,61 +3,74 @@ package discovery
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/skeinmq/skein/transport"
 )
 
-// An endpoint is one that a member can advertise: it has a host and a port or,
-// for ipc, only a path.
+// An endpoint is one that a member can advertise, in its canonical form.
 type endpoint struct {
-	scheme, host, path string
-	port               uint16
+	transport.Endpoint
+	// parts is zero unless the address has a host and a port.
+	parts transport.Parts
 }
 
 func parseEndpoint(text string) (e endpoint, err error) {
 	if err := checkText("endpoint", strings.TrimSpace(text), maxName); err != nil {
 		return e, err
 	}
-	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	switch e.scheme = strings.ToLower(scheme); e.scheme {
-	case "ipc":
-		if e.path = rest; rest == "" || rest == "*" {
-			return e, errors.New("no path: give the endpoint that Bind returned")
-		}
-		return e, nil
-	case "ws", "wss":
-		if i := strings.IndexByte(rest, '/'); i >= 0 {
-			rest, e.path = rest[:i], rest[i:]
-		}
-	case "tcp", "tls":
-	default:
-		return e, errors.New("other processes can reach only tcp://, tls://, ws://, wss:// and ipc://")
+	if e.Endpoint, err = transport.ParseBind(text); err != nil {
+		return e, err
 	}
-	if e.host, e.port, err = splitAddress(rest); err == nil && e.port == 0 {
-		err = errors.New("no port: give the endpoint that Bind returned")
+	if e.Scheme != "ipc" {
+		e.parts = hostAndPort(e.Endpoint)
 	}
-	return e, err
+	switch {
+	case e.Scheme == "inproc":
+		return e, errors.New("other processes can reach only tcp://, tls://, ws://, wss://, ipc:// and a scheme of your own")
+	case e.Address == "" || e.Address == "*":
+		return e, errors.New("no address: give the endpoint that Bind returned")
+	case e.parts.Port == "*" || e.parts.Port == "0":
+		return e, errors.New("no port: give the endpoint that Bind returned")
+	}
+	return e, nil
 }
 
-func (e endpoint) String() string {
-	if e.scheme == "ipc" {
-		return "ipc://" + e.path
+// hostAndPort returns the parts of e, or zero if its address is of another form. That
+// of a user's scheme may have any form.
+func hostAndPort(e transport.Endpoint) transport.Parts {
+	parts, err := e.Parts()
+	port, _, _ := strings.Cut(parts.Port, "/") // only for ws and wss has the path been cut off
+	if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil && port != "*" {
+		return transport.Parts{}
 	}
-	return e.scheme + "://" + net.JoinHostPort(e.host, strconv.Itoa(int(e.port))) + e.path
+	parts.Port, parts.Path = port, parts.Port[len(port):]+parts.Path
+	return parts
 }
+
+// custom reports whether e has a user's scheme.
+func (e endpoint) custom() bool { return !e.UsesTCP() && e.Scheme != "ipc" }
+
+// opaque reports whether only a user's transport can tell where e leads.
+func (e endpoint) opaque() bool { return e.custom() && e.parts == transport.Parts{} }
 
 // relative reports whether e depends on a process's working directory.
 func (e endpoint) relative() bool {
-	return e.scheme == "ipc" && !filepath.IsAbs(e.path) && !strings.HasPrefix(e.path, "@")
+	return e.Scheme == "ipc" && !filepath.IsAbs(e.Address) && !strings.HasPrefix(e.Address, "@")
 }
 
-// local reports whether e means something else on each machine.
+// local reports whether e's address means something else on each machine.
 func (e endpoint) local() bool {
-	ip, _ := netip.ParseAddr(e.host) // a name gives the zero address
-	return e.scheme == "ipc" || ip.IsLoopback() || strings.TrimSuffix(e.host, ".") == "localhost"
+	ip, _ := netip.ParseAddr(e.parts.Host) // a name gives the zero address
+	return e.Scheme == "ipc" || ip.IsLoopback() || strings.EqualFold(strings.TrimSuffix(e.parts.Host, "."), "localhost")
+}
+
+// anyHost reports whether e has a port on every interface.
+func (e endpoint) anyHost() bool {
+	return e.parts.Port != "" && (e.parts.Host == "" || isWildcard(e.parts.Host))
 }
 
 func isWildcard(host string) bool {
@@ -65,25 +78,37 @@ func isWildcard(host string) bool {
 	return host == "*" || ip.Unmap().IsUnspecified()
 }
 
+// sameMachine reports whether the members at two addresses share a machine.
+func sameMachine(a, b netip.Addr) bool { return a == b || a.IsLoopback() && b.IsLoopback() }
+
 // advertised returns a bound endpoint as others must dial it, for a member at self.
 func advertised(text string, self netip.Addr) (string, error) {
 	e, err := parseEndpoint(text)
 	if err == nil && e.relative() {
-		e.path, err = filepath.Abs(e.path)
+		e.Address, err = filepath.Abs(e.Address)
 	}
 	if err != nil {
 		return "", fmt.Errorf("advertise %q: %w", text, err)
 	}
-	if isWildcard(e.host) {
-		e.host = self.String()
+	if e.anyHost() {
+		e.parts.Host = self.String()
+		e.Address = e.parts.String()
 	}
 	return e.String(), nil
 }
 
-// dialable reports whether a member at self may dial what one at owner
-// advertises. A member elsewhere must not point it at this machine's own sockets.
-func dialable(text string, owner, self netip.Addr) bool {
+// dialable parses what another member advertises, and reports whether this member may
+// dial it. A member that is not near, on this machine, must not point it at this
+// machine's own sockets.
+func dialable(text string, near bool) (_ endpoint, ok bool) {
 	e, err := parseEndpoint(text)
-	near := owner == self || owner.IsLoopback() && self.IsLoopback()
-	return err == nil && e.String() == text && !isWildcard(e.host) && !e.relative() && (near || !e.local())
+	return e, err == nil && !e.anyHost() && !e.relative() && (near || !e.local())
+}
+
+// canonical returns the spelling that a record has for an endpoint that a node dials.
+func canonical(text string) string {
+	if e, err := transport.ParseConnect(text); err == nil {
+		return e.String()
+	}
+	return text
 }

@@ -23,7 +23,7 @@ type Group struct {
 	cfg  Config
 	addr netip.AddrPort
 	list *memberlist.Memberlist
-	wire *transport
+	wire *gossipTransport
 
 	ctx     context.Context
 	stop    context.CancelFunc

@@ -2,6 +2,7 @@ package discovery
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -53,6 +54,11 @@ func newLinker(g *Group) (*linker, error) {
 	if l.links.Authenticates() && len(g.cfg.Keys) == 0 && !g.cfg.Insecure {
 		return l, errors.New("the node authenticates its peers, but would dial and trust anyone who joins the gossip: set gossip keys, or choose insecure")
 	}
+	for _, endpoint := range g.cfg.Endpoints {
+		if err := l.links.CheckScheme(endpoint); err != nil {
+			return l, fmt.Errorf("advertise %q: %w", endpoint, err)
+		}
+	}
 	interest, _ := l.links.Interest(0)
 	return l, l.advertise(interest.Homes, nil)
 }
@@ -102,7 +108,7 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 	linked, dialled := map[string]bool{}, map[string]jms.PeerStats{}
 	for _, p := range stats.Peers {
 		linked[p.Node] = linked[p.Node] || p.Linked
-		dialled[p.Endpoint] = p
+		dialled[canonical(p.Endpoint)] = p
 	}
 
 	online, wanted, offered := map[string]bool{}, map[string]bool{}, map[string]bool{}
@@ -127,8 +133,9 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 		}
 		wanted[r.Node] = true
 		if !linked[r.Node] {
-			l.reach(r, dialled)
-			if len(r.Endpoints)+len(l.node.Endpoints()) == 0 {
+			endpoints := l.usable(p)
+			l.reach(r.Node, endpoints, dialled)
+			if len(endpoints)+len(l.node.Endpoints()) == 0 {
 				complain("cannot link to a node: it has no endpoint that can be dialled from here, and this node does not listen", p.name)
 			}
 		}
@@ -162,9 +169,21 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 	return calls
 }
 
+// usable returns the endpoints of a member's node. If the member is elsewhere, it leaves
+// out those that a user's transport says are on this machine.
+func (l *linker) usable(p peer) []string {
+	if sameMachine(p.addr.Addr(), l.addr.Addr()) {
+		return p.record.Endpoints
+	}
+	return slices.DeleteFunc(slices.Clone(p.record.Endpoints), func(text string) bool {
+		e, err := parseEndpoint(text)
+		return err != nil || e.custom() && l.links.IsLocal(l.ctx, text)
+	})
+}
+
 // reach dials one of a node's endpoints, and the next when that has failed.
-func (l *linker) reach(r *record, dialled map[string]jms.PeerStats) {
-	free := slices.DeleteFunc(slices.Clone(r.Endpoints), func(e string) bool {
+func (l *linker) reach(node string, endpoints []string, dialled map[string]jms.PeerStats) {
+	free := slices.DeleteFunc(slices.Clone(endpoints), func(e string) bool {
 		_, taken := dialled[e]
 		return l.refused[e] || taken && l.dials[e] == nil
 	})
@@ -180,11 +199,11 @@ func (l *linker) reach(r *record, dialled map[string]jms.PeerStats) {
 	}
 	endpoint := free[(i+1)%len(free)]
 	if err := l.links.Connect(endpoint); err != nil {
-		l.cfg.Logger.Warn("cannot dial a node", "node", r.Node, "cause", err)
+		l.cfg.Logger.Warn("cannot dial a node", "node", node, "cause", err)
 		l.refused[endpoint] = true
 		return
 	}
-	l.dials[endpoint] = &dial{r.Node, time.Now(), time.Now()}
+	l.dials[endpoint] = &dial{node, time.Now(), time.Now()}
 }
 
 func (l *linker) hangUp(endpoint string) {

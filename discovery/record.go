@@ -80,7 +80,7 @@ func (r *record) encode() ([]byte, error) {
 }
 
 // decodeRecord reads the record of a member at owner, and leaves out the
-// endpoints that one at self must not dial.
+// endpoints that one at self must not dial. It makes the others canonical.
 func decodeRecord(data []byte, owner, self netip.Addr) (*record, error) {
 	r := new(record)
 	if err := json.Unmarshal(data, r); err != nil {
@@ -89,8 +89,22 @@ func decodeRecord(data []byte, owner, self netip.Addr) (*record, error) {
 	if err := r.check(); err != nil {
 		return nil, err
 	}
-	r.Endpoints = slices.DeleteFunc(r.Endpoints, func(e string) bool { return !dialable(e, owner, self) })
-	maps.DeleteFunc(r.Services, func(_, e string) bool { return !dialable(e, owner, self) })
+	near, endpoints := sameMachine(owner, self), r.Endpoints
+	r.Endpoints = nil
+	for _, text := range endpoints {
+		if e, ok := dialable(text, near); ok {
+			r.Endpoints = append(r.Endpoints, e.String())
+		}
+	}
+	for service, text := range r.Services {
+		// A node can ask its transport where an opaque endpoint leads. Follow cannot ask
+		// a socket's.
+		if e, ok := dialable(text, near); ok && (near || !e.opaque()) {
+			r.Services[service] = e.String()
+		} else {
+			delete(r.Services, service)
+		}
+	}
 	return r, nil
 }
 

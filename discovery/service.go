@@ -18,6 +18,9 @@ type Connector interface {
 // Offer makes this member an instance of a service, at an endpoint that a
 // socket's Bind returned. A wildcard host becomes the member's address. A member
 // has one endpoint for each service, so offering it again moves it.
+//
+// The scheme may be a user's own. Unless its address is a host and a port, only
+// members on this machine see the offer.
 func (g *Group) Offer(service, endpoint string) error {
 	service, err := cleanName("service", service)
 	if err != nil {

@@ -19,9 +19,9 @@ import (
 // maxCallers bounds the streams that others have open here.
 const maxCallers = 256
 
-// A transport is memberlist's own, with streams that can be ended. Otherwise one
+// A gossipTransport is memberlist's own, with streams that can be ended. Otherwise one
 // to a silent member would outlast Close until it timed out.
-type transport struct {
+type gossipTransport struct {
 	*memberlist.NetTransport
 	accepted chan net.Conn
 	ctx      context.Context
@@ -33,7 +33,7 @@ type transport struct {
 }
 
 // listen binds the address in conf, and fills in a port that was left open.
-func listen(conf *memberlist.Config, log *slog.Logger) (*transport, error) {
+func listen(conf *memberlist.Config, log *slog.Logger) (*gossipTransport, error) {
 	bind := &memberlist.NetTransportConfig{BindAddrs: []string{conf.BindAddr}, BindPort: conf.BindPort, Logger: conf.Logger}
 	inner, err := memberlist.NewNetTransport(bind)
 	// A port that is free for TCP may be taken for UDP.
@@ -46,13 +46,13 @@ func listen(conf *memberlist.Config, log *slog.Logger) (*transport, error) {
 	conf.BindPort = inner.GetAutoBindPort()
 	conf.AdvertisePort = cmp.Or(conf.AdvertisePort, conf.BindPort)
 
-	t := &transport{NetTransport: inner, accepted: make(chan net.Conn), done: make(chan struct{})}
+	t := &gossipTransport{NetTransport: inner, accepted: make(chan net.Conn), done: make(chan struct{})}
 	t.ctx, t.hangUp = context.WithCancel(context.Background())
 	t.running.Go(func() { t.accept(log) })
 	return t, nil
 }
 
-func (t *transport) accept(log *slog.Logger) {
+func (t *gossipTransport) accept(log *slog.Logger) {
 	var refusals ratelog.Limiter
 	callers := make(chan struct{}, maxCallers)
 	for {
@@ -79,9 +79,9 @@ func (t *transport) accept(log *slog.Logger) {
 	}
 }
 
-func (t *transport) StreamCh() <-chan net.Conn { return t.accepted }
+func (t *gossipTransport) StreamCh() <-chan net.Conn { return t.accepted }
 
-func (t *transport) DialAddressTimeout(a memberlist.Address, timeout time.Duration) (net.Conn, error) {
+func (t *gossipTransport) DialAddressTimeout(a memberlist.Address, timeout time.Duration) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(t.ctx, "tcp", a.Addr)
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (t *transport) DialAddressTimeout(a memberlist.Address, timeout time.Durati
 	return t.track(conn, func() {}), nil
 }
 
-func (t *transport) Shutdown() error {
+func (t *gossipTransport) Shutdown() error {
 	t.once.Do(func() {
 		t.hangUp()
 		// The listener waits to hand over a packet, even if nobody reads them.
@@ -116,7 +116,7 @@ type stream struct {
 	release func()
 }
 
-func (t *transport) track(conn net.Conn, closed func()) net.Conn {
+func (t *gossipTransport) track(conn net.Conn, closed func()) net.Conn {
 	forget := context.AfterFunc(t.ctx, func() { _ = conn.Close() })
 	return stream{conn, sync.OnceFunc(func() {
 		forget()
