@@ -50,6 +50,8 @@ type document struct {
 // Load parses and checks a file of up to 1 MiB. It reads no other file, so one
 // that names keys can be checked or applied where they are absent. Each mistake
 // is an [*Error], and several are joined as by [errors.Join], in the file's order.
+// The schemes of the node's endpoints are left to [File.Check], since [Options] may
+// add transports.
 func Load(path string) (*File, error) {
 	r, err := os.Open(path)
 	if err != nil {

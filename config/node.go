@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 )
@@ -44,7 +45,8 @@ type Options struct {
 	// and so on. Its Dir and outbox limits override the file's. Its endpoints
 	// and resources are added, and where both declare a name, the file's
 	// settings hold unless Node gives any. Security, TLS and Authorize come from
-	// one of the two: to have both is an error.
+	// one of the two: to have both is an error. The node's endpoints, in the file
+	// too, may have the schemes in the Transports of its Server and its Client.
 	Node jms.Config
 	// Queues and Topics are more that the node is to be a home of. One that the
 	// file or Node declares, or that the node has stored, keeps its settings.
@@ -100,21 +102,31 @@ func addEndpoints[T ~string, P interface {
 // Check returns the mistakes that only show when f is to be opened, such as a
 // binding to a queue that neither f nor o declares. It reads no key file, and
 // starts nothing. [File.Open] calls it first.
+//
+// If the file has schemes for which o has no transport, Check returns only those.
 func (f *File) Check(o Options) error {
 	d, plan := &f.doc, f.Plan(o)
+	server, serverErr := scheme.Inspect(o.Node.Server)
+	client, clientErr := scheme.Inspect(o.Node.Client)
+	if err := cmp.Or(serverErr, clientErr); err != nil {
+		return err
+	}
+	if err := report(d.checkSchemes(server, client)...); err != nil {
+		return err
+	}
 	errs := d.checkReferences(f.merged(&o), plan.Dir != "")
 	if len(plan.Peers) == 0 && len(plan.Bind) == 0 && !plan.Gossips {
 		errs = append(errs, d.checkRoutes(f.merged(&o))...)
 	}
-	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.settings().CheckEndpoints(slices.Concat(plan.Bind, plan.Stomp)))
+	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.checkTLSIsUsed(server, plan.Bind, plan.Stomp))
 	if !plan.Gossips {
-		errs = append(errs, d.Client.settings().CheckEndpoints(plan.Peers))
+		errs = append(errs, d.Client.checkTLSIsUsed(client, plan.Peers, nil))
 	}
 	for _, endpoint := range plan.Bind {
-		errs = append(errs, new(bindEndpoint).UnmarshalText([]byte(endpoint)))
+		errs = append(errs, cmp.Or(new(bindEndpoint).UnmarshalText([]byte(endpoint)), checkScheme(server, endpoint)))
 	}
 	for _, endpoint := range plan.Peers {
-		errs = append(errs, new(dialEndpoint).UnmarshalText([]byte(endpoint)))
+		errs = append(errs, cmp.Or(new(dialEndpoint).UnmarshalText([]byte(endpoint)), checkScheme(client, endpoint)))
 	}
 	if len(d.Access) > 0 && o.Node.Authorize != nil {
 		errs = append(errs, d.key("access").errorf("a flag or the program also decides what peers may do: keep one of the two"))

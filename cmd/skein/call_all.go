@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/skeinmq/skein/pattern/rpc"
 )
@@ -24,22 +23,11 @@ type answerError struct {
 	Details json.RawMessage `json:"details,omitempty"`
 }
 
-// dialled returns each --connect once, with the spaces and the scheme as a peer's
-// Endpoint has them.
-func (c *caller) dialled() (endpoints []string) {
-	for _, given := range c.Endpoints.Connect {
-		scheme, rest, _ := strings.Cut(strings.TrimSpace(given), "://")
-		endpoints = append(endpoints, strings.ToLower(scheme)+"://"+rest)
-	}
-	slices.Sort(endpoints)
-	return slices.Compact(endpoints)
-}
-
 func (c *caller) expectedServers() int {
 	if c.Peers > 0 {
 		return int(c.Peers)
 	}
-	return max(len(c.dialled()), 1)
+	return max(len(c.Endpoints.dialled()), 1)
 }
 
 // awaitAll gives every server time to connect. One that does not is no reason to
@@ -64,7 +52,7 @@ func (c *caller) askAll(ctx context.Context, value encodedValue) error {
 	for _, answer := range answers {
 		lines = append(lines, c.lineOf(answer))
 	}
-	for _, endpoint := range c.dialled() {
+	for _, endpoint := range c.Endpoints.dialled() {
 		asked := slices.ContainsFunc(answers, func(a rpc.Answer[encodedValue]) bool { return a.Server.Endpoint == endpoint })
 		if !asked && len(answers) < c.expectedServers() {
 			lines = append(lines, answerLine{Server: endpoint, Error: &answerError{Code: rpc.Unavailable, Message: "not connected"}})
@@ -88,7 +76,7 @@ func (c *caller) askAll(ctx context.Context, value encodedValue) error {
 
 func (c *caller) lineOf(answer rpc.Answer[encodedValue]) answerLine {
 	line := answerLine{Server: answer.Server.Address}
-	if len(c.Endpoints.Bind) == 0 || slices.Contains(c.dialled(), answer.Server.Endpoint) {
+	if len(c.Endpoints.Bind) == 0 || slices.Contains(c.Endpoints.dialled(), answer.Server.Endpoint) {
 		line.Server = answer.Server.Endpoint
 	}
 	err := answer.Err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 const maxFrames = 1 << 16
@@ -74,6 +75,18 @@ func (f endpointFlags) check() error {
 }
 
 func (f endpointFlags) all() []string { return slices.Concat(f.Bind, f.Connect) }
+
+// dialled returns each --connect once, spelled as a peer's Endpoint is. It leaves out
+// a malformed one, which the socket refuses.
+func (f endpointFlags) dialled() (endpoints []string) {
+	for _, given := range f.Connect {
+		if e, err := transport.ParseConnect(given); err == nil {
+			endpoints = append(endpoints, e.String())
+		}
+	}
+	slices.Sort(endpoints)
+	return slices.Compact(endpoints)
+}
 
 // An attachable is a socket, or a client of calls.
 type attachable interface {

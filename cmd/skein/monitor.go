@@ -47,7 +47,7 @@ var errorClasses = []error{socket.ErrLimit, socket.ErrProtocol, socket.ErrIncomp
 func newMonitor(std *streams, endpoints endpointFlags, fail func(error)) *monitor {
 	m := &monitor{note: std.note, fail: fail, refusals: map[string]bool{}, troubles: map[trouble]repeats{}}
 	if len(endpoints.Bind) == 0 {
-		m.dialled = len(slices.Compact(slices.Sorted(slices.Values(endpoints.Connect))))
+		m.dialled = len(endpoints.dialled())
 	}
 	return m
 }

@@ -2,7 +2,7 @@
 // configuration file give them, into a socket's configuration. It owns the
 // rules on which go together, and the formats of the files that they name.
 //
-// Of Skein it imports only socket.
+// Of Skein it imports only socket and transport.
 package credentials
 
 import (
@@ -11,10 +11,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
+	"github.com/skeinmq/skein/transport"
 )
 
 // Settings are one side's. Secrets are only ever named by their files.
@@ -74,8 +74,8 @@ var errTwoMechanisms = errors.New("choose CURVE or PLAIN, not both")
 
 // IsTLS reports whether an endpoint has TLS.
 func IsTLS(endpoint string) bool {
-	scheme, _, _ := strings.Cut(strings.ToLower(strings.TrimSpace(endpoint)), "://")
-	return scheme == "tls" || scheme == "wss"
+	e, err := transport.Parse(endpoint)
+	return err == nil && e.UsesTLS()
 }
 
 // CheckEndpoints refuses TLS settings that none of endpoints would use.

@@ -3,7 +3,7 @@
 // Each function returns nil for a sound value, and otherwise an error that says
 // how the value is read and what to write.
 //
-// Of Skein it imports only jms, codec and foreign.
+// Of Skein it imports only jms, codec, transport and foreign.
 package doubt
 
 import (
@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/skeinmq/skein/transport"
 )
 
 var (
@@ -75,8 +77,8 @@ func Path(text string) error {
 
 // Endpoint judges an endpoint to bind or dial.
 func Endpoint(text string) error {
-	if kind, path, _ := strings.Cut(strings.TrimSpace(text), "://"); strings.EqualFold(kind, "ipc") && strings.HasPrefix(path, "~") {
-		return Path(path)
+	if e, err := transport.Parse(text); err == nil && e.Scheme == "ipc" && strings.HasPrefix(e.Address, "~") {
+		return Path(e.Address)
 	}
 	return Variable(text)
 }
