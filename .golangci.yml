@@ -131,6 +131,7 @@ linters:
           allow:
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/pattern/rpc
+            - github.com/skeinmq/skein/transport
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the spans of calls link no node }
             - { pkg: github.com/prometheus, desc: metrics belong under metrics }
@@ -148,7 +149,6 @@ linters:
             - github.com/skeinmq/skein/internal/descriptor
             - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking
-            - github.com/skeinmq/skein/internal/loopback
             - github.com/skeinmq/skein/internal/ratelog
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }

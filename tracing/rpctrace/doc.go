@@ -5,6 +5,6 @@
 // The spans follow version 1.45.0 of the semantic conventions for RPC.
 // docs/call-monitoring.md lists their attributes.
 //
-// Of Skein's packages it imports rpc and socket. It imports OpenTelemetry's API, and
-// leaves the SDK and the exporters to the program.
+// Of Skein's packages it imports rpc, socket and transport. It imports OpenTelemetry's
+// API, and leaves the SDK and the exporters to the program.
 package rpctrace

@@ -1,15 +1,14 @@
 package rpctrace
 
 import (
-	"net"
 	"net/netip"
 	"strconv"
-	"strings"
 
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 // setPeer gives span the addresses of the other side. The peer is nil for a call that
@@ -22,12 +21,13 @@ func setPeer(span trace.Span, side trace.SpanKind, peer *socket.Peer) {
 		return
 	}
 	client := side == trace.SpanKindClient
-	scheme, address, _ := strings.Cut(validText(peer.Endpoint), "://")
-	if scheme == "ipc" {
-		span.SetAttributes(semconv.NetworkPeerAddress(address))
+	// An endpoint that cannot be parsed leaves only the peer's own address.
+	endpoint, _ := transport.Parse(validText(peer.Endpoint))
+	if endpoint.Scheme == "ipc" {
+		span.SetAttributes(semconv.NetworkPeerAddress(endpoint.Address))
 	}
-	if client && (scheme == "ipc" || scheme == "inproc") {
-		span.SetAttributes(semconv.ServerAddress(address))
+	if client && (endpoint.Scheme == "ipc" || endpoint.Scheme == "inproc") {
+		span.SetAttributes(semconv.ServerAddress(endpoint.Address))
 	}
 
 	remote, err := netip.ParseAddrPort(peer.Address)
@@ -41,17 +41,7 @@ func setPeer(span trace.Span, side trace.SpanKind, peer *socket.Peer) {
 	}
 	// If the ports differ, the server dialled the client, and the endpoint is the
 	// client's own.
-	if host, endpointPort := hostAndPort(address); endpointPort == strconv.Itoa(port) {
-		span.SetAttributes(semconv.ServerAddress(host), semconv.ServerPort(port))
+	if parts, err := endpoint.Parts(); err == nil && parts.Port == strconv.Itoa(port) {
+		span.SetAttributes(semconv.ServerAddress(parts.Host), semconv.ServerPort(port))
 	}
-}
-
-// hostAndPort splits "[source;]host:port[/path]". It returns "" for any other form.
-func hostAndPort(address string) (host, port string) {
-	address, _, _ = strings.Cut(address, "/")
-	if _, destination, found := strings.Cut(address, ";"); found {
-		address = destination
-	}
-	host, port, _ = net.SplitHostPort(address)
-	return host, port
 }

@@ -96,9 +96,7 @@ func (c *Client) dataAddr(bound string) string {
 	if Transport(c.endpoint) != workload.TCP {
 		return bound
 	}
-	host, _ := splitPort(c.endpoint)
-	_, port := splitPort(bound)
-	return host + port
+	return withPort(c.endpoint, portOf(bound))
 }
 
 func (c *Client) call(ctx context.Context, req request) (reply, error) {

@@ -187,5 +187,5 @@ func TestClientNamesAServerThatIsAbsent(t *testing.T) {
 
 func TestClientReachesARowByTheHostThatItWasGiven(t *testing.T) {
 	c := Client{endpoint: "TCP://server:5555"}
-	assert.Equal(t, "TCP://server:40000", c.dataAddr("tcp://[::]:40000"))
+	assert.Equal(t, "tcp://server:40000", c.dataAddr("tcp://[::]:40000"))
 }

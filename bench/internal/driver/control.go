@@ -1,11 +1,11 @@
 package driver
 
 import (
-	"strings"
 	"time"
 
 	"github.com/skeinmq/skein/bench/internal/workload"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 // The control protocol is one JSON frame each way, between REQ and REP.
@@ -44,14 +44,26 @@ type reply struct {
 	Addr  string `json:"addr,omitempty"`
 }
 
-// Transport returns the transport that an endpoint names.
+// Transport returns the transport that an endpoint names, or "" if it names none.
 func Transport(endpoint string) string {
-	scheme, _, _ := strings.Cut(strings.TrimSpace(endpoint), "://")
-	return strings.ToLower(scheme)
+	e, _ := transport.Parse(endpoint)
+	return e.Scheme
 }
 
-// splitPort cuts a TCP endpoint after the colon that precedes its port.
-func splitPort(endpoint string) (host, port string) {
-	i := strings.LastIndexByte(endpoint, ':') + 1
-	return endpoint[:i], endpoint[i:]
+// portOf returns the port of a TCP endpoint, or "" if it has none.
+func portOf(endpoint string) string { return partsOf(endpoint).Port }
+
+// withPort returns a TCP endpoint with another port.
+func withPort(endpoint, port string) string {
+	parts := partsOf(endpoint)
+	parts.Port = port
+	return transport.Endpoint{Scheme: workload.TCP, Address: parts.String()}.String()
+}
+
+// partsOf returns empty parts for a malformed endpoint. A socket refuses an endpoint
+// that is made of those.
+func partsOf(endpoint string) transport.Parts {
+	e, _ := transport.Parse(endpoint)
+	parts, _ := e.Parts()
+	return parts
 }

@@ -57,7 +57,6 @@ func Listen(endpoint string, dataPort uint16, log *slog.Logger) (*Server, error)
 }
 
 func dataEndpoint(control string, dataPort uint16) (string, error) {
-	host, controlPort := splitPort(control)
 	port := strconv.Itoa(int(dataPort))
 	switch transport := Transport(control); {
 	case transport != workload.TCP && dataPort != 0:
@@ -65,11 +64,11 @@ func dataEndpoint(control string, dataPort uint16) (string, error) {
 	case transport != workload.TCP:
 		return transport + "://*", nil
 	case dataPort == 0:
-		return host + "*", nil
-	case port == controlPort:
+		return withPort(control, "*"), nil
+	case port == portOf(control):
 		return "", fmt.Errorf("the data port %s is also the endpoint's port: choose another", port)
 	}
-	return host + port, nil
+	return withPort(control, port), nil
 }
 
 // Addr returns the address that clients connect to.
