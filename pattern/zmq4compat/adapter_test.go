@@ -24,8 +24,8 @@ import (
 func TestDialKnowsItsConnectionUnderEverySpelling(t *testing.T) {
 	for bind, spellings := range map[string][]string{
 		"tcp://127.0.0.1:": {
-			"tcp://:%d", "tcp://*:%d", " TCP://LocalHost:%d\n", "tcp://127.0.0.1:0%d",
-			"tcp://[::ffff:127.0.0.1]:%d", "tcp://127.0.0.1:0;127.0.0.1:%d", "tcp://*:0;127.0.0.1:%d",
+			"tcp://:%d", "tcp://*:%d", " TCP://LocalHost:%d\n", "tcp://127.0.0.1:0%d", "tcp://127.0.0.1:%d/",
+			"tcp://[::ffff:127.0.0.1]:%d", "tcp://127.0.0.1:0;127.0.0.1:%d", "tcp://*:0;127.0.0.1:%d", "tcp://:;127.0.0.1:%d",
 		},
 		"ws://127.0.0.1:0":      {"ws://127.0.0.1:%d", "WS://localhost:%d/"},
 		"ws://127.0.0.1:0/Feed": {"ws://127.0.0.1:%d/Feed"},

@@ -4,64 +4,53 @@ import (
 	"cmp"
 	"net"
 	"net/netip"
-	"strconv"
 	"strings"
+
+	"github.com/skeinmq/skein/transport"
 )
 
-// normalize writes an endpoint in the one spelling that Skein's events use, with
-// anyHost for go-zeromq's empty or wildcard host. What it cannot read it leaves
-// for Bind or Connect to refuse.
-func normalize(endpoint, anyHost string) string {
-	scheme, rest, ok := strings.Cut(strings.TrimSpace(endpoint), "://")
-	if !ok {
+// complete fills in what go-zeromq lets an endpoint over TCP leave out: an empty or
+// wildcard host becomes anyHost, and an empty port the wildcard. It leaves any other
+// endpoint as it is, for Bind or Connect to take or refuse.
+func complete(endpoint, anyHost string) string {
+	e, err := transport.Parse(endpoint)
+	if err != nil || !e.UsesTCP() {
 		return endpoint
 	}
-	if scheme = strings.ToLower(scheme); scheme == "ipc" || scheme == "inproc" {
-		return scheme + "://" + rest
-	}
-	rest, path, _ := strings.Cut(rest, "/")
-	if path != "" {
-		path = "/" + path
-	}
-	ends := strings.Split(rest, ";") // a source may come first
-	for i, end := range ends {
-		ends[i] = normalizeHostPort(end, anyHost)
-	}
-	return scheme + "://" + strings.Join(ends, ";") + path
+	e.Address = completeAddress(e, anyHost)
+	return e.String()
 }
 
-func normalizeHostPort(text, anyHost string) string {
-	host, port, err := net.SplitHostPort(text)
-	if err != nil {
-		return text
+func completeAddress(e transport.Endpoint, anyHost string) string {
+	parts, err := e.Parts()
+	// "host:" asks for any port, and "host" is a mistake.
+	if err != nil || !strings.HasSuffix(e.Address, ":"+parts.Port+parts.Path) {
+		return e.Address
 	}
-	if ip, err := netip.ParseAddr(host); err == nil {
-		host = ip.Unmap().String()
-	} else if host = strings.ToLower(host); host == "" || host == "*" {
-		host = anyHost
+	if parts.Host == "" || parts.Host == "*" {
+		parts.Host = anyHost
 	}
-	if n, err := strconv.ParseUint(cmp.Or(port, "0"), 10, 16); err == nil {
-		if port = strconv.FormatUint(n, 10); n == 0 {
-			port = "*"
-		}
+	parts.Port = cmp.Or(strings.TrimSuffix(parts.Port, "/"), "*") // tcp://host:port/ is taken too
+	if parts.Source != "" {
+		parts.Source = completeAddress(transport.Endpoint{Scheme: "tcp", Address: parts.Source}, anyHost)
 	}
-	return net.JoinHostPort(host, port)
+	return parts.String()
 }
 
 // address returns the net.Addr of an endpoint that Bind returned.
 func address(endpoint string) net.Addr {
-	scheme, rest, _ := strings.Cut(endpoint, "://")
-	switch scheme {
-	case "ipc":
-		return &net.UnixAddr{Net: "unix", Name: rest}
-	case "inproc":
-		return namedAddr{scheme, rest}
+	e, _ := transport.Parse(endpoint)
+	if e.Scheme == "ipc" {
+		return &net.UnixAddr{Net: "unix", Name: e.Address}
 	}
-	hostPort, _, _ := strings.Cut(rest, "/")
-	if addr, err := netip.ParseAddrPort(hostPort); err == nil {
+	parts, err := e.Parts()
+	if err != nil || !e.UsesTCP() {
+		return namedAddr{e.Scheme, e.Address}
+	}
+	if addr, err := netip.ParseAddrPort(parts.HostPort()); err == nil {
 		return net.TCPAddrFromAddrPort(addr)
 	}
-	return namedAddr{"tcp", hostPort}
+	return namedAddr{"tcp", parts.HostPort()}
 }
 
 type namedAddr struct{ network, name string }

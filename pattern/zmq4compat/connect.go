@@ -8,6 +8,7 @@ import (
 	"github.com/go-zeromq/zmq4"
 
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 // A link is an endpoint that Skein has been told to connect to. It turns that
@@ -28,7 +29,7 @@ func (s *sock) Listen(endpoint string) error {
 	if err := s.start(true); err != nil {
 		return fmt.Errorf("listen %q: %w", endpoint, err)
 	}
-	bound, err := s.inner.Bind(normalize(endpoint, "*"))
+	bound, err := s.inner.Bind(complete(endpoint, "*"))
 	if err == nil {
 		s.addr = address(bound)
 	}
@@ -45,7 +46,7 @@ func (s *sock) Addr() net.Addr {
 // Dial returns once the handshake has ended, the peer has refused, or the
 // retries have run out.
 func (s *sock) Dial(endpoint string) error {
-	l, err := s.connect(normalize(endpoint, "0.0.0.0"))
+	l, err := s.connect(complete(endpoint, "0.0.0.0"))
 	if err == nil {
 		select {
 		case <-l.settled:
@@ -65,6 +66,10 @@ func (s *sock) connect(endpoint string) (*link, error) {
 	defer s.mu.Unlock()
 	if err := s.start(false); err != nil {
 		return nil, err
+	}
+	// Events name an endpoint in its canonical form. Connect refuses a malformed one.
+	if e, err := transport.ParseConnect(endpoint); err == nil {
+		endpoint = e.String()
 	}
 	if l := s.links[endpoint]; l != nil {
 		return l, nil
@@ -95,7 +100,7 @@ func (s *sock) follow(e socket.Event) {
 	}
 	s.everJoined = s.everJoined || e.Kind == socket.Connected
 
-	endpoint := normalize(e.Peer.Endpoint, "0.0.0.0")
+	endpoint := e.Peer.Endpoint
 	l := s.links[endpoint]
 	switch {
 	case l == nil:

@@ -12,6 +12,7 @@
 //   - PUSH and DEALER send each message to one peer, as ZeroMQ specifies, and
 //     not to all.
 //   - A ROUTER's Send to a peer that is not there is [socket.ErrUnknownPeer].
+//     With [WithDropUnroutable] it drops the message silently, as go-zeromq does.
 //
 // An [Option] that cannot be honoured makes Listen and Dial fail.
 //

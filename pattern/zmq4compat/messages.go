@@ -63,7 +63,25 @@ func (s *sock) Send(msg zmq4.Msg) error {
 			return nil // nobody has subscribed
 		}
 	}
-	return s.explain(s.sendWaiting(msg.Frames))
+	err := s.sendWaiting(msg.Frames)
+	if s.typ == zmq4.Router && s.settings.dropUnroutable && s.isUnroutable(err) {
+		if log := s.settings.base.Logger; log != nil {
+			log.Debug("dropped a message for a peer that is not there", "identity", string(msg.Frames[0]))
+		}
+		return nil
+	}
+	return s.explain(err)
+}
+
+// isUnroutable reports whether a ROUTER's sendWaiting failed for want of the peer.
+func (s *sock) isUnroutable(err error) bool {
+	if errors.Is(err, context.DeadlineExceeded) {
+		// The wait was for a first peer, or else for room at a peer that is there.
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return !s.everJoined && s.ctx.Err() == nil
+	}
+	return errors.Is(err, socket.ErrUnknownPeer) || errors.Is(err, zmq4.ErrClosedConn)
 }
 
 func (s *sock) sendWaiting(frames [][]byte) error {

@@ -13,8 +13,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// An Option sets up a socket. All but [WithConfig] stand for go-zeromq's option
-// of the same name, and take precedence over the Config.
+// An Option sets up a socket. All but [WithConfig] and [WithDropUnroutable] stand
+// for go-zeromq's option of the same name, and take precedence over the Config.
 type Option func(*settings)
 
 type settings struct {
@@ -28,6 +28,8 @@ type settings struct {
 	maxRetries  int
 	reconnect   bool
 	hwm         int
+
+	dropUnroutable bool
 }
 
 // These are go-zeromq's.
@@ -38,8 +40,8 @@ const (
 )
 
 // WithConfig gives the Config that the other options amend. It is the way to
-// CURVE, TLS, heartbeats, events and limits. Handover is always on, since
-// go-zeromq's ROUTER refuses no identity.
+// CURVE, TLS, transports, heartbeats, events and limits. Handover is always on,
+// since go-zeromq's ROUTER refuses no identity.
 func WithConfig(cfg socket.Config) Option { return func(s *settings) { s.base = cfg } }
 
 // WithID sets the name by which ROUTER peers address the socket: up to 255
@@ -79,6 +81,12 @@ func WithDialerMaxRetries(maxRetries int) Option {
 func WithAutomaticReconnect(automaticReconnect bool) Option {
 	return func(s *settings) { s.reconnect = automaticReconnect }
 }
+
+// WithDropUnroutable makes a ROUTER's Send drop a message for a peer that has left
+// or never came, and return nil, as go-zeromq's does. Only a Config.Logger at the
+// debug level is told. The default is to return an error, such as
+// [socket.ErrUnknownPeer]. Other socket types ignore the option.
+func WithDropUnroutable(drop bool) Option { return func(s *settings) { s.dropUnroutable = drop } }
 
 // WithLogger logs failed connections and dropped messages. By default nothing is
 // logged.
