@@ -55,12 +55,23 @@ linters:
           allow: [github.com/skeinmq/skein/internal/duplex, github.com/skeinmq/skein/internal/loopback]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: transports know nothing of ZMTP or sockets }
+        websocket:
+          list-mode: lax
+          files: ["**/internal/websocket/**", "!$test"]
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: WebSocket knows nothing of ZMTP or STOMP }
+        one-websocket:
+          list-mode: lax
+          files: ["!$test"]
+          deny:
+            - { pkg: github.com/coder/websocket, desc: use internal/websocket; the library is only a peer for tests }
         zws:
           list-mode: lax
           files: ["**/internal/zws/**", "!$test"]
           allow:
             - github.com/skeinmq/skein/transport
             - github.com/skeinmq/skein/internal/duplex
+            - github.com/skeinmq/skein/internal/websocket
             - github.com/skeinmq/skein/internal/zmtp
           deny:
             - { pkg: github.com/skeinmq/skein, desc: ZWS knows nothing of sockets }

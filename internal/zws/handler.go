@@ -1,7 +1,6 @@
 package zws
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/websocket"
 )
 
 // NewHandler serves ws from the user's HTTP server. Connections that the handler
@@ -37,17 +37,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the socket is closed", http.StatusServiceUnavailable)
 		return
 	}
-	if err := CheckOrigins(h.options.Origins); err != nil {
+	if err := websocket.CheckOrigins(h.options.Origins); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
 	if err := duplex.CheckRequest(r, h.tls); err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
-	}
-	c := &wsConn{options: &h.options}
-	if c.accept(w, r, func() error { return c.hijack(w, r) }) != nil {
-		return // the response names the cause
 	}
 
 	// The request's own context means nothing once it is hijacked.
@@ -57,25 +53,26 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel = context.WithTimeout(ctx, h.patience)
 		defer cancel()
 	}
-	select {
-	case h.conns <- c:
-		return
-	case <-h.done:
-	case <-ctx.Done():
+	var stream duplex.Conn
+	ws, err := websocket.Hijack(w, r, h.options.policy(), func(hijacked net.Conn) io.ReadWriter {
+		stream = duplex.Hijacked(hijacked, r.TLS)
+		deadline, _ := ctx.Deadline()
+		_ = stream.SetWriteDeadline(deadline) // the socket refuses a connection that has no deadlines
+		return stream
+	})
+	if stream == nil {
+		return // the response names the cause
 	}
-	_ = c.Close() // nobody has seen it
-}
-
-// hijack takes the connection from the HTTP server, with what that has read ahead.
-func (c *wsConn) hijack(w http.ResponseWriter, r *http.Request) error {
-	conn, buf, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return err
+	if err == nil {
+		_ = stream.SetWriteDeadline(time.Time{})
+		select {
+		case h.conns <- &conn{Conn: stream, options: &h.options, upgrade: func() (*websocket.Conn, error) { return ws, nil }}:
+			return
+		case <-h.done:
+		case <-ctx.Done():
+		}
 	}
-	early, _ := buf.Peek(buf.Reader.Buffered()) // cannot fail
-	c.Conn = duplex.Hijacked(conn, r.TLS)
-	c.in.wire.open(io.MultiReader(bytes.NewReader(bytes.Clone(early)), c.Conn), &c.in)
-	return nil
+	_ = stream.Close() // nobody has seen it
 }
 
 func (h *handler) Accept() (net.Conn, error) {

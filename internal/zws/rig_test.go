@@ -153,7 +153,7 @@ func (r *recording) written() string {
 // input and hangs up. It also returns the connection beneath.
 func served(t require.TestingT, o Options, input []byte) (Conn, *recording) {
 	beneath := &recording{input: bytes.NewReader(append([]byte(upgradeRequest+"\r\n"), input...))}
-	c := &wsConn{Conn: beneath, options: &o, upgrade: (*wsConn).answerRequest}
+	c := Transport{Options: o}.serve(beneath).(Conn)
 	_, err := greet(c)
 	require.NoError(t, err)
 	return c, beneath

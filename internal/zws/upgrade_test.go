@@ -77,9 +77,9 @@ func TestBadRequestsNameTheCause(t *testing.T) {
 		"\xff\x00\x00\x00\x00\x00\x00\x00\x01\x7f": "not a WebSocket request",
 		"HELLO\x1b\r\n":                     "not a WebSocket request",
 		"GET / HTTP/1.1\r\nHost: a\r\n\r\n": "not a WebSocket request",
-		strings.ReplaceAll(upgradeRequest, "ZWS2.0", "chat") + "\r\n":    "no common WebSocket subprotocol",
-		strings.ReplaceAll(upgradeRequest, ": 13", ": 8") + "\r\n":       "version",
-		upgradeRequest + "Cookie: " + strings.Repeat("x", maxHeaderSize): "bytes of headers",
+		strings.ReplaceAll(upgradeRequest, "ZWS2.0", "chat") + "\r\n": "no common WebSocket subprotocol",
+		strings.ReplaceAll(upgradeRequest, ": 13", ": 8") + "\r\n":    "version",
+		upgradeRequest + "Cookie: " + strings.Repeat("x", 32<<10):     "bytes of headers",
 	} {
 		r := plainRig(t, Options{})
 		ask(t, r, request)

@@ -1,10 +1,9 @@
 package zws
 
 import (
-	"io"
 	"sync"
-	"sync/atomic"
 
+	"github.com/skeinmq/skein/internal/websocket"
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
@@ -12,71 +11,44 @@ import (
 const chunkSize = 128 << 10
 
 // A chunk has room for the header and flags with which encode may pass its limit.
-type chunk = [chunkSize + wsMaxHeader + 1]byte
+type chunk = [chunkSize + websocket.MaxHeaderSize + 1]byte
 
 var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
-// normalClosure is status 1000, as a close frame carries it.
-var normalClosure = []byte{0x03, 0xE8}
-
-// A wsWriter turns a ZMTP stream into WebSocket messages.
-type wsWriter struct {
-	mu       sync.Mutex // held while writing
-	dst      io.Writer
-	encoder  wsEncoder
+// A writer turns a ZMTP stream into WebSocket messages.
+type writer struct {
+	ws       *websocket.Conn
+	encoder  encoder
 	greeting int    // bytes of it still to swallow
 	identity []byte // the frame that is yet to replace READY in the bare subprotocol
 	first    []byte // what has come of the frame that may be that READY
-	err      error
-	finished atomic.Bool // the close frame is at least on its way
-
-	debtsMu sync.Mutex
-	debts   debts
 }
 
-// debts are the control frames that wait for a gap between messages.
-type debts struct {
-	ping, pong bool
-	payload    []byte // of the latest ping, the only one that needs an answer
-	scheduled  bool   // a goroutine is on its way to pay them
-}
-
-func (w *wsWriter) begin(dst io.Writer, o *Options, client, bare bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.dst, w.encoder.masked, w.greeting = dst, client, zmtp.GreetingSize
-	if bare {
+func newWriter(ws *websocket.Conn, o *Options) writer {
+	w := writer{ws: ws, encoder: encoder{Encoder: ws.NewEncoder()}, greeting: zmtp.GreetingSize}
+	if ws.Subprotocol() == bareProtocol {
 		w.identity = zmtp.AppendMessage(nil, [][]byte{[]byte(o.Identity)})
 	}
+	return w
 }
 
-func (w *wsWriter) write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.err != nil {
-		return 0, w.err
-	}
-	w.pay()
-	n := min(len(p), w.greeting)
-	w.greeting -= n
+func (w *writer) write(p []byte) (int, error) {
+	swallowed := min(len(p), w.greeting)
+	w.greeting -= swallowed
 	if w.identity != nil {
-		w.sendFirst(p[n:])
-		return len(p), w.err
+		return len(p), w.sendFirst(p[swallowed:])
 	}
-	if n += w.send(p[n:]); w.err != nil {
-		return n, w.err
-	}
-	w.pay() // its error is for the next write
-	return n, nil
+	n, err := w.send(p[swallowed:])
+	return swallowed + n, err
 }
 
 // sendFirst holds back the first frame until it is whole, and sends the
 // identity instead if it is READY.
-func (w *wsWriter) sendFirst(p []byte) {
+func (w *writer) sendFirst(p []byte) error {
 	w.first = append(w.first, p...)
 	_, size, headSize := zmtp.ParseHeader(w.first)
 	if headSize == 0 || uint64(len(w.first)-headSize) < size {
-		return
+		return nil
 	}
 	stream := w.first
 	flags, body, end := zmtp.NextFrame(stream)
@@ -84,86 +56,58 @@ func (w *wsWriter) sendFirst(p []byte) {
 		stream = append(w.identity, stream[end:]...)
 	}
 	w.identity, w.first = nil, nil
-	w.send(stream)
+	_, err := w.send(stream)
+	return err
 }
 
 // send encodes and writes p, and returns how much of it the peer may receive.
-func (w *wsWriter) send(p []byte) (n int) {
+func (w *writer) send(p []byte) (n int, err error) {
 	buf := chunks.Get().(*chunk)
 	defer chunks.Put(buf)
-	for n < len(p) && w.err == nil {
+	for n < len(p) {
 		before := w.encoder
 		encoded, taken := w.encoder.encode(buf[:0], p[n:], chunkSize)
-		var written int
-		if written, w.err = w.dst.Write(encoded); w.err != nil {
+		if written, err := w.ws.WriteFrames(encoded, &w.encoder.Encoder); err != nil {
 			// To count the whole chunk would lose messages that can be sent elsewhere.
 			_, taken = before.encode(buf[:0], p[n:n+taken], written)
+			return n + taken, err
 		}
 		n += taken
 	}
-	return n
+	return n, nil
 }
 
-// owe notes a control frame to send, and does not block.
-func (w *wsWriter) owe(note func(*debts)) {
-	w.debtsMu.Lock()
-	defer w.debtsMu.Unlock()
-	note(&w.debts)
-	if w.debts.scheduled {
-		return
-	}
-	w.debts.scheduled = true
-	go func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.debtsMu.Lock()
-		w.debts.scheduled = false
-		w.debtsMu.Unlock()
-		w.pay()
-	}()
+// An encoder turns a stream of ZMTP frames, cut anywhere, into one WebSocket message for
+// each. A copy of it resumes from the same place.
+type encoder struct {
+	websocket.Encoder
+	head [zmtp.MaxHeaderSize]byte // a ZMTP header that was cut short
+	have int
 }
 
-// pay writes the control frames that are owed. In the middle of a message it
-// cannot, and leaves them to the write that ends it.
-func (w *wsWriter) pay() {
-	if w.dst == nil || w.err != nil || w.encoder.left > 0 {
-		return
+// encode appends the encoding of p[:n] to dst. It stops once dst has limit
+// bytes, which it passes by no more than a header and the flags.
+func (e *encoder) encode(dst, p []byte, limit int) (_ []byte, n int) {
+	for n < len(p) && len(dst) < limit {
+		if e.Left() > 0 {
+			size := int(min(e.Left(), uint64(min(len(p)-n, limit-len(dst)))))
+			dst = e.AppendPayload(dst, p[n:n+size])
+			n += size
+			continue
+		}
+		copied := copy(e.head[e.have:], p[n:])
+		zmtpFlags, size, headSize := zmtp.ParseHeader(e.head[:e.have+copied])
+		if headSize == 0 {
+			e.have += copied
+			return dst, len(p)
+		}
+		n += headSize - e.have
+		e.have = 0
+		flags := zmtpFlags & zmtp.More
+		if zmtpFlags&zmtp.Command != 0 {
+			flags |= flagCommand
+		}
+		dst = e.AppendPayload(e.AppendHeader(dst, websocket.Binary, 1+size), []byte{flags})
 	}
-	var frames []byte
-	w.debtsMu.Lock()
-	if w.debts.pong {
-		frames = w.encoder.appendControl(frames, wsPong, w.debts.payload)
-	}
-	if w.debts.ping {
-		frames = w.encoder.appendControl(frames, wsPing, nil)
-	}
-	w.debts.ping, w.debts.pong = false, false
-	w.debtsMu.Unlock()
-	if frames != nil {
-		_, w.err = w.dst.Write(frames)
-	}
-}
-
-func (w *wsWriter) finish() error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.finished.Load() {
-		return nil
-	}
-	return w.sendClose()
-}
-
-// sendClose ends writing, pongs included: the peer reads no further, and what
-// it leaves unread would turn its own close into a reset.
-func (w *wsWriter) sendClose() error {
-	switch {
-	case w.err != nil:
-		return w.err
-	case w.encoder.left > 0:
-		return io.ErrShortWrite
-	}
-	w.finished.Store(true)
-	w.err = io.ErrClosedPipe
-	_, err := w.dst.Write(w.encoder.appendControl(nil, wsClose, normalClosure))
-	return err
+	return dst, n
 }

@@ -1,16 +1,19 @@
 // Package zws carries ZMTP over WebSocket, as ZWS 2.0 (ZeroMQ RFC 45) does. It is the
 // transport of the ws and wss schemes, and of a socket within the user's HTTP server.
 //
-// It knows nothing of queues or patterns. Of Skein it imports transport, duplex and zmtp.
+// Each ZMTP frame is one binary WebSocket message. Package websocket does the upgrade and
+// the framing, and says why no library does.
+//
+// It knows nothing of queues or patterns. Of Skein it imports transport, duplex, websocket
+// and zmtp.
 package zws
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"net"
 
 	"github.com/skeinmq/skein/internal/duplex"
-	"github.com/skeinmq/skein/transport"
+	"github.com/skeinmq/skein/internal/websocket"
 )
 
 // Options are what WebSocket must know of a socket. The zero value is the default.
@@ -41,7 +44,7 @@ type Conn interface {
 	// Watch may be called once, after the ZMTP handshake and before further
 	// reads. Both functions are called only from within Read.
 	//
-	// heard reports a ping (true), or a pong or part of a long message (false).
+	// heard reports a ping (true), or a pong or part of a fragmented message (false).
 	//
 	// holding reports the memory for a fragmented message before each growth
 	// past 64 KiB, and 0 once Read has freed it. Its error ends reading. Until
@@ -49,69 +52,42 @@ type Conn interface {
 	// messages are streamed, and hold nothing.
 	Watch(heard func(pinged bool), holding func(bytes int) error)
 
-	// Ping sends a WebSocket ping as soon as it can, and does not block.
+	// Ping sends a WebSocket ping as soon as it can, and does not block. Call it
+	// only after the ZMTP handshake.
 	Ping()
 }
 
 // ErrTooLarge reports a WebSocket message past Options.MaxFrameSize.
 var ErrTooLarge = errors.New("WebSocket message too large")
 
-// Transport is that of ws://host:port/path and wss://host:port/path. As in libzmq, a
-// listener answers at every path.
-type Transport struct {
-	Options
-	// Over makes the connections beneath: TCP for ws, and TLS for wss.
-	Over transport.Transport
+// The flags byte that starts each message.
+const (
+	flagMore    = 0x01
+	flagCommand = 0x02
+)
+
+// bareProtocol has no ZMTP handshake: each side just sends its identity.
+const bareProtocol = "ZWS2.0"
+
+// presumedPartner gives the type of a peer that speaks the bare subprotocol,
+// in which it has no way to say.
+var presumedPartner = map[string]string{
+	"PAIR": "PAIR", "PUSH": "PULL", "PULL": "PUSH",
+	"PUB": "SUB", "XPUB": "SUB", "SUB": "PUB", "XSUB": "PUB",
+	"REQ": "REP", "REP": "DEALER", "DEALER": "DEALER", "ROUTER": "DEALER",
 }
 
-// beneath returns the endpoint for Over, and the parts of e.
-func beneath(e transport.Endpoint) (transport.Endpoint, transport.Parts, error) {
-	parts, err := e.Parts()
-	pathless := parts
-	pathless.Path = ""
-	if !e.UsesTLS() {
-		e.Scheme = "tcp"
+func (o *Options) mechanism() string { return cmp.Or(o.Mechanism, "NULL") }
+
+// subprotocols returns those that fit o, the best first.
+func (o *Options) subprotocols() []string {
+	named := bareProtocol + "/" + o.mechanism()
+	if o.mechanism() == "NULL" && presumedPartner[o.SocketType] != "" {
+		return []string{named, bareProtocol}
 	}
-	e.Address = pathless.String()
-	return e, parts, err
+	return []string{named}
 }
 
-// Listen implements [transport.Transport].
-func (t Transport) Listen(e transport.Endpoint) (net.Listener, error) {
-	carrier, parts, err := beneath(e)
-	if err := errors.Join(err, CheckOrigins(t.Origins)); err != nil {
-		return nil, err
-	}
-	l, err := t.Over.Listen(carrier)
-	if err != nil {
-		return nil, err
-	}
-	return duplex.Layer(l, addr(l.Addr().String()+parts.Path), func(c duplex.Conn) duplex.Conn {
-		return &wsConn{Conn: c, options: &t.Options, upgrade: (*wsConn).answerRequest}
-	}), nil
+func (o *Options) policy() websocket.Policy {
+	return websocket.Policy{Subprotocols: o.subprotocols(), Origins: o.Origins}
 }
-
-// Dial implements [transport.Transport].
-func (t Transport) Dial(ctx context.Context, e transport.Endpoint) (net.Conn, error) {
-	carrier, parts, err := beneath(e)
-	if err != nil {
-		return nil, err
-	}
-	c, err := t.Over.Dial(ctx, carrier)
-	if err != nil {
-		return nil, err
-	}
-	return &wsConn{Conn: duplex.Adapt(c), options: &t.Options, upgrade: func(c *wsConn) error { return c.request(e.Scheme, parts) }}, nil
-}
-
-// IsLocal implements [transport.Local].
-func (t Transport) IsLocal(ctx context.Context, e transport.Endpoint) bool {
-	carrier, _, err := beneath(e)
-	return err == nil && transport.IsLocal(ctx, t.Over, carrier)
-}
-
-// An addr is what follows ws:// in an endpoint.
-type addr string
-
-func (addr) Network() string  { return "ws" }
-func (a addr) String() string { return string(a) }

@@ -15,9 +15,8 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/descriptor"
-	"github.com/skeinmq/skein/internal/loopback"
 	"github.com/skeinmq/skein/internal/ratelog"
-	"github.com/skeinmq/skein/internal/zws"
+	"github.com/skeinmq/skein/internal/websocket"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
@@ -118,18 +117,11 @@ func (cfg Config) endpoints() (endpoints []transport.Endpoint, _ error) {
 	case cfg.MaxConnections < 0 || cfg.MaxFrameSize < 0 || cfg.MaxFrameSize > jms.MaxMessageSize:
 		return nil, errors.New("a STOMP listener's limits cannot be negative, and a frame has at most 64 MiB")
 	}
-	if err := zws.CheckOrigins(cfg.Origins); err != nil {
+	if err := websocket.CheckOrigins(cfg.Origins); err != nil {
 		return nil, err
 	}
 	for _, text := range cfg.Bind {
-		scheme, address, found := strings.Cut(strings.TrimSpace(text), "://")
-		if !found {
-			scheme, address = "tcp", scheme
-		}
-		if !slices.Contains([]string{"tcp", "tls", "ws", "wss"}, strings.ToLower(scheme)) || !strings.Contains(address, ":") {
-			return nil, fmt.Errorf("bind %q: write HOST:PORT, such as 127.0.0.1:61613, or tls://HOST:PORT", text)
-		}
-		e, err := transport.ParseBind(scheme + "://" + address)
+		e, err := parseBind(text)
 		if err != nil {
 			return nil, fmt.Errorf("bind %q: %w", text, err)
 		}
@@ -138,20 +130,33 @@ func (cfg Config) endpoints() (endpoints []transport.Endpoint, _ error) {
 	return endpoints, nil
 }
 
+// parseBind takes an endpoint over TCP, whose scheme is tcp if it has none.
+func parseBind(text string) (transport.Endpoint, error) {
+	if !strings.Contains(text, "://") {
+		text = "tcp://" + strings.TrimSpace(text)
+	}
+	if e, err := transport.Parse(text); err == nil {
+		if parts, err := e.Parts(); !e.UsesTCP() || err == nil && parts.Port == "" {
+			return transport.Endpoint{}, errors.New("write HOST:PORT, such as 127.0.0.1:61613, or tls://HOST:PORT")
+		}
+	}
+	return transport.ParseBind(text)
+}
+
 func (l *Listener) bind(e transport.Endpoint) error {
 	var secure *tls.Config
-	if e.Scheme == "tls" || e.Scheme == "wss" {
+	if e.UsesTLS() {
 		if secure = l.cfg.TLS; secure == nil {
 			return errors.New("it needs a TLS certificate")
 		}
 	}
 	parts, _ := e.Parts() // it has been parsed
-	host, port := parts.Host, parts.Port
 	certified := secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert
-	if l.cfg.Authorize == nil && !certified && !l.cfg.Insecure && !loopback.Host(l.ctx, host) {
+	if l.cfg.Authorize == nil && !certified && !l.cfg.Insecure && !transport.IsLocal(l.ctx, transport.TCP{}, e) {
 		return errors.New("other machines could connect, and nothing authenticates them: set up passwords or client certificates, or choose insecure")
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(strings.TrimPrefix(host, "*"), strings.Replace(port, "*", "0", 1)))
+	// Package net has an empty host or port where an endpoint has a wildcard.
+	listener, err := net.Listen("tcp", strings.ReplaceAll(parts.HostPort(), "*", ""))
 	if err != nil {
 		return err
 	}

@@ -80,6 +80,20 @@ func TestItIsClosedByDefault(t *testing.T) {
 	dial(t, l).say("CONNECT").refused("limit of 1")
 }
 
+func TestABindIsAnEndpointOverTCPWithOrWithoutItsScheme(t *testing.T) {
+	for text, want := range map[string]string{
+		" 127.0.0.1:0 ": "tcp://127.0.0.1:*", "[::1]:61613": "tcp://[::1]:61613", "*:1": "tcp://*:1", "WSS://a:1": "wss://a:1/",
+	} {
+		e, err := parseBind(text)
+		require.NoError(t, err)
+		assert.Equal(t, want, e.String())
+	}
+	for _, text := range []string{"", "61613", "localhost", "ws://a/b", "ipc://a:1", "own://a:1"} {
+		assert.ErrorContains(t, Config{Bind: []string{text}}.Check(), "write HOST:PORT", text)
+	}
+	assert.ErrorContains(t, Config{Bind: []string{"::1:5"}}.Check(), "needs brackets")
+}
+
 func TestOnlyListedPagesMayConnect(t *testing.T) {
 	cert := testenv.NewCertificate(t)
 	l := listen(t, jms.Config{}, Config{Bind: []string{"WSS://127.0.0.1:*"}, TLS: cert.TLS, Origins: []string{"*.example.com"}})

@@ -66,13 +66,18 @@ func (w *wire) finish(last *frame.Frame) {
 		}
 	}
 	w.broken = net.ErrClosed
-	out := w.out
-	if out == io.Writer(w.raw) {
-		out = w.raw.Conn
+	_ = closeWrite(w.out)
+}
+
+// closeWrite half-closes a layer of a wire, if it can be.
+func closeWrite(layer io.Writer) error {
+	if raw, ok := layer.(*frame.Conn); ok {
+		layer = raw.Conn
 	}
-	if half, ok := out.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
+	if half, ok := layer.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
 	}
+	return nil
 }
 
 // farewell is how long a peer has to take the last frame.

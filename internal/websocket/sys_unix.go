@@ -1,6 +1,6 @@
 //go:build unix
 
-package zws
+package websocket
 
 import "syscall"
 

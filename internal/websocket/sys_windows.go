@@ -1,4 +1,4 @@
-package zws
+package websocket
 
 import "syscall"
 
