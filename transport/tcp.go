@@ -21,6 +21,13 @@ type TCP struct{}
 
 // Listen implements [Transport].
 func (TCP) Listen(e Endpoint) (net.Listener, error) {
+	config := net.ListenConfig{KeepAliveConfig: keepAlive}
+	return listenTCP(e, config.Listen)
+}
+
+// listenTCP has listen open the system's listener, so that a test of wildcards can stay
+// on the loopback interface.
+func listenTCP(e Endpoint, listen func(ctx context.Context, network, address string) (net.Listener, error)) (net.Listener, error) {
 	ctx := context.Background()
 	parts, err := e.canonicalParts(binding)
 	if err != nil {
@@ -34,8 +41,7 @@ func (TCP) Listen(e Endpoint) (net.Listener, error) {
 	if local.IP.To4() != nil {
 		network = "tcp4" // or Go would open 0.0.0.0 to IPv6 as well
 	}
-	config := net.ListenConfig{KeepAliveConfig: keepAlive}
-	ln, err := config.Listen(ctx, network, local.String())
+	ln, err := listen(ctx, network, local.String())
 	if err != nil {
 		return nil, cause(err)
 	}

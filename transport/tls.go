@@ -35,7 +35,7 @@ func (t TLS) Listen(e Endpoint) (net.Listener, error) {
 		return nil, fmt.Errorf("no certificate: binding %s:// needs a TLS configuration with Certificates or GetCertificate", e.Scheme)
 	}
 	over, e := t.beneath(e)
-	l, err := over.Listen(e)
+	l, err := duplex.CheckListen(over.Listen(e))
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (t TLS) Dial(ctx context.Context, e Endpoint) (net.Conn, error) {
 		}
 		config.ServerName, _, _ = strings.Cut(parts.Host, "%") // no certificate names a zone
 	}
-	c, err := over.Dial(ctx, e)
+	c, err := duplex.CheckDial(over.Dial(ctx, e))
 	if err != nil {
 		return nil, err
 	}

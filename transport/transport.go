@@ -19,7 +19,8 @@ import (
 // A Transport makes the connections of one scheme. Many goroutines may use it at once.
 //
 // A connection is a reliable, ordered stream of bytes, whose deadlines interrupt a
-// blocked Read or Write. Two methods are optional:
+// blocked Read or Write. A Write that fails counts every byte that the peer may yet
+// receive, since a socket sends the uncounted messages again. Two methods are optional:
 //
 //   - With CloseWrite() error, as on a *net.TCPConn, a socket's Shutdown learns when
 //     the peer has read everything. Without it, Shutdown waits for a second of silence.
@@ -32,7 +33,8 @@ type Transport interface {
 	Dial(ctx context.Context, e Endpoint) (net.Conn, error)
 	// Listen binds an endpoint. The listener's Addr has any wildcard filled in, and
 	// its String is an Endpoint.Address that Dial takes. Once the listener is
-	// closed, Accept returns [net.ErrClosed], and accepted connections stay open.
+	// closed, Accept returns [net.ErrClosed], accepted connections stay open, and
+	// e can be bound again.
 	Listen(e Endpoint) (net.Listener, error)
 }
 

@@ -27,7 +27,7 @@ type adopted struct {
 }
 
 func (l adopted) Accept() (net.Conn, error) {
-	c, err := l.Listener.Accept()
+	c, err := checkAccept(l.Listener.Accept())
 	if err != nil {
 		return nil, err
 	}

@@ -114,6 +114,13 @@ func ShowsDescriptor(c Conn) bool {
 	return shown
 }
 
+// CanHalfClose reports whether c's CloseWrite reaches the peer at once, and leaves the
+// other direction open. Otherwise it closes c once the peer has fallen silent.
+func CanHalfClose(c Conn) bool {
+	_, whole := find[*wholeConn](c)
+	return !whole
+}
+
 // find returns the outermost layer of c that is a T.
 func find[T any](c net.Conn) (T, bool) {
 	for {

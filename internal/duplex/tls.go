@@ -27,6 +27,10 @@ type tlsConn struct {
 
 func (c *tlsConn) NetConn() net.Conn { return c.Conn }
 
+// Handshake and ConnectionState make c a tlsSession, which shows through the user's wrappers.
+func (c *tlsConn) Handshake() error                     { return c.tls.Handshake() }
+func (c *tlsConn) ConnectionState() tls.ConnectionState { return c.tls.ConnectionState() }
+
 func (c *tlsConn) Read(p []byte) (int, error) { return c.tls.Read(p) }
 
 // Write counts whole records, and the peer can read no part of any other.
@@ -47,9 +51,6 @@ func (c *tlsConn) CloseWrite() error {
 func Certificates(c Conn) []*x509.Certificate {
 	if hijacked, ok := find[*hijackedConn](c); ok && hijacked.chain != nil {
 		return hijacked.chain
-	}
-	if secure, ok := find[*tlsConn](c); ok {
-		return verifiedChain(secure.tls.ConnectionState())
 	}
 	if session := sessionOf(c); session != nil {
 		return verifiedChain(session.ConnectionState())

@@ -36,12 +36,12 @@ func NewTable(cfg socket.Config, options zws.Options) (Table, error) {
 		switch {
 		case err != nil || e.Address != "":
 			return Table{}, fmt.Errorf("bad Config.Transports: %q is no scheme: write a letter and then letters, digits, +, - or ., and no ://", name)
-		case own == nil:
+		case duplex.IsNil(own):
 			return Table{}, fmt.Errorf("bad Config.Transports: the transport of %q is nil", name)
 		case t.users[e.Scheme]:
 			return Table{}, fmt.Errorf("bad Config.Transports: it has %q twice, since letter case does not count", e.Scheme)
 		}
-		t.transports[e.Scheme], t.users[e.Scheme] = own, true
+		t.transports[e.Scheme], t.users[e.Scheme] = usersTransport{own}, true
 	}
 	tcp := t.add("tcp", withDialer(transport.TCP{}, "tcp", cfg.Dial))
 	t.add("ipc", withDialer(transport.IPC{}, "unix", cfg.Dial))
@@ -73,6 +73,21 @@ func (t Table) Find(e transport.Endpoint) (transport.Transport, error) {
 // IsUsers reports whether the transport of e's scheme came from Config.Transports.
 // Nothing is then known of it: even one for tls may not use Config.TLS.
 func (t Table) IsUsers(e transport.Endpoint) bool { return t.users[e.Scheme] }
+
+// A usersTransport gives an error where the user's own returns nil and no error.
+type usersTransport struct{ own transport.Transport }
+
+func (t usersTransport) Listen(e transport.Endpoint) (net.Listener, error) {
+	return duplex.CheckListen(t.own.Listen(e))
+}
+
+func (t usersTransport) Dial(ctx context.Context, e transport.Endpoint) (net.Conn, error) {
+	return duplex.CheckDial(t.own.Dial(ctx, e))
+}
+
+func (t usersTransport) IsLocal(ctx context.Context, e transport.Endpoint) bool {
+	return transport.IsLocal(ctx, t.own, e)
+}
 
 // An httpsTransport is TLS that agrees on HTTP/1.1, since its configuration may be
 // shared with an HTTP/2 server or client.
@@ -112,7 +127,7 @@ func (t dialerTransport) Dial(ctx context.Context, e transport.Endpoint) (net.Co
 	if parts, _ := e.Parts(); e.UsesTCP() && parts.Source != "" {
 		return nil, errors.New("a source address cannot be given to a custom dialer: set it in the dialer instead")
 	}
-	c, err := t.dial(ctx, t.network, e.Address)
+	c, err := duplex.CheckDial(t.dial(ctx, t.network, e.Address))
 	if err != nil {
 		return nil, err
 	}
