@@ -27,6 +27,7 @@ var outputs = map[string]string{
 	"curve":        "friend: the key is under the mat\nstranger: rejected\n",
 	"outbox":       "shop: posted 3 orders with the worker down, and stopped\nworker: tea\nworker: stopped\nworker: toast\nworker: jam\n",
 	"pipeline":     "ALPACA COTTON FLAX MOHAIR SILK WOOL\n",
+	"portfile":     "hello from the first server\nhello from the second server\n",
 	"pricefeed":    "gold 230000\nplatinum 100000\nsilver 12600\nstale quotes skipped: 29997\n",
 	"pubsub":       "prices.eu.gold 2210.50\nprices.eu.silver 26.35\n",
 	"reqrep":       "hello -> HELLO\nworld -> WORLD\n",
