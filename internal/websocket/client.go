@@ -31,7 +31,6 @@ func Request(in *bufio.Reader, out io.Writer, url string, subprotocols []string)
 		return nil, err
 	}
 
-	//nolint:bodyclose // the body is the connection, which its owner closes
 	resp, err := readHead(in, "response", func(head *bufio.Reader) (*http.Response, error) { return http.ReadResponse(head, r) })
 	if err != nil {
 		return nil, err

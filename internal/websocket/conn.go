@@ -11,11 +11,11 @@
 //     library does not tell a message's size.
 //   - A slow receiver stays connected. The library gives up on a pong that has waited
 //     five seconds behind data.
-//   - After a failed write, the messages that did not leave go to another peer. That
-//     needs to know where each message lies in a batch.
 //
-// The tests use that library as an independent peer. This package knows nothing of ZMTP
-// or STOMP, and imports no other package of Skein.
+// The library also takes about four times the CPU time for a small message. The tests use
+// it as an independent peer.
+//
+// The package knows nothing of ZMTP or STOMP, and imports no other package of Skein.
 package websocket
 
 import (

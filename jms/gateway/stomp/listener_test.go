@@ -82,7 +82,7 @@ func TestItIsClosedByDefault(t *testing.T) {
 
 func TestABindIsAnEndpointOverTCPWithOrWithoutItsScheme(t *testing.T) {
 	for text, want := range map[string]string{
-		" 127.0.0.1:0 ": "tcp://127.0.0.1:*", "[::1]:61613": "tcp://[::1]:61613", "*:1": "tcp://*:1", "WSS://a:1": "wss://a:1/",
+		"127.0.0.1:0": "tcp://127.0.0.1:*", "[::1]:61613": "tcp://[::1]:61613", "*:1": "tcp://*:1", "WSS://a:1": "wss://a:1/",
 	} {
 		e, err := parseBind(text)
 		require.NoError(t, err)

@@ -23,7 +23,7 @@ func browse(t *testing.T, l *Listener, subprotocols ...string) *websocket.Conn {
 func TestAFrameMaySpanWebSocketMessages(t *testing.T) {
 	ws := browse(t, listen(t, jms.Config{}, Config{}), "v10.stomp", "v12.stomp")
 	assert.Equal(t, "v12.stomp", ws.Subprotocol())
-	for _, part := range []string{"CONN", "", "ECT\n\n\x00SEND\ndestination:/queue/a\nrec", "eipt:r\n\n\x00"} {
+	for _, part := range []string{"CON", "", "NECT\n\n\x00SEND\ndestination:/queue/a\nrec", "eipt:r\n\n\x00"} {
 		require.NoError(t, ws.Write(soon(t), websocket.MessageText, []byte(part)))
 	}
 	for _, want := range []string{"CONNECTED", "RECEIPT"} {
