@@ -100,6 +100,7 @@ linters:
             - github.com/skeinmq/skein/internal/duplex
             - github.com/skeinmq/skein/internal/lastvalue
             - github.com/skeinmq/skein/internal/scheme
+            - github.com/skeinmq/skein/internal/trie
             - github.com/skeinmq/skein/internal/zws
             - github.com/skeinmq/skein/internal/zmtp
           deny:

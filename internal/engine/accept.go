@@ -27,26 +27,27 @@ type pendingHandshake struct {
 }
 
 // acceptLoop takes e's connections until it is removed. It runs without the lock.
-func (s *Socket) acceptLoop(e *endpoint) {
+func (e *endpoint) acceptLoop() {
 	for {
 		accepted, err := e.listener.Accept()
 		if err != nil {
-			s.reportFailure(e, socket.AcceptFailed, e.describe(nil), err)
+			e.reportFailure(socket.AcceptFailed, e.describe(nil), err)
 			if errors.Is(err, net.ErrClosed) || !sleep(e.ctx, acceptRetry) {
 				return
 			}
 			continue
 		}
 		conn := duplex.Adapt(accepted)
-		if err := s.accept(e, conn); err != nil {
+		if err := e.accept(conn); err != nil {
 			_ = conn.Close()
-			s.reportFailure(e, socket.Refused, e.describe(conn), err)
+			e.reportFailure(socket.Refused, e.describe(conn), err)
 		}
 	}
 }
 
 // accept starts to serve conn, if the limits allow. It takes the lock itself.
-func (s *Socket) accept(e *endpoint, conn duplex.Conn) error {
+func (e *endpoint) accept(conn duplex.Conn) error {
+	s := e.s
 	var shortage error
 	if e.addr.UsesTCP() || e.addr.Scheme == "ipc" || duplex.ShowsDescriptor(conn) {
 		shortage = descriptor.AdmitClient(conn)
@@ -55,40 +56,40 @@ func (s *Socket) accept(e *endpoint, conn duplex.Conn) error {
 	defer s.mu.Unlock()
 	if shortage != nil {
 		// Silent clients must not lock others out: this one will dial again.
-		if oldest := s.handshakes.Front(); oldest != nil && s.now()-oldest.Value.(pendingHandshake).began >= slowHandshake {
-			s.abortOldestHandshake("file descriptors ran short")
+		if oldest := s.endpoints.handshakes.Front(); oldest != nil && s.now()-oldest.Value.(pendingHandshake).began >= slowHandshake {
+			s.endpoints.abortOldestHandshake("file descriptors ran short")
 		}
 		return fmt.Errorf("%w: %w", socket.ErrLimit, shortage)
 	}
-	crowded := s.accepted >= s.cfg.MaxConnections
-	if crowded && s.handshakes.Len() == 0 {
+	crowded := s.endpoints.accepted >= s.cfg.MaxConnections
+	if crowded && s.endpoints.handshakes.Len() == 0 {
 		return fmt.Errorf("%w: the socket has its %d connections of MaxConnections", socket.ErrLimit, s.cfg.MaxConnections)
 	}
-	if crowded || s.handshakes.Len() >= s.cfg.MaxHandshakes {
-		s.abortOldestHandshake("MaxHandshakes or MaxConnections was reached")
+	if crowded || s.endpoints.handshakes.Len() >= s.cfg.MaxHandshakes {
+		s.endpoints.abortOldestHandshake("MaxHandshakes or MaxConnections was reached")
 	}
 	ctx, abort := context.WithCancelCause(e.ctx)
-	entry := s.handshakes.PushBack(pendingHandshake{s.now(), abort})
-	s.accepted++
+	entry := s.endpoints.handshakes.PushBack(pendingHandshake{s.now(), abort})
+	s.endpoints.accepted++
 
 	s.tasks.Go(func() {
-		p, err := s.establish(ctx, e, conn)
+		p, err := e.establish(ctx, conn)
 		s.mu.Lock()
-		s.handshakes.Remove(entry)
+		s.endpoints.handshakes.Remove(entry)
 		s.mu.Unlock()
 		abort(nil)
 		if err == nil {
 			_ = p.run() // reported as an event
 		}
 		s.mu.Lock()
-		s.accepted--
+		s.endpoints.accepted--
 		s.mu.Unlock()
 	})
 	return nil
 }
 
 // abortOldestHandshake ends the handshake that is the likeliest never to finish.
-func (s *Socket) abortOldestHandshake(when string) {
-	oldest := s.handshakes.Remove(s.handshakes.Front()).(pendingHandshake)
+func (es *endpointSet) abortOldestHandshake(when string) {
+	oldest := es.handshakes.Remove(es.handshakes.Front()).(pendingHandshake)
 	oldest.abort(fmt.Errorf("%w: the handshake was the oldest in progress when %s", socket.ErrLimit, when))
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"container/list"
 	"time"
+
+	"github.com/skeinmq/skein/socket"
 )
 
 const (
@@ -22,12 +24,23 @@ const (
 // only claims, and peers that hold memory and are stuck are written off: nobody
 // waits for them, and the budget disconnects them if it must.
 type admission struct {
+	peers *roster
+	clock
+	largest int // of all messages
+	limit   int // on unfinished, for a peer to be admitted
+
 	unfinished int       // the sum of the peers' counted memory
 	waiting    list.List // of *peer, in the order in which they began to wait
 
 	advanced     int // bytes of large messages since lastProgress
 	lastProgress time.Duration
 	tickets      uint64 // how many large messages have begun
+}
+
+func newAdmission(cfg *socket.Config, peers *roster, c clock) admission {
+	// Half of the memory beyond one message is kept for those written off.
+	largest := min(cfg.MaxMessageSize, cfg.MaxMemory)
+	return admission{peers: peers, clock: c, largest: largest, limit: largest + (cfg.MaxMemory-largest)/2}
 }
 
 // A largeMessage is admission's record of a peer's unfinished message.
@@ -40,124 +53,121 @@ type largeMessage struct {
 	place      *list.Element // in admission.waiting, or nil
 }
 
-// admitted reports whether p may go on reading its unfinished message.
-func (s *Socket) admitted(p *peer) bool {
-	m, size := &p.large, p.held()+p.owed
+// admits reports whether p may go on reading its unfinished message.
+func (a *admission) admits(p *peer) bool {
+	m, size := &p.large, p.conn.held()+p.conn.owed
 	if size+minRead <= freeBuffer || m.writtenOff {
 		return true
 	}
 	if m.ticket == 0 {
-		s.tickets++
-		m.ticket = s.tickets
+		a.tickets++
+		m.ticket = a.tickets
 	}
-	// Half of the memory beyond one message is kept for those written off.
-	largest := min(s.cfg.MaxMessageSize, s.cfg.MaxMemory)
-	limit := largest + (s.cfg.MaxMemory-largest)/2
-	need := largest // only the header of its last frame gives a message's size
-	if p.owed > 0 && !p.more {
-		need = min(size+min(size, maxPooled/2), largest) // buffers are rounded up
+	need := a.largest // only the header of its last frame gives a message's size
+	if p.conn.owed > 0 && !p.conn.more {
+		need = min(size+min(size, maxPooled/2), a.largest) // buffers are rounded up
 	}
-	if s.unfinished-m.counted+need > limit {
+	if a.unfinished-m.counted+need > a.limit {
 		return false
 	}
 	// New messages queue, or a stream of them could keep a waiting one from ever
 	// fitting. They do pass one that is much larger.
-	if first := s.firstWaiting(); !m.started && first != nil && first != p && need >= (first.held()+first.owed)/2 {
+	if first := a.firstWaiting(); !m.started && first != nil && first != p && need >= (first.conn.held()+first.conn.owed)/2 {
 		return false
 	}
 	m.started = true
 	return true
 }
 
-func (s *Socket) firstWaiting() *peer {
-	if first := s.waiting.Front(); first != nil {
+func (a *admission) firstWaiting() *peer {
+	if first := a.waiting.Front(); first != nil {
 		return first.Value.(*peer)
 	}
 	return nil
 }
 
-// awaitAdmission pauses p until it is admitted, or has another reason not to read.
+// await pauses p until it is admitted, or has another reason not to read.
 // It reports whether p may read.
-func (s *Socket) awaitAdmission(p *peer) bool {
-	if s.waiting.Len() == 0 {
-		s.advanced, s.lastProgress = 0, s.now()
+func (a *admission) await(p *peer) bool {
+	if a.waiting.Len() == 0 {
+		a.advanced, a.lastProgress = 0, a.now()
 	}
-	p.large.place, p.large.horizon = s.waiting.PushBack(p), s.tickets
+	p.large.place, p.large.horizon = a.waiting.PushBack(p), a.tickets
 	defer func() {
-		s.waiting.Remove(p.large.place)
+		a.waiting.Remove(p.large.place)
 		p.large.place = nil
-		s.nudgeFirstWaiting()
+		a.nudgeFirstWaiting()
 	}()
 	for {
 		p.pause(p.after(admissionTick))
 		switch {
-		case p.readDone || !s.mayRead(p):
+		case p.readDone || !p.mayRead():
 			return false
-		case s.admitted(p):
+		case a.admits(p):
 			return true
-		case s.throttled && s.inbox.n > 0:
-			s.lastProgress = s.now() // the application holds the peers up
-		case s.now()-s.lastProgress >= stuckTime:
-			s.writeOffStuck()
+		case p.s.inbox.throttled && !p.s.inbox.empty():
+			a.lastProgress = a.now() // the application holds the peers up
+		case a.now()-a.lastProgress >= stuckTime:
+			a.writeOffStuck()
 		}
 	}
 }
 
-func (s *Socket) nudgeFirstWaiting() {
-	if first := s.firstWaiting(); first != nil {
+func (a *admission) nudgeFirstWaiting() {
+	if first := a.firstWaiting(); first != nil {
 		first.nudge()
 	}
 }
 
 // writeOffStuck stops counting the peers that hold memory and are free to read.
-func (s *Socket) writeOffStuck() {
-	before := s.unfinished
-	for _, p := range s.peers {
+func (a *admission) writeOffStuck() {
+	before := a.unfinished
+	for _, p := range a.peers.all {
 		if p.large.counted > 0 && p.large.place == nil {
 			p.large.writtenOff = true
-			s.recount(p)
+			a.recount(p)
 		}
 	}
-	if s.unfinished == before {
+	if a.unfinished == before {
 		// The waiting peers block each other, with memory that they took unasked:
 		// as the socket's only peer, or for a fragmented WebSocket message.
-		first := s.firstWaiting()
+		first := a.firstWaiting()
 		first.large.writtenOff = true
-		s.recount(first)
+		a.recount(first)
 	}
-	s.advanced, s.lastProgress = 0, s.now()
+	a.advanced, a.lastProgress = 0, a.now()
 }
 
 // recount brings admission up to date with the memory that p holds.
-func (s *Socket) recount(p *peer) {
+func (a *admission) recount(p *peer) {
 	counted := p.share
 	if p.large.writtenOff {
 		counted = 0
 	}
-	s.unfinished += counted - p.large.counted
+	a.unfinished += counted - p.large.counted
 	p.large.counted = counted
 }
 
 // progress notes that n more bytes of p's have come. Messages that began after
 // the first peer started to wait do not count, or its wait could be endless.
-func (s *Socket) progress(p *peer, n int) {
+func (a *admission) progress(p *peer, n int) {
 	if p.large.ticket == 0 {
 		return
 	}
-	if first := s.firstWaiting(); first == nil || p.large.ticket > first.large.horizon {
+	if first := a.firstWaiting(); first == nil || p.large.ticket > first.large.horizon {
 		return
 	}
-	s.advanced += n
-	if s.advanced >= progressBytes {
-		s.advanced, s.lastProgress = 0, s.now()
+	a.advanced += n
+	if a.advanced >= progressBytes {
+		a.advanced, a.lastProgress = 0, a.now()
 	}
 }
 
 // endMessage notes that p's message has ended, one way or another.
-func (s *Socket) endMessage(p *peer) {
+func (a *admission) endMessage(p *peer) {
 	if p.large != (largeMessage{}) {
-		s.unfinished -= p.large.counted
+		a.unfinished -= p.large.counted
 		p.large = largeMessage{}
-		s.nudgeFirstWaiting()
+		a.nudgeFirstWaiting()
 	}
 }

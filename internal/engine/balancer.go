@@ -12,12 +12,24 @@ import (
 //
 // A message belongs to no peer until one is connected and has room. Until then
 // it waits in the backlog, where the unwritten messages of a dead peer go too.
-type Balancer struct{ *Socket }
+type Balancer struct {
+	*Socket
+	basicRole
+	unassigned lane                // the backlog
+	rotation   ring[*balancedPeer] // peers that had room when last looked at, in turn
+	started    bool                // a message has been given to a peer
+}
+
+type balancedPeer struct {
+	basicPeer
+	balancer   *Balancer
+	inRotation bool
+}
 
 // NewBalancer returns a PUSH, DEALER or PAIR socket.
 func NewBalancer(kind Kind, cfg socket.Config) *Balancer {
-	b := &Balancer{New(kind, cfg)}
-	b.role = b
+	b := &Balancer{Socket: New(kind, cfg)}
+	b.role, b.unassigned = b, newLane(&b.cfg)
 	return b
 }
 
@@ -27,7 +39,7 @@ func (b *Balancer) Send(ctx context.Context, m *Message) error {
 		return nil
 	}
 	return b.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
-		if b.backlog.msgs == 0 {
+		if b.unassigned.msgs == 0 {
 			if p := b.next(); p != nil {
 				p.out.put(m, size, encoded)
 				p.flush()
@@ -35,10 +47,10 @@ func (b *Balancer) Send(ctx context.Context, m *Message) error {
 			}
 		}
 		switch drops := b.cfg.Overflow != socket.Wait; {
-		case drops && b.cfg.Immediate && b.connected == 0:
-			b.dropUnaddressed()
+		case drops && b.cfg.Immediate && b.peers.connected == 0:
+			b.peers.dropUnaddressed()
 		case drops || b.mayHold():
-			b.backlog.put(m, size, encoded)
+			b.unassigned.put(m, size, encoded)
 		default:
 			return false, nil
 		}
@@ -48,9 +60,12 @@ func (b *Balancer) Send(ctx context.Context, m *Message) error {
 
 // mayHold reports whether a message that no peer can take may wait in the
 // backlog for a peer that is being dialled.
-func (s *Socket) mayHold() bool {
-	return !s.cfg.Immediate && !s.backlog.choked && s.dialers > 0 && (s.connected == 0 || s.warmingUp())
+func (b *Balancer) mayHold() bool {
+	return !b.cfg.Immediate && !b.unassigned.choked && b.endpoints.dialers > 0 && (b.peers.connected == 0 || b.warmingUp())
 }
+
+// warmingUp reports whether messages should wait for the first dials to end.
+func (b *Balancer) warmingUp() bool { return !b.started && b.endpoints.firstDials > 0 }
 
 // next returns the peer whose turn it is, or nil if none has room. A peer with
 // no room leaves the rotation, so that it costs nothing until it has.
@@ -62,48 +77,65 @@ func (b *Balancer) next() *peer {
 		if p := b.rotation.at(0); p.hasRoom() {
 			b.rotation.rotate()
 			b.started = true
-			return p
+			return p.peer
 		}
 		b.rotation.pop().inRotation = false
 	}
 	return nil
 }
 
-func (p *peer) hasRoom() bool { return p.state == peerOpen && !p.out.choked }
-
-func (b *Balancer) join(*peer) error {
-	if b.kind == Pair && b.openPeers() > 0 {
-		return fmt.Errorf("%w: a PAIR socket has one peer, and that is connected", socket.ErrRejected)
+func (b *Balancer) join(p *peer) (peerRole, error) {
+	if !b.vacant() {
+		return nil, fmt.Errorf("%w: a PAIR socket has one peer, and that is connected", socket.ErrRejected)
 	}
-	return nil
+	return &balancedPeer{basicPeer: basicPeer{p}, balancer: b}, nil
 }
 
-func (b *Balancer) receive(p *peer, msgs *block) {
-	if b.kind == Push {
-		p.refuse(msgs, &p.in.count.Dropped.Unwanted)
-	} else {
-		b.Socket.receive(p, msgs)
-	}
-}
+// vacant keeps a PAIR from dialling while it has a peer: it would refuse the new one
+// only after letting that write messages.
+func (b *Balancer) vacant() bool { return b.kind != Pair || b.peers.open() == 0 }
+
+func (b *Balancer) backlog() *lane { return &b.unassigned }
 
 func (b *Balancer) dispatch() {
-	for b.backlog.msgs > 0 {
+	for b.unassigned.msgs > 0 {
 		p := b.next()
 		if p == nil {
 			break
 		}
-		b.backlog.moveFirst(&p.out)
+		b.unassigned.moveFirst(&p.out)
 		p.flushLater()
 	}
-	b.backlog.eased()
+	b.unassigned.eased()
 }
 
-func (b *Balancer) reclaim(p *peer) {
-	if b.cfg.Overflow == socket.KeepLatest && b.openPeers() > 0 {
+func (p *balancedPeer) receive(b *block) {
+	if p.s.kind == Push {
+		p.refuse(b, &p.in.count.Dropped.Unwanted)
+	} else {
+		p.basicPeer.receive(b)
+	}
+}
+
+func (p *balancedPeer) gainRoom() {
+	if !p.inRotation {
+		p.inRotation = true
+		p.balancer.rotation.push(p)
+	}
+}
+
+func (p *balancedPeer) reclaim() {
+	b := p.balancer
+	if b.cfg.Overflow == socket.KeepLatest && b.peers.open() > 0 {
 		return // they could follow, or replace, later messages of their topics
 	}
-	p.out.moveAll(&b.backlog)
+	p.out.moveAll(&b.unassigned)
 	b.dispatch()
 }
 
-func (b *Balancer) leave(*peer) { b.wakeAll(&b.room) } // the backlog may now take their messages
+func (p *balancedPeer) leave() {
+	if p.inRotation {
+		p.balancer.rotation.remove(p)
+	}
+	p.s.room.wakeAll() // the backlog may now take their messages
+}

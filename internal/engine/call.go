@@ -23,10 +23,10 @@ type Call struct {
 	Repeated bool
 
 	id       uint32
-	peer     *peer  // nil unless the call is in flight
-	place    uint64 // how many messages go to the peer before the request
+	peer     *serverPeer // nil unless the call is in flight
+	place    uint64      // how many messages go to the peer before the request
 	deadline time.Time
-	refusers []*peer // the peers that would not run it
+	refusers []*serverPeer // the peers that would not run it
 
 	done   bool
 	err    error

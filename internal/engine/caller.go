@@ -10,10 +10,12 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// callerState is what a Replier keeps for each peer.
-type callerState struct {
-	limits *CallLimits // nil unless the socket serves calls
-	queue  requestQueue
+// A callerPeer is a peer of a Replier.
+type callerPeer struct {
+	callPeer
+	replier *Replier
+	limits  *CallLimits // nil unless the socket serves calls
+	queue   requestQueue
 
 	received uint64 // messages of more than one frame, which a go-away counts
 	accepted uint64 // how many of those had come when the peer was dismissed
@@ -35,35 +37,35 @@ var (
 
 // track makes x a call that can be cancelled. Its key is its id, or else a number
 // that no id can be.
-func (c *callerState) track(x *Exchange) {
+func (p *callerPeer) track(x *Exchange) {
 	x.key = uint64(x.id)
-	if !x.hasID || c.calls[x.key] != nil {
-		c.lastKey++
-		x.key, x.hasID = 1<<32+c.lastKey, false
+	if !x.hasID || p.calls[x.key] != nil {
+		p.lastKey++
+		x.key, x.hasID = 1<<32+p.lastKey, false
 	}
-	if c.calls == nil {
-		c.calls = make(map[uint64]*Exchange)
+	if p.calls == nil {
+		p.calls = make(map[uint64]*Exchange)
 	}
-	c.calls[x.key] = x
-	c.bytes += x.size
+	p.calls[x.key] = x
+	p.bytes += x.size
 }
 
-func (c *callerState) untrack(x *Exchange) {
-	delete(c.calls, x.key)
-	c.bytes -= x.size
+func (p *callerPeer) untrack(x *Exchange) {
+	delete(p.calls, x.key)
+	p.bytes -= x.size
 	if x.abandoned {
-		c.abandoned--
+		p.abandoned--
 	} else if x.stream != nil {
-		c.streams--
+		p.streams--
 	}
 }
 
 // cancel ends a call that is running, or keeps one that waits from being run.
-func (c *callerState) cancel(id uint32, expired bool) {
-	x := c.calls[uint64(id)]
+func (p *callerPeer) cancel(id uint32, expired bool) {
+	x := p.calls[uint64(id)]
 	switch {
 	case x == nil:
-		c.queue.cancel(id)
+		p.queue.cancel(id)
 	case expired && x.Context.expiresSoon():
 		x.abandon() // the handler is to see the deadline, and not a cancellation
 		if x.stream != nil {
@@ -74,33 +76,33 @@ func (c *callerState) cancel(id uint32, expired bool) {
 	}
 }
 
-func (c *callerState) cancelAll(cause error) {
-	for _, x := range c.calls {
+func (p *callerPeer) cancelAll(cause error) {
+	for _, x := range p.calls {
 		x.cancel(cause)
 	}
 }
 
 // stream returns the stream of a running call, or nil.
-func (c *callerState) stream(id uint32) *Stream {
-	if x := c.calls[uint64(id)]; x != nil {
+func (p *callerPeer) stream(id uint32) *Stream {
+	if x := p.calls[uint64(id)]; x != nil {
 		return x.stream
 	}
 	return nil
 }
 
 // takePart gives frames to a stream, and reports whether they were for one.
-func (c *callerState) takePart(frames [][]byte, wire []byte) bool {
+func (p *callerPeer) takePart(frames [][]byte, wire []byte) bool {
 	id, part, ok := callwire.ParsePart(frames)
-	t := c.stream(id)
+	t := p.stream(id)
 	return ok && t != nil && t.addPart(part, wire)
 }
 
 // countItem counts n more bytes of an item that has size bytes so far. An item by
 // itself may pass the limit, as a request may.
-func (c *callerState) countItem(n, size int) error {
-	c.bytes += n
-	if n > 0 && c.bytes > c.limits.Bytes && c.bytes-size > callwire.MaxPart {
-		return fmt.Errorf("%w: this caller's requests and items fill the %d bytes of MaxBytesPerPeer", socket.ErrLimit, c.limits.Bytes)
+func (p *callerPeer) countItem(n, size int) error {
+	p.bytes += n
+	if n > 0 && p.bytes > p.limits.Bytes && p.bytes-size > callwire.MaxPart {
+		return fmt.Errorf("%w: this caller's requests and items fill the %d bytes of MaxBytesPerPeer", socket.ErrLimit, p.limits.Bytes)
 	}
 	return nil
 }

@@ -25,8 +25,9 @@ const itemBacklog = 128 << 10
 // receive, since the peer needs credit to send. So its connection is always read,
 // however slow the receiver is.
 type Stream struct {
-	peer *peer
-	id   [callwire.IDSize]byte
+	peer   *callPeer
+	caller *callerPeer // the same, on the server's side; else nil
+	id     [callwire.IDSize]byte
 
 	running bool  // the server has said that the handler has started
 	begun   bool  // items may have flowed: the server has sent a part, or credit for one
@@ -67,21 +68,20 @@ func (t *Stream) EndSending() {
 }
 
 // open readies the stream for a call that has just been given to p.
-func (t *Stream) open(p *peer, id uint32, credit, granted int) {
+func (t *Stream) open(p *callPeer, id uint32, credit, granted int) {
 	*t = Stream{peer: p, credit: credit, granted: granted}
 	binary.LittleEndian.PutUint32(t.id[:], id)
 }
 
 // end makes Send fail, and Recv once it has given the items that have come.
 func (t *Stream) end(err error) {
-	s := t.peer.s
 	if t.err != nil {
 		return
 	}
 	t.err = cmp.Or(err, ErrReplied)
-	s.wakeAll(&t.senders)
-	s.wakeAll(&t.readers)
-	s.wakeAll(&t.peer.itemSenders)
+	t.senders.wakeAll()
+	t.readers.wakeAll()
+	t.peer.itemSenders.wakeAll()
 	if err != nil {
 		t.peer.interrupt() // one of them may be reading the connection
 	}
@@ -89,7 +89,7 @@ func (t *Stream) end(err error) {
 
 func (t *Stream) addCredit(n int) {
 	t.credit = min(t.credit+n, math.MaxInt/2)
-	t.peer.s.wakeAll(&t.senders)
+	t.senders.wakeAll()
 }
 
 // addPart queues a part for Recv, and reports whether the peer had the right to
@@ -104,7 +104,7 @@ func (t *Stream) addPart(part, wire []byte) bool {
 	copy(t.parts.grow(len(wire), 1)[:len(wire)], wire)
 	p.in.count.Accepted++
 	p.countDelivered(len(wire))
-	p.s.wakeAll(&t.readers)
+	t.readers.wakeAll()
 	return true
 }
 
@@ -157,7 +157,7 @@ func (t *Stream) awaitRoom(ctx context.Context) (err error) {
 		case t.credit <= 0, p.state != peerOpen: // the call of a lost peer is about to end
 			err = s.awaitInput(ctx, &t.senders)
 		case p.out.msgs > 0 && (p.out.size >= itemBacklog || !p.out.halfEmpty(p.out.msgs, p.out.size)):
-			err = s.wait(ctx, &p.itemSenders, false)
+			err = s.wait(ctx, &p.itemSenders, nil)
 		default:
 			return nil
 		}
@@ -195,12 +195,12 @@ func (t *Stream) Recv(ctx context.Context) ([]byte, error) {
 // countItem accounts for n more bytes of an item that is being put together, and has
 // size bytes so far. It takes the lock itself.
 func (t *Stream) countItem(n, size int) error {
-	p, s := t.peer, t.peer.s
+	s := t.peer.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var err error
-	if p.caller != nil {
-		err = p.caller.countItem(n, size)
+	if t.caller != nil {
+		err = t.caller.countItem(n, size)
 	}
 	if size > s.cfg.MaxMessageSize {
 		err = tooLarge(&s.cfg, uint64(size), 0)

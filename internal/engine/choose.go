@@ -28,7 +28,7 @@ var (
 )
 
 // maxCalls returns how many requests may be in flight to p.
-func (r *Requester) maxCalls(p *peer) int {
+func (r *Requester) maxCalls(p *serverPeer) int {
 	if p.hello == nil {
 		return cmp.Or(r.cfg.MaxRequests, strangerCalls)
 	}
@@ -36,7 +36,7 @@ func (r *Requester) maxCalls(p *peer) int {
 }
 
 // awaitServer waits until a peer can take c.
-func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*peer, error) {
+func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*serverPeer, error) {
 	for r.phase == running {
 		p, unfit := r.choose(c, m, r.cfg.OmitRequestID)
 		switch {
@@ -45,11 +45,11 @@ func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*peer
 			return p, nil
 		case c.refusers != nil:
 			return nil, errAllRefused
-		case p != nil, r.firstDials > 0 && c.Only == nil: // it is worth waiting
+		case p != nil, r.endpoints.firstDials > 0 && c.Only == nil: // it is worth waiting
 		case unfit != nil:
 			return nil, unfit
 		case c.FailFast || c.Only != nil:
-			return nil, r.explain(ErrNoServer)
+			return nil, r.peers.explain(ErrNoServer)
 		}
 		if err := r.awaitRoom(ctx, c.picky() || unfit != nil); err != nil {
 			return nil, err
@@ -63,25 +63,24 @@ func (r *Requester) awaitRoom(ctx context.Context, picky bool) error {
 		r.picky++
 		defer func() { r.picky-- }()
 	}
-	return r.wait(ctx, &r.room, false)
+	return r.wait(ctx, &r.room, nil)
 }
 
 // wakeForRoom wakes a caller for the room of one call. If the first might not be
 // able to use that room, it wakes them all.
 func (r *Requester) wakeForRoom() {
 	if r.picky > 0 {
-		r.wakeAll(&r.room)
+		r.room.wakeAll()
 	} else {
-		r.wake(&r.room, 1)
+		r.room.wake(1)
 	}
 }
 
 // takesCall reports whether p has room for one more request. Overdue requests take
 // up room, but never the last sixteenth, since the peer may have lost them.
-func (p *peer) takesCall(plain bool) bool {
-	v := p.server
-	limit := max(v.maxCalls-v.overdue, v.maxCalls/16, 1)
-	return p.hasRoom() && (!plain || v.plain == nil) && v.calls < limit
+func (p *serverPeer) takesCall(plain bool) bool {
+	limit := max(p.maxCalls-p.overdue, p.maxCalls/16, 1)
+	return p.hasRoom() && (!plain || p.plain == nil) && p.calls < limit
 }
 
 // choose returns the best peer for c, which may have no room just now, or nil. If
@@ -90,17 +89,17 @@ func (p *peer) takesCall(plain bool) bool {
 //
 // The best is the key's own, if there is a key. Otherwise it is the healthiest, and
 // of those the one with the fewest calls in flight. Equals take turns.
-func (r *Requester) choose(c *Call, m *Message, plain bool) (best *peer, unfit error) {
-	if r.warmingUp() || c.Key != "" && r.firstDials > 0 && !r.keyed {
-		return nil, nil
+func (r *Requester) choose(c *Call, m *Message, plain bool) (best *serverPeer, unfit error) {
+	if r.endpoints.firstDials > 0 && (!r.started || c.Key != "" && !r.keyed) {
+		return nil, nil // the first dials are yet to end
 	}
 	var key uint64
 	if c.Key != "" {
 		key, r.keyed = hashOf(c.Key), true
 	}
 	var bestRank uint64
-	for i := range r.rotation.n {
-		p := r.rotation.at(i)
+	for i := range r.servers.n {
+		p := r.servers.at(i)
 		if p.state != peerOpen || p.leaving || c.Only != nil && c.Only != p.info {
 			continue
 		}
@@ -108,9 +107,9 @@ func (r *Requester) choose(c *Call, m *Message, plain bool) (best *peer, unfit e
 			unfit = err
 			continue
 		}
-		rank := mix(key ^ p.server.nameHash)
+		rank := mix(key ^ p.nameHash)
 		if c.Key == "" {
-			if slices.Contains(c.refusers, p) || c.refusers != nil && p.server.ailing() {
+			if slices.Contains(c.refusers, p) || c.refusers != nil && p.ailing() {
 				continue
 			}
 			rank = r.rank(p, plain)
@@ -130,31 +129,31 @@ func (r *Requester) choose(c *Call, m *Message, plain bool) (best *peer, unfit e
 
 // rank orders peers by health, then by whether they have room, and then by load.
 // Lower is better.
-func (r *Requester) rank(p *peer, plain bool) uint64 {
-	rank := uint64(p.server.calls)
+func (r *Requester) rank(p *serverPeer, plain bool) uint64 {
+	rank := uint64(p.calls)
 	if !p.takesCall(plain) {
 		rank |= 1 << 61
 	}
-	if p.server.ailing() {
-		rank |= uint64(p.server.standing(r.now())) << 62
+	if p.ailing() {
+		rank |= uint64(p.standing(r.now())) << 62
 	}
 	return rank
 }
 
 // chosen notes that p is given a call.
-func (r *Requester) chosen(p *peer) {
-	if p.server.ailing() {
-		p.server.tried(r.now())
+func (r *Requester) chosen(p *serverPeer) {
+	if p.ailing() {
+		p.tried(r.now())
 	}
-	if r.rotation.n > 1 {
-		r.rotation.remove(p)
-		r.rotation.push(p)
+	if r.servers.n > 1 {
+		r.servers.remove(p)
+		r.servers.push(p)
 	}
 }
 
 // checkFit says why p can never take a request, if it cannot. Sending it anyway
 // would end the connection, and every other call on it.
-func (r *Requester) checkFit(p *peer, c *Call, m *Message) error {
+func (r *Requester) checkFit(p *serverPeer, c *Call, m *Message) error {
 	if c.Stream != nil && (!p.takesSignals() || !p.hello.Streams || r.cfg.OmitRequestID) {
 		return ErrNoStreams
 	}
@@ -172,17 +171,17 @@ func (r *Requester) Servers(ctx context.Context, failFast bool) ([]*socket.Peer,
 	defer r.mu.Unlock()
 	for r.phase == running {
 		var servers []*socket.Peer
-		for i := range r.rotation.n {
-			if p := r.rotation.at(i); p.state == peerOpen && !p.leaving {
+		for i := range r.servers.n {
+			if p := r.servers.at(i); p.state == peerOpen && !p.leaving {
 				servers = append(servers, p.info)
 			}
 		}
 		switch {
-		case r.firstDials > 0:
+		case r.endpoints.firstDials > 0:
 		case servers != nil:
 			return servers, nil
 		case failFast:
-			return nil, r.explain(ErrNoServer)
+			return nil, r.peers.explain(ErrNoServer)
 		}
 		if err := r.awaitRoom(ctx, true); err != nil {
 			return nil, err
@@ -193,11 +192,11 @@ func (r *Requester) Servers(ctx context.Context, failFast bool) ([]*socket.Peer,
 
 // nameHash identifies p for the choice by key. It is the same in every process
 // that dials the same endpoint, so that they agree on a key's server.
-func (p *peer) nameHash() uint64 {
+func nameHash(p *peer) uint64 {
 	if p.origin.dials() {
 		return hashOf(p.info.Endpoint)
 	}
-	return hashOf(p.info.Address) + p.s.joins
+	return hashOf(p.info.Address) + p.s.peers.joins
 }
 
 func hashOf(text string) uint64 {

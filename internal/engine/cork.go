@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"sync"
+	"time"
+)
 
 const (
 	// quickBatch is the longest that an application may take over the messages
@@ -20,11 +23,15 @@ const (
 //
 // Invariant: while any peer is corked, the timer is running.
 type cork struct {
+	mu *sync.Mutex // the socket's
+	clock
 	corked ring[*peer]
 
 	answering bool          // the application has sent with messages still unread
 	since     time.Duration // when it first did
 	quick     int           // how many batches in a row were
+
+	began time.Duration // when holdReply was given the first of the held replies
 
 	timer   *time.Timer
 	ticking bool
@@ -35,25 +42,37 @@ type cork struct {
 func (c *cork) accepts(size int) bool { return c.quick >= corkAfter && size <= maxCorked }
 
 // hold reports whether p's output can wait for the end of the unread messages.
-func (s *Socket) hold(p *peer) bool {
-	c := &s.cork
+func (c *cork) hold(p *peer) bool {
 	if !c.answering {
-		c.answering, c.since = true, s.now()
+		c.answering, c.since = true, c.now()
 	}
 	if p.out.choked || !c.accepts(p.out.size) {
 		return false
 	}
-	s.corkPeer(p)
+	c.add(p)
 	return true
 }
 
-// corkPeer holds back p's output until uncork is called, or the cork's timer fires.
-func (s *Socket) corkPeer(p *peer) {
-	if c := &s.cork; !p.corked {
+// holdReply is hold for the reply of a quick handler, which was made at the given time
+// while more requests wait. It writes what is held once that is a quickBatch old, and so
+// may release the lock.
+func (c *cork) holdReply(p *peer, now time.Duration) {
+	if c.corked.n == 0 {
+		c.began = now
+	}
+	c.add(p)
+	if now-c.began >= quickBatch || p.out.choked || p.out.size > maxCorked {
+		c.release()
+	}
+}
+
+// add holds back p's output until release is called, or the cork's timer fires.
+func (c *cork) add(p *peer) {
+	if !p.corked {
 		p.corked, c.used = true, true
 		c.corked.push(p)
 		if c.timer == nil {
-			c.timer = time.AfterFunc(corkTick, s.corkExpired)
+			c.timer = time.AfterFunc(corkTick, c.expire)
 		} else if !c.ticking {
 			c.timer.Reset(corkTick)
 		}
@@ -65,58 +84,49 @@ func (s *Socket) corkPeer(p *peer) {
 // change nothing.
 func (p *peer) staysCorked(size int) bool {
 	s := p.s
-	return p.corked && s.inbox.n > 0 && s.cork.answering && s.cork.accepts(p.out.size+size)
+	return p.corked && !s.inbox.empty() && s.cork.answering && s.cork.accepts(p.out.size+size)
 }
 
 // endAnswering notes that the application has received every message there is.
-func (s *Socket) endAnswering() {
-	c := &s.cork
-	if c.quick++; s.now()-c.since > quickBatch {
+func (c *cork) endAnswering() {
+	if c.quick++; c.now()-c.since > quickBatch {
 		c.quick = 0
 	}
 	c.answering = false
 }
 
-// uncork writes what was held back. It may release the lock.
-func (s *Socket) uncork() {
-	if s.inbox.n == 0 {
-		s.uncorkNow()
-	}
-}
-
-// uncorkNow is uncork even while messages are unread.
-func (s *Socket) uncorkNow() {
-	for range s.cork.corked.n {
-		if s.cork.corked.n == 0 {
+// release writes what was held back. It may release the lock.
+func (c *cork) release() {
+	for range c.corked.n {
+		if c.corked.n == 0 {
 			return // another has taken the rest
 		}
-		p := s.cork.corked.pop()
+		p := c.corked.pop()
 		p.corked = false
 		p.writeNow()
 	}
 }
 
-// uncorkLater is uncork for a caller that must keep the lock.
-func (s *Socket) uncorkLater() {
-	for s.cork.corked.n > 0 {
-		p := s.cork.corked.pop()
+// releaseLater is release for a caller that must keep the lock.
+func (c *cork) releaseLater() {
+	for c.corked.n > 0 {
+		p := c.corked.pop()
 		p.corked = false
 		p.flushLater()
 	}
 }
 
-// corkExpired ticks for as long as the cork is in use, since starting a timer
+// expire ticks for as long as the cork is in use, since starting a timer
 // for each batch would cost the wake-up that corking saves. It takes the lock
 // itself.
-func (s *Socket) corkExpired() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c := &s.cork
-	if c.answering && s.now()-c.since > quickBatch {
+func (c *cork) expire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.answering && c.now()-c.since > quickBatch {
 		c.quick = 0 // the batch may never end
 	}
-	s.uncorkLater()
-	if c.ticking, c.used = c.used && s.phase != closed, false; c.ticking {
+	c.releaseLater()
+	if c.ticking, c.used = c.used, false; c.ticking {
 		c.timer.Reset(corkTick)
 	}
 }

@@ -13,11 +13,11 @@ import (
 func TestAnApplicationThatStallsInMidBatchIsHeldBackOnlyOnce(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := New(Route, socket.Config{})
-		p := &peer{s: s}
+		p := &peer{s: s, state: peerGone} // so that nothing is written
 		held := func() bool {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			return s.hold(p)
+			return s.cork.hold(p)
 		}
 		s.cork.quick = corkAfter
 		assert.True(t, held())

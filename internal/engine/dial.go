@@ -22,18 +22,19 @@ const (
 )
 
 // dialLoop keeps e connected until it is removed. It runs without the lock.
-func (s *Socket) dialLoop(e *endpoint) {
+func (e *endpoint) dialLoop() {
+	s := e.s
 	mature := func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.mature(e)
+		e.mature()
 	}
 	defer mature()
 	defer time.AfterFunc(warmUp, mature).Stop()
 
-	for pause := s.cfg.RedialMin; s.awaitVacancy(e); pause += min(pause, s.cfg.RedialMax-pause) {
+	for pause := s.cfg.RedialMin; e.awaitVacancy(); pause += min(pause, s.cfg.RedialMax-pause) {
 		start := s.now()
-		established, err := s.dial(e)
+		established, err := e.dial()
 		mature()
 		spent := s.now() - start
 		switch {
@@ -41,7 +42,7 @@ func (s *Socket) dialLoop(e *endpoint) {
 			return
 		case errors.As(err, new(mechanism.RefusalError)):
 			s.mu.Lock()
-			s.removeEndpoints(func(other *endpoint) bool { return other == e })
+			s.endpoints.remove(func(other *endpoint) bool { return other == e })
 			s.mu.Unlock()
 			return
 		case !established:
@@ -56,24 +57,25 @@ func (s *Socket) dialLoop(e *endpoint) {
 	}
 }
 
-// awaitVacancy reports whether to dial e again. A PAIR first waits to have no
-// peer: it would refuse the new one only after letting that write messages.
-func (s *Socket) awaitVacancy(e *endpoint) bool {
+// awaitVacancy waits until the role wants a peer, and reports whether to dial e again.
+func (e *endpoint) awaitVacancy() bool {
+	s := e.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.await(e.ctx, func() bool { return s.kind != Pair || s.openPeers() == 0 }) == nil && e.ctx.Err() == nil
+	return s.await(e.ctx, s.role.vacant) == nil && e.ctx.Err() == nil
 }
 
 // dial makes one connection, serves it, and returns why it failed or ended.
-func (s *Socket) dial(e *endpoint) (established bool, err error) {
+func (e *endpoint) dial() (established bool, err error) {
+	s := e.s
 	ctx, cancel := context.WithTimeout(e.ctx, s.cfg.HandshakeTimeout)
 	conn, err := e.dialer.Dial(ctx, e.addr)
 	cancel()
 	if err != nil {
-		s.reportFailure(e, socket.DialFailed, e.describe(nil), err)
+		e.reportFailure(socket.DialFailed, e.describe(nil), err)
 		return false, err
 	}
-	p, err := s.establish(e.ctx, e, duplex.Adapt(conn))
+	p, err := e.establish(e.ctx, duplex.Adapt(conn))
 	if err != nil {
 		return false, err
 	}
@@ -87,29 +89,26 @@ var errReplaced = errors.New("another goroutine dials the endpoint")
 
 // redial starts to dial p's endpoint again while p is still connected: a server
 // that is finishing its calls may have a successor already.
-func (s *Socket) redial(p *peer) {
-	if e := p.origin; e.dials() && e.ctx.Err() == nil && s.phase == running {
+func (p *peer) redial() {
+	if s, e := p.s, p.origin; e.dials() && e.ctx.Err() == nil && s.phase == running {
 		p.replaced = true
 		s.tasks.Go(func() {
 			if sleep(e.ctx, s.cfg.RedialMin) {
-				s.dialLoop(e)
+				e.dialLoop()
 			}
 		})
 	}
 }
 
 // mature ends e's part in the warm-up.
-func (s *Socket) mature(e *endpoint) {
-	if e.young {
+func (e *endpoint) mature() {
+	if s := e.s; e.young {
 		e.young = false
-		s.firstDials--
+		s.endpoints.firstDials--
 		s.role.dispatch()
-		s.wakeAll(&s.room)
+		s.room.wakeAll()
 	}
 }
-
-// warmingUp reports whether messages should wait for the first dials to end.
-func (s *Socket) warmingUp() bool { return !s.started && s.firstDials > 0 }
 
 // sleep waits for d, and reports whether ctx is still live.
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -26,8 +26,8 @@ func (p *peer) advance(state peerState, cause error) {
 		return
 	}
 	p.state = state
-	p.s.wakeAll(&p.s.room) // whoever waits for p must choose again
-	p.s.offer(p)           // requests held back for their replies' sake
+	p.s.room.wakeAll() // whoever waits for p must choose again
+	p.s.inbox.offer(p) // requests held back for their replies' sake
 	p.flushLater()
 }
 
@@ -59,7 +59,7 @@ func (p *peer) endOfInput(err error) {
 		p.broke(err)
 		p.fail(err)
 		return
-	case p.s.kind == Req:
+	case p.s.kind.onlyAsks():
 		p.fail(errPeerClosed) // no reply can come, so free the callers at once
 		return
 	}
@@ -67,15 +67,15 @@ func (p *peer) endOfInput(err error) {
 	// however slowly it reads, but make no other message wait for that.
 	p.readDone = true
 	p.advance(peerStopping, errPeerClosed)
-	if p.batch != nil && p.s.phase != closed {
-		p.s.role.reclaim(p)
+	if p.conn.batch != nil && p.s.phase != closed {
+		p.role.reclaim()
 	}
 }
 
 // broke notes for Shutdown that messages written to p may never have been read.
 func (p *peer) broke(err error) {
 	if s := p.s; s.phase == draining && p.out.count.Delivered > 0 {
-		s.lastLoss = fmt.Errorf("%s: %w", p.info.Endpoint, err)
+		s.peers.lastLoss = fmt.Errorf("%s: %w", p.info.Endpoint, err)
 	}
 }
 
@@ -100,7 +100,7 @@ func (p *peer) linger() {
 		switch {
 		case p.state == peerGone:
 		case p.s.now() < p.lingerUntil: // it fired just as retireInTime set it again
-		case p.state == peerOpen && p.s.role.holds(p):
+		case p.state == peerOpen && p.role.holds():
 			p.lingerer.Reset(lingerTime)
 		case p.state != peerOpen && p.stalled && !p.readDone:
 			p.stalled = p.paused
@@ -115,34 +115,17 @@ func (p *peer) linger() {
 func (p *peer) depart() {
 	s := p.s
 	p.stopReading()
-	s.role.leave(p)
+	p.role.leave()
 	p.state = peerGone
 	p.stopPulse()
 	if p.lingerer != nil {
 		p.lingerer.Stop()
 	}
-	if p.inRotation {
-		s.rotation.remove(p)
-	}
-	s.release(p, p.reserved)
-	s.lastFailure = fmt.Errorf("%s: %w", p.info.Endpoint, p.cause)
-	if p.lost() > 0 {
-		s.lastLoss = s.lastFailure
-	}
-	s.countPeers(-1)
-	s.unread += departedCost
-	if p.in.msgs == 0 {
-		s.forget(p)
-	}
+	s.budget.release(p, p.reserved)
+	s.peers.disconnect(p)
+	s.inbox.keepDeparted(p)
+	s.changed.wakeAll()
 }
 
 // lost returns how many messages for p were dropped when its connection ended.
 func (p *peer) lost() uint64 { return p.out.count.Dropped.Disconnected + p.out.count.Dropped.Partial }
-
-// forget drops the last trace of a departed peer, keeping its counts.
-func (s *Socket) forget(p *peer) {
-	delete(s.peers, p.info)
-	s.unread -= departedCost
-	addFlow(&s.past.Out, p.out.count)
-	addFlow(&s.past.In, p.in.count)
-}

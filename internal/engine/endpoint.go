@@ -1,22 +1,32 @@
 package engine
 
 import (
+	"container/list"
 	"context"
-	"errors"
-	"fmt"
 	"net"
-	"net/http"
 	"slices"
 
 	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/ratelog"
-	"github.com/skeinmq/skein/internal/zws"
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/transport"
 )
 
+// An endpointSet is where a socket listens and dials.
+type endpointSet struct {
+	transports scheme.Table
+
+	all        []*endpoint
+	dialers    int       // endpoints that came from Connect
+	firstDials int       // of those, how many are young and yet to succeed or fail
+	accepted   int       // accepted connections still open
+	handshakes list.List // of pendingHandshake, oldest first
+}
+
 // An endpoint is the result of one Bind or Connect.
 type endpoint struct {
+	s        *Socket
 	addr     transport.Endpoint // for a bind, with the real port
 	asked    transport.Endpoint // as the caller wrote it
 	name     string
@@ -27,7 +37,7 @@ type endpoint struct {
 	ctx    context.Context // ends its dials and handshakes
 	cancel context.CancelFunc
 
-	young   bool   // counted in Socket.firstDials
+	young   bool   // counted in endpointSet.firstDials
 	failure string // of the last connection, if it was never established
 
 	refusals ratelog.Limiter // of accepts that failed, or met a limit
@@ -35,195 +45,66 @@ type endpoint struct {
 
 func (e *endpoint) dials() bool { return e.listener == nil }
 
-// Bind listens on an endpoint, and returns it with the real port or path.
-func (s *Socket) Bind(text string) (string, error) {
-	name, err := s.bind(text)
-	if err != nil {
-		return "", fmt.Errorf("bind %q: %w", text, err)
-	}
-	return name, nil
-}
-
-func (s *Socket) bind(text string) (string, error) {
-	asked, err := transport.ParseBind(text)
-	if err := errors.Join(s.cfgErr, err); err != nil {
-		return "", err
-	}
-	if s.ctx.Err() != nil {
-		return "", net.ErrClosed
-	}
-	t, err := s.transports.Find(asked)
-	if err != nil {
-		return "", err
-	}
-	l, err := t.Listen(asked)
-	if err != nil {
-		return "", err
-	}
-	bound := transport.Endpoint{Scheme: asked.Scheme, Address: l.Addr().String()}
-	s.warnIfPlaintext(bound)
-	return s.listen(l, bound, asked)
-}
-
-// warnIfPlaintext points out a network endpoint that Config.TLS does not cover.
-// That is no error, since one socket may have endpoints of both kinds.
-func (s *Socket) warnIfPlaintext(addr transport.Endpoint) {
-	if s.cfg.TLS != nil && addr.UsesTCP() && !addr.UsesTLS() {
-		s.cfg.Logger.Warn("Config.TLS does not apply to this endpoint: write tls:// or wss:// to use it", "endpoint", addr.String())
-	}
-}
-
-// BindListener accepts connections from l, and closes it when done.
-func (s *Socket) BindListener(l net.Listener) (string, error) {
-	asked := transport.Endpoint{Scheme: l.Addr().Network(), Address: l.Addr().String()}
-	if asked.Scheme == "unix" {
-		asked.Scheme = "ipc"
-	}
-	adopted, err := duplex.Adopt(l, s.cfg.TLS)
-	if err != nil {
-		_ = l.Close()
-		return "", fmt.Errorf("bind %q: %w", asked, err)
-	}
-	bound := asked
-	// A listener of package tls keeps tcp, for the clients whose own dialer adds TLS.
-	if bound.Scheme == "tcp" && s.cfg.TLS != nil && !duplex.IsTLSListener(l) {
-		bound.Scheme = "tls"
-	}
-	return s.listen(adopted, bound, asked)
-}
-
-// WebSocketHandler returns a handler whose requests become connections.
-func (s *Socket) WebSocketHandler() (http.Handler, error) {
-	l, handler := zws.NewHandler(webSocketOptions(&s.cfg, s.kind), s.cfg.TLS, s.cfg.HandshakeTimeout)
-	name := transport.Endpoint{Scheme: "ws", Address: l.Addr().String()}
-	if _, err := s.listen(l, name, name); err != nil {
-		return nil, err
-	}
-	return handler, nil
-}
-
 // listen starts to accept from l, or closes it. It takes the lock itself.
-func (s *Socket) listen(l net.Listener, bound, asked transport.Endpoint) (string, error) {
-	e := &endpoint{addr: bound, asked: asked, listener: l}
-	s.mu.Lock()
-	err := s.open(e, s.acceptLoop)
-	s.mu.Unlock()
+func (e *endpoint) listen(l net.Listener) (name string, err error) {
+	e.listener = l
+	e.s.mu.Lock()
+	err = e.open(e.acceptLoop)
+	e.s.mu.Unlock()
 	if err != nil {
 		_ = l.Close()
+		return "", err
 	}
-	return e.name, err
+	return e.name, nil
 }
 
-// Connect starts to dial an endpoint, and keeps it connected.
-func (s *Socket) Connect(text string) error {
-	addr, err := transport.ParseConnect(text)
-	if err = errors.Join(s.cfgErr, err); err == nil {
-		err = s.connect(addr)
-	}
-	if err != nil {
-		return fmt.Errorf("connect %q: %w", text, err)
-	}
-	s.warnIfPlaintext(addr)
-	return nil
-}
-
-func (s *Socket) connect(addr transport.Endpoint) error {
-	dialer, err := s.transports.Find(addr)
-	if err != nil {
+// connect starts to dial through t.
+func (e *endpoint) connect(t transport.Transport) error {
+	e.dialer, e.young = t, true
+	if err := e.open(e.dialLoop); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	again := slices.ContainsFunc(s.endpoints, func(e *endpoint) bool { return e.dials() && e.addr == addr })
-	if again && s.kind.connectsOnce() && s.phase == running {
-		return nil
-	}
-	if err := s.open(&endpoint{addr: addr, asked: addr, dialer: dialer, young: true}, s.dialLoop); err != nil {
-		return err
-	}
-	s.dialers++
-	s.firstDials++
-	s.wakeAll(&s.room) // the backlog may now take their messages
+	e.s.endpoints.dialers++
+	e.s.endpoints.firstDials++
+	e.s.room.wakeAll() // the backlog may now take their messages
 	return nil
 }
 
 // open adds e to the socket and starts its loop.
-func (s *Socket) open(e *endpoint, loop func(*endpoint)) error {
+func (e *endpoint) open(loop func()) error {
+	s := e.s
 	if s.cfgErr != nil {
 		return s.cfgErr
 	}
 	if s.phase != running {
 		return net.ErrClosed
 	}
-	e.name, e.custom = e.addr.String(), s.transports.IsUsers(e.addr)
 	e.ctx, e.cancel = context.WithCancel(s.ctx)
-	s.endpoints = append(s.endpoints, e)
-	s.tasks.Go(func() { loop(e) })
+	s.endpoints.all = append(s.endpoints.all, e)
+	s.tasks.Go(loop)
 	return nil
 }
 
-// Unbind stops listening on an endpoint, and ends its connections.
-func (s *Socket) Unbind(text string) error {
-	addr, err := transport.ParseBind(text)
-	if err == nil {
-		err = s.withdraw(func(e *endpoint) bool { return !e.dials() && (e.addr == addr || e.asked == addr) })
-	}
-	if err != nil {
-		return fmt.Errorf("unbind %q: %w", text, err)
-	}
-	return nil
-}
-
-// Disconnect stops dialling an endpoint, and ends its connections.
-func (s *Socket) Disconnect(text string) error {
-	addr, err := transport.ParseConnect(text)
-	if err == nil {
-		err = s.withdraw(func(e *endpoint) bool { return e.dials() && e.addr == addr })
-	}
-	if err != nil {
-		return fmt.Errorf("disconnect %q: %w", text, err)
-	}
-	return nil
-}
-
-// withdraw removes the endpoints that match, and dismisses their peers. It takes
-// the lock itself.
-func (s *Socket) withdraw(match func(*endpoint) bool) error {
-	s.mu.Lock()
-	if s.phase == closed {
-		s.mu.Unlock()
-		return net.ErrClosed
-	}
-	removed := s.removeEndpoints(match)
-	for _, p := range s.peers {
-		if match(p.origin) && p.state == peerOpen {
-			s.role.dismiss(p)
-		}
-	}
-	s.mu.Unlock()
-	closeListeners(removed)
-	if len(removed) == 0 {
-		return errors.New("the socket has no such endpoint")
-	}
-	return nil
-}
-
-// removeEndpoints stops the endpoints that match from making new connections.
-// The caller passes the result to closeListeners once it has let go of the lock.
-func (s *Socket) removeEndpoints(match func(*endpoint) bool) (removed []*endpoint) {
-	s.endpoints = slices.DeleteFunc(s.endpoints, func(e *endpoint) bool {
+// remove stops the endpoints that match from making new connections. The caller
+// passes the result to closeListeners once it has let go of the lock.
+func (es *endpointSet) remove(match func(*endpoint) bool) (removed []*endpoint) {
+	es.all = slices.DeleteFunc(es.all, func(e *endpoint) bool {
 		if !match(e) {
 			return false
 		}
 		e.cancel()
 		if e.dials() {
-			s.dialers--
+			es.dialers--
 		}
+		e.s.changed.wakeAll()
 		removed = append(removed, e)
 		return true
 	})
-	s.wakeAll(&s.changed)
 	return removed
+}
+
+func (es *endpointSet) removeAll() []*endpoint {
+	return es.remove(func(*endpoint) bool { return true })
 }
 
 func closeListeners(endpoints []*endpoint) {
@@ -258,9 +139,10 @@ func (e *endpoint) namesPeer(remote, local net.Addr) bool {
 	return e.custom && local != nil && remote.String() != "" && remote.String() != local.String()
 }
 
-// HasEndpoints reports whether the socket listens or dials anywhere.
-func (s *Socket) HasEndpoints() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.endpoints) > 0
+// warnIfPlaintext points out a network endpoint that Config.TLS does not cover.
+// That is no error, since one socket may have endpoints of both kinds.
+func warnIfPlaintext(cfg *socket.Config, addr transport.Endpoint) {
+	if cfg.TLS != nil && addr.UsesTCP() && !addr.UsesTLS() {
+		cfg.Logger.Warn("Config.TLS does not apply to this endpoint: write tls:// or wss:// to use it", "endpoint", addr.String())
+	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,16 +12,16 @@ import (
 )
 
 // report tells the user of an event. It is called without the lock.
-func (s *Socket) report(e socket.Event) {
+func report(ctx context.Context, cfg *socket.Config, e socket.Event) {
 	if e.Err == nil || errors.Is(e.Err, io.EOF) || errors.Is(e.Err, net.ErrClosed) {
-		s.reportAt(slog.LevelInfo, e)
+		reportAt(ctx, cfg, slog.LevelInfo, e)
 	} else {
-		s.reportAt(slog.LevelWarn, e)
+		reportAt(ctx, cfg, slog.LevelWarn, e)
 	}
 }
 
-func (s *Socket) reportAt(level slog.Level, e socket.Event) {
-	if s.cfg.Logger.Enabled(s.ctx, level) {
+func reportAt(ctx context.Context, cfg *socket.Config, level slog.Level, e socket.Event) {
+	if cfg.Logger.Enabled(ctx, level) {
 		attrs := []slog.Attr{slog.String("endpoint", e.Peer.Endpoint)}
 		if e.Peer.Address != "" {
 			attrs = append(attrs, slog.String("address", e.Peer.Address))
@@ -31,20 +32,20 @@ func (s *Socket) reportAt(level slog.Level, e socket.Event) {
 		if e.Err != nil {
 			attrs = append(attrs, slog.Any("cause", e.Err))
 		}
-		s.cfg.Logger.LogAttrs(s.ctx, level, string(e.Kind), attrs...)
+		cfg.Logger.LogAttrs(ctx, level, string(e.Kind), attrs...)
 	}
-	if s.cfg.OnEvent != nil {
-		s.cfg.OnEvent(e)
+	if cfg.OnEvent != nil {
+		cfg.OnEvent(e)
 	}
 }
 
 // reportFailure reports a connection that never came to carry messages, unless
 // that is only because its endpoint was removed. It is called without the lock.
-func (s *Socket) reportFailure(e *endpoint, kind socket.EventKind, info *socket.Peer, err error) {
+func (e *endpoint) reportFailure(kind socket.EventKind, info *socket.Peer, err error) {
 	if e.ctx.Err() != nil {
 		return
 	}
-	level := slog.LevelWarn
+	s, level := e.s, slog.LevelWarn
 	if kind == socket.AcceptFailed || !e.dials() && errors.Is(err, socket.ErrLimit) {
 		level, _ = e.refusals.Next()
 	}
@@ -52,7 +53,7 @@ func (s *Socket) reportFailure(e *endpoint, kind socket.EventKind, info *socket.
 	if e.dials() && e.failure == err.Error() {
 		level = slog.LevelDebug // a redial that failed as the last one did
 	}
-	e.failure, s.lastFailure = err.Error(), fmt.Errorf("%s: %w", e.name, err)
+	e.failure, s.peers.lastFailure = err.Error(), fmt.Errorf("%s: %w", e.name, err)
 	s.mu.Unlock()
-	s.reportAt(level, socket.Event{Kind: kind, Peer: info, Err: err})
+	reportAt(s.ctx, &s.cfg, level, socket.Event{Kind: kind, Peer: info, Err: err})
 }

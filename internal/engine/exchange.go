@@ -29,12 +29,12 @@ type Exchange struct {
 	Buffer []byte
 
 	server  *server
-	peer    *peer
+	peer    *callerPeer
 	hello   *callwire.Hello // the peer's, when the request was taken
 	route   socket.Msg
 	id      uint32
 	hasID   bool
-	key     uint64 // in callerState.calls
+	key     uint64 // in callerPeer.calls
 	size    int
 	arrived time.Duration
 	started time.Duration
@@ -116,14 +116,15 @@ func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
 	switch {
 	case !x.hasID || !p.takesSignals():
 		return nil, ErrNoSignals
-	case p.caller.streams >= v.limits.Streams:
+	case p.streams >= v.limits.Streams:
 		return nil, ErrTooManyStreams
 	case x.abandoned:
 		return nil, context.Canceled
 	}
-	p.caller.streams++
+	p.streams++
 	x.stream = new(Stream)
-	x.stream.open(p, x.id, callwire.Window, 0)
+	x.stream.open(&p.callPeer, x.id, callwire.Window, 0)
+	x.stream.caller = p
 	if callerSends {
 		x.stream.grant(callwire.Window)
 	} else {
@@ -146,10 +147,10 @@ func (x *Exchange) abandon() {
 		return
 	}
 	x.abandoned = true
-	c := x.peer.caller
-	c.abandoned++
+	p := x.peer
+	p.abandoned++
 	if x.stream != nil {
-		c.streams--
+		p.streams--
 	}
 }
 

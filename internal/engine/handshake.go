@@ -19,8 +19,10 @@ import (
 
 // establish turns a new connection into a peer, or closes it and reports why
 // not. It runs without the lock.
-func (s *Socket) establish(ctx context.Context, e *endpoint, conn duplex.Conn) (*peer, error) {
-	p := newPeer(s, e, conn)
+func (e *endpoint) establish(ctx context.Context, stream duplex.Conn) (*peer, error) {
+	s := e.s
+	conn := newConnection(stream, &s.cfg)
+	p := newPeer(e, conn, e.describe(stream))
 	ctx, cancel := context.WithTimeoutCause(ctx, s.cfg.HandshakeTimeout, errSlowHandshake)
 	defer cancel()
 	var answer []byte
@@ -29,7 +31,7 @@ func (s *Socket) establish(ctx context.Context, e *endpoint, conn duplex.Conn) (
 	if err != nil {
 		err = fmt.Errorf("without deadlines nothing could interrupt the connection: %w", err)
 	} else {
-		err = duplex.Handshake(conn, func() (err error) {
+		err = duplex.Handshake(stream, func() (err error) {
 			answer, err = p.handshake(ctx)
 			return err
 		})
@@ -44,7 +46,7 @@ func (s *Socket) establish(ctx context.Context, e *endpoint, conn duplex.Conn) (
 	}
 	if err != nil {
 		_ = conn.Close()
-		s.reportFailure(e, socket.Refused, p.info, err)
+		e.reportFailure(socket.Refused, p.info, err)
 		return nil, err
 	}
 	return p, nil
@@ -60,17 +62,16 @@ func (p *peer) handshake(ctx context.Context) (answer []byte, err error) {
 		Security:  s.cfg.Security,
 		Metadata:  zmtp.Metadata{SocketType: string(s.kind), Identity: s.cfg.Identity, Hello: s.hello},
 		HoldReady: accepted && s.kind.mayRefuse(),
-		AllowOld:  s.cfg.Security == nil && s.cfg.Authorize == nil && p.framed == nil,
+		AllowOld:  s.cfg.Security == nil && s.cfg.Authorize == nil && p.conn.framed == nil,
 	}
 	if mechanism.IsServer(s.cfg.Security) || accepted && s.cfg.Authorize != nil {
 		cfg.Authorize = func(c security.Client) (string, error) { return p.authorize(ctx, c) }
 	}
-	result, err := mechanism.Run(p.conn, cfg)
+	result, err := mechanism.Run(p.conn.Conn, cfg)
 	if err != nil {
 		return nil, err
 	}
-	p.legacy, p.cipher = result.Legacy, result.Cipher
-	p.hello = parseHello([]byte(result.Peer.Hello))
+	p.conn.legacy, p.conn.cipher, p.conn.hello = result.Legacy, result.Cipher, result.Peer.Hello
 	p.info.Type, p.info.Identity, p.info.User = result.Peer.SocketType, result.Peer.Identity, result.User
 	if !slices.Contains(partners[s.kind], p.info.Type) {
 		_, _ = p.conn.Write(result.Answer) // so that the peer can name the cause too
@@ -84,7 +85,7 @@ func (p *peer) authorize(ctx context.Context, c security.Client) (user string, e
 	if p.s.cfg.Authorize == nil {
 		return "", errors.New("a server admits nobody without Config.Authorize")
 	}
-	c.Address, c.Certificates = p.info.Address, duplex.Certificates(p.conn)
+	c.Address, c.Certificates = p.info.Address, duplex.Certificates(p.conn.Conn)
 	if user, err = p.s.cfg.Authorize(ctx, c); ctx.Err() != nil {
 		return "", security.ErrTryLater
 	}

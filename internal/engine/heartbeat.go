@@ -11,7 +11,7 @@ import (
 // The bounds on how often a peer is fed.
 const minFeed, maxFeed = 10 * time.Millisecond, time.Second
 
-// A pulse keeps the heartbeats of one connection. Times are from Socket.now.
+// A pulse keeps the heartbeats of one connection. Times are from the socket's clock.
 //
 // Any byte counts as life, and silence counts only while this side is reading.
 // A peer's pings may be stuck behind messages that this side has yet to read,
@@ -28,17 +28,17 @@ type pulse struct {
 }
 
 // pings reports whether this side sends p heartbeats.
-func (p *peer) pings() bool { return p.s.cfg.HeartbeatInterval > 0 && (!p.legacy || p.framed != nil) }
+func (p *peer) pings() bool { return p.s.cfg.HeartbeatInterval > 0 && p.conn.pingable() }
 
-// patience is the silence after which a peer that we ping is given up.
-func (s *Socket) patience() time.Duration { return s.cfg.HeartbeatInterval + s.cfg.HeartbeatTimeout }
+// patience is the silence after which p, if we ping it, is given up.
+func (p *peer) patience() time.Duration { return p.s.cfg.HeartbeatInterval + p.s.cfg.HeartbeatTimeout }
 
 // openPulse sends the first ping ahead of any message, so that even a peer that
 // stops reading at once knows to feed this side.
 func (p *peer) openPulse() {
 	p.joined = p.s.now()
-	if p.pings() && p.framed == nil {
-		p.control = zmtp.AppendPing(p.control, p.s.patience())
+	if p.pings() && p.conn.framed == nil {
+		p.control = zmtp.AppendPing(p.control, p.patience())
 	}
 }
 
@@ -67,7 +67,7 @@ func (p *peer) stopPulse() {
 
 // heard notes that bytes have come, and answers the pings among them.
 func (p *peer) heard(pinged bool) {
-	p.challenged = false
+	p.signs++
 	if pinged {
 		p.ensurePulse()
 	}
@@ -76,13 +76,13 @@ func (p *peer) heard(pinged bool) {
 		return
 	}
 	now := p.s.now()
-	h.lastHeard, h.ttl = now, p.ttl
+	h.lastHeard, h.ttl = now, p.conn.ttl
 	if !pinged {
 		return
 	}
-	if len(p.pongs) > 0 {
-		p.sendControl(p.pongs)
-		p.pongs = p.pongs[:0]
+	if len(p.conn.pongs) > 0 {
+		p.sendControl(p.conn.pongs)
+		p.conn.pongs = p.conn.pongs[:0]
 	}
 
 	// A peer's timeout is not on the wire. It is seldom less than the interval
@@ -120,23 +120,12 @@ func (p *peer) sendControl(commands []byte) {
 
 // beat sends a sign of life: the command, or the transport's own ping.
 func (p *peer) beat(command []byte) {
-	if p.framed == nil {
+	if p.conn.framed == nil {
 		p.sendControl(command)
 	} else {
 		p.lastWrite = p.s.now()
-		p.framed.Ping()
+		p.conn.framed.Ping()
 	}
-}
-
-// challenge pings p, and reports whether it has been heard from since the last
-// challenge. A peer that cannot be pinged passes.
-func (p *peer) challenge() (passed bool) {
-	passed = !p.challenged
-	if !p.legacy || p.framed != nil {
-		p.challenged = true
-		p.beat(zmtp.AppendPing(nil, 0))
-	}
-	return passed
 }
 
 // tick pings, feeds or gives up the peer. It takes the lock itself.
@@ -153,12 +142,12 @@ func (p *peer) tick() {
 		h.lastHeard = now
 	}
 	switch silence := now - h.lastHeard; {
-	case p.pings() && silence >= s.patience(), h.ttl > 0 && silence >= h.ttl:
+	case p.pings() && silence >= p.patience(), h.ttl > 0 && silence >= h.ttl:
 		p.fail(fmt.Errorf("%w: no heartbeat or message for %v", socket.ErrTimeout, silence.Round(time.Millisecond)))
 		return
 	case p.pings() && now-h.lastPing >= s.cfg.HeartbeatInterval:
 		h.lastPing = now
-		p.beat(zmtp.AppendPing(nil, s.patience()))
+		p.beat(zmtp.AppendPing(nil, p.patience()))
 	case h.lastHeard > p.lastWrite && now-p.lastWrite >= h.feed:
 		p.beat(zmtp.AppendCommand(nil, zmtp.Pong))
 	}

@@ -1,196 +1,184 @@
 package engine
 
 import (
-	"context"
-	"errors"
-	"net"
-
+	"github.com/skeinmq/skein/internal/trie"
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-// receive queues messages for the application. It is the default of role.receive.
-func (s *Socket) receive(p *peer, b *block) {
-	if s.phase == draining && (p.in.blocks() || s.unread >= s.maxUnread()) {
-		p.refuse(b, &p.in.count.Dropped.Closed)
-	} else {
-		s.enqueue(p, b)
-	}
+// departedCost is what a departed peer with unread messages counts as.
+const departedCost = 2 << 10
+
+// A mailbox holds the messages of one peer until the application receives them.
+type mailbox struct {
+	lane
+	label  []byte // unless it is nil, a frame that is put before each message
+	listed bool   // its peer is in inbox.turns
 }
 
-func (s *Socket) enqueue(p *peer, b *block) {
+// An inbox gives the application the messages of all mailboxes, taking them in turn.
+type inbox struct {
+	peers *roster
+	turns ring[*peer] // peers with unread messages
+
+	// inArrivalOrder says that turns has an entry for each message, which the role
+	// adds, and not one for each peer.
+	inArrivalOrder bool
+	filter         *trie.Trie[int] // if set, the only topics to deliver
+
+	// unread is the memory of whole messages that wait for the application. It will
+	// free them, so past maxUnread reading only pauses.
+	unread, maxUnread int
+	throttled         bool // a peer has paused for that reason
+
+	arrivals  waitList      // callers of Recv
+	receivers int           // callers asleep until a message comes, on any list
+	readable  chan struct{} // closed at the next arrival, if anyone asked
+
+	slab   slab
+	warmed byte // keeps the compiler from dropping the reads of warm
+}
+
+func (in *inbox) empty() bool { return in.turns.n == 0 }
+func (in *inbox) full() bool  { return in.unread >= in.maxUnread }
+
+// first returns the peer whose turn it is.
+func (in *inbox) first() *peer { return in.turns.at(0) }
+
+// add queues a block of p's messages.
+func (in *inbox) add(p *peer, b *block) {
 	before := p.in.cost()
 	p.in.putAll(b)
-	s.unread += p.in.cost() - before
-	s.offer(p)
+	in.unread += p.in.cost() - before
+	in.offer(p)
 }
 
-// refuse drops a block of p's messages, and counts them under reason.
-func (p *peer) refuse(b *block, reason *uint64) {
-	p.in.count.Accepted += uint64(b.msgs)
-	*reason += uint64(b.msgs)
-	b.release()
-}
-
-// offer gives p a turn in the inbox if it has unread messages, and wakes a
-// receiver for each.
-func (s *Socket) offer(p *peer) {
+// offer gives p a turn if it has unread messages, and wakes a receiver for each.
+func (in *inbox) offer(p *peer) {
 	if p.in.msgs == 0 {
 		return
 	}
-	if !p.inInbox && !s.inArrivalOrder {
-		p.inInbox = true
-		s.inbox.push(p)
+	if !p.in.listed && !in.inArrivalOrder {
+		p.in.listed = true
+		in.turns.push(p)
 	}
-	s.wake(&s.arrivals, p.in.msgs)
-	s.signalReadable()
+	in.arrivals.wake(p.in.msgs)
+	in.signalReadable()
 }
 
-// Recv receives the next message, taking peers in turn.
-func (s *Socket) Recv(ctx context.Context, to Sink) (err error) {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	if !s.takeQuickly(to) {
-		err = s.awaitMessage(ctx, to)
-	}
-	s.mu.Unlock()
-	return err
+// passOver takes away the first peer's turn, until it is offered again.
+func (in *inbox) passOver() {
+	in.turns.pop().in.listed = false
+	in.unthrottle()
 }
 
-var errEmptyBatch = errors.New("the batch has no room for a message: make it with a length, not only a capacity")
-
-// RecvBatch waits for a message, and receives it with those that wait behind it,
-// as many as the batch holds. It returns their number.
-func (s *Socket) RecvBatch(ctx context.Context, batch Batch) (n int, err error) {
-	limit := len(batch.Msgs) + len(batch.Loans)
-	if limit == 0 {
-		return 0, errEmptyBatch
-	}
-	if err := ctx.Err(); err != nil {
-		return 0, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.awaitMessage(ctx, batch.sink(0)); err != nil {
-		return 0, err
-	}
-	for n = 1; n < limit && s.inbox.n > 0; {
-		if to := batch.sink(n); s.takeQuickly(to) || s.take(s.inbox.at(0), to) {
-			n++
-		}
-	}
-	return n, nil
-}
-
-// awaitMessage receives a message, and waits for one if it must.
-func (s *Socket) awaitMessage(ctx context.Context, to Sink) error {
-	for {
-		p, err := s.nextSender(ctx)
-		if err != nil || s.take(p, to) {
-			return err
-		}
-	}
-}
-
-// take receives the first message of p, which is first in the inbox. If that is
-// unwanted, it drops it and reports false.
-func (s *Socket) take(p *peer, to Sink) bool {
-	s.frames = s.frames[:0]
-	if p.identity != nil {
-		s.frames = append(s.frames, p.identity)
-	}
-	size := s.peek(p)
-	if s.filter != nil && !s.filter.matches(s.frames[0]) {
-		s.skip(p, size)
+// take receives the first message of the first peer. If that is unwanted, it drops
+// it and reports false.
+func (in *inbox) take(to Sink) bool {
+	p := in.first()
+	frames, size := p.peek()
+	if in.filter != nil && !in.filter.Matches(frames[0]) {
+		p.skip(size)
 		return false
 	}
-	p.deliver(to, s.frames, size)
+	p.deliver(to, frames, size)
 	return true
 }
 
-// nextSender waits for a message, and returns the peer whose turn it is.
-func (s *Socket) nextSender(ctx context.Context) (*peer, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	for s.inbox.n == 0 {
-		if s.phase == closed {
-			return nil, net.ErrClosed
-		}
-		if err := s.awaitInput(ctx, &s.arrivals); err != nil {
-			return nil, err
-		}
-	}
-	return s.inbox.at(0), nil
-}
-
-// peek appends the frames of p's first message to s.frames, and returns its
+// peek returns the frames of p's first message, which lie in Socket.frames, and its
 // encoded size.
-func (s *Socket) peek(p *peer) (size int) {
-	s.frames, size = zmtp.NextMessage(s.frames, p.in.head.bytes())
-	return size
+func (p *peer) peek() (frames [][]byte, size int) {
+	frames = p.s.frames[:0]
+	if p.in.label != nil {
+		frames = append(frames, p.in.label)
+	}
+	p.s.frames, size = zmtp.NextMessage(frames, p.in.head.bytes())
+	return p.s.frames, size
 }
 
 // skip drops the message that was peeked at as unwanted.
-func (s *Socket) skip(p *peer, size int) {
+func (p *peer) skip(size int) {
 	p.in.count.Dropped.Unwanted++
-	clear(s.frames)
-	s.consume(p, size)
+	clear(p.s.frames)
+	p.consume(size)
 }
 
-// consume removes the first message of p, which is first in the inbox.
-func (s *Socket) consume(p *peer, size int) {
+// consume removes the first message of p, whose turn it is.
+func (p *peer) consume(size int) {
+	s, in := p.s, &p.s.inbox
 	before := p.in.cost()
 	p.in.remove(size)
-	s.unread += p.in.cost() - before
-	if p.in.msgs > 0 && !s.inArrivalOrder {
-		s.inbox.rotate()
+	in.unread += p.in.cost() - before
+	if p.in.msgs > 0 && !in.inArrivalOrder {
+		in.turns.rotate()
 	} else {
-		s.inbox.pop()
-		p.inInbox = false
+		in.turns.pop()
+		p.in.listed = false
 	}
-	if s.caughtUp = s.inbox.n == 0; s.caughtUp && s.cork.answering {
-		s.endAnswering()
+	if s.pace.caughtUp = in.empty(); s.pace.caughtUp && s.cork.answering {
+		s.cork.endAnswering()
 	}
 	if eased := p.in.eased(); p.paused && (eased || p.in.msgs == 0) {
 		p.nudge()
 	}
 	if p.state == peerGone && p.in.msgs == 0 {
-		s.forget(p)
+		in.forget(p)
 	}
-	if s.throttled {
-		s.unthrottle()
+	if in.throttled {
+		in.unthrottle()
 	}
 }
 
-// Readable returns a channel that is closed once a message waits, or the
-// socket has closed.
-func (s *Socket) Readable() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.readableWhen(s.inbox.n > 0)
+// keepDeparted keeps a peer whose connection has ended, until its messages are read.
+func (in *inbox) keepDeparted(p *peer) {
+	in.unread += departedCost
+	if p.in.msgs == 0 {
+		in.forget(p)
+	}
 }
 
-func (s *Socket) readableWhen(ready bool) <-chan struct{} {
-	if s.readable == nil {
-		s.readable = make(chan struct{})
-	}
-	readable := s.readable
-	if ready || s.phase == closed {
-		s.signalReadable()
-		return readable
-	}
-	s.uncorkLater()
-	if s.sole != nil && s.sole.turn == openTurn {
-		s.sole.recall()
-	}
-	return readable
+func (in *inbox) forget(p *peer) {
+	in.unread -= departedCost
+	in.peers.forget(p)
 }
 
-func (s *Socket) signalReadable() {
-	if s.readable != nil {
-		close(s.readable)
-		s.readable = nil
+// resumeUnread is the total at which throttled peers are read again.
+func (in *inbox) resumeUnread() int { return in.maxUnread / 4 * 3 }
+
+// unthrottle restarts the peers that the total of unread messages had paused.
+func (in *inbox) unthrottle() {
+	if !in.throttled || in.unread > in.resumeUnread() && !in.empty() {
+		return
 	}
+	in.throttled = false
+	for _, p := range in.peers.all {
+		if p.paused && p.mayRead() {
+			p.nudge()
+		}
+	}
+}
+
+// wakeAll wakes whoever waits for a message, to look again.
+func (in *inbox) wakeAll() {
+	in.arrivals.wakeAll()
+	in.signalReadable()
+}
+
+func (in *inbox) signalReadable() {
+	if in.readable != nil {
+		close(in.readable)
+		in.readable = nil
+	}
+}
+
+// close drops and counts every unread message.
+func (in *inbox) close() {
+	in.turns = ring[*peer]{}
+	for _, p := range in.peers.all {
+		in.unread -= p.in.cost()
+		p.in.count.Dropped.Closed += p.in.clear()
+		if p.state == peerGone {
+			in.forget(p)
+		}
+	}
+	in.wakeAll()
 }

@@ -35,6 +35,9 @@ var partners = map[Kind][]string{
 
 func (k Kind) publishes() bool { return k == Pub || k == XPub }
 
+// onlyAsks reports whether all that the type sends is of no use without an answer.
+func (k Kind) onlyAsks() bool { return k == Req }
+
 // hasIdentity reports whether a ROUTER can be this type's peer.
 func (k Kind) hasIdentity() bool { return k == Req || k == Dealer || k == Route }
 

@@ -26,8 +26,14 @@ type lane struct {
 	count socket.Flow // all but Queued and QueuedBytes
 }
 
-func newLane(c *socket.Config, policy socket.Overflow) lane {
-	return lane{maxMsgs: c.QueueMessages, maxSize: c.QueueBytes, policy: policy}
+func newLane(c *socket.Config) lane {
+	return lane{maxMsgs: c.QueueMessages, maxSize: c.QueueBytes, policy: c.Overflow}
+}
+
+func (l *lane) flow() socket.Flow {
+	f := l.count
+	f.Queued, f.QueuedBytes = uint64(l.msgs), uint64(l.size)
+	return f
 }
 
 func (l *lane) full() bool { return l.msgs >= l.maxMsgs || l.size >= l.maxSize }
@@ -53,7 +59,7 @@ func (l *lane) eased() bool {
 // halfEmpty reports whether l would be, with so many messages and bytes.
 func (l *lane) halfEmpty(msgs, size int) bool { return msgs <= l.maxMsgs/2 && size <= l.maxSize/2 }
 
-// put adds the message that Socket.prepare measured, and perhaps encoded.
+// put adds the message that Message.prepare measured, and perhaps encoded.
 func (l *lane) put(m *Message, size int, encoded *block) {
 	if encoded != nil {
 		l.putBlock(encoded.view())

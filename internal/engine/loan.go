@@ -59,14 +59,14 @@ func (b *Batch) sink(i int) Sink {
 }
 
 // deliver gives the application frames, which are the last ones of p's first
-// message, behind p's identity if p has one. The message has size bytes.
+// message, behind its mailbox's label if that has one. The message has size bytes.
 func (p *peer) deliver(to Sink, frames [][]byte, size int) {
 	p.handOver(to, frames, size)
 	p.countDelivered(size)
 	if size > maxPooled {
 		clear(frames) // or they would keep a huge block alive
 	}
-	p.s.consume(p, size)
+	p.consume(size)
 }
 
 // handOver is deliver, but leaves the message in the queue.
@@ -76,7 +76,7 @@ func (p *peer) handOver(to Sink, frames [][]byte, size int) {
 		return
 	}
 	wanted, wire := len(frames), p.in.head.bytes()[:size]
-	if p.identity != nil {
+	if p.in.label != nil {
 		wanted = 1
 	}
 	// A peer may give a short frame a long header, so count the frames to skip.
@@ -85,7 +85,7 @@ func (p *peer) handOver(to Sink, frames [][]byte, size int) {
 		wire = wire[n:]
 	}
 	p.lend(to.Loan, wire)
-	if p.identity != nil {
+	if p.in.label != nil {
 		var route socket.Msg
 		p.copyOut(&route, frames[:len(frames)-1], min(size-len(wire), maxPooled))
 		to.Loan.Route = route.Frames
@@ -101,12 +101,12 @@ func (p *peer) lend(l *Loan, wire []byte) {
 func (p *peer) copyOut(m *socket.Msg, frames [][]byte, size int) {
 	switch {
 	case m.Frames == nil && fitsSlab(size, len(frames)):
-		m.Frames = p.s.slab.clone(frames, size+len(p.identity))
+		m.Frames = p.s.inbox.slab.clone(frames, size+len(p.in.label))
 	case size > maxPooled:
 		// Its block will never be used again, so there is no need to copy.
 		m.Frames = slices.Clone(frames)
-		if p.identity != nil {
-			m.Frames[0] = bytes.Clone(p.identity)
+		if p.in.label != nil {
+			m.Frames[0] = bytes.Clone(p.in.label)
 		}
 	default:
 		m.Set(frames...)

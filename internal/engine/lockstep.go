@@ -29,14 +29,14 @@ func (r *Requester) Send(ctx context.Context, m *Message) error {
 		r.abandonStep()
 		p := r.chooseForStep()
 		// A connection that was just replaced is on its way back.
-		if p == nil && (r.cfg.Immediate || r.dialers == 0) {
+		if p == nil && (r.cfg.Immediate || r.endpoints.dialers == 0) {
 			return false, nil
 		}
 		c := &r.step.own
 		c.done = false
 		r.step.call, r.step.wire = c, m.appendTo(r.step.wire[:0])
 		if p == nil {
-			r.backlog.put(m, size, encoded)
+			r.unassigned.put(m, size, encoded)
 			return true, nil
 		}
 		r.assign(c, p, true)
@@ -47,7 +47,7 @@ func (r *Requester) Send(ctx context.Context, m *Message) error {
 }
 
 // chooseForStep returns the peer to give the request to now, or nil.
-func (r *Requester) chooseForStep() *peer {
+func (r *Requester) chooseForStep() *serverPeer {
 	p, _ := r.choose(&r.step.own, nil, true) // no peer is unfit for a nil message
 	if p == nil || !p.takesCall(true) {
 		return nil
@@ -61,11 +61,11 @@ func (r *Requester) abandonStep() {
 	if c == nil {
 		return
 	}
-	r.backlog.count.Dropped.Unwanted += r.backlog.clear()
-	r.backlog.eased()
-	if r.inbox.n > 0 {
-		p := r.inbox.at(0)
-		r.skip(p, len(p.in.first()))
+	r.unassigned.count.Dropped.Unwanted += r.unassigned.clear()
+	r.unassigned.eased()
+	if !r.inbox.empty() {
+		p := r.inbox.first()
+		p.skip(len(p.in.first()))
 	}
 	r.abandon(c, nil)
 	r.endStep()
@@ -81,7 +81,7 @@ func (r *Requester) endStep() {
 func (r *Requester) Recv(ctx context.Context, to Sink) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for err := ctx.Err(); ; err = r.awaitInput(ctx, &r.arrivals) {
+	for err := ctx.Err(); ; err = r.awaitInput(ctx, &r.inbox.arrivals) {
 		switch c := r.step.call; {
 		case err != nil:
 			return err
@@ -91,10 +91,9 @@ func (r *Requester) Recv(ctx context.Context, to Sink) error {
 			return errNoRequest
 		case c.done:
 			if c.err == nil {
-				p := r.inbox.at(0)
-				r.frames = r.frames[:0]
-				size := r.peek(p)
-				p.deliver(to, r.frames[1:], size)
+				p := r.inbox.first()
+				frames, size := p.peek()
+				p.deliver(to, frames[1:], size)
 			}
 			r.endStep()
 			return c.err
@@ -113,18 +112,18 @@ func (r *Requester) Readable() <-chan struct{} {
 func (r *Requester) requeueStep(c *Call) {
 	if c == r.step.call {
 		c.done = false
-		r.backlog.putWire(r.step.wire)
+		r.unassigned.putWire(r.step.wire)
 	}
 }
 
 func (r *Requester) dispatch() {
-	if r.backlog.msgs == 0 {
+	if r.unassigned.msgs == 0 {
 		return
 	}
 	if p := r.chooseForStep(); p != nil {
 		r.assign(r.step.call, p, true)
-		r.backlog.moveFirst(&p.out)
-		r.backlog.eased()
+		r.unassigned.moveFirst(&p.out)
+		r.unassigned.eased()
 		p.flushLater()
 	}
 }

@@ -43,13 +43,13 @@ var ErrTooManyStreams = fmt.Errorf("%w: this caller has its MaxStreamsPerPeer op
 
 // screen says why a request that has just come from p is not to be queued, or
 // returns nil. With that request, p's queue would have size bytes.
-func (r *Replier) screen(p *peer, size int) *refusal {
+func (r *Replier) screen(p *callerPeer, size int) *refusal {
 	switch {
 	case p.leaving:
 		return refusedLeaving
 	case r.limits == nil || !r.saturated() || p.out.choked:
 		return nil
-	case r.waiting >= r.limits.Waiting, r.wouldPause(int(p.caller.queue.pushed-p.caller.queue.popped)+1, size):
+	case r.waiting >= r.limits.Waiting, r.wouldPause(int(p.queue.pushed-p.queue.popped)+1, size):
 		return refusedWaiting
 	}
 	return nil
@@ -58,7 +58,7 @@ func (r *Replier) screen(p *peer, size int) *refusal {
 // wouldPause reports whether a peer's queue of so many requests and bytes is at a
 // limit that would stop its reading.
 func (r *Replier) wouldPause(requests, size int) bool {
-	return requests >= r.cfg.QueueMessages || size >= r.cfg.QueueBytes || r.unread >= r.resumeUnread()
+	return requests >= r.cfg.QueueMessages || size >= r.cfg.QueueBytes || r.inbox.unread >= r.inbox.resumeUnread()
 }
 
 // saturated reports whether every handler is busy.
@@ -71,14 +71,14 @@ func (r *Replier) saturated() bool {
 	return true
 }
 
-// admit says why a request of size bytes that is about to run is not to, or returns nil.
-func (c *callerState) admit(size int) *refusal {
+// checkLimits says why a request of size bytes that is about to run is not to, or returns nil.
+func (p *callerPeer) checkLimits(size int) *refusal {
 	switch {
-	case c.limits == nil || c.handling == 0:
+	case p.limits == nil || p.handling == 0:
 		return nil
-	case c.handling-c.abandoned >= c.limits.Calls, c.abandoned > c.limits.Calls:
+	case p.handling-p.abandoned >= p.limits.Calls, p.abandoned > p.limits.Calls:
 		return refusedCalls
-	case c.bytes+size > c.limits.Bytes:
+	case p.bytes+size > p.limits.Bytes:
 		return refusedBytes
 	}
 	return nil
@@ -86,7 +86,7 @@ func (c *callerState) admit(size int) *refusal {
 
 // refuse counts a request as dropped, and says why to a caller that can be told.
 // A go-away has already told a peer that knows signals.
-func (r *Replier) refuse(p *peer, route [][]byte, why *refusal) {
+func (r *Replier) refuse(p *callerPeer, route [][]byte, why *refusal) {
 	if why.leaving {
 		p.in.count.Dropped.Closed++
 	} else {
@@ -102,25 +102,25 @@ func (r *Replier) refuse(p *peer, route [][]byte, why *refusal) {
 }
 
 // refuseFirst refuses p's first request, which was peeked at.
-func (r *Replier) refuseFirst(p *peer, route, size int, why *refusal) {
+func (r *Replier) refuseFirst(p *callerPeer, route, size int, why *refusal) {
 	r.refuse(p, r.frames[:route], why)
 	clear(r.frames)
 	r.dequeue(p)
-	r.consume(p, size)
+	p.consume(size)
 	r.settle(p)
 }
 
 // shed refuses waiting requests until the rest are within the limits. They can pass
 // those if they came while a handler was free, or while their peer was not reading.
 func (r *Replier) shed() {
-	for spared := 0; spared < r.inbox.n; {
-		p := r.inbox.at(0)
-		if p.out.choked || r.waiting <= r.limits.Waiting && !p.in.choked && !r.throttled {
-			r.inbox.rotate()
+	for spared := 0; spared < r.inbox.turns.n; {
+		p := r.firstCaller()
+		if p.out.choked || r.waiting <= r.limits.Waiting && !p.in.choked && !r.inbox.throttled {
+			r.inbox.turns.rotate()
 			spared++
 			continue
 		}
-		route, size := r.peekRequest(p)
+		route, size := p.peekRequest()
 		r.refuseFirst(p, route, size, refusedWaiting)
 		spared = 0
 	}

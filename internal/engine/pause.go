@@ -34,18 +34,18 @@ type pace struct {
 	sends   int           // since looked
 	looked  time.Duration // when the clock was last read
 	hurried int           // direct writes since the caller was last not in a hurry
+
+	caughtUp bool // the last receive left nothing unread, and no write has used that
+	crowded  bool // the last read woke several callers, who are likely to send
 }
 
-var (
-	processStart = time.Now()
-	// lastDirectWrite is when any caller last ended a write, since processStart.
-	lastDirectWrite atomic.Int64
-)
+// lastDirectWrite is when any caller last ended a write, since processStart.
+var lastDirectWrite atomic.Int64
 
 // holdsLittle reports whether so little waits for p that its caller may write that
 // after a short pause.
 func (p *peer) holdsLittle() bool {
-	return p.raw != nil && p.out.msgs < watchedMessages && p.out.size <= smallWrite
+	return p.conn.direct() && p.out.msgs < watchedMessages && p.out.size <= smallWrite
 }
 
 // hasPaused reports whether the message just queued for p follows a pause.

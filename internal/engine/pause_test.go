@@ -38,7 +38,7 @@ func newPeers(sockets, each int) (peers []*peer) {
 	for range sockets {
 		s := new(Socket)
 		for range each {
-			peers = append(peers, &peer{s: s, raw: new(rawConn)})
+			peers = append(peers, &peer{s: s, conn: &connection{raw: new(rawConn)}})
 		}
 	}
 	return peers

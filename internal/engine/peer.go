@@ -4,10 +4,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/skeinmq/skein/internal/callwire"
-	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/zmtp"
-	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -22,56 +19,40 @@ const (
 	peerGone                      // reading is over too
 )
 
-// A peer is one connection, from the end of its handshake until the
+// A peer is a connection and its two queues, from the end of its handshake until the
 // application has read its last message.
 type peer struct {
 	s      *Socket
 	origin *endpoint
-	conn   duplex.Conn
-	framed zws.Conn        // nil unless conn is one
-	raw    *rawConn        // nil unless conn allows direct I/O
-	info   *socket.Peer    // constant once admitted
-	legacy bool            // it speaks ZMTP 3.0
-	hello  *callwire.Hello // what it has said of itself, or nil
+	conn   *connection
+	role   peerRole
+	info   *socket.Peer // constant once admitted
 	serial uint64
 	joined time.Duration
 
 	state       peerState
-	leaving     bool          // it is open only to finish its calls
+	leaving     bool          // it is open only to finish its work
+	awaited     bool          // Shutdown waits for it to close, even if it was sent no message
 	replaced    bool          // another goroutine has taken over the dialling of its endpoint
-	challenged  bool          // it has been pinged, and not heard from since
 	cause       error         // the first reason to end the connection
 	signal      chan struct{} // wakes the goroutine in run
 	lingerer    *time.Timer
 	lingerUntil time.Duration // the earliest that lingerer may end the connection
 	reserved    int           // its share of Socket.budget
 
-	out, in     lane
-	itemSenders waitList // streams that wait for out to shorten
-	inRotation  bool     // it is in Socket.rotation
-	inInbox     bool     // it is in Socket.inbox
+	out lane
+	in  mailbox
 
 	writer
 	reader
 	pulse *pulse // nil until either side sends heartbeats
-
-	// What the roles keep for each peer.
-	identity []byte       // Router: the frame that Recv puts first
-	topics   *peerTopics  // Publisher
-	changes  changeLog    // Subscriber
-	server   *serverState // Requester
-	caller   *callerState // Replier
+	signs uint64 // how often it has been heard from
 }
 
-func newPeer(s *Socket, e *endpoint, conn duplex.Conn) *peer {
-	p := &peer{s: s, origin: e, conn: conn, info: e.describe(conn), signal: make(chan struct{}, 1)}
-	p.out, p.in = newLane(&s.cfg, s.cfg.Overflow), newLane(&s.cfg, s.cfg.Overflow)
-	if s.kind.publishes() {
-		p.in.policy = socket.Wait // a lost subscription would never be made good
-	}
-	p.scanner = scanner{cfg: &s.cfg, subscriptions: s.kind.publishes()}
-	p.raw = newRawConn(conn, &p.intake)
-	p.framed, _ = conn.(zws.Conn)
+func newPeer(e *endpoint, conn *connection, info *socket.Peer) *peer {
+	s := e.s
+	p := &peer{s: s, origin: e, conn: conn, info: info, signal: make(chan struct{}, 1)}
+	p.out, p.in.lane = newLane(&s.cfg), newLane(&s.cfg)
 	p.writeTask = p.writeLoop
 	return p
 }
@@ -86,20 +67,19 @@ func (p *peer) admit(answer []byte) error {
 		return net.ErrClosed
 	}
 	p.writing = true // nothing may overtake the answer
-	if err := s.role.join(p); err != nil {
+	role, err := s.role.join(p)
+	if err != nil {
 		return err
 	}
-	p.origin.failure = ""
-	s.joins++
-	p.serial = s.joins
-	s.peers[p.info] = p
-	s.countPeers(+1)
+	p.role, p.origin.failure = role, ""
+	s.peers.add(p)
+	s.changed.wakeAll()
 	if s.cfg.Probe && s.kind.hasIdentity() {
 		p.control = zmtp.AppendHeader(p.control, 0, 0)
 	}
 	p.openPulse()
 	p.offerRoom()
-	s.mature(p.origin)
+	p.origin.mature()
 
 	if answer != nil {
 		s.mu.Unlock()
@@ -109,37 +89,20 @@ func (p *peer) admit(answer []byte) error {
 			p.fail(err)
 		}
 	}
-	if p.pings() && p.framed != nil {
-		p.framed.Ping() // as openPulse would, had it been able to queue one
+	if p.pings() && p.conn.framed != nil {
+		p.conn.framed.Ping() // as openPulse would, had it been able to queue one
 	}
 	p.writing = false
 	p.flushLater()
 	return nil
 }
 
-// countPeers records that a peer has joined or left.
-func (s *Socket) countPeers(delta int) {
-	if s.sole != nil {
-		s.sole.recall()
-	}
-	s.connected += delta
-	s.sole = nil
-	if s.connected == 1 {
-		for _, p := range s.peers {
-			if p.state != peerGone {
-				s.sole = p
-			}
-		}
-	}
-	s.wakeAll(&s.changed)
-}
-
 // run serves an admitted peer until its connection ends, and returns the
 // cause. It takes the lock itself.
 func (p *peer) run() error {
 	s := p.s
-	s.report(socket.Event{Kind: socket.Connected, Peer: p.info})
-	if p.framed != nil {
+	report(s.ctx, &s.cfg, socket.Event{Kind: socket.Connected, Peer: p.info})
+	if p.conn.framed != nil {
 		p.watchFrames()
 	}
 
@@ -159,7 +122,7 @@ func (p *peer) run() error {
 	if unwritten > 0 {
 		s.cfg.Logger.Warn("messages dropped with their connection", "address", p.info.Address, "count", unwritten)
 	}
-	s.report(socket.Event{Kind: socket.Disconnected, Peer: p.info, Err: cause})
+	report(s.ctx, &s.cfg, socket.Event{Kind: socket.Disconnected, Peer: p.info, Err: cause})
 	return cause
 }
 
@@ -179,4 +142,29 @@ func (p *peer) nudge() {
 	case p.signal <- struct{}{}:
 	default:
 	}
+}
+
+func (p *peer) hasRoom() bool { return p.state == peerOpen && !p.out.choked }
+
+// refuse drops a block of p's messages, and counts them under reason.
+func (p *peer) refuse(b *block, reason *uint64) {
+	p.in.count.Accepted += uint64(b.msgs)
+	*reason += uint64(b.msgs)
+	b.release()
+}
+
+// dropUnwanted counts a message from p that nothing is waiting for.
+func (p *peer) dropUnwanted() {
+	p.in.count.Accepted++
+	p.in.count.Dropped.Unwanted++
+}
+
+func (p *peer) stats() socket.PeerStats {
+	stats := socket.PeerStats{Peer: p.info, Out: p.out.flow(), In: p.in.flow()}
+	if n := p.conn.batchMessages(); n > 0 {
+		stats.Out.Queued += uint64(n)
+		stats.Out.QueuedBytes += uint64(p.conn.batch.len())
+	}
+	p.role.addStats(&stats)
+	return stats
 }

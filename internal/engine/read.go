@@ -32,11 +32,16 @@ const (
 	callerTurn             // a caller, right now
 )
 
-// reader is the receiving half of a peer. Only whoever has the turn touches
-// the intake, and may do so without the lock.
-type reader struct {
-	intake
+const (
+	// readMemory is shared among the standard read buffers of all peers.
+	readMemory = 32 << 20
+	// smallMessage is what a peer with nothing unread may always send.
+	smallMessage = 64 << 10
+)
 
+// reader is the receiving half of a peer. Only whoever has the turn reads the
+// connection, and may do so without the lock.
+type reader struct {
 	turn     turn
 	reads    uint64 // by callers
 	dozing   bool   // the goroutine stands by with no timer, and needs a nudge
@@ -62,16 +67,35 @@ func (p *peer) readLoop() {
 		switch {
 		case p.turn != ownTurn:
 			p.standBy()
-		case !s.mayRead(p):
+		case !p.mayRead():
 			p.pause(nil)
-			s.lastProgress = s.now() // it was not the peers that were stuck
-		case s.admitted(p) || s.awaitAdmission(p):
+			s.admission.lastProgress = s.now() // it was not the peers that were stuck
+		case s.admission.admits(p) || s.admission.await(p):
 			// A lone caller that this read has woken is likely to be back.
-			if p.readOnce() && p.raw != nil && s.sole == p && s.receivers == 0 {
+			if p.readOnce() && p.conn.direct() && s.peers.sole == p && s.inbox.receivers == 0 {
 				p.turn = openTurn
 			}
 		}
 	}
+}
+
+// mayRead reports whether there is room for what p sends next.
+func (p *peer) mayRead() bool {
+	in := &p.s.inbox
+	switch {
+	case p.s.phase == draining:
+		return true // Shutdown must reach the end of the input; receive drops the excess
+	case p.in.blocks():
+		return false
+	case !in.full() || p.in.msgs == 0 && p.conn.held() < smallMessage:
+		return true
+	case p.in.msgs == 0 && in.empty() && !p.out.choked:
+		// All that is unread waits on a REP's peers that do not read their
+		// replies, and this is not one of them.
+		return true
+	}
+	in.throttled = true
+	return false
 }
 
 // pause sleeps, and keeps the time from counting against the peer.
@@ -127,22 +151,6 @@ func (p *peer) interrupt() {
 	}
 }
 
-// awaitInput waits until a message may have arrived for whoever waits on list.
-// As after wait, a caller that gets nil must look again.
-func (s *Socket) awaitInput(ctx context.Context, list *waitList) error {
-	if s.cork.corked.n > 0 && s.inbox.n == 0 {
-		s.uncork()
-		return nil
-	}
-	if p := s.sole; p != nil && p.turn == openTurn {
-		if ctx != NoWait && p.in.msgs == 0 && !p.readDone && s.mayRead(p) {
-			return p.readAsCaller(ctx)
-		}
-		p.recall()
-	}
-	return s.wait(ctx, list, true)
-}
-
 func (p *peer) readAsCaller(ctx context.Context) error {
 	s := p.s
 	if err := ctx.Err(); err != nil {
@@ -160,7 +168,7 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 		_ = p.conn.SetReadDeadline(time.Time{})
 	}
 	p.interrupted = false
-	if p.readDone || s.sole != p || s.receivers > 0 || s.readable != nil {
+	if p.readDone || s.peers.sole != p || s.inbox.receivers > 0 || s.inbox.readable != nil {
 		p.recall()
 	} else if p.dozing {
 		p.nudge()
@@ -198,43 +206,38 @@ func (p *peer) stopWatching() {
 // brought. It reports whether that woke a waiting caller.
 func (p *peer) readOnce() (woke bool) {
 	s := p.s
-	p.standard, p.thrifty = s.readSize(), s.reserved > s.cfg.MaxMemory/4
-	if err := p.charge(p.plan()); err != nil {
+	p.conn.standard = min(max(readMemory/max(s.peers.connected, 1), 2*idleReadSize), batchSize)
+	p.conn.thrifty = s.budget.tight()
+	if err := p.charge(p.conn.plan()); err != nil {
 		p.fail(err)
 		return false
 	}
 	s.mu.Unlock()
-	var n int
-	var readErr error
-	if p.raw != nil {
-		n, readErr = p.raw.read()
-	} else {
-		n, readErr = p.readFrom(p.conn)
-	}
-	whole, err := p.digest(n)
+	n, readErr := p.conn.fill()
+	whole, err := p.conn.digest(n)
 	s.mu.Lock()
 
 	if n > 0 {
-		p.heard(len(p.pongs) > 0)
-		s.progress(p, n)
+		p.heard(len(p.conn.pongs) > 0)
+		s.admission.progress(p, n)
 	}
 	if whole != nil {
-		s.endMessage(p)
+		s.admission.endMessage(p)
 	}
 	if whole != nil && s.phase == closed {
 		p.refuse(whole, &p.in.count.Dropped.Closed)
 	} else if whole != nil {
-		asleep := s.receivers
-		s.role.receive(p, whole)
-		woke = s.receivers < asleep
+		asleep := s.inbox.receivers
+		p.role.receive(whole)
+		woke = s.inbox.receivers < asleep
 	}
 	if err == nil && !p.readDone {
-		err = p.charge(p.footprint())
+		err = p.charge(p.conn.footprint())
 	}
 	if err != nil {
 		p.fail(err)
 	} else if readErr != nil && (!p.interrupted || !errors.Is(readErr, os.ErrDeadlineExceeded)) {
-		p.endOfInput(limitError(readErr))
+		p.endOfInput(readErr)
 	}
 	return woke
 }
@@ -243,22 +246,44 @@ func (p *peer) readOnce() (woke bool) {
 // read's worth is free, and so is the rounding up of a message of a legal size.
 func (p *peer) charge(size int) error {
 	s := p.s
-	p.charged = size
+	p.conn.charged = size
 	share := min(max(0, size-freeBuffer), s.cfg.MaxMessageSize)
-	share += min(p.buffered, max(0, s.cfg.MaxMemory-share))
+	share += min(p.conn.buffered, max(0, s.cfg.MaxMemory-share))
 	delta := share - p.share
 	p.share = share
-	s.recount(p)
+	s.admission.recount(p)
 	if delta <= 0 {
-		s.release(p, -delta)
+		s.budget.release(p, -delta)
 		return nil
 	}
-	return s.reserve(p, delta)
+	return s.budget.reserve(p, delta)
+}
+
+// watchFrames has a transport with frames of its own, which is to say WebSocket, report
+// to the heartbeats and the budget. It has its own pings, and must hold a whole frame
+// before the engine can see any of it. The callbacks take the lock themselves.
+func (p *peer) watchFrames() {
+	s := p.s
+	p.conn.framed.Watch(func(pinged bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !p.readDone {
+			p.heard(pinged)
+		}
+	}, func(size int) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if p.readDone {
+			return p.cause
+		}
+		p.conn.buffered = size
+		return p.charge(p.conn.charged)
+	})
 }
 
 // stopReading frees what reading used, and counts an unfinished message.
 func (p *peer) stopReading() {
-	if p.midMessage() {
+	if p.conn.midMessage() {
 		p.in.count.Accepted++
 		if errors.Is(p.cause, socket.ErrLimit) {
 			p.in.count.Dropped.OverLimit++
@@ -266,8 +291,8 @@ func (p *peer) stopReading() {
 			p.in.count.Dropped.Partial++
 		}
 	}
-	p.discard()
-	p.s.endMessage(p)
+	p.conn.discard()
+	p.s.admission.endMessage(p)
 	p.stopWatching()
 	if p.ticker != nil {
 		p.ticker.Stop()

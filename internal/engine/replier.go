@@ -18,9 +18,10 @@ import (
 // waits for room, and a peer that does not read holds no handler.
 type Replier struct {
 	*Socket
+	basicRole
 	limits   *CallLimits // nil unless it serves calls
 	waiting  int         // requests in the peers' queues
-	owed     *peer       // to whom the lock-step reply is due
+	owed     *callerPeer // to whom the lock-step reply is due
 	route    socket.Msg  // and behind which frames
 	servers  []*server   // calls of Serve
 	handling int         // their running handlers
@@ -37,7 +38,7 @@ func newReplier(cfg socket.Config, limits *CallLimits) *Replier {
 	if limits != nil {
 		hello.Streams, hello.MaxCalls = true, limits.Calls
 	}
-	r.sayHello(hello)
+	r.hello = callHello(hello)
 	return r
 }
 
@@ -54,33 +55,32 @@ func routeLen(frames [][]byte) int {
 
 // nextRequest waits for a request, and leaves it in r.frames. The first route
 // of those lead back to the requester.
-func (r *Replier) nextRequest(ctx context.Context) (p *peer, route, size int, err error) {
+func (r *Replier) nextRequest(ctx context.Context) (p *callerPeer, route, size int, err error) {
 	for {
-		if p, err = r.nextSender(ctx); err != nil {
+		if err := r.awaitInbox(ctx); err != nil {
 			return nil, 0, 0, err
 		}
-		if p.state != peerOpen || !p.out.choked {
-			route, size = r.peekRequest(p)
+		if p = r.firstCaller(); p.state != peerOpen || !p.out.choked {
+			route, size = p.peekRequest()
 			return p, route, size, nil
 		}
-		r.inbox.pop().inInbox = false // offerRoom brings it back
-		if r.throttled {
-			r.unthrottle()
-		}
+		r.inbox.passOver() // offerRoom brings it back
 	}
 }
 
-// peekRequest leaves p's first request in r.frames.
-func (r *Replier) peekRequest(p *peer) (route, size int) {
-	r.frames = r.frames[:0]
-	size = r.peek(p)
-	return routeLen(r.frames), size
+// firstCaller returns the peer whose turn it is in the inbox.
+func (r *Replier) firstCaller() *callerPeer { return r.inbox.first().role.(*callerPeer) }
+
+// peekRequest leaves p's first request in Socket.frames.
+func (p *callerPeer) peekRequest() (route, size int) {
+	frames, size := p.peek()
+	return routeLen(frames), size
 }
 
 // dequeue must be called for each request that leaves p's queue, and returns when it came.
-func (r *Replier) dequeue(p *peer) (arrived time.Duration) {
+func (r *Replier) dequeue(p *callerPeer) (arrived time.Duration) {
 	r.waiting--
-	return p.caller.queue.pop()
+	return p.queue.pop()
 }
 
 // Recv receives a request. Its reply is then due.
@@ -95,7 +95,7 @@ func (r *Replier) Recv(ctx context.Context, to Sink) error {
 		return err
 	}
 	if r.owed != nil {
-		r.wake(&r.arrivals, 1) // the request stays for another
+		r.inbox.arrivals.wake(1) // the request stays for another
 		return errReplyDue
 	}
 	r.owed = p
@@ -119,7 +119,7 @@ func (r *Replier) Send(ctx context.Context, m *Message) error {
 		return errNoReplyDue
 	}
 	m = m.behind(r.route.Frames)
-	size, encoded, err := r.prepare(ctx, m)
+	size, encoded, err := m.prepare(ctx, &r.cfg)
 	if err != nil {
 		return err
 	}
@@ -135,23 +135,27 @@ func (r *Replier) Send(ctx context.Context, m *Message) error {
 
 // queueReply queues a reply, and reports whether it has. If the peer has gone, it
 // counts the reply as dropped.
-func (r *Replier) queueReply(p *peer, m *Message, size int, encoded *block) bool {
+func (r *Replier) queueReply(p *callerPeer, m *Message, size int, encoded *block) bool {
 	if p.state != peerOpen {
-		r.dropUnaddressed()
+		r.peers.dropUnaddressed()
 		return false
 	}
 	p.out.put(m, size, encoded)
 	return true
 }
 
-func (r *Replier) join(p *peer) error {
-	p.caller = &callerState{limits: r.limits}
-	return nil
+func (r *Replier) join(p *peer) (peerRole, error) {
+	return &callerPeer{callPeer: newCallPeer(p), replier: r, limits: r.limits}, nil
 }
 
+// drain dismisses the callers at once. A reply never needs a new peer, and they are
+// better off with another server.
+func (r *Replier) drain() { r.endConnections(func(p *peer) { p.role.dismiss() }) }
+
 // reclaim and leave end the calls of a peer that can be sent no reply.
-func (r *Replier) reclaim(p *peer) {
-	p.caller.cancelAll(errCallerLost)
+func (p *callerPeer) reclaim() {
+	r := p.replier
+	p.cancelAll(errCallerLost)
 	if r.limits == nil {
 		return
 	}
@@ -164,12 +168,13 @@ func (r *Replier) reclaim(p *peer) {
 	clear(r.frames)
 }
 
-func (r *Replier) leave(p *peer) {
+func (p *callerPeer) leave() {
+	r := p.replier
 	if r.phase == closed {
-		r.cutOff += len(p.caller.calls) - p.caller.abandoned
-		p.caller.cancelAll(errServerClosed)
+		r.cutOff += len(p.calls) - p.abandoned
+		p.cancelAll(errServerClosed)
 	}
-	p.caller.cancelAll(errCallerLost)
+	p.cancelAll(errCallerLost)
 }
 
 // CutOff returns how many calls were still running when the socket closed. It takes
@@ -182,9 +187,10 @@ func (r *Replier) CutOff() int {
 
 // dismiss takes no more requests from p, and ends the connection once those that
 // it has taken are answered.
-func (r *Replier) dismiss(p *peer) {
+func (p *callerPeer) dismiss() {
+	r := p.replier
 	if !p.leaving {
-		p.leaving, p.caller.accepted = true, p.caller.received
+		p.leaving, p.accepted = true, p.received
 		p.sendGoAway()
 	}
 	if r.phase == running {
@@ -193,20 +199,21 @@ func (r *Replier) dismiss(p *peer) {
 	r.settle(p)
 }
 
-func (p *peer) sendGoAway() {
-	p.sendSignal(callwire.Signal{Type: callwire.TypeGoAway, Accepted: p.caller.accepted})
+func (p *callerPeer) sendGoAway() {
+	p.awaited = p.takesSignals()
+	p.sendSignal(callwire.Signal{Type: callwire.TypeGoAway, Accepted: p.accepted})
 }
 
 // settle retires a peer that is leaving, if nothing more will be answered, and
 // lets a waiting Shutdown look again.
-func (r *Replier) settle(p *peer) {
+func (r *Replier) settle(p *callerPeer) {
 	r.checkIdle()
 	if !p.leaving || p.state != peerOpen {
 		return
 	}
 	lockStep := r.phase == running // Send fails during Shutdown
 	switch {
-	case p.caller.handling > 0, lockStep && r.owed == p:
+	case p.handling > 0, lockStep && r.owed == p:
 	case p.in.msgs > 0 && (lockStep || len(r.servers) > 0):
 	case r.phase == running || p.out.count.Accepted == 0:
 		p.retireInTime()
@@ -216,8 +223,9 @@ func (r *Replier) settle(p *peer) {
 }
 
 // holds waits for as long as the application is at work, unless p does not read.
-func (r *Replier) holds(p *peer) bool {
-	return p.caller.handling > 0 || !p.out.choked && (r.owed != nil || len(r.servers) > 0)
+func (p *callerPeer) holds() bool {
+	r := p.replier
+	return p.handling > 0 || !p.out.choked && (r.owed != nil || len(r.servers) > 0)
 }
 
 // busy makes Shutdown wait until Serve has answered what had been read.
@@ -226,6 +234,6 @@ func (r *Replier) busy() bool { return r.handling > 0 || len(r.servers) > 0 && r
 // checkIdle lets a waiting Shutdown see whether the work is done.
 func (r *Replier) checkIdle() {
 	if r.phase == draining {
-		r.wakeAll(&r.changed)
+		r.changed.wakeAll()
 	}
 }

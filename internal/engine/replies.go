@@ -7,7 +7,8 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-func (r *Requester) receive(p *peer, b *block) {
+func (p *serverPeer) receive(b *block) {
+	r := p.requester
 	for wire := range b.messages {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
 		if c, body := r.answered(p, r.frames); c != nil && len(body) > 0 {
@@ -19,15 +20,15 @@ func (r *Requester) receive(p *peer, b *block) {
 	}
 	// A lone reply makes a conversation. After several, as many callers will
 	// ask again at once, and their requests are better written together.
-	r.caughtUp, r.crowded = b.msgs == 1, b.msgs > 1 && r.calls.n < r.active
+	r.pace.caughtUp, r.pace.crowded = b.msgs == 1, b.msgs > 1 && r.calls.n < r.active
 	b.release()
 	r.dispatch()
 }
 
 // answered returns the call that frames answer, if p was asked, and their body.
-func (r *Requester) answered(p *peer, frames [][]byte) (*Call, [][]byte) {
+func (r *Requester) answered(p *serverPeer, frames [][]byte) (*Call, [][]byte) {
 	if len(frames[0]) == 0 {
-		return p.server.plain, frames[1:]
+		return p.plain, frames[1:]
 	}
 	if id, ok := callwire.ParseID(frames[0]); ok && len(frames) > 1 && len(frames[1]) == 0 {
 		if c := r.callAt(p, id); c != nil {
@@ -38,8 +39,8 @@ func (r *Requester) answered(p *peer, frames [][]byte) (*Call, [][]byte) {
 }
 
 // callAt returns the call that was sent to p with an id, if it is in flight.
-func (r *Requester) callAt(p *peer, id uint32) *Call {
-	if c := r.calls.find(id); c != nil && c.peer == p && p.server.plain != c {
+func (r *Requester) callAt(p *serverPeer, id uint32) *Call {
+	if c := r.calls.find(id); c != nil && c.peer == p && p.plain != c {
 		return c
 	}
 	return nil
@@ -51,16 +52,16 @@ func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
 		verdict = callwire.Judge(body[len(body)-1])
 	}
 	if c == r.step.call {
-		r.enqueue(p, blockOf(wire, 1)) // it waits in the inbox for Recv
+		r.inbox.add(p.peer, blockOf(wire, 1)) // it waits in the inbox for Recv
 	} else {
 		p.in.count.Accepted++
 		p.copyOut(&c.Reply, body, len(wire))
 		p.countDelivered(len(wire))
 		clear(body) // or a huge block would be kept alive
 	}
-	if p.server.overdue > 0 && c.place > p.server.overduePlace {
-		p.server.overdue = 0 // a peer that answers in order has passed them over
-		r.wakeAll(&r.room)
+	if p.overdue > 0 && c.place > p.overduePlace {
+		p.overdue = 0 // a peer that answers in order has passed them over
+		r.room.wakeAll()
 	}
 	switch {
 	case verdict == callwire.Refused && !c.begun():
@@ -68,28 +69,28 @@ func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
 		r.finish(c, errRefused)
 		return
 	case verdict == callwire.Failed && (!c.mayOutlastDeadline() || !c.expired()):
-		p.server.failed(r.now(), false)
+		p.failed(r.now(), false)
 	default:
-		p.server.succeeded()
+		p.succeeded()
 	}
 	c.markRun()
 	r.finish(c, nil)
 }
 
-func (r *Requester) noteLateReply(p *peer) {
-	if p.server.overdue > 0 {
-		p.server.overdue--
+func (r *Requester) noteLateReply(p *serverPeer) {
+	if p.overdue > 0 {
+		p.overdue--
 		r.wakeForRoom()
 	}
 }
 
 // takePartOrSignal acts on frames, and reports whether they were one or the other.
-func (r *Requester) takePartOrSignal(p *peer, frames [][]byte, wire []byte) bool {
+func (r *Requester) takePartOrSignal(p *serverPeer, frames [][]byte, wire []byte) bool {
 	return p.knowsSignals() && (r.takePart(p, frames, wire) || r.takeSignal(p, frames))
 }
 
 // takeSignal acts on frames, and reports whether they are a signal.
-func (r *Requester) takeSignal(p *peer, frames [][]byte) bool {
+func (r *Requester) takeSignal(p *serverPeer, frames [][]byte) bool {
 	signal, ok := parseSignal(frames)
 	switch {
 	case !ok:
@@ -108,7 +109,7 @@ func (r *Requester) takeSignal(p *peer, frames [][]byte) bool {
 }
 
 // takePart gives frames to a stream, and reports whether they were for one.
-func (r *Requester) takePart(p *peer, frames [][]byte, wire []byte) bool {
+func (r *Requester) takePart(p *serverPeer, frames [][]byte, wire []byte) bool {
 	id, part, ok := callwire.ParsePart(frames)
 	c := r.callAt(p, id)
 	if !ok || c == nil || c.Stream == nil {
@@ -116,7 +117,7 @@ func (r *Requester) takePart(p *peer, frames [][]byte, wire []byte) bool {
 	}
 	if !c.Stream.flowing {
 		c.Stream.flowing = true
-		p.server.succeeded() // the stream's reply may never come
+		p.succeeded() // the stream's reply may never come
 		r.begin(c)
 	}
 	return c.Stream.addPart(part, wire)
@@ -126,6 +127,6 @@ func (r *Requester) takePart(p *peer, frames [][]byte, wire []byte) bool {
 func (r *Requester) begin(c *Call) {
 	if !c.Stream.begun {
 		c.Stream.running, c.Stream.begun, c.MayHaveRun = true, true, true
-		r.wakeAll(&c.waiter)
+		c.waiter.wakeAll()
 	}
 }

@@ -19,6 +19,11 @@ import (
 // once, or plain, ["", body...], of which it carries one.
 type Requester struct {
 	*Socket
+	basicRole
+	servers    ring[*serverPeer] // in the order of their turns
+	started    bool              // a request has been given to one
+	unassigned lane              // the backlog
+
 	calls  callTable
 	active int  // callers inside Request, and open streams
 	picky  int  // callers on the room list that cannot use just any peer
@@ -26,8 +31,10 @@ type Requester struct {
 	step   lockStep
 }
 
-// serverState is what a Requester keeps for each peer.
-type serverState struct {
+// A serverPeer is a peer of a Requester.
+type serverPeer struct {
+	callPeer
+	requester *Requester
 	health
 	nameHash uint64 // for the choice by key
 	maxCalls int    // the most that may be in flight
@@ -42,6 +49,9 @@ type serverState struct {
 
 	hasAbandoned bool // its queue holds messages of calls that have ended
 	wentAway     bool // it has sent a go-away
+
+	challenged bool   // it has been pinged since it was dismissed
+	signsThen  uint64 // its signs of life before the latest of those pings
 }
 
 // The ends of an attempt after which the request goes to another peer.
@@ -59,8 +69,8 @@ var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned",
 // NewRequester returns a REQ socket.
 func NewRequester(cfg socket.Config) *Requester {
 	r := &Requester{Socket: New(Req, cfg), calls: newCallTable()}
-	r.role = r
-	r.sayHello(callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames})
+	r.role, r.unassigned = r, newLane(&r.cfg)
+	r.hello = callHello(callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames})
 	return r
 }
 
@@ -100,7 +110,7 @@ func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 // attempt gives the request to one peer, and waits for the outcome. It takes the
 // lock itself.
 func (r *Requester) attempt(ctx context.Context, c *Call, m *Message) error {
-	size, encoded, err := r.prepare(ctx, m)
+	size, encoded, err := m.prepare(ctx, &r.cfg)
 	if err != nil {
 		return err
 	}
@@ -121,18 +131,18 @@ func (r *Requester) attempt(ctx context.Context, c *Call, m *Message) error {
 func (r *Requester) deactivate() {
 	r.active--
 	if r.phase == draining {
-		r.wakeAll(&r.changed)
+		r.changed.wakeAll()
 	}
 }
 
 // ask queues the request for p, and waits until the call has ended or its stream
 // has begun.
-func (r *Requester) ask(ctx context.Context, c *Call, p *peer, m *Message, size int, encoded *block) error {
+func (r *Requester) ask(ctx context.Context, c *Call, p *serverPeer, m *Message, size int, encoded *block) error {
 	var left time.Duration
 	if c.Envelope && !c.deadline.IsZero() {
 		left = time.Until(c.deadline)
 		if left <= 0 {
-			r.wake(&r.room, 1) // this caller may have been woken for the room that it leaves
+			r.room.wake(1) // this caller may have been woken for the room that it leaves
 			return context.DeadlineExceeded
 		}
 		if c.MaxTimeout > 0 {
@@ -163,44 +173,44 @@ func (r *Requester) ask(ctx context.Context, c *Call, p *peer, m *Message, size 
 }
 
 // assign records that c's request is the next message for p.
-func (r *Requester) assign(c *Call, p *peer, plain bool) {
+func (r *Requester) assign(c *Call, p *serverPeer, plain bool) {
 	r.calls.add(c)
 	c.peer, c.Server, c.done, c.err = p, p.info, false, nil
 	c.place, r.started = p.nextPlace(), true
-	p.server.calls++
+	p.calls++
 	if plain {
-		p.server.plain = c
+		p.plain = c
 	}
 	if c.Stream != nil {
-		c.Stream.open(p, c.id, 0, callwire.Window)
+		c.Stream.open(&p.callPeer, c.id, 0, callwire.Window)
 	}
 }
 
 // nextPlace returns how many messages the peer will have been sent before the one
 // that is queued next.
-func (p *peer) nextPlace() uint64 { return p.out.count.Accepted - p.out.count.Dropped.Unwanted }
+func (p *serverPeer) nextPlace() uint64 { return p.out.count.Accepted - p.out.count.Dropped.Unwanted }
 
 // finish ends c, with its reply if err is nil.
 func (r *Requester) finish(c *Call, err error) {
 	if p := c.peer; p != nil {
 		r.calls.remove(c)
-		p.server.calls--
-		if p.server.plain == c {
-			p.server.plain = nil
+		p.calls--
+		if p.plain == c {
+			p.plain = nil
 		}
 		r.wakeForRoom()
-		r.settle(p)
+		p.settle()
 	}
 	c.peer, c.done, c.err = nil, true, err
-	r.wakeAll(&c.waiter)
+	c.waiter.wakeAll()
 	if c.Stream != nil && errors.Is(err, errRefused) {
 		c.Stream.end(nil) // the refusal is the reply, unless another peer is asked
 	} else if c.Stream != nil {
 		c.Stream.end(err)
 	}
 	if c == r.step.call {
-		r.wakeAll(&r.arrivals)
-		r.signalReadable()
+		r.inbox.arrivals.wakeAll()
+		r.inbox.signalReadable()
 	}
 }
 
@@ -212,7 +222,7 @@ func (r *Requester) abandon(c *Call, err error) {
 	if p := c.peer; p != nil {
 		expired := errors.Is(err, context.DeadlineExceeded)
 		if expired && !c.mayOutlastDeadline() {
-			p.server.failed(r.now(), true)
+			p.failed(r.now(), true)
 		}
 		r.retract(c, p, expired)
 	}
@@ -221,19 +231,19 @@ func (r *Requester) abandon(c *Call, err error) {
 }
 
 // retract spares p the work of an abandoned call, as far as it can.
-func (r *Requester) retract(c *Call, p *peer, expired bool) {
+func (r *Requester) retract(c *Call, p *serverPeer, expired bool) {
 	unwritten := c.place >= p.nextPlace()-uint64(p.out.msgs) && p.state == peerOpen
 	if !unwritten {
 		c.markRun()
 	}
 	switch {
-	case p.server.plain == c:
+	case p.plain == c:
 		p.fail(errAbandoned)
 	case unwritten:
-		p.server.hasAbandoned = true
+		p.hasAbandoned = true
 	case p.hello == nil:
-		p.server.overdue++
-		p.server.overduePlace = max(p.server.overduePlace, c.place)
+		p.overdue++
+		p.overduePlace = max(p.overduePlace, c.place)
 	case c.Envelope:
 		p.sendSignal(callwire.Signal{Type: callwire.TypeCancel, Call: c.id, Expired: expired})
 	}
@@ -259,12 +269,17 @@ func (r *Requester) CloseStream(c *Call, err error) {
 	}
 }
 
-func (r *Requester) join(p *peer) error {
-	p.server = &serverState{nameHash: p.nameHash(), maxCalls: r.maxCalls(p)}
-	return nil
+func (r *Requester) join(joined *peer) (peerRole, error) {
+	p := &serverPeer{callPeer: newCallPeer(joined), requester: r, nameHash: nameHash(joined)}
+	p.maxCalls = r.maxCalls(p)
+	r.servers.push(p)
+	return p, nil
 }
 
-func (r *Requester) leave(p *peer) {
+func (r *Requester) backlog() *lane { return &r.unassigned }
+
+func (p *serverPeer) leave() {
+	r := p.requester
 	err := fmt.Errorf("%w: %s: %s", socket.ErrPeerLost, p.info.Address, p.cause.Error())
 	if r.phase == closed {
 		err = net.ErrClosed
@@ -275,7 +290,8 @@ func (r *Requester) leave(p *peer) {
 			r.finish(c, err)
 		}
 	}
-	r.wakeAll(&r.room)
+	r.servers.remove(p)
+	r.room.wakeAll()
 }
 
 func (r *Requester) busy() bool { return r.active > 0 }

@@ -9,16 +9,17 @@ import (
 
 // receive queues the requests in b. Signals and the parts of streams take effect
 // at once, so that they never wait behind a request.
-func (r *Replier) receive(p *peer, b *block) {
+func (p *callerPeer) receive(b *block) {
+	r := p.replier
 	size := p.in.size
 	b.filter(func(wire []byte) bool {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
 		if len(r.frames) > 1 {
-			p.caller.received++
+			p.received++
 		}
 		route := routeLen(r.frames)
 		if route == 0 {
-			if !p.caller.takePart(r.frames, wire) && !r.takeSignal(p, r.frames) {
+			if !p.takePart(r.frames, wire) && !r.takeSignal(p, r.frames) {
 				p.dropUnwanted()
 			}
 			return false
@@ -30,7 +31,7 @@ func (r *Replier) receive(p *peer, b *block) {
 		}
 		size += len(wire)
 		r.waiting++
-		p.caller.queue.pushed++
+		p.queue.pushed++
 		return true
 	})
 	clear(r.frames) // or a huge block would be kept alive
@@ -38,15 +39,15 @@ func (r *Replier) receive(p *peer, b *block) {
 		b.release()
 		return
 	}
-	p.caller.queue.stamp(r.now())
-	r.enqueue(p, b)
+	p.queue.stamp(r.now())
+	r.inbox.add(p.peer, b)
 	r.dispatch()
 }
 
 // dispatch sees that the requests in the inbox are taken or refused, even if every
 // worker is in a handler.
 func (r *Replier) dispatch() {
-	if r.inbox.n == 0 {
+	if r.inbox.empty() {
 		return
 	}
 	for _, v := range r.servers {
@@ -55,7 +56,7 @@ func (r *Replier) dispatch() {
 }
 
 // takeSignal acts on frames, and reports whether they are a signal.
-func (r *Replier) takeSignal(p *peer, frames [][]byte) bool {
+func (r *Replier) takeSignal(p *callerPeer, frames [][]byte) bool {
 	signal, ok := parseSignal(frames)
 	switch {
 	case !ok:
@@ -68,9 +69,9 @@ func (r *Replier) takeSignal(p *peer, frames [][]byte) bool {
 	case !p.knowsSignals():
 		return false
 	case signal.Type == callwire.TypeCancel:
-		p.caller.cancel(signal.Call, signal.Expired)
+		p.cancel(signal.Call, signal.Expired)
 	case signal.Type == callwire.TypeCredit:
-		if t := p.caller.stream(signal.Call); t != nil {
+		if t := p.stream(signal.Call); t != nil {
 			t.addCredit(signal.Bytes)
 		}
 	}

@@ -14,9 +14,15 @@ import (
 // Router addresses each peer by its identity. It is the role of ROUTER.
 type Router struct {
 	*Socket
+	basicRole
 	byIdentity map[string]*peer
 	lastFound  *peer // in byIdentity, or nil
 	lastName   uint32
+}
+
+type routedPeer struct {
+	basicPeer
+	router *Router
 }
 
 // NewRouter returns a ROUTER socket.
@@ -26,7 +32,7 @@ func NewRouter(cfg socket.Config) *Router {
 	r := &Router{Socket: New(Route, cfg), byIdentity: make(map[string]*peer), lastName: rand.Uint32()}
 	r.role = r
 	if r.cfg.Overflow == socket.Wait {
-		r.sayHello(callwire.Hello{}) // it drops no reply, so a REQ need not hold back requests
+		r.hello = callHello(callwire.Hello{}) // it drops no reply, so a REQ need not hold back requests
 	}
 	return r
 }
@@ -69,7 +75,7 @@ func (r *Router) find(identity []byte) *peer {
 	return r.lastFound
 }
 
-func (r *Router) join(p *peer) error {
+func (r *Router) join(p *peer) (peerRole, error) {
 	name := p.info.Identity
 	for name == "" {
 		r.lastName++
@@ -79,17 +85,17 @@ func (r *Router) join(p *peer) error {
 	}
 	if old := r.byIdentity[name]; old != nil && old.state == peerOpen {
 		if !r.cfg.Handover {
-			return fmt.Errorf("%w: the identity %q is in use by %s; Config.Handover would pass it on", socket.ErrRejected, name, old.info.Address)
+			return nil, fmt.Errorf("%w: the identity %q is in use by %s; Config.Handover would pass it on", socket.ErrRejected, name, old.info.Address)
 		}
 		old.fail(fmt.Errorf("%w: the identity was handed over to %s", socket.ErrRejected, p.info.Address))
 	}
-	p.info.Identity, p.identity = name, []byte(name)
+	p.info.Identity, p.in.label = name, []byte(name)
 	r.byIdentity[name], r.lastFound = p, nil
-	return nil
+	return &routedPeer{basicPeer{p}, r}, nil
 }
 
-func (r *Router) leave(p *peer) {
-	if r.byIdentity[p.info.Identity] == p {
+func (p *routedPeer) leave() {
+	if r := p.router; r.byIdentity[p.info.Identity] == p.peer {
 		delete(r.byIdentity, p.info.Identity)
 		r.lastFound = nil
 	}

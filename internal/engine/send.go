@@ -59,7 +59,7 @@ var errNoFrames = errors.New("a message needs at least one frame")
 // prepare checks a message that is about to be sent, and returns its encoded
 // size. It is called without the lock, and so encodes a large message itself,
 // in a block that the caller must release.
-func (s *Socket) prepare(ctx context.Context, m *Message) (size int, encoded *block, err error) {
+func (m *Message) prepare(ctx context.Context, cfg *socket.Config) (size int, encoded *block, err error) {
 	if err := ctx.Err(); err != nil {
 		return 0, nil, err
 	}
@@ -67,9 +67,9 @@ func (s *Socket) prepare(ctx context.Context, m *Message) (size int, encoded *bl
 	switch {
 	case frames == 0:
 		return 0, nil, errNoFrames
-	case payload > s.cfg.MaxMessageSize || frames > s.cfg.MaxFrames:
-		return 0, nil, tooLarge(&s.cfg, uint64(payload), frames)
-	case size > batchSize/2 || s.cfg.Overflow == socket.KeepLatest:
+	case payload > cfg.MaxMessageSize || frames > cfg.MaxFrames:
+		return 0, nil, tooLarge(cfg, uint64(payload), frames)
+	case size > batchSize/2 || cfg.Overflow == socket.KeepLatest:
 		encoded = newBlock(size)
 		encoded.buf, encoded.msgs = m.appendTo(encoded.buf), 1
 	}
@@ -86,7 +86,7 @@ func tooLarge(c *socket.Config, size uint64, frames int) error {
 // sendWhen calls queue until it reports that it has taken the message, waiting
 // for room between calls. It takes the lock itself.
 func (s *Socket) sendWhen(ctx context.Context, m *Message, queue func(size int, encoded *block) (bool, error)) error {
-	size, encoded, err := s.prepare(ctx, m)
+	size, encoded, err := m.prepare(ctx, &s.cfg)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (s *Socket) sendWhen(ctx context.Context, m *Message, queue func(size int, 
 		if s.phase != running {
 			err = net.ErrClosed
 		} else if done, err = queue(size, encoded); !done && err == nil {
-			err = s.wait(ctx, &s.room, false)
+			err = s.wait(ctx, &s.room, nil)
 		}
 	}
 	s.mu.Unlock()
@@ -103,4 +103,33 @@ func (s *Socket) sendWhen(ctx context.Context, m *Message, queue func(size int, 
 		encoded.release()
 	}
 	return err
+}
+
+// distribute queues a message for all of peers or, if it must wait for one,
+// for none. Like flush, it may release the lock.
+func (s *Socket) distribute(peers []*peer, m *Message, size int, encoded *block) bool {
+	for _, p := range peers {
+		if p.out.blocks() {
+			return false
+		}
+	}
+	for _, p := range peers {
+		p.out.put(m, size, encoded)
+	}
+	s.flushAll(peers)
+	return true
+}
+
+// flushAll is flush for the peers that one message has been queued for.
+func (s *Socket) flushAll(peers []*peer) {
+	switch len(peers) {
+	case 0:
+		s.peers.dropUnaddressed()
+	case 1:
+		peers[0].flush()
+	default:
+		for _, p := range peers {
+			p.flushLater()
+		}
+	}
 }

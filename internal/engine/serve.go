@@ -36,8 +36,6 @@ type server struct {
 	latest   *Exchange     // the one that was taken last, while it runs
 	started  time.Duration // when that was
 
-	corkedAt time.Duration // when the first of the held replies was made
-
 	watchdog *time.Timer
 	watching bool
 }
@@ -91,15 +89,13 @@ func (v *server) lead() {
 		v.workers++
 		if v.idle.n > 0 {
 			v.summoned = true
-			v.wake(&v.idle, 1)
+			v.idle.wake(1)
 		} else {
 			v.done.Go(v.work)
 		}
 	case v.limits != nil:
 		v.shed()
-		if v.sole != nil && v.sole.turn == openTurn {
-			v.sole.recall() // no worker will read the connection
-		}
+		v.peers.recallReader() // no worker will read the connection
 	}
 }
 
@@ -124,7 +120,7 @@ func (v *server) awaitSummons() bool {
 	if !v.watching || v.idle.n >= maxIdle {
 		return false
 	}
-	_ = v.wait(v.ctx, &v.idle, false) // if the context has ended, so will the leading
+	_ = v.wait(v.ctx, &v.idle, nil) // if the context has ended, so will the leading
 	summoned := v.summoned
 	v.summoned = false
 	return summoned
@@ -162,19 +158,18 @@ func (v *server) answerAsLeader(x *Exchange) {
 
 // take makes x the exchange for p's first request, which was peeked at. If the
 // request is not to be run, it drops that, and reports false.
-func (v *server) take(x *Exchange, p *peer, route, size int) bool {
-	c := p.caller
+func (v *server) take(x *Exchange, p *callerPeer, route, size int) bool {
 	x.id, x.hasID = callwire.ParseID(v.frames[0])
 	x.hasID = x.hasID && route == 2
-	cancelled := x.hasID && c.queue.cancels.n > 0 && c.queue.cancelled[x.id]
+	cancelled := x.hasID && p.queue.cancels.n > 0 && p.queue.cancelled[x.id]
 	callerLost := v.limits != nil && p.state != peerOpen
 	if cancelled || callerLost {
 		v.dequeue(p)
-		v.skip(p, size)
+		p.skip(size)
 		v.settle(p)
 		return false
 	}
-	if refusal := c.admit(size); refusal != nil {
+	if refusal := p.checkLimits(size); refusal != nil {
 		v.refuseFirst(p, route, size, refusal)
 		return false
 	}
@@ -184,10 +179,10 @@ func (v *server) take(x *Exchange, p *peer, route, size int) bool {
 	x.route.Set(v.frames[:route]...)
 	p.deliver(Sink{Loan: &x.Request}, v.frames[route:], size)
 	v.handling++
-	c.handling++
+	p.handling++
 	if v.limits != nil {
 		x.Context, x.Enveloped = new(CallContext), true
-		c.track(x)
+		p.track(x)
 	}
 	return true
 }
@@ -214,7 +209,7 @@ func (v *server) watch() {
 	if v.watching {
 		v.watchdog.Reset(watchTick)
 	} else {
-		v.wakeAll(&v.idle)
+		v.idle.wakeAll()
 	}
 	v.relieve() // last: a handler that has run for a tick has also run for a quickHandler
 }
@@ -252,7 +247,7 @@ func (x *Exchange) prepareReply(m *Message) (size int, encoded *block, failure e
 			m.Frames = [][]byte{callwire.Failure(callwire.CodeResourceExhausted, "bad reply: "+failure.Error())}
 		}
 	}
-	size, encoded, err := x.server.prepare(context.Background(), m)
+	size, encoded, err := m.prepare(context.Background(), &x.server.cfg)
 	return size, encoded, cmp.Or(failure, err)
 }
 
@@ -283,15 +278,15 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 		v.latest = nil
 	}
 	if failure != nil {
-		v.past.HandlerFailures++
+		v.peers.past.HandlerFailures++
 	}
 	if x.Context != nil {
 		x.end(context.Canceled)
-		p.caller.untrack(x)
+		p.untrack(x)
 	}
-	p.caller.handling-- // before the reply is written, since the caller may then use the room
+	p.handling-- // before the reply is written, since the caller may then use the room
 	if size > 0 && x.abandoned {
-		v.dropUnaddressed()
+		v.peers.dropUnaddressed()
 	} else if size > 0 && v.queueReply(p, &m, size, encoded) {
 		v.flushReply(p, now, x.inline)
 	}
@@ -300,18 +295,11 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 }
 
 // flushReply is flush for a reply that was made at the given time. The replies of
-// quick handlers to one read leave together, for up to a quickBatch. Like flush, it may
-// release the lock.
-func (v *server) flushReply(p *peer, now time.Duration, quick bool) {
-	if v.cork.corked.n == 0 {
-		v.corkedAt = now
-	}
-	if !quick || v.inbox.n == 0 || p.raw == nil || p.due() {
+// quick handlers to one read leave together. Like flush, it may release the lock.
+func (v *server) flushReply(p *callerPeer, now time.Duration, quick bool) {
+	if quick && !v.inbox.empty() && p.conn.direct() && !p.due() {
+		v.cork.holdReply(p.peer, now)
+	} else {
 		p.flush()
-		return
-	}
-	v.corkPeer(p)
-	if now-v.corkedAt >= quickBatch || p.out.choked || p.out.size > maxCorked {
-		v.uncorkNow()
 	}
 }

@@ -21,27 +21,24 @@ func (s *Socket) ShutdownAnd(ctx context.Context, begun func()) error {
 		s.mu.Unlock()
 		return net.ErrClosed
 	}
-	s.phase, s.lastLoss = draining, nil
+	s.phase, s.peers.lastLoss = draining, nil
 	begun()
-	before := s.totals().Out.Dropped
-	s.uncorkLater()
-	s.wakeAll(&s.room)
-	for _, p := range s.peers {
+	before := s.peers.totals(s.role.backlog()).Out.Dropped
+	s.cork.releaseLater()
+	s.room.wakeAll()
+	for _, p := range s.peers.all {
 		p.nudge() // reading no longer waits for the application
 	}
+	s.role.drain()
 
-	// Endpoints stay open meanwhile, since queued messages may still need a peer. A
-	// REP's never do, and its callers are better off with another server.
-	if s.kind == Rep {
-		s.endConnections(s.role.dismiss)
-	}
+	// Endpoints stay open meanwhile, since queued messages may still need a peer.
 	err := s.await(ctx, s.flushed)
 	if err == nil {
 		s.endConnections((*peer).retire)
 		err = s.await(ctx, s.acknowledged)
 	}
-	err = cmp.Or(err, s.lastLoss)
-	cause := cmp.Or(err, s.lastFailure, errNoEndpoint)
+	err = cmp.Or(err, s.peers.lastLoss)
+	cause := cmp.Or(err, s.peers.lastFailure, errNoEndpoint)
 	s.mu.Unlock()
 
 	_ = s.Close()
@@ -56,8 +53,8 @@ func (s *Socket) ShutdownAnd(ctx context.Context, begun func()) error {
 // endConnections removes every endpoint, and calls end for each peer. It releases
 // the lock for a while.
 func (s *Socket) endConnections(end func(*peer)) {
-	removed := s.removeEndpoints(func(*endpoint) bool { return true })
-	for _, p := range s.peers {
+	removed := s.endpoints.removeAll()
+	for _, p := range s.peers.all {
 		if p.state != peerGone {
 			end(p)
 		}
@@ -71,11 +68,11 @@ var errNoEndpoint = errors.New("the socket has no endpoint")
 
 // flushed reports whether every message that can be written has been.
 func (s *Socket) flushed() bool {
-	if s.role.busy() || s.backlog.msgs > 0 && len(s.endpoints) > 0 {
+	if backlog := s.role.backlog(); s.role.busy() || backlog != nil && backlog.msgs > 0 && len(s.endpoints.all) > 0 {
 		return false
 	}
-	for _, p := range s.peers {
-		if p.out.msgs > 0 || p.batch != nil && p.batch.msgs > 0 {
+	for _, p := range s.peers.all {
+		if p.out.msgs > 0 || p.conn.batchMessages() > 0 {
 			return false
 		}
 	}
@@ -85,8 +82,8 @@ func (s *Socket) flushed() bool {
 // acknowledged reports whether every peer that was sent a message or a go-away has
 // closed its side, which is the only sign that it has read them all.
 func (s *Socket) acknowledged() bool {
-	for _, p := range s.peers {
-		if p.state != peerGone && (p.out.count.Delivered > 0 || p.caller != nil && p.takesSignals()) {
+	for _, p := range s.peers.all {
+		if p.state != peerGone && (p.out.count.Delivered > 0 || p.awaited) {
 			return false
 		}
 	}
@@ -100,21 +97,16 @@ func (s *Socket) Close() error {
 	first := s.phase != closed
 	s.phase = closed
 	s.cancel()
-	removed := s.removeEndpoints(func(*endpoint) bool { return true })
-	s.backlog.count.Dropped.Closed += s.backlog.clear()
-	s.inbox = ring[*peer]{}
-	for _, p := range s.peers {
-		s.unread -= p.in.cost()
-		p.in.count.Dropped.Closed += p.in.clear()
-		if p.state == peerGone {
-			s.forget(p)
-		} else {
-			p.fail(closedHereError{})
-		}
+	removed := s.endpoints.removeAll()
+	if backlog := s.role.backlog(); backlog != nil {
+		backlog.count.Dropped.Closed += backlog.clear()
 	}
-	s.wakeAll(&s.room)
-	s.wakeAll(&s.arrivals)
-	s.signalReadable()
+	s.inbox.close()
+	for _, p := range s.peers.all {
+		p.fail(closedHereError{})
+	}
+	s.room.wakeAll()
+	s.changed.wakeAll()
 	s.mu.Unlock()
 
 	closeListeners(removed)

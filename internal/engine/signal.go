@@ -8,9 +8,22 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// sayHello sets what the socket says of itself in each handshake.
-func (s *Socket) sayHello(h callwire.Hello) {
-	s.hello = string(callwire.Signal{Type: callwire.TypeHello, Hello: h}.Marshal())
+// A callPeer is a peer with which calls are made, in either direction.
+type callPeer struct {
+	basicPeer
+	hello       *callwire.Hello // what it has said of itself, or nil
+	itemSenders waitList        // streams that wait for its queue to shorten
+}
+
+func newCallPeer(p *peer) callPeer {
+	return callPeer{basicPeer: basicPeer{p}, hello: parseHello([]byte(p.conn.hello))}
+}
+
+func (p *callPeer) prepareWrite() { p.itemSenders.wakeAll() }
+
+// callHello returns h as a socket says it in each handshake.
+func callHello(h callwire.Hello) string {
+	return string(callwire.Signal{Type: callwire.TypeHello, Hello: h}.Marshal())
 }
 
 // parseHello returns nil unless data is a hello.
@@ -51,17 +64,17 @@ const (
 var errSignalsUnread = fmt.Errorf("%w: the peer has left %d bytes of signals unread", socket.ErrLimit, maxSignalBacklog)
 
 // knowsSignals reports whether p may send signals.
-func (p *peer) knowsSignals() bool { return p.hello != nil && p.hello.Signals }
+func (p *callPeer) knowsSignals() bool { return p.hello != nil && p.hello.Signals }
 
 // takesSignals reports whether p may be sent them. One that is over its limit would
 // end the connection.
-func (p *peer) takesSignals() bool {
+func (p *callPeer) takesSignals() bool {
 	return p.knowsSignals() && (p.hello.MaxSize == 0 || p.hello.MaxSize >= maxSentSignal)
 }
 
 // sendSignal sends a signal ahead of the queued messages, if p takes them. Like a
 // command, it counts as no message.
-func (p *peer) sendSignal(signal callwire.Signal) {
+func (p *callPeer) sendSignal(signal callwire.Signal) {
 	switch {
 	case !p.takesSignals() || p.state != peerOpen:
 	case len(p.control) > maxSignalBacklog:
@@ -70,10 +83,4 @@ func (p *peer) sendSignal(signal callwire.Signal) {
 		p.control = zmtp.AppendMessage(p.control, [][]byte{signal.Marshal()})
 		p.flushLater()
 	}
-}
-
-// dropUnwanted counts a message from p that nothing is waiting for.
-func (p *peer) dropUnwanted() {
-	p.in.count.Accepted++
-	p.in.count.Dropped.Unwanted++
 }

@@ -12,15 +12,15 @@ import (
 // is crossed, and nobody needs waking. In any other case it does nothing, and
 // reports false. BenchmarkStream measures them.
 
-// quickSize returns the size of m's frame, if m has just one and that is small.
-func (s *Socket) quickSize(m *Message) (n int, ok bool) {
+// quickSize returns the size of m's frame, if m has just one, of at most small bytes.
+func (m *Message) quickSize(small int) (n int, ok bool) {
 	if m.AppendLast != nil {
-		return m.LastSize, len(m.Frames) == 0 && m.LastSize <= s.smallFrame
+		return m.LastSize, len(m.Frames) == 0 && m.LastSize <= small
 	}
 	if len(m.Frames) != 1 {
 		return 0, false
 	}
-	return len(m.Frames[0]), len(m.Frames[0]) <= s.smallFrame
+	return len(m.Frames[0]), len(m.Frames[0]) <= small
 }
 
 // putQuickly appends a message of one frame, of n bytes, to a block that is
@@ -49,12 +49,12 @@ func (p *peer) putQuickly(m *Message, n int) bool {
 
 // sendQuickly is Send for one small frame. It takes the lock itself.
 func (b *Balancer) sendQuickly(m *Message) bool {
-	n, ok := b.quickSize(m)
+	n, ok := m.quickSize(b.smallFrame)
 	if !ok {
 		return false
 	}
 	b.mu.Lock()
-	sent := b.phase == running && b.started && b.backlog.msgs == 0 && b.rotation.n > 0 && b.rotation.at(0).putQuickly(m, n)
+	sent := b.phase == running && b.started && b.unassigned.msgs == 0 && b.rotation.n > 0 && b.rotation.at(0).putQuickly(m, n)
 	if sent {
 		b.rotation.rotate()
 	}
@@ -64,7 +64,7 @@ func (b *Balancer) sendQuickly(m *Message) bool {
 
 // sendQuickly is Send for one small frame. It takes the lock itself.
 func (r *Router) sendQuickly(identity []byte, m *Message) bool {
-	n, ok := r.quickSize(m)
+	n, ok := m.quickSize(r.smallFrame)
 	if !ok {
 		return false
 	}
@@ -76,41 +76,41 @@ func (r *Router) sendQuickly(identity []byte, m *Message) bool {
 }
 
 // takeQuickly is Recv for a message of one frame that is not the last of its block.
-func (s *Socket) takeQuickly(to Sink) bool {
-	if s.inbox.n == 0 || s.inArrivalOrder {
+func (in *inbox) takeQuickly(to Sink) bool {
+	if in.empty() || in.inArrivalOrder {
 		return false
 	}
-	p := s.inbox.at(0)
+	p := in.first()
 	l, b := &p.in, p.in.head
 	flags, frame, size := zmtp.NextFrame(b.bytes())
-	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize || s.filter != nil && !s.filter.matches(frame) {
+	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize || in.filter != nil && !in.filter.Matches(frame) {
 		return false
 	}
-	if l.choked && l.halfEmpty(l.msgs-1, l.size-size) || s.throttled && s.unread-size <= s.resumeUnread() {
+	if l.choked && l.halfEmpty(l.msgs-1, l.size-size) || in.throttled && in.unread-size <= in.resumeUnread() {
 		return false
 	}
 	switch m := to.Msg; {
-	case p.identity != nil:
-		p.handOver(to, [][]byte{p.identity, frame}, size)
+	case p.in.label != nil:
+		p.handOver(to, [][]byte{p.in.label, frame}, size)
 	case m == nil:
 		p.lend(to.Loan, b.bytes()[:size])
 	case m.Frames == nil && fitsSlab(size, 1):
-		m.Frames, m.Peer = s.slab.clone([][]byte{frame}, size), p.info
+		m.Frames, m.Peer = in.slab.clone([][]byte{frame}, size), p.info
 	default:
 		m.Set(frame)
 		m.Peer = p.info
 	}
-	if s.inbox.n > followedStreams && (b.off+size)/warmSize != b.off/warmSize {
-		s.warm(b.bytes())
+	if in.turns.n > followedStreams && (b.off+size)/warmSize != b.off/warmSize {
+		in.warm(b.bytes())
 	}
 	b.off += size
 	b.msgs--
 	l.msgs--
 	l.size -= size
 	p.countDelivered(size)
-	s.unread -= size
-	s.caughtUp = false
-	s.inbox.rotate()
+	in.unread -= size
+	p.s.pace.caughtUp = false
+	in.turns.rotate()
 	return true
 }
 
@@ -120,8 +120,8 @@ const followedStreams, warmSize, cacheLine = 16, 1 << 10, 64
 
 // warm reads from each cache line of a peer's next messages, so that their
 // misses overlap.
-func (s *Socket) warm(wire []byte) {
+func (in *inbox) warm(wire []byte) {
 	for i := 0; i < min(len(wire), warmSize+2*cacheLine); i += cacheLine {
-		s.warmed ^= wire[i]
+		in.warmed ^= wire[i]
 	}
 }

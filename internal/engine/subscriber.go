@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 
+	"github.com/skeinmq/skein/internal/trie"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
@@ -23,8 +25,17 @@ func checkPrefix(prefix string) error {
 // SUB and XSUB.
 type Subscriber struct {
 	*Socket
-	topics trie[int] // how many times each prefix was subscribed to
-	open   []*peer   // scratch
+	basicRole
+	topics     trie.Trie[int] // how many times each prefix was subscribed to
+	publishers []*publisherPeer
+	open       []*peer // scratch
+}
+
+// A publisherPeer is a peer of a Subscriber.
+type publisherPeer struct {
+	basicPeer
+	subscriber *Subscriber
+	changes    changeLog
 }
 
 // NewSubscriber returns a SUB or XSUB socket.
@@ -34,7 +45,7 @@ func NewSubscriber(kind Kind, cfg socket.Config) *Subscriber {
 	if kind == Sub {
 		// Other topics come when they cross a cancellation, or from a
 		// publisher that does not filter.
-		u.filter = &u.topics
+		u.inbox.filter = &u.topics
 	}
 	return u
 }
@@ -49,10 +60,10 @@ func (u *Subscriber) Subscribe(prefix string) error {
 	if err := checkPrefix(prefix); err != nil {
 		return err
 	}
-	node := u.topics.insert(prefix)
-	node.value++
+	node := u.topics.Insert(prefix)
+	node.Value++
 	// A repeat is sent too, for an XPUB that reports every subscription.
-	u.announce(change{prefix: prefix, subscribe: true, first: node.value == 1})
+	u.announce(change{prefix: prefix, subscribe: true, first: node.Value == 1})
 	return nil
 }
 
@@ -63,9 +74,9 @@ func (u *Subscriber) Unsubscribe(prefix string) error {
 	if u.phase != running {
 		return net.ErrClosed
 	}
-	if node := u.topics.find(prefix); node != nil {
-		if node.value--; node.value == 0 {
-			u.topics.remove(prefix)
+	if node := u.topics.Find(prefix); node != nil {
+		if node.Value--; node.Value == 0 {
+			u.topics.Remove(prefix)
 			u.announce(change{prefix: prefix})
 		}
 	}
@@ -73,19 +84,12 @@ func (u *Subscriber) Unsubscribe(prefix string) error {
 }
 
 func (u *Subscriber) announce(c change) {
-	for _, p := range u.peers {
+	for _, p := range u.publishers {
 		if p.state == peerOpen {
 			p.changes.add(c)
 			p.flushLater()
 		}
 	}
-}
-
-func (u *Subscriber) join(p *peer) error {
-	u.topics.walk(nil, func(prefix string) {
-		p.changes.add(change{prefix: prefix, subscribe: true, first: true})
-	})
-	return nil
 }
 
 // Send takes a subscription in message form, or queues any other message for
@@ -99,11 +103,36 @@ func (u *Subscriber) Send(ctx context.Context, m *Message) error {
 	}
 	return u.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		u.open = u.open[:0]
-		for _, p := range u.peers {
+		for _, p := range u.publishers {
 			if p.state == peerOpen {
-				u.open = append(u.open, p)
+				u.open = append(u.open, p.peer)
 			}
 		}
 		return u.distribute(u.open, m, size, encoded), nil
 	})
+}
+
+func (u *Subscriber) join(p *peer) (peerRole, error) { return u.addPublisher(p), nil }
+
+func (u *Subscriber) addPublisher(joined *peer) *publisherPeer {
+	p := &publisherPeer{basicPeer: basicPeer{joined}, subscriber: u}
+	u.topics.Walk(func(prefix string, _ int) {
+		p.changes.add(change{prefix: prefix, subscribe: true, first: true})
+	})
+	u.publishers = append(u.publishers, p)
+	return p
+}
+
+func (p *publisherPeer) owes() bool { return p.changes.pending() }
+
+func (p *publisherPeer) prepareWrite() {
+	if p.changes.pending() {
+		p.control = p.changes.appendSome(p.control, p.conn.legacy)
+	}
+}
+
+func (p *publisherPeer) leave() {
+	u := p.subscriber
+	u.publishers = slices.DeleteFunc(u.publishers, func(other *publisherPeer) bool { return other == p })
+	p.changes = changeLog{}
 }

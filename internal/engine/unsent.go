@@ -10,7 +10,7 @@ import (
 
 // takeBack sends back to their callers the requests for p from a place on, and
 // returns their number.
-func (r *Requester) takeBack(p *peer, from uint64) (n uint64) {
+func (r *Requester) takeBack(p *serverPeer, from uint64) (n uint64) {
 	for c := range r.calls.all {
 		if c.peer == p && c.place >= from && !c.begun() {
 			n++
@@ -22,13 +22,11 @@ func (r *Requester) takeBack(p *peer, from uint64) (n uint64) {
 }
 
 // reclaim takes back the requests of which nothing was written.
-func (r *Requester) reclaim(p *peer) {
-	r.prune(p)
+func (p *serverPeer) reclaim() {
+	r := p.requester
+	p.prune()
 	count := &p.out.count
-	firstUnwritten := count.Delivered + count.Dropped.Partial
-	if p.batch != nil {
-		firstUnwritten += uint64(p.batch.msgs)
-	}
+	firstUnwritten := count.Delivered + count.Dropped.Partial + uint64(p.conn.batchMessages())
 	unwritten := p.out.clear()
 	rescued := r.takeBack(p, firstUnwritten)
 	count.Accepted -= rescued
@@ -36,13 +34,19 @@ func (r *Requester) reclaim(p *peer) {
 	r.dispatch()
 }
 
+func (p *serverPeer) prepareWrite() {
+	p.prune()
+	p.callPeer.prepareWrite()
+}
+
 // prune drops the queued messages of calls that have ended, so that a request
 // which has expired in the queue is not run. Those behind them move up.
-func (r *Requester) prune(p *peer) {
-	if !p.server.hasAbandoned {
+func (p *serverPeer) prune() {
+	r := p.requester
+	if !p.hasAbandoned {
 		return
 	}
-	p.server.hasAbandoned = false
+	p.hasAbandoned = false
 	place := p.nextPlace() - uint64(p.out.msgs)
 	p.out.count.Dropped.Unwanted += p.out.filter(func(wire []byte) bool {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
@@ -59,39 +63,41 @@ func (r *Requester) prune(p *peer) {
 
 // goAway acts on a server's word that it has accepted so many messages, and takes
 // no further request.
-func (r *Requester) goAway(p *peer, accepted uint64) {
-	if p.server.wentAway {
+func (r *Requester) goAway(p *serverPeer, accepted uint64) {
+	if p.wentAway {
 		return
 	}
-	p.server.wentAway, p.server.hasAbandoned, p.leaving = true, true, true
+	p.wentAway, p.hasAbandoned, p.leaving = true, true, true
 	r.takeBack(p, accepted)
-	r.settle(p)
-	r.wakeAll(&r.room)
-	r.redial(p)
+	p.settle()
+	r.room.wakeAll()
+	p.redial()
 }
 
 // dismiss gives p no more requests, and ends the connection once it has answered
 // those that it has.
-func (r *Requester) dismiss(p *peer) {
+func (p *serverPeer) dismiss() {
+	r := p.requester
 	p.leaving = true
 	p.linger()
-	r.wakeAll(&r.room)
-	r.settle(p)
+	r.room.wakeAll()
+	p.settle()
 	if p.state == peerOpen {
 		p.challenge()
 	}
 }
 
 // settle retires a peer that is leaving, if it has no call in flight.
-func (r *Requester) settle(p *peer) {
-	if p.leaving && p.server.calls == 0 && p.state == peerOpen {
+func (p *serverPeer) settle() {
+	if p.leaving && p.calls == 0 && p.state == peerOpen {
 		p.retireInTime()
 	}
 }
 
 // holds waits for a peer that shows signs of life, unless nothing but the
 // connection's end would ever end its calls: they are bare frames with no deadline.
-func (r *Requester) holds(p *peer) bool {
+func (p *serverPeer) holds() bool {
+	r := p.requester
 	if !p.challenge() {
 		return false
 	}
@@ -101,4 +107,15 @@ func (r *Requester) holds(p *peer) bool {
 		}
 	}
 	return false
+}
+
+// challenge pings p, and reports whether it has been heard from since the last
+// challenge. A peer that cannot be pinged passes.
+func (p *serverPeer) challenge() (passed bool) {
+	passed = !p.challenged || p.signs != p.signsThen
+	if p.conn.pingable() {
+		p.challenged, p.signsThen = true, p.signs
+		p.beat(zmtp.AppendPing(nil, 0))
+	}
+	return passed
 }

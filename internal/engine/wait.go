@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net"
 
 	"github.com/skeinmq/skein/socket"
@@ -20,13 +18,19 @@ type waitList struct{ ring[*waiter] }
 
 type waiter struct {
 	woken chan struct{}
-	// input marks a caller that waits for a message; see Socket.receivers.
-	input bool
+	count *int // of sleepers, which it is one of; may be nil
+}
+
+func (w *waiter) uncount() {
+	if w.count != nil {
+		*w.count--
+	}
 }
 
 // wait releases the lock until list is woken or ctx ends. A caller that gets
-// nil must look again, and check whether the socket has closed.
-func (s *Socket) wait(ctx context.Context, list *waitList, input bool) error {
+// nil must look again, and check whether the socket has closed. Unless count is
+// nil, it is one higher for as long as the caller sleeps.
+func (s *Socket) wait(ctx context.Context, list *waitList, count *int) error {
 	if ctx == NoWait {
 		return socket.ErrWouldBlock
 	}
@@ -34,8 +38,8 @@ func (s *Socket) wait(ctx context.Context, list *waitList, input bool) error {
 		s.spare.push(&waiter{woken: make(chan struct{}, 1)})
 	}
 	w := s.spare.pop()
-	if w.input = input; input {
-		s.receivers++
+	if w.count = count; count != nil {
+		*count++
 	}
 	list.push(w)
 
@@ -52,10 +56,8 @@ func (s *Socket) wait(ctx context.Context, list *waitList, input bool) error {
 	switch {
 	case woken:
 	case list.remove(w):
-		if input {
-			s.receivers--
-		}
-		return s.explain(ctx.Err())
+		w.uncount()
+		return s.peers.explain(ctx.Err())
 	default:
 		// Woken as the context ended. Act on it, or the wake-up is lost to the
 		// other waiters.
@@ -64,31 +66,16 @@ func (s *Socket) wait(ctx context.Context, list *waitList, input bool) error {
 	return nil
 }
 
-// wake wakes the n callers that have waited longest on list.
-func (s *Socket) wake(list *waitList, n int) {
-	for range min(n, list.n) {
-		w := list.pop()
-		if w.input {
-			s.receivers--
-		}
+// wake wakes the n callers that have waited longest.
+func (l *waitList) wake(n int) {
+	for range min(n, l.n) {
+		w := l.pop()
+		w.uncount()
 		w.woken <- struct{}{}
 	}
 }
 
-func (s *Socket) wakeAll(list *waitList) { s.wake(list, list.n) }
-
-// explain adds to the error of an abandoned wait why the socket has no peer,
-// which is usually the real cause.
-func (s *Socket) explain(err error) error {
-	if s.connected > 0 || s.lastFailure == nil {
-		return err
-	}
-	if errors.Is(s.lastFailure, socket.ErrRejected) || errors.Is(s.lastFailure, socket.ErrIncompatible) {
-		return fmt.Errorf("%w, with no peer connected: %w", err, s.lastFailure)
-	}
-	// Other causes are not wrapped: a net.ErrClosed would pass for the socket's own.
-	return fmt.Errorf("%w, with no peer connected: %s", err, s.lastFailure.Error())
-}
+func (l *waitList) wakeAll() { l.wake(l.n) }
 
 // await waits on Socket.changed until done reports true.
 func (s *Socket) await(ctx context.Context, done func() bool) error {
@@ -96,7 +83,7 @@ func (s *Socket) await(ctx context.Context, done func() bool) error {
 		if done() {
 			return nil
 		}
-		if err := s.wait(ctx, &s.changed, false); err != nil {
+		if err := s.wait(ctx, &s.changed, nil); err != nil {
 			return err
 		}
 	}

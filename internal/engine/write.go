@@ -1,23 +1,18 @@
 package engine
 
 import (
+	"math"
 	"runtime"
 	"time"
-
-	"github.com/skeinmq/skein/internal/mechanism"
-	"github.com/skeinmq/skein/internal/zmtp"
 )
 
 // writer is the sending half of a peer. An idle one has no goroutine.
 //
 // Invariant: while the peer has something to write, or has yet to be made mute,
-// writing, scheduled or corked is set. Only whoever set writing touches batch,
-// and may do so without the lock.
+// writing, scheduled or corked is set. Only whoever set writing writes the
+// connection, and may do so without the lock.
 type writer struct {
 	control []byte // commands, which go ahead of queued messages
-	batch   *block // taken for writing, and perhaps written in part
-	sealed  *block // its encrypted form, which is written in its place
-	written int    // how much of it
 
 	writing   bool
 	scheduled bool // a goroutine is on its way to writeLoop
@@ -28,7 +23,7 @@ type writer struct {
 
 // hasOutput reports whether anything waits to be written.
 func (p *peer) hasOutput() bool {
-	return p.batch != nil || p.out.msgs > 0 || len(p.control) > 0 || p.changes.pending()
+	return p.conn.batch != nil || p.out.msgs > 0 || len(p.control) > 0 || p.role.owes()
 }
 
 // flush sees that what was just queued for p gets written. It may release the
@@ -43,9 +38,9 @@ func (p *peer) flush() {
 	s.pace.sends++
 	switch {
 	case p.due():
-	case p.raw == nil, s.crowded:
+	case !p.conn.direct(), s.pace.crowded:
 		p.flushLater()
-	case s.inbox.n > 0 && s.hold(p):
+	case !s.inbox.empty() && s.cork.hold(p):
 	case s.cork.answering:
 		// The time of a write must not make the application look slow.
 		start := s.now()
@@ -59,15 +54,17 @@ func (p *peer) flush() {
 // due reports whether flush would leave what is queued for p to a writer that
 // is at work, or on its way.
 func (p *peer) due() bool {
-	return p.writing || p.scheduled && !p.s.caughtUp && !p.holdsLittle()
+	return p.writing || p.scheduled && !p.s.pace.caughtUp && !p.holdsLittle()
 }
 
 func (p *peer) startWriting() {
-	if s := p.s; s.caughtUp || p.hasPaused(s.now()) {
-		s.caughtUp = false
+	if s := p.s; s.pace.caughtUp || p.hasPaused(s.now()) {
+		s.pace.caughtUp = false
 		p.writeNow()
 		p.noteDirectWrite()
-		s.uncork()
+		if s.inbox.empty() {
+			s.cork.release()
+		}
 	} else {
 		p.flushLater()
 	}
@@ -95,7 +92,7 @@ func (p *peer) flushLater() {
 		p.s.tasks.Add(1)
 		go p.writeTask()
 	case p.s.phase == draining:
-		p.s.wakeAll(&p.s.changed)
+		p.s.changed.wakeAll()
 	}
 }
 
@@ -105,7 +102,7 @@ func (p *peer) writeLoop() {
 	defer s.tasks.Done()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.crowded {
+	if s.pace.crowded {
 		// Let the callers that one read has woken share one write.
 		s.mu.Unlock()
 		runtime.Gosched()
@@ -133,40 +130,33 @@ func (p *peer) writeLoop() {
 
 // load makes sure that there is a batch to write, and reports whether there is.
 func (p *peer) load() bool {
-	if p.batch != nil {
+	if p.conn.batch != nil {
 		return true
 	}
 	if p.state >= peerStopping {
 		return false
 	}
-	if p.changes.pending() {
-		p.control = p.changes.appendSome(p.control, p.legacy)
-	}
-	p.s.role.prune(p)
+	p.role.prepareWrite()
 	switch {
 	case len(p.control) > 0:
-		p.batch, p.control = blockOf(p.control, 0), nil
+		p.conn.batch, p.control = blockOf(p.control, 0), nil
 	case p.out.msgs > 0:
-		p.batch = p.out.popBatch()
+		p.conn.batch = p.out.popBatch()
 	}
-	p.s.wakeAll(&p.itemSenders)
 	if p.out.eased() {
 		p.offerRoom()
 	}
-	return p.batch != nil
+	return p.conn.batch != nil
 }
 
 // offerRoom lets everything that waits for room in p's queue try again.
 func (p *peer) offerRoom() {
 	s := p.s
-	if !p.inRotation {
-		p.inRotation = true
-		s.rotation.push(p)
-	}
-	s.offer(p)
+	p.role.gainRoom()
+	s.inbox.offer(p)
 	s.role.dispatch()
-	s.wakeAll(&s.room)
-	if p.paused && s.throttled {
+	s.room.wakeAll()
+	if p.paused && s.inbox.throttled {
 		p.nudge()
 	}
 }
@@ -174,104 +164,44 @@ func (p *peer) offerRoom() {
 // writeBatch writes some of the batch, with the lock released. Unless it may
 // wait, it writes only what the connection takes at once.
 func (p *peer) writeBatch(mayWait bool) {
-	s, paced := p.s, p.pulse != nil
+	s, limit := p.s, math.MaxInt
+	if p.pulse != nil {
+		limit = batchSize // progress is a sign of life, and shows only when a write returns
+	}
 	s.mu.Unlock()
-	wire := p.wire()
-	rest := wire[p.written:]
-	if paced {
-		// Progress is a sign of life, and shows only when a write returns.
-		rest = rest[:min(len(rest), batchSize)]
-	}
-	var n int
-	var err error
-	if mayWait {
-		n, err = p.conn.Write(rest)
-	} else {
-		n = p.raw.tryWrite(rest)
-	}
+	n, done, err := p.conn.writeSome(limit, mayWait)
 	now := s.now()
 	s.mu.Lock()
 
-	p.written += n
 	p.lastWrite = now
 	p.pulse.wrote(n, now)
-	switch b := p.batch; {
-	case p.written == len(wire):
-		if b.msgs > 0 {
-			p.out.count.Delivered += uint64(b.msgs)
-			p.out.count.DeliveredBytes += uint64(b.len())
-		}
-		b.release()
-		p.endBatch()
+	switch {
+	case done:
+		p.conn.finishBatch(&p.out.count)
 	case err != nil:
-		if b.msgs > 0 {
+		if p.conn.batchMessages() > 0 {
 			p.broke(err)
 		}
-		p.abortBatch()
+		if unwritten := p.conn.abortBatch(&p.out.count); unwritten != nil {
+			p.out.relink(unwritten)
+		}
 		// The reader goes on, since messages may be waiting in the kernel.
 		p.advance(peerStopping, err)
 		p.linger()
 	}
 }
 
-// wire returns the batch as it is written. It is called without the lock.
-// Encrypting this late lets queued messages go to another peer, and numbers the
-// frames in the order of the wire.
-func (p *peer) wire() []byte {
-	plain := p.batch.bytes()
-	if p.cipher == nil {
-		return plain
-	}
-	if p.sealed == nil {
-		p.sealed = newBlock(mechanism.SealedSize(plain))
-		p.sealed.buf = p.cipher.Seal(p.sealed.buf, plain)
-	}
-	return p.sealed.buf
-}
-
-// abortBatch accounts for a batch whose write failed, and puts back the
-// messages of which no byte was written.
-func (p *peer) abortBatch() {
-	b, count := p.batch, &p.out.count
-	if p.cipher != nil {
-		p.written = mechanism.PlainCount(b.bytes(), p.written)
-	}
-	for b.msgs > 0 && p.written > 0 {
-		size := zmtp.MessageSize(b.bytes())
-		if p.written >= size {
-			count.Delivered++
-			count.DeliveredBytes += uint64(size)
-		} else {
-			count.Dropped.Partial++
-		}
-		p.written -= size
-		b.off += size
-		b.msgs--
-	}
-	if b.msgs > 0 {
-		p.out.relink(b)
-	} else {
-		b.release()
-	}
-	p.endBatch()
-}
-
-func (p *peer) endBatch() {
-	p.sealed.release()
-	p.batch, p.sealed, p.written = nil, nil, 0
-}
-
 // mute ends writing for good, and finds the unwritten messages a fate.
 func (p *peer) mute() {
 	s := p.s
 	p.state = peerMute
-	p.control, p.changes = nil, changeLog{}
+	p.control = nil
 	if s.phase == closed {
 		p.out.count.Dropped.Closed += p.out.clear()
 	} else {
-		s.role.reclaim(p)
+		p.role.reclaim()
 		p.out.count.Dropped.Disconnected += p.out.clear()
 	}
-	s.wakeAll(&s.changed)
+	s.changed.wakeAll()
 	p.nudge()
 }

@@ -1,4 +1,7 @@
-package engine
+// Package trie finds the subscribed prefixes that a topic starts with.
+//
+// It imports no other package of Skein.
+package trie
 
 import (
 	"bytes"
@@ -6,21 +9,22 @@ import (
 	"strings"
 )
 
-// A trie maps prefixes to values, and finds those that start a topic in time
+// A Trie maps prefixes to values, and finds those that start a topic in time
 // that depends on the topic and not on how many it holds. The root is the node
 // of the empty prefix.
 //
 // Invariant: every other node is set, or has two children or more.
-type trie[V any] struct {
+type Trie[V any] struct {
+	Value V // zero unless the node's prefix is set
+
 	label    string // the bytes between its parent and it
 	firsts   []byte // the first byte of each child's label
-	children []*trie[V]
+	children []*Trie[V]
 	set      bool
-	value    V
 }
 
-// step follows topic down one node. It returns nil if no longer prefix matches.
-func (t *trie[V]) step(topic []byte) (child *trie[V], rest []byte) {
+// Step follows topic down one node. It returns nil if no longer prefix matches.
+func (t *Trie[V]) Step(topic []byte) (child *Trie[V], rest []byte) {
 	if len(topic) == 0 || len(t.firsts) == 0 {
 		return nil, nil
 	}
@@ -35,9 +39,9 @@ func (t *trie[V]) step(topic []byte) (child *trie[V], rest []byte) {
 	return nil, nil
 }
 
-// matches reports whether any prefix of topic is set.
-func (t *trie[V]) matches(topic []byte) bool {
-	for ; t != nil; t, topic = t.step(topic) {
+// Matches reports whether any prefix of topic is set.
+func (t *Trie[V]) Matches(topic []byte) bool {
+	for ; t != nil; t, topic = t.Step(topic) {
 		if t.set {
 			return true
 		}
@@ -45,9 +49,9 @@ func (t *trie[V]) matches(topic []byte) bool {
 	return false
 }
 
-// find returns the node of prefix, or nil if that is not set.
-func (t *trie[V]) find(prefix string) *trie[V] {
-	for rest := []byte(prefix); t != nil; t, rest = t.step(rest) {
+// Find returns the node of prefix, or nil if that is not set.
+func (t *Trie[V]) Find(prefix string) *Trie[V] {
+	for rest := []byte(prefix); t != nil; t, rest = t.Step(rest) {
 		if len(rest) == 0 && t.set {
 			return t
 		}
@@ -55,14 +59,14 @@ func (t *trie[V]) find(prefix string) *trie[V] {
 	return nil
 }
 
-// insert sets prefix, and returns its node.
-func (t *trie[V]) insert(prefix string) *trie[V] {
+// Insert sets prefix, and returns its node.
+func (t *Trie[V]) Insert(prefix string) *Trie[V] {
 	for prefix != "" {
 		i := bytes.IndexByte(t.firsts, prefix[0])
 		if i < 0 {
 			i = len(t.children)
 			t.firsts = append(t.firsts, prefix[0])
-			t.children = append(t.children, &trie[V]{label: strings.Clone(prefix)})
+			t.children = append(t.children, &Trie[V]{label: strings.Clone(prefix)})
 		}
 		child, n := t.children[i], 1
 		for n < len(child.label) && n < len(prefix) && child.label[n] == prefix[n] {
@@ -70,7 +74,7 @@ func (t *trie[V]) insert(prefix string) *trie[V] {
 		}
 		if n < len(child.label) {
 			// The fork gets its own copy, so that it pins no long label.
-			fork := &trie[V]{label: strings.Clone(prefix[:n]), firsts: []byte{child.label[n]}, children: []*trie[V]{child}}
+			fork := &Trie[V]{label: strings.Clone(prefix[:n]), firsts: []byte{child.label[n]}, children: []*Trie[V]{child}}
 			child.label = child.label[n:]
 			t.children[i], child = fork, fork
 		}
@@ -80,16 +84,16 @@ func (t *trie[V]) insert(prefix string) *trie[V] {
 	return t
 }
 
-// remove unsets prefix, which is set.
-func (t *trie[V]) remove(prefix string) {
+// Remove unsets prefix, which is set.
+func (t *Trie[V]) Remove(prefix string) {
 	if prefix == "" {
 		var zero V
-		t.set, t.value = false, zero
+		t.set, t.Value = false, zero
 		return
 	}
 	i := bytes.IndexByte(t.firsts, prefix[0])
 	child := t.children[i]
-	child.remove(prefix[len(child.label):])
+	child.Remove(prefix[len(child.label):])
 	switch {
 	case child.set:
 	case len(child.children) == 0:
@@ -101,11 +105,13 @@ func (t *trie[V]) remove(prefix string) {
 	}
 }
 
-// walk visits each prefix that is set, behind the bytes of above.
-func (t *trie[V]) walk(above []byte, visit func(prefix string)) {
+// Walk visits each prefix that is set.
+func (t *Trie[V]) Walk(visit func(prefix string, value V)) { t.walk(nil, visit) }
+
+func (t *Trie[V]) walk(above []byte, visit func(prefix string, value V)) {
 	above = append(above, t.label...)
 	if t.set {
-		visit(string(above))
+		visit(string(above), t.Value)
 	}
 	for _, child := range t.children {
 		child.walk(above, visit)

@@ -1,0 +1,79 @@
+package engine
+
+import "github.com/skeinmq/skein/socket"
+
+// A role is the part of a socket that differs between patterns. Its methods are
+// called with the lock held, and must not block.
+type role interface {
+	// join admits a peer whose handshake has ended, or says why not.
+	join(p *peer) (peerRole, error)
+	// vacant reports whether a new connection is worth dialling.
+	vacant() bool
+	// backlog returns the outgoing messages that have no peer yet. It is nil if the
+	// role keeps none.
+	backlog() *lane
+	// dispatch hands out waiting messages, now that a peer may have room.
+	dispatch()
+	// drain is called as Shutdown begins. It may release the lock.
+	drain()
+	// busy reports whether Shutdown should wait for work in progress.
+	busy() bool
+}
+
+// A peerRole is the part of a role that deals with one peer, and holds what the role
+// knows of it. Its methods are called as those of a role are.
+type peerRole interface {
+	// receive takes ownership of a block of messages that the peer sent.
+	receive(b *block)
+	// owes reports whether prepareWrite would find something to write.
+	owes() bool
+	// prepareWrite may add to the peer's queue or drop from it, just before some of
+	// that is taken to be written.
+	prepareWrite()
+	// gainRoom notes that the peer's queue has room: at first, and after it was full.
+	gainRoom()
+	// reclaim may rescue the messages in the peer's queue, which will never be written.
+	// Those it leaves are counted as dropped. It may be called again.
+	reclaim()
+	// dismiss starts to end the connection without loss.
+	dismiss()
+	// holds reports whether a dismissed peer that is still open, after lingerTime,
+	// has work to do that is worth waiting for.
+	holds() bool
+	// leave forgets the peer, from which nothing more will be read. It may release
+	// the lock.
+	leave()
+	// addStats adds what the role knows to the peer's counters.
+	addStats(stats *socket.PeerStats)
+}
+
+// basicRole is the role of PULL. The others embed it, and override what they need.
+type basicRole struct{}
+
+func (basicRole) join(p *peer) (peerRole, error) { return basicPeer{p}, nil }
+func (basicRole) vacant() bool                   { return true }
+func (basicRole) backlog() *lane                 { return nil }
+func (basicRole) dispatch()                      {}
+func (basicRole) drain()                         {}
+func (basicRole) busy() bool                     { return false }
+
+// basicPeer is the peerRole of basicRole, and is embedded likewise.
+type basicPeer struct{ *peer }
+
+// receive queues the messages for the application.
+func (p basicPeer) receive(b *block) {
+	if s := p.s; s.phase == draining && (p.in.blocks() || s.inbox.full()) {
+		p.refuse(b, &p.in.count.Dropped.Closed)
+	} else {
+		s.inbox.add(p.peer, b)
+	}
+}
+
+func (basicPeer) owes() bool                 { return false }
+func (basicPeer) prepareWrite()              {}
+func (basicPeer) gainRoom()                  {}
+func (basicPeer) reclaim()                   {}
+func (p basicPeer) dismiss()                 { p.retireInTime() }
+func (basicPeer) holds() bool                { return false }
+func (basicPeer) leave()                     {}
+func (basicPeer) addStats(*socket.PeerStats) {}
