@@ -49,6 +49,16 @@ linters:
           allow: [github.com/skeinmq/skein/codec]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: codecs depend on nothing above them }
+        values:
+          list-mode: lax
+          files: ["**/internal/lastvalue/**", "**/internal/trie/**", "**/internal/typed/**", "!$test"]
+          allow:
+            - github.com/skeinmq/skein/codec
+            - github.com/skeinmq/skein/socket
+            - github.com/skeinmq/skein/internal/trie
+            - github.com/skeinmq/skein/internal/zmtp
+          deny:
+            - { pkg: github.com/skeinmq/skein, desc: these have no I/O and know nothing of the engine }
         transport:
           list-mode: lax
           files: ["**/transport/*.go", "**/internal/duplex/**", "!$test"]

@@ -99,6 +99,10 @@ func (b *block) view() *block {
 	return v
 }
 
+// borrow returns a block of the one message in wire, which must never change. It makes
+// no copy, and no pool ever gets the memory, since only the view is released.
+func borrow(wire []byte) *block { return (&block{buf: wire, msgs: 1}).view() }
+
 // release gives up b, which may be nil. It needs no lock.
 func (b *block) release() {
 	switch {

@@ -29,7 +29,7 @@ func (b *budget) reserve(p *peer, n int) error {
 				greedy = other
 			}
 		}
-		err := fmt.Errorf("%w: unfinished messages and subscriptions fill the %d bytes of MaxMemory, and this peer holds the most, %d",
+		err := fmt.Errorf("%w: unfinished messages, subscriptions and owed updates fill the %d bytes of MaxMemory, and this peer holds the most, %d",
 			socket.ErrLimit, b.limit, greedy.reserved)
 		b.release(greedy, greedy.reserved)
 		if greedy == p {

@@ -19,7 +19,8 @@ type change struct {
 // changes that cancel out are removed.
 type changeLog struct {
 	changes []change
-	settled int // its length when last compacted
+	settled int    // its length when last compacted
+	sent    uint64 // how many it has given out to be written
 }
 
 func (l *changeLog) pending() bool { return len(l.changes) > 0 }
@@ -60,9 +61,10 @@ func (l *changeLog) appendSome(dst []byte, legacy bool) []byte {
 	for l.pending() && len(dst) < batchSize/2 {
 		dst = zmtp.AppendSubscription(dst, l.changes[0].prefix, l.changes[0].subscribe, legacy)
 		l.changes = l.changes[1:]
+		l.sent++
 	}
 	if !l.pending() {
-		*l = changeLog{}
+		*l = changeLog{sent: l.sent}
 	}
 	return dst
 }

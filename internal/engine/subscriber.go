@@ -54,6 +54,10 @@ func NewSubscriber(kind Kind, cfg socket.Config) *Subscriber {
 func (u *Subscriber) Subscribe(prefix string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	return u.subscribe(prefix)
+}
+
+func (u *Subscriber) subscribe(prefix string) error {
 	if u.phase != running {
 		return net.ErrClosed
 	}
@@ -71,6 +75,10 @@ func (u *Subscriber) Subscribe(prefix string) error {
 func (u *Subscriber) Unsubscribe(prefix string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	return u.unsubscribe(prefix)
+}
+
+func (u *Subscriber) unsubscribe(prefix string) error {
 	if u.phase != running {
 		return net.ErrClosed
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/skeinmq/skein/internal/typed"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -25,7 +26,9 @@ type Method[In, Out any] struct {
 	_ [0]func() // not comparable, so that it can gain any field
 }
 
-func (m Method[In, Out]) spec() spec { return spec{m.Name, KindUnary, m.Idempotent, m.Codec} }
+func (m Method[In, Out]) spec() spec {
+	return spec{m.Name, KindUnary, m.Idempotent, (*typed.Codec)(m.Codec)}
+}
 
 // Handle has f answer the method's calls on s, any number at once. It may be called
 // while s is serving. It panics if the name is empty or reserved, or s has it already.

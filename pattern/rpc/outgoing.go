@@ -8,6 +8,7 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/callwire"
 	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/internal/typed"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -16,18 +17,15 @@ type spec struct {
 	name       string
 	kind       Kind
 	idempotent bool
-	codec      *Codec
+	codec      *typed.Codec
 }
 
 // check says what is wrong with the method as it was declared.
 func (s spec) check() error {
-	switch c := s.codec; {
-	case s.name == "":
+	if s.name == "" {
 		return errors.New("a method needs a Name")
-	case c != nil && (c.Name == "" || c.Marshal == nil || c.Unmarshal == nil):
-		return errors.New("a Codec needs a Name, Marshal and Unmarshal")
 	}
-	return nil
+	return s.codec.Check()
 }
 
 // A plan is one call as its caller asked for it.
@@ -134,7 +132,7 @@ func request[In any](ctx context.Context, o *outgoing, p *plan, call *Call, in *
 	var head codec.Message
 	err := p.fillHead(ctx, &head, call.Metadata)
 	if err == nil && in != nil {
-		o.buffer, err = encode(o.buffer[:0], p.codec, &head, in)
+		o.buffer, err = typed.Encode(o.buffer[:0], p.codec, &head, in)
 	} else if err == nil {
 		o.buffer, err = codec.Append(o.buffer[:0], &head)
 	}
@@ -201,7 +199,7 @@ func result[Out any](o *outgoing, p *plan, call *Call) (Out, error) {
 	if err := o.openReply(call); err != nil {
 		return zero, err
 	}
-	if err := decode(p.codec, &o.reply, &out); err != nil {
+	if err := typed.Decode(p.codec, &o.reply, &out); err != nil {
 		return zero, o.fail(Errorf(Internal, "bad reply: %w", err))
 	}
 	if err := receiving(call.hooks, &out); err != nil {

@@ -68,7 +68,7 @@ func (r *registry) list() (methods []MethodInfo) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for h := range maps.Values(r.byName) {
-		methods = append(methods, MethodInfo{Name: h.name, Kind: h.kind, Idempotent: h.idempotent, Codec: h.codec.name()})
+		methods = append(methods, MethodInfo{Name: h.name, Kind: h.kind, Idempotent: h.idempotent, Codec: h.codec.Format()})
 	}
 	slices.SortFunc(methods, func(a, b MethodInfo) int { return strings.Compare(a.Name, b.Name) })
 	return methods

@@ -3,6 +3,8 @@ package rpc
 import (
 	"context"
 	"iter"
+
+	"github.com/skeinmq/skein/internal/typed"
 )
 
 // A ServerStream is a method that takes one value, and returns a stream of items.
@@ -17,7 +19,7 @@ type ServerStream[In, Out any] struct {
 }
 
 func (m ServerStream[In, Out]) spec() spec {
-	return spec{m.Name, KindServerStream, m.Idempotent, m.Codec}
+	return spec{m.Name, KindServerStream, m.Idempotent, (*typed.Codec)(m.Codec)}
 }
 
 // Handle is like [Method.Handle]. The stream ends when f returns.
@@ -71,7 +73,9 @@ type ClientStream[In, Out any] struct {
 	_ [0]func() // not comparable, so that it can gain any field
 }
 
-func (m ClientStream[In, Out]) spec() spec { return spec{m.Name, KindClientStream, false, m.Codec} }
+func (m ClientStream[In, Out]) spec() spec {
+	return spec{m.Name, KindClientStream, false, (*typed.Codec)(m.Codec)}
+}
 
 // Handle is like [Method.Handle]. A loop over items ends with no error only if the
 // caller has sent them all. If it ends with one, the call fails whatever f returns.
@@ -114,7 +118,9 @@ type BidiStream[In, Out any] struct {
 	_ [0]func() // not comparable, so that it can gain any field
 }
 
-func (m BidiStream[In, Out]) spec() spec { return spec{m.Name, KindBidiStream, false, m.Codec} }
+func (m BidiStream[In, Out]) spec() spec {
+	return spec{m.Name, KindBidiStream, false, (*typed.Codec)(m.Codec)}
+}
 
 // Handle is like [Method.Handle], with the items of [ClientStream.Handle] and the send
 // of [ServerStream.Handle]. Both streams end when f returns.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/internal/typed"
 )
 
 // A callerStream is a caller's side of a call that has streams.
@@ -16,7 +17,7 @@ type callerStream struct {
 	outgoing
 	stream    engine.Stream
 	requester *engine.Requester
-	codec     *Codec
+	codec     *typed.Codec
 	hooks     *hooks
 
 	// ctx ends with the caller's, and when sending fails, with that as its cause.

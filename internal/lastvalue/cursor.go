@@ -1,0 +1,117 @@
+package lastvalue
+
+import "github.com/google/btree"
+
+// owedCost is the memory that an owed entry may come to hold, beside two copies of its
+// topic: once the topic is deleted, only cursors keep it alive.
+const owedCost = 160
+
+// A Cursor is what a publisher has yet to send to one subscriber, besides what is in its
+// queue: snapshots, and the topics that changed while that queue was full. It holds no
+// values, so it costs the same however long the subscriber takes.
+type Cursor struct {
+	store *Store
+
+	requests uint64                // how many subscriptions and cancellations have come
+	asked    *btree.BTreeG[string] // prefixes whose snapshot is yet to begin
+	snapshot *scan                 // the one in progress, or nil
+
+	owed     []*Entry // in the order in which they first changed
+	isOwed   map[*Entry]struct{}
+	owedSize int
+
+	mustWarn      bool // the subscriber has yet to be told that it is behind
+	mustSync      bool // it is to be told when nothing is left
+	snapshotsTurn bool // so that neither they nor the owed entries starve
+}
+
+// NewCursor returns the cursor of a subscriber that has no prefix yet.
+func NewCursor(store *Store) *Cursor {
+	return &Cursor{store: store, asked: btree.NewOrderedG[string](degree)}
+}
+
+// Subscribe asks for a snapshot of prefix, from the start even if one is in progress.
+func (c *Cursor) Subscribe(prefix string) {
+	c.Unsubscribe(prefix)
+	c.asked.ReplaceOrInsert(prefix)
+	c.mustSync = true
+}
+
+// Unsubscribe gives up any snapshot of prefix.
+func (c *Cursor) Unsubscribe(prefix string) {
+	c.requests++
+	c.asked.Delete(prefix)
+	if c.snapshot != nil && c.snapshot.prefix == prefix {
+		c.snapshot = nil
+	}
+}
+
+// Owed returns how many entries are owed. While any is, every update must go to Owe.
+func (c *Cursor) Owed() int { return len(c.owed) }
+
+// Size returns the memory of the owed entries.
+func (c *Cursor) Size() int { return c.owedSize }
+
+// Owe notes an update that the subscriber has no room for. It reports whether that
+// replaces an update which was owed already.
+func (c *Cursor) Owe(e *Entry) (replaced bool) {
+	if _, replaced = c.isOwed[e]; replaced {
+		return true
+	}
+	if len(c.owed) == 0 {
+		c.isOwed, c.mustWarn, c.mustSync = make(map[*Entry]struct{}), true, true
+	}
+	c.isOwed[e], c.owed = struct{}{}, append(c.owed, e)
+	c.owedSize += owedCost + 2*len(e.topic)
+	return false
+}
+
+// Pending reports whether Fill has anything to send.
+func (c *Cursor) Pending() bool { return c.mustSync }
+
+// Fill passes messages to put until that reports that it wants no more, or none is left.
+// Each is valid as an Entry's Wire is.
+func (c *Cursor) Fill(put func(wire []byte) (more bool)) {
+	c.snapshotsTurn = !c.snapshotsTurn
+	for more := true; more && c.Pending(); {
+		snapshots := c.snapshot != nil || c.asked.Len() > 0
+		switch {
+		case c.mustWarn:
+			c.mustWarn = false
+			more = put(appendMessage(nil, stamp{kind: kindBehind}, "", nil))
+		case len(c.owed) > 0 && !(snapshots && c.snapshotsTurn):
+			more = put(c.popOwed().wire)
+		case c.snapshot != nil:
+			more = c.continueSnapshot(put)
+		case snapshots:
+			prefix, _ := c.asked.DeleteMin()
+			c.snapshot = newScan(prefix)
+			more = put(appendMessage(nil, stamp{kind: kindBegin, birth: c.store.births, version: c.requests}, prefix, nil))
+		default:
+			c.mustSync = false
+			put(appendMessage(nil, stamp{kind: kindSynced}, "", nil))
+		}
+	}
+}
+
+func (c *Cursor) popOwed() *Entry {
+	e := c.owed[0]
+	c.owed[0], c.owed = nil, c.owed[1:]
+	delete(c.isOwed, e)
+	c.owedSize -= owedCost + 2*len(e.topic)
+	if len(c.owed) == 0 {
+		c.owed, c.isOwed = nil, nil
+	}
+	return e
+}
+
+func (c *Cursor) continueSnapshot(put func(wire []byte) bool) (more bool) {
+	for e := range c.store.entries.rest(c.snapshot) {
+		if !put(e.wire) {
+			return false
+		}
+	}
+	prefix := c.snapshot.prefix
+	c.snapshot = nil
+	return put(appendMessage(nil, stamp{kind: kindEnd}, prefix, nil))
+}

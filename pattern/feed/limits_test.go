@@ -1,0 +1,145 @@
+package feed_test
+
+import (
+	"encoding/json"
+	"net"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/pattern/feed"
+	"github.com/skeinmq/skein/socket"
+)
+
+func TestPastMaxTopicsOnlyNewTopicsAreRefused(t *testing.T) {
+	ctx := t.Context()
+	p, addr := publish(t, feed.Config{MaxTopics: 2}, map[string]int{"a": 1, "b": 2})
+	err := p.Set(ctx, "c", 3)
+	require.ErrorIs(t, err, socket.ErrLimit)
+	assert.ErrorContains(t, err, "its 2 topics of MaxTopics")
+	require.NoError(t, p.Set(ctx, "b", 4))
+	require.NoError(t, p.Delete(ctx, "a"))
+	require.NoError(t, p.Set(ctx, "d", 5))
+	expect(t, follow(t, numbers, addr, defaults, ""), set("b", 4), set("d", 5), synced)
+}
+
+func TestPastALimitOfSizeATopicStaysAsItWas(t *testing.T) {
+	ctx, texts, long := t.Context(), feed.Feed[string]{Name: "texts"}, strings.Repeat("x", 600)
+	p, addr := publishAt(t, texts, anyInproc, feed.Config{MaxBytes: 1000, Socket: socket.Config{MaxMessageSize: 700}}, map[string]string{"a": long, "b": "short"})
+	for value, limit := range map[string]string{long: "MaxBytes is 1000", long + long: "MaxMessageSize is 700"} {
+		err := p.Set(ctx, "b", value)
+		require.ErrorIs(t, err, socket.ErrLimit)
+		assert.ErrorContains(t, err, limit)
+	}
+	assert.Equal(t, "short", recv(t, follow(t, texts, addr, defaults, "b")).Value)
+
+	require.NoError(t, p.Set(ctx, "a", long))
+	require.NoError(t, p.Set(ctx, "a", ""))
+	require.NoError(t, p.Set(ctx, "b", long))
+	require.NoError(t, p.Delete(ctx, "b"))
+	require.NoError(t, p.Set(ctx, "c", long))
+}
+
+func TestASubscriberNeverCallsAPartialCopyComplete(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		p, addr := publish(t, defaults, numbered(3))
+		s := follow(t, numbers, addr, feed.Config{MaxTopics: 1}, "")
+		expect(t, s, set(topicOf(0), 0), set(topicOf(1), 1))
+		for range 2 {
+			assert.ErrorContains(t, expectGap(t, s, socket.ErrLimit), "MaxTopics")
+		}
+		require.NoError(t, p.Delete(t.Context(), topicOf(2)))
+		expect(t, s, synced)
+	})
+}
+
+func TestASubscriberRefusesAnotherFeed(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, letters := publishAt(t, feed.Feed[int]{Name: "letters"}, anyInproc, defaults, nil)
+		_, encoded := publishAt(t, feed.Feed[int]{Name: "numbers", Codec: &feed.Codec{Name: "json", Marshal: json.Marshal, Unmarshal: json.Unmarshal}}, anyInproc, defaults, nil)
+		pub := keep(t, pattern.NewPub(socket.Config{}))
+		plain, err := pub.Bind(anyInproc)
+		require.NoError(t, err)
+
+		var s *feed.Subscriber[int]
+		for _, c := range []struct{ addr, cause string }{
+			{letters, `publishes the feed "letters", and not "numbers"`},
+			{encoded, `publishes with the codec "json", and not "msgpack"`},
+			{plain, "is a plain PUB socket"},
+		} {
+			s = follow(t, numbers, c.addr, defaults, "")
+			_, err := s.Recv(t.Context())
+			require.ErrorIs(t, err, socket.ErrIncompatible)
+			assert.ErrorContains(t, err, c.cause)
+		}
+
+		require.NoError(t, pub.Close())
+		publishAt(t, numbers, plain, defaults, map[string]int{"a": 1})
+		expect(t, s, set("a", 1), synced)
+	})
+}
+
+func TestAValueOfAnotherTypeIsAnErrorForItsUpdateAlone(t *testing.T) {
+	_, addr := publishAt(t, feed.Feed[any]{Name: "numbers"}, anyInproc, defaults, map[string]any{"a": "one", "b": 2})
+	s := follow(t, numbers, addr, defaults, "")
+	_, err := s.Recv(patient(t))
+	var bad *feed.ValueError
+	require.ErrorAs(t, err, &bad)
+	assert.ErrorContains(t, err, `bad value for the topic "a"`)
+	expect(t, s, set("b", 2), synced)
+
+	m, err := codec.Unmarshal(bad.Envelope)
+	require.NoError(t, err)
+	text, err := codec.DecodeObject[string](m)
+	require.NoError(t, err)
+	assert.Equal(t, "one", text)
+}
+
+func TestAValueThatCannotBeEncodedIsRefused(t *testing.T) {
+	p := keep(t, feed.Feed[any]{Name: "anything"}.NewPublisher(defaults))
+	assert.ErrorContains(t, p.Set(t.Context(), "a", make(chan int)), `bad value for the topic "a"`)
+}
+
+func TestABadFeedOrConfigIsNamed(t *testing.T) {
+	for cause, c := range map[string]struct {
+		feed feed.Feed[int]
+		cfg  feed.Config
+	}{
+		"a Feed needs a Name":      {feed.Feed[int]{}, defaults},
+		"may have 255 bytes":       {feed.Feed[int]{Name: strings.Repeat("x", 256)}, defaults},
+		"a Codec needs a Name":     {feed.Feed[int]{Name: "x", Codec: &feed.Codec{Name: "json"}}, defaults},
+		"bad Config.MaxTopics":     {numbers, feed.Config{MaxTopics: -1}},
+		"bad Config.MaxBytes":      {numbers, feed.Config{MaxBytes: -1}},
+		"bad Config.QueueMessages": {numbers, feed.Config{Socket: socket.Config{QueueMessages: -1}}},
+	} {
+		p := keep(t, c.feed.NewPublisher(c.cfg))
+		_, err := p.Bind(anyInproc)
+		assert.ErrorContains(t, err, cause)
+		assert.ErrorContains(t, p.Set(t.Context(), "a", 1), cause)
+		assert.ErrorContains(t, p.Delete(t.Context(), "a"), cause)
+		assert.ErrorContains(t, keep(t, c.feed.NewSubscriber(c.cfg)).Connect("inproc://a"), cause)
+	}
+}
+
+func TestCloseEndsARecv(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, addr := publish(t, defaults, nil)
+		s := follow(t, numbers, addr, defaults)
+		done := make(chan error)
+		go func() {
+			_, err := s.Recv(t.Context())
+			done <- err
+		}()
+		synctest.Wait()
+		require.NoError(t, s.Close())
+		assert.ErrorIs(t, <-done, net.ErrClosed)
+		assert.ErrorIs(t, s.Subscribe("a"), net.ErrClosed)
+		assert.ErrorIs(t, s.Unsubscribe("a"), net.ErrClosed)
+	})
+}

@@ -1,0 +1,186 @@
+package feed_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/pattern"
+	"github.com/skeinmq/skein/pattern/feed"
+	"github.com/skeinmq/skein/socket"
+)
+
+type quote struct {
+	Bid, Ask float64
+	Size     int
+	Time     int64
+}
+
+var (
+	quotes   = feed.Feed[quote]{Name: "quotes"}
+	lossless = socket.Config{Overflow: socket.Wait}
+)
+
+// A stream is one way to move values from a publisher to a subscriber.
+type stream struct {
+	send func(i int) error
+	recv func() error
+}
+
+// time returns how long n values take.
+func (s stream) time(b *testing.B, n int) time.Duration {
+	start := time.Now()
+	var receiving sync.WaitGroup
+	receiving.Go(func() {
+		for range n {
+			if err := s.recv(); err != nil {
+				b.Error(err)
+				return
+			}
+		}
+	})
+	for i := range n {
+		if err := s.send(i); err != nil {
+			b.Fatal(err)
+		}
+	}
+	receiving.Wait()
+	return time.Since(start)
+}
+
+func feedStream[T any](b *testing.B, topics []string, value T) stream {
+	ctx, f := b.Context(), feed.Feed[T]{Name: "speed"}
+	p, addr := publishAt(b, f, anyTCP, feed.Config{Socket: lossless}, nil)
+	s := follow(b, f, addr, defaults, "")
+	require.Equal(b, feed.Synced, recv(b, s).Kind)
+	return stream{
+		send: func(i int) error { return p.Set(ctx, topics[i%len(topics)], value) },
+		recv: func() error {
+			u, err := s.Recv(ctx)
+			if err == nil && (u.Kind != feed.Set || u.Missed > 0) {
+				err = fmt.Errorf("%v, with %d missed", u.Kind, u.Missed)
+			}
+			return err
+		},
+	}
+}
+
+// envelopeStream sends envelopes that are ready made, and leaves their bodies undecoded.
+func envelopeStream(b *testing.B, topics []string, value any) stream {
+	ctx, pub, sub := b.Context(), keep(b, pattern.NewPub(lossless)), keep(b, pattern.NewSub(socket.Config{}))
+	addr, err := pub.Bind(anyTCP)
+	require.NoError(b, err)
+	require.NoError(b, sub.Subscribe(""))
+	require.NoError(b, sub.Connect(addr))
+	require.NoError(b, pub.WaitSubscriber(ctx, ""))
+	out, err := codec.Object(value)
+	require.NoError(b, err)
+	var in codec.Message
+	return stream{
+		send: func(i int) error {
+			out.Destination = topics[i%len(topics)]
+			return pub.SendMessage(ctx, out)
+		},
+		recv: func() error { return sub.RecvMessageInto(ctx, &in) },
+	}
+}
+
+// BenchmarkUpdates reports a feed's rate over tcp, and that as a part of the rate at which
+// PUB and SUB move envelopes with the same topics and bodies. The two take turns.
+func BenchmarkUpdates(b *testing.B) {
+	for _, count := range []int{1, 1000, 100_000} {
+		topics := make([]string, count)
+		for i := range topics {
+			topics[i] = topicOf(i * 7919 % count)
+		}
+		b.Run(fmt.Sprint("quote/", count), func(b *testing.B) { compare(b, topics, quote{2200.5, 2201.25, 300, 1 << 60}) })
+		if count == 1000 {
+			b.Run(fmt.Sprint("1KiB/", count), func(b *testing.B) { compare(b, topics, make([]byte, 1<<10)) })
+		}
+	}
+}
+
+func compare[T any](b *testing.B, topics []string, value T) {
+	const batch = 500_000
+	updates, envelopes := feedStream(b, topics, value), envelopeStream(b, topics, value)
+	updates.time(b, len(topics))
+	var rates, ratios []float64
+	for b.Loop() {
+		took := updates.time(b, batch)
+		rates, ratios = append(rates, batch/took.Seconds()), append(ratios, float64(envelopes.time(b, batch))/float64(took))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(quantile(rates, 0.5), "updates/s")
+	b.ReportMetric(quantile(ratios, 0.5), "of-pubsub")
+}
+
+func quantile(values []float64, q float64) float64 {
+	slices.Sort(values)
+	return values[int(q*float64(len(values)-1))]
+}
+
+// BenchmarkSnapshot times the snapshot of a million topics. Meanwhile it sets another topic
+// every millisecond, and reports how long that takes to reach another subscriber.
+func BenchmarkSnapshot(b *testing.B) {
+	const topics = 1_000_000
+	ctx, before := b.Context(), heapSize()
+	p, addr := publishAt(b, quotes, anyTCP, defaults, nil)
+	for i := range topics {
+		require.NoError(b, p.Set(ctx, topicOf(i*7919%topics), quote{2200.5, 2201.25, i, 1 << 60}))
+	}
+	stored := heapSize() - before
+	other := follow(b, quotes, addr, defaults, "live")
+	require.Equal(b, feed.Synced, recv(b, other).Kind)
+
+	var delays []float64
+	for b.Loop() {
+		joining, joined := context.WithCancel(ctx)
+		go func() {
+			defer joined()
+			assert.Equal(b, topics, countSnapshot(ctx, addr))
+		}()
+		for joining.Err() == nil {
+			start := time.Now()
+			require.NoError(b, p.Set(ctx, "live", quote{}))
+			_, err := other.Recv(ctx)
+			require.NoError(b, err)
+			delays = append(delays, float64(time.Since(start))/float64(time.Microsecond))
+			time.Sleep(time.Millisecond)
+		}
+	}
+	b.ReportMetric(float64(stored)/topics, "B/topic")
+	b.ReportMetric(quantile(delays, 0.5), "p50-µs")
+	b.ReportMetric(quantile(delays, 0.99), "p99-µs")
+	b.ReportMetric(quantile(delays, 1), "max-µs")
+}
+
+// countSnapshot joins a feed of quotes, and counts the updates before it is synced.
+func countSnapshot(ctx context.Context, addr string) (n int) {
+	s := quotes.NewSubscriber(defaults)
+	defer s.Close()
+	if s.Subscribe("t.") != nil || s.Connect(addr) != nil {
+		return 0
+	}
+	for u := range s.Updates(ctx) {
+		if u.Kind != feed.Set {
+			break
+		}
+		n++
+	}
+	return n
+}
+
+func heapSize() uint64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return m.HeapAlloc
+}

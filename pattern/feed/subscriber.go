@@ -1,0 +1,102 @@
+package feed
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/engine"
+	"github.com/skeinmq/skein/internal/typed"
+	"github.com/skeinmq/skein/socket"
+)
+
+// A Subscriber follows the topics of one publisher. It is safe for use by many goroutines,
+// but receive in one, since the order of updates matters.
+type Subscriber[T any] struct {
+	follower   *engine.Follower
+	codec      *typed.Codec
+	connecting sync.Mutex // makes Connect's check and its act one step
+}
+
+// NewSubscriber returns a subscriber that has no prefix or publisher yet. A Feed or a
+// configuration that is not valid makes Connect fail.
+func (f Feed[T]) NewSubscriber(cfg Config) *Subscriber[T] {
+	// Without heartbeats, a publisher that has vanished would pass for a quiet one.
+	cfg.Socket.HeartbeatInterval = cmp.Or(cfg.Socket.HeartbeatInterval, time.Second)
+	cfg.Socket.RedialMax = cmp.Or(cfg.Socket.RedialMax, max(time.Second, cfg.Socket.RedialMin))
+	s := &Subscriber[T]{follower: engine.NewFollower(cfg.Socket, f.hello(), cfg.limits()), codec: f.codec()}
+	s.follower.Invalidate(f.check(cfg))
+	return s
+}
+
+var errSecondPublisher = errors.New("a subscriber has one publisher: Disconnect from that first, or make another subscriber")
+
+// Connect returns at once, and then dials and redials the publisher in the background.
+// A bad endpoint or configuration is an error, and so is a second endpoint.
+func (s *Subscriber[T]) Connect(endpoint string) error {
+	s.connecting.Lock()
+	defer s.connecting.Unlock()
+	if s.follower.HasEndpoints() {
+		return fmt.Errorf("connect %q: %w", endpoint, errSecondPublisher)
+	}
+	return s.follower.Connect(endpoint)
+}
+
+// Disconnect undoes Connect. The subscriber can then move to another publisher, which it
+// takes as a restart.
+func (s *Subscriber[T]) Disconnect(endpoint string) error { return s.follower.Disconnect(endpoint) }
+
+// Subscribe asks for the topics that start with prefix; "" asks for all. Their current
+// values come, and then a [Synced]. It does nothing if the subscriber has that prefix.
+func (s *Subscriber[T]) Subscribe(prefix string) error { return s.follower.Subscribe(prefix) }
+
+// Unsubscribe undoes Subscribe. Nothing more comes for the topics that no other prefix
+// covers, and so no [Deleted] either: take them out of any copy yourself.
+func (s *Subscriber[T]) Unsubscribe(prefix string) error { return s.follower.Unsubscribe(prefix) }
+
+// Recv waits for the next update. The subscriber goes on working after two of its errors:
+// a [*ValueError], and [socket.ErrIncompatible] for a publisher of another feed.
+func (s *Subscriber[T]) Recv(ctx context.Context) (Update[T], error) {
+	var loan engine.Loan
+	next, err := s.follower.Recv(ctx, &loan)
+	u := Update[T]{Kind: Kind(next.Kind), Topic: next.Topic, Missed: next.Missed, Cause: next.Cause}
+	if u.Kind != Set {
+		return u, err
+	}
+	defer loan.Return()
+	envelope, _ := loan.Frame()
+	var m codec.Message
+	if err = codec.UnmarshalInPlace(envelope, &m); err == nil {
+		err = typed.Decode(s.codec, &m, &u.Value)
+	}
+	if err != nil {
+		return Update[T]{}, &ValueError{Topic: u.Topic, Envelope: bytes.Clone(envelope), Err: err}
+	}
+	return u, nil
+}
+
+// Updates yields what Recv returns, up to and including its first error.
+func (s *Subscriber[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
+	return func(yield func(Update[T], error) bool) {
+		for {
+			u, err := s.Recv(ctx)
+			if !yield(u, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Stats returns the counters of the socket. Its messages include the feed's own markers,
+// and values that came twice and made one update.
+func (s *Subscriber[T]) Stats() socket.Stats { return s.follower.Stats() }
+
+// Close closes the subscriber at once. Recv then returns [net.ErrClosed]. It may be called
+// again.
+func (s *Subscriber[T]) Close() error { return s.follower.Close() }
