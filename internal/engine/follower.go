@@ -8,6 +8,7 @@ import (
 	"net"
 
 	"github.com/skeinmq/skein/internal/lastvalue"
+	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -70,20 +71,30 @@ func (f *Follower) Unsubscribe(prefix string) error {
 	return nil
 }
 
-// Recv waits for the next update. If that is a Set, it lends the envelope.
-func (f *Follower) Recv(ctx context.Context, envelope *Loan) (u lastvalue.Update, err error) {
+// A FeedUpdate is an update with, if that is a Set, the envelope of its value. The caller
+// must then call Return, once it has read that.
+type FeedUpdate struct {
+	lastvalue.Update
+	Envelope []byte
+	Loan
+}
+
+// Recv waits for the next update, and puts it in u, which must be zero.
+func (f *Follower) Recv(ctx context.Context, u *FeedUpdate) error {
+	err := ctx.Err()
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	for err = ctx.Err(); err == nil && u.Kind == lastvalue.Nothing; {
-		if f.phase == closed {
-			return u, net.ErrClosed
-		}
-		switch u = f.mirror.Next(); {
-		case u.Kind != lastvalue.Nothing:
+	for err == nil && u.Kind == lastvalue.Nothing {
+		switch {
+		case f.phase == closed:
+			err = net.ErrClosed
+		case f.mirror.Pending():
+			f.mirror.Next(&u.Update)
 		case !f.inbox.empty():
-			u = f.take(envelope)
+			f.take(u)
 		case f.ended != nil:
-			u = f.takeEnd()
+			u.Kind, u.Cause = lastvalue.Gap, fmt.Errorf("%w: %w", lastvalue.ErrDisconnected, cmp.Or(f.fault, f.ended))
+			f.fault, f.ended = nil, nil
+			f.changed.wakeAll() // the next connection may be dialled
 		case f.refusal != nil:
 			err, f.refusal = f.refusal, nil
 			f.changed.wakeAll()
@@ -91,37 +102,29 @@ func (f *Follower) Recv(ctx context.Context, envelope *Loan) (u lastvalue.Update
 			err = f.awaitInput(ctx, &f.inbox.arrivals)
 		}
 	}
-	return u, err
+	f.mu.Unlock()
+	return err
 }
 
-// take applies the peer's first message, and returns what there is to tell of it.
-func (f *Follower) take(envelope *Loan) (u lastvalue.Update) {
+// take applies the peer's first message, and sets u if there is anything to tell of it.
+func (f *Follower) take(u *FeedUpdate) {
 	p := f.inbox.first()
-	frames, size := p.peek()
+	var room [3][]byte
+	frames, size := zmtp.NextMessage(room[:0], p.in.head.bytes())
 	if f.fault == nil {
-		if u, f.fault = f.mirror.Apply(frames); f.fault != nil {
-			p.fail(f.fault)
-		}
+		f.fault = f.mirror.Apply(frames, &u.Update)
 	}
-	switch {
-	case f.fault != nil:
+	if f.fault != nil {
+		p.fail(f.fault)
 		p.skip(size)
-	case u.Kind == lastvalue.Set:
-		p.deliver(Sink{Loan: envelope}, frames[len(frames)-1:], size)
-	default:
-		clear(frames) // or a huge block would be kept alive
-		p.countDelivered(size)
-		p.consume(size)
+		return
 	}
-	return u
-}
-
-// takeEnd returns the gap that a connection's end makes, and lets the next one be dialled.
-func (f *Follower) takeEnd() lastvalue.Update {
-	cause := cmp.Or(f.fault, f.ended)
-	f.fault, f.ended = nil, nil
-	f.changed.wakeAll()
-	return lastvalue.Update{Kind: lastvalue.Gap, Cause: fmt.Errorf("%w: %w", lastvalue.ErrDisconnected, cause)}
+	if u.Kind == lastvalue.Set {
+		u.Envelope = frames[len(frames)-1]
+		p.lend(&u.Loan, nil)
+	}
+	p.countDelivered(size)
+	p.consume(size)
 }
 
 func (f *Follower) vacant() bool { return len(f.peers.all) == 0 && f.ended == nil && f.refusal == nil }

@@ -127,21 +127,20 @@ func (m *Mirror) Connect(epoch string) {
 	})
 }
 
-// Next returns what there is to tell before another message may be applied.
-func (m *Mirror) Next() Update {
+// Pending reports whether Next must be called before another message may be applied.
+func (m *Mirror) Pending() bool { return m.restarted || m.sweep != nil }
+
+// Next sets u to what is pending, if that comes to anything.
+func (m *Mirror) Next(u *Update) {
 	if m.restarted {
 		m.restarted = false
-		return Update{Kind: Gap, Cause: ErrRestarted}
-	}
-	if m.sweep == nil {
-		return Update{}
-	}
-	if t := m.nextVanished(); t != nil {
+		u.Kind, u.Cause = Gap, ErrRestarted
+	} else if t := m.nextVanished(); t != nil {
 		m.forget(t)
-		return Update{Kind: Deleted, Topic: t.name}
+		u.Kind, u.Topic = Deleted, t.name
+	} else {
+		m.sweep = nil
 	}
-	m.sweep = nil
-	return Update{}
 }
 
 func (m *Mirror) nextVanished() *knownTopic {
@@ -153,80 +152,80 @@ func (m *Mirror) nextVanished() *knownTopic {
 	return nil
 }
 
-// Apply takes in a publisher's message. If that makes a Set, the last frame is its
-// envelope. After an error the connection's other messages must not be applied.
-func (m *Mirror) Apply(frames [][]byte) (Update, error) {
+// Apply takes in a publisher's message. If there is anything to tell of it, Apply sets u,
+// which must be zero. The envelope of a Set is the last frame. After an error the
+// connection's other messages must not be applied.
+func (m *Mirror) Apply(frames [][]byte, u *Update) error {
 	s, err := parseStamp(frames)
 	if err != nil {
-		return Update{}, err
+		return err
 	}
-	switch s.kind {
+	switch s.kind { // a later release may add kinds
 	case kindValue, kindDeletion:
-		if t := m.topics.find(frames[1]); t != nil {
-			return m.update(t, s), nil
+		t := m.topics.find(frames[1])
+		if t == nil {
+			return m.discover(frames[1], s, u)
 		}
-		return m.discover(frames[1], s)
+		m.update(t, s, u)
 	case kindBegin:
 		m.begin(string(frames[1]), s.birth, s.version)
 	case kindEnd:
 		m.end(string(frames[1]))
 	case kindBehind:
 		m.synced = false
-		return Update{Kind: Gap, Cause: ErrBehind}, nil
+		u.Kind, u.Cause = Gap, ErrBehind
 	case kindSynced:
 		if !m.synced && m.loading == 0 {
 			m.synced = true
-			return Update{Kind: Synced}, nil
+			u.Kind = Synced
 		}
 	}
-	return Update{}, nil // a later release may add kinds
+	return nil
 }
 
-// update takes in an update of a topic that the application has.
-func (m *Mirror) update(t *knownTopic, s stamp) Update {
-	u := Update{Kind: Set, Topic: t.name}
+// update is Apply for an update of a topic that the application has.
+func (m *Mirror) update(t *knownTopic, s stamp, u *Update) {
 	switch {
 	case t.seen < m.epochBegan:
 		u.Missed = s.version - 1
 	case s.birth > t.birth:
 		u.Missed = s.version // the deletion, and the values before this one
 	case s.birth < t.birth:
-		return Update{} // an owed deletion, which a snapshot has overtaken
+		return // an owed deletion, which a snapshot has overtaken
 	case s.version <= t.version:
 		t.seen = m.now
-		return Update{}
+		return
 	default:
 		u.Missed = s.version - t.version - 1
 	}
 	t.birth, t.version, t.seen = s.birth, s.version, m.now
+	u.Kind, u.Topic = Set, t.name
 	if s.kind == kindDeletion {
 		u.Kind = Deleted
 		m.forget(t)
 	}
-	return u
 }
 
-// discover takes in an update of a topic that the application does not have.
-func (m *Mirror) discover(topic []byte, s stamp) (Update, error) {
+// discover is Apply for an update of a topic that the application does not have.
+func (m *Mirror) discover(topic []byte, s stamp, u *Update) error {
 	firstBirth, lastBirth, wanted := m.births(topic)
 	switch {
 	case !wanted: // a snapshot will have it, if it is wanted later
-		return Update{}, nil
 	case s.kind == kindDeletion && s.birth > lastBirth:
-		return Update{Kind: Deleted, Topic: string(topic), Missed: s.version - 1}, nil
+		u.Kind, u.Topic, u.Missed = Deleted, string(topic), s.version-1
 	case s.kind == kindDeletion: // a snapshot has lacked it, and so has said the same
-		return Update{}, nil
 	case m.topics.len()/2 >= m.limits.Topics || (m.bytes+len(topic))/2 > m.limits.Bytes:
-		return Update{}, fmt.Errorf("%w: the publisher has more topics than twice this subscriber's MaxTopics or MaxBytes allow", socket.ErrLimit)
+		return fmt.Errorf("%w: the publisher has more topics than twice this subscriber's MaxTopics or MaxBytes allow", socket.ErrLimit)
+	default:
+		t := &knownTopic{name: string(topic), birth: s.birth, version: s.version, seen: m.now}
+		m.topics.add(t.name, t)
+		m.bytes += len(t.name)
+		u.Kind, u.Topic = Set, t.name
+		if s.birth > firstBirth {
+			u.Missed = s.version - 1
+		}
 	}
-	t := &knownTopic{name: string(topic), birth: s.birth, version: s.version, seen: m.now}
-	m.topics.add(t.name, t)
-	m.bytes += len(t.name)
-	u := Update{Kind: Set, Topic: t.name}
-	if s.birth > firstBirth {
-		u.Missed = s.version - 1
-	}
-	return u, nil
+	return nil
 }
 
 // births looks at the subscriptions that cover topic and whose snapshots have begun. It

@@ -134,8 +134,8 @@ func (m *model) receive() {
 	next := m.messages[0]
 	m.messages = m.messages[1:]
 	frames, _ := zmtp.NextMessage(nil, next.wire)
-	u, err := m.mirror.Apply(frames)
-	require.NoError(m.t, err)
+	var u Update
+	require.NoError(m.t, m.mirror.Apply(frames, &u))
 	wasSynced := m.synced
 	m.take(u, frames[2])
 	m.drainMirror()
@@ -148,8 +148,9 @@ func (m *model) receive() {
 }
 
 func (m *model) drainMirror() {
-	for u := m.mirror.Next(); u.Kind != Nothing; u = m.mirror.Next() {
-		require.Contains(m.t, []Kind{Deleted, Gap}, u.Kind)
+	for m.mirror.Pending() {
+		var u Update
+		m.mirror.Next(&u)
 		if u.Kind == Deleted {
 			require.Contains(m.t, m.copy, u.Topic)
 		}

@@ -49,21 +49,28 @@ func FuzzMirror(f *testing.F) {
 		m.Subscribe("a", 0)
 		m.Connect("epoch")
 		told := map[string]bool{}
+		tell := func(u Update) {
+			if u.Kind == Set {
+				told[u.Topic] = true
+			}
+			if u.Kind == Deleted {
+				delete(told, u.Topic)
+			}
+		}
 		for ; len(data) >= 5; data = data[5:] {
 			frames, _ := zmtp.NextMessage(nil, appendMessage(nil, stamp{data[0], uint64(data[1]), uint64(data[2])}, string(data[3:4])[:min(data[3], 1)], nil))
 			frames[0] = frames[0][:stampSize-data[4]%2]
-			u, err := m.Apply(frames)
-			if err != nil {
-				require.Condition(t, func() bool { return errors.Is(err, socket.ErrProtocol) || errors.Is(err, socket.ErrLimit) })
+			var u Update
+			if err := m.Apply(frames, &u); err != nil {
+				require.True(t, errors.Is(err, socket.ErrProtocol) || errors.Is(err, socket.ErrLimit), "%v", err)
 				return
 			}
-			for first := true; first || u.Kind != Nothing; u, first = m.Next(), false {
-				require.Less(t, u.Missed, uint64(256))
-				if u.Kind == Set {
-					told[u.Topic] = true
-				} else if u.Kind == Deleted {
-					delete(told, u.Topic)
-				}
+			require.Less(t, u.Missed, uint64(256))
+			tell(u)
+			for m.Pending() {
+				var u Update
+				m.Next(&u)
+				tell(u)
 			}
 			require.Equal(t, len(told), m.topics.len())
 			require.LessOrEqual(t, len(told), 2*limits.Topics)

@@ -62,23 +62,22 @@ func (s *Subscriber[T]) Unsubscribe(prefix string) error { return s.follower.Uns
 
 // Recv waits for the next update. The subscriber goes on working after two of its errors:
 // a [*ValueError], and [socket.ErrIncompatible] for a publisher of another feed.
-func (s *Subscriber[T]) Recv(ctx context.Context) (Update[T], error) {
-	var loan engine.Loan
-	next, err := s.follower.Recv(ctx, &loan)
-	u := Update[T]{Kind: Kind(next.Kind), Topic: next.Topic, Missed: next.Missed, Cause: next.Cause}
+func (s *Subscriber[T]) Recv(ctx context.Context) (u Update[T], err error) {
+	var next engine.FeedUpdate
+	err = s.follower.Recv(ctx, &next)
+	u.Kind, u.Topic, u.Missed, u.Cause = Kind(next.Kind), next.Topic, next.Missed, next.Cause
 	if u.Kind != Set {
 		return u, err
 	}
-	defer loan.Return()
-	envelope, _ := loan.Frame()
 	var m codec.Message
-	if err = codec.UnmarshalInPlace(envelope, &m); err == nil {
+	if err = codec.UnmarshalInPlace(next.Envelope, &m); err == nil {
 		err = typed.Decode(s.codec, &m, &u.Value)
 	}
 	if err != nil {
-		return Update[T]{}, &ValueError{Topic: u.Topic, Envelope: bytes.Clone(envelope), Err: err}
+		u, err = Update[T]{}, &ValueError{Topic: u.Topic, Envelope: bytes.Clone(next.Envelope), Err: err}
 	}
-	return u, nil
+	next.Return()
+	return u, err
 }
 
 // Updates yields what Recv returns, up to and including its first error.
