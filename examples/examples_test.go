@@ -19,12 +19,15 @@ import (
 	// The examples are built by another process. These imports tell the test
 	// cache that they depend on the library.
 	_ "github.com/skeinmq/skein/pattern"
+	_ "github.com/skeinmq/skein/pattern/feed"
 	_ "github.com/skeinmq/skein/pattern/rpc"
 )
 
 // outputs has the examples that need only Go, and log nothing.
 var outputs = map[string]string{
-	"curve":        "friend: the key is under the mat\nstranger: rejected\n",
+	"curve": "friend: the key is under the mat\nstranger: rejected\n",
+	"feed": "live: map[metal.gold:220000 metal.tin:90]\nstale: the connection to the publisher ended: the peer closed the connection: EOF\n" +
+		"stale: the publisher has restarted\nlive: map[metal.gold:221000]\n",
 	"outbox":       "shop: posted 3 orders with the worker down, and stopped\nworker: tea\nworker: stopped\nworker: toast\nworker: jam\n",
 	"pipeline":     "ALPACA COTTON FLAX MOHAIR SILK WOOL\n",
 	"portfile":     "hello from the first server\nhello from the second server\n",

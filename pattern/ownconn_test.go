@@ -230,6 +230,13 @@ func TestASilentClientOfAProxiedListenerKeepsNoOtherOut(t *testing.T) {
 	})
 }
 
+func TestBindListenerRefusesANilListener(t *testing.T) {
+	for _, l := range []net.Listener{nil, (*net.TCPListener)(nil)} {
+		_, err := open(t, pattern.NewPull, defaults).BindListener(l)
+		assert.ErrorContains(t, err, "the listener is nil")
+	}
+}
+
 func TestBindListenerWithNoCertificateServesNoPlaintext(t *testing.T) {
 	cfg, seen := watch(socket.Config{TLS: &tls.Config{RootCAs: x509.NewCertPool()}})
 	pull, l := open(t, pattern.NewPull, cfg), listenTCP(t)

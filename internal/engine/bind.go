@@ -46,6 +46,9 @@ func (s *Socket) bind(text string) (string, error) {
 
 // BindListener accepts connections from l, and closes it when done.
 func (s *Socket) BindListener(l net.Listener) (string, error) {
+	if duplex.IsNil(l) || duplex.IsNil(l.Addr()) {
+		return "", errors.New("bind: the listener is nil, or its Addr is")
+	}
 	asked := transport.Endpoint{Scheme: l.Addr().Network(), Address: l.Addr().String()}
 	if asked.Scheme == "unix" {
 		asked.Scheme = "ipc"

@@ -73,28 +73,61 @@ func feedStream[T any](b *testing.B, topics []string, value T) stream {
 	}
 }
 
-// envelopeStream sends envelopes that are ready made, and leaves their bodies undecoded.
-func envelopeStream(b *testing.B, topics []string, value any) stream {
-	ctx, pub, sub := b.Context(), keep(b, pattern.NewPub(lossless)), keep(b, pattern.NewSub(socket.Config{}))
+func pubSub(b *testing.B) (*pattern.Pub, *pattern.Sub) {
+	pub, sub := keep(b, pattern.NewPub(lossless)), keep(b, pattern.NewSub(socket.Config{}))
 	addr, err := pub.Bind(anyTCP)
 	require.NoError(b, err)
 	require.NoError(b, sub.Subscribe(""))
 	require.NoError(b, sub.Connect(addr))
-	require.NoError(b, pub.WaitSubscriber(ctx, ""))
+	require.NoError(b, pub.WaitSubscriber(b.Context(), ""))
+	return pub, sub
+}
+
+// envelopeStream does less than a feed: it encodes the value once, and never decodes it.
+func envelopeStream(b *testing.B, topics []string, value any) stream {
+	pub, sub := pubSub(b)
 	out, err := codec.Object(value)
 	require.NoError(b, err)
-	var in codec.Message
+	ctx, in := b.Context(), new(codec.Message)
 	return stream{
 		send: func(i int) error {
 			out.Destination = topics[i%len(topics)]
 			return pub.SendMessage(ctx, out)
 		},
-		recv: func() error { return sub.RecvMessageInto(ctx, &in) },
+		recv: func() error { return sub.RecvMessageInto(ctx, in) },
 	}
 }
 
-// BenchmarkUpdates reports a feed's rate over tcp, and that as a part of the rate at which
-// PUB and SUB move envelopes with the same topics and bodies. The two take turns.
+// objectStream encodes and decodes each value, as a feed does, and reuses what it can.
+func objectStream[T any](b *testing.B, topics []string, value T) stream {
+	pub, sub := pubSub(b)
+	ctx := b.Context()
+	var head, in codec.Message
+	var topic, envelope []byte
+	var msg socket.Msg
+	return stream{
+		send: func(i int) (err error) {
+			if envelope, err = codec.AppendObject(envelope[:0], &head, &value); err != nil {
+				return err
+			}
+			topic = append(topic[:0], topics[i%len(topics)]...)
+			return pub.Send(ctx, topic, envelope)
+		},
+		recv: func() error {
+			err := sub.RecvInto(ctx, &msg)
+			if err == nil {
+				err = codec.UnmarshalInPlace(msg.Frames[1], &in)
+			}
+			if err == nil {
+				_, err = codec.DecodeObject[T](&in)
+			}
+			return err
+		},
+	}
+}
+
+// BenchmarkUpdates reports a feed's rate over tcp, and that as a part of two rates of PUB
+// and SUB with the same topics and values. The three take turns.
 func BenchmarkUpdates(b *testing.B) {
 	for _, count := range []int{1, 1000, 100_000} {
 		topics := make([]string, count)
@@ -103,6 +136,7 @@ func BenchmarkUpdates(b *testing.B) {
 		}
 		b.Run(fmt.Sprint("quote/", count), func(b *testing.B) { compare(b, topics, quote{2200.5, 2201.25, 300, 1 << 60}) })
 		if count == 1000 {
+			b.Run(fmt.Sprint("64B/", count), func(b *testing.B) { compare(b, topics, make([]byte, 64)) })
 			b.Run(fmt.Sprint("1KiB/", count), func(b *testing.B) { compare(b, topics, make([]byte, 1<<10)) })
 		}
 	}
@@ -110,16 +144,19 @@ func BenchmarkUpdates(b *testing.B) {
 
 func compare[T any](b *testing.B, topics []string, value T) {
 	const batch = 500_000
-	updates, envelopes := feedStream(b, topics, value), envelopeStream(b, topics, value)
+	updates, envelopes, objects := feedStream(b, topics, value), envelopeStream(b, topics, value), objectStream(b, topics, value)
 	updates.time(b, len(topics))
-	var rates, ratios []float64
+	var rates, ofEnvelopes, ofObjects []float64
 	for b.Loop() {
-		took := updates.time(b, batch)
-		rates, ratios = append(rates, batch/took.Seconds()), append(ratios, float64(envelopes.time(b, batch))/float64(took))
+		took := updates.time(b, batch).Seconds()
+		rates = append(rates, batch/took)
+		ofEnvelopes = append(ofEnvelopes, envelopes.time(b, batch).Seconds()/took)
+		ofObjects = append(ofObjects, objects.time(b, batch).Seconds()/took)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(quantile(rates, 0.5), "updates/s")
-	b.ReportMetric(quantile(ratios, 0.5), "of-pubsub")
+	b.ReportMetric(quantile(ofEnvelopes, 0.5), "of-envelopes")
+	b.ReportMetric(quantile(ofObjects, 0.5), "of-objects")
 }
 
 func quantile(values []float64, q float64) float64 {

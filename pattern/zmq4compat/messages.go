@@ -65,6 +65,7 @@ func (s *sock) Send(msg zmq4.Msg) error {
 	}
 	err := s.sendWaiting(msg.Frames)
 	if s.typ == zmq4.Router && s.settings.dropUnroutable && s.isUnroutable(err) {
+		s.dropped.Add(1)
 		if log := s.settings.base.Logger; log != nil {
 			log.Debug("dropped a message for a peer that is not there", "identity", string(msg.Frames[0]))
 		}

@@ -83,10 +83,14 @@ func WithAutomaticReconnect(automaticReconnect bool) Option {
 }
 
 // WithDropUnroutable makes a ROUTER's Send drop a message for a peer that has left
-// or never came, and return nil, as go-zeromq's does. Only a Config.Logger at the
-// debug level is told. The default is to return an error, such as
+// or never came, and return nil, as go-zeromq's does. [OptionDropped] counts those
+// messages. The default is to return an error, such as
 // [socket.ErrUnknownPeer]. Other socket types ignore the option.
 func WithDropUnroutable(drop bool) Option { return func(s *settings) { s.dropUnroutable = drop } }
+
+// OptionDropped is the name under which GetOption returns, as a uint64, how many messages
+// a ROUTER has dropped under [WithDropUnroutable].
+const OptionDropped = "SKEIN_DROPPED"
 
 // WithLogger logs failed connections and dropped messages. By default nothing is
 // logged.

@@ -37,6 +37,7 @@ type sock struct {
 	losses   chan error    // ends of connections that Recv has yet to report
 	watcher  sync.WaitGroup
 	closing  sync.Once
+	dropped  atomic.Uint64 // for want of their peer
 
 	// A REQ that sends while a reply is due replaces its connection, and must
 	// dial again even if it would not reconnect otherwise.
@@ -144,6 +145,9 @@ func flush(inner pattern.Socket, limit time.Duration) error {
 
 // GetOption returns the last value that SetOption accepted for name.
 func (s *sock) GetOption(name string) (any, error) {
+	if name == OptionDropped {
+		return s.dropped.Load(), nil
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if value, ok := s.options[name]; ok {

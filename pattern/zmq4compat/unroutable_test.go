@@ -98,6 +98,9 @@ func TestOnlyTheOptionSilencesTheErrorForAPeerThatHasLeft(t *testing.T) {
 				<-logged
 			}
 			require.ErrorIs(t, router.Send(message("ada", "lost")), c.want)
+			dropped, err := router.GetOption(zmq4compat.OptionDropped)
+			require.NoError(t, err)
+			assert.Equal(t, map[bool]uint64{true: 1}[c.drop], dropped)
 			if c.drop {
 				assert.Regexp(t, "level=DEBUG .*dropped.* identity=ada", <-logged)
 			}
