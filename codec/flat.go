@@ -2,13 +2,14 @@ package codec
 
 // A flat field is a string, a bool, an integer or a float64 that lies in the
 // struct itself, has no methods of its own, and has a name of at most 15 bytes.
-// This file writes and reads runs of them.
+// This file writes and reads runs of them, and reads a body that is one such value.
 //
-// Invariant: each function does just what goStruct would, and stops at the first
+// Invariant: each function does just what the general code would, and stops at the first
 // field for which that takes more. BenchmarkAppendObject and BenchmarkDecodeObject
 // measure them.
 
 import (
+	"bytes"
 	"math"
 	"reflect"
 )
@@ -185,4 +186,35 @@ func (d *decoder) flatStruct(s structMemory, p *plan) bool {
 	}
 	typ, n, _ := d.head()
 	return typ == TypeMap && int(n) <= len(p.fields) && d.flatFields(s, p.fields[:n]) == int(n)
+}
+
+// flatScalar decodes a whole body into *to, if that is one of the commonest built-in
+// types and the body is a value of just that type.
+func flatScalar(valid []byte, to any) bool {
+	r := reader{data: valid}
+	switch to := to.(type) {
+	case *[]byte:
+		if typ, n, _ := r.head(); typ == TypeBytes {
+			*to = bytes.Clone(r.take(n))
+			return true
+		}
+	case *string:
+		if typ, n, _ := r.head(); typ == TypeString {
+			*to = string(r.take(n))
+			return true
+		}
+	case *int:
+		typ, n, _ := r.head()
+		*to = int(n)
+		return typ == TypeInt && uint64(*to) == n
+	case *int64:
+		typ, n, _ := r.head()
+		*to = int64(n)
+		return typ == TypeInt
+	case *float64:
+		typ, n, _ := r.head()
+		*to = math.Float64frombits(n)
+		return typ == TypeFloat
+	}
+	return false
 }

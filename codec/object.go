@@ -75,6 +75,9 @@ func DecodeObject[T any](m *Message) (T, error) {
 	if err := m.body.is(KindObject); err != nil {
 		return zero, err
 	}
+	if scalar := zero; flatScalar(m.body.data, &scalar) {
+		return scalar, nil
+	}
 	p, d := planOf(reflect.TypeFor[T]()), newObjectDecoder(m.body.data)
 	defer d.release()
 	if flat := zero; d.flatStruct(memoryAt(&flat), p) {

@@ -315,3 +315,21 @@ func FuzzFlatFields(f *testing.F) {
 		}
 	})
 }
+
+func FuzzFlatScalar(f *testing.F) {
+	for _, v := range []any{0, -1, int64(math.MinInt64), uint64(math.MaxUint64), 2.0, float32(1.5), "", "é", []byte{}, []byte{1}, nil, true} {
+		f.Add(must(codec.AppendObject(nil, new(codec.Message), v)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		old, err := released.Unmarshal(data)
+		if err != nil {
+			return
+		}
+		m := must(codec.Unmarshal(data))
+		requireSameObject[[]byte](t, data, old, m)
+		requireSameObject[string](t, data, old, m)
+		requireSameObject[int](t, data, old, m)
+		requireSameObject[int64](t, data, old, m)
+		requireSameObject[float64](t, data, old, m)
+	})
+}
