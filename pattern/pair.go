@@ -16,5 +16,5 @@ type Pair struct {
 // NewPair returns a PAIR socket.
 func NewPair(cfg socket.Config) *Pair {
 	b := engine.NewBalancer(engine.Pair, cfg)
-	return &Pair{base{b.Socket}, sender{b}, receiver{b.Socket, bare}}
+	return &Pair{base{&b.Socket}, sender{b}, receiver{&b.Socket, bare}}
 }

@@ -18,7 +18,7 @@ type Push struct {
 // NewPush returns a PUSH socket.
 func NewPush(cfg socket.Config) *Push {
 	b := engine.NewBalancer(engine.Push, cfg)
-	return &Push{base{b.Socket}, sender{b}}
+	return &Push{base{&b.Socket}, sender{b}}
 }
 
 // Pull receives from its PUSH peers, in turn.

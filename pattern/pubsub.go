@@ -21,7 +21,7 @@ type Pub struct {
 // NewPub returns a PUB socket.
 func NewPub(cfg socket.Config) *Pub {
 	p := engine.NewPublisher(engine.Pub, cfg)
-	return &Pub{base{p.Socket}, publisher{p}}
+	return &Pub{base{&p.Socket}, publisher{p}}
 }
 
 // XPub is a [Pub] that also receives its peers' subscriptions, as one frame of
@@ -36,7 +36,7 @@ type XPub struct {
 // NewXPub returns an XPUB socket.
 func NewXPub(cfg socket.Config) *XPub {
 	p := engine.NewPublisher(engine.XPub, cfg)
-	return &XPub{base{p.Socket}, publisher{p}, receiver{p.Socket, bare}}
+	return &XPub{base{&p.Socket}, publisher{p}, receiver{&p.Socket, bare}}
 }
 
 // Grant subscribes a peer, as found in a received Msg, to prefix. Under
@@ -93,7 +93,7 @@ type Sub struct {
 // NewSub returns a SUB socket.
 func NewSub(cfg socket.Config) *Sub {
 	s := engine.NewSubscriber(engine.Sub, cfg)
-	return &Sub{base{s.Socket}, subscriber{receiver{s.Socket, published}, s}}
+	return &Sub{base{&s.Socket}, subscriber{receiver{&s.Socket, published}, s}}
 }
 
 // XSub is a [Sub] that can also send, and so can take its subscriptions from an
@@ -106,7 +106,7 @@ type XSub struct {
 // NewXSub returns an XSUB socket.
 func NewXSub(cfg socket.Config) *XSub {
 	s := engine.NewSubscriber(engine.XSub, cfg)
-	return &XSub{base{s.Socket}, subscriber{receiver{s.Socket, published}, s}}
+	return &XSub{base{&s.Socket}, subscriber{receiver{&s.Socket, published}, s}}
 }
 
 // Send takes one frame of the byte 1 and a prefix as Subscribe, and of the byte

@@ -19,7 +19,7 @@ type Rep struct {
 // NewRep returns a REP socket.
 func NewRep(cfg socket.Config) *Rep {
 	r := engine.NewReplier(cfg)
-	return &Rep{base{r.Socket}, r}
+	return &Rep{base{&r.Socket}, r}
 }
 
 // A Handler returns the frames of the reply to a request, which it owns. No

@@ -20,7 +20,7 @@ type Req struct {
 // NewReq returns a REQ socket.
 func NewReq(cfg socket.Config) *Req {
 	r := engine.NewRequester(cfg)
-	return &Req{base: base{r.Socket}, calls: r}
+	return &Req{base: base{&r.Socket}, calls: r}
 }
 
 // Request sends a request to the peer that has the fewest in flight, and waits

@@ -20,7 +20,7 @@ type Dealer struct {
 // NewDealer returns a DEALER socket.
 func NewDealer(cfg socket.Config) *Dealer {
 	b := engine.NewBalancer(engine.Dealer, cfg)
-	return &Dealer{base{b.Socket}, sender{b}, receiver{b.Socket, bare}}
+	return &Dealer{base{&b.Socket}, sender{b}, receiver{&b.Socket, bare}}
 }
 
 // Router addresses its REQ, DEALER and ROUTER peers one by one. The first frame
@@ -34,7 +34,7 @@ type Router struct {
 // NewRouter returns a ROUTER socket.
 func NewRouter(cfg socket.Config) *Router {
 	r := engine.NewRouter(cfg)
-	return &Router{base{r.Socket}, receiver{r.Socket, bare}, r}
+	return &Router{base{&r.Socket}, receiver{&r.Socket, bare}, r}
 }
 
 // Send queues the other frames for the peer that the first one names, and

@@ -13,7 +13,7 @@ import (
 // A message belongs to no peer until one is connected and has room. Until then
 // it waits in the backlog, where the unwritten messages of a dead peer go too.
 type Balancer struct {
-	*Socket
+	Socket
 	basicRole
 	unassigned lane                // the backlog
 	rotation   ring[*balancedPeer] // peers that had room when last looked at, in turn
@@ -28,8 +28,9 @@ type balancedPeer struct {
 
 // NewBalancer returns a PUSH, DEALER or PAIR socket.
 func NewBalancer(kind Kind, cfg socket.Config) *Balancer {
-	b := &Balancer{Socket: New(kind, cfg)}
-	b.role, b.unassigned = b, newLane(&b.cfg)
+	b := new(Balancer)
+	b.setUp(kind, cfg, b)
+	b.unassigned = newLane(&b.cfg)
 	return b
 }
 

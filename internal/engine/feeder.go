@@ -20,8 +20,8 @@ const refillSize = 32 << 10
 // writer fetches snapshots and owed updates as it gets to them, so they take no time from
 // a caller and no room from live updates. Any other peer is a plain subscriber.
 type Feeder struct {
-	*Publisher
-	store *lastvalue.Store
+	Publisher
+	store lastvalue.Store
 }
 
 // A followerPeer is a peer of a Feeder that is a Follower.
@@ -33,9 +33,10 @@ type followerPeer struct {
 
 // NewFeeder returns the PUB socket of a feed. It gives the hello its epoch.
 func NewFeeder(cfg socket.Config, hello lastvalue.Hello, limits lastvalue.Limits) *Feeder {
-	f := &Feeder{NewPublisher(Pub, cfg), lastvalue.NewStore(limits)}
+	f := &Feeder{store: lastvalue.NewStore(limits)}
+	f.setUp(Pub, cfg, f)
 	hello.Epoch = rand.Text()
-	f.role, f.hello = f, string(hello.Marshal())
+	f.hello = string(hello.Marshal())
 	return f
 }
 
@@ -100,12 +101,12 @@ func (f *Feeder) join(p *peer) (peerRole, error) {
 		return subscriber, nil
 	}
 	p.out.policy = socket.Wait // its cursor takes what the queue has no room for
-	return &followerPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(f.store)}, nil
+	return &followerPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(&f.store)}, nil
 }
 
 // busy makes Shutdown wait until every follower has been sent the last values.
 func (f *Feeder) busy() bool {
-	for _, p := range f.subscribers {
+	for _, p := range f.peers.all {
 		if p.state == peerOpen && p.role.owes() {
 			return true
 		}

@@ -19,9 +19,9 @@ import (
 // received all of the last one's messages, and the news of its end. So updates are in order
 // from one connection to the next.
 type Follower struct {
-	*Subscriber
+	Subscriber
 	feed   lastvalue.Hello
-	mirror *lastvalue.Mirror
+	mirror lastvalue.Mirror
 
 	fault   error // why the rest of the peer's messages are not to be applied
 	ended   error // why the connection did, until the application is told
@@ -37,8 +37,9 @@ type feederPeer struct {
 // NewFollower returns the SUB socket of a feed.
 func NewFollower(cfg socket.Config, feed lastvalue.Hello, limits lastvalue.Limits) *Follower {
 	cfg.Overflow = socket.Wait // only the publisher knows what may be left out
-	f := &Follower{Subscriber: NewSubscriber(Sub, cfg), feed: feed, mirror: lastvalue.NewMirror(limits)}
-	f.role, f.hello = f, string(feed.Marshal())
+	f := &Follower{feed: feed, mirror: lastvalue.NewMirror(limits)}
+	f.setUp(Sub, cfg, f)
+	f.hello = string(feed.Marshal())
 	return f
 }
 

@@ -12,18 +12,17 @@ import (
 // Publisher gives each message to every peer that has subscribed to a prefix
 // of its first frame. It is the role of PUB and XPUB.
 type Publisher struct {
-	*Socket
+	Socket
 	basicRole
-	subscribers map[*socket.Peer]*subscriberPeer
-	topics      trie.Trie[[]*subscriberPeer]
-	matched     []*peer // scratch
-	matches     uint64  // numbers each match, to find a peer that it meets twice
+	topics  trie.Trie[[]*subscriberPeer]
+	matched []*peer // scratch
+	matches uint64  // numbers each match, to find a peer that it meets twice
 }
 
 // NewPublisher returns a PUB or XPUB socket.
 func NewPublisher(kind Kind, cfg socket.Config) *Publisher {
-	u := &Publisher{Socket: New(kind, cfg), subscribers: make(map[*socket.Peer]*subscriberPeer)}
-	u.role = u
+	u := new(Publisher)
+	u.setUp(kind, cfg, u)
 	// Fair queuing could put the cancellation of a prefix ahead of the subscription
 	// that it ends.
 	u.inbox.inArrivalOrder = kind == XPub
@@ -64,15 +63,15 @@ func (u *Publisher) WaitSubscriber(ctx context.Context, topic string) error {
 func (u *Publisher) Grant(info *socket.Peer, prefix string, subscribe bool) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	switch p := u.subscribers[info]; {
+	switch p := u.peers.all[info]; {
 	case u.phase == closed:
 		return net.ErrClosed
 	case p == nil || p.state >= peerMute:
 		return socket.ErrUnknownPeer
 	case subscribe:
-		return p.subscribe(prefix)
+		return p.role.(*subscriberPeer).subscribe(prefix)
 	default:
-		p.cancel(prefix)
+		p.role.(*subscriberPeer).cancel(prefix)
 		return nil
 	}
 }
@@ -91,6 +90,5 @@ func (u *Publisher) addSubscriber(joined *peer) *subscriberPeer {
 	if u.kind == XPub && u.cfg.Welcome != "" {
 		p.out.putWire(zmtp.AppendMessage(nil, [][]byte{[]byte(u.cfg.Welcome)}))
 	}
-	u.subscribers[p.info] = p
 	return p
 }

@@ -17,7 +17,7 @@ import (
 // It takes no request from a peer whose replies are backed up. So a reply never
 // waits for room, and a peer that does not read holds no handler.
 type Replier struct {
-	*Socket
+	Socket
 	basicRole
 	limits   *CallLimits // nil unless it serves calls
 	waiting  int         // requests in the peers' queues
@@ -32,8 +32,8 @@ type Replier struct {
 func NewReplier(cfg socket.Config) *Replier { return newReplier(cfg, nil) }
 
 func newReplier(cfg socket.Config, limits *CallLimits) *Replier {
-	r := &Replier{Socket: New(Rep, cfg), limits: limits}
-	r.role = r
+	r := &Replier{limits: limits}
+	r.setUp(Rep, cfg, r)
 	hello := callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames}
 	if limits != nil {
 		hello.Streams, hello.MaxCalls = true, limits.Calls

@@ -18,7 +18,7 @@ import (
 // A request is either [id, "", body...], of which a connection carries many at
 // once, or plain, ["", body...], of which it carries one.
 type Requester struct {
-	*Socket
+	Socket
 	basicRole
 	servers    ring[*serverPeer] // in the order of their turns
 	started    bool              // a request has been given to one
@@ -68,8 +68,9 @@ var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned",
 
 // NewRequester returns a REQ socket.
 func NewRequester(cfg socket.Config) *Requester {
-	r := &Requester{Socket: New(Req, cfg), calls: newCallTable()}
-	r.role, r.unassigned = r, newLane(&r.cfg)
+	r := &Requester{calls: newCallTable()}
+	r.setUp(Req, cfg, r)
+	r.unassigned = newLane(&r.cfg)
 	r.hello = callHello(callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames})
 	return r
 }

@@ -13,7 +13,7 @@ import (
 
 // Router addresses each peer by its identity. It is the role of ROUTER.
 type Router struct {
-	*Socket
+	Socket
 	basicRole
 	byIdentity map[string]*peer
 	lastFound  *peer // in byIdentity, or nil
@@ -29,8 +29,8 @@ type routedPeer struct {
 func NewRouter(cfg socket.Config) *Router {
 	// A random start keeps a restarted ROUTER from giving a new peer the name,
 	// and so the replies, of an old one.
-	r := &Router{Socket: New(Route, cfg), byIdentity: make(map[string]*peer), lastName: rand.Uint32()}
-	r.role = r
+	r := &Router{byIdentity: make(map[string]*peer), lastName: rand.Uint32()}
+	r.setUp(Route, cfg, r)
 	if r.cfg.Overflow == socket.Wait {
 		r.hello = callHello(callwire.Hello{}) // it drops no reply, so a REQ need not hold back requests
 	}

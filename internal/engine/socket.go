@@ -52,10 +52,16 @@ type Socket struct {
 	frames  [][]byte // scratch, for parsing one message
 }
 
-// New returns a socket that only receives. The constructors of the roles build
-// on it.
+// New returns a socket that only receives.
 func New(kind Kind, cfg socket.Config) *Socket {
-	s := &Socket{kind: kind, cfgErr: validate(cfg), role: basicRole{}, clock: newClock()}
+	s := new(Socket)
+	s.setUp(kind, cfg, basicRole{})
+	return s
+}
+
+// setUp readies a socket where it lies, which is most often within its role.
+func (s *Socket) setUp(kind Kind, cfg socket.Config, r role) {
+	s.kind, s.cfgErr, s.role, s.clock = kind, validate(cfg), r, newClock()
 	if s.cfgErr != nil {
 		cfg = socket.Config{}
 	}
@@ -71,7 +77,6 @@ func New(kind Kind, cfg socket.Config) *Socket {
 	s.cork = cork{mu: &s.mu, clock: s.clock}
 	s.budget = budget{peers: &s.peers, limit: s.cfg.MaxMemory}
 	s.admission = newAdmission(&s.cfg, &s.peers, s.clock)
-	return s
 }
 
 // Invalidate makes Bind and Connect fail with err, as a bad Config does. It must be

@@ -24,7 +24,7 @@ func checkPrefix(prefix string) error {
 // Subscriber keeps every publisher told of a set of prefixes. It is the role of
 // SUB and XSUB.
 type Subscriber struct {
-	*Socket
+	Socket
 	basicRole
 	topics     trie.Trie[int] // how many times each prefix was subscribed to
 	publishers []*publisherPeer
@@ -40,8 +40,8 @@ type publisherPeer struct {
 
 // NewSubscriber returns a SUB or XSUB socket.
 func NewSubscriber(kind Kind, cfg socket.Config) *Subscriber {
-	u := &Subscriber{Socket: New(kind, cfg)}
-	u.role = u
+	u := new(Subscriber)
+	u.setUp(kind, cfg, u)
 	if kind == Sub {
 		// Other topics come when they cross a cancellation, or from a
 		// publisher that does not filter.

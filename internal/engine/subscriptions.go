@@ -25,7 +25,7 @@ type subscriberPeer struct {
 	publisher *Publisher
 	granted   prefixSet // what it is sent
 	asked     prefixSet // what it asked for, under ReportManual
-	lastMatch uint64
+	lastMatch uint64    // the last of Publisher.matches that had it
 }
 
 func (p *subscriberPeer) receive(b *block) { p.readRequests(b, p.apply) }
@@ -157,7 +157,6 @@ func (p *subscriberPeer) leave() {
 		p.cancel(prefix)
 	}
 	p.granted, p.asked = nil, nil
-	delete(u.subscribers, p.info)
 	clear(u.matched[:cap(u.matched)])
 }
 

@@ -77,8 +77,8 @@ type subscription struct {
 
 // NewMirror returns the mirror of a subscriber that has no prefix yet. It allows twice the
 // limits, since it has the old topics beside the new until a snapshot ends.
-func NewMirror(limits Limits) *Mirror {
-	return &Mirror{limits: limits, topics: newTable[knownTopic]()}
+func NewMirror(limits Limits) Mirror {
+	return Mirror{limits: limits, topics: newTable[knownTopic]()}
 }
 
 // Has reports whether prefix is subscribed to.

@@ -22,7 +22,7 @@ type model struct {
 	t *rapid.T
 
 	// The publisher.
-	store   *Store
+	store   Store
 	epoch   int
 	state   map[string]int
 	values  int
@@ -34,7 +34,7 @@ type model struct {
 	messages []message
 
 	// The subscriber.
-	mirror   *Mirror
+	mirror   Mirror
 	prefixes map[string]bool
 	copy     map[string]int
 	synced   bool
@@ -181,7 +181,7 @@ func (m *model) take(u Update, envelope []byte) {
 
 // connect starts a new connection, and loses whatever was on its way on the last.
 func (m *model) connect() {
-	m.cursor, m.granted = NewCursor(m.store), map[string]bool{}
+	m.cursor, m.granted = NewCursor(&m.store), map[string]bool{}
 	m.messages, m.requests, m.synced, m.steady = nil, nil, false, false
 	for _, prefix := range slices.Sorted(maps.Keys(m.prefixes)) {
 		m.requests = append(m.requests, request{prefix, true})

@@ -30,7 +30,7 @@ type Store struct {
 }
 
 // NewStore returns an empty store.
-func NewStore(limits Limits) *Store { return &Store{limits: limits, entries: newTable[Entry]()} }
+func NewStore(limits Limits) Store { return Store{limits: limits, entries: newTable[Entry]()} }
 
 // Apply numbers and stores a message from AppendValue or AppendDeletion, and returns its
 // topic's entry. That is nil if there was nothing to delete. A message over MaxCopied

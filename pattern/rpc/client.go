@@ -33,7 +33,7 @@ type Client struct {
 func NewClient(cfg ClientConfig) *Client {
 	cfg.Socket.RedialMax = cmp.Or(cfg.Socket.RedialMax, max(time.Second, cfg.Socket.RedialMin))
 	r := engine.NewRequester(cfg.Socket)
-	return &Client{endpoints{r.Socket}, r, newChain(cfg.Interceptors)}
+	return &Client{endpoints{&r.Socket}, r, newChain(cfg.Interceptors)}
 }
 
 // explain gives a code to an error of the requester, and says so if the likely cause is

@@ -90,7 +90,7 @@ func NewServer(cfg ServerConfig) *Server {
 	limits, err := cfg.limits()
 	replier, stopped := engine.ServeCalls(cfg.Socket, limits, s.answer)
 	replier.Invalidate(err)
-	s.socket, s.replier, s.stopped = replier.Socket, replier, stopped
+	s.socket, s.replier, s.stopped = &replier.Socket, replier, stopped
 	if cfg.ListMethods {
 		Methods.Handle(s, func(context.Context, struct{}) ([]MethodInfo, error) { return s.handlers.list(), nil })
 	}
