@@ -102,7 +102,8 @@ func (p *peer) redial() {
 
 // mature ends e's part in the warm-up.
 func (e *endpoint) mature() {
-	if s := e.s; e.young {
+	s := e.s
+	if e.young {
 		e.young = false
 		s.endpoints.firstDials--
 		s.role.dispatch()

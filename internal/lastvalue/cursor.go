@@ -79,7 +79,7 @@ func (c *Cursor) Fill(put func(wire []byte) (more bool)) {
 		case c.mustWarn:
 			c.mustWarn = false
 			more = put(appendMessage(nil, stamp{kind: kindBehind}, "", nil))
-		case len(c.owed) > 0 && !(snapshots && c.snapshotsTurn):
+		case len(c.owed) > 0 && (!snapshots || !c.snapshotsTurn):
 			more = put(c.popOwed().wire)
 		case c.snapshot != nil:
 			more = c.continueSnapshot(put)
