@@ -54,6 +54,7 @@ func (e *endpoint) reportFailure(kind socket.EventKind, info *socket.Peer, err e
 		level = slog.LevelDebug // a redial that failed as the last one did
 	}
 	e.failure, s.peers.lastFailure = err.Error(), fmt.Errorf("%s: %w", e.name, err)
+	s.role.failed(s.peers.lastFailure)
 	s.mu.Unlock()
 	reportAt(s.ctx, &s.cfg, level, socket.Event{Kind: kind, Peer: info, Err: err})
 }

@@ -4,14 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"net"
+	"slices"
 
 	"github.com/skeinmq/skein/internal/lastvalue"
 	"github.com/skeinmq/skein/socket"
 )
-
-// refillSize bounds what a cursor adds to a queue at once, and so how long a snapshot
-// holds the lock.
-const refillSize = 32 << 10
 
 // Feeder is a Publisher that keeps the last value of each topic. It is the role of a
 // feed's PUB.
@@ -22,13 +19,6 @@ const refillSize = 32 << 10
 type Feeder struct {
 	Publisher
 	store lastvalue.Store
-}
-
-// A followerPeer is a peer of a Feeder that is a Follower.
-type followerPeer struct {
-	*subscriberPeer
-	cursor  *lastvalue.Cursor
-	charged int // the cursor's size, when the budget was last told
 }
 
 // NewFeeder returns the PUB socket of a feed. It gives the hello its epoch.
@@ -81,10 +71,15 @@ func (f *Feeder) awaitRoom(ctx context.Context, topic []byte) ([]*peer, error) {
 		case f.phase != running:
 			return nil, net.ErrClosed
 		}
-		if peers := f.match(topic); f.cfg.Overflow != socket.Wait || !anyBlocks(peers) {
+		if peers := f.match(topic); f.cfg.Overflow != socket.Wait || !slices.ContainsFunc(peers, isFull) {
 			return peers, nil
 		}
 	}
+}
+
+func isFull(p *peer) bool {
+	follower, follows := p.role.(*followerPeer)
+	return p.out.choked || follows && follower.full()
 }
 
 func putUpdate(l *lane, wire []byte) {
@@ -97,96 +92,20 @@ func putUpdate(l *lane, wire []byte) {
 
 func (f *Feeder) join(p *peer) (peerRole, error) {
 	subscriber := f.addSubscriber(p)
-	if _, follows := lastvalue.ParseHello([]byte(p.conn.hello)); !follows {
+	hello, follows := lastvalue.ParseHello([]byte(p.conn.hello))
+	if !follows {
 		return subscriber, nil
 	}
 	p.out.policy = socket.Wait // its cursor takes what the queue has no room for
-	return &followerPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(&f.store)}, nil
+	return &followerPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(&f.store), window: lastvalue.NewWindow(hello.MaxLag)}, nil
 }
 
 // busy makes Shutdown wait until every follower has been sent the last values.
 func (f *Feeder) busy() bool {
 	for _, p := range f.peers.all {
-		if p.state == peerOpen && p.role.owes() {
+		if follower, ok := p.role.(*followerPeer); ok && p.state == peerOpen && follower.cursor.Pending() {
 			return true
 		}
 	}
 	return false
-}
-
-func (p *followerPeer) send(entry *lastvalue.Entry) {
-	switch {
-	case !p.out.choked && p.cursor.Owed() == 0:
-		putUpdate(&p.out, entry.Wire())
-	case p.cursor.Owe(entry):
-		p.out.count.Accepted++
-		p.out.count.Dropped.Replaced++
-	default:
-		p.chargeCursor()
-	}
-}
-
-// chargeCursor tells the budget of the cursor's size. A follower that is disconnected for
-// it loses nothing: it comes back for a snapshot.
-func (p *followerPeer) chargeCursor() {
-	delta := p.cursor.Size() - p.charged
-	p.charged += delta
-	if delta <= 0 {
-		p.s.budget.release(p.peer, -delta)
-	} else if err := p.s.budget.reserve(p.peer, delta); err != nil {
-		p.fail(err)
-	}
-}
-
-func (p *followerPeer) receive(b *block) {
-	p.readRequests(b, func(prefix string, subscribe bool) (report bool, err error) {
-		if !subscribe {
-			p.cancel(prefix)
-			p.cursor.Unsubscribe(prefix)
-		} else if err = p.subscribe(prefix); err == nil {
-			p.cursor.Subscribe(prefix)
-		}
-		return false, err
-	})
-	p.flushLater()
-}
-
-func (p *followerPeer) owes() bool { return p.cursor.Pending() }
-
-func (p *followerPeer) prepareWrite() { p.refill() }
-
-// gainRoom gives the cursor its share of a queue that waiting callers would keep full.
-func (p *followerPeer) gainRoom() { p.refill() }
-
-// refill lets the cursor add to a queue that is at most half full, up to a quarter of it.
-func (p *followerPeer) refill() {
-	l := &p.out
-	if !p.cursor.Pending() || !l.halfEmpty(l.msgs, l.size) {
-		return
-	}
-	maxMsgs, maxSize := l.msgs+l.maxMsgs/4, l.size+min(l.maxSize/4, refillSize)
-	p.cursor.Fill(func(wire []byte) bool {
-		putUpdate(l, wire)
-		return l.msgs < maxMsgs && l.size < maxSize
-	})
-	p.chargeCursor()
-}
-
-func (p *followerPeer) leave() {
-	count, owed := &p.out.count, uint64(p.cursor.Owed())
-	count.Accepted += owed
-	if p.s.phase == closed {
-		count.Dropped.Closed += owed
-	} else {
-		count.Dropped.Disconnected += owed
-	}
-	p.cursor = lastvalue.NewCursor(nil)
-	p.subscriberPeer.leave()
-}
-
-// addStats counts the owed updates as queued. The queue counts each once it has it.
-func (p *followerPeer) addStats(stats *socket.PeerStats) {
-	p.subscriberPeer.addStats(stats)
-	stats.Out.Accepted += uint64(p.cursor.Owed())
-	stats.Out.Queued += uint64(p.cursor.Owed())
 }

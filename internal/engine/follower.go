@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -25,13 +26,14 @@ type Follower struct {
 
 	fault   error // why the rest of the peer's messages are not to be applied
 	ended   error // why the connection did, until the application is told
-	refusal error // why a publisher did not fit, likewise
+	refusal error // why a publisher did not fit or would not admit f, likewise
 }
 
-// A feederPeer is the peer of a Follower.
+// A feederPeer is a Feeder, as a Follower sees it.
 type feederPeer struct {
 	*publisherPeer
 	follower *Follower
+	reported uint64 // the count in the last receipt
 }
 
 // NewFollower returns the SUB socket of a feed.
@@ -50,14 +52,12 @@ func (f *Follower) Subscribe(prefix string) error {
 	if f.phase == running && f.mirror.Has(prefix) {
 		return nil
 	}
+	before := f.requests()
 	if err := f.subscribe(prefix); err != nil {
 		return err
 	}
-	sent := uint64(math.MaxUint64) // what is unread of an ended connection cannot answer it
-	if len(f.publishers) > 0 {
-		sent = f.publishers[0].changes.sent
-	}
-	f.mirror.Subscribe(prefix, sent)
+	f.mirror.Subscribe(prefix, before)
+	f.noteMerge(before)
 	return nil
 }
 
@@ -65,11 +65,31 @@ func (f *Follower) Subscribe(prefix string) error {
 func (f *Follower) Unsubscribe(prefix string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	before := f.requests()
 	if err := f.unsubscribe(prefix); err != nil || !f.mirror.Has(prefix) {
 		return err
 	}
-	f.mirror.Unsubscribe(prefix)
+	f.noteMerge(before)
+	f.mirror.Unsubscribe(prefix, f.yieldLock)
 	return nil
+}
+
+// requests returns how many subscriptions and cancellations the publisher has been sent,
+// or is about to be. With no open connection it is the largest number, so that no snapshot
+// which is still unread passes for the answer to a new subscription.
+func (f *Follower) requests() uint64 {
+	if len(f.publishers) == 0 || f.publishers[0].state != peerOpen {
+		return math.MaxUint64
+	}
+	log := &f.publishers[0].changes
+	return log.sent + uint64(len(log.changes))
+}
+
+// noteMerge tells the mirror if a request has made the log merge those that wait in it.
+func (f *Follower) noteMerge(before uint64) {
+	if before != math.MaxUint64 && f.requests() <= before {
+		f.mirror.Renumber(f.publishers[0].changes.sent)
+	}
 }
 
 // A FeedUpdate is an update with, if that is a Set, the envelope of its value. The caller
@@ -82,7 +102,10 @@ type FeedUpdate struct {
 
 // Recv waits for the next update, and puts it in u, which must be zero.
 func (f *Follower) Recv(ctx context.Context, u *FeedUpdate) error {
-	err := ctx.Err()
+	err := f.cfgErr
+	if err == nil {
+		err = ctx.Err()
+	}
 	f.mu.Lock()
 	for err == nil && u.Kind == lastvalue.Nothing {
 		switch {
@@ -100,10 +123,26 @@ func (f *Follower) Recv(ctx context.Context, u *FeedUpdate) error {
 			err, f.refusal = f.refusal, nil
 			f.changed.wakeAll()
 		default:
-			err = f.awaitInput(ctx, &f.inbox.arrivals)
+			err = f.explain(f.awaitInput(ctx, &f.inbox.arrivals))
 		}
 	}
+	if f.mirror.Pending() || !f.inbox.empty() || f.ended != nil {
+		f.inbox.arrivals.wake(1) // one message can make updates for several callers
+	}
 	f.mu.Unlock()
+	return err
+}
+
+// explain adds to the error of a wait, which may be nil, what the application has left undone.
+func (f *Follower) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case len(f.endpoints.all) == 0:
+		return fmt.Errorf("%w, and the subscriber has no endpoint: call Connect", err)
+	case f.topics.Empty():
+		return fmt.Errorf("%w, and the subscriber has no prefix: call Subscribe", err)
+	}
 	return err
 }
 
@@ -126,28 +165,52 @@ func (f *Follower) take(u *FeedUpdate) {
 	}
 	p.countDelivered(size)
 	p.consume(size)
+	if f.feed.MaxLag > 0 {
+		p.flushLater() // a receipt may be due
+	}
 }
 
 func (f *Follower) vacant() bool { return len(f.peers.all) == 0 && f.ended == nil && f.refusal == nil }
 
+var errOnePublisher = errors.New("a feed's subscriber has one publisher at a time")
+
 func (f *Follower) join(p *peer) (peerRole, error) {
-	if !f.vacant() {
-		return nil, fmt.Errorf("%w: a feed's subscriber has one publisher at a time", socket.ErrRejected)
-	}
-	defer f.inbox.wakeAll() // there may be a refusal or a restart to tell of
 	theirs, ok := lastvalue.ParseHello([]byte(p.conn.hello))
 	switch ours := f.feed; {
+	case !f.vacant():
+		return nil, errOnePublisher
 	case !ok:
-		f.refusal = fmt.Errorf("%w: %s is a plain %s socket, and not a feed's publisher", socket.ErrIncompatible, p.info.Address, p.info.Type)
+		return nil, fmt.Errorf("%w: %s is a plain %s socket, and not a feed's publisher", socket.ErrIncompatible, p.info.Address, p.info.Type)
 	case theirs.Name != ours.Name:
-		f.refusal = fmt.Errorf("%w: %s publishes the feed %.255q, and not %q", socket.ErrIncompatible, p.info.Address, theirs.Name, ours.Name)
+		return nil, fmt.Errorf("%w: %s publishes the feed %.255q, and not %q", socket.ErrIncompatible, p.info.Address, theirs.Name, ours.Name)
 	case theirs.Codec != ours.Codec:
-		f.refusal = fmt.Errorf("%w: %s publishes with the codec %.255q, and not %q", socket.ErrIncompatible, p.info.Address, theirs.Codec, ours.Codec)
-	default:
-		f.mirror.Connect(theirs.Epoch)
-		return &feederPeer{f.addPublisher(p), f}, nil
+		return nil, fmt.Errorf("%w: %s publishes with the codec %.255q, and not %q", socket.ErrIncompatible, p.info.Address, theirs.Codec, ours.Codec)
 	}
-	return nil, f.refusal
+	f.mirror.Connect(theirs.Epoch)
+	f.inbox.wakeAll() // there may be a restart to tell of
+	return &feederPeer{publisherPeer: f.addPublisher(p), follower: f}, nil
+}
+
+// failed keeps for the application the failures that time alone is unlikely to mend.
+func (f *Follower) failed(err error) {
+	if errors.Is(err, socket.ErrIncompatible) || errors.Is(err, socket.ErrRejected) {
+		f.refusal = err
+		f.inbox.wakeAll()
+	}
+}
+
+func (p *feederPeer) receiptDue() bool {
+	return lastvalue.ReceiptDue(p.follower.feed.MaxLag, p.in.count.Delivered-p.reported)
+}
+
+func (p *feederPeer) owes() bool { return p.publisherPeer.owes() || p.receiptDue() }
+
+func (p *feederPeer) prepareWrite() {
+	p.publisherPeer.prepareWrite()
+	if p.receiptDue() {
+		p.reported = p.in.count.Delivered
+		p.control = zmtp.AppendMessage(p.control, [][]byte{lastvalue.Receipt(p.reported)})
+	}
 }
 
 func (p *feederPeer) leave() {

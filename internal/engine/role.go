@@ -7,6 +7,8 @@ import "github.com/skeinmq/skein/socket"
 type role interface {
 	// join admits a peer whose handshake has ended, or says why not.
 	join(p *peer) (peerRole, error)
+	// failed notes why a connection never became a peer.
+	failed(err error)
 	// vacant reports whether a new connection is worth dialling.
 	vacant() bool
 	// backlog returns the outgoing messages that have no peer yet. It is nil if the
@@ -51,6 +53,7 @@ type peerRole interface {
 type basicRole struct{}
 
 func (basicRole) join(p *peer) (peerRole, error) { return basicPeer{p}, nil }
+func (basicRole) failed(error)                   {}
 func (basicRole) vacant() bool                   { return true }
 func (basicRole) backlog() *lane                 { return nil }
 func (basicRole) dispatch()                      {}

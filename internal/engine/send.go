@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
@@ -109,19 +108,16 @@ func (s *Socket) sendWhen(ctx context.Context, m *Message, queue func(size int, 
 // distribute queues a message for all of peers or, if it must wait for one,
 // for none. Like flush, it may release the lock.
 func (s *Socket) distribute(peers []*peer, m *Message, size int, encoded *block) bool {
-	if anyBlocks(peers) {
-		return false
+	for _, p := range peers {
+		if p.out.blocks() {
+			return false
+		}
 	}
 	for _, p := range peers {
 		p.out.put(m, size, encoded)
 	}
 	s.flushAll(peers)
 	return true
-}
-
-// anyBlocks reports whether a sender must wait for one of peers.
-func anyBlocks(peers []*peer) bool {
-	return slices.ContainsFunc(peers, func(p *peer) bool { return p.out.blocks() })
 }
 
 // flushAll is flush for the peers that one message has been queued for.

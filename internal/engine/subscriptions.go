@@ -5,7 +5,6 @@ package engine
 import (
 	"fmt"
 	"iter"
-	"runtime"
 	"slices"
 
 	"github.com/skeinmq/skein/internal/zmtp"
@@ -169,9 +168,7 @@ func (p *subscriberPeer) slowly(set prefixSet) iter.Seq[string] {
 				return
 			}
 			if len(set)%256 == 255 {
-				p.s.mu.Unlock()
-				runtime.Gosched()
-				p.s.mu.Lock()
+				p.s.yieldLock()
 			}
 		}
 	}

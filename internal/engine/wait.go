@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"net"
+	"runtime"
 
 	"github.com/skeinmq/skein/socket"
 )
@@ -88,4 +89,11 @@ func (s *Socket) await(ctx context.Context, done func() bool) error {
 		}
 	}
 	return net.ErrClosed
+}
+
+// yieldLock releases the lock, lets other goroutines run, and takes it again.
+func (s *Socket) yieldLock() {
+	s.mu.Unlock()
+	runtime.Gosched()
+	s.mu.Lock()
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"math"
-	"runtime"
 	"time"
 )
 
@@ -103,10 +102,7 @@ func (p *peer) writeLoop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.pace.crowded {
-		// Let the callers that one read has woken share one write.
-		s.mu.Unlock()
-		runtime.Gosched()
-		s.mu.Lock()
+		s.yieldLock() // so that the callers that one read has woken share one write
 	}
 	p.scheduled = false
 	if p.writing || p.state >= peerMute {

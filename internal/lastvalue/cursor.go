@@ -22,7 +22,7 @@ type Cursor struct {
 
 	mustWarn      bool // the subscriber has yet to be told that it is behind
 	mustSync      bool // it is to be told when nothing is left
-	snapshotsTurn bool // so that neither they nor the owed entries starve
+	snapshotsTurn bool // snapshots and owed entries take turns, one Fill each
 }
 
 // NewCursor returns the cursor of a subscriber that has no prefix yet.

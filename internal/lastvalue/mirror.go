@@ -47,31 +47,34 @@ type Mirror struct {
 	loading  int  // subscriptions whose snapshot has yet to end
 	synced   bool // the application has been told so, and of no gap since
 
-	// now ticks as a snapshot or an epoch begins, so that it tells which topics have
-	// been seen since then.
-	now        uint64
-	epoch      string
-	epochBegan uint64
+	// tick goes up as a connection or a snapshot begins. Each topic notes the tick at which
+	// it last came, which shows whether it has come since then.
+	tick            uint64
+	connectionBegan uint64
+	epochBegan      uint64
+	epoch           string
 
-	restarted  bool  // the application has yet to be told so
-	sweep      *scan // of a snapshot that has ended, for the topics that it lacked
+	restarted bool // the application has yet to be told so
+	// A sweep deletes the topics of a prefix that have not come since a tick.
+	sweep      *scan
 	sweepSince uint64
 }
 
 type knownTopic struct {
 	name           string
 	birth, version uint64
-	seen           uint64 // Mirror.now, when it last came
+	seen           uint64 // Mirror.tick, when it last came
 }
 
 type subscription struct {
-	// after is how many requests had been sent on this connection when it was made. A
-	// snapshot that began with no more than those read is an earlier subscription's.
-	after        uint64
+	// requestsBefore is how many subscriptions and cancellations go to the publisher ahead
+	// of this one. A snapshot that began with only those read answers an earlier one.
+	requestsBefore uint64
+
 	begun, ended bool   // its snapshot has, on this connection
-	began        uint64 // Mirror.now, when it last did; zero if it never has
+	beganAt      uint64 // the tick of its latest snapshot, or zero if it has had none
 	// The publisher's latest birth as the first snapshot of this epoch began, and as the
-	// last one did. Of a topic that is born later, every update is due.
+	// latest one did. Of a topic that is born later, every update is due.
 	firstBirth, lastBirth uint64
 }
 
@@ -84,28 +87,47 @@ func NewMirror(limits Limits) Mirror {
 // Has reports whether prefix is subscribed to.
 func (m *Mirror) Has(prefix string) bool { return m.prefixes.Find(prefix) != nil }
 
-// Subscribe adds a prefix that it does not have, when so many subscriptions and
-// cancellations have been sent on the connection.
-func (m *Mirror) Subscribe(prefix string, sent uint64) {
-	m.prefixes.Insert(prefix).Value = &subscription{after: sent}
+// Subscribe adds a prefix that it does not have, whose request follows so many others on
+// the connection.
+func (m *Mirror) Subscribe(prefix string, requestsBefore uint64) {
+	m.prefixes.Insert(prefix).Value = &subscription{requestsBefore: requestsBefore}
 	m.loading++
 	m.synced = false
 }
 
+// Renumber notes that the requests after the first so many have been merged, to at most
+// one for each prefix.
+func (m *Mirror) Renumber(sent uint64) {
+	m.prefixes.Walk(func(_ string, s *subscription) { s.requestsBefore = min(s.requestsBefore, sent) })
+}
+
+// forgetStep is how many topics Unsubscribe looks at between its pauses.
+const forgetStep = 1024
+
 // Unsubscribe removes a prefix that it has, and forgets the topics that no other covers.
-func (m *Mirror) Unsubscribe(prefix string) {
+// A million take half a second, so it calls pause as it works, which may use the mirror.
+func (m *Mirror) Unsubscribe(prefix string, pause func()) {
 	if !m.prefixes.Find(prefix).Value.ended {
 		m.loading--
 	}
 	m.prefixes.Remove(prefix)
-	var unwanted []*knownTopic
-	for t := range m.topics.rest(newScan(prefix)) {
-		if !m.prefixes.Matches([]byte(t.name)) {
-			unwanted = append(unwanted, t)
+	var some []*knownTopic
+	for place := newScan(prefix); ; pause() {
+		some = some[:0]
+		for t := range m.topics.rest(place) {
+			some = append(some, t)
+			if len(some) == forgetStep {
+				break
+			}
 		}
-	}
-	for _, t := range unwanted {
-		m.forget(t)
+		for _, t := range some {
+			if !m.prefixes.Matches([]byte(t.name)) {
+				m.forget(t)
+			}
+		}
+		if len(some) < forgetStep {
+			return
+		}
 	}
 }
 
@@ -113,14 +135,15 @@ func (m *Mirror) Unsubscribe(prefix string) {
 // been applied.
 func (m *Mirror) Connect(epoch string) {
 	m.restarted = m.epochBegan > 0 && epoch != m.epoch
+	m.tick++
+	m.connectionBegan = m.tick
 	if m.epochBegan == 0 || m.restarted {
-		m.now++
-		m.epoch, m.epochBegan = epoch, m.now
+		m.epoch, m.epochBegan = epoch, m.tick
 	}
 	m.loading, m.synced = 0, false
 	m.prefixes.Walk(func(_ string, s *subscription) {
 		m.loading++
-		s.after, s.begun, s.ended = 0, false, false
+		s.requestsBefore, s.begun, s.ended = 0, false, false
 		if m.restarted {
 			s.firstBirth = 0
 		}
@@ -193,12 +216,12 @@ func (m *Mirror) update(t *knownTopic, s stamp, u *Update) {
 	case s.birth < t.birth:
 		return // an owed deletion, which a snapshot has overtaken
 	case s.version <= t.version:
-		t.seen = m.now
+		t.seen = m.tick
 		return
 	default:
 		u.Missed = s.version - t.version - 1
 	}
-	t.birth, t.version, t.seen = s.birth, s.version, m.now
+	t.birth, t.version, t.seen = s.birth, s.version, m.tick
 	u.Kind, u.Topic = Set, t.name
 	if s.kind == kindDeletion {
 		u.Kind = Deleted
@@ -213,11 +236,14 @@ func (m *Mirror) discover(topic []byte, s stamp, u *Update) error {
 	case !wanted: // a snapshot will have it, if it is wanted later
 	case s.kind == kindDeletion && s.birth > lastBirth:
 		u.Kind, u.Topic, u.Missed = Deleted, string(topic), s.version-1
-	case s.kind == kindDeletion: // a snapshot has lacked it, and so has said the same
+	case s.kind == kindDeletion: // it may have been swept already, and must not be deleted twice
 	case m.topics.len()/2 >= m.limits.Topics || (m.bytes+len(topic))/2 > m.limits.Bytes:
+		// Stale topics may be what fills the mirror, and then no snapshot could ever reach
+		// its end to delete them. Those that the publisher still has will come again.
+		m.sweep, m.sweepSince = newScan(""), m.connectionBegan
 		return fmt.Errorf("%w: the publisher has more topics than twice this subscriber's MaxTopics or MaxBytes allow", socket.ErrLimit)
 	default:
-		t := &knownTopic{name: string(topic), birth: s.birth, version: s.version, seen: m.now}
+		t := &knownTopic{name: string(topic), birth: s.birth, version: s.version, seen: m.tick}
 		m.topics.add(t.name, t)
 		m.bytes += len(t.name)
 		u.Kind, u.Topic = Set, t.name
@@ -242,19 +268,19 @@ func (m *Mirror) births(topic []byte) (first, last uint64, found bool) {
 
 func (m *Mirror) begin(prefix string, births, requests uint64) {
 	node := m.prefixes.Find(prefix)
-	if node == nil || requests <= node.Value.after {
+	if node == nil || requests <= node.Value.requestsBefore {
 		return
 	}
 	s := node.Value
 	if s.ended {
 		m.loading++
 	}
-	if s.began == 0 {
+	if s.beganAt == 0 {
 		s.firstBirth = births
 	}
-	m.now++
+	m.tick++
 	m.synced = false
-	s.begun, s.ended, s.began, s.lastBirth = true, false, m.now, births
+	s.begun, s.ended, s.beganAt, s.lastBirth = true, false, m.tick, births
 }
 
 func (m *Mirror) end(prefix string) {
@@ -262,7 +288,7 @@ func (m *Mirror) end(prefix string) {
 	if node := m.prefixes.Find(prefix); node != nil && node.Value.begun && !node.Value.ended {
 		node.Value.ended = true
 		m.loading--
-		m.sweep, m.sweepSince = newScan(prefix), node.Value.began
+		m.sweep, m.sweepSince = newScan(prefix), node.Value.beganAt
 	}
 }
 

@@ -3,6 +3,7 @@ package lastvalue
 import (
 	"bytes"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,7 +101,7 @@ func (m *model) toggle(prefix string) {
 	m.steady = false
 	if m.prefixes[prefix] {
 		delete(m.prefixes, prefix)
-		m.mirror.Unsubscribe(prefix)
+		m.mirror.Unsubscribe(prefix, func() {})
 		m.copy = m.wanted(m.copy)
 	} else {
 		m.prefixes[prefix], m.synced = true, false
@@ -216,35 +217,40 @@ func (m *model) settle() {
 	m.steady, m.due, m.accounted = true, 0, 0
 }
 
-func TestASubscriberFollowsItsPublisherWhateverTheOrderOfEvents(t *testing.T) {
-	topic, prefix := rapid.StringMatching(`[ab]{0,2}`), rapid.StringMatching(`[ab]{0,1}`)
-	check := func(t *rapid.T) {
-		m := &model{t: t, mirror: NewMirror(roomy), prefixes: map[string]bool{}, copy: map[string]int{}}
+func (m *model) step(random *rand.Rand) {
+	names := []string{"", "a", "b", "aa", "ab", "ba", "bb"}
+	topic, prefix := names[random.IntN(len(names))], names[random.IntN(3)]
+	switch n := random.IntN(100); {
+	case n < 22:
+		m.set(topic)
+	case n < 36:
+		m.delete(topic)
+	case n < 40:
+		m.toggle(prefix)
+	case n < 48 && len(m.requests) > 0:
+		m.readRequest()
+	case n < 62:
+		m.fill(1 + random.IntN(2))
+	case n < 97 && len(m.messages) > 0:
+		m.receive()
+	case n == 97:
+		m.connect()
+	case n == 98 && random.IntN(3) == 0:
 		m.restart()
-		for range rapid.IntRange(100, 400).Draw(t, "steps") {
-			// Without the hash, the small numbers that rapid favours would make most steps alike.
-			switch step := rapid.Uint32().Draw(t, "step") * 2654435761 % 101; {
-			case step < 25:
-				m.set(topic.Draw(t, "topic"))
-			case step < 37:
-				m.delete(topic.Draw(t, "topic"))
-			case step < 42:
-				m.toggle(prefix.Draw(t, "prefix"))
-			case step < 52 && len(m.requests) > 0:
-				m.readRequest()
-			case step < 68:
-				m.fill(rapid.IntRange(1, 2).Draw(t, "room"))
-			case step < 95 && len(m.messages) > 0:
-				m.receive()
-			case step == 95 || step == 96:
-				m.connect()
-			case step == 97:
-				m.restart()
-			case step > 97:
-				m.settle()
-			}
-		}
+	case n == 99:
 		m.settle()
 	}
-	rapid.Check(t, check)
+}
+
+func TestASubscriberFollowsItsPublisherWhateverTheOrderOfEvents(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		// The faults worth finding take long runs of even steps, which rapid's own are not.
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		m := &model{t: t, mirror: NewMirror(roomy), prefixes: map[string]bool{}, copy: map[string]int{}}
+		m.restart()
+		for range 5000 {
+			m.step(random)
+		}
+		m.settle()
+	})
 }

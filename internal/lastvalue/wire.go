@@ -3,6 +3,7 @@ package lastvalue
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/zmtp"
@@ -91,11 +92,12 @@ func marshal(m *codec.Message) []byte {
 // Unstamped returns an update as a plain SUB is sent it: the topic and the envelope.
 func Unstamped(wire []byte) []byte { return wire[stampEnd:] }
 
-// Measure returns an update's topic, and the size of its frames together.
+// Measure returns an update's topic, and the size of its frames together. That is never
+// less than for the topic's deletion, so that whatever can be set can be deleted.
 func Measure(wire []byte) (topic []byte, payload int) {
 	_, topic, n := zmtp.NextFrame(Unstamped(wire))
 	_, envelope, _ := zmtp.NextFrame(wire[stampEnd+n:])
-	return topic, stampSize + len(topic) + len(envelope)
+	return topic, stampSize + len(topic) + max(len(envelope), len(deletion))
 }
 
 // Hello is what each side of a feed says of itself in the handshake.
@@ -104,6 +106,8 @@ type Hello struct {
 	// Epoch tells a publisher from all others, and from itself before a restart. A
 	// subscriber has none.
 	Epoch string
+	// MaxLag is the size of a subscriber's Window.
+	MaxLag int
 }
 
 const (
@@ -120,6 +124,7 @@ func (h Hello) Marshal() []byte {
 	m.SetProperty("name", codec.BytesValue([]byte(h.Name)))
 	m.SetProperty("codec", codec.BytesValue([]byte(h.Codec)))
 	m.SetProperty("epoch", codec.BytesValue([]byte(h.Epoch)))
+	m.SetProperty("max_lag", codec.IntValue(int64(h.MaxLag)))
 	return marshal(m)
 }
 
@@ -133,5 +138,6 @@ func ParseHello(data []byte) (h Hello, ok bool) {
 		value, _ := m.Property(name).AsBytes() // what is missing is empty
 		return string(value)
 	}
-	return Hello{Name: text("name"), Codec: text("codec"), Epoch: text("epoch")}, true
+	lag, _ := m.Property("max_lag").AsInt() // likewise
+	return Hello{Name: text("name"), Codec: text("codec"), Epoch: text("epoch"), MaxLag: int(min(max(lag, 0), math.MaxInt))}, true
 }

@@ -25,7 +25,7 @@ func TestAnUpdateHasTheDocumentedBytes(t *testing.T) {
 }
 
 func FuzzParseHello(f *testing.F) {
-	f.Add(Hello{Name: "prices", Codec: "json", Epoch: "\xff"}.Marshal())
+	f.Add(Hello{Name: "prices", Codec: "json", Epoch: "\xff", MaxLag: 100}.Marshal())
 	f.Add(deletion)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if h, ok := ParseHello(data); ok && len(data) < maxHelloSize/2 {

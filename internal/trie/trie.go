@@ -39,6 +39,9 @@ func (t *Trie[V]) Step(topic []byte) (child *Trie[V], rest []byte) {
 	return nil, nil
 }
 
+// Empty reports whether no prefix is set.
+func (t *Trie[V]) Empty() bool { return !t.set && len(t.children) == 0 }
+
 // Matches reports whether any prefix of topic is set.
 func (t *Trie[V]) Matches(topic []byte) bool {
 	for ; t != nil; t, topic = t.Step(topic) {

@@ -31,6 +31,7 @@ func TestTrieAgreesWithASet(t *testing.T) {
 				topic, prefixes := word.Draw(t, "topic"), slices.Collect(maps.Keys(model))
 				want := slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(topic, p) })
 				require.Equal(t, want, root.Matches([]byte(topic)))
+				require.Equal(t, len(model) == 0, root.Empty())
 				var walked []string
 				root.Walk(func(p string, _ int) { walked = append(walked, p) })
 				require.ElementsMatch(t, prefixes, walked)

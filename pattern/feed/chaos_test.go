@@ -48,7 +48,7 @@ type watcher struct {
 }
 
 func (m *market) config() feed.Config {
-	return feed.Config{Socket: socket.Config{QueueMessages: 1 << m.random.IntN(8)}}
+	return feed.Config{Socket: socket.Config{QueueMessages: 1 << m.random.IntN(8)}, MaxLag: m.random.IntN(2) << m.random.IntN(10)}
 }
 
 func (m *market) topic() string {

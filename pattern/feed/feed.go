@@ -10,7 +10,7 @@
 // A publisher is a PUB socket, so any ZeroMQ SUB can read its live updates. The manual is
 // docs/feeds.md.
 //
-// Of Skein it imports codec, socket, rpc for its Codec, and the engine.
+// Of Skein it imports codec, socket, transport, rpc for its Codec, and the engine.
 package feed
 
 import (
@@ -56,6 +56,11 @@ type Config struct {
 	//
 	// A subscriber keeps only the names, and disconnects past twice its own two limits.
 	MaxBytes int
+
+	// MaxLag keeps a slow subscriber's values fresh. Once so many updates are on their way
+	// to its Recv, it is behind, and is sent only the last value of each topic. By default
+	// that happens only when every queue and buffer on the way is full.
+	MaxLag int
 }
 
 func (c Config) limits() lastvalue.Limits {
@@ -79,6 +84,8 @@ func (f Feed[T]) check(cfg Config) error {
 		return errors.New("bad Config.MaxTopics: it is negative; leave it zero for the default")
 	case cfg.MaxBytes < 0:
 		return errors.New("bad Config.MaxBytes: it is negative; leave it zero for the default")
+	case cfg.MaxLag < 0:
+		return errors.New("bad Config.MaxLag: it is negative; leave it zero for no limit")
 	}
 	return f.codec().Check()
 }

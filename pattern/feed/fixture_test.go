@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +13,6 @@ import (
 
 	"github.com/skeinmq/skein/pattern/feed"
 	"github.com/skeinmq/skein/socket"
-	"github.com/skeinmq/skein/transport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -180,64 +176,4 @@ func (r *replica) drain(t testing.TB, s *feed.Subscriber[int]) *replica {
 		}
 	}
 	return r
-}
-
-// A cable is the inproc transport of one subscriber, with ways to fail.
-type cable struct {
-	transport.Inproc
-	mu   sync.Mutex
-	conn *cableConn // the latest
-}
-
-type cableConn struct {
-	net.Conn
-	dead atomic.Bool
-}
-
-// over returns cfg, made to dial through c.
-func (c *cable) over(cfg feed.Config) feed.Config {
-	cfg.Socket.Transports = map[string]transport.Transport{"inproc": c}
-	return cfg
-}
-
-func (c *cable) Dial(ctx context.Context, e transport.Endpoint) (net.Conn, error) {
-	conn, err := c.Inproc.Dial(ctx, e)
-	if err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.conn = &cableConn{Conn: conn}
-	return c.conn, nil
-}
-
-// cut closes the connection. If it is silent, both sides see only that nothing comes.
-func (c *cable) cut(silent bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case c.conn == nil:
-	case silent:
-		c.conn.dead.Store(true)
-	default:
-		_ = c.conn.Close() // it may have ended already
-	}
-}
-
-func (c *cableConn) Read(p []byte) (int, error) {
-	for {
-		n, err := c.Conn.Read(p)
-		if !c.dead.Load() {
-			return n, err
-		} else if err != nil {
-			return 0, err
-		}
-	}
-}
-
-func (c *cableConn) Write(p []byte) (int, error) {
-	if c.dead.Load() {
-		return len(p), nil
-	}
-	return c.Conn.Write(p)
 }

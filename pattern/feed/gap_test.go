@@ -3,7 +3,10 @@ package feed_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,8 +34,10 @@ const floodSize = 50_000
 
 func TestASubscriberThatFallsBehindIsToldWhatItMissed(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		p, addr := publish(t, cramped, nil)
-		s := follow(t, numbers, addr, cramped, "")
+		cfg := cramped
+		cfg.Socket.Overflow = socket.KeepLatest // which is only for plain subscribers
+		p, addr := publish(t, cfg, nil)
+		s := follow(t, numbers, addr, cfg, "")
 		expect(t, s, synced)
 		state := flood(t, p, 100)
 		// The very last updates are held back too, and so is all of one topic's life.
@@ -51,6 +56,100 @@ func TestASubscriberThatFallsBehindIsToldWhatItMissed(t *testing.T) {
 		assert.NotZero(t, r.missed)
 		assert.Equal(t, uint64(floodSize+3), r.received+r.missed)
 		assert.Equal(t, socket.Drops{Replaced: r.missed}, p.Stats().Out.Dropped)
+	})
+}
+
+func TestMaxLagKeepsASlowSubscribersValuesFresh(t *testing.T) {
+	for _, lag := range []int{1, 7, 100} {
+		testenv.Bubble(t, func(t *testing.T) {
+			const topics, updates = 5, 20_000
+			p, addr := publish(t, defaults, nil)
+			s := follow(t, numbers, addr, feed.Config{MaxLag: lag}, "")
+			expect(t, s, synced)
+			r := newReplica()
+			for i := range updates {
+				require.NoError(t, p.Set(t.Context(), topicOf(i%topics), i))
+				if i%10 == 9 { // the subscriber is ten times slower
+					synctest.Wait()
+					u := recv(t, s)
+					r.apply(u)
+					require.True(t, u.Kind != feed.Set || i-u.Value <= 10*(lag+1), "at %d, with a lag of %d, came %+v", i, lag, u)
+				}
+			}
+			r.drain(t, s)
+			assert.True(t, r.synced)
+			assert.Equal(t, uint64(updates), r.received+r.missed)
+		})
+	}
+}
+
+func TestUnderWaitMaxLagHoldsThePublisherBack(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		p, addr := publish(t, feed.Config{Socket: lossless}, numbered(1000))
+		s := follow(t, numbers, addr, feed.Config{MaxLag: 10}, "")
+		require.NoError(t, p.WaitSubscriber(t.Context(), "a"))
+		var sent atomic.Int32
+		done := make(chan error)
+		go func() {
+			for i := range 1000 {
+				assert.NoError(t, p.Set(t.Context(), "a", i))
+				sent.Add(1)
+			}
+			done <- p.Shutdown(t.Context())
+		}()
+		time.Sleep(time.Minute)
+		assert.LessOrEqual(t, sent.Load(), int32(10))
+
+		r := newReplica().drain(t, s)
+		require.NoError(t, <-done)
+		assert.Len(t, r.state, 1001)
+		assert.Equal(t, 999, r.state["a"])
+		assert.Zero(t, r.missed)
+	})
+}
+
+func TestNoUpdateOvertakesThoseThatAreOwed(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		slow := new(cable)
+		p, addr := publish(t, slow.over(cramped), nil)
+		s := follow(t, numbers, addr, defaults, "")
+		expect(t, s, synced)
+		slow.perWrite.Store(int64(time.Millisecond))
+		for i := range 200 {
+			require.NoError(t, p.Set(t.Context(), topicOf(i), i))
+			if i >= 100 {
+				time.Sleep(time.Millisecond / 2)
+			}
+		}
+		for next := 0; next < 200; {
+			if u := recv(t, s); u.Kind == feed.Set {
+				require.Equal(t, next, u.Value)
+				next++
+			}
+		}
+	})
+}
+
+func TestEveryCallerOfRecvGetsOneOfManyDeletions(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		p, addr := publish(t, defaults, numbered(8))
+		s := follow(t, numbers, addr, defaults, "")
+		newReplica().sync(t, s)
+		require.NoError(t, p.Close())
+		_ = expectGap(t, s, feed.ErrDisconnected)
+
+		var receiving sync.WaitGroup
+		for range 10 { // for a gap, the deletions and a Synced
+			receiving.Go(func() {
+				_, err := s.Recv(within(t, time.Second))
+				assert.NoError(t, err)
+			})
+		}
+		slow, start := new(cable), time.Now()
+		slow.perWrite.Store(int64(time.Millisecond))
+		publishAt(t, numbers, addr, slow.over(defaults), nil)
+		receiving.Wait()
+		assert.Less(t, time.Since(start), time.Second)
 	})
 }
 
@@ -124,6 +223,7 @@ func TestASubscriberMovesToAnotherPublisher(t *testing.T) {
 		s := follow(t, numbers, first, defaults, "")
 		expect(t, s, set("a", 1), synced)
 		require.ErrorContains(t, s.Connect(second), "a subscriber has one publisher")
+		require.NoError(t, s.Connect(" "+first))
 
 		require.NoError(t, s.Disconnect(first))
 		require.NoError(t, s.Connect(second))
@@ -181,5 +281,24 @@ func TestASubscriberThatIsOwedTooMuchStartsAgain(t *testing.T) {
 		r := newReplica().drain(t, s)
 		assert.True(t, r.synced)
 		assert.Equal(t, state, r.state)
+	})
+}
+
+func TestWhatASubscriberHasCaughtUpOnNoLongerCounts(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		cfg := cramped
+		cfg.Socket.MaxMessageSize, cfg.Socket.MaxMemory = 1<<10, 1<<20
+		p, addr := publish(t, cfg, nil)
+		// Each of them is owed over half of the memory, but never at the same time.
+		for range 2 {
+			s := follow(t, numbers, addr, cramped, "")
+			newReplica().sync(t, s)
+			flood(t, p, 4000)
+			require.NotErrorIs(t, errors.Join(newReplica().drain(t, s).gaps...), feed.ErrDisconnected)
+			require.NoError(t, s.Unsubscribe(""))
+			synctest.Wait()
+		}
+		assert.Len(t, p.Stats().Peers, 2)
+		assert.Zero(t, p.Stats().Out.Dropped.Disconnected)
 	})
 }

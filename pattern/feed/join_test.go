@@ -3,6 +3,7 @@ package feed_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"net/http/httptest"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -119,21 +121,42 @@ func TestASnapshotThatNobodyReadsHoldsUpNoOtherSubscriber(t *testing.T) {
 	})
 }
 
-func TestASnapshotEndsWhileAWaitingPublisherKeepsTheQueueFull(t *testing.T) {
-	cfg := feed.Config{Socket: socket.Config{Overflow: socket.Wait, QueueMessages: 64}}
-	p, addr := publishAt(t, numbers, anyTCP, cfg, numbered(2000))
-	s := follow(t, numbers, addr, cfg, "")
-	ctx, stop := context.WithCancel(t.Context())
-	var publishing sync.WaitGroup
-	defer publishing.Wait()
-	defer stop()
-	publishing.Go(func() {
-		for p.Set(ctx, topicOf(0), 0) == nil { //nolint:revive // the condition does the work
-		}
-	})
-	r := newReplica().sync(t, s)
-	assert.Equal(t, numbered(2000), r.state)
-	assert.Empty(t, r.gaps)
+func TestASnapshotEndsHoweverFullLiveUpdatesKeepTheQueue(t *testing.T) {
+	for name, c := range map[string]struct {
+		overflow socket.Overflow
+		pause    time.Duration
+	}{
+		"over half full":      {socket.DefaultOverflow, time.Millisecond},
+		"full, and behind":    {socket.DefaultOverflow, 100 * time.Microsecond},
+		"full, with Set held": {socket.Wait, 100 * time.Microsecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				slow, cfg := new(cable), cramped
+				cfg.Socket.Overflow = c.overflow
+				p, addr := publish(t, slow.over(cfg), numbered(100))
+				s := follow(t, numbers, addr, defaults, "busy")
+				expect(t, s, synced)
+				slow.perWrite.Store(int64(10 * time.Millisecond))
+				ctx := within(t, 2*time.Second)
+				var publishing sync.WaitGroup
+				defer publishing.Wait()
+				publishing.Go(func() {
+					for p.Set(ctx, "busy", 0) == nil {
+						time.Sleep(c.pause)
+					}
+				})
+
+				time.Sleep(100 * time.Millisecond)
+				require.NoError(t, s.Subscribe("t."))
+				for r := newReplica(); len(r.state) <= 100; {
+					u, err := s.Recv(ctx)
+					require.NoError(t, err, "only %d topics came", len(r.state))
+					r.apply(u)
+				}
+			})
+		})
+	}
 }
 
 func TestPrefixesComeAndGo(t *testing.T) {
@@ -166,15 +189,65 @@ func TestPrefixesComeAndGo(t *testing.T) {
 }
 
 func TestAnUnreadSnapshotDoesNotAnswerALaterSubscription(t *testing.T) {
+	for name, cut := range map[string]bool{"connected": false, "disconnected": true} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				c := new(cable)
+				p, addr := publish(t, defaults, map[string]int{"a": 1})
+				s := follow(t, numbers, addr, c.over(defaults), "a")
+				synctest.Wait()
+				if cut {
+					c.cut(false)
+				}
+				require.NoError(t, s.Unsubscribe("a"))
+				synctest.Wait()
+				require.NoError(t, p.Set(t.Context(), "a", 2))
+				require.NoError(t, s.Subscribe("a"))
+				if cut {
+					_ = expectGap(t, s, feed.ErrDisconnected)
+				}
+				expect(t, s, set("a", 2), synced)
+			})
+		})
+	}
+}
+
+func TestAnUnwrittenRequestDoesNotStandForALaterSubscription(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		p, addr := publish(t, defaults, map[string]int{"a": 1})
-		s := follow(t, numbers, addr, defaults, "a")
+		slow := new(cable)
+		p, addr := publish(t, defaults, map[string]int{"a": 0})
+		s := follow(t, numbers, addr, slow.over(defaults), "x")
+		expect(t, s, synced)
+		slow.perByte.Store(int64(time.Millisecond))
+		require.NoError(t, s.Subscribe("y")) // keeps the writer busy
 		synctest.Wait()
-		require.NoError(t, s.Unsubscribe("a"))
+		require.NoError(t, errors.Join(s.Subscribe("a"), s.Unsubscribe("a"), s.Subscribe("a")))
+		for i := 1; i <= 100; i++ {
+			time.Sleep(time.Millisecond)
+			require.NoError(t, p.Set(t.Context(), "a", i))
+		}
+		r := newReplica().drain(t, s)
+		assert.Equal(t, &replica{state: map[string]int{"a": 100}, synced: true, received: r.received}, r)
+		slow.perByte.Store(0)
+	})
+}
+
+func TestRequestsThatAreMergedAreStillAnswered(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		slow := new(cable)
+		_, addr := publish(t, defaults, map[string]int{"a": 1})
+		s := follow(t, numbers, addr, slow.over(defaults), "x")
+		expect(t, s, synced)
+		slow.perWrite.Store(int64(time.Millisecond))
+		require.NoError(t, s.Subscribe("y")) // keeps the writer busy
 		synctest.Wait()
-		require.NoError(t, p.Set(t.Context(), "a", 2))
-		require.NoError(t, s.Subscribe("a"))
-		expect(t, s, set("a", 2), synced)
+		for i := range 40_000 {
+			require.NoError(t, errors.Join(s.Subscribe("b"), s.Unsubscribe("b")))
+			if i == 30_000 {
+				require.NoError(t, s.Subscribe("a"))
+			}
+		}
+		expect(t, s, set("a", 1), synced)
 	})
 }
 
@@ -213,6 +286,25 @@ func TestValuesOfAnySizeArriveWhole(t *testing.T) {
 		assert.True(t, want == recv(t, late), "%d bytes, late", size) //nolint:testifylint // likewise
 		require.NoError(t, late.Close())
 	}
+}
+
+func TestAQueuedValueOutlastsTheNext(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		texts, slow := feed.Feed[string]{Name: "texts"}, new(cable)
+		p, addr := publishAt(t, texts, anyInproc, slow.over(defaults), nil)
+		s := follow(t, texts, addr, defaults, "")
+		expect(t, s, feed.Update[string]{Kind: feed.Synced})
+		slow.perWrite.Store(int64(time.Millisecond))
+		for _, size := range []int{10, 100 << 10, 200 << 10} {
+			values := []string{strings.Repeat("a", size), strings.Repeat("b", size), strings.Repeat("c", size)}
+			for _, value := range values {
+				require.NoError(t, p.Set(t.Context(), "topic", value))
+			}
+			for _, value := range values {
+				assert.Equal(t, size, strings.Count(recv(t, s).Value, value[:1]))
+			}
+		}
+	})
 }
 
 func TestAFeedMayHaveACodec(t *testing.T) {

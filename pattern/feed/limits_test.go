@@ -1,11 +1,15 @@
 package feed_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
+	"iter"
 	"net"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,6 +19,7 @@ import (
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/pattern/feed"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 func TestPastMaxTopicsOnlyNewTopicsAreRefused(t *testing.T) {
@@ -46,6 +51,15 @@ func TestPastALimitOfSizeATopicStaysAsItWas(t *testing.T) {
 	require.NoError(t, p.Set(ctx, "c", long))
 }
 
+func TestATopicThatCanBeSetCanBeDeleted(t *testing.T) {
+	p, _ := publish(t, feed.Config{Socket: socket.Config{MaxMessageSize: 100}}, nil)
+	topic := strings.Repeat("x", 100)
+	for p.Set(t.Context(), topic, 1) != nil {
+		topic = topic[1:]
+	}
+	assert.NoError(t, p.Delete(t.Context(), topic))
+}
+
 func TestASubscriberNeverCallsAPartialCopyComplete(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p, addr := publish(t, defaults, numbered(3))
@@ -67,10 +81,14 @@ func TestASubscriberRefusesAnotherFeed(t *testing.T) {
 		plain, err := pub.Bind(anyInproc)
 		require.NoError(t, err)
 
+		rep, err := keep(t, pattern.NewRep(socket.Config{})).Bind(anyInproc)
+		require.NoError(t, err)
+
 		var s *feed.Subscriber[int]
 		for _, c := range []struct{ addr, cause string }{
 			{letters, `publishes the feed "letters", and not "numbers"`},
 			{encoded, `publishes with the codec "json", and not "msgpack"`},
+			{rep, `is a "REP" socket`},
 			{plain, "is a plain PUB socket"},
 		} {
 			s = follow(t, numbers, c.addr, defaults, "")
@@ -80,19 +98,44 @@ func TestASubscriberRefusesAnotherFeed(t *testing.T) {
 		}
 
 		require.NoError(t, pub.Close())
+		time.Sleep(time.Minute)
 		publishAt(t, numbers, plain, defaults, map[string]int{"a": 1})
 		expect(t, s, set("a", 1), synced)
+	})
+}
+
+func TestASubscriberThatIsRejectedIsToldAtOnce(t *testing.T) {
+	_, addr := publish(t, feed.Config{Socket: socket.Config{
+		Authorize: func(context.Context, security.Client) (string, error) { return "", errors.New("not you") },
+	}}, nil)
+	_, err := follow(t, numbers, addr, defaults, "").Recv(t.Context())
+	assert.ErrorIs(t, err, socket.ErrRejected)
+}
+
+func TestARecvThatTimesOutNamesAForgottenCall(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		_, addr := publish(t, defaults, nil)
+		s := keep(t, numbers.NewSubscriber(defaults))
+		_, err := s.Recv(within(t, time.Second))
+		assert.ErrorContains(t, err, "call Connect")
+		require.NoError(t, s.Connect(addr))
+		_, err = s.Recv(within(t, time.Second))
+		assert.ErrorContains(t, err, "call Subscribe")
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
 	})
 }
 
 func TestAValueOfAnotherTypeIsAnErrorForItsUpdateAlone(t *testing.T) {
 	_, addr := publishAt(t, feed.Feed[any]{Name: "numbers"}, anyInproc, defaults, map[string]any{"a": "one", "b": 2})
 	s := follow(t, numbers, addr, defaults, "")
-	_, err := s.Recv(patient(t))
+	next, stop := iter.Pull2(s.Updates(patient(t)))
+	defer stop()
+	_, err, _ := next()
 	var bad *feed.ValueError
 	require.ErrorAs(t, err, &bad)
 	assert.ErrorContains(t, err, `bad value for the topic "a"`)
-	expect(t, s, set("b", 2), synced)
+	u, _, _ := next()
+	assert.Equal(t, set("b", 2), u)
 
 	m, err := codec.Unmarshal(bad.Envelope)
 	require.NoError(t, err)
@@ -115,6 +158,7 @@ func TestABadFeedOrConfigIsNamed(t *testing.T) {
 		"may have 255 bytes":       {feed.Feed[int]{Name: strings.Repeat("x", 256)}, defaults},
 		"a Codec needs a Name":     {feed.Feed[int]{Name: "x", Codec: &feed.Codec{Name: "json"}}, defaults},
 		"bad Config.MaxTopics":     {numbers, feed.Config{MaxTopics: -1}},
+		"bad Config.MaxLag":        {numbers, feed.Config{MaxLag: -1}},
 		"bad Config.MaxBytes":      {numbers, feed.Config{MaxBytes: -1}},
 		"bad Config.QueueMessages": {numbers, feed.Config{Socket: socket.Config{QueueMessages: -1}}},
 	} {
@@ -123,7 +167,10 @@ func TestABadFeedOrConfigIsNamed(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 		assert.ErrorContains(t, p.Set(t.Context(), "a", 1), cause)
 		assert.ErrorContains(t, p.Delete(t.Context(), "a"), cause)
-		assert.ErrorContains(t, keep(t, c.feed.NewSubscriber(c.cfg)).Connect("inproc://a"), cause)
+		s := keep(t, c.feed.NewSubscriber(c.cfg))
+		assert.ErrorContains(t, s.Connect("inproc://a"), cause)
+		_, err = s.Recv(t.Context())
+		assert.ErrorContains(t, err, cause)
 	}
 }
 

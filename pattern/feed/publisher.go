@@ -99,9 +99,9 @@ func (p *Publisher[T]) WaitSubscriber(ctx context.Context, topic string) error {
 // sent, since a later one took its place, is in Out.Dropped.Replaced.
 func (p *Publisher[T]) Stats() socket.Stats { return p.feeder.Stats() }
 
-// Shutdown refuses new updates, waits until each connected subscriber has read the last
-// values, and closes the publisher. If ctx ends first it still closes the publisher, and
-// returns a [*socket.ShutdownError].
+// Shutdown refuses new updates, waits until the last values have reached the socket of
+// each connected subscriber, and closes the publisher. If ctx ends first it still closes
+// the publisher, and returns a [*socket.ShutdownError].
 func (p *Publisher[T]) Shutdown(ctx context.Context) error { return p.feeder.Shutdown(ctx) }
 
 // Close closes the publisher at once. It may be called again.

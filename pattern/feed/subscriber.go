@@ -14,14 +14,17 @@ import (
 	"github.com/skeinmq/skein/internal/engine"
 	"github.com/skeinmq/skein/internal/typed"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/transport"
 )
 
 // A Subscriber follows the topics of one publisher. It is safe for use by many goroutines,
 // but receive in one, since the order of updates matters.
 type Subscriber[T any] struct {
-	follower   *engine.Follower
-	codec      *typed.Codec
-	connecting sync.Mutex // makes Connect's check and its act one step
+	follower *engine.Follower
+	codec    *typed.Codec
+
+	mu        sync.Mutex
+	publisher transport.Endpoint // that of the last Connect
 }
 
 // NewSubscriber returns a subscriber that has no prefix or publisher yet. A Feed or a
@@ -30,7 +33,9 @@ func (f Feed[T]) NewSubscriber(cfg Config) *Subscriber[T] {
 	// Without heartbeats, a publisher that has vanished would pass for a quiet one.
 	cfg.Socket.HeartbeatInterval = cmp.Or(cfg.Socket.HeartbeatInterval, time.Second)
 	cfg.Socket.RedialMax = cmp.Or(cfg.Socket.RedialMax, max(time.Second, cfg.Socket.RedialMin))
-	s := &Subscriber[T]{follower: engine.NewFollower(cfg.Socket, f.hello(), cfg.limits()), codec: f.codec()}
+	hello := f.hello()
+	hello.MaxLag = cfg.MaxLag
+	s := &Subscriber[T]{follower: engine.NewFollower(cfg.Socket, hello, cfg.limits()), codec: f.codec()}
 	s.follower.Invalidate(f.check(cfg))
 	return s
 }
@@ -38,30 +43,37 @@ func (f Feed[T]) NewSubscriber(cfg Config) *Subscriber[T] {
 var errSecondPublisher = errors.New("a subscriber has one publisher: Disconnect from that first, or make another subscriber")
 
 // Connect returns at once, and then dials and redials the publisher in the background.
-// A bad endpoint or configuration is an error, and so is a second endpoint.
+// A bad endpoint or configuration is an error, and so is another endpoint than the one
+// that the subscriber has.
 func (s *Subscriber[T]) Connect(endpoint string) error {
-	s.connecting.Lock()
-	defer s.connecting.Unlock()
-	if s.follower.HasEndpoints() {
-		return fmt.Errorf("connect %q: %w", endpoint, errSecondPublisher)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e, err := transport.ParseConnect(endpoint)
+	if err == nil && e != s.publisher && s.follower.HasEndpoints() {
+		err = errSecondPublisher
 	}
+	if err != nil {
+		return fmt.Errorf("connect %q: %w", endpoint, err)
+	}
+	s.publisher = e
 	return s.follower.Connect(endpoint)
 }
 
-// Disconnect undoes Connect. The subscriber can then move to another publisher, which it
-// takes as a restart.
+// Disconnect undoes Connect, so that the subscriber can move to another publisher. Updates
+// still come until the connection has ended, and then a [Gap].
 func (s *Subscriber[T]) Disconnect(endpoint string) error { return s.follower.Disconnect(endpoint) }
 
 // Subscribe asks for the topics that start with prefix; "" asks for all. Their current
-// values come, and then a [Synced]. It does nothing if the subscriber has that prefix.
+// values come, and then a [Synced]. If the subscriber has that prefix already, it does
+// nothing, and no Synced comes for it.
 func (s *Subscriber[T]) Subscribe(prefix string) error { return s.follower.Subscribe(prefix) }
 
 // Unsubscribe undoes Subscribe. Nothing more comes for the topics that no other prefix
 // covers, and so no [Deleted] either: take them out of any copy yourself.
 func (s *Subscriber[T]) Unsubscribe(prefix string) error { return s.follower.Unsubscribe(prefix) }
 
-// Recv waits for the next update. The subscriber goes on working after two of its errors:
-// a [*ValueError], and [socket.ErrIncompatible] for a publisher of another feed.
+// Recv waits for the next update. It may be called again after a [*ValueError], and after
+// [socket.ErrIncompatible] or [socket.ErrRejected], which say why a connection failed.
 func (s *Subscriber[T]) Recv(ctx context.Context) (u Update[T], err error) {
 	var next engine.FeedUpdate
 	err = s.follower.Recv(ctx, &next)
@@ -74,18 +86,22 @@ func (s *Subscriber[T]) Recv(ctx context.Context) (u Update[T], err error) {
 		err = typed.Decode(s.codec, &m, &u.Value)
 	}
 	if err != nil {
-		u, err = Update[T]{}, &ValueError{Topic: u.Topic, Envelope: bytes.Clone(next.Envelope), Err: err}
+		u, err = Update[T]{}, &ValueError{Topic: u.Topic, Missed: u.Missed, Envelope: bytes.Clone(next.Envelope), Err: err}
 	}
 	next.Return()
 	return u, err
 }
 
-// Updates yields what Recv returns, up to and including its first error.
+// Updates yields what Recv returns, up to and including the first error that is not a
+// [*ValueError].
 func (s *Subscriber[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error] {
 	return func(yield func(Update[T], error) bool) {
 		for {
 			u, err := s.Recv(ctx)
-			if !yield(u, err) || err != nil {
+			if !yield(u, err) {
+				return
+			}
+			if _, badValue := errors.AsType[*ValueError](err); err != nil && !badValue {
 				return
 			}
 		}

@@ -57,8 +57,9 @@ func (k Kind) String() string {
 
 // The causes of a [Gap].
 var (
-	// ErrBehind means that the publisher's queue for this subscriber is full. Until there
-	// is room for all, it sends only the last value of each topic.
+	// ErrBehind means that the publisher's queue for this subscriber is full, or that
+	// MaxLag is reached. Until there is room for all, the publisher sends only the last
+	// value of each topic.
 	ErrBehind = lastvalue.ErrBehind
 	// ErrDisconnected means that the connection has ended. The cause has the reason too.
 	ErrDisconnected = lastvalue.ErrDisconnected
@@ -69,7 +70,9 @@ var (
 
 // A ValueError is the error of a [Set] whose value does not decode.
 type ValueError struct {
-	Topic string
+	// Topic and Missed are as in an Update.
+	Topic  string
+	Missed uint64
 	// Envelope is the update as it came, so that it is not lost.
 	Envelope []byte
 	// Err says what is wrong with it.
