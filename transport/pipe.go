@@ -19,7 +19,7 @@ func (a pipeAddr) String() string { return string(a) }
 // pipeConn is one end of an in-memory connection. Unlike net.Pipe it has
 // buffers and half-close, as a kernel's socket does.
 type pipeConn struct {
-	duplex.Native
+	duplex.Adapted
 	in, out *stream
 	addr    pipeAddr
 }

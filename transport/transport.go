@@ -27,7 +27,9 @@ import (
 //   - With SyscallConn, as in [syscall.Conn], a socket on a Unix system reads and
 //     writes the descriptor itself, which makes round trips faster. It then bypasses
 //     Read and Write. So a connection that changes or counts the bytes must not have
-//     the method: embed net.Conn, and not *net.TCPConn.
+//     the method: embed net.Conn, and not *net.TCPConn. The socket ignores the method
+//     if it finds TLS in the connection, or if the descriptor is not a stream socket
+//     in non-blocking mode.
 type Transport interface {
 	// Dial makes one attempt to connect. The context bounds only this call.
 	Dial(ctx context.Context, e Endpoint) (net.Conn, error)

@@ -64,7 +64,7 @@ func checkClient(state tls.ConnectionState, config *tls.Config) error {
 
 // A checkedConn carries no byte unless check, which must be cheap to repeat, passes.
 type checkedConn struct {
-	Native
+	Adapted
 	Conn
 	check func() error
 }

@@ -28,22 +28,27 @@ type Conn interface {
 	CloseWrite() error
 }
 
-// Native is embedded in Skein's own kinds of Conn, so that Adapt leaves them as they are.
-type Native struct{}
+// Adapted is embedded in each kind of Conn that already behaves as the engine needs, so
+// that Adapt leaves it as it is.
+type Adapted struct{}
 
-func (Native) native() {}
+func (Adapted) isAdapted() {}
 
-type nativeConn interface {
+type adaptedConn interface {
 	Conn
-	native()
+	isAdapted()
 }
 
-// Adapt makes a Conn of a transport's connection, and keeps the way to its descriptor
-// open.
+// Adapt makes a Conn of a transport's connection. The result is a [syscall.Conn] if c
+// exposes a non-blocking stream socket, and has no TLS for direct I/O to bypass.
 func Adapt(c net.Conn) Conn {
 	switch exposed := c.(type) {
 	case *net.TCPConn, *net.UnixConn:
+		// A bare socket needs no check and no wrapper: AdaptOpaque returns it as it is.
 	case syscall.Conn:
+		if holdsTLS(c) {
+			break
+		}
 		if socket, ok := asStreamSocket(c, exposed); ok {
 			return socket
 		}
@@ -60,7 +65,7 @@ func AdaptOpaque(c net.Conn) Conn {
 		return c
 	case *net.UnixConn:
 		return c
-	case nativeConn:
+	case adaptedConn:
 		return c
 	case *tls.Conn:
 		return &foreignConn{Conn: &tlsConn{Conn: AdaptOpaque(c.NetConn()), tls: c}}
@@ -80,7 +85,7 @@ func Hijacked(c net.Conn, state *tls.ConnectionState) Conn {
 }
 
 type hijackedConn struct {
-	Native
+	Adapted
 	Conn
 	chain []*x509.Certificate // what the server verified
 }

@@ -37,7 +37,7 @@ func Handshake(c Conn, shake func() error) error {
 
 // A foreignConn is a connection of the user's, which may have no buffer.
 type foreignConn struct {
-	Native
+	Adapted
 	Conn
 
 	queueing atomic.Bool

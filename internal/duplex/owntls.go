@@ -25,6 +25,53 @@ func sessionOf(c net.Conn) tlsSession {
 	return nil
 }
 
+// holdsTLS reports whether some layer of c is a TLS session, or has a field for one. It
+// looks further than sessionOf, since a wrong yes costs only speed, and a wrong no puts
+// plaintext on the wire.
+func holdsTLS(c net.Conn) bool {
+	if _, ok := c.(tlsSession); ok {
+		return true
+	}
+	if wrapper, ok := c.(interface{ NetConn() net.Conn }); ok && holdsTLS(wrapper.NetConn()) {
+		return true
+	}
+	return fieldsHoldTLS(reflect.ValueOf(c))
+}
+
+// fieldsHoldTLS is holdsTLS for the fields of a struct, or of a pointer to one. It reads
+// only embedded fields, since the connection's own lock may guard the others.
+func fieldsHoldTLS(v reflect.Value) bool {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if v.IsValid() && v.Type().Implements(tlsSessionType) {
+		return true
+	}
+	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+		return false
+	}
+	for field, value := range v.Fields() {
+		if field.Type.Implements(tlsSessionType) {
+			return true
+		}
+		if field.Anonymous && embeddedHoldsTLS(value) {
+			return true
+		}
+	}
+	return false
+}
+
+func embeddedHoldsTLS(field reflect.Value) bool {
+	if field.CanInterface() {
+		if c, ok := reflect.TypeAssert[net.Conn](field); ok && !IsNil(c) {
+			return holdsTLS(c)
+		}
+	}
+	return fieldsHoldTLS(field)
+}
+
+var tlsSessionType = reflect.TypeFor[tlsSession]()
+
 // IsTLSListener reports whether l is, or embeds, the result of tls.NewListener.
 func IsTLSListener(l net.Listener) bool {
 	for ; l != nil; l = embedded[net.Listener](l, "Listener") {

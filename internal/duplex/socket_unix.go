@@ -11,24 +11,32 @@ import (
 
 // A socketConn is a connection of the user's that exposes a stream socket.
 type socketConn struct {
-	Native
+	Adapted
 	net.Conn
 	raw syscall.RawConn
 }
 
-// asStreamSocket reports false if c's descriptor is anything else, such as a socket of
-// datagrams, whose bytes cannot be those of c.
+// asStreamSocket reports false unless c's descriptor is a stream socket in non-blocking
+// mode. The bytes of any other kind, such as a socket of datagrams, cannot be those of c.
+// A read of a blocking one waits in the kernel, where no deadline or Close interrupts it.
 func asStreamSocket(c net.Conn, exposed syscall.Conn) (Conn, bool) {
 	raw, err := exposed.SyscallConn()
 	if err != nil || raw == nil {
 		return nil, false
 	}
-	isStream := false
-	err = raw.Control(func(fd uintptr) {
-		kind, err := syscall.GetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_TYPE)
-		isStream = err == nil && kind == syscall.SOCK_STREAM
-	})
-	return &socketConn{Conn: c, raw: raw}, err == nil && isStream
+	usable := false
+	err = raw.Control(func(fd uintptr) { usable = isStream(fd) && isNonBlocking(fd) })
+	return &socketConn{Conn: c, raw: raw}, err == nil && usable
+}
+
+func isStream(fd uintptr) bool {
+	kind, err := syscall.GetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_TYPE)
+	return err == nil && kind == syscall.SOCK_STREAM
+}
+
+func isNonBlocking(fd uintptr) bool {
+	flags, _, errno := syscall.Syscall(syscall.SYS_FCNTL, fd, syscall.F_GETFL, 0)
+	return errno == 0 && flags&syscall.O_NONBLOCK != 0
 }
 
 func (c *socketConn) NetConn() net.Conn                     { return c.Conn }

@@ -3,6 +3,7 @@
 package duplex
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -73,4 +74,50 @@ func TestADescriptorThatIsNoStreamSocketIsNotUsed(t *testing.T) {
 	} {
 		assert.False(t, isDirect(Adapt(exposing{near, expose})), name)
 	}
+}
+
+func TestADescriptorInBlockingModeIsNotUsed(t *testing.T) {
+	near, _ := connect(t, listenTCP(t))
+	raw, err := near.SyscallConn()
+	require.NoError(t, err)
+	require.NoError(t, raw.Control(func(fd uintptr) { assert.NoError(t, syscall.SetNonblock(int(fd), false)) }))
+	assert.False(t, isDirect(Adapt(exposing{near, near.SyscallConn})))
+}
+
+// A hiding connection embeds the one beneath, and a lending one names it in NetConn.
+type (
+	hiding  struct{ net.Conn }
+	lending struct {
+		*net.TCPConn
+		beneath func() net.Conn
+	}
+)
+
+func (l lending) NetConn() net.Conn { return l.beneath() }
+
+func TestTheDescriptorBeneathTLSIsNotUsed(t *testing.T) {
+	near, _ := connect(t, listenTCP(t))
+	secure := tls.Client(near, nil)
+	type descriptor = syscall.Conn
+	for name, c := range map[string]net.Conn{
+		"*tls.Conn embedded": struct {
+			*tls.Conn
+			descriptor
+		}{secure, near},
+		"net.Conn embedded":      exposing{secure, near.SyscallConn},
+		"behind a pointer":       &exposing{&hiding{secure}, near.SyscallConn},
+		"in an embedded wrapper": struct{ exposing }{exposing{secure, near.SyscallConn}},
+		"that of transport.TLS":  exposing{TLSClient(near, nil), near.SyscallConn},
+		"behind NetConn":         lending{near, func() net.Conn { return hiding{secure} }},
+		"behind both":            exposing{lending{near, func() net.Conn { return secure }}, near.SyscallConn},
+		"in a named field": struct {
+			*net.TCPConn
+			session *tls.Conn
+		}{near, secure},
+	} {
+		require.Implements(t, (*syscall.Conn)(nil), c, name)
+		assert.False(t, isDirect(Adapt(c)), name)
+	}
+	assert.True(t, isDirect(Adapt(exposing{hiding{near}, near.SyscallConn})), "with no TLS")
+	assert.True(t, isDirect(Adapt(lending{near, func() net.Conn { return nil }})), "with nothing beneath")
 }

@@ -20,7 +20,7 @@ func TLSClient(c Conn, config *tls.Config) Conn { return &tlsConn{Conn: c, tls: 
 // A tlsConn leaves Close and deadlines to the connection beneath, since
 // tls.Conn.Close writes, and so may block.
 type tlsConn struct {
-	Native
+	Adapted
 	Conn
 	tls *tls.Conn
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/skeinmq/skein/internal/websocket"
 )
 
-// echoTime is how long the answer to a peer's close frame may outlast Close.
-const echoTime = 100 * time.Millisecond
+// answerTime is how long the writing of a close frame may outlast Close.
+const answerTime = 100 * time.Millisecond
 
 // A conn translates between a ZMTP byte stream and WebSocket messages.
 type conn struct {
-	duplex.Native
+	duplex.Adapted
 	duplex.Conn // the stream beneath
 	options     *Options
 
@@ -90,7 +90,8 @@ func (c *conn) CloseWrite() error {
 	return c.ws.Load().CloseWrite()
 }
 
-// Close answers the peer's close frame, if it sent one and no write is under way.
+// Close answers the peer's close frame, or a frame that broke the protocol, unless a write
+// is under way. It does not wait for the answer to be written.
 func (c *conn) Close() error {
 	if c.closed.Swap(true) {
 		return net.ErrClosed
@@ -100,7 +101,7 @@ func (c *conn) Close() error {
 	if ws == nil || !ws.OwesClose() || !c.writeMu.TryLock() {
 		return c.Conn.Close()
 	}
-	err := c.Conn.SetWriteDeadline(time.Now().Add(echoTime))
+	err := c.Conn.SetWriteDeadline(time.Now().Add(answerTime))
 	go func() {
 		defer c.writeMu.Unlock()
 		_ = ws.CloseWrite() // a courtesy

@@ -61,7 +61,7 @@ func (t *trial) needDescriptor(c duplex.Conn) (direct io.ReadWriter) {
 		return err
 	})
 	if direct == nil {
-		t.Skip("the connection exposes no stream socket of a Unix system, so a socket uses its Read and Write")
+		t.Skip("the connection has TLS, or exposes no non-blocking stream socket of a Unix system, so a socket uses its Read and Write")
 	}
 	return direct
 }
@@ -84,7 +84,7 @@ func descriptorObeysDeadlines(t *trial, a, b duplex.Conn) {
 	direct := t.needDescriptor(a)
 	read := startBlocked(readByte(direct))
 	t.setDeadline(a.SetReadDeadline, longAgo)
-	t.must("SetReadDeadline must interrupt a Read of SyscallConn, whose descriptor must be in non-blocking mode", failsWith(os.ErrDeadlineExceeded, read))
+	t.must("SetReadDeadline must interrupt a Read of SyscallConn", failsWith(os.ErrDeadlineExceeded, read))
 	const rule = "a connection with SyscallConn must work again once its read deadline is lifted, and write meanwhile"
 	t.must(rule, func() error { return carry(a, b, frame("meanwhile")) })
 	t.setDeadline(a.SetReadDeadline, time.Time{})
