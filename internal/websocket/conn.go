@@ -54,8 +54,9 @@ type Conn struct {
 	pendingMu sync.Mutex // may be taken under writeMu
 	pending   pendingControl
 
-	closeStatus              atomic.Uint32 // for our close frame
-	closeSent, closeReceived atomic.Bool
+	closeStatus atomic.Uint32 // for our close frame
+	closeDue    atomic.Bool   // the peer has sent its close frame, or has broken the protocol
+	closeSent   atomic.Bool
 }
 
 func newConn(in *bufio.Reader, out io.Writer, subprotocol string, client bool) *Conn {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"unicode/utf8"
 )
 
 // The statuses of a close frame (RFC 6455, section 7.4).
@@ -54,8 +55,11 @@ func (c *Conn) peerClosed(payload []byte) error {
 	if len(payload) == 1 || !isSendable(status) {
 		return c.violation("closes with a malformed status")
 	}
+	if len(payload) > 2 && !utf8.Valid(payload[2:]) {
+		return c.violation("closes with a reason that is not UTF-8")
+	}
 	c.closeStatus.Store(uint32(status))
-	c.closeReceived.Store(true)
+	c.closeDue.Store(true)
 	if status == statusNormal || status == statusGoingAway {
 		return io.EOF
 	}
@@ -112,12 +116,13 @@ func (c *Conn) sendPending() {
 	}
 }
 
-// CloseWrite sends the close frame, unless it has been sent. Reading goes on. Writing
-// ends, pongs included: the peer reads no further, and what it leaves unread would turn
-// its own close into a reset.
+// CloseWrite sends the pending control frames and then the close frame, unless that has
+// been sent. Reading goes on. Writing ends, pongs included: the peer reads no further, and
+// what it leaves unread would turn its own close into a reset.
 func (c *Conn) CloseWrite() error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
+	c.sendPending()
 	switch {
 	case c.closeSent.Load():
 		return nil
@@ -133,6 +138,7 @@ func (c *Conn) CloseWrite() error {
 	return err
 }
 
-// OwesClose reports whether the peer has sent a close frame that CloseWrite has yet to
-// answer. Without the answer, a browser reports a failure.
-func (c *Conn) OwesClose() bool { return c.closeReceived.Load() && !c.closeSent.Load() }
+// OwesClose reports whether the peer has sent a close frame, or has broken the protocol,
+// and CloseWrite has yet to answer. Without the answer, a browser reports a failure and
+// cannot say why.
+func (c *Conn) OwesClose() bool { return c.closeDue.Load() && !c.closeSent.Load() }

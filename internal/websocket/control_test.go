@@ -65,3 +65,12 @@ func TestWritingGoesOnAfterThePeersCloseUntilItIsAnswered(t *testing.T) {
 	assert.Error(t, c.WriteMessage(Text, nil))
 	assert.Equal(t, "\x81\x03bye"+"\x88\x02\x03\xe9", out.String())
 }
+
+func TestAPingThatPrecedesACloseIsAnsweredFirst(t *testing.T) {
+	var out bytes.Buffer
+	c := newConn(bufio.NewReader(strings.NewReader("\x89\x82"+noMask+"hi"+"\x88\x80"+noMask)), &out, "", false)
+	_, _, err := c.Next()
+	require.Equal(t, io.EOF, err)
+	require.NoError(t, c.CloseWrite())
+	assert.Equal(t, "\x8a\x02hi"+"\x88\x02\x03\xe8", out.String())
+}

@@ -13,9 +13,11 @@ import (
 
 // A Policy says which requests a server upgrades.
 type Policy struct {
-	// Subprotocols are those that the server speaks, the best first. A last one of ""
-	// admits a client that offers none of the others.
+	// Subprotocols are those that the server speaks, the best first.
 	Subprotocols []string
+
+	// SubprotocolOptional admits a client that offers none of Subprotocols.
+	SubprotocolOptional bool
 
 	// Origins are the foreign origins that are admitted, as patterns of [path.Match]
 	// for the host, or for scheme://host. A request with no Origin header, which is not
@@ -44,8 +46,8 @@ func (p Policy) answer(r *http.Request, h http.Header) (status int, subprotocol 
 		h.Set(versionHeader, version)
 		return http.StatusBadRequest, "", err
 	}
-	i := slices.IndexFunc(p.Subprotocols, func(ours string) bool { return ours == "" || findToken(r.Header, protocolHeader, ours) != "" })
-	if i < 0 {
+	i := slices.IndexFunc(p.Subprotocols, func(ours string) bool { return findToken(r.Header, protocolHeader, ours) != "" })
+	if i < 0 && !p.SubprotocolOptional {
 		return http.StatusBadRequest, "", fmt.Errorf("no common WebSocket subprotocol: the peer offers %+.100q, and this side speaks %s",
 			strings.Join(r.Header.Values(protocolHeader), ","), strings.Join(p.Subprotocols, " or "))
 	}
@@ -54,8 +56,8 @@ func (p Policy) answer(r *http.Request, h http.Header) (status int, subprotocol 
 	}
 	setUpgrade(h)
 	h.Set(acceptHeader, acceptKey(r.Header.Get(keyHeader)))
-	subprotocol = p.Subprotocols[i]
-	if subprotocol != "" {
+	if i >= 0 {
+		subprotocol = p.Subprotocols[i]
 		h.Set(protocolHeader, findToken(r.Header, protocolHeader, subprotocol))
 	}
 	return http.StatusSwitchingProtocols, subprotocol, nil
@@ -69,6 +71,8 @@ func checkRequest(r *http.Request) error {
 		return errors.New("not a WebSocket request: it needs the headers Upgrade: websocket and Connection: Upgrade")
 	case r.Method != http.MethodGet || !r.ProtoAtLeast(1, 1):
 		return errors.New("not a WebSocket request: it must be a GET of HTTP/1.1")
+	case r.Host == "":
+		return errors.New("not a WebSocket request: it needs a Host header")
 	case r.Header.Get(versionHeader) != version:
 		return fmt.Errorf("unknown WebSocket version %+.20q: this side speaks %s", r.Header.Get(versionHeader), version)
 	case err != nil || len(key) != keySize || len(r.Header.Values(keyHeader)) != 1:

@@ -132,5 +132,6 @@ func (c *Conn) cutShort(err error) error {
 // violation returns the error for a frame that breaks the protocol.
 func (c *Conn) violation(fault string) error {
 	c.closeStatus.Store(statusProtocolError)
+	c.closeDue.Store(true)
 	return errors.New("a WebSocket frame " + fault)
 }

@@ -67,6 +67,7 @@ var violations = map[string]string{
 	"\x89\x7e\x00\x7e":             "control frame",
 	"\x88\x01\x03":                 "malformed status",
 	"\x88\x02\x03\xed":             "malformed status",
+	"\x88\x03\x03\xe8\xff":         "not UTF-8",
 	"\x82\x7f\x80\x00\x00\x00abcd": "63 bits",
 }
 
@@ -77,6 +78,7 @@ func TestAViolationIsNamedAndClosesWith1002(t *testing.T) {
 		messages, err := readAll(c)
 		assert.ErrorContains(t, err, want)
 		assert.Empty(t, messages)
+		assert.True(t, c.OwesClose())
 		require.NoError(t, c.CloseWrite())
 		_, err = readAll(newConn(bufio.NewReader(&out), io.Discard, "", false))
 		assert.ErrorContains(t, err, "status 1002")

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 )
@@ -31,28 +32,50 @@ func Accept(in *bufio.Reader, out io.Writer, p Policy) (*Conn, error) {
 	return newConn(in, out, subprotocol, false), nil
 }
 
-// Hijack is [Accept] for a request that an HTTP server has read. It answers a refusal
-// through w. Otherwise it takes the connection from the server, and passes it to adopt,
-// which returns what to read and write in its place. The caller closes that, also after
-// an error.
+// Hijack is [Accept] for a request that an HTTP server has read. It answers through w, so
+// that middleware sees the status and may add headers. After an upgrade it takes the
+// connection from the server, and passes it to adopt, which returns what to read and
+// write in its place. The caller closes that. After an error, adopt has not been called.
 func Hijack(w http.ResponseWriter, r *http.Request, p Policy, adopt func(net.Conn) io.ReadWriter) (*Conn, error) {
-	status, subprotocol, err := p.answer(r, w.Header())
+	h := http.Header{}
+	status, subprotocol, err := p.answer(r, h)
+	hijacker, canHijack := findWriter[http.Hijacker](w)
+	if err == nil && !canHijack {
+		err = fmt.Errorf("the HTTP server cannot hand over its connection: %w", http.ErrNotSupported)
+		http.Error(w, err.Error(), http.StatusNotImplemented)
+		return nil, err
+	}
+	maps.Copy(w.Header(), h)
 	if err != nil {
 		http.Error(w, err.Error(), status)
 		return nil, err
 	}
-	conn, buf, err := http.NewResponseController(w).Hijack()
+	w.WriteHeader(status)
+	// Gin's writer holds the status back until this call, and its Hijack does not send it.
+	if lazy, ok := findWriter[interface{ WriteHeaderNow() }](w); ok {
+		lazy.WriteHeaderNow()
+	}
+	conn, buf, err := hijacker.Hijack() // this sends the response
 	if err != nil {
-		http.Error(w, "the HTTP server cannot hand over its connection: "+err.Error(), http.StatusNotImplemented)
-		return nil, err
+		return nil, fmt.Errorf("the HTTP server did not hand over its connection: %w", err)
 	}
 	stream := adopt(conn)
-	if err := writeResponse(stream, status, w.Header(), ""); err != nil {
-		return nil, err
-	}
 	early, _ := buf.Peek(buf.Reader.Buffered()) // cannot fail
 	in := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(bytes.Clone(early)), stream), BufferSize)
 	return newConn(in, stream, subprotocol, false), nil
+}
+
+// findWriter returns the outermost layer of w that is a T. It follows Unwrap, as
+// [http.ResponseController] does.
+func findWriter[T any](w http.ResponseWriter) (T, bool) {
+	for {
+		layer, found := w.(T)
+		wrapper, wraps := w.(interface{ Unwrap() http.ResponseWriter })
+		if found || !wraps {
+			return layer, found
+		}
+		w = wrapper.Unwrap()
+	}
 }
 
 // writeResponse uses the standard's words for the status, which libzmq insists on.

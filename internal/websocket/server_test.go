@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ import (
 const request = "GET /chat HTTP/1.1\r\nHost: here.example\r\nUpgrade: WebSocket\r\nConnection: keep-alive, Upgrade\r\n" +
 	"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Protocol: old, NEW\r\nSec-WebSocket-Version: 13\r\n"
 
-var anySubprotocol = Policy{Subprotocols: []string{""}}
+var anySubprotocol = Policy{SubprotocolOptional: true}
 
 func accept(input string, p Policy) (_ *Conn, response string, _ error) {
 	var out bytes.Buffer
@@ -28,7 +29,7 @@ func accept(input string, p Policy) (_ *Conn, response string, _ error) {
 }
 
 func TestAcceptChoosesItsBestSubprotocolAndKeepsWhatFollows(t *testing.T) {
-	c, response, err := accept(request+"\r\n\x82\x82"+noMask+"hi", Policy{Subprotocols: []string{"newest", "new", "old", ""}})
+	c, response, err := accept(request+"\r\n\x82\x82"+noMask+"hi", Policy{Subprotocols: []string{"newest", "new", "old"}})
 	require.NoError(t, err)
 	assert.Equal(t, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nSec-Websocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n"+
 		"Sec-Websocket-Protocol: NEW\r\nUpgrade: websocket\r\n\r\n", response)
@@ -36,7 +37,7 @@ func TestAcceptChoosesItsBestSubprotocolAndKeepsWhatFollows(t *testing.T) {
 	messages, _ := readAll(c)
 	assert.Equal(t, []string{"hi"}, messages)
 
-	_, response, err = accept(request+"\r\n", Policy{Subprotocols: []string{"other", ""}})
+	_, response, err = accept(request+"\r\n", Policy{Subprotocols: []string{"other"}, SubprotocolOptional: true})
 	require.NoError(t, err)
 	assert.NotContains(t, response, "Protocol:")
 }
@@ -46,6 +47,8 @@ func TestAMalformedRequestIsToldWhy(t *testing.T) {
 		{"GET", "PUT", "must be a GET"},
 		{"HTTP/1.1", "HTTP/1.0", "must be a GET"},
 		{"keep-alive, Upgrade", "keep-alive", "needs the headers"},
+		{"Host: here.example\r\n", "", "needs a Host"},
+		{"here.example", "", "needs a Host"},
 		{": 13", ": 8", "version"},
 		{"ZQ==", "", "16 bytes"},
 		{"Host:", "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nHost:", "needs one"},
@@ -73,9 +76,57 @@ func TestHijackSaysWhenTheServerCannot(t *testing.T) {
 	r, err := http.ReadRequest(bufio.NewReader(strings.NewReader(request + "\r\n")))
 	require.NoError(t, err)
 	w := httptest.NewRecorder()
-	_, err = Hijack(w, r, anySubprotocol, nil)
+	_, err = Hijack(renewing{w}, r, anySubprotocol, nil)
 	assert.ErrorIs(t, err, http.ErrNotSupported)
 	assert.Equal(t, http.StatusNotImplemented, w.Code)
+	assert.Empty(t, w.Header().Get("Upgrade"))
+}
+
+// A renewing writer is middleware that sets a cookie, which names the status, at the
+// last moment.
+type renewing struct{ http.ResponseWriter }
+
+func (w renewing) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w renewing) WriteHeader(status int) {
+	w.Header().Set("Set-Cookie", "status="+strconv.Itoa(status))
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// A lazy writer holds the status back, as Gin's does.
+type lazy struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *lazy) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w *lazy) WriteHeader(status int)      { w.status = status }
+func (w *lazy) WriteHeaderNow()             { w.ResponseWriter.WriteHeader(w.status) }
+
+func TestMiddlewareSeesTheUpgrade(t *testing.T) {
+	for name, wrap := range map[string]func(http.ResponseWriter) http.ResponseWriter{
+		"over the server's writer": func(w http.ResponseWriter) http.ResponseWriter { return renewing{w} },
+		"over a lazy writer":       func(w http.ResponseWriter) http.ResponseWriter { return renewing{&lazy{ResponseWriter: w}} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				var conn net.Conn
+				c, err := Hijack(wrap(w), r, anySubprotocol, func(hijacked net.Conn) io.ReadWriter { conn = hijacked; return conn })
+				if assert.NoError(t, err) {
+					defer conn.Close()
+					assert.NoError(t, c.WriteMessage(Text, []byte("hello")))
+				}
+			}))
+			defer server.Close()
+			peer, response, err := library.Dial(t.Context(), server.URL, nil) //nolint:bodyclose // Dial takes the body
+			require.NoError(t, err)
+			defer func() { _ = peer.CloseNow() }()
+			assert.Equal(t, "status=101", response.Header.Get("Set-Cookie"))
+			_, got, err := peer.Read(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, "hello", string(got))
+		})
+	}
 }
 
 // sizes lie on both sides of each change in a header's length, and of messagePart.

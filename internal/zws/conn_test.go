@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
@@ -145,4 +147,43 @@ var connContract = map[string]func(t *testing.T, a, b Conn){
 			assert.Equal(t, size, bytes.Count(got[zmtp.MaxHeaderSize:], got[len(got)-1:]))
 		}
 	},
+}
+
+// violated returns a server's connection that has read a frame with a reserved bit, and
+// its client's end, which has no buffer.
+func violated(t *testing.T) (server Conn, client net.Conn) {
+	near, client := net.Pipe()
+	t.Cleanup(func() { _ = client.Close() })
+	server = Transport{}.serve(duplex.Adapt(near)).(Conn)
+	read := start(func() ([]byte, error) { return io.ReadAll(server) })
+	_, err := io.WriteString(client, upgradeRequest+"\r\n"+string(clientFrame(0xC2, "\x00")))
+	require.NoError(t, err)
+	_, err = client.Read(make([]byte, 1000)) // the response
+	require.NoError(t, err)
+	_, err = read()
+	require.ErrorContains(t, err, "reserved bit")
+	return server, client
+}
+
+func TestCloseSends1002AfterAViolation(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		server, client := violated(t)
+		require.NoError(t, server.Close())
+		got, err := io.ReadAll(client)
+		require.NoError(t, err)
+		assert.Equal(t, "\x88\x02\x03\xea", string(got))
+	})
+}
+
+func TestCloseDoesNotWaitForAPeerToReadItsCloseFrame(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		server, client := violated(t)
+		began := time.Now()
+		require.NoError(t, server.Close())
+		assert.Zero(t, time.Since(began))
+		time.Sleep(2 * answerTime)
+		got, err := io.ReadAll(client)
+		require.NoError(t, err)
+		assert.Empty(t, got)
+	})
 }

@@ -53,24 +53,24 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel = context.WithTimeout(ctx, h.patience)
 		defer cancel()
 	}
+	if deadline, ok := ctx.Deadline(); ok {
+		// This bounds the writing of the response, if the server has deadlines.
+		_ = http.NewResponseController(w).SetWriteDeadline(deadline)
+	}
 	var stream duplex.Conn
 	ws, err := websocket.Hijack(w, r, h.options.policy(), func(hijacked net.Conn) io.ReadWriter {
 		stream = duplex.Hijacked(hijacked, r.TLS)
-		deadline, _ := ctx.Deadline()
-		_ = stream.SetWriteDeadline(deadline) // the socket refuses a connection that has no deadlines
 		return stream
 	})
-	if stream == nil {
-		return // the response names the cause
+	if err != nil {
+		return // the connection is still the HTTP server's
 	}
-	if err == nil {
-		_ = stream.SetWriteDeadline(time.Time{})
-		select {
-		case h.conns <- &conn{Conn: stream, options: &h.options, upgrade: func() (*websocket.Conn, error) { return ws, nil }}:
-			return
-		case <-h.done:
-		case <-ctx.Done():
-		}
+	_ = stream.SetWriteDeadline(time.Time{}) // the socket refuses a connection that has no deadlines
+	select {
+	case h.conns <- &conn{Conn: stream, options: &h.options, upgrade: func() (*websocket.Conn, error) { return ws, nil }}:
+		return
+	case <-h.done:
+	case <-ctx.Done():
 	}
 	_ = stream.Close() // nobody has seen it
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/skeinmq/skein/internal/websocket"
 )
 
-// subprotocols ends with "", since STOMP agrees on its version itself.
-var subprotocols = []string{"v12.stomp", "v11.stomp", "v10.stomp", ""}
+// subprotocols are optional, since STOMP agrees on its version itself.
+var subprotocols = []string{"v12.stomp", "v11.stomp", "v10.stomp"}
 
 // upgrade turns the wire into a WebSocket, if the client starts with an HTTP
 // request. No STOMP command starts with a G.
@@ -20,7 +20,7 @@ func (c *conn) upgrade() error {
 	if first, err := c.In.Peek(1); err != nil || first[0] != 'G' {
 		return err
 	}
-	policy := websocket.Policy{Subprotocols: subprotocols, Origins: c.listener.cfg.Origins}
+	policy := websocket.Policy{Subprotocols: subprotocols, SubprotocolOptional: true, Origins: c.listener.cfg.Origins}
 	if c.listener.cfg.Authorize == nil {
 		// A page may always reach its own host, and any name can be pointed here.
 		policy.TrustHost = isLiteral
@@ -58,7 +58,12 @@ func (s *webStream) Read(p []byte) (n int, _ error) {
 	return n, s.err
 }
 
+// Write fails once the client has closed the WebSocket or broken its protocol: that
+// client waits only for the close frame.
 func (s *webStream) Write(p []byte) (int, error) {
+	if s.ws.OwesClose() {
+		return 0, net.ErrClosed
+	}
 	kind := websocket.Binary
 	if utf8.Valid(p) {
 		kind = websocket.Text

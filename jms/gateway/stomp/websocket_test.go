@@ -1,8 +1,12 @@
 package stomp
 
 import (
+	"io"
+	"net"
 	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/assert"
@@ -50,4 +54,29 @@ func TestAWebSocketIsClosedInGoodOrderFromEitherSide(t *testing.T) {
 	_, _, err := ws.Read(soon(t))
 	assert.Equal(t, websocket.StatusNormalClosure, websocket.CloseStatus(err))
 	assert.Zero(t, l.Stats().Errors)
+}
+
+func TestAWebSocketThatEndsBeforeLoginGetsOnlyAClose(t *testing.T) {
+	const (
+		request = "GET / HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n" +
+			"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+		noMask = "\x00\x00\x00\x00"
+	)
+	l := listen(t, jms.Config{}, Config{})
+	for name, c := range map[string]struct{ sent, want string }{
+		"a normal close":     {"\x88\x82" + noMask + "\x03\xe8", "\x88\x02\x03\xe8"},
+		"a status of 4000":   {"\x88\x82" + noMask + "\x0f\xa0", "\x88\x02\x0f\xa0"},
+		"a reserved bit set": {"\xc1\x80" + noMask, "\x88\x02\x03\xea"},
+	} {
+		conn, err := net.Dial("tcp", address(l))
+		require.NoError(t, err)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(10*time.Second)))
+		_, err = io.WriteString(conn, request+c.sent)
+		require.NoError(t, err)
+		response, err := io.ReadAll(conn)
+		assert.NoError(t, err, name)
+		_, frames, _ := strings.Cut(string(response), "\r\n\r\n")
+		assert.Equal(t, c.want, frames, name)
+		require.NoError(t, conn.Close())
+	}
 }
