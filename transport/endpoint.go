@@ -19,10 +19,12 @@ type Endpoint struct {
 // String returns the form that parses back to e.
 func (e Endpoint) String() string { return e.Scheme + "://" + e.Address }
 
-// UsesTLS reports whether e's scheme is tls or wss.
+// UsesTLS reports whether e's scheme is tls or wss. It goes by the name alone, and knows
+// nothing of a transport that replaces those schemes or has TLS under another name.
 func (e Endpoint) UsesTLS() bool { return e.Scheme == "tls" || e.Scheme == "wss" }
 
-// UsesTCP reports whether e's scheme is tcp, tls, ws or wss.
+// UsesTCP reports whether e's scheme is tcp, tls, ws or wss. It goes by the name alone,
+// whichever transport a socket has for the scheme.
 func (e Endpoint) UsesTCP() bool { return e.Scheme == "tcp" || e.Scheme == "tls" || e.usesWebSocket() }
 
 func (e Endpoint) usesWebSocket() bool { return e.Scheme == "ws" || e.Scheme == "wss" }

@@ -64,6 +64,8 @@ var badEndpoints = []struct {
 	{connecting, "tcp://[::1:5555", "misplaced bracket"},
 	{connecting, "tcp://[::1]5555", "misplaced bracket"},
 	{connecting, "tcp://[localhost]:1", "not an IPv6 address"},
+	{connecting, "tcp://[127.0.0.1]:0;a:1", "not an IPv6 address"},
+	{binding, "tcp://[127.0.0.1]:0", "not an IPv6 address"},
 	{connecting, "tcp://127.0.0.256:1", "not an IPv4 address"},
 	{connecting, "tcp://5555", "not an IPv4 address"},
 	{connecting, "tcp://me@host:1", "'@' in the host name"},

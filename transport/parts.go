@@ -15,9 +15,9 @@ import (
 // schemes over TCP have.
 type Parts struct {
 	Source string // the local host:port that a connection starts from, if given
-	Host   string // without the brackets of an IPv6 address
+	Host   string // without brackets, such as those of an IPv6 address
 	Port   string
-	Path   string // with its leading slash; only ws and wss have one
+	Path   string // with its leading slash; tcp and tls have none
 }
 
 // String returns the address.
@@ -31,11 +31,20 @@ func (p Parts) String() string {
 // HostPort returns the host and the port, as package net takes them.
 func (p Parts) HostPort() string { return net.JoinHostPort(p.Host, p.Port) }
 
-// Parts splits e's address. It does not check the pieces, of which any may be empty.
-func (e Endpoint) Parts() (p Parts, err error) {
-	rest := e.Address
+// Parts splits e's address. It does not check the pieces, of which any may be empty,
+// and it takes brackets around any host. For every scheme but tcp and tls, the first
+// slash starts the path.
+func (e Endpoint) Parts() (Parts, error) {
+	p, err := e.split()
+	p.Host, _ = cutBrackets(p.Host)
+	return p, err
+}
+
+// split is Parts, but leaves the host in its brackets.
+func (e Endpoint) split() (p Parts, err error) {
+	rest, hasPaths := e.Address, e.Scheme != "tcp" && e.Scheme != "tls"
 	// In ws://tcp://host, the slashes are those of a second scheme, and start no path.
-	if i := strings.IndexByte(rest, '/'); e.usesWebSocket() && i >= 0 && !strings.HasPrefix(rest[max(i-1, 0):], "://") {
+	if i := strings.IndexByte(rest, '/'); hasPaths && i >= 0 && !strings.HasPrefix(rest[max(i-1, 0):], "://") {
 		rest, p.Path = rest[:i], rest[i:]
 	}
 	if source, destination, found := strings.Cut(rest, ";"); found {
@@ -52,9 +61,12 @@ func (e Endpoint) Parts() (p Parts, err error) {
 
 // canonicalParts is Parts, checked and in canonical form.
 func (e Endpoint) canonicalParts(use purpose) (Parts, error) {
-	p, err := e.Parts()
+	p, err := e.split()
 	if err != nil {
 		return Parts{}, err
+	}
+	if p.Path != "" && !e.usesWebSocket() {
+		return Parts{}, fmt.Errorf("path %q in an address of TCP: write only host:port", p.Path)
 	}
 	if p.Source != "" {
 		if use == binding {
@@ -84,9 +96,13 @@ func canonicalSource(source string) (string, error) {
 	return net.JoinHostPort(host, port), err
 }
 
-// canonicalHostPort checks a host and a port. Errors suggest a correction, which
-// starts with prefix.
+// canonicalHostPort checks a host and a port that splitHostPort returned. Errors suggest
+// a correction, which starts with prefix.
 func canonicalHostPort(prefix, host, port string, use purpose) (_, _ string, err error) {
+	host, bracketed := cutBrackets(host)
+	if bracketed && !isIPv6(host) {
+		return "", "", fmt.Errorf("%q is not an IPv6 address: only those go in brackets, as in %s[::1]:5555", host, prefix)
+	}
 	if host, err = parseHost(host, use); err != nil {
 		return "", "", err
 	}
@@ -106,8 +122,8 @@ func canonicalHostPort(prefix, host, port string, use purpose) (_, _ string, err
 	}
 }
 
-// splitHostPort differs from net's in allowing a missing port, and in taking
-// brackets around IPv6 addresses only.
+// splitHostPort differs from net's in allowing a missing port, and in leaving the host
+// in its brackets.
 func splitHostPort(prefix, s string) (host, port string, err error) {
 	inside, bracketed := strings.CutPrefix(s, "[")
 	if !bracketed {
@@ -125,10 +141,20 @@ func splitHostPort(prefix, s string) (host, port string, err error) {
 	if !closed || (after != "" && !colon) {
 		return "", "", fmt.Errorf("misplaced bracket: write an IPv6 address as in %s[::1]:5555", prefix)
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.Is6() || strings.ContainsAny(host, "[; ") {
-		return "", "", fmt.Errorf("%q is not an IPv6 address: only those go in brackets, as in %s[::1]:5555", host, prefix)
+	return "[" + host + "]", port, nil
+}
+
+// cutBrackets takes a host that splitHostPort returned.
+func cutBrackets(host string) (inside string, bracketed bool) {
+	if !strings.HasPrefix(host, "[") {
+		return host, false
 	}
-	return host, port, nil
+	return host[1 : len(host)-1], true
+}
+
+func isIPv6(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.Is6() && !strings.ContainsAny(host, "[; ")
 }
 
 func parseHost(host string, use purpose) (string, error) {

@@ -18,7 +18,11 @@ func TestPartsSplitsWithoutChecking(t *testing.T) {
 		{"tls", "eth0:0;[fe80::1%lo]:1"}:  {Source: "eth0:0", Host: "fe80::1%lo", Port: "1"},
 		{"ws", "host:80/a;b?next=x://y"}:  {Host: "host", Port: "80", Path: "/a;b?next=x://y"},
 		{"wss", "[::1]:0;[::1]:443/feed"}: {Source: "[::1]:0", Host: "::1", Port: "443", Path: "/feed"},
-		{"own", "host:80/no-path"}:        {Host: "host", Port: "80/no-path"},
+		{"quic", "host:443/path"}:         {Host: "host", Port: "443", Path: "/path"},
+		{"tcp", "host:80/no-path"}:        {Host: "host", Port: "80/no-path"},
+		{"tls", "host:80/no-path"}:        {Host: "host", Port: "80/no-path"},
+		{"tcp", "[127.0.0.1]:0"}:          {Host: "127.0.0.1", Port: "0"},
+		{"own", "[localhost]:1/a"}:        {Host: "localhost", Port: "1", Path: "/a"},
 	} {
 		got, err := e.Parts()
 		assert.NoError(t, err, e)
@@ -31,7 +35,6 @@ func TestPartsRefusesWhatItCannotSplit(t *testing.T) {
 		";host:1":       "no source address",
 		"::1:5555":      "as in own://[::1]:5555",
 		"[::1:5555":     "misplaced bracket",
-		"[host]:1":      "not an IPv6 address",
 		"a:1,own://b:1": "more than one scheme",
 	} {
 		got, err := Endpoint{"own", address}.Parts()
@@ -52,4 +55,12 @@ func TestPartsJoinedSplitAgain(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, got)
 	})
+}
+
+func TestTCPRefusesAPathUnderAUsersScheme(t *testing.T) {
+	e := Endpoint{"own", "127.0.0.1:1/a"}
+	_, err := TCP{}.Listen(e)
+	assert.ErrorContains(t, err, `path "/a"`)
+	_, err = TCP{}.Dial(t.Context(), e)
+	assert.ErrorContains(t, err, `path "/a"`)
 }

@@ -10,8 +10,9 @@ import (
 )
 
 // complete fills in what go-zeromq lets an endpoint over TCP leave out: an empty or
-// wildcard host becomes anyHost, and an empty port the wildcard. It leaves any other
-// endpoint as it is, for Bind or Connect to take or refuse.
+// wildcard host becomes anyHost, and an empty port the wildcard. Brackets stay only
+// around an IPv6 address. It leaves any other endpoint as it is, for Bind or Connect to
+// take or refuse.
 func complete(endpoint, anyHost string) string {
 	e, err := transport.Parse(endpoint)
 	if err != nil || !e.UsesTCP() {
@@ -23,8 +24,14 @@ func complete(endpoint, anyHost string) string {
 
 func completeAddress(e transport.Endpoint, anyHost string) string {
 	parts, err := e.Parts()
-	// "host:" asks for any port, and "host" is a mistake.
-	if err != nil || !strings.HasSuffix(e.Address, ":"+parts.Port+parts.Path) {
+	if err != nil {
+		return e.Address
+	}
+	// Parts gives an empty port both for "host:", which asks for any port, and for
+	// "host", which is a mistake.
+	beforePath := strings.TrimSuffix(e.Address, parts.Path)
+	hasColon := parts.Port != "" || strings.HasSuffix(beforePath, ":")
+	if !hasColon {
 		return e.Address
 	}
 	if parts.Host == "" || parts.Host == "*" {

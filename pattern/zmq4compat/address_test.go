@@ -1,6 +1,7 @@
 package zmq4compat_test
 
 import (
+	"net"
 	"testing"
 
 	"github.com/go-zeromq/zmq4"
@@ -30,5 +31,17 @@ func TestABadEndpointIsRefusedWithItsCause(t *testing.T) {
 	for endpoint, want := range map[string]string{"tcp://127.0.0.1": "no port", "ws://127.0.0.1/a:": "no port", "127.0.0.1:1": "no scheme", "own://a": "unknown scheme"} {
 		assert.ErrorContains(t, s.Listen(endpoint), want)
 		assert.ErrorContains(t, s.Dial(endpoint), want)
+	}
+}
+
+func TestAnyHostMayBeInBrackets(t *testing.T) {
+	for _, host := range []string{"[127.0.0.1]", "[localhost]"} {
+		pull, push := closing(t, zmq4compat.NewPull(t.Context())), closing(t, zmq4compat.NewPush(t.Context()))
+		require.NoError(t, pull.Listen("tcp://"+host+":0"))
+		_, port, err := net.SplitHostPort(pull.Addr().String())
+		require.NoError(t, err)
+		require.NoError(t, push.Dial("tcp://[127.0.0.1]:0;"+host+":"+port))
+		send(t, push, "hello")
+		expect(t, pull, "hello")
 	}
 }
