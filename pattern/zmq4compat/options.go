@@ -84,16 +84,18 @@ func WithAutomaticReconnect(automaticReconnect bool) Option {
 
 // WithDropUnroutable makes a ROUTER's Send drop a message for a peer that has left
 // or never came, and return nil, as go-zeromq's does. [OptionDropped] counts those
-// messages. The default is to return an error, such as
-// [socket.ErrUnknownPeer]. Other socket types ignore the option.
+// messages, and only the Logger of [WithConfig] is told of each, at the debug level.
+// The default is to return an error, such as [socket.ErrUnknownPeer]. Other socket
+// types ignore the option.
 func WithDropUnroutable(drop bool) Option { return func(s *settings) { s.dropUnroutable = drop } }
 
 // OptionDropped is the name under which GetOption returns, as a uint64, how many messages
 // a ROUTER has dropped under [WithDropUnroutable].
 const OptionDropped = "SKEIN_DROPPED"
 
-// WithLogger logs failed connections and dropped messages. By default nothing is
-// logged.
+// WithLogger logs warnings: failed connections, and messages that are lost with their
+// connection or at Close. It does not log the drops of [WithDropUnroutable], which
+// [OptionDropped] counts. By default nothing is logged.
 func WithLogger(logger *log.Logger) Option { return func(s *settings) { s.logger = logger } }
 
 // config returns the Config of a socket whose first endpoint listens, or dials.

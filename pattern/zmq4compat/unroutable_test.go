@@ -2,6 +2,7 @@ package zmq4compat_test
 
 import (
 	"context"
+	"log"
 	"log/slog"
 	"testing"
 	"testing/synctest"
@@ -106,6 +107,19 @@ func TestOnlyTheOptionSilencesTheErrorForAPeerThatHasLeft(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWithLoggerIsSilentAboutUnroutableMessages(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		logged := make(lines, 100)
+		router := closing(t, zmq4compat.NewRouter(t.Context(), zmq4compat.WithDropUnroutable(true), zmq4compat.WithLogger(log.New(logged, "", 0))))
+		require.NoError(t, router.Listen("inproc://silent"))
+		require.NoError(t, router.Send(message("ada", "lost")))
+		dropped, err := router.GetOption(zmq4compat.OptionDropped)
+		require.NoError(t, err)
+		assert.Equal(t, uint64(1), dropped)
+		assert.Empty(t, logged)
+	})
 }
 
 func TestADroppingRouterStillReportsOtherFailures(t *testing.T) {
