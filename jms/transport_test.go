@@ -2,7 +2,9 @@ package jms
 
 import (
 	"crypto/tls"
+	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -60,6 +62,76 @@ func TestAnOpenNodeListensOnAUsersTransportOnlyIfThatIsLocal(t *testing.T) {
 		cfg.Insecure, cfg.Server.Transports[scheme] = false, transport.Inproc{}
 		require.NoError(t, start(t, cfg).Close())
 	}
+}
+
+// A boastful transport inherits the IsLocal of TCP. Its listeners are in memory, and only
+// report an address on every interface.
+type boastful struct {
+	transport.TCP
+	accepts, closes atomic.Int32
+}
+
+type boastfulListener struct {
+	net.Listener
+	of *boastful
+}
+
+func (b *boastful) Listen(transport.Endpoint) (net.Listener, error) {
+	l, err := transport.Inproc{}.Listen(transport.Endpoint{Address: "*"})
+	return boastfulListener{l, b}, err
+}
+
+func (boastfulListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: 5555} }
+
+func (l boastfulListener) Accept() (net.Conn, error) {
+	l.of.accepts.Add(1)
+	return l.Listener.Accept()
+}
+
+func (l boastfulListener) Close() error {
+	l.of.closes.Add(1)
+	return l.Listener.Close()
+}
+
+func TestAnOpenNodeRefusesAListenerWhoseAddressIsNotLoopback(t *testing.T) {
+	secure := testenv.NewCertificate(t).TLS
+	for bind, scheme := range map[string]string{"own": "own", "tcp": "TCP", "tls": "tcp", "ws": "tcp", "wss": "tcp"} {
+		own := new(boastful)
+		_, err := Open(Config{Bind: bind + "://127.0.0.1:5555", Server: socket.Config{TLS: secure, Transports: map[string]transport.Transport{scheme: own}}})
+		assert.ErrorContains(t, err, "listens at 0.0.0.0:5555: other machines could connect", bind)
+		assert.Zero(t, own.accepts.Load(), bind)
+		assert.EqualValues(t, 1, own.closes.Load(), bind)
+	}
+}
+
+func TestAListenerMayHaveAnyAddressWherePeersAreAuthenticated(t *testing.T) {
+	own := map[string]transport.Transport{"tcp": new(boastful)}
+	start(t, Config{Bind: "tcp://127.0.0.1:5555", Insecure: true, Server: socket.Config{Transports: own}})
+	start(t, Config{Bind: "tcp://127.0.0.1:5555", Server: socket.Config{Transports: own, Security: security.PlainServer{}, Authorize: security.AllowPasswords(nil)}})
+
+	secure := testenv.NewCertificate(t).TLS
+	secure.ClientAuth = tls.RequireAndVerifyClientCert
+	certified := start(t, Config{Bind: "tls://127.0.0.1:5555", Server: socket.Config{Transports: own, TLS: secure}})
+	_, err := certified.Bind("tcp://127.0.0.1:5556")
+	assert.ErrorContains(t, err, "listens at 0.0.0.0:5555")
+}
+
+func TestANodeKeepsTheTransportsThatItWasOpenedWith(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		own := socket.Config{Transports: tunnelAs("tunnel")}
+		home := start(t, Config{Bind: "tunnel://home", Server: own, Insecure: true})
+		n := start(t, Config{Server: own, Client: own})
+
+		own.Transports["tunnel"] = transport.Inproc{}
+		_, err := n.Bind("tunnel://a")
+		assert.ErrorContains(t, err, "nothing authenticates them")
+
+		clear(own.Transports)
+		require.NoError(t, n.Connect("tunnel://home"))
+		id, err := n.WaitPeer(soon(t), "tunnel://home")
+		require.NoError(t, err)
+		assert.Equal(t, home.ID(), id)
+	})
 }
 
 func TestClientCertificatesGuardTLSOverAUsersTCPAndNotAUsersTLS(t *testing.T) {

@@ -24,12 +24,15 @@ type caller struct {
 
 // Bind listens on an endpoint, and returns it with any wildcard filled in.
 func (m *Manager) Bind(endpoint string) (string, error) {
+	mustBeLocal := false
 	if !m.cfg.Insecure {
-		if err := checkListener(m.ctx, m.cfg.Server, endpoint); err != nil {
+		var err error
+		mustBeLocal, err = checkListener(m.ctx, m.cfg.Server, endpoint)
+		if err != nil {
 			return "", fmt.Errorf("bind %q: %w", endpoint, err)
 		}
 	}
-	bound, err := m.router.Bind(endpoint)
+	bound, err := m.guard.bind(m.router, endpoint, mustBeLocal)
 	if err != nil {
 		return "", err
 	}

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"crypto/tls"
+	"net"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,6 +27,11 @@ func (c choosy) IsLocal(_ context.Context, e transport.Endpoint) bool { return e
 func with(cfg socket.Config, scheme string, own transport.Transport) socket.Config {
 	cfg.Transports = map[string]transport.Transport{scheme: own}
 	return cfg
+}
+
+func judge(t *testing.T, cfg socket.Config, endpoint string) error {
+	_, err := checkListener(t.Context(), cfg, endpoint)
+	return err
 }
 
 // The test only judges its endpoints, and binds none.
@@ -65,10 +71,10 @@ func TestAListenerMustBeLocalOrAuthenticate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, endpoint := range c.allowed {
-				assert.NoError(t, checkListener(t.Context(), c.cfg, endpoint), endpoint)
+				assert.NoError(t, judge(t, c.cfg, endpoint), endpoint)
 			}
 			for _, endpoint := range c.refused {
-				assert.ErrorContains(t, checkListener(t.Context(), c.cfg, endpoint), "nothing authenticates them", endpoint)
+				assert.ErrorContains(t, judge(t, c.cfg, endpoint), "nothing authenticates them", endpoint)
 			}
 		})
 	}
@@ -76,7 +82,27 @@ func TestAListenerMustBeLocalOrAuthenticate(t *testing.T) {
 
 func TestAListenerThatCannotBeJudgedIsRefusedWithTheCause(t *testing.T) {
 	for endpoint, want := range map[string]string{"own://a": `unknown scheme "own"`, "tcp://*": "no port", "127.0.0.1:1": "no scheme"} {
-		assert.ErrorContains(t, checkListener(t.Context(), socket.Config{}, endpoint), want)
+		assert.ErrorContains(t, judge(t, socket.Config{}, endpoint), want)
 	}
-	assert.ErrorContains(t, checkListener(t.Context(), with(socket.Config{}, "own", nil), "inproc://a"), "bad Config.Transports")
+	assert.ErrorContains(t, judge(t, with(socket.Config{}, "own", nil), "inproc://a"), "bad Config.Transports")
+}
+
+type namedAddr struct{ network, name string }
+
+func (a namedAddr) Network() string { return a.network }
+func (a namedAddr) String() string  { return a.name }
+
+func TestAnAddressIsOpenIfItHasAnIPThatIsNotLoopback(t *testing.T) {
+	for _, addr := range []net.Addr{
+		&net.TCPAddr{Port: 1}, &net.TCPAddr{IP: net.IPv4zero}, &net.TCPAddr{IP: net.IPv6unspecified}, &net.UDPAddr{IP: net.IPv4(192, 0, 2, 1)},
+		&net.IPAddr{IP: net.ParseIP("2001:db8::1")}, namedAddr{"quic", "0.0.0.0:1/a"}, namedAddr{"own", "[fe80::1%eth0]:1"},
+	} {
+		assert.True(t, isOpenAddress(addr), addr)
+	}
+	for _, addr := range []net.Addr{
+		&net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}, &net.UDPAddr{IP: net.IPv6loopback}, namedAddr{"quic", "127.0.0.1:1/a"},
+		namedAddr{"own", "/run/a.port"}, namedAddr{"own", "a:b:c"}, namedAddr{"inproc", "0.0.0.0:1"}, &net.UnixAddr{Net: "unix", Name: "0.0.0.0"},
+	} {
+		assert.False(t, isOpenAddress(addr), addr)
+	}
 }

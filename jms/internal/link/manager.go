@@ -56,6 +56,7 @@ type Manager struct {
 	cfg      Config
 	greeting wire.Greeting
 	router   *pattern.Router
+	guard    addressGuard
 	ctx      context.Context
 	stop     context.CancelCauseFunc
 	running  sync.WaitGroup
@@ -71,6 +72,8 @@ type Manager struct {
 
 // Open returns a Manager whose only link is the node's to itself.
 func Open(cfg Config) *Manager {
+	// The maps are read at each Bind and each dial, and the caller may change its own.
+	cfg.Server.Transports, cfg.Client.Transports = maps.Clone(cfg.Server.Transports), maps.Clone(cfg.Client.Transports)
 	m := &Manager{
 		cfg:      cfg,
 		greeting: wire.Greeting{Version: wire.Version, Node: cfg.Node, Epoch: rand.Text(), Durable: cfg.Durable, Features: wire.Features()},
@@ -79,7 +82,9 @@ func Open(cfg Config) *Manager {
 		dials:    map[string]*dial{},
 	}
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
-	m.router = pattern.NewRouter(socketConfig(cfg.Server, m.onServerEvent))
+	server := socketConfig(cfg.Server, m.onServerEvent)
+	server.Transports = m.guard.wrap(server)
+	m.router = pattern.NewRouter(server)
 	m.running.Go(m.serve)
 
 	self := &Link{Greeting: m.greeting, Self: true}
