@@ -20,12 +20,14 @@ import (
 // `toml:"key"`. The tag may go on with ",required", or with ",empty" to allow
 // an empty string or list, which is otherwise taken for a template's unset
 // variable. A name whose field is also tagged `kind:"queue"` may be written as
-// "queue:NAME". Strings lose their outer spaces. Once a section's keys are
-// sound, its check method is called, if it has one.
+// "queue:NAME". Strings lose their outer spaces. A section with endpoints has a
+// checkSchemes method, which is called whatever else is wrong. Once a section's
+// keys and schemes are sound, its check method is called, if it has one.
 type decoder struct {
-	dir      string
-	mistakes []error
-	warnings []error
+	dir        string
+	transports nodeTransports
+	mistakes   []error
+	warnings   []error
 }
 
 func (d *decoder) fail(err error) {
@@ -138,6 +140,9 @@ func (d *decoder) section(at place, table map[string]any, to reflect.Value) {
 			advice = ": a name with a dot needs quotes"
 		}
 		d.fail(at.key(key).errorf("unknown key%s", cmp.Or(advice, ": the keys here are "+strings.Join(known, ", "))))
+	}
+	if s, ok := section.(interface{ checkSchemes(nodeTransports) error }); ok {
+		d.fail(s.checkSchemes(d.transports))
 	}
 	if s, ok := section.(interface{ check() error }); ok && len(d.mistakes) == before {
 		d.fail(s.check())

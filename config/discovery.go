@@ -24,7 +24,9 @@ type discoverySection struct {
 func (d *discoverySection) check() error {
 	var errs []error
 	for key, alone := range map[string]discovery.Config{
-		"name": {Name: d.Name}, "status": {Status: d.Status}, "pace": {Pace: time.Duration(d.Pace)}, "endpoints": {Endpoints: texts(d.Endpoints)},
+		"name": {Name: d.Name}, "status": {Status: d.Status}, "pace": {Pace: time.Duration(d.Pace)},
+		// There is no node to ask yet, and checkSchemes has passed these schemes.
+		"endpoints": {Endpoints: texts(d.Endpoints), Schemes: schemesOf(d.Endpoints)},
 	} {
 		if err := alone.Check(); err != nil {
 			errs = append(errs, d.key(key).wrap(err))

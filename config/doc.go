@@ -3,6 +3,6 @@
 // destinations and sockets. These are what JMS calls administered objects.
 // docs/configuration.md lists every key.
 //
-// [Load] checks a file, and [File.Open] starts all that it switches on. The
-// package may import any public package of Skein, and none of those imports it.
+// [Load] or [LoadFor] checks a file, and [File.Open] starts all that it switches on.
+// The package may import any public package of Skein, and none of those imports it.
 package config

@@ -50,9 +50,13 @@ type document struct {
 // Load parses and checks a file of up to 1 MiB. It reads no other file, so one
 // that names keys can be checked or applied where they are absent. Each mistake
 // is an [*Error], and several are joined as by [errors.Join], in the file's order.
-// The schemes of the node's endpoints are left to [File.Check], since [Options] may
-// add transports.
-func Load(path string) (*File, error) {
+// Load allows only the built-in schemes.
+func Load(path string) (*File, error) { return LoadFor(path, Options{}) }
+
+// LoadFor is [Load] for a file that is to be opened with o. The node's endpoints may
+// also have the schemes in the Transports of o.Node.Server and o.Node.Client. It uses
+// nothing else of o, and the File does not keep those transports.
+func LoadFor(path string, o Options) (*File, error) {
 	r, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -69,10 +73,14 @@ func Load(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, dir, text)
+	return parse(path, dir, text, o)
 }
 
-func parse(file, dir string, text []byte) (*File, error) {
+func parse(file, dir string, text []byte, o Options) (*File, error) {
+	transports, err := o.transports()
+	if err != nil {
+		return nil, err
+	}
 	if i := bytes.IndexByte(text, 0); i >= 0 {
 		return nil, &Error{File: file, Line: 1 + bytes.Count(text[:i], []byte("\n")), Err: errors.New("a zero byte: save the file as UTF-8")}
 	}
@@ -81,7 +89,7 @@ func parse(file, dir string, text []byte) (*File, error) {
 	if err := toml.Unmarshal(text, &tree); err != nil {
 		return nil, syntaxError(file, text, err)
 	}
-	f, d := new(File), decoder{dir: dir}
+	f, d := new(File), decoder{dir: dir, transports: transports}
 	d.decode(place{file: file, spot: locate(text)}, tree, reflect.ValueOf(&f.doc).Elem())
 	if err := report(d.mistakes...); err != nil {
 		return nil, err

@@ -25,6 +25,11 @@ func example(t testing.TB) string {
 // load loads text from a directory that has the key files of the example.
 func load(t *testing.T, text string) *File {
 	t.Helper()
+	return loadFor(t, text, Options{})
+}
+
+func loadFor(t *testing.T, text string, o Options) *File {
+	t.Helper()
 	dir := t.TempDir()
 	for name, content := range map[string]string{
 		"node.toml": text, "users.txt": "orders:sesame\nops:sesame", "password.txt": "sesame\n",
@@ -32,7 +37,7 @@ func load(t *testing.T, text string) *File {
 	} {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	f, err := Load(filepath.Join(dir, "node.toml"))
+	f, err := LoadFor(filepath.Join(dir, "node.toml"), o)
 	require.NoError(t, err)
 	return f
 }
@@ -45,4 +50,6 @@ func open(t *testing.T, f *File, o Options) *Service {
 	return s
 }
 
-func read(text string) (*File, error) { return parse("f", "/etc", []byte(text)) }
+func read(text string) (*File, error) { return readFor(text, Options{}) }
+
+func readFor(text string, o Options) (*File, error) { return parse("f", "/etc", []byte(text), o) }

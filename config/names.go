@@ -104,9 +104,6 @@ func (s *socketSection) check() error {
 	if interval := time.Duration(s.HeartbeatInterval); interval > 0 && interval < time.Millisecond {
 		return s.key("heartbeat_interval").errorf("write a duration of at least 1ms")
 	}
-	if err := s.checkSchemes(); err != nil {
-		return err
-	}
 	return errors.Join(
 		distinct(s.key("bind"), s.Bind), distinct(s.key("connect"), s.Connect),
 		s.Security.settings().CheckEndpoints(endpoints), s.Security.checkAdmits(),

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 )
@@ -45,8 +44,9 @@ type Options struct {
 	// and so on. Its Dir and outbox limits override the file's. Its endpoints
 	// and resources are added, and where both declare a name, the file's
 	// settings hold unless Node gives any. Security, TLS and Authorize come from
-	// one of the two: to have both is an error. The node's endpoints, in the file
-	// too, may have the schemes in the Transports of its Server and its Client.
+	// one of the two: to have both is an error. The node's endpoints may have
+	// the schemes in the Transports of its Server and its Client. Load a file that
+	// has those schemes with LoadFor.
 	Node jms.Config
 	// Queues and Topics are more that the node is to be a home of. One that the
 	// file or Node declares, or that the node has stored, keeps its settings.
@@ -106,14 +106,14 @@ func addEndpoints[T ~string, P interface {
 // If the file has schemes for which o has no transport, Check returns only those.
 func (f *File) Check(o Options) error {
 	d, plan := &f.doc, f.Plan(o)
-	server, serverErr := scheme.Inspect(o.Node.Server)
-	client, clientErr := scheme.Inspect(o.Node.Client)
-	if err := cmp.Or(serverErr, clientErr); err != nil {
+	transports, err := o.transports()
+	if err != nil {
 		return err
 	}
-	if err := report(d.checkSchemes(server, client)...); err != nil {
+	if err := report(d.checkNodeSchemes(transports)...); err != nil {
 		return err
 	}
+	server, client := transports.server, transports.client
 	errs := d.checkReferences(f.merged(&o), plan.Dir != "")
 	if len(plan.Peers) == 0 && len(plan.Bind) == 0 && !plan.Gossips {
 		errs = append(errs, d.checkRoutes(f.merged(&o))...)

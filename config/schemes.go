@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -20,39 +21,73 @@ func checkScheme(transports scheme.Table, endpoint string) error {
 }
 
 // checkList is checkScheme for each endpoint of a list in the file.
-func checkList[T ~string](transports scheme.Table, at place, endpoints []T) (errs []error) {
+func checkList[T ~string](transports scheme.Table, at place, endpoints []T) error {
+	var errs []error
 	for i, endpoint := range endpoints {
 		errs = append(errs, at.item(i).wrap(checkScheme(transports, string(endpoint))))
+	}
+	return errors.Join(errs...)
+}
+
+// nodeTransports are those of the node's socket that listens, and of its sockets that dial.
+type nodeTransports struct{ server, client scheme.Table }
+
+func (o *Options) transports() (nodeTransports, error) {
+	server, serverErr := scheme.Inspect(o.Node.Server)
+	client, clientErr := scheme.Inspect(o.Node.Client)
+	return nodeTransports{server, client}, cmp.Or(serverErr, clientErr)
+}
+
+// checkNodeSchemes repeats the decoder's check of the node's endpoints, since a file
+// may be opened with other Options than it was loaded for.
+func (d *document) checkNodeSchemes(t nodeTransports) []error {
+	errs := []error{d.Node.checkSchemes(t)}
+	for _, r := range d.Access {
+		errs = append(errs, r.checkSchemes(t))
+	}
+	if d.Discovery != nil {
+		errs = append(errs, d.Discovery.checkSchemes(t))
 	}
 	return errs
 }
 
-// checkSchemes refuses the node's endpoints for which the socket that listens, or
-// those that dial, have no transport.
-func (d *document) checkSchemes(server, client scheme.Table) []error {
-	errs := slices.Concat(checkList(server, d.Node.key("bind"), d.Node.Bind), checkList(client, d.Node.key("peers"), d.Node.Peers))
-	for _, r := range d.Access {
-		errs = append(errs, checkList(client, r.key("peers"), r.Peers)...)
-	}
-	if d.Discovery != nil {
-		// Others may reach the node through a relay, by a scheme that it only dials.
-		for i, endpoint := range texts(d.Discovery.Endpoints) {
-			if checkScheme(client, endpoint) != nil {
-				errs = append(errs, d.Discovery.key("endpoints").item(i).wrap(checkScheme(server, endpoint)))
-			}
+func (n *nodeSection) checkSchemes(t nodeTransports) error {
+	return errors.Join(checkList(t.server, n.key("bind"), n.Bind), checkList(t.client, n.key("peers"), n.Peers))
+}
+
+func (r *ruleSection) checkSchemes(t nodeTransports) error {
+	return checkList(t.client, r.key("peers"), r.Peers)
+}
+
+// checkSchemes allows the schemes of either side: others may reach the node through a
+// relay, by a scheme that the node only dials.
+func (d *discoverySection) checkSchemes(t nodeTransports) error {
+	var errs []error
+	for i, endpoint := range texts(d.Endpoints) {
+		if checkScheme(t.client, endpoint) != nil {
+			errs = append(errs, d.key("endpoints").item(i).wrap(checkScheme(t.server, endpoint)))
 		}
 	}
-	return errs
+	return errors.Join(errs...)
 }
 
 // checkSchemes allows only the built-in schemes, since the Config that File.Socket
 // returns has no others.
-func (s *socketSection) checkSchemes() error {
+func (s *socketSection) checkSchemes(nodeTransports) error {
 	builtIn, err := scheme.Inspect(socket.Config{})
 	if err != nil {
 		return err
 	}
-	return errors.Join(slices.Concat(checkList(builtIn, s.key("bind"), s.Bind), checkList(builtIn, s.key("connect"), s.Connect))...)
+	return errors.Join(checkList(builtIn, s.key("bind"), s.Bind), checkList(builtIn, s.key("connect"), s.Connect))
+}
+
+// schemesOf returns the scheme of each endpoint.
+func schemesOf(endpoints []dialEndpoint) (schemes []string) {
+	for _, endpoint := range endpoints {
+		e, _ := transport.Parse(string(endpoint)) // it has been parsed
+		schemes = append(schemes, e.Scheme)
+	}
+	return schemes
 }
 
 // checkTLSIsUsed refuses TLS settings that neither the node's endpoints nor the STOMP

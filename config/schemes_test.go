@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,15 +32,45 @@ func TestASchemeOfTheNodeNeedsATransportOnItsSide(t *testing.T) {
 		"[[access]]\nactions = '*'\npeers = ['*','own://a']": {"f:3: access[1].peers[2]", []Options{client}, []Options{{}, server}},
 		"[discovery]\nendpoints = 'own://a'":                 {"f:2: discovery.endpoints[1]", []Options{server, client}, []Options{{}}},
 	} {
-		f, err := read(text)
-		require.NoError(t, err, text)
+		want := c.place + `: unknown scheme "own": write one of`
 		for _, o := range c.pass {
+			f, err := readFor(text, o)
+			require.NoError(t, err, text)
 			assert.NoError(t, f.Check(o), text)
+			for _, other := range c.fail {
+				assert.ErrorContains(t, f.Check(other), want, text)
+				_, err = f.Open(other)
+				assert.ErrorContains(t, err, want, text)
+			}
 		}
 		for _, o := range c.fail {
-			assert.ErrorContains(t, f.Check(o), c.place+`: unknown scheme "own": write one of`, text)
+			_, err := readFor(text, o)
+			assert.ErrorContains(t, err, want, text)
 		}
 	}
+}
+
+func TestLoadReportsAMistypedSchemeWithTheOtherMistakes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "node.toml")
+	require.NoError(t, os.WriteFile(path, []byte(`[node]
+		bind = ['tpc://127.0.0.1:1']
+		insecure = 'yes'
+		[sockets.s]
+		overflow = 'spill'
+		connect = ['tsl://127.0.0.1:1']`), 0o600))
+	_, err := Load(path)
+	require.Error(t, err)
+	assert.Regexp(t, `^.*:2: node.bind\[1\]: unknown scheme "tpc".*\n.*:3: node.insecure: .*\n.*:5: sockets.s.overflow: .*\n.*:6: .*unknown scheme "tsl".*$`, err.Error())
+
+	_, err = LoadFor(path, Options{Node: jms.Config{Server: tunnelAs("own://")}})
+	assert.ErrorContains(t, err, "bad Config.Transports")
+}
+
+func TestAFilesMemberAdvertisesAProgramsScheme(t *testing.T) {
+	o := Options{Node: jms.Config{Client: tunnelAs("own")}}
+	group := open(t, loadFor(t, "[discovery]\nbind = '127.0.0.1:0'\nendpoints = 'own://a'", o), o).Group()
+	assert.Equal(t, []string{"own://a"}, group.Members()[0].Endpoints)
+	assert.NoError(t, group.Offer("s", "own://b"))
 }
 
 func TestTheEndpointsOfOptionsNeedATransportToo(t *testing.T) {
@@ -56,21 +88,21 @@ func TestLoadRefusesAnUnknownSchemeWhereNoProgramCanAddOne(t *testing.T) {
 		"[sockets.s]\nconnect = ['inproc://a',\n'TPC://a:1']\n": `f:3: sockets.s.connect[2]: unknown scheme "tpc"`,
 		"[stomp]\nbind = 'own://a:1'":                           "f:2: stomp.bind[1]: ",
 	} {
-		_, err := read(text)
+		_, err := readFor(text, Options{Node: jms.Config{Server: tunnelAs("own"), Client: tunnelAs("own")}})
 		assert.ErrorContains(t, err, want, text)
 	}
 }
 
 func TestNodesFromFilesLinkOverAProgramsTransport(t *testing.T) {
 	o := Options{Node: jms.Config{Server: tunnelAs("own"), Client: tunnelAs("own")}}
-	_, err := load(t, "\nnode.bind = 'own://Home'").Open(o)
+	_, err := loadFor(t, "\nnode.bind = 'own://Home'", o).Open(o)
 	require.ErrorContains(t, err, `:2: node.bind[1]: bind "own://Home": other machines could connect`)
 
-	home := open(t, load(t, "node.bind = ' Own://Home'\nserver.plain_users_file = 'users.txt'\n[queues.q]"), o).Node()
+	home := open(t, loadFor(t, "node.bind = ' Own://Home'\nserver.plain_users_file = 'users.txt'\n[queues.q]", o), o).Node()
 	assert.Equal(t, []string{"own://Home"}, home.Endpoints())
-	shop := open(t, load(t, `node.peers = 'OWN://Home'
+	shop := open(t, loadFor(t, `node.peers = 'OWN://Home'
 		client = {plain_user = 'orders', plain_password_file = 'password.txt'}
-		access = [{peers = 'own://Home', actions = 'host'}]`), o).Node()
+		access = [{peers = 'own://Home', actions = 'host'}]`, o), o).Node()
 	assert.NoError(t, shop.Send(t.Context(), jms.Queue("q"), codec.Text("tea")))
 }
 

@@ -135,7 +135,7 @@ func TestASoundFileHasNoWarning(t *testing.T) {
 		sound = append(sound, text)
 	}
 	for _, text := range sound {
-		f, err := parse("f", "/srv/$odd", []byte(text))
+		f, err := parse("f", "/srv/$odd", []byte(text), Options{})
 		require.NoError(t, err, text)
 		assert.Empty(t, f.Warnings(Options{}), text)
 	}

@@ -16,8 +16,10 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/skeinmq/skein/internal/linking"
 	"github.com/skeinmq/skein/internal/loopback"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/transport"
 )
 
 // Config sets up a member of a Group.
@@ -46,6 +48,10 @@ type Config struct {
 	Node *jms.Node
 	// Endpoints, if set, are advertised in place of those that Node listens on.
 	Endpoints []string
+	// Schemes names those of the program's own that Endpoints and Group.Offer may
+	// have, such as "quic". The built-in schemes, and those for which Node has a
+	// transport, need not be named. Any other is refused as a mistake.
+	Schemes []string
 	// Status is the member's first status.
 	Status string
 
@@ -78,9 +84,12 @@ func (c Config) cleaned() (_ Config, err error) {
 	if c.Node != nil {
 		name = c.Node.ID()
 	}
+	if c.Schemes, err = cleanSchemes(c.Schemes); err != nil {
+		return c, err
+	}
 	for _, endpoint := range c.Endpoints {
-		if _, err := parseEndpoint(endpoint); err != nil {
-			return c, fmt.Errorf("advertise %q: %w", endpoint, err)
+		if err := c.checkEndpoint(endpoint); err != nil {
+			return c, err
 		}
 	}
 	if c.Name, err = cleanName("name", cmp.Or(strings.TrimSpace(c.Name), name)); err != nil {
@@ -100,6 +109,31 @@ func (c Config) cleaned() (_ Config, err error) {
 		}
 	}
 	return c, nil
+}
+
+// cleanSchemes returns a copy of names, in lower case and with no outer spaces.
+func cleanSchemes(names []string) (cleaned []string, _ error) {
+	for _, name := range names {
+		e, err := transport.Parse(strings.TrimSpace(name) + "://")
+		if err != nil || e.Address != "" {
+			return nil, fmt.Errorf("bad Config.Schemes: %q is no scheme: write a letter and then letters, digits, +, - or ., and no ://", name)
+		}
+		cleaned = append(cleaned, e.Scheme)
+	}
+	return cleaned, nil
+}
+
+// checkEndpoint refuses an endpoint that the member cannot advertise, or whose scheme
+// it does not know. The Schemes of c must have been cleaned.
+func (c Config) checkEndpoint(text string) error {
+	e, err := parseOwnEndpoint(text)
+	if err != nil {
+		return fmt.Errorf("advertise %q: %w", text, err)
+	}
+	if !e.custom() || slices.Contains(c.Schemes, e.Scheme) || c.Node != nil && linking.HasScheme(c.Node, e.Scheme) {
+		return nil
+	}
+	return fmt.Errorf("advertise %q: unknown scheme %q: write tcp://, tls://, ws://, wss:// or ipc://, or name a scheme of your own in Config.Schemes", text, e.Scheme)
 }
 
 // memberlist returns the gossip's settings, without its delegates and transport.

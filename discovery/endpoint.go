@@ -39,15 +39,26 @@ func parseEndpoint(text string) (e endpoint, err error) {
 	return e, nil
 }
 
+// parseOwnEndpoint is parseEndpoint for one that this member is to advertise. As in package
+// net, any host may be in brackets.
+func parseOwnEndpoint(text string) (endpoint, error) {
+	if e, err := transport.Parse(text); err == nil && e.UsesTCP() {
+		if parts, err := e.Parts(); err == nil {
+			e.Address = parts.String() // which has brackets only around an IPv6 address
+			text = e.String()
+		}
+	}
+	return parseEndpoint(text)
+}
+
 // hostAndPort returns the parts of e, or zero if its address is of another form. That
 // of a user's scheme may have any form.
 func hostAndPort(e transport.Endpoint) transport.Parts {
 	parts, err := e.Parts()
-	port, _, _ := strings.Cut(parts.Port, "/") // only for ws and wss has the path been cut off
-	if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil && port != "*" {
+	_, notNumber := strconv.ParseUint(parts.Port, 10, 16)
+	if err != nil || notNumber != nil && parts.Port != "*" {
 		return transport.Parts{}
 	}
-	parts.Port, parts.Path = port, parts.Port[len(port):]+parts.Path
 	return parts
 }
 
@@ -83,7 +94,7 @@ func sameMachine(a, b netip.Addr) bool { return a == b || a.IsLoopback() && b.Is
 
 // advertised returns a bound endpoint as others must dial it, for a member at self.
 func advertised(text string, self netip.Addr) (string, error) {
-	e, err := parseEndpoint(text)
+	e, err := parseOwnEndpoint(text)
 	if err == nil && e.relative() {
 		e.Address, err = filepath.Abs(e.Address)
 	}

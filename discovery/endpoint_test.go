@@ -114,13 +114,57 @@ func TestJoinRefusesToAdvertiseASchemeThatTheNodeLacks(t *testing.T) {
 	join(t, Config{Node: node}) // the refusal has left the node free
 }
 
+func TestASchemeMustBeBuiltInOrTheNodesOrNamed(t *testing.T) {
+	for name, c := range map[string]struct {
+		cfg   Config
+		known bool
+	}{
+		"by default":        {Config{}, false},
+		"another is named":  {Config{Schemes: []string{"quic"}, Node: open(t)}, false},
+		"named":             {Config{Schemes: []string{"quic", " Tunnel "}}, true},
+		"the node listens":  {Config{Node: openWith(t, jms.Config{Server: own})}, true},
+		"the node dials it": {Config{Node: openWith(t, jms.Config{Client: own})}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := join(t, c.cfg) // Check must work while a group chooses the node's links
+			for endpoint, known := range map[string]bool{"TUNNEL://a:1": c.known, "tpc://127.0.0.1:1": false, "wss://a:1/b": true} {
+				c.cfg.Endpoints = []string{endpoint}
+				for _, err := range []error{c.cfg.Check(), g.Offer("s", endpoint)} {
+					if known {
+						assert.NoError(t, err)
+					} else {
+						assert.ErrorContains(t, err, "unknown scheme", endpoint)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestAMalformedNameInSchemesIsRefused(t *testing.T) {
+	for _, name := range []string{"", "quic://", "my_own", "a b"} {
+		assert.ErrorContains(t, Config{Schemes: []string{name}}.Check(), "bad Config.Schemes", name)
+	}
+}
+
+func TestAnyHostOfAMembersOwnMayBeInBrackets(t *testing.T) {
+	for bound, want := range map[string]string{
+		"tcp://[127.0.0.1]:5": "tcp://127.0.0.1:5", "ws://[LocalHost]:5/a": "ws://localhost:5/a", "tls://[::1]:5": "tls://[::1]:5",
+	} {
+		assert.NoError(t, Config{Endpoints: []string{bound}}.Check())
+		got, err := advertised(bound, here)
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+	}
+}
+
 func TestASocketFollowsAServiceOverAUsersScheme(t *testing.T) {
 	pull, push := pattern.NewPull(own), pattern.NewPush(own)
 	defer pull.Close()
 	defer push.Close()
 	addr, err := pull.Bind("tunnel://*")
 	require.NoError(t, err)
-	server := join(t, Config{})
+	server := join(t, Config{Schemes: []string{"tunnel"}})
 	require.NoError(t, server.Offer("resize", addr))
 
 	client, followed := join(t, Config{}, server), make(chan error, 1)

@@ -2,7 +2,6 @@ package discovery
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -53,11 +52,6 @@ func newLinker(g *Group) (*linker, error) {
 	}
 	if l.links.Authenticates() && len(g.cfg.Keys) == 0 && !g.cfg.Insecure {
 		return l, errors.New("the node authenticates its peers, but would dial and trust anyone who joins the gossip: set gossip keys, or choose insecure")
-	}
-	for _, endpoint := range g.cfg.Endpoints {
-		if err := l.links.CheckScheme(endpoint); err != nil {
-			return l, fmt.Errorf("advertise %q: %w", endpoint, err)
-		}
 	}
 	interest, _ := l.links.Interest(0)
 	return l, l.advertise(interest.Homes, nil)

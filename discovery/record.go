@@ -97,8 +97,11 @@ func decodeRecord(data []byte, owner, self netip.Addr) (*record, error) {
 		}
 	}
 	for service, text := range r.Services {
-		// A node can ask its transport where an opaque endpoint leads. Follow cannot ask
-		// a socket's.
+		// An opaque endpoint has a user's scheme and no host:port, so its text does not
+		// show whether it leads to this machine's own sockets. The node's endpoints above
+		// may be opaque, because the linker asks the node's transport before it dials.
+		// Follow has only a Connector, with no transport to ask. So a service at an opaque
+		// endpoint is kept only if its member is on this machine.
 		if e, ok := dialable(text, near); ok && (near || !e.opaque()) {
 			r.Services[service] = e.String()
 		} else {

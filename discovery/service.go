@@ -19,11 +19,15 @@ type Connector interface {
 // socket's Bind returned. A wildcard host becomes the member's address. A member
 // has one endpoint for each service, so offering it again moves it.
 //
-// The scheme may be a user's own. Unless its address is a host and a port, only
-// members on this machine see the offer.
+// The scheme may be a user's own, if it is in Config.Schemes or Config.Node has a
+// transport for it. Unless its address is a host and a port, only members on this
+// machine see the offer.
 func (g *Group) Offer(service, endpoint string) error {
 	service, err := cleanName("service", service)
 	if err != nil {
+		return err
+	}
+	if err := g.cfg.checkEndpoint(endpoint); err != nil {
 		return err
 	}
 	if endpoint, err = advertised(endpoint, g.addr.Addr()); err != nil {

@@ -48,8 +48,6 @@ func (l *linker) Disconnect(endpoint string) error {
 	return l.node.links.Disconnect(endpoint, link.Found)
 }
 
-func (l *linker) CheckScheme(endpoint string) error { return l.node.links.CheckScheme(endpoint) }
-
 func (l *linker) IsLocal(ctx context.Context, endpoint string) bool {
 	return l.node.links.DialsLocally(ctx, endpoint)
 }

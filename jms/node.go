@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/linking"
 	"github.com/skeinmq/skein/jms/internal/home"
 	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/store"
@@ -98,7 +99,7 @@ func open(cfg Config, disk store.Store) (_ *Node, err error) {
 		consumers: map[*Consumer]struct{}{},
 		called:    map[string]int{},
 	}
-	n.linkHook = n.newLinker
+	n.linkHook = linking.NewHook(n.newLinker, func(scheme string) bool { return n.links.HasScheme(scheme) })
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.home, err = home.Open(home.Config{
 		Disk:   disk,

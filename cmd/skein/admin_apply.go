@@ -22,7 +22,7 @@ func (*applyCommand) Help() string {
 
 // Run declares the file's resources.
 func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
-	file, err := loadFile(c.File)
+	file, err := config.Load(c.File)
 	if err != nil {
 		return lastMistake(std, err)
 	}

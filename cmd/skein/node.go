@@ -15,7 +15,6 @@ import (
 
 	"github.com/skeinmq/skein/config"
 	"github.com/skeinmq/skein/internal/foreign"
-	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -106,7 +105,7 @@ func (c *nodeCommand) checkEndpoints(plan config.Plan) error {
 func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 	file := new(config.File)
 	if c.Config != nil {
-		if file, err = loadFile(*c.Config); err != nil {
+		if file, err = config.Load(*c.Config); err != nil {
 			return lastMistake(std, err)
 		}
 	}
@@ -195,20 +194,6 @@ func announce(std *streams, service *config.Service, plan config.Plan) {
 	for _, endpoint := range service.Node().Endpoints() {
 		std.note("listening on %s", endpoint)
 	}
-}
-
-// loadFile is config.Load that also refuses an unknown scheme. Load leaves those to
-// Check, since a program may add transports. The command adds none.
-func loadFile(path string) (*config.File, error) {
-	file, err := config.Load(path)
-	if err != nil {
-		return nil, err
-	}
-	// Check reports unknown schemes by themselves. Its other errors depend on the flags.
-	if err := file.Check(config.Options{}); errors.As(err, new(scheme.UnknownError)) {
-		return nil, err
-	}
-	return file, nil
 }
 
 // lastMistake prints all but the last of a file's mistakes, which it returns,

@@ -26,9 +26,6 @@ type Linker interface {
 	// Disconnect undoes a Connect. A link to a static peer stays.
 	Disconnect(endpoint string) error
 
-	// CheckScheme refuses an endpoint if the node has no transport for it, either to
-	// listen or to dial.
-	CheckScheme(endpoint string) error
 	// IsLocal reports whether the transport that would dial endpoint says that it is
 	// on this machine.
 	IsLocal(ctx context.Context, endpoint string) bool
@@ -51,10 +48,25 @@ type Interest struct {
 	Nodes []string
 }
 
-// A Hook makes a node's Linker. The node embeds it, which exports nothing.
-type Hook func() (Linker, error)
+// A Hook is the way into a node. The node embeds it, which exports nothing.
+type Hook struct {
+	newLinker func() (Linker, error)
+	hasScheme func(scheme string) bool
+}
 
-func (h Hook) open() (Linker, error) { return h() }
+// NewHook returns the Hook of a node, whose functions answer [Open] and [HasScheme].
+func NewHook(newLinker func() (Linker, error), hasScheme func(scheme string) bool) Hook {
+	return Hook{newLinker, hasScheme}
+}
 
-// Open returns the Linker of a *jms.Node, which has one at a time.
-func Open(node interface{ open() (Linker, error) }) (Linker, error) { return node.open() }
+func (h Hook) hook() Hook { return h }
+
+// A Node is a *jms.Node.
+type Node interface{ hook() Hook }
+
+// Open returns the Linker of a node, which has one at a time.
+func Open(node Node) (Linker, error) { return node.hook().newLinker() }
+
+// HasScheme reports whether a node has a transport for a scheme in lower case, either to
+// listen or to dial. It needs no Linker.
+func HasScheme(node Node, scheme string) bool { return node.hook().hasScheme(scheme) }

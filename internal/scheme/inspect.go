@@ -12,15 +12,10 @@ import (
 // endpoints and makes no connection.
 func Inspect(cfg socket.Config) (Table, error) { return NewTable(cfg, zws.Options{}) }
 
-// An UnknownError reports an endpoint whose scheme has no transport.
-type UnknownError struct{ error }
-
-// Check returns an [UnknownError] if the table has no transport for e.
+// Check refuses an endpoint for which the table has no transport.
 func (t Table) Check(e transport.Endpoint) error {
-	if _, err := t.Find(e); err != nil {
-		return UnknownError{err}
-	}
-	return nil
+	_, err := t.Find(e)
+	return err
 }
 
 // IsLocal reports whether e has a transport, which says that only this machine could

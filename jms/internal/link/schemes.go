@@ -1,26 +1,21 @@
 package link
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/skeinmq/skein/internal/scheme"
+	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/transport"
 )
 
-// CheckScheme refuses an endpoint if neither the socket that listens nor those that
-// dial have a transport for it.
-func (m *Manager) CheckScheme(endpoint string) error {
-	e, err := transport.Parse(endpoint)
-	server, serverErr := scheme.Inspect(m.cfg.Server)
-	client, clientErr := scheme.Inspect(m.cfg.Client)
-	if err := cmp.Or(err, serverErr, clientErr); err != nil {
-		return err
+// HasScheme reports whether the socket that listens, or those that dial, have a transport
+// for a scheme in lower case.
+func (m *Manager) HasScheme(name string) bool {
+	has := func(cfg socket.Config) bool {
+		transports, err := scheme.Inspect(cfg)
+		return err == nil && transports.Check(transport.Endpoint{Scheme: name}) == nil
 	}
-	if client.Check(e) == nil {
-		return nil
-	}
-	return server.Check(e)
+	return has(m.cfg.Server) || has(m.cfg.Client)
 }
 
 // DialsLocally reports whether the transport that would dial endpoint says that it is
