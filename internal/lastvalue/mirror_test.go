@@ -52,7 +52,7 @@ func TestWhatAMirrorTells(t *testing.T) {
 		"an overtaken deletion":  {"V t1 2 1, D t1 1 6", "set t1 +1"},
 		"a swept topic":          {"connect one, B t 1 1, E t, D t1 1 6, S", "deleted t1, synced"},
 		"a restart":              {"connect two, B t 2 1, V t1 2 5, V t2 1 2, E t, S", "gap, set t1 +4, set t2 +1, synced"},
-		"a second snapshot":      {"B t 1 2, S, V t1 1 5, E t, S", "synced"},
+		"a second snapshot":      {"B t 1 2, S, V t1 1 6, E t, S", "set t1, synced"},
 		"an unwanted topic":      {"V u 2 1, B u 2 2, E u", ""},
 		"a later release's kind": {"X t1 1 6", ""},
 		"no version":             {"V t1 1 0", "error"},

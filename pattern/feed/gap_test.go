@@ -234,20 +234,22 @@ func TestASubscriberMovesToAnotherPublisher(t *testing.T) {
 }
 
 func TestShutdownWaitsUntilASlowSubscriberHasTheLastValues(t *testing.T) {
-	testenv.Bubble(t, func(t *testing.T) {
-		p, addr := publish(t, cramped, nil)
-		s := follow(t, numbers, addr, cramped, "")
-		expect(t, s, synced)
-		state := flood(t, p, 10_000)
-		done := make(chan error, 1)
-		go func() { done <- p.Shutdown(t.Context()) }()
-		time.Sleep(time.Minute)
-		require.Empty(t, done)
-		require.ErrorIs(t, p.Set(t.Context(), "late", 1), net.ErrClosed)
+	for _, cfg := range []feed.Config{cramped, {MaxLag: 10}} {
+		testenv.Bubble(t, func(t *testing.T) {
+			p, addr := publish(t, cramped, nil)
+			s := follow(t, numbers, addr, cfg, "")
+			expect(t, s, synced)
+			state := flood(t, p, 10_000)
+			done := make(chan error, 1)
+			go func() { done <- p.Shutdown(t.Context()) }()
+			time.Sleep(time.Minute)
+			require.Empty(t, done)
+			require.ErrorIs(t, p.Set(t.Context(), "late", 1), net.ErrClosed)
 
-		assert.Equal(t, state, newReplica().drain(t, s).state)
-		assert.NoError(t, <-done)
-	})
+			assert.Equal(t, state, newReplica().drain(t, s).state)
+			assert.NoError(t, <-done)
+		})
+	}
 }
 
 func TestAShutdownThatEndsEarlyCountsWhatWasOwed(t *testing.T) {

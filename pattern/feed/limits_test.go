@@ -92,13 +92,13 @@ func TestASubscriberRefusesAnotherFeed(t *testing.T) {
 			{plain, "is a plain PUB socket"},
 		} {
 			s = follow(t, numbers, c.addr, defaults, "")
+			time.Sleep(time.Minute) // the refusal keeps, and no more dials are made meanwhile
 			_, err := s.Recv(t.Context())
 			require.ErrorIs(t, err, socket.ErrIncompatible)
 			assert.ErrorContains(t, err, c.cause)
 		}
 
 		require.NoError(t, pub.Close())
-		time.Sleep(time.Minute)
 		publishAt(t, numbers, plain, defaults, map[string]int{"a": 1})
 		expect(t, s, set("a", 1), synced)
 	})
