@@ -165,24 +165,39 @@ func quantile(values []float64, q float64) float64 {
 }
 
 // BenchmarkSnapshot times the snapshot of a million topics. Meanwhile it sets another topic
-// every millisecond, and reports how long that takes to reach another subscriber.
+// every millisecond, and reports how long that takes to reach another subscriber. As a
+// control it does the same with that topic on another publisher, which shares only the
+// process's cores and collector with the snapshot.
 func BenchmarkSnapshot(b *testing.B) {
-	const topics = 1_000_000
 	ctx, before := b.Context(), heapSize()
 	p, addr := publishAt(b, quotes, anyTCP, defaults, nil)
-	for i := range topics {
-		require.NoError(b, p.Set(ctx, topicOf(i*7919%topics), quote{2200.5, 2201.25, i, 1 << 60}))
+	for i := range millionTopics {
+		require.NoError(b, p.Set(ctx, topicOf(i*7919%millionTopics), quote{2200.5, 2201.25, i, 1 << 60}))
 	}
 	stored := heapSize() - before
-	other := follow(b, quotes, addr, defaults, "live")
-	require.Equal(b, feed.Synced, recv(b, other).Kind)
+	b.Run("same-publisher", func(b *testing.B) {
+		timeLiveUpdates(b, p, addr, addr)
+		b.ReportMetric(float64(stored)/millionTopics, "B/topic")
+	})
+	b.Run("control", func(b *testing.B) {
+		live, liveAddr := publishAt(b, quotes, anyTCP, defaults, nil)
+		timeLiveUpdates(b, live, liveAddr, addr)
+	})
+}
 
+const millionTopics = 1_000_000
+
+func timeLiveUpdates(b *testing.B, p *feed.Publisher[quote], addr, snapshotAddr string) {
+	ctx, other := b.Context(), follow(b, quotes, addr, defaults, "live")
+	for recv(b, other).Kind != feed.Synced {
+		continue // the topic may be left from the last run
+	}
 	var delays []float64
 	for b.Loop() {
 		joining, joined := context.WithCancel(ctx)
 		go func() {
 			defer joined()
-			assert.Equal(b, topics, countSnapshot(ctx, addr))
+			assert.Equal(b, millionTopics, countSnapshot(ctx, snapshotAddr))
 		}()
 		for joining.Err() == nil {
 			start := time.Now()
@@ -193,7 +208,6 @@ func BenchmarkSnapshot(b *testing.B) {
 			time.Sleep(time.Millisecond)
 		}
 	}
-	b.ReportMetric(float64(stored)/topics, "B/topic")
 	b.ReportMetric(quantile(delays, 0.5), "p50-µs")
 	b.ReportMetric(quantile(delays, 0.99), "p99-µs")
 	b.ReportMetric(quantile(delays, 1), "max-µs")

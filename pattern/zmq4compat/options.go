@@ -85,6 +85,7 @@ func WithAutomaticReconnect(automaticReconnect bool) Option {
 // WithDropUnroutable makes a ROUTER's Send drop a message for a peer that has left
 // or never came, and return nil, as go-zeromq's does. [OptionDropped] counts those
 // messages, and only the Logger of [WithConfig] is told of each, at the debug level.
+// Until the first peer has come, Send still waits for one, up to [WithTimeout].
 // The default is to return an error, such as [socket.ErrUnknownPeer]. Other socket
 // types ignore the option.
 func WithDropUnroutable(drop bool) Option { return func(s *settings) { s.dropUnroutable = drop } }
