@@ -18,8 +18,8 @@ import (
 
 	"github.com/skeinmq/skein/internal/linking"
 	"github.com/skeinmq/skein/internal/loopback"
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/jms"
-	"github.com/skeinmq/skein/transport"
 )
 
 // Config sets up a member of a Group.
@@ -114,11 +114,11 @@ func (c Config) cleaned() (_ Config, err error) {
 // cleanSchemes returns a copy of names, in lower case and with no outer spaces.
 func cleanSchemes(names []string) (cleaned []string, _ error) {
 	for _, name := range names {
-		e, err := transport.Parse(strings.TrimSpace(name) + "://")
-		if err != nil || e.Address != "" {
-			return nil, fmt.Errorf("bad Config.Schemes: %q is no scheme: write a letter and then letters, digits, +, - or ., and no ://", name)
+		clean, err := scheme.ParseName(strings.TrimSpace(name))
+		if err != nil {
+			return nil, fmt.Errorf("bad Config.Schemes: %q %w", name, err)
 		}
-		cleaned = append(cleaned, e.Scheme)
+		cleaned = append(cleaned, clean)
 	}
 	return cleaned, nil
 }

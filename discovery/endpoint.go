@@ -115,11 +115,3 @@ func dialable(text string, near bool) (_ endpoint, ok bool) {
 	e, err := parseEndpoint(text)
 	return e, err == nil && !e.anyHost() && !e.relative() && (near || !e.local())
 }
-
-// canonical returns the spelling that a record has for an endpoint that a node dials.
-func canonical(text string) string {
-	if e, err := transport.ParseConnect(text); err == nil {
-		return e.String()
-	}
-	return text
-}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/linking"
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -102,7 +103,7 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 	linked, dialled := map[string]bool{}, map[string]jms.PeerStats{}
 	for _, p := range stats.Peers {
 		linked[p.Node] = linked[p.Node] || p.Linked
-		dialled[canonical(p.Endpoint)] = p
+		dialled[scheme.Canonical(p.Endpoint)] = p
 	}
 
 	online, wanted, offered := map[string]bool{}, map[string]bool{}, map[string]bool{}

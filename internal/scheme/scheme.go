@@ -32,16 +32,16 @@ type Table struct {
 func NewTable(cfg socket.Config, options zws.Options) (Table, error) {
 	t := Table{map[string]transport.Transport{}, map[string]bool{}}
 	for name, own := range cfg.Transports {
-		e, err := transport.Parse(name + "://")
+		scheme, err := ParseName(name)
 		switch {
-		case err != nil || e.Address != "":
-			return Table{}, fmt.Errorf("bad Config.Transports: %q is no scheme: write a letter and then letters, digits, +, - or ., and no ://", name)
+		case err != nil:
+			return Table{}, fmt.Errorf("bad Config.Transports: %q %w", name, err)
 		case duplex.IsNil(own):
 			return Table{}, fmt.Errorf("bad Config.Transports: the transport of %q is nil", name)
-		case t.users[e.Scheme]:
-			return Table{}, fmt.Errorf("bad Config.Transports: it has %q twice, since letter case does not count", e.Scheme)
+		case t.users[scheme]:
+			return Table{}, fmt.Errorf("bad Config.Transports: it has %q twice, since letter case does not count", scheme)
 		}
-		t.transports[e.Scheme], t.users[e.Scheme] = usersTransport{own}, true
+		t.transports[scheme], t.users[scheme] = usersTransport{own}, true
 	}
 	tcp := t.add("tcp", withDialer(transport.TCP{}, "tcp", cfg.Dial))
 	t.add("ipc", withDialer(transport.IPC{}, "unix", cfg.Dial))

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
-	"github.com/skeinmq/skein/transport"
 )
 
 const (
@@ -58,15 +58,6 @@ type attempt struct {
 	dealer *pattern.Dealer
 }
 
-// dialKey returns the one spelling of an endpoint. A malformed one, which Connect
-// refuses, stays as it is.
-func dialKey(endpoint string) string {
-	if e, err := transport.ParseConnect(endpoint); err == nil {
-		return e.String()
-	}
-	return endpoint
-}
-
 // Connect keeps a link to the node at endpoint, until Disconnect.
 func (m *Manager) Connect(endpoint string, why Reason) error {
 	endpoint = strings.TrimSpace(endpoint)
@@ -75,7 +66,7 @@ func (m *Manager) Connect(endpoint string, why Reason) error {
 	if m.closed {
 		return net.ErrClosed
 	}
-	if d := m.dials[dialKey(endpoint)]; d != nil {
+	if d := m.dials[scheme.Canonical(endpoint)]; d != nil {
 		d.reasons |= why
 		return nil
 	}
@@ -86,7 +77,7 @@ func (m *Manager) Connect(endpoint string, why Reason) error {
 		return errors.Join(err, first.dealer.Close())
 	}
 	d := &dial{Dial{Endpoint: endpoint, Pending: true}, why, stop}
-	m.dials[dialKey(endpoint)] = d
+	m.dials[scheme.Canonical(endpoint)] = d
 	m.running.Go(func() { m.keep(ctx, d, first) })
 	return nil
 }
@@ -96,13 +87,13 @@ func (m *Manager) Disconnect(endpoint string, why Reason) error {
 	endpoint = strings.TrimSpace(endpoint)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	d := m.dials[dialKey(endpoint)]
+	d := m.dials[scheme.Canonical(endpoint)]
 	if d == nil || d.reasons&why == 0 {
 		return fmt.Errorf("disconnect %q: not connected to it", endpoint)
 	}
 	if d.reasons &^= why; d.reasons == 0 {
 		d.stop(errGoodbye)
-		delete(m.dials, dialKey(endpoint))
+		delete(m.dials, scheme.Canonical(endpoint))
 	}
 	return nil
 }
@@ -111,7 +102,7 @@ func (m *Manager) Disconnect(endpoint string, why Reason) error {
 func (m *Manager) Dial(endpoint string) Dial {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if d := m.dials[dialKey(endpoint)]; d != nil {
+	if d := m.dials[scheme.Canonical(endpoint)]; d != nil {
 		return d.Dial
 	}
 	return Dial{}
@@ -183,7 +174,7 @@ func (m *Manager) outlive(ctx context.Context, node string) {
 
 func (m *Manager) tried(d *dial, node string, err error) {
 	m.mu.Lock()
-	news := err != nil && (d.Err == nil || d.Err.Error() != err.Error()) && m.dials[dialKey(d.Endpoint)] == d && !m.closed
+	news := err != nil && (d.Err == nil || d.Err.Error() != err.Error()) && m.dials[scheme.Canonical(d.Endpoint)] == d && !m.closed
 	d.Node, d.Err, d.Pending = cmp.Or(node, d.Node), err, false
 	m.mu.Unlock()
 	if news && !errors.Is(err, errGoodbye) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strings"
 	"sync"
 
 	"github.com/skeinmq/skein/internal/scheme"
@@ -70,7 +69,8 @@ func (g *addressGuard) wrap(cfg socket.Config) map[string]transport.Transport {
 	wrapped := map[string]transport.Transport{}
 	for name := range cfg.Transports {
 		// The table has every name. Its transport makes an error of a nil listener or Addr.
-		own, _ := table.Find(transport.Endpoint{Scheme: strings.ToLower(strings.TrimSpace(name))})
+		clean, _ := scheme.ParseName(name)
+		own, _ := table.Find(transport.Endpoint{Scheme: clean})
 		wrapped[name] = guardedTransport{own, g}
 	}
 	return wrapped

@@ -66,7 +66,7 @@ type Manager struct {
 	closed    bool
 	links     map[string]*Link // by node
 	callers   map[*socket.Peer]*caller
-	dials     map[string]*dial // by dialKey
+	dials     map[string]*dial // by canonical endpoint
 	endpoints []string
 }
 
