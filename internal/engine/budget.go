@@ -40,6 +40,15 @@ func (b *budget) reserve(p *peer, n int) error {
 	return nil
 }
 
+// adjust reserves delta more bytes for p or, if that is negative, releases as many.
+func (b *budget) adjust(p *peer, delta int) error {
+	if delta <= 0 {
+		b.release(p, -delta)
+		return nil
+	}
+	return b.reserve(p, delta)
+}
+
 // release gives back n of p's bytes, or all if it has already lost some.
 func (b *budget) release(p *peer, n int) {
 	n = min(n, p.reserved)

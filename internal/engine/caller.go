@@ -14,7 +14,6 @@ import (
 type callerPeer struct {
 	callPeer
 	replier *Replier
-	limits  *CallLimits // nil unless the socket serves calls
 	queue   requestQueue
 
 	received uint64 // messages of more than one frame, which a go-away counts
@@ -101,8 +100,8 @@ func (p *callerPeer) takePart(frames [][]byte, wire []byte) bool {
 // itself may pass the limit, as a request may.
 func (p *callerPeer) countItem(n, size int) error {
 	p.bytes += n
-	if n > 0 && p.bytes > p.limits.Bytes && p.bytes-size > callwire.MaxPart {
-		return fmt.Errorf("%w: this caller's requests and items fill the %d bytes of MaxBytesPerPeer", socket.ErrLimit, p.limits.Bytes)
+	if n > 0 && p.bytes > p.replier.limits.Bytes && p.bytes-size > callwire.MaxPart {
+		return fmt.Errorf("%w: this caller's requests and items fill the %d bytes of MaxBytesPerPeer", socket.ErrLimit, p.replier.limits.Bytes)
 	}
 	return nil
 }

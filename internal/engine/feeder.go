@@ -78,8 +78,10 @@ func (f *Feeder) awaitRoom(ctx context.Context, topic []byte) ([]*peer, error) {
 }
 
 func isFull(p *peer) bool {
-	follower, follows := p.role.(*followerPeer)
-	return p.out.choked || follows && follower.full()
+	if follower, ok := p.role.(*followerPeer); ok {
+		return follower.full()
+	}
+	return p.out.choked
 }
 
 func putUpdate(l *lane, wire []byte) {

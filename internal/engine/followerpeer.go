@@ -39,9 +39,7 @@ func (p *followerPeer) send(entry *lastvalue.Entry) {
 func (p *followerPeer) chargeCursor() {
 	delta := p.cursor.Size() - p.charged
 	p.charged += delta
-	if delta <= 0 {
-		p.s.budget.release(p.peer, -delta)
-	} else if err := p.s.budget.reserve(p.peer, delta); err != nil {
+	if err := p.s.budget.adjust(p.peer, delta); err != nil {
 		p.fail(err)
 	}
 }

@@ -73,12 +73,12 @@ func (r *Replier) saturated() bool {
 
 // checkLimits says why a request of size bytes that is about to run is not to, or returns nil.
 func (p *callerPeer) checkLimits(size int) *refusal {
-	switch {
-	case p.limits == nil || p.handling == 0:
+	switch limits := p.replier.limits; {
+	case limits == nil || p.handling == 0:
 		return nil
-	case p.handling-p.abandoned >= p.limits.Calls, p.abandoned > p.limits.Calls:
+	case p.handling-p.abandoned >= limits.Calls, p.abandoned > limits.Calls:
 		return refusedCalls
-	case p.bytes+size > p.limits.Bytes:
+	case p.bytes+size > limits.Bytes:
 		return refusedBytes
 	}
 	return nil

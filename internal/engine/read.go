@@ -252,11 +252,7 @@ func (p *peer) charge(size int) error {
 	delta := share - p.share
 	p.share = share
 	s.admission.recount(p)
-	if delta <= 0 {
-		s.budget.release(p, -delta)
-		return nil
-	}
-	return s.budget.reserve(p, delta)
+	return s.budget.adjust(p, delta)
 }
 
 // watchFrames has a transport with frames of its own, which is to say WebSocket, report

@@ -145,7 +145,7 @@ func (r *Replier) queueReply(p *callerPeer, m *Message, size int, encoded *block
 }
 
 func (r *Replier) join(p *peer) (peerRole, error) {
-	return &callerPeer{callPeer: newCallPeer(p), replier: r, limits: r.limits}, nil
+	return &callerPeer{callPeer: newCallPeer(p), replier: r}, nil
 }
 
 // drain dismisses the callers at once. A reply never needs a new peer, and they are
