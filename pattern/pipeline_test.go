@@ -303,3 +303,35 @@ func TestPairHasOnePeerAtATime(t *testing.T) {
 		expect(t, center, "kept while refused")
 	})
 }
+
+func TestPairKeepsItsOrderWhenThePeerIsReplacedDuringAWrite(t *testing.T) {
+	for name, hangsUp := range map[string]bool{"the old peer hangs up": true, "the old peer never reads": false} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				center, successor := open(t, pattern.NewPair, socket.Config{QueueMessages: 50}), open(t, pattern.NewPair, defaults)
+				addr := bind(t, center, anyInproc)
+				old := dialAs(t, addr, "PAIR")
+				sent := fill(center, 10_000)
+				old.take(int(center.Stats().Out.DeliveredBytes)) // so that the write in progress is of many messages
+				synctest.Wait()
+				require.NoError(t, old.CloseWrite())
+				synctest.Wait()
+				require.NoError(t, successor.Connect(addr))
+				synctest.Wait()
+				if hangsUp {
+					require.NoError(t, old.Close())
+				}
+
+				start := time.Now()
+				sendNumbered(t, center, sent, sent+1, 0)
+				assert.Equal(t, hangsUp, time.Since(start) == 0)
+				got := drain(successor)
+				out := center.Stats().Out
+				assert.Equal(t, socket.Drops{Partial: 1}, out.Dropped)
+				assert.Zero(t, out.Queued)
+				require.NotEmpty(t, got)
+				assert.Equal(t, series(got[0], sent+1), got)
+			})
+		})
+	}
+}

@@ -14,7 +14,7 @@ import (
 
 var defaults socket.Config
 
-// With one peer, even rerouted messages keep their order.
+// With one endpoint that it dials, even rerouted messages keep their order.
 func pushToOne(r *run) {
 	push, pull := open(r, pattern.NewPush, defaults), open(r, pattern.NewPull, defaults)
 	r.link(pull, push)

@@ -89,7 +89,24 @@ func (b *Balancer) join(p *peer) (peerRole, error) {
 	if !b.vacant() {
 		return nil, fmt.Errorf("%w: a PAIR socket has one peer, and that is connected", socket.ErrRejected)
 	}
+	if old := b.predecessor(); old != nil {
+		old.linger()
+	}
 	return &balancedPeer{basicPeer: basicPeer{p}, balancer: b}, nil
+}
+
+// predecessor returns a PAIR's former peer that is still in the middle of a write, or
+// nil. The rest of that write may come back, so the new peer is given nothing yet.
+func (b *Balancer) predecessor() *peer {
+	if b.kind != Pair {
+		return nil
+	}
+	for _, p := range b.peers.all {
+		if p.state == peerStopping {
+			return p
+		}
+	}
+	return nil
 }
 
 // vacant keeps a PAIR from dialling while it has a peer: it would refuse the new one
@@ -119,7 +136,7 @@ func (p *balancedPeer) receive(b *block) {
 }
 
 func (p *balancedPeer) gainRoom() {
-	if !p.inRotation {
+	if !p.inRotation && p.balancer.predecessor() == nil {
 		p.inRotation = true
 		p.balancer.rotation.push(p)
 	}
@@ -127,10 +144,17 @@ func (p *balancedPeer) gainRoom() {
 
 func (p *balancedPeer) reclaim() {
 	b := p.balancer
-	if b.cfg.Overflow == socket.KeepLatest && b.peers.open() > 0 {
-		return // they could follow, or replace, later messages of their topics
+	// Under KeepLatest they could follow, or replace, later messages of their topics.
+	if b.cfg.Overflow != socket.KeepLatest || b.peers.open() == 0 {
+		p.out.moveAll(&b.unassigned)
 	}
-	p.out.moveAll(&b.unassigned)
+	if b.kind == Pair {
+		for _, successor := range b.peers.all {
+			if successor.hasRoom() {
+				successor.offerRoom()
+			}
+		}
+	}
 	b.dispatch()
 }
 
