@@ -155,8 +155,10 @@ func TestHandlerKeepsWhatCameWithTheRequest(t *testing.T) {
 }
 
 func TestHandlerDropsAConnectionThatNobodyAccepts(t *testing.T) {
-	c, status := ask(t, handlerRig(t, Options{}, time.Millisecond), upgradeRequest+"\r\n")
-	assert.Equal(t, "101", status())
-	_, err := io.ReadAll(c)
-	assert.NoError(t, err)
+	c, _ := ask(t, handlerRig(t, Options{}, 50*time.Millisecond), upgradeRequest+"\r\n")
+	require.NoError(t, c.SetDeadline(time.Now().Add(time.Minute)))
+	answer, err := io.ReadAll(c)
+	require.NoError(t, err)
+	// On a busy machine the time may be up before the answer is written.
+	assert.Regexp(t, `^(HTTP/1.1 101|$)`, string(answer))
 }

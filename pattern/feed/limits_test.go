@@ -98,8 +98,11 @@ func TestASubscriberRefusesAnotherFeed(t *testing.T) {
 			assert.ErrorContains(t, err, c.cause)
 		}
 
+		time.Sleep(time.Minute) // it dials again, and is refused again
 		require.NoError(t, pub.Close())
 		publishAt(t, numbers, plain, defaults, map[string]int{"a": 1})
+		_, err = s.Recv(t.Context())
+		require.ErrorIs(t, err, socket.ErrIncompatible)
 		expect(t, s, set("a", 1), synced)
 	})
 }

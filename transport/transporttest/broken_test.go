@@ -105,7 +105,13 @@ func inMemoryFaults() []fault {
 		{"CloseWrite closes", "CloseWrite ends one direction", "must leave the other direction open",
 			withFlaw(func(c *flawed) { c.closeWrite = c.Conn.Close })},
 		{"CloseWrite closes", "CloseWrite follows the data", "must lose nothing",
-			withFlaw(func(c *flawed) { c.closeWrite = c.Conn.Close })},
+			withFlaw(func(c *flawed) {
+				c.closeWrite = c.Conn.Close
+				c.read = func(p []byte) (int, error) {
+					time.Sleep(time.Microsecond) // so that something is on its way
+					return c.Conn.Read(p)
+				}
+			})},
 		{"a large Write changes a byte", "sockets make round trips", "differs from the one that was sent", changesAByte()},
 		{"a second Dial fails", "a socket reconnects", "with a new Dial: still waiting", dialsOnce()},
 		{"CloseWrite does nothing", "Shutdown delivers everything", "see the peer close: still waiting",
