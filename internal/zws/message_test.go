@@ -20,7 +20,7 @@ import (
 // browse connects an ordinary WebSocket client to a listener with o.
 func browse(t *testing.T, o Options, subprotocol string) (*websocket.Conn, Conn) {
 	t.Helper()
-	r := handlerRig(t, o, 0)
+	r := handlerRig(t, o)
 	//nolint:bodyclose // Dial takes the body
 	peer, _, err := websocket.Dial(t.Context(), r.at.String(), &websocket.DialOptions{Subprotocols: []string{subprotocol}})
 	require.NoError(t, err)

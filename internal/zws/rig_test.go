@@ -31,7 +31,7 @@ type rig struct {
 // rigs holds every way to listen.
 var rigs = map[string]func(*testing.T) rig{
 	"ws":      func(t *testing.T) rig { return plainRig(t, Options{}) },
-	"handler": func(t *testing.T) rig { return handlerRig(t, Options{}, 0) },
+	"handler": func(t *testing.T) rig { return handlerRig(t, Options{}) },
 	"wss": func(t *testing.T) rig {
 		return boundRig(t, "wss", Transport{Over: transport.TLS{Config: testenv.NewCertificate(t).TLS}})
 	},
@@ -59,8 +59,8 @@ func boundRig(t *testing.T, scheme string, server Transport) rig {
 	return rig{l, transport.Endpoint{Scheme: scheme, Address: l.Addr().String()}, Transport{Over: server.Over}}
 }
 
-func handlerRig(t *testing.T, o Options, patience time.Duration) rig {
-	l, h := NewHandler(o, nil, patience)
+func handlerRig(t *testing.T, o Options) rig {
+	l, h := NewHandler(o, nil, 0)
 	server := httptest.NewServer(h)
 	t.Cleanup(func() { _ = l.Close(); server.Close() })
 	at := transport.Endpoint{Scheme: "ws", Address: server.Listener.Addr().String() + "/zmq"}

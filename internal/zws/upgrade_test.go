@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/transport"
 )
@@ -21,8 +22,8 @@ import (
 const upgradeRequest = "GET /other HTTP/1.1\r\nHost: here.example\r\nUpgrade: websocket\r\nConnection: keep-alive, Upgrade\r\n" +
 	"Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Protocol: ZWS2.0/NULL,ZWS2.0\r\nSec-WebSocket-Version: 13\r\n"
 
-// ask sends a request, and returns the connection and the status of the answer.
-func ask(t *testing.T, r rig, request string) (net.Conn, func() string) {
+// ask sends a request, and returns a function that waits for the status of the answer.
+func ask(t *testing.T, r rig, request string) (status func() string) {
 	t.Helper()
 	parts, err := r.at.Parts()
 	require.NoError(t, err)
@@ -31,7 +32,7 @@ func ask(t *testing.T, r rig, request string) (net.Conn, func() string) {
 	t.Cleanup(func() { _ = c.Close() })
 	_, err = io.WriteString(c, request)
 	require.NoError(t, err)
-	return c, func() string {
+	return func() string {
 		line := make([]byte, len("HTTP/1.1 101"))
 		_, err := io.ReadFull(c, line)
 		require.NoError(t, err)
@@ -50,11 +51,11 @@ func TestForeignOriginsAreRefused(t *testing.T) {
 		"Origin: null\r\n":                       "403",
 	} {
 		request := upgradeRequest + header + "\r\n"
-		_, status := ask(t, handlerRig(t, o, 0), request)
+		status := ask(t, handlerRig(t, o), request)
 		assert.Equal(t, want, status(), header)
 
 		r := plainRig(t, o)
-		_, status = ask(t, r, request)
+		status = ask(t, r, request)
 		if _, err := greet(r.accept(t)); want == "101" {
 			assert.NoError(t, err, header)
 		} else {
@@ -62,7 +63,7 @@ func TestForeignOriginsAreRefused(t *testing.T) {
 		}
 		assert.Equal(t, want, status(), header)
 	}
-	_, status := ask(t, handlerRig(t, Options{}, 0), upgradeRequest+"Origin: https://app.friend.example\r\n\r\n")
+	status := ask(t, handlerRig(t, Options{}), upgradeRequest+"Origin: https://app.friend.example\r\n\r\n")
 	assert.Equal(t, "403", status())
 }
 
@@ -146,7 +147,7 @@ func TestClosedHandlerAnswers503(t *testing.T) {
 }
 
 func TestHandlerKeepsWhatCameWithTheRequest(t *testing.T) {
-	r := handlerRig(t, Options{}, 0)
+	r := handlerRig(t, Options{})
 	ask(t, r, upgradeRequest+"\r\n\x82\x83\x00\x00\x00\x00\x00hi")
 	c := r.accept(t)
 	_, err := greet(c)
@@ -155,10 +156,24 @@ func TestHandlerKeepsWhatCameWithTheRequest(t *testing.T) {
 }
 
 func TestHandlerDropsAConnectionThatNobodyAccepts(t *testing.T) {
-	c, _ := ask(t, handlerRig(t, Options{}, 50*time.Millisecond), upgradeRequest+"\r\n")
-	require.NoError(t, c.SetDeadline(time.Now().Add(time.Minute)))
-	answer, err := io.ReadAll(c)
-	require.NoError(t, err)
-	// On a busy machine the time may be up before the answer is written.
-	assert.Regexp(t, `^(HTTP/1.1 101|$)`, string(answer))
+	testenv.Bubble(t, func(t *testing.T) {
+		at := transport.Endpoint{Scheme: "inproc", Address: t.Name()}
+		l, err := transport.Inproc{}.Listen(at)
+		require.NoError(t, err)
+		_, h := NewHandler(Options{}, nil, time.Second)
+		server := &httptest.Server{Listener: l, Config: &http.Server{Handler: h, ReadHeaderTimeout: time.Minute}}
+		server.Start()
+		defer server.Close()
+
+		c, err := transport.Inproc{}.Dial(t.Context(), at)
+		require.NoError(t, err)
+		defer c.Close()
+		start := time.Now()
+		_, err = io.WriteString(c, upgradeRequest+"\r\n")
+		require.NoError(t, err)
+		answer, err := io.ReadAll(c)
+		require.NoError(t, err)
+		assert.Regexp(t, `^HTTP/1.1 101`, string(answer))
+		assert.Equal(t, time.Second, time.Since(start))
+	})
 }
