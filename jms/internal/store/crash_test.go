@@ -158,8 +158,12 @@ func TestPowerLossWhileSpaceIsReclaimedLosesNothing(t *testing.T) {
 			return nil
 		}))
 		values := spread{queues: 3, size: 8 << 10}
-		values.fill(t, s, 1<<20)
-		flush(t, s)
+		// Each file must mix the queues. One large flush would sort them into files of
+		// their own, and leave nothing to repack.
+		for size := 1 << 17; size <= 1<<20; size += 1 << 17 {
+			values.fill(t, s, size)
+			flush(t, s)
+		}
 		values.remove(t, s, 2)
 		require.NoError(t, s.Sync())
 		before := s.(*disk).applied.Load()
