@@ -192,8 +192,9 @@ linters:
         gateway:
           list-mode: lax
           files: ["**/jms/gateway/**"]
+          allow: [github.com/skeinmq/skein/jms/internal/session, github.com/skeinmq/skein/jms/internal/wire]
           deny:
-            - { pkg: github.com/skeinmq/skein/jms/internal, desc: gateways use only the node's public API }
+            - { pkg: github.com/skeinmq/skein/jms/internal, desc: gateways use the node's public API and client sessions }
             - { pkg: github.com/skeinmq/skein/internal/engine, desc: gateways use only the node's public API }
         users:
           list-mode: lax

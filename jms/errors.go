@@ -23,6 +23,8 @@ var (
 	ErrStale error = wire.Stale
 	// ErrFull means that the context ended while the destination had no room.
 	ErrFull error = wire.Full
+	// ErrOverflow means that a queue is at its MaxLength, and rejects new messages.
+	ErrOverflow error = wire.Overflowed
 	// ErrDiskFull means that a home's disk is too full for more messages.
 	ErrDiskFull error = wire.DiskFull
 	// ErrUnroutable means that no binding of an exchange takes the message.

@@ -32,6 +32,9 @@ type ExchangeConfig struct {
 	// Alternate names an exchange, at the same home, for the messages that no
 	// binding takes. Without one their sender gets [ErrUnroutable].
 	Alternate string
+	// Internal refuses senders with [ErrDenied]. Messages then come only from other
+	// exchanges, and as dead letters.
+	Internal bool
 }
 
 // A Binding has an exchange put messages in a queue at the same home. It is
@@ -41,6 +44,9 @@ type Binding struct {
 	Queue, Exchange string
 	// Key is for a direct or a topic exchange. The other kinds ignore it.
 	Key string
+	// ExactKey keeps the spaces around Key, and its accents, as they are. Only an AMQP
+	// client can send a routing key in another form than a [Destination]'s name has.
+	ExactKey bool
 	// Match is for a headers exchange. A message must meet all of these or, with
 	// Any, at least one.
 	Match []Condition
@@ -49,6 +55,8 @@ type Binding struct {
 	// Topic, in place of all but Queue, binds to the node's built-in topic
 	// exchange: the queue gets what is sent to the topics that match.
 	Topic string
+	// ToExchange, in place of Queue, names an exchange that routes the messages on.
+	ToExchange string
 }
 
 // A Condition needs a message to have a property. If Value is set the property
@@ -79,7 +87,7 @@ func (n *Node) DeleteBindings(bindings ...Binding) error {
 }
 
 func (b *Binding) toWire() wire.Binding {
-	out := wire.Binding{Queue: b.Queue, Exchange: b.Exchange, Topic: b.Topic, Key: b.Key, Any: b.Any}
+	out := wire.Binding{Queue: b.Queue, Exchange: b.Exchange, Topic: b.Topic, Key: b.Key, Any: b.Any, ToExchange: b.ToExchange, ExactKey: b.ExactKey}
 	for _, c := range b.Match {
 		condition := wire.Condition{Property: c.Property}
 		if c.Type != codec.TypeMissing {
@@ -96,7 +104,7 @@ func (b *Binding) toWire() wire.Binding {
 }
 
 func bindingFromWire(w *wire.Binding) Binding {
-	b := Binding{Queue: w.Queue, Exchange: w.Exchange, Topic: w.Topic, Key: w.Key, Any: w.Any}
+	b := Binding{Queue: w.Queue, Exchange: w.Exchange, Topic: w.Topic, Key: w.Key, Any: w.Any, ToExchange: w.ToExchange, ExactKey: w.ExactKey}
 	for _, c := range w.Match {
 		value, typ := c.Want()
 		b.Match = append(b.Match, Condition{c.Property, value, typ})

@@ -72,7 +72,43 @@ type QueueConfig struct {
 	// any of the consumers, in the order in which they came. The next is delivered once
 	// the last has been acknowledged, has been dead-lettered or has expired.
 	Ordered bool
+
+	// MaxLength bounds the messages that are ready for a consumer, and MaxLengthBytes
+	// their bodies together. Overflow says what happens beyond that, and no sender waits.
+	// By default there is no limit; if negative, the limit is zero.
+	MaxLength, MaxLengthBytes int64
+	Overflow                  Overflow
+	// MaxAge has a message expire after so long in the queue, even if its own expiry is
+	// later. If negative, a message expires unless a consumer is ready as it arrives.
+	MaxAge time.Duration
+	// MaxPriority has higher priorities count as this one. It is at most 255, since AMQP
+	// clients give such. The default is 9; if negative, priorities make no difference.
+	MaxPriority int
+	// DeleteUnusedAfter deletes the queue, with what it holds, once it has had no consumer
+	// for so long, and has not been declared again. It is not for topics.
+	DeleteUnusedAfter time.Duration
+	// SingleActive has all messages go to the consumer that came first. The others stand by.
+	SingleActive bool
+
+	// DeadLetterExchange, in place of DeadLetters, names an exchange at the same home that
+	// routes the dead letters. Their routing key is DeadLetterKey, or by default their own.
+	// One that no queue takes is counted and dropped.
+	DeadLetterExchange, DeadLetterKey string
+	// DropDeadLetters, in place of either, has dead letters counted and dropped.
+	DropDeadLetters bool
 }
+
+// Overflow says what a queue does at its MaxLength or MaxLengthBytes.
+type Overflow string
+
+const (
+	// DropOldest, which is the default, dead-letters the messages that are next in line.
+	DropOldest Overflow = wire.DropOldest
+	// RejectNew fails a send with [ErrOverflow].
+	RejectNew Overflow = wire.RejectNew
+	// DeadLetterNew does that too, and dead-letters the message.
+	DeadLetterNew Overflow = wire.DeadLetterNew
+)
 
 // A Subscription is a durable subscription that is declared at a home, which
 // then covers it from its first message. Its consumers give the same values in
@@ -135,7 +171,7 @@ func (r Resources) toWire() *wire.Resources {
 	for _, name := range slices.Sorted(maps.Keys(r.Exchanges)) {
 		c := r.Exchanges[name]
 		out.Exchanges = append(out.Exchanges, wire.Exchange{
-			Name: name, Kind: string(c.Kind), Storage: string(c.Storage), AutoDelete: c.AutoDelete, Alternate: c.Alternate,
+			Name: name, Kind: string(c.Kind), Storage: string(c.Storage), AutoDelete: c.AutoDelete, Alternate: c.Alternate, Internal: c.Internal,
 		})
 	}
 	for _, b := range r.Bindings {
@@ -152,7 +188,7 @@ func resourcesFromWire(w *wire.Resources) Resources {
 		})
 	}
 	for _, e := range w.Exchanges {
-		r.Exchanges[e.Name] = ExchangeConfig{Kind: ExchangeKind(e.Kind), Storage: Storage(e.Storage), AutoDelete: e.AutoDelete, Alternate: e.Alternate}
+		r.Exchanges[e.Name] = ExchangeConfig{Kind: ExchangeKind(e.Kind), Storage: Storage(e.Storage), AutoDelete: e.AutoDelete, Alternate: e.Alternate, Internal: e.Internal}
 	}
 	for _, b := range w.Bindings {
 		r.Bindings = append(r.Bindings, bindingFromWire(&b))
@@ -170,6 +206,10 @@ func queuesFromWire(queues []wire.Queue) map[string]QueueConfig {
 			RetryDelay: q.RetryDelay.Duration(), RetryBackoff: q.RetryBackoff, MaxRetryDelay: q.MaxRetryDelay.Duration(),
 			DeadLetters: q.DeadLetters, KeepExpired: q.KeepExpired, TimeToLive: q.TimeToLive.Duration(),
 			DedupWindow: q.DedupWindow.Duration(), Ordered: q.Ordered,
+			MaxLength: q.MaxLength, MaxLengthBytes: q.MaxLengthBytes, Overflow: Overflow(q.Overflow),
+			MaxAge: q.MaxAge.Duration(), MaxPriority: q.MaxPriority,
+			DeleteUnusedAfter: q.DeleteUnusedAfter.Duration(), SingleActive: q.SingleActive,
+			DeadLetterExchange: q.DeadLetterExchange, DeadLetterKey: q.DeadLetterKey, DropDeadLetters: q.DropDeadLetters,
 		}
 	}
 	return out
@@ -185,6 +225,10 @@ func queuesToWire(queues map[string]QueueConfig) (out []wire.Queue) {
 			RetryDelay: wire.For(c.RetryDelay), RetryBackoff: c.RetryBackoff, MaxRetryDelay: wire.For(c.MaxRetryDelay),
 			DeadLetters: c.DeadLetters, KeepExpired: c.KeepExpired, TimeToLive: wire.For(c.TimeToLive),
 			DedupWindow: wire.For(c.DedupWindow), Ordered: c.Ordered,
+			MaxLength: c.MaxLength, MaxLengthBytes: c.MaxLengthBytes, Overflow: string(c.Overflow),
+			MaxAge: wire.For(c.MaxAge), MaxPriority: c.MaxPriority,
+			DeleteUnusedAfter: wire.For(c.DeleteUnusedAfter), SingleActive: c.SingleActive,
+			DeadLetterExchange: c.DeadLetterExchange, DeadLetterKey: c.DeadLetterKey, DropDeadLetters: c.DropDeadLetters,
 		})
 	}
 	return out

@@ -24,14 +24,21 @@ const (
 	Misplaced Code = "misplaced"
 	// NoLeader says that a replica set has no leader, or that it is another member.
 	NoLeader Code = "no leader"
+	// Overflowed says that a queue is at its MaxLength, and rejects new messages. Unlike
+	// after Full, the sender does not wait.
+	Overflowed Code = "overflowed"
+	// Locked says that a queue belongs to another client's session. It is an InUse too.
+	Locked Code = "locked"
 	// Unsupported is an [errors.ErrUnsupported] too.
 	Unsupported Code = "unsupported"
 )
 
 func (c Code) Error() string { return string(c) }
 
-// Is makes Unsupported match the standard library's error.
-func (c Code) Is(target error) bool { return c == Unsupported && target == errors.ErrUnsupported }
+// Is makes a class match the wider one that it belongs to.
+func (c Code) Is(target error) bool {
+	return c == Unsupported && target == errors.ErrUnsupported || c == Locked && target == InUse
+}
 
 // An Error is a home's refusal. Nothing of the operation took effect.
 type Error struct {

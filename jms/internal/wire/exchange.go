@@ -19,6 +19,9 @@ const (
 	Headers = "headers"
 )
 
+// DefaultExchange, as a queue's DeadLetterExchange, stands for the queue that the routing key names.
+const DefaultExchange = "amq.default"
+
 // The limits of a binding's conditions.
 const (
 	maxConditions = 64
@@ -32,6 +35,9 @@ type Exchange struct {
 	Storage    string `msgpack:"storage,omitempty"`
 	AutoDelete bool   `msgpack:"auto_delete,omitempty"`
 	Alternate  string `msgpack:"alternate,omitempty"`
+	Internal   bool   `msgpack:"internal,omitempty"`
+	// Arguments is as for a Queue.
+	Arguments string `msgpack:"arguments,omitempty"`
 }
 
 // A Binding defines one, as jms.Binding describes.
@@ -42,6 +48,9 @@ type Binding struct {
 	Key      string      `msgpack:"key,omitempty"`
 	Match    []Condition `msgpack:"match,omitempty"`
 	Any      bool        `msgpack:"any,omitempty"`
+
+	ToExchange string `msgpack:"to_exchange,omitempty"`
+	ExactKey   bool   `msgpack:"exact_key,omitempty"`
 }
 
 // A Condition needs a property to be present, and of a Type or a Value if one

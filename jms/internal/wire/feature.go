@@ -32,11 +32,17 @@ const (
 	// FollowsSets says that a node knows replica sets: it takes a Lead, and dials the
 	// leader. A member greets any other node as its set's home, or refuses it.
 	FollowsSets Feature = "sets"
+	// ModelsAMQP says that a home knows the settings of queues, exchanges and bindings
+	// that Resources.Needs lists under it.
+	ModelsAMQP Feature = "amqp"
+	// ServesSessions says that a home knows the operations Describe, Create, Stop and
+	// Leave, an attach's Terms, and a delete's conditions.
+	ServesSessions Feature = "sessions"
 )
 
 // Features returns those of this version.
 func Features() []Feature {
-	return []Feature{ChecksNeeds, Releases, GuardsDeclared, NamesSuspects, LimitsLives, Deduplicates, OrdersGroups, Partitioned, Relays, FollowsSets}
+	return []Feature{ChecksNeeds, Releases, GuardsDeclared, NamesSuspects, LimitsLives, Deduplicates, OrdersGroups, Partitioned, Relays, FollowsSets, ModelsAMQP, ServesSessions}
 }
 
 // Has reports whether the node that sent g has a feature.

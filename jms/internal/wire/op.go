@@ -53,6 +53,10 @@ const (
 	Delete      Kind = "delete"
 	Unbind      Kind = "unbind"
 	Partition   Kind = "partition"
+	Describe    Kind = "describe"
+	Create      Kind = "create"
+	Stop        Kind = "stop"
+	Leave       Kind = "leave"
 )
 
 // What an administrator asks of a node.
@@ -110,6 +114,10 @@ type Op struct {
 	Needs []Feature `msgpack:"needs,omitempty"`
 
 	Greeting *Greeting `msgpack:"greeting,omitempty"`
+	// Client is whom a listener acts for. A home heeds it only from its own node, or
+	// from a member of its replica set.
+	Client *Client `msgpack:"client,omitempty"`
+	Terms  *Terms  `msgpack:"terms,omitempty"`
 
 	// Stream is chosen at random by its sender. Seq numbers the first payload
 	// of a send, and the others count on from it. A commit has one number.
@@ -119,7 +127,8 @@ type Op struct {
 	Acks []Held `msgpack:"acks,omitempty"`
 	// Post sends to the outbox. Only a node's link to itself may.
 	Post bool `msgpack:"post,omitempty"`
-	// Repeats are the confirmed messages whose ids their destinations had already.
+	// Repeats are the confirmed messages that were not stored: their destinations had
+	// their ids already or, for a Client, refused them.
 	Repeats []Repeat `msgpack:"repeats,omitempty"`
 
 	Consumer uint64 `msgpack:"consumer,omitempty"`
@@ -185,6 +194,8 @@ type Greeting struct {
 type Repeat struct {
 	Seq   uint64 `msgpack:"seq"`
 	Index int    `msgpack:"index,omitempty"`
+	// Refusal, if set, says that the message is no repeat, and was refused.
+	Refusal *Error `msgpack:"refusal,omitempty"`
 }
 
 // Held names some of one consumer's deliveries.

@@ -89,7 +89,33 @@ type Queue struct {
 	TimeToLive    Millis  `msgpack:"time_to_live,omitempty"`
 	DedupWindow   Millis  `msgpack:"dedup_window,omitempty"`
 	Ordered       bool    `msgpack:"ordered,omitempty"`
+
+	MaxLength          int64  `msgpack:"max_length,omitempty"`
+	MaxLengthBytes     int64  `msgpack:"max_length_bytes,omitempty"`
+	Overflow           string `msgpack:"overflow,omitempty"`
+	MaxAge             Millis `msgpack:"max_age,omitempty"`
+	MaxPriority        int    `msgpack:"max_priority,omitempty"`
+	DeleteUnusedAfter  Millis `msgpack:"delete_unused_after,omitempty"`
+	SingleActive       bool   `msgpack:"single_active,omitempty"`
+	DropDeadLetters    bool   `msgpack:"drop_dead_letters,omitempty"`
+	DeadLetterExchange string `msgpack:"dead_letter_exchange,omitempty"`
+	DeadLetterKey      string `msgpack:"dead_letter_key,omitempty"`
+	// EmptyDeadLetterKey gives dead letters the empty key, where they would keep their own.
+	EmptyDeadLetterKey bool `msgpack:"empty_dead_letter_key,omitempty"`
+
+	// Session is that of the Client whose queue this is. No other may use the queue but
+	// to send to it, and it ends with that session.
+	Session string `msgpack:"session,omitempty"`
+	// Arguments is a listener's record of how its client declared the queue. A home only keeps it.
+	Arguments string `msgpack:"arguments,omitempty"`
 }
+
+// What becomes of a queue that is over its MaxLength.
+const (
+	DropOldest    = "drop-oldest"
+	RejectNew     = "reject-new"
+	DeadLetterNew = "dead-letter-new"
+)
 
 // Needs returns the features that a home must have to declare r.
 func (r *Resources) Needs() (needs []Feature) {
@@ -102,6 +128,14 @@ func (r *Resources) Needs() (needs []Feature) {
 		need(LimitsLives, q.TimeToLive != 0)
 		need(Deduplicates, q.DedupWindow != 0)
 		need(OrdersGroups, q.Ordered)
+		need(ModelsAMQP, q.MaxLength != 0 || q.MaxLengthBytes != 0 || q.MaxAge != 0 || q.MaxPriority != 0 ||
+			q.DeleteUnusedAfter != 0 || q.SingleActive || q.DropDeadLetters || q.DeadLetterExchange != "")
+	}
+	for _, e := range r.Exchanges {
+		need(ModelsAMQP, e.Internal)
+	}
+	for _, b := range r.Bindings {
+		need(ModelsAMQP, b.ToExchange != "" || b.ExactKey)
 	}
 	return needs
 }

@@ -1,0 +1,66 @@
+package session
+
+import (
+	"context"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// ConsumerConfig sets up a Consumer. No deadline applies to its deliveries.
+type ConsumerConfig struct {
+	// Selector, and for a topic Subscription, are as in jms.ConsumerConfig.
+	Selector     string
+	Subscription wire.Subscription
+	// Exclusive and Priority are as in [wire.Terms].
+	Exclusive bool
+	Priority  int
+	// Window bounds the consumer's unsettled deliveries, unless it is zero. Shared, if set,
+	// bounds them together with those of other consumers.
+	Window int
+	Shared Window
+}
+
+// A Window bounds unsettled deliveries. The messages beyond it stay in their queues, for
+// other consumers, and so that an urgent one can overtake them.
+type Window interface {
+	// SetLimit changes the bound. Zero is none.
+	SetLimit(int)
+}
+
+// A Consumer takes the messages of a queue or a topic for a client.
+type Consumer interface {
+	Window
+	// Queue returns the definition of its queue, if a home has told that.
+	Queue() wire.Queue
+	// Receive waits for messages that the windows have room for, and appends some to a
+	// slice. One call runs at a time. For an AMQP client it fails with a NotFound once the
+	// queue has gone.
+	Receive(ctx context.Context, to []Delivery) ([]Delivery, error)
+	// Cancel ends the consumer, while no Receive runs, and gives its homes a second to hear
+	// of that. Its deliveries can still be settled. It may be called again.
+	Cancel()
+}
+
+// A Delivery is a message that the client holds until it settles that.
+type Delivery struct {
+	*codec.Message
+	// Number names the delivery in its session. Numbers start at 1, and grow.
+	Number uint64
+}
+
+// Got is the result of a Get. Its Message is nil if the queue had none.
+type Got struct {
+	Delivery
+	// Left counts the messages that are still ready.
+	Left  int64
+	Queue wire.Queue
+}
+
+// A Settlement ends some deliveries in one way.
+type Settlement struct {
+	// Kind is wire.Ack, Reject, Recover, Return or Bury.
+	Kind    wire.Kind
+	Reason  string
+	Numbers []uint64
+}

@@ -1,0 +1,125 @@
+package session
+
+import (
+	"context"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// Config says who a client is.
+type Config struct {
+	// User and Address are what the node's Authorize and Intercept see.
+	User, Address string
+	// AMQP is as in [wire.Client]. Such a client's sends also wait for a full disk, as they
+	// do for a full queue, and its consumers end with their queues.
+	AMQP bool
+}
+
+// A Session acts for one client, within that client's rights. It is safe for use by many
+// goroutines. A destination is written as jms writes it, such as "queue:orders".
+//
+// Its own home is the node's, or that of the node's replica set.
+type Session interface {
+	// Allow returns nil if the client may act on a clean destination. Anyone may send to
+	// a temporary destination, and only the session that made it may do anything else.
+	Allow(action wire.Action, destination string) error
+	// Reaches reports whether a clean destination has a home that is linked, or a replica
+	// set that will be.
+	Reaches(destination string) bool
+
+	// Send queues m for its Destination, and does not keep m. It fails at once with a
+	// NotFound unless the session reaches that, and waits only while too many sends are
+	// unconfirmed. A refusal of one message does not hold up the next. Those for the own
+	// home keep their order. m is persistent only if it says so, and its Redelivered header
+	// has it stored even if it is a repeat.
+	Send(ctx context.Context, m *codec.Message) (Receipt, error)
+	// Blocked returns why sends are waiting for room, or nil, and a channel that is closed
+	// when that may have changed.
+	Blocked() (cause error, changed <-chan struct{})
+
+	// Consume returns a consumer, once a home has taken it. It waits for a home to be linked.
+	Consume(ctx context.Context, from string, cfg ConsumerConfig) (Consumer, error)
+	// NewWindow returns a window, with no limit, for several consumers to share.
+	NewWindow() Window
+	// Get takes a queue's next message, without being one of its consumers.
+	Get(ctx context.Context, queue string) (Got, error)
+	// Settle ends some deliveries, and waits for nothing. It passes over those that are over.
+	Settle(s Settlement)
+	// SettleAndConfirm is Settle with a receipt, which is done once the homes have synced.
+	// It has a Stale error if some delivery was over.
+	SettleAndConfirm(s Settlement) Receipt
+	// Commit stores some messages, as Send would, and acknowledges some deliveries, all in
+	// one write at one home. It returns what became of each message. After an error the
+	// deliveries are over too, and come again.
+	Commit(ctx context.Context, sends []*codec.Message, acks []uint64) ([]Outcome, error)
+
+	// Describe returns a queue or an exchange, of the own home or else of a linked one. It
+	// needs the right to send to that, to consume from it or to declare it, and counts as
+	// a use of a queue. Another session's queue gives a Locked error, here and below.
+	Describe(ctx context.Context, destination string) (Description, error)
+	// Create declares at the own home those of r that are not there, and changes nothing
+	// that is. It describes r's first queue, or else its first exchange, as that now stands.
+	// A queue with any Session becomes this session's, and transient. An alternate exchange
+	// need not exist. A binding with a missing end gives a NotFound.
+	Create(ctx context.Context, r *wire.Resources) (Description, error)
+	// Provide is Create whatever the client's rights, for what a protocol promises.
+	Provide(ctx context.Context, r *wire.Resources) error
+	// Unbind removes a binding at the own home.
+	Unbind(ctx context.Context, b wire.Binding) error
+	// Purge drops the messages that no consumer holds, and returns how many.
+	Purge(ctx context.Context, queue string) (int64, error)
+	// Delete deletes a destination, and returns how many messages it had ready. Terms that
+	// are not met give an InUse.
+	Delete(ctx context.Context, destination string, terms wire.Terms) (int64, error)
+	// Temporary makes a temporary queue or topic at this node, whatever the client's rights.
+	// Its prefix is wire.QueuePrefix or wire.TopicPrefix, and def needs no name.
+	Temporary(prefix string, def wire.Queue) (destination string, _ error)
+
+	// Close gives up the sends that no home has yet. It cancels the consumers, has what is
+	// unsettled delivered again, and deletes the session's own destinations. It gives the
+	// homes a second to do that.
+	Close()
+}
+
+// A Receipt is the outcome of a send or a settlement, once there is one.
+type Receipt interface {
+	Done() <-chan struct{}
+	// Wait, ID and Repeat are as for a jms.Receipt.
+	Wait(ctx context.Context) error
+	ID() string
+	Repeat() bool
+}
+
+// An Outcome is what became of one message of a commit.
+type Outcome struct {
+	ID     string
+	Repeat bool
+	// Unrouted says that no queue took it, which fails the commit of any client but AMQP's.
+	Unrouted bool
+}
+
+// A Description has a queue or an exchange. Its Storage is where the home keeps it.
+type Description struct {
+	Queue    wire.Queue
+	Exchange wire.Exchange
+	// Ready counts the queue's messages that a consumer could have now.
+	Ready     int64
+	Consumers int
+	// Created says that Create has just made it. Replicated says that its home is a replica set.
+	Created, Replicated bool
+}
+
+// A Hook is the way into a node. The node embeds it, which exports nothing.
+type Hook struct{ open func(Config) Session }
+
+// NewHook returns the Hook of a node, whose function answers [Open].
+func NewHook(open func(Config) Session) Hook { return Hook{open} }
+
+func (h Hook) sessions() Hook { return h }
+
+// A Node is a *jms.Node.
+type Node interface{ sessions() Hook }
+
+// Open returns a new session. It does no I/O.
+func Open(node Node, cfg Config) Session { return node.sessions().open(cfg) }
