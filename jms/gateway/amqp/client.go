@@ -14,7 +14,7 @@ import (
 
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
-	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 // A client is one connection of a bridge, with its one channel.
@@ -52,12 +52,12 @@ func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config,
 	return err
 }
 
-func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.Config) (err error) {
-	var socket frame.Conn
+func (c *client) login(ctx context.Context, broker *bridge.Server, cfg *gateway.Config) (err error) {
+	var socket server.Patient
 	settings := amqp091.Config{
-		Vhost: server.Path, TLSClientConfig: server.TLS, Properties: amqp091.NewConnectionProperties(),
+		Vhost: broker.Path, TLSClientConfig: broker.TLS, Properties: amqp091.NewConnectionProperties(),
 		Dial: func(string, string) (net.Conn, error) {
-			conn, err := server.Dial(ctx)
+			conn, err := broker.Dial(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -68,15 +68,15 @@ func (c *client) login(ctx context.Context, server *bridge.Server, cfg *gateway.
 	settings.Properties.SetClientConnectionName("skein bridge " + cfg.Name)
 	if cfg.User != "" {
 		settings.SASL = []amqp091.Authentication{&amqp091.PlainAuth{Username: cfg.User, Password: cfg.Password}}
-	} else if server.TLS != nil && len(server.TLS.Certificates) > 0 {
+	} else if broker.TLS != nil && len(broker.TLS.Certificates) > 0 {
 		settings.SASL = []amqp091.Authentication{&amqp091.ExternalAuth{}}
 	}
-	if c.conn, err = amqp091.DialConfig(server.Scheme+"://"+net.JoinHostPort(server.Host, server.Port), settings); err == nil {
+	if c.conn, err = amqp091.DialConfig(broker.Scheme+"://"+net.JoinHostPort(broker.Host, broker.Port), settings); err == nil {
 		// The library renews its read deadline only while it can write. It would hang
 		// up on a broker that blocks it, and each new connection would repeat the batch.
 		socket.SetPatience(c.conn.Config.Heartbeat * 3 / 2)
 		c.channel, err = c.conn.Channel()
-	} else if e, ok := errors.AsType[*amqp091.Error](err); ok && e.Code == amqp091.FrameError && server.TLS == nil {
+	} else if e, ok := errors.AsType[*amqp091.Error](err); ok && e.Code == amqp091.FrameError && broker.TLS == nil {
 		err = fmt.Errorf("the answer is not AMQP 0-9-1, as from a port that needs amqps://: %w", err)
 	}
 	return err

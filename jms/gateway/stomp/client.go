@@ -12,6 +12,7 @@ import (
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/internal/bridge"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 const (
@@ -56,7 +57,7 @@ func withClient(ctx context.Context, as account, use func(context.Context, *clie
 	c.running.Go(func() { c.readFrames(ctx, fail) })
 	err = use(ctx, c)
 	fail(err)
-	defer time.AfterFunc(farewell, hangUp).Stop()
+	defer time.AfterFunc(server.Farewell, hangUp).Stop()
 	_ = c.send(frame.New("DISCONNECT", "receipt", "bye")) // it is only a courtesy
 	c.running.Wait()
 	return err
@@ -68,10 +69,12 @@ func (c *client) login(ctx context.Context, virtualHost string) (beat time.Durat
 	if err != nil {
 		return 0, err
 	}
-	c.wire = newWire(conn, maxDelivery)
+	c.wire = newWire(&server.Patient{Conn: conn}, maxDelivery)
 	_ = c.raw.SetDeadline(time.Now().Add(bridge.DialTimeout)) // if that fails, so does the rest
 	if c.TLS != nil {
-		if err := c.secure(ctx, tls.Client(c.raw, c.TLS)); err != nil {
+		secured := tls.Client(c.raw, c.TLS)
+		c.use(secured)
+		if err := secured.HandshakeContext(ctx); err != nil {
 			return 0, err
 		}
 	}

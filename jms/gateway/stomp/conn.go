@@ -2,12 +2,9 @@ package stomp
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,10 +14,10 @@ import (
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 const (
-	loginTimeout = 10 * time.Second
 	// homeWait is how long a destination may have no home before that is an error.
 	homeWait = 5 * time.Second
 	// roomWait is how long a send may wait for room. A client that reads the same
@@ -33,10 +30,13 @@ const (
 type conn struct {
 	*wire
 	listener *Listener
+	server   *server.Server
 	node     *jms.Node
 	opened   time.Time
 	// certificate is the client's, if TLS has verified one.
 	certificate *x509.Certificate
+	// serving ends when the listener closes.
+	serving context.Context
 	// ctx ends once the last frame has been written.
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -64,27 +64,26 @@ type refusal struct {
 	receipt string
 }
 
-func (l *Listener) serve(raw net.Conn, secure *tls.Config, crowded bool) {
+func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 	c := &conn{
-		wire: newWire(raw, maxLogin), listener: l, node: l.node, opened: time.Now(), ledger: newLedger(),
+		wire: newWire(&accepted.Patient, maxLogin), listener: l, server: accepted.Server, serving: serving,
+		node: l.node, opened: time.Now(), ledger: newLedger(),
 		steps: make(chan step, maxSteps), unconfirmed: semaphore.NewWeighted(int64(l.cfg.MaxFrameSize)),
 		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{}, temporaries: temporaries{},
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	if c.greet(secure, crowded) {
+	if c.greet(accepted) {
 		c.running.Go(func() {
 			select {
-			case <-l.ctx.Done():
-				c.end(errorFrame(errClosing))
+			case <-serving.Done():
+				c.end(errorFrame(server.ErrClosing))
 			case <-c.ctx.Done():
 			}
 		})
 		c.converse()
 	}
 	c.end(nil)
-	// Closing with input unread would draw a reset, which can destroy the last frame.
-	_, _ = io.Copy(io.Discard, raw)
-	_ = raw.Close()
+	accepted.Linger()
 	c.running.Wait()
 }
 
@@ -98,7 +97,7 @@ func (c *conn) converse() {
 	last, err := c.readFrames()
 	c.leaving.Store(true)
 	// What has been read is still done, but the client may be past hearing of it.
-	_ = c.raw.SetWriteDeadline(time.Now().Add(loginTimeout))
+	_ = c.raw.SetWriteDeadline(time.Now().Add(server.LoginTimeout))
 	for _, s := range c.subscriptions {
 		s.stop()
 	}
@@ -108,7 +107,7 @@ func (c *conn) converse() {
 		c.discard(id)
 	}
 	for _, s := range c.subscriptions {
-		s.close(last.Command == "DISCONNECT" || c.listener.ctx.Err() != nil)
+		s.close(last.Command == "DISCONNECT" || c.serving.Err() != nil)
 	}
 	c.temporaries.delete(c.node)
 	_ = c.raw.SetWriteDeadline(time.Time{})
@@ -124,7 +123,7 @@ func (c *conn) readFrames() (*frame.Frame, error) {
 	for c.ctx.Err() == nil {
 		f, err := c.Read()
 		switch {
-		case errors.Is(err, frame.ErrMalformed) || errors.Is(err, frame.ErrSilent):
+		case errors.Is(err, frame.ErrMalformed) || errors.Is(err, server.ErrSilent):
 		case err != nil:
 			c.listener.cfg.Logger.Debug("a STOMP client has gone", "address", c.raw.RemoteAddr(), "cause", err)
 			return new(frame.Frame), nil
@@ -165,7 +164,7 @@ func (c *conn) handle(f *frame.Frame) error {
 // fail ends the connection with an ERROR, unless it has ended.
 func (c *conn) fail(err error) {
 	c.ending.Do(func() {
-		c.listener.errors.Add(1)
+		c.server.Errors.Add(1)
 		c.listener.cfg.Logger.Warn("a STOMP client got an error", "address", c.raw.RemoteAddr(), "cause", err)
 		c.hangUp(errorFrame(err))
 	})
@@ -177,7 +176,7 @@ func (c *conn) end(last *frame.Frame) { c.ending.Do(func() { c.hangUp(last) }) }
 func (c *conn) hangUp(last *frame.Frame) {
 	c.finish(last)
 	c.cancel()
-	time.AfterFunc(farewell, func() { _ = c.raw.Close() })
+	c.raw.CloseSoon()
 }
 
 func receiptFrame(id string) *frame.Frame { return frame.New("RECEIPT", "receipt-id", id) }

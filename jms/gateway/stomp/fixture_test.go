@@ -12,6 +12,7 @@ import (
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -60,7 +61,7 @@ type typist struct {
 
 func typeOn(t *testing.T, conn net.Conn) *typist {
 	t.Cleanup(func() { _ = conn.Close() })
-	c := &typist{t, newWire(conn, 1<<20)}
+	c := &typist{t, newWire(&server.Patient{Conn: conn}, 1<<20)}
 	c.Version = frame.V12
 	return c
 }
@@ -75,7 +76,7 @@ func dial(t *testing.T, l *Listener) *typist {
 // pipe is dial for the fake clock.
 func pipe(t *testing.T, l *Listener) *typist {
 	near, far := net.Pipe()
-	l.running.Go(func() { l.serve(far, nil, false) })
+	l.server.Admit(far, nil)
 	return typeOn(t, near)
 }
 

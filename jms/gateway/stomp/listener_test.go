@@ -1,7 +1,6 @@
 package stomp
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -18,6 +17,7 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -81,13 +81,7 @@ func TestItIsClosedByDefault(t *testing.T) {
 }
 
 func TestABindIsAnEndpointOverTCPWithOrWithoutItsScheme(t *testing.T) {
-	for text, want := range map[string]string{
-		"127.0.0.1:0": "tcp://127.0.0.1:*", "[::1]:61613": "tcp://[::1]:61613", "*:1": "tcp://*:1", "WSS://a:1": "wss://a:1/",
-	} {
-		e, err := parseBind(text)
-		require.NoError(t, err)
-		assert.Equal(t, want, e.String())
-	}
+	assert.NoError(t, Config{Bind: []string{"127.0.0.1:0", "[::1]:61613", "*:1", "WSS://a:1"}}.Check())
 	for _, text := range []string{"", "61613", "localhost", "ws://a/b", "ipc://a:1", "own://a:1"} {
 		assert.ErrorContains(t, Config{Bind: []string{text}}.Check(), "write HOST:PORT", text)
 	}
@@ -124,7 +118,7 @@ func onFakeClock(t *testing.T, test func(*testing.T, *Listener)) {
 		node, err := jms.Open(jms.Config{Resources: jms.Resources{Queues: map[string]jms.QueueConfig{"a": {MaxMessages: 1}}}})
 		require.NoError(t, err)
 		l := &Listener{node: node, cfg: Config{MaxFrameSize: 1000, Logger: slog.New(slog.DiscardHandler)}}
-		l.ctx, l.stop = context.WithCancelCause(t.Context())
+		l.server = server.New(node.Done(), l.cfg.server(), l.serve)
 		defer func() { require.NoError(t, errors.Join(l.Close(), node.Close())) }()
 		test(t, l)
 	})

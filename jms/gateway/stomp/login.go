@@ -3,7 +3,6 @@ package stomp
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -26,34 +26,26 @@ const (
 var errVersion = errors.New("no common version: this node speaks STOMP 1.0, 1.1 and 1.2")
 
 // greet sets up the wire, and reports whether the client has logged in.
-func (c *conn) greet(secure *tls.Config, crowded bool) bool {
-	l := c.listener
-	ctx, cancel := context.WithTimeout(l.ctx, loginTimeout)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { _ = c.raw.Close() })()
-
-	client := security.Client{Mechanism: "PLAIN", Address: c.raw.RemoteAddr().String()}
-	var err error
-	if secure != nil {
-		conn := tls.Server(c.raw, secure)
-		err = c.secure(ctx, conn)
-		if chains := conn.ConnectionState().VerifiedChains; len(chains) > 0 {
-			client.Certificates, c.certificate = chains[0], chains[0][0]
-		}
+func (c *conn) greet(accepted *server.Conn) bool {
+	ctx, done := accepted.Login(c.serving)
+	defer done()
+	stream, client, err := accepted.Handshake(ctx)
+	c.use(stream)
+	if len(client.Certificates) > 0 {
+		c.certificate = client.Certificates[0]
 	}
 	if err == nil {
 		err = c.upgrade()
 	}
 	if err != nil {
-		l.errors.Add(1)
-		l.cfg.Logger.Warn("refused a STOMP connection", "address", client.Address, "cause", err)
+		accepted.Refused(err)
 		return false
 	}
 	f, err := c.Read()
 	switch {
 	case err != nil:
-	case crowded:
-		err = fmt.Errorf("this node has its limit of %d STOMP clients", l.cfg.MaxConnections)
+	case accepted.Crowded != nil:
+		err = accepted.Crowded
 	default:
 		err = c.login(ctx, f, client)
 	}

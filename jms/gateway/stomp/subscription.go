@@ -11,6 +11,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 // A subscription writes a consumer's messages to its client.
@@ -153,7 +154,7 @@ func (s *subscription) close(orderly bool) {
 	if !orderly && len(untried.messages) > 0 {
 		untried.messages = untried.messages[1:]
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), server.Farewell)
 	defer cancel()
 	_ = settle(ctx, new(untried.settledBy(step{}))) // if that fails, they come again all the same
 	_ = s.consumer.Close()                          // it has no error

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skeinmq/skein/internal/websocket"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 // subprotocols are optional, since STOMP agrees on its version itself.
@@ -73,5 +74,5 @@ func (s *webStream) Write(p []byte) (int, error) {
 
 // CloseWrite also ends the connection beneath, which a browser waits for.
 func (s *webStream) CloseWrite() error {
-	return errors.Join(s.ws.CloseWrite(), closeWrite(s.beneath))
+	return errors.Join(s.ws.CloseWrite(), server.CloseWrite(s.beneath))
 }

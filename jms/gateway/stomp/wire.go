@@ -2,40 +2,32 @@ package stomp
 
 import (
 	"bufio"
-	"context"
-	"crypto/tls"
 	"io"
 	"net"
 	"sync"
-	"time"
 
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
 // A wire is a connection that carries frames: one goroutine reads, and any write.
 type wire struct {
 	frame.Reader
-	raw *frame.Conn
+	raw *server.Patient
 
 	mu     sync.Mutex
 	out    io.Writer
 	broken error // why nothing more may be written
 }
 
-func newWire(conn net.Conn, maxSize int) *wire {
-	w := &wire{raw: &frame.Conn{Conn: conn}, Reader: frame.Reader{Version: frame.V10, MaxSize: maxSize}}
+func newWire(raw *server.Patient, maxSize int) *wire {
+	w := &wire{raw: raw, Reader: frame.Reader{Version: frame.V10, MaxSize: maxSize}}
 	w.use(w.raw)
 	return w
 }
 
 // use has the frames go through a layer above the last, before any is written.
 func (w *wire) use(layer io.ReadWriter) { w.In, w.out = bufio.NewReader(layer), layer }
-
-// secure runs a TLS handshake.
-func (w *wire) secure(ctx context.Context, conn *tls.Conn) error {
-	w.use(conn)
-	return conn.HandshakeContext(ctx)
-}
 
 func (w *wire) send(f *frame.Frame) error {
 	data, err := f.Encode(w.Version)
@@ -55,9 +47,9 @@ func (w *wire) write(data []byte) error {
 }
 
 // finish writes a last frame, if there is one, and tells the peer that no more
-// will come. It takes no longer than farewell, even if another write is stuck.
+// will come. It takes no longer than server.Farewell, even if another write is stuck.
 func (w *wire) finish(last *frame.Frame) {
-	defer time.AfterFunc(farewell, func() { _ = w.raw.Close() }).Stop()
+	defer w.raw.CloseSoon().Stop()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if last != nil && w.broken == nil {
@@ -66,19 +58,5 @@ func (w *wire) finish(last *frame.Frame) {
 		}
 	}
 	w.broken = net.ErrClosed
-	_ = closeWrite(w.out)
+	_ = server.CloseWrite(w.out)
 }
-
-// closeWrite half-closes a layer of a wire, if it can be.
-func closeWrite(layer io.Writer) error {
-	if raw, ok := layer.(*frame.Conn); ok {
-		layer = raw.Conn
-	}
-	if half, ok := layer.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return nil
-}
-
-// farewell is how long a peer has to take the last frame.
-const farewell = time.Second

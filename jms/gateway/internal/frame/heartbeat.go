@@ -2,13 +2,9 @@ package frame
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 )
 
@@ -42,30 +38,4 @@ func Beat(ctx context.Context, interval time.Duration, send func([]byte) error) 
 			return
 		}
 	}
-}
-
-// ErrSilent is the error of a read that has run out of patience.
-var ErrSilent = errors.New("no heart-beat")
-
-// A Conn fails a read that the peer leaves waiting for too long. Time spent not
-// reading is not held against the peer.
-type Conn struct {
-	net.Conn
-	patience atomic.Int64
-}
-
-// SetPatience sets how long a read may wait. Zero is for ever.
-func (c *Conn) SetPatience(d time.Duration) { c.patience.Store(int64(d)) }
-
-func (c *Conn) Read(p []byte) (int, error) {
-	patience := time.Duration(c.patience.Load())
-	if patience == 0 {
-		return c.Conn.Read(p)
-	}
-	_ = c.SetReadDeadline(time.Now().Add(patience)) // if that fails, so does the read
-	n, err := c.Conn.Read(p)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = fmt.Errorf("%w for %v", ErrSilent, patience)
-	}
-	return n, err
 }

@@ -1,0 +1,164 @@
+// Package server is what the STOMP and AMQP listeners share of binding, accepting,
+// TLS and the limits on connections.
+//
+// It knows no protocol, and no node.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skeinmq/skein/internal/descriptor"
+	"github.com/skeinmq/skein/internal/ratelog"
+	"github.com/skeinmq/skein/transport"
+)
+
+// maxCrowded is how many connections past the limit are told of it, which takes a goroutine.
+const maxCrowded = 64
+
+// ErrClosing is the cause with which a server's context ends.
+var ErrClosing = errors.New("the node is closing")
+
+// A Server accepts connections for a protocol.
+type Server struct {
+	// Errors counts the connections that were refused. The protocol adds its own errors.
+	Errors atomic.Uint64
+	// Logger is that of the Config, and is never nil.
+	Logger *slog.Logger
+
+	cfg       Config
+	serve     func(context.Context, *Conn)
+	endpoints []string
+
+	ctx         context.Context
+	stop        context.CancelCauseFunc
+	running     sync.WaitGroup
+	connections atomic.Int64
+}
+
+// Listen calls serve, on a goroutine of its own, for each connection, and closes the
+// connection when serve returns. ctx ends at Close, or when done is closed.
+//
+// A connection may come before Listen has returned, so serve takes the server from its Conn.
+func Listen(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) (*Server, error) {
+	endpoints, err := cfg.endpoints()
+	if err != nil {
+		return nil, err
+	}
+	s := New(done, cfg, serve)
+	for _, e := range endpoints {
+		if err := s.bind(e); err != nil {
+			s.Close()
+			return nil, fmt.Errorf("bind %q: %w", e, err)
+		}
+	}
+	return s, nil
+}
+
+// New is Listen with no port. It serves what is passed to Admit, as a test on the fake clock needs.
+func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) *Server {
+	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, 4096)
+	s := &Server{cfg: cfg, serve: serve, Logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.running.Go(func() {
+		select {
+		case <-done:
+			s.stop(ErrClosing)
+		case <-s.ctx.Done():
+		}
+	})
+	return s
+}
+
+func (s *Server) bind(e endpoint) error {
+	var secure *tls.Config
+	if e.UsesTLS() {
+		secure = s.cfg.TLS
+		if secure == nil {
+			return errors.New("it needs a TLS certificate")
+		}
+	}
+	parts, _ := e.Parts() // it has been parsed
+	certified := secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert
+	if !s.cfg.Authenticates && !certified && !s.cfg.Insecure && !transport.IsLocal(s.ctx, transport.TCP{}, e.Endpoint) {
+		return errors.New("other machines could connect, and nothing authenticates them: set up passwords or client certificates, or choose insecure")
+	}
+	// Package net has an empty host or port where an endpoint has a wildcard.
+	listener, err := net.Listen("tcp", strings.ReplaceAll(parts.HostPort(), "*", ""))
+	if err != nil {
+		return err
+	}
+	e.Address = listener.Addr().String() + parts.Path
+	s.endpoints = append(s.endpoints, e.String())
+	s.running.Go(func() { s.accept(listener, secure) })
+	s.running.Go(func() {
+		<-s.ctx.Done()
+		_ = listener.Close()
+	})
+	return nil
+}
+
+func (s *Server) accept(listener net.Listener, secure *tls.Config) {
+	var failures, refusals ratelog.Limiter
+	for s.ctx.Err() == nil {
+		raw, err := listener.Accept()
+		if err != nil { // closed, or out of descriptors for now
+			select {
+			case <-time.After(100 * time.Millisecond):
+				failures.Warn(s.Logger, "cannot accept "+s.cfg.a()+" client", "cause", err)
+			case <-s.ctx.Done():
+			}
+			continue
+		}
+		if err := descriptor.AdmitClient(raw); err != nil {
+			s.Errors.Add(1)
+			refusals.Warn(s.Logger, "refused "+s.cfg.a()+" connection", "address", raw.RemoteAddr(), "cause", err)
+			_ = raw.Close()
+			continue
+		}
+		s.Admit(raw, secure)
+	}
+}
+
+// Admit serves a connection, within the limit. It has TLS unless secure is nil.
+func (s *Server) Admit(raw net.Conn, secure *tls.Config) {
+	over := int(s.connections.Add(1)) - s.cfg.MaxConnections
+	if over > maxCrowded {
+		s.connections.Add(-1)
+		s.Errors.Add(1)
+		_ = raw.Close()
+		return
+	}
+	c := &Conn{Patient: Patient{Conn: raw}, Server: s, secure: secure}
+	if over > 0 {
+		c.Crowded = fmt.Errorf("this node has its limit of %d %s clients", s.cfg.MaxConnections, s.cfg.Protocol)
+	}
+	s.running.Go(func() {
+		defer s.connections.Add(-1)
+		defer raw.Close()
+		s.serve(s.ctx, c)
+	})
+}
+
+// Endpoints returns those that it listens on, with any wildcard filled in.
+func (s *Server) Endpoints() []string { return slices.Clone(s.endpoints) }
+
+// Connections counts those that are being served.
+func (s *Server) Connections() int { return int(s.connections.Load()) }
+
+// Close stops listening, ends the context of serve, and waits for every call of that to
+// return. It may be called again.
+func (s *Server) Close() {
+	s.stop(ErrClosing)
+	s.running.Wait()
+}
