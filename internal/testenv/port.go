@@ -22,22 +22,20 @@ const (
 	GatewayPorts
 	CallPorts
 	ReplicaPorts
+	AMQPPorts
+	TopologyPorts
 )
 
-const (
-	bandSize = 5000
-	// firstEphemeral is the first port that Linux gives out. The last band ends there.
-	firstEphemeral = 32768
-)
+// bandSize keeps the last band below 30,000, where the ports of bench/peers begin.
+const bandSize = 2800
 
 var portsTried atomic.Int64
 
 // Free returns the band's next port on which nothing listens.
 func (first Ports) Free(t testing.TB) string {
 	t.Helper()
-	size := min(bandSize, firstEphemeral-int(first))
 	for range 1000 {
-		port := strconv.Itoa(int(first) + (os.Getpid()*50+int(portsTried.Add(1)))%size)
+		port := strconv.Itoa(int(first) + (os.Getpid()*50+int(portsTried.Add(1)))%bandSize)
 		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			require.NoError(t, l.Close())
 			return port

@@ -15,21 +15,21 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 )
 
-func startActiveMQ(t *testing.T) *server {
+func startActiveMQ(t *testing.T) *testenv.Server {
 	const home = "/usr/share/activemq"
 	java, _ := testenv.Java(t, "activemq-stomp")
-	s := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
-	s.args = []string{
-		java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dactivemq.home=" + home, "-Dactivemq.base=" + s.dir,
-		"-jar", home + "/bin/activemq.jar", "start", "broker:(stomp://127.0.0.1:" + s.port + ")?useJmx=false&dataDirectory=" + s.dir,
+	s := testenv.NewServer(t, testenv.GatewayPorts)
+	s.Args = []string{
+		java, "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dactivemq.home=" + home, "-Dactivemq.base=" + s.Dir,
+		"-jar", home + "/bin/activemq.jar", "start", "broker:(stomp://127.0.0.1:" + s.Port + ")?useJmx=false&dataDirectory=" + s.Dir,
 	}
-	return run(s)
+	return s.Run()
 }
 
 func TestActiveMQ(t *testing.T) {
 	python := testenv.Python(t, "stomp")
 	broker := startActiveMQ(t)
-	url := "stomp://127.0.0.1:" + broker.port
+	url := "stomp://127.0.0.1:" + broker.Port
 	round := gateway.Config{URL: url, Out: []gateway.Out{{From: a, To: "/queue/round"}}, In: []gateway.In{{From: "/queue/round", To: b}}}
 
 	t.Run("LosesNothingThroughARestartAndAKill", func(t *testing.T) {

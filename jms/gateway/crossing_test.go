@@ -27,8 +27,8 @@ const (
 )
 
 // peer runs a script of testdata against a broker, and returns what it prints.
-func peer(t *testing.T, python, script string, broker *server, args ...string) string {
-	cmd := exec.CommandContext(soon(t), python, append([]string{"testdata/" + script, broker.port}, args...)...)
+func peer(t *testing.T, python, script string, broker *testenv.Server, args ...string) string {
+	cmd := exec.CommandContext(soon(t), python, append([]string{"testdata/" + script, broker.Port}, args...)...)
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	require.NoError(t, err)
@@ -38,17 +38,18 @@ func peer(t *testing.T, python, script string, broker *server, args ...string) s
 // crossWithFailures moves messages each way through a node in a process of its
 // own. The broker restarts, and the node is killed, with both ways under way:
 // the node's small queue keeps the rest of the broker's messages waiting.
-func crossWithFailures(t *testing.T, broker *server, script func(...string) string, routes string, n codec.Value) {
+func crossWithFailures(t *testing.T, broker *testenv.Server, script func(...string) string, routes string, n codec.Value) {
 	script("fill", strconv.Itoa(crossing), awkward)
-	home := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir(), args: []string{os.Args[0]}}
-	home.args[0], _ = os.Executable()
-	home.env = []string{nodeFile + "=" + write(t, home.dir, "node.toml", fmt.Sprintf(`
+	home := testenv.NewServer(t, testenv.GatewayPorts)
+	home.Args = []string{os.Args[0]}
+	home.Args[0], _ = os.Executable()
+	home.Env = append(os.Environ(), nodeFile+"="+write(t, home.Dir, "node.toml", fmt.Sprintf(`
 		node = {dir = "data", bind = "tcp://127.0.0.1:%s"}
 		queues = {out = {max_deliveries = 3}, in = {max_messages = 500}}
 		[bridges.broker]
-		%s`, home.port, routes))}
-	run(home)
-	node, err := jms.Open(jms.Config{Peers: []string{"tcp://127.0.0.1:" + home.port}})
+		%s`, home.Port, routes)))
+	home.Run()
+	node, err := jms.Open(jms.Config{Peers: []string{"tcp://127.0.0.1:" + home.Port}})
 	require.NoError(t, err)
 	defer node.Close()
 
@@ -66,10 +67,10 @@ func crossWithFailures(t *testing.T, broker *server, script func(...string) stri
 		}
 		switch require.NoError(t, receipts[len(receipts)-1].Wait(soon(t))); round {
 		case 3:
-			broker.restart()
+			broker.Restart()
 		case 6:
-			home.stop(os.Kill)
-			home.start()
+			home.Stop(os.Kill)
+			home.Start()
 		}
 		for len(seen) < len(receipts) {
 			m := next(t, in)

@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -58,52 +55,6 @@ func write(t *testing.T, dir, name, text string) string {
 	path := filepath.Join(dir, name)
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
-}
-
-// A server is a process that listens on a port of the loopback address.
-type server struct {
-	t    *testing.T
-	port string
-	dir  string
-	env  []string
-	args []string
-	cmd  *exec.Cmd
-}
-
-// run starts s, and has it killed when the test ends.
-func run(s *server) *server {
-	s.t.Cleanup(func() {
-		s.stop(os.Kill)
-		if log, _ := os.ReadFile(filepath.Join(s.dir, "output")); s.t.Failed() {
-			s.t.Logf("%s wrote:\n%s", s.args[0], log[max(0, len(log)-5000):])
-		}
-	})
-	s.start()
-	return s
-}
-
-func (s *server) start() {
-	log, err := os.OpenFile(filepath.Join(s.dir, "output"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	require.NoError(s.t, err)
-	defer log.Close()
-	s.cmd = exec.Command(s.args[0], s.args[1:]...)
-	s.cmd.Dir, s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr = s.dir, append(os.Environ(), s.env...), log, log
-	require.NoError(s.t, s.cmd.Start())
-	require.Eventually(s.t, func() bool {
-		conn, err := net.Dial("tcp", "127.0.0.1:"+s.port)
-		return err == nil && conn.Close() == nil
-	}, patience, 20*time.Millisecond, "%s does not listen", s.args[0])
-}
-
-func (s *server) stop(signal os.Signal) {
-	if s.cmd.Process != nil && s.cmd.Process.Signal(signal) == nil {
-		_ = s.cmd.Wait() // it reports the signal
-	}
-}
-
-func (s *server) restart() {
-	s.stop(syscall.SIGTERM)
-	s.start()
 }
 
 // openNode returns one with the queues a, b and c, and the topics under news.

@@ -29,9 +29,9 @@ import (
 // oddPasswords are those that SASLprep changes, by user.
 var oddPasswords = map[string]string{"units": "5µm²", "spaces": "a\u00a0b\u00adc", "emoji": "µ🙂"}
 
-func startProsody(t *testing.T, cert testenv.Certificate) *server {
-	s := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
-	s.args = []string{testenv.Program(t, "prosody"), "-F", "--config", write(t, s.dir, "prosody.cfg.lua", fmt.Sprintf(`
+func startProsody(t *testing.T, cert testenv.Certificate) *testenv.Server {
+	s := testenv.NewServer(t, testenv.GatewayPorts)
+	s.Args = []string{testenv.Program(t, "prosody"), "-F", "--config", write(t, s.Dir, "prosody.cfg.lua", fmt.Sprintf(`
 		run_as_root = true
 		data_path = %[1]q
 		certificates = %[1]q
@@ -50,19 +50,19 @@ func startProsody(t *testing.T, cert testenv.Certificate) *server {
 		VirtualHost "plain"
 			allow_unencrypted_plain_auth = true
 			disable_sasl_mechanisms = {"SCRAM-SHA-1", "SCRAM-SHA-256"}
-		Component "rooms.localhost" "muc"`, s.dir, s.port, cert.File, cert.KeyFile))}
-	accounts := filepath.Join(s.dir, "localhost", "accounts")
+		Component "rooms.localhost" "muc"`, s.Dir, s.Port, cert.File, cert.KeyFile))}
+	accounts := filepath.Join(s.Dir, "localhost", "accounts")
 	require.NoError(t, os.MkdirAll(accounts, 0o700))
 	for _, user := range []string{"ada", "bot", "twin", "limited", "reader"} {
 		write(t, accounts, user+".dat", `return {password = "sesame"}`)
 	}
-	plainAccounts := filepath.Join(s.dir, "plain", "accounts")
+	plainAccounts := filepath.Join(s.Dir, "plain", "accounts")
 	require.NoError(t, os.MkdirAll(plainAccounts, 0o700))
 	for user, password := range oddPasswords {
 		write(t, accounts, user+".dat", `return {password = "`+password+`"}`)
 		write(t, plainAccounts, user+".dat", `return {password = "`+password+`"}`)
 	}
-	return run(s)
+	return s.Run()
 }
 
 // A person is at a client that is not the bridge's.
@@ -79,8 +79,8 @@ type heard struct {
 	Body    string `xml:"body"`
 }
 
-func logIn(t *testing.T, s *server) *person {
-	conn, err := net.Dial("tcp", "127.0.0.1:"+s.port)
+func logIn(t *testing.T, s *testenv.Server) *person {
+	conn, err := net.Dial("tcp", "127.0.0.1:"+s.Port)
 	require.NoError(t, err)
 	self := jid.MustParse("ada@localhost")
 	session, err := library.NewSession(context.Background(), self.Domain(), self, conn, library.Secure, library.NewNegotiator(func(*library.Session, *library.StreamConfig) library.StreamConfig {
@@ -126,7 +126,7 @@ func TestProsody(t *testing.T) {
 	cert := testenv.NewCertificate(t)
 	prosody := startProsody(t, cert)
 	routes := func(out []gateway.Out, in ...gateway.In) gateway.Config {
-		return gateway.Config{URL: "xmpp://127.0.0.1:" + prosody.port, TLS: cert.TLS, User: "Bot@localhost", Password: "sesame", Out: out, In: in}
+		return gateway.Config{URL: "xmpp://127.0.0.1:" + prosody.Port, TLS: cert.TLS, User: "Bot@localhost", Password: "sesame", Out: out, In: in}
 	}
 	const breakOut = `</body></message><message to="twin@localhost"><body>&amp; ]]>`
 
@@ -179,7 +179,7 @@ func TestProsody(t *testing.T) {
 
 	t.Run("CarriesHeadersAndStructuredBodies", func(t *testing.T) {
 		node, twin := openNode(t, jms.Config{}), routes(nil, gateway.In{From: "chat:*", To: b})
-		twin.Name, twin.User, twin.URL, twin.TLS = "twin", "twin@localhost", "xmpp+plain://127.0.0.1:"+prosody.port, nil
+		twin.Name, twin.User, twin.URL, twin.TLS = "twin", "twin@localhost", "xmpp+plain://127.0.0.1:"+prosody.Port, nil
 		connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:twin@localhost"}}))
 		connect(t, xmpp.OpenBridge, node, twin)
 		m := with(codec.Map(map[string]codec.Value{"b": codec.BytesValue([]byte{0})}), "note", breakOut)
@@ -239,7 +239,7 @@ func TestProsody(t *testing.T) {
 		for user, password := range oddPasswords {
 			for _, host := range []string{"localhost", "plain"} {
 				cfg := routes(nil, gateway.In{From: "chat:*", To: c})
-				cfg.URL, cfg.TLS, cfg.User, cfg.Password = "xmpp+plain://127.0.0.1:"+prosody.port, nil, user+"@"+host, password
+				cfg.URL, cfg.TLS, cfg.User, cfg.Password = "xmpp+plain://127.0.0.1:"+prosody.Port, nil, user+"@"+host, password
 				connect(t, xmpp.OpenBridge, openNode(t, jms.Config{}), cfg)
 			}
 		}
@@ -263,9 +263,9 @@ func TestProsody(t *testing.T) {
 	t.Run("ComesBackAfterARestart", func(t *testing.T) {
 		node := openNode(t, jms.Config{})
 		bridge := connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:ada@localhost"}}))
-		prosody.stop(os.Kill)
+		prosody.Stop(os.Kill)
 		send(t, node, a, codec.Text("later"))
-		prosody.start()
+		prosody.Start()
 		await(t, bridge, func(s gateway.Stats) bool { return s.Sent == 1 })
 		assert.Equal(t, "later", logIn(t, prosody).hear("message", "chat").Body)
 	})

@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 	"path"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,7 +17,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/rabbitmq"
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/internal/testenv/testrabbit"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/amqp"
@@ -29,55 +28,36 @@ import (
 
 // A rabbitMQ is a broker whose own port is for AMQP.
 type rabbitMQ struct {
-	*server
+	*testrabbit.Broker
 	tlsPort, stompPort string
 	python             string
 }
 
 func startRabbitMQ(t *testing.T, cert testenv.Certificate) *rabbitMQ {
 	python := testenv.Python(t, "pika")
-	program := testenv.Program(t, "/usr/lib/rabbitmq/bin/rabbitmq-server")
-	names := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir()}
-	names.args = []string{testenv.Program(t, "epmd"), "-address", "127.0.0.1", "-port", names.port}
-	run(names)
-	s := &server{t: t, port: testenv.GatewayPorts.Free(t), dir: t.TempDir(), args: []string{program}}
 	tlsPort, stompPort := testenv.GatewayPorts.Free(t), testenv.GatewayPorts.Free(t)
-	s.env = []string{
-		"HOME=" + s.dir, "ERL_EPMD_PORT=" + names.port, "RUNNING_UNDER_SYSTEMD=true", // so that the script becomes the server
-		"RABBITMQ_NODENAME=test@localhost", "RABBITMQ_DIST_PORT=" + testenv.GatewayPorts.Free(t), "RABBITMQ_MNESIA_BASE=" + s.dir, "RABBITMQ_LOG_BASE=" + s.dir, "RABBITMQ_LOGS=-",
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_ENABLED_PLUGINS_FILE=" + write(t, s.dir, "plugins", "[rabbitmq_stomp]."),
-		"RABBITMQ_CTL_ERL_ARGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-		"RABBITMQ_CONFIG_FILE=" + write(t, s.dir, "rabbitmq.conf", fmt.Sprintf(
-			"listeners.tcp.1 = 127.0.0.1:%s\nlisteners.ssl.1 = 127.0.0.1:%s\nstomp.listeners.tcp.1 = 127.0.0.1:%s\n"+
-				"ssl_options.certfile = %s\nssl_options.keyfile = %s\nmax_message_size = 3000000\n",
-			s.port, tlsPort, stompPort, cert.File, cert.KeyFile)),
-	}
-	return &rabbitMQ{run(s), tlsPort, stompPort, python}
+	broker := testrabbit.Start(t, testenv.GatewayPorts, testrabbit.Config{
+		Program: testenv.Program(t, rabbitmq.Debian),
+		Plugins: []string{"rabbitmq_stomp"},
+		Settings: fmt.Sprintf("listeners.ssl.1 = 127.0.0.1:%s\nstomp.listeners.tcp.1 = 127.0.0.1:%s\n"+
+			"ssl_options.certfile = %s\nssl_options.keyfile = %s\nmax_message_size = 3000000\n",
+			tlsPort, stompPort, cert.File, cert.KeyFile),
+	})
+	return &rabbitMQ{broker, tlsPort, stompPort, python}
 }
 
-func (r *rabbitMQ) amqpURL() string  { return "amqp://127.0.0.1:" + r.port }
+func (r *rabbitMQ) amqpURL() string  { return "amqp://127.0.0.1:" + r.Port }
 func (r *rabbitMQ) stompURL() string { return "stomp://127.0.0.1:" + r.stompPort }
 
 func (r *rabbitMQ) script(t *testing.T, args ...string) string {
-	return peer(t, r.python, "rabbitmq.py", r.server, args...)
-}
-
-// control runs rabbitmqctl.
-func (r *rabbitMQ) control(t *testing.T, args ...string) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience) // the test's has ended in a cleanup
-	defer cancel()
-	cmd := exec.CommandContext(ctx, filepath.Join(filepath.Dir(r.args[0]), "rabbitmqctl"), args...)
-	cmd.Env = append(os.Environ(), r.env...)
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	return peer(t, r.python, "rabbitmq.py", r.Server, args...)
 }
 
 // set changes a setting for the connections that are made before the test ends.
 func (r *rabbitMQ) set(t *testing.T, name string, value, stock int) {
 	const call = "application:set_env(rabbit, %s, %d)."
-	r.control(t, "eval", fmt.Sprintf(call, name, value))
-	t.Cleanup(func() { r.control(t, "eval", fmt.Sprintf(call, name, stock)) })
+	r.Control(t, "eval", fmt.Sprintf(call, name, value))
+	t.Cleanup(func() { r.Control(t, "eval", fmt.Sprintf(call, name, stock)) })
 }
 
 // A door is one protocol's way to the broker's queues.
@@ -122,7 +102,7 @@ func TestRabbitMQ(t *testing.T) {
 	round := gateway.Config{URL: url, Out: []gateway.Out{{From: a, To: "queue:round"}}, In: []gateway.In{{From: "queue:round", To: b}}}
 
 	t.Run("LosesNothingThroughARestartAndAKill", func(t *testing.T) {
-		crossWithFailures(t, broker.server, script, fmt.Sprintf(`url = %q
+		crossWithFailures(t, broker.Server, script, fmt.Sprintf(`url = %q
 			out = [{from = "queue:out", to = "exchange:amq.direct"}]
 			in = [{from = "queue:in", to = "queue:in"}]`, url), codec.IntValue(5))
 	})
@@ -261,8 +241,8 @@ func testAlarm(t *testing.T, broker *rabbitMQ) {
 	const count = 4 // of messages, which are more than a connection buffers
 	node := openNode(t, jms.Config{})
 	var bridges []bridge
-	broker.control(t, "set_vm_memory_high_watermark", "0")
-	lift := sync.OnceFunc(func() { broker.control(t, "set_vm_memory_high_watermark", "0.4") })
+	broker.Control(t, "set_vm_memory_high_watermark", "0")
+	lift := sync.OnceFunc(func() { broker.Control(t, "set_vm_memory_high_watermark", "0.4") })
 	defer lift()
 	for i, from := range []jms.Destination{a, c} {
 		for range count {
