@@ -118,18 +118,22 @@ func (n *Node) isGateway(l *link.Link) bool {
 
 // interceptor returns the user's hook as the home calls it for the messages of a
 // link, or nil. A peer's message must not end the process, so a panic is a rejection.
-func (n *Node) interceptor(l *link.Link) func(string, *codec.Message) error {
+func (n *Node) interceptor(l *link.Link) func(*wire.Client, string, *codec.Message) error {
 	if n.intercept == nil {
 		return nil
 	}
-	return func(destination string, m *codec.Message) (err error) {
+	return func(client *wire.Client, destination string, m *codec.Message) (err error) {
 		defer func() {
 			if p := recover(); p != nil {
 				n.log.Error("Intercept panicked", "destination", destination, "cause", p, "stack", string(debug.Stack()))
 				err = errors.New("its hook failed")
 			}
 		}()
-		return n.intercept(accessOf(l, wire.MaySend, destination), m)
+		from := accessOf(l, wire.MaySend, destination)
+		if client != nil {
+			from.User, from.Address, from.Endpoint = client.User, client.Address, ""
+		}
+		return n.intercept(from, m)
 	}
 }
 

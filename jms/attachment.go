@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -22,6 +23,7 @@ type attachment struct {
 	refusal  error
 	retry    *time.Timer
 	ended    bool
+	deleted  bool // it ended with its queue
 
 	credit  int
 	stocked int // how many of the consumer's fetched messages came through it
@@ -32,7 +34,7 @@ type attachment struct {
 
 // consider attaches c to a node, if that is a home and c is not attached yet.
 func (c *Consumer) consider(conn *conn) {
-	if c.closed || !conn.offer.Known() || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.offer.Feeds(c.attach.Destination) {
+	if c.closed || c.lostQueue || !conn.offer.Known() || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.offer.Feeds(c.attach.Destination) {
 		return
 	}
 	c.node.lastNumber++
@@ -44,7 +46,7 @@ func (c *Consumer) consider(conn *conn) {
 func (a *attachment) ask() {
 	c := a.consumer
 	op := c.attach
-	op.Consumer = a.id
+	op.Consumer, op.Client = a.id, c.client.toldTo(a.conn)
 	if s := op.Subscription; s != nil { // this node's own home cleans it in place
 		op.Subscription = new(*s)
 	}
@@ -55,6 +57,7 @@ func (a *attachment) ask() {
 		a.refusal = call.err
 		if a.refusal == nil {
 			a.attached, a.since = true, call.reply.Since
+			c.description = cmp.Or(call.reply.Description, c.description)
 			c.node.recordCover(a)
 			c.topUp()
 		} else {
@@ -74,7 +77,7 @@ func (a *attachment) again() {
 	defer c.node.mu.Unlock()
 	switch {
 	case a.ended:
-	case a.conn.offer.Feeds(c.attach.Destination):
+	case !c.closed && a.conn.offer.Feeds(c.attach.Destination):
 		a.ask()
 	default:
 		a.end()
@@ -86,6 +89,8 @@ func (a *attachment) hear(op *wire.Op) {
 	c := a.consumer
 	switch {
 	case op.Kind == wire.Cancel:
+		a.deleted = true
+		c.lostQueue = c.client.speaksAMQP() && len(c.attachments) == 1
 		a.end()
 		c.consider(a.conn)
 	case op.Round != a.round:
@@ -93,6 +98,7 @@ func (a *attachment) hear(op *wire.Op) {
 		a.conn.link.End(errors.New("a home delivered what it had no credit for"))
 	default:
 		a.credit -= len(op.Payloads)
+		c.left = op.Left
 		c.stock(a, op)
 	}
 }

@@ -255,7 +255,7 @@ func TestReceivedBatchIsSettledAsItsSessionSays(t *testing.T) {
 		testenv.Bubble(t, func(t *testing.T) {
 			home, n := pair(t, queues(QueueConfig{}, "orders"))
 			send(t, n, orders, "a", "b", "c")
-			b := receiveBatch(t, consume(t, session(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{}), BatchConfig{}, "a", "b", "c")
+			b := receiveBatch(t, consume(t, newSession(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{}), BatchConfig{}, "a", "b", "c")
 			synctest.Wait()
 			received := queueStats(home, "orders").Messages
 			require.NoError(t, b[:2].Ack(soon(t)))
@@ -269,7 +269,7 @@ func TestBatchLeavesOutWhatIsSettledButNotWhatWasRecovered(t *testing.T) {
 		testenv.Bubble(t, func(t *testing.T) {
 			_, n := pair(t, queues(QueueConfig{}, "orders"))
 			send(t, n, orders, "a", "b", "c")
-			s := session(t, n, SessionConfig{Mode: mode})
+			s := newSession(t, n, SessionConfig{Mode: mode})
 			c := consume(t, s, orders, ConsumerConfig{})
 			b := receiveBatch(t, c, BatchConfig{}, "a", "b", "c")
 			require.NoError(t, b[1].DeadLetter(soon(t), "bad"))
@@ -297,7 +297,7 @@ func TestMessageThatFailsItsBatchIsDeadLetteredAlone(t *testing.T) {
 			_, n := pair(t, queues(QueueConfig{MaxDeliveries: 2}, "orders"))
 			send(t, n, orders, countTo(30)...)
 			var handled []string
-			c := consume(t, session(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{})
+			c := consume(t, newSession(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{})
 			_ = c.ListenBatch(within(t, time.Minute), BatchConfig{Size: 10}, func(ctx context.Context, b Batch) error {
 				texts := textsOf(t, b)
 				if slices.Contains(texts, "15") {

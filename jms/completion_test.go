@@ -55,7 +55,7 @@ func TestCallbackIsToldOfEachKindOfSendInOrder(t *testing.T) {
 		}
 		require.NoError(t, n.Send(soon(t), orders, named("sent"), o.option()))
 		require.NoError(t, n.Post(soon(t), Queue("has-no-home"), named("posted"), o.option()))
-		require.NoError(t, session(t, n, SessionConfig{}).Send(soon(t), orders, named("session"), o.option()))
+		require.NoError(t, newSession(t, n, SessionConfig{}).Send(soon(t), orders, named("session"), o.option()))
 		require.NoError(t, n.Send(soon(t), orders, named("none"), OnCompletion(nil)))
 		assert.Equal(t, append(want, Outcome{ID: "sent"}, Outcome{ID: "posted"}, Outcome{ID: "session"}), o.told())
 	})

@@ -54,7 +54,8 @@ type Config struct {
 	// or reject it with an error, which the sender gets as an [ErrIntercepted].
 	// It is called as Authorize is, and for this node's own sends too. It may
 	// see a message again if that had to be sent again, and must not wait for
-	// the node.
+	// the node. For a client of this node's STOMP or AMQP listener, from has that
+	// client's user and address.
 	Intercept func(from Access, m *codec.Message) error
 
 	// SetUserID has the node set the [UserID] property of each message that it stores to

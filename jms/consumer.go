@@ -64,6 +64,7 @@ type Consumer struct {
 	changed     signal // for those who wait on the attachments
 	prefetch
 	batchFill
+	clientSide
 	// watches is by delivery, so that a change to one lease costs the same among many.
 	watches map[*Delivery][]*leaseWatch
 	// held counts its deliveries that its session has yet to settle. It stays
@@ -148,7 +149,7 @@ func (c *Consumer) open(ctx context.Context) error {
 			return a.refusal
 		}
 	}
-	if len(c.attachments) == 0 {
+	if len(c.attachments) == 0 && c.client == nil {
 		n.log.Warn("a consumer waits for a home", "cause", n.noHome(c.attach.Destination))
 	}
 	return err
@@ -164,6 +165,12 @@ func (c *Consumer) register() {
 		}
 		s.consumers[c] = struct{}{}
 	}
+	if c.client != nil {
+		c.client.consumers[c] = struct{}{}
+	}
+	for w := range c.windows {
+		w.consumers[c] = struct{}{}
+	}
 }
 
 func (c *Consumer) unregister() {
@@ -171,6 +178,12 @@ func (c *Consumer) unregister() {
 	c.node.watchers.consumers.remove(c.attach.Destination, c)
 	if c.session != nil {
 		delete(c.session.consumers, c)
+	}
+	if c.client != nil {
+		delete(c.client.consumers, c)
+	}
+	for w := range c.windows {
+		delete(w.consumers, c)
 	}
 }
 
@@ -188,7 +201,7 @@ func (c *Consumer) standingChanged() {
 func (c *Consumer) fatal(refusal error) bool {
 	if errors.Is(refusal, ErrNotFound) {
 		_, temporary := wire.ParseTemporary(c.attach.Destination)
-		return temporary
+		return temporary || c.client.speaksAMQP()
 	}
 	return refusal != nil && !errors.Is(refusal, ErrInUse)
 }
@@ -197,6 +210,9 @@ func (c *Consumer) fatal(refusal error) bool {
 func (c *Consumer) failure() (err error) {
 	if c.closed {
 		return net.ErrClosed
+	}
+	if c.hasLostQueue() {
+		return wire.NotFound.Errorf("%s has gone", c.attach.Destination)
 	}
 	for _, a := range c.attachments {
 		err = a.refusal

@@ -100,7 +100,7 @@ func TestContextEndsWhenItsDeliveryIsLost(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				home, n := pair(t, queues(QueueConfig{AckTimeout: -1}, "orders"))
 				send(t, n, orders, "a")
-				s := session(t, n, SessionConfig{Mode: map[string]AckMode{"session": Transacted}[what]})
+				s := newSession(t, n, SessionConfig{Mode: map[string]AckMode{"session": Transacted}[what]})
 				c := consume(t, s, orders, ConsumerConfig{})
 				ctx := untilStale(t, receive(t, c, "a"))
 				require.NoError(t, map[string]func() error{

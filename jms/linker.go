@@ -94,7 +94,7 @@ func (l *linker) Interest(lately time.Duration) (linking.Interest, <-chan struct
 		}
 		if now.Sub(r.seenUsed) > lately {
 			r.seenUsed = time.Time{}
-		} else if key.commit == "" {
+		} else if key.hasOneDestination() {
 			uses = append(uses, key.destination)
 		}
 	}
@@ -123,7 +123,8 @@ func (l *linker) Interest(lately time.Duration) (linking.Interest, <-chan struct
 // use counts r's destination among the node's uses. It reads no clock, since it
 // runs for each message.
 func (r *route) use() {
-	if r.used = true; r.seenUsed.IsZero() && r.commit == "" {
+	r.used = true
+	if r.seenUsed.IsZero() && r.hasOneDestination() {
 		r.node.interest.raise()
 	}
 }

@@ -28,6 +28,7 @@ const patience = time.Second
 // A Node is a JMS provider and a connection to it, as a library.
 type Node struct {
 	linkHook
+	sessionHook
 
 	// A node has two sides. Its home holds messages, and its client, which is
 	// this package, sends and consumes. The client reaches its own home over a

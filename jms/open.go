@@ -17,6 +17,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/partition"
 	"github.com/skeinmq/skein/jms/internal/replica"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/store"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -69,6 +70,7 @@ func newNode(cfg *Config) *Node {
 	}
 	n.callbacks.node, n.spanEnds.node = n, n
 	n.linkHook = linking.NewHook(n.newLinker, func(scheme string) bool { return n.links.HasScheme(scheme) })
+	n.sessionHook = session.NewHook(n.openSession)
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.planner = partition.NewPlanner(n.linking)
 	return n

@@ -58,6 +58,10 @@ func prefetchLimit(prefetch int) int {
 func (c *Consumer) topUp() {
 	needed := max(c.waiting, c.wanted)
 	want := max(needed, min(c.limit, int(lookahead/max(c.pace, 1))))
+	if c.window != nil {
+		needed = c.demand()
+		want = needed
+	}
 	for _, a := range c.attachments {
 		if have := len(c.fetched) + a.credit; a.attached && !c.closed && have < want && (have < needed || have <= want/2) {
 			a.credit += want - have
@@ -146,6 +150,7 @@ func (c *Consumer) releaseIfStalled() {
 		c.arm(left)
 		return
 	}
+	c.stalled = true
 	c.release()
 	c.topUp()
 }

@@ -16,6 +16,10 @@ type Receipt struct {
 	err   error
 	// repeats has the index of each payload that its home called a repeat.
 	repeats []int
+	// refusal is why a home passed over a client's message, and unrouted has the indexes
+	// of those that it left out of a commit.
+	refusal  error
+	unrouted []int
 
 	payloads [][]byte
 	size     int
@@ -91,10 +95,21 @@ func (r *Receipt) abandon() {
 	}
 }
 
-// noteRepeat notes a home's word that one of r's payloads was a repeat.
-func (r *Receipt) noteRepeat(index int) {
-	if last := len(r.repeats) - 1; index >= 0 && index < len(r.payloads) && (last < 0 || r.repeats[last] < index) {
-		r.repeats = append(r.repeats, index)
+// note takes a home's word that it has not stored one of r's payloads.
+func (r *Receipt) note(word wire.Repeat) {
+	add := func(indexes []int) []int {
+		if last := len(indexes) - 1; word.Index >= 0 && word.Index < len(r.payloads) && (last < 0 || indexes[last] < word.Index) {
+			return append(indexes, word.Index)
+		}
+		return indexes
+	}
+	switch {
+	case word.Refusal == nil:
+		r.repeats = add(r.repeats)
+	case r.route.commit != "":
+		r.unrouted = add(r.unrouted)
+	default:
+		r.refusal = word.Refusal
 	}
 }
 

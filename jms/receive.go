@@ -90,10 +90,13 @@ func (c *Consumer) tryNext(ctx context.Context, why purpose, batch *BatchConfig,
 	var suspect bool
 	err = c.node.locked(func() (err error) {
 		count := 1
-		if batch == nil {
-			err = c.awaitMessage(ctx, why == polling)
-		} else {
+		switch {
+		case c.window != nil:
+			count, err = c.awaitWindow(ctx)
+		case batch != nil:
 			count, err = c.awaitBatch(ctx, batch)
+		default:
+			err = c.awaitMessage(ctx, why == polling)
 		}
 		if err != nil {
 			return err
@@ -160,7 +163,7 @@ func (c *Consumer) decode(ctx context.Context, b Batch, taken []fetched) (Batch,
 	var failure error
 	b = slices.DeleteFunc(b, func(d *Delivery) bool {
 		f := &taken[d.index]
-		m, err := codec.Unmarshal(f.envelope)
+		m, err := c.unmarshal(f.envelope)
 		if err != nil {
 			err = fmt.Errorf("node %s delivered a message that cannot be read: %w", d.from.conn.link.Node, err)
 			failure = errors.Join(err, d.DeadLetter(ctx, err.Error()))
@@ -177,6 +180,15 @@ func (c *Consumer) decode(ctx context.Context, b Batch, taken []fetched) (Batch,
 		c.node.log.Warn("a message was left out of its batch", "destination", c.attach.Destination, "cause", failure)
 	}
 	return b, nil
+}
+
+// unmarshal decodes an envelope. A listener only reads a body, so it gets no copy of that.
+func (c *Consumer) unmarshal(envelope []byte) (*codec.Message, error) {
+	if c.client == nil {
+		return codec.Unmarshal(envelope)
+	}
+	m := new(codec.Message)
+	return m, codec.UnmarshalInPlace(envelope, m)
 }
 
 // handToSession has c's session hold b, if that is what settles it.

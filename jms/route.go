@@ -24,6 +24,13 @@ type routeKey struct {
 	post bool
 	// commit is a transaction's id. Its route has no other.
 	commit string
+	// client is the listener's session whose messages they are, or nil.
+	client *clientSession
+}
+
+// hasOneDestination reports whether k's destination is more than a description.
+func (k *routeKey) hasOneDestination() bool {
+	return k.commit == "" && k.destination != ownDestinations
 }
 
 // A route holds, in order, the messages for one destination that no home has.
@@ -58,6 +65,9 @@ func (n *Node) route(key routeKey) *route {
 	}
 	r := &route{routeKey: key, node: n, streams: map[string]*stream{}}
 	s.routes[key] = r
+	if key.client != nil {
+		key.client.routes[r] = struct{}{}
+	}
 	return r
 }
 
@@ -163,6 +173,9 @@ func (r *route) retire() {
 	}
 	if len(r.waiting)+len(r.streams)+r.crowd == 0 {
 		delete(r.node.sender.routes, r.routeKey)
+		if r.client != nil {
+			delete(r.client.routes, r)
+		}
 		if r.replan != nil {
 			r.replan.Stop()
 		}

@@ -201,6 +201,11 @@ func (n *Node) submit(ctx context.Context, key routeKey, out outgoing) (*Receipt
 	if err := cmp.Or(n.Err(), ctx.Err()); err != nil {
 		return nil, err
 	}
+	return n.queue(ctx, key, out)
+}
+
+// queue is submit with the lock held.
+func (n *Node) queue(ctx context.Context, key routeKey, out outgoing) (*Receipt, error) {
 	if out.repliesHere {
 		n.expectReplies()
 	}

@@ -42,6 +42,7 @@ type SessionConfig struct {
 type Session struct {
 	node      *Node
 	cfg       SessionConfig
+	client    *clientSession // whose commit it makes, or nil
 	consumers map[*Consumer]struct{}
 
 	held   map[*Delivery]struct{} // received and not settled
@@ -91,7 +92,12 @@ func (s *Session) Send(ctx context.Context, to Destination, m *codec.Message, op
 	if err != nil {
 		return err
 	}
-	err = s.locked(func() error {
+	return s.add(out)
+}
+
+// add holds a message for the commit.
+func (s *Session) add(out outgoing) error {
+	err := s.locked(func() error {
 		if len(s.sends) == wire.MaxPayloads || s.size+len(out.envelope) > MaxMessageSize {
 			return wire.Invalid.Errorf("a transaction sends at most %d messages, and %d bytes", wire.MaxPayloads, MaxMessageSize)
 		}

@@ -16,7 +16,7 @@ import (
 
 var invoices = Queue("invoices")
 
-func session(t *testing.T, n *Node, cfg SessionConfig) *Session {
+func newSession(t *testing.T, n *Node, cfg SessionConfig) *Session {
 	t.Helper()
 	s, err := n.NewSession(cfg)
 	require.NoError(t, err)
@@ -27,7 +27,7 @@ func TestAutomaticModesAcknowledgeOnReceive(t *testing.T) {
 	for _, mode := range []AckMode{AutoAck, DupsOK} {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		send(t, n, orders, "a", "b")
-		d := receive(t, consume(t, session(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{}), "a")
+		d := receive(t, consume(t, newSession(t, n, SessionConfig{Mode: mode}), orders, ConsumerConfig{}), "a")
 		require.NoError(t, d.Ack(soon(t)))
 		require.NoError(t, n.Close())
 		assert.Equal(t, []string{"b"}, browse(t, home, orders))
@@ -39,7 +39,7 @@ func TestClientAckCoversTheSessionAndRecoverKeepsOrder(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 	send(t, n, orders, "a", "b", "c")
 	send(t, n, invoices, "x")
-	s := session(t, n, SessionConfig{Mode: ClientAck})
+	s := newSession(t, n, SessionConfig{Mode: ClientAck})
 	c, other := consume(t, s, orders, ConsumerConfig{}), consume(t, s, invoices, ConsumerConfig{})
 	receive(t, c, "a")
 	receive(t, c, "b")
@@ -58,7 +58,7 @@ func TestClientAckCoversTheSessionAndRecoverKeepsOrder(t *testing.T) {
 func TestTransactionIsAllOrNothing(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 	send(t, n, orders, "order")
-	s := session(t, n, SessionConfig{Mode: Transacted})
+	s := newSession(t, n, SessionConfig{Mode: Transacted})
 	c := consume(t, s, orders, ConsumerConfig{})
 	work := func(invoice string) {
 		receive(t, c, "order")
@@ -78,7 +78,7 @@ func TestCommitFailsWholeIfADeliveryHasTimedOut(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 		send(t, n, orders, "a", "b")
-		s := session(t, n, SessionConfig{Mode: Transacted})
+		s := newSession(t, n, SessionConfig{Mode: Transacted})
 		c := consume(t, s, orders, ConsumerConfig{})
 		receive(t, c, "a")
 		require.NoError(t, receive(t, c, "b").Extend(soon(t), time.Hour))
@@ -97,7 +97,7 @@ func TestTransactionAcrossHomesNeedsLeaveToSplit(t *testing.T) {
 			b := start(t, Config{Bind: endpoint(t, "b"), Resources: queues(QueueConfig{}, "invoices")})
 			n := join(t, a, b)
 			send(t, n, orders, "order")
-			s := session(t, n, SessionConfig{Mode: Transacted, AllowSplit: split})
+			s := newSession(t, n, SessionConfig{Mode: Transacted, AllowSplit: split})
 			receive(t, consume(t, s, orders, ConsumerConfig{}), "order")
 			require.NoError(t, s.Send(soon(t), invoices, codec.Text("invoice")))
 
@@ -115,7 +115,7 @@ func TestCommitWhoseReplyWasLostIsMadeOnce(t *testing.T) {
 		d := newDisk()
 		home, sync := startSlow(t, d, queues(QueueConfig{}, "invoices"))
 		n := join(t, home)
-		s := session(t, n, SessionConfig{Mode: Transacted})
+		s := newSession(t, n, SessionConfig{Mode: Transacted})
 		require.NoError(t, s.Send(soon(t), invoices, codec.Text("x")))
 		assert.ErrorIs(t, s.Commit(within(t, time.Second)), ErrOutcomeUnknown)
 		sync <- errors.New("the disk broke")
@@ -131,7 +131,7 @@ func TestCommitWhoseReplyWasLostIsMadeOnce(t *testing.T) {
 func TestTransactionMayRefillTheFullQueueThatItDrains(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
 	send(t, n, orders, "a")
-	s := session(t, n, SessionConfig{Mode: Transacted})
+	s := newSession(t, n, SessionConfig{Mode: Transacted})
 	receive(t, consume(t, s, orders, ConsumerConfig{}), "a")
 	require.NoError(t, s.Send(soon(t), orders, codec.Text("b")))
 	require.NoError(t, s.Commit(soon(t)))
@@ -142,7 +142,7 @@ func TestTransactionWaitsToAddMoreThanItDrains(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxMessages: 1}, "orders"))
 		send(t, n, orders, "a")
-		s := session(t, n, SessionConfig{Mode: Transacted})
+		s := newSession(t, n, SessionConfig{Mode: Transacted})
 		receive(t, consume(t, s, orders, ConsumerConfig{}), "a")
 		for range 2 {
 			require.NoError(t, s.Send(soon(t), orders, codec.Text("b")))
@@ -156,7 +156,7 @@ func TestTransactedListenerCommitsOnlyWhatSucceeds(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 		send(t, n, orders, "a")
-		s := session(t, n, SessionConfig{Mode: Transacted})
+		s := newSession(t, n, SessionConfig{Mode: Transacted})
 		_ = consume(t, s, orders, ConsumerConfig{}).Listen(within(t, time.Minute), func(ctx context.Context, d *Delivery) error {
 			require.NoError(t, s.Send(ctx, invoices, codec.Text("x")))
 			if d.DeliveryCount < 3 {
@@ -189,7 +189,7 @@ func TestStoppingAListenerLetsItsCommitFinish(t *testing.T) {
 func TestRejectionSpoilsItsTransaction(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 	send(t, n, orders, "a")
-	s := session(t, n, SessionConfig{Mode: Transacted})
+	s := newSession(t, n, SessionConfig{Mode: Transacted})
 	c := consume(t, s, orders, ConsumerConfig{})
 	require.NoError(t, s.Send(soon(t), invoices, codec.Text("x")))
 	require.NoError(t, receive(t, c, "a").RejectFor(soon(t), 0))
@@ -203,7 +203,7 @@ func TestRejectionSpoilsItsTransaction(t *testing.T) {
 func TestClientAckOfARecoveredDeliveryIsStaleEachTime(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{}, "orders"))
 	send(t, n, orders, "a")
-	s := session(t, n, SessionConfig{Mode: ClientAck})
+	s := newSession(t, n, SessionConfig{Mode: ClientAck})
 	c := consume(t, s, orders, ConsumerConfig{})
 	first := receive(t, c, "a")
 	require.NoError(t, s.Recover(soon(t)))
@@ -220,7 +220,7 @@ func TestRollbackWithdrawsACommitThatWaitsForRoom(t *testing.T) {
 		n := join(t, home)
 		_, err := n.SendAsync(soon(t), invoices, codec.Text("fills it"))
 		require.NoError(t, err)
-		s := session(t, n, SessionConfig{Mode: Transacted})
+		s := newSession(t, n, SessionConfig{Mode: Transacted})
 		require.NoError(t, s.Send(soon(t), invoices, codec.Text("withdrawn")))
 		require.ErrorIs(t, s.Commit(within(t, time.Second)), ErrOutcomeUnknown)
 		done := make(chan struct{})

@@ -8,6 +8,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
+// diskRetry is how often a message that waits for a full disk is sent again.
+const diskRetry = 250 * time.Millisecond
+
 // A stream is the numbered messages of one route to one home. The home takes
 // them only in order, and remembers how far it has. So after a lost link they
 // are sent again under the same numbers, and after a refusal it is certain that
@@ -44,6 +47,7 @@ func (s *stream) add(r *Receipt) {
 func (s *stream) transmit(i int) {
 	r := s.flight[i]
 	op := wire.Op{Kind: wire.Send, Stream: s.id, Seq: s.confirmed + 1 + uint64(i), Post: s.route.post, Payloads: slices.Clip(r.payloads)}
+	op.Client = s.route.client.toldTo(s.conn)
 	if s.route.commit != "" {
 		op.Kind, op.Acks = wire.Commit, r.acks
 	}
@@ -65,6 +69,7 @@ func (s *stream) hear(op *wire.Op) {
 	case op.Kind == wire.Room:
 		s.full, s.route.refusal = false, nil
 	case op.Kind == wire.Confirm:
+		s.route.client.setBlocked(s.route, nil)
 		s.confirm(op.Seq, op.Repeats)
 		s.window = min(2*s.window, windowMessages)
 	case op.Error != nil && op.Seq > s.confirmed && op.Seq-s.confirmed <= uint64(len(s.flight)):
@@ -80,14 +85,14 @@ func (s *stream) hear(op *wire.Op) {
 func (s *stream) confirm(upTo uint64, repeats []wire.Repeat) {
 	for _, repeat := range repeats {
 		if i := repeat.Seq - s.confirmed - 1; i < uint64(len(s.flight)) && repeat.Seq <= upTo { // an earlier number wraps round
-			s.flight[i].noteRepeat(repeat.Index)
+			s.flight[i].note(repeat)
 		}
 	}
 	for ; s.confirmed < upTo && len(s.flight) > 0; s.confirmed++ {
 		r := s.flight[0]
 		s.flight[0] = nil
 		s.flight, s.bytes = s.flight[1:], s.bytes-r.size
-		r.finish(nil)
+		r.finish(r.refusal)
 	}
 }
 
@@ -97,14 +102,19 @@ func (s *stream) refuse(refusal *wire.Error) {
 	route, flight := s.route, s.flight
 	// If they are refused too, that should not cost a whole window for each.
 	s.flight, s.bytes, s.window = nil, 0, 1
+	var blocker error
 	switch {
 	case errors.Is(refusal, ErrFull):
-		s.full, route.refusal = true, refusal
+		s.full, route.refusal, blocker = true, refusal, refusal
+	case errors.Is(refusal, ErrDiskFull) && route.client.speaksAMQP():
+		s.full, route.refusal, blocker = true, refusal, refusal
+		time.AfterFunc(diskRetry, s.tryAgain)
 	case route.triesElsewhere(s.conn, flight[0].key, refusal.Code):
 	default:
 		flight[0].finish(refusal)
 		flight = flight[1:]
 	}
+	route.client.setBlocked(route, blocker)
 	var again []*Receipt
 	for _, r := range flight {
 		if r.stream = nil; r.abandoned {
@@ -115,6 +125,15 @@ func (s *stream) refuse(refusal *wire.Error) {
 	}
 	route.waiting = append(again, route.waiting...)
 	route.forgetRefusal() // if all were abandoned
+}
+
+// tryAgain ends a wait for a full disk, since a home does not tell when that has room.
+func (s *stream) tryAgain() {
+	_ = s.route.node.locked(func() error { // a node that has stopped has nothing to send
+		s.full, s.route.refusal = false, nil
+		s.route.flush()
+		return nil
+	})
 }
 
 // fail ends s, and all that is in flight.

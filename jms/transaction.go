@@ -190,7 +190,7 @@ func (t *transaction) submit(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	key := routeKey{destination: "the transaction's destinations", post: true, commit: n.newID()}
+	key := routeKey{destination: "the transaction's destinations", post: true, commit: n.newID(), client: s.client}
 	t.split = home == nil
 	if t.split {
 		if key.home, err = n.outboxHome(ctx); err != nil {

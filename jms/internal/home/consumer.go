@@ -19,11 +19,13 @@ const (
 
 // A consumer is a peer's attachment to one queue.
 type consumer struct {
-	peer  *Peer
-	id    uint64
-	queue *queue
-	view  *view
-	place *list.Element // in view.waiting, or nil
+	peer   *Peer
+	id     uint64
+	queue  *queue
+	view   *view
+	place  *list.Element // in view.waiting, or nil
+	terms  wire.Terms
+	inLine *list.Element // in queue.line, unless it is passive
 	// timeout, if set, takes the place of its queue's AckTimeout.
 	timeout wire.Millis
 	// startTimeout is how long it may take to start on a message, once it has
@@ -58,8 +60,10 @@ func (p *Peer) attach(r *request) error {
 	q := v.queue
 	c := &consumer{peer: p, id: r.Consumer, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
 	p.consumers[c.id], v.consumers[c] = c, struct{}{}
-	q.consumers++
-	q.backlog.SetAttended(true)
+	if r.Terms != nil {
+		c.terms, r.reply.Description = *r.Terms, q.describe()
+	}
+	c.join()
 	q.storage.requireSync()
 	c.grant(r.Credit)
 	return nil
@@ -77,8 +81,8 @@ func (p *Peer) queueView(r *request) (*view, error) {
 	if err != nil {
 		return nil, err
 	}
-	if q.Exclusive && q.consumers > 0 {
-		return nil, wire.InUse.Errorf("%s has a consumer, and is exclusive", r.Destination)
+	if err := q.admits(cmp.Or(r.Terms, new(wire.Terms))); err != nil {
+		return nil, err
 	}
 	return q.viewFor(r.Selector, r.selector), nil
 }
@@ -95,17 +99,14 @@ func (c *consumer) detach(lost bool) {
 		}
 	}
 	c.leave()
-	q.consumers--
+	q.attached--
 	if len(v.consumers) == 0 {
 		q.views = slices.DeleteFunc(q.views, func(other *view) bool { return other == v })
 	}
-	switch {
-	case q.consumers > 0:
-	case q.AutoDelete:
-		q.delete()
-	default:
+	if q.attached == 0 {
 		q.backlog.SetAttended(false)
 	}
+	c.resign()
 }
 
 // cancel ends c because its queue has gone.
@@ -125,6 +126,7 @@ func (c *consumer) leave() {
 
 func (c *consumer) grant(credit int) {
 	c.credit = min(c.credit+max(0, min(credit, wire.MaxTags)), wire.MaxTags)
+	c.queue.markUsed()
 	c.wake()
 }
 
@@ -143,7 +145,7 @@ func (c *consumer) release(round uint64) {
 // could make c ready.
 func (c *consumer) wake() {
 	if c.place == nil && c.credit > 0 {
-		c.place = c.view.waiting.PushBack(c)
+		c.view.lineUp(c)
 	}
 	c.queue.markDirty()
 }
@@ -156,13 +158,16 @@ func (c *consumer) stopWaiting() {
 }
 
 func (c *consumer) ready() bool {
-	return c.credit > 0 && len(c.leases) < wire.MaxTags && c.prefetched < prefetchBytes && c.peer.hasRoom(c)
+	return c.credit > 0 && len(c.leases) < wire.MaxTags && c.prefetched < prefetchBytes && !c.standsBy() && c.peer.hasRoom(c)
 }
 
 // sendLeased sends c the messages that lease has collected.
 func (c *consumer) sendLeased() {
 	c.leased.Kind, c.leased.Consumer, c.leased.Round = wire.Deliver, c.id, c.round
 	c.leased.Delay = cmp.Or(c.timeout, c.queue.AckTimeout)
+	if c.terms.Passive {
+		c.leased.Left = int64(c.queue.backlog.Free())
+	}
 	c.peer.held -= c.leased.Size() // tell counts it again
 	c.peer.tell(c.leased)
 	c.leased = wire.Op{}

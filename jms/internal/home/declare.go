@@ -11,18 +11,26 @@ import (
 )
 
 // prepareDeclare cleans and checks resources, and asks the guard about each.
-func (p *Peer) prepareDeclare(res *wire.Resources) error {
+func (p *Peer) prepareDeclare(op *wire.Op) error {
+	res := op.Resources
 	if res == nil {
 		return errors.New("the operation needs resources")
 	}
+	claimQueues(op)
 	return res.Clean(p.allow)
 }
 
 // declare creates or changes all of res, or none of it.
 func (h *Home) declare(res *wire.Resources) error {
-	if err := h.checkDeclare(res); err != nil {
+	if err := cmp.Or(h.checkDeclare(res), h.checkAlternates(res)); err != nil {
 		return err
 	}
+	h.apply(res)
+	return nil
+}
+
+// apply makes the changes of a declaration that has been checked.
+func (h *Home) apply(res *wire.Resources) {
 	for _, def := range res.Queues {
 		h.declareQueue(def)
 	}
@@ -39,7 +47,6 @@ func (h *Home) declare(res *wire.Resources) error {
 		h.bind(def)
 	}
 	h.main.requireSync()
-	return nil
 }
 
 func (h *Home) checkDeclare(res *wire.Resources) error {
@@ -63,7 +70,7 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 		}
 	}
 	for i := range res.Exchanges {
-		if err := h.checkExchange(&res.Exchanges[i], plan); err != nil {
+		if err := h.checkExchange(&res.Exchanges[i]); err != nil {
 			return err
 		}
 	}
@@ -122,25 +129,39 @@ func (h *Home) declareQueue(def wire.Queue) {
 		h.createQueue(s, schema.Definition{Queue: def})
 		return
 	}
+	def.Session = q.Session
+	q.markUsed()
 	if changed := q.configure(def); changed || q.implicit {
+		q.wakeConsumers()
 		q.implicit = q.storage != s
 		q.applyKeyed(&q.Queue)
 		q.backlog.Define(schema.Definition{Queue: q.Queue, Implicit: q.implicit})
 	}
 }
 
-// delete removes a declared destination.
-func (h *Home) delete(destination string) error {
+// delete removes a declared destination, if that meets r's terms.
+func (h *Home) delete(r *request) error {
 	defer h.main.requireSync()
-	switch prefix, name := wire.Split(destination); prefix {
+	terms := cmp.Or(r.Terms, new(wire.Terms))
+	switch prefix, name := wire.Split(r.Destination); prefix {
 	case wire.TopicPrefix:
 		return h.deleteTopic(name)
 	case wire.ExchangePrefix:
+		if e := h.exchanges[name]; e != nil && terms.IfUnused && len(e.bindings) > 0 {
+			return wire.InUse.Errorf("%s has bindings", r.Destination)
+		}
 		return h.deleteExchange(name)
 	}
-	q, err := h.queue(destination)
-	if err == nil {
-		q.delete()
+	q, err := h.queue(r.Destination)
+	switch {
+	case err != nil:
+		return err
+	case terms.IfEmpty && q.backlog.Free() > 0:
+		return wire.InUse.Errorf("%s is not empty", r.Destination)
+	case terms.IfUnused && q.consumers > 0:
+		return wire.InUse.Errorf("%s has a consumer", r.Destination)
 	}
-	return err
+	r.reply.Count = int64(q.backlog.Free())
+	q.delete()
+	return nil
 }

@@ -62,15 +62,24 @@ func (e *exchange) remove(b *binding) {
 	}
 }
 
-// checkExchange reports whether def can be declared, with others beside it.
-func (h *Home) checkExchange(def *wire.Exchange, coming *plan) error {
+// checkExchange reports whether def can be declared.
+func (h *Home) checkExchange(def *wire.Exchange) error {
 	switch e := h.exchanges[def.Name]; {
 	case def.Storage == wire.Durable && h.disk == nil:
 		return h.needsDisk(wire.ExchangePrefix + def.Name)
 	case e != nil && (e.Kind != def.Kind || e.storage != h.storageFor(def.Storage)):
 		return wire.InUse.Errorf("exchange:%s cannot change its kind or storage: delete it first", def.Name)
-	case def.Alternate != "" && h.exchanges[def.Alternate] == nil && coming.exchanges[def.Alternate] == "":
-		return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))
+	}
+	return nil
+}
+
+// checkAlternates reports whether the alternates in res exist, or are about to.
+func (h *Home) checkAlternates(res *wire.Resources) error {
+	coming := newPlan(res)
+	for _, def := range res.Exchanges {
+		if def.Alternate != "" && h.exchanges[def.Alternate] == nil && coming.exchanges[def.Alternate] == "" {
+			return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))
+		}
 	}
 	return nil
 }

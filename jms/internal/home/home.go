@@ -65,15 +65,16 @@ type Home struct {
 	bindings      int
 	routing       routing
 	peers         map[string]*Peer
+	owners        map[string]*owner // by session
 	outbox        outbox
 	keyed         keyedTable
 	dedupWindows  map[string]*dedupWindow // by destination
 	dedupTopics   topic.Index[*dedupWindow]
 	maxIDs        uint64
 
-	trashAlarm, streamAlarm alarm
-	nextStreamSweep         wire.Millis
-	hasOldStreams           bool // the store has some in format 1
+	trashAlarm, streamAlarm, sessionAlarm alarm
+	nextStreamSweep                       wire.Millis
+	hasOldStreams                         bool // the store has some in format 1
 
 	unrouted, dropped, repeats uint64
 }
@@ -89,6 +90,7 @@ func Open(cfg Config) (*Home, error) {
 		subscriptions: map[string]*subscription{},
 		exchanges:     map[string]*exchange{},
 		peers:         map[string]*Peer{},
+		owners:        map[string]*owner{},
 		keyed:         keyedTable{causes: map[string]*keyedCauses{}, partitions: map[string]wire.Partitions{}},
 		dedupWindows:  map[string]*dedupWindow{},
 		maxIDs:        maxIDs,
@@ -101,6 +103,7 @@ func Open(cfg Config) (*Home, error) {
 	h.builtin = newExchange(wire.Exchange{Kind: wire.Topic}, h.main)
 	h.outbox = newOutbox(h)
 	h.trashAlarm, h.streamAlarm = h.newAlarm(h.emptyTrash), h.newAlarm(h.sweepStreams)
+	h.sessionAlarm = h.newAlarm(h.reviewSessions)
 	h.gate.open()
 
 	err := h.load()
@@ -131,6 +134,7 @@ func (h *Home) Close() error {
 	}
 	h.trashAlarm.stop()
 	h.streamAlarm.stop()
+	h.sessionAlarm.stop()
 	h.mu.Unlock()
 
 	h.gate.close()

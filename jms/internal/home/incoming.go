@@ -22,6 +22,7 @@ type incoming struct {
 	// sentAgain says that it is no repeat, whatever its id.
 	sentAgain bool
 	changed   bool // by Intercept
+	amqp      bool // see wire.Client
 	refusal   error
 }
 
@@ -39,8 +40,8 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 	messages := make([]incoming, len(op.Payloads))
 	var last allowedTarget
 	for i, envelope := range op.Payloads {
-		messages[i].envelope = envelope
-		messages[i].refusal = p.check(&messages[i], &last, op.Post)
+		messages[i].envelope, messages[i].amqp = envelope, op.Client != nil && op.Client.AMQP
+		messages[i].refusal = p.check(&messages[i], &last, op)
 	}
 	return messages, nil
 }
@@ -50,7 +51,7 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 type allowedTarget struct{ given, clean string }
 
 // check fills in m from its envelope, and returns why it must be refused.
-func (p *Peer) check(m *incoming, last *allowedTarget, post bool) (err error) {
+func (p *Peer) check(m *incoming, last *allowedTarget, op *wire.Op) (err error) {
 	if err := codec.UnmarshalInPlace(m.envelope, &m.message); err != nil {
 		return err
 	}
@@ -76,8 +77,8 @@ func (p *Peer) check(m *incoming, last *allowedTarget, post bool) (err error) {
 			return err
 		}
 	}
-	if p.Intercept != nil && !post {
-		if err := p.intercept(m); err != nil {
+	if p.Intercept != nil && !op.Post {
+		if err := p.intercept(m, op.Client); err != nil {
 			return err
 		}
 	}
@@ -94,9 +95,9 @@ func (m *incoming) encode(message *codec.Message) (err error) {
 }
 
 // intercept lets the user's hook change m, or refuse it.
-func (p *Peer) intercept(m *incoming) (err error) {
+func (p *Peer) intercept(m *incoming, from *wire.Client) (err error) {
 	own := m.message.Clone() // the hook may write to the body, or keep it
-	if err := p.Intercept(m.destination, own); err != nil {
+	if err := p.Intercept(from, m.destination, own); err != nil {
 		return wire.Rejected.Errorf("node %s rejected the message: %v", p.home.id, err)
 	}
 	m.message = *own

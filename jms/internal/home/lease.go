@@ -27,7 +27,7 @@ type lease struct {
 func (c *consumer) lease(m *backlog.Message, history backlog.History) {
 	q := c.queue
 	if c.leased.Payloads == nil {
-		expected := int(min(uint64(c.credit), q.backlog.Free()/uint64(q.consumers)+1, maxExpected))
+		expected := int(min(uint64(c.credit), q.backlog.Free()/uint64(max(1, q.consumers))+1, maxExpected))
 		c.leased.Attempts, c.leased.Payloads = make([]wire.Attempt, 0, expected), make([][]byte, 0, expected)
 	}
 	c.credit--

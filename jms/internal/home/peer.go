@@ -35,8 +35,8 @@ type PeerConfig struct {
 	// has changed it.
 	SetUser func(*codec.Message) bool
 	// Intercept, if set, may change or refuse each message before it is routed.
-	// It is called with no lock held.
-	Intercept func(destination string, m *codec.Message) error
+	// It is called with no lock held. From is nil unless a listener's client sent m.
+	Intercept func(from *wire.Client, destination string, m *codec.Message) error
 }
 
 // A Peer is the Home's side of one link.
@@ -75,6 +75,9 @@ func (h *Home) Up(cfg PeerConfig) *Peer {
 		h.peers[p.Node] = p
 		p.tell(wire.Op{Kind: wire.Homes, Add: h.destinations(), Keyed: h.keyed.All()})
 		h.outbox.peersChanged()
+		if p.Trusted { // no other node has sessions here
+			h.reviewSessions()
+		}
 	})
 	return p
 }
@@ -117,6 +120,9 @@ func (p *Peer) Down() {
 			in.stopWaiting()
 		}
 		p.home.outbox.lost(p)
+		if p.Trusted {
+			p.home.reviewSessions()
+		}
 	})
 }
 

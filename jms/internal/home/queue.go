@@ -1,6 +1,8 @@
 package home
 
 import (
+	"container/list"
+
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -18,17 +20,21 @@ type queue struct {
 	unregister func()
 	implicit   bool // see schema.Definition
 
-	views     []*view
-	consumers int
-	bindings  map[*binding]struct{}
-	parked    []parkedMessage
+	views []*view
+	// consumers counts those in line, where they are in the order of their coming. Passive
+	// ones are not among them, and attached counts those too.
+	consumers, attached int
+	line                list.List
+	usedAt              wire.Millis // when it last had a consumer, or was declared
+	bindings            map[*binding]struct{}
+	parked              []parkedMessage
 	// No lease or parked message is due before nextDeadline. Zero means that none is.
 	nextDeadline wire.Millis
 	probation    int // how many more deliveries are suspects
 }
 
 func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, destination string) *queue {
-	q := &queue{bindings: map[*binding]struct{}{}}
+	q := &queue{bindings: map[*binding]struct{}{}, usedAt: h.now}
 	q.buffer = h.newBuffer(s, stored, def, destination, q)
 	stored.OnFirst = q.reopen
 	if stored.Crashed() {
@@ -50,10 +56,12 @@ func (h *Home) addQueue(s *storage, stored *backlog.Backlog, def schema.Definiti
 	q := h.newQueue(s, stored, def.Queue, wire.QueuePrefix+def.Name)
 	q.implicit = def.Implicit
 	h.queues[q.Name] = q
+	h.addOwned(q)
 	q.applyKeyed(&q.Queue)
 	q.unregister = func() {
 		q.applyKeyed(new(wire.Queue))
 		delete(h.queues, q.Name)
+		h.removeOwned(q)
 		h.removed(q.destination)
 	}
 	return q
@@ -74,6 +82,9 @@ func (q *queue) occupancy() (messages, bytes uint64) { return q.backlog.Len(), q
 
 // drain leases messages to the consumers that have credit.
 func (q *queue) drain() {
+	if q.deleteIfUnused() {
+		return
+	}
 	if q.nextDeadline != 0 && q.nextDeadline <= q.home.now {
 		q.reclaimOverdue()
 	}
@@ -118,5 +129,5 @@ func (q *queue) delete() {
 			c.cancel(wire.NotFound.Errorf("%s was deleted", q.destination))
 		}
 	}
-	q.views, q.consumers = nil, 0
+	q.views, q.consumers, q.attached = nil, 0, 0
 }

@@ -26,6 +26,9 @@ type request struct {
 func (p *Peer) prepare(op *wire.Op) request {
 	r := request{Op: op}
 	op.Reason = wire.Printable(op.Reason)
+	if !p.Trusted {
+		op.Client = nil
+	}
 	unsupported := p.home.greeting.Check(op.Needs)
 	if op.Kind == wire.Send || op.Kind == wire.Commit {
 		r.messages, r.refusal = p.unpack(op)
@@ -41,8 +44,10 @@ func (p *Peer) prepare(op *wire.Op) request {
 		r.refusal = p.prepareRead(&r, wire.MayConsume)
 	case wire.Unsubscribe:
 		r.refusal = p.prepareSubscription(&r)
-	case wire.Declare, wire.Unbind:
-		r.refusal = p.prepareDeclare(op.Resources)
+	case wire.Declare, wire.Create, wire.Unbind:
+		r.refusal = p.prepareDeclare(op)
+	case wire.Describe:
+		r.refusal = p.prepareDescribe(op)
 	case wire.List:
 		r.refusal = p.allow(wire.MayAdminister, "")
 	case wire.Purge, wire.Redrive:
@@ -125,19 +130,25 @@ func (p *Peer) answer(r *request) {
 
 func (p *Peer) perform(r *request) error {
 	h, c := p.home, p.consumers[r.Consumer]
+	if err := h.checkOwner(r.Op); err != nil {
+		return err
+	}
 	switch r.Kind {
 	case wire.Start, wire.Ack, wire.Reject, wire.Recover, wire.Return, wire.Bury, wire.Extend:
 		if c == nil {
 			return errStale
 		}
 		return c.settle(r.Op)
-	case wire.Credit, wire.Release, wire.Detach, wire.Poll:
+	case wire.Credit, wire.Release, wire.Stop, wire.Detach, wire.Poll:
 		switch {
 		case c == nil || r.Kind == wire.Poll:
 		case r.Kind == wire.Credit:
 			c.grant(r.Credit)
 		case r.Kind == wire.Release:
 			c.release(r.Round)
+		case r.Kind == wire.Stop:
+			c.release(r.Round)
+			c.resign()
 		default:
 			c.queue.storage.requireSync() // its acknowledgements that asked for no reply
 			c.detach(false)
@@ -155,7 +166,14 @@ func (p *Peer) perform(r *request) error {
 	case wire.Declare:
 		return h.declare(r.Resources)
 	case wire.Delete:
-		return h.delete(r.Destination)
+		return h.delete(r)
+	case wire.Create:
+		return h.create(r)
+	case wire.Describe:
+		return h.describe(r, r.Destination)
+	case wire.Leave:
+		h.endSession(sessionOf(r.Op))
+		return nil
 	case wire.Unbind:
 		return h.unbind(r.Resources.Bindings)
 	case wire.List:

@@ -1,13 +1,15 @@
 package home
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // send stores what is next in r's stream. It stops at the first refusal, and
-// what follows that is then out of order, until the sender comes back to it.
+// what follows that is then out of order, until the sender comes back to it. In a
+// client's stream, it stops only at a refusal that calls for another try.
 //
 // If the turn fills up first, it reports false, and leaves in r the messages for
 // the next turn. The sender hears nothing until the end.
@@ -30,7 +32,12 @@ func (p *Peer) send(r *request) (done bool) {
 	own := p.ownLane(in)
 
 	for ; next < units && err == nil && !h.turnIsFull(); next++ {
-		if err = p.store(in, r, next, own); err == nil {
+		err = p.store(in, r, next, own)
+		if err != nil && r.Client != nil && r.Kind == wire.Send && isFinal(err) {
+			in.noteRefusal(err, 0)
+			err = nil
+		}
+		if err == nil {
 			in.lastStored++
 		}
 	}
@@ -51,6 +58,11 @@ func (p *Peer) send(r *request) (done bool) {
 		p.tell(wire.Op{Kind: wire.Confirm, Stream: r.Stream, Seq: in.lastStored, Repeats: in.repeatsFrom(r.firstSeq)})
 	}
 	return true
+}
+
+// isFinal reports whether a message would only be refused again.
+func isFinal(refusal error) bool {
+	return !errors.Is(refusal, wire.Full) && !errors.Is(refusal, wire.DiskFull) && !errors.Is(refusal, wire.Misplaced)
 }
 
 // store stores what one number of a stream stands for: a commit, or the i'th
@@ -83,13 +95,17 @@ func (p *Peer) commit(in *inboundStream, r *request) error {
 		}
 		a.freed[c.queue.buffer] += len(slices.Compact(slices.Sorted(slices.Values(held.Tags))))
 	}
-	placements := make([]placement, len(r.messages))
+	placements, unrouted := make([]placement, len(r.messages)), make([]error, len(r.messages))
 	for i := range r.messages {
 		placed, err := a.admit(&r.messages[i])
-		if err != nil {
+		switch {
+		case err == nil:
+			placements[i] = placed.clone()
+		case r.messages[i].amqp && (errors.Is(err, wire.Unroutable) || errors.Is(err, wire.NotFound)):
+			unrouted[i] = err
+		default:
 			return err
 		}
-		placements[i] = placed.clone()
 	}
 
 	for _, held := range r.Acks {
@@ -102,6 +118,10 @@ func (p *Peer) commit(in *inboundStream, r *request) error {
 		c.queue.storage.requireSync()
 	}
 	for i := range r.messages {
+		if unrouted[i] != nil {
+			in.noteRefusal(unrouted[i], i)
+			continue
+		}
 		in.noteRepeat(&placements[i], i)
 		p.home.enqueue(&r.messages[i], &placements[i])
 	}

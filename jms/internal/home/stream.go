@@ -36,8 +36,8 @@ type inboundStream struct {
 	id         string
 	key        []byte
 	lastStored uint64
-	// repeats are its last messages that a dedup window had. They are stored with
-	// lastStored, for a sender that misses the first answer.
+	// repeats are its last messages that a dedup window had, or that were passed over. They
+	// are stored with lastStored, for a sender that misses the first answer.
 	repeats []wire.Repeat
 	awaited waitingStreams // of whatever it was last refused by as full
 }
@@ -103,6 +103,11 @@ func (in *inboundStream) noteRepeat(p *placement, index int) {
 	if p.isRepeat() {
 		in.repeats = append(in.repeats, wire.Repeat{Seq: in.lastStored + 1, Index: index})
 	}
+}
+
+// noteRefusal notes a payload of the number that is being stored, which is passed over.
+func (in *inboundStream) noteRefusal(why error, index int) {
+	in.repeats = append(in.repeats, wire.Repeat{Seq: in.lastStored + 1, Index: index, Refusal: wire.Invalid.Refusal(why)})
 }
 
 // repeatsFrom returns the repeats from a number on.

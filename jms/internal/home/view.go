@@ -72,7 +72,7 @@ func (v *view) leaseMessages() (served []*consumer, finished bool) {
 				served = append(served, c)
 			}
 			c.lease(m, history)
-			v.waiting.MoveToBack(c.place)
+			v.lineUp(c)
 			c = v.nextConsumer()
 		}
 		return budget.Spend(m.Size) && c != nil

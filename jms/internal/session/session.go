@@ -67,7 +67,8 @@ type Session interface {
 	Provide(ctx context.Context, r *wire.Resources) error
 	// Unbind removes a binding at the own home.
 	Unbind(ctx context.Context, b wire.Binding) error
-	// Purge drops the messages that no consumer holds, and returns how many.
+	// Purge drops the messages that no consumer holds, and returns how many. It needs the
+	// right to administer the queue, or to declare it.
 	Purge(ctx context.Context, queue string) (int64, error)
 	// Delete deletes a destination, and returns how many messages it had ready. Terms that
 	// are not met give an InUse.
@@ -99,15 +100,11 @@ type Outcome struct {
 	Unrouted bool
 }
 
-// A Description has a queue or an exchange. Its Storage is where the home keeps it.
+// A Description has a queue or an exchange.
 type Description struct {
-	Queue    wire.Queue
-	Exchange wire.Exchange
-	// Ready counts the queue's messages that a consumer could have now.
-	Ready     int64
-	Consumers int
-	// Created says that Create has just made it. Replicated says that its home is a replica set.
-	Created, Replicated bool
+	wire.Description
+	// Elsewhere says that the own home lacks it, and a linked one has it.
+	Elsewhere bool
 }
 
 // A Hook is the way into a node. The node embeds it, which exports nothing.

@@ -26,3 +26,24 @@ type Terms struct {
 	IfUnused bool `msgpack:"if_unused,omitempty"`
 	IfEmpty  bool `msgpack:"if_empty,omitempty"`
 }
+
+// A Description has a queue or an exchange. Its Storage is where the home keeps it.
+type Description struct {
+	Queue    Queue    `msgpack:"queue"`
+	Exchange Exchange `msgpack:"exchange"`
+	// Ready counts the queue's messages that a consumer could have now.
+	Ready     int64 `msgpack:"ready,omitempty"`
+	Consumers int   `msgpack:"consumers,omitempty"`
+	// Created says that a Create has just made it, and Replicated that its home is a replica set.
+	Created    bool `msgpack:"created,omitempty"`
+	Replicated bool `msgpack:"replicated,omitempty"`
+}
+
+// AllowsUse returns nil if g allows a destination to be consumed from, sent to or declared.
+func (g Guard) AllowsUse(destination string) error {
+	err := g(MayConsume, destination)
+	if err == nil || g(MaySend, destination) == nil || g(MayDeclare, destination) == nil {
+		return nil
+	}
+	return err
+}

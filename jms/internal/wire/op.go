@@ -157,9 +157,10 @@ type Op struct {
 	Keyed      []Keyed     `msgpack:"keyed,omitempty"`
 	Partitions *Partitions `msgpack:"partitions,omitempty"`
 
-	Resources *Resources `msgpack:"resources,omitempty"`
-	Stats     *Stats     `msgpack:"stats,omitempty"`
-	Set       *SetOp     `msgpack:"set,omitempty"`
+	Resources   *Resources   `msgpack:"resources,omitempty"`
+	Stats       *Stats       `msgpack:"stats,omitempty"`
+	Description *Description `msgpack:"description,omitempty"`
+	Set         *SetOp       `msgpack:"set,omitempty"`
 	// Node is the home that an abandon gives up.
 	Node string `msgpack:"node,omitempty"`
 	// Count is how many messages were acted on, and Left how many could not be.

@@ -1,0 +1,212 @@
+package jms
+
+import (
+	"context"
+	"net"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// ownDestinations stands for all that a session sends to its own home. They share one
+// route, and so keep their order, and one stream with one record in the store.
+const ownDestinations = "the client's destination"
+
+// A chosenRoute is the route for a destination, as of one generation of the node's links.
+type chosenRoute struct {
+	destination string
+	generation  uint64
+	key         routeKey
+}
+
+// ownOffer returns what the node, or its replica set, is a home of. It is nil if that is
+// not known yet.
+func (n *Node) ownOffer() *offer.Set {
+	if n.member != nil {
+		return n.setOffers[n.member.leadership.Home]
+	}
+	return n.self.offer
+}
+
+// chooseRoute returns the route for a destination, unless that has no home.
+func (s *clientSession) chooseRoute(destination string) (_ routeKey, found bool) {
+	n := s.node
+	if last := &s.lastRoute; last.destination == destination && last.generation == n.generation {
+		return last.key, true
+	}
+	key := routeKey{destination: destination, client: s}
+	if own := n.ownOffer(); own != nil && own.Takes(destination) && !n.isKeyed(destination) {
+		key.destination, key.home = ownDestinations, own.Node()
+	} else if !n.reaches(destination) {
+		return key, false
+	}
+	s.lastRoute = chosenRoute{destination, n.generation, key}
+	return key, true
+}
+
+// isKeyed reports whether a message's group or id may tie it to another home than the own.
+func (n *Node) isKeyed(destination string) bool {
+	for _, c := range n.conns {
+		if _, keyed := c.offer.Keys.Find(destination); keyed {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *Node) reaches(destination string) bool {
+	for _, c := range n.conns {
+		if c.offer.Takes(destination) {
+			return true
+		}
+	}
+	t, temporary := wire.ParseTemporary(destination)
+	return temporary && n.reachable(t.Home) || len(n.relayFor(destination, nil)) > 0 || n.absentSetOf(destination) != nil
+}
+
+func (s *clientSession) Reaches(destination string) (found bool) {
+	_ = s.locked(func() error { // a session that is over reaches nothing
+		_, found = s.chooseRoute(destination)
+		return nil
+	})
+	return found
+}
+
+// prepare readies m, if the client may send it.
+func (s *clientSession) prepare(ctx context.Context, m *codec.Message) (outgoing, error) {
+	out, err := s.node.prepare(ctx, opSend, Destination(m.Destination), m, []SendOption{s.asItIs(m)})
+	if err != nil {
+		return out, err
+	}
+	if err := s.Allow(wire.MaySend, out.destination); err != nil {
+		out.completion.takeSpan().with(err)
+		return out, err
+	}
+	return out, nil
+}
+
+// asItIs keeps the headers of m that a Go program would set by options.
+func (s *clientSession) asItIs(m *codec.Message) SendOption {
+	persistent, again := m.Persistent, m.Redelivered
+	return SendOption{func(d *draft) {
+		d.Persistent, d.Redelivered, d.user = persistent, d.Redelivered || again, s.client.User
+	}}
+}
+
+func (s *clientSession) Send(ctx context.Context, m *codec.Message) (session.Receipt, error) {
+	out, err := s.prepare(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	var r *Receipt
+	err = s.locked(func() (err error) {
+		key, found := s.chooseRoute(out.destination)
+		if !found {
+			return s.node.noHome(out.destination)
+		}
+		r, err = s.node.queue(ctx, key, out)
+		return err
+	})
+	if err != nil {
+		out.completion.takeSpan().with(err)
+		return nil, err
+	}
+	return r, nil
+}
+
+func (s *clientSession) Commit(ctx context.Context, sends []*codec.Message, acks []uint64) ([]session.Outcome, error) {
+	tx, _ := s.node.NewSession(SessionConfig{Mode: Transacted}) // Commit says if the node has stopped
+	tx.client = s
+	defer tx.Close()
+
+	var enlisted Batch
+	stale := s.locked(func() (stale error) {
+		enlisted, stale = s.takeUnsettled(acks)
+		for _, d := range enlisted {
+			if !d.from.deleted { // its message has gone with its queue
+				tx.hold(d)
+			}
+		}
+		return stale
+	})
+	defer func() {
+		s.node.mu.Lock()
+		defer s.node.mu.Unlock()
+		s.letGo(enlisted)
+	}()
+	if stale != nil {
+		return nil, rolledBack(stale)
+	}
+
+	outcomes := make([]session.Outcome, len(sends))
+	var committed []*session.Outcome // those of the messages in tx
+	for i, m := range sends {
+		out, err := s.prepare(ctx, m)
+		if err != nil {
+			return nil, rolledBack(err)
+		}
+		outcomes[i] = session.Outcome{ID: out.key.ID, Unrouted: s.client.AMQP && !s.Reaches(out.destination)}
+		if outcomes[i].Unrouted {
+			out.completion.takeSpan().with(ErrUnroutable)
+			continue
+		}
+		if err := tx.add(out); err != nil {
+			return nil, rolledBack(err)
+		}
+		committed = append(committed, &outcomes[i])
+	}
+
+	receipt := new(Receipt)
+	err := tx.commit(ctx, func(r *Receipt) error {
+		receipt = r
+		return r.wait(ctx, false)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range receipt.repeats {
+		committed[i].Repeat = true
+	}
+	for _, i := range receipt.unrouted {
+		committed[i].Unrouted = true
+	}
+	return outcomes, nil
+}
+
+func (s *clientSession) Blocked() (cause error, changed <-chan struct{}) { //nolint:revive,staticcheck // the cause is no failure of the call
+	s.node.mu.Lock()
+	defer s.node.mu.Unlock()
+	for _, cause = range s.blockers {
+		break
+	}
+	return cause, s.unblocking.next()
+}
+
+// setBlocked notes why a home has last told r to wait. Nil says that it has since answered otherwise.
+func (s *clientSession) setBlocked(r *route, cause error) {
+	if s == nil || (cause == nil) == (s.blockers[r] == nil) {
+		return
+	}
+	if cause == nil {
+		delete(s.blockers, r)
+	} else {
+		s.blockers[r] = cause
+	}
+	s.unblocking.raise()
+}
+
+// abandonSends ends the messages that no home has. Those that one has are not sent again.
+func (s *clientSession) abandonSends() {
+	for r := range s.routes {
+		r.fail(net.ErrClosed)
+		r.flush()
+		for _, stream := range r.streams {
+			for _, receipt := range stream.flight {
+				receipt.abandon()
+			}
+		}
+		r.retire()
+	}
+}
