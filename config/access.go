@@ -19,6 +19,7 @@ type ruleSection struct {
 	Peers        []rulePeer    `toml:"peers"`
 	Actions      []action      `toml:"actions,required"`
 	Destinations []destination `toml:"destinations"`
+	Patterns     []namePattern `toml:"patterns"`
 }
 
 // A ruleUser is a PLAIN name or a CURVE public key.
@@ -46,13 +47,20 @@ func (a *action) UnmarshalText(text []byte) error {
 
 // authorizer returns the Authorize of a node with at least one rule.
 func authorizer(rules []ruleSection) func(jms.Access) error {
+	matchers := make([][]func(jms.Destination) bool, len(rules))
+	for i := range rules {
+		for _, p := range rules[i].Patterns {
+			matchers[i] = append(matchers[i], p.matcher())
+		}
+	}
 	return func(a jms.Access) error {
 		user, peer := norm.NFC.String(a.User), rulePeer("")
 		if a.Endpoint != "" && peer.UnmarshalText([]byte(a.Endpoint)) != nil {
 			return errNoRule
 		}
 		for i := range rules {
-			if r := &rules[i]; listed(r.Actions, action(a.Action)) && r.names(user, peer) && r.covers(a.Destination) {
+			r := &rules[i]
+			if listed(r.Actions, action(a.Action)) && r.names(user, peer) && r.covers(a.Destination, matchers[i]) {
 				return nil
 			}
 		}
@@ -77,8 +85,14 @@ func (r *ruleSection) names(user string, peer rulePeer) bool {
 	return listed(r.Users, ruleUser(user))
 }
 
-func (r *ruleSection) covers(asked jms.Destination) bool {
-	return len(r.Destinations) == 0 || slices.ContainsFunc(r.Destinations, func(d destination) bool {
+// covers takes the matchers of r's Patterns.
+func (r *ruleSection) covers(asked jms.Destination, matchers []func(jms.Destination) bool) bool {
+	for _, matches := range matchers {
+		if matches(asked) {
+			return true
+		}
+	}
+	return len(r.Destinations)+len(r.Patterns) == 0 || slices.ContainsFunc(r.Destinations, func(d destination) bool {
 		prefix, wild := strings.CutSuffix(string(d), every)
 		if allowed := jms.Destination(d); !wild || allowed.IsTopic() {
 			return allowed.Covers(asked)

@@ -78,3 +78,33 @@ func TestRulesThatShutOutEveryDialledHomeDrawAWarning(t *testing.T) {
 		assert.Equal(t, want, strings.Contains(log.String(), "the action host"), rule)
 	}
 }
+
+func TestRulesCanNameWhatAMQPProgramsGenerate(t *testing.T) {
+	f := load(t, `
+		[[access]]
+		actions = ["consume", "administer"]
+		patterns = ['queue:.*\.celery\.pidbox', ' Queue: [0-9a-f-]{36}$', 'exchange:a|ab', 'queue:.*/x']
+		[[access]]
+		actions = "declare"
+		destinations = "queue:amq.gen-*"`)
+	assert.Empty(t, f.Warnings(Options{}))
+	authorize := authorizer(f.doc.Access)
+	for d, want := range map[jms.Destination]bool{
+		"queue:w1@host.celery.pidbox":                 true,
+		"queue:w1@host.celery.pidbox.more":            false,
+		"exchange:reply.celery.pidbox":                false,
+		"queue:0e6f3a52-64b5-3c0e-9c4b-8d1f0a6b7c21":  true,
+		"queue:x0e6f3a52-64b5-3c0e-9c4b-8d1f0a6b7c21": false,
+		"exchange:ab":     true,
+		"exchange:abc":    false,
+		"queue:~outbox/x": false,
+		"":                false,
+	} {
+		assert.Equal(t, want, authorize(jms.Access{Action: jms.ActionAdminister, Destination: d}) == nil, d)
+	}
+	assert.NoError(t, authorize(jms.Access{Action: jms.ActionDeclare, Destination: "queue:amq.gen-JzTY20BRgKO-HjmUJj0wLg"}))
+	for pattern, want := range map[string]string{"topic:a.*": "write queue: or exchange:", "^amq": "write queue: or exchange:", "queue:*.a": "no regular expression"} {
+		_, err := read("access = [{actions = 'send', patterns = '" + pattern + "'}]")
+		assert.ErrorContains(t, err, want)
+	}
+}

@@ -46,14 +46,20 @@ func (d *document) namesPeers(o *Options) bool {
 	return d.Server.PlainUsersFile != "" || o.Node.Server.Authorize != nil
 }
 
-// namesClients reports whether STOMP clients have users of their own.
-func (d *document) namesClients() bool { return d.Stomp != nil && d.Stomp.PlainUsersFile != "" }
+// namesClients reports whether STOMP or AMQP clients have users of their own. An AMQP
+// client's certificate names one.
+func (d *document) namesClients(o *Options) bool {
+	if d.Stomp != nil && d.Stomp.PlainUsersFile != "" || d.AMQP != nil && d.AMQP.PlainUsersFile+d.AMQP.TLSCA != "" {
+		return true
+	}
+	return (d.AMQP != nil || len(o.AMQP) > 0) && (d.Server.TLSCA != "" || certifies(o.Node.Server.TLS))
+}
 
 func (d *document) ruleUserWarning(user string, o *Options) error {
 	if user == every {
 		return nil
 	}
-	return d.userWarning(user, d.namesPeers(o) || d.namesClients())
+	return d.userWarning(user, d.namesPeers(o) || d.namesClients(o))
 }
 
 // userWarning judges a user's name. Unless anyName is set, only CURVE gives users.
@@ -96,7 +102,7 @@ func allowedWarning(allowed jms.Destination, declared *declaredNames) error {
 	}
 	prefix, isPrefix := strings.CutSuffix(allowed.Name(), every)
 	if strings.Contains(prefix, every) || slices.Contains(strings.Split(prefix, "."), "#") {
-		return fmt.Errorf("%.80q has a wildcard that stands only for itself: a queue or an exchange takes just one *, at its end", allowed)
+		return fmt.Errorf("%.80q has a wildcard that stands only for itself: a queue or an exchange takes just one *, at its end; for more, use patterns", allowed)
 	}
 	if isPrefix {
 		return doubt.List(prefix)

@@ -41,6 +41,7 @@ type document struct {
 	Sockets map[name]socketSection `toml:"sockets"`
 
 	Stomp   *stompSection          `toml:"stomp"`
+	AMQP    *amqpSection           `toml:"amqp"`
 	Bridges map[name]bridgeSection `toml:"bridges"`
 
 	Metrics   *metricsSection   `toml:"metrics"`

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/amqp"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 )
 
@@ -64,16 +65,16 @@ type Options struct {
 	Bind []string
 	// Metrics overrides the HOST:PORT of [metrics], or switches that on.
 	Metrics string
-	// Stomp overrides where [stomp] binds, or switches that on.
-	Stomp []string
+	// Stomp and AMQP override where [stomp] and [amqp] bind, or switch those on.
+	Stomp, AMQP []string
 }
 
 // A Plan is the outline of the node that a file and some Options describe.
 type Plan struct {
 	Dir         string
 	Bind, Peers []string
-	// Stomp is where the STOMP listener binds.
-	Stomp []string
+	// Stomp and AMQP are where the listeners for those protocols bind.
+	Stomp, AMQP []string
 	// Gossips is whether the node may also link to peers that it discovers.
 	Gossips bool
 	// Replica and Replicas are as in [jms.Config], with the names in lower case. A member
@@ -91,8 +92,12 @@ func (p Plan) dialled() []string {
 func (f *File) Plan(o Options) Plan {
 	n := &f.doc.Node
 	p := Plan{Dir: cmp.Or(o.Node.Dir, string(n.Dir)), Bind: texts(n.Bind), Peers: texts(n.Peers), Gossips: f.doc.Discovery != nil}
-	if p.Stomp = o.Stomp; len(p.Stomp) == 0 && f.doc.Stomp != nil {
+	p.Stomp, p.AMQP = o.Stomp, o.AMQP
+	if len(p.Stomp) == 0 && f.doc.Stomp != nil {
 		p.Stomp = slices.Clone(f.doc.Stomp.Bind)
+	}
+	if len(p.AMQP) == 0 && f.doc.AMQP != nil {
+		p.AMQP = slices.Clone(f.doc.AMQP.Bind)
 	}
 	if o.Node.Bind != "" {
 		p.Bind = addEndpoints[bindEndpoint](p.Bind, []string{o.Node.Bind})
@@ -144,7 +149,7 @@ func (f *File) Check(o Options) error {
 	if len(plan.Peers) == 0 && len(plan.Bind) == 0 && !plan.Gossips {
 		errs = append(errs, d.checkRoutes(f.merged(&o))...)
 	}
-	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.checkTLSIsUsed(server, plan.Bind, plan.Stomp))
+	errs = append(errs, d.Server.clash(&o.Node.Server), d.Client.clash(&o.Node.Client), d.Server.checkTLSIsUsed(server, plan.Bind, plan.listeners()))
 	if !plan.Gossips {
 		errs = append(errs, d.Client.checkTLSIsUsed(client, plan.dialled(), nil))
 	}
@@ -159,6 +164,9 @@ func (f *File) Check(o Options) error {
 	}
 	if len(o.Stomp) > 0 {
 		errs = append(errs, stomp.Config{Bind: o.Stomp}.Check())
+	}
+	if len(o.AMQP) > 0 {
+		errs = append(errs, amqp.Config{Bind: o.AMQP}.Check())
 	}
 	if o.Metrics != "" {
 		if err := new(bindAddress).UnmarshalText([]byte(o.Metrics)); err != nil {

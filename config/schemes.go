@@ -95,18 +95,18 @@ func schemesOf(endpoints []dialEndpoint) (schemes []string) {
 	return schemes
 }
 
-// checkTLSIsUsed refuses TLS settings that neither the node's endpoints nor the STOMP
-// listener's would use. A program's own transport for tls or wss is not given them.
-func (s *securitySection) checkTLSIsUsed(transports scheme.Table, node, stomp []string) error {
+// checkTLSIsUsed refuses TLS settings that neither the node's endpoints nor its
+// listeners' would use. A program's own transport for tls or wss is not given them.
+func (s *securitySection) checkTLSIsUsed(transports scheme.Table, node, listeners []string) error {
 	settings := s.settings()
-	if err := settings.CheckEndpoints(slices.Concat(node, stomp)); err != nil || !settings.HasTLS() {
+	if err := settings.CheckEndpoints(slices.Concat(node, listeners)); err != nil || !settings.HasTLS() {
 		return err
 	}
 	usesSettings := func(endpoint string) bool {
 		e, err := transport.Parse(endpoint)
 		return err == nil && e.UsesTLS() && !transports.IsUsers(e)
 	}
-	if slices.ContainsFunc(node, usesSettings) || slices.ContainsFunc(stomp, credentials.IsTLS) {
+	if slices.ContainsFunc(node, usesSettings) || slices.ContainsFunc(listeners, credentials.IsTLS) {
 		return nil
 	}
 	return s.errorf("the TLS settings would be ignored, since the program has its own transport for each tls:// or wss:// endpoint: remove them")

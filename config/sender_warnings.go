@@ -17,8 +17,8 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 	if !setsUser && len(d.Node.Gateways)+len(o.Node.Gateways) > 0 {
 		return []error{node.key("gateways").errorf("gateways have no effect, and any sender can write any JMSXUserID: give set_user_id = true in [node]")}
 	}
-	listens := len(plan.Bind)+len(plan.Stomp) > 0
-	if setsUser && listens && !d.namesPeers(o) && !d.namesClients() && !d.Server.isCurveServer() {
+	listens := len(plan.Bind)+len(plan.listeners()) > 0
+	if setsUser && listens && !d.namesPeers(o) && !d.namesClients(o) && !d.Server.isCurveServer() {
 		return []error{node.key("set_user_id").errorf(
 			"no peer has a user, so JMSXUserID is removed from every peer's messages: give plain_users_file or curve_secret_file in [server]")}
 	}

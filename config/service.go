@@ -21,7 +21,7 @@ import (
 // the opposite order. Each does nothing if its section is absent. Resources are
 // first, so that they are in place before any link opens, unless the node is a member
 // of a replica set. Discovery is last, so that a node is advertised only while all of it works.
-var starters = []func(*Service, *File, *Options) error{declareResources, startLinks, startBridges, startStomp, startMetrics, startDiscovery}
+var starters = []func(*Service, *File, *Options) error{declareResources, startLinks, startBridges, startStomp, startAMQP, startMetrics, startDiscovery}
 
 // A Service is a node, and all else that a file has switched on. If any part
 // stops by itself, the rest are closed.

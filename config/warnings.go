@@ -31,7 +31,7 @@ func textWarning(at place, text string, to any) error {
 		return doubt.Path(text)
 	case *bindEndpoint, *dialEndpoint, *replicaEndpoint, *rulePeer:
 		return doubt.Endpoint(text)
-	case *publicKey, *ruleUser: // Z85 has $, % and braces
+	case *publicKey, *ruleUser, *namePattern: // Z85 and regular expressions have $ and braces
 		return nil
 	}
 	switch {

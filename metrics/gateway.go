@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/amqp"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 	"github.com/skeinmq/skein/metrics/internal/collect"
 )
@@ -22,6 +23,15 @@ var stompMeasures = []collect.Measure[stomp.Stats]{
 	{Name: "skein_stomp_dropped_total", Help: "Messages that were read and not confirmed.", Read: func(s stomp.Stats) float64 { return float64(s.Dropped) }},
 }
 
+var amqpMeasures = []collect.Measure[amqp.Stats]{
+	{Name: "skein_amqp_connections", Help: "Connected AMQP clients.", Read: func(s amqp.Stats) float64 { return float64(s.Connections) }},
+	{Name: "skein_amqp_channels", Help: "Open channels of AMQP clients.", Read: func(s amqp.Stats) float64 { return float64(s.Channels) }},
+	{Name: "skein_amqp_blocked_connections", Help: "Connections whose messages wait for room in a queue or on a disk.", Read: func(s amqp.Stats) float64 { return float64(s.Blocked) }},
+	{Name: "skein_amqp_errors_total", Help: "Connections that were refused, and connections and channels that were closed with an error.", Read: func(s amqp.Stats) float64 { return float64(s.Errors) }},
+	{Name: "skein_amqp_unroutable_total", Help: "Messages that no queue took, whether returned or not.", Read: func(s amqp.Stats) float64 { return float64(s.Unroutable) }},
+	{Name: "skein_amqp_dropped_total", Help: "Other messages that were read and not stored.", Read: func(s amqp.Stats) float64 { return float64(s.Dropped) }},
+}
+
 // Bridge returns a collector of b, whose metrics have the label bridge="name".
 func Bridge(name string, b interface{ Stats() gateway.Stats }) prometheus.Collector {
 	return &single[gateway.Stats]{collect.NewFamily(bridgeMeasures, prometheus.Labels{"bridge": collect.ValidLabel(name)}), b.Stats}
@@ -30,6 +40,11 @@ func Bridge(name string, b interface{ Stats() gateway.Stats }) prometheus.Collec
 // Stomp returns a collector of a STOMP listener. A registry takes one.
 func Stomp(l *stomp.Listener) prometheus.Collector {
 	return &single[stomp.Stats]{collect.NewFamily(stompMeasures, nil), l.Stats}
+}
+
+// AMQP returns a collector of an AMQP listener. A registry takes one.
+func AMQP(l *amqp.Listener) prometheus.Collector {
+	return &single[amqp.Stats]{collect.NewFamily(amqpMeasures, nil), l.Stats}
 }
 
 // A single collects one thing that has no parts.

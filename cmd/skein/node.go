@@ -29,16 +29,17 @@ type nodeCommand struct {
 	Check     bool          `help:"Check that file, print what it declares and any warnings, and exit."`
 	Metrics   *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics."`
 	Stomp     []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
-	Admin     bool          `help:"Let every admitted peer declare and administer."`
+	AMQP      []string      `name:"amqp" placeholder:"HOST:PORT" sep:"none" help:"Serve AMQP 0-9-1 clients there; put tls:// first for TLS. May repeat."`
+	Admin     bool          `help:"Let every admitted peer and client declare and administer."`
 	Insecure  bool          `help:"Listen beyond this machine with no authentication."`
 	SetUserID bool          `name:"set-user-id" help:"Set JMSXUserID in each message to the user who sent it, or remove it if there is none."`
-	Gateway   []string      `placeholder:"USER" sep:"none" help:"Let that user's node say whom its messages are from, as one that serves STOMP does. May repeat."`
+	Gateway   []string      `placeholder:"USER" sep:"none" help:"Let that user's node say whom its messages are from, as one that serves STOMP or AMQP does. May repeat."`
 	Security  securityFlags `embed:""`
 }
 
 // Help follows the summary in --help.
 func (*nodeCommand) Help() string {
-	return `Runs until interrupted, and logs its links on standard error. The server's security flags are for --bind and --stomp, and the client's for --peer and --replicas.
+	return `Runs until interrupted, and logs its links on standard error. The server's security flags are for --bind, --stomp and --amqp, and the client's for --peer and --replicas.
 
 With --replica and --replicas it is one member of a replica set. The set forms once all its members run, and works while a majority does. The same flags serve the first start, a restart, and a start on an empty disk.
 
@@ -47,6 +48,7 @@ Examples:
 	skein node --dir data --bind tcp://127.0.0.1:7400 --queue orders --topic 'prices.#'
 	skein node --dir data --bind 'tcp://*:7400' --queue orders --curve-secret-file node.key --curve-allow clients/
 	skein node --dir data --stomp 127.0.0.1:61613 --queue orders
+	skein node --dir data --amqp 127.0.0.1:5672 --admin
 	skein node --dir a --replica a --replicas a=tcp://127.0.0.1:7401,b=tcp://127.0.0.1:7402,c=tcp://127.0.0.1:7403 --queue orders
 	skein node --config node.toml --metrics 127.0.0.1:9400`
 }
@@ -125,6 +127,9 @@ func (c *nodeCommand) checkMember() error {
 	return err
 }
 
+// bound returns the endpoints that the server's security flags are for.
+func bound(plan config.Plan) []string { return slices.Concat(plan.Bind, plan.Stomp, plan.AMQP) }
+
 // dialsOthers reports whether a node has a use for the client's security flags.
 func dialsOthers(plan config.Plan) bool {
 	return len(plan.Peers)+len(plan.Replicas) > 0 || plan.Gossips
@@ -132,14 +137,14 @@ func dialsOthers(plan config.Plan) bool {
 
 // checkEndpoints refuses flags that the node would have no use for.
 func (c *nodeCommand) checkEndpoints(plan config.Plan) error {
-	listens, links := len(plan.Bind)+len(plan.Stomp)+len(plan.Replicas) > 0, dialsOthers(plan)
+	listens, links := len(bound(plan))+len(plan.Replicas) > 0, dialsOthers(plan)
 	switch {
 	case !listens && !links && c.Config == nil:
-		return errors.New("give --bind, --peer, --stomp or --config")
+		return errors.New("give --bind, --peer, --stomp, --amqp or --config")
 	case c.dials() && !links:
 		return errors.New("--curve-server and --plain-user are for --peer or --replicas")
 	case !listens && (c.Security.serves() || c.Insecure):
-		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind or --stomp")
+		return errors.New("--curve-allow, --plain-users-file, --origin and --insecure are for --bind, --stomp or --amqp")
 	case !listens && !c.dials() && c.Security.CurveSecretFile != "":
 		return errors.New("--curve-secret-file is for --bind, or goes with --curve-server")
 	}
@@ -192,7 +197,7 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 }
 
 func (c *nodeCommand) options() config.Options {
-	o := config.Options{Bind: c.Bind, Stomp: c.Stomp, Queues: c.Queue, Topics: c.Topic, Node: jms.Config{
+	o := config.Options{Bind: c.Bind, Stomp: c.Stomp, AMQP: c.AMQP, Queues: c.Queue, Topics: c.Topic, Node: jms.Config{
 		Peers: c.Peer, Insecure: c.Insecure, SetUserID: c.SetUserID, Replicas: c.Member.endpoints,
 	}}
 	for _, user := range c.Gateway {
@@ -219,8 +224,8 @@ func (c *nodeCommand) secure(cfg *jms.Config, std *streams, plan config.Plan) er
 	if !c.dials() {
 		client.CurveSecretFile = ""
 	}
-	endpoints := slices.Concat(plan.Bind, plan.Peers, plan.Stomp, slices.Collect(maps.Values(plan.Replicas)))
-	if len(plan.Bind)+len(plan.Stomp) > 0 {
+	endpoints := slices.Concat(bound(plan), plan.Peers, slices.Collect(maps.Values(plan.Replicas)))
+	if len(bound(plan)) > 0 {
 		if err := server.apply(&cfg.Server, std, endpoints); err != nil {
 			return err
 		}

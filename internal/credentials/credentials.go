@@ -72,10 +72,10 @@ func (s *Settings) Check() error {
 
 var errTwoMechanisms = errors.New("choose CURVE or PLAIN, not both")
 
-// IsTLS reports whether an endpoint has TLS.
+// IsTLS reports whether an endpoint has TLS. It may be an AMQP listener's.
 func IsTLS(endpoint string) bool {
 	e, err := transport.Parse(endpoint)
-	return err == nil && e.UsesTLS()
+	return err == nil && (e.UsesTLS() || e.Scheme == "amqps")
 }
 
 // CheckEndpoints refuses TLS settings that none of endpoints would use.

@@ -1,0 +1,62 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/skeinmq/skein/internal/credentials"
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+// A listenerSection is what [stomp] and [amqp] have in common.
+type listenerSection struct {
+	securitySection
+	name     string // of the section, which in capitals is that of the protocol
+	insecure bool
+}
+
+// listeners returns where the listeners for other protocols' clients bind.
+func (p Plan) listeners() []string { return slices.Concat(p.Stomp, p.AMQP) }
+
+// checkBind judges the section's endpoints, each by the protocol's own check.
+func (l *listenerSection) checkBind(bind []string, check func(endpoint string) error) error {
+	errs := []error{l.settings().Check(), l.settings().CheckEndpoints(bind), distinct(l.key("bind"), bind)}
+	for i, endpoint := range bind {
+		errs = append(errs, l.key("bind").item(i).wrap(check(endpoint)))
+	}
+	return errors.Join(errs...)
+}
+
+// secure reads the section's files. What the section leaves unsaid is as for the node's own
+// endpoints. It refuses a listener that would admit clients whom those would not.
+func (l *listenerSection) secure(server socket.Config, bind []string) (socket.Config, error) {
+	guarded := server.Security != nil || server.Authorize != nil || certifies(server.TLS)
+	if _, curve := server.Security.(security.CurveServer); curve {
+		server.Authorize = nil
+	}
+	if err := l.settings().Apply(&server); err != nil {
+		return server, err
+	}
+	certified := certifies(server.TLS) && !slices.ContainsFunc(bind, func(endpoint string) bool { return !credentials.IsTLS(endpoint) })
+	if guarded && server.Authorize == nil && !certified && !l.insecure {
+		return server, l.errorf("the node checks its peers in a way that %s clients cannot pass, or would pass by: give plain_users_file in [%s], or insecure",
+			strings.ToUpper(l.name), l.name)
+	}
+	return server, nil
+}
+
+func certifies(cfg *tls.Config) bool {
+	return cfg != nil && cfg.ClientAuth == tls.RequireAndVerifyClientCert
+}
+
+// addListener makes a listener that has started a part of the service.
+func (s *Service) addListener(name string, endpoints []string, collector prometheus.Collector, closer func() error) {
+	s.addresses[name] = strings.ReplaceAll(strings.Join(endpoints, " "), "tcp://", "")
+	s.collectors = append(s.collectors, collector)
+	s.onClose(closer)
+}
