@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/rabbitmq/amqp091-go"
 
@@ -26,14 +24,7 @@ const (
 	maxShort = mapping.MaxShort
 	// maxHeaders is what the library can read back.
 	maxHeaders = 8192
-
-	routingKeyHeader = "skein_routing_key"
-
-	contentEncoding, appID, userID = "content-encoding", "app-id", "user-id"
 )
-
-// reserved are the headers that are no properties. RabbitMQ routes by CC and BCC.
-var reserved = []string{"CC", "BCC", mapping.TimestampMillis}
 
 func target(route *gateway.Out, m *codec.Message) (exchange, key string) {
 	if queue, isQueue := strings.CutPrefix(route.To, queuePrefix); isQueue {
@@ -48,50 +39,23 @@ func publishing(m *codec.Message, key string, frameSize int) (amqp091.Publishing
 	if err != nil {
 		return amqp091.Publishing{}, err
 	}
+	b, headers := mapping.ToAMQP(nil, m, &body, key)
 	out := amqp091.Publishing{
-		Headers: amqp091.Table{}, Body: body.Data, ContentType: body.Type, DeliveryMode: amqp091.Transient, Priority: uint8(m.Priority()),
-		MessageId: m.ID, CorrelationId: m.CorrelationID, Type: m.Type, ReplyTo: strings.TrimPrefix(m.ReplyTo, queuePrefix), Timestamp: m.Timestamp,
+		Headers: amqp091.Table{}, Body: body.Data, ContentType: b.ContentType, ContentEncoding: b.ContentEncoding, AppId: b.AppID,
+		DeliveryMode: b.DeliveryMode, Priority: b.Priority, MessageId: b.MessageID, CorrelationId: b.CorrelationID, Type: b.Type,
+		Timestamp: b.Timestamp, ReplyTo: strings.TrimPrefix(m.ReplyTo, queuePrefix), Expiration: mapping.TimeToLive(m),
 	}
-	if m.Persistent {
-		out.DeliveryMode = amqp091.Persistent
+	for _, h := range headers {
+		out.Headers[h.Name], _ = h.Value.Any() // a property always has a value
 	}
-	out.Expiration = mapping.TimeToLive(m)
-	if !m.Timestamp.IsZero() {
-		out.Headers[mapping.TimestampMillis] = m.Timestamp.UnixMilli()
-	}
-	extras := append(mapping.Extras(m), mapping.Field{Name: mapping.Kind, Value: &body.Kind})
-	if m.RoutingKey != key {
-		extras = append(extras, mapping.Field{Name: routingKeyHeader, Value: &m.RoutingKey})
-	}
-	for _, f := range extras {
-		if *f.Value != "" {
-			out.Headers[f.Name] = *f.Value
-		}
-	}
-	addProperties(&out, m)
 	return out, fits(&out, key, frameSize)
-}
-
-func addProperties(out *amqp091.Publishing, m *codec.Message) {
-	for name, value := range m.Properties() {
-		text, err := value.AsString()
-		switch {
-		case err == nil && name == mapping.ContentType:
-		case err == nil && name == contentEncoding:
-			out.ContentEncoding = text
-		case err == nil && name == appID:
-			out.AppId = text
-		default: // a user-id too, since the broker takes only the bridge's own
-			out.Headers[mapping.HeaderName(name, slices.Contains(reserved, name))], _ = value.Any()
-		}
-	}
 }
 
 func fits(out *amqp091.Publishing, key string, frameSize int) error {
 	size := 64
 	for _, field := range [][2]string{
 		{"id", out.MessageId}, {"correlation id", out.CorrelationId}, {"type", out.Type}, {"reply-to", out.ReplyTo},
-		{"routing key", key}, {mapping.ContentType, out.ContentType}, {contentEncoding, out.ContentEncoding}, {appID, out.AppId},
+		{"routing key", key}, {mapping.ContentType, out.ContentType}, {mapping.ContentEncoding, out.ContentEncoding}, {mapping.AppID, out.AppId},
 	} {
 		if size += 1 + len(field[1]); len(field[1]) > maxShort {
 			return fmt.Errorf("its %s has %d bytes, and AMQP's limit is %d", field[0], len(field[1]), maxShort)
@@ -129,7 +93,7 @@ func arrival(d *amqp091.Delivery, to jms.Destination) bridge.Arrival {
 		}
 		for name, value := range map[string]string{
 			"message-id": d.MessageId, "correlation-id": d.CorrelationId, "type": d.Type, "reply-to": d.ReplyTo, "routing-key": d.RoutingKey,
-			mapping.ContentType: d.ContentType, contentEncoding: d.ContentEncoding, appID: d.AppId, userID: d.UserId,
+			mapping.ContentType: d.ContentType, mapping.ContentEncoding: d.ContentEncoding, mapping.AppID: d.AppId, mapping.UserID: d.UserId,
 		} {
 			add(name, value)
 		}
@@ -144,34 +108,30 @@ func arrival(d *amqp091.Delivery, to jms.Destination) bridge.Arrival {
 func message(d *amqp091.Delivery) (*codec.Message, error) {
 	body := mapping.Body{Data: d.Body, Type: d.ContentType}
 	body.Kind, _ = d.Headers[mapping.Kind].(string)
-	m, err := body.Message()
-	if err != nil {
+	m := new(codec.Message)
+	if err := body.Fill(m); err != nil {
 		return nil, err
 	}
-	m.ID, m.CorrelationID, m.Type, m.RoutingKey, m.Timestamp = d.MessageId, d.CorrelationId, d.Type, d.RoutingKey, d.Timestamp
-	m.Persistent = d.DeliveryMode == amqp091.Persistent
-	m.SetPriority(min(int(d.Priority), 9))
-	if m.ReplyTo = d.ReplyTo; m.ReplyTo != "" && mapping.Path(m.ReplyTo) == m.ReplyTo {
+	var headers []mapping.Typed
+	for name, field := range d.Headers {
+		value, err := property(field)
+		if err != nil {
+			return nil, fmt.Errorf("the header %.80q: %w", name, err)
+		}
+		_, isText := field.(string)
+		_, isLong := field.(int64)
+		headers = append(headers, mapping.Typed{Name: name, Value: value, Converted: !isText && !isLong})
+	}
+	b := mapping.Basic{
+		ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, AppID: d.AppId, UserID: d.UserId, DeliveryMode: d.DeliveryMode,
+		Priority: d.Priority, MessageID: d.MessageId, CorrelationID: d.CorrelationId, Type: d.Type, Timestamp: d.Timestamp,
+	}
+	m.RoutingKey, m.ReplyTo, m.Expiration = d.RoutingKey, d.ReplyTo, mapping.Expiration(d.Expiration)
+	if m.ReplyTo != "" && mapping.Path(m.ReplyTo) == m.ReplyTo {
 		m.ReplyTo = queuePrefix + m.ReplyTo
 	}
-	m.Expiration = mapping.Expiration(d.Expiration)
-	fields := append(mapping.Extras(m), mapping.Field{Name: routingKeyHeader, Value: &m.RoutingKey})
-	for name, field := range d.Headers {
-		text, isText := field.(string)
-		if millis, isInt := field.(int64); isInt && name == mapping.TimestampMillis {
-			m.Timestamp = time.UnixMilli(millis)
-		} else if field != nil && name != mapping.Kind && (!isText || !mapping.Set(fields, name, text)) {
-			value, err := property(field)
-			if err != nil {
-				return nil, fmt.Errorf("the header %.80q: %w", name, err)
-			}
-			m.SetProperty(mapping.PropertyName(name), value)
-		}
-	}
-	for name, value := range map[string]string{contentEncoding: d.ContentEncoding, appID: d.AppId, userID: d.UserId} {
-		if value != "" {
-			m.SetProperty(name, codec.StringValue(value))
-		}
+	for _, p := range mapping.FromAMQP(m, m.Kind(), &b, headers) {
+		m.SetProperty(p.Name, p.Value)
 	}
 	return m, nil
 }
@@ -180,6 +140,8 @@ func message(d *amqp091.Delivery) (*codec.Message, error) {
 // becomes JSON.
 func property(field any) (codec.Value, error) {
 	switch v := field.(type) {
+	case nil:
+		return codec.Value{}, nil
 	case bool:
 		return codec.BoolValue(v), nil
 	case int8, uint8, int16, uint16, int32, uint32, int64:
@@ -196,9 +158,6 @@ func property(field any) (codec.Value, error) {
 	case []byte:
 		return codec.BytesValue(v), nil
 	case string:
-		if !utf8.ValidString(v) {
-			return codec.BytesValue([]byte(v)), nil
-		}
 		return codec.StringValue(v), nil
 	}
 	text, err := json.Marshal(field)

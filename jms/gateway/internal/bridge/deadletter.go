@@ -31,7 +31,7 @@ func (l *Link) bury(ctx context.Context, a *Arrival) error {
 			if valid(h.Value) != h.Value {
 				value = codec.BytesValue([]byte(h.Value))
 			}
-			m.SetProperty(valid(h.Name), value)
+			m.SetProperty(mapping.Disarm(valid(h.Name)), value)
 		}
 		if parts > 1 {
 			m.SetProperty("skein_part", codec.StringValue(fmt.Sprintf("%d/%d", i+1, parts)))

@@ -36,63 +36,128 @@ func defaultType(kind codec.Kind) string {
 
 // BodyOf returns the body of m. It stands for m's ContentType too.
 func BodyOf(m *codec.Message) (b Body, err error) {
-	if b.Type, err = m.Property(ContentType).AsString(); err != nil {
-		b.Type = defaultType(m.Kind())
-	}
-	switch m.Kind() {
-	case codec.KindNone:
-		err = nil
-	case codec.KindText:
-		var text string
-		text, err = m.Text()
-		b.Data = []byte(text)
-	case codec.KindBytes:
-		b.Data, err = m.Bytes()
-	default:
-		b.Data, err = envelopejson.AppendBody(nil, m)
-	}
-	if b.Type == "" || b.impliedKind() != m.Kind() {
-		b.Kind = m.Kind().String()
-	}
+	b.Type, b.Kind = Labels(m)
+	b.Data, err = DataOf(m)
 	return b, err
 }
 
-// Message returns a message with the body b.
-func (b *Body) Message() (m *codec.Message, err error) {
-	kind := b.impliedKind()
-	if b.Kind != "" {
-		for kind = codec.KindNone; !strings.EqualFold(kind.String(), b.Kind); kind++ {
-			if kind == codec.KindObject {
-				return nil, fmt.Errorf("%s is %.40q: write none, text, bytes, map, stream or object", Kind, b.Kind)
-			}
-		}
+// Labels returns the Type and the Kind of m's Body.
+func Labels(m *codec.Message) (contentType, kind string) {
+	contentType, err := m.Property(ContentType).AsString()
+	if err != nil {
+		contentType = defaultType(m.Kind())
 	}
-	switch {
-	case kind == codec.KindNone && len(b.Data) == 0:
-		m = new(codec.Message)
-	case kind == codec.KindText && utf8.Valid(b.Data):
-		m = codec.Text(string(b.Data))
-	case kind <= codec.KindBytes: // a label may have been copied from another message
-		m = codec.Bytes(b.Data)
+	var implied bool
+	switch m.Kind() {
+	case codec.KindText:
+		text, _ := m.Text() // it is of that kind
+		implied = isText(contentType) && utf8.ValidString(text)
+	case codec.KindBytes:
+		data, _ := m.Bytes() // it is of that kind
+		implied = !isText(contentType) || !utf8.Valid(data)
+	}
+	if contentType == "" || !implied {
+		kind = m.Kind().String()
+	}
+	return contentType, kind
+}
+
+// DataOf returns the Data of m's Body.
+func DataOf(m *codec.Message) ([]byte, error) {
+	switch m.Kind() {
+	case codec.KindNone:
+		return nil, nil
+	case codec.KindText:
+		text, err := m.Text()
+		return []byte(text), err
+	case codec.KindBytes:
+		return m.Bytes()
 	default:
-		if m, err = envelopejson.ParseBody(kind, b.Data); err != nil {
-			return nil, fmt.Errorf("%s is %s, and the body is not that in JSON: %w", Kind, kind, err)
-		}
+		return envelopejson.AppendBody(nil, m)
 	}
-	if b.Type != "" && b.Type != defaultType(m.Kind()) {
+}
+
+// Message returns a message with the body b.
+func (b *Body) Message() (*codec.Message, error) {
+	m := new(codec.Message)
+	if err := b.Fill(m); err != nil {
+		return nil, err
+	}
+	if isNews(b.Type, m.Kind()) {
 		m.SetProperty(ContentType, codec.StringValue(b.Type))
 	}
 	return m, nil
 }
 
-func (b *Body) impliedKind() codec.Kind {
-	media, parameters, _ := mime.ParseMediaType(b.Type) // one that is malformed is no text
-	charset := strings.ToLower(parameters["charset"])
-	textual := strings.HasPrefix(media, "text/") || strings.HasSuffix(media, "json") || strings.HasSuffix(media, "xml")
-	if (charset == "utf-8" || textual && (charset == "" || charset == "us-ascii")) && utf8.Valid(b.Data) {
-		return codec.KindText
+// isNews reports whether a content type says more than the kind of its body does.
+func isNews(contentType string, kind codec.Kind) bool {
+	return contentType != "" && contentType != defaultType(kind)
+}
+
+// Fill makes m a message that has the body b, and nothing else. It cannot fail if b has no Kind.
+func (b *Body) Fill(m *codec.Message) error {
+	kind := codec.KindBytes
+	if b.Kind != "" {
+		for kind = codec.KindNone; !strings.EqualFold(kind.String(), b.Kind); kind++ {
+			if kind == codec.KindObject {
+				return fmt.Errorf("%s is %.40q: write none, text, bytes, map, stream or object", Kind, b.Kind)
+			}
+		}
+	} else if isText(b.Type) {
+		kind = codec.KindText
 	}
-	return codec.KindBytes
+	switch {
+	case kind == codec.KindNone && len(b.Data) == 0:
+		*m = codec.Message{}
+	case kind == codec.KindText && utf8.Valid(b.Data):
+		*m = *codec.Text(string(b.Data))
+	case kind <= codec.KindBytes: // a label may have been copied from another message
+		*m = *codec.Bytes(b.Data)
+	default:
+		parsed, err := envelopejson.ParseBody(kind, b.Data)
+		if err != nil {
+			return fmt.Errorf("%s is %s, and the body is not that in JSON: %w", Kind, kind, err)
+		}
+		*m = *parsed
+	}
+	return nil
+}
+
+// isText reports whether a body of a content type is text, provided that it is UTF-8.
+func isText(contentType string) bool {
+	media, parameters, _ := strings.Cut(contentType, ";")
+	switch {
+	case contentType == "":
+		return false
+	case !isPlain(media):
+	case parameters == "":
+		return isTextual(media)
+	case strings.TrimPrefix(parameters, " ") == "charset=utf-8":
+		return true
+	}
+	return parseIsText(contentType)
+}
+
+// parseIsText is isText for any content type, and takes many times as long.
+func parseIsText(contentType string) bool {
+	media, parameters, _ := mime.ParseMediaType(contentType) // one that is malformed is no text
+	charset := strings.ToLower(parameters["charset"])
+	return charset == "utf-8" || isTextual(media) && (charset == "" || charset == "us-ascii")
+}
+
+func isTextual(media string) bool {
+	return strings.HasPrefix(media, "text/") || strings.HasSuffix(media, "json") || strings.HasSuffix(media, "xml")
+}
+
+// isPlain reports whether a media type is one that parsing would leave as it is.
+func isPlain(media string) bool {
+	slash := strings.IndexByte(media, '/')
+	for i, c := range []byte(media) {
+		if (c < 'a' || c > 'z') && (c < '0' || c > '9') && c != '-' && c != '+' && c != '.' && i != slash {
+			return false
+		}
+	}
+	return slash > 0 && slash < len(media)-1
 }
 
 // Size returns about how much memory m takes.

@@ -1,7 +1,7 @@
 // Package mapping turns envelopes into the headers and bodies of other protocols,
 // and back. docs/bridges.md has its table.
 //
-// Of Skein it imports codec, jms and envelopejson.
+// Of Skein it imports codec, jms, wire and envelopejson.
 package mapping
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // Headers that carry what a protocol has no place for start with own.
@@ -24,6 +25,9 @@ const (
 	ID = own + "id"
 	// Kind is the header for a body's kind, where its content type does not tell.
 	Kind = own + "kind"
+
+	// Error, DeadReason and DeadOrigin are the headers for the fields of those names.
+	Error, DeadReason, DeadOrigin = own + "error", own + "dead_reason", own + "dead_origin"
 
 	escaped = own + "property_"
 )
@@ -45,7 +49,7 @@ func Find(headers []Header, name string) (value string, found bool) {
 // HeaderName returns the name under which a property travels. It differs if a
 // protocol, or this package, would give that name a meaning.
 func HeaderName(property string, reserved bool) string {
-	if reserved || property == "" || strings.HasPrefix(property, own) && property != Via || mimicsUserID(property) {
+	if reserved || property == "" || strings.HasPrefix(property, own) && property != Via && property != wire.DeathsProperty || mimicsUserID(property) {
 		return escaped + property
 	}
 	return property
@@ -58,12 +62,27 @@ func mimicsUserID(property string) bool {
 	return property != jms.UserID && strings.TrimFunc(property, blank) == jms.UserID
 }
 
-// PropertyName is the inverse of HeaderName.
-func PropertyName(header string) string { return strings.TrimPrefix(header, escaped) }
+// PropertyName is the inverse of HeaderName, except that it is never one of the names
+// that Disarm changes.
+func PropertyName(header string) string { return Disarm(strings.TrimPrefix(header, escaped)) }
+
+// Disarm returns the name of a property that a peer has set. It differs for those that
+// only a node may set, since they decide where a message goes and what AMQP shows of it.
+func Disarm(property string) string {
+	if isHidden(property) || property == wire.DeathsProperty {
+		return escaped + property
+	}
+	return property
+}
+
+// isHidden reports whether a property is never a header.
+func isHidden(property string) bool {
+	return property == wire.AMQPProperty || property == wire.KeysProperty
+}
 
 // Extras returns the fields of m that no other protocol has, by header name.
 func Extras(m *codec.Message) []Field {
-	return []Field{{own + "error", &m.Error}, {own + "dead_reason", &m.DeadReason}, {own + "dead_origin", &m.DeadOrigin}}
+	return []Field{{Error, &m.Error}, {DeadReason, &m.DeadReason}, {DeadOrigin, &m.DeadOrigin}}
 }
 
 // A Field is one of a message's text headers.

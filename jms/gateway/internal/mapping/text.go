@@ -51,7 +51,7 @@ func Headers(m *codec.Message, b *Body) []Header {
 	typed := url.Values{}
 	for name, value := range m.Properties() {
 		text, err := value.AsString()
-		if err == nil && name == ContentType {
+		if err == nil && name == ContentType || isHidden(name) {
 			continue
 		}
 		if data, err := value.AsBytes(); err == nil {

@@ -81,7 +81,8 @@ type Properties struct {
 // p's strings are parts of data. Errors are of the type *Error.
 func (p *Properties) Parse(data string) error {
 	in := scanner{rest: data}
-	*p = Properties{Flags: Flags(in.number(2))}
+	const unused = HasClusterID - 1 // RabbitMQ ignores these too
+	*p = Properties{Flags: Flags(in.number(2)) &^ unused}
 	text := func(flag Flags) string {
 		if p.Flags&flag == 0 {
 			return ""
@@ -108,8 +109,6 @@ func (p *Properties) Parse(data string) error {
 		err = errShort
 	case in.rest != "":
 		err = errTrailing
-	case p.Flags&(HasClusterID-1) != 0:
-		return FrameError.Errorf("cannot decode a content header: its flags, %#04x, name properties that AMQP 0-9-1 has not", uint16(p.Flags))
 	default:
 		err = p.Headers.check()
 	}
