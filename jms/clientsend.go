@@ -3,6 +3,7 @@ package jms
 import (
 	"context"
 	"net"
+	"strings"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/offer"
@@ -80,11 +81,25 @@ func (s *clientSession) prepare(ctx context.Context, m *codec.Message) (outgoing
 	if err != nil {
 		return out, err
 	}
-	if err := s.Allow(wire.MaySend, out.destination); err != nil {
+	if err := s.allowSend(out.destination, m); err != nil {
 		out.completion.takeSpan().with(err)
 		return out, err
 	}
 	return out, nil
+}
+
+// allowSend asks about a destination, and about each further queue that m names.
+func (s *clientSession) allowSend(destination string, m *codec.Message) error {
+	err := s.Allow(wire.MaySend, destination)
+	if err != nil || !s.client.AMQP || !strings.HasPrefix(destination, wire.QueuePrefix) {
+		return err
+	}
+	for _, name := range wire.KeysOf(m) {
+		if err := s.Allow(wire.MaySend, wire.QueuePrefix+name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // asItIs keeps the headers of m that a Go program would set by options.

@@ -43,6 +43,7 @@ func (h *Home) removed(destination string) {
 
 // announce tells every peer of the destinations that have come, gone or changed.
 func (h *Home) announce() {
+	h.followChains()
 	if len(h.news.Add)+len(h.news.Remove)+len(h.news.Keyed) == 0 {
 		return
 	}

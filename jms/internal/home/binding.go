@@ -8,9 +8,11 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A binding leads from an exchange to a queue. It is on disk if both are.
+// A binding leads from an exchange to a queue, or to another exchange. It is on disk if
+// both its ends are.
 type binding struct {
-	queue *queue
+	queue  *queue    // or nil
+	onward *exchange // in place of queue
 	wire.Binding
 	id         string
 	exchange   *exchange
@@ -62,6 +64,10 @@ func (h *Home) checkBinding(b *wire.Binding, coming *plan) (err error) {
 		err = h.notHome(b.Source())
 	case kind != wire.Headers && len(b.Match) > 0:
 		err = errors.New("only a headers exchange looks at properties")
+	case b.ToExchange != "":
+		if h.exchanges[b.ToExchange] == nil && coming.exchanges[b.ToExchange] == "" {
+			err = h.notHome(b.Target())
+		}
 	case !coming.queues[b.Queue]:
 		_, err = h.queue(wire.QueuePrefix + b.Queue)
 	}
@@ -70,8 +76,8 @@ func (h *Home) checkBinding(b *wire.Binding, coming *plan) (err error) {
 
 // addBinding enters a binding in the tables, unless it is there or lacks an end.
 func (h *Home) addBinding(def wire.Binding) *binding {
-	b := &binding{Binding: def, id: def.ID(), exchange: h.exchangeOf(&def), queue: h.queues[def.Queue]}
-	if b.exchange == nil || b.queue == nil || b.exchange.bindings[b.id] != nil {
+	b := &binding{Binding: def, id: def.ID(), exchange: h.exchangeOf(&def), queue: h.queues[def.Queue], onward: h.exchanges[def.ToExchange]}
+	if b.exchange == nil || b.queue == nil && b.onward == nil || b.exchange.bindings[b.id] != nil {
 		return nil
 	}
 	for _, c := range def.Match {
@@ -79,9 +85,14 @@ func (h *Home) addBinding(def wire.Binding) *binding {
 		b.conditions = append(b.conditions, condition{c.Property, value, typ})
 	}
 	b.exchange.add(b)
-	b.queue.bindings[b] = struct{}{}
 	h.bindings++
-	h.setKeyed(b.Source(), b, &b.queue.Queue)
+	if b.onward != nil {
+		b.onward.inbound[b] = struct{}{}
+		h.setKeyed(b.Source(), b, h.keyed.tiesOf(b.Target()))
+	} else {
+		b.queue.bindings[b] = struct{}{}
+		h.setKeyed(b.Source(), b, tiesFor(&b.queue.Queue))
+	}
 	return b
 }
 
@@ -91,40 +102,61 @@ func (h *Home) bind(def wire.Binding) {
 	}
 }
 
-func (b *binding) durable() bool { return b.exchange.storage.durable() && b.queue.storage.durable() }
+func (b *binding) durable() bool {
+	if b.onward != nil {
+		return b.exchange.storage.durable() && b.onward.storage.durable()
+	}
+	return b.exchange.storage.durable() && b.queue.storage.durable()
+}
 
 // unbind removes all of some bindings, or none.
 func (h *Home) unbind(defs []wire.Binding) error {
-	found := map[*binding]struct{}{}
+	var found []*binding
 	for _, def := range defs {
 		e := h.exchangeOf(&def)
 		if e == nil || e.bindings[def.ID()] == nil {
 			return wire.NotFound.Errorf("node %s does not have %s, with that key and those conditions", h.id, def.Label())
 		}
-		found[e.bindings[def.ID()]] = struct{}{}
+		found = append(found, e.bindings[def.ID()])
 	}
-	for b := range found {
-		b.delete()
-	}
+	h.deleteBindings(found)
 	h.main.requireSync()
 	return nil
 }
 
-// delete removes b, and an exchange that was to last only as long as its bindings.
-func (b *binding) delete() {
-	b.cut()
-	if b.exchange.AutoDelete && len(b.exchange.bindings) == 0 {
-		_ = b.queue.home.deleteExchange(b.exchange.Name) // it is there
+// deleteBindings removes some bindings, and each exchange that was to last only as long
+// as its own. The bindings to such an exchange go too, and so on up a chain.
+func (h *Home) deleteBindings(loose []*binding) {
+	chainCut := false
+	for i := 0; i < len(loose); i++ { //nolint:intrange // the slice grows
+		b := loose[i]
+		e := b.exchange
+		if e.bindings[b.id] != b { // it is listed twice
+			continue
+		}
+		h.cut(b)
+		chainCut = chainCut || b.onward != nil
+		if e.AutoDelete && len(e.bindings) == 0 && h.exchanges[e.Name] == e {
+			loose = h.removeExchange(e, loose)
+		}
+	}
+	if chainCut { // what waits for any queue may now go elsewhere
+		for _, q := range h.queues {
+			q.unblock()
+		}
 	}
 }
 
-func (b *binding) cut() {
-	h := b.queue.home
+func (h *Home) cut(b *binding) {
 	b.exchange.remove(b)
-	delete(b.queue.bindings, b)
-	b.queue.unblock() // what waits for it may now go elsewhere
+	if b.onward != nil {
+		delete(b.onward.inbound, b)
+	} else {
+		delete(b.queue.bindings, b)
+		b.queue.unblock() // what waits for it may now go elsewhere
+	}
 	h.bindings--
-	h.setKeyed(b.Source(), b, new(wire.Queue))
+	h.setKeyed(b.Source(), b, ties{})
 	if b.durable() {
 		h.disk.txn.Delete(schema.BindingKeys.NameKey(b.id), 0)
 	}

@@ -1,12 +1,16 @@
 package home
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// An exchange chooses queues for a message, through its bindings.
+// An exchange chooses queues and further exchanges for a message, through its bindings.
 type exchange struct {
 	wire.Exchange
 	storage *storage
@@ -14,28 +18,44 @@ type exchange struct {
 	bindings map[string]*binding              // by ID
 	byKey    map[string]map[*binding]struct{} // for a direct one
 	patterns topic.Index[*binding]            // for a topic one
+	inbound  map[*binding]struct{}            // those that lead here
 	visited  uint64                           // the last routing that came here
 }
 
 func newExchange(def wire.Exchange, s *storage) *exchange {
-	return &exchange{Exchange: def, storage: s, bindings: map[string]*binding{}, byKey: map[string]map[*binding]struct{}{}}
+	return &exchange{Exchange: def, storage: s, bindings: map[string]*binding{}, byKey: map[string]map[*binding]struct{}{}, inbound: map[*binding]struct{}{}}
 }
 
-// match appends the bindings that take a message.
+func (e *exchange) destination() string { return wire.ExchangePrefix + e.Name }
+
+// match appends the bindings that take a message. One may come for each of its keys.
 func (e *exchange) match(m *incoming, found []*binding) []*binding {
-	switch e.Kind {
-	case wire.Topic:
-		return e.patterns.Match(m.key, found)
-	case wire.Direct:
-		for b := range e.byKey[m.key] {
-			found = append(found, b)
-		}
-	default: // those of a fanout have no conditions
-		for _, b := range e.bindings {
-			if b.accepts(&m.message) {
-				found = append(found, b)
+	if e.Kind == wire.Topic || e.Kind == wire.Direct {
+		found = e.matchKey(m.key, found)
+		for _, key := range m.furtherKeys {
+			found = e.matchKey(key, found)
+			// Many keys that each match many bindings must not fill memory.
+			if len(found) > 2*len(e.bindings) {
+				slices.SortFunc(found, func(a, b *binding) int { return cmp.Compare(a.id, b.id) })
+				found = slices.Compact(found)
 			}
 		}
+		return found
+	}
+	for _, b := range e.bindings {
+		if b.accepts(&m.message) { // those of a fanout have no conditions
+			found = append(found, b)
+		}
+	}
+	return found
+}
+
+func (e *exchange) matchKey(key string, found []*binding) []*binding {
+	if e.Kind == wire.Topic {
+		return e.patterns.Match(key, found)
+	}
+	for b := range e.byKey[key] {
+		found = append(found, b)
 	}
 	return found
 }
@@ -100,11 +120,15 @@ func (h *Home) deleteExchange(name string) error {
 	if e == nil {
 		return h.notHome(wire.ExchangePrefix + name)
 	}
-	for _, b := range e.bindings {
-		b.cut()
-	}
-	delete(h.exchanges, name)
-	e.storage.txn.Delete(schema.ExchangeKeys.NameKey(name), 0)
-	h.removed(wire.ExchangePrefix + name)
+	h.deleteBindings(h.removeExchange(e, nil))
 	return nil
+}
+
+// removeExchange takes e out of the tables. It appends the bindings from and to e, which
+// the caller must delete.
+func (h *Home) removeExchange(e *exchange, loose []*binding) []*binding {
+	delete(h.exchanges, e.Name)
+	e.storage.txn.Delete(schema.ExchangeKeys.NameKey(e.Name), 0)
+	h.removed(e.destination())
+	return slices.AppendSeq(slices.AppendSeq(loose, maps.Values(e.bindings)), maps.Keys(e.inbound))
 }

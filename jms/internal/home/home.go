@@ -64,6 +64,7 @@ type Home struct {
 	builtin       *exchange // has the bindings to topics
 	bindings      int
 	routing       routing
+	routings      uint64 // so far
 	peers         map[string]*Peer
 	owners        map[string]*owner // by session
 	outbox        outbox

@@ -16,6 +16,8 @@ type incoming struct {
 	destination string
 	// key is the topic's name, or the routing key for an exchange.
 	key string
+	// furtherKeys are more routing keys or, for a queue, the names of more queues.
+	furtherKeys []string
 	// sentTo and groupAndID are as its sender had them, before Intercept.
 	sentTo     string
 	groupAndID wire.Key
@@ -115,7 +117,14 @@ func (p *Peer) intercept(m *incoming, from *wire.Client) (err error) {
 func (m *incoming) findKey() (err error) {
 	prefix, name := wire.Split(m.destination)
 	m.key = name
-	if prefix == wire.ExchangePrefix {
+	if m.amqp && prefix != wire.TopicPrefix {
+		m.furtherKeys = wire.KeysOf(&m.message)
+	}
+	switch {
+	case prefix != wire.ExchangePrefix:
+	case m.amqp:
+		m.key = m.message.RoutingKey
+	default:
 		m.key, err = wire.CleanKey(m.message.RoutingKey)
 	}
 	return err

@@ -16,23 +16,40 @@ type keyedTable struct {
 	// partitions has the stored lists. That of a transient queue is there before the
 	// queue has been declared again.
 	partitions map[string]wire.Partitions
+	// stale has the exchanges whose causes have changed since followChains last ran.
+	stale []*exchange
+}
+
+// ties says what a destination needs kept at one home.
+type ties struct{ groups, ids bool }
+
+func tiesFor(settings *wire.Queue) ties { return ties{settings.Ordered, settings.DedupWindow > 0} }
+
+func (t ties) with(other ties) ties { return ties{t.groups || other.groups, t.ids || other.ids} }
+
+func (t *keyedTable) tiesOf(destination string) ties {
+	k, _ := t.Get(destination)
+	return ties{k.Groups, k.IDs}
 }
 
 // keyedCauses says why a destination needs its groups, and its ids, kept at one home: for
-// each of these bindings to a queue that does or, under nil, for its own settings.
+// each of these bindings to a destination that does or, under nil, for its own settings.
 type keyedCauses struct{ groups, ids map[*binding]bool }
 
-// setKeyed notes what some settings ask of a destination: its own, if via is nil, or else
-// those of the queue that it is bound to.
-func (h *Home) setKeyed(destination string, via *binding, settings *wire.Queue) {
+// setKeyed notes what is asked of a destination: by its own settings, if via is nil, or
+// else by what that binding leads to.
+func (h *Home) setKeyed(destination string, via *binding, asked ties) {
 	t := &h.keyed
-	causes, groups, ids := t.causes[destination], settings.Ordered, settings.DedupWindow > 0
+	causes, groups, ids := t.causes[destination], asked.groups, asked.ids
 	if causes == nil {
 		if !groups && !ids || unannounced(destination) {
 			return
 		}
 		causes = &keyedCauses{groups: map[*binding]bool{}, ids: map[*binding]bool{}}
 		t.causes[destination] = causes
+	}
+	if via != nil && len(via.exchange.inbound) > 0 && asked != (ties{causes.groups[via], causes.ids[via]}) {
+		t.stale = append(t.stale, via.exchange)
 	}
 	mark := func(set map[*binding]bool, on bool) (some bool) {
 		if on {
@@ -53,7 +70,7 @@ func (h *Home) setKeyed(destination string, via *binding, settings *wire.Queue) 
 		h.publishKeyed(k)
 	}
 	if via != nil && (groups || ids) {
-		h.sharePartitions(destination, via.queue.destination)
+		h.sharePartitions(destination, via.Target())
 	}
 	if !wasKeyed {
 		for _, other := range t.overlapping(destination) {
@@ -93,11 +110,16 @@ func (h *Home) relatives(destination string) []string {
 			related = append(related, b.Source())
 		}
 	}
+	if prefix, name := wire.Split(destination); prefix == wire.ExchangePrefix && h.exchanges[name] != nil {
+		for b := range h.exchanges[name].inbound {
+			related = append(related, b.Source())
+		}
+	}
 	causes := h.keyed.causes[destination]
 	for _, set := range [...]map[*binding]bool{causes.groups, causes.ids} {
 		for b := range set {
 			if b != nil {
-				related = append(related, b.queue.destination)
+				related = append(related, b.Target())
 			}
 		}
 	}

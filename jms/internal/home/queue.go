@@ -2,6 +2,8 @@ package home
 
 import (
 	"container/list"
+	"maps"
+	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/schema"
@@ -72,9 +74,9 @@ func (h *Home) addQueue(s *storage, stored *backlog.Backlog, def schema.Definiti
 func (q *queue) applyKeyed(settings *wire.Queue) {
 	h := q.home
 	q.dedup = h.setDedupWindow(q.destination, q.storage, settings.DedupWindow)
-	h.setKeyed(q.destination, nil, settings)
+	h.setKeyed(q.destination, nil, tiesFor(settings))
 	for b := range q.bindings {
-		h.setKeyed(b.Source(), b, settings)
+		h.setKeyed(b.Source(), b, tiesFor(settings))
 	}
 }
 
@@ -119,9 +121,7 @@ func (q *queue) reopen(p schema.Position) {
 // delete removes q with its messages and bindings, and cancels its consumers.
 func (q *queue) delete() {
 	q.unregister()
-	for b := range q.bindings {
-		b.delete()
-	}
+	q.home.deleteBindings(slices.Collect(maps.Keys(q.bindings)))
 	q.home.announce() // before the senders and consumers look for it again
 	q.destroy()
 	for _, v := range q.views {

@@ -6,7 +6,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// routing is the memory that route uses again.
+// routing is the memory that a routing uses again.
 type routing struct {
 	// number tells this routing from earlier ones, in the buffers and exchanges
 	// that it has reached.
@@ -14,29 +14,40 @@ type routing struct {
 	targets       []*buffer
 	verdicts      []verdict
 	bindings      []*binding
+	exchanges     []*exchange // in the order in which they were reached
 	subscriptions []*subscription
+}
+
+// begin readies r for another message.
+func (r *routing) begin(h *Home) {
+	h.routings++
+	r.number, r.targets = h.routings, empty(r.targets)
 }
 
 // route returns the buffers that a message from a node belongs in, each once.
 // The result is valid until the next call.
 func (h *Home) route(m *incoming, from string) ([]*buffer, error) {
 	r := &h.routing
-	r.number, r.targets = r.number+1, empty(r.targets)
+	r.begin(h)
 	switch prefix, name := wire.Split(m.destination); {
-	case prefix == wire.QueuePrefix && h.queues[name] != nil:
-		r.targets = append(r.targets, h.queues[name].buffer)
-		return r.targets, nil
+	case prefix == wire.QueuePrefix:
+		r.toNamed(h, m)
+		if len(r.targets) > 0 {
+			return r.targets, nil
+		}
 	case prefix == wire.TopicPrefix && h.topics.has(name):
 		h.publish(m, from)
 		return r.targets, nil
 	case prefix == wire.ExchangePrefix && h.exchanges[name] != nil:
-		for e := h.exchanges[name]; e != nil && e.visited != r.number; e = h.exchanges[e.Alternate] {
-			r.through(e, m)
-			if len(r.targets) > 0 {
-				return r.targets, nil
-			}
+		e := h.exchanges[name]
+		if e.Internal {
+			return nil, wire.Denied.Errorf("%s is internal: it takes messages only from other exchanges, and dead letters", m.destination)
 		}
-		return nil, wire.Unroutable.Errorf("no binding of %s at node %s takes the message, whose routing key is %q", m.destination, h.id, m.key)
+		r.through(h, e, m)
+		if len(r.targets) == 0 {
+			return nil, wire.Unroutable.Errorf("no binding of %s at node %s takes the message, whose routing key is %.255q", m.destination, h.id, m.key)
+		}
+		return r.targets, nil
 	}
 	if q := h.relayFor(m.destination); q != nil {
 		r.targets = append(r.targets, q.buffer)
@@ -67,17 +78,47 @@ func (h *Home) publish(m *incoming, from string) {
 		}
 	}
 	if !temporary {
-		r.through(h.builtin, m)
+		r.through(h, h.builtin, m)
 	}
 }
 
-// through adds the queues that e chooses.
-func (r *routing) through(e *exchange, m *incoming) {
-	e.visited, r.bindings = r.number, e.match(m, empty(r.bindings))
-	for _, b := range r.bindings {
-		if q := b.queue; q.routedIn != r.number {
-			q.routedIn, r.targets = r.number, append(r.targets, q.buffer)
+// toNamed adds the queues that m's keys name.
+func (r *routing) toNamed(h *Home, m *incoming) {
+	r.add(h.queues[m.key])
+	for _, name := range m.furtherKeys {
+		r.add(h.queues[name])
+	}
+}
+
+// through adds the queues that an exchange chooses, and those of each exchange that it
+// leads to. One that has no binding for m leads to its alternate.
+func (r *routing) through(h *Home, first *exchange, m *incoming) {
+	r.visit(first)
+	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // the slice grows
+		e := r.exchanges[i]
+		r.bindings = e.match(m, empty(r.bindings))
+		for _, b := range r.bindings {
+			r.add(b.queue)
+			r.visit(b.onward)
 		}
+		if len(r.bindings) == 0 {
+			r.visit(h.exchanges[e.Alternate])
+		}
+	}
+	r.exchanges = empty(r.exchanges)
+}
+
+// add makes q a target, unless it is nil or is one already.
+func (r *routing) add(q *queue) {
+	if q != nil && q.routedIn != r.number {
+		q.routedIn, r.targets = r.number, append(r.targets, q.buffer)
+	}
+}
+
+// visit is add for an exchange on the way.
+func (r *routing) visit(e *exchange) {
+	if e != nil && e.visited != r.number {
+		e.visited, r.exchanges = r.number, append(r.exchanges, e)
 	}
 }
 

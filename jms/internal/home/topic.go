@@ -107,7 +107,7 @@ func (h *Home) addTopic(def wire.Queue) {
 
 func (h *Home) applyTopicKeyed(def *wire.Queue) {
 	h.setDedupWindow(wire.TopicPrefix+def.Name, h.storageFor(def.Storage), def.DedupWindow)
-	h.setKeyed(wire.TopicPrefix+def.Name, nil, def)
+	h.setKeyed(wire.TopicPrefix+def.Name, nil, tiesFor(def))
 }
 
 func (h *Home) deleteTopic(name string) error {
@@ -125,11 +125,13 @@ func (h *Home) deleteTopic(name string) error {
 // reviewSubscriptions follows a change to a declared topic. A subscription or a
 // binding that is left with no topic is deleted.
 func (h *Home) reviewSubscriptions(changed string) {
+	var loose []*binding
 	for _, b := range h.builtin.bindings {
 		if topic.Overlap(changed, b.Topic) && !h.topics.overlap(b.Topic) {
-			b.delete()
+			loose = append(loose, b)
 		}
 	}
+	h.deleteBindings(loose)
 	for _, s := range h.subscriptions {
 		if topic.Overlap(changed, s.terms.Topic) {
 			s.followTopic()

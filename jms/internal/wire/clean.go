@@ -66,7 +66,7 @@ func (r *Resources) Clean(allow Guard) error {
 		if err := b.clean(); err != nil {
 			return Invalid.Errorf("%s: %v", b.Label(), err)
 		}
-		needs = append(needs, need{MayDeclare, QueuePrefix + b.Queue}, need{MayDeclare, b.Source()}, need{MayConsume, b.Source()})
+		needs = append(needs, need{MayDeclare, b.Target()}, need{MayDeclare, b.Source()}, need{MayConsume, b.Source()})
 	}
 	for _, n := range needs {
 		if err := allow(n.action, n.destination); err != nil {

@@ -22,6 +22,10 @@ const (
 // DefaultExchange, as a queue's DeadLetterExchange, stands for the queue that the routing key names.
 const DefaultExchange = "amq.default"
 
+// MaxExactKey bounds the bytes of a routing key that is not cleaned. Each of an AMQP
+// key's bytes may have become a rune.
+const MaxExactKey = 4 * MaxName
+
 // The limits of a binding's conditions.
 const (
 	maxConditions = 64
@@ -92,10 +96,22 @@ func (b *Binding) Source() string {
 	return ExchangePrefix + b.Exchange
 }
 
+// Target returns the destination that b passes them to.
+func (b *Binding) Target() string {
+	if b.ToExchange != "" {
+		return ExchangePrefix + b.ToExchange
+	}
+	return QueuePrefix + b.Queue
+}
+
 // ID returns a text that two clean bindings share only if they are the same.
 // It is part of the store's format.
 func (b *Binding) ID() string {
-	id := fmt.Appendf(nil, "%s\x00%s\x00%s\x00%t", b.Source(), b.Queue, b.Key, b.Any)
+	target := b.Queue
+	if b.ToExchange != "" {
+		target = b.Target() // no queue's name starts with a kind
+	}
+	id := fmt.Appendf(nil, "%s\x00%s\x00%s\x00%t", b.Source(), target, b.Key, b.Any)
 	for _, c := range b.Match {
 		value := ""
 		if c.Value != nil {
@@ -108,7 +124,7 @@ func (b *Binding) ID() string {
 
 // Label names b in an error.
 func (b *Binding) Label() string {
-	return fmt.Sprintf("the binding of queue:%.80s to %.80s", b.Queue, b.Source())
+	return fmt.Sprintf("the binding of %.90s to %.80s", b.Target(), b.Source())
 }
 
 // CleanKey is CleanName for a routing key, which may be empty.
@@ -121,6 +137,17 @@ func CleanKey(key string) (string, error) {
 		return key, fmt.Errorf("routing key: %w", err)
 	}
 	return clean, nil
+}
+
+// checkExactKey is CleanKey for a key that counts as it is.
+func checkExactKey(key string) error {
+	switch {
+	case len(key) > MaxExactKey:
+		return fmt.Errorf("routing key: it has %d bytes, and the limit is %d", len(key), MaxExactKey)
+	case !utf8.ValidString(key):
+		return errors.New("routing key: it is not UTF-8")
+	}
+	return nil
 }
 
 func (e *Exchange) clean() (err error) {
@@ -142,10 +169,8 @@ func (e *Exchange) clean() (err error) {
 }
 
 func (b *Binding) clean() (err error) {
-	if _, temporary := ParseTemporary(QueuePrefix + b.Queue); !temporary {
-		if b.Queue, err = CleanOwn(b.Queue); err != nil {
-			return fmt.Errorf("its queue: %w", err)
-		}
+	if err := b.cleanTarget(); err != nil {
+		return err
 	}
 	switch {
 	case (b.Exchange == "") == (b.Topic == ""):
@@ -157,6 +182,7 @@ func (b *Binding) clean() (err error) {
 	case b.Any && len(b.Match) == 0:
 		return errors.New("it matches any of no conditions, and so nothing")
 	case b.Topic != "":
+		b.ExactKey = false
 		b.Topic, err = CleanOwn(b.Topic)
 		return err
 	}
@@ -169,8 +195,29 @@ func (b *Binding) clean() (err error) {
 			return fmt.Errorf("its condition on %.40q: %w", c.Property, err)
 		}
 	}
-	b.Key, err = CleanKey(b.Key)
+	clean, err := CleanKey(b.Key)
+	b.ExactKey = b.ExactKey && (err != nil || clean != b.Key) // so that a binding has one form
+	if b.ExactKey {
+		return checkExactKey(b.Key)
+	}
+	b.Key = clean
 	return err
+}
+
+func (b *Binding) cleanTarget() (err error) {
+	switch _, temporary := ParseTemporary(QueuePrefix + b.Queue); {
+	case b.ToExchange != "" && b.Queue != "":
+		return errors.New("give it either a queue or an exchange to lead to")
+	case b.ToExchange != "":
+		if b.ToExchange, err = CleanOwn(b.ToExchange); err != nil {
+			return fmt.Errorf("the exchange that it leads to: %w", err)
+		}
+	case !temporary:
+		if b.Queue, err = CleanOwn(b.Queue); err != nil {
+			return fmt.Errorf("its queue: %w", err)
+		}
+	}
+	return nil
 }
 
 func (c *Condition) check() error {
