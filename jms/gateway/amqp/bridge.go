@@ -1,7 +1,3 @@
-// Package amqp bridges a node to an AMQP 0-9-1 broker, such as RabbitMQ.
-//
-// docs/bridges.md is the guide. The package uses only the public API of package
-// jms.
 package amqp
 
 import (
@@ -16,7 +12,7 @@ import (
 
 const queuePrefix, exchangePrefix = "queue:", "exchange:"
 
-var protocol = bridge.Protocol{
+var bridged = bridge.Protocol{
 	Schemes: map[string]bridge.Scheme{"amqp": {Port: "5672"}, "amqps": {Port: "5671", TLS: true}},
 	Keys:    true,
 	To:      func(text string) (string, error) { return address(text, exchangePrefix, queuePrefix) },
@@ -39,7 +35,7 @@ type Bridge struct{ core *bridge.Bridge }
 
 // CheckBridge returns what OpenBridge would find wrong with cfg at any node.
 func CheckBridge(cfg gateway.Config) error {
-	_, _, err := protocol.Clean(cfg)
+	_, _, err := bridged.Clean(cfg)
 	return err
 }
 
@@ -50,7 +46,7 @@ func CheckBridge(cfg gateway.Config) error {
 // virtual host. An address is "queue:NAME" or, to send to, "exchange:NAME". The
 // bridge declares neither, and refuses to receive from a stream.
 func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
-	cfg, server, err := protocol.Clean(cfg)
+	cfg, server, err := bridged.Clean(cfg)
 	if err != nil {
 		return nil, err
 	}

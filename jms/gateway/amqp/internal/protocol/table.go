@@ -42,6 +42,16 @@ func (t Table) appendFields(dst []byte) []byte {
 // TableValue returns t as a value.
 func TableValue(t Table) Value { return Value{KindTable, string(t.appendFields(nil))} }
 
+// ParseFields reads a table that lacks the length in front, as in AMQPLAIN's response.
+func ParseFields(data string) (Table, error) {
+	v := Value{KindTable, data}
+	if err := v.check(); err != nil {
+		return nil, err
+	}
+	t, _ := v.AsTable() // it is one
+	return t, nil
+}
+
 // Array returns an array of values.
 func Array(values ...Value) Value {
 	var data []byte

@@ -1,0 +1,207 @@
+package amqp
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
+	"github.com/skeinmq/skein/jms/internal/session"
+)
+
+// These bound the messages of a connection whose outcomes the client has yet to be told,
+// and the bytes that are kept to return them.
+const maxUnconfirmed, maxReturnable = 4096, 32 << 20
+
+// A publication is a message that has been sent on.
+type publication struct {
+	channel     *channel
+	tag         uint64          // zero unless the channel confirms
+	receipt     session.Receipt // nil if the outcome was known at once
+	err         error
+	destination string
+	mandatory   *returnable // or nil
+}
+
+func (p *publication) size() int {
+	if p.mandatory == nil {
+		return 0
+	}
+	return len(p.mandatory.properties) + len(p.mandatory.body)
+}
+
+func (p *publication) done() bool {
+	if p.receipt == nil {
+		return true
+	}
+	select {
+	case <-p.receipt.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// confirms tells a client the outcomes of its messages, in their order. The goroutine that
+// reads adds them and goes on, so that many share a sync, and their confirms one write.
+type confirms struct {
+	conn *conn
+	// progress wakes the goroutine that reads.
+	progress chan struct{}
+
+	mu           sync.Mutex
+	waiting      []publication // those that run has yet to take
+	count, bytes int           // of all that are not concluded
+}
+
+func (q *confirms) open(c *conn) { q.conn, q.progress = c, make(chan struct{}, 1) }
+
+// add queues p, and waits while there are too many.
+func (q *confirms) add(p publication) {
+	q.mu.Lock()
+	idle := q.count == 0
+	q.waiting, q.count, q.bytes = append(q.waiting, p), q.count+1, q.bytes+p.size()
+	crowded := q.count >= maxUnconfirmed || q.bytes >= maxReturnable
+	q.mu.Unlock()
+	if idle {
+		q.conn.running.Go(q.run)
+	}
+	if crowded {
+		q.await(func() bool { return q.count < maxUnconfirmed/2 && q.bytes < maxReturnable/2 })
+	}
+}
+
+// catchUp waits for the outcomes so far, so that the next method finds their messages stored.
+// It does not while they wait for room, since that method may be what makes some.
+func (q *confirms) catchUp() {
+	q.await(func() bool { return q.count == 0 || q.conn.blocked.Load() })
+}
+
+// drain waits for the outcomes so far. Once the connection's context ends, that is quick.
+func (q *confirms) drain() { q.await(func() bool { return q.count == 0 }) }
+
+func (q *confirms) await(ready func() bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for !ready() {
+		q.mu.Unlock()
+		<-q.progress
+		q.mu.Lock()
+	}
+}
+
+func (q *confirms) wake() {
+	select {
+	case q.progress <- struct{}{}:
+	default:
+	}
+}
+
+// run concludes publications until there are none.
+func (q *confirms) run() {
+	var batch []publication
+	for more := true; more; {
+		q.mu.Lock()
+		batch, q.waiting = q.waiting, batch[:0]
+		q.mu.Unlock()
+		for rest := batch; len(rest) > 0; {
+			if !rest[0].done() {
+				q.conn.awaitHome(rest[0].receipt.Done())
+			}
+			count := 1
+			for count < len(rest) && rest[count].done() {
+				count++
+			}
+			q.conclude(rest[:count])
+			more = q.forget(rest[:count])
+			rest = rest[count:]
+		}
+	}
+}
+
+// forget reports whether any are left.
+func (q *confirms) forget(concluded []publication) (more bool) {
+	defer q.wake()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for i := range concluded {
+		q.bytes -= concluded[i].size()
+	}
+	q.count -= len(concluded)
+	clear(concluded)
+	if q.count == 0 {
+		q.waiting = nil
+	}
+	return q.count > 0
+}
+
+// conclude counts the outcomes of some publications, and tells those that the client wants.
+func (q *confirms) conclude(batch []publication) {
+	l, told, start := q.conn.listener, false, 0
+	for i := range batch {
+		p := &batch[i]
+		if p.receipt != nil {
+			p.err = p.receipt.Wait(q.conn.ctx)
+		}
+		switch {
+		case p.err == nil:
+		case isUnroutable(p.err):
+			l.unroutable.Add(1)
+			told = told || p.mandatory != nil
+		case errors.Is(p.err, jms.ErrDenied) || errors.Is(p.err, jms.ErrIntercepted) || errors.Is(p.err, jms.ErrInvalid):
+			l.dropped.Add(1)
+			q.tell(batch[start:i])
+			p.channel.fail(faultOf(p.channel.topology.Refusal(p.err, p.destination), new(protocol.BasicPublish)))
+			start = i + 1
+		default:
+			l.dropped.Add(1)
+		}
+		told = told || p.tag != 0
+	}
+	if told { // otherwise a client that does not read must not hold up its own messages
+		q.tell(batch[start:])
+	}
+}
+
+func isUnroutable(err error) bool {
+	return errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrNotFound)
+}
+
+// An ackRun is the confirms of a channel that one basic.ack is about to give.
+type ackRun struct {
+	last  uint64
+	count int
+}
+
+// tell writes returns and confirms. A return comes before its message's confirm.
+func (q *confirms) tell(batch []publication) {
+	_ = q.conn.out.write(func(frames []byte) []byte { // the next read fails too
+		for i := range batch {
+			p, ch := &batch[i], batch[i].channel
+			unroutable := p.err != nil && isUnroutable(p.err)
+			if unroutable && p.mandatory != nil {
+				frames = ch.appendReturn(frames, p.mandatory)
+			}
+			switch {
+			case p.tag == 0:
+			case p.err == nil || unroutable:
+				ch.run = ackRun{p.tag, ch.run.count + 1}
+			default:
+				frames = ch.appendMethod(ch.appendAcks(frames), &protocol.BasicNack{DeliveryTag: p.tag})
+			}
+		}
+		for i := range batch {
+			frames = batch[i].channel.appendAcks(frames)
+		}
+		return frames
+	})
+}
+
+func (ch *channel) appendAcks(frames []byte) []byte {
+	run := ch.run
+	if run.count == 0 {
+		return frames
+	}
+	ch.run = ackRun{}
+	return ch.appendMethod(frames, &protocol.BasicAck{DeliveryTag: run.last, Multiple: run.count > 1})
+}

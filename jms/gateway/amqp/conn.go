@@ -1,0 +1,224 @@
+package amqp
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	readBuffer = 16 << 10
+	// homeWait is how long a method waits for a home, such as a replica set with no leader.
+	homeWait = 30 * time.Second
+	// lastSends is how long the messages of a connection that has failed may wait for room.
+	lastSends = 5 * time.Second
+)
+
+// A conn is one client. One goroutine reads its frames and acts on them, in order. Each
+// consumer has a goroutine, and so have the connection's confirms while there are any.
+type conn struct {
+	listener *Listener
+	raw      *server.Conn
+	in       protocol.Reader
+	out      output
+
+	// These are set by the login.
+	peer
+	session session.Session
+
+	// ctx ends when nothing more is to be waited for.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+	// closing says that the client has been sent connection.close.
+	closing   atomic.Bool
+	blocked   atomic.Bool
+	confirms  confirms
+	consumers atomic.Int32
+
+	// The rest belongs to the goroutine that reads.
+	channels map[uint16]*channel
+	held     int           // bytes of unfinished messages, and of open transactions
+	message  codec.Message // used again for each that is sent at once
+}
+
+// A fault is an error, with the method that caused it if there is one.
+type fault struct {
+	*protocol.Error
+	class, method uint16
+}
+
+func faultOf(err error, cause protocol.Method) fault {
+	refusal, ok := errors.AsType[*protocol.Error](err)
+	if !ok {
+		refusal = protocol.InternalError.Errorf("%v", err)
+	}
+	f := fault{Error: refusal}
+	if cause != nil {
+		f.class, f.method = cause.ID()
+	}
+	return f
+}
+
+// errGoodbye ends the reading of a client that has sent connection.close.
+var errGoodbye = errors.New("the client has closed the connection")
+
+func (l *Listener) serve(serving context.Context, raw *server.Conn) {
+	c := &conn{listener: l, raw: raw, channels: map[uint16]*channel{}}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	defer c.cancel()
+	c.confirms.open(c)
+
+	if c.greet(serving) {
+		c.running.Add(1)
+		spare := context.AfterFunc(serving, func() {
+			defer c.running.Done()
+			c.hangUp(faultOf(protocol.ConnectionForced.Errorf("%v", context.Cause(serving)), nil))
+			c.cancel()
+		})
+		c.converse(serving)
+		if spare() {
+			c.running.Done()
+		}
+	}
+	defer raw.CloseSoon().Stop()
+	if c.closing.Load() {
+		c.awaitCloseOk()
+	}
+	c.out.finish(nil)
+	_ = server.CloseWrite(c.out.stream) // Linger closes it all the same
+	raw.Linger()
+	c.running.Wait()
+}
+
+// converse serves a client that has logged in, and then undoes what it held.
+func (c *conn) converse(serving context.Context) {
+	err := c.readFrames()
+	orderly := errors.Is(err, errGoodbye)
+	if !orderly {
+		if errors.Is(err, server.ErrSilent) {
+			c.warn("an AMQP client has gone silent", err)
+		}
+		defer c.raw.CloseSoon().Stop() // a write may be stuck
+		defer time.AfterFunc(lastSends, c.cancel).Stop()
+	}
+	unsettled := wire.Recover
+	if serving.Err() != nil { // which is no fault of the messages
+		unsettled = wire.Return
+	}
+	var releases sync.WaitGroup
+	for _, ch := range c.channels {
+		releases.Go(func() { ch.release(unsettled) })
+	}
+	releases.Wait()
+	for _, ch := range c.channels {
+		c.remove(ch)
+	}
+	c.confirms.drain()
+	c.session.Close()
+	c.setBlocked(nil)
+	if orderly {
+		c.out.finish(&protocol.ConnectionCloseOk{})
+	}
+}
+
+// readFrames returns why the conversation is over.
+func (c *conn) readFrames() error {
+	for !c.closing.Load() {
+		f, err := c.in.Next()
+		if _, malformed := errors.AsType[*protocol.Error](err); malformed {
+			c.fail(faultOf(err, nil))
+		} else if err != nil {
+			return err
+		} else if err := c.handleFrame(f); err != nil {
+			return err
+		}
+	}
+	return net.ErrClosed
+}
+
+// handleFrame acts on f, and answers a bad one with an error. It returns only errGoodbye.
+func (c *conn) handleFrame(f protocol.Frame) error {
+	var m protocol.Method
+	var err error
+	if f.Type == protocol.FrameMethod {
+		m, err = protocol.ParseMethod(f.Payload)
+	}
+	switch ch := c.channels[f.Channel]; {
+	case err != nil:
+	case f.Type == protocol.FrameHeartbeat && f.Channel == 0:
+	case f.Type == protocol.FrameHeartbeat:
+		err = protocol.UnexpectedFrame.Errorf("a heartbeat belongs on channel 0, not on %d", f.Channel)
+	case f.Channel == 0:
+		err = c.handleOwn(m)
+	case ch == nil:
+		err = c.openChannel(f.Channel, m)
+	default:
+		ch.handleFrame(f, m)
+	}
+	if err == nil || errors.Is(err, errGoodbye) {
+		return err
+	}
+	c.fail(faultOf(err, m))
+	return nil
+}
+
+// handleOwn acts on a frame of channel 0, whose method is nil if it has content.
+func (c *conn) handleOwn(m protocol.Method) error {
+	switch m.(type) {
+	case nil:
+		return protocol.UnexpectedFrame.Errorf("channel 0 carries no content")
+	case *protocol.ConnectionClose:
+		c.confirms.catchUp()
+		return errGoodbye
+	case *protocol.ConnectionCloseOk:
+		if c.closing.Swap(false) { // the node has hung up since this read began
+			return errGoodbye
+		}
+	case *protocol.ConnectionUpdateSecret: // a password is checked only at the login
+		_ = c.out.send(&protocol.ConnectionUpdateSecretOk{}) // the next read fails too
+		return nil
+	}
+	return protocol.ChannelError.Errorf("unexpected method %s on channel 0", m.Name())
+}
+
+// fail ends the connection with an error, unless it has ended.
+func (c *conn) fail(f fault) {
+	if c.hangUp(f) {
+		c.raw.Server.Errors.Add(1)
+		c.warn("an AMQP connection was closed with an error", f.Error)
+	}
+}
+
+// hangUp sends connection.close, and reports whether it was the first to.
+func (c *conn) hangUp(f fault) bool {
+	if c.closing.Swap(true) {
+		return false
+	}
+	c.raw.CloseSoon()
+	c.out.finish(&protocol.ConnectionClose{ReplyCode: uint16(f.Code), ReplyText: f.Text, ClassID: f.class, MethodID: f.method})
+	return true
+}
+
+// awaitCloseOk discards frames up to the client's answer to connection.close.
+func (c *conn) awaitCloseOk() {
+	for {
+		f, err := c.in.Next()
+		if err != nil || f.Channel == 0 && f.Type == protocol.FrameMethod {
+			return
+		}
+	}
+}
+
+func (c *conn) warn(event string, cause error) {
+	c.listener.warnings.Warn(c.raw.Server.Logger, event, "address", c.raw.RemoteAddr().String(), "user", c.user, "cause", cause)
+}

@@ -1,0 +1,215 @@
+package amqp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"math"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
+	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	maxConsumers = 16_384 // of one connection
+	// replyBytes bounds the direct replies that wait for one channel. Further ones are
+	// dropped, so that a requester that does not read cannot block a server.
+	replyBytes = 16 << 20
+)
+
+// A consumer writes a queue's messages to the client.
+type consumer struct {
+	source
+	channel *channel
+	tag     string
+	from    session.Consumer
+	replies bool // it is the channel's consumer of direct replies
+
+	cancel  context.CancelFunc
+	stopped chan struct{}
+}
+
+func (ch *channel) setQos(m *protocol.BasicQos) error {
+	switch limit := int(m.PrefetchCount); {
+	case m.PrefetchSize != 0:
+		return protocol.NotImplemented.Errorf("prefetch_size!=0 (%d)", m.PrefetchSize)
+	case m.Global:
+		ch.window.SetLimit(limit)
+	default:
+		ch.prefetch = limit
+	}
+	return nil
+}
+
+func (ch *channel) consume(ctx context.Context, m *protocol.BasicConsume) error {
+	c := ch.conn
+	k := &consumer{channel: ch, tag: m.ConsumerTag, replies: m.Queue == envelope.ReplyTo, stopped: make(chan struct{})}
+	if k.tag == "" {
+		k.tag = "amq.ctag-" + rand.Text()[:22]
+	}
+	cfg, err := ch.consumerConfig(m)
+	switch {
+	case err != nil:
+		return err
+	case ch.consumer(k.tag) != nil:
+		return protocol.NotAllowed.Errorf("attempt to reuse consumer tag '%s'", k.tag)
+	case c.consumers.Load() >= maxConsumers:
+		return protocol.ResourceError.Errorf("a connection has at most %d consumers", maxConsumers)
+	case k.replies:
+		k.queue, err = ch.openReplyQueue(m)
+	default:
+		k.queue, err = ch.topology.Queue(m.Queue)
+	}
+	if err != nil {
+		return err
+	}
+	if k.from, err = c.session.Consume(ctx, k.queue, cfg); err != nil {
+		return ch.topology.Refusal(err, k.queue)
+	}
+	def := k.from.Queue()
+	if m.Exclusive && def.SingleActive {
+		k.from.Cancel()
+		return ch.topology.Refusal(jms.ErrInUse, k.queue)
+	}
+	k.source = newSource(k.queue, &def, m.NoAck)
+	if k.replies {
+		ch.replyQueue = envelope.Name(k.queue)
+	}
+	if !m.NoWait {
+		ch.send(&protocol.BasicConsumeOk{ConsumerTag: k.tag})
+	}
+	k.start()
+	return nil
+}
+
+func (ch *channel) consumerConfig(m *protocol.BasicConsume) (session.ConsumerConfig, error) {
+	cfg := session.ConsumerConfig{Exclusive: m.Exclusive}
+	if !m.NoAck {
+		cfg.Window, cfg.Shared = ch.prefetch, ch.window
+	}
+	for _, argument := range m.Arguments {
+		switch {
+		case argument.Name == "x-priority":
+			priority, isInt := argument.Value.AsInt()
+			if !isInt {
+				return cfg, protocol.PreconditionFailed.Errorf("invalid arg 'x-priority' for queue '%s': {unacceptable_type,%s}", m.Queue, argument.Value.TypeName())
+			}
+			cfg.Priority = int(max(math.MinInt32, min(priority, math.MaxInt32)))
+		case strings.HasPrefix(argument.Name, "x-stream-"):
+			return cfg, protocol.PreconditionFailed.Errorf("invalid arg '%s' for queue '%s': a node has no streams", argument.Name, m.Queue)
+		}
+	}
+	return cfg, nil
+}
+
+// openReplyQueue makes the queue in which the channel's direct replies arrive.
+func (ch *channel) openReplyQueue(m *protocol.BasicConsume) (string, error) {
+	switch {
+	case !m.NoAck:
+		return "", protocol.PreconditionFailed.Errorf("reply consumer cannot acknowledge")
+	case ch.replyQueue != "":
+		return "", protocol.PreconditionFailed.Errorf("reply consumer already set")
+	}
+	return ch.conn.session.Temporary(wire.QueuePrefix, wire.Queue{MaxBytes: replyBytes, DropWhenFull: true, DropDeadLetters: true, MaxPriority: -1})
+}
+
+func (ch *channel) consumer(tag string) *consumer {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	return ch.consumers[tag]
+}
+
+func (ch *channel) allConsumers() []*consumer {
+	ch.mu.Lock()
+	defer ch.mu.Unlock()
+	return slices.Collect(maps.Values(ch.consumers))
+}
+
+// cancel ends a consumer, if there is one with that tag. The client keeps its deliveries.
+func (ch *channel) cancel(tag string) {
+	if k := ch.consumer(tag); k != nil {
+		k.stop()
+		if k.replies {
+			ch.replyQueue = ""
+		}
+	}
+}
+
+func (k *consumer) start() {
+	ch, c := k.channel, k.channel.conn
+	ch.mu.Lock()
+	ch.consumers[k.tag] = k
+	ch.mu.Unlock()
+	c.consumers.Add(1)
+	var ctx context.Context
+	ctx, k.cancel = context.WithCancel(c.ctx)
+	c.running.Go(func() {
+		defer close(k.stopped)
+		defer k.cancel()
+		k.end(ctx, k.run(ctx))
+	})
+}
+
+// stop returns once k has ended, and its homes know that.
+func (k *consumer) stop() {
+	k.cancel()
+	<-k.stopped
+}
+
+func (k *consumer) run(ctx context.Context) error {
+	ch := k.channel
+	method := func(frames []byte, d *delivery) []byte {
+		return protocol.AppendMethod(frames, ch.number, &protocol.BasicDeliver{
+			ConsumerTag: k.tag, DeliveryTag: d.tag, Redelivered: d.redelivered, Exchange: d.exchange, RoutingKey: d.key,
+		})
+	}
+	var batch []session.Delivery
+	for {
+		var err error
+		if batch, err = k.from.Receive(ctx, batch[:0]); err != nil {
+			return err
+		}
+		_, err = ch.deliver(&k.source, batch, method)
+		clear(batch)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// end takes k away, and tells the client why unless it asked for that.
+func (k *consumer) end(ctx context.Context, cause error) {
+	ch, c := k.channel, k.channel.conn
+	k.from.Cancel()
+	if k.replies {
+		_, _ = c.session.Delete(c.ctx, k.queue, wire.Terms{}) // or else it ends with the session
+	}
+	c.consumers.Add(-1)
+	leave := func() {
+		ch.mu.Lock()
+		defer ch.mu.Unlock()
+		delete(ch.consumers, k.tag)
+	}
+	if ctx.Err() != nil || errors.Is(cause, net.ErrClosed) {
+		leave()
+		return
+	}
+	if _, unfit := errors.AsType[*protocol.Error](cause); unfit {
+		ch.fail(faultOf(cause, nil))
+	}
+	// In one write, so that the notice cannot be taken for that of a new consumer with the tag.
+	_ = c.out.write(func(frames []byte) []byte { // the next read fails too
+		leave()
+		if !c.hearsCancels {
+			return frames
+		}
+		return ch.appendMethod(frames, &protocol.BasicCancel{ConsumerTag: k.tag, NoWait: true})
+	})
+}
