@@ -63,7 +63,8 @@ type Counts struct {
 	DeadLettered uint64 `json:"dead_lettered"`
 	// Expired includes those that were then dead-lettered.
 	Expired uint64 `json:"expired"`
-	// Dropped counts those that DropWhenFull turned away, or that were purged.
+	// Dropped counts those that DropWhenFull turned away or that were purged, the dead
+	// letters that no queue took, and the messages of AMQP clients that RejectNew refused.
 	Dropped uint64 `json:"dropped"`
 	// Repeats counts those that its DedupWindow turned away or, for a queue of the
 	// outbox, those that their home called repeats.

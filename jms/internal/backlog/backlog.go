@@ -82,6 +82,11 @@ func (b *Backlog) Add(band int, r schema.Record, envelope []byte, due wire.Milli
 	return b.join(band, &r, due)
 }
 
+// Copy adds m's body to a band of a backlog, as a new message with the record r.
+func (b *Backlog) Copy(m *Message, to *Backlog, band int, r schema.Record) schema.Position {
+	return to.Add(band, r, b.body(m), 0)
+}
+
 // Remove deletes m and its body.
 func (b *Backlog) Remove(m *Message) {
 	b.unlink(m)

@@ -181,6 +181,13 @@ func (b *Backlog) Decode(m *Message) (decoded codec.Message) {
 	}
 	if a := m.Amendment; a != nil {
 		decoded.DeadReason, decoded.DeadOrigin, decoded.Expiration = a.DeadReason, a.DeadOrigin, time.Time{}
+		if route := &a.Route; route.Destination != "" {
+			decoded.Destination, decoded.RoutingKey = route.Destination, route.Key
+			decoded.SetProperty(wire.DeathsProperty, codec.StringValue(route.Deaths))
+		}
+		if a.Route.OneKey {
+			decoded.DeleteProperty(wire.KeysProperty)
+		}
 	}
 	return decoded
 }

@@ -112,12 +112,16 @@ func (b *buffer) requeue(m *backlog.Message, r schema.Record, due wire.Millis) {
 
 // transfer moves m to another buffer, where it is a new message with the record r.
 func (b *buffer) transfer(m *backlog.Message, to *buffer, r schema.Record, due wire.Millis) {
-	if to != b { // a queue that keeps its own dead letters would expire them for ever
-		r = to.withLife(r)
-	}
-	b.backlog.Move(m, to.backlog, r, due)
+	b.backlog.Move(m, to.backlog, to.withLife(r), due)
 	to.counts.Enqueued++
 	b.markDirty()
+	to.markDirty()
+}
+
+// copyTo is transfer, but leaves m where it is.
+func (b *buffer) copyTo(m *backlog.Message, to *buffer, r schema.Record) {
+	b.backlog.Copy(m, to.backlog, m.Position.Band(), to.withLife(r))
+	to.counts.Enqueued++
 	to.markDirty()
 }
 
@@ -145,7 +149,7 @@ func (b *buffer) runSchedule() {
 		case m.Due == 0:
 			b.expire(m)
 		case m.DeadLetterReason != "": // its record has grown already
-			b.deadLetter(m, m.DeadLetterReason)
+			b.deadLetter(m, m.Cause, m.DeadLetterReason)
 		default:
 			r := m.Record
 			// If it came due before a crash, it may have been delivered then.

@@ -3,6 +3,7 @@ package home
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/jms/internal/backlog"
@@ -10,16 +11,20 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// deadLetterRetry is how long a message waits when its dead-letter queue has no room.
-const deadLetterRetry wire.Millis = 10_000
+const (
+	// deadLetterRetry is how long a message waits when its dead-letter queue has no room.
+	deadLetterRetry wire.Millis = 10_000
+	// atOnce is a time to be due at that comes before all else in a schedule.
+	atOnce wire.Millis = 1
+)
 
 const expiredReason = "expired"
 
 // expire takes away m, whose time to live is over.
 func (b *buffer) expire(m *backlog.Message) {
 	b.counts.Expired++
-	if b.KeepExpired {
-		b.deadLetter(m, expiredReason)
+	if b.KeepExpired && !b.DropDeadLetters {
+		b.deadLetter(m, schema.Expired, expiredReason)
 	} else {
 		b.remove(m)
 	}
@@ -44,37 +49,90 @@ func (b *buffer) deadLetterIfExhausted(m *backlog.Message, deliveries int, cause
 	if !b.canDeadLetter(reason) {
 		return false
 	}
-	b.deadLetter(m, reason)
+	b.deadLetter(m, schema.Exhausted, reason)
 	return true
 }
 
-// deadLetter moves m to b's dead-letter queue. While that has no room, m waits in
-// b as a delayed message, out of its consumers' sight.
-func (b *buffer) deadLetter(m *backlog.Message, reason string) {
+// deadLetter moves m to b's dead-letter queue, or to all the queues that its dead-letter
+// exchange chooses. While one of those has no room, m waits in b as a delayed message, out
+// of its consumers' sight.
+//
+// It may run during a scan of any backlog, so it takes away no message but m.
+func (b *buffer) deadLetter(m *backlog.Message, cause schema.Cause, reason string) {
 	h := b.home
-	target := h.queues[b.DeadLetters]
-	if target == nil {
-		target = h.createQueue(h.main, schema.Definition{Queue: wire.Queue{Name: b.DeadLetters, MaxDeliveries: -1}, Implicit: true})
-	}
 	r := h.renewed(m)
-	r.Amendment = &schema.Amendment{DeadReason: wire.Printable(reason)}
-	switch {
-	case target.buffer == b: // it keeps the origin that it has
+	r.Amendment = &schema.Amendment{DeadReason: wire.Printable(reason), Route: routeOf(m)}
+	if b.DeadLetters == b.Name && cause != schema.Overflowed { // it keeps the origin that it has
 		r.Origin, r.Amendment.DeadOrigin = m.Origin, b.backlog.Decode(m).DeadOrigin
-	case target.drops():
-		target.counts.Dropped++
+		b.counts.DeadLettered++
+		b.counts.Enqueued++
+		b.requeue(m, r, 0) // with no expiry, or it would expire for ever
+		return
+	}
+	r.Origin, r.Amendment.DeadOrigin = b.Name, deadOrigin(b.Name)
+	targets := b.deadLetterTargets(m, cause, &r.Amendment.Route)
+	if len(targets) == 0 {
+		b.counts.Dropped++
 		b.remove(m)
 		return
-	case target.full() || !b.canTransfer(m, target.buffer):
+	}
+	if due := b.awaitRoom(m, targets); due != 0 {
 		r = m.Record
-		r.Expires, r.DeadLetterReason, r.Group = 0, reason, ""
-		b.requeue(m, r, h.now+deadLetterRetry)
+		r.Expires, r.DeadLetterReason, r.Cause, r.Group = 0, reason, cause, ""
+		b.requeue(m, r, due)
 		return
-	default:
-		r.Origin, r.Amendment.DeadOrigin = b.Name, deadOrigin(b.Name)
+	}
+	b.distribute(m, r, targets)
+}
+
+// awaitRoom returns when to try again if the dead letter m cannot go to its targets now.
+// It puts first the target that should get the stored body.
+func (b *buffer) awaitRoom(m *backlog.Message, targets []*buffer) (due wire.Millis) {
+	h := b.home
+	if heir := slices.IndexFunc(targets, func(t *buffer) bool { return t.storage == b.storage && !t.drops() }); heir > 0 {
+		targets[0], targets[heir] = targets[heir], targets[0]
+	}
+	var copied, toDisk int64
+	for i, t := range targets {
+		switch {
+		case t.drops():
+		case t.full() && t != b:
+			return h.now + deadLetterRetry
+		case i > 0 || t.storage != b.storage:
+			copied += int64(m.Size)
+			if t.durable() {
+				toDisk += int64(m.Size)
+			}
+		}
+	}
+	switch {
+	case copied > maxCopies || toDisk > 0 && h.disk.txn.Room().New < toDisk:
+		return h.now + deadLetterRetry
+	case len(targets) > 1 && h.turnIsFull(): // a budget counts each message only once
+		return atOnce
+	}
+	return 0
+}
+
+// distribute replaces m by a message with the record r in each of some buffers.
+func (b *buffer) distribute(m *backlog.Message, r schema.Record, targets []*buffer) {
+	var heir *buffer
+	for _, t := range targets {
+		switch {
+		case t.drops():
+			t.counts.Dropped++
+		case heir == nil:
+			heir = t
+		default:
+			b.copyTo(m, t, r)
+		}
+	}
+	if heir == nil {
+		b.remove(m)
+		return
 	}
 	b.counts.DeadLettered++
-	b.transfer(m, target.buffer, r, 0)
+	b.transfer(m, heir, r, 0)
 }
 
 // deadOrigin returns the DeadOrigin header for a dead letter of a buffer.

@@ -106,7 +106,9 @@ func withDefaults(def wire.Queue, s *storage) wire.Queue {
 	def.MaxDeliveries = cmp.Or(def.MaxDeliveries, 10)
 	def.RetryDelay, def.RetryBackoff = cmp.Or(def.RetryDelay, 1000), cmp.Or(def.RetryBackoff, 2)
 	def.MaxRetryDelay = cmp.Or(def.MaxRetryDelay, max(60_000, def.RetryDelay))
-	def.DeadLetters = cmp.Or(def.DeadLetters, wire.DeadLetters)
+	if def.DeadLetterExchange == "" && !def.DropDeadLetters {
+		def.DeadLetters = cmp.Or(def.DeadLetters, wire.DeadLetters)
+	}
 	return def
 }
 

@@ -20,6 +20,8 @@ const (
 	retryGrowth = 64
 	// groupGrowth is the same for a message that joins a group.
 	groupGrowth = 256
+	// routeGrowth is the same for one more death in a dead letter's history.
+	routeGrowth = 256
 	// A queue delivers nothing while it has maxParked messages parked.
 	maxParked = 16_384
 )
@@ -33,7 +35,11 @@ func (b *buffer) canGrow(bytes int) bool {
 
 // canDeadLetter is canGrow for a dead letter with a reason.
 func (b *buffer) canDeadLetter(reason string) bool {
-	return b.canGrow(retryGrowth + len(reason) + 2*len(b.Name))
+	growth := retryGrowth + len(reason) + 2*len(b.Name)
+	if b.DeadLetterExchange != "" || b.MaxLength != 0 || b.MaxLengthBytes != 0 || b.MaxAge < 0 {
+		growth += routeGrowth + len(b.Name) + len(b.DeadLetterExchange) + len(b.DeadLetterKey)
+	}
+	return b.DropDeadLetters || b.canGrow(growth)
 }
 
 // canExpire reports whether expire may be called.

@@ -64,7 +64,8 @@ type Home struct {
 	builtin       *exchange // has the bindings to topics
 	bindings      int
 	routing       routing
-	routings      uint64 // so far
+	deadRouting   routing // of dead letters, which may come while routing's result is in use
+	routings      uint64  // so far
 	peers         map[string]*Peer
 	owners        map[string]*owner // by session
 	outbox        outbox

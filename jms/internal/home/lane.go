@@ -146,7 +146,7 @@ func (l *lane) awaitHome() {
 		return
 	}
 	for len(l.messages) > 0 {
-		q.deadLetter(l.pop(), "outcome unknown: node "+l.home+" has no directory, and went away before it confirmed")
+		q.deadLetter(l.pop(), schema.Rejected, "outcome unknown: node "+l.home+" has no directory, and went away before it confirmed")
 	}
 	l.save()
 	l.startOver()
@@ -203,7 +203,7 @@ func (l *lane) refused(refusal *wire.Error) {
 	default:
 		reason := "refused: " + cmp.Or(err, errNoReason).Error()
 		if q.canDeadLetter(reason) {
-			q.deadLetter(l.pop(), reason)
+			q.deadLetter(l.pop(), schema.Rejected, reason)
 		} else {
 			q.passOver(l.pop())
 		}

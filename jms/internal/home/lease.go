@@ -187,7 +187,7 @@ func (c *consumer) bury(l *lease, reason string) error {
 		return wire.DiskFull.Errorf("%s: the disk of node %s is too full for a dead letter", q.destination, q.home.id)
 	}
 	c.end(l)
-	q.deadLetter(&l.message, reason)
+	q.deadLetter(&l.message, schema.Rejected, reason)
 	return nil
 }
 

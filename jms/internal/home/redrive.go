@@ -45,7 +45,7 @@ func (q *queue) returnToOrigin(m *backlog.Message) bool {
 		return false
 	}
 	r := h.renewed(m)
-	r.Amendment, r.Group = new(schema.Amendment), origin.groupOfStored(q.backlog, m)
+	r.Amendment, r.Group = &schema.Amendment{Route: routeBack(m)}, origin.groupOfStored(q.backlog, m)
 	q.transfer(m, origin, r, 0)
 	q.counts.Acknowledged++
 	origin.storage.requireSync()

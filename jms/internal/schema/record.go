@@ -24,8 +24,9 @@ type Record struct {
 	Inline bool
 
 	// DeadLetterReason is set while the message waits for room in its
-	// dead-letter queue.
+	// dead-letter queue, and so is Cause.
 	DeadLetterReason string
+	Cause            Cause
 	// Origin names the queue that a dead letter goes back to. Its envelope cannot
 	// be trusted for that, since any sender may write a DeadOrigin.
 	Origin string
@@ -45,10 +46,6 @@ type Record struct {
 // A BodyID is the queue where a body was first stored, and its number there.
 type BodyID struct{ Queue, Seq uint64 }
 
-// An Amendment is what dead-lettering and redriving do to an envelope: they set
-// these two headers, and take away its expiration.
-type Amendment struct{ DeadReason, DeadOrigin string }
-
 // A record starts with recordMarker, where one of format 1 starts with its time
 // of arrival, which is never zero. Then come these flags.
 const (
@@ -60,11 +57,14 @@ const (
 	flagGrouped     = 1 << 3
 	flagOutOfPlace  = 1 << 4
 	flagBehind      = 1 << 5
+	flagRouted      = 1 << 6
+	flagOneKey      = 1 << 7
+	causeShift      = 8 // two bits
 )
 
 // Append appends the encoding of r, which is not Inline.
 func (r *Record) Append(dst []byte) []byte {
-	var flags uint64
+	flags := uint64(r.Cause) << causeShift
 	if r.Redelivered {
 		flags |= flagRedelivered
 	}
@@ -72,7 +72,7 @@ func (r *Record) Append(dst []byte) []byte {
 		flags |= flagTexts
 	}
 	if r.Amendment != nil {
-		flags |= flagAmended
+		flags |= r.Amendment.flags()
 	}
 	if r.Group != "" {
 		flags |= flagGrouped
@@ -93,6 +93,10 @@ func (r *Record) Append(dst []byte) []byte {
 	if r.Group != "" {
 		dst = AppendNumbers(appendText(dst, string(r.Group)), r.Member)
 	}
+	if flags&flagRouted != 0 {
+		route := &r.Amendment.Route
+		dst = appendText(appendText(appendText(dst, route.Destination), route.Key), route.Deaths)
+	}
 	return dst
 }
 
@@ -106,6 +110,7 @@ func (r *Record) Decode(data []byte) error {
 	flags := d.number()
 	*r = Record{Arrived: wire.Millis(d.number()), Expires: wire.Millis(d.number()), Deliveries: int(d.number())}
 	r.Redelivered, r.Behind, r.OutOfPlace = flags&flagRedelivered != 0, flags&flagBehind != 0, flags&flagOutOfPlace != 0
+	r.Cause = Cause(flags >> causeShift & 3)
 	r.Body = BodyID{Queue: d.number(), Seq: d.number()}
 	r.Size = int(min(d.number(), math.MaxInt32))
 	if flags&flagTexts != 0 {
@@ -121,6 +126,13 @@ func (r *Record) Decode(data []byte) error {
 			return errCutShort
 		}
 	}
+	if flags&flagRouted != 0 {
+		route := Route{Destination: d.text(d.number()), Key: d.text(d.number()), Deaths: d.text(d.number()), OneKey: flags&flagOneKey != 0}
+		if r.Amendment == nil || route.Destination == "" {
+			return errCutShort
+		}
+		r.Amendment.Route = route
+	}
 	return d.err
 }
 
@@ -130,37 +142,5 @@ func (r *Record) decodeFormat1(arrived wire.Millis, d *decoder) error {
 	r.DeadLetterReason = d.text(reasonSize)
 	r.Origin = d.text(originSize)
 	r.Size = len(d.rest)
-	return d.err
-}
-
-// Attempts is what has happened to a message where it now lies.
-type Attempts struct {
-	// Deliveries counts all of the message's, those before it moved too.
-	Deliveries int
-	// Crashes counts the last deliveries in a row that nobody ended: the process
-	// of the consumer or of the home died, or their link was lost. A delivery is
-	// stored as one of these when it starts, since nobody may be left to say so.
-	Crashes int
-	// Unreported says that a consumer had the message when its link was lost, and
-	// may have started on it before it could say so.
-	Unreported bool
-}
-
-// Append appends the encoding of a.
-func (a Attempts) Append(dst []byte) []byte {
-	var unreported uint64
-	if a.Unreported {
-		unreported = 1
-	}
-	return AppendNumbers(dst, uint64(a.Deliveries), uint64(a.Crashes), unreported)
-}
-
-// Decode reads data into a. Format 1 has only the deliveries.
-func (a *Attempts) Decode(data []byte) error {
-	d := decoder{rest: data}
-	*a = Attempts{Deliveries: int(d.number())}
-	if len(d.rest) > 0 {
-		a.Crashes, a.Unreported = int(d.number()), d.number() != 0
-	}
 	return d.err
 }

@@ -54,6 +54,15 @@ type Death struct {
 	First bool `json:"first,omitempty"`
 }
 
+// ParseDeaths returns what the text of a DeathsProperty has, or nil if that cannot be read.
+func ParseDeaths(text string) []Death { return parseList[Death](text) }
+
+// FormatDeaths is the inverse of ParseDeaths.
+func FormatDeaths(deaths []Death) string {
+	text, _ := json.Marshal(deaths) // only a time beyond the year 9999 could fail
+	return string(text)
+}
+
 // DeathsOf returns what m's DeathsProperty has, or nil if that cannot be read.
 func DeathsOf(m *codec.Message) []Death { return listIn[Death](m, DeathsProperty) }
 
@@ -65,8 +74,12 @@ func listIn[T any](m *codec.Message, property string) []T {
 	if v.Type() != codec.TypeString {
 		return nil
 	}
-	var list []T
 	text, _ := v.AsString() // it is of that type
+	return parseList[T](text)
+}
+
+func parseList[T any](text string) []T {
+	var list []T
 	if json.Unmarshal([]byte(text), &list) != nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -13,7 +14,7 @@ type Guard func(action Action, destination string) error
 
 // Clean puts the names in r in their one form, checks all that can be checked
 // without a home, and asks allow about each destination that r touches.
-// A binding, a dead-letter queue and an alternate are ways to read their source.
+// A binding, a place for dead letters and an alternate are ways to read their source.
 func (r *Resources) Clean(allow Guard) error {
 	type need struct {
 		action      Action
@@ -39,8 +40,8 @@ func (r *Resources) Clean(allow Guard) error {
 			if err := declare(prefix, q.Name, fault); err != nil {
 				return err
 			}
-			if q.DeadLetters != "" {
-				needs = append(needs, need{MayDeclare, QueuePrefix + q.DeadLetters}, need{MayConsume, prefix + q.Name})
+			if target := q.deadLetterTarget(); target != "" {
+				needs = append(needs, need{MayDeclare, target}, need{MayConsume, prefix + q.Name})
 			}
 		}
 	}
@@ -103,10 +104,8 @@ func (q *Queue) clean(prefix string) (err error) {
 			return err
 		}
 	}
-	if q.DeadLetters != "" {
-		if q.DeadLetters, err = CleanOwn(q.DeadLetters); err != nil {
-			return fmt.Errorf("its dead-letter queue: %w", err)
-		}
+	if err := cmp.Or(q.cleanDeadLetters(), q.checkBounds(prefix)); err != nil {
+		return err
 	}
 	switch badTimeout := CheckAckTimeout(q.AckTimeout); {
 	case q.MaxMessages < 0 || q.MaxBytes < 0:
