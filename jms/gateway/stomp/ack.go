@@ -2,21 +2,13 @@ package stomp
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
-	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
-
-// A claim is what one ACK or NACK settles.
-type claim struct {
-	from     *subscription
-	messages []*unacked
-	// reject is nil for an ACK.
-	reject func(*jms.Delivery, context.Context) error
-}
 
 func (c *conn) handleAck(f *frame.Frame) (err error) {
 	var t *transaction
@@ -25,61 +17,49 @@ func (c *conn) handleAck(f *frame.Frame) (err error) {
 			return err
 		}
 	}
-	k, err := c.claim(f)
-	if err != nil || k.from == nil {
+	messages, err := c.named(f)
+	if len(messages) == 0 {
 		return err
 	}
+	how := session.Settlement{Kind: wire.Ack, Numbers: numbers(messages)}
+	switch {
+	case f.Command == "ACK":
+	case strings.EqualFold(f.Get("requeue"), "false"):
+		how.Kind, how.Reason = wire.Bury, "refused by a STOMP client"
+	default:
+		how.Kind, how.Reason = wire.Reject, "rejected"
+	}
 	s := stepFor(f)
-	if t != nil {
-		t.claims = append(t.claims, k)
-		if c.ledger.claims(k.from) > maxClaims {
-			return fmt.Errorf("open transactions settle at most %d messages of a subscription", maxClaims)
-		}
-	} else {
-		s = k.settledBy(s)
+	if t == nil {
+		s.settlement, s.casual = how, how.Kind == wire.Ack && !s.wantsReceipt && messages[0].from.unordered
+	} else if err := t.claim(messages, how); err != nil {
+		return err
 	}
 	c.steps <- s
-	k.from.resume()
 	return nil
 }
 
-func (k *claim) settledBy(s step) step {
-	if s.settle = k.reject; s.settle == nil {
-		s.settle = (*jms.Delivery).Ack
-	}
-	for _, u := range k.messages {
-		s.deliveries = append(s.deliveries, u.Delivery)
-	}
-	return s
-}
-
-// claim takes the messages that f settles from the ledger. It may have none.
-func (c *conn) claim(f *frame.Frame) (claim, error) {
+// named takes from the ledger the messages that f settles. There may be none.
+func (c *conn) named(f *frame.Frame) ([]*unacked, error) {
 	r := reference{id: cmp.Or(f.Get("id"), f.Get("message-id"))}
 	if f.Has("subscription") {
 		r.subscription = new(f.Get("subscription"))
 	}
-	messages := c.ledger.take(r, f.Has("transaction"))
+	messages := c.ledger.take(r)
 	switch {
 	case len(messages) > 0:
-		return claim{from: messages[0].from, messages: messages, reject: rejection(f)}, nil
 	case !strings.HasPrefix(r.ackID(), ackPrefix):
-		return claim{}, fmt.Errorf("no message %.80q waits for %s: give the MESSAGE's ack header as id, or its message-id", r.id, f.Command)
+		return nil, fmt.Errorf("no message %.80q waits for %s: give the MESSAGE's ack header as id, or its message-id", r.id, f.Command)
 	case f.Has("receipt") || f.Has("transaction"):
-		return claim{}, fmt.Errorf("no message %.80q waits for %s: it was settled, or went back to its queue when its subscription or connection ended", r.id, f.Command)
+		return nil, fmt.Errorf("no message %.80q waits for %s: it was settled, or went back to its queue when its subscription or connection ended", r.id, f.Command)
 	}
-	return claim{}, nil
+	return messages, nil
 }
 
-// rejection returns what a NACK does with each of its messages, or nil for an ACK.
-func rejection(f *frame.Frame) func(*jms.Delivery, context.Context) error {
-	switch {
-	case f.Command != "NACK":
-		return nil
-	case strings.EqualFold(f.Get("requeue"), "false"):
-		return func(d *jms.Delivery, ctx context.Context) error {
-			return d.DeadLetter(ctx, "refused by a STOMP client")
-		}
+func numbers(messages []*unacked) []uint64 {
+	all := make([]uint64, len(messages))
+	for i, u := range messages {
+		all[i] = u.number
 	}
-	return (*jms.Delivery).Reject
+	return all
 }

@@ -30,7 +30,7 @@ type account struct {
 
 // A client is one connection of a bridge to its broker.
 type client struct {
-	*wire
+	*line
 	account
 	dialect dialect
 	frames  chan *frame.Frame
@@ -69,7 +69,7 @@ func (c *client) login(ctx context.Context, virtualHost string) (beat time.Durat
 	if err != nil {
 		return 0, err
 	}
-	c.wire = newWire(&server.Patient{Conn: conn}, maxDelivery)
+	c.line = newLine(&server.Patient{Conn: conn}, maxDelivery)
 	_ = c.raw.SetDeadline(time.Now().Add(bridge.DialTimeout)) // if that fails, so does the rest
 	if c.TLS != nil {
 		secured := tls.Client(c.raw, c.TLS)

@@ -15,6 +15,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/server"
+	"github.com/skeinmq/skein/jms/internal/session"
 )
 
 const (
@@ -25,10 +26,10 @@ const (
 	roomWait = time.Minute
 )
 
-// A conn is one client. One goroutine reads and acts on its frames, a second
-// concludes them (see step), and each subscription has a third.
+// A conn is one client. One goroutine reads and acts on its frames, two more
+// conclude them (see step), and each subscription has one.
 type conn struct {
-	*wire
+	*line
 	listener *Listener
 	server   *server.Server
 	node     *jms.Node
@@ -45,6 +46,7 @@ type conn struct {
 	// leaving says that the last frame has been read.
 	leaving atomic.Bool
 
+	session     session.Session // once the client has logged in
 	steps       chan step
 	unconfirmed *semaphore.Weighted // bytes
 	ledger      *ledger
@@ -55,7 +57,7 @@ type conn struct {
 	transactions   map[string]*transaction
 	uncommitted    int // bytes
 	temporaries    temporaries
-	lastTarget     jms.Destination // known to have a home
+	lastTarget     jms.Destination // it has had a home
 }
 
 // A refusal is an error that a frame has caused.
@@ -66,7 +68,7 @@ type refusal struct {
 
 func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 	c := &conn{
-		wire: newWire(&accepted.Patient, maxLogin), listener: l, server: accepted.Server, serving: serving,
+		line: newLine(&accepted.Patient, maxLogin), listener: l, server: accepted.Server, serving: serving,
 		node: l.node, opened: time.Now(), ledger: newLedger(),
 		steps: make(chan step, maxSteps), unconfirmed: semaphore.NewWeighted(int64(l.cfg.MaxFrameSize)),
 		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{}, temporaries: temporaries{},
@@ -89,11 +91,11 @@ func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 
 // converse serves a client that has logged in, and then undoes what it held.
 func (c *conn) converse() {
-	concluded := make(chan struct{})
-	go func() {
-		defer close(concluded)
-		c.concludeSteps()
-	}()
+	c.session = session.Open(c.node, session.Config{User: c.user, Address: c.raw.RemoteAddr().String()})
+	var concluding sync.WaitGroup
+	settled := make(chan step, maxSteps)
+	concluding.Go(func() { c.settleSteps(settled) })
+	concluding.Go(func() { c.answerSteps(settled) })
 	last, err := c.readFrames()
 	c.leaving.Store(true)
 	// What has been read is still done, but the client may be past hearing of it.
@@ -102,14 +104,14 @@ func (c *conn) converse() {
 		s.stop()
 	}
 	close(c.steps)
-	<-concluded
-	for id := range c.transactions {
-		c.discard(id)
+	concluding.Wait()
+	for _, t := range c.transactions {
+		c.restore(t)
 	}
 	for _, s := range c.subscriptions {
 		s.close(last.Command == "DISCONNECT" || c.serving.Err() != nil)
 	}
-	c.temporaries.delete(c.node)
+	c.session.Close()
 	_ = c.raw.SetWriteDeadline(time.Time{})
 	if err != nil {
 		c.fail(err)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 const (
@@ -144,7 +145,7 @@ func (c *conn) deleteDurable(name durableName) error {
 	queue := name.queue()
 	for _, q := range stats.Queues {
 		if q.Name == queue && q.Declared {
-			if err := c.allow(jms.ActionDeclare, q.For); err != nil {
+			if err := c.session.Allow(wire.MayDeclare, string(q.For)); err != nil {
 				return fmt.Errorf("an operator has declared the subscription %.80q: %w", name.name, err)
 			}
 		}

@@ -24,7 +24,7 @@ func soon(t *testing.T) context.Context {
 }
 
 // listen serves a node that has the queues a and b, and the topics under news.
-func listen(t *testing.T, settings jms.Config, cfg Config) *Listener {
+func listen(t testing.TB, settings jms.Config, cfg Config) *Listener {
 	quick := jms.QueueConfig{RetryDelay: -1, AckTimeout: 10 * time.Second}
 	settings.Resources = jms.Resources{Queues: map[string]jms.QueueConfig{"a": quick, "b": quick}, Topics: map[string]jms.QueueConfig{"news.#": quick}}
 	node, err := jms.Open(settings)
@@ -55,18 +55,18 @@ func depth(l *Listener, queue string) (messages int64, unacknowledged int) {
 
 // A typist writes frames by hand.
 type typist struct {
-	t *testing.T
-	*wire
+	t testing.TB
+	*line
 }
 
-func typeOn(t *testing.T, conn net.Conn) *typist {
+func typeOn(t testing.TB, conn net.Conn) *typist {
 	t.Cleanup(func() { _ = conn.Close() })
-	c := &typist{t, newWire(&server.Patient{Conn: conn}, 1<<20)}
+	c := &typist{t, newLine(&server.Patient{Conn: conn}, 1<<20)}
 	c.Version = frame.V12
 	return c
 }
 
-func dial(t *testing.T, l *Listener) *typist {
+func dial(t testing.TB, l *Listener) *typist {
 	conn, err := net.Dial("tcp", address(l))
 	require.NoError(t, err)
 	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/internal/session"
 )
 
 // ackPrefix starts every ack id.
@@ -16,10 +16,11 @@ const ackPrefix = "ack-"
 
 // An unacked is a message that the client has been sent, and has yet to settle.
 type unacked struct {
-	*jms.Delivery
-	from   *subscription
-	number uint64
-	ackID  string
+	from *subscription
+	// number is the session's, and id the message's.
+	number      uint64
+	id, ackID   string
+	redelivered bool
 }
 
 // A ledger holds the unacked messages of one connection, under both of the names
@@ -29,9 +30,8 @@ type ledger struct {
 	// connection, or from before a restart, names a message here.
 	prefix string
 
-	// mu guards the rest, and each subscription's unacked and claims.
+	// mu guards the rest, and each subscription's unacked.
 	mu          sync.Mutex
-	lastNumber  uint64
 	byAckID     map[string]*unacked
 	byMessageID map[string][]*unacked // in order of number; two subscriptions may get one message
 }
@@ -42,26 +42,22 @@ func newLedger() *ledger {
 
 // issue gives a delivery its ack id, and reports whether the client has earlier
 // messages of the subscription to settle.
-func (l *ledger) issue(s *subscription, d *jms.Delivery) (u *unacked, behindOthers bool) {
+func (l *ledger) issue(s *subscription, d session.Delivery) (u *unacked, behindOthers bool) {
+	u = &unacked{from: s, number: d.Number, id: d.ID, ackID: l.prefix + strconv.FormatUint(d.Number, 10), redelivered: d.Redelivered}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lastNumber++
-	u = &unacked{Delivery: d, from: s, number: l.lastNumber, ackID: l.prefix + strconv.FormatUint(l.lastNumber, 10)}
-	return u, len(s.unacked)+s.claims > 0
+	return u, len(s.unacked) > 0 || s.claimed.Load() > 0
 }
 
-// add enters a message that is about to be written.
-func (l *ledger) add(u *unacked) {
+// add enters messages that the client is about to have, or has again after an abort.
+func (l *ledger) add(messages ...*unacked) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.enter(u)
-}
-
-// room returns how many more messages a subscription's window has room for.
-func (l *ledger) room(s *subscription) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return s.window - len(s.unacked)
+	for _, u := range messages {
+		l.byAckID[u.ackID] = u
+		l.byMessageID[u.id] = insertInOrder(l.byMessageID[u.id], u)
+		u.from.unacked = insertInOrder(u.from.unacked, u)
+	}
 }
 
 // A reference is how an ACK or a NACK names a message.
@@ -76,9 +72,8 @@ type reference struct {
 // ackID returns r's id, or the ack id at its end: see subscription.messageID.
 func (r reference) ackID() string { return r.id[strings.LastIndexByte(r.id, '@')+1:] }
 
-// take removes and returns the messages that a reference covers, which may be
-// none. Those for a transaction count as claims until endClaim.
-func (l *ledger) take(r reference, forTransaction bool) []*unacked {
+// take removes and returns the messages that a reference covers, which may be none.
+func (l *ledger) take(r reference) []*unacked {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	named, certain := l.find(r)
@@ -92,9 +87,6 @@ func (l *ledger) take(r reference, forTransaction bool) []*unacked {
 	for _, u := range taken {
 		l.remove(u)
 	}
-	if forTransaction {
-		s.claims += len(taken)
-	}
 	return taken
 }
 
@@ -107,30 +99,10 @@ func (l *ledger) find(r reference) (named *unacked, certain bool) {
 	}
 	for _, u := range l.byMessageID[r.id] {
 		if r.subscription == nil || *r.subscription == u.from.id {
-			return u, !u.Redelivered
+			return u, !u.redelivered
 		}
 	}
 	return nil, false
-}
-
-// claims returns how many of a subscription's messages are in open transactions.
-func (l *ledger) claims(s *subscription) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return s.claims
-}
-
-// endClaim follows the end of the transaction that has k. Unless that committed,
-// the client has k's messages to settle again.
-func (l *ledger) endClaim(k claim, committed bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	k.from.claims -= len(k.messages)
-	if !committed {
-		for _, u := range k.messages {
-			l.enter(u)
-		}
-	}
 }
 
 // takeAll removes and returns a subscription's messages.
@@ -144,18 +116,12 @@ func (l *ledger) takeAll(s *subscription) []*unacked {
 	return taken
 }
 
-func (l *ledger) enter(u *unacked) {
-	l.byAckID[u.ackID] = u
-	l.byMessageID[u.ID] = insertInOrder(l.byMessageID[u.ID], u)
-	u.from.unacked = insertInOrder(u.from.unacked, u)
-}
-
 func (l *ledger) remove(u *unacked) {
 	delete(l.byAckID, u.ackID)
-	if rest := deleteInOrder(l.byMessageID[u.ID], u); len(rest) > 0 {
-		l.byMessageID[u.ID] = rest
+	if rest := deleteInOrder(l.byMessageID[u.id], u); len(rest) > 0 {
+		l.byMessageID[u.id] = rest
 	} else {
-		delete(l.byMessageID, u.ID)
+		delete(l.byMessageID, u.id)
 	}
 	u.from.unacked = deleteInOrder(u.from.unacked, u)
 }

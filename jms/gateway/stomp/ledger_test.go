@@ -10,6 +10,7 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/internal/session"
 )
 
 // naming returns the headers with which a client of a version settles a message.
@@ -154,13 +155,13 @@ func BenchmarkAcknowledgeByMessageID(b *testing.B) {
 				s := &subscription{mode: ackCumulative}
 				for range size.window {
 					ids = append(ids, strconv.Itoa(len(ids)))
-					u, _ := l.issue(s, &jms.Delivery{Message: &codec.Message{ID: ids[len(ids)-1]}})
+					u, _ := l.issue(s, session.Delivery{Message: &codec.Message{ID: ids[len(ids)-1]}, Number: uint64(len(ids))})
 					l.add(u)
 				}
 			}
 			for i := 0; b.Loop(); i++ {
-				taken := l.take(reference{id: ids[i%len(ids)]}, false)[0]
-				u, _ := l.issue(taken.from, taken.Delivery)
+				taken := l.take(reference{id: ids[i%len(ids)]})[0]
+				u, _ := l.issue(taken.from, session.Delivery{Message: &codec.Message{ID: taken.id}, Number: uint64(len(ids) + i + 1)})
 				l.add(u)
 			}
 		})

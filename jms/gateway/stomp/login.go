@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/server"
 	"github.com/skeinmq/skein/socket/security"
@@ -25,7 +24,7 @@ const (
 
 var errVersion = errors.New("no common version: this node speaks STOMP 1.0, 1.1 and 1.2")
 
-// greet sets up the wire, and reports whether the client has logged in.
+// greet sets up the line, and reports whether the client has logged in.
 func (c *conn) greet(accepted *server.Conn) bool {
 	ctx, done := accepted.Login(c.serving)
 	defer done()
@@ -100,9 +99,4 @@ func negotiate(f *frame.Frame) (best frame.Version, _ error) {
 		return "", errVersion
 	}
 	return best, nil
-}
-
-// allow asks the node whether the client may act on a destination.
-func (c *conn) allow(action jms.Action, d jms.Destination) error {
-	return c.node.Authorize(jms.Access{Action: action, Destination: d, User: c.user, Address: c.raw.RemoteAddr().String()})
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
@@ -23,22 +22,19 @@ const (
 	maxRepeatIDs = 8 << 10
 )
 
-// takeRepeatOption returns the option that a SEND asks for, and removes that header, so
-// that it becomes no property which a consumer might pass on.
-func takeRepeatOption(f *frame.Frame) (option jms.SendOption, _ error) {
+// takeAllowRepeat reports whether a SEND is to be stored even if it is a repeat. It removes
+// that header, so that it becomes no property which a consumer might pass on.
+func takeAllowRepeat(f *frame.Frame) (bool, error) {
 	if !f.Has(allowRepeatHeader) {
-		return option, nil
+		return false, nil
 	}
 	text := f.Get(allowRepeatHeader)
 	allow, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text)))
 	if err != nil {
-		return option, fmt.Errorf("the header %q is %.80q: write true or false", allowRepeatHeader, text)
+		return false, fmt.Errorf("the header %q is %.80q: write true or false", allowRepeatHeader, text)
 	}
 	f.Headers = slices.DeleteFunc(f.Headers, func(h mapping.Header) bool { return h.Name == allowRepeatHeader })
-	if allow {
-		option = jms.AllowRepeat()
-	}
-	return option, nil
+	return allow, nil
 }
 
 // addRepeats has a RECEIPT count the messages that were not stored again, and list as

@@ -44,3 +44,12 @@ func TestAClientOfAFollowerCannotDeleteADeclaredSubscription(t *testing.T) {
 	})
 	dial(t, l).login("client-id:c").say(deleteDurable).refused("an operator has declared")
 }
+
+func TestAClientOfAFollowerHasTemporaryQueues(t *testing.T) {
+	l, _ := listenAtFollower(t, jms.Resources{Queues: map[string]jms.QueueConfig{"a": {}}})
+	c := dial(t, l).login("")
+	request := c.say("SUBSCRIBE id:1 destination:/temp-queue/r", "SUBSCRIBE id:2 destination:/queue/a", "SEND destination:/queue/a reply-to:/temp-queue/r").hear("MESSAGE")
+	reply := "SEND destination:" + request.Get("reply-to")
+	c.say(reply + "|tea").hearBodies("tea")
+	c.say("UNSUBSCRIBE id:1", reply+" receipt:r").refused("~tmp.")
+}

@@ -1,6 +1,7 @@
 package stomp
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,4 +21,16 @@ func TestAReplyReachesATemporaryQueueThroughASharedHome(t *testing.T) {
 	request := replier.say("SUBSCRIBE id:1 destination:/queue/quotes").hear("MESSAGE")
 	replier.do("SEND destination:" + request.Get("reply-to") + "|2.10")
 	assert.Equal(t, "2.10", string(requester.hear("MESSAGE").Body))
+}
+
+func TestAReplyForANodeThatIsNotLinkedIsPassedOver(t *testing.T) {
+	gone, err := jms.Open(jms.Config{})
+	require.NoError(t, err)
+	replyTo, err := gone.TemporaryQueue()
+	require.NoError(t, errors.Join(err, gone.Close()))
+	l, reply := listen(t, jms.Config{}, Config{}), "SEND destination:/queue/"+replyTo.Name()
+	c := dial(t, l).login("")
+	c.say(reply).do("SEND destination:/queue/a")
+	assert.EqualValues(t, 1, l.Stats().Dropped)
+	c.say(reply + " receipt:r").refused(replyTo.Name())
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // messageOf returns what a SEND or a MESSAGE carries.
@@ -36,55 +37,77 @@ func (c *conn) submit(f *frame.Frame) error {
 		return err
 	}
 	s := stepFor(f)
-	if s.reply = strings.HasPrefix(to.Name(), "~"); !s.reply {
-		if err := c.reach(to); err != nil {
-			return err
-		}
-	}
-	repeat, err := takeRepeatOption(f)
-	if err != nil {
+	s.reply = strings.HasPrefix(to.Name(), wire.Reserved)
+	if err := c.reach(to, s.reply); err != nil {
 		return err
 	}
-	m, err := messageOf(f, true)
+	m, err := c.message(f, to)
 	if err != nil {
 		return err
-	}
-	options := []jms.SendOption{mapping.AsItIs(m), jms.OnBehalfOf(c.user), repeat}
-	if isTemporary(m.ReplyTo) {
-		replyTo, err := c.resolve(m.ReplyTo)
-		if m.ReplyTo = string(replyTo); err != nil {
-			return err
-		}
 	}
 	size := len(f.Body)
 	for _, h := range f.Headers {
 		size += len(h.Name) + len(h.Value)
 	}
 	if f.Has("transaction") {
-		if err = c.holdSend(f, to, m, size, options); err == nil {
-			c.steps <- s
-		}
-		return err
+		err = c.holdSend(f, m, size)
+	} else {
+		err = c.sendNow(&s, m, size)
 	}
-
-	ctx, cancel := context.WithTimeout(c.ctx, roomWait)
-	defer cancel()
-	s.size = int64(size)
-	if err := c.unconfirmed.Acquire(c.ctx, s.size); err != nil {
-		return err
-	}
-	if s.sent, err = c.node.SendAsync(ctx, to, m, options...); err == nil {
+	if err == nil {
 		c.steps <- s
 	}
 	return err
 }
 
-// reach returns nil if the client may send to a destination, and that has a home.
-func (c *conn) reach(to jms.Destination) error {
-	if err := c.allow(jms.ActionSend, to); err != nil || to == c.lastTarget {
+func (c *conn) message(f *frame.Frame, to jms.Destination) (*codec.Message, error) {
+	allowRepeat, err := takeAllowRepeat(f)
+	if err != nil {
+		return nil, err
+	}
+	m, err := messageOf(f, true)
+	if err != nil {
+		return nil, err
+	}
+	m.Destination, m.Redelivered = string(to), allowRepeat
+	if isTemporary(m.ReplyTo) {
+		var replyTo jms.Destination
+		replyTo, err = c.resolve(m.ReplyTo)
+		m.ReplyTo = string(replyTo)
+	}
+	return m, err
+}
+
+func (c *conn) sendNow(s *step, m *codec.Message, size int) (err error) {
+	s.size = int64(size)
+	if err := c.unconfirmed.Acquire(c.ctx, s.size); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, homeWait)
+	ctx, cancel := context.WithTimeout(c.ctx, roomWait)
+	defer cancel()
+	s.outcome, err = c.session.Send(ctx, m)
+	if err != nil && s.unlessRequesterLeft(err) == nil {
+		c.unconfirmed.Release(s.size)
+		c.listener.dropped.Add(1)
+		return nil
+	}
+	return err
+}
+
+// reach returns nil if the client may send to a destination, and that has a home. A
+// requester that has gone does not come back, so a reply waits for none.
+func (c *conn) reach(to jms.Destination, reply bool) error {
+	if to == c.lastTarget && c.session.Reaches(string(to)) {
+		return nil // the session judges each message
+	}
+	if err := c.session.Allow(wire.MaySend, string(to)); err != nil || reply {
+		return err
+	}
+	wait := homeWait
+	if to == c.lastTarget { // it is no typing error, and its home may be restarting
+		wait = roomWait
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, wait)
 	defer cancel()
 	c.lastTarget = to // or else the connection ends
 	return plain(c.node.WaitHome(ctx, to))

@@ -4,62 +4,38 @@ import (
 	"context"
 	"errors"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/internal/session"
 )
 
-// maxSteps bounds the frames of one client that are under way.
+// maxSteps bounds the frames of one client that wait at each stage.
 const maxSteps = 1024
 
-// A step is what is left to do for a frame, while the next ones are read. Steps
-// are concluded in batches, so that they share their syncs, and yet as if in
-// order: no delivery is settled before the sends ahead of it are confirmed, and
-// receipts keep the order of their frames.
+// A step is what is left to do for a frame, while the next ones are read. Steps share their
+// syncs, and yet are done as if in order. They pass two stages: settleSteps settles no
+// delivery before the sends ahead of it are confirmed, and answerSteps keeps receipts in
+// the order of their frames. So no settlement waits for the sync of another.
 type step struct {
-	// frame has only the client's receipt header, if it gave one.
-	frame frame.Frame
+	wantsReceipt bool
+	receipt      string
 
-	sent  *jms.Receipt
-	size  int64
-	reply bool // it is for a temporary destination
+	// outcome is a send's or, after the first stage, a settlement's.
+	outcome session.Receipt
+	size    int64
+	reply   bool // it is for a temporary destination
 
-	settle     func(*jms.Delivery, context.Context) error
-	deliveries []*jms.Delivery
+	settlement session.Settlement
+	// casual says that nothing depends on the outcome of the settlement, which spares a sync.
+	casual  bool
+	failure error
 
 	// reached is closed when the step has been concluded, or passed over.
 	reached chan struct{}
 }
 
 func stepFor(f *frame.Frame) step {
-	var s step
-	if f.Has("receipt") {
-		s.frame.Add("receipt", f.Get("receipt"))
-	}
-	return s
-}
-
-func (s *step) wantsReceipt() bool { return len(s.frame.Headers) > 0 }
-
-// repeats returns the id of the step's message, if that was a repeat.
-func (s *step) repeats() []string {
-	if s.sent != nil && s.sent.Repeat() {
-		return []string{s.sent.ID()}
-	}
-	return nil
-}
-
-func (s *step) ready() bool {
-	if s.sent == nil {
-		return true
-	}
-	select {
-	case <-s.sent.Done():
-		return true
-	default:
-		return false
-	}
+	return step{wantsReceipt: f.Has("receipt"), receipt: f.Get("receipt")}
 }
 
 // inTurn acts on f once all before it is done.
@@ -69,7 +45,7 @@ func (c *conn) inTurn(f *frame.Frame, act func(*frame.Frame) error) error {
 		err = act(f)
 	}
 	if err == nil {
-		c.sendReceipt(f)
+		c.sendReceipt(stepFor(f))
 	}
 	return err
 }
@@ -82,93 +58,82 @@ func (c *conn) awaitTurn() error {
 	return c.ctx.Err()
 }
 
-// sendReceipt answers f if that asks for it, and tells of the ids that were repeats.
-func (c *conn) sendReceipt(f *frame.Frame, repeats ...string) {
-	if f.Has("receipt") {
-		receipt := receiptFrame(f.Get("receipt"))
+// sendReceipt answers a frame that asked for it, and tells of the ids that were repeats.
+func (c *conn) sendReceipt(s step, repeats ...string) {
+	if s.wantsReceipt {
+		receipt := receiptFrame(s.receipt)
 		addRepeats(receipt, repeats)
 		_ = c.send(receipt) // the reader will learn of a failure
 	}
 }
 
-// concludeSteps runs until there are no more. After a failure it goes on, which
-// withdraws the sends that it still can.
-func (c *conn) concludeSteps() {
-	for first := range c.steps {
-		batch := []step{first}
-		for len(c.steps) > 0 && len(batch) < maxSteps {
-			batch = append(batch, <-c.steps)
+// settleSteps runs until there are no more. After a failure it settles nothing, but goes
+// on, which withdraws the sends that it still can.
+func (c *conn) settleSteps(next chan<- step) {
+	defer close(next)
+	failed := false
+	for s := range c.steps {
+		switch {
+		case s.outcome != nil:
+			s.failure = c.confirmSend(&s)
+			failed = failed || s.failure != nil
+		case len(s.settlement.Numbers) == 0 || failed || c.ctx.Err() != nil:
+		case s.casual:
+			c.session.Settle(s.settlement)
+		default:
+			s.outcome = c.session.SettleAndConfirm(s.settlement)
 		}
-		for len(batch) > 0 {
-			batch = batch[c.concludeSome(batch):]
-		}
+		next <- s
 	}
 }
 
-// concludeSome concludes the first step and those that are ready after it, up to
-// one that fails, and returns how many.
-func (c *conn) concludeSome(batch []step) int {
-	ctx, cancel := context.WithTimeout(c.ctx, roomWait)
-	defer cancel()
-	failures := make([]error, len(batch))
-	var settling errgroup.Group
-	settling.SetLimit(maxSteps)
-	for i := range batch {
-		if i > 0 && !batch[i].ready() {
-			batch = batch[:i]
-			break
-		}
-		failures[i] = c.confirm(ctx, &batch[i])
-		if failures[i] != nil {
-			batch = batch[:i+1]
-			break
-		}
-		s := &batch[i] // the goroutine must not read batch, which this loop may shorten
-		if s.settle != nil && c.ctx.Err() == nil {
-			settling.Go(func() error {
-				failures[i] = settle(ctx, s)
-				return nil
-			})
-		}
+func (c *conn) confirmSend(s *step) error {
+	defer c.unconfirmed.Release(s.size)
+	err := c.await(s.outcome)
+	if err != nil {
+		c.listener.dropped.Add(1)
 	}
-	_ = settling.Wait() // the failures are kept apart
-	for i, s := range batch {
-		if failures[i] != nil {
-			c.fail(refusal{failures[i], s.frame.Get("receipt")})
-		} else {
-			c.sendReceipt(&s.frame, s.repeats()...)
+	return s.unlessRequesterLeft(err)
+}
+
+// unlessRequesterLeft keeps a server from losing its connection over a reply that came too late.
+func (s *step) unlessRequesterLeft(err error) error {
+	if s.reply && !s.wantsReceipt && errors.Is(err, jms.ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (c *conn) answerSteps(steps <-chan step) {
+	for s := range steps {
+		if s.outcome != nil && len(s.settlement.Numbers) > 0 {
+			s.failure = c.await(s.outcome)
+			if !s.wantsReceipt && (errors.Is(s.failure, jms.ErrStale) || errors.Is(s.failure, jms.ErrOutcomeUnknown)) {
+				s.failure = nil // the link to its home was lost, so it may come again
+			}
+		}
+		switch {
+		case s.failure != nil:
+			c.fail(refusal{s.failure, s.receipt})
+		case s.outcome != nil && s.outcome.Repeat():
+			c.sendReceipt(s, s.outcome.ID())
+		default:
+			c.sendReceipt(s)
 		}
 		if s.reached != nil {
 			close(s.reached)
 		}
 	}
-	return len(batch)
 }
 
-func (c *conn) confirm(ctx context.Context, s *step) error {
-	if s.sent == nil {
-		return nil
+// await waits for an outcome, for at most roomWait.
+func (c *conn) await(outcome session.Receipt) error {
+	select {
+	case <-outcome.Done(): // as most are, which spares a timer
+		return outcome.Wait(context.Background())
+	default:
 	}
-	defer c.unconfirmed.Release(s.size)
-	err := s.sent.Wait(ctx)
-	if err != nil {
-		c.listener.dropped.Add(1)
-	}
-	if s.reply && errors.Is(err, jms.ErrNotFound) && !s.wantsReceipt() {
-		return nil // a server should not lose its connection because a requester left
-	}
-	return err
-}
-
-func settle(ctx context.Context, s *step) error {
-	var all errgroup.Group
-	all.SetLimit(maxSteps)
-	for _, d := range s.deliveries {
-		all.Go(func() error { return s.settle(d, ctx) })
-	}
-	err := all.Wait()
-	if !s.wantsReceipt() && (errors.Is(err, jms.ErrStale) || errors.Is(err, jms.ErrOutcomeUnknown)) {
-		return nil // the link to its home was lost, so it may come again
-	}
-	return err
+	ctx, cancel := context.WithTimeout(c.ctx, roomWait)
+	defer cancel()
+	return outcome.Wait(ctx)
 }

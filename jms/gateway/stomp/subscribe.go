@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/codec/selector"
-	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 const (
@@ -51,38 +52,22 @@ func (c *conn) subscribe(f *frame.Frame) (*subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode := jms.IndividualAck
-	if s.mode == ackAuto {
-		mode = jms.DupsOK
-	}
-	session, err := c.node.NewSession(jms.SessionConfig{Mode: mode})
-	if err != nil {
-		return nil, err
+	if s.mode != ackAuto {
+		cfg.Window = s.window
 	}
 	err = c.takeOver(s.durable, func(ctx context.Context) (err error) {
-		s.consumer, err = consumeAtHome(ctx, session, from, cfg)
+		s.consumer, err = c.session.Consume(ctx, string(from), cfg)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	queue := s.consumer.Queue() // an older home tells nothing
+	s.unordered = queue.Name != "" && !queue.Ordered
 	c.subscriptions[s.id] = s
 	c.listener.subscribers.add(s)
 	c.temporaries.subscribed(s.path)
 	return s, nil
-}
-
-// consumeAtHome returns a consumer that at least one home has taken.
-func consumeAtHome(ctx context.Context, session *jms.Session, from jms.Destination, cfg jms.ConsumerConfig) (*jms.Consumer, error) {
-	consumer, err := session.Consume(ctx, from, cfg)
-	if err != nil {
-		return nil, err
-	}
-	if err := consumer.WaitHomes(ctx, 1); err != nil {
-		_ = consumer.Close() // it has no error
-		return nil, err
-	}
-	return consumer, nil
 }
 
 // subscriptionID returns the id that f names. In 1.0 its destination will do.
@@ -126,23 +111,18 @@ func (c *conn) parseSubscription(f *frame.Frame) (*subscription, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &subscription{
-		conn: c, id: id, path: f.Get("destination"), mode: mode, durable: durable,
-		window: min(window, maxWindow), resumed: make(chan struct{}, 1),
-	}, nil
+	return &subscription{conn: c, id: id, path: f.Get("destination"), mode: mode, durable: durable, window: min(window, maxWindow)}, nil
 }
 
-func parseConsumer(f *frame.Frame, durable durableName) (cfg jms.ConsumerConfig, _ error) {
-	// A client has a message until it settles that or goes, as STOMP has it.
-	cfg.AckTimeout = -1
+func parseConsumer(f *frame.Frame, durable durableName) (cfg session.ConsumerConfig, _ error) {
 	if text := strings.TrimPrefix(f.Get("selector"), mapping.ConvertStrings); strings.TrimSpace(text) != "" {
 		if _, err := selector.Parse(text); err != nil { // so that its column is the client's
 			return cfg, err
 		}
 		cfg.Selector = mapping.ConvertStrings + text
 	}
-	cfg.ClientID, cfg.Subscription, cfg.Durable = durable.clientID, durable.name, durable.name != ""
-	if !cfg.Durable && strings.EqualFold(f.Get("durable"), "true") {
+	cfg.Subscription = wire.Subscription{ClientID: durable.clientID, Name: durable.name, Durable: durable.name != ""}
+	if durable.name == "" && strings.EqualFold(f.Get("durable"), "true") {
 		return cfg, errors.New("a durable subscription needs its name, in activemq.subscriptionName")
 	}
 	return cfg, nil
@@ -165,7 +145,7 @@ func (c *conn) unsubscribe(f *frame.Frame) error {
 	if s != nil {
 		delete(c.subscriptions, s.id)
 		s.close(true)
-		c.temporaries.unsubscribed(c.node, s.path)
+		c.temporaries.unsubscribed(c.ctx, c.session, s.path)
 	}
 	if durable != (durableName{}) {
 		return c.deleteDurable(durable)

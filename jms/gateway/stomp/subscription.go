@@ -1,17 +1,17 @@
 package stomp
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
-	"github.com/skeinmq/skein/jms/gateway/internal/server"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // A subscription writes a consumer's messages to its client.
@@ -20,18 +20,20 @@ type subscription struct {
 	id, path, mode string
 	durable        durableName
 	window         int
-	consumer       *jms.Consumer
+	consumer       session.Consumer
+	// unordered says that its queue has no groups, whose order an acknowledgement that a
+	// crash had undone would break.
+	unordered bool
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	resumed chan struct{}
-	closed  bool // it belongs to the goroutine that reads
+	// unwritten has the numbers of the deliveries that came as it was stopping.
+	unwritten []uint64
 
-	// The connection's ledger keeps the rest.
-	unacked []*unacked // in order of number
-	// claims counts the messages that open transactions have settled, for which the
-	// consumer outlasts a close.
-	claims int
+	// unacked is in order of number. The connection's ledger keeps it.
+	unacked []*unacked
+	// claimed counts the messages that open transactions have settled.
+	claimed atomic.Int64
 }
 
 func (s *subscription) start() {
@@ -44,67 +46,57 @@ func (s *subscription) start() {
 	})
 }
 
-func (s *subscription) run(ctx context.Context) error {
-	if s.mode == ackAuto { // each is acknowledged once it has been written
-		return s.consumer.Listen(ctx, s.deliver)
-	}
-	for {
-		room, err := s.awaitRoom(ctx)
-		if err != nil {
-			return err
+func (s *subscription) run(ctx context.Context) (err error) {
+	var batch []session.Delivery
+	for err == nil {
+		batch, err = s.consumer.Receive(ctx, batch[:0])
+		for _, d := range batch {
+			s.deliver(ctx, d)
 		}
-		// A message fetched beyond the window would come before an urgent one that
-		// is sent later, and be kept from clients that are idle.
-		const none = -1
-		s.consumer.SetPrefetch(cmp.Or(room-1, none))
-		d, err := s.consumer.Receive(ctx)
-		if err != nil {
-			return err
-		}
-		_ = s.deliver(ctx, d) // one that is not settled comes again
+		clear(batch)
 	}
+	return err
 }
 
-// awaitRoom waits until the window has room, and returns for how many messages.
-func (s *subscription) awaitRoom(ctx context.Context) (int, error) {
-	for {
-		if room := s.conn.ledger.room(s); room > 0 {
-			return room, nil
-		}
-		select {
-		case <-s.resumed:
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		}
+// deliver writes d to the client. It settles d, unless the client is to.
+func (s *subscription) deliver(ctx context.Context, d session.Delivery) {
+	c := s.conn
+	settle := func(kind wire.Kind, reason string) {
+		c.session.Settle(session.Settlement{Kind: kind, Reason: reason, Numbers: []uint64{d.Number}})
 	}
-}
-
-func (s *subscription) deliver(ctx context.Context, d *jms.Delivery) error {
-	u, behindOthers := s.conn.ledger.issue(s, d)
+	u, behindOthers := c.ledger.issue(s, d)
 	data, err := s.encode(d.Message, s.messageID(u, behindOthers), u.ackID)
-	if err != nil {
-		s.conn.listener.cfg.Logger.Warn("a message cannot go to a STOMP client", "id", d.ID, "cause", err)
-		return mapping.DeadLetter(ctx, d, "STOMP: "+err.Error())
-	}
-	if s.mode != ackAuto {
-		d.Message = &codec.Message{ID: d.ID, Redelivered: d.Redelivered} // a window of bodies would be large
-		s.conn.ledger.add(u)
-	}
-	if s.conn.write(data) != nil {
+	switch {
+	case ctx.Err() != nil:
+		s.unwritten = append(s.unwritten, d.Number)
+	case err != nil:
+		c.listener.cfg.Logger.Warn("a message cannot go to a STOMP client", "id", d.ID, "cause", err)
+		if d.DeadReason == "" {
+			settle(wire.Bury, "STOMP: "+err.Error())
+		} else { // it would come straight back, so it is put off and keeps its reason
+			settle(wire.Reject, "rejected")
+		}
+	case s.mode != ackAuto:
+		c.ledger.add(u)
+		if c.write(data) != nil {
+			s.stop()
+		}
+	case c.write(data) != nil:
 		s.stop()
-		return ctx.Err() // on which Listen gives the message back uncounted
+		s.unwritten = append(s.unwritten, d.Number)
+	default:
+		settle(wire.Ack, "")
 	}
-	return nil
 }
 
 // messageID returns u's message-id header. Before 1.2 a client acknowledges with
 // that header, and the bare id of a redelivered message covers no earlier message
 // (see ledger.find). Where it would have to, the ack id is added.
 func (s *subscription) messageID(u *unacked, behindOthers bool) string {
-	if s.conn.Version < frame.V12 && s.mode == ackCumulative && u.Redelivered && behindOthers {
-		return u.ID + "@" + u.ackID
+	if s.conn.Version < frame.V12 && s.mode == ackCumulative && u.redelivered && behindOthers {
+		return u.id + "@" + u.ackID
 	}
-	return u.ID
+	return u.id
 }
 
 func (s *subscription) encode(m *codec.Message, messageID, ackID string) ([]byte, error) {
@@ -130,33 +122,29 @@ func (s *subscription) encode(m *codec.Message, messageID, ackID string) ([]byte
 	return f.Encode(s.conn.Version)
 }
 
-// resume has the subscription look for room in its window.
-func (s *subscription) resume() {
-	select {
-	case s.resumed <- struct{}{}:
-	default:
-	}
+// addClaimed changes the count of claimed messages, and returns that. They are unsettled
+// until the commit, but take no room: a transaction may be larger than the window.
+func (s *subscription) addClaimed(count int) int {
+	claimed := int(s.claimed.Add(int64(count)))
+	s.consumer.SetLimit(s.window + claimed)
+	return claimed
 }
 
-// close ends the deliveries. What is not settled goes back to its queue, once no
-// transaction needs the consumer.
+// close ends the deliveries. What is not settled goes back to its queue, before another
+// consumer can take this one's place. Open transactions keep what they have claimed.
 //
 // A client has most of its window only in a buffer, so those messages use no
 // delivery. If it did not leave of its own accord, the oldest may be the cause.
 func (s *subscription) close(orderly bool) {
+	c := s.conn
 	s.stop()
 	s.running.Wait()
-	s.closed = true
-	if s.conn.ledger.claims(s) > 0 {
-		return
+	untried := numbers(c.ledger.takeAll(s))
+	if !orderly && len(untried) > 0 {
+		c.session.Settle(session.Settlement{Kind: wire.Recover, Reason: "its consumer went away", Numbers: untried[:1]})
+		untried = untried[1:]
 	}
-	untried := claim{messages: s.conn.ledger.takeAll(s), reject: (*jms.Delivery).Return}
-	if !orderly && len(untried.messages) > 0 {
-		untried.messages = untried.messages[1:]
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), server.Farewell)
-	defer cancel()
-	_ = settle(ctx, new(untried.settledBy(step{}))) // if that fails, they come again all the same
-	_ = s.consumer.Close()                          // it has no error
-	s.conn.listener.subscribers.remove(s)
+	c.session.Settle(session.Settlement{Kind: wire.Return, Numbers: append(untried, s.unwritten...)})
+	s.consumer.Cancel()
+	c.listener.subscribers.remove(s)
 }

@@ -166,3 +166,53 @@ func TestAnUrgentMessageIsTheNextAfterAFullWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestACommitOrAnAbortLeavesTheWindowAsItWas(t *testing.T) {
+	for end, held := range map[string]int{"COMMIT": 2, "ABORT": 5} {
+		onFakeClock(t, func(t *testing.T, l *Listener) {
+			require.NoError(t, l.node.DeclareQueue("a", jms.QueueConfig{}))
+			c := pipe(t, l).login("").say(slices.Repeat([]string{"SEND destination:/queue/a"}, 20)...)
+			c.say("BEGIN transaction:t", "SUBSCRIBE id:1 destination:/queue/a ack:client-individual prefetch-count:2")
+			acks := []string{c.hear("MESSAGE").Get("ack"), c.hear("MESSAGE").Get("ack")}
+			for i := range 3 {
+				acks = append(acks, c.say("ACK transaction:t id:"+acks[i]).hear("MESSAGE").Get("ack"))
+			}
+			c.do(end + " transaction:t")
+			time.Sleep(time.Second)
+			_, unacknowledged := depth(l, "a")
+			assert.Equal(t, held, unacknowledged, end)
+			c.do("SEND destination:/queue/a") // and no MESSAGE comes before its receipt
+		})
+	}
+}
+
+func TestAnAbortAfterUnsubscribingGivesTheMessagesBackUncounted(t *testing.T) {
+	const subscribe = "SUBSCRIBE id:1 destination:/queue/solo ack:client-individual"
+	l := listen(t, jms.Config{}, Config{})
+	require.NoError(t, l.node.DeclareQueue("solo", jms.QueueConfig{Exclusive: true}))
+	c := dial(t, l).login("").say("SEND destination:/queue/solo|claimed", "SEND destination:/queue/solo|held", subscribe)
+	claimed, _ := c.hear("MESSAGE"), c.hear("MESSAGE")
+	c.say("BEGIN transaction:t", "ACK transaction:t id:"+claimed.Get("ack")).do("UNSUBSCRIBE id:1")
+
+	next := dial(t, l).login("").say(subscribe)
+	next.hearBodies("held") // the transaction does not keep the queue
+	c.do("ABORT transaction:t")
+	assert.Equal(t, "1", next.hearBodies("claimed").Get("JMSXDeliveryCount"))
+}
+
+func TestATransactionOutlastsItsSubscriptionToATopic(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	c := dial(t, l).login("")
+	m := c.say("SUBSCRIBE id:1 destination:/topic/news ack:client", "SEND destination:/topic/news").hear("MESSAGE")
+	c.say("BEGIN transaction:t", "ACK transaction:t id:"+m.Get("ack"), "SEND destination:/queue/a transaction:t|done", "UNSUBSCRIBE id:1").do("COMMIT transaction:t")
+	assert.Equal(t, "done", bodies(t, l))
+}
+
+func TestAnAcknowledgementBehindARefusedSendSettlesNothing(t *testing.T) {
+	l := listen(t, jms.Config{}, Config{})
+	require.NoError(t, l.node.Declare(jms.Resources{Exchanges: map[string]jms.ExchangeConfig{"unbound": {}}}))
+	c := dial(t, l).login("")
+	m := c.say("SEND destination:/queue/a|work", "SUBSCRIBE id:1 destination:/queue/a ack:client").hear("MESSAGE")
+	c.say("SEND destination:/exchange/unbound", "ACK id:"+m.Get("ack")).refused("unbound")
+	dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a").hearBodies("work")
+}

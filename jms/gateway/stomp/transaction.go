@@ -8,6 +8,8 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 const (
@@ -16,13 +18,18 @@ const (
 	maxClaims = 50_000
 )
 
-// A transaction holds its sends in a session. Its acknowledgements join them only
-// at the commit, since after an abort the client still has those messages.
+// A transaction holds what its frames ask for until the commit. After an abort the client
+// still has the messages that it settled.
 type transaction struct {
-	session   *jms.Session
-	size      int
-	claims    []claim
-	committed bool
+	sends  []*codec.Message
+	size   int
+	claims []claim
+}
+
+// A claim is one ACK or NACK in a transaction. Its messages are of one subscription.
+type claim struct {
+	messages   []*unacked
+	settlement session.Settlement
 }
 
 func (c *conn) begin(f *frame.Frame) error {
@@ -35,11 +42,8 @@ func (c *conn) begin(f *frame.Frame) error {
 	case len(c.transactions) == maxTransactions:
 		return fmt.Errorf("a connection has at most %d open transactions", maxTransactions)
 	}
-	session, err := c.node.NewSession(jms.SessionConfig{Mode: jms.Transacted})
-	if err == nil {
-		c.transactions[id] = &transaction{session: session}
-	}
-	return err
+	c.transactions[id] = new(transaction)
+	return nil
 }
 
 func (c *conn) transaction(f *frame.Frame) (*transaction, error) {
@@ -49,7 +53,7 @@ func (c *conn) transaction(f *frame.Frame) (*transaction, error) {
 	return nil, fmt.Errorf("no transaction %.80q is open", f.Get("transaction"))
 }
 
-func (c *conn) holdSend(f *frame.Frame, to jms.Destination, m *codec.Message, size int, options []jms.SendOption) error {
+func (c *conn) holdSend(f *frame.Frame, m *codec.Message, size int) error {
 	t, err := c.transaction(f)
 	if err != nil {
 		return err
@@ -57,10 +61,22 @@ func (c *conn) holdSend(f *frame.Frame, to jms.Destination, m *codec.Message, si
 	size += 128 // for the headers that the node adds
 	t.size += size
 	c.uncommitted += size
-	if c.uncommitted > jms.MaxMessageSize {
+	switch {
+	case c.uncommitted > jms.MaxMessageSize:
 		return fmt.Errorf("the open transactions of a connection send at most %d bytes", jms.MaxMessageSize)
+	case len(t.sends) == wire.MaxPayloads:
+		return fmt.Errorf("a transaction sends at most %d messages", wire.MaxPayloads)
 	}
-	return t.session.Send(c.ctx, to, m, options...)
+	t.sends = append(t.sends, m)
+	return nil
+}
+
+func (t *transaction) claim(messages []*unacked, how session.Settlement) error {
+	t.claims = append(t.claims, claim{messages, how})
+	if messages[0].from.addClaimed(len(messages)) > maxClaims {
+		return fmt.Errorf("open transactions settle at most %d messages of a subscription", maxClaims)
+	}
+	return nil
 }
 
 func (c *conn) handleCommit(f *frame.Frame) error {
@@ -71,55 +87,75 @@ func (c *conn) handleCommit(f *frame.Frame) error {
 	if err != nil {
 		return err
 	}
-	err = c.commit(t)
-	repeats := t.session.Repeats()
-	c.discard(f.Get("transaction"))
-	if err == nil {
-		c.sendReceipt(f, repeats...)
+	c.forget(f.Get("transaction"))
+	repeats, err := c.commit(t)
+	if err != nil {
+		c.restore(t)
+		return plain(err)
 	}
-	return err
+	c.sendReceipt(stepFor(f), repeats...)
+	return nil
 }
 
-func (c *conn) commit(t *transaction) error {
+// commit returns the ids of the messages that were repeats.
+func (c *conn) commit(t *transaction) (repeats []string, _ error) {
+	var acks []uint64
 	for _, k := range t.claims {
-		for i := 0; k.reject == nil && i < len(k.messages); i++ {
-			if err := t.session.Enlist(k.messages[i].Delivery); err != nil {
-				return fmt.Errorf("rolled back: %w", err)
-			}
+		if k.settlement.Kind == wire.Ack {
+			acks = append(acks, k.settlement.Numbers...)
 		}
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, roomWait)
 	defer cancel()
-	if err := t.session.Commit(ctx); err != nil {
-		return plain(err)
+	outcomes, err := c.session.Commit(ctx, t.sends, acks)
+	if err != nil {
+		return nil, err
 	}
-	t.committed = true
-	for _, k := range t.claims {
-		if k.reject != nil {
-			_ = settle(ctx, new(k.settledBy(step{}))) // if that fails, they come again all the same
+	for _, outcome := range outcomes {
+		if outcome.Repeat {
+			repeats = append(repeats, outcome.ID)
 		}
 	}
-	return nil
+	for _, k := range t.claims {
+		if k.settlement.Kind != wire.Ack {
+			_ = c.session.SettleAndConfirm(k.settlement).Wait(ctx) // if that fails, they come again all the same
+		}
+	}
+	return repeats, nil
 }
 
 func (c *conn) abort(f *frame.Frame) error {
-	if _, err := c.transaction(f); err != nil {
-		return err
+	t, err := c.transaction(f)
+	if err == nil {
+		c.forget(f.Get("transaction"))
+		c.restore(t)
 	}
-	c.discard(f.Get("transaction"))
-	return nil
+	return err
 }
 
-// discard forgets a transaction, and whatever it has not committed.
-func (c *conn) discard(id string) {
+// forget ends a transaction. It must come before the commit, which makes room in the windows
+// that the claims have widened.
+func (c *conn) forget(id string) {
 	t := c.transactions[id]
 	delete(c.transactions, id)
 	c.uncommitted -= t.size
-	_ = t.session.Close() // it has no error
+	claimed := map[*subscription]int{} // to narrow a window is a job for its homes, so each is narrowed once
 	for _, k := range t.claims {
-		c.ledger.endClaim(k, t.committed)
-		if k.from.closed {
-			k.from.close(true)
+		claimed[k.messages[0].from] += len(k.messages)
+	}
+	for s, count := range claimed {
+		s.addClaimed(-count)
+	}
+}
+
+// restore gives the client the messages of a transaction that was not committed. Those whose
+// subscription has ended go back to their queue.
+func (c *conn) restore(t *transaction) {
+	for _, k := range t.claims {
+		if s := k.messages[0].from; c.subscriptions[s.id] == s {
+			c.ledger.add(k.messages...)
+		} else {
+			c.session.Settle(session.Settlement{Kind: wire.Return, Numbers: k.settlement.Numbers})
 		}
 	}
 }

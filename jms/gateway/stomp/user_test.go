@@ -1,12 +1,14 @@
 package stomp
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -59,5 +61,22 @@ func TestAnotherHomeTakesTheLoginOnlyFromAGateway(t *testing.T) {
 		edge := jms.Config{Peers: home.Endpoints(), SetUserID: true, Client: socket.Config{Security: security.PlainClient{User: "edge", Password: "sesame"}}}
 		c := dial(t, listen(t, edge, onlyAda)).login(asAda)
 		assert.Equal(t, []string{want}, c.say("SUBSCRIBE id:1 destination:/queue/far", "SEND destination:/queue/far JMSXUserID:boss").hearUsers())
+	}
+}
+
+func TestInterceptSeesAClientsUserAndAddress(t *testing.T) {
+	seen := make(chan jms.Access, 3)
+	c := dial(t, listen(t, jms.Config{Intercept: func(from jms.Access, m *codec.Message) error {
+		seen <- from
+		if m.Type == "spam" {
+			return errors.New("no spam")
+		}
+		return nil
+	}}, onlyAda)).login(asAda)
+	c.say("SEND destination:/queue/a", "BEGIN transaction:t", "SEND destination:/queue/a transaction:t", "COMMIT transaction:t")
+	c.say("SEND destination:/queue/a type:spam").refused("no spam")
+	for range cap(seen) {
+		from := <-seen
+		assert.Equal(t, []any{jms.ActionSend, jms.Queue("a"), "ada", c.raw.LocalAddr().String()}, []any{from.Action, from.Destination, from.User, from.Address})
 	}
 }

@@ -15,7 +15,7 @@ import (
 // subprotocols are optional, since STOMP agrees on its version itself.
 var subprotocols = []string{"v12.stomp", "v11.stomp", "v10.stomp"}
 
-// upgrade turns the wire into a WebSocket, if the client starts with an HTTP
+// upgrade turns the line into a WebSocket, if the client starts with an HTTP
 // request. No STOMP command starts with a G.
 func (c *conn) upgrade() error {
 	if first, err := c.In.Peek(1); err != nil || first[0] != 'G' {

@@ -32,10 +32,10 @@ func TestABindIsAnEndpointOverTCPWithOrWithoutItsScheme(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, e.String())
 	}
-	for text, secure := range map[string]bool{" AMQP://a:1 ": false, "amqps://a:1": true, "tls://a:1": true} {
-		e, err := amqp.parseBind(text)
+	for text, secure := range map[string]bool{"AMQP://a:1": false, "amqps://a:1": true, "tls://a:1": true} {
+		e, err := amqp.parseBind(" " + text + "\r\n")
 		require.NoError(t, err)
-		assert.Equal(t, strings.ToLower(strings.TrimSpace(text)), e.String())
+		assert.Equal(t, strings.ToLower(text), e.String())
 		assert.Equal(t, secure, e.UsesTLS(), text)
 	}
 	for _, text := range []string{"", "5672", "amqp://a", "ws://a:1", "ipc://a:1"} {

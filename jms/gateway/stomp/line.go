@@ -1,0 +1,62 @@
+package stomp
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/gateway/internal/server"
+)
+
+// A line is a connection that carries frames: one goroutine reads, and any write.
+type line struct {
+	frame.Reader
+	raw *server.Patient
+
+	mu     sync.Mutex
+	out    io.Writer
+	broken error // why nothing more may be written
+}
+
+func newLine(raw *server.Patient, maxSize int) *line {
+	l := &line{raw: raw, Reader: frame.Reader{Version: frame.V10, MaxSize: maxSize}}
+	l.use(l.raw)
+	return l
+}
+
+// use has the frames go through a layer above the last, before any is written.
+func (l *line) use(layer io.ReadWriter) { l.In, l.out = bufio.NewReader(layer), layer }
+
+func (l *line) send(f *frame.Frame) error {
+	data, err := f.Encode(l.Version)
+	if err != nil {
+		return err
+	}
+	return l.write(data)
+}
+
+func (l *line) write(data []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.broken == nil {
+		_, l.broken = l.out.Write(data)
+	}
+	return l.broken
+}
+
+// finish writes a last frame, if there is one, and tells the peer that no more
+// will come. It takes no longer than server.Farewell, even if another write is stuck.
+func (l *line) finish(last *frame.Frame) {
+	defer l.raw.CloseSoon().Stop()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last != nil && l.broken == nil {
+		if data, err := last.Encode(l.Version); err == nil {
+			_, _ = l.out.Write(data) // there is nobody left to tell
+		}
+	}
+	l.broken = net.ErrClosed
+	_ = server.CloseWrite(l.out)
+}
