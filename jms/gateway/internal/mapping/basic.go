@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -12,9 +13,14 @@ import (
 // This file maps AMQP's properties and headers, for the bridge and the listener alike.
 // Each of those sees to reply-to and expiration, and reads and writes tables its own way.
 
+// The properties for AMQP's of these names.
 const (
-	// ContentEncoding, AppID and UserID are the properties for AMQP's of those names.
-	ContentEncoding, AppID, UserID = "content-encoding", "app-id", "user-id"
+	ContentEncoding = "content-encoding"
+	AppID           = "app-id"
+	UserID          = "user-id"
+)
+
+const (
 	// RoutingKey is the header for a message's routing key, where AMQP's is another.
 	RoutingKey = own + "routing_key"
 
@@ -36,6 +42,8 @@ type Typed struct {
 	// Converted says that the header was neither a long string nor a long integer, which
 	// are the types that the mapping's own headers have.
 	Converted bool
+
+	rank int8 // of headers that stand for one property, the highest counts
 }
 
 // ToAMQP maps m, which is sent with a routing key. It appends the headers to a slice.
@@ -74,7 +82,8 @@ func ToAMQP(headers []Typed, m *codec.Message, body *Body, key string) (Basic, [
 // FromAMQP sets the headers of m, whose body is of a kind, and returns the properties that
 // it should have, in order of name. It does that in the memory of headers.
 //
-// Of several headers with one name the last counts, as it does for most clients.
+// A property is what most AMQP clients would read under its name: of several headers with
+// that name the last, and an escaped name only if there is none.
 func FromAMQP(m *codec.Message, kind codec.Kind, b *Basic, headers []Typed) (properties []Typed) {
 	m.ID, m.CorrelationID, m.Type, m.Timestamp = b.MessageID, b.CorrelationID, b.Type, b.Timestamp
 	m.Persistent = b.DeliveryMode == persistent
@@ -82,7 +91,11 @@ func FromAMQP(m *codec.Message, kind codec.Kind, b *Basic, headers []Typed) (pro
 	properties = headers[:0]
 	for _, h := range headers {
 		if h.Name != Kind && (h.Converted || !setOwn(m, h)) {
-			properties = append(properties, Typed{Name: PropertyName(h.Name), Value: PropertyValue(h.Value)})
+			p := Typed{Name: PropertyName(h.Name), Value: PropertyValue(h.Value)}
+			if p.Name != h.Name {
+				p.rank = -1
+			}
+			properties = append(properties, p)
 		}
 	}
 	for _, h := range [...]Header{{AppID, b.AppID}, {ContentEncoding, b.ContentEncoding}, {UserID, b.UserID}} {
@@ -91,7 +104,7 @@ func FromAMQP(m *codec.Message, kind codec.Kind, b *Basic, headers []Typed) (pro
 		}
 	}
 	// In any other order, adding properties takes quadratic time.
-	slices.SortStableFunc(properties, func(a, b Typed) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(properties, func(a, b Typed) int { return cmp.Or(strings.Compare(a.Name, b.Name), int(a.rank-b.rank)) })
 	kept := properties[:0]
 	for i, p := range properties {
 		isLast := i+1 == len(properties) || properties[i+1].Name != p.Name

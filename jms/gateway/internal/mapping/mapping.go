@@ -26,10 +26,14 @@ const (
 	// Kind is the header for a body's kind, where its content type does not tell.
 	Kind = own + "kind"
 
-	// Error, DeadReason and DeadOrigin are the headers for the fields of those names.
-	Error, DeadReason, DeadOrigin = own + "error", own + "dead_reason", own + "dead_origin"
-
 	escaped = own + "property_"
+)
+
+// The headers for a message's fields of these names.
+const (
+	Error      = own + "error"
+	DeadReason = own + "dead_reason"
+	DeadOrigin = own + "dead_origin"
 )
 
 // ConvertStrings starts a selector that reads text as numbers and booleans.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 func parse(text string) (headers []Header) {
@@ -38,6 +39,33 @@ func TestABadHeaderIsExplained(t *testing.T) {
 		_, err := FromHeaders(parse(text), nil, "", true)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestOfTheNodesOwnPropertiesOnlyTheDeathsAreAHeader(t *testing.T) {
+	m := new(codec.Message)
+	for _, name := range []string{wire.AMQPProperty, wire.KeysProperty, wire.DeathsProperty} {
+		m.SetProperty(name, codec.StringValue("[]"))
+	}
+	assert.Equal(t, []Header{{"persistent", "false"}, {"priority", "4"}, {"skein_deaths", "[]"}}, Headers(m, &Body{}))
+}
+
+func TestNoHeaderSetsOneOfTheNodesOwnProperties(t *testing.T) {
+	for _, name := range []string{wire.AMQPProperty, wire.KeysProperty, wire.DeathsProperty} {
+		for _, header := range []string{name, escaped + name, escaped + escaped + name} {
+			m, err := FromHeaders([]Header{{header, "x"}}, nil, "", true)
+			require.NoError(t, err)
+			assert.Equal(t, map[string]codec.Value{escaped + name: codec.StringValue("x")}, maps.Collect(m.Properties()))
+		}
+	}
+}
+
+func FuzzIsText(f *testing.F) {
+	for _, seed := range []string{"text/plain", "text/plain;", "text/", "json", "a/b+xml", "a/b; charset=utf-8", "a/b/c;charset=utf-8"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, contentType string) {
+		require.Equal(t, parseIsText(contentType), isText(contentType))
+	})
 }
 
 func FuzzFromHeaders(f *testing.F) {

@@ -64,15 +64,15 @@ func (o *origin) changesIn(m *codec.Message, dead bool) (c changes) {
 
 	user := m.Property(wire.UserProperty)
 	c.note(o.Flags&protocol.HasUserID != 0 && user.Type() != codec.TypeMissing && user != codec.StringValue(Key(o.UserID)), protocol.HasUserID, "")
-	users := 0
+	hasUser := false
 	for f := range o.Headers.Fields() {
 		c.hasBCC = c.hasBCC || f.Name == bcc
 		if mapping.PropertyName(f.Name) == wire.UserProperty {
-			users++
+			// One header may be true, and a consumer read another, or not know an escaped name.
+			c.note(hasUser || f.Name != wire.UserProperty, 0, wire.UserProperty)
+			hasUser = true
 		}
 	}
-	// Of two such headers one may be true, and a consumer might read the other.
-	c.note(users > 1, 0, wire.UserProperty)
 	return c
 }
 

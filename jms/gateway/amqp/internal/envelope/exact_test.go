@@ -123,7 +123,7 @@ func FuzzPublication(f *testing.F) {
 		var want protocol.Properties
 		require.NoError(t, want.Parse(string(properties)))
 		headers, _ := want.Headers.AsTable()
-		if strings.Count(string(properties), wire.UserProperty) > 1 {
+		if strings.Contains(string(properties), wire.UserProperty) {
 			return
 		}
 		want.Headers = protocol.TableValue(slices.DeleteFunc(headers, func(f protocol.Field) bool { return f.Name == "BCC" }))
@@ -142,6 +142,9 @@ func FuzzDelivery(f *testing.F) {
 		m.Destination = destination
 		m.SetProperty(wire.AMQPProperty, codec.BytesValue(origin))
 		m.SetProperty(wire.DeathsProperty, codec.StringValue(deaths))
+		if _, err := codec.Marshal(m); err != nil {
+			return
+		}
 		envelope.Route(m)
 		properties, _, err := envelope.AppendProperties(nil, m, true)
 		require.NoError(t, err)

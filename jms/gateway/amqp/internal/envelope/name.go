@@ -68,11 +68,23 @@ func skeinName(amqpName string) string {
 }
 
 func needsEscape(amqpName string) bool {
-	if clean, err := wire.CleanOwn(amqpName); err != nil || clean != amqpName {
-		return true
+	if !isPlain(amqpName) {
+		if clean, err := wire.CleanOwn(amqpName); err != nil || clean != amqpName {
+			return true
+		}
 	}
 	_, isAnothers := unescape(amqpName)
 	return isAnothers
+}
+
+// isPlain is a quick test that most clean names pass, and no other.
+func isPlain(name string) bool {
+	for _, c := range []byte(name) {
+		if c <= ' ' || c >= '~' || c == ':' {
+			return false
+		}
+	}
+	return name != "" && len(name) <= wire.MaxName
 }
 
 // unescape returns the AMQP name whose escaped form is name, or else name and false.
@@ -98,6 +110,15 @@ const (
 // Key returns a routing key, or any other of AMQP's strings, as UTF-8. No two give the
 // same result, and that has at most four times as many bytes.
 func Key(amqpKey string) string {
+	for i := range len(amqpKey) {
+		if amqpKey[i] >= utf8.RuneSelf {
+			return wideKey(amqpKey)
+		}
+	}
+	return amqpKey
+}
+
+func wideKey(amqpKey string) string {
 	if utf8.ValidString(amqpKey) && strings.IndexByte(amqpKey, byteRunesStart) < 0 {
 		return amqpKey
 	}
