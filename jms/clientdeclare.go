@@ -62,7 +62,21 @@ func (s *clientSession) describeElsewhere(ctx context.Context, op wire.Op, notFo
 }
 
 func (s *clientSession) Create(ctx context.Context, r *wire.Resources) (session.Description, error) {
-	return s.create(ctx, r, s.Allow)
+	d, err := s.create(ctx, r, s.Allow)
+	if errors.Is(err, ErrDenied) && len(r.Queues)+len(r.Exchanges) == 0 && s.hasBindings(ctx, r.Bindings) {
+		return d, nil
+	}
+	return d, err
+}
+
+// hasBindings reports whether the own home has some bindings, and the client may use their ends.
+func (s *clientSession) hasBindings(ctx context.Context, bindings []wire.Binding) bool {
+	r := &wire.Resources{Bindings: slices.Clone(bindings)}
+	err := r.Clean(func(_ wire.Action, destination string) error { return wire.Guard(s.Allow).AllowsUse(destination) })
+	if err == nil {
+		_, err = s.call(ctx, wire.Op{Kind: wire.Create, Resources: r, Terms: &wire.Terms{Passive: true}, Needs: append(r.Needs(), wire.ServesSessions)})
+	}
+	return err == nil
 }
 
 func (s *clientSession) Provide(ctx context.Context, r *wire.Resources) error {

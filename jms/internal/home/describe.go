@@ -56,7 +56,11 @@ func (h *Home) create(r *request) error {
 	if err := h.checkDeclare(&missing); err != nil {
 		return err
 	}
-	if h.countNew(&missing) > 0 { // clients declare the same again and again, which needs no sync
+	switch {
+	case h.countNew(&missing) == 0: // clients declare the same again and again, which needs no sync
+	case r.Terms != nil && r.Terms.Passive:
+		return wire.NotFound.Errorf("node %s lacks some of these resources", h.id)
+	default:
 		h.apply(&missing)
 	}
 	if first == "" {

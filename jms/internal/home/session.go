@@ -56,7 +56,10 @@ func (h *Home) checkOwner(op *wire.Op) error {
 			names = append(names, res.Queues[i].Name)
 		}
 		for i := range res.Bindings {
-			names = append(names, res.Bindings[i].Queue)
+			b := &res.Bindings[i]
+			if e := h.exchangeOf(b); op.Kind != wire.Unbind || e != nil && e.bindings[b.ID()] != nil {
+				names = append(names, b.Queue)
+			}
 		}
 	}
 	for _, name := range names {

@@ -18,7 +18,8 @@ type Terms struct {
 	Exclusive bool `msgpack:"exclusive,omitempty"`
 	// Priority has the consumer served before those with a lower one, while it has credit.
 	Priority int `msgpack:"priority,omitempty"`
-	// Passive keeps it from counting as one of its queue's consumers.
+	// Passive keeps it from counting as one of its queue's consumers. It has a Create fail
+	// where that would make something.
 	Passive bool `msgpack:"passive,omitempty"`
 
 	// IfUnused spares a queue that has consumers, or an exchange that has bindings.
