@@ -70,7 +70,7 @@ func (c *Channel) ensureQueue(ctx context.Context, name string, m *protocol.Queu
 	switch {
 	case c.mustCreate(envelope.Queue(name), &d, err):
 		return c.createQueue(ctx, name, m)
-	case err != nil:
+	case err != nil, d.Queue.Name == "": // an older linked node tells only that it has the queue
 		return d, err
 	}
 	return d, compareQueue(&d.Queue, m, c.labelOf("queue", name))

@@ -45,7 +45,7 @@ func (c *Channel) declareExchange(ctx context.Context, m *protocol.ExchangeDecla
 	switch {
 	case err != nil:
 		return c.Refusal(err, destination)
-	case m.Passive:
+	case m.Passive, d.Exchange.Name == "": // an older linked node tells only that it has the exchange
 		return nil
 	}
 	return compareExchange(&d.Exchange, m, c.labelOf("exchange", name))

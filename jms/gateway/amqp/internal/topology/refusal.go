@@ -25,6 +25,8 @@ func (c *Channel) Refusal(err error, destination string) *protocol.Error {
 		return locked(label)
 	case code == wire.InUse:
 		return protocol.AccessRefused.Errorf("%s in exclusive use", label)
+	case code == wire.Denied && strings.HasPrefix(err.Error(), destination+" is internal"): // it has no code of its own
+		return protocol.AccessRefused.Errorf("cannot publish to internal %s", label)
 	case code == wire.Denied:
 		return protocol.AccessRefused.Errorf("access to %s refused: %v", label, err)
 	case code == wire.DiskFull:
