@@ -115,9 +115,9 @@ func (w Workload) run(ctx context.Context, q Queue, progress func()) (res Result
 	return res, err
 }
 
-// bodies returns the stream that every run's messages are cut from. No two are
+// Bodies returns the stream that every run's messages are cut from. No two are
 // alike, so a store cannot compress them, and one out of place is noticed.
-func bodies() *rand.ChaCha8 { return rand.NewChaCha8([32]byte{}) }
+func Bodies() *rand.ChaCha8 { return rand.NewChaCha8([32]byte{}) }
 
 // fill returns how many messages it sent, once all are confirmed.
 func (w Workload) fill(ctx context.Context, q Queue, progress func()) (sent int64, err error) {
@@ -125,7 +125,7 @@ func (w Workload) fill(ctx context.Context, q Queue, progress func()) (sent int6
 		body    [Size]byte
 		confirm func(context.Context) error
 	}, w.InFlight)
-	source, start := bodies(), time.Now()
+	source, start := Bodies(), time.Now()
 	for i, confirmed := 0, int64(0); sent == 0 || confirmed < sent; i = (i + 1) % len(window) {
 		slot := &window[i]
 		if slot.confirm != nil {
@@ -148,7 +148,7 @@ func (w Workload) fill(ctx context.Context, q Queue, progress func()) (sent int6
 }
 
 func drain(ctx context.Context, q Queue, count int64, progress func()) error {
-	source, want := bodies(), make([]byte, Size)
+	source, want := Bodies(), make([]byte, Size)
 	for i := range count {
 		got, err := q.Receive(ctx)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/skeinmq/skein/bench/internal/durable"
+	"github.com/skeinmq/skein/bench/peers/internal/rig"
 )
 
 func serveJetStreamMember(ctx context.Context, name string, ports []string, dir string, ready func(addr string)) error {
@@ -38,7 +39,7 @@ type natsReplicas struct{ *natsQueue }
 func dialJetStreamCluster(ctx context.Context, addrs string) (durable.Queue, error) {
 	var q natsReplicas
 	servers, tries := strings.Fields(addrs), 0
-	err := await(ctx, startLimit, func(ctx context.Context) (err error) {
+	err := rig.Await(ctx, startLimit, func(ctx context.Context) (err error) {
 		// A cluster that has elected no leader yet does not answer.
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()

@@ -26,6 +26,7 @@ import (
 
 	"github.com/skeinmq/skein/bench/internal/child"
 	"github.com/skeinmq/skein/bench/internal/durable"
+	"github.com/skeinmq/skein/bench/peers/internal/rig"
 )
 
 const queueName = "bench"
@@ -76,7 +77,7 @@ func (o options) run(ctx context.Context, stdout, stderr io.Writer) error {
 		return errors.New("--rounds must be at least 1, and --duration from 1ms to 1m")
 	}
 	if o.Write {
-		if _, err := o.pageWith(""); err != nil {
+		if err := o.place().Check(); err != nil {
 			return err
 		}
 	}
@@ -92,11 +93,7 @@ func (o options) run(ctx context.Context, stdout, stderr io.Writer) error {
 	if _, err := io.WriteString(stdout, report); err != nil || !o.Write {
 		return err
 	}
-	page, err := o.pageWith(report)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(o.page(), []byte(page), 0o644)
+	return o.place().Write(report)
 }
 
 // plan returns the cells that can be measured, and makes o.RabbitMQ the program to run.
@@ -169,24 +166,24 @@ func (o options) measureRabbitMQ(ctx context.Context, self string, w durable.Wor
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	g, bound := newGroup(running), make(chan string, 1)
-	g.start("RabbitMQ", func() error {
-		return child.Run(g.ctx, []string{self, serveArgument, rabbitCluster, o.RabbitMQ, dir}, func(addr string) { bound <- addr })
+	g, bound := rig.NewGroup(running), make(chan string, 1)
+	g.Start("RabbitMQ", func() error {
+		return child.Run(g.Context, []string{self, serveArgument, rabbitCluster, o.RabbitMQ, dir}, func(addr string) { bound <- addr })
 	})
 	select {
-	case <-g.ctx.Done():
-		return res, cmp.Or(g.wait(), ctx.Err())
+	case <-g.Context.Done():
+		return res, cmp.Or(g.Wait(), ctx.Err())
 	case addr := <-bound:
 		dial := func(ctx context.Context, _ string) (durable.Queue, error) {
 			q, err := dialRabbitMQ(ctx, addr)
 			if err != nil {
 				return nil, err
 			}
-			found.rabbitVersion = q.version()
+			found.rabbitVersion = rig.RabbitMQVersion(q.conn.Properties)
 			return q, nil
 		}
-		res, err = durable.System{Command: []string{self, serveArgument, idle}, Dial: dial}.Measure(g.ctx, dir, w)
+		res, err = durable.System{Command: []string{self, serveArgument, idle}, Dial: dial}.Measure(g.Context, dir, w)
 		stop()
-		return res, errors.Join(err, g.wait())
+		return res, errors.Join(err, g.Wait())
 	}
 }

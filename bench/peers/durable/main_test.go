@@ -24,14 +24,14 @@ func TestMain(m *testing.M) {
 // its own table and left no files.
 func runBriefly(t *testing.T, o options, progress io.Writer) string {
 	o.Rounds, o.Duration, o.Dir, o.Write, o.Docs = 1, time.Millisecond, t.TempDir(), true, t.TempDir()
-	begin, end := o.marks()
-	otherBegin, otherEnd := options{Replicated: !o.Replicated}.marks()
+	begin, end := o.place().Marks()
+	otherBegin, otherEnd := options{Replicated: !o.Replicated}.place().Marks()
 	other := otherBegin + "other" + otherEnd
-	require.NoError(t, os.WriteFile(o.page(), []byte(other+begin+"old"+end+"rest"), 0o644))
+	require.NoError(t, os.WriteFile(o.place().Page(), []byte(other+begin+"old"+end+"rest"), 0o644))
 	var out strings.Builder
 	require.NoError(t, o.run(t.Context(), &out, progress))
 
-	page, err := os.ReadFile(o.page())
+	page, err := os.ReadFile(o.place().Page())
 	require.NoError(t, err)
 	assert.Equal(t, other+begin+"\n\n"+out.String()+"\n"+end+"rest", string(page))
 	left, err := os.ReadDir(o.Dir)
@@ -98,7 +98,6 @@ func TestTheFasterPeerIsChosenInEachRound(t *testing.T) {
 
 func TestTheManualHasTheMarksOfBothComparisons(t *testing.T) {
 	for _, replicated := range []bool{false, true} {
-		_, err := options{Replicated: replicated, Docs: "../../../docs"}.pageWith("")
-		assert.NoError(t, err)
+		assert.NoError(t, options{Replicated: replicated, Docs: "../../../docs"}.place().Check())
 	}
 }

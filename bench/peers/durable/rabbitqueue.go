@@ -9,12 +9,13 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/skeinmq/skein/bench/peers/internal/rig"
 	"github.com/skeinmq/skein/internal/rabbitmq"
 )
 
 // rabbitQueue is a quorum queue on three nodes, through a connection to its leader.
 type rabbitQueue struct {
-	nodes      rabbitNodes
+	nodes      rig.RabbitMQ
 	conn       *amqp.Connection
 	channel    *amqp.Channel
 	deliveries <-chan amqp.Delivery // nil until the first Receive
@@ -50,13 +51,13 @@ func (q *rabbitQueue) declare(ctx context.Context) (err error) {
 	if err := q.channel.Confirm(false); err != nil {
 		return err
 	}
-	return await(ctx, startLimit, q.check)
+	return rig.Await(ctx, startLimit, q.check)
 }
 
 // check fails unless the client's node leads the queue, with two followers, and each node
 // syncs its log. A node whose settings name no way to sync uses the default, datasync.
 func (q *rabbitQueue) check(ctx context.Context) error {
-	got, err := q.nodes.eval(ctx, fmt.Sprintf(`Node = '%s',
+	got, err := q.nodes.Eval(ctx, fmt.Sprintf(`Node = '%s',
 		{ok, Members, {_, Leader}} = rpc:call(Node, ra, members, [{'%%2F_%s', Node}]),
 		Syncs = [maps:get(wal_sync_method, rpc:call(N, ra_system, fetch, [quorum_queues]), datasync) || {_, N} <- Members],
 		io:format("leader ~s, members that sync by ~w", [Leader, Syncs])`, rabbitmq.NodeName(members[0]), queueName))
@@ -67,11 +68,6 @@ func (q *rabbitQueue) check(ctx context.Context) error {
 		return fmt.Errorf("the queue should have %q, and has %q", want, got)
 	}
 	return nil
-}
-
-// version is what the server says of itself.
-func (q *rabbitQueue) version() string {
-	return fmt.Sprintf("RabbitMQ %v on %v", q.conn.Properties["version"], q.conn.Properties["platform"])
 }
 
 func (q *rabbitQueue) Send(ctx context.Context, body []byte) (func(context.Context) error, error) {

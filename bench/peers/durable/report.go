@@ -2,15 +2,14 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/skeinmq/skein/bench/peers/internal/figures"
 )
 
 var comparisons = []struct {
@@ -37,14 +36,7 @@ func (r *results) rabbitVersions() string {
 	if r.rabbitVersion == "" {
 		return "no RabbitMQ (rabbitmq-server was not found)"
 	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range build.Deps {
-			if module.Path == "github.com/rabbitmq/amqp091-go" {
-				return r.rabbitVersion + ", amqp091-go " + strings.TrimPrefix(module.Version, "v")
-			}
-		}
-	}
-	return r.rabbitVersion
+	return r.rabbitVersion + ", amqp091-go " + figures.ModuleVersion("github.com/rabbitmq/amqp091-go")
 }
 
 func (r *results) singleTable() string {
@@ -53,7 +45,7 @@ func (r *results) singleTable() string {
 	for _, c := range comparisons {
 		ours, theirs := r.rates[cell{skein, c.against.inFlight}], r.rates[c.against]
 		fmt.Fprintf(&b, "| %d | %s | %s | %s | %s | %s |\n",
-			c.against.inFlight, c.title, spread(ours, 0), spread(theirs, 0), spread(ratios(ours, theirs), 2), c.goal)
+			c.against.inFlight, c.title, figures.Spread(ours, 0), figures.Spread(theirs, 0), figures.Spread(figures.Ratios(ours, theirs), 2), c.goal)
 	}
 	return b.String()
 }
@@ -67,7 +59,7 @@ func (r *results) replicatedTables() string {
 		{"RabbitMQ, quorum queue on three nodes", rabbitCluster},
 		{"Skein, unreplicated", skein},
 	} {
-		fmt.Fprintf(&b, "| %s | %s | %s |\n", row.title, spread(r.rates[cell{row.server, 1}], 0), spread(r.rates[cell{row.server, 256}], 0))
+		fmt.Fprintf(&b, "| %s | %s | %s |\n", row.title, figures.Spread(r.rates[cell{row.server, 1}], 0), figures.Spread(r.rates[cell{row.server, 256}], 0))
 	}
 	b.WriteString("\n| Skein's three replicas ÷ | 1 in flight | 256 in flight | Goal at 256 |\n|---|---|---|---|\n")
 	for _, row := range []struct {
@@ -80,7 +72,7 @@ func (r *results) replicatedTables() string {
 		{"Skein, unreplicated", "target 0.25×", []string{skein}},
 	} {
 		at := func(inFlight int) string {
-			return spread(ratios(r.rates[cell{skeinSet, inFlight}], r.fastest(row.against, inFlight)), 2)
+			return figures.Spread(figures.Ratios(r.rates[cell{skeinSet, inFlight}], r.fastest(row.against, inFlight)), 2)
 		}
 		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", row.title, at(1), at(256), row.goal)
 	}
@@ -102,47 +94,9 @@ func (r *results) fastest(servers []string, inFlight int) []float64 {
 	return best
 }
 
-// ratios divides our rate by theirs, for each round that they have.
-func ratios(ours, theirs []float64) []float64 {
-	each := make([]float64, len(theirs))
-	for round := range each {
-		each[round] = ours[round] / theirs[round]
-	}
-	return each
-}
-
-// spread writes the median and range of values, or a dash if there are none.
-func spread(values []float64, decimals int) string {
-	if len(values) == 0 {
-		return "–"
-	}
-	v, n := slices.Sorted(slices.Values(values)), len(values)
-	return fmt.Sprintf("%.*f (%.*f–%.*f)", decimals, (v[(n-1)/2]+v[n/2])/2, decimals, v[0], decimals, v[n-1])
-}
-
-func (o options) page() string { return filepath.Join(o.Docs, "benchmarks.md") }
-
-// marks returns the lines between which the page has this comparison's figures.
-func (o options) marks() (begin, end string) {
-	name := "durable"
+func (o options) place() figures.Place {
 	if o.Replicated {
-		name = "replicated"
+		return figures.Place{Docs: o.Docs, Name: "replicated"}
 	}
-	return "<!-- begin " + name + " figures -->", "<!-- end " + name + " figures -->"
-}
-
-// pageWith returns the page with text between the marks.
-func (o options) pageWith(text string) (string, error) {
-	path := o.page()
-	beginMark, endMark := o.marks()
-	page, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("%w: give the manual's directory as --docs", err)
-	}
-	before, rest, _ := strings.Cut(string(page), beginMark)
-	_, after, ok := strings.Cut(rest, endMark)
-	if !ok {
-		return "", fmt.Errorf("%s must have %s, and then %s", path, beginMark, endMark)
-	}
-	return before + beginMark + "\n\n" + text + "\n" + endMark + after, nil
+	return figures.Place{Docs: o.Docs, Name: "durable"}
 }

@@ -2,23 +2,19 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
 	"github.com/skeinmq/skein/bench/internal/child"
 	"github.com/skeinmq/skein/bench/internal/durable"
+	"github.com/skeinmq/skein/bench/peers/internal/rig"
 )
 
 // The servers, by the names that a second process is started with.
@@ -95,104 +91,29 @@ func serveMembers(ctx context.Context, server, dir string, ready func(addr strin
 	if err != nil {
 		return err
 	}
-	ports, err := freePorts(len(members))
+	ports, err := rig.FreePorts(len(members))
 	if err != nil {
 		return err
 	}
-	g := newGroup(ctx)
+	g := rig.NewGroup(ctx)
 	bound := make(chan string, len(members))
 	for _, name := range members {
 		argv := slices.Concat([]string{self, serveArgument, server, name}, ports, []string{filepath.Join(dir, name)})
-		g.start("member "+name, func() error { return child.Run(g.ctx, argv, func(addr string) { bound <- addr }) })
+		g.Start("member "+name, func() error { return child.Run(g.Context, argv, func(addr string) { bound <- addr }) })
 	}
 	var addrs []string
 	for range members {
 		select {
 		case addr := <-bound:
 			addrs = append(addrs, addr)
-		case <-g.ctx.Done():
-			return g.wait()
+		case <-g.Context.Done():
+			return g.Wait()
 		}
 	}
 	ready(strings.Join(addrs, " "))
-	return g.wait()
-}
-
-// A group is tasks that end together: the first to fail ends the context of the others.
-type group struct {
-	parent, ctx context.Context
-	abort       context.CancelCauseFunc
-	tasks       sync.WaitGroup
-}
-
-func newGroup(parent context.Context) *group {
-	ctx, abort := context.WithCancelCause(parent)
-	return &group{parent: parent, ctx: ctx, abort: abort}
-}
-
-func (g *group) start(name string, task func() error) {
-	g.tasks.Go(func() {
-		if err := task(); err != nil {
-			g.abort(fmt.Errorf("%s: %w", name, err))
-		}
-	})
-}
-
-// wait returns once every task has, with the first failure unless the parent context ended.
-func (g *group) wait() error {
-	g.tasks.Wait()
-	defer g.abort(nil)
-	select {
-	case <-g.parent.Done():
-		return nil
-	default:
-		return context.Cause(g.ctx)
-	}
-}
-
-// freePorts returns n ports of 127.0.0.1 on which nothing listens. Members must know each
-// other's ports before they start, so these are from below the range that systems give
-// out: no connection takes one in the meantime. They are above the bands of the tests.
-func freePorts(n int) ([]string, error) {
-	const first, count = 30_000, 2_768
-	var ports []string
-	for _, offset := range rand.Perm(count) {
-		port := strconv.Itoa(first + offset)
-		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
-		if err != nil {
-			continue
-		}
-		if err := listener.Close(); err != nil {
-			return nil, err
-		}
-		ports = append(ports, port)
-		if len(ports) == n {
-			return ports, nil
-		}
-	}
-	return nil, fmt.Errorf("fewer than %d ports are free from %d to %d", n, first, first+count-1)
+	return g.Wait()
 }
 
 // startLimit is how long a system may take to become ready. It is under the patience of
 // [durable.System.Measure], whose error would not say what was being waited for.
 const startLimit = 27 * time.Second
-
-// await calls try until it succeeds. If it has not within limit, the error has its last one.
-func await(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	for {
-		err := try(ctx)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return fmt.Errorf("not ready after %v, perhaps since the machine is busy: %w", limit, err)
-			}
-			return ctx.Err()
-		}
-	}
-}

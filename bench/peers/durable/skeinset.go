@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/bench/internal/durable"
+	"github.com/skeinmq/skein/bench/peers/internal/rig"
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 )
@@ -26,7 +27,7 @@ func serveSkeinMember(ctx context.Context, name string, ports []string, dir stri
 	if err != nil {
 		return err
 	}
-	if err := await(ctx, startLimit, func(context.Context) error { return checkRoles(node.Stats().Set) }); err != nil {
+	if err := rig.Await(ctx, startLimit, func(context.Context) error { return checkRoles(node.Stats().Set) }); err != nil {
 		return errors.Join(err, node.Close())
 	}
 	ready(replicas[name])
