@@ -78,6 +78,7 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 	defer c.cancel()
 	c.confirms.open(c)
 
+	orderly := false
 	if c.greet(serving) {
 		c.running.Add(1)
 		spare := context.AfterFunc(serving, func() {
@@ -85,7 +86,7 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 			c.hangUp(faultOf(protocol.ConnectionForced.Errorf("%v", context.Cause(serving)), nil))
 			c.cancel()
 		})
-		c.converse(serving)
+		orderly = c.converse(serving)
 		if spare() {
 			c.running.Done()
 		}
@@ -95,15 +96,19 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 		c.awaitCloseOk()
 	}
 	c.out.finish(nil)
-	_ = server.CloseWrite(c.out.stream) // Linger closes it all the same
+	// After close-ok the client hangs up first: some report an error if they see the end sooner.
+	if !orderly {
+		_ = server.CloseWrite(c.out.stream) // Linger closes it all the same
+	}
 	raw.Linger()
 	c.running.Wait()
 }
 
-// converse serves a client that has logged in, and then undoes what it held.
-func (c *conn) converse(serving context.Context) {
+// converse serves a client that has logged in, and then undoes what it held. It reports
+// whether the client closed the connection as the protocol has it.
+func (c *conn) converse(serving context.Context) (orderly bool) {
 	err := c.readFrames()
-	orderly := errors.Is(err, errGoodbye)
+	orderly = errors.Is(err, errGoodbye)
 	if !orderly {
 		if errors.Is(err, server.ErrSilent) {
 			c.warn("an AMQP client has gone silent", err)
@@ -129,6 +134,7 @@ func (c *conn) converse(serving context.Context) {
 	if orderly {
 		c.out.finish(&protocol.ConnectionCloseOk{})
 	}
+	return orderly
 }
 
 // readFrames returns why the conversation is over.
