@@ -16,6 +16,7 @@ import (
 	"github.com/skeinmq/skein/internal/promise"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
+	"github.com/skeinmq/skein/jms/gateway/amqp"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 	"github.com/skeinmq/skein/metrics/rpcmetrics"
 	"github.com/skeinmq/skein/pattern"
@@ -30,12 +31,15 @@ func collectors(t *testing.T) []prometheus.Collector {
 	listener, err := stomp.Listen(node, stomp.Config{Bind: []string{"127.0.0.1:*"}})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
+	second, err := amqp.Listen(node, amqp.Config{Bind: []string{"127.0.0.1:*"}})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = second.Close() })
 	bridge, err := stomp.OpenBridge(t.Context(), node, gateway.Config{
 		Name: "b", URL: strings.Replace(listener.Endpoints()[0], "tcp:", "stomp:", 1), Out: []gateway.Out{{From: jms.Queue("q"), To: "/queue/r"}},
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = bridge.Close() })
-	return []prometheus.Collector{Socket("s", push), Node(node), Node(openMember(t, "a")), Stomp(listener), Bridge("b", bridge)}
+	return []prometheus.Collector{Socket("s", push), Node(node), Node(openMember(t, "a")), Stomp(listener), AMQP(second), Bridge("b", bridge)}
 }
 
 // callCollectors returns those of rpcmetrics, with every metric that they can have.
