@@ -18,6 +18,9 @@ type Backlog struct {
 	held      map[schema.Position]*Message
 	heldBytes uint64
 
+	heldBodyBytes uint64 // if state.Measured
+	tally         *tally // or nil
+
 	// Nothing in the schedule comes before due, and no retried message arrived
 	// before firstRetry. Zero means that there is none.
 	due, firstRetry wire.Millis
@@ -78,13 +81,16 @@ func (b *Backlog) Next() uint64 { return b.state.Next }
 // it until then. It fills in r's body and size. If r has a Group, the message joins that.
 func (b *Backlog) Add(band int, r schema.Record, envelope []byte, due wire.Millis) schema.Position {
 	r.Body, r.Size, r.Inline = schema.BodyID{Queue: b.id, Seq: b.state.Next}, len(envelope), false
+	if r.HeadSize == 0 && b.measures() {
+		r.HeadSize = headSize(envelope)
+	}
 	b.set.txn.Set(b.set.bodyKey(r.Body), envelope)
 	return b.join(band, &r, due)
 }
 
-// Copy adds m's body to a band of a backlog, as a new message with the record r.
-func (b *Backlog) Copy(m *Message, to *Backlog, band int, r schema.Record) schema.Position {
-	return to.Add(band, r, b.body(m), 0)
+// Copy adds m's body to a band of a backlog, as Add would.
+func (b *Backlog) Copy(m *Message, to *Backlog, band int, r schema.Record, due wire.Millis) schema.Position {
+	return to.Add(band, r, b.body(m), due)
 }
 
 // Remove deletes m and its body.
@@ -105,6 +111,10 @@ func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis
 		p := to.Add(m.Position.Band(), r, b.body(m), due)
 		b.Remove(m)
 		return p
+	}
+	if to.measures() {
+		b.BodySize(m)
+		r.HeadSize = m.HeadSize
 	}
 	b.unlink(m)
 	if to == b && r.Group == m.Group {
@@ -155,6 +165,7 @@ func (b *Backlog) count(m *Message) {
 		s.Delayed++
 		return
 	}
+	s.BodyBytes += b.share(m)
 	band, seq := &s.Bands[m.Position.Band()], m.Position.Seq()
 	if band.Count == 0 || seq < band.Head {
 		band.Head = seq
@@ -165,6 +176,9 @@ func (b *Backlog) count(m *Message) {
 
 // unlink undoes link, and leaves the body.
 func (b *Backlog) unlink(m *Message) {
+	if m.Due == 0 {
+		b.state.BodyBytes -= b.share(m) // while a record of format 1 is still there
+	}
 	b.dropHold(m.Position)
 	b.set.passed.take(b.id, m.Position)
 	b.forgetAttempts(m.Position)

@@ -67,6 +67,7 @@ func (b *Backlog) join(band int, r *schema.Record, due wire.Millis) schema.Posit
 	s.txn.Set(b.asideKey(p.Seq()), s.value)
 	b.state.Next++
 	b.countSize(r.Size)
+	b.state.BodyBytes += b.asideShare(r, p.Seq())
 	return p
 }
 
@@ -102,6 +103,7 @@ func (b *Backlog) bringBack(p schema.Position) {
 	txn.Fail(a.Decode(value)) // a missing value is cut short too
 	txn.Delete(b.asideKey(p.Seq()), recordSize)
 	b.uncountSize(a.Size)
+	b.state.BodyBytes -= b.asideShare(&a.Record, p.Seq())
 
 	a.Behind, a.OutOfPlace = false, true
 	// A crash may have undone its coming back, and its delivery.

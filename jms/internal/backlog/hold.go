@@ -11,6 +11,9 @@ import (
 func (b *Backlog) Hold(m *Message) {
 	b.held[m.Position] = m
 	b.heldBytes += uint64(m.Size)
+	if b.state.Measured {
+		b.heldBodyBytes += b.BodySize(m)
+	}
 }
 
 // Release ends the hold on m, which keeps its place.
@@ -29,5 +32,8 @@ func (b *Backlog) dropHold(p schema.Position) {
 	if m := b.held[p]; m != nil {
 		delete(b.held, p)
 		b.heldBytes -= uint64(m.Size)
+		if b.state.Measured {
+			b.heldBodyBytes -= b.BodySize(m)
+		}
 	}
 }

@@ -37,6 +37,7 @@ type modelBacklog struct {
 	messages []*modelMessage // in order of arrival
 	// These are what OnFirst should have been told, and has been.
 	wantFirsts, gotFirsts []schema.Position
+	measuring             bool
 }
 
 func (b *modelBacklog) ready() []*modelMessage {
@@ -88,6 +89,7 @@ func (b *modelBacklog) drop(m *modelMessage) {
 // attach gives b its real backlog.
 func (b *modelBacklog) attach(to *Backlog) {
 	b.Backlog = to
+	to.SetMeasuring(b.measuring)
 	to.OnFirst = func(p schema.Position) { b.gotFirsts = append(b.gotFirsts, p) }
 }
 
@@ -184,8 +186,9 @@ func (m *machine) AddAsFormat1(t *rapid.T) {
 	b, want := m.pickBacklog(t), &modelMessage{body: fmt.Sprint("old body ", m.made), arrived: m.now, band: 1}
 	old := Message{Record: schema.Record{Size: len(want.body)}, Position: schema.Place(1, b.state.Next)}
 	b.state.Next++
-	b.count(&old)
+	old.Inline = true
 	m.txn.Set(m.set.recordKey(b.id, &old), append(schema.AppendNumbers(nil, uint64(m.now), 0, 0, 0, 0), want.body...))
+	b.count(&old)
 	want.position, b.messages = old.Position, append(b.messages, want)
 }
 
@@ -304,6 +307,15 @@ func (m *machine) Delete(t *rapid.T) {
 	m.create(i)
 }
 
+// Measure takes a step in adding up bodies or, seldom, gives that up.
+func (m *machine) Measure(t *rapid.T) {
+	b := m.pickBacklog(t)
+	messages := rapid.SampledFrom([]int{1000, 40, 3, 1, 0}).Draw(t, "budget")
+	b.measuring = messages > 0
+	b.SetMeasuring(b.measuring)
+	b.Measure(Budget{Messages: messages, Bytes: 1 << 20})
+}
+
 func (m *machine) EmptyTrash(*rapid.T) { m.set.EmptyTrash() }
 
 func (m *machine) Commit(t *rapid.T) {
@@ -332,6 +344,7 @@ func TestBacklogsAgreeWithTheirModelAndLeaveNothingBehind(t *testing.T) {
 		actions["Add again"], actions["Add once more"] = m.Add, m.Add
 		actions["Remove again"], actions["Hold again"] = m.RemoveMany, m.HoldOrRelease
 		actions["Add many again"], actions["Retry again"] = m.AddMany, m.Retry
+		actions["Measure again"] = m.Measure
 		t.Repeat(actions)
 		for i := range m.backlogs {
 			m.backlogs[i].Delete()

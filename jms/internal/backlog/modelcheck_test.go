@@ -120,6 +120,7 @@ func (b *modelBacklog) checkCounts(t *rapid.T) {
 	type counts struct{ messages, bytes, delayed, waiting, free uint64 }
 	var want counts
 	var oldest wire.Millis
+	var ready, readyBytes uint64
 	for _, w := range b.messages {
 		want.messages++
 		want.bytes += uint64(len(w.body))
@@ -131,10 +132,18 @@ func (b *modelBacklog) checkCounts(t *rapid.T) {
 		case w.held == nil:
 			want.free++
 		}
+		if w.held == nil && (w.due == 0 || w.waiting) {
+			ready, readyBytes = ready+1, readyBytes+uint64(len(w.body)) // it is no envelope, and so all body
+		}
 		if w.due == 0 && !w.aside || w.retried {
 			oldest = wire.Earliest(oldest, w.arrived)
 		}
 	}
 	require.Equal(t, want, counts{b.Len(), b.Bytes(), b.Delayed(), b.Waiting(), b.Free()})
 	require.Equal(t, oldest, b.Oldest())
+	if !b.state.Measured {
+		readyBytes = 0
+	}
+	messages, bodyBytes := b.Ready()
+	require.Equal(t, []uint64{ready, readyBytes}, []uint64{messages, bodyBytes})
 }

@@ -52,7 +52,7 @@ func (b *Backlog) Purge() (dropped uint64) {
 
 	old := b.attempts
 	b.id, b.attempts, b.due, b.firstRetry = newID, map[schema.Position]attempts{}, 0, 0
-	b.state.Messages, b.state.Bytes, b.state.Delayed, b.state.Waiting = 0, 0, 0, 0
+	b.state.Messages, b.state.Bytes, b.state.Delayed, b.state.Waiting, b.state.BodyBytes = 0, 0, 0, 0, 0
 	for i := range b.state.Bands {
 		band := &b.state.Bands[i]
 		band.Head, band.Count = band.Tail, 0

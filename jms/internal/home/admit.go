@@ -21,17 +21,20 @@ type admission struct {
 	freed map[*buffer]int
 	// claimed has the ids of a transaction's messages so far, and is nil for a send.
 	claimed map[claim]struct{}
-	copies  int // bytes so far
+	// coming has what a transaction brings to each queue that may refuse it, and is nil for a send.
+	coming map[*buffer]load
+	copies int // bytes so far
 }
 
 // A placement is where one message goes.
 type placement struct {
 	targets  []*buffer
 	verdicts []verdict // of the dedup windows on its way
+	refusers []*buffer // are at their length limits, and not among the targets
 }
 
 func (p placement) clone() placement {
-	return placement{slices.Clone(p.targets), slices.Clone(p.verdicts)}
+	return placement{targets: slices.Clone(p.targets), verdicts: slices.Clone(p.verdicts)}
 }
 
 // admit returns where m goes, if those places and their disk have room. The result is
@@ -46,7 +49,9 @@ func (a *admission) admit(m *incoming) (placement, error) {
 	if onDisk && a.stream.peer.home.disk.txn.Room().New < int64(a.copies) {
 		return p, a.diskFull(m)
 	}
-	return p, a.checkLimits(&p)
+	a.checkLengths(m, &p)
+	err = a.checkLimits(&p)
+	return p, err
 }
 
 // route returns where m belongs, and counts its copies.
@@ -115,10 +120,7 @@ func (h *Home) enqueueCopy(m *incoming, b *buffer) {
 		// Its home must see it before the later ones of its group, and will delay it.
 		arrived, due = h.now, 0
 	}
-	b.add(bandOf(&m.message), schema.Record{Arrived: arrived, Expires: expiry(&m.message), Group: b.groupOf(&m.message)}, m.envelope, due)
-	if m.message.Persistent {
-		b.storage.requireSync()
-	}
+	b.add(m, schema.Record{Arrived: arrived, Expires: expiry(&m.message), Group: b.groupOf(&m.message)}, due)
 }
 
 // drops reports whether b would drop a new message.

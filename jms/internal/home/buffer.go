@@ -30,17 +30,24 @@ type buffer struct {
 	blocked waitingStreams
 	wakeBy  wire.Millis
 
+	// fleeting has the messages that have expired as they arrived: see length.go.
+	fleeting map[schema.Position]bool
+
 	alarm    alarm
 	servedIn uint64 // the last turn that served it
 	routedIn uint64 // the last routing that chose it
 
-	dirty, deleted bool
+	dirty, pressed, deleted bool
 }
 
 // An outlet takes the messages out of a buffer.
 type outlet interface {
 	// drain passes on what it can now, and sets the buffer's alarm for the rest.
 	drain()
+	// catchUp is the part of drain that may run between two messages of a turn.
+	catchUp()
+	// demand returns how many messages it would take at once, up to a number.
+	demand(upTo uint64) uint64
 	// occupancy returns how much of the backlog counts against the limits.
 	occupancy() (messages, bytes uint64)
 	// preparePurge ends the holds that should not keep a message from a purge.
@@ -51,6 +58,7 @@ func (h *Home) newBuffer(s *storage, stored *backlog.Backlog, def wire.Queue, de
 	b := &buffer{Queue: def, home: h, storage: s, backlog: stored, outlet: o, destination: destination, blocked: waitingStreams{}}
 	b.alarm = h.newAlarm(b.markDirty)
 	b.noteOrder()
+	b.backlog.SetMeasuring(b.MaxLengthBytes != 0)
 	b.markDirty()
 	return b
 }
@@ -67,7 +75,12 @@ func (b *buffer) markDirty() {
 
 // serve does whatever b's contents and the time now allow.
 func (b *buffer) serve() {
-	b.runSchedule()
+	if !b.backlog.Measure(backlog.NewBudget()) {
+		b.alarm.set(b.home.now)
+	}
+	if len(b.fleeting) == 0 { // otherwise that comes after they have had their chance
+		b.runSchedule()
+	}
 	b.outlet.drain()
 	if !b.deleted {
 		b.offerRoom()
@@ -81,58 +94,6 @@ func (b *buffer) full() bool { return b.exceeds(b.MaxMessages, b.MaxBytes) }
 func (b *buffer) exceeds(maxMessages, maxBytes int64) bool {
 	messages, bytes := b.outlet.occupancy()
 	return messages >= uint64(maxMessages) || bytes >= uint64(maxBytes)
-}
-
-// add stores a new message, which is delayed unless due is zero.
-func (b *buffer) add(band int, r schema.Record, envelope []byte, due wire.Millis) {
-	b.backlog.Add(band, b.withLife(r), envelope, due)
-	b.counts.Enqueued++
-	b.markDirty()
-}
-
-// withLife gives b's TimeToLive to the record of a new message that has no expiry.
-func (b *buffer) withLife(r schema.Record) schema.Record {
-	if r.Expires == 0 && b.TimeToLive > 0 {
-		r.Expires = r.Arrived + b.TimeToLive
-	}
-	return r
-}
-
-func (b *buffer) remove(m *backlog.Message) {
-	b.backlog.Remove(m)
-	b.markDirty()
-}
-
-// requeue puts m at the end of its band with the record r or, unless due is
-// zero, delays it.
-func (b *buffer) requeue(m *backlog.Message, r schema.Record, due wire.Millis) {
-	b.backlog.Move(m, b.backlog, r, due)
-	b.markDirty()
-}
-
-// transfer moves m to another buffer, where it is a new message with the record r.
-func (b *buffer) transfer(m *backlog.Message, to *buffer, r schema.Record, due wire.Millis) {
-	b.backlog.Move(m, to.backlog, to.withLife(r), due)
-	to.counts.Enqueued++
-	b.markDirty()
-	to.markDirty()
-}
-
-// copyTo is transfer, but leaves m where it is.
-func (b *buffer) copyTo(m *backlog.Message, to *buffer, r schema.Record) {
-	b.backlog.Copy(m, to.backlog, m.Position.Band(), to.withLife(r))
-	to.counts.Enqueued++
-	to.markDirty()
-}
-
-// canTransfer reports whether the disk has room for what transfer would add to it.
-func (b *buffer) canTransfer(m *backlog.Message, to *buffer) bool {
-	return to.storage == b.storage || to.storage.txn.Room().New >= int64(m.Size)
-}
-
-// renewed returns m's record as that of a message that has just arrived.
-func (h *Home) renewed(m *backlog.Message) schema.Record {
-	return schema.Record{Arrived: h.now, Body: m.Body, Size: m.Size, Amendment: m.Amendment}
 }
 
 // runSchedule acts on a budget's worth of what has come due.
@@ -191,6 +152,8 @@ func (b *buffer) configure(def wire.Queue) (changed bool) {
 	}
 	b.Queue = def
 	b.noteOrder()
+	b.backlog.SetMeasuring(b.MaxLengthBytes != 0)
+	b.markPressed()
 	b.markDirty()
 	b.unblock() // it may have room now, or drop
 	return true

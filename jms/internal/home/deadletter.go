@@ -89,13 +89,17 @@ func (b *buffer) deadLetter(m *backlog.Message, cause schema.Cause, reason strin
 // It puts first the target that should get the stored body.
 func (b *buffer) awaitRoom(m *backlog.Message, targets []*buffer) (due wire.Millis) {
 	h := b.home
-	if heir := slices.IndexFunc(targets, func(t *buffer) bool { return t.storage == b.storage && !t.drops() }); heir > 0 {
+	if !slices.ContainsFunc(targets, func(t *buffer) bool { return b.isTakenBy(t, m) }) &&
+		slices.ContainsFunc(targets, func(t *buffer) bool { return !t.drops() }) {
+		return h.now + deadLetterRetry // to reject its last copy would be to lose it
+	}
+	if heir := slices.IndexFunc(targets, func(t *buffer) bool { return t.storage == b.storage && b.isTakenBy(t, m) }); heir > 0 {
 		targets[0], targets[heir] = targets[heir], targets[0]
 	}
 	var copied, toDisk int64
 	for i, t := range targets {
 		switch {
-		case t.drops():
+		case !b.isTakenBy(t, m):
 		case t.full() && t != b:
 			return h.now + deadLetterRetry
 		case i > 0 || t.storage != b.storage:
@@ -119,12 +123,13 @@ func (b *buffer) distribute(m *backlog.Message, r schema.Record, targets []*buff
 	var heir *buffer
 	for _, t := range targets {
 		switch {
-		case t.drops():
+		case !b.isTakenBy(t, m):
 			t.counts.Dropped++
 		case heir == nil:
 			heir = t
 		default:
-			b.copyTo(m, t, r)
+			copied, due := b.recordIn(t, m, r)
+			b.copyTo(m, t, copied, due)
 		}
 	}
 	if heir == nil {
@@ -132,7 +137,21 @@ func (b *buffer) distribute(m *backlog.Message, r schema.Record, targets []*buff
 		return
 	}
 	b.counts.DeadLettered++
-	b.transfer(m, heir, r, 0)
+	r, due := b.recordIn(heir, m, r)
+	b.transfer(m, heir, r, due)
+}
+
+// isTakenBy reports whether a target wants the dead letter m, now or once it is not full.
+func (b *buffer) isTakenBy(target *buffer, m *backlog.Message) bool {
+	return !target.drops() && (target.Overflow != wire.RejectNew || !target.lacksRoomFor(b.backlog, m))
+}
+
+// recordIn returns how a target stores the dead letter m, whose new record is r.
+func (b *buffer) recordIn(target *buffer, m *backlog.Message, r schema.Record) (_ schema.Record, due wire.Millis) {
+	if target.Overflow == wire.DeadLetterNew && target.lacksRoomFor(b.backlog, m) {
+		return condemned(r), b.home.now
+	}
+	return r, 0
 }
 
 // deadOrigin returns the DeadOrigin header for a dead letter of a buffer.

@@ -53,6 +53,7 @@ type Home struct {
 	turnLimit int // bytes that it may collect
 	now       wire.Millis
 	dirty     []*buffer // to be served before it ends
+	pressed   []*buffer // to catch up before its next request
 	answers   []answer
 	news      wire.Op // the destinations that it has added and removed
 

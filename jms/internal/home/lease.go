@@ -153,7 +153,12 @@ func (c *consumer) acknowledge(l *lease) {
 // restore ends l, and frees its message in the place that it has.
 func (c *consumer) restore(l *lease) {
 	c.end(l)
-	c.queue.free(&l.message)
+	q := c.queue
+	q.free(&l.message)
+	if q.needsTrim() {
+		q.gotBack = q.gotBack || l.started
+		q.markPressed()
+	}
 }
 
 // retry ends a started attempt that has failed. With no delay the message keeps

@@ -48,6 +48,10 @@ func (q *outboxQueue) occupancy() (messages, bytes uint64) {
 // preparePurge has nothing to do: a home may have what is bound.
 func (*outboxQueue) preparePurge() {}
 
+// An outbox has no length limits, which catchUp and demand are for.
+func (*outboxQueue) catchUp()             {}
+func (*outboxQueue) demand(uint64) uint64 { return 0 }
+
 // drain binds and sends what it can.
 func (q *outboxQueue) drain() {
 	q.bindMessages()

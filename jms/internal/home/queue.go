@@ -23,6 +23,9 @@ type queue struct {
 	implicit   bool // see schema.Definition
 
 	views []*view
+	front *view // has no consumers, and is where trim has got to; or nil
+	// gotBack says that a consumer has taken q over its limits by giving back a message.
+	gotBack bool
 	// consumers counts those in line, where they are in the order of their coming. Passive
 	// ones are not among them, and attached counts those too.
 	consumers, attached int
@@ -94,11 +97,7 @@ func (q *queue) drain() {
 		q.alarm.set(q.home.now)
 		return
 	}
-	for _, v := range q.views {
-		if !v.deliver() {
-			q.alarm.set(q.home.now)
-		}
-	}
+	q.catchUp()
 	if len(q.views) > 1 { // let each be first in turn
 		q.views = append(q.views[1:], q.views[0])
 	}
@@ -115,6 +114,9 @@ func (q *queue) free(m *backlog.Message) {
 func (q *queue) reopen(p schema.Position) {
 	for _, v := range q.views {
 		v.reopen(p)
+	}
+	if q.front != nil {
+		q.front.reopen(p)
 	}
 }
 

@@ -41,7 +41,7 @@ func (q *queue) returnToOrigin(m *backlog.Message) bool {
 		return false
 	}
 	origin := h.origin(m)
-	if origin == nil || origin == q.buffer || origin.full() || !q.canTransfer(m, origin) {
+	if origin == nil || origin == q.buffer || origin.full() || origin.lacksRoomFor(q.backlog, m) || !q.canTransfer(m, origin) {
 		return false
 	}
 	r := h.renewed(m)

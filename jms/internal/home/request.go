@@ -100,6 +100,9 @@ func (p *Peer) allow(action wire.Action, destination string) error {
 // handle acts on r, and answers it. It reports false if the rest of r is left for
 // the next turn.
 func (p *Peer) handle(r *request) (done bool) {
+	if len(p.home.pressed) > 0 {
+		p.home.relievePressed()
+	}
 	switch c := p.consumers[r.Consumer]; {
 	case r.Kind == wire.Send || r.Kind == wire.Commit:
 		return p.send(r)

@@ -78,16 +78,20 @@ func (p *Peer) store(in *inboundStream, r *request, i int, own *lane) error {
 	}
 	a := admission{stream: in, post: r.Post}
 	placed, err := a.admit(&r.messages[i])
-	if err == nil {
-		in.noteRepeat(&placed, 0)
-		p.home.enqueue(&r.messages[i], &placed)
+	switch {
+	case err != nil:
+		return err
+	case len(placed.refusers) > 0:
+		return p.home.enqueueRefused(&r.messages[i], &placed)
 	}
-	return err
+	in.noteRepeat(&placed, 0)
+	p.home.enqueue(&r.messages[i], &placed)
+	return nil
 }
 
 // commit makes all the changes of a transaction, or none.
 func (p *Peer) commit(in *inboundStream, r *request) error {
-	a := admission{stream: in, post: r.Post, freed: map[*buffer]int{}, claimed: map[claim]struct{}{}}
+	a := admission{stream: in, post: r.Post, freed: map[*buffer]int{}, claimed: map[claim]struct{}{}, coming: map[*buffer]load{}}
 	for _, held := range r.Acks {
 		c := p.consumers[held.Consumer]
 		if c == nil || slices.ContainsFunc(held.Tags, func(tag uint64) bool { return c.leases[tag] == nil }) {
@@ -99,6 +103,8 @@ func (p *Peer) commit(in *inboundStream, r *request) error {
 	for i := range r.messages {
 		placed, err := a.admit(&r.messages[i])
 		switch {
+		case len(placed.refusers) > 0:
+			return placed.overflow()
 		case err == nil:
 			placements[i] = placed.clone()
 		case r.messages[i].amqp && (errors.Is(err, wire.Unroutable) || errors.Is(err, wire.NotFound)):

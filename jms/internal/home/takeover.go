@@ -29,6 +29,10 @@ func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
 	if err != nil {
 		return err
 	}
+	a.checkLengths(m, &placed)
+	if len(placed.refusers) > 0 {
+		return h.enqueueRefused(m, &placed)
+	}
 	targets := placed.targets
 	// The heir is the target that gets the stored body.
 	heir := slices.IndexFunc(targets, func(b *buffer) bool { return !m.changed && b.storage == l.queue.storage && !b.drops() })

@@ -25,6 +25,7 @@ func (h *Home) turn(work func()) error {
 	h.turnLimit = int(max(minTurn, min(h.main.store.Room().Draining, maxTurn)))
 	work()
 	h.serveDirty()
+	h.forgetPressed()
 	h.announce()
 	wrote := h.commit()
 	if h.err == nil {

@@ -30,6 +30,7 @@ type view struct {
 
 	cursors backlog.Cursors
 	revisit []schema.Position // in order
+	again   backlog.Message   // the one being revisited, which is here to spare an allocation
 	// scanning says that a scan is moving a cursor, which must not be set back meanwhile.
 	scanning bool
 }
@@ -64,7 +65,7 @@ func (v *view) deliver() (finished bool) {
 // leaseMessages offers messages in order until they or the credit run out, or
 // else its budget does. It returns the consumers that got some.
 func (v *view) leaseMessages() (served []*consumer, finished bool) {
-	stored, budget := v.queue.backlog, backlog.NewBudget()
+	q, budget := v.queue, backlog.NewBudget()
 	c := v.nextConsumer()
 	offer := func(m *backlog.Message) (more bool) {
 		if history, ok := v.admit(m); ok {
@@ -75,35 +76,46 @@ func (v *view) leaseMessages() (served []*consumer, finished bool) {
 			v.lineUp(c)
 			c = v.nextConsumer()
 		}
-		return budget.Spend(m.Size) && c != nil
+		return (q.fleeting[m.Position] || budget.Spend(m.Size)) && c != nil // a fleeting one has no later turn
 	}
 	for c != nil {
-		switch band, tail := v.nextBand(); {
-		case !budget.Left():
+		if !budget.Left() {
 			return served, false
-		case len(v.revisit) > 0 && v.revisit[0].Band() <= band:
-			p := v.revisit[0]
-			v.revisit = v.revisit[1:]
-			if m, found := stored.Get(p); found {
-				offer(&m)
-			}
-		case band == schema.Bands:
+		}
+		if !v.step(offer) {
 			// If admit took away the first of a group, the next may have a delay that is over.
-			due := stored.Due()
-			return served, due == 0 || due > v.queue.home.now
-		default:
-			v.scanning = true
-			ended := stored.ScanBand(band, v.cursors[band], func(m *backlog.Message) bool {
-				v.cursors[band] = m.Position.Seq() + 1
-				return offer(m)
-			})
-			v.scanning = false
-			if ended {
-				v.cursors[band] = tail
-			}
+			due := q.backlog.Due()
+			return served, due == 0 || due > q.home.now || len(q.fleeting) > 0
 		}
 	}
 	return served, true
+}
+
+// step offers the next messages that v has not judged, until offer returns false or their
+// band ends. It reports false if there are none.
+func (v *view) step(offer func(*backlog.Message) (more bool)) (found bool) {
+	stored := v.queue.backlog
+	switch band, tail := v.nextBand(); {
+	case len(v.revisit) > 0 && v.revisit[0].Band() <= band:
+		v.again, found = stored.Get(v.revisit[0])
+		v.revisit = v.revisit[1:]
+		if found {
+			offer(&v.again)
+		}
+	case band == schema.Bands:
+		return false
+	default:
+		v.scanning = true
+		ended := stored.ScanBand(band, v.cursors[band], func(m *backlog.Message) bool {
+			v.cursors[band] = m.Position.Seq() + 1
+			return offer(m)
+		})
+		v.scanning = false
+		if ended {
+			v.cursors[band] = tail
+		}
+	}
+	return true
 }
 
 // nextBand returns the first band that has messages which v has not judged, and
@@ -139,7 +151,7 @@ func (v *view) admit(m *backlog.Message) (history backlog.History, ok bool) {
 	}
 	history = q.backlog.History(m)
 	switch {
-	case m.Expired(q.home.now):
+	case m.Expired(q.home.now) && !q.fleeting[m.Position]:
 		if q.canExpire() {
 			q.expire(m)
 		}
@@ -168,7 +180,7 @@ func (v *view) reopen(p schema.Position) {
 	if i, found := slices.BinarySearch(v.revisit, p); !found {
 		v.revisit = slices.Insert(v.revisit, i, p)
 	}
-	if !v.scanning && len(v.revisit) > max(minRevisits, allRevisits/len(v.queue.views)) {
+	if !v.scanning && len(v.revisit) > max(minRevisits, allRevisits/max(1, len(v.queue.views))) {
 		for _, p := range v.revisit {
 			v.cursors[p.Band()] = min(v.cursors[p.Band()], p.Seq())
 		}

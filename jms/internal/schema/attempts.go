@@ -15,11 +15,7 @@ type Attempts struct {
 
 // Append appends the encoding of a.
 func (a Attempts) Append(dst []byte) []byte {
-	var unreported uint64
-	if a.Unreported {
-		unreported = 1
-	}
-	return AppendNumbers(dst, uint64(a.Deliveries), uint64(a.Crashes), unreported)
+	return AppendNumbers(dst, uint64(a.Deliveries), uint64(a.Crashes), oneIf(a.Unreported))
 }
 
 // Decode reads data into a. Format 1 has only the deliveries.

@@ -108,11 +108,7 @@ func (p *Page) Decode(data []byte, count int) error {
 
 // Append appends the encoding of m.
 func (m *Members) Append(dst []byte) []byte {
-	var unmoved uint64
-	if m.Unmoved {
-		unmoved = 1
-	}
-	return m.Last.Append(AppendNumbers(dst, m.Head, m.Tail, unmoved))
+	return m.Last.Append(AppendNumbers(dst, m.Head, m.Tail, oneIf(m.Unmoved)))
 }
 
 // Decode reads data into m.

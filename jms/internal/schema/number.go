@@ -31,6 +31,13 @@ func DecodeNumbers(data []byte, numbers ...*uint64) error {
 	return d.err
 }
 
+func oneIf(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func appendText(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }

@@ -22,6 +22,8 @@ type Record struct {
 	Body   BodyID
 	Size   int
 	Inline bool
+	// HeadSize is how much of Size is not the message's own body, or zero if nobody has asked.
+	HeadSize int
 
 	// DeadLetterReason is set while the message waits for room in its
 	// dead-letter queue, and so is Cause.
@@ -60,6 +62,7 @@ const (
 	flagRouted      = 1 << 6
 	flagOneKey      = 1 << 7
 	causeShift      = 8 // two bits
+	flagMeasured    = 1 << 10
 )
 
 // Append appends the encoding of r, which is not Inline.
@@ -83,6 +86,9 @@ func (r *Record) Append(dst []byte) []byte {
 	if r.OutOfPlace {
 		flags |= flagOutOfPlace
 	}
+	if r.HeadSize != 0 {
+		flags |= flagMeasured
+	}
 	dst = AppendNumbers(dst, recordMarker, flags, uint64(r.Arrived), uint64(r.Expires), uint64(r.Deliveries), r.Body.Queue, r.Body.Seq, uint64(r.Size))
 	if flags&flagTexts != 0 {
 		dst = appendText(appendText(dst, r.DeadLetterReason), r.Origin)
@@ -96,6 +102,9 @@ func (r *Record) Append(dst []byte) []byte {
 	if flags&flagRouted != 0 {
 		route := &r.Amendment.Route
 		dst = appendText(appendText(appendText(dst, route.Destination), route.Key), route.Deaths)
+	}
+	if r.HeadSize != 0 {
+		dst = AppendNumbers(dst, uint64(r.HeadSize))
 	}
 	return dst
 }
@@ -132,6 +141,9 @@ func (r *Record) Decode(data []byte) error {
 			return errCutShort
 		}
 		r.Amendment.Route = route
+	}
+	if flags&flagMeasured != 0 {
+		r.HeadSize = int(min(d.number(), uint64(r.Size)))
 	}
 	return d.err
 }

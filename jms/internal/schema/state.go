@@ -15,6 +15,10 @@ type State struct {
 	// every ready message that names a group has joined it.
 	Waiting uint64
 	Grouped bool
+
+	// If Measured is set, BodyBytes is the size of the bodies of all but the delayed messages.
+	Measured  bool
+	BodyBytes uint64
 }
 
 // Attendance says whether a queue has a consumer.
@@ -38,11 +42,12 @@ func (s *State) Append(dst []byte) []byte {
 	for _, b := range s.Bands {
 		dst = AppendNumbers(dst, b.Head, b.Tail, b.Count)
 	}
-	switch {
-	case s.Grouped:
-		return AppendNumbers(dst, s.Waiting, 1)
-	case s.Waiting > 0:
-		return AppendNumbers(dst, s.Waiting, 0)
+	// Each further part is there only if it, or a later one, says anything.
+	if s.Grouped || s.Waiting > 0 || s.Measured {
+		dst = AppendNumbers(dst, s.Waiting, oneIf(s.Grouped))
+	}
+	if s.Measured {
+		dst = AppendNumbers(dst, s.BodyBytes, oneIf(s.Measured))
 	}
 	return dst
 }
@@ -56,6 +61,9 @@ func (s *State) Decode(data []byte) error {
 	}
 	if len(d.rest) > 0 {
 		s.Waiting, s.Grouped = d.number(), d.number() != 0
+	}
+	if len(d.rest) > 0 {
+		s.BodyBytes, s.Measured = d.number(), d.number() != 0
 	}
 	return d.err
 }

@@ -38,3 +38,21 @@ func SetUser(m *codec.Message, user string) {
 		m.SetProperty(UserProperty, codec.StringValue(user))
 	}
 }
+
+// BodySize returns the bytes of m's body. A map, a stream or an object counts as it is encoded.
+func BodySize(m *codec.Message) int {
+	switch m.Kind() {
+	case codec.KindText:
+		text, _ := m.Text() // it is of that kind
+		return len(text)
+	case codec.KindBytes:
+		data, _ := m.Bytes() // likewise
+		return len(data)
+	default:
+		var bare codec.Message
+		without, _ := codec.Marshal(&bare) // an empty message is valid
+		bare.SetBody(m)
+		with, _ := codec.Marshal(&bare) // and so is a body that has been decoded
+		return max(0, len(with)-len(without))
+	}
+}
