@@ -58,13 +58,15 @@ func TestShellSamples(t *testing.T) {
 		write(t, filepath.Join(dir, "users.txt"), "ops:sesame")
 		assert.Contains(t, bash(t, dir, background(samples(t, "configuration.md", "sh")[0])+client+stopJob), "queue:ticker")
 	})
-	t.Run("stomp", func(t *testing.T) {
-		python, dir, here := testenv.Python(t, "stomp"), t.TempDir(), relocator(t)
-		write(t, filepath.Join(dir, "client.py"), here(samples(t, "stomp.md", "python")[0]))
-		script := "mkfifo log; exec 3<>log\n" + strings.TrimSpace(here(samples(t, "stomp.md", "sh")[0])) + " 2>&3 &\n" +
-			"grep -qi stomp log\n" + python + " client.py\n" + stopJob
-		assert.Equal(t, "two teas\n", bash(t, dir, script))
-	})
+	for protocol, library := range map[string]string{"stomp": "stomp", "amqp": "pika"} {
+		t.Run(protocol, func(t *testing.T) {
+			python, dir, here, page := testenv.Python(t, library), t.TempDir(), relocator(t), protocol+".md"
+			write(t, filepath.Join(dir, "client.py"), here(samples(t, page, "python")[0]))
+			script := "mkfifo log; exec 3<>log\n" + strings.TrimSpace(here(samples(t, page, "sh")[0])) + " 2>&3 &\n" +
+				"grep -q '" + protocol + " at' log\n" + python + " client.py\n" + stopJob
+			assert.Equal(t, "two teas\n", bash(t, dir, script))
+		})
+	}
 }
 
 const stopJob = "kill $!; wait $!"

@@ -2,8 +2,11 @@ package amqp_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
+
+	amqp091 "github.com/rabbitmq/amqp091-go"
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
@@ -29,4 +32,29 @@ func ExampleBridge() {
 	}
 	defer bridge.Close()
 	<-node.Done()
+}
+
+// A program that was written for RabbitMQ publishes, and the service receives in Go.
+func ExampleListener() {
+	node, err := jms.Open(jms.Config{Resources: jms.Resources{Queues: map[string]jms.QueueConfig{"orders": {}}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer node.Close()
+	listener, err := amqp.Listen(node, amqp.Config{Bind: []string{"amqp://127.0.0.1:*"}})
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer listener.Close()
+
+	client, _ := amqp091.Dial(listener.Endpoints()[0])
+	defer client.Close()
+	channel, _ := client.Channel()
+	_ = channel.Publish("", "orders", false, false, amqp091.Publishing{ContentType: "text/plain", Body: []byte("two teas")})
+
+	consumer, _ := node.Consume(context.Background(), jms.Queue("orders"), jms.ConsumerConfig{})
+	order, _ := consumer.Receive(context.Background())
+	fmt.Println(order.Text())
+	// Output: two teas <nil>
 }

@@ -38,6 +38,11 @@ func newRig(t *testing.T, nodeConfig jms.Config, cfg Config) *rig {
 	}
 	node, err := jms.Open(nodeConfig)
 	require.NoError(t, err)
+	return rigAt(t, node, cfg)
+}
+
+func rigAt(t *testing.T, node *jms.Node, cfg Config) *rig {
+	t.Helper()
 	l := newListener(node, cfg)
 	l.server = server.New(node.Done(), cfg.server(), l.serve)
 	t.Cleanup(func() {
