@@ -103,10 +103,12 @@ func (c *consumer) detach(lost bool) {
 	if len(v.consumers) == 0 {
 		q.views = slices.DeleteFunc(q.views, func(other *view) bool { return other == v })
 	}
-	if q.attached == 0 {
+	// A leader that hands over ends its links, and its consumers come back to the next.
+	mayReturn := lost && q.AutoDelete && q.durable() && q.home.replicated()
+	if q.attached == 0 && !mayReturn {
 		q.backlog.SetAttended(false)
 	}
-	c.resign()
+	c.resign(mayReturn)
 }
 
 // cancel ends c because its queue has gone.

@@ -31,11 +31,12 @@ func (c *consumer) join() {
 	if !c.terms.Passive {
 		c.inLine = q.line.PushBack(c)
 		q.consumers++
+		q.orphanedUntil = 0
 	}
 }
 
-// resign takes c out of the line. That may delete its queue.
-func (c *consumer) resign() {
+// resign takes c out of the line. That may delete its queue: at once, unless c may return.
+func (c *consumer) resign(mayReturn bool) {
 	q := c.queue
 	if c.inLine == nil {
 		return
@@ -47,6 +48,8 @@ func (c *consumer) resign() {
 	switch {
 	case q.consumers > 0:
 		q.first().wake() // it may have stood by
+	case q.AutoDelete && mayReturn:
+		q.orphan()
 	case q.AutoDelete:
 		q.delete()
 	default:
@@ -80,13 +83,23 @@ func (v *view) lineUp(c *consumer) {
 
 func (q *queue) markUsed() { q.usedAt = q.home.now }
 
+// orphan has an auto-delete queue of a replica set wait for its consumer to come back.
+func (q *queue) orphan() {
+	q.orphanedUntil = q.home.now + orphanLife
+	q.markDirty()
+}
+
 // deleteIfUnused deletes q if it has been unused for as long as it may be, and reports
 // whether it did.
 func (q *queue) deleteIfUnused() bool {
-	if q.DeleteUnusedAfter <= 0 || q.consumers > 0 {
-		return false
+	var due wire.Millis
+	if q.AutoDelete {
+		due = q.orphanedUntil
 	}
-	if due := q.usedAt + q.DeleteUnusedAfter; due > q.home.now {
+	if q.DeleteUnusedAfter > 0 && q.consumers == 0 {
+		due = wire.Earliest(due, q.usedAt+q.DeleteUnusedAfter)
+	}
+	if due == 0 || due > q.home.now {
 		q.alarm.set(due)
 		return false
 	}

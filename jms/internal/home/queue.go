@@ -31,6 +31,7 @@ type queue struct {
 	consumers, attached int
 	line                list.List
 	usedAt              wire.Millis // when it last had a consumer, or was declared
+	orphanedUntil       wire.Millis // see orphan
 	bindings            map[*binding]struct{}
 	parked              []parkedMessage
 	// No lease or parked message is due before nextDeadline. Zero means that none is.
@@ -44,6 +45,9 @@ func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, des
 	stored.OnFirst = q.reopen
 	if stored.Crashed() {
 		q.probation = probation
+	}
+	if stored.Crashed() && def.AutoDelete && h.replicated() {
+		q.orphan()
 	}
 	return q
 }

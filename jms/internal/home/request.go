@@ -151,7 +151,7 @@ func (p *Peer) perform(r *request) error {
 			c.release(r.Round)
 		case r.Kind == wire.Stop:
 			c.release(r.Round)
-			c.resign()
+			c.resign(false)
 		default:
 			c.queue.storage.requireSync() // its acknowledgements that asked for no reply
 			c.detach(false)

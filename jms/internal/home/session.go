@@ -7,8 +7,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// orphanLife is how long a session's queues outlast the link to its node. A replica set's
-// members have that long to link to a new leader.
+// orphanLife is how long a session's queues outlast the link to its node, and a replica
+// set's auto-delete queues that to their consumer. Nodes have so long to link to a new leader.
 const orphanLife wire.Millis = 5000
 
 // An owner is a client's session that has queues of its own.
