@@ -35,6 +35,9 @@ func TestEveryCutKeepsWhatWasConfirmedAndStoresNothingTwice(t *testing.T) {
 		})
 	}
 	for seed := range (*cutSeeds + 1) / 2 {
+		t.Run(fmt.Sprint("limits and a dead-letter exchange, seed ", seed), func(t *testing.T) {
+			tryEveryCut(t, seed, cutScenario{config: cutBoundedConfig, work: (*cutWork).runMixed, judge: judgeMixed})
+		})
 		t.Run(fmt.Sprint("groups and repeats, seed ", seed), func(t *testing.T) {
 			o := &cutOrders{senderIsHome: seed%3 == 1, opening: int(seed)}
 			tryEveryCut(t, seed, cutScenario{config: o.config, work: o.run, judge: o.judge})

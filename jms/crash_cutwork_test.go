@@ -46,6 +46,25 @@ func cutConfig(t *testing.T, node int, limit int64) Config {
 	return cfg
 }
 
+// cutBoundedConfig has "work" overflow and age, with many priorities, into a chain of
+// exchanges that ends at "dead-letters".
+func cutBoundedConfig(t *testing.T, node int, limit int64) Config {
+	cfg := cutConfig(t, node, limit)
+	if node == cutSender {
+		return cfg
+	}
+	r := &cfg.Resources
+	r.Queues["work"] = QueueConfig{
+		MaxDeliveries: 2, KeepExpired: true, MaxLength: 2, MaxLengthBytes: 19, MaxAge: time.Minute, MaxPriority: 200, DeadLetterExchange: "dead",
+	}
+	r.Exchanges = map[string]ExchangeConfig{"dead": {}, "inner": {Kind: FanoutExchange, Internal: true}, "both": {Kind: FanoutExchange}}
+	if node != cutHomeA {
+		delete(r.Exchanges, "both")
+	}
+	r.Bindings = append(r.Bindings, Binding{Exchange: "dead", ToExchange: "inner", Key: "work"}, Binding{Exchange: "inner", Queue: "dead-letters"})
+	return cfg
+}
+
 // cutWork does random steps to some nodes, and tells their record what it knows.
 type cutWork struct {
 	t      *testing.T

@@ -107,8 +107,13 @@ func (b *Backlog) Remove(m *Message) {
 // M stays the first of its group if it stays in b with the same Group. Otherwise it
 // leaves that group, and joins any that r has.
 func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis) schema.Position {
+	return b.MoveToBand(m, to, m.Position.Band(), r, due)
+}
+
+// MoveToBand is Move to any band.
+func (b *Backlog) MoveToBand(m *Message, to *Backlog, band int, r schema.Record, due wire.Millis) schema.Position {
 	if m.Inline || b.set != to.set {
-		p := to.Add(m.Position.Band(), r, b.body(m), due)
+		p := to.Add(band, r, b.body(m), due)
 		b.Remove(m)
 		return p
 	}
@@ -120,10 +125,10 @@ func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis
 	if to == b && r.Group == m.Group {
 		b.noteMoved(m)
 		r.Behind = false
-		return b.link(m.Position.Band(), &r, due)
+		return b.link(band, &r, due)
 	}
 	b.advance(m)
-	return to.join(m.Position.Band(), &r, due)
+	return to.join(band, &r, due)
 }
 
 // link writes a record whose body is stored.
@@ -166,7 +171,7 @@ func (b *Backlog) count(m *Message) {
 		return
 	}
 	s.BodyBytes += b.share(m)
-	band, seq := &s.Bands[m.Position.Band()], m.Position.Seq()
+	band, seq := s.Band(m.Position.Band()), m.Position.Seq()
 	if band.Count == 0 || seq < band.Head {
 		band.Head = seq
 	}
@@ -190,7 +195,7 @@ func (b *Backlog) unlink(m *Message) {
 		s.Delayed--
 		return
 	}
-	band := &s.Bands[m.Position.Band()]
+	band := s.Band(m.Position.Band())
 	band.Count--
 	if band.Count == 0 {
 		band.Head = band.Tail

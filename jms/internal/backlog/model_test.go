@@ -158,7 +158,9 @@ func pickGroup(t *rapid.T) schema.Group {
 	return schema.GroupNamed(rapid.SampledFrom(modelGroups).Draw(t, "group"))
 }
 
-func pickBand(t *rapid.T) int { return rapid.IntRange(0, 2).Draw(t, "band") }
+func pickBand(t *rapid.T) int {
+	return rapid.SampledFrom([]int{0, 1, 2, 0, 1, 2, schema.Bands, 15, 16, schema.MaxBands - 1}).Draw(t, "band")
+}
 
 func (m *machine) add(b *modelBacklog, want *modelMessage) {
 	m.made++
@@ -233,14 +235,14 @@ func (m *machine) Retry(t *rapid.T) {
 // Transfer moves a message to either backlog, and to any group or none.
 func (m *machine) Transfer(t *rapid.T) {
 	from, want, got := m.pickReady(t)
-	to, moved := m.pickBacklog(t), &modelMessage{body: want.body, arrived: m.now, band: want.band, group: pickGroup(t)}
+	to, moved := m.pickBacklog(t), &modelMessage{body: want.body, arrived: m.now, band: pickBand(t), group: pickGroup(t)}
 	if to == from && moved.group == want.group { // it stays the first
 		*want, moved = *moved, want
 	} else {
 		from.drop(want)
 		to.add(moved)
 	}
-	moved.position = from.Move(got, to.Backlog, schema.Record{Arrived: m.now, Body: got.Body, Size: got.Size, Group: moved.group, Member: got.Member}, 0)
+	moved.position = from.MoveToBand(got, to.Backlog, moved.band, schema.Record{Arrived: m.now, Body: got.Body, Size: got.Size, Group: moved.group, Member: got.Member}, 0)
 }
 
 // ForgetGroups has the cache replace its older half, at its next new entry or at once.

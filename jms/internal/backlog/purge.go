@@ -53,8 +53,8 @@ func (b *Backlog) Purge() (dropped uint64) {
 	old := b.attempts
 	b.id, b.attempts, b.due, b.firstRetry = newID, map[schema.Position]attempts{}, 0, 0
 	b.state.Messages, b.state.Bytes, b.state.Delayed, b.state.Waiting, b.state.BodyBytes = 0, 0, 0, 0, 0
-	for i := range b.state.Bands {
-		band := &b.state.Bands[i]
+	for i := range b.Bands() {
+		band := b.state.Band(i)
 		band.Head, band.Count = band.Tail, 0
 	}
 	for p, m := range b.held {

@@ -25,17 +25,21 @@ func (s *Set) decode(m *Message, value []byte) bool {
 	return err == nil
 }
 
+// Bands returns the number of bands that may have messages.
+func (b *Backlog) Bands() int { return b.state.BandCount() }
+
 // Span returns the bounds of a band's sequence numbers: its ready messages are in
 // [head, tail).
 func (b *Backlog) Span(band int) (head, tail uint64) {
-	return b.state.Bands[band].Head, b.state.Bands[band].Tail
+	span := b.state.Band(band)
+	return span.Head, span.Tail
 }
 
 // ScanBand yields a band's ready messages from a number on, held ones too, until
 // yield returns false. It reports whether it reached the end. Yield may change b.
 // It must copy a message to keep it.
 func (b *Backlog) ScanBand(band int, from uint64, yield func(*Message) bool) (ended bool) {
-	span := &b.state.Bands[band]
+	span := b.state.Band(band)
 	atHead := from <= span.Head
 	from = max(from, span.Head)
 	if from >= span.Tail {
@@ -60,16 +64,13 @@ func (b *Backlog) ScanBand(band int, from uint64, yield func(*Message) bool) (en
 
 // Scan is ScanBand over all the bands, in the order of delivery.
 func (b *Backlog) Scan(from schema.Position, yield func(*Message) bool) (ended bool) {
-	for band, seq := from.Band(), from.Seq(); band < schema.Bands; band, seq = band+1, 0 {
+	for band, seq := from.Band(), from.Seq(); band < b.Bands(); band, seq = band+1, 0 {
 		if !b.ScanBand(band, seq, yield) {
 			return false
 		}
 	}
 	return true
 }
-
-// Cursors has a sequence number for each band.
-type Cursors [schema.Bands]uint64
 
 // ScanByAge is like Scan, but in the order in which the messages were placed, whatever
 // their bands. It moves the cursors past each message for which yield returns true.
@@ -80,14 +81,14 @@ func (b *Backlog) ScanByAge(cursors *Cursors, yield func(*Message) bool) (ended 
 			return true
 		}
 		stopped := false
-		b.ScanBand(oldest, cursors[oldest], func(m *Message) bool {
+		b.ScanBand(oldest, cursors.At(oldest), func(m *Message) bool {
 			seq := m.Position.Seq()
 			if seq >= bound {
 				return false
 			}
 			stopped = !yield(m)
 			if !stopped {
-				cursors[oldest] = seq + 1
+				cursors.Set(oldest, seq+1)
 			}
 			return !stopped
 		})
@@ -101,21 +102,22 @@ func (b *Backlog) ScanByAge(cursors *Cursors, yield func(*Message) bool) (ended 
 // next is the oldest, or -1, and the number of the oldest in any other band.
 func (b *Backlog) oldestBand(cursors *Cursors) (oldest int, bound uint64) {
 	oldest, bound = -1, schema.MaxSeq
-	for band := range schema.Bands {
+	for band := range b.Bands() {
 		found := false
-		b.ScanBand(band, cursors[band], func(m *Message) bool {
-			cursors[band], found = m.Position.Seq(), true
+		b.ScanBand(band, cursors.At(band), func(m *Message) bool {
+			cursors.Set(band, m.Position.Seq())
+			found = true
 			return false
 		})
 		switch {
 		case !found:
-			cursors[band] = b.state.Bands[band].Tail
+			cursors.Set(band, b.state.Band(band).Tail)
 		case oldest < 0:
 			oldest = band
-		case cursors[band] < cursors[oldest]:
-			oldest, bound = band, cursors[oldest]
+		case cursors.At(band) < cursors.At(oldest):
+			oldest, bound = band, cursors.At(oldest)
 		default:
-			bound = min(bound, cursors[band])
+			bound = min(bound, cursors.At(band))
 		}
 	}
 	return oldest, bound
@@ -125,7 +127,7 @@ func (b *Backlog) oldestBand(cursors *Cursors) (oldest int, bound uint64) {
 // message that was sent with a delay does not wait until that is over.
 func (b *Backlog) Oldest() (arrived wire.Millis) {
 	// In a band the messages are in order of arrival, but for the retried.
-	for band := range schema.Bands {
+	for band := range b.Bands() {
 		b.ScanBand(band, 0, func(m *Message) bool {
 			arrived = wire.Earliest(arrived, m.Arrived)
 			return false

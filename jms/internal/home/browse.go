@@ -7,7 +7,7 @@ import (
 )
 
 // amongAside marks a cursor that has passed the ready messages. No position has it.
-const amongAside = ^uint64(schema.MaxSeq)
+const amongAside = ^uint64(schema.MaxPlace)
 
 // browse answers with one budget's worth of a queue, from r's cursor on: the ready
 // messages, and then those that are set aside for their groups. While the link is congested the

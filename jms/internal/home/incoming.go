@@ -130,8 +130,6 @@ func (m *incoming) findKey() (err error) {
 	return err
 }
 
-func bandOf(m *codec.Message) int { return schema.Bands - 1 - m.Priority() }
-
 func expiry(m *codec.Message) wire.Millis {
 	if m.Expiration.IsZero() {
 		return 0

@@ -9,7 +9,7 @@ import (
 // add stores a new message, which is delayed unless due is zero.
 func (b *buffer) add(m *incoming, r schema.Record, due wire.Millis) {
 	r = b.withLife(r)
-	p := b.backlog.Add(bandOf(&m.message), r, m.envelope, due)
+	p := b.backlog.Add(b.bandOf(&m.message), r, m.envelope, due)
 	b.counts.Enqueued++
 	expired := r.Expires != 0 && r.Expires <= b.home.now
 	b.arrived(p, b.isFleeting(&r, due) || expired && m.amqp && due == 0 && !wire.IsOutbox(b.Name))
@@ -44,7 +44,7 @@ func (b *buffer) requeue(m *backlog.Message, r schema.Record, due wire.Millis) {
 // transfer moves m to another buffer, where it is a new message with the record r.
 func (b *buffer) transfer(m *backlog.Message, to *buffer, r schema.Record, due wire.Millis) {
 	r = to.withLife(r)
-	to.arrived(b.backlog.Move(m, to.backlog, r, due), to.isFleeting(&r, due))
+	to.arrived(b.backlog.MoveToBand(m, to.backlog, to.bandOfStored(b, m), r, due), to.isFleeting(&r, due))
 	to.counts.Enqueued++
 	b.markDirty()
 }
@@ -52,7 +52,7 @@ func (b *buffer) transfer(m *backlog.Message, to *buffer, r schema.Record, due w
 // copyTo is transfer, but leaves m where it is.
 func (b *buffer) copyTo(m *backlog.Message, to *buffer, r schema.Record, due wire.Millis) {
 	r = to.withLife(r)
-	to.arrived(b.backlog.Copy(m, to.backlog, m.Position.Band(), r, due), to.isFleeting(&r, due))
+	to.arrived(b.backlog.Copy(m, to.backlog, to.bandOfStored(b, m), r, due), to.isFleeting(&r, due))
 	to.counts.Enqueued++
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/partition"
-	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -153,7 +152,7 @@ func (q *outboxQueue) nextBatch(home *Peer, count int) (batch []*backlog.Message
 		default:
 			batch, size = append(batch, new(*m)), size+m.Size
 		}
-		cursors[m.Position.Band()] = m.Position.Seq() + 1
+		cursors.Pass(m.Position)
 		return held || budget.Spend(m.Size) && len(batch) < count
 	}
 	if !q.scan(cursors, take) {
@@ -177,8 +176,8 @@ func (q *outboxQueue) scan(cursors *backlog.Cursors, yield func(*backlog.Message
 	if k := q.plan.Keyed; k != nil && k.Groups {
 		return q.backlog.ScanByAge(cursors, yield)
 	}
-	for band := range schema.Bands {
-		if !q.backlog.ScanBand(band, cursors[band], yield) {
+	for band := range q.backlog.Bands() {
+		if !q.backlog.ScanBand(band, cursors.At(band), yield) {
 			return false
 		}
 	}
@@ -195,10 +194,10 @@ func (q *outboxQueue) passOver(m *backlog.Message) {
 // free ends the binding of m, which keeps its place.
 func (q *outboxQueue) free(m *backlog.Message) {
 	q.backlog.Release(m)
-	band, only := m.Position.Band(), q.homeOf(m)
+	only := q.homeOf(m)
 	for home, cursors := range q.cursors {
 		if only == "" || only == home {
-			cursors[band] = min(cursors[band], m.Position.Seq())
+			cursors.Rewind(m.Position)
 		}
 	}
 }

@@ -20,7 +20,7 @@ func (h *Home) upgradeLane(old backlog.Stored) (done bool) {
 		if m.Due == 0 {
 			r.Expires = expiry(&decoded) // a lane did not keep it
 		}
-		p := q.backlog.Add(bandOf(&decoded), r, old.Envelope(m), m.Due)
+		p := q.backlog.Add(q.bandOf(&decoded), r, old.Envelope(m), m.Due)
 		old.Remove(m)
 		return p
 	}

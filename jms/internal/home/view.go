@@ -102,31 +102,31 @@ func (v *view) step(offer func(*backlog.Message) (more bool)) (found bool) {
 		if found {
 			offer(&v.again)
 		}
-	case band == schema.Bands:
+	case band == schema.MaxBands:
 		return false
 	default:
 		v.scanning = true
-		ended := stored.ScanBand(band, v.cursors[band], func(m *backlog.Message) bool {
-			v.cursors[band] = m.Position.Seq() + 1
+		ended := stored.ScanBand(band, v.cursors.At(band), func(m *backlog.Message) bool {
+			v.cursors.Pass(m.Position)
 			return offer(m)
 		})
 		v.scanning = false
 		if ended {
-			v.cursors[band] = tail
+			v.cursors.Set(band, tail)
 		}
 	}
 	return true
 }
 
 // nextBand returns the first band that has messages which v has not judged, and
-// the end of those. With none, the band is schema.Bands.
+// the end of those. With none, the band is schema.MaxBands.
 func (v *view) nextBand() (band int, tail uint64) {
-	for band := range schema.Bands {
-		if head, tail := v.queue.backlog.Span(band); max(v.cursors[band], head) < tail {
+	for band := range v.queue.backlog.Bands() {
+		if head, tail := v.queue.backlog.Span(band); max(v.cursors.At(band), head) < tail {
 			return band, tail
 		}
 	}
-	return schema.Bands, 0
+	return schema.MaxBands, 0
 }
 
 // nextConsumer returns the first waiting consumer that can take a message. Those
@@ -174,7 +174,7 @@ func (q *queue) selects(s *selector.Selector, m *backlog.Message) bool {
 
 // reopen tells v that the message at p is free again.
 func (v *view) reopen(p schema.Position) {
-	if p.Seq() >= v.cursors[p.Band()] {
+	if p.Seq() >= v.cursors.At(p.Band()) {
 		return
 	}
 	if i, found := slices.BinarySearch(v.revisit, p); !found {
@@ -182,7 +182,7 @@ func (v *view) reopen(p schema.Position) {
 	}
 	if !v.scanning && len(v.revisit) > max(minRevisits, allRevisits/max(1, len(v.queue.views))) {
 		for _, p := range v.revisit {
-			v.cursors[p.Band()] = min(v.cursors[p.Band()], p.Seq())
+			v.cursors.Rewind(p)
 		}
 		v.revisit = nil
 	}

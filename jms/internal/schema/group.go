@@ -61,13 +61,14 @@ type Member uint64
 const (
 	memberAside   = 1 << 0
 	memberExpires = 1 << 1
-	memberBand    = 2 // a shift, as is the next
-	memberSeq     = 6
+	// These are shifts. The band's low four bits come before the number, and its high four after.
+	memberBand, memberSeq, memberHighBand = 2, 6, memberSeq + seqBits
 )
 
 // NewMember returns the Member for a position, which is that of an Aside if aside is set.
 func NewMember(p Position, aside, expires bool) Member {
-	m := Member(p.Seq()<<memberSeq | uint64(p.Band())<<memberBand)
+	band := uint64(p.Band())
+	m := Member(band>>4<<memberHighBand | p.Seq()<<memberSeq | band&0xf<<memberBand)
 	if aside {
 		m |= memberAside
 	}
@@ -78,7 +79,9 @@ func NewMember(p Position, aside, expires bool) Member {
 }
 
 // Position returns the message's position.
-func (m Member) Position() Position { return Place(int(m>>memberBand&0xf), uint64(m>>memberSeq)) }
+func (m Member) Position() Position {
+	return Place(int(m>>memberHighBand&0xf<<4|m>>memberBand&0xf), uint64(m>>memberSeq)&MaxPlace)
+}
 
 // Aside reports whether the message lies outside its band.
 func (m Member) Aside() bool { return m&memberAside != 0 }

@@ -73,7 +73,7 @@ func TestMembersKeepEveryFieldAndAreDamageIfCutShort(t *testing.T) {
 }
 
 func TestAMemberKeepsItsPositionAndFlags(t *testing.T) {
-	for band := range Bands {
+	for band := range MaxBands {
 		p, aside, expires := Place(band, 1<<50+5), band&1 != 0, band&2 != 0
 		m := NewMember(p, aside, expires)
 		require.Equal(t, []any{p, aside, expires}, []any{m.Position(), m.Aside(), m.Expires()})

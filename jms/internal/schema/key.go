@@ -71,25 +71,3 @@ func KeyNumber(key []byte, i int) uint64 {
 	}
 	return binary.BigEndian.Uint64(key[1+8*i:])
 }
-
-const (
-	// Bands is the number of priorities. Band 0 has the highest.
-	Bands = 10
-
-	seqBits = 60
-	// MaxSeq is the highest sequence number.
-	MaxSeq = 1<<seqBits - 1
-)
-
-// A Position is a message's place in its queue: its band, and then a sequence
-// number that no other message of the queue has had.
-type Position uint64
-
-// Place returns the Position of a sequence number in a band.
-func Place(band int, seq uint64) Position { return Position(uint64(band)<<seqBits | seq) }
-
-// Band returns p's band.
-func (p Position) Band() int { return min(int(p>>seqBits), Bands-1) }
-
-// Seq returns p's sequence number.
-func (p Position) Seq() uint64 { return uint64(p) & MaxSeq }

@@ -48,6 +48,16 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 		fmt.Sprintf("keys of groups: %x %x", group.AppendPageKey(nil, 258, 3), GroupNamed(strings.Repeat("g", 65)).AppendKey(nil, 258)),
 		fmt.Sprintf("progress: %x", (&Progress{Last: 9, At: 300, Repeats: []wire.Repeat{{Seq: 7, Index: 1}}}).Append(nil)),
 	)
+	r.Cause, r.HeadSize, r.Amendment.Route = Overflowed, 3, Route{Destination: "exchange:e", Key: "k", OneKey: true, Deaths: "[]"}
+	s.Measured, s.BodyBytes, *s.Band(200) = true, 11, Band{Head: 12, Tail: 14, Count: 2}
+	facts = append(facts,
+		fmt.Sprintf("record with a route: %x", r.Append(nil)),
+		fmt.Sprintf("causes: %d %d %d %d", Rejected, Expired, Overflowed, Exhausted),
+		fmt.Sprintf("state with more bands: %x", s.Append(nil)),
+		fmt.Sprintf("place in a further band: %x %x", Place(200, 4), NewMember(Place(200, 4), false, false)),
+		fmt.Sprintf("key of a binding to an exchange: %q", BindingKeys.NameKey((&wire.Binding{Exchange: "e", ToExchange: "f"}).ID())),
+		"deaths: "+wire.FormatDeaths([]wire.Death{{Queue: "q", Reason: "r", Count: 1, Destination: "d", Keys: []string{"k"}, First: true}}),
+	)
 	for name, prefix := range map[string]Kind{
 		"attempt": AttemptKeys, "binding": BindingKeys, "state": StateKeys, "queue": QueueKeys, "topic": TopicKeys, "exchange": ExchangeKeys,
 		"trash": TrashKeys, "identity": IdentityKey, "counter": CounterKey, "mark": OldStreamKeys, "lane": LaneKeys, "stream": StreamKeys,

@@ -10,9 +10,11 @@ import (
 
 // fullRecord has every field that is stored.
 func fullRecord() *Record {
+	route := Route{Destination: "exchange:e", Key: "k", OneKey: true, Deaths: "[]"}
 	return &Record{
 		Arrived: 1 << 40, Expires: 1 << 41, Deliveries: 3, Redelivered: true, Body: BodyID{Queue: 4, Seq: 500}, Size: 1000,
-		DeadLetterReason: "full", Origin: "q", Amendment: &Amendment{DeadReason: "why", DeadOrigin: "queue:q"},
+		DeadLetterReason: "full", Origin: "q", Amendment: &Amendment{DeadReason: "why", DeadOrigin: "queue:q", Route: route},
+		Cause: Exhausted, HeadSize: 200,
 		Group: GroupNamed("ada"), Member: 600, Behind: true, OutOfPlace: true,
 	}
 }
@@ -42,6 +44,7 @@ func FuzzStateAndAttempts(f *testing.F) {
 	f.Add((&State{Next: 300, Messages: 2}).Append(nil))
 	f.Add((&State{Messages: 2, Waiting: 1}).Append(nil))
 	f.Add((&State{Messages: 2, Waiting: 1, Grouped: true}).Append(nil))
+	f.Add((&State{Measured: true, BodyBytes: 9, MoreBands: []Band{{}, {1, 3, 2}}}).Append(nil))
 	f.Add([]byte{3})
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var s, sameState State
@@ -70,8 +73,11 @@ func TestARecordKeepsEveryField(t *testing.T) {
 	require.Equal(t, fullRecord(), &r)
 }
 
-func TestAStateKeepsWhatItHasOfGroups(t *testing.T) {
-	for _, want := range []State{{Next: 9}, {Waiting: 300}, {Grouped: true}, {Waiting: 300, Grouped: true}} {
+func TestAStateKeepsItsOptionalParts(t *testing.T) {
+	for _, want := range []State{
+		{Next: 9}, {Waiting: 300}, {Grouped: true}, {Waiting: 300, Grouped: true},
+		{Measured: true}, {Measured: true, BodyBytes: 300}, {MoreBands: []Band{{}, {1, 3, 2}}},
+	} {
 		got := State{Waiting: 1, Grouped: !want.Grouped}
 		require.NoError(t, got.Decode(want.Append(nil)))
 		require.Equal(t, want, got)

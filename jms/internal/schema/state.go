@@ -19,6 +19,23 @@ type State struct {
 	// If Measured is set, BodyBytes is the size of the bodies of all but the delayed messages.
 	Measured  bool
 	BodyBytes uint64
+
+	// MoreBands follow Bands, as far as the queue has used them. The empty ones are not stored.
+	MoreBands []Band
+}
+
+// BandCount returns the number of bands that may have messages.
+func (s *State) BandCount() int { return Bands + len(s.MoreBands) }
+
+// Band returns a band, which it adds if need be. The result is valid until the next call.
+func (s *State) Band(band int) *Band {
+	if band < Bands {
+		return &s.Bands[band]
+	}
+	for s.BandCount() <= band {
+		s.MoreBands = append(s.MoreBands, Band{})
+	}
+	return &s.MoreBands[band-Bands]
 }
 
 // Attendance says whether a queue has a consumer.
@@ -43,11 +60,16 @@ func (s *State) Append(dst []byte) []byte {
 		dst = AppendNumbers(dst, b.Head, b.Tail, b.Count)
 	}
 	// Each further part is there only if it, or a later one, says anything.
-	if s.Grouped || s.Waiting > 0 || s.Measured {
+	if s.Grouped || s.Waiting > 0 || s.Measured || len(s.MoreBands) > 0 {
 		dst = AppendNumbers(dst, s.Waiting, oneIf(s.Grouped))
 	}
-	if s.Measured {
+	if s.Measured || len(s.MoreBands) > 0 {
 		dst = AppendNumbers(dst, s.BodyBytes, oneIf(s.Measured))
+	}
+	for i, b := range s.MoreBands {
+		if b.Count > 0 {
+			dst = AppendNumbers(dst, uint64(i), b.Head, b.Tail, b.Count)
+		}
 	}
 	return dst
 }
@@ -63,7 +85,16 @@ func (s *State) Decode(data []byte) error {
 		s.Waiting, s.Grouped = d.number(), d.number() != 0
 	}
 	if len(d.rest) > 0 {
-		s.BodyBytes, s.Measured = d.number(), d.number() != 0
+		if bytes := d.number(); d.number() != 0 {
+			s.BodyBytes, s.Measured = bytes, true
+		}
+	}
+	for len(d.rest) > 0 {
+		i, b := d.number(), Band{Head: d.number(), Tail: d.number(), Count: d.number()}
+		if i >= MaxBands-Bands || b.Count == 0 {
+			return Damaged("a queue's state has a band that it cannot have")
+		}
+		*s.Band(Bands + int(i)) = b
 	}
 	return d.err
 }
