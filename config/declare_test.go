@@ -91,3 +91,11 @@ func TestTheFileSwitchesOrderWindowsAndLifetimesOnAndOff(t *testing.T) {
 	_, log := restart(t, dir, "queues.q = {dedup_window = 'none', time_to_live = 'None'}", Options{})
 	assert.Contains(t, log, "time_to_live from 168h0m0s to unset, dedup_window from 10m0s to unset, ordered from true to false")
 }
+
+func TestALimitOfZeroIsStoredAndIsNotNoLimit(t *testing.T) {
+	dir := t.TempDir()
+	restart(t, dir, "queues.q = {max_length = 0, max_age = 0, max_priority = 0}\nexchanges.e.internal = true", Options{})
+	_, log := restart(t, dir, "queues.q = {max_length = 'none', max_age = '1s'}\nexchanges.e = {}", Options{})
+	assert.Contains(t, log, "max_length from 0 to unset, max_age from 0s to 1s, max_priority from 0 to unset")
+	assert.Contains(t, log, "internal from true to false")
+}

@@ -20,9 +20,10 @@ import (
 // `toml:"key"`. The tag may go on with ",required", or with ",empty" to allow
 // an empty string or list, which is otherwise taken for a template's unset
 // variable. A name whose field is also tagged `kind:"queue"` may be written as
-// "queue:NAME". Strings lose their outer spaces. A section with endpoints has a
-// checkSchemes method, which is called whatever else is wrong. Once a section's
-// keys and schemes are sound, its check method is called, if it has one.
+// "queue:NAME". Strings lose their outer spaces, but for an exactText. A section
+// with endpoints has a checkSchemes method, which is called whatever else is
+// wrong. Once a section's keys and schemes are sound, its check method is called,
+// if it has one.
 type decoder struct {
 	dir        string
 	transports nodeTransports
@@ -97,6 +98,8 @@ func (d *decoder) scalar(from any, to reflect.Value) error {
 		return to.UnmarshalText([]byte(strings.TrimSpace(fmt.Sprint(from))))
 	case *filePath:
 		return to.resolve(d.dir, text)
+	case *exactText:
+		*to = exactText(from.(string))
 	case *string:
 		*to = text
 	case *bool:

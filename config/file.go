@@ -31,11 +31,12 @@ type document struct {
 	Client securitySection `toml:"client"`
 	Access []ruleSection   `toml:"access"`
 
-	Queues        map[name]queueSection    `toml:"queues"`
-	Topics        map[name]queueSection    `toml:"topics"`
-	Subscriptions []subscriptionSection    `toml:"subscriptions,empty"`
-	Exchanges     map[name]exchangeSection `toml:"exchanges"`
-	Bindings      []bindingSection         `toml:"bindings,empty"`
+	Queues           map[name]queueSection    `toml:"queues"`
+	Topics           map[name]queueSection    `toml:"topics"`
+	Subscriptions    []subscriptionSection    `toml:"subscriptions,empty"`
+	Exchanges        map[name]exchangeSection `toml:"exchanges"`
+	Bindings         []bindingSection         `toml:"bindings,empty"`
+	ExchangeBindings []exchangeBindingSection `toml:"exchange_bindings,empty"`
 
 	Names   map[name]destination   `toml:"names"`
 	Sockets map[name]socketSection `toml:"sockets"`

@@ -48,6 +48,26 @@ func TestEveryKeyOfAQueueReachesItsConfig(t *testing.T) {
 	}, f.Resources().Queues["q"])
 }
 
+func TestLimitsAndRoutingReachTheirConfigs(t *testing.T) {
+	r := load(t, `queues.q = {max_length=1_000, max_length_bytes="1 KiB", overflow=" Reject_New", max_age="1d", max_priority=255,
+			delete_unused_after="30m", single_active=true, dead_letter_exchange="exchange:retry", dead_letter_key=" again "}
+		queues.zero = {max_length=0, max_length_bytes="0KiB", max_age=0, max_priority=0, drop_dead_letters=true}
+		queues.none = {max_length="None", max_length_bytes=-1, max_age="none", delete_unused_after="none"}
+		exchanges = {retry.internal=true, front={}}
+		exchange_bindings = [{exchange="front", to_exchange="exchange:retry", key=" k "}]
+		bindings = [{exchange="retry", queue="q", key=" e\u0301 ", exact_key=true}]`).Resources()
+	assert.Equal(t, map[string]jms.QueueConfig{
+		"q": {
+			MaxLength: 1000, MaxLengthBytes: 1024, Overflow: jms.RejectNew, MaxAge: 24 * time.Hour, MaxPriority: 255,
+			DeleteUnusedAfter: 30 * time.Minute, SingleActive: true, DeadLetterExchange: "retry", DeadLetterKey: "again",
+		},
+		"zero": {MaxLength: -1, MaxLengthBytes: -1, MaxAge: -1, MaxPriority: -1, DropDeadLetters: true},
+		"none": {},
+	}, r.Queues)
+	assert.True(t, r.Exchanges["retry"].Internal)
+	assert.Equal(t, []jms.Binding{{Exchange: "retry", Queue: "q", Key: " e\u0301 ", ExactKey: true}, {Exchange: "front", ToExchange: "retry", Key: "k"}}, r.Bindings)
+}
+
 func TestASocketHasItsOverflowAndMayAdmitAnyKey(t *testing.T) {
 	key := filepath.Join(t.TempDir(), "key")
 	require.NoError(t, os.WriteFile(key, []byte(security.GenerateKey().Z85()), 0o600))
@@ -99,32 +119,41 @@ func TestAMistakeHasItsLineAndKey(t *testing.T) {
 		"[node]\ndir =\u00a0'a'": "f:2: dir: not valid TOML: U+00A0 is a special space",
 		"[node]\ndir = “a”":      "f:2: dir: not valid TOML: “ is a typographic quote",
 		"sockets.s = {bind = 'inproc://a', heartbeat_interval = '1us'}": "f:1: sockets.s.heartbeat_interval: write a duration of at least 1ms",
-		"[queues.q]\n[queues.q]":                                        "f:2: not valid TOML",
-		"\xff\xfe[\x00":                                                 "f:1: a zero byte",
-		"\n[queue.q]":                                                   `f:2: queue: unknown key: did you mean "queues"?`,
-		"[queues.q]\nMax-Bytes = 1":                                     `f:2: queues.q.Max-Bytes: unknown key: did you mean "max_bytes"?`,
-		"[queues.orders.eu]":                                            "f:1: queues.orders.eu: unknown key: a name with a dot needs quotes",
-		"[bindings]":                                                    "f:1: bindings: write a list of tables",
-		"[[node]]":                                                      "f:1: node: write a table",
-		"node.insecure = 'yes'":                                         "f:1: node.insecure: write true or false",
-		"node.dir = ' '":                                                "f:1: node.dir: cannot be empty",
-		"node.peers = [\n'tcp://a:1',\n'tcp://b']":                      "f:3: node.peers[2]: no port",
-		"node.peers = ['tcp://a:1',\n'TCP://a:1']":                      "f:2: node.peers[2]: tcp://a:1 is listed twice",
-		"[exchanges.e]\nkind = 'fan'":                                   `f:2: exchanges.e.kind: "fan" is not one of direct,`,
-		"[exchanges.e]\nalternate = 'e'":                                "f:2: exchanges.e.alternate: exchange:e: it cannot",
-		"[queues.q]\nmax_messages = -1":                                 "f:2: queues.q.max_messages: write a whole number above zero",
-		"[queues.q]\nmax_bytes = '9999999TiB'":                          "f:2: queues.q.max_bytes: write a whole size",
-		"[queues.q]\nack_timeout = 30":                                  "f:2: queues.q.ack_timeout: write a duration",
-		"[queues.q]\nack_timeout = '1 5s'":                              "f:2: queues.q.ack_timeout: write a duration",
-		"[queues.q]\nretry_delay='2s'\nmax_retry_delay='1s'":            "f:3: queues.q.max_retry_delay: ",
-		"[topics.'a.#']\nexclusive = true":                              `f:2: topics."a.#".exclusive: `,
-		"[queues.q]\n[queues.' q']":                                     `f:2: queues." q": line 1 has the same name`,
-		"[queues.'é']\n[queues.\"e\\u0301\"]":                           "line 1 has the same name",
-		"[queues.'queue:q']":                                            `write the bare name "q"`,
-		"[[subscriptions]]\nname='s'\ntopic='t'\nselector='n>'":         "f:4: subscriptions[1].selector: ",
-		"[[subscriptions]]\nname='s'":                                   "f:1: subscriptions[1]: needs the key topic",
-		binding + "topic='t'\n" + binding:                               "f:4: bindings[2]: the binding of queue:q",
-		binding + "exchange='e'\nkey='k'\n[exchanges.e]\nkind='fanout'": "f:4: bindings[1].key: is for a direct",
+		"[queues.q]\n[queues.q]":                               "f:2: not valid TOML",
+		"\xff\xfe[\x00":                                        "f:1: a zero byte",
+		"\n[queue.q]":                                          `f:2: queue: unknown key: did you mean "queues"?`,
+		"[queues.q]\nMax-Bytes = 1":                            `f:2: queues.q.Max-Bytes: unknown key: did you mean "max_bytes"?`,
+		"[queues.orders.eu]":                                   "f:1: queues.orders.eu: unknown key: a name with a dot needs quotes",
+		"[bindings]":                                           "f:1: bindings: write a list of tables",
+		"[[node]]":                                             "f:1: node: write a table",
+		"node.insecure = 'yes'":                                "f:1: node.insecure: write true or false",
+		"node.dir = ' '":                                       "f:1: node.dir: cannot be empty",
+		"node.peers = [\n'tcp://a:1',\n'tcp://b']":             "f:3: node.peers[2]: no port",
+		"node.peers = ['tcp://a:1',\n'TCP://a:1']":             "f:2: node.peers[2]: tcp://a:1 is listed twice",
+		"[exchanges.e]\nkind = 'fan'":                          `f:2: exchanges.e.kind: "fan" is not one of direct,`,
+		"[exchanges.e]\nalternate = 'e'":                       "f:2: exchanges.e.alternate: exchange:e: it cannot",
+		"[queues.q]\nmax_messages = -1":                        "f:2: queues.q.max_messages: write a whole number above zero",
+		"[queues.q]\nmax_bytes = '9999999TiB'":                 "f:2: queues.q.max_bytes: write a whole size",
+		"[queues.q]\nmax_length = 'many'":                      "f:2: queues.q.max_length: write a whole number, or",
+		"[queues.q]\nmax_age = 30":                             "f:2: queues.q.max_age: write a duration",
+		"[queues.q]\nmax_priority = 256":                       "f:2: queues.q.max_priority: write a whole number from 0 to 255",
+		"[queues.q]\noverflow = 'drop-head'":                   "is not one of drop-oldest, reject-new,",
+		"[queues.q]\ndead_letter_key = 'k'":                    "f:2: queues.q.dead_letter_key: queue:q: a dead-letter key needs",
+		"[queues.q]\ndead_letters='d'\ndrop_dead_letters=true": "f:3: queues.q.drop_dead_letters: ",
+		"[topics.t]\ndelete_unused_after = '1h'":               "f:2: topics.t.delete_unused_after: ",
+		"[[exchange_bindings]]\nexchange='e'":                  "f:1: exchange_bindings[1]: needs the key to_exchange",
+		"exchanges.e.kind='fanout'\n[[exchange_bindings]]\nexchange='e'\nto_exchange='f'\nkey='k'": "f:5: exchange_bindings[1].key: is for a direct",
+		"[queues.q]\nack_timeout = 30":                                                "f:2: queues.q.ack_timeout: write a duration",
+		"[queues.q]\nack_timeout = '1 5s'":                                            "f:2: queues.q.ack_timeout: write a duration",
+		"[queues.q]\nretry_delay='2s'\nmax_retry_delay='1s'":                          "f:3: queues.q.max_retry_delay: ",
+		"[topics.'a.#']\nexclusive = true":                                            `f:2: topics."a.#".exclusive: `,
+		"[queues.q]\n[queues.' q']":                                                   `f:2: queues." q": line 1 has the same name`,
+		"[queues.'é']\n[queues.\"e\\u0301\"]":                                         "line 1 has the same name",
+		"[queues.'queue:q']":                                                          `write the bare name "q"`,
+		"[[subscriptions]]\nname='s'\ntopic='t'\nselector='n>'":                       "f:4: subscriptions[1].selector: ",
+		"[[subscriptions]]\nname='s'":                                                 "f:1: subscriptions[1]: needs the key topic",
+		binding + "topic='t'\n" + binding:                                             "f:4: bindings[2]: the binding of queue:q",
+		binding + "exchange='e'\nkey='k'\n[exchanges.e]\nkind='fanout'":               "f:4: bindings[1].key: is for a direct",
 		binding + "exchange='e'\n[[bindings.match]]\nproperty='p'\nvalue=[1]":         "f:6: bindings[1].match[1].value: write a string",
 		binding + "exchange='e'\nmatch=[\n{property='p'},\n{value=1}]":                "f:6: bindings[1].match[2]: needs the key property",
 		"[server]\ncurve_secret_file='k'":                                             "f:2: server.curve_secret_file: a server needs curve_allow",
@@ -168,13 +197,17 @@ func TestMistakesComeTogetherInOrderUpToALimit(t *testing.T) {
 
 func TestWhatOnlyANodeCanJudgeFailsWhenOpening(t *testing.T) {
 	for text, want := range map[string]string{
-		"queues.orders={}\ntopics.t={}\n[[bindings]]\ntopic='t'\nqueue='oders'": `f:5: bindings[1].queue: "oders" is not declared: did you mean "orders"?`,
-		"[[bindings]]\nqueue='q'\nexchange='e'":                                 "f:3: bindings[1].exchange: ",
-		"[[subscriptions]]\nname='s'\ntopic='t'":                                "f:3: subscriptions[1].topic: ",
-		"exchanges.e.alternate='f'":                                             "f:1: exchanges.e.alternate: ",
-		"queues.q.storage='durable'":                                            "f:1: queues.q.storage: durable needs a directory",
-		"[server]\nplain_users_file='skein-absent'":                             "f:2: server.plain_users_file: open ",
-		"[server]\ntls_ca='ca.pem'":                                             "f:2: server.tls_ca: needs a tls://",
+		"queues.orders={}\ntopics.t={}\n[[bindings]]\ntopic='t'\nqueue='oders'":                                   `f:5: bindings[1].queue: "oders" is not declared: did you mean "orders"?`,
+		"[[bindings]]\nqueue='q'\nexchange='e'":                                                                   "f:3: bindings[1].exchange: ",
+		"[[subscriptions]]\nname='s'\ntopic='t'":                                                                  "f:3: subscriptions[1].topic: ",
+		"exchanges.retry={}\ntopics.t.dead_letter_exchange='retyr'":                                               `f:2: topics.t.dead_letter_exchange: "retyr" is not declared: did you mean "retry"?`,
+		"queues.q={dead_letter_exchange='amq.default', dead_letter_key='d'}":                                      "f:1: queues.q.dead_letter_key: ",
+		"exchanges.e={}\n[[exchange_bindings]]\nexchange='e'\nto_exchange='f'":                                    "f:4: exchange_bindings[1].to_exchange: ",
+		"exchanges.e.internal=true\nbridges.b={url='amqp://127.0.0.1:1', in=[{from='queue:q', to='exchange:e'}]}": `f:2: bridges.b.in[1].to: "e" is internal`,
+		"exchanges.e.alternate='f'":                                                                               "f:1: exchanges.e.alternate: ",
+		"queues.q.storage='durable'":                                                                              "f:1: queues.q.storage: durable needs a directory",
+		"[server]\nplain_users_file='skein-absent'":                                                               "f:2: server.plain_users_file: open ",
+		"[server]\ntls_ca='ca.pem'":                                                                               "f:2: server.tls_ca: needs a tls://",
 	} {
 		f, err := read(text)
 		require.NoError(t, err, text)

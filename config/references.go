@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/skeinmq/skein/internal/doubt"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -21,11 +22,15 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 			errs = need(errs, at.key("topic"), all.Topics, pattern)
 		}
 	}
-	for _, q := range d.Queues {
-		stored(q.place, q.Storage)
-	}
-	for _, t := range d.Topics {
-		stored(t.place, t.Storage)
+	for _, sections := range []map[name]queueSection{d.Queues, d.Topics} {
+		for _, q := range sections {
+			stored(q.place, q.Storage)
+			if q.DeadLetterExchange == doubt.DefaultExchange {
+				errs = need(errs, q.key("dead_letter_key"), all.Queues, name(q.DeadLetterKey))
+			} else {
+				errs = need(errs, q.key("dead_letter_exchange"), all.Exchanges, q.DeadLetterExchange)
+			}
+		}
 	}
 	for _, e := range d.Exchanges {
 		stored(e.place, e.Storage)
@@ -36,9 +41,10 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 			errs = append(errs, s.errorf("a durable subscription needs a directory: give dir in [node]"))
 		}
 	}
-	for _, b := range d.Bindings {
+	for _, b := range d.allBindings() {
 		errs = need(errs, b.key("queue"), all.Queues, b.Queue)
 		errs = need(errs, b.key("exchange"), all.Exchanges, b.Exchange)
+		errs = need(errs, b.key("to_exchange"), all.Exchanges, b.toExchange)
 		topic(b.place, b.Topic)
 	}
 	return errs
@@ -77,6 +83,9 @@ func (d *document) checkRoutes(all jms.Resources) (errs []error) {
 		}
 		for _, r := range b.In {
 			check(r.key("to"), r.To)
+			if to := jms.Destination(r.To); to == jms.Exchange(to.Name()) && all.Exchanges[to.Name()].Internal {
+				errs = append(errs, r.key("to").errorf("%q is internal, so it would refuse the bridge's messages", to.Name()))
+			}
 		}
 	}
 	return errs

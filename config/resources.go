@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/skeinmq/skein/internal/spelling"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -19,7 +20,7 @@ func (f *File) Resources() jms.Resources {
 	for n, e := range f.doc.Exchanges {
 		r.Exchanges[string(n)] = e.config()
 	}
-	for _, b := range f.doc.Bindings {
+	for _, b := range f.doc.allBindings() {
 		r.Bindings = append(r.Bindings, b.binding())
 	}
 	return r
@@ -29,6 +30,12 @@ type storage string
 
 func (s *storage) UnmarshalText(text []byte) error {
 	return keyword(s, text, string(jms.Durable), string(jms.Transient))
+}
+
+type queueOverflow string
+
+func (o *queueOverflow) UnmarshalText(text []byte) error {
+	return keyword(o, []byte(spelling.Hyphenated(string(text))), texts([]jms.Overflow{jms.DropOldest, jms.RejectNew, jms.DeadLetterNew})...)
 }
 
 // A queueSection is a queue's or a topic's.
@@ -50,6 +57,17 @@ type queueSection struct {
 	TimeToLive    durationOrNone `toml:"time_to_live"`
 	DedupWindow   durationOrNone `toml:"dedup_window"`
 	Ordered       bool           `toml:"ordered"`
+
+	MaxLength          countLimit     `toml:"max_length"`
+	MaxLengthBytes     sizeLimit      `toml:"max_length_bytes"`
+	Overflow           queueOverflow  `toml:"overflow"`
+	MaxAge             durationLimit  `toml:"max_age"`
+	MaxPriority        maxPriority    `toml:"max_priority"`
+	DeleteUnusedAfter  durationOrNone `toml:"delete_unused_after"`
+	SingleActive       bool           `toml:"single_active"`
+	DeadLetterExchange name           `toml:"dead_letter_exchange" kind:"exchange"`
+	DeadLetterKey      string         `toml:"dead_letter_key"`
+	DropDeadLetters    bool           `toml:"drop_dead_letters"`
 }
 
 func (q *queueSection) config() jms.QueueConfig {
@@ -60,6 +78,9 @@ func (q *queueSection) config() jms.QueueConfig {
 		RetryDelay: time.Duration(q.RetryDelay), RetryBackoff: float64(q.RetryBackoff), MaxRetryDelay: time.Duration(q.MaxRetryDelay),
 		DeadLetters: string(q.DeadLetters), KeepExpired: q.KeepExpired,
 		TimeToLive: q.TimeToLive.OrZero(), DedupWindow: q.DedupWindow.OrZero(), Ordered: q.Ordered,
+		MaxLength: int64(q.MaxLength), MaxLengthBytes: int64(q.MaxLengthBytes), Overflow: jms.Overflow(q.Overflow),
+		MaxAge: time.Duration(q.MaxAge), MaxPriority: int(q.MaxPriority), DeleteUnusedAfter: q.DeleteUnusedAfter.OrZero(), SingleActive: q.SingleActive,
+		DeadLetterExchange: string(q.DeadLetterExchange), DeadLetterKey: q.DeadLetterKey, DropDeadLetters: q.DropDeadLetters,
 	}
 }
 
@@ -120,7 +141,7 @@ func (d *document) checkResources() error {
 		}
 		lines[id] = s.key("name").spot.line
 	}
-	for _, b := range d.Bindings {
+	for _, b := range d.allBindings() {
 		if e, declared := d.Exchanges[b.Exchange]; declared {
 			errs = append(errs, b.suits(e.config().Kind))
 		}

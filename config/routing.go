@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
@@ -21,12 +22,13 @@ type exchangeSection struct {
 	Storage    storage      `toml:"storage"`
 	AutoDelete bool         `toml:"auto_delete"`
 	Alternate  name         `toml:"alternate" kind:"exchange"`
+	Internal   bool         `toml:"internal"`
 }
 
 func (e *exchangeSection) config() jms.ExchangeConfig {
 	return jms.ExchangeConfig{
 		Kind:    cmp.Or(jms.ExchangeKind(e.Kind), jms.DirectExchange),
-		Storage: jms.Storage(e.Storage), AutoDelete: e.AutoDelete, Alternate: string(e.Alternate),
+		Storage: jms.Storage(e.Storage), AutoDelete: e.AutoDelete, Alternate: string(e.Alternate), Internal: e.Internal,
 	}
 }
 
@@ -35,20 +37,64 @@ type bindingSection struct {
 	Queue    name               `toml:"queue,required" kind:"queue"`
 	Exchange name               `toml:"exchange" kind:"exchange"`
 	Topic    name               `toml:"topic" kind:"topic"`
-	Key      string             `toml:"key,empty"`
+	Key      exactText          `toml:"key,empty"`
+	ExactKey bool               `toml:"exact_key"`
 	Match    []conditionSection `toml:"match,empty"`
 	Any      bool               `toml:"any"`
+
+	toExchange name // in place of Queue, if it stands for an exchangeBindingSection
+}
+
+// An exchangeBindingSection is a binding that leads to an exchange.
+type exchangeBindingSection struct {
+	place
+	ToExchange name               `toml:"to_exchange,required" kind:"exchange"`
+	Exchange   name               `toml:"exchange" kind:"exchange"`
+	Topic      name               `toml:"topic" kind:"topic"`
+	Key        exactText          `toml:"key,empty"`
+	ExactKey   bool               `toml:"exact_key"`
+	Match      []conditionSection `toml:"match,empty"`
+	Any        bool               `toml:"any"`
+}
+
+func (b *exchangeBindingSection) section() *bindingSection {
+	return &bindingSection{
+		place: b.place, toExchange: b.ToExchange, Exchange: b.Exchange, Topic: b.Topic, Key: b.Key, ExactKey: b.ExactKey, Match: b.Match, Any: b.Any,
+	}
+}
+
+func (b *exchangeBindingSection) check() error {
+	section := b.section()
+	err := section.check()
+	b.Key = section.Key
+	return err
+}
+
+// allBindings returns those that lead to queues, and then those that lead to exchanges.
+func (d *document) allBindings() []bindingSection {
+	all := slices.Clone(d.Bindings)
+	for _, b := range d.ExchangeBindings {
+		all = append(all, *b.section())
+	}
+	return all
 }
 
 func (b *bindingSection) binding() jms.Binding {
-	out := jms.Binding{Queue: string(b.Queue), Exchange: string(b.Exchange), Topic: string(b.Topic), Key: b.Key, Any: b.Any}
+	out := jms.Binding{
+		Queue: string(b.Queue), ToExchange: string(b.toExchange), Exchange: string(b.Exchange), Topic: string(b.Topic),
+		Key: string(b.Key), ExactKey: b.ExactKey, Any: b.Any,
+	}
 	for _, c := range b.Match {
 		out.Match = append(out.Match, jms.Condition{Property: c.Property, Value: c.value(), Type: propertyTypes[c.Type]})
 	}
 	return out
 }
 
+// check also trims the key, which the decoder could not know to do.
 func (b *bindingSection) check() error {
+	if !b.ExactKey {
+		b.Key = exactText(strings.TrimSpace(string(b.Key)))
+	}
 	return judge(b.place, *b, func(b bindingSection) jms.Resources {
 		return jms.Resources{Bindings: []jms.Binding{b.binding()}}
 	})

@@ -30,6 +30,9 @@ func (p *filePath) resolve(dir, text string) error {
 	return nil
 }
 
+// An exactText keeps its outer spaces.
+type exactText string
+
 // A name is a resource's, or a logical one, in the form that nodes compare.
 type name string
 
@@ -77,7 +80,11 @@ func keyword[T ~string](to *T, text []byte, choices ...string) error {
 // Numbers are spelled as they are in the command's flags.
 type (
 	count          = spelling.Count
+	countLimit     = spelling.CountLimit
 	countOrNone    = spelling.CountOrNone
+	durationLimit  = spelling.DurationLimit
+	maxPriority    = spelling.MaxPriority
+	sizeLimit      = spelling.SizeLimit
 	duration       = spelling.Duration
 	durationOrNone = spelling.DurationOrNone
 	factor         = spelling.Factor

@@ -68,7 +68,11 @@ func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) 
 		}
 		warnings = append(warnings,
 			q.wrap(doubt.Destination(as)), q.key("dead_letters").wrap(deadLetters), q.key("retry_delay").wrap(doubt.RetryDelay(q.config())),
-			q.key("time_to_live").wrap(doubt.TimeToLive(q.config())), q.key("dedup_window").wrap(doubt.DedupWindow(q.config())))
+			q.key("time_to_live").wrap(doubt.TimeToLive(q.config())), q.key("dedup_window").wrap(doubt.DedupWindow(q.config())),
+			q.key("max_length").wrap(doubt.ZeroLimit(q.MaxLength)), q.key("max_length_bytes").wrap(doubt.ZeroLimit(q.MaxLengthBytes)),
+			q.key("max_age").wrap(doubt.ZeroLimit(q.MaxAge)), q.key("overflow").wrap(doubt.Overflow(q.config())),
+			q.key("dead_letter_exchange").wrap(doubt.DeadLetterExchange(q.config(), declared.exchanges)),
+			q.key("dead_letter_key").wrap(doubt.DeadLetterKey(q.config(), declared.queues)))
 	}
 	for n, q := range d.Queues {
 		judgeQueue(jms.Queue(string(n)), q)
@@ -87,14 +91,14 @@ func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) 
 }
 
 func (d *document) bindingWarnings(exchanges map[string]jms.ExchangeConfig) (warnings []error) {
-	for _, b := range d.Bindings {
+	for _, b := range d.allBindings() {
 		exchange, known := exchanges[string(b.Exchange)]
 		if own, declared := d.Exchanges[b.Exchange]; declared {
 			exchange = own.config()
 		}
 		// An empty key that is written out is meant.
 		if known && (b.Key != "" || !b.has("key")) {
-			warnings = append(warnings, b.key("key").wrap(doubt.BindingKey(cmp.Or(exchange.Kind, jms.DirectExchange), b.Key)))
+			warnings = append(warnings, b.key("key").wrap(doubt.BindingKey(cmp.Or(exchange.Kind, jms.DirectExchange), string(b.Key))))
 		}
 		warnings = append(warnings,
 			b.key("topic").wrap(doubt.Destination(jms.Topic(string(b.Topic)))), b.key("match").wrap(doubt.Conditions(b.binding())))

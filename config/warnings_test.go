@@ -63,6 +63,10 @@ func TestADoubtfulValueLoadsWithOneWarning(t *testing.T) {
 
 		"queues.q.dead_letters = 'OFF'":                            `queues.q.dead_letters: "OFF" is the name of a queue`,
 		"topics.t.dead_letters = 'none'":                           "topics.t.dead_letters: ",
+		"queues.q.max_length = 0":                                  "queues.q.max_length: 0 is a limit of zero",
+		"topics.t.max_age = '0s'":                                  "topics.t.max_age: 0 is a limit of zero",
+		"queues.q = {overflow = 'reject-new', max_messages = 5}":   "queues.q.overflow: it has no effect",
+		"queues.q.dead_letter_exchange = 'e'":                      `"e" is not a declared exchange`,
 		"queues.q.dead_letters = 'q'":                              "its own dead-letter queue",
 		"queues = {failed = {}, q.dead_letters = 'fialed'}":        `did you mean "failed"?`,
 		"queues = {dead-q = {}, q.dead_letters = 'dead_q'}":        `did you mean "dead-q"?`,

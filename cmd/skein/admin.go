@@ -22,7 +22,7 @@ type adminCommand struct {
 	Create  createCommand  `cmd:"" help:"Declare a queue, topic, exchange or subscription, or replace its settings."`
 	Change  changeCommand  `cmd:"" help:"Change some settings of a queue or topic, and keep the others."`
 	Delete  deleteCommand  `cmd:"" help:"Delete a queue, topic, exchange or subscription, and its messages."`
-	Bind    bindCommand    `cmd:"" help:"Have a queue take messages from an exchange or a topic."`
+	Bind    bindCommand    `cmd:"" help:"Have a queue or an exchange take messages from an exchange or a topic."`
 	Unbind  unbindCommand  `cmd:"" help:"Undo a bind that had the same arguments."`
 	Apply   applyCommand   `cmd:"" help:"Declare the resources of a configuration file."`
 	Purge   purgeCommand   `cmd:"" help:"Drop a queue's messages."`
@@ -103,7 +103,9 @@ func (c *adminCommand) declare(ctx context.Context, std *streams, done string, r
 		existing, unlisted := r.Resources(ctx)
 		warnings := judge(existing)
 		if unlisted != nil {
-			warnings = slices.DeleteFunc(warnings, func(warning error) bool { return errors.Is(warning, doubt.ErrNoQueue) })
+			warnings = slices.DeleteFunc(warnings, func(warning error) bool {
+				return errors.Is(warning, doubt.ErrNoQueue) || errors.Is(warning, doubt.ErrNoExchange)
+			})
 		}
 		std.warn(warnings...)
 		std.warn(lostPromises(jms.Queue, existing.Queues, resources.Queues)...)

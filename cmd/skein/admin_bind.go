@@ -14,13 +14,14 @@ import (
 
 // bindingFlags describe one binding for each key.
 type bindingFlags struct {
-	Source  destination     `arg:"" help:"exchange:NAME, or topic:PATTERN."`
-	Queue   destination     `arg:"" help:"queue:NAME."`
-	Key     []string        `placeholder:"KEY" sep:"none" help:"The routing key for a direct exchange, or its pattern for a topic exchange. May repeat."`
-	Match   []property      `placeholder:"NAME=VALUE" sep:"none" help:"For a headers exchange: the property has this value, typed as by put --property. May repeat."`
-	Type    []typeCondition `placeholder:"NAME=TYPE" sep:"none" help:"The property is a bool, int, float, string or bytes. May repeat."`
-	Present []string        `placeholder:"NAME" sep:"none" help:"The property is there. May repeat."`
-	Any     bool            `help:"One of those conditions is enough (default: all must hold)."`
+	Source   destination     `arg:"" help:"exchange:NAME, or topic:PATTERN."`
+	Target   destination     `arg:"" help:"queue:NAME, or exchange:NAME."`
+	Key      []string        `placeholder:"KEY" sep:"none" help:"The routing key for a direct exchange, or its pattern for a topic exchange. May repeat."`
+	ExactKey bool            `help:"Keep the keys' outer spaces and accents as they are, as an AMQP client's are kept."`
+	Match    []property      `placeholder:"NAME=VALUE" sep:"none" help:"For a headers exchange: the property has this value, typed as by put --property. May repeat."`
+	Type     []typeCondition `placeholder:"NAME=TYPE" sep:"none" help:"The property is a bool, int, float, string or bytes. May repeat."`
+	Present  []string        `placeholder:"NAME" sep:"none" help:"The property is there. May repeat."`
+	Any      bool            `help:"One of those conditions is enough (default: all must hold)."`
 }
 
 // A typeCondition is the value of --type.
@@ -40,17 +41,20 @@ func (c *typeCondition) UnmarshalText(text []byte) error {
 
 // Validate refuses a command line that cannot work.
 func (f *bindingFlags) Validate() error {
-	if f.Queue.Destination == "" {
+	if f.Target.Destination == "" {
 		return nil // the parser names what is missing
 	}
-	if f.Source.isQueue() || !f.Queue.isQueue() {
-		return errors.New("give the source, exchange:NAME or topic:PATTERN, and then queue:NAME")
+	if f.Source.isQueue() || f.Target.IsTopic() {
+		return errors.New("give the source, exchange:NAME or topic:PATTERN, and then queue:NAME or exchange:NAME")
 	}
 	return (&jms.Resources{Bindings: f.bindings()}).Check()
 }
 
 func (f *bindingFlags) bindings() (bindings []jms.Binding) {
-	b := jms.Binding{Queue: f.Queue.Name(), Exchange: f.Source.Name(), Any: f.Any}
+	b := jms.Binding{Queue: f.Target.Name(), Exchange: f.Source.Name(), ExactKey: f.ExactKey, Any: f.Any}
+	if !f.Target.isQueue() {
+		b.Queue, b.ToExchange = "", f.Target.Name()
+	}
 	if f.Source.IsTopic() {
 		b.Exchange, b.Topic = "", f.Source.Name()
 	}
@@ -80,12 +84,13 @@ func (*bindCommand) Help() string {
 
 	skein admin bind exchange:events queue:audit --key 'order.#' --peer tcp://127.0.0.1:7400
 	skein admin bind exchange:mail queue:urgent --any --match level=5 --present alarm --peer tcp://127.0.0.1:7400
+	skein admin bind exchange:events exchange:mail --key 'order.#' --peer tcp://127.0.0.1:7400
 	skein admin bind 'topic:prices.#' queue:history --peer tcp://127.0.0.1:7400`
 }
 
 // Run declares the bindings.
 func (c *bindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
-	done := fmt.Sprintf("bound %s to %s", c.Queue.Destination, c.Source.Destination)
+	done := fmt.Sprintf("bound %s to %s", c.Target.Destination, c.Source.Destination)
 	return admin.declare(ctx, std, done, jms.Resources{Bindings: c.bindings()}, c.warnings)
 }
 
@@ -108,6 +113,6 @@ type unbindCommand struct{ bindingFlags }
 
 // Run removes the bindings.
 func (c *unbindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
-	done := fmt.Sprintf("unbound %s from %s", c.Queue.Destination, c.Source.Destination)
+	done := fmt.Sprintf("unbound %s from %s", c.Target.Destination, c.Source.Destination)
 	return admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.DeleteBindings(ctx, c.bindings()...) })
 }

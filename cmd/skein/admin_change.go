@@ -59,8 +59,9 @@ func changeSettings(ctx context.Context, std *streams, admin *adminCommand, d jm
 	if len(fields) == 0 {
 		return errors.New("give a setting to change (see --help)")
 	}
-	asGiven := declaration(d, given)
-	if err := asGiven.Check(); err != nil {
+	alone := given
+	alone.DeadLetterKey = "" // the queue may have its exchange already
+	if err := declaration(d, alone).Check(); err != nil {
 		return err
 	}
 	return admin.do(ctx, std, func(ctx context.Context, r remote) error {
@@ -72,19 +73,39 @@ func changeSettings(ctx context.Context, std *streams, admin *adminCommand, d jm
 		if !exists {
 			return fmt.Errorf(`the node has no %s: declare it with "skein admin create"`, d)
 		}
-		after := before
+		after := withoutReplaced(before, given)
 		for _, field := range fields {
 			reflect.ValueOf(&after).Elem().FieldByName(field).Set(reflect.ValueOf(given).FieldByName(field))
 		}
 		if given.MaxRetryDelay == 0 { // as in create, a long first pause raises the longest
 			after.MaxRetryDelay = max(after.MaxRetryDelay, after.RetryDelay)
 		}
-		std.warn(judgeQueue(d, given)(existing)...)
+		// Two settings make sense only beside others, which need not be given again.
+		judged := given
+		if after.MaxLength != 0 || after.MaxLengthBytes != 0 {
+			judged.Overflow = ""
+		}
+		if given.DeadLetterKey != "" {
+			judged.DeadLetterExchange = after.DeadLetterExchange
+		}
+		std.warn(judgeQueue(d, judged)(existing)...)
 		if err := r.Declare(ctx, declaration(d, after)); err != nil {
 			return err
 		}
 		return std.report("%s: %s", d, cmp.Or(settings.Changes(settings.OfQueue(before), settings.OfQueue(after)), "nothing changed"))
 	})
+}
+
+// withoutReplaced returns cfg with no place for dead letters, if given has one. A queue
+// can have only one.
+func withoutReplaced(cfg, given jms.QueueConfig) jms.QueueConfig {
+	if given.DeadLetters != "" || given.DropDeadLetters {
+		cfg.DeadLetterKey = ""
+	}
+	if given.DeadLetters != "" || given.DropDeadLetters || given.DeadLetterExchange != "" {
+		cfg.DeadLetters, cfg.DeadLetterExchange, cfg.DropDeadLetters = "", "", false
+	}
+	return cfg
 }
 
 // settingsOf finds a queue or a topic among r.

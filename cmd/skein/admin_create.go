@@ -1,16 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/skeinmq/skein/internal/doubt"
-	"github.com/skeinmq/skein/internal/spelling"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -45,75 +40,6 @@ func bareName(kind, text string) (string, error) {
 
 type storageFlag struct {
 	Storage choice `placeholder:"WHERE" help:"durable or transient (default: durable if the node has a directory)."`
-}
-
-// queueFlags are the settings that a queue and a topic share.
-type queueFlags struct {
-	Where         storageFlag             `embed:""`
-	MaxMessages   spelling.Count          `placeholder:"N" help:"It is full at this many (default: 10 million on disk, 1 million in memory)."`
-	MaxBytes      spelling.Size           `placeholder:"SIZE" help:"It is full at this size (default: 16GiB on disk, 256MiB in memory)."`
-	DropWhenFull  bool                    `negatable:"" help:"Drop and count new messages when full, so that senders do not wait."`
-	AckTimeout    spelling.DurationOrNone `placeholder:"TIME" help:"How long a consumer may hold a message, or none for no limit (default: 30s)."`
-	MaxDeliveries spelling.CountOrNone    `placeholder:"N" help:"Dead-letter a message after this many, or none for no limit (default: 10)."`
-	RetryDelay    spelling.DurationOrNone `placeholder:"TIME" help:"The pause after a first rejection, or none (default: 1s)."`
-	RetryBackoff  spelling.Factor         `placeholder:"FACTOR" help:"How that pause grows with each delivery (default: 2)."`
-	MaxRetryDelay spelling.Duration       `placeholder:"TIME" help:"The longest pause (default: 1m)."`
-	DeadLetters   string                  `placeholder:"QUEUE" help:"The queue for messages that are given up on (default: dead-letters)."`
-	KeepExpired   bool                    `negatable:"" help:"Dead-letter expired messages, which are otherwise dropped."`
-	TimeToLive    spelling.DurationOrNone `aliases:"ttl" placeholder:"TIME" help:"A message with no expiry of its own expires after this long (default: none)."`
-	DedupWindow   spelling.DurationOrNone `placeholder:"TIME" help:"Store a message's id once within this time (default: none)."`
-	Ordered       bool                    `negatable:"" help:"Deliver the messages that share a JMSXGroupID one at a time, in order."`
-}
-
-func (f *queueFlags) config() (jms.QueueConfig, error) {
-	deadLetters, err := bareName("queue", f.DeadLetters)
-	return jms.QueueConfig{
-		Storage: jms.Storage(f.Where.Storage), MaxMessages: int64(f.MaxMessages), MaxBytes: int64(f.MaxBytes), DropWhenFull: f.DropWhenFull,
-		AckTimeout: time.Duration(f.AckTimeout), MaxDeliveries: int(f.MaxDeliveries),
-		RetryDelay: time.Duration(f.RetryDelay), RetryBackoff: float64(f.RetryBackoff), MaxRetryDelay: time.Duration(f.MaxRetryDelay),
-		DeadLetters: deadLetters, KeepExpired: f.KeepExpired,
-		TimeToLive: f.TimeToLive.OrZero(), DedupWindow: f.DedupWindow.OrZero(), Ordered: f.Ordered,
-	}, err
-}
-
-// judgeQueue returns the judge of a queue's or a topic's declaration.
-func judgeQueue(d jms.Destination, cfg jms.QueueConfig) func(jms.Resources) []error {
-	return func(existing jms.Resources) []error {
-		// A node may have a queue named "none" only because of this very flag.
-		deadLetters := cmp.Or(doubt.Off("a queue", cfg.DeadLetters), doubt.Variable(cfg.DeadLetters),
-			doubt.DeadLetters(d, cfg, slices.Sorted(maps.Keys(existing.Queues))))
-		return []error{
-			nameWarning(d), inFlag("dead-letters", deadLetters), inFlag("retry-delay", doubt.RetryDelay(cfg)),
-			inFlag("time-to-live", doubt.TimeToLive(cfg)), inFlag("dedup-window", doubt.DedupWindow(cfg)),
-		}
-	}
-}
-
-// queueArguments name a queue, and give its settings.
-type queueArguments struct {
-	Name       string     `arg:"" help:"Such as orders."`
-	Settings   queueFlags `embed:""`
-	Exclusive  bool       `negatable:"" help:"Admit one consumer at a time."`
-	AutoDelete bool       `negatable:"" help:"Delete the queue, with its messages, when its last consumer leaves."`
-}
-
-func (a *queueArguments) read() (jms.Destination, jms.QueueConfig, error) {
-	name, badName := bareName("queue", a.Name)
-	cfg, err := a.Settings.config()
-	cfg.Exclusive, cfg.AutoDelete = a.Exclusive, a.AutoDelete
-	return jms.Queue(name), cfg, cmp.Or(badName, err)
-}
-
-// topicArguments name some topics, and give their settings.
-type topicArguments struct {
-	Pattern  string     `arg:"" help:"Such as 'prices.#'."`
-	Settings queueFlags `embed:""`
-}
-
-func (a *topicArguments) read() (jms.Destination, jms.QueueConfig, error) {
-	name, badName := bareName("topic", a.Pattern)
-	cfg, err := a.Settings.config()
-	return jms.Topic(name), cfg, cmp.Or(badName, err)
 }
 
 // declaration returns the resources that declare a queue or a topic.
@@ -153,6 +79,7 @@ type createExchangeCommand struct {
 	Where      storageFlag `embed:""`
 	AutoDelete bool        `help:"Delete the exchange when its last binding goes."`
 	Alternate  string      `placeholder:"EXCHANGE" help:"The exchange for messages that no binding takes, which are otherwise refused."`
+	Internal   bool        `help:"Refuse senders, so that messages come only from other exchanges, and as dead letters."`
 }
 
 // Run declares the exchange.
@@ -161,7 +88,7 @@ func (c *createExchangeCommand) Run(ctx context.Context, std *streams, admin *ad
 	if err != nil {
 		return err
 	}
-	cfg := jms.ExchangeConfig{Kind: jms.ExchangeKind(c.Kind), Storage: jms.Storage(c.Where.Storage), AutoDelete: c.AutoDelete}
+	cfg := jms.ExchangeConfig{Kind: jms.ExchangeKind(c.Kind), Storage: jms.Storage(c.Where.Storage), AutoDelete: c.AutoDelete, Internal: c.Internal}
 	if cfg.Alternate, err = bareName("exchange", c.Alternate); err != nil {
 		return err
 	}

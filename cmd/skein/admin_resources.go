@@ -58,12 +58,14 @@ func listSettings[C any](configs map[string]C, describe func(C) settings.List) [
 }
 
 type bindingEntry struct {
-	Exchange string      `json:"exchange,omitempty"`
-	Topic    string      `json:"topic,omitempty"`
-	Queue    string      `json:"queue"`
-	Key      string      `json:"key,omitempty"`
-	Match    []condition `json:"match,omitempty"`
-	Any      bool        `json:"any,omitempty"`
+	Exchange   string      `json:"exchange,omitempty"`
+	Topic      string      `json:"topic,omitempty"`
+	Queue      string      `json:"queue"`
+	ToExchange string      `json:"to_exchange,omitempty"`
+	Key        string      `json:"key,omitempty"`
+	ExactKey   bool        `json:"exact_key,omitempty"`
+	Match      []condition `json:"match,omitempty"`
+	Any        bool        `json:"any,omitempty"`
 }
 
 type bindingList []bindingEntry
@@ -71,14 +73,14 @@ type bindingList []bindingEntry
 func listBindings(bindings []jms.Binding) bindingList {
 	list := bindingList{}
 	for _, b := range bindings {
-		entry := bindingEntry{Exchange: b.Exchange, Topic: b.Topic, Queue: b.Queue, Key: b.Key, Any: b.Any}
+		entry := bindingEntry{Exchange: b.Exchange, Topic: b.Topic, Queue: b.Queue, ToExchange: b.ToExchange, Key: b.Key, ExactKey: b.ExactKey, Any: b.Any}
 		for _, c := range b.Match {
 			entry.Match = append(entry.Match, condition(c))
 		}
 		list = append(list, entry)
 	}
 	slices.SortStableFunc(list, func(a, b bindingEntry) int {
-		return cmp.Or(cmp.Compare(a.source(), b.source()), cmp.Compare(a.Queue, b.Queue), cmp.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(a.source(), b.source()), cmp.Compare(a.target(), b.target()), cmp.Compare(a.Key, b.Key))
 	})
 	return list
 }
@@ -90,8 +92,23 @@ func (b bindingEntry) source() jms.Destination {
 	return jms.Exchange(b.Exchange)
 }
 
+func (b bindingEntry) target() jms.Destination {
+	if b.ToExchange != "" {
+		return jms.Exchange(b.ToExchange)
+	}
+	return jms.Queue(b.Queue)
+}
+
+// keyCell spells out an exact key, which may differ from another only in what a terminal hides.
+func (b bindingEntry) keyCell() string {
+	if b.ExactKey {
+		return fmt.Sprintf("exactly %+q", b.Key)
+	}
+	return b.Key
+}
+
 func (l bindingList) String() string {
-	t := newTable("SOURCE", "QUEUE", "KEY", "MATCH")
+	t := newTable("SOURCE", "TARGET", "KEY", "MATCH")
 	for _, b := range l {
 		var conditions []string
 		for _, c := range b.Match {
@@ -101,7 +118,7 @@ func (l bindingList) String() string {
 		if b.Any {
 			joint = " or "
 		}
-		t.add(b.source(), jms.Queue(b.Queue), b.Key, strings.Join(conditions, joint))
+		t.add(b.source(), b.target(), b.keyCell(), strings.Join(conditions, joint))
 	}
 	return t.String()
 }

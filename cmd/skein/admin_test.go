@@ -49,6 +49,28 @@ func TestAdminCreatesListsAndDeletes(t *testing.T) {
 	fails(t, h.try("", "admin delete queue:audit"), "audit")
 }
 
+func TestAdminBindsAnExchangeAndShowsAnExactKeySafely(t *testing.T) {
+	h := startHome(t, "--admin")
+	h.do("", "admin create exchange front")
+	h.do("", "admin create exchange back --internal --kind fanout")
+	h.do("", "admin bind exchange:back queue:q")
+	h.do("", "admin bind exchange:front exchange:back --key", " k ")
+	const odd = " e\u0301\x1b[2J"
+	h.do("", "admin bind exchange:front queue:q --exact-key --key", odd)
+	h.do("tea", "put exchange:front --key k")
+	fails(t, h.try("tea", "put exchange:back"), "internal")
+	assert.Equal(t, "tea\n", h.do("", "browse queue:q"))
+
+	assert.Regexp(t, `(?s)kind=fanout .*internal\n.*exchange:front +exchange:back +k .*exchange:front +queue:q +exactly " e\\u0301\\x1b\[2J"`, h.do("", "admin list"))
+	var listed []bindingEntry
+	require.NoError(t, json.Unmarshal([]byte(h.do("", "admin list bindings --json")), &listed))
+	assert.Equal(t, []bindingEntry{{Exchange: "front", ToExchange: "back", Key: "k"}, {Exchange: "front", Queue: "q", Key: odd, ExactKey: true}}, listed[1:])
+
+	h.do("", "admin unbind exchange:front exchange:back --key k")
+	h.do("", "admin unbind exchange:front queue:q --exact-key --key", odd)
+	assert.NotContains(t, h.do("", "admin list bindings"), "front")
+}
+
 func TestApplyDeclaresAllOfAFileOrNone(t *testing.T) {
 	h := startHome(t, "--admin")
 	fails(t, h.try("", "admin apply", writeFile(t, "[queues.new]\n[[bindings]]\nqueue = 'new'\nexchange = 'absent'")), "absent")

@@ -34,6 +34,8 @@ func (r *numberReader) mappers() []kong.Option {
 		kong.KindMapper(reflect.Uint64, r.mapper(readInteger)),
 		kong.TypeMapper(reflect.TypeFor[spelling.Count](), r.mapper(readCount)),
 		kong.TypeMapper(reflect.TypeFor[spelling.CountOrNone](), r.mapper(readCount)),
+		kong.TypeMapper(reflect.TypeFor[spelling.CountLimit](), r.mapper(readCount)),
+		kong.TypeMapper(reflect.TypeFor[spelling.MaxPriority](), r.mapper(readCount)),
 	}
 }
 

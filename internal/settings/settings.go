@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/skeinmq/skein/internal/envelopejson"
 	"github.com/skeinmq/skein/jms"
@@ -26,15 +27,28 @@ func OfQueue(c jms.QueueConfig) List {
 		"retry_delay", orNone(c.RetryDelay, c.RetryDelay.String()), "retry_backoff", c.RetryBackoff, "max_retry_delay", c.MaxRetryDelay.String(),
 		"dead_letters", c.DeadLetters, "keep_expired", c.KeepExpired,
 		"time_to_live", orEmpty(c.TimeToLive), "dedup_window", orEmpty(c.DedupWindow), "ordered", c.Ordered,
+		"max_length", limit(c.MaxLength), "max_length_bytes", limit(c.MaxLengthBytes), "overflow", string(c.Overflow),
+		"max_age", orEmpty(c.MaxAge), "max_priority", limit(int64(c.MaxPriority)),
+		"delete_unused_after", orEmpty(c.DeleteUnusedAfter), "single_active", c.SingleActive,
+		"dead_letter_exchange", c.DeadLetterExchange, "dead_letter_key", c.DeadLetterKey, "drop_dead_letters", c.DropDeadLetters,
 	}
 }
 
-// orEmpty shows a duration that is off while it is zero.
+// limit shows a number that is unset while it is zero, and zero while it is negative.
+// Its type sets it apart from the zero that a List leaves out.
+func limit(n int64) envelopejson.Value {
+	if n == 0 {
+		return nil
+	}
+	return uint64(max(n, 0))
+}
+
+// orEmpty shows a duration that is off while it is zero, and zero while it is negative.
 func orEmpty(d time.Duration) string {
 	if d == 0 {
 		return ""
 	}
-	return d.String()
+	return max(d, 0).String()
 }
 
 // orNone returns shown, unless setting is switched off by being negative.
@@ -47,7 +61,7 @@ func orNone[N int | time.Duration](setting N, shown envelopejson.Value) envelope
 
 // OfExchange returns the settings of an exchange.
 func OfExchange(c jms.ExchangeConfig) List {
-	return List{"kind", string(c.Kind), "storage", string(c.Storage), "auto_delete", c.AutoDelete, "alternate", c.Alternate}
+	return List{"kind", string(c.Kind), "storage", string(c.Storage), "auto_delete", c.AutoDelete, "alternate", c.Alternate, "internal", c.Internal}
 }
 
 // OfSubscription returns the settings of a subscription, without the name and
@@ -66,7 +80,7 @@ func (l List) String() string {
 	var words []string
 	for pair := range slices.Chunk(l, 2) {
 		switch key, value := pair[0], pair[1]; value {
-		case "", false, int64(0):
+		case nil, "", false, int64(0):
 		case true:
 			words = append(words, fmt.Sprint(key))
 		default:
@@ -78,9 +92,9 @@ func (l List) String() string {
 
 func show(value envelopejson.Value) string {
 	switch text := fmt.Sprint(value); {
-	case value == "" || value == int64(0):
+	case value == nil || value == "" || value == int64(0):
 		return "unset"
-	case strings.ContainsAny(text, ` "=`):
+	case strings.ContainsAny(text, ` "=`) || strings.ContainsFunc(text, unicode.IsControl):
 		return fmt.Sprintf("%q", text)
 	default:
 		return text
