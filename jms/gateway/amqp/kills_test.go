@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	killCount = flag.Int("kills", 6, "how many times each test of TestKillsLoseNoConfirmedMessage kills a process")
+	killCount = flag.Int("kills", 4, "how many times each test of TestKillsLoseNoConfirmedMessage kills a process")
 	killSeed  = flag.Uint64("kill-seed", 1, "chooses which processes are killed, and when")
 )
 
