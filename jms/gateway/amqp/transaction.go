@@ -7,6 +7,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -84,6 +85,9 @@ func (ch *channel) commit() error {
 		return errNoTransaction
 	}
 	c, t := ch.conn, ch.takeTransaction()
+	for _, m := range t.messages {
+		envelope.RestartExpiry(m) // as in RabbitMQ, it counts from the commit
+	}
 	var acks []uint64
 	t.settlements = slices.DeleteFunc(t.settlements, func(s settlement) bool {
 		if s.kind == wire.Ack {

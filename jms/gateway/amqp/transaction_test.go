@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -93,5 +94,24 @@ func TestAChannelHasEitherConfirmsOrTransactions(t *testing.T) {
 		call[*protocol.TxSelectOk](c, &protocol.TxSelect{})
 		c.send(&protocol.ConfirmSelect{})
 		c.expectChannelError(protocol.PreconditionFailed)
+	})
+}
+
+func TestAnExpirationCountsFromTheCommit(t *testing.T) {
+	withQueue(t, func(t *testing.T, _ *rig, c *rawClient) {
+		published := protocol.Properties{Flags: protocol.HasExpiration, Expiration: "1000"}
+		call[*protocol.TxSelectOk](c, &protocol.TxSelect{})
+		for range 2 {
+			c.publishWith(&protocol.BasicPublish{RoutingKey: "q"}, published, "fresh")
+		}
+		time.Sleep(time.Minute)
+		call[*protocol.TxCommitOk](c, &protocol.TxCommit{})
+
+		time.Sleep(900 * time.Millisecond)
+		call[*protocol.BasicGetOk](c, &protocol.BasicGet{Queue: "q", NoAck: true})
+		got, _ := c.content()
+		assert.Equal(t, published, got)
+		time.Sleep(200 * time.Millisecond)
+		call[*protocol.BasicGetEmpty](c, &protocol.BasicGet{Queue: "q"})
 	})
 }

@@ -70,6 +70,19 @@ func (p *Publication) Message(m *codec.Message) error {
 	return nil
 }
 
+// RestartExpiry has the time to live of a message from [Publication.Message] count from now.
+func RestartExpiry(m *codec.Message) {
+	var o origin
+	if m.Expiration.IsZero() || !o.read(m) {
+		return
+	}
+	o.arrived = time.Now().UnixMilli()
+	var renewed codec.Message
+	o.mapTo(&renewed, nil)
+	m.Timestamp, m.Expiration = renewed.Timestamp, renewed.Expiration
+	m.SetProperty(wire.AMQPProperty, codec.BytesValue(o.append(nil)))
+}
+
 func (p *Publication) check(o *origin) error {
 	if o.Flags&protocol.HasUserID != 0 && o.UserID != p.User {
 		return protocol.PreconditionFailed.Errorf("user_id property set to '%s' but authenticated user was '%s'", o.UserID, p.User)
