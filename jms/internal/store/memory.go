@@ -4,45 +4,39 @@ import (
 	"bytes"
 	"math"
 	"sync"
-
-	"github.com/google/btree"
 )
 
 // Memory returns an empty store that is lost when it is closed.
-func Memory() Store { return &memory{tree: newTree()} }
-
-func newTree() *btree.BTreeG[change] {
-	return btree.NewG(16, func(a, b change) bool { return bytes.Compare(a.key, b.key) < 0 })
-}
+func Memory() Store { return &memory{keys: new(sorted)} }
 
 type memory struct {
-	mu   sync.RWMutex          // an open Reader holds it for reading
-	tree *btree.BTreeG[change] // nil once closed
+	mu   sync.RWMutex // an open Reader holds it for reading
+	keys *sorted      // nil once closed
 }
 
 func (m *memory) NewReader() (Reader, error) {
 	m.mu.RLock()
-	if m.tree == nil {
+	if m.keys == nil {
 		m.mu.RUnlock()
 		return nil, errClosed
 	}
-	return memoryReader{m}, nil
+	return &memoryReader{store: m}, nil
 }
 
 func (m *memory) Apply(b *Batch) error {
 	defer b.reset()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.tree == nil {
+	if m.keys == nil {
 		return errClosed
 	}
+	var hint place
 	for c := range b.changes(0) {
 		if c.deleted {
-			m.tree.Delete(c)
-			continue
+			hint = m.keys.delete(c.key, hint)
+		} else {
+			hint = m.keys.set(c.key, c.value, hint)
 		}
-		both := bytes.Join([][]byte{c.key, c.value}, nil)
-		m.tree.ReplaceOrInsert(change{key: both[:len(c.key):len(c.key)], value: both[len(c.key):]})
 	}
 	return nil
 }
@@ -50,7 +44,7 @@ func (m *memory) Apply(b *Batch) error {
 func (m *memory) Sync() error {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if m.tree == nil {
+	if m.keys == nil {
 		return errClosed
 	}
 	return nil
@@ -61,23 +55,36 @@ func (*memory) Room() Room { return Room{New: math.MaxInt64, Draining: math.MaxI
 func (m *memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.tree = nil
+	m.keys = nil
 	return nil
 }
 
-type memoryReader struct{ store *memory }
-
-func (r memoryReader) Get(key []byte) ([]byte, bool, error) {
-	c, found := r.store.tree.Get(change{key: key})
-	return c.value, found, nil
+type memoryReader struct {
+	store *memory
+	hint  place // for the next Get
 }
 
-func (r memoryReader) Scan(from, to []byte, yield func(key, value []byte) bool) error {
-	r.store.tree.AscendRange(change{key: from}, change{key: to}, func(c change) bool { return yield(c.key, c.value) })
+func (r *memoryReader) Get(key []byte) ([]byte, bool, error) {
+	keys := r.store.keys
+	at, found := keys.find(key, r.hint)
+	if !found {
+		return nil, false, nil
+	}
+	r.hint = keys.next(at)
+	return keys.pages[at.page][at.index].value(), true, nil
+}
+
+func (r *memoryReader) Scan(from, to []byte, yield func(key, value []byte) bool) error {
+	keys := r.store.keys
+	for at, _ := keys.find(from, place{}); at.page < len(keys.pages); at = keys.next(at) {
+		if e := &keys.pages[at.page][at.index]; bytes.Compare(e.key(), to) >= 0 || !yield(e.key(), e.value()) {
+			break
+		}
+	}
 	return nil
 }
 
-func (r memoryReader) Close() error {
+func (r *memoryReader) Close() error {
 	r.store.mu.RUnlock()
 	return nil
 }

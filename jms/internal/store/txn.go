@@ -41,7 +41,9 @@ type group struct {
 }
 
 // NewTxn returns a Txn that has no writes yet.
-func NewTxn(s Store) *Txn { return &Txn{store: s, index: newTree()} }
+func NewTxn(s Store) *Txn {
+	return &Txn{store: s, index: btree.NewG(16, func(a, b change) bool { return bytes.Compare(a.key, b.key) < 0 })}
+}
 
 // Set is [Batch.Set].
 func (t *Txn) Set(key, value []byte) {
