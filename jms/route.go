@@ -123,11 +123,15 @@ func (r *route) watch() {
 // forgetRefusal stops waiting for room that no message needs any more. The next
 // may be for other queues of a topic or an exchange, or be a repeat, which needs no room.
 func (r *route) forgetRefusal() {
-	if len(r.waiting) > 0 || r.refusal == nil {
+	if len(r.waiting) > 0 {
+		return
+	}
+	r.client.setBlocked(r, nil)
+	if r.refusal == nil {
 		return
 	}
 	mayRepeat := r.plan.Keyed != nil && r.plan.Keyed.IDs
-	if strings.HasPrefix(r.destination, wire.QueuePrefix) && !mayRepeat {
+	if strings.HasPrefix(r.destination, wire.QueuePrefix) && !mayRepeat && r.client == nil { // a client is blocked only by a new refusal
 		return
 	}
 	r.refusal = nil
@@ -142,6 +146,7 @@ func (r *route) fail(err error) {
 		receipt.finish(err)
 	}
 	r.waiting, r.bytes = nil, 0
+	r.client.setBlocked(r, nil)
 }
 
 // explain adds to err why a message is waiting.

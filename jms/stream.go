@@ -143,6 +143,7 @@ func (s *stream) fail(err error) {
 	}
 	s.flight = nil
 	s.close()
+	s.route.forgetRefusal()
 }
 
 // close ends a stream that has nothing in flight.
