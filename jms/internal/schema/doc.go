@@ -1,5 +1,8 @@
-// Package schema is the format of a node's keys and records, version 2. Every
+// Package schema is the format of a node's keys and records, version 3. Every
 // later version of Skein must read what it writes.
+//
+// Format 2 is a part of this one. It lacks the further bands, the routes and causes of
+// dead letters, the sizes of bodies, bindings between exchanges, and refusals in a Progress.
 //
 // It also reads format 1, which differs in three ways. A record held its
 // envelope, so a message that moved was written again; such a record stays as it

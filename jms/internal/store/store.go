@@ -67,7 +67,7 @@ const ScatteredKind = 'v'
 // Version is the format of what is on disk, the records of the store's user
 // included. Opening a directory of an older format marks it as this one, before
 // the user can write to it.
-const Version = 2
+const Version = 3
 
 var (
 	// ErrLocked says that a directory is open already, here or in another process.
