@@ -27,8 +27,8 @@ const (
 	// it sends to and consumes from.
 	ActionHost = Action(wire.MayHost)
 	// ActionDeclare is declaring, changing and deleting a destination.
-	// A binding, a DeadLetters and an Alternate need it for both their ends, and
-	// ActionConsume for the one that the messages come from.
+	// A binding, a DeadLetters, a DeadLetterExchange and an Alternate need it for both
+	// their ends, and ActionConsume for the one that the messages come from.
 	ActionDeclare = Action(wire.MayDeclare)
 	// ActionAdminister is purging or redriving a queue and, with no destination,
 	// listing resources, reading statistics and releasing the outbox.

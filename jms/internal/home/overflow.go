@@ -83,11 +83,8 @@ func (a *admission) fits(m *incoming, b *buffer) bool {
 	return !b.lacksRoom(coming, one.bytes)
 }
 
-// overflow returns why a message is refused, or nil.
+// overflow returns why a message is refused, which has some refusers.
 func (p *placement) overflow() error {
-	if len(p.refusers) == 0 {
-		return nil
-	}
 	b := p.refusers[0]
 	return wire.Overflowed.Errorf("%s is at its length limit, with %d messages ready", b.destination, b.ready().messages)
 }
