@@ -102,7 +102,7 @@ type QueueConfig struct {
 type Overflow string
 
 const (
-	// DropOldest, which is the default, dead-letters the messages that are next in line.
+	// DropOldest dead-letters the messages that are next in line. It is the default.
 	DropOldest Overflow = wire.DropOldest
 	// RejectNew fails a send with [ErrOverflow].
 	RejectNew Overflow = wire.RejectNew

@@ -128,7 +128,7 @@ func (h *Home) unbind(defs []wire.Binding) error {
 // as its own. The bindings to such an exchange go too, and so on up a chain.
 func (h *Home) deleteBindings(loose []*binding) {
 	chainCut := false
-	for i := 0; i < len(loose); i++ { //nolint:intrange // the slice grows
+	for i := 0; i < len(loose); i++ { // the slice grows
 		b := loose[i]
 		e := b.exchange
 		if e.bindings[b.id] != b { // it is listed twice

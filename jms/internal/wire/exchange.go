@@ -19,7 +19,7 @@ const (
 	Headers = "headers"
 )
 
-// DefaultExchange, as a queue's DeadLetterExchange, stands for the queue that the routing key names.
+// DefaultExchange is the DeadLetterExchange that stands for the queue which the routing key names.
 const DefaultExchange = "amq.default"
 
 // MaxExactKey bounds the bytes of a routing key that is not cleaned. Each of an AMQP
