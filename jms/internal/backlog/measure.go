@@ -35,11 +35,11 @@ func (b *Backlog) measures() bool { return b.state.Measured || b.tally != nil }
 
 // Measure adds a budget's worth of the messages that were there before SetMeasuring. It
 // reports whether none is left.
-func (b *Backlog) Measure(budget Budget) (done bool) {
+func (b *Backlog) Measure(budget Budget) (done bool) { return b.tally == nil || b.measure(budget) }
+
+// measure is a function of its own because its budget is allocated as it starts.
+func (b *Backlog) measure(budget Budget) (done bool) {
 	t := b.tally
-	if t == nil {
-		return true
-	}
 	add := func(m *Message) (more bool) {
 		b.state.BodyBytes += b.BodySize(m)
 		return budget.Spend(m.Size)

@@ -23,6 +23,11 @@ func (b *Backlog) ComeDue(now wire.Millis, budget Budget) (due []Message) {
 	if b.due == 0 || b.due > now {
 		return nil
 	}
+	return b.scanSchedule(now, budget)
+}
+
+// scanSchedule is a function of its own because its budget and result are allocated as it starts.
+func (b *Backlog) scanSchedule(now wire.Millis, budget Budget) (due []Message) {
 	from := schema.ScheduleKeys.Key(b.id, uint64(b.due))
 	b.due = 0
 	b.set.txn.Scan(from, schema.ScheduleKeys.Key(b.id+1), func(key, value []byte) bool {
