@@ -50,7 +50,7 @@ func TestMessagesBeyondAWindowStayInTheirQueue(t *testing.T) {
 }
 
 func TestConsumersShareAWindow(t *testing.T) {
-	atSites(t, forClients(QueueConfig{}), everywhere, func(t *testing.T, s *site) {
+	atSites(t, forClients(QueueConfig{}), everywhere, func(_ *testing.T, s *site) {
 		g := s.open()
 		shared := g.NewWindow()
 		shared.SetLimit(3)

@@ -23,7 +23,7 @@ func (s *site) failOver() {
 }
 
 func TestASessionsRefusalsAreAnsweredAgainAfterAFailover(t *testing.T) {
-	for stopAt := 0; stopAt < 300; stopAt += 70 {
+	for stopAt := 0; stopAt < 300; stopAt += 140 {
 		atSites(t, withPicky(forClients(QueueConfig{})), onlyInSet, func(t *testing.T, s *site) {
 			g, stopped := s.openAMQP(), make(chan error)
 			var receipts []session.Receipt

@@ -3,6 +3,7 @@ package jms
 import (
 	"errors"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,11 +109,11 @@ func (g guest) take(c session.Consumer, want string) (all []session.Delivery) {
 		all, err = c.Receive(within(g.t, time.Second), all)
 	}
 	require.ErrorContains(g.t, err, "deadline exceeded")
-	got := ""
+	var got strings.Builder
 	for _, d := range all {
-		got += text(g.t, d.Message)
+		got.WriteString(text(g.t, d.Message))
 	}
-	require.Equal(g.t, want, got)
+	require.Equal(g.t, want, got.String())
 	return all
 }
 
