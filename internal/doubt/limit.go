@@ -9,7 +9,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// DefaultExchange, as a dead-letter exchange, stands for the queue that the routing key names.
+// DefaultExchange is the dead-letter exchange that stands for the queue that the routing key names.
 const DefaultExchange = "amq.default"
 
 // ErrNoExchange is as ErrNoQueue, for the node's exchanges.
