@@ -3,6 +3,7 @@ package envelope
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/codec"
@@ -25,7 +26,7 @@ func Route(m *codec.Message) (exchange, key string) {
 
 // route is Route for a place that m has been sent to.
 func route(m *codec.Message, destination, routingKey string) (exchange, key string) {
-	prefix, _ := wire.Split(destination)
+	prefix, bare := wire.Split(destination)
 	name, key := Name(destination), fromKey(routingKey)
 	if strings.HasPrefix(name, hashed) {
 		if o := new(origin); o.read(m) && o.destination() == destination {
@@ -33,10 +34,12 @@ func route(m *codec.Message, destination, routingKey string) (exchange, key stri
 		}
 	}
 	switch {
+	case prefix == wire.QueuePrefix && slices.Contains(wire.KeysOf(m), bare):
+		return "", key // a queue of CC or BCC has taken the place of one that is missing
 	case prefix == wire.QueuePrefix:
 		return "", name
 	case prefix == wire.TopicPrefix:
-		return topicExchange, strings.TrimPrefix(destination, prefix)
+		return topicExchange, bare
 	case name == wire.DefaultExchange:
 		return "", key
 	case len(key) > protocol.MaxShort: // a Go program's, which is shorter as it was routed

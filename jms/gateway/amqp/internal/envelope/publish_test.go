@@ -100,6 +100,11 @@ func TestCCAndBCCAreFurtherKeysAndOnlyCCIsDelivered(t *testing.T) {
 
 	p.Exchange = ""
 	assert.Equal(t, []string{"amq.escaped.%20a", "amq.escaped.%FF", "secret"}, wire.KeysOf(stored(t, p)))
+
+	m = stored(t, p)
+	m.Destination = "queue:secret" // as the listener has it if there is no queue orders.eu
+	_, key := envelope.Route(m)
+	assert.Equal(t, "orders.eu", key)
 }
 
 func TestAHeaderCannotSetWhatOnlyANodeMay(t *testing.T) {
