@@ -44,6 +44,7 @@ func (ch *channel) setQos(m *protocol.BasicQos) error {
 		ch.window.SetLimit(limit)
 	default:
 		ch.prefetch = limit
+		ch.window.SetLimit(0) // RabbitMQ lifts the limit of the channel too
 	}
 	return nil
 }
@@ -70,14 +71,15 @@ func (ch *channel) consume(ctx context.Context, m *protocol.BasicConsume) error 
 	if err != nil {
 		return err
 	}
+	if m.Exclusive { // refused before it attaches, or it would take an auto-delete queue with it
+		if d, err := c.session.Describe(ctx, k.queue); err == nil && d.Queue.SingleActive {
+			return ch.topology.Refusal(jms.ErrInUse, k.queue)
+		}
+	}
 	if k.from, err = c.session.Consume(ctx, k.queue, cfg); err != nil {
 		return ch.topology.Refusal(err, k.queue)
 	}
 	def := k.from.Queue()
-	if m.Exclusive && def.SingleActive {
-		k.from.Cancel()
-		return ch.topology.Refusal(jms.ErrInUse, k.queue)
-	}
 	k.source = newSource(k.queue, &def, m.NoAck)
 	if k.replies {
 		ch.replyQueue = envelope.Name(k.queue)

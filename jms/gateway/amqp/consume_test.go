@@ -59,6 +59,17 @@ func TestAGlobalPrefetchBoundsAChannelsConsumersTogetherAndCanGrow(t *testing.T)
 	})
 }
 
+func TestAConsumersPrefetchLiftsTheGlobalOne(t *testing.T) {
+	withQueue(t, func(_ *testing.T, _ *rig, c *rawClient) {
+		c.qos(1, true)
+		c.qos(2, false)
+		c.consume(protocol.BasicConsume{Queue: "q"})
+		c.publish("q", "1", "2", "3")
+		c.receive("1", "2")
+		c.expectNothing()
+	})
+}
+
 // expectAmong reads methods of some types, in any order, and passes over their content.
 func (c *rawClient) expectAmong(wanted ...protocol.Method) {
 	c.t.Helper()
@@ -157,6 +168,18 @@ func TestAConsumerThatCannotStartGetsRabbitMQsCode(t *testing.T) {
 		}
 		c.send(&protocol.BasicConsume{Queue: "owned", ConsumerTag: "mine"})
 		c.expectConnectionError(protocol.NotAllowed)
+	})
+}
+
+func TestARefusedConsumerLeavesAnAutoDeleteQueueAlone(t *testing.T) {
+	withQueue(t, func(t *testing.T, _ *rig, c *rawClient) {
+		single := protocol.Table{{Name: "x-single-active-consumer", Value: protocol.Bool(true)}}
+		call[*protocol.QueueDeclareOk](c, &protocol.QueueDeclare{Queue: "single", AutoDelete: true, Arguments: single})
+		c.publish("single", "kept")
+		c.send(&protocol.BasicConsume{Queue: "single", Exclusive: true})
+		c.expectChannelError(protocol.AccessRefused)
+		c.open(1)
+		assert.Equal(t, 1, c.ready("single"))
 	})
 }
 
