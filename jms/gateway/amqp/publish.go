@@ -187,5 +187,5 @@ func (ch *channel) appendReturn(frames []byte, r *returnable) []byte {
 	frames = protocol.AppendMethod(frames, ch.number, &protocol.BasicReturn{
 		ReplyCode: uint16(protocol.NoRoute), ReplyText: protocol.NoRoute.String(), Exchange: r.exchange, RoutingKey: r.key,
 	})
-	return protocol.AppendContent(frames, ch.number, r.properties, r.body, ch.conn.maxFrame)
+	return protocol.AppendContent(frames, ch.number, envelope.WithoutBCC(r.properties), r.body, ch.conn.maxFrame)
 }

@@ -44,6 +44,17 @@ func TestAReturnComesBeforeItsConfirmAndLaterMessagesGoOn(t *testing.T) {
 	}
 }
 
+func TestAReturnHasNoBCC(t *testing.T) {
+	withQueue(t, func(t *testing.T, _ *rig, c *rawClient) {
+		copies := protocol.Array(protocol.String("missing"))
+		headers := protocol.Table{{Name: "CC", Value: copies}, {Name: "BCC", Value: copies}}
+		c.publishWith(&protocol.BasicPublish{Mandatory: true}, protocol.Properties{Flags: protocol.HasHeaders, Headers: protocol.TableValue(headers)}, "")
+		expect[*protocol.BasicReturn](c)
+		properties, _ := c.content()
+		assert.Equal(t, protocol.TableValue(headers[:1]), properties.Headers)
+	})
+}
+
 func TestMessagesKeepTheirOrderWhicheverWayTheyTakeToAQueue(t *testing.T) {
 	withQueue(t, func(_ *testing.T, _ *rig, c *rawClient) {
 		call[*protocol.QueueBindOk](c, &protocol.QueueBind{Queue: "q", Exchange: "amq.fanout"})
