@@ -36,7 +36,10 @@ func TestArgumentsBecomeSettings(t *testing.T) {
 		{[]any{"x-queue-type", "quorum"}, func(q *wire.Queue) { q.MaxDeliveries = 21 }},
 		{[]any{"x-queue-type", "quorum", "x-delivery-limit", -1, "x-quorum-initial-group-size", 3}, nil},
 		{[]any{"x-dead-letter-exchange", "", "x-dead-letter-routing-key", " k "}, func(q *wire.Queue) {
-			q.DropDeadLetters, q.DeadLetterExchange, q.DeadLetterKey = false, wire.DefaultExchange, " k "
+			q.DropDeadLetters, q.DeadLetterExchange, q.DeadLetterKey = false, wire.DefaultExchange, "amq.escaped.%20k%20"
+		}},
+		{[]any{"x-dead-letter-exchange", "x", "x-dead-letter-routing-key", " k "}, func(q *wire.Queue) {
+			q.DropDeadLetters, q.DeadLetterExchange, q.DeadLetterKey = false, "x", " k "
 		}},
 		{[]any{"x-dead-letter-exchange", "~x", "x-dead-letter-routing-key", ""}, func(q *wire.Queue) {
 			q.DropDeadLetters, q.DeadLetterExchange, q.EmptyDeadLetterKey = false, "amq.escaped.~x", true

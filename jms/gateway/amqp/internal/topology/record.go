@@ -114,7 +114,7 @@ func (c *comparison) compare(name string, received, current value) {
 	}
 	describe := func(v value) string {
 		switch {
-		case !v.given():
+		case !v.given(), v.kind == "void" && current.given():
 			return "none"
 		case received.given() && current.given():
 			return "'" + v.text + "'"

@@ -65,6 +65,9 @@ func queueFor(arguments protocol.Table) wire.Queue {
 	}
 	if key := valueIn(arguments, deadLetterKey); key.given() {
 		q.DeadLetterKey, q.EmptyDeadLetterKey = envelope.Key(key.text), key.text == ""
+		if q.DeadLetterExchange == wire.DefaultExchange && key.text != "" { // it is a queue's name
+			q.DeadLetterKey = bareName(envelope.Queue(key.text))
+		}
 	}
 	return q
 }
@@ -107,8 +110,11 @@ func settingOf(q *wire.Queue, name string) (_ value, ok bool) {
 		}
 		return exchangeValue(q.DeadLetterExchange), true
 	case deadLetterKey:
-		if q.DeadLetterKey == "" && !q.EmptyDeadLetterKey {
+		switch {
+		case q.DeadLetterKey == "" && !q.EmptyDeadLetterKey:
 			return value{}, true
+		case q.DeadLetterExchange == wire.DefaultExchange:
+			return stringValue(envelope.Name(wire.QueuePrefix + q.DeadLetterKey)), true
 		}
 		return stringValue(q.DeadLetterKey), true
 	}
