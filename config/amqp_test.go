@@ -107,3 +107,21 @@ func TestAMistakeInAMQPsSectionHasItsPlace(t *testing.T) {
 	}
 	assert.Equal(t, "amqp: bind=\"a:1\" max_message_size=1024\n", load(t, "amqp = {bind = 'a:1', max_message_size = '1KiB'}").Summary())
 }
+
+func TestAFileCanNameAMQPsStandardExchangesWithoutDeclaringThem(t *testing.T) {
+	f := load(t, `
+		[queues.all]
+		dead_letter_exchange = "amq.fanout"
+		[[bindings]]
+		exchange = "amq.topic"
+		queue = "all"
+		key = "#"
+	`)
+	assert.Empty(t, f.Warnings(Options{}))
+	node := open(t, f, Options{}).Node()
+	declared, err := node.Admin(node.ID()).Resources(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, map[string]jms.ExchangeConfig{
+		"amq.fanout": {Kind: jms.FanoutExchange, Storage: jms.Transient}, "amq.topic": {Kind: jms.TopicExchange, Storage: jms.Transient},
+	}, declared.Exchanges)
+}

@@ -191,6 +191,7 @@ func (f *File) declared(o *Options) jms.Resources {
 	overlay(r.Topics, base.Topics)
 	overlay(r.Exchanges, base.Exchanges)
 	r.Subscriptions, r.Bindings = append(r.Subscriptions, base.Subscriptions...), append(r.Bindings, base.Bindings...)
+	addStandardExchanges(r)
 	return r
 }
 

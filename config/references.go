@@ -90,3 +90,30 @@ func (d *document) checkRoutes(all jms.Resources) (errs []error) {
 	}
 	return errs
 }
+
+// standardExchanges are those that every AMQP server has.
+var standardExchanges = map[string]jms.ExchangeKind{
+	"amq.direct": jms.DirectExchange, "amq.fanout": jms.FanoutExchange, "amq.topic": jms.TopicExchange,
+	"amq.headers": jms.HeadersExchange, "amq.match": jms.HeadersExchange,
+}
+
+// addStandardExchanges declares those that r names. A listener would, but only for its first client.
+func addStandardExchanges(r jms.Resources) {
+	var named []string
+	for _, b := range r.Bindings {
+		named = append(named, b.Exchange, b.ToExchange)
+	}
+	for _, e := range r.Exchanges {
+		named = append(named, e.Alternate)
+	}
+	for _, queues := range []map[string]jms.QueueConfig{r.Queues, r.Topics} {
+		for _, q := range queues {
+			named = append(named, q.DeadLetterExchange)
+		}
+	}
+	for _, name := range named {
+		if _, declared := r.Exchanges[name]; !declared && standardExchanges[name] != "" {
+			r.Exchanges[name] = jms.ExchangeConfig{Kind: standardExchanges[name]}
+		}
+	}
+}
