@@ -68,7 +68,7 @@ func (d *document) userWarning(user string, anyName bool) error {
 	isKey := err == nil
 	switch {
 	case !anyName && !d.Server.isCurveServer():
-		return errors.New("never matches, since no peer has a user: give plain_users_file or curve_secret_file in [server]")
+		return errors.New("never matches, since no peer has a user: give plain_users_file or curve_secret_file in [server], or plain_users_file in a listener's section")
 	case isKey:
 		return nil
 	case !anyName:

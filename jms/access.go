@@ -67,7 +67,7 @@ func (n *Node) judge(a Access) error {
 	case a.Action == ActionSend || a.Action == ActionConsume || a.Action == ActionHost:
 		return nil
 	}
-	return errors.New("this node lets its peers only send and consume")
+	return errors.New("this node lets its peers only send and consume: for more, give it access rules, or --admin")
 }
 
 func (n *Node) guard(l *link.Link, action wire.Action, destination string) error {

@@ -29,7 +29,7 @@ var amqpMeasures = []collect.Measure[amqp.Stats]{
 	{Name: "skein_amqp_blocked_connections", Help: "Connections whose messages wait for room in a queue or on a disk.", Read: func(s amqp.Stats) float64 { return float64(s.Blocked) }},
 	{Name: "skein_amqp_errors_total", Help: "Connections that were refused, and connections and channels that were closed with an error.", Read: func(s amqp.Stats) float64 { return float64(s.Errors) }},
 	{Name: "skein_amqp_unroutable_total", Help: "Messages that no queue took, whether returned or not.", Read: func(s amqp.Stats) float64 { return float64(s.Unroutable) }},
-	{Name: "skein_amqp_dropped_total", Help: "Other messages that were read and not stored.", Read: func(s amqp.Stats) float64 { return float64(s.Dropped) }},
+	{Name: "skein_amqp_dropped_total", Help: "Messages from AMQP clients that were refused, or lost with their channel or connection.", Read: func(s amqp.Stats) float64 { return float64(s.Dropped) }},
 }
 
 // Bridge returns a collector of b, whose metrics have the label bridge="name".

@@ -57,7 +57,7 @@ func (c *redriveCommand) Run(ctx context.Context, std *streams, admin *adminComm
 			return err
 		}
 		if left > 0 {
-			std.note("a message is left if a consumer holds it, or its origin is full or gone")
+			std.note("a message is left if a consumer holds it, if its origin is full or gone, or if it was sent to this queue")
 		}
 		return std.report("moved %s back, and left %d", plural(uint64(moved), "message"), left)
 	})

@@ -83,7 +83,7 @@ func AllowPasswords(passwords map[string]string) Authorizer {
 	}
 	return func(_ context.Context, c Client) (string, error) {
 		if c.Mechanism != "PLAIN" {
-			return "", fmt.Errorf("a %s client has no password", c.Mechanism)
+			return "", fmt.Errorf("only PLAIN has the password that is needed, and the client uses %s", c.Mechanism)
 		}
 		// An unknown user has the digest zero, which no password has.
 		want, got := digests[c.User], sha256.Sum256([]byte(c.Password))

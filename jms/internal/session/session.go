@@ -60,7 +60,7 @@ type Session interface {
 	Describe(ctx context.Context, destination string) (Description, error)
 	// Create declares at the own home those of r that are not there, and changes nothing
 	// that is. It describes r's first queue, or else its first exchange, as that now stands.
-	// A queue with any Session becomes this session's, and transient. An alternate exchange
+	// A queue with any Session becomes this session's, and is declared as transient. An alternate exchange
 	// need not exist. A binding with a missing end gives a NotFound. Bindings that are all
 	// there need only the rights of Describe.
 	Create(ctx context.Context, r *wire.Resources) (Description, error)
