@@ -125,10 +125,10 @@ func (q *queue) trim() {
 	if q.front == nil {
 		q.front = &view{queue: q}
 	}
-	left := wire.MaxPayloads // so that it keeps up with any sender
-	goesOn := func() bool { return left > 0 && !h.turnIsFull() && q.tooLong(q.ready()) }
+	budget := backlog.Budget{Messages: wire.MaxPayloads, Bytes: wire.MaxBytes} // so that it keeps up with any sender
+	goesOn := func() bool { return budget.Left() && !h.turnIsFull() && q.tooLong(q.ready()) }
 	drop := func(m *backlog.Message) (more bool) {
-		left--
+		budget.Spend(m.Size)
 		switch {
 		case q.backlog.IsHeld(m.Position) || q.backlog.Waits(m):
 		case m.Expired(h.now):

@@ -130,3 +130,20 @@ func TestCopiesOfDeadLettersTakeSeveralTurnsAndKeepTheirOrder(t *testing.T) {
 		assert.Equal(t, all, texts(t, p.say(wire.Op{Kind: wire.Browse, ID: 1, Destination: "queue:7"})...))
 	})
 }
+
+// A dead letter's body is read and not written, so the turn's own limit does not stop this.
+func TestTrimmingLargeMessagesTakesSeveralTurns(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d := newDisk()
+		h := openHome(t, d, wire.Queue{Name: "orders"})
+		p := connect(t, h, wire.Greeting{Node: "a"})
+		large := sendOp(t, "s", 1, strings.Repeat("x", wire.MaxBytes/16))
+		for ; large.Seq <= 20; large.Seq++ {
+			p.say(large)
+		}
+		before := d.writes.Load()
+		p.declare(wire.Resources{Queues: []wire.Queue{{Name: "orders", MaxLength: 1}}})
+		assert.EqualValues(t, 1, statsOf(h, "orders").Messages)
+		assert.GreaterOrEqual(t, d.writes.Load()-before, int64(2))
+	})
+}
