@@ -87,7 +87,7 @@ func (a *admission) checkLimits(p *placement) error {
 		if a.freed[b] > 0 {
 			a.freed[b]--
 		} else if b.full() && !b.DropWhenFull {
-			a.stream.waitAmong(b.blocked)
+			b.block(a.stream)
 			messages, bytes := b.outlet.occupancy()
 			return wire.Full.Errorf("%s is full, with %d messages of %d bytes in all", b.destination, messages, bytes)
 		}

@@ -25,18 +25,18 @@ type condition struct {
 	typ      codec.Type
 }
 
-func (c *condition) holds(m *codec.Message) bool {
-	switch v := m.Property(c.property); {
+func (c *condition) holds(m *incoming) bool {
+	switch v := m.message.Property(c.property); {
 	case c.value.Type() != codec.TypeMissing:
 		return v == c.value
 	case c.typ != codec.TypeMissing:
 		return v.Type() == c.typ
 	default:
-		return v.Type() != codec.TypeMissing
+		return v.Type() != codec.TypeMissing || m.hasVoid(c.property)
 	}
 }
 
-func (b *binding) accepts(m *codec.Message) bool {
+func (b *binding) accepts(m *incoming) bool {
 	for i := range b.conditions {
 		if b.conditions[i].holds(m) == b.Any {
 			return b.Any
@@ -141,8 +141,8 @@ func (h *Home) deleteBindings(loose []*binding) {
 		}
 	}
 	if chainCut { // what waits for any queue may now go elsewhere
-		for _, q := range h.queues {
-			q.unblock()
+		for b := range h.crowded {
+			b.unblock()
 		}
 	}
 }

@@ -138,25 +138,17 @@ func (b *buffer) offerRoom() {
 	}
 }
 
+// block has a stream wait until b has room.
+func (b *buffer) block(in *inboundStream) {
+	in.waitAmong(b.blocked)
+	b.home.crowded[b] = struct{}{}
+}
+
 // unblock tells the streams that wait for b to try again.
 func (b *buffer) unblock() {
 	b.wakeBy = 0
 	b.blocked.release()
-}
-
-// configure gives b new settings, and reports whether they differ from the old.
-func (b *buffer) configure(def wire.Queue) (changed bool) {
-	def = withDefaults(def, b.storage)
-	if def == b.Queue {
-		return false
-	}
-	b.Queue = def
-	b.noteOrder()
-	b.backlog.SetMeasuring(b.MaxLengthBytes != 0)
-	b.markPressed()
-	b.markDirty()
-	b.unblock() // it may have room now, or drop
-	return true
+	delete(b.home.crowded, b)
 }
 
 // destroy ends b, and counts its messages as dropped.

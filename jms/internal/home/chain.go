@@ -51,15 +51,17 @@ func (h *Home) tieFromBelow(above map[*exchange]ties) {
 			above[e], grown = all, append(grown, e)
 		}
 	}
-	for e := range above {
-		causes := h.keyed.causes[e.destination()]
-		if causes == nil {
-			continue
-		}
-		for _, b := range e.bindings {
+	anyFromBelow := func(causes map[*binding]bool) bool {
+		for b := range causes {
 			if _, inDoubt := above[b.onward]; !inDoubt {
-				tie(e, ties{causes.groups[b], causes.ids[b]})
+				return true
 			}
+		}
+		return false
+	}
+	for e := range above {
+		if causes := h.keyed.causes[e.destination()]; causes != nil {
+			tie(e, ties{anyFromBelow(causes.groups), anyFromBelow(causes.ids)})
 		}
 	}
 	for ; len(grown) > 0; grown = grown[1:] {

@@ -3,6 +3,7 @@ package home
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/backlog"
@@ -12,9 +13,6 @@ import (
 
 // A dead letter's route, and the history of its deaths, are kept in its record. So its body
 // is not written again, and no sender can forge a history.
-
-// These bound the entries of a history, and the routing keys in each.
-const maxDeaths, maxDeathKeys = 256, 16
 
 var causeWords = [...]string{
 	schema.Rejected: wire.DiedRejected, schema.Expired: wire.DiedExpired,
@@ -45,15 +43,63 @@ func (b *buffer) deadLetterTargets(m *backlog.Message, cause schema.Cause, route
 		}
 	}
 
-	letter := incoming{message: b.backlog.Decode(m)}
-	letter.key, letter.furtherKeys = ownKey(&letter.message, route), wire.KeysOf(&letter.message)
+	letter := b.letterOf(m)
 	deaths := b.withDeath(wire.ParseDeaths(route.Deaths), cause, &letter)
-	route.Destination, route.Key = cmp.Or(letter.message.Destination, b.destination), letter.message.RoutingKey
+	route.Destination, route.Key = letter.destination, cutKey(letter.message.RoutingKey)
 	route.Deaths = wire.FormatDeaths(deaths)
 	if b.DeadLetterExchange != "" {
+		showDeaths(&letter.message, deaths, route.Deaths)
 		b.routeByExchange(&letter, route)
 	}
 	return slices.DeleteFunc(r.targets, func(t *buffer) bool { return closesCycle(deaths, t.Name) })
+}
+
+// letterOf returns m with the destination and the keys that have brought it to b. For a message
+// that was sent to a queue or a topic with no key, the key is the name of that.
+func (b *buffer) letterOf(m *backlog.Message) (letter incoming) {
+	letter.message = b.backlog.Decode(m)
+	letter.destination, letter.key = letter.message.Destination, letter.message.RoutingKey
+	letter.furtherKeys = wire.KeysOf(&letter.message)
+	if routeOf(m).Destination == "" { // they are as its sender wrote them
+		clean, _ := wire.CleanTarget(letter.destination) // as when it was admitted
+		letter.destination = cmp.Or(clean, b.destination)
+		if letter.message.Property(wire.AMQPProperty).Type() == codec.TypeMissing {
+			letter.key, _ = wire.CleanKey(letter.key) // one that cannot be cleaned stays as it is
+		}
+	}
+	if prefix, name := wire.Split(letter.destination); letter.key == "" && prefix != wire.ExchangePrefix {
+		letter.key = name
+	}
+	letter.key = cutKey(letter.key)
+	return letter
+}
+
+// cutKey bounds a key that goes into a record. Nothing has checked one that was sent to a queue.
+func cutKey(key string) string {
+	if len(key) <= wire.MaxExactKey {
+		return key
+	}
+	return strings.ToValidUTF8(key[:wire.MaxExactKey], "")
+}
+
+// showDeaths lets a headers exchange see a history, and the headers in which RabbitMQ sums
+// one up. The properties are not stored.
+func showDeaths(m *codec.Message, deaths []wire.Death, text string) {
+	m.SetProperty(wire.DeathsProperty, codec.StringValue(text))
+	show := func(headers string, d *wire.Death) {
+		prefix, exchange := wire.Split(d.Destination)
+		switch prefix {
+		case wire.QueuePrefix:
+			exchange = ""
+		case wire.TopicPrefix:
+			exchange = wire.TopicsExchange
+		}
+		m.SetProperty(headers+"exchange", codec.StringValue(exchange))
+		m.SetProperty(headers+"queue", codec.StringValue(d.Queue))
+		m.SetProperty(headers+"reason", codec.StringValue(d.Reason))
+	}
+	show(wire.FirstDeathHeaders, &deaths[wire.FirstDeath(deaths)])
+	show(wire.LastDeathHeaders, &deaths[0])
 }
 
 // deadLetterQueue returns a queue, which it makes if need be.
@@ -62,19 +108,6 @@ func (h *Home) deadLetterQueue(name string) *queue {
 		return q
 	}
 	return h.createQueue(h.main, schema.Definition{Queue: wire.Queue{Name: name, MaxDeliveries: -1}, Implicit: true})
-}
-
-// ownKey returns the routing key that has brought m to its queue. For a message that was
-// sent to a queue or a topic with none, it is the name of that.
-func ownKey(m *codec.Message, route *schema.Route) string {
-	key := m.RoutingKey
-	if route.Destination == "" && m.Property(wire.AMQPProperty).Type() == codec.TypeMissing {
-		key, _ = wire.CleanKey(key) // one that cannot be cleaned stays as it is
-	}
-	if prefix, name := wire.Split(m.Destination); key == "" && prefix != wire.ExchangePrefix {
-		return name
-	}
-	return key
 }
 
 // routeByExchange sends a letter through b's dead-letter exchange, if that exists.
@@ -88,7 +121,6 @@ func (b *buffer) routeByExchange(letter *incoming, route *schema.Route) {
 		route.Destination = wire.QueuePrefix + letter.key
 		h.deadRouting.toNamed(h, letter)
 	} else {
-		letter.message.SetProperty(wire.DeathsProperty, codec.StringValue(route.Deaths))
 		h.deadRouting.through(h, h.exchanges[b.DeadLetterExchange], letter)
 	}
 }
@@ -97,15 +129,17 @@ func (b *buffer) routeByExchange(letter *incoming, route *schema.Route) {
 func (b *buffer) withDeath(deaths []wire.Death, cause schema.Cause, letter *incoming) []wire.Death {
 	death := wire.Death{
 		Queue: b.Name, Reason: causeWords[cause], Time: b.home.now.Time(), First: len(deaths) == 0,
-		Destination: letter.message.Destination,
-		Keys:        append([]string{letter.key}, letter.furtherKeys[:min(len(letter.furtherKeys), maxDeathKeys-1)]...),
+		Destination: letter.destination, Keys: []string{letter.key},
+	}
+	for _, key := range letter.furtherKeys[:min(len(letter.furtherKeys), wire.MaxDeathKeys-1)] {
+		death.Keys = append(death.Keys, cutKey(key))
 	}
 	if i := slices.IndexFunc(deaths, func(d wire.Death) bool { return d.Queue == death.Queue && d.Reason == death.Reason }); i >= 0 {
 		death = deaths[i]
 		deaths = slices.Delete(deaths, i, i+1)
 	}
 	death.Count++
-	return slices.Insert(deaths[:min(len(deaths), maxDeaths-1)], 0, death)
+	return slices.Insert(deaths[:min(len(deaths), wire.MaxDeaths-1)], 0, death)
 }
 
 // closesCycle reports whether a letter would come back to a queue that it has died in, with
@@ -120,7 +154,7 @@ func closesCycle(deaths []wire.Death, queue string) bool {
 			return true
 		}
 	}
-	return len(deaths) >= maxDeaths
+	return len(deaths) >= wire.MaxDeaths
 }
 
 // routeBack returns the route that m had before its last death. Its history stays.

@@ -131,14 +131,22 @@ func (h *Home) declareQueue(def wire.Queue) {
 		h.createQueue(s, schema.Definition{Queue: def})
 		return
 	}
-	def.Session = q.Session
 	q.markUsed()
-	if changed := q.configure(def); changed || q.implicit {
-		q.wakeConsumers()
+	if changed := q.configure(withClientsParts(def, &q.Queue)); changed || q.implicit {
 		q.implicit = q.storage != s
 		q.applyKeyed(&q.Queue)
 		q.backlog.Define(schema.Definition{Queue: q.Queue, Implicit: q.implicit})
 	}
+}
+
+// withClientsParts returns new settings with those parts of the old that only a listener's
+// client can declare. So the client's own declaration stays equivalent after a change.
+func withClientsParts(def wire.Queue, old *wire.Queue) wire.Queue {
+	def.Session, def.Arguments = old.Session, cmp.Or(def.Arguments, old.Arguments)
+	if old.EmptyDeadLetterKey && def.DeadLetterKey == "" && def.DeadLetterExchange == old.DeadLetterExchange {
+		def.EmptyDeadLetterKey = true
+	}
+	return def
 }
 
 // delete removes a declared destination, if that meets r's terms.

@@ -28,34 +28,23 @@ func newExchange(def wire.Exchange, s *storage) *exchange {
 
 func (e *exchange) destination() string { return wire.ExchangePrefix + e.Name }
 
-// match appends the bindings that take a message. One may come for each of its keys.
-func (e *exchange) match(m *incoming, found []*binding) []*binding {
-	if e.Kind == wire.Topic || e.Kind == wire.Direct {
-		found = e.matchKey(m.key, found)
-		for _, key := range m.furtherKeys {
-			found = e.matchKey(key, found)
-			// Many keys that each match many bindings must not fill memory.
-			if len(found) > 2*len(e.bindings) {
-				slices.SortFunc(found, func(a, b *binding) int { return cmp.Compare(a.id, b.id) })
-				found = slices.Compact(found)
-			}
-		}
-		return found
-	}
-	for _, b := range e.bindings {
-		if b.accepts(&m.message) { // those of a fanout have no conditions
+func (e *exchange) readsKeys() bool { return e.Kind == wire.Topic || e.Kind == wire.Direct }
+
+// match appends the bindings that take a message by one of its keys.
+func (e *exchange) match(m *incoming, key string, found []*binding) []*binding {
+	switch e.Kind {
+	case wire.Topic:
+		return e.patterns.Match(key, found)
+	case wire.Direct:
+		for b := range e.byKey[key] {
 			found = append(found, b)
 		}
-	}
-	return found
-}
-
-func (e *exchange) matchKey(key string, found []*binding) []*binding {
-	if e.Kind == wire.Topic {
-		return e.patterns.Match(key, found)
-	}
-	for b := range e.byKey[key] {
-		found = append(found, b)
+	default:
+		for _, b := range e.bindings {
+			if b.accepts(m) { // those of a fanout have no conditions
+				found = append(found, b)
+			}
+		}
 	}
 	return found
 }
@@ -111,6 +100,7 @@ func (h *Home) declareExchange(def wire.Exchange) {
 		h.exchanges[def.Name] = e
 		h.added(wire.ExchangePrefix + def.Name)
 	}
+	def.Arguments = cmp.Or(def.Arguments, e.Arguments) // as for a queue
 	e.Exchange = def
 	schema.SetObject(e.storage.txn, schema.ExchangeKeys.NameKey(def.Name), &def)
 }

@@ -65,8 +65,9 @@ type Home struct {
 	builtin       *exchange // has the bindings to topics
 	bindings      int
 	routing       routing
-	deadRouting   routing // of dead letters, which may come while routing's result is in use
-	routings      uint64  // so far
+	deadRouting   routing              // of dead letters, which may come while routing's result is in use
+	routings      uint64               // so far
+	crowded       map[*buffer]struct{} // those that streams may be waiting for
 	peers         map[string]*Peer
 	owners        map[string]*owner // by session
 	outbox        outbox
@@ -92,6 +93,7 @@ func Open(cfg Config) (*Home, error) {
 		queues:        map[string]*queue{},
 		subscriptions: map[string]*subscription{},
 		exchanges:     map[string]*exchange{},
+		crowded:       map[*buffer]struct{}{},
 		peers:         map[string]*Peer{},
 		owners:        map[string]*owner{},
 		keyed:         keyedTable{causes: map[string]*keyedCauses{}, partitions: map[string]wire.Partitions{}},

@@ -18,6 +18,7 @@ type incoming struct {
 	key string
 	// furtherKeys are more routing keys or, for a queue, the names of more queues.
 	furtherKeys []string
+	voids       map[string]bool // nil until hasVoid needs it
 	// sentTo and groupAndID are as its sender had them, before Intercept.
 	sentTo     string
 	groupAndID wire.Key
@@ -128,6 +129,14 @@ func (m *incoming) findKey() (err error) {
 		m.key, err = wire.CleanKey(m.message.RoutingKey)
 	}
 	return err
+}
+
+// hasVoid reports whether an AMQP client has given m a header with no value in place of a property.
+func (m *incoming) hasVoid(property string) bool {
+	if m.voids == nil {
+		m.voids = wire.VoidsOf(&m.message)
+	}
+	return m.voids[property]
 }
 
 func expiry(m *codec.Message) wire.Millis {

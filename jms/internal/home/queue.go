@@ -87,6 +87,22 @@ func (q *queue) applyKeyed(settings *wire.Queue) {
 	}
 }
 
+// configure gives q new settings, and reports whether they differ from the old.
+func (q *queue) configure(def wire.Queue) (changed bool) {
+	def = withDefaults(def, q.storage)
+	if def == q.Queue {
+		return false
+	}
+	q.Queue = def
+	q.noteOrder()
+	q.backlog.SetMeasuring(q.MaxLengthBytes != 0)
+	q.markPressed()
+	q.markDirty()
+	q.wakeConsumers()
+	q.unblock() // it may have room now, or drop
+	return true
+}
+
 func (q *queue) occupancy() (messages, bytes uint64) { return q.backlog.Len(), q.backlog.Bytes() }
 
 // drain leases messages to the consumers that have credit.

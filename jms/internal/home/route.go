@@ -96,16 +96,27 @@ func (r *routing) through(h *Home, first *exchange, m *incoming) {
 	r.visit(first)
 	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // the slice grows
 		e := r.exchanges[i]
-		r.bindings = e.match(m, empty(r.bindings))
-		for _, b := range r.bindings {
-			r.add(b.queue)
-			r.visit(b.onward)
+		taken := r.follow(e, m, m.key)
+		if e.readsKeys() {
+			for _, key := range m.furtherKeys {
+				taken = r.follow(e, m, key) || taken
+			}
 		}
-		if len(r.bindings) == 0 {
+		if !taken {
 			r.visit(h.exchanges[e.Alternate])
 		}
 	}
 	r.exchanges = empty(r.exchanges)
+}
+
+// follow adds the ends of e's bindings that take m by a key, and reports whether any does.
+func (r *routing) follow(e *exchange, m *incoming, key string) (taken bool) {
+	r.bindings = e.match(m, key, empty(r.bindings))
+	for _, b := range r.bindings {
+		r.add(b.queue)
+		r.visit(b.onward)
+	}
+	return len(r.bindings) > 0
 }
 
 // add makes q a target, unless it is nil or is one already.

@@ -47,3 +47,31 @@ func BenchmarkRoute(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkChainChange measures a binding between exchanges, and one to an ordered queue
+// at the end of a chain, as each is made and deleted beside many others.
+func BenchmarkChainChange(b *testing.B) {
+	for _, queues := range []int{100, 100_000} {
+		h, err := Open(Config{})
+		require.NoError(b, err)
+		res := &wire.Resources{
+			Queues:    []wire.Queue{{Name: "last", Ordered: true}},
+			Exchanges: []wire.Exchange{{Name: "first", Kind: wire.Direct}, {Name: "second", Kind: wire.Direct}, {Name: "other", Kind: wire.Direct}},
+			Bindings:  []wire.Binding{{Exchange: "first", ToExchange: "second"}},
+		}
+		for i := range queues {
+			res.Queues = append(res.Queues, wire.Queue{Name: fmt.Sprint(i), Ordered: true})
+			res.Bindings = append(res.Bindings, wire.Binding{Exchange: "second", Queue: fmt.Sprint(i)})
+		}
+		require.NoError(b, h.turn(func() { require.NoError(b, h.declare(res)) }))
+		for _, binding := range []wire.Binding{{Exchange: "first", ToExchange: "other"}, {Exchange: "second", Queue: "last"}} {
+			b.Run(fmt.Sprintf("%s beside %d queues", binding.Target(), queues), func(b *testing.B) {
+				for b.Loop() {
+					require.NoError(b, h.turn(func() { h.bind(binding) }))
+					require.NoError(b, h.turn(func() { require.NoError(b, h.unbind([]wire.Binding{binding})) }))
+				}
+			})
+		}
+		require.NoError(b, h.Close())
+	}
+}

@@ -22,6 +22,9 @@ const (
 // DefaultExchange is the DeadLetterExchange that stands for the queue which the routing key names.
 const DefaultExchange = "amq.default"
 
+// TopicsExchange is where, to AMQP, a message for a topic seems to have been published.
+const TopicsExchange = "amq.topic"
+
 // MaxExactKey bounds the bytes of a routing key that is not cleaned. Each of an AMQP
 // key's bytes may have become a rune.
 const MaxExactKey = 4 * MaxName

@@ -5,22 +5,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// deathHeaders returns the headers that RabbitMQ gives a dead letter. o is m's origin, or
-// zero if m has none.
-func (o *origin) deathHeaders(m *codec.Message, deaths []wire.Death) protocol.Table {
-	first := slices.IndexFunc(deaths, func(d wire.Death) bool { return d.First })
-	if first < 0 {
-		first = len(deaths) - 1
-	}
+// deathHeaders returns the headers that RabbitMQ gives a dead letter. o is its origin, or
+// zero if it has none.
+func (o *origin) deathHeaders(deaths []wire.Death) protocol.Table {
+	first, copies := wire.FirstDeath(deaths), o.copyKeys()
 	headers := protocol.Table{{Name: "x-death"}}
 	entries := make([]protocol.Value, len(deaths))
 	for i, d := range deaths {
-		exchange, keys := o.routeOf(m, &d)
+		exchange, keys := o.routeOf(&d, copies)
 		entry := protocol.Table{
 			{Name: "count", Value: protocol.Int(d.Count)},
 			{Name: "reason", Value: protocol.String(d.Reason)},
@@ -36,10 +32,10 @@ func (o *origin) deathHeaders(m *codec.Message, deaths []wire.Death) protocol.Ta
 			}
 		}
 		if i == first {
-			summary("x-first-death-")
+			summary(wire.FirstDeathHeaders)
 		}
 		if i == 0 {
-			summary("x-last-death-")
+			summary(wire.LastDeathHeaders)
 		}
 		if i == first && o.Flags&protocol.HasExpiration != 0 {
 			entry = slices.Insert(entry, 0, protocol.Field{Name: "original-expiration", Value: protocol.String(strconv.FormatInt(o.timeToLive(), 10))})
@@ -51,22 +47,29 @@ func (o *origin) deathHeaders(m *codec.Message, deaths []wire.Death) protocol.Ta
 	return headers
 }
 
-// routeOf returns where m had been sent before a death. Of the further keys it has those
-// of CC, and never those of BCC.
-func (o *origin) routeOf(m *codec.Message, d *wire.Death) (exchange string, keys []protocol.Value) {
+// routeOf returns where a message had been sent before a death. Of the further keys it has
+// those of CC, and never those of BCC.
+func (o *origin) routeOf(d *wire.Death, copies []protocol.Value) (exchange string, keys []protocol.Value) {
 	var key string
+	var further []string
 	if len(d.Keys) > 0 {
-		key = d.Keys[0]
+		key, further = d.Keys[0], d.Keys[1:]
 	}
-	exchange, key = route(m, d.Destination, key)
+	exchange, key = o.route(d.Destination, key, further)
 	keys = []protocol.Value{protocol.String(key)}
-	if len(d.Keys) > 1 {
-		list, _ := o.header(cc)
-		for f := range list.Fields() {
-			if f.Value.Kind() == protocol.KindString {
-				keys = append(keys, f.Value)
-			}
-		}
+	if len(further) > 0 {
+		keys = append(keys, copies...)
 	}
 	return exchange, keys
+}
+
+// copyKeys returns as many of the keys in CC as a death has room for.
+func (o *origin) copyKeys() (keys []protocol.Value) {
+	list, _ := o.header(cc)
+	for f := range list.Fields() {
+		if key, isString := f.Value.AsString(); isString && len(key) <= protocol.MaxShort && len(keys) < wire.MaxDeathKeys-1 {
+			keys = append(keys, f.Value)
+		}
+	}
+	return keys
 }

@@ -12,34 +12,32 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-const (
-	// topicExchange is where a message for a topic seems to have been published.
-	topicExchange = "amq.topic"
-
-	deliveryCount = "x-delivery-count"
-)
+const deliveryCount = "x-delivery-count"
 
 // Route returns the exchange and the routing key that an AMQP consumer sees for m.
 func Route(m *codec.Message) (exchange, key string) {
-	return route(m, m.Destination, m.RoutingKey)
+	var o origin
+	if strings.Contains(m.Destination, hashed) {
+		o.read(m)
+	}
+	return o.route(m.Destination, m.RoutingKey, wire.KeysOf(m))
 }
 
-// route is Route for a place that m has been sent to.
-func route(m *codec.Message, destination, routingKey string) (exchange, key string) {
+// route is Route for a place that o's message has been sent to. It needs o only for a name
+// that has become a hash.
+func (o *origin) route(destination, routingKey string, furtherKeys []string) (exchange, key string) {
 	prefix, bare := wire.Split(destination)
 	name, key := Name(destination), fromKey(routingKey)
-	if strings.HasPrefix(name, hashed) {
-		if o := new(origin); o.read(m) && o.destination() == destination {
-			name = cmp.Or(o.exchange, o.key)
-		}
+	if strings.HasPrefix(name, hashed) && o.destination() == destination {
+		name = cmp.Or(o.exchange, o.key)
 	}
 	switch {
-	case prefix == wire.QueuePrefix && slices.Contains(wire.KeysOf(m), bare):
+	case prefix == wire.QueuePrefix && slices.Contains(furtherKeys, bare):
 		return "", key // a queue of CC or BCC has taken the place of one that is missing
 	case prefix == wire.QueuePrefix:
 		return "", name
 	case prefix == wire.TopicPrefix:
-		return topicExchange, bare
+		return wire.TopicsExchange, bare
 	case name == wire.DefaultExchange:
 		return "", key
 	case len(key) > protocol.MaxShort: // a Go program's, which is shorter as it was routed
@@ -70,7 +68,7 @@ func AppendProperties(dst []byte, m *codec.Message, counted bool) (properties, b
 		c = contentOf(m)
 	}
 	if len(deaths) > 0 {
-		c.set(o.deathHeaders(m, deaths)...)
+		c.set(o.deathHeaders(deaths)...)
 	}
 	if counted {
 		c.set(protocol.Field{Name: deliveryCount, Value: protocol.Int(int64(m.DeliveryCount - 1))})

@@ -173,3 +173,21 @@ func TestADeadLetterHasRabbitMQsHeaders(t *testing.T) {
 		field("x-last-death-exchange", text("")), field("x-last-death-queue", text(" wait")), field("x-last-death-reason", text("expired")),
 	}, got.headers)
 }
+
+// A Go program can put anything in these properties.
+func TestAForgedHistoryGivesHeadersOfBoundedSize(t *testing.T) {
+	copies := make([]protocol.Value, 400)
+	for i := range copies {
+		copies[i] = text(strings.Repeat("k", 255))
+	}
+	for _, entries := range []int{256, 2000, 100_000} {
+		m := stored(t, publication(withHeaders(field("CC", protocol.Array(copies...))), "tea"))
+		if entries > 2000 {
+			m.DeleteProperty(wire.AMQPProperty)
+		}
+		m.SetProperty(wire.DeathsProperty, codec.StringValue("["+strings.Repeat(`{"keys":["a","b"]},`, entries-1)+"{}]"))
+		properties, _, err := envelope.AppendProperties(nil, m, false)
+		require.NoError(t, err)
+		assert.Less(t, len(properties), 2<<20, "%d entries", entries)
+	}
+}

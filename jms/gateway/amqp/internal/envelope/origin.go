@@ -14,8 +14,8 @@ import (
 
 const (
 	originFormat = 1
-	// originStart is the size of the priority, the format, the kind and the time of arrival.
-	originStart = 3 + 8
+	// originStart is the size of the format, the kind and the time of arrival.
+	originStart = 2 + 8
 
 	defaultPriority = 4
 	// fewHeaders is how many headers are mapped without a slice on the heap.
@@ -25,8 +25,9 @@ const (
 )
 
 // An origin is what was published, with all else that it takes to map that again. It is
-// kept in wire.AMQPProperty, whose layout is part of what homes store: after originStart
-// come id, exchange, key and body, each after its length, and then the properties.
+// kept in wire.AMQPProperty, whose layout is part of what homes store: after the part that
+// they read and originStart come id, exchange, key and body, each after its length, and then
+// the properties.
 type origin struct {
 	protocol.Properties
 	exchange, key string
@@ -39,22 +40,34 @@ type origin struct {
 }
 
 func (o *origin) append(dst []byte) []byte {
-	dst = binary.BigEndian.AppendUint64(append(dst, o.Priority, originFormat, byte(o.kind)), uint64(o.arrived))
+	voids := make([]string, 0, fewHeaders)
+	for f := range o.Headers.Fields() {
+		if f.Value.Kind() == protocol.KindVoid {
+			name, _ := Property(f)
+			voids = append(voids, name)
+		}
+	}
+	dst = wire.AppendAMQPStart(dst, o.Priority, voids)
+	dst = binary.BigEndian.AppendUint64(append(dst, originFormat, byte(o.kind)), uint64(o.arrived))
 	for _, text := range [...]string{o.id, o.exchange, o.key, o.body} {
 		dst = append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 	}
 	return o.Append(dst)
 }
 
-// read sets o from m, and reports whether m has an origin. A Go program can put anything
-// in the property.
+// read sets o from m, and reports whether m has an origin. If it has none, o is zero.
 func (o *origin) read(m *codec.Message) bool {
-	v := m.Property(wire.AMQPProperty)
-	if v.Type() != codec.TypeBytes {
+	_, data := wire.CutAMQPStart(wire.AMQPOf(m))
+	if !o.decode(data) {
+		*o = origin{}
 		return false
 	}
-	data, _ := v.AsBytes() // it is of that type
-	if len(data) < originStart || data[1] != originFormat {
+	return true
+}
+
+// decode checks all of data, since a Go program can put anything in the property.
+func (o *origin) decode(data []byte) bool {
+	if len(data) < originStart || data[0] != originFormat {
 		return false
 	}
 	all, at := stringOf(data), originStart
@@ -67,9 +80,9 @@ func (o *origin) read(m *codec.Message) bool {
 		at += n + int(size)
 		texts[i] = all[at-int(size) : at]
 	}
-	o.kind, o.arrived = codec.Kind(data[2]), int64(binary.BigEndian.Uint64(data[3:]))
+	o.kind, o.arrived = codec.Kind(data[1]), int64(binary.BigEndian.Uint64(data[2:]))
 	o.id, o.exchange, o.key, o.body = texts[0], texts[1], texts[2], texts[3]
-	return o.Parse(all[at:]) == nil
+	return max(len(o.exchange), len(o.key)) <= protocol.MaxShort && o.Parse(all[at:]) == nil
 }
 
 // mapTo sets the headers of m but for its Destination, and returns the properties that it

@@ -86,7 +86,9 @@ func TestHeadersBindingsMatchAsRabbitMQs(t *testing.T) {
 		{nil, "++++++"},
 		{table("x-match", "any"), "------"},
 		{table("a", 1), "-+-+--"},
-		{table("a", nil), "-+++--"}, // unlike RabbitMQ, a node takes a void header for an absent one
+		{table("a", nil), "-+++-+"},
+		{table("x-match", "any", "a", nil, "b", nil), "-+++-+"},
+		{table("b", nil), "---+--"},
 		{table("x-match", "all", "a", 1, "b", true), "---+--"},
 		{table("x-match", "any", "a", "1", "b", true), "--++--"},
 		{table("x-match", "all", "x-c", 1), "++++++"},
