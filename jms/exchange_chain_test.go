@@ -84,6 +84,23 @@ func TestFurtherKeysCountOnlyFromAnAMQPClient(t *testing.T) {
 	assert.Equal(t, []string{"a", "named"}, browse(t, n, Queue("b")))
 }
 
+// Nobody has asked whether the client may send to the queues that its routing keys name.
+func TestMessageThatInterceptDivertsToAQueueGoesToNoOther(t *testing.T) {
+	n := start(t, Config{
+		Resources: routed(ExchangeConfig{}, Binding{Queue: "a"}, Binding{Queue: "held"}, Binding{Queue: "secret"}),
+		Intercept: func(_ Access, m *codec.Message) error {
+			m.Destination = "queue:held"
+			return nil
+		},
+	})
+	require.NoError(t, sendAsAMQP(t, n, events, codec.Text("from an exchange"), "secret"))
+	require.NoError(t, sendAsAMQP(t, n, Queue("a"), codec.Text("from a queue"), "secret"))
+	require.NoError(t, sendAsAMQP(t, n, Queue("held"), codec.Text("not diverted"), "a"))
+	assert.Empty(t, browse(t, n, Queue("secret")))
+	assert.Equal(t, []string{"not diverted"}, browse(t, n, Queue("a")))
+	assert.Len(t, browse(t, n, Queue("held")), 3)
+}
+
 func TestExchangesPassAMessageOnAndEachUsesItsOwnAlternate(t *testing.T) {
 	r := queues(QueueConfig{}, "a", "inner rest", "outer rest")
 	r.Exchanges = map[string]ExchangeConfig{

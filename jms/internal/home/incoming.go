@@ -3,6 +3,7 @@ package home
 import (
 	"bytes"
 	"errors"
+	"strings"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/schema"
@@ -103,9 +104,13 @@ func (p *Peer) intercept(m *incoming, from *wire.Client) (err error) {
 	if err := p.Intercept(from, m.destination, own); err != nil {
 		return wire.Rejected.Errorf("node %s rejected the message: %v", p.home.id, err)
 	}
-	m.message = *own
 	before := m.envelope
-	if m.destination, err = wire.CleanTarget(own.Destination); err == nil {
+	m.destination, err = wire.CleanTarget(own.Destination)
+	if m.amqp && m.destination != m.sentTo && strings.HasPrefix(m.destination, wire.QueuePrefix) {
+		own.DeleteProperty(wire.KeysProperty) // they would name queues that neither the hook nor the guard chose
+	}
+	m.message = *own
+	if err == nil {
 		err = m.encode(own)
 	}
 	if err != nil {
