@@ -74,7 +74,17 @@ func (s *clientSession) newConsumer(from string, cfg ConsumerConfig, terms wire.
 
 // attach returns once a home has taken c.
 func (s *clientSession) attach(ctx context.Context, c *Consumer) error {
-	err := s.locked(func() error { return c.open(ctx) })
+	if queue := c.attach.Destination; s.mayLag(queue) && !s.Reaches(queue) {
+		if err := s.catchUp(ctx, queue); err != nil {
+			return err
+		}
+	}
+	err := s.locked(func() error {
+		if len(s.consumers)-len(s.getters) >= session.MaxConsumers {
+			return wire.Full.Errorf("a connection has at most %d consumers, with those that are cancelled and have messages to settle", session.MaxConsumers)
+		}
+		return c.open(ctx)
+	})
 	if err == nil {
 		err = c.WaitHomes(ctx, 1)
 	}

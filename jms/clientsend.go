@@ -2,78 +2,14 @@ package jms
 
 import (
 	"context"
+	"errors"
 	"net"
 	"strings"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
-
-// ownDestinations stands for all that a session sends to its own home. They share one
-// route, and so keep their order, and one stream with one record in the store.
-const ownDestinations = "the client's destination"
-
-// A chosenRoute is the route for a destination, as of one generation of the node's links.
-type chosenRoute struct {
-	destination string
-	generation  uint64
-	key         routeKey
-}
-
-// ownOffer returns what the node, or its replica set, is a home of. It is nil if that is
-// not known yet.
-func (n *Node) ownOffer() *offer.Set {
-	if n.member != nil {
-		return n.setOffers[n.member.leadership.Home]
-	}
-	return n.self.offer
-}
-
-// chooseRoute returns the route for a destination, unless that has no home.
-func (s *clientSession) chooseRoute(destination string) (_ routeKey, found bool) {
-	n := s.node
-	if last := &s.lastRoute; last.destination == destination && last.generation == n.generation {
-		return last.key, true
-	}
-	key := routeKey{destination: destination, client: s}
-	if own := n.ownOffer(); own != nil && own.Takes(destination) && !n.isKeyed(destination) {
-		key.destination, key.home = ownDestinations, own.Node()
-	} else if !n.reaches(destination) {
-		return key, false
-	}
-	s.lastRoute = chosenRoute{destination, n.generation, key}
-	return key, true
-}
-
-// isKeyed reports whether a message's group or id may tie it to another home than the own.
-func (n *Node) isKeyed(destination string) bool {
-	for _, c := range n.conns {
-		if _, keyed := c.offer.Keys.Find(destination); keyed {
-			return true
-		}
-	}
-	return false
-}
-
-func (n *Node) reaches(destination string) bool {
-	for _, c := range n.conns {
-		if c.offer.Takes(destination) {
-			return true
-		}
-	}
-	t, temporary := wire.ParseTemporary(destination)
-	return temporary && n.reachable(t.Home) || len(n.relayFor(destination, nil)) > 0 || n.absentSetOf(destination) != nil
-}
-
-func (s *clientSession) Reaches(destination string) (found bool) {
-	_ = s.locked(func() error { // a session that is over reaches nothing
-		_, found = s.chooseRoute(destination)
-		return nil
-	})
-	return found
-}
 
 // prepare readies m, if the client may send it.
 func (s *clientSession) prepare(ctx context.Context, m *codec.Message) (outgoing, error) {
@@ -115,20 +51,29 @@ func (s *clientSession) Send(ctx context.Context, m *codec.Message) (session.Rec
 	if err != nil {
 		return nil, err
 	}
-	var r *Receipt
-	err = s.locked(func() (err error) {
-		key, found := s.chooseRoute(out.destination)
-		if !found {
-			return s.node.noHome(out.destination)
+	r, err := s.queue(ctx, out)
+	if errors.Is(err, ErrNotFound) && s.mayLag(out.destination) {
+		if err = s.catchUp(ctx, out.destination); err == nil {
+			r, err = s.queue(ctx, out)
 		}
-		r, err = s.node.queue(ctx, key, out)
-		return err
-	})
+	}
 	if err != nil {
 		out.completion.takeSpan().with(err)
 		return nil, err
 	}
 	return r, nil
+}
+
+func (s *clientSession) queue(ctx context.Context, out outgoing) (r *Receipt, err error) {
+	err = s.locked(func() (err error) {
+		key, found := s.chooseRoute(out.destination)
+		if !found {
+			return s.unreached(out.destination)
+		}
+		r, err = s.node.queue(ctx, key, out)
+		return err
+	})
+	return r, err
 }
 
 func (s *clientSession) Commit(ctx context.Context, sends []*codec.Message, acks []uint64) ([]session.Outcome, error) {
@@ -162,8 +107,13 @@ func (s *clientSession) Commit(ctx context.Context, sends []*codec.Message, acks
 		if err != nil {
 			return nil, rolledBack(err)
 		}
-		outcomes[i] = session.Outcome{ID: out.key.ID, Unrouted: s.client.AMQP && !s.Reaches(out.destination)}
-		if outcomes[i].Unrouted {
+		missing, err := s.isMissing(ctx, out.destination)
+		if err != nil {
+			out.completion.takeSpan().with(err)
+			return nil, rolledBack(err)
+		}
+		outcomes[i] = session.Outcome{ID: out.key.ID, Unrouted: missing}
+		if missing {
 			out.completion.takeSpan().with(ErrUnroutable)
 			continue
 		}
@@ -173,8 +123,14 @@ func (s *clientSession) Commit(ctx context.Context, sends []*codec.Message, acks
 		committed = append(committed, &outcomes[i])
 	}
 
+	finding := ctx // a home for the commit, which may then wait for room
+	if s.client.AMQP {
+		var cancel context.CancelFunc
+		finding, cancel = context.WithTimeout(ctx, session.HomeWait)
+		defer cancel()
+	}
 	receipt := new(Receipt)
-	err := tx.commit(ctx, func(r *Receipt) error {
+	err := tx.commit(finding, func(r *Receipt) error {
 		receipt = r
 		return r.wait(ctx, false)
 	})

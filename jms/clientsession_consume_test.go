@@ -222,3 +222,34 @@ func TestGetTakesAMessageWithoutBeingAConsumer(t *testing.T) {
 		assert.ErrorIs(t, failureOf(s.openAMQP().Get(within(t, time.Second), "queue:typo")), ErrNotFound)
 	})
 }
+
+func TestAMessageThatIsPutBackGoesToTheConsumerWithTheHighestPriority(t *testing.T) {
+	atSites(t, forClients(QueueConfig{MaxDeliveries: -1}), everywhere, func(t *testing.T, s *site) {
+		g := s.openAMQP()
+		low, high := g.keepTaking(g.consume(orders, session.ConsumerConfig{})), g.consume(orders, session.ConsumerConfig{Priority: 1, Window: 1})
+		g.put(orders, "a")
+		for range 300 {
+			got, err := high.Receive(soon(t), nil)
+			require.NoError(t, err)
+			g.Settle(settlement(wire.Recover, got...))
+		}
+		g.take(high, "a")
+		assert.Empty(t, low())
+	})
+}
+
+func TestACancelledConsumerCountsUntilItsMessagesAreSettled(t *testing.T) {
+	atSites(t, forClients(QueueConfig{}), []string{atNode}, func(t *testing.T, s *site) {
+		g := s.openAMQP()
+		g.put(orders, "a")
+		cancelled := g.consume(orders, session.ConsumerConfig{})
+		held := g.take(cancelled, "a")
+		cancelled.Cancel()
+		for range session.MaxConsumers - 1 {
+			g.consume(Queue("other"), session.ConsumerConfig{})
+		}
+		assert.ErrorIs(t, failureOf(g.Consume(soon(t), string(orders), session.ConsumerConfig{})), ErrFull)
+		require.NoError(t, g.confirm(wire.Ack, held...))
+		g.consume(orders, session.ConsumerConfig{})
+	})
+}

@@ -212,3 +212,17 @@ func TestAnUnusedQueueIsDeletedAfterAFailoverAndAUsedOneIsNot(t *testing.T) {
 		assert.ErrorIs(t, g.find(Queue("unused")), ErrNotFound)
 	})
 }
+
+// Only the messages of one route keep their order.
+func TestMessagesForAnOrderedQueueKeepTheirRouteThroughAFailover(t *testing.T) {
+	atSites(t, forClients(QueueConfig{Ordered: true}), onlyInSet, func(t *testing.T, s *site) {
+		g, others := s.openAMQP(), []string{s.set.leader(), s.set.followers()[1]}
+		s.set.stop(others...)
+		time.Sleep(10 * time.Second)
+		early := g.sendAsync(orders, codec.Text("a")).(*Receipt)
+		s.set.start(others...)
+		require.NoError(t, early.Wait(soon(t)))
+		late := g.sendAsync(orders, codec.Text("b")).(*Receipt)
+		assert.Equal(t, early.route.destination, late.route.destination)
+	})
+}

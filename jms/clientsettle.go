@@ -75,6 +75,12 @@ func (s *clientSession) settle(how session.Settlement, r *settlementReceipt) {
 	n := s.node
 	n.mu.Lock()
 	b, stale := s.takeUnsettled(how.Numbers)
+	putsBack := how.Kind == wire.Recover || how.Kind == wire.Return
+	for run := range b.runs {
+		if putsBack && !run[0].from.ended {
+			run[0].consumer.makeWay()
+		}
+	}
 	for run := range b.runs {
 		a := run[0].from
 		if a.ended {
@@ -83,10 +89,10 @@ func (s *clientSession) settle(how session.Settlement, r *settlementReceipt) {
 			}
 			continue
 		}
-		if how.Kind == wire.Recover || how.Kind == wire.Return {
-			a.consumer.makeWay()
-		}
 		op := wire.Op{Kind: how.Kind, Consumer: a.id, Tags: tags(run), Reason: wire.Printable(how.Reason)}
+		if putsBack {
+			op.Credit = a.renewCredit(len(run))
+		}
 		if r == nil {
 			a.conn.link.Send(op)
 			continue

@@ -139,6 +139,7 @@ func (c *conn) Down() {
 	defer n.mu.Unlock()
 	c.gone = true
 	delete(n.conns, c.link.Node)
+	n.rememberAway(c)
 	for _, a := range c.attachments {
 		a.end()
 	}

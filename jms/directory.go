@@ -33,6 +33,7 @@ func (c *conn) learn(op *wire.Op) {
 		n.foundSet(c)
 	}
 	if first {
+		delete(n.awayOffers, c.link.Node)
 		n.sender.found(c)
 		n.resumeUnsubscribes(c)
 		c.gained(nodeKey(c.link.Node))

@@ -82,6 +82,8 @@ type Node struct {
 	called         map[string]int // how many calls wait for a link to each node
 	// setOffers has what each replica set was a home of when it was last linked.
 	setOffers map[string]*offer.Set
+	// awayOffers has the same of the other homes that are not linked, and may come back.
+	awayOffers map[string]*offer.Set
 	// setChanges grows whenever a set is linked or lost, or a member tells of its leader.
 	setChanges uint64
 	// setsAreLate says that a call has waited in vain for a set since one was last linked.

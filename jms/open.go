@@ -66,7 +66,7 @@ func newNode(cfg *Config) *Node {
 		sender:    newSender(),
 		consumers: map[*Consumer]struct{}{},
 		called:    map[string]int{},
-		setOffers: map[string]*offer.Set{},
+		setOffers: map[string]*offer.Set{}, awayOffers: map[string]*offer.Set{},
 	}
 	n.callbacks.node, n.spanEnds.node = n, n
 	n.linkHook = linking.NewHook(n.newLinker, func(scheme string) bool { return n.links.HasScheme(scheme) })

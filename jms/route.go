@@ -93,6 +93,8 @@ func (r *route) flushFrom(index int) {
 		if t, ok := wire.ParseTemporary(r.destination); ok && !r.node.reachable(t.Home) {
 			r.fail(wire.NotFound.Errorf("%s is temporary, and its node is not linked to this one, or to a home of this one", r.destination))
 			r.triedRelays, r.generation = nil, 0
+		} else if r.client.speaksAMQP() && r.home == "" && !r.node.reaches(r.destination) { // they hold up its confirms
+			r.fail(r.client.unreached(r.destination))
 		}
 	}
 	r.watch()

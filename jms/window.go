@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // maxTake bounds the bytes that one Receive of a listener's takes, beyond the first message.
@@ -101,14 +103,27 @@ func (c *Consumer) took(count int) {
 
 // freeRoom follows the end of some of c's deliveries.
 func (c *Consumer) freeRoom(count int) {
+	wasFull := c.shared.room() == 0
 	for w := range c.windows {
 		w.used -= count
 	}
-	if c.shared != nil && c.shared.limit > 0 {
+	if wasFull { // otherwise the others have credit, and ask for more as they use it
 		for other := range c.shared.consumers {
 			other.roomChanged()
 		}
 	} else if c.window != nil {
 		c.roomChanged()
 	}
+}
+
+// renewCredit returns the credit that goes with some messages which are put back through a.
+// If it followed them, they could go to a consumer with a lower priority meanwhile.
+func (a *attachment) renewCredit(count int) int {
+	c := a.consumer
+	if c.attach.Terms.Passive || c.closed || c.stalled || !a.conn.link.Has(wire.ServesSessions) {
+		return 0
+	}
+	credit := min(count, c.limit-a.credit)
+	a.credit += credit
+	return credit
 }

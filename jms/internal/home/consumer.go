@@ -35,6 +35,7 @@ type consumer struct {
 	credit     int
 	round      uint64
 	lastTag    uint64
+	releasedTo uint64            // every lease up to this tag has been started
 	leases     map[uint64]*lease // by tag
 	prefetched int               // bytes
 
@@ -135,12 +136,25 @@ func (c *consumer) grant(credit int) {
 // release takes back c's credit and what it has not started on.
 func (c *consumer) release(round uint64) {
 	c.credit, c.round = 0, round
-	for _, l := range c.leases {
-		if !l.started {
-			c.restore(l)
+	// A consumer that holds many messages releases before each one that it puts back,
+	// so only the leases since the last release are looked at.
+	if c.lastTag-c.releasedTo > uint64(len(c.leases)) {
+		for _, l := range c.leases {
+			c.restoreUnstarted(l)
+		}
+	} else {
+		for tag := c.releasedTo + 1; tag <= c.lastTag; tag++ {
+			c.restoreUnstarted(c.leases[tag])
 		}
 	}
+	c.releasedTo = c.lastTag
 	c.queue.markDirty() // for its polls
+}
+
+func (c *consumer) restoreUnstarted(l *lease) {
+	if l != nil && !l.started {
+		c.restore(l)
+	}
 }
 
 // wake has c considered for the next messages. It must follow every change that

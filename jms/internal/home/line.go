@@ -9,6 +9,8 @@ import "github.com/skeinmq/skein/jms/internal/wire"
 // admits reports whether q can have one more consumer, on some terms.
 func (q *queue) admits(terms *wire.Terms) error {
 	switch {
+	case terms.Exclusive && q.SingleActive:
+		return wire.InUse.Errorf("%s has a single active consumer, and so no exclusive one", q.destination)
 	case q.consumers == 0:
 	case q.Exclusive:
 		return wire.InUse.Errorf("%s has a consumer, and is exclusive", q.destination)

@@ -141,6 +141,9 @@ func (p *Peer) perform(r *request) error {
 		if c == nil {
 			return errStale
 		}
+		if r.Credit > 0 {
+			c.grant(r.Credit)
+		}
 		return c.settle(r.Op)
 	case wire.Credit, wire.Release, wire.Stop, wire.Detach, wire.Poll:
 		switch {

@@ -7,6 +7,10 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
+// MaxConsumers bounds those of a session. One that is cancelled counts until its deliveries
+// are settled, since it keeps its place at its home.
+const MaxConsumers = 16_384
+
 // ConsumerConfig sets up a Consumer. No deadline applies to its deliveries.
 type ConsumerConfig struct {
 	// Selector, and for a topic Subscription, are as in jms.ConsumerConfig.

@@ -2,10 +2,20 @@ package session
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
+
+// HomeWait is how long an AMQP client's request waits for a home, such as a replica set with
+// no leader. A message that has been queued waits for as long as it takes.
+const HomeWait = 30 * time.Second
+
+// ErrHomeAway refuses an AMQP client's message for a destination that exists, at a node
+// whose link has ended.
+var ErrHomeAway = errors.New("a home is not linked")
 
 // Config says who a client is.
 type Config struct {
@@ -29,16 +39,18 @@ type Session interface {
 	Reaches(destination string) bool
 
 	// Send queues m for its Destination, and does not keep m. It fails at once with a
-	// NotFound unless the session reaches that, and waits only while too many sends are
-	// unconfirmed. A refusal of one message does not hold up the next. Those for the own
-	// home keep their order. m is persistent only if it says so, and its Redelivered header
-	// has it stored even if it is a repeat.
+	// NotFound or ErrHomeAway unless the session reaches that, and waits only while too many
+	// sends are unconfirmed. For an AMQP client, a member asks its set before it gives a
+	// NotFound. A refusal of one message does not hold up the next. Those for the own home
+	// keep their order. m is persistent only if it says so, and its Redelivered header has
+	// it stored even if it is a repeat.
 	Send(ctx context.Context, m *codec.Message) (Receipt, error)
 	// Blocked returns why sends are waiting for room, or nil, and a channel that is closed
 	// when that may have changed.
 	Blocked() (cause error, changed <-chan struct{})
 
 	// Consume returns a consumer, once a home has taken it. It waits for a home to be linked.
+	// A session that has MaxConsumers gives a Full error.
 	Consume(ctx context.Context, from string, cfg ConsumerConfig) (Consumer, error)
 	// NewWindow returns a window, with no limit, for several consumers to share.
 	NewWindow() Window
