@@ -226,9 +226,9 @@ func TestGetTakesAMessageWithoutBeingAConsumer(t *testing.T) {
 func TestAMessageThatIsPutBackGoesToTheConsumerWithTheHighestPriority(t *testing.T) {
 	atSites(t, forClients(QueueConfig{MaxDeliveries: -1}), everywhere, func(t *testing.T, s *site) {
 		g := s.openAMQP()
-		low, high := g.keepTaking(g.consume(orders, session.ConsumerConfig{})), g.consume(orders, session.ConsumerConfig{Priority: 1, Window: 1})
+		low, high := g.keepTaking(g.consume(orders, session.ConsumerConfig{})), g.consume(orders, session.ConsumerConfig{Priority: 1})
 		g.put(orders, "a")
-		for range 300 {
+		for range 2000 {
 			got, err := high.Receive(soon(t), nil)
 			require.NoError(t, err)
 			g.Settle(settlement(wire.Recover, got...))

@@ -6,31 +6,33 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
+	"github.com/skeinmq/skein/jms/internal/session"
 )
 
 // probeInterval is how often a client is written to while its messages wait. It may not be
 // read meanwhile, so only a failed write shows that it has gone.
 const probeInterval = 2 * time.Second
 
+var errOverdue = fmt.Errorf("a message has waited %v for its home", session.HomeWait)
+
 // awaitHome waits for the outcome of a send or a commit, or until the connection's context
-// ends. Meanwhile it tells the client whether that waits for room.
-func (c *conn) awaitHome(done <-chan struct{}) {
+// ends. Meanwhile it tells the client whether that waits for room. It calls overdue, if that
+// is set, once it has waited for session.HomeWait. The caller must then reviewBlocked.
+func (c *conn) awaitHome(done <-chan struct{}, overdue func()) {
 	probe := time.NewTicker(probeInterval)
 	defer probe.Stop()
-	for {
-		cause, changed := c.session.Blocked()
-		c.setBlocked(cause)
+	for waited := time.Duration(0); ; {
 		select {
-		case <-changed:
+		case <-c.reviewBlocked():
 		case <-probe.C:
-			if c.out.write(protocol.AppendHeartbeat) != nil {
+			waited += probeInterval
+			if waited >= session.HomeWait && overdue != nil {
+				overdue()
+			}
+			if c.out.beat() != nil {
 				c.cancel()
 			}
 		case <-done:
-			if cause != nil {
-				cause, _ = c.session.Blocked()
-				c.setBlocked(cause)
-			}
 			return
 		case <-c.ctx.Done():
 			return
@@ -38,29 +40,41 @@ func (c *conn) awaitHome(done <-chan struct{}) {
 	}
 }
 
+// reviewBlocked tells the client of any change in whether its messages wait. The channel is
+// closed when there may be another.
+func (c *conn) reviewBlocked() <-chan struct{} {
+	c.reviewing.Lock()
+	defer c.reviewing.Unlock()
+	cause, changed := c.session.Blocked()
+	if cause == nil && c.confirms.overdue.Load() {
+		cause = errOverdue
+	}
+	c.setBlocked(cause)
+	return changed
+}
+
+// shorten cuts text to what a short string holds.
+func shorten(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), protocol.MaxShort)], "")
+}
+
 // setBlocked tells the client that its messages wait, and why, or with no cause that they go on.
 func (c *conn) setBlocked(cause error) {
 	blocked := cause != nil
-	if c.blocked.Load() == blocked {
+	if c.blocked.Swap(blocked) == blocked {
 		return
 	}
-	_ = c.out.write(func(frames []byte) []byte { // the next read fails too
-		if c.blocked.Swap(blocked) == blocked {
-			return frames
-		}
-		var notice protocol.Method = &protocol.ConnectionUnblocked{}
-		change := int64(-1)
-		if blocked {
-			notice, change = &protocol.ConnectionBlocked{Reason: strings.ToValidUTF8(fmt.Sprintf("%.200v", cause), "")}, 1
-		}
-		c.listener.blocked.Add(change)
-		if !c.hearsBlocks {
-			return frames
-		}
-		return protocol.AppendMethod(frames, 0, notice)
-	})
+	var notice protocol.Method
 	if blocked {
+		notice = &protocol.ConnectionBlocked{Reason: shorten(cause.Error())}
+		c.listener.blocked.Add(1)
 		c.warn("an AMQP connection is blocked", cause)
-		c.confirms.wake()
+	} else {
+		notice = &protocol.ConnectionUnblocked{}
+		c.listener.blocked.Add(-1)
 	}
+	if c.hearsBlocks {
+		_ = c.out.send(notice) // the next read fails too
+	}
+	c.confirms.wake()
 }

@@ -90,14 +90,14 @@ func (ch *channel) handleFrame(f protocol.Frame, m protocol.Method) {
 	ch.conn.confirms.catchUp()
 	refusal := faultOf(err, m)
 	if !refusal.Code.ClosesConnection() {
-		ch.release(wire.Recover) // before the client can look
+		ch.release() // before the client can look
 	}
 	ch.fail(refusal)
 }
 
 // handleLate passes over what the client has sent before it saw channel.close.
 func (ch *channel) handleLate(m protocol.Method) {
-	ch.release(wire.Recover)
+	ch.release()
 	switch m.(type) {
 	case *protocol.ChannelCloseOk:
 		ch.conn.remove(ch)
@@ -132,7 +132,7 @@ func (ch *channel) handle(m protocol.Method) error {
 		ch.handleLate(m)
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ch.conn.ctx, homeWait)
+	ctx, cancel := context.WithTimeout(ch.conn.ctx, session.HomeWait)
 	defer cancel()
 	answer, err := ch.answer(ctx, m)
 	if err == nil && answer != nil {
@@ -213,7 +213,7 @@ func (ch *channel) sendLast(m protocol.Method) (first bool) {
 
 // close answers the client's channel.close.
 func (ch *channel) close(m *protocol.ChannelClose) {
-	ch.release(wire.Recover)
+	ch.release()
 	if ch.sendLast(&protocol.ChannelCloseOk{}) {
 		ch.conn.remove(ch)
 	} else {
@@ -234,19 +234,9 @@ func (ch *channel) fail(f fault) {
 }
 
 // release ends the channel's consumers, and puts back what the client has not settled.
-// It changes nothing of the connection's, so the channels can be released together.
-func (ch *channel) release(unsettled wire.Kind) {
-	if ch.released {
-		return
+func (ch *channel) release() {
+	if !ch.released {
+		ch.released = true
+		ch.conn.release(wire.Recover, ch)
 	}
-	ch.released = true
-	var cancels sync.WaitGroup
-	for _, k := range ch.allConsumers() {
-		cancels.Go(k.stop)
-	}
-	cancels.Wait()
-	if t := ch.transaction; t != nil {
-		t.restore(&ch.ledger)
-	}
-	ch.requeueAll(unsettled, "its channel was closed")
 }

@@ -1,8 +1,10 @@
 package amqp
 
 import (
+	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
@@ -48,6 +50,8 @@ type confirms struct {
 	conn *conn
 	// progress wakes the goroutine that reads.
 	progress chan struct{}
+	// overdue says that the oldest has waited so long that the connection counts as blocked.
+	overdue atomic.Bool
 
 	mu           sync.Mutex
 	waiting      []publication // those that run has yet to take
@@ -106,11 +110,15 @@ func (q *confirms) run() {
 		q.mu.Unlock()
 		for rest := batch; len(rest) > 0; {
 			if !rest[0].done() {
-				q.conn.awaitHome(rest[0].receipt.Done())
+				q.conn.awaitHome(rest[0].receipt.Done(), func() { q.overdue.Store(true) })
+				q.overdue.Store(false)
 			}
 			count := 1
 			for count < len(rest) && rest[count].done() {
 				count++
+			}
+			if q.conn.blocked.Load() { // these may be the last
+				q.conn.reviewBlocked()
 			}
 			q.conclude(rest[:count])
 			more = q.forget(rest[:count])
@@ -163,8 +171,10 @@ func (q *confirms) conclude(batch []publication) {
 	}
 }
 
+// isUnroutable reports whether no queue takes a message. One that was withdrawn while it
+// waited for a home has a NotFound too.
 func isUnroutable(err error) bool {
-	return errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrNotFound)
+	return errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrNotFound) && !errors.Is(err, context.Canceled)
 }
 
 // An ackRun is the confirms of a channel that one basic.ack is about to give.

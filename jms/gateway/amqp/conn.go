@@ -3,7 +3,9 @@ package amqp
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,8 +19,6 @@ import (
 
 const (
 	readBuffer = 16 << 10
-	// homeWait is how long a method waits for a home, such as a replica set with no leader.
-	homeWait = 30 * time.Second
 	// lastSends is how long the messages of a connection that has failed may wait for room.
 	lastSends = 5 * time.Second
 )
@@ -39,11 +39,12 @@ type conn struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
-	// closing says that the client has been sent connection.close.
-	closing   atomic.Bool
+	// closing says that the client has been sent connection.close, or close-ok.
+	closing  atomic.Bool
+	confirms confirms
+	// reviewing orders the changes to blocked, and the notices of them.
+	reviewing sync.Mutex
 	blocked   atomic.Bool
-	confirms  confirms
-	consumers atomic.Int32
 
 	// The rest belongs to the goroutine that reads.
 	channels map[uint16]*channel
@@ -69,8 +70,11 @@ func faultOf(err error, cause protocol.Method) fault {
 	return f
 }
 
-// errGoodbye ends the reading of a client that has sent connection.close.
-var errGoodbye = errors.New("the client has closed the connection")
+// These end the reading of a client that has sent connection.close, or close-ok.
+var (
+	errGoodbye  = errors.New("the client has closed the connection")
+	errAnswered = errors.New("the client has answered connection.close")
+)
 
 func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 	c := &conn{listener: l, raw: raw, channels: map[uint16]*channel{}}
@@ -78,7 +82,7 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 	defer c.cancel()
 	c.confirms.open(c)
 
-	orderly := false
+	var end error // why the reading has ended
 	if c.greet(serving) {
 		c.running.Add(1)
 		spare := context.AfterFunc(serving, func() {
@@ -86,55 +90,60 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 			c.hangUp(faultOf(protocol.ConnectionForced.Errorf("%v", context.Cause(serving)), nil))
 			c.cancel()
 		})
-		orderly = c.converse(serving)
+		end = c.converse(serving)
 		if spare() {
 			c.running.Done()
 		}
 	}
 	defer raw.CloseSoon().Stop()
-	if c.closing.Load() {
-		c.awaitCloseOk()
+	if c.closing.Load() && !errors.Is(end, errGoodbye) && !errors.Is(end, errAnswered) {
+		end = c.awaitCloseOk()
+		c.answerClose(end)
 	}
 	c.out.finish(nil)
 	// After close-ok the client hangs up first: some report an error if they see the end sooner.
-	if !orderly {
+	if !errors.Is(end, errGoodbye) {
 		_ = server.CloseWrite(c.out.stream) // Linger closes it all the same
 	}
 	raw.Linger()
 	c.running.Wait()
 }
 
-// converse serves a client that has logged in, and then undoes what it held. It reports
-// whether the client closed the connection as the protocol has it.
-func (c *conn) converse(serving context.Context) (orderly bool) {
+// converse serves a client that has logged in, and then undoes what it held. It returns why
+// the reading has ended.
+func (c *conn) converse(serving context.Context) error {
 	err := c.readFrames()
-	orderly = errors.Is(err, errGoodbye)
-	if !orderly {
-		if errors.Is(err, server.ErrSilent) {
-			c.warn("an AMQP client has gone silent", err)
-		}
+	if !errors.Is(err, errGoodbye) {
 		defer c.raw.CloseSoon().Stop() // a write may be stuck
 		defer time.AfterFunc(lastSends, c.cancel).Stop()
+		if errors.Is(err, server.ErrSilent) {
+			c.warn("an AMQP client has gone silent", err)
+		} else if err := c.out.failed(); errors.Is(err, server.ErrNotReading) {
+			c.warn("an AMQP client has stopped reading", err)
+		}
 	}
 	unsettled := wire.Recover
 	if serving.Err() != nil { // which is no fault of the messages
 		unsettled = wire.Return
 	}
-	var releases sync.WaitGroup
-	for _, ch := range c.channels {
-		releases.Go(func() { ch.release(unsettled) })
-	}
-	releases.Wait()
+	c.release(unsettled, slices.Collect(maps.Values(c.channels))...)
 	for _, ch := range c.channels {
 		c.remove(ch)
 	}
 	c.confirms.drain()
 	c.session.Close()
 	c.setBlocked(nil)
-	if orderly {
+	c.answerClose(err)
+	return err
+}
+
+// answerClose sends close-ok if the reading has ended with the client's connection.close,
+// even if that has crossed the node's.
+func (c *conn) answerClose(end error) {
+	if errors.Is(end, errGoodbye) {
+		c.closing.Store(true)
 		c.out.finish(&protocol.ConnectionCloseOk{})
 	}
-	return orderly
 }
 
 // readFrames returns why the conversation is over.
@@ -152,7 +161,8 @@ func (c *conn) readFrames() error {
 	return net.ErrClosed
 }
 
-// handleFrame acts on f, and answers a bad one with an error. It returns only errGoodbye.
+// handleFrame acts on f, and answers a bad one with an error. It returns only errGoodbye
+// and errAnswered.
 func (c *conn) handleFrame(f protocol.Frame) error {
 	var m protocol.Method
 	var err error
@@ -171,7 +181,7 @@ func (c *conn) handleFrame(f protocol.Frame) error {
 	default:
 		ch.handleFrame(f, m)
 	}
-	if err == nil || errors.Is(err, errGoodbye) {
+	if err == nil || errors.Is(err, errGoodbye) || errors.Is(err, errAnswered) {
 		return err
 	}
 	c.fail(faultOf(err, m))
@@ -187,8 +197,8 @@ func (c *conn) handleOwn(m protocol.Method) error {
 		c.confirms.catchUp()
 		return errGoodbye
 	case *protocol.ConnectionCloseOk:
-		if c.closing.Swap(false) { // the node has hung up since this read began
-			return errGoodbye
+		if c.closing.Load() { // the node has hung up since this read began
+			return errAnswered
 		}
 	case *protocol.ConnectionUpdateSecret: // a password is checked only at the login
 		_ = c.out.send(&protocol.ConnectionUpdateSecretOk{}) // the next read fails too
@@ -207,20 +217,30 @@ func (c *conn) fail(f fault) {
 
 // hangUp sends connection.close, and reports whether it was the first to.
 func (c *conn) hangUp(f fault) bool {
+	c.raw.CloseSoon()
 	if c.closing.Swap(true) {
 		return false
 	}
-	c.raw.CloseSoon()
 	c.out.finish(&protocol.ConnectionClose{ReplyCode: uint16(f.Code), ReplyText: f.Text, ClassID: f.class, MethodID: f.method})
 	return true
 }
 
-// awaitCloseOk discards frames up to the client's answer to connection.close.
-func (c *conn) awaitCloseOk() {
+// awaitCloseOk discards frames up to the client's answer to connection.close, or its own
+// connection.close. It returns why it has stopped.
+func (c *conn) awaitCloseOk() error {
 	for {
 		f, err := c.in.Next()
-		if err != nil || f.Channel == 0 && f.Type == protocol.FrameMethod {
-			return
+		if err != nil {
+			return err
+		}
+		if f.Channel != 0 || f.Type != protocol.FrameMethod {
+			continue
+		}
+		switch m, _ := protocol.ParseMethod(f.Payload); m.(type) {
+		case *protocol.ConnectionClose:
+			return errGoodbye
+		case *protocol.ConnectionCloseOk:
+			return errAnswered
 		}
 	}
 }

@@ -17,12 +17,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-const (
-	maxConsumers = 16_384 // of one connection
-	// replyBytes bounds the direct replies that wait for one channel. Further ones are
-	// dropped, so that a requester that does not read cannot block a server.
-	replyBytes = 16 << 20
-)
+// replyBytes bounds the direct replies that wait for one channel. Further ones are
+// dropped, so that a requester that does not read cannot block a server.
+const replyBytes = 16 << 20
 
 // A consumer writes a queue's messages to the client.
 type consumer struct {
@@ -61,8 +58,6 @@ func (ch *channel) consume(ctx context.Context, m *protocol.BasicConsume) error 
 		return err
 	case ch.consumer(k.tag) != nil:
 		return protocol.NotAllowed.Errorf("attempt to reuse consumer tag '%s'", k.tag)
-	case c.consumers.Load() >= maxConsumers:
-		return protocol.ResourceError.Errorf("a connection has at most %d consumers", maxConsumers)
 	case k.replies:
 		k.queue, err = ch.openReplyQueue(m)
 	default:
@@ -71,12 +66,11 @@ func (ch *channel) consume(ctx context.Context, m *protocol.BasicConsume) error 
 	if err != nil {
 		return err
 	}
-	if m.Exclusive { // refused before it attaches, or it would take an auto-delete queue with it
-		if d, err := c.session.Describe(ctx, k.queue); err == nil && d.Queue.SingleActive {
-			return ch.topology.Refusal(jms.ErrInUse, k.queue)
-		}
-	}
 	if k.from, err = c.session.Consume(ctx, k.queue, cfg); err != nil {
+		k.deleteReplyQueue()
+		if errors.Is(err, jms.ErrFull) {
+			return protocol.ResourceError.Errorf("%v", err)
+		}
 		return ch.topology.Refusal(err, k.queue)
 	}
 	def := k.from.Queue()
@@ -137,7 +131,9 @@ func (ch *channel) allConsumers() []*consumer {
 // cancel ends a consumer, if there is one with that tag. The client keeps its deliveries.
 func (ch *channel) cancel(tag string) {
 	if k := ch.consumer(tag); k != nil {
-		k.stop()
+		stopAll(k)
+		k.leaveQueue()
+		k.leaveChannel()
 		if k.replies {
 			ch.replyQueue = ""
 		}
@@ -149,7 +145,6 @@ func (k *consumer) start() {
 	ch.mu.Lock()
 	ch.consumers[k.tag] = k
 	ch.mu.Unlock()
-	c.consumers.Add(1)
 	var ctx context.Context
 	ctx, k.cancel = context.WithCancel(c.ctx)
 	c.running.Go(func() {
@@ -159,10 +154,15 @@ func (k *consumer) start() {
 	})
 }
 
-// stop returns once k has ended, and its homes know that.
-func (k *consumer) stop() {
-	k.cancel()
-	<-k.stopped
+// stopAll returns once some consumers write no more. Each is still at its queue and in its
+// channel, unless it has ended by itself.
+func stopAll(consumers ...*consumer) {
+	for _, k := range consumers {
+		k.cancel()
+	}
+	for _, k := range consumers {
+		<-k.stopped
+	}
 }
 
 func (k *consumer) run(ctx context.Context) error {
@@ -186,29 +186,39 @@ func (k *consumer) run(ctx context.Context) error {
 	}
 }
 
-// end takes k away, and tells the client why unless it asked for that.
-func (k *consumer) end(ctx context.Context, cause error) {
-	ch, c := k.channel, k.channel.conn
+// leaveQueue returns once k's homes know that it has ended. It may be called again.
+func (k *consumer) leaveQueue() {
 	k.from.Cancel()
-	if k.replies {
+	k.deleteReplyQueue()
+}
+
+func (k *consumer) deleteReplyQueue() {
+	if c := k.channel.conn; k.replies {
 		_, _ = c.session.Delete(c.ctx, k.queue, wire.Terms{}) // or else it ends with the session
 	}
-	c.consumers.Add(-1)
-	leave := func() {
-		ch.mu.Lock()
-		defer ch.mu.Unlock()
-		delete(ch.consumers, k.tag)
-	}
+}
+
+func (k *consumer) leaveChannel() {
+	k.channel.mu.Lock()
+	defer k.channel.mu.Unlock()
+	delete(k.channel.consumers, k.tag)
+}
+
+// end follows run. If k was stopped, or its channel is closing, the rest is left to the
+// goroutine that reads. Otherwise its queue has gone, which the client is told.
+func (k *consumer) end(ctx context.Context, cause error) {
+	ch, c := k.channel, k.channel.conn
 	if ctx.Err() != nil || errors.Is(cause, net.ErrClosed) {
-		leave()
 		return
 	}
 	if _, unfit := errors.AsType[*protocol.Error](cause); unfit {
 		ch.fail(faultOf(cause, nil))
+		return
 	}
+	k.leaveQueue()
 	// In one write, so that the notice cannot be taken for that of a new consumer with the tag.
 	_ = c.out.write(func(frames []byte) []byte { // the next read fails too
-		leave()
+		k.leaveChannel()
 		if !c.hearsCancels {
 			return frames
 		}

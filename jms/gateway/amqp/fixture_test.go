@@ -68,17 +68,36 @@ type rawClient struct {
 	conn    net.Conn
 	frames  chan protocol.Frame // closed at the end of the connection
 	channel uint16
+	// gate is full while the client does not read.
+	gate chan struct{}
+}
+
+func (c *rawClient) Read(p []byte) (int, error) {
+	select {
+	case c.gate <- struct{}{}:
+		<-c.gate
+	case <-c.t.Context().Done():
+	}
+	return c.conn.Read(p)
+}
+
+// stopReading has the node's next write wait, until resume is called.
+func (c *rawClient) stopReading() (resume func()) {
+	synctest.Wait()
+	c.gate <- struct{}{}
+	call[*protocol.ChannelFlowOk](c, &protocol.ChannelFlow{Active: true}) // for the read that is under way
+	return func() { <-c.gate }
 }
 
 func (r *rig) dial() *rawClient {
 	near, far := net.Pipe()
 	r.server.Admit(far, nil)
-	c := &rawClient{t: r.t, conn: near, frames: make(chan protocol.Frame, 1<<16)}
+	c := &rawClient{t: r.t, conn: near, frames: make(chan protocol.Frame, 1<<16), gate: make(chan struct{}, 1)}
 	r.t.Cleanup(func() { _ = near.Close() })
 	c.write([]byte(protocol.Header))
 	go func() {
 		defer close(c.frames)
-		in := protocol.Reader{In: bufio.NewReader(near), MaxSize: maxFrame}
+		in := protocol.Reader{In: bufio.NewReader(c), MaxSize: maxFrame}
 		for f, err := in.Next(); err == nil; f, err = in.Next() {
 			f.Payload = bytes.Clone(f.Payload)
 			c.frames <- f

@@ -58,6 +58,11 @@ func (l *ledger) take(tag uint64, multiple bool) (taken []entry, found bool) {
 	return taken, true
 }
 
+func (l *ledger) takeAll() []entry {
+	taken, _ := l.take(0, true)
+	return taken
+}
+
 func isGap(e entry) bool { return e.number == 0 }
 
 // restore undoes take.

@@ -25,6 +25,8 @@ const (
 
 	// maxLogin bounds the frames of a client that has yet to be admitted.
 	maxLogin = 8 << 10
+	// minWritePatience is the least time for which a client may read nothing.
+	minWritePatience = 30 * time.Second
 )
 
 // A peer is what a client has said of itself, and agreed to.
@@ -212,6 +214,8 @@ func (c *conn) tune() error {
 	c.maxChannel, c.maxFrame, c.in.MaxSize = channels, int(frame), int(frame)
 	if timeout := time.Duration(ok.Heartbeat) * time.Second; timeout > 0 {
 		c.raw.SetPatience(timeout * 5 / 2)
+		// The goroutine that reads may be stuck in a write, and then misses no heartbeat.
+		c.raw.SetWritePatience(max(timeout*5/2, minWritePatience))
 		c.out.beatEvery(timeout / 3) // one is passed over after a write
 	}
 	return nil

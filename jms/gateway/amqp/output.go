@@ -2,6 +2,7 @@ package amqp
 
 import (
 	"io"
+	"math"
 	"net"
 	"sync"
 	"time"
@@ -17,9 +18,10 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // An output is the side of a connection that any goroutine may write to.
 type output struct {
-	mu     sync.Mutex
-	stream io.Writer
-	broken error // why nothing more may be written
+	mu       sync.Mutex
+	stream   io.Writer
+	failure  error // of a write
+	finished bool
 	// busy says that something has been written since the last heartbeat was due.
 	busy      bool
 	heartbeat *time.Timer
@@ -32,15 +34,15 @@ func (o *output) write(compose func([]byte) []byte) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	frames := compose((*buffer)[:0])
-	if o.broken == nil && len(frames) > 0 {
-		_, o.broken = o.stream.Write(frames)
+	if o.broken() == nil && len(frames) > 0 {
+		_, o.failure = o.stream.Write(frames)
 		o.busy = true
 	}
 	if cap(frames) <= maxPooled {
 		*buffer = frames
 		buffers.Put(buffer)
 	}
-	return o.broken
+	return o.broken()
 }
 
 // send writes a method of the connection's own.
@@ -48,32 +50,54 @@ func (o *output) send(m protocol.Method) error {
 	return o.write(func(frames []byte) []byte { return protocol.AppendMethod(frames, 0, m) })
 }
 
-// finish writes a last method, unless that is nil, and refuses all later writes.
+// finish refuses all later writes but its own. It writes a last method, unless that is nil.
 func (o *output) finish(last protocol.Method) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if last != nil && o.broken == nil {
-		_, _ = o.stream.Write(protocol.AppendMethod(nil, 0, last)) // there is nobody left to tell
+	if last != nil && o.failure == nil {
+		_, o.failure = o.stream.Write(protocol.AppendMethod(nil, 0, last))
 	}
-	o.broken = net.ErrClosed
+	o.finished = true
 	if o.heartbeat != nil {
 		o.heartbeat.Stop()
 	}
 }
 
-// beatEvery has a heartbeat written after each interval in which nothing else was.
-func (o *output) beatEvery(interval time.Duration) {
+// failed returns the error of a write, if there has been one.
+func (o *output) failed() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.heartbeat = time.AfterFunc(interval, func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		if o.broken == nil && !o.busy {
-			_, o.broken = o.stream.Write(protocol.AppendHeartbeat(nil))
-		}
-		o.busy = false
-		if o.broken == nil {
+	return o.failure
+}
+
+// broken returns why nothing more may be written, or nil. The caller holds mu.
+func (o *output) broken() error {
+	if o.failure == nil && o.finished {
+		return net.ErrClosed
+	}
+	return o.failure
+}
+
+// beat writes a heartbeat, unless something has been written since the last call or is
+// being written now. It returns why nothing more may be written.
+func (o *output) beat() error {
+	if !o.mu.TryLock() {
+		return nil
+	}
+	defer o.mu.Unlock()
+	if o.broken() == nil && !o.busy {
+		_, o.failure = o.stream.Write(protocol.AppendHeartbeat(nil))
+	}
+	o.busy = false
+	return o.broken()
+}
+
+// beatEvery calls beat at an interval, until the output is broken.
+func (o *output) beatEvery(interval time.Duration) {
+	o.heartbeat = time.AfterFunc(math.MaxInt64, func() {
+		if o.beat() == nil {
 			o.heartbeat.Reset(interval)
 		}
 	})
+	o.heartbeat.Reset(interval)
 }

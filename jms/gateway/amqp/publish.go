@@ -8,6 +8,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -83,15 +84,15 @@ func (ch *channel) readHeader(payload []byte) error {
 		return protocol.PreconditionFailed.Errorf("message size %d is larger than configured max size %d", size, limit)
 	}
 	k := &ch.content
-	k.expected, k.size, k.properties = contentBody, int(size), append(k.properties[:0], properties...)
-	return nil
+	k.expected, k.size, k.properties = contentBody, int(size), append(k.properties, properties...)
+	return ch.conn.hold(len(properties))
 }
 
 // dropContent readies the channel for its next method.
 func (ch *channel) dropContent() {
 	k := &ch.content
-	ch.conn.held -= len(k.body)
-	k.expected, k.body = nothing, nil
+	ch.conn.held -= len(k.properties) + len(k.body)
+	k.expected, k.properties, k.body = nothing, k.properties[:0], nil
 	if cap(k.properties) > protocol.FrameMinSize {
 		k.properties = nil
 	}
@@ -159,7 +160,11 @@ func (ch *channel) sendNow(m *codec.Message, mandatory *returnable) error {
 	c, destination := ch.conn, m.Destination
 	receipt, err := c.session.Send(c.ctx, m)
 	*m = codec.Message{} // an idle connection keeps no body
-	if noQueue := errors.Is(err, jms.ErrNotFound) && ch.content.method.Exchange == ""; err != nil && !noQueue {
+	switch {
+	case err == nil:
+	case errors.Is(err, session.ErrHomeAway): // which gets a nack
+	case isUnroutable(err) && ch.content.method.Exchange == "":
+	default:
 		return ch.topology.Refusal(err, destination)
 	}
 	p := publication{channel: ch, receipt: receipt, err: err, destination: destination, mandatory: mandatory}

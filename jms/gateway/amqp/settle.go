@@ -1,10 +1,7 @@
 package amqp
 
 import (
-	"context"
-
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
-	"github.com/skeinmq/skein/jms/gateway/internal/server"
 	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -50,19 +47,7 @@ func (ch *channel) recover(requeue bool) error {
 	if !requeue {
 		return protocol.NotImplemented.Errorf("requeue=false")
 	}
-	ch.requeueAll(wire.Recover, "recovered")
+	await := ch.conn.requeue(wire.Recover, "recovered", ch.ledger.takeAll())
+	await()
 	return nil
-}
-
-// requeueAll puts the unsettled messages back in their places, and gives their homes a
-// moment to do that, so that the client's next connection finds them.
-func (ch *channel) requeueAll(kind wire.Kind, reason string) {
-	taken, _ := ch.ledger.take(0, true)
-	if len(taken) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ch.conn.ctx, server.Farewell)
-	defer cancel()
-	// If that fails, they come again all the same.
-	_ = ch.conn.session.SettleAndConfirm(session.Settlement{Kind: kind, Reason: reason, Numbers: numbersOf(taken)}).Wait(ctx)
 }

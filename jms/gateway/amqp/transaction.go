@@ -103,8 +103,9 @@ func (ch *channel) commit() error {
 		defer close(done)
 		outcomes, err = c.session.Commit(c.ctx, t.messages, acks)
 	}()
-	c.awaitHome(done)
+	c.awaitHome(done, nil)
 	<-done
+	c.reviewBlocked()
 	if err != nil {
 		t.restore(&ch.ledger)
 		c.listener.dropped.Add(uint64(len(t.messages)))
@@ -132,7 +133,9 @@ func commitRefusal(err error) error {
 	switch {
 	case errors.Is(err, jms.ErrOutcomeUnknown): // a closed channel would pass for a rollback
 		return protocol.ConnectionForced.Errorf("%v", err)
-	case errors.Is(err, jms.ErrDenied) || errors.Is(err, jms.ErrIntercepted):
+	case errors.Is(err, jms.ErrNoLeader):
+		return protocol.ConnectionForced.Errorf("%v", err)
+	case errors.Is(err, jms.ErrDenied):
 		return protocol.AccessRefused.Errorf("%v", err)
 	}
 	return protocol.PreconditionFailed.Errorf("%v", err)

@@ -12,11 +12,14 @@ import (
 // ErrSilent is the error of a read that has run out of patience.
 var ErrSilent = errors.New("no heart-beat")
 
+// ErrNotReading is that of a write.
+var ErrNotReading = errors.New("nothing was read")
+
 // A Patient is a connection that fails a read which the peer leaves waiting for too long.
 // Time spent not reading is not held against the peer. The bridges use it too.
 type Patient struct {
 	net.Conn
-	patience atomic.Int64
+	patience, writePatience atomic.Int64
 }
 
 // SetPatience sets how long a read may wait. Zero is for ever.
@@ -33,6 +36,29 @@ func (c *Patient) Read(p []byte) (int, error) {
 		err = fmt.Errorf("%w for %v", ErrSilent, patience)
 	}
 	return n, err
+}
+
+// SetWritePatience sets how long the peer may take nothing of a write. Zero is for ever.
+func (c *Patient) SetWritePatience(d time.Duration) { c.writePatience.Store(int64(d)) }
+
+// Write closes the connection if it runs out of patience, so that a read fails too.
+func (c *Patient) Write(p []byte) (written int, _ error) {
+	patience := time.Duration(c.writePatience.Load())
+	if patience == 0 {
+		return c.Conn.Write(p)
+	}
+	for {
+		_ = c.SetWriteDeadline(time.Now().Add(patience)) // if that fails, so does the write
+		n, err := c.Conn.Write(p[written:])
+		written += n
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return written, err
+		}
+		if n == 0 {
+			_ = c.Close()
+			return written, fmt.Errorf("%w for %v", ErrNotReading, patience)
+		}
+	}
 }
 
 // CloseWrite half-closes the connection, if that can be.
