@@ -96,7 +96,7 @@ func TestRejectionKeepsACycleTurningAndIsCounted(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Resources: Resources{Queues: map[string]QueueConfig{
 			"orders": {DeadLetterExchange: wire.DefaultExchange, DeadLetterKey: "wait"},
-			"wait":   {DeadLetterExchange: wire.DefaultExchange, DeadLetterKey: "orders", TimeToLive: time.Second, KeepExpired: true},
+			"wait":   {DeadLetterExchange: wire.DefaultExchange, DeadLetterKey: "orders", TimeToLive: time.Second},
 		}}})
 		send(t, n, orders, "tea")
 		for range 3 {

@@ -58,7 +58,7 @@ type QueueConfig struct {
 	// "dead-letters".
 	DeadLetters string
 	// KeepExpired dead-letters expired messages, which are otherwise counted
-	// and dropped.
+	// and dropped. A queue with a DeadLetterExchange always does.
 	KeepExpired bool
 	// TimeToLive has a message with no expiry of its own expire after so long in the
 	// queue. By default there is no limit.

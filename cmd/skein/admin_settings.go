@@ -23,7 +23,7 @@ type queueFlags struct {
 	RetryBackoff  spelling.Factor         `placeholder:"FACTOR" help:"How that pause grows with each delivery (default: 2)."`
 	MaxRetryDelay spelling.Duration       `placeholder:"TIME" help:"The longest pause (default: 1m)."`
 	DeadLetters   string                  `placeholder:"QUEUE" help:"The queue for messages that are given up on (default: dead-letters)."`
-	KeepExpired   bool                    `negatable:"" help:"Dead-letter expired messages, which are otherwise dropped."`
+	KeepExpired   bool                    `negatable:"" help:"Dead-letter expired messages, which are dropped unless there is a dead-letter exchange."`
 	TimeToLive    spelling.DurationOrNone `aliases:"ttl" placeholder:"TIME" help:"A message with no expiry of its own expires after this long (default: none)."`
 	DedupWindow   spelling.DurationOrNone `placeholder:"TIME" help:"Store a message's id once within this time (default: none)."`
 	Ordered       bool                    `negatable:"" help:"Deliver the messages that share a JMSXGroupID one at a time, in order."`

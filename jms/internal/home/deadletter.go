@@ -23,11 +23,15 @@ const expiredReason = "expired"
 // expire takes away m, whose time to live is over.
 func (b *buffer) expire(m *backlog.Message) {
 	b.counts.Expired++
-	if b.KeepExpired && !b.DropDeadLetters {
+	if b.keepsExpired() {
 		b.deadLetter(m, schema.Expired, expiredReason)
 	} else {
 		b.remove(m)
 	}
+}
+
+func (b *buffer) keepsExpired() bool {
+	return b.KeepExpired && !b.DropDeadLetters || b.DeadLetterExchange != ""
 }
 
 // limitsDeliveries reports whether a message can run out of deliveries. A queue

@@ -24,7 +24,7 @@ func TestHeadersExchangeRoutesADeadLetterByItsFirstAndLastDeaths(t *testing.T) {
 		res := wire.Resources{
 			Queues: []wire.Queue{
 				{Name: "orders", MaxLength: -1, DeadLetterExchange: "next"},
-				{Name: "wait", MaxAge: -1, KeepExpired: true, DeadLetterExchange: "causes"},
+				{Name: "wait", MaxAge: -1, DeadLetterExchange: "causes"},
 			},
 			Exchanges: []wire.Exchange{{Name: "next", Kind: wire.Fanout}, {Name: "causes", Kind: wire.Headers}},
 			Bindings:  []wire.Binding{{Exchange: "next", Queue: "wait"}},

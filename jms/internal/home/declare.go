@@ -92,7 +92,7 @@ func (h *Home) checkCount(more int) error {
 }
 
 func (h *Home) needsDisk(name string) error {
-	return wire.Invalid.Errorf("%s is durable, and node %s has no directory", name, h.id)
+	return wire.Invalid.Errorf("%s is durable, and node %s has no directory: give the node one, or do not declare this as durable", name, h.id)
 }
 
 // withDefaults fills in the zero fields of a queue on s.

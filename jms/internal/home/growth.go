@@ -43,7 +43,7 @@ func (b *buffer) canDeadLetter(reason string) bool {
 }
 
 // canExpire reports whether expire may be called.
-func (b *buffer) canExpire() bool { return !b.KeepExpired || b.canDeadLetter(expiredReason) }
+func (b *buffer) canExpire() bool { return !b.keepsExpired() || b.canDeadLetter(expiredReason) }
 
 // A parkedMessage waits for its retry in the place that it has. Only memory knows.
 type parkedMessage struct {
