@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -251,5 +252,22 @@ func TestACancelledConsumerCountsUntilItsMessagesAreSettled(t *testing.T) {
 		assert.ErrorIs(t, failureOf(g.Consume(soon(t), string(orders), session.ConsumerConfig{})), ErrFull)
 		require.NoError(t, g.confirm(wire.Ack, held...))
 		g.consume(orders, session.ConsumerConfig{})
+	})
+}
+
+func TestSyncWaitsForWhatHasBeenSettled(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d := &slowDisk{Store: newDisk()}
+		g := (&site{t: t, node: startOn(t, d, forClients(QueueConfig{}))}).open()
+		g.put(orders, "a")
+		c := g.consume(orders, session.ConsumerConfig{})
+		held := g.take(c, "a")
+		sync := d.stall(t)
+		g.Settle(settlement(wire.Ack, held...))
+		synced := c.Sync()
+		assert.ErrorIs(t, synced.Wait(soon(t)), ErrOutcomeUnknown)
+		d.gate.Store(nil)
+		sync <- nil
+		assert.NoError(t, synced.Wait(soon(t)))
 	})
 }

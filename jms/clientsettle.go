@@ -70,6 +70,18 @@ func (s *clientSession) SettleAndConfirm(how session.Settlement) session.Receipt
 	return r
 }
 
+func (cc *clientConsumer) Sync() session.Receipt {
+	c, r := cc.consumer, &settlementReceipt{done: make(chan struct{}), unanswered: 1}
+	c.node.mu.Lock()
+	defer c.node.mu.Unlock()
+	for _, a := range c.attachments {
+		r.unanswered++
+		a.conn.ask(wire.Op{Kind: wire.Ack, Consumer: a.id}).then = func(*call) { r.hear(nil) }
+	}
+	r.hear(nil)
+	return r
+}
+
 // settle has the homes answer r, unless that is nil.
 func (s *clientSession) settle(how session.Settlement, r *settlementReceipt) {
 	n := s.node

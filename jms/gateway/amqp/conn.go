@@ -246,5 +246,5 @@ func (c *conn) awaitCloseOk() error {
 }
 
 func (c *conn) warn(event string, cause error) {
-	c.listener.warnings.Warn(c.raw.Server.Logger, event, "address", c.raw.RemoteAddr().String(), "user", c.user, "cause", cause)
+	c.raw.Server.Warn(event, "address", c.raw.RemoteAddr().String(), "user", c.user, "cause", cause)
 }

@@ -242,6 +242,17 @@ func TestAMessageThatAMQPCannotCarryIsNeverLost(t *testing.T) {
 	})
 }
 
+func TestAMessageWhoseHeadersFitNoFrameIsDeadLettered(t *testing.T) {
+	withQueue(t, func(t *testing.T, r *rig, c *rawClient) {
+		require.NoError(t, r.node.DeclareQueue("native", jms.QueueConfig{}))
+		large := codec.Text("large")
+		large.SetProperty("h", codec.StringValue(strings.Repeat("x", maxFrame)))
+		require.NoError(t, r.node.Send(t.Context(), jms.Queue("native"), large))
+		call[*protocol.BasicGetEmpty](c, &protocol.BasicGet{Queue: "native"})
+		assert.Equal(t, 1, c.ready("dead-letters"))
+	})
+}
+
 func TestTheLedgerAgreesWithAListOfTags(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var l ledger

@@ -3,9 +3,11 @@ package amqp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"net"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/topology"
@@ -25,6 +27,19 @@ type source struct {
 
 func newSource(queue string, def *wire.Queue, noAck bool) source {
 	return source{queue: queue, noAck: noAck, counts: topology.IsQuorum(def), keepsDeadLetters: !def.DropDeadLetters}
+}
+
+// mayBury reports whether m would be kept as a dead letter, somewhere else.
+func (s *source) mayBury(m *codec.Message) bool { return s.keepsDeadLetters && m.DeadReason == "" }
+
+// render appends m's properties, and returns its body. An error says that AMQP cannot carry m.
+func (s *source) render(dst []byte, m *codec.Message) (properties, body []byte, _ error) {
+	properties, body, err := envelope.AppendProperties(dst, m, s.counts)
+	// Many clients take a header frame of any size, so one is sent rather than hold up its queue.
+	if len(properties) > maxFrame && s.mayBury(m) {
+		err = fmt.Errorf("its headers take %d bytes, and a frame has at most %d", len(properties), maxFrame)
+	}
+	return properties, body, err
 }
 
 // A delivery has the fields that basic.deliver and basic.get-ok share.
@@ -53,9 +68,9 @@ func (ch *channel) deliver(from *source, batch []session.Delivery, announce func
 			}
 			var err error
 			if stop == nil {
-				properties, body, err = envelope.AppendProperties(properties[:0], d.Message, from.counts)
+				properties, body, err = from.render(properties[:0], d.Message)
 			}
-			if err != nil && (!from.keepsDeadLetters || d.DeadReason != "") {
+			if err != nil && !from.mayBury(d.Message) {
 				stop = protocol.PreconditionFailed.Errorf("the next message of queue '%s' does not fit AMQP: %v", envelope.Name(from.queue), err)
 			}
 			switch {

@@ -83,6 +83,7 @@ func withNoLeader(t *testing.T, test func(*testing.T, *rig, *rawClient)) {
 		r := rigAt(t, members[1], Config{})
 		c := r.connect()
 		c.declare("q")
+		require.NoError(t, r.node.DeclareQueue("ordered", jms.QueueConfig{Ordered: true}))
 		c.selectConfirms()
 		require.NoError(t, members[2].Close())
 		require.NoError(t, members[0].Close())
@@ -103,19 +104,28 @@ func TestAMessageThatWaitsLongForAHomeBlocksItsConnection(t *testing.T) {
 }
 
 func TestACommitGivesUpOnASetWithNoLeader(t *testing.T) {
-	withNoLeader(t, func(_ *testing.T, _ *rig, c *rawClient) {
+	withNoLeader(t, func(t *testing.T, _ *rig, c *rawClient) {
 		tx := c.open(2)
 		call[*protocol.TxSelectOk](tx, &protocol.TxSelect{})
 		tx.publish("q", "rolled back")
 		tx.send(&protocol.TxCommit{})
-		c.expectConnectionError(protocol.ConnectionForced)
+		assert.NotContains(t, c.expectConnectionError(protocol.ConnectionForced), "context")
 	})
 }
 
 // The others may have a leader, at which the queue has been declared.
 func TestAMemberWithNoLeaderDoesNotCallAMessageUnroutable(t *testing.T) {
-	withNoLeader(t, func(_ *testing.T, _ *rig, c *rawClient) {
+	withNoLeader(t, func(t *testing.T, _ *rig, c *rawClient) {
 		c.publish("new", "not confirmed")
-		c.expectConnectionError(protocol.ConnectionForced)
+		assert.NotContains(t, c.expectConnectionError(protocol.ConnectionForced), "context")
+	})
+}
+
+func TestAMessageThatIsWithdrawnWhileItWaitsForAHomeIsNotConfirmed(t *testing.T) {
+	withNoLeader(t, func(t *testing.T, r *rig, c *rawClient) {
+		c.publish("ordered", "withdrawn")
+		require.NoError(t, c.conn.Close())
+		time.Sleep(time.Minute)
+		assert.Equal(t, Stats{Dropped: 1}, r.Stats())
 	})
 }

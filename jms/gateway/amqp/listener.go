@@ -45,8 +45,8 @@ type Listener struct {
 
 	channels, blocked   atomic.Int64
 	unroutable, dropped atomic.Uint64
-	// These limit the warnings about clients, and those about quorum queues.
-	warnings, unreplicated ratelog.Limiter
+	// unreplicated limits the warnings about quorum queues.
+	unreplicated ratelog.Limiter
 }
 
 // Stats is a snapshot of a Listener.

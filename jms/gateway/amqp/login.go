@@ -122,11 +122,11 @@ func ask[Answer protocol.Method](c *conn, question protocol.Method) (answer Answ
 		return answer, err
 	}
 	switch m := m.(type) {
-	case Answer:
-		return m, nil
 	case *protocol.ConnectionClose:
 		c.out.finish(&protocol.ConnectionCloseOk{})
 		return answer, io.EOF
+	case Answer:
+		return m, nil
 	}
 	return answer, protocol.CommandInvalid.Errorf("expected %s, and got %s", answer.Name(), m.Name())
 }
@@ -142,7 +142,7 @@ func (c *conn) start(ctx context.Context, client security.Client) error {
 	if err != nil {
 		return err
 	}
-	c.peer.learn(ok.ClientProperties)
+	c.learn(ok.ClientProperties)
 	if err := readCredentials(&client, ok); err != nil {
 		return protocol.AccessRefused.Errorf("%v: this connection can log in by %s", err, mechanisms)
 	}
@@ -153,7 +153,7 @@ func (c *conn) start(ctx context.Context, client security.Client) error {
 		c.user = client.User
 	}
 	if err != nil {
-		c.raw.Server.Logger.Warn("refused an AMQP login", "address", client.Address, "login", fmt.Sprintf("%.80s", client.User), "cause", err)
+		c.raw.Server.Warn("refused an AMQP login", "address", client.Address, "login", fmt.Sprintf("%.80s", client.User), "cause", err)
 		return protocol.AccessRefused.Errorf("Login was refused using authentication mechanism %s. For details see the node's log.", ok.Mechanism)
 	}
 	return nil
@@ -236,7 +236,7 @@ func (c *conn) open(ctx context.Context, address string) error {
 	defer cancel()
 	if err := topology.Provide(ctx, c.session); err != nil {
 		c.session.Close()
-		return protocol.ConnectionForced.Errorf("%v", err)
+		return protocol.ConnectionForced.Errorf("%v", session.Plain(err))
 	}
 	_ = c.out.send(&protocol.ConnectionOpenOk{}) // the first read fails too
 	return nil

@@ -130,10 +130,10 @@ func (ch *channel) commit() error {
 }
 
 func commitRefusal(err error) error {
+	err = session.Plain(err)
 	switch {
-	case errors.Is(err, jms.ErrOutcomeUnknown): // a closed channel would pass for a rollback
-		return protocol.ConnectionForced.Errorf("%v", err)
-	case errors.Is(err, jms.ErrNoLeader):
+	case errors.Is(err, jms.ErrOutcomeUnknown), // a closed channel would pass for a rollback
+		errors.Is(err, jms.ErrNoLeader):
 		return protocol.ConnectionForced.Errorf("%v", err)
 	case errors.Is(err, jms.ErrDenied):
 		return protocol.AccessRefused.Errorf("%v", err)

@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -105,6 +107,11 @@ func (c *conn) converse() {
 	}
 	close(c.steps)
 	concluding.Wait()
+	if err == nil {
+		if unsynced := c.syncAcks(last, slices.Collect(maps.Values(c.subscriptions))...); unsynced != nil {
+			err = refusal{unsynced, last.Get("receipt")}
+		}
+	}
 	for _, t := range c.transactions {
 		c.restore(t)
 	}

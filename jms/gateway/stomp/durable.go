@@ -15,6 +15,7 @@ import (
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -114,7 +115,7 @@ func (c *conn) takeOver(name durableName, attempt func(context.Context) error) e
 		old := c.listener.subscribers.holder(name)
 		err := attempt(ctx)
 		if !errors.Is(err, jms.ErrInUse) || ctx.Err() != nil {
-			return plain(err)
+			return session.Plain(err)
 		}
 		switch {
 		case time.Since(began) < handover:
@@ -140,7 +141,7 @@ func (c *conn) deleteDurable(name durableName) error {
 	defer cancel()
 	stats, err := c.node.Admin(c.node.ID()).Stats(ctx) // which has a replica set's queues at any member
 	if err != nil {
-		return plain(err)
+		return session.Plain(err)
 	}
 	queue := name.queue()
 	for _, q := range stats.Queues {

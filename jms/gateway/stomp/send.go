@@ -2,7 +2,6 @@ package stomp
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"unicode/utf8"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -110,13 +110,5 @@ func (c *conn) reach(to jms.Destination, reply bool) error {
 	ctx, cancel := context.WithTimeout(c.ctx, wait)
 	defer cancel()
 	c.lastTarget = to // or else the connection ends
-	return plain(c.node.WaitHome(ctx, to))
-}
-
-// plain takes from the end of an error a timeout that the client did not set.
-func plain(err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New(strings.TrimSuffix(err.Error(), ": "+context.DeadlineExceeded.Error()))
-	}
-	return err
+	return session.Plain(c.node.WaitHome(ctx, to))
 }

@@ -58,6 +58,23 @@ func (c *conn) awaitTurn() error {
 	return c.ctx.Err()
 }
 
+// syncAcks waits until the casual acknowledgements of some subscriptions are synced, if f asks
+// for a receipt, which covers them. To close a subscription would wait for only a second.
+func (c *conn) syncAcks(f *frame.Frame, subscriptions ...*subscription) error {
+	var syncs []session.Receipt
+	for _, s := range subscriptions {
+		if f.Has("receipt") && s.unordered {
+			syncs = append(syncs, s.consumer.Sync())
+		}
+	}
+	for _, synced := range syncs {
+		if err := c.await(synced); err != nil {
+			return session.Plain(err)
+		}
+	}
+	return nil
+}
+
 // sendReceipt answers a frame that asked for it, and tells of the ids that were repeats.
 func (c *conn) sendReceipt(s step, repeats ...string) {
 	if s.wantsReceipt {

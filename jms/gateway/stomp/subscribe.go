@@ -143,6 +143,9 @@ func (c *conn) unsubscribe(f *frame.Frame) error {
 		}
 	}
 	if s != nil {
+		if err := c.syncAcks(f, s); err != nil {
+			return err
+		}
 		delete(c.subscriptions, s.id)
 		s.close(true)
 		c.temporaries.unsubscribed(c.ctx, c.session, s.path)

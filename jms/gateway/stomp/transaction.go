@@ -91,7 +91,7 @@ func (c *conn) handleCommit(f *frame.Frame) error {
 	repeats, err := c.commit(t)
 	if err != nil {
 		c.restore(t)
-		return plain(err)
+		return session.Plain(err)
 	}
 	c.sendReceipt(stepFor(f), repeats...)
 	return nil

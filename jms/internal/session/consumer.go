@@ -41,6 +41,9 @@ type Consumer interface {
 	// slice. One call runs at a time. For an AMQP client it fails with a NotFound once the
 	// queue has gone.
 	Receive(ctx context.Context, to []Delivery) ([]Delivery, error)
+	// Sync returns a receipt that is done once its homes have synced what has been settled.
+	// It passes over a home whose link ends first.
+	Sync() Receipt
 	// Cancel ends the consumer, while no Receive runs, and gives its homes a second to hear
 	// of that. Its deliveries can still be settled. It may be called again.
 	Cancel()

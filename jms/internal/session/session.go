@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/skeinmq/skein/codec"
@@ -12,10 +11,6 @@ import (
 // HomeWait is how long an AMQP client's request waits for a home, such as a replica set with
 // no leader. A message that has been queued waits for as long as it takes.
 const HomeWait = 30 * time.Second
-
-// ErrHomeAway refuses an AMQP client's message for a destination that exists, at a node
-// whose link has ended.
-var ErrHomeAway = errors.New("a home is not linked")
 
 // Config says who a client is.
 type Config struct {

@@ -43,6 +43,9 @@ func (cfg Config) endpoints() (endpoints []endpoint, _ error) {
 		return nil, fmt.Errorf("%s listener's limits cannot be negative", cfg.a())
 	}
 	for _, text := range cfg.Bind {
+		if hasLogin(text) { // it is not quoted, since it may have a password
+			return nil, fmt.Errorf("%s listener's bind has no user or password: write HOST:PORT, such as %s", cfg.a(), cfg.Example)
+		}
 		e, err := cfg.parseBind(text)
 		if err != nil {
 			return nil, fmt.Errorf("bind %q: %w", text, err)
@@ -50,6 +53,15 @@ func (cfg Config) endpoints() (endpoints []endpoint, _ error) {
 		endpoints = append(endpoints, e)
 	}
 	return endpoints, nil
+}
+
+// hasLogin reports whether text has a user before its host, as a client's URL does. A
+// password may have a slash, and only a WebSocket's endpoint has a path.
+func hasLogin(text string) bool {
+	if e, err := transport.Parse(text); err == nil && (e.Scheme == "ws" || e.Scheme == "wss") {
+		text, _, _ = strings.Cut(e.Address, "/")
+	}
+	return strings.Contains(text, "@")
 }
 
 // a returns the protocol's name after its article.
@@ -82,9 +94,9 @@ func (cfg Config) parseBind(text string) (endpoint, error) {
 	switch {
 	case e.UsesTCP(): // ws and wss stay, since they may have a path
 	case written == cfg.TLSScheme:
-		e.Scheme = "tls"
+		e.Scheme, e.Address = "tls", strings.TrimSuffix(e.Address, "/") // as in a client's URL
 	default:
-		e.Scheme = "tcp"
+		e.Scheme, e.Address = "tcp", strings.TrimSuffix(e.Address, "/")
 	}
 	if parts, err := e.Parts(); !known || err == nil && parts.Port == "" {
 		return endpoint{}, fmt.Errorf("write HOST:PORT, such as %s, or tls://HOST:PORT", cfg.Example)

@@ -58,7 +58,7 @@ func (c *Conn) Handshake(ctx context.Context) (stream net.Conn, client security.
 // Refused counts and logs a connection that failed before it spoke the protocol.
 func (c *Conn) Refused(cause error) {
 	c.Server.Errors.Add(1)
-	c.Server.Logger.Warn("refused "+c.Server.cfg.a()+" connection", "address", c.RemoteAddr().String(), "cause", cause)
+	c.Server.Warn("refused "+c.Server.cfg.a()+" connection", "address", c.RemoteAddr().String(), "cause", cause)
 }
 
 // Linger waits for the client to hang up, for at most Farewell, and closes the connection.

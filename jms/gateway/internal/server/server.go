@@ -44,6 +44,7 @@ type Server struct {
 	stop        context.CancelCauseFunc
 	running     sync.WaitGroup
 	connections atomic.Int64
+	warnings    sync.Map // a *ratelog.Limiter for each event
 }
 
 // Listen calls serve, on a goroutine of its own, for each connection, and closes the
@@ -109,20 +110,19 @@ func (s *Server) bind(e endpoint) error {
 }
 
 func (s *Server) accept(listener net.Listener, secure *tls.Config) {
-	var failures, refusals ratelog.Limiter
 	for s.ctx.Err() == nil {
 		raw, err := listener.Accept()
 		if err != nil { // closed, or out of descriptors for now
 			select {
 			case <-time.After(100 * time.Millisecond):
-				failures.Warn(s.Logger, "cannot accept "+s.cfg.a()+" client", "cause", err)
+				s.Warn("cannot accept "+s.cfg.a()+" client", "cause", err)
 			case <-s.ctx.Done():
 			}
 			continue
 		}
 		if err := descriptor.AdmitClient(raw); err != nil {
 			s.Errors.Add(1)
-			refusals.Warn(s.Logger, "refused "+s.cfg.a()+" connection", "address", raw.RemoteAddr(), "cause", err)
+			s.Warn("refused "+s.cfg.a()+" connection", "address", raw.RemoteAddr(), "cause", err)
 			_ = raw.Close()
 			continue
 		}
@@ -148,6 +148,13 @@ func (s *Server) Admit(raw net.Conn, secure *tls.Config) {
 		defer raw.Close()
 		s.serve(s.ctx, c)
 	})
+}
+
+// Warn logs an event that clients can cause at will, at a limited rate for each event. There
+// must be few different events.
+func (s *Server) Warn(event string, args ...any) {
+	limiter, _ := s.warnings.LoadOrStore(event, new(ratelog.Limiter))
+	limiter.(*ratelog.Limiter).Warn(s.Logger, event, args...)
 }
 
 // Endpoints returns those that it listens on, with any wildcard filled in.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -43,6 +44,52 @@ func TestABindIsAnEndpointOverTCPWithOrWithoutItsScheme(t *testing.T) {
 		assert.ErrorContains(t, err, "write HOST:PORT", text)
 	}
 	assert.EqualError(t, amqp.Check(), "an AMQP listener needs somewhere to bind")
+}
+
+func TestABindMayEndInASlashAndHasNoPassword(t *testing.T) {
+	check := func(cfg Config, text string) error {
+		cfg.Bind = []string{text}
+		return cfg.Check()
+	}
+	assert.NoError(t, check(amqp, "amqp://a:1/"))
+	assert.NoError(t, check(amqp, "amqps://a:1/"))
+	assert.NoError(t, check(stomp, "ws://a:1/@home"))
+	for _, text := range []string{"amqp://ann:secret@a:1/", "ann:secret/1@a:1", "ws://ann:secret@a:1/"} {
+		err := check(amqp, text)
+		require.ErrorContains(t, err, "no user or password")
+		assert.NotContains(t, err.Error(), "secret")
+	}
+}
+
+func TestEachEventIsLoggedAtItsOwnRate(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		var log strings.Builder
+		s := New(nil, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}, nil)
+		defer s.Close()
+		for _, event := range []string{"refused", "refused", "blocked"} {
+			s.Warn(event)
+		}
+		assert.Equal(t, []int{1, 1}, []int{strings.Count(log.String(), "refused"), strings.Count(log.String(), "blocked")})
+	})
+}
+
+func TestAWriteFailsOnlyIfThePeerTakesNothingForItsPatience(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		c := &Patient{Conn: near}
+		c.SetWritePatience(time.Minute)
+		go func() {
+			for range 5 {
+				time.Sleep(50 * time.Second)
+				_, _ = far.Read(make([]byte, 1))
+			}
+		}()
+		n, err := c.Write(make([]byte, 6))
+		assert.Equal(t, 5, n)
+		assert.ErrorIs(t, err, ErrNotReading)
+		_, err = c.Read(make([]byte, 1))
+		assert.ErrorIs(t, err, io.ErrClosedPipe)
+	})
 }
 
 func TestTheLastFrameOutlivesUnreadInput(t *testing.T) {

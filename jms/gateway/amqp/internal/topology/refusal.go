@@ -8,6 +8,7 @@ import (
 
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -17,7 +18,7 @@ func (c *Channel) Refusal(err error, destination string) *protocol.Error {
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
 		return refusal
 	}
-	label := c.label(destination)
+	label, err := c.label(destination), session.Plain(err)
 	switch code, _ := errors.AsType[wire.Code](err); {
 	case code == wire.NotFound:
 		return protocol.NotFound.Errorf("no %s", label)
