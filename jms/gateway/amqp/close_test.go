@@ -74,6 +74,7 @@ func TestAConnectionCloseThatCrossesTheNodesIsAnswered(t *testing.T) {
 func TestAClientThatFreezesBeforeAnAnswerLosesWhatItHeld(t *testing.T) {
 	withQueue(t, func(t *testing.T, r *rig, other *rawClient) {
 		other.publish("q", "held")
+		other.look("q") // which follows the message
 		c := r.connectWith(startOk("", ""), protocol.ConnectionTuneOk{Heartbeat: 6})
 		c.get("q", "held")
 		c.stopReading()

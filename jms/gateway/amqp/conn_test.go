@@ -64,6 +64,7 @@ func TestAFrameOutOfPlaceClosesTheConnectionWithItsCode(t *testing.T) {
 func TestHeartbeatsGoOutAndASilentClientLosesWhatItHeld(t *testing.T) {
 	withQueue(t, func(t *testing.T, r *rig, other *rawClient) {
 		other.publish("q", "one")
+		other.look("q") // which follows the message
 		c := r.connectWith(startOk("", ""), protocol.ConnectionTuneOk{Heartbeat: 6})
 		c.get("q", "one")
 		for range 10 {
