@@ -55,6 +55,19 @@ func TestAReturnHasNoBCC(t *testing.T) {
 	})
 }
 
+func TestADeadCopyRecordsItsKeyThoughThatNamedNoQueue(t *testing.T) {
+	withQueue(t, func(t *testing.T, _ *rig, c *rawClient) {
+		c.declare("copy", protocol.Field{Name: "x-max-length", Value: protocol.Int(0)},
+			protocol.Field{Name: "x-dead-letter-exchange", Value: protocol.String("")},
+			protocol.Field{Name: "x-dead-letter-routing-key", Value: protocol.String("q")})
+		headers := protocol.TableValue(protocol.Table{{Name: "CC", Value: protocol.Array(protocol.String("copy"))}})
+		c.publishWith(&protocol.BasicPublish{RoutingKey: "missing"}, protocol.Properties{Flags: protocol.HasHeaders, Headers: headers}, "")
+		call[*protocol.BasicGetOk](c, &protocol.BasicGet{Queue: "q"})
+		properties, _ := c.content()
+		assert.Contains(t, properties.Headers.String(), `"routing-keys":["missing","copy"]`)
+	})
+}
+
 func TestMessagesKeepTheirOrderWhicheverWayTheyTakeToAQueue(t *testing.T) {
 	withQueue(t, func(_ *testing.T, _ *rig, c *rawClient) {
 		call[*protocol.QueueBindOk](c, &protocol.QueueBind{Queue: "q", Exchange: "amq.fanout"})

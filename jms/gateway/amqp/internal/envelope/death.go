@@ -56,6 +56,9 @@ func (o *origin) routeOf(d *wire.Death, copies []protocol.Value) (exchange strin
 		key, further = d.Keys[0], d.Keys[1:]
 	}
 	exchange, key = o.route(d.Destination, key, further)
+	if d.First && len(d.Keys) > 1 && exchange == "" && o.exchange == "" {
+		key = o.key // a queue of CC or BCC may have taken the place of the one that it names
+	}
 	keys = []protocol.Value{protocol.String(key)}
 	if len(further) > 0 {
 		keys = append(keys, copies...)
