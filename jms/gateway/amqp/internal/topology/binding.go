@@ -39,10 +39,13 @@ func (c *Channel) resolve(b binding) (def wire.Binding, target string, err error
 		def.ToExchange = bareName(target)
 	}
 	def.Exchange, def.Key = bareName(envelope.Exchange(b.source)), envelope.Key(b.key)
-	// With a key that is clean, this is the same binding as one that Go or the file declares.
-	clean, fault := wire.CleanKey(def.Key)
-	def.ExactKey = fault != nil || clean != def.Key
+	def.ExactKey = !isClean(def.Key) // otherwise it is the same binding as Go or the file would declare
 	return def, target, nil
+}
+
+func isClean(key string) bool {
+	clean, err := wire.CleanKey(key)
+	return err == nil && clean == key
 }
 
 // addConditions gives def those of some arguments, if its source is a headers exchange.
