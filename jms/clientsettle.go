@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/session"
@@ -87,6 +88,9 @@ func (s *clientSession) settle(how session.Settlement, r *settlementReceipt) {
 	n := s.node
 	n.mu.Lock()
 	b, stale := s.takeUnsettled(how.Numbers)
+	if how.Kind == wire.Recover { // a consumer's go back together, so that a home sees them all before it delivers any
+		slices.SortStableFunc(b, func(x, y *Delivery) int { return cmp.Compare(x.from.id, y.from.id) })
+	}
 	putsBack := how.Kind == wire.Recover || how.Kind == wire.Return
 	for run := range b.runs {
 		if putsBack && !run[0].from.ended {
