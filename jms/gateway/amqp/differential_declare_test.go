@@ -46,6 +46,9 @@ func (g *diffGenerator) declareQueue() protocol.Method {
 		name = ""
 	}
 	m.Arguments = g.queueArguments(name)
+	if _, buries := m.Arguments.Get("x-dead-letter-exchange"); buries && (g.features.has("limits") || g.features.has("expiry")) {
+		m.AutoDelete = false // at a node, what its last consumer gives back may still become a dead letter
+	}
 	if g.features.has("quorum") && !isForDeadLetters(name) && g.chance(70) {
 		m.Arguments = g.quorumArguments(m.Arguments)
 		if !g.mistake() {

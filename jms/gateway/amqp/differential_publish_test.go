@@ -118,8 +118,10 @@ func (g *diffGenerator) headers() (t protocol.Table) {
 	add(15, "d", 1.5, protocol.Timestamp(5), protocol.Array(protocol.Int(1), protocol.Value{}))
 	add(20, "x-e", 1, 2)
 	add(10, "nested", diffTable("a", 1), diffTable("a", 2))
-	add(6, "CC", keys())
-	add(6, "BCC", keys())
+	add(7, "CC", keys())
+	if _, copied := t.Get("CC"); !copied || !g.features.has("dead letters") { // with both, RabbitMQ may reorder the keys in x-death
+		add(7, "BCC", keys())
+	}
 	return t
 }
 
