@@ -85,7 +85,7 @@ func (g *diffGenerator) queueArguments(name string) (t protocol.Table) {
 	add(5, "x-queue-leader-locator", "balanced", "client-local")
 	add(5, "x-ha-policy", "all")
 	add(5, "x-expires", 3_600_000)
-	add(12, "x-single-active-consumer", true, true, false)
+	add(12, "x-single-active-consumer", true)
 	if g.features.has("priorities") {
 		add(70, "x-max-priority", 1, 3, 10, 255)
 	}
@@ -110,7 +110,7 @@ func (g *diffGenerator) queueArguments(name string) (t protocol.Table) {
 	}
 	if g.features.has("dead letters") && slices.Contains(g.queueNames, name) {
 		dead, itself := g.deadLettersOf(name), name
-		if !cycles || g.features.has("priorities") { // the letter would race with the next in line
+		if !cycles || g.features.has("priorities") || g.expiresAtOnce() { // the letter would race with the room that it leaves
 			itself = dead
 		}
 		t = append(t, diffPick(g,

@@ -89,7 +89,9 @@ func (g *diffGenerator) consumerTag() string {
 func (g *diffGenerator) consume() protocol.Method {
 	m := &protocol.BasicConsume{
 		Queue: g.source(), ConsumerTag: g.consumerTag(), NoAck: g.chance(15), NoWait: g.chance(8), NoLocal: g.chance(8),
-		Arguments: diffTable("x-priority", slices.Index(diffPlaces, g.at)-1),
+	}
+	if !g.declaredWith(strippedName(m.Queue), "x-single-active-consumer") { // a node's take turns in order of arrival
+		m.Arguments = diffTable("x-priority", slices.Index(diffPlaces, g.at)-1)
 	}
 	m.Exclusive = g.chance(8) && !g.declaredWith(m.Queue, "x-queue-type") // RabbitMQ's quorum queues ignore it
 	if g.ch.consumer != "" && (m.Queue == "" || !g.mistake()) {
