@@ -86,7 +86,7 @@ func (g *diffGenerator) queueArguments(name string) (t protocol.Table) {
 	add(5, "x-ha-policy", "all")
 	add(5, "x-expires", 3_600_000)
 	add(12, "x-single-active-consumer", true)
-	if g.features.has("priorities") {
+	if g.features.has("priorities") && !isForDeadLetters(name) { // at a node several arrive at once, and the urgent ones overtake
 		add(70, "x-max-priority", 1, 3, 10, 255)
 	}
 	// A dead letter that came back to a quorum queue would bring its count of deliveries at RabbitMQ.

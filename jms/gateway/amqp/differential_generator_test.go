@@ -56,6 +56,9 @@ func newDiffGenerator(seed uint64, rabbit *diffServer) *diffGenerator {
 			g.features = append(g.features, name)
 		}
 	}
+	if g.features.has("limits") && !g.features.has("transactions") && !g.features.has("confirms") {
+		g.features = append(g.features, "confirms") // or few of the rejections would show
+	}
 	// A quorum queue at RabbitMQ has priorities, and rejects at its limits, in ways of its own.
 	if !g.features.has("priorities") && g.chance(40) {
 		g.features = append(g.features, "quorum")
@@ -116,6 +119,8 @@ func (g *diffGenerator) next(step int) diffOp {
 		return g.op(g.declareQueue())
 	case step < 22:
 		return g.op(g.bind())
+	case g.features.has("confirms") && !g.features.has("transactions") && !g.ch.confirming && g.chance(30):
+		return g.op(&protocol.ConfirmSelect{})
 	case g.chance(12), g.features.has("churn") && g.chance(30):
 		return g.op(g.topology())
 	case g.chance(42) && g.mayPublish():

@@ -112,7 +112,7 @@ func (g *diffGenerator) headers() (t protocol.Table) {
 	keys := func() protocol.Value {
 		return protocol.Array(protocol.String(diffPick(g, g.keys...)), protocol.String(g.liveQueue()))
 	}
-	add(50, "a", 1, 1, 2, "1", 1.0)
+	add(50, "a", 1, 1, 2, "1", 1.0, nil)
 	add(40, "b", "text", "other", "")
 	add(15, "c", true, false)
 	add(15, "d", 1.5, protocol.Timestamp(5), protocol.Array(protocol.Int(1), protocol.Value{}))

@@ -18,10 +18,12 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 )
 
+const diffDefaultSeeds, diffDefaultSteps = 12, 300
+
 var (
-	diffSeeds    = flag.Uint64("diff-seeds", 12, "how many seeds TestNodeAnswersAsRabbitMQDoes runs")
+	diffSeeds    = flag.Uint64("diff-seeds", diffDefaultSeeds, "how many seeds TestNodeAnswersAsRabbitMQDoes runs")
 	diffFirst    = flag.Uint64("diff-first", 1, "its first seed")
-	diffSteps    = flag.Int("diff-steps", 300, "how many operations each of its seeds has")
+	diffSteps    = flag.Int("diff-steps", diffDefaultSteps, "how many operations each of its seeds has")
 	diffPatience = flag.Duration("diff-patience", 30*time.Second, "how long it waits for the two servers to agree")
 )
 
@@ -36,12 +38,24 @@ func TestNodeAnswersAsRabbitMQDoes(t *testing.T) {
 	if version := newDiffServer(t, rabbit).conn(0).version; !strings.HasPrefix(version, "4.2.") {
 		t.Skipf("the reference is RabbitMQ 4.2, and this is %s", version)
 	}
+	unseen := []string{
+		"basic.deliver", "basic.get-ok", "Redelivered", "basic.return", "publisher: ack", "publisher: nack", "consumer: basic.cancel", "tx.commit-ok",
+		`reason:"rejected"`, `reason:"expired"`, `reason:"maxlen"`, "x-delivery-count", "closed: channel.close", "closed: connection.close",
+	}
+	passed := 0
 	for seed := *diffFirst; seed < *diffFirst+*diffSeeds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			if err := newDiffRun(t, rabbit, seed).play(); err != nil {
+			r := newDiffRun(t, rabbit, seed)
+			if err := r.play(); err != nil {
 				t.Fatal(err)
 			}
+			passed++
+			history := strings.Join(r.history, "\n")
+			unseen = slices.DeleteFunc(unseen, func(event string) bool { return strings.Contains(history, event) })
 		})
+	}
+	if *diffFirst == 1 && passed >= diffDefaultSeeds && *diffSteps >= diffDefaultSteps {
+		require.Empty(t, unseen, "the generator no longer brings these about")
 	}
 	// Each fault changes what the node is asked, as if it had misread that.
 	for name, fault := range map[string]func(protocol.Method) protocol.Method{

@@ -100,14 +100,9 @@ func (g *diffGenerator) consume() protocol.Method {
 	return m
 }
 
-// mayRequeue is false for a consumer that has rivals. What it gives back at a node may go to
-// one with a lower priority. Under a global limit, it races with the next in line at RabbitMQ.
-func (g *diffGenerator) mayRequeue() bool {
-	return g.ch.consumer == "" || !g.ch.inTransaction && !g.ch.hasGlobalLimit &&
-		!g.anyChannel(func(other *diffChannel) bool {
-			return other != g.ch && other.consumer != "" && other.queue == g.ch.queue
-		})
-}
+// mayRequeue is false for a consumer under a global limit. At RabbitMQ, what that gives back
+// races with the next in line.
+func (g *diffGenerator) mayRequeue() bool { return g.ch.consumer == "" || !g.ch.hasGlobalLimit }
 
 func (g *diffGenerator) settle() protocol.Method {
 	tag, multiple := diffPick[uint64](g, 0, 1, 2, 1000), g.chance(30)
