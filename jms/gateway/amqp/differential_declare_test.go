@@ -37,7 +37,11 @@ func (g *diffGenerator) withLineEnds(name string) string {
 }
 
 func (g *diffGenerator) declareQueue() protocol.Method {
-	name := g.orDeadLetters(40, diffPick(g, g.queueNames...))
+	return g.declareNamed(g.orDeadLetters(20, diffPick(g, g.queueNames...)))
+}
+
+// declareNamed mostly keeps to the name.
+func (g *diffGenerator) declareNamed(name string) protocol.Method {
 	m := protocol.QueueDeclare{Durable: g.chance(50), Exclusive: g.chance(8), AutoDelete: g.chance(12)}
 	switch {
 	case g.mistake():
@@ -103,14 +107,14 @@ func (g *diffGenerator) queueArguments(name string) (t protocol.Table) {
 			add(70, "x-overflow", "drop-head", "reject-publish", "reject-publish-dlx")
 		}
 	}
-	if _, ranks := t.Get("x-max-priority"); g.expiresAtOnce() && !ranks { // RabbitMQ expires by priority
+	if _, ranks := t.Get("x-max-priority"); g.features.has("expiry") && !ranks { // RabbitMQ expires by priority
 		add(50, "x-message-ttl", 0)
 	} else {
 		add(10, "x-message-ttl", 3_600_000)
 	}
 	if g.features.has("dead letters") && slices.Contains(g.queueNames, name) {
 		dead, itself := g.deadLettersOf(name), name
-		if !cycles || g.features.has("priorities") || g.expiresAtOnce() { // the letter would race with the room that it leaves
+		if !cycles || g.features.has("priorities") || g.features.has("expiry") { // the letter would race with the room that it leaves
 			itself = dead
 		}
 		t = append(t, diffPick(g,

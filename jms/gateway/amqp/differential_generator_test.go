@@ -51,13 +51,14 @@ func newDiffGenerator(seed uint64, rabbit *diffServer) *diffGenerator {
 		queueNames: []string{"q1", "q2", "q3"}, exchangeNames: []string{"x1", "x2", "x3"},
 		keys: []string{"", "a", "a.b", "a.b.c", "b", "*", "#", "a.*", "a.#", "#.c", "*.b.#"},
 	}
-	for _, name := range []string{"odd names", "limits", "expiry", "dead letters", "priorities", "transactions", "confirms", "churn", "mistakes"} {
-		if g.chance(50) {
+	// The three causes of death take turns, so that a few seeds meet them all. Limits and expiry
+	// stay apart: a message that has both causes dies of the limit at RabbitMQ, and of age at a node.
+	g.features = [...]diffFeatures{{"limits", "dead letters"}, {"expiry", "dead letters"}, {"dead letters"}, {"limits", "confirms"}, {"expiry"}}[seed%5]
+	rejects := g.features.has("confirms") // which transactions would rule out
+	for _, name := range []string{"odd names", "priorities", "transactions", "confirms", "churn", "mistakes"} {
+		if g.chance(50) && !g.features.has(name) && (name != "transactions" || !rejects) {
 			g.features = append(g.features, name)
 		}
-	}
-	if g.features.has("limits") && !g.features.has("transactions") && !g.features.has("confirms") {
-		g.features = append(g.features, "confirms") // or few of the rejections would show
 	}
 	// A quorum queue at RabbitMQ has priorities, and rejects at its limits, in ways of its own.
 	if !g.features.has("priorities") && g.chance(40) {
@@ -117,7 +118,9 @@ func (g *diffGenerator) next(step int) diffOp {
 		return g.op(g.declareExchange())
 	case step < 12, len(g.liveQueues()) < 2:
 		return g.op(g.declareQueue())
-	case step < 22:
+	case step < 15 && g.features.has("dead letters"):
+		return g.op(g.declareNamed(g.deadLettersOf(g.queueNames[step-12])))
+	case step < 24:
 		return g.op(g.bind())
 	case g.features.has("confirms") && !g.features.has("transactions") && !g.ch.confirming && g.chance(30):
 		return g.op(&protocol.ConfirmSelect{})

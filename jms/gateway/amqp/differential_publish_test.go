@@ -80,7 +80,7 @@ func (g *diffGenerator) properties() *protocol.Properties {
 		p.Priority = diffPick[uint8](g, 0, 1, 2, 4, 5, 9, 10, 200)
 		has(70, protocol.HasPriority)
 	}
-	if g.expiresAtOnce() && !g.features.has("quorum") && !g.ch.inTransaction && g.staysAtHead() {
+	if g.features.has("expiry") && !g.features.has("quorum") && !g.ch.inTransaction && g.staysAtHead() {
 		// RabbitMQ keeps, and counts, an expired message until it is at the head of its queue.
 		p.Expiration = "0"
 		has(30, protocol.HasExpiration)
@@ -89,12 +89,6 @@ func (g *diffGenerator) properties() *protocol.Properties {
 		p.Headers, p.Flags = protocol.TableValue(g.headers()), p.Flags|protocol.HasHeaders
 	}
 	return p
-}
-
-// expiresAtOnce is false where there are limits. A message that is both expired and over a
-// limit dies of the limit at RabbitMQ, and of its age at a node.
-func (g *diffGenerator) expiresAtOnce() bool {
-	return g.features.has("expiry") && !g.features.has("limits")
 }
 
 // staysAtHead reports whether a new message will never wait behind another, even if requeued.
