@@ -13,15 +13,16 @@ import (
 
 // prepare readies m, if the client may send it.
 func (s *clientSession) prepare(ctx context.Context, m *codec.Message) (outgoing, error) {
-	out, err := s.node.prepare(ctx, opSend, Destination(m.Destination), m, []SendOption{s.asItIs(m)})
-	if err != nil {
-		return out, err
+	sent := draft{user: s.client.User}
+	if err := s.node.address(&sent, Destination(m.Destination), m); err != nil {
+		return outgoing{}, err
 	}
-	if err := s.allowSend(out.destination, m); err != nil {
-		out.completion.takeSpan().with(err)
-		return out, err
+	if err := s.allowSend(sent.Destination, m); err != nil {
+		return outgoing{}, err
 	}
-	return out, nil
+	// A Go program would set these by options.
+	sent.Persistent, sent.Redelivered = m.Persistent, sent.Redelivered || m.Redelivered
+	return s.node.seal(ctx, opSend, &sent)
 }
 
 // allowSend asks about a destination, and about each further queue that m names.
@@ -36,14 +37,6 @@ func (s *clientSession) allowSend(destination string, m *codec.Message) error {
 		}
 	}
 	return nil
-}
-
-// asItIs keeps the headers of m that a Go program would set by options.
-func (s *clientSession) asItIs(m *codec.Message) SendOption {
-	persistent, again := m.Persistent, m.Redelivered
-	return SendOption{func(d *draft) {
-		d.Persistent, d.Redelivered, d.user = persistent, d.Redelivered || again, s.client.User
-	}}
 }
 
 func (s *clientSession) Send(ctx context.Context, m *codec.Message) (session.Receipt, error) {

@@ -112,14 +112,26 @@ type outgoing struct {
 // prepare sets the headers that are the provider's, on a copy of m. It begins the span
 // of an operation, which the caller must end unless the message is queued.
 func (n *Node) prepare(ctx context.Context, operation string, to Destination, m *codec.Message, options []SendOption) (outgoing, error) {
-	destination, err := wire.CleanTarget(string(to))
-	if err != nil {
+	var sent draft
+	if err := n.address(&sent, to, m); err != nil {
 		return outgoing{}, err
 	}
-	if m == nil {
-		return outgoing{}, wire.Invalid.Errorf("the message for %s is nil", destination)
+	if len(options) > 0 {
+		sent = withOptions(sent, options)
 	}
-	sent := draft{Message: *m} // it shares m's properties and body, and only reads them
+	return n.seal(ctx, operation, &sent)
+}
+
+// address makes sent a draft of m, with the headers that it has before any option.
+func (n *Node) address(sent *draft, to Destination, m *codec.Message) error {
+	destination, err := wire.CleanTarget(string(to))
+	if err != nil {
+		return err
+	}
+	if m == nil {
+		return wire.Invalid.Errorf("the message for %s is nil", destination)
+	}
+	sent.Message = *m // it shares m's properties and body, and only reads them
 	sent.Destination, sent.Persistent, sent.DeliveryCount = destination, true, 0
 	// To a home, this header says that the message is sent again on purpose.
 	sent.Redelivered = m.DeliveryCount > 0 && m.Destination == destination || m.DeadOrigin == destination
@@ -129,16 +141,18 @@ func (n *Node) prepare(ctx context.Context, operation string, to Destination, m 
 	if sent.Timestamp.IsZero() {
 		sent.Timestamp = time.Now()
 	}
-	if len(options) > 0 {
-		sent = withOptions(sent, options)
-	}
+	return nil
+}
+
+// seal is the part of prepare that follows the options.
+func (n *Node) seal(ctx context.Context, operation string, sent *draft) (outgoing, error) {
 	if n.setsUser && !wire.HasUser(&sent.Message, sent.user) {
 		sent.Message = *sent.Clone()
 		wire.SetUser(&sent.Message, sent.user)
 	}
 	var span spanEnd
 	if n.tracer != nil {
-		sent, span = n.traceSend(ctx, operation, sent)
+		*sent, span = n.traceSend(ctx, operation, *sent)
 	}
 	out, err := n.encode(&sent.Message)
 	if err == nil && (span != nil || sent.callback != nil) {

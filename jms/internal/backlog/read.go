@@ -1,7 +1,6 @@
 package backlog
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/skeinmq/skein/codec"
@@ -144,14 +143,16 @@ func (b *Backlog) Oldest() (arrived wire.Millis) {
 }
 
 // body returns m's envelope as it was stored. It is valid until the next read.
-func (b *Backlog) body(m *Message) []byte {
+func (b *Backlog) body(m *Message) []byte { return b.readBody(m, b.set.txn.Get) }
+
+func (b *Backlog) readBody(m *Message, get func(key []byte) ([]byte, bool)) []byte {
 	var key []byte
 	if m.Inline {
 		key = b.set.recordKey(b.id, m)
 	} else {
 		key = b.set.bodyKey(m.Body)
 	}
-	value, found := b.set.txn.Get(key)
+	value, found := get(key)
 	if !found || len(value) < m.Size {
 		b.set.txn.Fail(schema.Damaged("a message has lost its body"))
 		return nil
@@ -159,7 +160,7 @@ func (b *Backlog) body(m *Message) []byte {
 	return value[len(value)-m.Size:]
 }
 
-// Envelope returns a copy of m's envelope, with its amendment.
+// Envelope returns m's envelope, with its amendment. It stays valid, and must only be read.
 func (b *Backlog) Envelope(m *Message) []byte {
 	if m.Amendment != nil {
 		// An envelope that is at its limits has no room for more, and goes as it is.
@@ -171,7 +172,7 @@ func (b *Backlog) Envelope(m *Message) []byte {
 	if kept := b.set.passed.take(b.id, m.Position); kept != nil {
 		return kept.body
 	}
-	return bytes.Clone(b.body(m))
+	return b.readBody(m, b.set.txn.GetLasting)
 }
 
 // Decode returns m's envelope decoded, with its amendment. The result's body is

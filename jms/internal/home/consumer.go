@@ -26,6 +26,7 @@ type consumer struct {
 	place  *list.Element // in view.waiting, or nil
 	terms  wire.Terms
 	inLine *list.Element // in queue.line, unless it is passive
+	amqp   bool          // see wire.Client
 	// timeout, if set, takes the place of its queue's AckTimeout.
 	timeout wire.Millis
 	// startTimeout is how long it may take to start on a message, once it has
@@ -61,6 +62,7 @@ func (p *Peer) attach(r *request) error {
 	q := v.queue
 	c := &consumer{peer: p, id: r.Consumer, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
 	p.consumers[c.id], v.consumers[c] = c, struct{}{}
+	c.amqp = r.Client != nil && r.Client.AMQP
 	if r.Terms != nil {
 		c.terms, r.reply.Description = *r.Terms, q.describe()
 	}

@@ -71,7 +71,8 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 		case wire.Recover:
 			c.retry(l, 0, op.Reason)
 		case wire.Return:
-			q.countAttempt(l, -1)
+			l.count(-1)
+			q.setAttempts(l, l.attempts)
 			c.restore(l)
 		case wire.Reject:
 			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.attempts.Deliveries)), op.Reason)
@@ -99,7 +100,12 @@ func (c *consumer) start(l *lease) {
 	c.prefetched -= l.message.Size
 	l.started = true
 	q.countDelivery(l)
-	q.countAttempt(l, 1)
+	l.count(1)
+	// The count is stored now in case of a crash. An AMQP client needs only to know that a
+	// message is redelivered, which all are after a crash, unless its deliveries are limited.
+	if !c.amqp || q.limitsDeliveries() {
+		q.setAttempts(l, l.attempts)
+	}
 	q.extend(l, cmp.Or(c.timeout, q.AckTimeout))
 	c.wake()
 }
@@ -112,13 +118,11 @@ func (q *queue) countDelivery(l *lease) {
 	q.probation = max(0, q.probation-1)
 }
 
-// countAttempt counts l's attempt, as a crash until it ends otherwise. With a change
-// of -1 it undoes that.
-func (q *queue) countAttempt(l *lease, change int) {
-	attempts := l.attempts
-	attempts.Deliveries += change
-	attempts.Crashes += change
-	q.setAttempts(l, attempts)
+// count counts l's attempt, as a crash until it ends otherwise. With a change of -1 it
+// undoes that.
+func (l *lease) count(change int) {
+	l.attempts.Deliveries += change
+	l.attempts.Crashes += change
 }
 
 // endAttempt records that l's attempt ended with no crash, which clears its message
@@ -216,6 +220,7 @@ func (c *consumer) giveUpOn(l *lease) {
 	case c.queue.deadLetterIfExhausted(&l.message, attempts.Deliveries, "its consumer went away"):
 		c.end(l)
 	default:
+		c.queue.setAttempts(l, attempts)
 		c.restore(l)
 	}
 }

@@ -9,8 +9,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/batchrepr"
 )
 
-// maxKeptBatch is the largest buffer that a Batch keeps for its next use.
-const maxKeptBatch = 1 << 20
+// maxKeptBatch is the largest buffer that a Batch keeps for its next use. A sender's
+// full window of small messages fits in it.
+const maxKeptBatch = 2 << 20
 
 // userSpace goes before every key of the store's user, which leaves other keys
 // for the store itself.

@@ -77,17 +77,32 @@ func (t *Txn) Fail(err error) {
 
 // Get returns a key's value, which is valid until the next Get or Commit.
 func (t *Txn) Get(key []byte) (value []byte, found bool) {
+	value, found, _ = t.get(key)
+	return value, found
+}
+
+// GetLasting is Get for a value that stays valid, and must only be read.
+func (t *Txn) GetLasting(key []byte) (value []byte, found bool) {
+	value, found, lasts := t.get(key)
+	if !lasts {
+		value = bytes.Clone(value)
+	}
+	return value, found
+}
+
+func (t *Txn) get(key []byte) (value []byte, found, lasts bool) {
 	if !t.openReader() {
-		return nil, false
+		return nil, false, false
 	}
 	if t.mayHaveWritten(key) && t.indexWrites(key, key) {
 		if c, ok := t.index.Get(change{key: key}); ok {
-			return c.value, !c.deleted
+			return c.value, !c.deleted, false
 		}
 	}
 	value, found, err := t.reader.Get(key)
 	t.Fail(err)
-	return value, found && err == nil
+	_, lasts = t.reader.(*memoryReader) // which never writes over a value
+	return value, found && err == nil, lasts
 }
 
 // Scan yields the keys in [from, to) in order, until yield returns false. Key
