@@ -291,3 +291,17 @@ func TestTheLedgerAgreesWithAListOfTags(t *testing.T) {
 		})
 	})
 }
+
+func TestAMessageThatAClientHeldIsMarkedAsRedeliveredAfterARestart(t *testing.T) {
+	node := jms.Config{Dir: t.TempDir()}
+	r := newRig(t, node, Config{})
+	c := r.connect()
+	call[*protocol.QueueDeclareOk](c, &protocol.QueueDeclare{Queue: "q", Durable: true})
+	c.publish("q", "held", "untouched")
+	assert.False(t, c.get("q", "held").Redelivered)
+	require.NoError(t, r.node.Close())
+
+	c = newRig(t, node, Config{}).connect()
+	assert.True(t, c.get("q", "held").Redelivered)
+	assert.False(t, c.get("q", "untouched").Redelivered)
+}
