@@ -62,7 +62,7 @@ func (p *Peer) attach(r *request) error {
 	q := v.queue
 	c := &consumer{peer: p, id: r.Consumer, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
 	p.consumers[c.id], v.consumers[c] = c, struct{}{}
-	c.amqp = r.Client != nil && r.Client.AMQP
+	c.amqp = r.ForAMQP()
 	if r.Terms != nil {
 		c.terms, r.reply.Description = *r.Terms, q.describe()
 	}

@@ -22,7 +22,8 @@ func (p *Peer) prepareDeclare(op *wire.Op) error {
 
 // declare creates or changes all of res, or none of it.
 func (h *Home) declare(res *wire.Resources) error {
-	if err := cmp.Or(h.checkDeclare(res), h.checkAlternates(res)); err != nil {
+	coming := newPlan(res)
+	if err := cmp.Or(h.checkDeclare(res, coming), h.checkAlternates(res, coming)); err != nil {
 		return err
 	}
 	h.apply(res)
@@ -49,7 +50,7 @@ func (h *Home) apply(res *wire.Resources) {
 	h.main.requireSync()
 }
 
-func (h *Home) checkDeclare(res *wire.Resources) error {
+func (h *Home) checkDeclare(res *wire.Resources, coming *plan) error {
 	if err := h.checkCount(h.countNew(res)); err != nil {
 		return err
 	}
@@ -63,9 +64,8 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 			return wire.InUse.Errorf("queue:%s cannot change between durable and transient: delete it first", def.Name)
 		}
 	}
-	plan := newPlan(res)
 	for i := range res.Subscriptions {
-		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], plan); err != nil {
+		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], coming); err != nil {
 			return err
 		}
 	}
@@ -76,7 +76,7 @@ func (h *Home) checkDeclare(res *wire.Resources) error {
 	}
 	for i := range res.Bindings {
 		b := &res.Bindings[i]
-		if err := h.checkBinding(b, plan); err != nil {
+		if err := h.checkBinding(b, coming); err != nil {
 			return wire.Invalid.Refusal(err).Code.Errorf("%s: %v", b.Label(), err)
 		}
 	}

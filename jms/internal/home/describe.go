@@ -53,7 +53,7 @@ func (h *Home) create(r *request) error {
 	case len(all.Exchanges) > 0:
 		first, created = wire.ExchangePrefix+all.Exchanges[0].Name, h.exchanges[all.Exchanges[0].Name] == nil
 	}
-	if err := h.checkDeclare(&missing); err != nil {
+	if err := h.checkDeclare(&missing, newPlan(&missing)); err != nil {
 		return err
 	}
 	switch {

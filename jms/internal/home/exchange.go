@@ -83,8 +83,7 @@ func (h *Home) checkExchange(def *wire.Exchange) error {
 }
 
 // checkAlternates reports whether the alternates in res exist, or are about to.
-func (h *Home) checkAlternates(res *wire.Resources) error {
-	coming := newPlan(res)
+func (h *Home) checkAlternates(res *wire.Resources, coming *plan) error {
 	for _, def := range res.Exchanges {
 		if def.Alternate != "" && h.exchanges[def.Alternate] == nil && coming.exchanges[def.Alternate] == "" {
 			return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))

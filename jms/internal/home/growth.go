@@ -36,7 +36,7 @@ func (b *buffer) canGrow(bytes int) bool {
 // canDeadLetter is canGrow for a dead letter with a reason.
 func (b *buffer) canDeadLetter(reason string) bool {
 	growth := retryGrowth + len(reason) + 2*len(b.Name)
-	if b.DeadLetterExchange != "" || b.MaxLength != 0 || b.MaxLengthBytes != 0 || b.MaxAge < 0 {
+	if b.DeadLetterExchange != "" || b.limitsLength() || b.MaxAge < 0 {
 		growth += routeGrowth + len(b.Name) + len(b.DeadLetterExchange) + len(b.DeadLetterKey)
 	}
 	return b.DropDeadLetters || b.canGrow(growth)

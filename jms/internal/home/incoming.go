@@ -44,7 +44,7 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 	messages := make([]incoming, len(op.Payloads))
 	var last allowedTarget
 	for i, envelope := range op.Payloads {
-		messages[i].envelope, messages[i].amqp = envelope, op.Client != nil && op.Client.AMQP
+		messages[i].envelope, messages[i].amqp = envelope, op.ForAMQP()
 		messages[i].refusal = p.check(&messages[i], &last, op)
 	}
 	return messages, nil

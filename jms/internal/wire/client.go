@@ -12,6 +12,9 @@ type Client struct {
 	AMQP bool `msgpack:"amqp,omitempty"`
 }
 
+// ForAMQP reports whether op acts for an AMQP client.
+func (op *Op) ForAMQP() bool { return op.Client != nil && op.Client.AMQP }
+
 // Terms are the conditions of an attach or a delete.
 type Terms struct {
 	// Exclusive makes the consumer its queue's only one.
