@@ -110,7 +110,7 @@ func (o *origin) mapTo(m *codec.Message, room []mapping.Typed) []mapping.Typed {
 	if m.ID == "" {
 		m.ID = o.id
 	}
-	if millis(m.Timestamp) == 0 {
+	if wire.At(m.Timestamp) == 0 {
 		m.Timestamp = time.UnixMilli(o.arrived)
 	}
 	if o.ReplyTo != "" {
@@ -135,12 +135,4 @@ func (o *origin) header(name string) (protocol.Value, bool) {
 		}
 	}
 	return protocol.Value{}, false
-}
-
-// millis returns t as an envelope carries it.
-func millis(t time.Time) int64 {
-	if t.IsZero() {
-		return 0
-	}
-	return t.UnixMilli()
 }

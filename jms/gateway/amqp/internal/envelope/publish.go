@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// maxTimeToLive is RabbitMQ's limit: ten years, in milliseconds.
-	maxTimeToLive = 315_360_000_000
+	// MaxTimeToLive is RabbitMQ's limit: ten years, in milliseconds.
+	MaxTimeToLive = 315_360_000_000
 	// maxJSON bounds a body that is read as JSON. The envelope must have room for it twice,
 	// and a number can take over twice as many bytes there.
 	maxJSON = wire.MaxBytes / 4
@@ -113,7 +113,7 @@ func expirationFault(text string) string {
 		return "{leftover_string," + strconv.Quote(leftover) + "}"
 	case n < 0:
 		return "{value_negative," + text + "}"
-	case n > maxTimeToLive:
+	case n > MaxTimeToLive:
 		return "{value_too_large," + text + "}"
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 )
 
@@ -52,16 +53,13 @@ var argumentsOf = map[string][]string{
 // A check returns what is wrong with a value, in RabbitMQ's notation, or nothing.
 type check func(value) (fault string)
 
-// longestTime is ten years, in milliseconds.
-const longestTime = 315_360_000_000
-
 // checks are in the order in which they are made.
 var checks = []struct {
 	name  string
 	check check
 }{
-	{expires, integerIn(1, longestTime, "{value_too_large,%d}")},
-	{messageTTL, integerIn(0, longestTime, "{value_too_large,%d}")},
+	{expires, integerIn(1, envelope.MaxTimeToLive, "{value_too_large,%d}")},
+	{messageTTL, integerIn(0, envelope.MaxTimeToLive, "{value_too_large,%d}")},
 	{deadLetterExchange, shortString},
 	{deadLetterKey, shortString},
 	{deadLetterStrategy, oneOf("invalid_dlx_strategy", "at-most-once", atLeastOnce)},
@@ -140,8 +138,8 @@ func ofKind(kind string) check {
 // shortString is for names and keys. A longer one could match nothing that a client
 // can declare or bind.
 func shortString(v value) string {
-	if v.kind == stringKind && len(v.text) > math.MaxUint8 {
-		return fmt.Sprintf("it has %d bytes, and the limit is %d", len(v.text), math.MaxUint8)
+	if v.kind == stringKind && len(v.text) > protocol.MaxShort {
+		return fmt.Sprintf("it has %d bytes, and the limit is %d", len(v.text), protocol.MaxShort)
 	}
 	return ofKind(stringKind)(v)
 }
