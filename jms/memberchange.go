@@ -38,10 +38,6 @@ func (a *Admin) changeMembers(ctx context.Context, kind wire.Kind, name, endpoin
 	return err
 }
 
-func changesMembers(kind wire.Kind) bool {
-	return kind == wire.AddReplica || kind == wire.ReplaceReplica || kind == wire.RemoveReplica
-}
-
 // cleanMemberChange returns the member that an operation adds, replaces or removes.
 func cleanMemberChange(op *wire.Op) (member wire.SetOp, err error) {
 	switch {

@@ -38,11 +38,24 @@ const (
 	// ServesSessions says that a home knows the operations Describe, Create, Stop and
 	// Leave, an attach's Terms, and a delete's conditions.
 	ServesSessions Feature = "sessions"
+	// BacksUp says that a node knows the operation Backup.
+	BacksUp Feature = "backup"
+	// Moves says that a node knows the operations MoveOut, MoveIn, Drain and Undrain, and
+	// sends nothing new to a home that announces that it is draining.
+	Moves Feature = "move"
+	// Reloads says that a node knows the operation Reload.
+	Reloads Feature = "reload"
+	// Inspects says that a node knows the operations ListConsumers, ListMembers and Drop,
+	// and a browse's Inspection.
+	Inspects Feature = "inspect"
 )
 
 // Features returns those of this version.
 func Features() []Feature {
-	return []Feature{ChecksNeeds, Releases, GuardsDeclared, NamesSuspects, LimitsLives, Deduplicates, OrdersGroups, Partitioned, Relays, FollowsSets, ModelsAMQP, ServesSessions}
+	return []Feature{
+		ChecksNeeds, Releases, GuardsDeclared, NamesSuspects, LimitsLives, Deduplicates, OrdersGroups, Partitioned, Relays, FollowsSets,
+		ModelsAMQP, ServesSessions, BacksUp, Moves, Reloads, Inspects,
+	}
 }
 
 // Has reports whether the node that sent g has a feature.

@@ -68,6 +68,16 @@ const (
 	Abandon     Kind = "abandon"
 	Repartition Kind = "repartition"
 
+	Backup        Kind = "backup"
+	MoveOut       Kind = "move out"
+	MoveIn        Kind = "move in"
+	Drain         Kind = "drain"
+	Undrain       Kind = "undrain"
+	Reload        Kind = "reload"
+	ListConsumers Kind = "consumers"
+	ListMembers   Kind = "members"
+	Drop          Kind = "drop"
+
 	ListReplicas   Kind = "replicas"
 	AddReplica     Kind = "add replica"
 	ReplaceReplica Kind = "replace replica"
@@ -161,6 +171,10 @@ type Op struct {
 	Stats       *Stats       `msgpack:"stats,omitempty"`
 	Description *Description `msgpack:"description,omitempty"`
 	Set         *SetOp       `msgpack:"set,omitempty"`
+	Backup      *BackupOp    `msgpack:"backup,omitempty"`
+	Move        *MoveOp      `msgpack:"move,omitempty"`
+	Reloaded    *Reloaded    `msgpack:"reloaded,omitempty"`
+	Inspection  *Inspection  `msgpack:"inspection,omitempty"`
 	// Node is the home that an abandon gives up.
 	Node string `msgpack:"node,omitempty"`
 	// Count is how many messages were acted on, and Left how many could not be.

@@ -1,0 +1,4 @@
+package wire
+
+// Inspection has the fields of the operations that look into a node's queues and group.
+type Inspection struct{}

@@ -1,0 +1,4 @@
+package wire
+
+// Reloaded is the reply to a Reload.
+type Reloaded struct{}
