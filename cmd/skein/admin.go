@@ -69,6 +69,11 @@ func (c *adminCommand) do(ctx context.Context, std *streams, job func(context.Co
 func (c *adminCommand) doAt(ctx context.Context, std *streams, dial remoteDialler, job func(context.Context, remote) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer in %s", c.Timeout))
 	defer cancel()
+	return c.use(ctx, std, dial, job)
+}
+
+// use reaches the node, and runs job for as long as ctx lasts.
+func (c *adminCommand) use(ctx context.Context, std *streams, dial remoteDialler, job func(context.Context, remote) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	return c.Target.use(std, fail, func(node *jms.Node) (err error) {

@@ -29,6 +29,9 @@ type Backlog struct {
 
 	// OnFirst, if set, is told of each message that stops waiting where it lies.
 	OnFirst func(schema.Position)
+	// OnMove, if set, is told of each message that gets a new position within the backlog.
+	// Due is as for Add.
+	OnMove func(from, to schema.Position, due wire.Millis)
 
 	changed, deleted bool
 }
@@ -77,6 +80,14 @@ func (b *Backlog) Free() uint64 {
 // Next returns the sequence number that the next message will have.
 func (b *Backlog) Next() uint64 { return b.state.Next }
 
+// Predates reports whether m was in b already at a time when Next returned next.
+func (b *Backlog) Predates(m *Message, next uint64, then wire.Millis) bool {
+	if !m.Inline && m.Body.Queue == b.id {
+		return m.Body.Seq < next
+	}
+	return m.Position.Seq() < next || m.Arrived < then
+}
+
 // Add stores a new message at the end of a band or, unless due is zero, delays
 // it until then. It fills in r's body and size. If r has a Group, the message joins that.
 func (b *Backlog) Add(band int, r schema.Record, envelope []byte, due wire.Millis) schema.Position {
@@ -112,6 +123,14 @@ func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis
 
 // MoveToBand is Move to any band.
 func (b *Backlog) MoveToBand(m *Message, to *Backlog, band int, r schema.Record, due wire.Millis) schema.Position {
+	from, p := m.Position, b.move(m, to, band, r, due)
+	if to == b && b.OnMove != nil {
+		b.OnMove(from, p, due)
+	}
+	return p
+}
+
+func (b *Backlog) move(m *Message, to *Backlog, band int, r schema.Record, due wire.Millis) schema.Position {
 	if m.Inline || b.set != to.set {
 		p := to.Add(band, r, b.body(m), due)
 		b.Remove(m)

@@ -108,7 +108,41 @@ func (b *Backlog) bringBack(p schema.Position) {
 	a.Behind, a.OutOfPlace = false, true
 	// A crash may have undone its coming back, and its delivery.
 	a.Redelivered = a.Redelivered || p.Seq() < b.state.Doubt
-	b.link(p.Band(), &a.Record, a.Due)
+	to := b.link(p.Band(), &a.Record, a.Due)
+	if b.OnMove != nil {
+		b.OnMove(p, to, a.Due)
+	}
+}
+
+// ScanBehind yields, in order, the messages that wait behind m in its group, until yield
+// returns false. M must be the group's first. The messages can only be read.
+func (b *Backlog) ScanBehind(m *Message, yield func(*Message) bool) {
+	if m.Group == "" || b.state.Waiting == 0 {
+		return
+	}
+	rest := *b.groupOfFirst(m) // a copy, whose Head can run ahead
+	for rest.first = nil; rest.Head+1 < rest.Tail; {
+		rest.Head++
+		if rest.Head%schema.PageSize == 0 {
+			rest.first = nil
+		}
+		next, found := b.getMember(b.firstMember(m.Group, &rest))
+		if !found || !yield(&next) {
+			return
+		}
+	}
+}
+
+// getMember returns a message that has not moved since it joined its group.
+func (b *Backlog) getMember(member schema.Member) (m Message, found bool) {
+	if !member.Aside() {
+		return b.Get(member.Position())
+	}
+	value, _ := b.set.txn.Get(b.asideKey(member.Position().Seq()))
+	var a schema.Aside
+	err := a.Decode(value) // a missing value is cut short too
+	b.set.txn.Fail(err)
+	return Message{Record: a.Record, Position: member.Position(), Due: a.Due}, err == nil
 }
 
 // ScanAside yields the messages that are set aside, in order of arrival from a number

@@ -57,6 +57,50 @@ func (b *Backlog) scanSchedule(now wire.Millis, budget Budget) (due []Message) {
 	return due
 }
 
+// GetDelayed returns the message at p that is delayed until due, if it is still there.
+func (b *Backlog) GetDelayed(due wire.Millis, p schema.Position) (m Message, found bool) {
+	m.Due, m.Position = due, p
+	value, found := b.set.txn.Get(b.set.recordKey(b.id, &m))
+	return m, found && len(value) > 0 && b.set.decode(&m, value)
+}
+
+// A ScheduleCursor is where a scan of delayed messages goes on. The zero value is the start.
+type ScheduleCursor struct {
+	Due      wire.Millis
+	Position schema.Position
+}
+
+// ScanDelayed yields the delayed messages in order of time, from a cursor on, until yield
+// returns false or the budget runs out. It moves the cursor past each message for which
+// yield returns true, and reports whether it reached the end. Yield may change b, and must
+// copy a message to keep it.
+//
+// Expiries lie among the delays, and each that is passed over costs a part of the budget.
+// What a message costs is for yield to spend.
+func (b *Backlog) ScanDelayed(at *ScheduleCursor, budget *Budget, yield func(*Message) bool) (ended bool) {
+	if b.state.Delayed == 0 {
+		return true
+	}
+	ended = true
+	b.set.txn.Scan(schema.ScheduleKeys.Key(b.id, uint64(at.Due), uint64(at.Position)), schema.ScheduleKeys.Key(b.id+1), func(key, value []byte) bool {
+		m := Message{Due: wire.Millis(schema.KeyNumber(key, 1)), Position: schema.Position(schema.KeyNumber(key, 2))}
+		after := ScheduleCursor{m.Due, m.Position + 1}
+		switch {
+		case !budget.Left():
+			ended = false
+		case len(value) == 0:
+			budget.Spend(0)
+		default:
+			ended = b.set.decode(&m, value) && yield(&m)
+		}
+		if ended {
+			*at = after
+		}
+		return ended
+	})
+	return ended
+}
+
 // A Budget bounds what one turn reads for one purpose, so that a long scan takes
 // turns with everything else.
 type Budget struct{ Messages, Bytes int }
