@@ -20,7 +20,8 @@ type metricsSection struct {
 	Bind bindAddress `toml:"bind,required"`
 }
 
-func startMetrics(s *Service, f *File, o *Options) error {
+// serveMetrics runs before the node is open.
+func serveMetrics(s *Service, f *File, o *Options) error {
 	section := f.doc.Metrics
 	if o.Metrics != "" {
 		section = new(metricsSection)
@@ -35,11 +36,9 @@ func startMetrics(s *Service, f *File, o *Options) error {
 	if err != nil {
 		return section.key("bind").errorf("serving metrics: %w", err)
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics.Node(s.node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(s.collectors...)
+	s.registry = prometheus.NewRegistry()
 	log, mux := slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorLog: log, MaxRequestsInFlight: 8}))
+	mux.Handle("GET /metrics", s.onceStarted(promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{ErrorLog: log, MaxRequestsInFlight: 8})))
 	server := &http.Server{
 		Handler: mux, ErrorLog: log, MaxHeaderBytes: 16 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
@@ -48,6 +47,27 @@ func startMetrics(s *Service, f *File, o *Options) error {
 	s.onClose(server.Close)
 	s.run("metrics", func() error { return server.Serve(&metricsListener{Listener: listener, log: s.log}) })
 	return nil
+}
+
+func registerCollectors(s *Service, _ *File, _ *Options) error {
+	if s.registry == nil {
+		return nil
+	}
+	s.registry.MustRegister(metrics.Node(s.node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.registry.MustRegister(s.collectors...)
+	return nil
+}
+
+// onceStarted has requests wait for the start, so that no scrape lacks a part's series.
+func (s *Service) onceStarted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case <-s.started:
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+			http.Error(w, "the node is starting", http.StatusServiceUnavailable)
+		}
+	})
 }
 
 // A metricsListener closes the connections for which no descriptor can be spared.

@@ -17,11 +17,14 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// starters run in order once the node is open, and what they start is closed in
-// the opposite order. Each does nothing if its section is absent. Resources are
-// first, so that they are in place before any link opens, unless the node is a member
-// of a replica set. Discovery is last, so that a node is advertised only while all of it works.
-var starters = []func(*Service, *File, *Options) error{declareResources, startLinks, startBridges, startStomp, startAMQP, startMetrics, startDiscovery}
+// starters run in order, and what they start is closed in the opposite order. Each does
+// nothing if its section is absent. The server of metrics is first, so that probes are
+// answered while a large store opens and closes. Resources follow the node, so that they are
+// in place before any link opens, unless the node is a member of a replica set. Discovery is
+// the last part, so that a node is advertised only while all of it works.
+var starters = []func(*Service, *File, *Options) error{
+	serveMetrics, openNode, declareResources, startLinks, startBridges, startStomp, startAMQP, startDiscovery, registerCollectors,
+}
 
 // A Service is a node, and all else that a file has switched on. If any part
 // stops by itself, the rest are closed.
@@ -29,6 +32,7 @@ type Service struct {
 	node       *jms.Node
 	config     jms.Config
 	collectors []prometheus.Collector
+	registry   *prometheus.Registry // nil unless metrics are served
 	group      *discovery.Group
 	log        *slog.Logger
 	addresses  map[string]string
@@ -37,6 +41,7 @@ type Service struct {
 	stop     context.CancelCauseFunc
 	closers  []func() error
 	running  sync.WaitGroup
+	started  chan struct{} // closed once every starter has succeeded
 	closed   chan struct{}
 	closeErr error
 }
@@ -63,16 +68,8 @@ func (f *File) Open(o Options) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{config: cfg, log: log, addresses: map[string]string{}, closed: make(chan struct{})}
-	if s.node, err = jms.Open(cfg); err != nil {
-		return nil, err
-	}
+	s := &Service{config: cfg, log: log, addresses: map[string]string{}, started: make(chan struct{}), closed: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.onClose(s.node.Close)
-	s.running.Go(func() {
-		<-s.node.Done()
-		s.stop(s.node.Err())
-	})
 	for _, start := range starters {
 		if err := start(s, f, &o); err != nil {
 			s.stop(err)
@@ -80,8 +77,21 @@ func (f *File) Open(o Options) (*Service, error) {
 			return nil, err
 		}
 	}
+	close(s.started)
 	context.AfterFunc(s.ctx, s.shutdown)
 	return s, nil
+}
+
+func openNode(s *Service, _ *File, _ *Options) (err error) {
+	if s.node, err = jms.Open(s.config); err != nil {
+		return err
+	}
+	s.onClose(s.node.Close)
+	s.running.Go(func() {
+		<-s.node.Done()
+		s.stop(s.node.Err())
+	})
+	return nil
 }
 
 // Node returns the node, which the Service closes.

@@ -68,6 +68,8 @@ func TestAFailedOpenLeavesNothingRunning(t *testing.T) {
 	f := load(t, fmt.Sprintf("node = {dir = 'data', bind = 'inproc://failed'}\nmetrics.bind = %q", taken))
 	_, err := f.Open(Options{})
 	require.ErrorContains(t, err, ":2: metrics.bind: ")
+	_, err = f.Open(Options{Metrics: "127.0.0.1:*", Stomp: []string{taken}})
+	require.ErrorContains(t, err, taken, "this fails with the node open")
 	open(t, f, Options{Metrics: "127.0.0.1:*"})
 }
 
