@@ -35,6 +35,7 @@ type adminCommand struct {
 	Replace replaceCommand `cmd:"" help:"Move a member of a replica set to another endpoint."`
 	Remove  removeCommand  `cmd:"" help:"Take a member out of a replica set."`
 
+	jsonFlag
 	Target  targetFlags   `embed:""`
 	Timeout time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail if the job is not done in this time (default: 30s)."`
 }
@@ -89,16 +90,16 @@ func (c *adminCommand) use(ctx context.Context, std *streams, dial remoteDialler
 }
 
 // change runs a job that has no figure to report, and says what it did.
-func (c *adminCommand) change(ctx context.Context, std *streams, done string, job func(context.Context, remote) error) error {
+func (c *adminCommand) change(ctx context.Context, std *streams, done confirmation, job func(context.Context, remote) error) error {
 	if err := c.do(ctx, std, job); err != nil {
 		return err
 	}
-	return std.report("%s", done)
+	return c.result(std, done.json, "%s", done.line)
 }
 
 // declare refuses bad resources before it dials. It prints what judge finds
 // doubtful in them, given what the node has already.
-func (c *adminCommand) declare(ctx context.Context, std *streams, done string, resources jms.Resources, judge func(existing jms.Resources) []error) error {
+func (c *adminCommand) declare(ctx context.Context, std *streams, done confirmation, resources jms.Resources, judge func(existing jms.Resources) []error) error {
 	if err := resources.Check(); err != nil {
 		return err
 	}

@@ -36,7 +36,9 @@ func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	judge := func(existing jms.Resources) []error {
 		return slices.DeleteFunc(file.Warnings(config.Options{Node: jms.Config{Resources: existing}}), concernsUsers)
 	}
-	if err := admin.declare(ctx, std, done, r, judge); err != nil {
+	counts := object{"queues", len(r.Queues), "topics", len(r.Topics), "subscriptions", len(r.Subscriptions),
+		"exchanges", len(r.Exchanges), "bindings", len(r.Bindings)}
+	if err := admin.declare(ctx, std, confirmation{done, counts}, r, judge); err != nil {
 		return err
 	}
 	std.note("only resources are applied: access rules, security and endpoints change when the node restarts")

@@ -91,7 +91,7 @@ func (*bindCommand) Help() string {
 // Run declares the bindings.
 func (c *bindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	done := fmt.Sprintf("bound %s to %s", c.Target.Destination, c.Source.Destination)
-	return admin.declare(ctx, std, done, jms.Resources{Bindings: c.bindings()}, c.warnings)
+	return admin.declare(ctx, std, confirmation{done, map[string]bindingList{"bound": listBindings(c.bindings())}}, jms.Resources{Bindings: c.bindings()}, c.warnings)
 }
 
 func (c *bindCommand) warnings(existing jms.Resources) []error {
@@ -114,5 +114,6 @@ type unbindCommand struct{ bindingFlags }
 // Run removes the bindings.
 func (c *unbindCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	done := fmt.Sprintf("unbound %s from %s", c.Target.Destination, c.Source.Destination)
-	return admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.DeleteBindings(ctx, c.bindings()...) })
+	unbound := map[string]bindingList{"unbound": listBindings(c.bindings())}
+	return admin.change(ctx, std, confirmation{done, unbound}, func(ctx context.Context, r remote) error { return r.DeleteBindings(ctx, c.bindings()...) })
 }

@@ -92,8 +92,15 @@ func changeSettings(ctx context.Context, std *streams, admin *adminCommand, d jm
 		if err := r.Declare(ctx, declaration(d, after)); err != nil {
 			return err
 		}
-		return std.report("%s: %s", d, cmp.Or(settings.Changes(settings.OfQueue(before), settings.OfQueue(after)), "nothing changed"))
+		changed := settingsChange{d, settings.OfQueue(before), settings.OfQueue(after)}
+		return admin.result(std, changed, "%s: %s", d, cmp.Or(settings.Changes(changed.Before, changed.After), "nothing changed"))
 	})
+}
+
+type settingsChange struct {
+	Changed jms.Destination `json:"changed"`
+	Before  settings.List   `json:"before"`
+	After   settings.List   `json:"after"`
 }
 
 // withoutReplaced returns cfg with no place for dead letters, if given has one. A queue

@@ -51,6 +51,10 @@ func declaration(d jms.Destination, cfg jms.QueueConfig) jms.Resources {
 	return jms.Resources{Queues: configs}
 }
 
+func declared(resource string) confirmation {
+	return confirmation{"declared " + resource, object{"declared", resource}}
+}
+
 type createQueueCommand struct{ queueArguments }
 
 // Run declares the queue.
@@ -59,7 +63,7 @@ func (c *createQueueCommand) Run(ctx context.Context, std *streams, admin *admin
 	if err != nil {
 		return err
 	}
-	return admin.declare(ctx, std, "declared "+string(d), declaration(d, cfg), judgeQueue(d, cfg))
+	return admin.declare(ctx, std, declared(string(d)), declaration(d, cfg), judgeQueue(d, cfg))
 }
 
 type createTopicCommand struct{ topicArguments }
@@ -70,7 +74,7 @@ func (c *createTopicCommand) Run(ctx context.Context, std *streams, admin *admin
 	if err != nil {
 		return err
 	}
-	return admin.declare(ctx, std, "declared "+string(d), declaration(d, cfg), judgeQueue(d, cfg))
+	return admin.declare(ctx, std, declared(string(d)), declaration(d, cfg), judgeQueue(d, cfg))
 }
 
 type createExchangeCommand struct {
@@ -93,7 +97,7 @@ func (c *createExchangeCommand) Run(ctx context.Context, std *streams, admin *ad
 		return err
 	}
 	judge := func(jms.Resources) []error { return []error{nameWarning(jms.Exchange(name))} }
-	return admin.declare(ctx, std, "declared exchange:"+name, jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}}, judge)
+	return admin.declare(ctx, std, declared("exchange:"+name), jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}}, judge)
 }
 
 type createSubscriptionCommand struct {
@@ -121,5 +125,5 @@ func (c *createSubscriptionCommand) Run(ctx context.Context, std *streams, admin
 	judge := func(jms.Resources) []error {
 		return []error{doubt.Variable(s.Name), inFlag("topic", nameWarning(jms.Topic(topic)))}
 	}
-	return admin.declare(ctx, std, "declared subscription:"+s.Name, jms.Resources{Subscriptions: []jms.Subscription{s}}, judge)
+	return admin.declare(ctx, std, declared("subscription:"+s.Name), jms.Resources{Subscriptions: []jms.Subscription{s}}, judge)
 }

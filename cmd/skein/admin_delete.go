@@ -36,7 +36,7 @@ func (c *deleteCommand) Validate() error {
 // Run deletes the resource.
 func (c *deleteCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	if name, ok := cutSubscription(c.Resource); ok {
-		return admin.change(ctx, std, "deleted subscription:"+name, func(ctx context.Context, r remote) error {
+		return admin.change(ctx, std, confirmation{"deleted subscription:" + name, object{"deleted", "subscription:" + name}}, func(ctx context.Context, r remote) error {
 			return r.Unsubscribe(ctx, c.ClientID, name)
 		})
 	}
@@ -44,7 +44,7 @@ func (c *deleteCommand) Run(ctx context.Context, std *streams, admin *adminComma
 	if err != nil {
 		return err
 	}
-	return admin.change(ctx, std, "deleted "+string(d), func(ctx context.Context, r remote) error { return r.Delete(ctx, d) })
+	return admin.change(ctx, std, confirmation{"deleted " + string(d), object{"deleted", string(d)}}, func(ctx context.Context, r remote) error { return r.Delete(ctx, d) })
 }
 
 func cutSubscription(text string) (name string, ok bool) {

@@ -12,7 +12,6 @@ import (
 
 type listCommand struct {
 	What choice `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox,replicas" help:"resources (the default): all that is declared. queues: their figures. replicas: the roles and lag of a replica set's members. bindings, peers or outbox."`
-	JSON bool   `help:"Print JSON."`
 }
 
 // Run prints the listing.
@@ -26,13 +25,10 @@ func (c *listCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 		listing, err = c.fetch(ctx, r)
 		return err
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.JSON:
-		return std.writeJSON(listing)
 	}
-	return std.write(listing.String())
+	return admin.listing(std, listing)
 }
 
 func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error) {

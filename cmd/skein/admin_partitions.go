@@ -11,7 +11,6 @@ import (
 type partitionsCommand struct {
 	Destination destination `arg:"" help:"queue:NAME, topic:PATTERN or exchange:NAME."`
 	Set         *string     `placeholder:"NODE,..." help:"The id of each partition's home, in order. An id may come more than once."`
-	JSON        bool        `help:"Print JSON."`
 }
 
 // Help follows the summary in --help.
@@ -72,10 +71,7 @@ func (c *partitionsCommand) Run(ctx context.Context, std *streams, admin *adminC
 	if len(list) == 0 {
 		std.note("%s has no partitions yet: they are made at its first message", c.Destination.Destination)
 	}
-	if c.JSON {
-		return std.writeJSON(list)
-	}
-	return std.write(list.String())
+	return admin.listing(std, list)
 }
 
 // checkTypos refuses an id that is a known one cut short, or in other letter case.

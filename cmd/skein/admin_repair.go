@@ -25,7 +25,7 @@ func (c *purgeCommand) Run(ctx context.Context, std *streams, admin *adminComman
 		if err != nil {
 			return err
 		}
-		return std.report("dropped %s from %s", plural(uint64(dropped), "message"), c.Queue.Destination)
+		return admin.result(std, object{"queue", string(c.Queue.Destination), "dropped", dropped}, "dropped %s from %s", plural(uint64(dropped), "message"), c.Queue.Destination)
 	})
 }
 
@@ -59,7 +59,8 @@ func (c *redriveCommand) Run(ctx context.Context, std *streams, admin *adminComm
 		if left > 0 {
 			std.note("a message is left if a consumer holds it, if its origin is full or gone, or if it was sent to this queue")
 		}
-		return std.report("moved %s back, and left %d", plural(uint64(moved), "message"), left)
+		return admin.result(std, object{"queue", string(c.Queue.Destination), "moved", moved, "left", left},
+			"moved %s back, and left %d", plural(uint64(moved), "message"), left)
 	})
 }
 
@@ -98,7 +99,7 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams, admin *adminComm
 		if released > 0 {
 			std.note("node %s may have taken some of these, so they may be handled twice", home)
 		}
-		return std.report("released %s", plural(uint64(released), "message"))
+		return admin.result(std, object{"home", home, "released", released}, "released %s", plural(uint64(released), "message"))
 	})
 }
 

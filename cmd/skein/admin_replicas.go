@@ -56,7 +56,7 @@ func (a *memberArgument) Validate() (err error) {
 }
 
 // place gives the member a place in the set, and says what is left to do.
-func (a *memberArgument) place(ctx context.Context, std *streams, admin *adminCommand, done, dir string,
+func (a *memberArgument) place(ctx context.Context, std *streams, admin *adminCommand, done confirmation, dir string,
 	call func(*jms.Admin, context.Context, string, string) error,
 ) error {
 	std.warn(doubt.Endpoint(a.endpoint))
@@ -87,7 +87,8 @@ Example:
 
 // Run adds the member.
 func (c *addReplicaCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
-	return c.place(ctx, std, admin, fmt.Sprintf("added replica %s at %s", c.name, c.endpoint), "an empty --dir", (*jms.Admin).AddReplica)
+	done := confirmation{fmt.Sprintf("added replica %s at %s", c.name, c.endpoint), object{"added", c.name, "endpoint", c.endpoint}}
+	return c.place(ctx, std, admin, done, "an empty --dir", (*jms.Admin).AddReplica)
 }
 
 type replaceCommand struct {
@@ -107,7 +108,8 @@ Example:
 
 // Run starts to replace the member.
 func (c *replaceReplicaCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
-	return c.place(ctx, std, admin, fmt.Sprintf("replica %s moves to %s", c.name, c.endpoint), "its own --dir or an empty one", (*jms.Admin).ReplaceReplica)
+	done := confirmation{fmt.Sprintf("replica %s moves to %s", c.name, c.endpoint), object{"replaced", c.name, "endpoint", c.endpoint}}
+	return c.place(ctx, std, admin, done, "its own --dir or an empty one", (*jms.Admin).ReplaceReplica)
 }
 
 type removeCommand struct {
@@ -138,7 +140,8 @@ func (c *removeReplicaCommand) Validate() error {
 // Run removes the member.
 func (c *removeReplicaCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	name := memberName(c.Name)
-	err := admin.change(ctx, std, "removed replica "+name, func(ctx context.Context, r remote) error { return r.RemoveReplica(ctx, name) })
+	done := confirmation{"removed replica " + name, object{"removed", name}}
+	err := admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.RemoveReplica(ctx, name) })
 	if err == nil {
 		std.note("stop that member, and delete its directory")
 	}

@@ -63,6 +63,10 @@ func describeCommand(path string, command *kong.Node) (facts []string) {
 			facts = append(facts, fmt.Sprintf("%s: -%c is --%s", path, flag.Short, flag.Name))
 		}
 	}
+	// A subcommand takes its parent's flags. Of those, --json was released as the subcommand's own.
+	if command.Parent != nil && slices.ContainsFunc(command.Parent.Flags, func(f *kong.Flag) bool { return f.Name == "json" }) {
+		facts = append(facts, path+": --json")
+	}
 	for _, child := range command.Children {
 		facts = append(facts, describeCommand(path+" "+child.Name, child)...)
 	}

@@ -15,6 +15,7 @@ import (
 type recoverCommand struct {
 	Dir        stoppedDir `required:"" placeholder:"DIR" help:"The directory of a member that is stopped."`
 	AcceptLoss bool       `help:"Go ahead. Without this, recover changes nothing, says what may be lost, and fails."`
+	jsonFlag
 }
 
 // Help follows the summary in --help.
@@ -53,13 +54,34 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 	if err != nil {
 		return err
 	}
-	for _, line := range slices.Concat(describeCopy(kept), advice(kept)) {
-		if err := std.report("%s", line); err != nil {
-			return err
-		}
+	if err := c.print(std, kept, advice(kept)); err != nil {
+		return err
 	}
 	if !c.AcceptLoss {
 		return errors.New("nothing changed: to recover from this copy, add --accept-loss")
+	}
+	return nil
+}
+
+type recovery struct {
+	jms.ReplicaCopy
+	Recovered bool `json:"recovered"`
+}
+
+// print describes the copy. Beside JSON, the advice goes to standard error.
+func (c *recoverCommand) print(std *streams, kept jms.ReplicaCopy, advice []string) error {
+	if c.JSON {
+		for _, line := range advice {
+			if line != "" {
+				std.note("%s", line)
+			}
+		}
+		return std.writeJSON(recovery{kept, c.AcceptLoss})
+	}
+	for _, line := range slices.Concat(describeCopy(kept), advice) {
+		if err := std.report("%s", line); err != nil {
+			return err
+		}
 	}
 	return nil
 }

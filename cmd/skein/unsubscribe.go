@@ -16,6 +16,7 @@ type unsubscribeCommand struct {
 	ClientID string        `name:"client-id" placeholder:"ID" help:"The subscription's client id, if it has one."`
 	Target   targetFlags   `embed:""`
 	Timeout  time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail after this long with no answer (default: 30s)."`
+	jsonFlag
 }
 
 // Help follows the summary in --help.
@@ -41,7 +42,7 @@ func (c *unsubscribeCommand) Run(ctx context.Context, std *streams) error {
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	return c.Target.use(std, fail, func(node *jms.Node) error {
+	err := c.Target.use(std, fail, func(node *jms.Node) error {
 		if c.Target.Dir != "" {
 			// Node.Unsubscribe would also wait for the stopped node's other homes.
 			return explain(ctx, node.Admin(node.ID()).Unsubscribe(ctx, c.ClientID, c.Name))
@@ -51,4 +52,8 @@ func (c *unsubscribeCommand) Run(ctx context.Context, std *streams) error {
 		}
 		return explain(ctx, node.Unsubscribe(ctx, c.ClientID, c.Name))
 	})
+	if err != nil || !c.JSON {
+		return err
+	}
+	return std.writeJSON(object{"deleted", "subscription:" + c.Name, "client_id", c.ClientID})
 }
