@@ -38,8 +38,25 @@ func (a *Admin) change(ctx context.Context, kind wire.Kind, r *Resources) error 
 
 // Delete is [Node.Delete] at the other node.
 func (a *Admin) Delete(ctx context.Context, d Destination) error {
-	_, err := a.call(ctx, wire.Op{Kind: wire.Delete, Destination: string(d)})
+	_, err := a.DeleteAndCount(ctx, d)
 	return err
+}
+
+// DeleteAndCount is Delete, and returns how many messages it destroyed: for a topic, those of
+// the subscriptions that went with it. A node of the first release does not say, and gives -1.
+func (a *Admin) DeleteAndCount(ctx context.Context, d Destination) (destroyed int64, _ error) {
+	return a.destroy(ctx, wire.Op{Kind: wire.Delete, Destination: string(d)})
+}
+
+func (a *Admin) destroy(ctx context.Context, op wire.Op) (destroyed int64, _ error) {
+	reply, err := a.call(ctx, op)
+	switch {
+	case err != nil:
+		return 0, err
+	case reply.Destroyed == nil:
+		return -1, nil
+	}
+	return *reply.Destroyed, nil
 }
 
 // DeleteBindings is [Node.DeleteBindings] at the other node.
@@ -51,8 +68,13 @@ func (a *Admin) DeleteBindings(ctx context.Context, bindings ...Binding) error {
 // [ActionConsume] of the subscription's topic or, if the subscription was
 // declared, as [ActionDeclare].
 func (a *Admin) Unsubscribe(ctx context.Context, clientID, name string) error {
-	_, err := a.call(ctx, wire.Op{Kind: wire.Unsubscribe, Subscription: &wire.Subscription{ClientID: clientID, Name: name}})
+	_, err := a.UnsubscribeAndCount(ctx, clientID, name)
 	return err
+}
+
+// UnsubscribeAndCount is Unsubscribe, and counts as [Admin.DeleteAndCount] does.
+func (a *Admin) UnsubscribeAndCount(ctx context.Context, clientID, name string) (destroyed int64, _ error) {
+	return a.destroy(ctx, wire.Op{Kind: wire.Unsubscribe, Subscription: &wire.Subscription{ClientID: clientID, Name: name}})
 }
 
 // Resources returns what the node has declared, and its durable subscriptions.

@@ -48,7 +48,7 @@ func (a *Admin) call(ctx context.Context, op wire.Op) (*wire.Op, error) {
 func mayRepeat(kind wire.Kind) bool {
 	return slices.Contains([]wire.Kind{
 		wire.Declare, wire.List, wire.Report, wire.Browse, wire.Describe, wire.Create, wire.Leave,
-		wire.AddReplica, wire.ReplaceReplica, wire.RemoveReplica,
+		wire.AddReplica, wire.ReplaceReplica, wire.RemoveReplica, wire.Drain, wire.Undrain,
 	}, kind)
 }
 

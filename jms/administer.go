@@ -21,6 +21,10 @@ func adminHandlerFor(kind wire.Kind) adminHandler {
 		return (*conn).serveStats
 	case wire.Abandon:
 		return (*conn).serveAbandon
+	case wire.Drain:
+		return (*conn).serveDrain
+	case wire.Undrain:
+		return (*conn).serveUndrain
 	case wire.ListReplicas:
 		return (*conn).serveReplicas
 	case wire.AddReplica, wire.ReplaceReplica, wire.RemoveReplica:

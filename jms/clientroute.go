@@ -44,7 +44,7 @@ func (s *clientSession) chooseRoute(destination string) (_ routeKey, found bool)
 		return last.key, true
 	}
 	key := routeKey{destination: destination, client: s}
-	if own := n.ownOffer(); own != nil && own.Takes(destination) && !n.isKeyed(destination, own) {
+	if own := n.ownOffer(); own != nil && own.Accepts(destination) && !n.isKeyed(destination, own) {
 		key.destination, key.home = ownDestinations, own.Node()
 	} else if !n.reaches(destination) {
 		return key, false

@@ -22,7 +22,7 @@ type watchers struct {
 // learn takes a node's word of what it is a home of.
 func (c *conn) learn(op *wire.Op) {
 	n := c.node
-	first := !c.offer.Known()
+	first, wasDraining := !c.offer.Known(), c.offer.Draining()
 	c.offer.Update(op)
 	n.generation++
 	if c.link.Trusted {
@@ -43,6 +43,9 @@ func (c *conn) learn(op *wire.Op) {
 		if first || c.offer.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
 			n.resumeRoutes()
 		}
+	}
+	if op.Draining != wasDraining {
+		n.resumeRoutes()
 	}
 	for _, destination := range slices.Concat(op.Remove, op.KeyedDestinations()) {
 		n.flushRoutes(destination)
@@ -94,13 +97,17 @@ func (n *Node) homes(test func(*conn) bool) []*conn {
 // targets returns the nodes to which messages for all of destinations may go:
 // this one alone, or its replica set alone, if that is among them.
 func (n *Node) targets(destinations ...string) []*conn {
-	if self := n.conns[n.ID()]; self != nil && self.offer.Known() && self.takes(destinations) {
+	if self := n.conns[n.ID()]; self != nil && self.offer.Known() && self.accepts(destinations) {
 		return []*conn{self}
 	}
-	if set := n.ownSet(); set != nil && set.takes(destinations) {
+	if set := n.ownSet(); set != nil && set.accepts(destinations) {
 		return []*conn{set}
 	}
-	return n.homes(func(c *conn) bool { return c.takes(destinations) })
+	return n.homes(func(c *conn) bool { return c.accepts(destinations) })
+}
+
+func (c *conn) accepts(destinations []string) bool {
+	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.offer.Accepts(d) })
 }
 
 func (c *conn) takes(destinations []string) bool {
@@ -127,6 +134,9 @@ func (n *Node) settle(ctx context.Context) error {
 
 // noHome explains why there is nowhere to send.
 func (n *Node) noHome(destination string) error {
+	if err := n.errDrainingHome(destination, ""); err != nil {
+		return err
+	}
 	if err := n.absentSetOf(destination); err != nil {
 		return fmt.Errorf("%w: %w", wire.NotFound.Errorf("no linked node has %s", destination), err)
 	}

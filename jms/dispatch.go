@@ -119,9 +119,9 @@ func (r *route) streamFor(key wire.Key) *stream {
 	return nil
 }
 
-// homeOf returns the link to a node if that takes a destination's messages, or nil.
+// homeOf returns the link to a node if that accepts a destination's messages, or nil.
 func (n *Node) homeOf(destination, node string) *conn {
-	if c := n.conns[node]; c != nil && c.offer.Known() && c.offer.Takes(destination) {
+	if c := n.conns[node]; c != nil && c.offer.Known() && c.offer.Accepts(destination) {
 		return c
 	}
 	return nil
@@ -149,6 +149,8 @@ func (r *route) triesElsewhere(from *conn, key wire.Key, refusal wire.Code) bool
 	case refusal == wire.Misplaced: // the home has announced its partitions just before
 		k, _ := from.offer.Keys.Find(r.destination)
 		return !slices.Contains([]string{"", from.link.Node}, k.HomeOf(key))
+	case refusal == wire.Draining:
+		return from.offer.Draining()
 	case refusal != wire.NotFound || from.offer.Takes(r.destination):
 		return false
 	case temporary:
@@ -173,7 +175,7 @@ func (n *Node) awaitHomeOf(ctx context.Context, destination string, key wire.Key
 			return home, nil
 		}
 		if err := n.awaitReplan(ctx, &plan); err != nil {
-			return nil, fmt.Errorf("%w: %w", noPartition(destination, id), err)
+			return nil, fmt.Errorf("%w: %w", n.noPartition(destination, id), err)
 		}
 	}
 }
@@ -191,7 +193,10 @@ func (n *Node) awaitReplan(ctx context.Context, plan *partition.Plan) error {
 }
 
 // noPartition explains why a message that is tied to a home is waiting.
-func noPartition(destination, home string) error {
+func (n *Node) noPartition(destination, home string) error {
+	if err := n.errDrainingHome(destination, home); err != nil {
+		return err
+	}
 	if home == partition.Undecided {
 		return wire.NotFound.Errorf("%s: more of its homes may be about to be linked, which could change where the message belongs", destination)
 	}

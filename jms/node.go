@@ -59,6 +59,7 @@ type Node struct {
 	lastRefusal          atomic.Int64 // the second in which one was last logged
 	// suspects orders the handlers of messages that may have caused a crash.
 	suspects *semaphore.Weighted
+	drainer  drainer
 
 	// mu guards the rest, and every type of this package that hangs from it. It
 	// may be held while calling the home or a link, and never the other way.

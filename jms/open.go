@@ -105,6 +105,9 @@ func (n *Node) openSides(h home.Config, links link.Config) (err error) {
 	}
 	links.Node, links.Durable = n.ID(), h.Disk != nil
 	n.links = link.Open(links)
+	if n.home.Draining() {
+		n.drainer.start(n)
+	}
 	return nil
 }
 

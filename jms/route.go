@@ -163,7 +163,7 @@ func (r *route) explain(err error, key wire.Key) error {
 	case noLeader != nil:
 		return fmt.Errorf("%w: %w", noLeader, err)
 	case home != "" && r.node.homeOf(r.destination, home) == nil:
-		return fmt.Errorf("%w: %w", noPartition(r.destination, home), err)
+		return fmt.Errorf("%w: %w", r.node.noPartition(r.destination, home), err)
 	case len(r.homes) == 0:
 		return fmt.Errorf("%w: %w", r.node.noHome(r.destination), err)
 	default:

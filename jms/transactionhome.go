@@ -18,7 +18,7 @@ func (t *transaction) findHome(ctx context.Context, n *Node, destinations []stri
 	for _, d := range destinations {
 		if maySplit { // the outbox would do the waiting
 			n.route(routeKey{destination: d}).use()
-		} else if _, err := n.awaitHomes(ctx, d, func() []*conn { return n.targets(d) }); err != nil {
+		} else if _, err := n.awaitHomes(ctx, d, func() []*conn { return append(n.targets(d), t.sources(d)...) }); err != nil {
 			return nil, err
 		}
 	}
@@ -50,6 +50,17 @@ func (t *transaction) findHome(ctx context.Context, n *Node, destinations []stri
 	return nil, fmt.Errorf("%w: keep its destinations and groups at one node, or set AllowSplit", ErrSpansHomes)
 }
 
+// sources returns the homes of a destination that t has received messages from. Such a home
+// takes t's commit even while it drains, since no other can.
+func (t *transaction) sources(destination string) (homes []*conn) {
+	for a := range t.held {
+		if a.conn.offer.Takes(destination) {
+			homes = append(homes, a.conn)
+		}
+	}
+	return homes
+}
+
 // tiedHomes returns the homes that the groups and ids of t's messages belong at. If one
 // is not linked it waits or, if t may be split, has nil in that one's place.
 func (t *transaction) tiedHomes(ctx context.Context, n *Node, maySplit bool) (homes []*conn, err error) {
@@ -63,6 +74,9 @@ func (t *transaction) tiedHomes(ctx context.Context, n *Node, maySplit bool) (ho
 			continue
 		}
 		home := n.homeOf(out.destination, id)
+		if home == nil && slices.Contains(t.sources(out.destination), n.conns[id]) {
+			home = n.conns[id]
+		}
 		if home == nil && !maySplit {
 			if home, err = n.awaitHomeOf(ctx, out.destination, out.key); err != nil {
 				return nil, err

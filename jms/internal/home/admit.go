@@ -95,8 +95,10 @@ func (a *admission) checkLimits(p *placement) error {
 	return a.checkWindows(p)
 }
 
-func (a *admission) diskFull(m *incoming) error {
-	return wire.DiskFull.Errorf("%s: the disk of node %s is full", m.destination, a.stream.peer.home.id)
+func (a *admission) diskFull(m *incoming) error { return a.stream.peer.home.diskFull(m.destination) }
+
+func (h *Home) diskFull(destination string) error {
+	return wire.DiskFull.Errorf("%s: the disk of node %s is full", destination, h.id)
 }
 
 // enqueue stores a copy of m in each of its targets.

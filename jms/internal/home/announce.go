@@ -47,9 +47,8 @@ func (h *Home) announce() {
 	if len(h.news.Add)+len(h.news.Remove)+len(h.news.Keyed) == 0 {
 		return
 	}
-	h.news.Kind = wire.Homes
 	for _, p := range h.peers {
-		p.tell(h.news)
+		p.tellHomes(h.news)
 	}
 	h.news = wire.Op{}
 }

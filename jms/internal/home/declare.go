@@ -149,6 +149,14 @@ func withClientsParts(def wire.Queue, old *wire.Queue) wire.Queue {
 	return def
 }
 
+// countDestroyed performs a deletion, and answers with how many messages went with it.
+func (h *Home) countDestroyed(r *request, deletion func(*request) error) error {
+	before := h.dropped
+	err := deletion(r)
+	r.reply.Destroyed = new(int64(h.dropped - before))
+	return err
+}
+
 // delete removes a declared destination, if that meets r's terms.
 func (h *Home) delete(r *request) error {
 	defer h.main.requireSync()

@@ -75,6 +75,8 @@ type Home struct {
 	dedupWindows  map[string]*dedupWindow // by destination
 	dedupTopics   topic.Index[*dedupWindow]
 	maxIDs        uint64
+	moves         map[*move]struct{}
+	drain         *drain // or nil
 
 	trashAlarm, streamAlarm, sessionAlarm alarm
 	nextStreamSweep                       wire.Millis
@@ -99,6 +101,7 @@ func Open(cfg Config) (*Home, error) {
 		keyed:         keyedTable{causes: map[string]*keyedCauses{}, partitions: map[string]wire.Partitions{}},
 		dedupWindows:  map[string]*dedupWindow{},
 		maxIDs:        maxIDs,
+		moves:         map[*move]struct{}{},
 	}
 	h.memory = newStorage(store.Memory(), nil)
 	if cfg.Disk != nil {
@@ -150,15 +153,24 @@ func (h *Home) Close() error {
 	return cmp.Or(failure, err)
 }
 
-// buffers yields the buffer of every queue, subscription and outbox queue.
-func (h *Home) buffers(yield func(*buffer) bool) {
+// consumables yields every queue and subscription.
+func (h *Home) consumables(yield func(*queue) bool) {
 	for _, q := range h.queues {
-		if !yield(q.buffer) {
+		if !yield(q) {
 			return
 		}
 	}
 	for _, s := range h.subscriptions {
-		if !yield(s.buffer) {
+		if !yield(s.queue) {
+			return
+		}
+	}
+}
+
+// buffers yields the buffer of every queue, subscription and outbox queue.
+func (h *Home) buffers(yield func(*buffer) bool) {
+	for q := range h.consumables {
+		if !yield(q.buffer) {
 			return
 		}
 	}

@@ -199,6 +199,7 @@ func (l *lane) refused(refusal *wire.Error) {
 	case errors.Is(err, wire.DiskFull), errors.Is(err, wire.Misplaced): // the partitions are changing
 		l.retryAt = q.home.now + diskRetry
 	case errors.Is(err, wire.NotFound) && !l.sentOn.offer.Takes(q.destination): // it is a home no more
+	case errors.Is(err, wire.Draining) && l.sentOn.offer.Draining():
 	case len(l.messages) == 0:
 	default:
 		reason := "refused: " + cmp.Or(err, errNoReason).Error()

@@ -24,6 +24,7 @@ func (h *Home) load() error {
 		h.loadKeyed()
 		oldLanes = h.loadBuffers()
 		h.loadRouting()
+		h.loadMoves()
 		schema.ScanObjects(h.main.txn, schema.LaneKeys, func(_ []byte, stored schema.Lane) { h.loadLane(stored) })
 		h.sweepStreams()
 	})

@@ -66,9 +66,9 @@ func (o *outbox) laneNamed(name string) *lane {
 // hear acts on what another home says.
 func (o *outbox) hear(p *Peer, op *wire.Op) {
 	if op.Kind == wire.Homes {
-		first := !p.offer.Known()
+		changed := !p.offer.Known() || p.offer.Draining() != op.Draining
 		p.offer.Update(op)
-		if first || len(op.Keyed) > 0 && p.offer.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
+		if changed || len(op.Keyed) > 0 && p.offer.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
 			o.peersChanged()
 		}
 		o.homesChanged(op.Add)
@@ -132,10 +132,10 @@ func (o *outbox) planFor(destination string) partition.Plan {
 	return plan
 }
 
-// homesOf returns the linked homes of a destination, in order of id.
+// homesOf returns the linked homes that accept a destination's messages, in order of id.
 func (o *outbox) homesOf(destination string) []*Peer {
 	h := o.home
-	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.offer.Takes(destination) })
+	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.offer.Accepts(destination) })
 	slices.SortFunc(homes, func(a, b *Peer) int { return cmp.Compare(a.Node, b.Node) })
 	return homes
 }

@@ -34,6 +34,9 @@ type PeerConfig struct {
 	// SetUser, if set, says in each message whom it is from, and reports whether that
 	// has changed it.
 	SetUser func(*codec.Message) bool
+	// KeepsMovedUser reports whether a message that the peer moves here may keep its user, given
+	// whether the node that it comes from had set that. Nil means that it may.
+	KeepsMovedUser func(wasSet bool) bool
 	// Intercept, if set, may change or refuse each message before it is routed.
 	// It is called with no lock held. From is nil unless a listener's client sent m.
 	Intercept func(from *wire.Client, destination string, m *codec.Message) error
@@ -73,7 +76,7 @@ func (h *Home) Up(cfg PeerConfig) *Peer {
 	p.alarm = h.newAlarm(p.resume)
 	p.turn(func() {
 		h.peers[p.Node] = p
-		p.tell(wire.Op{Kind: wire.Homes, Add: h.destinations(), Keyed: h.keyed.All()})
+		p.tellHomes(wire.Op{Add: h.destinations(), Keyed: h.keyed.All()})
 		h.outbox.peersChanged()
 		if p.Trusted { // no other node has sessions here
 			h.reviewSessions()
@@ -119,6 +122,7 @@ func (p *Peer) Down() {
 		for _, in := range p.streams {
 			in.stopWaiting()
 		}
+		p.endMoves()
 		p.home.outbox.lost(p)
 		if p.Trusted {
 			p.home.reviewSessions()

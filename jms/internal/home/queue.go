@@ -37,6 +37,9 @@ type queue struct {
 	// No lease or parked message is due before nextDeadline. Zero means that none is.
 	nextDeadline wire.Millis
 	probation    int // how many more deliveries are suspects
+	// A move may be taking messages out, and a batch may outlast its move. Either may be nil.
+	move  *move
+	batch *moveBatch
 }
 
 func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, destination string) *queue {
@@ -110,6 +113,7 @@ func (q *queue) drain() {
 	if q.deleteIfUnused() {
 		return
 	}
+	q.tendMove()
 	if q.nextDeadline != 0 && q.nextDeadline <= q.home.now {
 		q.reclaimOverdue()
 	}
@@ -143,6 +147,12 @@ func (q *queue) reopen(p schema.Position) {
 // delete removes q with its messages and bindings, and cancels its consumers.
 func (q *queue) delete() {
 	q.unregister()
+	if q.batch != nil {
+		q.batch.end()
+	}
+	if q.move != nil {
+		q.move.end()
+	}
 	q.home.deleteBindings(slices.Collect(maps.Keys(q.bindings)))
 	q.home.announce() // before the senders and consumers look for it again
 	q.destroy()

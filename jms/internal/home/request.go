@@ -52,6 +52,10 @@ func (p *Peer) prepare(op *wire.Op) request {
 		r.refusal = p.allow(wire.MayAdminister, "")
 	case wire.Purge, wire.Redrive:
 		r.refusal = p.prepareRead(&r, wire.MayAdminister)
+	case wire.MoveOut:
+		r.refusal = p.prepareMoveOut(&r)
+	case wire.MoveIn:
+		r.refusal = p.prepareMoveIn(&r)
 	case wire.Partition, wire.Repartition:
 		r.refusal = p.preparePartitions(&r)
 	case wire.Delete:
@@ -168,11 +172,11 @@ func (p *Peer) perform(r *request) error {
 	case wire.Browse:
 		return p.browse(r)
 	case wire.Unsubscribe:
-		return h.unsubscribe(r)
+		return h.countDestroyed(r, h.unsubscribe)
 	case wire.Declare:
 		return h.declare(r.Resources)
 	case wire.Delete:
-		return h.delete(r)
+		return h.countDestroyed(r, h.delete)
 	case wire.Create:
 		return h.create(r)
 	case wire.Describe:
@@ -196,6 +200,10 @@ func (p *Peer) perform(r *request) error {
 		return h.purge(r)
 	case wire.Redrive:
 		return h.redrive(r)
+	case wire.MoveOut:
+		return p.moveOut(r)
+	case wire.MoveIn:
+		return h.moveIn(r)
 	default:
 		return wire.Invalid.Errorf("unknown operation %.40q", r.Kind)
 	}

@@ -68,9 +68,15 @@ func isFinal(refusal error) bool {
 // store stores what one number of a stream stands for: a commit, or the i'th
 // message of a send.
 func (p *Peer) store(in *inboundStream, r *request, i int, own *lane) error {
-	switch {
+	messages := r.messages
+	if r.Kind == wire.Send {
+		messages = messages[i : i+1]
+	}
+	switch draining := p.checkDraining(r, messages); {
 	case r.unsupported != nil:
 		return r.unsupported
+	case draining != nil:
+		return draining
 	case r.Kind == wire.Commit:
 		return p.commit(in, r)
 	case own != nil:

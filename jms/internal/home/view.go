@@ -132,7 +132,7 @@ func (v *view) nextBand() (band int, tail uint64) {
 // nextConsumer returns the first waiting consumer that can take a message. Those
 // that cannot are dropped from the list, until they wake.
 func (v *view) nextConsumer() *consumer {
-	for v.waiting.Len() > 0 && len(v.queue.parked) < maxParked && !v.queue.regrouping() {
+	for v.waiting.Len() > 0 && len(v.queue.parked) < maxParked && !v.queue.paused() {
 		c := v.waiting.Front().Value.(*consumer)
 		if c.ready() {
 			return c

@@ -21,6 +21,7 @@ type Set struct {
 
 	node     string
 	known    bool
+	draining bool
 	exact    map[string]struct{} // queues and exchanges
 	patterns map[string]struct{} // topics, without their prefix
 	topics   topic.Index[struct{}]
@@ -37,6 +38,9 @@ func (s *Set) Node() string { return s.node }
 // Known reports whether the node has made its first announcement.
 func (s *Set) Known() bool { return s.known }
 
+// Draining reports whether the node is being emptied.
+func (s *Set) Draining() bool { return s.draining }
+
 // Empty reports whether the node is a home of nothing.
 func (s *Set) Empty() bool { return len(s.exact)+len(s.patterns) == 0 }
 
@@ -51,7 +55,7 @@ func (s *Set) All() []string {
 
 // Update applies an announcement. It ignores what is past the limits.
 func (s *Set) Update(op *wire.Op) {
-	s.known = true
+	s.known, s.draining = true, op.Draining
 	for _, k := range op.Keyed {
 		s.Keys.Set(k)
 	}
@@ -74,7 +78,17 @@ func (s *Set) Update(op *wire.Op) {
 	}
 }
 
-// Takes reports whether a message for destination may be sent to the node.
+// Accepts reports whether a new message for destination may be sent to the node. A node
+// that is draining accepts only those for its temporary destinations.
+func (s *Set) Accepts(destination string) bool {
+	if !s.draining {
+		return s.Takes(destination)
+	}
+	t, temporary := wire.ParseTemporary(destination)
+	return temporary && t.Home == s.node
+}
+
+// Takes reports whether the node is a home of a destination that messages can be sent to.
 func (s *Set) Takes(destination string) bool {
 	if _, ok := s.exact[destination]; ok {
 		return true

@@ -98,10 +98,10 @@ func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis)
 		return plan
 	}
 	m.decided = true
-	if len(m.best().Homes) == 0 {
-		m.proposed = wire.Partitions{Homes: nodes(homes[:min(len(homes), wire.MaxPartitions)]), Since: now}
+	if takers := candidates(homes); len(m.best().Homes) == 0 {
+		m.proposed = wire.Partitions{Homes: takers[:min(len(takers), wire.MaxPartitions)], Since: now}
 	} else {
-		plan.RetryAt = p.replaceGone(m, nodes(homes), linked, now)
+		plan.RetryAt = p.replaceGone(m, takers, linked, now)
 	}
 	keyed.Partitions = m.best()
 	p.last.Set(keyed)
@@ -169,9 +169,14 @@ func survey(destination string, linked []*offer.Set) (sum wire.Keyed, homes []*o
 	return sum, homes
 }
 
-func nodes(offers []*offer.Set) (ids []string) {
-	for _, o := range offers {
-		ids = append(ids, o.Node())
+// candidates returns the homes that may be given partitions: those that are not draining,
+// unless all are.
+func candidates(homes []*offer.Set) (ids []string) {
+	allDrain := !slices.ContainsFunc(homes, func(o *offer.Set) bool { return !o.Draining() })
+	for _, o := range homes {
+		if allDrain || !o.Draining() {
+			ids = append(ids, o.Node())
+		}
 	}
 	return ids
 }

@@ -22,6 +22,8 @@ const (
 	Rejected   Code = "rejected"
 	// Misplaced says that another home has the partition of the message's group or id.
 	Misplaced Code = "misplaced"
+	// Draining says that a home takes no new messages, which another home may.
+	Draining Code = "draining"
 	// NoLeader says that a replica set has no leader, or that it is another member.
 	NoLeader Code = "no leader"
 	// Overflowed says that a queue is at its MaxLength, and rejects new messages. Unlike

@@ -1,4 +1,56 @@
 package wire
 
-// MoveOp has the fields of a MoveOut, a MoveIn and a Drain, and of their replies.
-type MoveOp struct{}
+// A MoveOp has the fields of a MoveOut and a MoveIn, and of a MoveOut's reply.
+type MoveOp struct {
+	// ID is chosen at random by the node that carries out a move.
+	ID string `msgpack:"id,omitempty"`
+	// Home and To are the node and the queue that the messages go to.
+	Home string `msgpack:"home,omitempty"`
+	To   string `msgpack:"to,omitempty"`
+	// Drain says that a draining node asks this of its own home.
+	Drain bool `msgpack:"drain,omitempty"`
+
+	// Topic is set if To is a subscription's queue, which is then judged by its topic.
+	Topic string `msgpack:"topic,omitempty"`
+	// Durable refuses a target that keeps its messages in memory.
+	Durable bool `msgpack:"durable,omitempty"`
+	// SetsUser is as in the Greeting of the node that the messages come from.
+	SetsUser bool `msgpack:"sets_user,omitempty"`
+	// Forget is an earlier batch that will not be asked about again.
+	Forget string `msgpack:"forget,omitempty"`
+	// Messages describes the payload at each index.
+	Messages []Moved `msgpack:"messages,omitempty"`
+	// Refusal says in a reply why the target has stored no more than the reply's Count.
+	Refusal *Error `msgpack:"refusal,omitempty"`
+}
+
+// Moved is what a queue knows of a message beyond its envelope.
+type Moved struct {
+	// Arrived and Deliveries are zero if the message starts afresh in its new queue.
+	Arrived     Millis `msgpack:"arrived,omitempty"`
+	Deliveries  int    `msgpack:"deliveries,omitempty"`
+	Redelivered bool   `msgpack:"redelivered,omitempty"`
+	Due         Millis `msgpack:"due,omitempty"`
+	Expires     Millis `msgpack:"expires,omitempty"`
+	// Origin is the name of the queue that a dead letter goes back to.
+	Origin string `msgpack:"origin,omitempty"`
+}
+
+// MaxDrainEntries bounds each list of a DrainStatus.
+const MaxDrainEntries = 100
+
+// DrainStatus is the reply to a Drain. jms.DrainStatus explains the fields.
+type DrainStatus struct {
+	Done    bool        `msgpack:"done,omitempty"`
+	Moved   int64       `msgpack:"moved,omitempty"`
+	Left    int64       `msgpack:"left,omitempty"`
+	Waiting []DrainWait `msgpack:"waiting,omitempty"`
+	Alone   []string    `msgpack:"alone,omitempty"`
+}
+
+// A DrainWait is something that a drain is not done with.
+type DrainWait struct {
+	Destination string `msgpack:"destination"`
+	Messages    int64  `msgpack:"messages,omitempty"`
+	Reason      string `msgpack:"reason,omitempty"`
+}

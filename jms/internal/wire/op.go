@@ -162,6 +162,9 @@ type Op struct {
 
 	Add    []string `msgpack:"add,omitempty"`
 	Remove []string `msgpack:"remove,omitempty"`
+	// Draining says in a Homes that the sender takes no new sends, and in a Drain that the
+	// receiver is to take none.
+	Draining bool `msgpack:"draining,omitempty"`
 	// Keyed has the sender's keyed destinations that are new or have changed. One with
 	// neither Groups nor IDs is keyed no more.
 	Keyed      []Keyed     `msgpack:"keyed,omitempty"`
@@ -173,6 +176,7 @@ type Op struct {
 	Set         *SetOp       `msgpack:"set,omitempty"`
 	Backup      *BackupOp    `msgpack:"backup,omitempty"`
 	Move        *MoveOp      `msgpack:"move,omitempty"`
+	Drain       *DrainStatus `msgpack:"drain,omitempty"`
 	Reloaded    *Reloaded    `msgpack:"reloaded,omitempty"`
 	Inspection  *Inspection  `msgpack:"inspection,omitempty"`
 	// Node is the home that an abandon gives up.
@@ -180,6 +184,8 @@ type Op struct {
 	// Count is how many messages were acted on, and Left how many could not be.
 	Count int64 `msgpack:"count,omitempty"`
 	Left  int64 `msgpack:"left,omitempty"`
+	// Destroyed is how many messages a deletion took with it. The first release does not say.
+	Destroyed *int64 `msgpack:"destroyed,omitempty"`
 }
 
 // A Greeting says who is at one end of a link.

@@ -1,0 +1,123 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/skeinmq/skein/internal/grace"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// drainPoll is the time between two looks at a drain.
+const drainPoll = 100 * time.Millisecond
+
+// DrainStatus says how far a drain has got.
+type DrainStatus struct {
+	// Done says that the node holds no messages, and can be switched off.
+	Done bool `json:"done"`
+	// Moved counts the messages handed to other homes since the drain began, or the node
+	// restarted. Left counts those that the node still holds.
+	Moved int64 `json:"moved"`
+	Left  int64 `json:"left"`
+	// Waiting has what the drain is not done with: up to 100 entries, the largest first.
+	Waiting []DrainWait `json:"waiting"`
+	// Alone has up to 100 of the destinations that no other linked node is a home of. Sends to
+	// those wait until one is.
+	Alone []Destination `json:"alone"`
+}
+
+// A DrainWait is a queue that still has messages, or a destination that still has partitions.
+type DrainWait struct {
+	Destination Destination `json:"destination"`
+	Messages    int64       `json:"messages"`
+	// Reason says what holds them up. It is empty while they are being moved.
+	Reason string `json:"reason,omitempty"`
+}
+
+// Drain empties the node, and returns once that can be switched off. The node takes no new
+// sends, which go to other homes instead. It moves its messages to the same queues and durable
+// subscriptions at the homes that it is linked to, and then hands over its partitions.
+//
+// The node goes on by itself if ctx ends, and after a restart, until [Admin.Undrain]. Drain may
+// be called again, to wait again. Progress, if set, is called with each status that is not the last.
+func (a *Admin) Drain(ctx context.Context, progress func(DrainStatus)) (status DrainStatus, _ error) {
+	for op := (wire.Op{Kind: wire.Drain, Draining: true, Needs: needsMoves}); ; op.Draining = false {
+		reply, err := a.call(ctx, op)
+		if err != nil {
+			return status, err
+		}
+		status = drainStatusFromWire(cmp.Or(reply.Drain, new(wire.DrainStatus)))
+		if status.Done {
+			return status, nil
+		}
+		if progress != nil {
+			progress(status)
+		}
+		if grace.Sleep(ctx, drainPoll) != nil {
+			return status, fmt.Errorf("the node is still draining: %w", ctx.Err())
+		}
+	}
+}
+
+// Undrain has a node that is draining, or has been drained, take sends again. The messages
+// and partitions that it has handed over stay where they are.
+func (a *Admin) Undrain(ctx context.Context) error {
+	_, err := a.call(ctx, wire.Op{Kind: wire.Undrain, Needs: needsMoves})
+	return err
+}
+
+// Draining reports whether the node, or its replica set, takes no new sends: see [Admin.Drain].
+func (n *Node) Draining() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.draining()
+}
+
+func (n *Node) draining() bool {
+	own := n.ownOffer()
+	return own != nil && own.Draining()
+}
+
+func drainStatusFromWire(w *wire.DrainStatus) DrainStatus {
+	s := DrainStatus{Done: w.Done, Moved: w.Moved, Left: w.Left, Waiting: []DrainWait{}, Alone: []Destination{}}
+	for _, wait := range w.Waiting {
+		s.Waiting = append(s.Waiting, DrainWait{Destination(wait.Destination), wait.Messages, wire.Printable(wait.Reason)})
+	}
+	for _, d := range w.Alone {
+		s.Alone = append(s.Alone, Destination(d))
+	}
+	return s
+}
+
+// serveDrain begins a drain if op asks for that, and answers with its status.
+func (c *conn) serveDrain(op, reply *wire.Op) error {
+	n := c.node
+	if op.Draining {
+		if err := n.home.Drain(); err != nil {
+			return err
+		}
+		n.drainer.start(n)
+	}
+	_, status, err := n.home.ReviewDrain()
+	if err != nil {
+		return err
+	}
+	n.drainer.complete(&status)
+	reply.Drain = &status
+	return nil
+}
+
+func (c *conn) serveUndrain(_, _ *wire.Op) error { return c.node.home.Undrain() }
+
+// errDrainingHome returns an error if a destination has a linked home that is draining. With a
+// node's id, it looks only at that home.
+func (n *Node) errDrainingHome(destination, only string) error {
+	for id, c := range n.conns {
+		if (only == "" || only == id) && c.offer.Takes(destination) && !c.offer.Accepts(destination) {
+			return wire.NotFound.Errorf("node %s is draining, and no other linked node has taken over %s", id, destination)
+		}
+	}
+	return nil
+}

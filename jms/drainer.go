@@ -1,0 +1,155 @@
+package jms
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/skeinmq/skein/internal/grace"
+	"github.com/skeinmq/skein/jms/internal/home"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	// drainShare is how long a drain works on one queue before it turns to the next.
+	drainShare = time.Second
+	// drainPatience is how long it waits for another home's answer.
+	drainPatience = 20 * time.Second
+)
+
+// A drainer moves the messages of a draining node's home, on a goroutine that exists for as
+// long as the drain.
+type drainer struct {
+	mu sync.Mutex
+	// starts counts the calls of start since the goroutine began, and is zero if there is none.
+	starts int
+	moved  int64
+	// troubles says, by queue, why the last attempt has left messages.
+	troubles map[string]string
+}
+
+// start has the goroutine run, unless it does.
+func (d *drainer) start(n *Node) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.starts++
+	if d.starts == 1 {
+		d.moved, d.troubles = 0, map[string]string{}
+		n.running.Go(func() { d.run(n) })
+	}
+}
+
+func (d *drainer) run(n *Node) {
+	for round := 0; ; round++ {
+		d.mu.Lock()
+		starts, before := d.starts, d.moved
+		d.mu.Unlock()
+		jobs, _, err := n.home.ReviewDrain()
+		if (err != nil || n.Err() != nil) && d.stop(starts) {
+			return
+		}
+		for i := range jobs {
+			if i > 0 && jobs[i-1].Keyed && !jobs[i].Keyed && d.movedSince(before) {
+				break // senders wait for the keyed ones
+			}
+			d.note(jobs[i].Queue, d.work(n, &jobs[i], round))
+		}
+		if !d.movedSince(before) {
+			_ = grace.Sleep(n.ctx, drainPoll) // the next round finds that the node has stopped
+		}
+	}
+}
+
+// stop ends the goroutine, unless another drain may have begun since it last looked.
+func (d *drainer) stop(starts int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.starts == starts {
+		d.starts = 0
+	}
+	return d.starts == 0
+}
+
+func (d *drainer) movedSince(before int64) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.moved > before
+}
+
+var errHeld = errors.New("consumers hold these, or their dead-letter queue is full")
+
+// work moves some of a queue's messages, to each of its homes in turn. It returns why it could
+// not go on.
+func (d *drainer) work(n *Node, job *home.DrainJob, round int) (trouble error) {
+	job.Target.SetsUser = n.setsUser
+	m := newMover(n.Admin(n.ID()), job.Queue, job.Target)
+	defer m.end(n.ctx)
+	homes := slices.DeleteFunc(job.Homes, func(home string) bool {
+		if job.Unsettled { // the home must be asked, even if it takes no more
+			return false
+		}
+		err := withPatience(n, home, m.probe)
+		if err != nil {
+			trouble = err
+		}
+		return err != nil
+	})
+	if job.Keyed {
+		homes = homes[:min(1, len(homes))]
+	}
+	for until := time.Now().Add(drainShare); len(homes) > 0 && time.Now().Before(until); round++ {
+		i, before := round%len(homes), m.moved
+		trouble = withPatience(n, homes[i], m.step)
+		d.mu.Lock()
+		d.moved += m.moved - before
+		d.mu.Unlock()
+		switch {
+		case errors.Is(trouble, ErrOutcomeUnknown): // no other batch can leave before this one is settled
+			return trouble
+		case trouble != nil:
+			homes = slices.Delete(homes, i, i+1)
+		case m.finished && m.left > 0:
+			return errHeld
+		case m.finished:
+			return nil
+		}
+	}
+	return trouble
+}
+
+// withPatience makes a call that concerns a home, unless that is not linked.
+func withPatience(n *Node, home string, call func(context.Context, string) error) error {
+	n.mu.Lock()
+	linked := n.conns[home] != nil
+	n.mu.Unlock()
+	if !linked {
+		return wire.NotFound.Errorf("these must go to node %s, which is not linked: start it or, if it is gone for good, undrain and drain again", home)
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, drainPatience)
+	defer cancel()
+	return call(ctx, home)
+}
+
+func (d *drainer) note(queue string, trouble error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if trouble == nil {
+		delete(d.troubles, queue)
+	} else {
+		d.troubles[queue] = wire.Printable(trouble.Error())
+	}
+}
+
+// complete adds what the drainer knows to the home's status.
+func (d *drainer) complete(status *wire.DrainStatus) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	status.Moved = d.moved
+	for i := range status.Waiting {
+		if w := &status.Waiting[i]; w.Reason == "" {
+			w.Reason = d.troubles[w.Destination]
+		}
+	}
+}

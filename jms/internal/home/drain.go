@@ -1,0 +1,150 @@
+package home
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A drain is the state of a Home that takes no new sends, so that it can be emptied and
+// switched off. Its node moves the messages, by the jobs that ReviewDrain gives it.
+type drain struct {
+	schema.Drain
+	// done says that the Home has been found empty. Until then it takes the messages that
+	// could go to no other home: those of commits, which acknowledge its deliveries, and
+	// those that its listeners' clients had under way.
+	done bool
+}
+
+// Drain has the Home take no new sends, also after a restart, until Undrain.
+func (h *Home) Drain() error {
+	return h.turn(func() {
+		if h.drain == nil {
+			h.drain = &drain{}
+			h.saveDrain()
+			h.cfg.Logger.Warn("draining: this node takes no new sends, and hands its messages to other homes")
+			h.announceDrain()
+		}
+	})
+}
+
+// Undrain has the Home take sends again.
+func (h *Home) Undrain() error {
+	return h.turn(func() {
+		if h.drain == nil {
+			return
+		}
+		h.drain = nil
+		h.main.txn.Delete(schema.DrainKey.Key(), 0)
+		h.main.requireSync()
+		h.cfg.Logger.Info("no longer draining")
+		h.announceDrain()
+		for q := range h.consumables {
+			if b := q.batch; b != nil && b.Drain { // it becomes the batch of an interrupted move
+				b.Drain = false
+				b.save()
+				if q.move == nil {
+					b.release()
+				}
+			}
+			if q.Ordered {
+				q.markDirty()
+			}
+		}
+	})
+}
+
+// Draining reports whether the Home takes no new sends.
+func (h *Home) Draining() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.drain != nil
+}
+
+func (h *Home) saveDrain() {
+	schema.SetObject(h.main.txn, schema.DrainKey.Key(), &h.drain.Drain)
+	h.main.requireSync()
+}
+
+// loadMoves reads the drain, and the batches of moves that were interrupted.
+func (h *Home) loadMoves() {
+	schema.ScanObjects(h.main.txn, schema.DrainKey, func(_ []byte, stored schema.Drain) {
+		h.drain = &drain{Drain: stored}
+		h.cfg.Logger.Warn("this node is draining, and takes no new sends: skein admin undrain ends that")
+	})
+	schema.ScanObjects(h.main.txn, schema.BatchKeys, func(_ []byte, stored schema.Batch) { h.loadBatch(stored) })
+}
+
+// announceDrain tells every peer that a drain has begun or ended. A peer that knows
+// nothing of drains is told that the Home has lost its destinations, or has them again.
+func (h *Home) announceDrain() {
+	h.announce()
+	all := h.destinations()
+	for _, p := range h.peers {
+		switch {
+		case h.drain == nil:
+			p.tellHomes(wire.Op{Add: all})
+		case p.Has(wire.Moves):
+			p.tellHomes(wire.Op{})
+		default:
+			p.tellHomes(wire.Op{Remove: all})
+		}
+	}
+}
+
+// tellHomes sends p some news of what this node is a home of.
+func (p *Peer) tellHomes(news wire.Op) {
+	news.Kind, news.Draining = wire.Homes, p.home.drain != nil
+	if news.Draining && !p.Has(wire.Moves) {
+		news.Add = nil
+	}
+	p.tell(news)
+}
+
+// checkDraining refuses some messages of r if the Home is draining. A reply to a temporary
+// destination has nowhere else to go, and a post leaves by the outbox.
+func (p *Peer) checkDraining(r *request, messages []incoming) error {
+	d := p.home.drain
+	if d == nil || r.Post || !d.done && (r.Kind == wire.Commit || r.Client != nil) {
+		return nil
+	}
+	if !slices.ContainsFunc(messages, func(m incoming) bool { return m.refusal == nil && !unannounced(m.destination) }) {
+		return nil
+	}
+	if p.Has(wire.Moves) {
+		return p.home.errDraining(wire.Draining)
+	}
+	return p.home.errDraining(wire.NotFound)
+}
+
+func (h *Home) errDraining(code wire.Code) error {
+	return code.Errorf("node %s is draining, and takes no new messages", h.id)
+}
+
+func errNotDraining(node string) error { return wire.Invalid.Errorf("node %s is not draining", node) }
+
+// isKeyed reports whether q's messages must all go to one home, its heir.
+func (q *queue) isKeyed() bool { return q.Ordered || q.dedup != nil }
+
+// nameHeir notes that a drain hands q's messages to a home.
+func (h *Home) nameHeir(q *queue, home string) {
+	if d := h.drain; q.isKeyed() && d.Heirs[q.Name] == "" {
+		if d.Heirs == nil {
+			d.Heirs = map[string]string{}
+		}
+		d.Heirs[q.Name] = home
+		h.saveDrain()
+	}
+}
+
+// paused reports whether q may deliver nothing for now. While the first messages of its groups
+// are leaving for another queue, the next ones would overtake them.
+func (q *queue) paused() bool {
+	d := q.home.drain
+	return q.Ordered && (q.regrouping() || q.move != nil || d != nil && d.Heirs[q.Name] != "")
+}
+
+// heirs returns the homes that have been named as heirs.
+func (d *drain) heirs() []string { return slices.Collect(maps.Values(d.Heirs)) }

@@ -1,0 +1,201 @@
+package home
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A DrainJob is a queue whose messages are to be moved to the same queue at another home.
+type DrainJob struct {
+	Queue string // a destination
+	// Target describes that queue, but for its Home, which is any one of Homes.
+	Target wire.MoveOp
+	Homes  []string
+	// Keyed says that all the messages go to the first of Homes that can take them. Senders
+	// wait for that, so these jobs come first.
+	Keyed bool
+	// Unsettled says that the one home in Homes has yet to tell what it stored of a batch.
+	Unsettled bool
+}
+
+// A drainReview is one look at what a draining Home has left to do.
+type drainReview struct {
+	home *Home
+	// others are the linked homes that can take messages over, the best heir first.
+	others []*Peer
+	jobs   []DrainJob
+	status wire.DrainStatus
+	// keepsPartitions says that some groups or ids have messages yet to leave.
+	keepsPartitions bool
+}
+
+// ReviewDrain returns what a draining Home has left to move, and its status, in which the
+// waits of those jobs have no reasons. It hands over the partitions once their messages have
+// left. It fails if the Home is not draining.
+func (h *Home) ReviewDrain() ([]DrainJob, wire.DrainStatus, error) {
+	r, refusal := drainReview{home: h}, errNotDraining(h.id)
+	err := h.turn(func() {
+		if h.drain != nil {
+			refusal = nil
+			r.run()
+		}
+	})
+	return r.jobs, r.status, cmp.Or(err, refusal)
+}
+
+func (r *drainReview) run() {
+	h, s := r.home, &r.status
+	r.findOthers()
+	for q := range h.consumables {
+		r.reviewQueue(q)
+	}
+	for q := range h.outbox.busy {
+		r.wait(wire.QueuePrefix+q.Name, q.backlog.Len(), "posted messages wait for a home of "+q.destination)
+	}
+	if !r.keepsPartitions {
+		r.handOverPartitions()
+	}
+	s.Done = len(s.Waiting) == 0
+	if s.Done && !h.drain.done {
+		h.drain.done = true
+		h.main.requireSync() // the last acknowledgements
+		h.cfg.Logger.Info("drained: this node holds no messages, and can be switched off")
+	}
+	s.Alone = slices.DeleteFunc(h.destinations(), func(d string) bool { return len(r.homesOf(d)) > 0 || h.isImplicit(d) })
+
+	slices.Sort(s.Alone)
+	slices.SortFunc(s.Waiting, func(a, b wire.DrainWait) int {
+		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Destination, b.Destination))
+	})
+	s.Alone, s.Waiting = s.Alone[:min(len(s.Alone), wire.MaxDrainEntries)], s.Waiting[:min(len(s.Waiting), wire.MaxDrainEntries)]
+	slices.SortFunc(r.jobs, func(a, b DrainJob) int { return cmp.Or(trueFirst(a.Keyed, b.Keyed), cmp.Compare(a.Queue, b.Queue)) })
+}
+
+// findOthers prefers one heir for everything, since related destinations share their partitions.
+func (r *drainReview) findOthers() {
+	for _, p := range r.home.peers {
+		if !p.Trusted && p.Has(wire.Moves) && !p.offer.Empty() && !p.offer.Draining() {
+			r.others = append(r.others, p)
+		}
+	}
+	heirs := r.home.drain.heirs()
+	slices.SortFunc(r.others, func(a, b *Peer) int {
+		return cmp.Or(trueFirst(slices.Contains(heirs, a.Node), slices.Contains(heirs, b.Node)), trueFirst(a.Durable, b.Durable), cmp.Compare(a.Node, b.Node))
+	})
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
+func (r *drainReview) homesOf(destination string) (homes []string) {
+	for _, p := range r.others {
+		if p.offer.Feeds(destination) || r.home.isImplicit(destination) { // which a home makes when it needs it
+			homes = append(homes, p.Node)
+		}
+	}
+	return homes
+}
+
+func (h *Home) isImplicit(destination string) bool {
+	name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix)
+	return isQueue && h.queues[name] != nil && h.queues[name].implicit
+}
+
+func (r *drainReview) wait(destination string, messages uint64, reason string) {
+	if messages > 0 {
+		r.status.Left += int64(messages)
+		r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination, Messages: int64(messages), Reason: reason})
+	}
+}
+
+func (r *drainReview) reviewQueue(q *queue) {
+	if q.backlog.Len() == 0 || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
+		return
+	}
+	job := DrainJob{Queue: wire.QueuePrefix + q.Name, Homes: r.homesOf(q.destination), Keyed: q.isKeyed()}
+	job.Target = wire.MoveOp{To: job.Queue, Drain: true, Durable: q.durable()}
+	if b := q.batch; b != nil && b.outlastsMove() {
+		job.Homes, job.Unsettled = []string{b.Home}, true
+	} else if heir := r.home.drain.Heirs[q.Name]; heir != "" {
+		job.Homes = []string{heir}
+	}
+	s := r.home.subscriptions[q.Name]
+	if s != nil {
+		job.Target.Topic = s.destination
+	}
+	r.keepsPartitions = r.keepsPartitions || job.Keyed && len(job.Homes) > 0
+
+	var reason string
+	switch {
+	case q.Session != "" || s != nil && !s.terms.Durable:
+		reason = "only its own consumer can take these"
+	case len(job.Homes) == 0:
+		reason = fmt.Sprintf("no other linked home has %s: declare it at one, or consume these", q.destination)
+	default:
+		r.jobs = append(r.jobs, job)
+	}
+	r.wait(job.Queue, q.backlog.Len(), reason)
+}
+
+// handOverPartitions puts an heir in this node's place in each list, and waits until another
+// home has the list. Senders learn it from either.
+func (r *drainReview) handOverPartitions() {
+	h := r.home
+	for destination := range h.keyed.causes {
+		homes := slices.DeleteFunc(slices.Clone(r.others), func(p *Peer) bool {
+			_, keyed := p.offer.Keys.Get(destination)
+			return !keyed
+		})
+		if len(homes) == 0 {
+			continue
+		}
+		list := h.replaceInPartitions(destination, homes)
+		taken := false
+		for _, p := range homes {
+			if theirs, _ := p.offer.Keys.Get(destination); list.Outranks(&theirs.Partitions) {
+				p.tell(list.Proposal(destination))
+			} else {
+				taken = true
+			}
+		}
+		if !taken {
+			reason := fmt.Sprintf("no other home has taken its new partitions: this node needs the right to send to it at node %s", homes[0].Node)
+			r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination, Reason: reason})
+		}
+	}
+}
+
+// replaceInPartitions returns a destination's list, once this node is not in it.
+func (h *Home) replaceInPartitions(destination string, homes []*Peer) wire.Partitions {
+	list := h.keyed.partitions[destination]
+	for _, p := range homes { // a change that this home has not heard of must not be undone
+		if theirs, _ := p.offer.Keys.Get(destination); theirs.Partitions.Outranks(&list) {
+			list = theirs.Partitions
+		}
+	}
+	if slices.Contains(list.Homes, h.id) {
+		heir := homes[0].Node
+		if name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix); isQueue {
+			heir = cmp.Or(h.drain.Heirs[name], heir)
+		}
+		list = wire.Partitions{Homes: slices.Clone(list.Homes), Version: max(list.Version+1, uint64(h.now)), Since: h.now}
+		for i, home := range list.Homes {
+			if home == h.id {
+				list.Homes[i] = heir
+			}
+		}
+	}
+	h.setPartitions(destination, list)
+	return list
+}

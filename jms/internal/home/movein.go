@@ -1,0 +1,227 @@
+package home
+
+import (
+	"errors"
+	"math"
+	"strings"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/dedup"
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// movedBatches stands for a node in the key of a batch's progress. Any peer may ask about a
+// batch, since an interrupted move is taken up by another.
+const movedBatches = wire.Reserved + "move"
+
+// prepareMoveIn judges a batch as a send to its queue.
+func (p *Peer) prepareMoveIn(r *request) (err error) {
+	mv := r.Move
+	switch {
+	case mv == nil || len(mv.Messages) != len(r.Payloads) || !wire.ValidID(r.Stream) && (r.Stream != "" || len(r.Payloads) > 0):
+		return errors.New("a batch of a move needs an id, and a description of each message")
+	case len(r.Payloads) > wire.MaxPayloads:
+		return wire.Invalid.Errorf("a batch has at most %d messages", wire.MaxPayloads)
+	}
+	if r.Destination, err = wire.Clean(r.Destination); err != nil {
+		return err
+	}
+	judgedAs := r.Destination
+	if mv.Topic != "" {
+		if judgedAs, err = wire.Clean(mv.Topic); err != nil {
+			return err
+		}
+	}
+	if err := p.allow(wire.MaySend, judgedAs); err != nil {
+		return err
+	}
+	r.messages = make([]incoming, len(r.Payloads))
+	origins := map[string]bool{"": true}
+	for i := range r.messages {
+		r.messages[i].envelope, r.messages[i].destination = r.Payloads[i], r.Destination
+		r.messages[i].refusal = p.checkMoved(&r.messages[i], mv.SetsUser)
+		// A redrive would take the message to its origin, where the peer may have no right to send.
+		origin := mv.Messages[i].Origin
+		if _, judged := origins[origin]; !judged {
+			origins[origin] = p.maySendTo(deadOrigin(origin))
+		}
+		if !origins[origin] {
+			mv.Messages[i].Origin = ""
+		}
+	}
+	return nil
+}
+
+func (p *Peer) maySendTo(destination string) bool {
+	clean, err := wire.Clean(destination)
+	return err == nil && clean == destination && p.allow(wire.MaySend, clean) == nil
+}
+
+// checkMoved fills in m from its envelope, and returns why it must be refused. Vouched says
+// that the node which m comes from had set its user.
+func (p *Peer) checkMoved(m *incoming, vouched bool) error {
+	if err := codec.UnmarshalInPlace(m.envelope, &m.message); err != nil {
+		return err
+	}
+	// The message is not the mover's own, so it gets no user if it cannot keep the one that it has.
+	losesUser := p.KeepsMovedUser != nil && !p.KeepsMovedUser(vouched) && !wire.HasUser(&m.message, "")
+	if losesUser {
+		wire.SetUser(&m.message, "")
+	}
+	if losesUser || wire.HasArrayForMap(m.envelope, &m.message) {
+		if err := m.encode(&m.message); err != nil {
+			return err
+		}
+	}
+	if p.Intercept == nil {
+		return nil
+	}
+	own := m.message.Clone() // the hook may write to the body, or keep it
+	if err := p.Intercept(nil, m.destination, own); err != nil {
+		return wire.Rejected.Errorf("node %s rejected the message with the id %.80q: %v", p.home.id, m.message.ID, err)
+	}
+	m.message = *own
+	return m.encode(own)
+}
+
+// moveIn stores a batch's messages in order, until one is refused, and answers with their
+// count and the refusal. It takes a batch only once, and after that repeats the count. So a
+// request with no messages learns the fate of a batch, and bars any copy that is still on its
+// way. One with no batch only checks the target.
+func (h *Home) moveIn(r *request) error {
+	txn, key := h.main.txn, schema.StreamKeys.NameKey(movedBatches, r.Stream)
+	if r.Move.Forget != "" {
+		txn.Delete(schema.StreamKeys.NameKey(movedBatches, r.Move.Forget), 0)
+	}
+	if r.Stream == "" {
+		_, err := h.moveInTarget(r)
+		return err
+	}
+	h.main.requireSync()
+	if value, found := txn.Get(key); found {
+		var stored schema.Progress
+		txn.Fail(stored.Decode(value))
+		r.reply.Count = int64(stored.Last)
+		return nil
+	}
+	count, refusal := h.storeMoved(r)
+	txn.Set(key, (&schema.Progress{Last: uint64(count), At: h.now}).Append(nil))
+	r.reply.Count, r.reply.Move = int64(count), &wire.MoveOp{Refusal: wire.Invalid.Refusal(refusal)}
+	return nil
+}
+
+func (h *Home) storeMoved(r *request) (count int, refusal error) {
+	if len(r.messages) == 0 {
+		return 0, nil
+	}
+	to, err := h.moveInTarget(r)
+	if err != nil {
+		return 0, err
+	}
+	for i := range r.messages {
+		m := &r.messages[i]
+		if m.refusal != nil {
+			return i, m.refusal
+		}
+		if to.durable() && to.storage.txn.Room().New < int64(len(m.envelope)) {
+			return i, h.diskFull(r.Destination)
+		}
+		if err := to.checkRoomForMoved(to.limitsLength() && to.lacksRoom(load{}, uint64(wire.BodySize(&m.message)))); err != nil {
+			return i, err
+		}
+		record, due := to.recordOfMoved(r.Move.Messages[i], to.groupOf(&m.message))
+		to.noteMovedID(m.message.ID)
+		to.add(m, record, due)
+	}
+	return len(r.messages), nil
+}
+
+// transferMoved moves m to another queue of its home, if that has room.
+func (q *queue) transferMoved(m *backlog.Message, to *queue) error {
+	if !q.canTransfer(m, to.buffer) {
+		return q.home.diskFull(wire.QueuePrefix + to.Name)
+	}
+	if err := to.checkRoomForMoved(to.lacksRoomFor(q.backlog, m)); err != nil {
+		return err
+	}
+	r, due := to.recordOfMoved(q.describeMoved(m, ""), to.groupOfStored(q.backlog, m))
+	r.Body, r.Size, r.HeadSize, r.Amendment = m.Body, m.Size, m.HeadSize, m.Amendment
+	if to.dedup != nil {
+		to.noteMovedID(q.backlog.Decode(m).ID)
+	}
+	q.transfer(m, to.buffer, r, due)
+	return nil
+}
+
+func (h *Home) moveInTarget(r *request) (*queue, error) {
+	if h.drain != nil {
+		return nil, h.errDraining(wire.Draining)
+	}
+	return h.moveTarget(r.Destination, r.Move)
+}
+
+// moveTarget returns the queue that a move's messages go to.
+func (h *Home) moveTarget(destination string, mv *wire.MoveOp) (*queue, error) {
+	name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix)
+	if isQueue && mv.Topic == "" && h.queues[name] == nil && h.awaitsDeadLetters(name) {
+		h.deadLetterQueue(name)
+	}
+	switch q := h.queueNamed(name); {
+	case !isQueue || q == nil || mv.Topic != "" && mv.Topic != q.destination:
+		return nil, h.notHome(destination)
+	case mv.Topic == "" && q.destination != destination:
+		return nil, wire.Invalid.Errorf("%s belongs to a subscription, and takes only what is published: move to a queue", destination)
+	case q.Session != "":
+		return nil, wire.Locked.Errorf("%s belongs to one client's connection, and would end with that", destination)
+	case mv.Durable && !q.durable():
+		return nil, wire.Invalid.Errorf("%s is transient at node %s, and its messages are durable", destination, h.id)
+	default:
+		return q, nil
+	}
+}
+
+// awaitsDeadLetters reports whether the Home would make a queue of this name for a dead letter.
+func (h *Home) awaitsDeadLetters(name string) bool {
+	for b := range h.buffers {
+		if b.DeadLetters == name {
+			return true
+		}
+	}
+	return false
+}
+
+// checkRoomForMoved refuses a message wherever q would drop that or another.
+func (q *queue) checkRoomForMoved(tooLong bool) error {
+	if tooLong || q.full() {
+		return wire.Full.Errorf("queue:%s at node %s is full, with %d messages of %d bytes in all", q.Name, q.home.id, q.backlog.Len(), q.backlog.Bytes())
+	}
+	return nil
+}
+
+// recordOfMoved returns how q stores a message that would join a group there. Moved may be a peer's.
+func (q *queue) recordOfMoved(moved wire.Moved, group schema.Group) (_ schema.Record, due wire.Millis) {
+	now := q.home.now
+	if moved.Due > now {
+		due = moved.Due
+	}
+	r := schema.Record{Arrived: max(now, due), Expires: max(0, moved.Expires), Redelivered: moved.Redelivered, Origin: moved.Origin, Group: group}
+	if moved.Arrived > 0 {
+		r.Arrived, r.Deliveries, r.OutOfPlace = min(r.Arrived, moved.Arrived), min(max(0, moved.Deliveries), math.MaxInt32), true
+		if r.Origin != "" { // see isDeadLetter
+			r.Group = ""
+		}
+	}
+	return r, due
+}
+
+// noteMovedID enters an id in q's dedup window. A moved message is never a repeat: to turn
+// it away would be to lose it.
+func (q *queue) noteMovedID(id string) {
+	if w := q.dedup; w != nil && id != "" && !w.full() {
+		if digest := dedup.DigestOf("", id); !w.has(digest) {
+			w.add(digest)
+		}
+	}
+}

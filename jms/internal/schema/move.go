@@ -1,0 +1,29 @@
+package schema
+
+import "github.com/skeinmq/skein/jms/internal/wire"
+
+// A Batch lists the messages of a queue that have been given out to be moved, and that
+// their target may have stored.
+type Batch struct {
+	Queue string `msgpack:"queue"`
+	// ID is the name under which the target remembers how many it stored.
+	ID   string `msgpack:"id"`
+	Home string `msgpack:"home"`
+	To   string `msgpack:"to"`
+	// Drain says that the node itself made the batch, as it drained.
+	Drain    bool       `msgpack:"drain,omitempty"`
+	Messages []Location `msgpack:"messages"`
+}
+
+// A Location is where a message lies in its queue. Due is set while it is delayed.
+type Location struct {
+	Position Position    `msgpack:"position"`
+	Due      wire.Millis `msgpack:"due,omitempty"`
+}
+
+// A Drain is stored for as long as a node is draining.
+type Drain struct {
+	// Heirs has, by name, the one home that gets the messages of each queue which is
+	// ordered or has a dedup window.
+	Heirs map[string]string `msgpack:"heirs,omitempty"`
+}
