@@ -22,7 +22,7 @@ type ruleSection struct {
 	Patterns     []namePattern `toml:"patterns"`
 }
 
-// A ruleUser is a PLAIN name or a CURVE public key.
+// A ruleUser is a PLAIN name, a CURVE public key or a key's name.
 type ruleUser string
 
 func (u *ruleUser) UnmarshalText(text []byte) error {
@@ -60,7 +60,7 @@ func authorizer(rules []ruleSection) func(jms.Access) error {
 		}
 		for i := range rules {
 			r := &rules[i]
-			if listed(r.Actions, action(a.Action)) && r.names(user, peer) && r.covers(a.Destination, matchers[i]) {
+			if listed(r.Actions, action(a.Action)) && r.names(user, a.Key, peer) && r.covers(a.Destination, matchers[i]) {
 				return nil
 			}
 		}
@@ -74,15 +74,16 @@ func listed[T ~string](list []T, item T) bool {
 	return slices.Contains(list, item) || slices.Contains(list, every)
 }
 
-// names reports whether r is for a link. Peer is empty unless this node dialled.
-func (r *ruleSection) names(user string, peer rulePeer) bool {
+// names reports whether r is for a link. Key is empty without CURVE, and
+// peer unless this node dialled.
+func (r *ruleSection) names(user, key string, peer rulePeer) bool {
 	switch {
 	case len(r.Users)+len(r.Peers) == 0:
 		return true
 	case peer != "":
 		return listed(r.Peers, peer)
 	}
-	return listed(r.Users, ruleUser(user))
+	return listed(r.Users, ruleUser(user)) || key != "" && slices.Contains(r.Users, ruleUser(key))
 }
 
 // covers takes the matchers of r's Patterns.

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/skeinmq/skein/internal/doubt"
 	"github.com/skeinmq/skein/jms"
@@ -18,9 +21,10 @@ func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames
 		warnings = append(warnings, d.key("access").errorf(
 			"no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host"))
 	}
+	keys := d.allowedKeys()
 	for _, r := range d.Access {
 		for i, user := range r.Users {
-			warnings = append(warnings, r.key("users").item(i).wrap(d.ruleUserWarning(string(user), o)))
+			warnings = append(warnings, r.key("users").item(i).wrap(d.ruleUserWarning(string(user), keys, o)))
 		}
 		for i, peer := range r.Peers {
 			warnings = append(warnings, r.key("peers").item(i).wrap(peerWarning(peer, plan)))
@@ -55,24 +59,51 @@ func (d *document) namesClients(o *Options) bool {
 	return (d.AMQP != nil || len(o.AMQP) > 0) && (d.Server.TLSCA != "" || certifies(o.Node.Server.TLS))
 }
 
-func (d *document) ruleUserWarning(user string, o *Options) error {
+// keyNames are the names of the keys that a node admits, with the keys in Z85.
+type keyNames struct {
+	byKey  map[string]string
+	byName map[string][]string
+}
+
+// allowedKeys reads [server]'s curve_allow. What is wrong there is for Check to tell.
+func (d *document) allowedKeys() keyNames {
+	keys := keyNames{map[string]string{}, map[string][]string{}}
+	names, _ := security.ReadNamedKeys(texts(d.Server.CurveAllow)...)
+	for key, name := range names {
+		if name = norm.NFC.String(name); name != "" {
+			keys.byKey[key.String()], keys.byName[name] = name, append(keys.byName[name], key.String())
+		}
+	}
+	return keys
+}
+
+// spellings returns every way in which a rule may name user.
+func (k keyNames) spellings(user string) []string {
+	if name, named := k.byKey[user]; named {
+		return []string{user, name}
+	}
+	return append([]string{user}, k.byName[user]...)
+}
+
+func (d *document) ruleUserWarning(user string, keys keyNames, o *Options) error {
 	if user == every {
 		return nil
 	}
-	return d.userWarning(user, d.namesPeers(o) || d.namesClients(o))
+	return d.userWarning(user, keys, d.namesPeers(o) || d.namesClients(o))
 }
 
 // userWarning judges a user's name. Unless anyName is set, only CURVE gives users.
-func (d *document) userWarning(user string, anyName bool) error {
+func (d *document) userWarning(user string, keys keyNames, anyName bool) error {
 	_, err := security.ParsePublicKey(user)
 	isKey := err == nil
 	switch {
 	case !anyName && !d.Server.isCurveServer():
 		return errors.New("never matches, since no peer has a user: give plain_users_file or curve_secret_file in [server], or plain_users_file in a listener's section")
-	case isKey:
+	case isKey || len(keys.byName[user]) > 0:
 		return nil
 	case !anyName:
-		return errors.New("never matches, since a CURVE peer's user is its public key: write the key's 40 characters")
+		return cmp.Or(doubt.Typo(user, slices.Sorted(maps.Keys(keys.byName))), errors.New(
+			"never matches, since a CURVE peer's user is its public key: write the key's 40 characters, or put this name after a key in curve_allow"))
 	case strings.Contains(user, every):
 		return fmt.Errorf(`%.80q is one name, since only "*" by itself is a wildcard: list each user`, user)
 	}

@@ -89,7 +89,14 @@ func TestTheManualNamesEveryKey(t *testing.T) {
 }
 
 func TestTheFileKeepsItsPromises(t *testing.T) {
-	promise.Keep(t, "file", promise.Keys[document]("", "toml"))
+	facts := promise.Keys[document]("", "toml")
+	for _, fact := range facts {
+		// One value stands for a list of one, so a key that has become a list takes what it did.
+		if key, isList := strings.CutSuffix(fact, ".curve_server: []string"); isList {
+			facts = append(facts, key+".curve_server: string")
+		}
+	}
+	promise.Keep(t, "file", facts)
 }
 
 func TestOrdinaryVariantsGiveTheSameResult(t *testing.T) {

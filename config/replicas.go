@@ -181,14 +181,18 @@ func (d *document) checkMembersCanLink(base *jms.Config, plan Plan) error {
 }
 
 // checkSharedKey refuses a member that would dial the others with a CURVE key that is not theirs.
+// A member that trusts only one key takes all the members to share it.
 func (d *document) checkSharedKey(cfg *jms.Config) error {
 	server, serves := cfg.Server.Security.(security.CurveServer)
 	client, dials := cfg.Client.Security.(security.CurveClient)
-	if cfg.Replica == "" || !serves || !dials || server.Secret.Public() == client.Server {
+	if cfg.Replica == "" || !serves || !dials || client.Trusts(server.Secret.Public()) {
 		return nil
 	}
-	return d.Client.key("curve_server").errorf("the members of a set share one server key, and this one dials with another than its own: "+
-		"give every member the same secret file, and its public key %s as the server's", server.Secret.Public())
+	if len(client.Servers) > 1 || len(client.Servers) == 1 && client.Server != (security.PublicKey{}) {
+		return nil
+	}
+	return d.Client.key("curve_server").errorf("this member trusts one server key, which is not its own: "+
+		"list the key of every member, with this one's %s, or give every member the same secret file", server.Secret.Public())
 }
 
 // membershipWarnings finds the sets that are weaker than they look, or may never form.

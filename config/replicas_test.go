@@ -104,7 +104,7 @@ func TestAMemberRefusesToDialWithAnotherServerKey(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(security.GenerateKey().Z85()), 0o600))
 	text := fmt.Sprintf("[server]\ncurve_secret_file = '%s'\ncurve_allow_any = true\n[client]\ncurve_server = '%s'", path, security.GenerateKey().Public())
 	_, err := load(t, memberA+threeMembers+text).Open(Options{})
-	assert.ErrorContains(t, err, ":12: client.curve_server: the members of a set share one server key")
+	assert.ErrorContains(t, err, ":12: client.curve_server: this member trusts one server key, which is not its own")
 }
 
 // setOf returns the table of a set whose endpoints belong to this test.

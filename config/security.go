@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/skeinmq/skein/internal/credentials"
@@ -12,37 +13,42 @@ import (
 // A securitySection is one side of a node, or a socket's.
 type securitySection struct {
 	place
-	CurveSecretFile   filePath   `toml:"curve_secret_file"`
-	CurveServer       publicKey  `toml:"curve_server"`
-	CurveAllow        []filePath `toml:"curve_allow"`
-	CurveAllowAny     bool       `toml:"curve_allow_any"`
-	PlainUsersFile    filePath   `toml:"plain_users_file"`
-	PlainUser         string     `toml:"plain_user"`
-	PlainPasswordFile filePath   `toml:"plain_password_file"`
-	TLSCert           filePath   `toml:"tls_cert"`
-	TLSKey            filePath   `toml:"tls_key"`
-	TLSCA             filePath   `toml:"tls_ca"`
-	Origins           []string   `toml:"origins,empty"`
+	CurveSecretFile   filePath    `toml:"curve_secret_file"`
+	CurveServer       []publicKey `toml:"curve_server"`
+	CurveServerFile   []filePath  `toml:"curve_server_file"`
+	CurveAllow        []filePath  `toml:"curve_allow"`
+	CurveAllowAny     bool        `toml:"curve_allow_any"`
+	PlainUsersFile    filePath    `toml:"plain_users_file"`
+	PlainUser         string      `toml:"plain_user"`
+	PlainPasswordFile filePath    `toml:"plain_password_file"`
+	TLSCert           filePath    `toml:"tls_cert"`
+	TLSKey            filePath    `toml:"tls_key"`
+	TLSCA             filePath    `toml:"tls_ca"`
+	Origins           []string    `toml:"origins,empty"`
 }
 
 type publicKey string
 
 func (k *publicKey) UnmarshalText(text []byte) error {
 	*k = publicKey(text)
-	_, err := security.ParsePublicKey(string(text))
-	return err
+	if _, err := security.ParsePublicKey(string(text)); err != nil {
+		return fmt.Errorf("%w; for a file or a directory, give curve_server_file", err)
+	}
+	return nil
 }
 
 func (s *securitySection) settings() *credentials.Settings {
 	out := &credentials.Settings{
-		CurveSecretFile: string(s.CurveSecretFile), CurveAllow: texts(s.CurveAllow),
+		CurveSecretFile: string(s.CurveSecretFile), CurveServerFiles: texts(s.CurveServerFile), CurveAllow: texts(s.CurveAllow),
 		PlainUsersFile: string(s.PlainUsersFile), PlainUser: s.PlainUser, PlainPasswordFile: string(s.PlainPasswordFile),
 		TLSCert: string(s.TLSCert), TLSKey: string(s.TLSKey), TLSCA: string(s.TLSCA), Origins: s.Origins,
 		Spell: strings.Clone,
 		Blame: func(key string, err error) error { return s.key(key).wrap(err) },
 	}
-	if key, err := security.ParsePublicKey(string(s.CurveServer)); err == nil {
-		out.CurveServer = &key
+	for _, text := range s.CurveServer {
+		if key, err := security.ParsePublicKey(string(text)); err == nil {
+			out.CurveServers = append(out.CurveServers, key)
+		}
 	}
 	return out
 }
@@ -54,7 +60,8 @@ func (s *securitySection) check() error {
 	return s.settings().Check()
 }
 
-func (s *securitySection) isCurveServer() bool { return s.CurveSecretFile != "" && s.CurveServer == "" }
+func (s *securitySection) isCurveServer() bool { return s.CurveSecretFile != "" && !s.isCurveClient() }
+func (s *securitySection) isCurveClient() bool { return len(s.CurveServer)+len(s.CurveServerFile) > 0 }
 
 // checkAdmits refuses a CURVE server that does not say whom it admits.
 func (s *securitySection) checkAdmits() error {
@@ -66,7 +73,7 @@ func (s *securitySection) checkAdmits() error {
 
 func (d *document) checkSides() error {
 	errs := []error{d.Server.checkAdmits()}
-	for _, key := range []string{"curve_server", "plain_user"} {
+	for _, key := range []string{"curve_server", "curve_server_file", "plain_user"} {
 		if d.Server.has(key) {
 			errs = append(errs, d.Server.key(key).errorf("is for dialling: move it to [client]"))
 		}
@@ -76,8 +83,8 @@ func (d *document) checkSides() error {
 			errs = append(errs, d.Client.key(key).errorf("is for listening: move it to [server]"))
 		}
 	}
-	if c := &d.Client; c.CurveSecretFile != "" && c.CurveServer == "" {
-		errs = append(errs, c.key("curve_secret_file").errorf("needs curve_server, the public key of the nodes to dial"))
+	if c := &d.Client; c.CurveSecretFile != "" && !c.isCurveClient() {
+		errs = append(errs, c.key("curve_secret_file").errorf("needs curve_server, the public keys of the nodes to dial, or curve_server_file"))
 	}
 	return errors.Join(errs...)
 }

@@ -22,11 +22,12 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 		return []error{node.key("set_user_id").errorf(
 			"no peer has a user, so JMSXUserID is removed from every peer's messages: give plain_users_file or curve_secret_file in [server]")}
 	}
+	keys := d.allowedKeys()
 	for i, user := range d.Node.Gateways {
-		warnings = append(warnings, node.key("gateways").item(i).wrap(d.gatewayWarning(string(user), o)))
+		warnings = append(warnings, node.key("gateways").item(i).wrap(d.gatewayWarning(string(user), keys, o)))
 	}
 	for _, user := range o.Node.Gateways {
-		if err := d.gatewayWarning(user, o); err != nil {
+		if err := d.gatewayWarning(user, keys, o); err != nil {
 			warnings = append(warnings, node.key("gateways").errorf("the gateway %.80q: %w", user, err))
 		}
 	}
@@ -34,16 +35,16 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 }
 
 // gatewayWarning finds a gateway from which no message can come.
-func (d *document) gatewayWarning(user string, o *Options) error {
+func (d *document) gatewayWarning(user string, keys keyNames, o *Options) error {
 	if user == every {
 		return errors.New(`"*" is one user's name here, and no wildcard: list each gateway`)
 	}
-	if err := d.userWarning(user, d.namesPeers(o)); err != nil || len(d.Access) == 0 {
+	if err := d.userWarning(user, keys, d.namesPeers(o)); err != nil || len(d.Access) == 0 {
 		return err
 	}
 	var known []string
 	for _, r := range d.Access {
-		if listed(r.Actions, action(jms.ActionSend)) && r.names(user, "") {
+		if listed(r.Actions, action(jms.ActionSend)) && slices.ContainsFunc(keys.spellings(user), func(u string) bool { return r.names(u, "", "") }) {
 			return nil
 		}
 		known = append(known, texts(r.Users)...)

@@ -45,6 +45,9 @@ type Access struct {
 	// User is whom the peer was authenticated as. It is empty on a link that
 	// this node dialled, where Endpoint tells who is at the other end.
 	User string
+	// Key is the CURVE public key of a peer that dialled this node, in Z85. User is
+	// the same, unless the key has a name.
+	Key string
 	// Node is the id that the peer gave, and Address is where it is.
 	Node, Address string
 	// Endpoint is what this node dialled, or empty if the peer did.
@@ -88,6 +91,8 @@ func accessOf(l *link.Link, action wire.Action, destination string) Access {
 	a := Access{Action: Action(action), Destination: Destination(destination), User: l.User, Node: l.Node, Address: l.Address}
 	if l.Dialled {
 		a.User, a.Endpoint = "", l.Endpoint
+	} else {
+		a.Key = l.KeyText
 	}
 	return a
 }
@@ -111,8 +116,11 @@ func (n *Node) userSetter(l *link.Link) func(*codec.Message) (changed bool) {
 // isGateway reports whether a peer's word of whom its messages are from counts. A message
 // that names nobody may be a stranger's, so it does not get the gateway's own user.
 func (n *Node) isGateway(l *link.Link) bool {
-	user := norm.NFC.String(accessOf(l, wire.MaySend, "").User)
-	listed := user != "" && slices.ContainsFunc(n.gateways, func(name string) bool { return norm.NFC.String(name) == user })
+	peer := accessOf(l, wire.MaySend, "")
+	user := norm.NFC.String(peer.User)
+	listed := user != "" && slices.ContainsFunc(n.gateways, func(name string) bool {
+		return norm.NFC.String(name) == user || peer.Key != "" && name == peer.Key
+	})
 	return l.SetsUser && (l.Trusted || listed)
 }
 
@@ -131,7 +139,7 @@ func (n *Node) interceptor(l *link.Link) func(*wire.Client, string, *codec.Messa
 		}()
 		from := accessOf(l, wire.MaySend, destination)
 		if client != nil {
-			from.User, from.Address, from.Endpoint = client.User, client.Address, ""
+			from.User, from.Key, from.Address, from.Endpoint = client.User, "", client.Address, ""
 		}
 		return n.intercept(from, m)
 	}

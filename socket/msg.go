@@ -1,5 +1,7 @@
 package socket
 
+import "github.com/skeinmq/skein/socket/security"
+
 // Msg is a received message. The caller owns it. A small one shares an
 // allocation with a few others, so copy its frames to keep them for long.
 type Msg struct {
@@ -59,4 +61,7 @@ type Peer struct {
 	Identity string
 	// User is the name under which the peer was authenticated, if it was.
 	User string
+	// Key is the CURVE key that the peer proved it holds, or zero. At a client it
+	// tells which of the trusted keys is the server's.
+	Key security.PublicKey `json:",omitzero"`
 }

@@ -20,8 +20,8 @@ type peerFlags struct {
 }
 
 func (f *peerFlags) check(parsed *kong.Context) error {
-	if s := &f.Security; s.CurveSecretFile != "" && !s.CurveServer.given {
-		return errors.New("this command only dials: --curve-secret-file needs --curve-server")
+	if s := &f.Security; s.CurveSecretFile != "" && !s.isCurveClient() {
+		return errors.New("this command only dials: --curve-secret-file needs --curve-server or --curve-server-file")
 	}
 	return f.security().check(parsed)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 // repeatInterval is the least time between two notes of the same trouble.
@@ -40,7 +41,7 @@ type repeats struct {
 	untold int
 }
 
-var errorClasses = []error{socket.ErrLimit, socket.ErrProtocol, socket.ErrIncompatible, socket.ErrRejected, socket.ErrTimeout}
+var errorClasses = []error{security.ErrWrongServerKey, socket.ErrLimit, socket.ErrProtocol, socket.ErrIncompatible, socket.ErrRejected, socket.ErrTimeout}
 
 // newMonitor returns a monitor that calls fail once the socket has been turned
 // away at every one of its endpoints.
@@ -72,7 +73,9 @@ func (m *monitor) observe(e socket.Event) {
 			return
 		}
 	case socket.Refused:
-		if m.dialled > 0 && (errors.Is(e.Err, socket.ErrRejected) || errors.Is(e.Err, socket.ErrIncompatible)) {
+		// A client that has tried the wrong server key may have others.
+		final := errors.Is(e.Err, socket.ErrRejected) && !errors.Is(e.Err, security.ErrWrongServerKey)
+		if m.dialled > 0 && (final || errors.Is(e.Err, socket.ErrIncompatible)) {
 			m.refusals[e.Peer.Endpoint] = true
 			if len(m.refusals) >= m.dialled && m.open == 0 {
 				m.fail(errors.New(e.String()))

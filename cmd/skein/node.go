@@ -56,7 +56,7 @@ Examples:
 // sides divides the security flags between listening and dialling.
 func (c *nodeCommand) sides() (server, client securityFlags) {
 	server, client = c.Security, c.Security
-	server.CurveServer, server.PlainUser, server.PlainPasswordFile = serverKey{}, "", ""
+	server.CurveServer, server.CurveServerFile, server.PlainUser, server.PlainPasswordFile = serverKeys{}, nil, "", ""
 	client.CurveAllow, client.PlainUsersFile = nil, ""
 	return server, client
 }
@@ -99,7 +99,7 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 	return cmp.Or(server.check(parsed), client.check(parsed))
 }
 
-func (c *nodeCommand) dials() bool { return c.Security.CurveServer.given || c.Security.PlainUser != "" }
+func (c *nodeCommand) dials() bool { return c.Security.isCurveClient() || c.Security.PlainUser != "" }
 
 // checkMember refuses flags that make half a member, for a node with no file to give the rest.
 func (c *nodeCommand) checkMember() error {

@@ -15,8 +15,9 @@ import (
 // dialFlags are all the security flags that a command which never listens has.
 // Secrets come only from files, since any user can read a command line.
 type dialFlags struct {
-	CurveSecretFile string    `group:"Security" placeholder:"FILE" help:"This side's CURVE key, as keygen prints it."`
-	CurveServer     serverKey `group:"Security" placeholder:"KEY" help:"Be a CURVE client of the server with this public key; with a fresh key unless given one."`
+	CurveSecretFile string     `group:"Security" placeholder:"FILE" help:"This side's CURVE key, as keygen prints it."`
+	CurveServer     serverKeys `group:"Security" placeholder:"KEY" help:"Be a CURVE client of the server with this public key; with a fresh key unless given one. May repeat, to trust several keys."`
+	CurveServerFile []string   `group:"Security" placeholder:"PATH" sep:"none" help:"The same for every public key in this file or directory. May repeat."`
 
 	PlainUser         string `group:"Security" placeholder:"NAME" help:"Be a PLAIN client with this name."`
 	PlainPasswordFile string `group:"Security" placeholder:"FILE" help:"The file that holds that user's password."`
@@ -35,23 +36,28 @@ type securityFlags struct {
 	Origin         []string `group:"Security" placeholder:"HOST" sep:"none" help:"Admit web pages from this host, such as *.example.com, to ws:// and wss://. May repeat."`
 }
 
-// serverKey is the value of --curve-server.
-type serverKey struct {
-	key   security.PublicKey
-	given bool
-}
+// serverKeys are the values of --curve-server.
+type serverKeys struct{ keys []security.PublicKey }
 
 // Decode takes the next argument whatever it looks like: a Z85 key may start
-// with a hyphen.
-func (k *serverKey) Decode(ctx *kong.DecodeContext) (err error) {
+// with a hyphen. Z85 has no comma or space, so either may part several keys.
+func (k *serverKeys) Decode(ctx *kong.DecodeContext) error {
 	token := ctx.Scan.Pop()
-	if token.IsEOL() {
+	texts := strings.Fields(strings.ReplaceAll(token.String(), ",", " "))
+	if token.IsEOL() || len(texts) == 0 {
 		return errors.New("give the server's public key")
 	}
-	k.key, err = security.ParsePublicKey(strings.TrimSpace(token.String()))
-	k.given = true
-	return err
+	for _, text := range texts {
+		key, err := security.ParsePublicKey(text)
+		if err != nil {
+			return fmt.Errorf("%w; for a file or a directory, give --curve-server-file", err)
+		}
+		k.keys = append(k.keys, key)
+	}
+	return nil
 }
+
+func (f *dialFlags) isCurveClient() bool { return len(f.CurveServer.keys)+len(f.CurveServerFile) > 0 }
 
 // check refuses flags that would be ignored, and so leave a socket more open
 // than its user believes. An empty value is most often an unset variable.
@@ -80,22 +86,19 @@ func (f *securityFlags) apply(cfg *socket.Config, std *streams, endpoints []stri
 	if err := s.Apply(cfg); err != nil {
 		return err
 	}
-	if f.CurveSecretFile != "" && !f.CurveServer.given && len(f.CurveAllow) == 0 {
+	if f.CurveSecretFile != "" && !f.isCurveClient() && len(f.CurveAllow) == 0 {
 		std.note("admitting any CURVE client key: list keys with --curve-allow")
 	}
 	return nil
 }
 
 func (f *securityFlags) settings() *credentials.Settings {
-	s := &credentials.Settings{
+	return &credentials.Settings{
+		CurveServers: f.CurveServer.keys, CurveServerFiles: f.CurveServerFile,
 		CurveSecretFile: f.CurveSecretFile, CurveAllow: f.CurveAllow,
 		PlainUsersFile: f.PlainUsersFile, PlainUser: f.PlainUser, PlainPasswordFile: f.PlainPasswordFile,
 		TLSCert: f.TLSCert, TLSKey: f.TLSKey, TLSCA: f.TLSCA, Origins: f.Origin,
 		Spell: func(key string) string { return "--" + strings.ReplaceAll(key, "_", "-") },
 		Blame: func(flag string, err error) error { return fmt.Errorf("%s: %w", flag, err) },
 	}
-	if f.CurveServer.given {
-		s.CurveServer = &f.CurveServer.key
-	}
-	return s
 }

@@ -19,9 +19,10 @@ import (
 
 // Settings are one side's. Secrets are only ever named by their files.
 type Settings struct {
-	CurveSecretFile string
-	CurveServer     *security.PublicKey
-	CurveAllow      []string
+	CurveSecretFile  string
+	CurveServers     []security.PublicKey
+	CurveServerFiles []string
+	CurveAllow       []string
 
 	PlainUsersFile, PlainUser, PlainPasswordFile string
 
@@ -48,10 +49,11 @@ func (s *Settings) needs(key, other string) error {
 // Check refuses settings that would be ignored, and so leave a socket more open
 // than its user believes. It reads no file.
 func (s *Settings) Check() error {
-	curve := s.CurveSecretFile != "" || s.CurveServer != nil
+	curve := s.CurveSecretFile != "" || s.IsCurveClient()
 	switch {
-	case len(s.CurveAllow) > 0 && (s.CurveSecretFile == "" || s.CurveServer != nil):
-		return s.blame("curve_allow", fmt.Errorf("is for a server: give %s, and no %s", s.Spell("curve_secret_file"), s.Spell("curve_server")))
+	case len(s.CurveAllow) > 0 && (s.CurveSecretFile == "" || s.IsCurveClient()):
+		return s.blame("curve_allow", fmt.Errorf("is for a server: give %s, and no %s or %s",
+			s.Spell("curve_secret_file"), s.Spell("curve_server"), s.Spell("curve_server_file")))
 	case s.PlainUser != "" && s.PlainPasswordFile == "":
 		return s.needs("plain_user", "plain_password_file")
 	case s.PlainUser == "" && s.PlainPasswordFile != "":
@@ -90,9 +92,12 @@ func (s *Settings) CheckEndpoints(endpoints []string) error {
 	return s.blame(key, errors.New("needs a tls:// or wss:// endpoint"))
 }
 
+// IsCurveClient reports whether s names a server's key.
+func (s *Settings) IsCurveClient() bool { return len(s.CurveServers)+len(s.CurveServerFiles) > 0 }
+
 // HasMechanism reports whether s chooses CURVE or PLAIN.
 func (s *Settings) HasMechanism() bool {
-	return s.CurveServer != nil || s.CurveSecretFile+s.PlainUsersFile+s.PlainUser != ""
+	return s.IsCurveClient() || s.CurveSecretFile+s.PlainUsersFile+s.PlainUser != ""
 }
 
 // HasTLS reports whether s has a certificate or authorities.
@@ -108,7 +113,7 @@ func (s *Settings) Apply(cfg *socket.Config) (err error) {
 		}
 	}
 	switch {
-	case s.CurveSecretFile != "" || s.CurveServer != nil:
+	case s.CurveSecretFile != "" || s.IsCurveClient():
 		return s.applyCurve(cfg)
 	case s.PlainUsersFile != "":
 		passwords, err := readPasswords(s.PlainUsersFile)
@@ -129,8 +134,16 @@ func (s *Settings) applyCurve(cfg *socket.Config) (err error) {
 			return s.blame("curve_secret_file", err)
 		}
 	}
-	if s.CurveServer != nil {
-		cfg.Security = security.CurveClient{Server: *s.CurveServer, Secret: secret}
+	if s.IsCurveClient() {
+		servers := slices.Clone(s.CurveServers)
+		for _, path := range s.CurveServerFiles {
+			keys, err := security.ReadPublicKeys(path)
+			if err != nil {
+				return s.blame("curve_server_file", err)
+			}
+			servers = append(servers, keys...)
+		}
+		cfg.Security = security.CurveClient{Server: servers[0], Servers: servers[1:], Secret: secret}
 		return nil
 	}
 	cfg.Security = security.CurveServer{Secret: secret}
@@ -138,15 +151,11 @@ func (s *Settings) applyCurve(cfg *socket.Config) (err error) {
 		cfg.Authorize = security.AllowAnyKey()
 		return nil
 	}
-	var allowed []security.PublicKey
-	for _, path := range s.CurveAllow {
-		keys, err := security.ReadPublicKeys(path)
-		if err != nil {
-			return s.blame("curve_allow", err)
-		}
-		allowed = append(allowed, keys...)
+	names, err := security.ReadNamedKeys(s.CurveAllow...)
+	if err != nil {
+		return s.blame("curve_allow", err)
 	}
-	cfg.Authorize = security.AllowKeys(allowed...)
+	cfg.Authorize = security.AllowNamedKeys(names)
 	return nil
 }
 

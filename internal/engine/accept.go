@@ -73,7 +73,7 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 	s.endpoints.accepted++
 
 	s.tasks.Go(func() {
-		p, err := e.establish(ctx, conn)
+		p, err := e.welcome(ctx, conn)
 		s.mu.Lock()
 		s.endpoints.handshakes.Remove(entry)
 		s.mu.Unlock()
@@ -86,6 +86,26 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 		s.mu.Unlock()
 	})
 	return nil
+}
+
+// welcome makes a peer of an accepted connection, or reports why not. A CURVE client that
+// binds tries its next server key when the server dials again, and reports only a whole
+// round of wrong keys.
+func (e *endpoint) welcome(ctx context.Context, conn duplex.Conn) (*peer, error) {
+	search := e.newKeySearch()
+	p, info, err := e.establish(ctx, conn, search)
+	if search.record(err) {
+		if int(e.missedKeys.Add(1))%len(search.keys) != 0 {
+			return nil, err
+		}
+		err = search.exhausted(err)
+	}
+	if err != nil {
+		e.reportFailure(socket.Refused, info, err)
+		return nil, err
+	}
+	e.missedKeys.Store(0)
+	return p, nil
 }
 
 // abortOldestHandshake ends the handshake that is the likeliest never to finish.

@@ -67,15 +67,7 @@ func (e *endpoint) awaitVacancy() bool {
 
 // dial makes one connection, serves it, and returns why it failed or ended.
 func (e *endpoint) dial() (established bool, err error) {
-	s := e.s
-	ctx, cancel := context.WithTimeout(e.ctx, s.cfg.HandshakeTimeout)
-	conn, err := e.dialer.Dial(ctx, e.addr)
-	cancel()
-	if err != nil {
-		e.reportFailure(socket.DialFailed, e.describe(nil), err)
-		return false, err
-	}
-	p, err := e.establish(e.ctx, duplex.Adapt(conn))
+	p, err := e.reach()
 	if err != nil {
 		return false, err
 	}
@@ -83,6 +75,32 @@ func (e *endpoint) dial() (established bool, err error) {
 		return true, errReplaced
 	}
 	return true, err
+}
+
+// reach returns a new peer, or reports why there is none. It connects again at once
+// for each of a CURVE client's server keys that proves to be the wrong one.
+func (e *endpoint) reach() (*peer, error) {
+	search := e.newKeySearch()
+	for tried := 1; ; tried++ {
+		ctx, cancel := context.WithTimeout(e.ctx, e.s.cfg.HandshakeTimeout)
+		conn, err := e.dialer.Dial(ctx, e.addr)
+		cancel()
+		if err != nil {
+			e.reportFailure(socket.DialFailed, e.describe(nil), err)
+			return nil, err
+		}
+		p, info, err := e.establish(e.ctx, duplex.Adapt(conn), search)
+		if search.record(err) {
+			if tried < len(search.keys) {
+				continue
+			}
+			err = search.exhausted(err)
+		}
+		if err != nil {
+			e.reportFailure(socket.Refused, info, err)
+		}
+		return p, err
+	}
 }
 
 var errReplaced = errors.New("another goroutine dials the endpoint")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync/atomic"
 
 	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/ratelog"
@@ -40,7 +41,9 @@ type endpoint struct {
 	young   bool   // counted in endpointSet.firstDials
 	failure string // of the last connection, if it was never established
 
-	refusals ratelog.Limiter // of accepts that failed, or met a limit
+	refusals   ratelog.Limiter // of accepts that failed, or met a limit
+	wrongKeys  ratelog.Limiter // of clients that tried a key other than this server's
+	missedKeys atomic.Int32    // the wrong server keys that a client which binds has tried in a row
 }
 
 func (e *endpoint) dials() bool { return e.listener == nil }

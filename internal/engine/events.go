@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"net"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 // report tells the user of an event. It is called without the lock.
@@ -46,8 +48,13 @@ func (e *endpoint) reportFailure(kind socket.EventKind, info *socket.Peer, err e
 		return
 	}
 	s, level := e.s, slog.LevelWarn
-	if kind == socket.AcceptFailed || !e.dials() && errors.Is(err, socket.ErrLimit) {
+	switch {
+	case kind == socket.AcceptFailed || !e.dials() && errors.Is(err, socket.ErrLimit):
 		level, _ = e.refusals.Next()
+	case errors.Is(err, security.ErrWrongServerKey) && mechanism.IsServer(s.cfg.Security):
+		// A client that trusts several keys does this in its ordinary course.
+		level, _ = e.wrongKeys.Next()
+		level = min(level, slog.LevelInfo)
 	}
 	s.mu.Lock()
 	if e.dials() && e.failure == err.Error() {

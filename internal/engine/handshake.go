@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/skeinmq/skein/internal/duplex"
@@ -17,9 +15,9 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// establish turns a new connection into a peer, or closes it and reports why
-// not. It runs without the lock.
-func (e *endpoint) establish(ctx context.Context, stream duplex.Conn) (*peer, error) {
+// establish turns a new connection into a peer, or closes it. Either way it
+// returns what is known of the other side. It runs without the lock.
+func (e *endpoint) establish(ctx context.Context, stream duplex.Conn, search *keySearch) (*peer, *socket.Peer, error) {
 	s := e.s
 	conn := newConnection(stream, &s.cfg)
 	p := newPeer(e, conn, e.describe(stream))
@@ -32,39 +30,39 @@ func (e *endpoint) establish(ctx context.Context, stream duplex.Conn) (*peer, er
 		err = fmt.Errorf("without deadlines nothing could interrupt the connection: %w", err)
 	} else {
 		err = duplex.Handshake(stream, func() (err error) {
-			answer, err = p.handshake(ctx)
+			answer, err = p.handshake(ctx, search)
 			return err
 		})
 	}
 	switch {
 	case !stop():
 		err = context.Cause(ctx)
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
+	case mechanism.HungUp(err) && !errors.Is(err, security.ErrWrongServerKey):
 		err = fmt.Errorf("the peer hung up during the handshake, as it does for a wrong scheme, socket type, mechanism or server key, or an identity in use: %w", err)
 	case err == nil:
 		err = p.admit(answer)
 	}
 	if err != nil {
 		_ = conn.Close()
-		e.reportFailure(socket.Refused, p.info, err)
-		return nil, err
+		return nil, p.info, err
 	}
-	return p, nil
+	return p, p.info, nil
 }
 
 var errSlowHandshake = fmt.Errorf("%w: the handshake took longer than HandshakeTimeout", socket.ErrTimeout)
 
 // handshake learns who the peer is. It may leave its last command for the
 // caller to write once the peer is admitted.
-func (p *peer) handshake(ctx context.Context) (answer []byte, err error) {
+func (p *peer) handshake(ctx context.Context, search *keySearch) (answer []byte, err error) {
 	s, accepted := p.s, !p.origin.dials()
 	cfg := mechanism.Config{
-		Security:  s.cfg.Security,
+		Security:  search.security,
+		ServerKey: search.key(),
 		Metadata:  zmtp.Metadata{SocketType: string(s.kind), Identity: s.cfg.Identity, Hello: s.hello},
 		HoldReady: accepted && s.kind.mayRefuse(),
-		AllowOld:  s.cfg.Security == nil && s.cfg.Authorize == nil && p.conn.framed == nil,
+		AllowOld:  search.security == nil && s.cfg.Authorize == nil && p.conn.framed == nil,
 	}
-	if mechanism.IsServer(s.cfg.Security) || accepted && s.cfg.Authorize != nil {
+	if mechanism.IsServer(search.security) || accepted && s.cfg.Authorize != nil {
 		cfg.Authorize = func(c security.Client) (string, error) { return p.authorize(ctx, c) }
 	}
 	result, err := mechanism.Run(p.conn.Conn, cfg)
@@ -73,6 +71,7 @@ func (p *peer) handshake(ctx context.Context) (answer []byte, err error) {
 	}
 	p.conn.legacy, p.conn.cipher, p.conn.hello = result.Legacy, result.Cipher, result.Peer.Hello
 	p.info.Type, p.info.Identity, p.info.User = result.Peer.SocketType, result.Peer.Identity, result.User
+	p.info.Key = result.Key
 	if !slices.Contains(partners[s.kind], p.info.Type) {
 		_, _ = p.conn.Write(result.Answer) // so that the peer can name the cause too
 		return nil, fmt.Errorf("%w: %s is a %+.20q socket, and a %s socket talks only to %s",

@@ -2,11 +2,15 @@ package mechanism
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/subtle"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"syscall"
 
 	"golang.org/x/crypto/curve25519"
 	"golang.org/x/crypto/nacl/box"
@@ -77,10 +81,41 @@ func random(n int) []byte {
 
 func notAuthentic(what string) error { return fmt.Errorf("%w: %s", socket.ErrRejected, what) }
 
+// ServerKeys returns the keys that a client trusts, each once, in the order given.
+func ServerKeys(m security.CurveClient) (keys []security.PublicKey) {
+	seen := map[security.PublicKey]bool{{}: true}
+	for _, key := range append([]security.PublicKey{m.Server}, m.Servers...) {
+		if !seen[key] {
+			seen[key], keys = true, append(keys, key)
+		}
+	}
+	return keys
+}
+
+// HungUp reports whether err is a peer's end of the connection.
+func HungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+}
+
+// awaitWelcome reads the answer to HELLO. A server that cannot open HELLO hangs up, as
+// libzmq does, or sends ERROR, which must not stop a client that has other keys to try.
+func (h *handshake) awaitWelcome(m security.CurveClient) ([]byte, error) {
+	data, err := h.expect(welcome)
+	var refusal RefusalError
+	switch {
+	case HungUp(err):
+		return nil, fmt.Errorf("the peer hung up during the handshake, after HELLO, as it does for a %w: %w", security.ErrWrongServerKey, err)
+	case errors.As(err, &refusal) && len(ServerKeys(m)) > 1:
+		return nil, fmt.Errorf("the peer answered HELLO with the error %+q, as it may for a %w", refusal.reason, security.ErrWrongServerKey)
+	}
+	return data, err
+}
+
 func (h *handshake) curveClient(m security.CurveClient) error {
+	h.Key = cmp.Or(h.ServerKey, ServerKeys(m)[0])
 	transient := security.GenerateKey()
 	transientPublic, public := transient.Public(), m.Secret.Public()
-	toServer, err := share(transient, m.Server[:])
+	toServer, err := share(transient, h.Key[:])
 	if err != nil {
 		return err
 	}
@@ -89,7 +124,7 @@ func (h *handshake) curveClient(m security.CurveClient) error {
 		return err
 	}
 
-	data, err := h.expect(welcome)
+	data, err := h.awaitWelcome(m)
 	if err != nil {
 		return err
 	}
@@ -106,7 +141,7 @@ func (h *handshake) curveClient(m security.CurveClient) error {
 	if err != nil {
 		return err
 	}
-	vouch := vouching.seal(vouchNonce, random(16), transientPublic[:], m.Server[:])
+	vouch := vouching.seal(vouchNonce, random(16), transientPublic[:], h.Key[:])
 	if err := h.send(initiate, cookie, session.seal(initiateNonce, counter(2), public[:], vouch, h.Metadata.Append(nil))); err != nil {
 		return err
 	}
@@ -135,7 +170,7 @@ func (h *handshake) curveServer(m security.CurveServer) error {
 		return err
 	}
 	if _, ok := toClient.open(helloNonce, data[74+keySize:], 0); !ok {
-		return notAuthentic("HELLO is not for this server's key: the client has the wrong one")
+		return fmt.Errorf("%w: %w: HELLO is not for this server's key: the client has the wrong one, or is trying several", socket.ErrRejected, security.ErrWrongServerKey)
 	}
 
 	// A cookie can hold the server's state. This server keeps its state with
@@ -176,5 +211,6 @@ func (h *handshake) curveServer(m security.CurveServer) error {
 
 	h.Answer = zmtp.AppendCommand(nil, zmtp.Ready, session.seal(readyNonce, counter(1), h.Metadata.Append(nil)))
 	h.Cipher = newCipher(session, true, 1, binary.BigEndian.Uint64(data))
+	h.Key = client
 	return h.authorize(security.Client{Key: client})
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
@@ -19,7 +20,9 @@ import (
 type Config struct {
 	// Security is one that has passed Check.
 	Security security.Mechanism
-	Metadata zmtp.Metadata
+	// ServerKey is the one of a CURVE client's ServerKeys to try. Zero is the first.
+	ServerKey security.PublicKey
+	Metadata  zmtp.Metadata
 	// Authorize judges the peer, of which it is told what the mechanism proves.
 	// A PLAIN or CURVE server must have one; NULL may; a client's is not used.
 	Authorize func(security.Client) (user string, err error)
@@ -34,6 +37,7 @@ type Result struct {
 	Peer   zmtp.Metadata
 	Legacy bool // the peer speaks ZMTP 3.0
 	User   string
+	Key    security.PublicKey // the peer's, under CURVE
 	// Answer, if not nil, is the last command, left for the caller to write
 	// once it has admitted the peer. A peer sends no message before that
 	// command, so one that is turned away loses none.
@@ -71,8 +75,11 @@ func Check(m security.Mechanism) error {
 			return errors.New("a PLAIN user or password may have 255 bytes")
 		}
 	case security.CurveClient:
-		if m.Server == zero || m.Secret.Bytes() == zero {
+		if m.Server == zero && len(m.Servers) == 0 || m.Secret.Bytes() == zero {
 			return errors.New("a CurveClient needs a Server key and a Secret; security.GenerateKey makes one")
+		}
+		if slices.Contains(m.Servers, zero) {
+			return errors.New("one of a CurveClient's Servers is zero")
 		}
 	case security.CurveServer:
 		if m.Secret.Bytes() == zero {

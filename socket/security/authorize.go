@@ -50,17 +50,11 @@ func (c Client) LogValue() slog.Value { return slog.StringValue(fmt.Sprint(c)) }
 
 // AllowKeys admits the CURVE clients that hold one of keys. The user is the key.
 func AllowKeys(keys ...PublicKey) Authorizer {
-	allowed := make(map[PublicKey]bool, len(keys))
+	names := make(map[PublicKey]string, len(keys))
 	for _, k := range keys {
-		allowed[k] = true
+		names[k] = ""
 	}
-	return func(ctx context.Context, c Client) (string, error) {
-		user, err := anyKey(ctx, c)
-		if err == nil && !allowed[c.Key] {
-			return "", fmt.Errorf("the key %s is not on the list", c.Key)
-		}
-		return user, err
-	}
+	return AllowNamedKeys(names)
 }
 
 // AllowAnyKey admits every CURVE client: the traffic is private, but anyone who

@@ -2,6 +2,7 @@ package security
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,9 +23,9 @@ func ReadSecretKey(path string) (SecretKey, error) {
 	if len(secrets) != 1 {
 		return SecretKey{}, fmt.Errorf("%s holds %d secret keys, and must hold one", path, len(secrets))
 	}
-	key := newSecretKey(secrets[0])
+	key := newSecretKey(secrets[0].key)
 	for _, public := range f.public {
-		if key.Public() != public {
+		if key.Public() != public.key {
 			return SecretKey{}, fmt.Errorf("%s: the public key does not belong to the secret key", path)
 		}
 	}
@@ -34,8 +35,18 @@ func ReadSecretKey(path string) (SecretKey, error) {
 // ReadPublicKeys reads the public keys in a file: the output of "skein keygen",
 // a certificate of pyzmq or CZMQ, or a list of keys in Z85, one on each line,
 // with comments after "#". Given a directory, it reads the files there whose
-// names end with ".key" or ".pub". Finding no key is an error.
+// names end with ".key" or ".pub". Finding no key is an error. It leaves out
+// the keys' names: see [ReadNamedKeys].
 func ReadPublicKeys(path string) ([]PublicKey, error) {
+	entries, err := readPublicEntries(path)
+	var keys []PublicKey
+	for _, e := range entries {
+		keys = append(keys, e.key)
+	}
+	return keys, err
+}
+
+func readPublicEntries(path string) ([]keyEntry, error) {
 	paths := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
 		paths = nil
@@ -45,14 +56,15 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 			}
 		}
 	}
-	var keys []PublicKey
+	var keys []keyEntry
 	for _, p := range paths {
 		f, err := readKeyFile(p)
 		if err != nil {
 			return nil, err
 		}
-		for _, key := range append(f.public, f.bare...) {
-			keys = append(keys, key)
+		for _, e := range append(f.public, f.bare...) {
+			e.path = p
+			keys = append(keys, e)
 		}
 	}
 	if len(keys) == 0 {
@@ -64,7 +76,15 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 var publicFile = regexp.MustCompile(`(?i)^[^.].*\.(key|pub)$`)
 
 // A keyFile is the keys of a file, by how they were labelled.
-type keyFile struct{ public, secret, bare [][keySize]byte }
+type keyFile struct{ public, secret, bare []keyEntry }
+
+// A keyEntry is a key, with its name if it has one, and where it was read.
+type keyEntry struct {
+	key  [keySize]byte
+	name string
+	path string
+	line int
+}
 
 func readKeyFile(path string) (keyFile, error) {
 	file, err := os.Open(path)
@@ -105,15 +125,39 @@ func parseKeyFile(r io.Reader) (f keyFile, err error) {
 		case "secret":
 			list = &f.secret
 		}
-		key, err := decodeKey(strings.Trim(parts[2], `"'`))
+		e, err := parseKeyEntry(parts[2])
+		if err == nil && e.name != "" && list == &f.secret {
+			err = errors.New("a name goes after the public key, not the secret one")
+		}
 		if err != nil {
 			return keyFile{}, fmt.Errorf("line %d: %w", number, err)
 		}
-		*list = append(*list, key)
+		e.line = number
+		*list = append(*list, e)
 	}
 	return f, lines.Err()
 }
 
-// keyLine matches any line, as a label if it has one, a key and a comment. Only
+// parseKeyEntry reads a key and the name that may follow it, each perhaps in quotes.
+func parseKeyEntry(text string) (e keyEntry, err error) {
+	const quotes = `"'`
+	// Quotes may hold spaces around the key.
+	text = strings.TrimSpace(strings.Trim(text, quotes))
+	key, name, named := strings.Cut(text, " ")
+	e.key, err = decodeKey(strings.Trim(key, quotes))
+	switch {
+	case !named:
+		return e, err
+	case err != nil:
+		return e, fmt.Errorf("%w; a line has a key, and then its name if it has one", err)
+	}
+	e.name = strings.Trim(name, quotes)
+	if err := CheckKeyName(e.name); err != nil {
+		return e, fmt.Errorf("after the key: %w; a comment starts with a space and #", err)
+	}
+	return e, nil
+}
+
+// keyLine matches any line, as a label if it has one, a key with its name, and a comment. Only
 // a certificate has "=" after the label; elsewhere that is the key's first digit.
 var keyLine = regexp.MustCompile(`(?i)^(?:(public|secret)(?:-key ?= ?| ))?(.*?)(?: #.*)?$`)

@@ -8,8 +8,10 @@
 package security
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 )
 
 // A Mechanism is one side of a ZeroMQ security mechanism: [PlainClient],
@@ -29,11 +31,27 @@ type PlainClient struct {
 // [Authorizer] to judge.
 type PlainServer struct{}
 
-// CurveClient encrypts its traffic, and talks only to the holder of Server.
+// CurveClient encrypts its traffic, and talks only to the holder of Server or of
+// one of Servers. Either may be left out.
+//
+// CURVE lets a connection try one server key. So a client with several connects once
+// for each, with no pause, until one works, and starts with the key that last worked
+// at that endpoint. It reports a refusal only when all have failed.
 type CurveClient struct {
-	Server PublicKey
-	Secret SecretKey
+	Server  PublicKey
+	Secret  SecretKey
+	Servers []PublicKey `json:",omitempty"`
 }
+
+// Trusts reports whether c would talk to the holder of server.
+func (c CurveClient) Trusts(server PublicKey) bool {
+	return server != PublicKey{} && (server == c.Server || slices.Contains(c.Servers, server))
+}
+
+// ErrWrongServerKey is in a Refused event when a CURVE client has tried a key that is
+// not the server's. The client gets it once all its keys have failed, and dials again.
+// The server gets it for each wrong key, though the client's next may be right.
+var ErrWrongServerKey = errors.New("wrong server key")
 
 // CurveServer encrypts its traffic, and has each client prove that it holds a
 // key, for the socket's [Authorizer] to judge.

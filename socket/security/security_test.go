@@ -144,7 +144,7 @@ func FuzzKeyFile(f *testing.F) {
 			return
 		}
 		for _, key := range append(append(file.public, file.secret...), file.bare...) {
-			require.Contains(t, text, encodeKey(key))
+			require.Contains(t, text, encodeKey(key.key))
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 // A caller is a connection that the ROUTER has accepted.
@@ -66,11 +67,20 @@ func (m *Manager) onServerEvent(e socket.Event) {
 		switch {
 		case e.Kind == socket.AcceptFailed || errors.Is(e.Err, socket.ErrLimit):
 			warn = m.crowding.Warn
+		case errors.Is(e.Err, security.ErrWrongServerKey):
+			warn = m.noteWrongKey
 		case m.member != nil: // another member that it refuses calls several times a second
 			warn = m.member.refusals.Warn
 		}
 		warn(m.cfg.Logger, "refused a connection", "address", e.Peer.Address, "cause", e.Err)
 	}
+}
+
+// noteWrongKey logs with no warning, and seldom, since a client that trusts several
+// server keys tries them in turn. One that has no right key says so itself.
+func (m *Manager) noteWrongKey(log *slog.Logger, msg string, args ...any) {
+	level, total := m.wrongKeys.Next()
+	log.Log(m.ctx, min(level, slog.LevelInfo), msg, append(args, "total", total)...)
 }
 
 // serve reads the ROUTER, and hands each link what has come for it in one go.
@@ -143,7 +153,7 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 		return err
 	}
 	c.host = host
-	l := &Link{Greeting: *hello.Greeting, User: peer.User, Address: peer.Address, Endpoint: peer.Endpoint}
+	l := &Link{Greeting: *hello.Greeting, User: peer.User, Key: peer.Key, KeyText: keyText(peer.Key), Address: peer.Address, Endpoint: peer.Endpoint}
 	if l.Pass != "" {
 		if host.cfg.Admits == nil || !host.cfg.Admits(l.Pass) {
 			return wire.Denied.Errorf("the dialler is not a member of this replica set")

@@ -273,7 +273,7 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 	case hello.Kind == wire.Bye:
 		return hello.Greeting.Node, errLinked
 	}
-	l := &Link{Greeting: *hello.Greeting, User: msg.Peer.User, Address: msg.Peer.Address, Endpoint: d.Endpoint, Dialled: true, Trusted: d.hello.Pass != "", write: write}
+	l := &Link{Greeting: *hello.Greeting, User: msg.Peer.User, Key: msg.Peer.Key, KeyText: keyText(msg.Peer.Key), Address: msg.Peer.Address, Endpoint: d.Endpoint, Dialled: true, Trusted: d.hello.Pass != "", write: write}
 	if err := m.admit(a.ctx, l); errors.Is(err, errLinked) {
 		return l.Node, err
 	} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 const (
@@ -35,11 +36,22 @@ type Handler interface {
 	Down()
 }
 
+func keyText(key security.PublicKey) string {
+	if key == (security.PublicKey{}) {
+		return ""
+	}
+	return key.String()
+}
+
 // A Link is an open connection to another node, or from a node to itself.
 type Link struct {
 	wire.Greeting
 	// User is whom the peer was authenticated as, if it was.
 	User string
+	// Key is the CURVE key that the peer holds, or zero. KeyText is that in Z85, or
+	// empty, so that judging a message encodes nothing.
+	Key     security.PublicKey
+	KeyText string
 	// Address is the peer's, and Endpoint what this side bound or dialled.
 	Address, Endpoint string
 	// Dialled says that this side dialled, and Self that both sides are one node.

@@ -65,14 +65,15 @@ type Config struct {
 
 // A Manager owns a node's links.
 type Manager struct {
-	cfg      Config
-	greeting wire.Greeting
-	router   *pattern.Router
-	guard    addressGuard
-	ctx      context.Context
-	stop     context.CancelCauseFunc
-	running  sync.WaitGroup
-	crowding ratelog.Limiter // of the warnings that there are too many clients
+	cfg       Config
+	greeting  wire.Greeting
+	router    *pattern.Router
+	guard     addressGuard
+	ctx       context.Context
+	stop      context.CancelCauseFunc
+	running   sync.WaitGroup
+	crowding  ratelog.Limiter // of the warnings that there are too many clients
+	wrongKeys ratelog.Limiter // of clients that tried a key other than this server's
 
 	mu        sync.Mutex
 	closed    bool
