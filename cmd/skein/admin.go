@@ -29,6 +29,10 @@ type adminCommand struct {
 	Redrive redriveCommand `cmd:"" help:"Move dead letters back to where they came from."`
 	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
 
+	Move    moveCommand    `cmd:"" help:"Move messages to another queue, at this node or another."`
+	Drain   drainCommand   `cmd:"" help:"Have a node take no new sends and hand its messages to other homes, so that it can be switched off."`
+	Undrain undrainCommand `cmd:"" help:"Have a drained node take sends again."`
+
 	Partitions partitionsCommand `cmd:"" help:"Show or set the homes among which a destination's groups and ids are divided."`
 
 	Add     addCommand     `cmd:"" help:"Add a member to a replica set."`

@@ -33,18 +33,33 @@ func (c *deleteCommand) Validate() error {
 	return nil
 }
 
-// Run deletes the resource.
+// Run deletes the resource, and says how many messages went with it.
 func (c *deleteCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	return admin.do(ctx, std, func(ctx context.Context, r remote) error {
+		deleted, destroyed, err := c.deleteAt(ctx, r)
+		switch {
+		case err != nil:
+			return err
+		case destroyed < 0:
+			std.note("the node is of the first release, and does not say how many messages it destroyed")
+			return admin.result(std, object{"deleted", deleted, "destroyed", nil}, "deleted %s", deleted)
+		case destroyed == 0:
+			return admin.result(std, object{"deleted", deleted, "destroyed", destroyed}, "deleted %s", deleted)
+		}
+		return admin.result(std, object{"deleted", deleted, "destroyed", destroyed}, "deleted %s, and destroyed %s", deleted, plural(uint64(destroyed), "message"))
+	})
+}
+
+func (c *deleteCommand) deleteAt(ctx context.Context, r remote) (deleted string, destroyed int64, err error) {
 	if name, ok := cutSubscription(c.Resource); ok {
-		return admin.change(ctx, std, confirmation{"deleted subscription:" + name, object{"deleted", "subscription:" + name}}, func(ctx context.Context, r remote) error {
-			return r.Unsubscribe(ctx, c.ClientID, name)
-		})
+		destroyed, err = r.UnsubscribeAndCount(ctx, c.ClientID, name)
+		return "subscription:" + name, destroyed, err
 	}
 	d, err := jms.ParseDestination(c.Resource)
-	if err != nil {
-		return err
+	if err == nil {
+		destroyed, err = r.DeleteAndCount(ctx, d)
 	}
-	return admin.change(ctx, std, confirmation{"deleted " + string(d), object{"deleted", string(d)}}, func(ctx context.Context, r remote) error { return r.Delete(ctx, d) })
+	return string(d), destroyed, err
 }
 
 func cutSubscription(text string) (name string, ok bool) {

@@ -14,7 +14,9 @@ import (
 // time with no call of progressed.
 func (c *adminCommand) doLong(ctx context.Context, std *streams, parsed *kong.Context, job func(ctx context.Context, r remote, progressed func()) error) error {
 	if slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "timeout" }) {
-		return c.do(ctx, std, func(ctx context.Context, r remote) error { return job(ctx, r, func() {}) })
+		ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("not done in %s", c.Timeout))
+		defer cancel()
+		return c.use(ctx, std, dialRemote, func(ctx context.Context, r remote) error { return job(ctx, r, func() {}) })
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

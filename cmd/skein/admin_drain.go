@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+type drainCommand struct{}
+
+// Help follows the summary in --help.
+func (*drainCommand) Help() string {
+	return `The node takes no new sends, which go to other homes. It moves its messages to the same queues at the nodes that it is linked to. The command succeeds once the node can be switched off, and until then says what it waits for.
+
+The node stays draining, also if the command ends early or the node restarts, until "skein admin undrain". Without --timeout, the command waits for as long as the drain makes progress.`
+}
+
+// Run drains the node.
+func (*drainCommand) Run(ctx context.Context, std *streams, admin *adminCommand, parsed *kong.Context) error {
+	if admin.Target.Dir != "" {
+		return errors.New("a node drains over its links to other homes, and --dir opens none: start it, and give --peer")
+	}
+	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) error {
+		noted, fewest, moved := time.Now(), int64(math.MaxInt64), int64(0)
+		status, err := r.Drain(ctx, func(s jms.DrainStatus) {
+			if s.Left < fewest || s.Moved > moved {
+				fewest, moved = min(fewest, s.Left), s.Moved
+				progressed()
+			}
+			if time.Since(noted) >= progressEvery {
+				noted = time.Now()
+				noteDrain(std, &s, 1)
+			}
+		})
+		if err != nil && status.Waiting == nil { // the node has not answered
+			return err
+		}
+		for _, d := range status.Alone {
+			std.note("no other linked node is a home of %s, so sends to that wait", d)
+		}
+		if err == nil {
+			return admin.result(std, status, "drained: moved %s, and the node can be switched off", plural(uint64(status.Moved), "message"))
+		}
+		noteDrain(std, &status, len(status.Waiting))
+		std.note(`do not switch the node off: run this again to wait, or "skein admin undrain" to have it take sends`)
+		if admin.JSON {
+			err = errors.Join(err, std.writeJSON(status))
+		}
+		return err
+	})
+}
+
+// noteDrain tells how far a drain has got, and of up to so many things that it waits for.
+func noteDrain(std *streams, s *jms.DrainStatus, most int) {
+	std.note("moved %s, and %d left", plural(uint64(s.Moved), "message"), s.Left)
+	for _, w := range s.Waiting[:min(most, len(s.Waiting))] {
+		std.note("%s has %s: %s", w.Destination, plural(uint64(w.Messages), "message"), cmp.Or(w.Reason, "they are being moved"))
+	}
+}
+
+type undrainCommand struct{}
+
+// Help follows the summary in --help.
+func (*undrainCommand) Help() string {
+	return `The messages and partitions that the node has handed over stay where they are.`
+}
+
+// Run ends the drain.
+func (*undrainCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
+	done := confirmation{"the node takes sends", object{"draining", false}}
+	return admin.change(ctx, std, done, func(ctx context.Context, r remote) error { return r.Undrain(ctx) })
+}

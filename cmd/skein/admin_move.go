@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/skeinmq/skein/jms"
+	"github.com/skeinmq/skein/transport"
+)
+
+// progressEvery is the time between two notes of how far a long job has got.
+const progressEvery = 2 * time.Second
+
+type moveCommand struct {
+	From   destination  `arg:"" help:"queue:NAME, at --peer."`
+	To     destination  `arg:"" help:"queue:NAME, which must exist."`
+	ToPeer []string     `placeholder:"ENDPOINT" sep:"none" help:"The node that has the target, if that is not --peer. May repeat, for the members of a replica set."`
+	Choice selectorFlag `embed:""`
+}
+
+// Help follows the summary in --help.
+func (*moveCommand) Help() string {
+	return `Ids, priorities, delays and expiries are kept. A message leaves its queue only once the target has stored it, so a wrong target or an interruption loses nothing: run the same move again. The two nodes need no link between them.
+
+Without --timeout, a move goes on for as long as it makes progress.
+
+Examples:
+
+	skein admin move queue:orders queue:parked --selector "region = 'eu'" --peer tcp://127.0.0.1:7400
+	skein admin move queue:orders queue:orders --peer tcp://127.0.0.1:7400 --to-peer tcp://127.0.0.1:7401`
+}
+
+// Validate refuses a command line that cannot work.
+func (c *moveCommand) Validate() error {
+	for _, d := range []*destination{&c.From, &c.To} {
+		if d.Destination != "" && !d.isQueue() {
+			return fmt.Errorf("%s is no queue: messages move from one queue to another", d.Destination)
+		}
+	}
+	for _, endpoint := range c.ToPeer {
+		if _, err := transport.ParseConnect(endpoint); err != nil {
+			return fmt.Errorf("--to-peer: %w", err)
+		}
+	}
+	return c.Choice.check()
+}
+
+// Run moves the messages.
+func (c *moveCommand) Run(ctx context.Context, std *streams, admin *adminCommand, parsed *kong.Context) error {
+	if admin.Target.Dir != "" && len(c.ToPeer) > 0 {
+		return errors.New("--dir opens no link, so --to-peer needs a running node: start it, and give --peer")
+	}
+	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) (err error) {
+		noted := time.Now()
+		cfg := jms.MoveConfig{Selector: c.Choice.selector(), Progress: func(moved int64) {
+			progressed()
+			if time.Since(noted) >= progressEvery {
+				noted = time.Now()
+				std.note("moved %s so far", plural(uint64(moved), "message"))
+			}
+		}}
+		if cfg.Node, err = c.reachTarget(ctx, r.caller); err != nil {
+			return err
+		}
+		moved, left, err := r.Move(ctx, c.From.Destination, c.To.Destination, cfg)
+		if err != nil {
+			if moved > 0 || errors.Is(err, jms.ErrOutcomeUnknown) {
+				std.note("moved %s, and none is lost: run the same move again for the rest", plural(uint64(moved), "message"))
+			}
+			return err
+		}
+		if left > 0 {
+			std.note("a message is left if a consumer holds it, or if it is behind such a message, or one that was not selected, in its group")
+		}
+		result := object{"from", string(c.From.Destination), "to", string(c.To.Destination), "moved", moved, "left", left}
+		return admin.result(std, result, "moved %s from %s to %s, and left %d", plural(uint64(moved), "message"), c.From.Destination, c.To.Destination, left)
+	})
+}
+
+// reachTarget returns the id of the node or replica set at --to-peer, if that was given.
+func (c *moveCommand) reachTarget(ctx context.Context, node *jms.Node) (id string, _ error) {
+	if len(c.ToPeer) == 0 {
+		return "", nil
+	}
+	for _, endpoint := range c.ToPeer {
+		if err := node.Connect(endpoint); err != nil {
+			return "", fmt.Errorf("--to-peer: %w", err)
+		}
+	}
+	target, err := dialRemote(ctx, node, c.ToPeer)
+	if err != nil {
+		return "", fmt.Errorf("--to-peer: %w", err)
+	}
+	return target.id, nil
+}
