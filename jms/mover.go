@@ -20,12 +20,11 @@ type mover struct {
 	source   *Admin
 	from     string
 	selector string
-	target   wire.MoveOp // but for its Home
+	target   wire.MoveOp // whose Home is that of the last step
 
 	// last is the batch that the source has yet to hear about, and settled is the one before.
 	last, settled carriedBatch
 	window        int // the most messages in the next batch, or zero for the source's own limit
-	begun         bool
 
 	moved, left int64
 	finished    bool
@@ -54,8 +53,8 @@ func (m *mover) probe(ctx context.Context, home string) error {
 
 // step moves a batch to a home. It may be called again after any error.
 func (m *mover) step(ctx context.Context, home string) error {
-	m.begun = true
-	reply, err := m.askSource(ctx, home, true)
+	m.target.Home = home
+	reply, err := m.askSource(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -69,9 +68,8 @@ func (m *mover) step(ctx context.Context, home string) error {
 func refusalIn(reply *wire.Op) error { return cmp.Or(reply.Move, new(wire.MoveOp)).Refusal.Err() }
 
 // askSource settles the last batch, and may ask for the next.
-func (m *mover) askSource(ctx context.Context, home string, more bool) (*wire.Op, error) {
+func (m *mover) askSource(ctx context.Context, more bool) (*wire.Op, error) {
 	target := m.target
-	target.Home = home
 	reply, err := m.source.call(ctx, wire.Op{
 		Kind: wire.MoveOut, Destination: m.from, Selector: m.selector, Move: &target, Needs: needsMoves,
 		Stream: m.last.id, Count: m.last.stored, More: more, Credit: m.window,
@@ -126,10 +124,10 @@ func (m *mover) forgetSettled(ctx context.Context) {
 // end settles the last batch, and lets other moves have the source. If that fails, the source
 // ends the move in time, and keeps the batch for the next.
 func (m *mover) end(ctx context.Context) {
-	if m.begun && !m.finished {
+	if m.target.Home != "" && !m.finished {
 		ctx, cancel := context.WithTimeout(ctx, moveGrace)
 		defer cancel()
-		_, _ = m.askSource(ctx, m.source.node.ID(), false) // the target's id is of no account here
+		_, _ = m.askSource(ctx, false)
 	}
 	m.forgetSettled(ctx)
 }
