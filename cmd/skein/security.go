@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -66,6 +67,9 @@ func (f *securityFlags) check(parsed *kong.Context) error {
 		if flag := step.Flag; flag != nil && isSecurityFlag(flag) && flag.Target.IsZero() {
 			return fmt.Errorf("--%s cannot be empty", flag.Name)
 		}
+	}
+	if slices.Contains(f.CurveServerFile, "") {
+		return errors.New("--curve-server-file cannot be empty")
 	}
 	return f.settings().Check()
 }
