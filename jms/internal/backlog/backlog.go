@@ -15,7 +15,7 @@ type Backlog struct {
 	attempts map[schema.Position]attempts
 	unsaved  []schema.Position // whose attempts may have changed since the last commit
 
-	held      map[schema.Position]*Message
+	held      map[schema.Position]hold
 	heldBytes uint64
 
 	heldBodyBytes uint64 // if state.Measured

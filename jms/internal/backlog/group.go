@@ -22,7 +22,7 @@ const minLargeGroup, largeShare = 64, 64
 func (b *Backlog) Waiting() uint64 { return b.state.Waiting }
 
 // Waits reports whether the ready message m is behind another of its group. If so, it
-// must not be held, moved or removed.
+// must not be held or moved, and only Drop may remove it.
 func (b *Backlog) Waits(m *Message) bool {
 	if !m.Behind {
 		return false
@@ -101,9 +101,7 @@ func (b *Backlog) bringBack(p schema.Position) {
 	value, _ := txn.Get(b.asideKey(p.Seq()))
 	var a schema.Aside
 	txn.Fail(a.Decode(value)) // a missing value is cut short too
-	txn.Delete(b.asideKey(p.Seq()), recordSize)
-	b.uncountSize(a.Size)
-	b.state.BodyBytes -= b.asideShare(&a.Record, p.Seq())
+	b.unlinkAside(&a.Record, p.Seq())
 
 	a.Behind, a.OutOfPlace = false, true
 	// A crash may have undone its coming back, and its delivery.
@@ -112,6 +110,13 @@ func (b *Backlog) bringBack(p schema.Position) {
 	if b.OnMove != nil {
 		b.OnMove(p, to, a.Due)
 	}
+}
+
+// unlinkAside is unlink for a message that is set aside under a number.
+func (b *Backlog) unlinkAside(r *schema.Record, seq uint64) {
+	b.set.txn.Delete(b.asideKey(seq), recordSize)
+	b.uncountSize(r.Size)
+	b.state.BodyBytes -= b.asideShare(r, seq)
 }
 
 // ScanBehind yields, in order, the messages that wait behind m in its group, until yield
@@ -125,6 +130,9 @@ func (b *Backlog) ScanBehind(m *Message, yield func(*Message) bool) {
 		rest.Head++
 		if rest.Head%schema.PageSize == 0 {
 			rest.first = nil
+		}
+		if gap := b.firstMember(m.Group, &rest).Gap(); gap > 0 {
+			rest.Head, rest.first = rest.Head+gap, nil
 		}
 		next, found := b.getMember(b.firstMember(m.Group, &rest))
 		if !found || !yield(&next) {
@@ -147,7 +155,7 @@ func (b *Backlog) getMember(member schema.Member) (m Message, found bool) {
 
 // ScanAside yields the messages that are set aside, in order of arrival from a number
 // on, until yield returns false. It reports whether it reached the end. The messages can
-// only be read, and their positions have no band.
+// only be read or dropped, and their positions have no band.
 func (b *Backlog) ScanAside(from uint64, yield func(*Message) bool) (ended bool) {
 	if b.state.Waiting == 0 {
 		return true

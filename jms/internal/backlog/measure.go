@@ -57,8 +57,8 @@ func (b *Backlog) measure(budget Budget) (done bool) {
 	}) {
 		return false
 	}
-	for _, m := range b.held {
-		b.heldBodyBytes += b.BodySize(m)
+	for _, held := range b.held {
+		b.heldBodyBytes += b.BodySize(held.Message)
 	}
 	b.tally, b.state.Measured = nil, true
 	b.markChanged()

@@ -115,7 +115,11 @@ func (b *Backlog) dropFirst(m *Message) (next schema.Member, found bool) {
 		g.first = nil
 	}
 	next = b.firstMember(m.Group, g)
-	if turnsPage || !g.Unmoved || next.Aside() || !g.busy {
+	gap := next.Gap()
+	if gap > 0 {
+		next = memberList{b, m.Group, g}.skipGap(gap)
+	}
+	if turnsPage || gap > 0 || !g.Unmoved || next.Aside() || !g.busy {
 		g.Unmoved, g.busy = !next.Aside(), true
 		b.saveGroup(m.Group, g)
 	}

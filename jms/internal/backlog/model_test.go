@@ -38,6 +38,8 @@ type modelBacklog struct {
 	// These are what OnFirst should have been told, and has been.
 	wantFirsts, gotFirsts []schema.Position
 	measuring             bool
+	// gaps counts the waiting messages that were ever dropped.
+	gaps int
 }
 
 func (b *modelBacklog) ready() []*modelMessage {
@@ -68,6 +70,15 @@ func (b *modelBacklog) add(m *modelMessage) {
 	m.waiting = ahead > 0
 	m.aside = m.waiting && m.due != 0 || ahead > max(minLargeGroup, len(b.messages)/largeShare)
 	b.messages = append(b.messages, m)
+}
+
+// notePlace follows the real backlog's choice for a message that has joined a group. Gaps
+// count towards a group's size, and the model does not know where they are.
+func (b *modelBacklog) notePlace(m *modelMessage) {
+	if b.gaps > 0 && m.waiting && !m.aside {
+		_, inBand := b.Get(m.position)
+		m.aside = !inBand
+	}
 }
 
 // drop removes m, and makes the next of its group the first. It comes before the real
@@ -168,6 +179,7 @@ func (m *machine) add(b *modelBacklog, want *modelMessage) {
 	want.body, want.arrived = fmt.Sprint("body ", m.made), cmp.Or(want.due, m.now)
 	want.position = b.Add(want.band, schema.Record{Arrived: want.arrived, Expires: want.expires, Group: want.group}, []byte(want.body), want.due)
 	b.add(want)
+	b.notePlace(want)
 }
 
 func (m *machine) Add(t *rapid.T) {
@@ -223,6 +235,36 @@ func (m *machine) RemoveMany(t *rapid.T) {
 	}
 }
 
+// DropWaiting drops some neighbours in a group, from either end, or every other one of them.
+func (m *machine) DropWaiting(t *rapid.T) {
+	b, group := m.pickBacklog(t), pickGroup(t)
+	waiting := slices.DeleteFunc(slices.Clone(b.messages), func(m *modelMessage) bool { return !m.waiting || m.group != group })
+	if len(waiting) == 0 {
+		t.Skip("no message waits")
+	}
+	if rapid.Bool().Draw(t, "backwards") {
+		slices.Reverse(waiting)
+	}
+	waiting = waiting[rapid.IntRange(0, len(waiting)-1).Draw(t, "from"):]
+	count, step := rapid.SampledFrom([]int{1, 2 * schema.PageSize, 3, schema.PageSize}).Draw(t, "count"), rapid.IntRange(1, 2).Draw(t, "step")
+	for i := 0; i < min(count, len(waiting)); i += step {
+		want := waiting[i]
+		var got *Message
+		if want.aside {
+			b.ScanAside(want.position.Seq(), func(m *Message) bool {
+				got = m
+				return false
+			})
+		} else {
+			got = b.get(t, want)
+		}
+		require.True(t, b.IsBehind(got))
+		b.Drop(got)
+		b.messages = slices.DeleteFunc(b.messages, func(other *modelMessage) bool { return other == want })
+		b.gaps++
+	}
+}
+
 func (m *machine) Retry(t *rapid.T) {
 	b, want, got := m.pickReady(t)
 	want.deliveries++
@@ -243,6 +285,7 @@ func (m *machine) Transfer(t *rapid.T) {
 		to.add(moved)
 	}
 	moved.position = from.MoveToBand(got, to.Backlog, moved.band, schema.Record{Arrived: m.now, Body: got.Body, Size: got.Size, Group: moved.group, Member: got.Member}, 0)
+	to.notePlace(moved)
 }
 
 // ForgetGroups has the cache replace its older half, at its next new entry or at once.
@@ -346,7 +389,7 @@ func TestBacklogsAgreeWithTheirModelAndLeaveNothingBehind(t *testing.T) {
 		actions["Add again"], actions["Add once more"] = m.Add, m.Add
 		actions["Remove again"], actions["Hold again"] = m.RemoveMany, m.HoldOrRelease
 		actions["Add many again"], actions["Retry again"] = m.AddMany, m.Retry
-		actions["Measure again"] = m.Measure
+		actions["Measure again"], actions["Drop again"] = m.Measure, m.DropWaiting
 		t.Repeat(actions)
 		for i := range m.backlogs {
 			m.backlogs[i].Delete()

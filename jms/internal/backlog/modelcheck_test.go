@@ -24,6 +24,7 @@ func (m *machine) Check(t *rapid.T) {
 		b.checkAside(t, page)
 		if rapid.Bool().Draw(t, "ask which wait") { // which fills the caches
 			b.checkWaits(t)
+			b.checkBehind(t)
 		}
 		require.Equal(t, b.wantFirsts, b.gotFirsts)
 		b.wantFirsts, b.gotFirsts = nil, nil
@@ -46,6 +47,7 @@ func (b *modelBacklog) checkGroupKeys(t *rapid.T) {
 			if first.due == 0 {
 				want = 1 + (int(b.get(t, first).Member%schema.PageSize)+b.groupLen(group)-1)/schema.PageSize
 			}
+			want += (b.gaps + schema.PageSize - 1) / schema.PageSize
 		}
 		b.set.txn.Scan(group.AppendKey(nil, b.id), group.AppendPageKey(nil, b.id, math.MaxUint64), func(_, _ []byte) bool {
 			got++
@@ -97,6 +99,26 @@ func (b *modelBacklog) checkWaits(t *rapid.T) {
 		return true
 	})
 	require.Equal(t, want, got)
+}
+
+func (b *modelBacklog) checkBehind(t *rapid.T) {
+	for _, name := range modelGroups {
+		first := b.first(schema.GroupNamed(name))
+		if first == nil || first.due != 0 {
+			continue
+		}
+		var want, got []string
+		for _, w := range b.messages {
+			if w.group == first.group && w != first {
+				want = append(want, w.body)
+			}
+		}
+		b.ScanBehind(b.get(t, first), func(m *Message) bool {
+			got = append(got, string(b.body(m)))
+			return true
+		})
+		require.Equal(t, want, got)
+	}
 }
 
 func (b *modelBacklog) checkAside(t *rapid.T, page int) {

@@ -39,7 +39,8 @@ func (b *Backlog) Purge() (dropped uint64) {
 	s, newID := b.set, b.set.newID()
 	definition, _ := s.txn.Get(b.key(schema.QueueKeys))
 	s.txn.Set(s.tempKey(schema.QueueKeys, newID), definition)
-	for _, m := range b.held {
+	for _, held := range b.held {
+		m := held.Message
 		if m.Inline {
 			m.Body = schema.BodyID{Queue: newID, Seq: m.Position.Seq()}
 			body := b.body(m)
@@ -57,7 +58,8 @@ func (b *Backlog) Purge() (dropped uint64) {
 		band := b.state.Band(i)
 		band.Head, band.Count = band.Tail, 0
 	}
-	for p, m := range b.held {
+	for p, held := range b.held {
+		m := held.Message
 		m.Behind = false
 		if m.Group != "" {
 			b.enlist(b.set.groups.add(b.id, m.Group), &m.Record, schema.NewMember(p, false, false))

@@ -85,7 +85,7 @@ func (s *Set) Save() {
 }
 
 func (s *Set) newBacklog(id uint64) *Backlog {
-	return &Backlog{set: s, id: id, attempts: map[schema.Position]attempts{}, held: map[schema.Position]*Message{}}
+	return &Backlog{set: s, id: id, attempts: map[schema.Position]attempts{}, held: map[schema.Position]hold{}}
 }
 
 // newID never returns an id again, since bodies are named after it, and may

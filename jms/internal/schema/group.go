@@ -61,6 +61,7 @@ type Member uint64
 const (
 	memberAside   = 1 << 0
 	memberExpires = 1 << 1
+	memberGap     = 1 << 63
 	// These are shifts. The band's low four bits come before the number, and its high four after.
 	memberBand, memberSeq, memberHighBand = 2, 6, memberSeq + seqBits
 )
@@ -76,6 +77,17 @@ func NewMember(p Position, aside, expires bool) Member {
 		m |= memberExpires
 	}
 	return m
+}
+
+// NewGap returns what stands at each end of a run of members that were dropped while they waited.
+func NewGap(length uint64) Member { return Member(memberGap | length<<memberSeq) }
+
+// Gap returns the length that NewGap was given, or zero if m is a message.
+func (m Member) Gap() uint64 {
+	if m&memberGap == 0 {
+		return 0
+	}
+	return uint64(m>>memberSeq) & MaxPlace
 }
 
 // Position returns the message's position.

@@ -45,6 +45,7 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 		fmt.Sprintf("state with groups: %x", s.Append(nil)),
 		fmt.Sprintf("record set aside: %x", (&Aside{Record: r, Due: 7}).Append(nil)),
 		fmt.Sprintf("members: %x", members.Append(nil)),
+		fmt.Sprintf("gap among members: %x", NewGap(3)),
 		fmt.Sprintf("keys of groups: %x %x", group.AppendPageKey(nil, 258, 3), GroupNamed(strings.Repeat("g", 65)).AppendKey(nil, 258)),
 		fmt.Sprintf("progress: %x", (&Progress{Last: 9, At: 300, Repeats: []wire.Repeat{{Seq: 7, Index: 1}}}).Append(nil)),
 	)
