@@ -28,7 +28,8 @@ type DrainStatus struct {
 	Alone []Destination `json:"alone"`
 }
 
-// A DrainWait is a queue that still has messages, or a destination that still has partitions.
+// A DrainWait is a queue that still has messages, or a destination whose partitions or ids
+// have yet to be handed over.
 type DrainWait struct {
 	Destination Destination `json:"destination"`
 	Messages    int64       `json:"messages"`
@@ -38,7 +39,8 @@ type DrainWait struct {
 
 // Drain empties the node, and returns once that can be switched off. The node takes no new
 // sends, which go to other homes instead. It moves its messages to the same queues and durable
-// subscriptions at the homes that it is linked to, and then hands over its partitions.
+// subscriptions at the homes that it is linked to, and then hands over its partitions, with the
+// ids in their dedup windows.
 //
 // The node goes on by itself if ctx ends, and after a restart, until [Admin.Undrain]. Drain may
 // be called again, to wait again. Progress, if set, is called with each status that is not the last.

@@ -128,6 +128,34 @@ func TestNoSendFailsAndEachGroupKeepsItsOrderThroughADrain(t *testing.T) {
 	}
 }
 
+func TestHeirTurnsAwayRepeatsOfWhatTheDrainedHomeStoredForTheRestOfTheirWindow(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{DedupWindow: time.Hour}, "orders")
+		r.Topics, r.Subscriptions = map[string]QueueConfig{"t.#": {DedupWindow: time.Hour}}, []Subscription{{Name: "s", Topic: "t.#"}}
+		leaving, staying := linkedHomes(t, r, r)
+		ids := series("id", 40)
+		sendAll := func() {
+			for _, id := range ids {
+				require.NoError(t, staying.Send(soon(t), orders, named(id)))
+				require.NoError(t, staying.Send(soon(t), Topic("t.x"), named(id)))
+			}
+		}
+		sendAll()
+		require.Positive(t, queueStats(leaving, "orders").Messages)
+		require.ElementsMatch(t, ids, drain(t, consume(t, staying, orders, ConsumerConfig{})))
+		time.Sleep(50 * time.Minute)
+		drainNode(t, leaving)
+		require.NoError(t, leaving.Close())
+
+		sendAll()
+		assert.Zero(t, queueStats(staying, "orders").Messages)
+		assert.EqualValues(t, 40, queueStats(staying, "~durable//s").Messages)
+		time.Sleep(11 * time.Minute)
+		sendAll()
+		assert.EqualValues(t, 40, queueStats(staying, "orders").Messages)
+	})
+}
+
 func TestDrainSaysWhatItWaitsForAndLeavesThatToConsumers(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		staysHas := queues(QueueConfig{MaxMessages: 1}, "full")

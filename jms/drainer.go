@@ -54,7 +54,11 @@ func (d *drainer) run(n *Node) {
 			if i > 0 && jobs[i-1].Keyed && !jobs[i].Keyed && d.movedSince(before) {
 				break // senders wait for the keyed ones
 			}
-			d.note(jobs[i].Queue, d.work(n, &jobs[i], round))
+			if job := &jobs[i]; job.IDs {
+				d.note(job.Destination, copyIDs(n, job))
+			} else {
+				d.note(job.Destination, d.moveSome(n, job, round))
+			}
 		}
 		if !d.movedSince(before) {
 			_ = grace.Sleep(n.ctx, drainPoll) // the next round finds that the node has stopped
@@ -80,11 +84,11 @@ func (d *drainer) movedSince(before int64) bool {
 
 var errHeld = errors.New("consumers hold these, or their dead-letter queue is full")
 
-// work moves some of a queue's messages, to each of its homes in turn. It returns why it could
+// moveSome moves some of a queue's messages, to each of its homes in turn. It returns why it could
 // not go on.
-func (d *drainer) work(n *Node, job *home.DrainJob, round int) (trouble error) {
+func (d *drainer) moveSome(n *Node, job *home.DrainJob, round int) (trouble error) {
 	job.Target.SetsUser = n.setsUser
-	m := newMover(n.Admin(n.ID()), job.Queue, job.Target)
+	m := newMover(n.Admin(n.ID()), job.Destination, job.Target)
 	defer m.end(n.ctx)
 	homes := slices.DeleteFunc(job.Homes, func(home string) bool {
 		if job.Unsettled { // the home must be asked, even if it takes no more
@@ -117,6 +121,23 @@ func (d *drainer) work(n *Node, job *home.DrainJob, round int) (trouble error) {
 		}
 	}
 	return trouble
+}
+
+// copyIDs gives the ids of a dedup window to its heir.
+func copyIDs(n *Node, job *home.DrainJob) error {
+	for heir := job.Homes[0]; ; {
+		ids, copied := n.home.NextIDs(job.Destination, heir)
+		if len(ids) == 0 {
+			return nil
+		}
+		if err := withPatience(n, heir, func(ctx context.Context, heir string) error {
+			_, err := n.call(ctx, heir, wire.Op{Kind: wire.MoveIn, Destination: job.Destination, Move: &wire.MoveOp{IDs: ids}, Needs: needsMoves})
+			return err
+		}); err != nil {
+			return err
+		}
+		copied()
+	}
 }
 
 // withPatience makes a call that concerns a home, unless that is not linked.

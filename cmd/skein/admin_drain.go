@@ -60,7 +60,11 @@ func (*drainCommand) Run(ctx context.Context, std *streams, admin *adminCommand,
 func noteDrain(std *streams, s *jms.DrainStatus, most int) {
 	std.note("moved %s, and %d left", plural(uint64(s.Moved), "message"), s.Left)
 	for _, w := range s.Waiting[:min(most, len(s.Waiting))] {
-		std.note("%s has %s: %s", w.Destination, plural(uint64(w.Messages), "message"), cmp.Or(w.Reason, "they are being moved"))
+		has := "ids or partitions"
+		if w.Messages > 0 {
+			has = plural(uint64(w.Messages), "message")
+		}
+		std.note("%s has %s: %s", w.Destination, has, cmp.Or(w.Reason, "they are being handed over"))
 	}
 }
 

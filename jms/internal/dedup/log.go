@@ -49,6 +49,22 @@ func (s *Set) newLog(number uint64) *Log {
 // Len returns the number of entries.
 func (l *Log) Len() uint64 { return l.tail - l.head }
 
+// End returns the number that the next entry will have.
+func (l *Log) End() uint64 { return l.tail }
+
+// Read yields about count entries from a number on, in runs that came at one time. From is zero,
+// or what Read last returned. The digests are valid only during the call.
+func (l *Log) Read(from, count uint64, yield func(at wire.Millis, digests []byte)) (next uint64) {
+	l.save()
+	next = max(from, l.head)
+	l.scan(next, min(next+count, l.tail), func(first uint64, at wire.Millis, digests []byte) bool {
+		yield(at, digests)
+		next = first + uint64(len(digests)/digestSize)
+		return true
+	})
+	return next
+}
+
 // Oldest returns when the first entry came, if there is one.
 func (l *Log) Oldest() wire.Millis { return l.oldest }
 
@@ -76,16 +92,17 @@ func contains(digests []byte, d Digest) bool {
 	return false
 }
 
-// Add appends d, which has come now.
-func (l *Log) Add(d Digest, now wire.Millis) {
-	if l.tail%pageSize == 0 || now != l.unsavedAt {
+// Add appends d, which came at a time. If that is before the time of an earlier entry, d
+// stops counting when its own time is over, and is deleted with that entry.
+func (l *Log) Add(d Digest, at wire.Millis) {
+	if l.tail%pageSize == 0 || at != l.unsavedAt {
 		l.save()
 	}
 	if len(l.unsaved) == 0 {
 		l.set.unsaved = append(l.set.unsaved, l)
 	}
-	l.unsaved, l.unsavedAt = append(l.unsaved, d[:]...), now
-	l.enter(d, now)
+	l.unsaved, l.unsavedAt = append(l.unsaved, d[:]...), at
+	l.enter(d, at)
 }
 
 func (l *Log) enter(d Digest, at wire.Millis) {

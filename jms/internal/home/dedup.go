@@ -67,8 +67,14 @@ func (w *dedupWindow) has(d dedup.Digest) bool { return w.log.Has(d, w.home.now-
 
 func (w *dedupWindow) full() bool { return w.log.Len() >= w.home.maxIDs }
 
-func (w *dedupWindow) add(d dedup.Digest) {
-	w.log.Add(d, w.home.now)
+func (w *dedupWindow) errFull() error {
+	return wire.Full.Errorf("the dedup window of %s is full, with %d ids", w.destination, w.log.Len())
+}
+
+func (w *dedupWindow) add(d dedup.Digest) { w.addAt(d, w.home.now) }
+
+func (w *dedupWindow) addAt(d dedup.Digest, at wire.Millis) {
+	w.log.Add(d, at)
 	w.alarm.set(w.log.Oldest() + w.length + expirySlack)
 }
 

@@ -16,13 +16,19 @@ type drain struct {
 	// could go to no other home: those of commits, which acknowledge its deliveries, and
 	// those that its listeners' clients had under way.
 	done bool
+	// copiedIDs has how far each copy has got in its window's log.
+	copiedIDs map[idCopy]uint64
+}
+
+func newDrain(stored schema.Drain) *drain {
+	return &drain{Drain: stored, copiedIDs: map[idCopy]uint64{}}
 }
 
 // Drain has the Home take no new sends, also after a restart, until Undrain.
 func (h *Home) Drain() error {
 	return h.turn(func() {
 		if h.drain == nil {
-			h.drain = &drain{}
+			h.drain = newDrain(schema.Drain{})
 			h.saveDrain()
 			h.cfg.Logger.Warn("draining: this node takes no new sends, and hands its messages to other homes")
 			h.announceDrain()
@@ -71,7 +77,7 @@ func (h *Home) saveDrain() {
 // loadMoves reads the drain, and the batches of moves that were interrupted.
 func (h *Home) loadMoves() {
 	schema.ScanObjects(h.main.txn, schema.DrainKey, func(_ []byte, stored schema.Drain) {
-		h.drain = &drain{Drain: stored}
+		h.drain = newDrain(stored)
 		h.cfg.Logger.Warn("this node is draining, and takes no new sends: skein admin undrain ends that")
 	})
 	schema.ScanObjects(h.main.txn, schema.BatchKeys, func(_ []byte, stored schema.Batch) { h.loadBatch(stored) })

@@ -11,7 +11,9 @@ import (
 
 // A DrainJob is a queue whose messages are to be moved to the same queue at another home.
 type DrainJob struct {
-	Queue string // a destination
+	Destination string
+	// IDs says that the job is instead to copy the ids of the destination's dedup window.
+	IDs bool
 	// Target describes that queue, but for its Home, which is any one of Homes.
 	Target wire.MoveOp
 	Homes  []string
@@ -56,6 +58,7 @@ func (r *drainReview) run() {
 	for q := range h.outbox.busy {
 		r.wait(wire.QueuePrefix+q.Name, q.backlog.Len(), "posted messages wait for a home of "+q.destination)
 	}
+	r.reviewIDs()
 	if !r.keepsPartitions {
 		r.handOverPartitions()
 	}
@@ -72,7 +75,9 @@ func (r *drainReview) run() {
 		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Destination, b.Destination))
 	})
 	s.Alone, s.Waiting = s.Alone[:min(len(s.Alone), wire.MaxDrainEntries)], s.Waiting[:min(len(s.Waiting), wire.MaxDrainEntries)]
-	slices.SortFunc(r.jobs, func(a, b DrainJob) int { return cmp.Or(trueFirst(a.Keyed, b.Keyed), cmp.Compare(a.Queue, b.Queue)) })
+	slices.SortFunc(r.jobs, func(a, b DrainJob) int {
+		return cmp.Or(trueFirst(a.Keyed, b.Keyed), trueFirst(a.IDs, b.IDs), cmp.Compare(a.Destination, b.Destination))
+	})
 }
 
 // findOthers prefers one heir for everything, since related destinations share their partitions.
@@ -123,8 +128,8 @@ func (r *drainReview) reviewQueue(q *queue) {
 	if q.backlog.Len() == 0 || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
 		return
 	}
-	job := DrainJob{Queue: wire.QueuePrefix + q.Name, Homes: r.homesOf(q.destination), Keyed: q.isKeyed()}
-	job.Target = wire.MoveOp{To: job.Queue, Drain: true, Durable: q.durable()}
+	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.homesOf(q.destination), Keyed: q.isKeyed()}
+	job.Target = wire.MoveOp{To: job.Destination, Drain: true, Durable: q.durable()}
 	if b := q.batch; b != nil && b.outlastsMove() {
 		job.Homes, job.Unsettled = []string{b.Home}, true
 	} else if heir := r.home.drain.Heirs[q.Name]; heir != "" {
@@ -145,7 +150,7 @@ func (r *drainReview) reviewQueue(q *queue) {
 	default:
 		r.jobs = append(r.jobs, job)
 	}
-	r.wait(job.Queue, q.backlog.Len(), reason)
+	r.wait(job.Destination, q.backlog.Len(), reason)
 }
 
 // handOverPartitions puts an heir in this node's place in each list, and waits until another
@@ -153,10 +158,7 @@ func (r *drainReview) reviewQueue(q *queue) {
 func (r *drainReview) handOverPartitions() {
 	h := r.home
 	for destination := range h.keyed.causes {
-		homes := slices.DeleteFunc(slices.Clone(r.others), func(p *Peer) bool {
-			_, keyed := p.offer.Keys.Get(destination)
-			return !keyed
-		})
+		homes := r.keyedHomesOf(destination)
 		if len(homes) == 0 {
 			continue
 		}
@@ -176,6 +178,23 @@ func (r *drainReview) handOverPartitions() {
 	}
 }
 
+// keyedHomesOf returns the other homes that could take over a destination's partitions.
+func (r *drainReview) keyedHomesOf(destination string) []*Peer {
+	return slices.DeleteFunc(slices.Clone(r.others), func(p *Peer) bool {
+		_, keyed := p.offer.Keys.Get(destination)
+		return !keyed
+	})
+}
+
+// heirOf returns the home that gets a destination's partitions: the one that has had its
+// messages, or else the first of some.
+func (h *Home) heirOf(destination string, homes []*Peer) string {
+	if name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix); isQueue && h.drain.Heirs[name] != "" {
+		return h.drain.Heirs[name]
+	}
+	return homes[0].Node
+}
+
 // replaceInPartitions returns a destination's list, once this node is not in it.
 func (h *Home) replaceInPartitions(destination string, homes []*Peer) wire.Partitions {
 	list := h.keyed.partitions[destination]
@@ -185,10 +204,7 @@ func (h *Home) replaceInPartitions(destination string, homes []*Peer) wire.Parti
 		}
 	}
 	if slices.Contains(list.Homes, h.id) {
-		heir := homes[0].Node
-		if name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix); isQueue {
-			heir = cmp.Or(h.drain.Heirs[name], heir)
-		}
+		heir := h.heirOf(destination, homes)
 		list = wire.Partitions{Homes: slices.Clone(list.Homes), Version: max(list.Version+1, uint64(h.now)), Since: h.now}
 		for i, home := range list.Homes {
 			if home == h.id {

@@ -22,6 +22,8 @@ func (p *Peer) prepareMoveIn(r *request) (err error) {
 	switch {
 	case mv == nil || len(mv.Messages) != len(r.Payloads) || !wire.ValidID(r.Stream) && (r.Stream != "" || len(r.Payloads) > 0):
 		return errors.New("a batch of a move needs an id, and a description of each message")
+	case len(mv.IDs) > 0 && mv.Topic != "":
+		return errors.New("ids belong to a queue or a topic, and not to a subscription")
 	case len(r.Payloads) > wire.MaxPayloads:
 		return wire.Invalid.Errorf("a batch has at most %d messages", wire.MaxPayloads)
 	}
@@ -94,6 +96,9 @@ func (h *Home) moveIn(r *request) error {
 	txn, key := h.main.txn, schema.StreamKeys.NameKey(movedBatches, r.Stream)
 	if r.Move.Forget != "" {
 		txn.Delete(schema.StreamKeys.NameKey(movedBatches, r.Move.Forget), 0)
+	}
+	if len(r.Move.IDs) > 0 {
+		return h.adoptIDs(r.Destination, r.Move.IDs)
 	}
 	if r.Stream == "" {
 		_, err := h.moveInTarget(r)

@@ -72,7 +72,7 @@ func (a *admission) checkWindows(p *placement) error {
 	for _, v := range p.verdicts {
 		if w := v.window; !v.known && w.full() {
 			a.stream.waitAmong(w.blocked)
-			return wire.Full.Errorf("the dedup window of %s is full, with %d ids", w.destination, w.log.Len())
+			return w.errFull()
 		}
 	}
 	return nil

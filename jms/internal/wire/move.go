@@ -20,6 +20,8 @@ type MoveOp struct {
 	Forget string `msgpack:"forget,omitempty"`
 	// Messages describes the payload at each index.
 	Messages []Moved `msgpack:"messages,omitempty"`
+	// IDs are those of the dedup window of a MoveIn's destination, which then has no batch.
+	IDs []StoredIDs `msgpack:"ids,omitempty"`
 	// Refusal says in a reply why the target has stored no more than the reply's Count.
 	Refusal *Error `msgpack:"refusal,omitempty"`
 }
@@ -34,6 +36,12 @@ type Moved struct {
 	Expires     Millis `msgpack:"expires,omitempty"`
 	// Origin is the name of the queue that a dead letter goes back to.
 	Origin string `msgpack:"origin,omitempty"`
+}
+
+// StoredIDs has the digests, end to end, of the ids that a dedup window took at one time.
+type StoredIDs struct {
+	At      Millis `msgpack:"at"`
+	Digests []byte `msgpack:"digests"`
 }
 
 // MaxDrainEntries bounds each list of a DrainStatus.
