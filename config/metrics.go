@@ -13,6 +13,7 @@ import (
 	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/metrics"
+	"github.com/skeinmq/skein/metrics/gossipmetrics"
 )
 
 type metricsSection struct {
@@ -39,6 +40,8 @@ func serveMetrics(s *Service, f *File, o *Options) error {
 	s.registry = prometheus.NewRegistry()
 	log, mux := slog.NewLogLogger(s.log.Handler(), slog.LevelWarn), http.NewServeMux()
 	mux.Handle("GET /metrics", s.onceStarted(promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{ErrorLog: log, MaxRequestsInFlight: 8})))
+	mux.Handle("GET /healthz", metrics.Healthz(s))
+	mux.Handle("GET /readyz", metrics.Readyz(s))
 	server := &http.Server{
 		Handler: mux, ErrorLog: log, MaxHeaderBytes: 16 << 10,
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
@@ -55,6 +58,9 @@ func registerCollectors(s *Service, _ *File, _ *Options) error {
 	}
 	s.registry.MustRegister(metrics.Node(s.node), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s.registry.MustRegister(s.collectors...)
+	if s.group != nil {
+		s.registry.MustRegister(gossipmetrics.Group(s.group))
+	}
 	return nil
 }
 

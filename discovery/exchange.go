@@ -2,7 +2,11 @@ package discovery
 
 import (
 	"encoding/json"
+	"errors"
+	"net"
 	"time"
+
+	"github.com/hashicorp/memberlist"
 )
 
 // exchange gossips this member's stamp, asks for the records that are behind
@@ -69,12 +73,17 @@ func (m message) encode() []byte {
 
 func (d delegate) NotifyMsg(data []byte) {
 	var m message
-	if len(data) > maxMessage || json.Unmarshal(data, &m) != nil {
+	malformed := len(data) > maxMessage || json.Unmarshal(data, &m) != nil
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if malformed {
+		d.counts.refused++
 		d.cfg.Logger.Warn("refused a message that is malformed or too large", "bytes", len(data))
 		return
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	if m.Bye {
+		d.noteLateGoodbye(&m)
+	}
 	p := d.peers[m.From]
 	if p == nil || p == d.self || p.stamp.Life != m.Stamp.Life {
 		return // it asks again, and by then gossip may have told of it
@@ -94,10 +103,12 @@ func (d delegate) NotifyMsg(data []byte) {
 	p.held = m.Stamp.Version // even if it is bad, since asking again would not mend it
 	r, err := decodeRecord(m.Record, p.addr.Addr(), d.addr.Addr())
 	if err != nil {
+		d.counts.refused++
 		d.cfg.Logger.Warn("refused a member's record", "member", p.name, "cause", err)
 		return
 	}
 	p.record = r
+	d.failed.forgetReplacedBy(p)
 	d.raise()
 }
 
@@ -110,11 +121,25 @@ func (g *Group) leave() {
 		return // it would be taken for the departure of the name's owner
 	}
 	bye.Bye = true
-	peers, _ := g.view()
-	for _, p := range peers {
-		if p.name != g.cfg.Name {
-			_ = g.list.SendBestEffort(p.node(), bye.encode())
+	g.sayGoodbye(bye)
+	_ = g.list.Leave(2 * g.cfg.Pace)
+	g.sayGoodbye(bye) // a lost packet would have this member reported as failed for a day
+}
+
+// sayGoodbye tells the others that this member leaves on purpose, unless its node has failed.
+func (g *Group) sayGoodbye(bye message) {
+	if node := g.cfg.Node; node != nil && node.Err() != nil && !errors.Is(node.Err(), net.ErrClosed) {
+		return
+	}
+	var others []*memberlist.Node
+	g.mu.Lock()
+	for _, p := range g.peers {
+		if p != g.self {
+			others = append(others, p.node())
 		}
 	}
-	_ = g.list.Leave(2 * g.cfg.Pace)
+	g.mu.Unlock()
+	for _, to := range others {
+		_ = g.list.SendBestEffort(to, bye.encode())
+	}
 }

@@ -61,6 +61,8 @@ func (d delegate) NotifyUpdate(n *memberlist.Node) {
 		p = &peer{name: n.Name, addr: addrPort(n.Addr, n.Port)}
 		d.peers[p.name] = p
 		delete(d.lost, p.addr)
+		d.failed.forgetReplacedBy(p)
+		d.counts.joins++
 		d.cfg.Logger.Info("a member arrived", "member", p.name, "address", p.addr)
 	}
 	if s.Life != p.stamp.Life {
@@ -78,10 +80,11 @@ func (d delegate) NotifyLeave(n *memberlist.Node) {
 		return
 	}
 	delete(d.peers, p.name)
+	d.noteDeparture(p)
 	if !p.leaving && len(d.lost) < maxMembers {
 		d.lost[p.addr] = time.Now()
 	}
-	d.cfg.Logger.Info("a member left", "member", p.name, "address", p.addr)
+	d.cfg.Logger.Info("a member left", "member", p.name, "address", p.addr, "on_purpose", p.leaving)
 	d.raise()
 }
 
@@ -92,6 +95,7 @@ func (d delegate) NotifyConflict(known, other *memberlist.Node) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.contested, d.namesake = true, true
+	d.counts.nameConflicts++
 	d.cfg.Logger.Error("two members have one name: the later stays out until the earlier has gone",
 		"name", known.Name, "here", d.addr, "there", other.Address())
 }

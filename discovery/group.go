@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -30,7 +31,8 @@ type Group struct {
 	running sync.WaitGroup
 	closing sync.Once
 	// due wakes exchange.
-	due chan struct{}
+	due              chan struct{}
+	unreachableSeeds atomic.Int32
 
 	// memberlist calls in with its own lock held, so it is never called with mu.
 	mu sync.Mutex
@@ -39,6 +41,8 @@ type Group struct {
 	encoded []byte           // self.record
 	peers   map[string]*peer // by name, with self
 	lost    map[netip.AddrPort]time.Time
+	failed  failures
+	counts  counters
 	changed chan struct{} // closed and replaced when a record comes, changes or goes
 	// contested says that this member's name has been seen at another address
 	// since the last round of rejoin, and namesake that it ever has.
@@ -56,7 +60,7 @@ func Join(cfg Config) (*Group, error) {
 	if cfg.Node == nil && len(cfg.Endpoints) > 0 {
 		return nil, errors.New("there are endpoints to advertise, but no node")
 	}
-	g := &Group{cfg: cfg, due: make(chan struct{}, 1), lost: map[netip.AddrPort]time.Time{}, changed: make(chan struct{})}
+	g := &Group{cfg: cfg, due: make(chan struct{}, 1), lost: map[netip.AddrPort]time.Time{}, failed: failures{}, changed: make(chan struct{})}
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	if err := g.start(); err != nil {
 		g.stop()

@@ -26,6 +26,8 @@ type linker struct {
 	endpoints []string
 	// dials are by endpoint. Any other that the node dials is the user's.
 	dials map[string]*dial
+	// needed has, by member, the nodes that this one needs, or needed until they failed.
+	needed map[string]linking.DownPeer
 	// refused holds the members' endpoints that the node would not dial.
 	refused map[string]bool
 	// troubles are those that were logged, and still stood at the last pass.
@@ -39,7 +41,7 @@ type dial struct {
 }
 
 func newLinker(g *Group) (*linker, error) {
-	l := &linker{Group: g, node: g.cfg.Node, dials: map[string]*dial{}, refused: map[string]bool{}}
+	l := &linker{Group: g, node: g.cfg.Node, dials: map[string]*dial{}, needed: map[string]linking.DownPeer{}, refused: map[string]bool{}}
 	for _, text := range g.cfg.Endpoints {
 		endpoint, err := advertised(text, g.addr.Addr())
 		if err != nil {
@@ -100,6 +102,7 @@ func (l *linker) advertise(interest linking.Interest, calls []string) error {
 // link dials the nodes that are needed and hangs up on the rest. It returns the
 // ids of those that are needed and that it leaves to dial this one.
 func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) {
+	l.reportDown() // before the dials of those end, so that no series has a gap
 	stats := l.node.Stats()
 	need := newNeed(interest, stats.Queues)
 	linked, dialled := map[string]bool{}, map[string]jms.PeerStats{}
@@ -126,6 +129,9 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 		online[r.Node], online[r.Set] = true, r.Set != ""
 		needed := need.metBy(r)
 		if !needed && !slices.Contains(r.Calls, l.node.ID()) {
+			if !linked[r.Node] && l.dials[l.needed[p.name].Endpoint] == nil {
+				delete(l.needed, p.name)
+			}
 			continue
 		}
 		wanted[r.Node] = true
@@ -136,6 +142,7 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 				complain("cannot link to a node: it has no endpoint that can be dialled from here, and this node does not listen", p.name)
 			}
 		}
+		l.noteNeeded(p)
 		dials := false
 		for _, e := range r.Endpoints {
 			offered[e], refused[e] = true, l.refused[e]

@@ -28,8 +28,14 @@ func (g *Group) keepSeed(seed string) {
 			}
 		}
 		if err == nil || g.ctx.Err() != nil {
+			if complaint != "" {
+				g.unreachableSeeds.Add(-1)
+			}
 			complaint = ""
 			continue
+		}
+		if complaint == "" {
+			g.unreachableSeeds.Add(1)
 		}
 		// memberlist's errors have no types, and may name a new port each time.
 		news := "cannot reach a seed, and will keep trying"
@@ -52,6 +58,7 @@ func (g *Group) rejoin() {
 		maps.DeleteFunc(g.lost, func(_ netip.AddrPort, since time.Time) bool {
 			return time.Since(since) > memoryPaces*g.cfg.Pace
 		})
+		g.failed.forgetOld(time.Now())
 		lost := slices.Collect(maps.Keys(g.lost))
 		waiting := g.contested || g.namesake && !g.admitted
 		g.contested = false

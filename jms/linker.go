@@ -19,6 +19,7 @@ type linkHook = linking.Hook
 type linker struct {
 	node   *Node
 	online map[string]bool
+	down   []linking.DownPeer
 }
 
 func (n *Node) newLinker() (l linking.Linker, err error) {
@@ -62,6 +63,33 @@ func (l *linker) SetOnline(ids map[string]bool) {
 	defer l.node.mu.Unlock()
 	l.online = maps.Clone(ids)
 	l.node.resumeRoutes()
+}
+
+func (l *linker) SetDown(peers []linking.DownPeer) {
+	l.node.mu.Lock()
+	defer l.node.mu.Unlock()
+	l.down = peers
+}
+
+// appendDownPeers adds the discovered nodes that have failed, unless peers has their
+// endpoints already or they are linked after all. It is called with mu held.
+func (n *Node) appendDownPeers(peers []wire.PeerStats, unconfirmed map[string]int) []wire.PeerStats {
+	if n.linker == nil {
+		return peers
+	}
+	listed := map[string]bool{}
+	for _, p := range peers {
+		listed[p.Endpoint] = true
+	}
+	for _, p := range n.linker.down {
+		if n.conns[p.Node] == nil && !listed[p.Endpoint] {
+			peers = append(peers, wire.PeerStats{
+				Node: p.Node, Endpoint: p.Endpoint, Unconfirmed: unconfirmed[p.Node],
+				Error: "gossip has not heard from it since " + p.Since.UTC().Format(time.RFC3339),
+			})
+		}
+	}
+	return peers
 }
 
 // linking tells the planner whether more links may be about to come. It takes no lock

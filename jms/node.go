@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/home"
@@ -59,7 +60,9 @@ type Node struct {
 	lastRefusal          atomic.Int64 // the second in which one was last logged
 	// suspects orders the handlers of messages that may have caused a crash.
 	suspects *semaphore.Weighted
-	drainer  drainer
+	// readyChecks lets the callers of Ready share one check.
+	readyChecks singleflight.Group
+	drainer     drainer
 
 	// mu guards the rest, and every type of this package that hangs from it. It
 	// may be held while calling the home or a link, and never the other way.

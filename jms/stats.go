@@ -23,6 +23,8 @@ type Stats struct {
 	Repeats uint64 `json:"repeats"`
 	// Set is nil unless the node is a member of a replica set.
 	Set *SetStats `json:"set,omitempty"`
+	// Disk is nil unless the node has a directory.
+	Disk *DiskStats `json:"disk,omitempty"`
 }
 
 // QueueStats describes one queue.
@@ -71,10 +73,11 @@ type Counts struct {
 	Repeats uint64 `json:"repeats"`
 }
 
-// PeerStats describes a link, or an endpoint that is dialled and has none.
+// PeerStats describes a link, or an endpoint that has none: one that is dialled, or that of
+// a discovered node which this one needed, for 24 hours after that node has failed.
 type PeerStats struct {
 	Node string `json:"node,omitempty"`
-	// Endpoint is set if this node dials the peer.
+	// Endpoint is set if this node dials the peer, or the peer has failed.
 	Endpoint string `json:"endpoint,omitempty"`
 	Address  string `json:"address,omitempty"`
 	User     string `json:"user,omitempty"`
@@ -98,7 +101,7 @@ func (n *Node) Stats() Stats { return statsFromWire(n.stats()) }
 
 func (n *Node) stats() *wire.Stats {
 	s := n.homeStats()
-	s.Set = n.setStats()
+	s.Set, s.Disk = n.setStats(), n.diskStats()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	s.Dropped += n.lateReplies
@@ -127,6 +130,7 @@ func (n *Node) stats() *wire.Stats {
 			})
 		}
 	}
+	s.Peers = n.appendDownPeers(s.Peers, unconfirmed)
 	slices.SortFunc(s.Peers, func(a, b wire.PeerStats) int {
 		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Endpoint, b.Endpoint))
 	})
@@ -142,6 +146,7 @@ func statsFromWire(w *wire.Stats) Stats {
 			Consumers: q.Consumers, Waiting: q.Waiting, Oldest: q.Oldest.Time(), Counts: Counts(q.Counts),
 		})
 	}
+	s.Disk = diskStatsFromWire(w.Disk)
 	if w.Set != nil {
 		s.Set = new(setStatsFromWire(w.Set))
 	}

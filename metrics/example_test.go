@@ -56,6 +56,23 @@ func ExampleSocket() {
 	// Output: skein_socket_dropped_total{direction="out",reason="no_peer",socket="prices"} 1
 }
 
+func ExampleReadyz() {
+	node, err := jms.Open(jms.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	healthz, readyz := metrics.Healthz(node), metrics.Readyz(node) // serve them at /healthz and /readyz
+	fmt.Print(get(healthz), get(readyz))
+	if err := node.Close(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(get(readyz))
+	// Output:
+	// ok
+	// ok
+	// the node is closed
+}
+
 func get(handler http.Handler) string {
 	page := httptest.NewRecorder()
 	handler.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))

@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // series are values by a metric's name and its labels' values, between spaces.
-// The label of the node or socket is left out.
+// The label of the node or socket is left out. A histogram has its count.
 type series map[string]float64
 
 func scrape(t *testing.T, c prometheus.Collector) series {
@@ -32,7 +32,7 @@ func scrape(t *testing.T, c prometheus.Collector) series {
 					key = append(key, label.GetValue())
 				}
 			}
-			s[strings.Join(key, " ")] = m.GetGauge().GetValue() + m.GetCounter().GetValue()
+			s[strings.Join(key, " ")] = m.GetGauge().GetValue() + m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
 		}
 	}
 	return s

@@ -36,6 +36,7 @@ func TestAProgramLinksOnlyTheLibrariesThatItUses(t *testing.T) {
 
 	for packages, want := range map[string][]string{
 		"pattern/...":        nil,
+		"metrics":            {node, pebble, prometheus},
 		"metrics/rpcmetrics": {prometheus},
 		"tracing/rpctrace":   {otel},
 		"tracing/jmstrace":   {node, pebble, prometheus, otel},       // Pebble imports Prometheus

@@ -13,11 +13,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/discovery"
 	"github.com/skeinmq/skein/internal/promise"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/amqp"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
+	"github.com/skeinmq/skein/metrics/gossipmetrics"
 	"github.com/skeinmq/skein/metrics/rpcmetrics"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/pattern/rpc"
@@ -39,7 +41,10 @@ func collectors(t *testing.T) []prometheus.Collector {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = bridge.Close() })
-	return []prometheus.Collector{Socket("s", push), Node(node), Node(openMember(t, "a")), Stomp(listener), AMQP(second), Bridge("b", bridge)}
+	group, err := discovery.Join(discovery.Config{Bind: "127.0.0.1:*"})
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = group.Close() })
+	return []prometheus.Collector{gossipmetrics.Group(group), Socket("s", push), Node(node), Node(openMember(t, "a")), Stomp(listener), AMQP(second), Bridge("b", bridge)}
 }
 
 // callCollectors returns those of rpcmetrics, with every metric that they can have.
@@ -78,7 +83,7 @@ func TestNamesKeepToPrometheusConventions(t *testing.T) {
 }
 
 func TestTheManualNamesEveryMetricAndNoOther(t *testing.T) {
-	assert.Equal(t, exposed(t, collectors(t)), documented(t, "operations.md", `skein_\w+`))
+	assert.Equal(t, exposed(t, collectors(t)), documented(t, "monitoring.md", `skein_\w+`))
 }
 
 func TestThePageOnCallsNamesTheirMetricsAndNoOther(t *testing.T) {

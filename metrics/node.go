@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"sync"
 	"time"
@@ -22,11 +23,13 @@ const (
 
 type nodeState struct {
 	jms.Stats
-	up bool
+	up, ready, draining bool
 }
 
 var nodeMeasures = []collect.Measure[nodeState]{
 	{Name: "skein_node_up", Help: "1 while the node runs, and 0 once it is closed or its store has failed.", Read: func(s nodeState) float64 { return oneIf(s.up) }},
+	{Name: "skein_node_ready", Help: "1 while the node can take sends.", Read: func(s nodeState) float64 { return oneIf(s.ready) }},
+	{Name: "skein_node_draining", Help: "1 while the node, or its replica set, is draining.", Read: func(s nodeState) float64 { return oneIf(s.draining) }},
 	{Name: "skein_node_unrouted_total", Help: "Messages for a topic that no subscription wanted.", Read: func(s nodeState) float64 { return float64(s.Unrouted) }},
 	{Name: "skein_node_dropped_total", Help: "Messages deleted with their queue or subscription, and late replies.", Read: func(s nodeState) float64 { return float64(s.Dropped) }},
 	{Name: "skein_node_repeats_total", Help: "Messages that came again, and were not stored again.", Read: func(s nodeState) float64 { return float64(s.Repeats) }},
@@ -61,7 +64,7 @@ var peerMeasures = []collect.Measure[jms.PeerStats]{
 // has the metrics of the set's queues only while it leads.
 //
 // The label "queue" is a queue's name in [jms.Stats], and "peer" is an endpoint
-// that n dials. Things whose names are made up share a label:
+// that n dials, or that of a discovered node that has failed. Things whose names are made up share a label:
 //
 //	queue="~tmp"                 temporary queues
 //	queue="~private"             subscriptions that have no name
@@ -76,13 +79,16 @@ func Node(n *jms.Node) prometheus.Collector {
 	if set := n.Stats().Set; set != nil {
 		label = set.Member
 	}
-	return newNodeCollector(label, func() nodeState { return nodeState{n.Stats(), n.Err() == nil} })
+	return newNodeCollector(label, func() nodeState {
+		return nodeState{Stats: n.Stats(), up: n.Err() == nil, ready: n.Ready(context.Background()) == nil, draining: n.Draining()}
+	})
 }
 
 type nodeCollector struct {
 	state func() nodeState
 	whole collect.Family[nodeState]
 	set   setFamilies
+	disk  diskFamilies
 
 	mu     sync.Mutex // the ledgers must see snapshots in order
 	queues ledger[jms.QueueStats]
@@ -95,6 +101,7 @@ func newNodeCollector(id string, state func() nodeState) *nodeCollector {
 		state:  state,
 		whole:  collect.NewFamily(nodeMeasures, owner),
 		set:    newSetFamilies(owner),
+		disk:   newDiskFamilies(owner),
 		queues: ledger[jms.QueueStats]{Family: collect.NewFamily(queueMeasures, owner, "queue"), identify: identifyQueue, lasting: []string{temporary, private}},
 		peers:  ledger[jms.PeerStats]{Family: collect.NewFamily(peerMeasures, owner, "peer"), identify: identifyPeer, lasting: []string{accepted}},
 	}
@@ -103,6 +110,7 @@ func newNodeCollector(id string, state func() nodeState) *nodeCollector {
 func (c *nodeCollector) Describe(out chan<- *prometheus.Desc) {
 	c.whole.Describe(out)
 	c.set.describe(out)
+	c.disk.describe(out)
 	c.queues.Describe(out)
 	c.peers.Describe(out)
 }
@@ -114,6 +122,9 @@ func (c *nodeCollector) Collect(out chan<- prometheus.Metric) {
 	c.whole.Emit(out, c.whole.Read(state))
 	if state.Set != nil {
 		c.set.collect(out, state.Set)
+	}
+	if state.Disk != nil {
+		c.disk.collect(out, state.Disk)
 	}
 	c.queues.collect(out, state.Queues)
 	c.peers.collect(out, state.Peers)

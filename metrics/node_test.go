@@ -27,7 +27,7 @@ func open(t *testing.T, cfg jms.Config) *jms.Node {
 
 // replay returns a collector whose node has the statistics in *stats.
 func replay(stats *jms.Stats) prometheus.Collector {
-	return newNodeCollector("n", func() nodeState { return nodeState{*stats, true} })
+	return newNodeCollector("n", func() nodeState { return nodeState{Stats: *stats, up: true} })
 }
 
 func TestAQueuesMetricsFollowItsMessages(t *testing.T) {

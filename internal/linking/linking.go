@@ -21,6 +21,9 @@ type Linker interface {
 	// temporary destination of one of them waits for the link, and does not fail.
 	SetOnline(ids map[string]bool)
 
+	// SetDown gives the nodes that have failed, for the node's statistics. It keeps the slice.
+	SetDown(peers []DownPeer)
+
 	// Connect keeps a link to the node at endpoint, until Disconnect.
 	Connect(endpoint string) error
 	// Disconnect undoes a Connect. A link to a static peer stays.
@@ -36,6 +39,12 @@ type Linker interface {
 
 	// Close lets the node have another Linker. The links stay.
 	Close() error
+}
+
+// A DownPeer is a node that was needed, and has failed or been cut off.
+type DownPeer struct {
+	Node, Endpoint string
+	Since          time.Time
 }
 
 // Interest is what a node has to do with. Each list is in order.

@@ -34,6 +34,11 @@ func TestShellSamples(t *testing.T) {
 		assert.Contains(t, out, `"dead_origin":"queue:orders"`)
 		assert.Contains(t, out, "skein_queue_messages{")
 	})
+	t.Run("monitoring", func(t *testing.T) {
+		testenv.Program(t, "curl")
+		out := bash(t, t.TempDir(), relocator(t)(samples(t, "monitoring.md", "sh")[0])+stopJob)
+		assert.Contains(t, out, "ok\nskein_queue_messages{")
+	})
 	t.Run("command", func(t *testing.T) {
 		blocks := samples(t, "command.md", "sh")
 		require.Len(t, blocks, 3)

@@ -1,6 +1,8 @@
 package replica
 
 import (
+	"slices"
+
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
@@ -63,7 +65,10 @@ func (m *member) writeJobs(jobs []appendJob) error {
 			return err
 		}
 	}
-	return m.log.Sync()
+	if !slices.ContainsFunc(jobs, func(job appendJob) bool { return len(job.entries) > 0 }) {
+		return m.log.Sync() // which has nothing to write, and would flatter the disk
+	}
+	return m.replica.logSyncs.Measure(m.log.Sync)
 }
 
 // install makes a snapshot the member's copy. One record of the log decides that, so a

@@ -22,6 +22,7 @@ type Replica struct {
 	current atomic.Pointer[member]
 	// These count over all its members.
 	leaders, snapshots, repairs atomic.Uint64
+	logSyncs                    store.SyncMeter
 
 	ctx      context.Context // ends on Close
 	stop     context.CancelFunc

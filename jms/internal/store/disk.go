@@ -31,6 +31,9 @@ type disk struct {
 	reserve            *reserve
 	reclaimer          reclaimer
 
+	applying, syncing stopwatch
+	syncs             SyncMeter
+
 	applyMu sync.Mutex    // gives batches their numbers in the order of the log
 	applied atomic.Uint64 // the number of the last batch
 
@@ -92,6 +95,9 @@ func (d *disk) Apply(b *Batch) error {
 	if len(b.data) > maxBatch {
 		return fmt.Errorf("a batch of %d bytes is over the limit of %d", len(b.data), maxBatch)
 	}
+	if d.applying.start() {
+		defer d.applying.stop()
+	}
 	if err := d.makeRoom(); err != nil {
 		return err
 	}
@@ -138,7 +144,10 @@ func (d *disk) sync() error {
 	if number <= d.mark.synced.Load() {
 		return d.fault.err()
 	}
-	if err := d.check(d.writeOut()); err != nil {
+	if d.syncing.start() {
+		defer d.syncing.stop()
+	}
+	if err := d.check(d.syncs.Measure(d.writeOut)); err != nil {
 		return err
 	}
 	return d.check(d.mark.advance(number))

@@ -52,6 +52,8 @@ func (m *memory) Sync() error {
 
 func (*memory) Room() Room { return Room{New: math.MaxInt64, Draining: math.MaxInt64} }
 
+func (*memory) Usage() Usage { return Usage{} }
+
 func (m *memory) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -58,6 +59,8 @@ func Open(dir string, o Options) (Store, error) {
 		space:        space,
 		reserve:      &reserve{fs: o.FS, dir: dir, space: space},
 		reclaimer:    reclaimer{wake: make(chan struct{}, 1)},
+		applying:     stopwatch{origin: time.Now()},
+		syncing:      stopwatch{origin: time.Now()},
 		stopped:      make(chan struct{}),
 	}
 	o.FS = guardedFS{paddedFS{o.FS, d.memTableSize}, d.fault, d.reserve}

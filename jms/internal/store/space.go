@@ -3,6 +3,7 @@ package store
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -22,8 +23,9 @@ const (
 // A space knows how much room a directory's disk has. A file system that cannot
 // tell counts as having no end.
 type space struct {
-	fs  vfs.FS
-	dir string
+	fs   vfs.FS
+	dir  string
+	size atomic.Int64 // of the disk, or 0
 
 	mu     sync.Mutex
 	asked  time.Time
@@ -39,6 +41,7 @@ func (s *space) room() (free, margin int64) {
 		s.asked, s.free, s.margin = time.Now(), math.MaxInt64, maxMargin
 		if usage, err := s.fs.GetDiskUsage(s.dir); err == nil {
 			s.free, s.margin = int64(min(usage.AvailBytes, math.MaxInt64)), int64(min(maxMargin, usage.TotalBytes/4))
+			s.size.Store(int64(min(usage.TotalBytes, math.MaxInt64)))
 		}
 	}
 	return s.free, s.margin

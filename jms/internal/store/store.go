@@ -27,6 +27,9 @@ type Store interface {
 	// Room returns how much more can be stored. It is cheap.
 	Room() Room
 
+	// Usage describes the disk, for an operator. It does not wait for a write or a sync.
+	Usage() Usage
+
 	// Close syncs, and releases everything.
 	Close() error
 }

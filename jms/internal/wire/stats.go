@@ -8,6 +8,7 @@ type Stats struct {
 	Dropped  uint64       `msgpack:"dropped,omitempty"`
 	Repeats  uint64       `msgpack:"repeats,omitempty"`
 	Set      *SetStats    `msgpack:"set,omitempty"`
+	Disk     *DiskStats   `msgpack:"disk,omitempty"`
 }
 
 // QueueStats describes one queue.

@@ -1,0 +1,81 @@
+package jms
+
+import (
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// DiskStats describes the disk that holds a node's directory.
+type DiskStats struct {
+	// Size and Free are the file system's, in bytes. Size is 0 if the system cannot tell,
+	// and the disk then counts as having no end.
+	Size int64 `json:"size_bytes"`
+	Free int64 `json:"free_bytes"`
+	// Used is the size of the store's files and, at a member of a replica set, of its log.
+	Used int64 `json:"used_bytes"`
+	// Room is how many more bytes of messages can be stored before sends fail with
+	// [ErrDiskFull]. At a member of a replica set it is the least of its own room, the
+	// leader's and a majority's.
+	Room int64 `json:"room_bytes"`
+	// Full says that sends are being refused, or are about to be: Room is under 16 MiB or,
+	// on a disk of less than 1 GiB, under a sixty-fourth of the disk.
+	Full bool `json:"full"`
+	// StalledSeconds is how long the oldest write or sync under way has taken so far.
+	StalledSeconds float64 `json:"stalled_seconds"`
+	// Syncs are those that confirms wait for: the store's or, at a member of a replica set,
+	// those of its log.
+	Syncs SyncStats `json:"syncs"`
+}
+
+// SyncStats is a histogram of how long a disk's syncs have taken since the node started.
+type SyncStats struct {
+	Count uint64 `json:"count"`
+	// Seconds is the time of all of them together.
+	Seconds float64 `json:"seconds"`
+	// Buckets is in ascending order, and each includes those before it.
+	Buckets []SyncBucket `json:"buckets"`
+}
+
+// A SyncBucket counts the syncs that took at most so many seconds.
+type SyncBucket struct {
+	Seconds float64 `json:"seconds"`
+	Count   uint64  `json:"count"`
+}
+
+// diskUsage takes neither the node's lock nor its home's.
+func (n *Node) diskUsage() (usage store.Usage, durable bool) {
+	if n.member != nil {
+		return n.member.replica.Usage(), true
+	}
+	return n.home.DiskUsage()
+}
+
+// diskStats returns nil for a node that has no directory, or has stopped.
+func (n *Node) diskStats() *wire.DiskStats {
+	u, durable := n.diskUsage()
+	if !durable || n.Err() != nil {
+		return nil
+	}
+	s := &wire.DiskStats{
+		Size: u.Size, Free: u.Free, Used: u.Used, Room: max(u.Room, 0), Full: u.Full(), Stalled: u.Stalled.Seconds(),
+		Syncs: wire.SyncStats{Count: u.Syncs.Count, Seconds: u.Syncs.Total.Seconds()},
+	}
+	for i, bound := range store.SyncBounds {
+		s.Syncs.Buckets = append(s.Syncs.Buckets, wire.SyncBucket{Seconds: bound.Seconds(), Count: u.Syncs.Within[i]})
+	}
+	return s
+}
+
+func diskStatsFromWire(w *wire.DiskStats) *DiskStats {
+	if w == nil {
+		return nil
+	}
+	s := &DiskStats{
+		Size: w.Size, Free: w.Free, Used: w.Used, Room: w.Room, Full: w.Full, StalledSeconds: w.Stalled,
+		Syncs: SyncStats{Count: w.Syncs.Count, Seconds: w.Syncs.Seconds, Buckets: []SyncBucket{}},
+	}
+	for _, b := range w.Syncs.Buckets {
+		s.Syncs.Buckets = append(s.Syncs.Buckets, SyncBucket(b))
+	}
+	return s
+}
