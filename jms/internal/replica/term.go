@@ -42,6 +42,8 @@ type Term struct {
 	pendingBytes int
 	written      uint64 // the index of the last write
 	committed    uint64
+	// awaitingCopy counts the calls that wait for pending writes to reach the copy.
+	awaitingCopy int
 	// A check asks a majority whether this member still leads. A write's commit shows that
 	// too, so checkWanted says that Fence has been called since the last write.
 	checkWanted             bool
@@ -75,6 +77,25 @@ func (t *Term) NewReader() (store.Reader, error) {
 		return nil, err
 	}
 	return store.Overlay(base, layers), nil
+}
+
+// Snapshot is of the copy, and so has only what is committed. It first waits until the copy
+// has every write so far, and a majority has shown that this member still leads.
+func (t *Term) Snapshot() (*store.Snapshot, error) {
+	t.Fence()
+	if err := t.Sync(); err != nil {
+		return nil, err
+	}
+	t.member.mu.Lock()
+	committed := t.committed
+	t.awaitingCopy++
+	err := t.await(func() bool { return len(t.pending) == 0 || t.pending[0].index > committed })
+	t.awaitingCopy--
+	t.member.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return t.copy.Snapshot()
 }
 
 // Apply proposes b to the members.
@@ -170,7 +191,7 @@ func (t *Term) applied(index uint64) {
 		t.pendingBytes -= t.pending[0].size
 		t.pending[0], t.pending = pendingWrite{}, t.pending[1:]
 	}
-	if wasFull {
+	if wasFull || t.awaitingCopy > 0 {
 		t.member.progress.Broadcast()
 	}
 }

@@ -30,6 +30,7 @@ type disk struct {
 	space              *space
 	reserve            *reserve
 	reclaimer          reclaimer
+	snapshots          snapshotSet
 
 	applying, syncing stopwatch
 	syncs             SyncMeter

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"math"
 	"sync"
 )
@@ -49,6 +50,8 @@ func (m *memory) Sync() error {
 	}
 	return nil
 }
+
+func (*memory) Snapshot() (*Snapshot, error) { return nil, errors.ErrUnsupported }
 
 func (*memory) Room() Room { return Room{New: math.MaxInt64, Draining: math.MaxInt64} }
 

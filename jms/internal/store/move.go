@@ -42,8 +42,17 @@ func leaveMark(fsys vfs.FS, dir string) error {
 	return writeMark(fsys, dir, 0)
 }
 
-// claim creates dir if need be, and locks it.
-func claim(fsys vfs.FS, dir string) (lock io.Closer, err error) {
+// claim is makeAndLock for a directory that is to be used as it is.
+func claim(fsys vfs.FS, dir string) (io.Closer, error) {
+	lock, err := makeAndLock(fsys, dir)
+	if err == nil && isUnfinished(fsys, dir) {
+		return nil, errors.Join(fmt.Errorf("%s: %w", dir, errUnfinished), lock.Close())
+	}
+	return lock, err
+}
+
+// makeAndLock creates dir if need be, and locks it.
+func makeAndLock(fsys vfs.FS, dir string) (lock io.Closer, err error) {
 	// Even taking the lock writes, so the format is looked at first.
 	if _, err := readMark(fsys, dir); errors.Is(err, ErrNewerFormat) {
 		return nil, fmt.Errorf("%s: %w", dir, err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"time"
@@ -39,14 +40,18 @@ func Open(dir string, o Options) (Store, error) {
 	if o.FS == nil {
 		o.FS = vfs.Default
 	}
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
 	lock, err := claim(o.FS, dir)
 	if err != nil {
 		return nil, err
 	}
+	return openLocked(dir, o, lock)
+}
 
+// openLocked closes lock with the store, or if it fails.
+func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
 	space := &space{fs: o.FS, dir: dir}
 	_, margin := space.room()
 	d := &disk{
@@ -61,6 +66,7 @@ func Open(dir string, o Options) (Store, error) {
 		reclaimer:    reclaimer{wake: make(chan struct{}, 1)},
 		applying:     stopwatch{origin: time.Now()},
 		syncing:      stopwatch{origin: time.Now()},
+		snapshots:    snapshotSet{open: map[*Snapshot]struct{}{}},
 		stopped:      make(chan struct{}),
 	}
 	o.FS = guardedFS{paddedFS{o.FS, d.memTableSize}, d.fault, d.reserve}

@@ -118,6 +118,7 @@ func (d *disk) compact(ctx context.Context) error {
 	}
 	var newest pebble.SeqNum // the tables that are written meanwhile wait for the next round
 	for first := true; ctx.Err() == nil; first = false {
+		d.endCostlySnapshots() // or the last step's output would add to its input
 		levels, err := d.db.SSTables()
 		if err != nil {
 			return err

@@ -15,6 +15,10 @@ type Store interface {
 	// waits for it to be closed.
 	NewReader() (Reader, error)
 
+	// Snapshot returns all the batches that have been applied, once those are synced. It
+	// does not hold up Apply. A store in memory has none to give.
+	Snapshot() (*Snapshot, error)
+
 	// Apply makes all the changes of b, in order and as one, and empties b.
 	// They show at once, and do not wait for the disk. A crash keeps a prefix
 	// of the batches, with at least those that were synced.

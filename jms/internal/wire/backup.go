@@ -1,4 +1,14 @@
 package wire
 
-// BackupOp has the fields of a Backup and of its reply.
-type BackupOp struct{}
+// BackupWindow is the most pieces of one backup that may be asked for and not yet answered.
+const BackupWindow = 8
+
+// BackupOp has the fields of a Backup, beside the Stream that names the backup. The reply
+// has the piece as its one payload, and More unless that piece ends the file.
+type BackupOp struct {
+	// Piece is the number of the piece that is asked for. They are asked for in order, and
+	// the request for piece 0 starts the backup.
+	Piece uint64 `msgpack:"piece,omitempty"`
+	// Cancel ends the backup, and asks for no piece.
+	Cancel bool `msgpack:"cancel,omitempty"`
+}

@@ -1,0 +1,61 @@
+package backup
+
+import (
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// messageCost is about what a message adds to a file beside its envelope: two keys and a record.
+const messageCost = 56
+
+// Contents is what a Reader has found in a file so far.
+type Contents struct {
+	Description
+	// Queues counts those of subscriptions and of the outbox too. Queues, Messages and
+	// ExpectedSize are complete before the first message is read.
+	Queues, Messages int64
+	// Size is the bytes that have been read, and ExpectedSize is about those of the whole file.
+	Size, ExpectedSize int64
+
+	identified bool // a record has had the node's id
+}
+
+// isCounted reports whether count needs the values of a kind.
+func isCounted(kind schema.Kind) bool { return kind == schema.StateKeys || kind == schema.IdentityKey }
+
+func (c *Contents) count(kind schema.Kind, value []byte) error {
+	switch kind {
+	case schema.QueueKeys:
+		c.Queues++
+	case schema.StateKeys:
+		var state schema.State
+		if state.Decode(value) != nil {
+			return damaged("the state of a queue cannot be read")
+		}
+		c.Messages += int64(state.Messages)
+		c.ExpectedSize += int64(state.Bytes + messageCost*state.Messages)
+	case schema.IdentityKey:
+		c.identified = string(value) == c.Node
+	}
+	return nil
+}
+
+// destinationOf returns what a user must be allowed to consume, to see the messages of the queue
+// with this stored definition.
+func destinationOf(definition []byte) (string, error) {
+	m, err := codec.Unmarshal(definition)
+	var def schema.Definition
+	if err == nil {
+		def, err = codec.DecodeObject[schema.Definition](m)
+	}
+	switch {
+	case err != nil:
+		return "", schema.Damaged("%v", err)
+	case def.For != "":
+		return def.For, nil
+	case def.Subscription != nil:
+		return wire.TopicPrefix + def.Subscription.Topic, nil
+	}
+	return wire.QueuePrefix + def.Name, nil
+}

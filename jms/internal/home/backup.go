@@ -1,0 +1,23 @@
+package home
+
+import (
+	"github.com/skeinmq/skein/jms/internal/store"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// Snapshot returns the durable store as it is between two turns. It has all that the Home has
+// promised so far, and nothing that a crash or a failover could undo. Snapshot waits for a
+// sync, and does not hold up the turns.
+func (h *Home) Snapshot() (*store.Snapshot, error) {
+	if h.disk == nil {
+		return nil, wire.Invalid.Errorf("node %s has no directory, so it stores nothing that could be backed up: give it one", h.id)
+	}
+	return h.disk.store.Snapshot()
+}
+
+// Activity returns a number that grows with each turn, and whether answers wait for a sync.
+func (h *Home) Activity() (turns uint64, syncing bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.turns, h.gate.wanted || h.gate.busy
+}
