@@ -44,6 +44,8 @@ type DrainWait struct {
 //
 // The node goes on by itself if ctx ends, and after a restart, until [Admin.Undrain]. Drain may
 // be called again, to wait again. Progress, if set, is called with each status that is not the last.
+//
+// The Admin of a replica set's member drains the whole set.
 func (a *Admin) Drain(ctx context.Context, progress func(DrainStatus)) (status DrainStatus, _ error) {
 	for op := (wire.Op{Kind: wire.Drain, Draining: true, Needs: needsMoves}); ; op.Draining = false {
 		reply, err := a.call(ctx, op)

@@ -12,7 +12,9 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-type drainCommand struct{}
+type drainCommand struct {
+	WholeSet bool `help:"Go ahead if the node is a member of a replica set, which is drained as one."`
+}
 
 // Help follows the summary in --help.
 func (*drainCommand) Help() string {
@@ -22,11 +24,14 @@ The node stays draining, also if the command ends early or the node restarts, un
 }
 
 // Run drains the node.
-func (*drainCommand) Run(ctx context.Context, std *streams, admin *adminCommand, parsed *kong.Context) error {
+func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminCommand, parsed *kong.Context) error {
 	if admin.Target.Dir != "" {
 		return errors.New("a node drains over its links to other homes, and --dir opens none: start it, and give --peer")
 	}
 	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) error {
+		if len(r.members) > 0 && !c.WholeSet {
+			return errors.New("this node is a member of a replica set, and can be switched off with no drain while a majority runs: to empty the whole set, add --whole-set")
+		}
 		noted, fewest, moved := time.Now(), int64(math.MaxInt64), int64(0)
 		status, err := r.Drain(ctx, func(s jms.DrainStatus) {
 			if s.Left < fewest || s.Moved > moved {
