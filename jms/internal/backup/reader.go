@@ -55,8 +55,13 @@ func NewReader(ctx context.Context, source io.Reader, progress func(Contents)) (
 // Check reads the rest of the file. It holds no message in memory.
 func (r *Reader) Check() (Contents, error) { return r.readRecords(nil) }
 
-// batchSize is about what Restore applies at once.
-const batchSize = 128 << 10
+const (
+	// batchSize is about what Restore applies at once.
+	batchSize = 128 << 10
+	// The store keeps several batches in memory until it has written them out, so Restore
+	// waits for that after a value of largeValue bytes.
+	largeValue = 8 << 20
+)
 
 // Restore reads the rest of the file into an empty store. After an error the store has a part.
 func (r *Reader) Restore(s store.Store) (Contents, error) {
@@ -66,7 +71,10 @@ func (r *Reader) Restore(s store.Store) (Contents, error) {
 		if batch.Size() < batchSize {
 			return nil
 		}
-		return s.Apply(&batch)
+		if err := s.Apply(&batch); err != nil || len(value) < largeValue {
+			return err
+		}
+		return s.Sync()
 	})
 	if err != nil {
 		return contents, err

@@ -18,6 +18,7 @@ const maxBatch = 1 << 30
 // A disk is a Store in Pebble.
 type disk struct {
 	db           *pebble.DB
+	cache        *pebble.Cache
 	fs           vfs.FS // as it was given, with no guard
 	dataDir      string
 	memTableSize uint64

@@ -56,6 +56,7 @@ func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
 	_, margin := space.room()
 	d := &disk{
 		fs:           o.FS,
+		cache:        pebble.NewCache(cacheSize),
 		dataDir:      o.FS.PathJoin(dir, dataName),
 		memTableSize: memTableSizeFor(margin),
 		unlogged:     o.Unlogged,
@@ -69,6 +70,7 @@ func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
 		snapshots:    snapshotSet{open: map[*Snapshot]struct{}{}},
 		stopped:      make(chan struct{}),
 	}
+	defer d.cache.Unref() // d.db has a reference of its own
 	o.FS = guardedFS{paddedFS{o.FS, d.memTableSize}, d.fault, d.reserve}
 	if err := d.check(d.load(dir, o)); err != nil {
 		// The fault is the cause; these have nothing to add.

@@ -13,6 +13,9 @@ import (
 // snapshotReview is how often an open Snapshot looks at the disk's space.
 const snapshotReview = 100 * time.Millisecond
 
+// largeValue is the size from which a Snapshot leaves no value in memory once it has been read.
+const largeValue = 2 << 20
+
 // ErrNeedsSpace ends a Snapshot that kept deleted data on a disk that is nearly full.
 var ErrNeedsSpace = errors.New("the disk is nearly full, and the snapshot kept the space of deleted messages from coming back")
 
@@ -73,7 +76,7 @@ func (s *Snapshot) Read(yield func(key, value []byte) (accepted bool)) (more boo
 	if err := context.Cause(s.ctx); err != nil {
 		return false, err
 	}
-	for ; s.it.Valid(); s.it.Next() {
+	for s.it.Valid() {
 		value, err := s.it.ValueAndErr()
 		if err := s.disk.check(err); err != nil {
 			return false, err
@@ -81,8 +84,27 @@ func (s *Snapshot) Read(yield func(key, value []byte) (accepted bool)) (more boo
 		if !yield(s.it.Key()[1:], value) {
 			return true, nil
 		}
+		if s.it.Next() && len(value) >= largeValue {
+			if err := s.disk.check(s.dropBlocks()); err != nil {
+				return false, err
+			}
+		}
 	}
 	return false, s.disk.check(s.it.Error())
+}
+
+// dropBlocks frees the large values that have been read. An iterator keeps the last block of
+// each of five blob files, and each shard of the cache keeps its last, however large they are.
+func (s *Snapshot) dropBlocks() error {
+	fresh, err := s.it.Clone(pebble.CloneOptions{}) // which reads the same moment
+	if err != nil {
+		return err
+	}
+	fresh.SeekGE(s.it.Key())
+	err = s.it.Close()
+	s.it = fresh
+	s.disk.cache.Reserve(0)() // which brings each shard within its size
+	return err
 }
 
 // Close releases the Snapshot's files. It may be called again.

@@ -73,6 +73,28 @@ func TestASnapshotOutlastsDeletionsAndReclaiming(t *testing.T) {
 	})
 }
 
+func TestASnapshotKeepsItsMomentAfterLargeValues(t *testing.T) {
+	s := mustOpen(t, vfs.NewMem())
+	defer s.Close()
+	const count, size = 3, 6 << 20
+	for i := range uint64(count) {
+		var b Batch
+		b.Set(queueKey(1, i), make([]byte, size))
+		require.NoError(t, s.Apply(&b))
+	}
+	setValues(t, s, count, count+1)
+	flush(t, s)
+	snapshot := mustSnapshot(t, s)
+	deleteValues(t, s, count+1)
+	var sizes []int
+	_, err := snapshot.Read(func(_, value []byte) bool {
+		sizes = append(sizes, len(value))
+		return true
+	})
+	require.NoError(t, err)
+	assert.Equal(t, []int{size, size, size, snapshotValueSize}, sizes)
+}
+
 func TestASnapshotHasNothingThatAPowerFailureCouldUndo(t *testing.T) {
 	fs := storetest.NewCrashFS()
 	s := mustOpen(t, fs)

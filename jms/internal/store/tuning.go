@@ -14,6 +14,7 @@ import (
 const (
 	maxMemTableSize = 8 << 20
 	minMemTableSize = 256 << 10
+	cacheSize       = 22 << 20
 	// maxMemTables is how many there are before a writer waits for a flush.
 	maxMemTables = 3
 	// maxLogs is how many logs Pebble has at most, with those that it keeps to
@@ -58,7 +59,7 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 		// heap, where the collector lets them cost twice their size.
 		MemTableSize:                d.memTableSize,
 		MemTableStopWritesThreshold: maxMemTables,
-		CacheSize:                   22 << 20,
+		Cache:                       d.cache,
 		MaxOpenFiles:                maxOpenFiles,
 		MaxManifestFileSize:         4 << 20, // it is replayed on opening
 
