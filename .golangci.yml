@@ -111,6 +111,7 @@ linters:
             - github.com/skeinmq/skein/internal/lastvalue
             - github.com/skeinmq/skein/internal/scheme
             - github.com/skeinmq/skein/internal/trie
+            - github.com/skeinmq/skein/internal/trust
             - github.com/skeinmq/skein/internal/zws
             - github.com/skeinmq/skein/internal/zmtp
           deny:
@@ -126,6 +127,7 @@ linters:
             - github.com/skeinmq/skein/internal/callwire
             - github.com/skeinmq/skein/internal/engine
             - github.com/skeinmq/skein/internal/lastvalue
+            - github.com/skeinmq/skein/internal/trust
             - github.com/skeinmq/skein/internal/typed
           deny:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
@@ -186,6 +188,7 @@ linters:
             - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking
             - github.com/skeinmq/skein/internal/ratelog
+            - github.com/skeinmq/skein/internal/trust
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }
             - { pkg: github.com/skeinmq/skein/jms/gateway, desc: the node knows no gateway }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/gateway/amqp"
 	"github.com/skeinmq/skein/metrics"
 )
@@ -36,8 +37,10 @@ func (a *amqpSection) check() error {
 	)
 }
 
+func (f *File) amqpSection() *amqpSection { return cmp.Or(f.doc.AMQP, new(amqpSection)) }
+
 func startAMQP(s *Service, f *File, o *Options) error {
-	section, bind := cmp.Or(f.doc.AMQP, new(amqpSection)), f.Plan(*o).AMQP
+	section, bind := f.amqpSection(), f.Plan(*o).AMQP
 	if len(bind) == 0 {
 		return nil
 	}
@@ -52,7 +55,10 @@ func startAMQP(s *Service, f *File, o *Options) error {
 	if err != nil {
 		return section.key("bind").errorf("serving AMQP: %w", err)
 	}
-	s.addListener("amqp", listener.Endpoints(), metrics.AMQP(listener), listener.Close)
+	running := &runningListener{section.common(), listenerSettings(server), func(next trust.Settings) (int, error) {
+		return listener.Reconfigure(amqp.Config{Authorize: next.Authorize, TLS: next.TLS})
+	}}
+	s.addListener(running, listener.Endpoints(), metrics.AMQP(listener), listener.Close)
 	if s.config.Authorize == nil {
 		// Nearly every AMQP program declares what it uses.
 		s.log.Info("AMQP clients can use only the queues and exchanges that exist: to let them declare, give --admin, or an access rule with the action declare")

@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/skeinmq/skein/internal/credentials"
 	"github.com/skeinmq/skein/jms"
@@ -119,26 +119,86 @@ func (b *bridgeSection) checkAs(n name) error {
 	return b.wrap(mistake.Err)
 }
 
+func bridgeClientID(n name) string { return "bridge:" + string(n) }
+
+// subscriptions returns the durable subscriptions that the bridge makes, with only their names.
+func (b *bridgeSection) subscriptions(n name) (all []jms.Subscription) {
+	for _, route := range b.Out {
+		if route.Subscription != "" {
+			all = append(all, jms.Subscription{Name: route.Subscription, ClientID: bridgeClientID(n)})
+		}
+	}
+	return all
+}
+
+// A bridgeStart is a bridge whose files have been read.
+type bridgeStart struct {
+	section bridgeSection
+	cfg     gateway.Config
+	value   string // as in values
+}
+
+type runningBridge struct {
+	*bridgeStart
+	bridge
+	collector prometheus.Collector
+}
+
+func (b *bridgeSection) read(n name, value string) (*bridgeStart, error) {
+	cfg := b.config(n)
+	var secure socket.Config
+	err := b.settings().Apply(&secure)
+	if err == nil && b.PasswordFile != "" {
+		cfg.Password, err = credentials.ReadPassword(string(b.PasswordFile))
+		err = b.key("password_file").wrap(err)
+	}
+	cfg.TLS = secure.TLS
+	if err == nil {
+		err = b.wrap(b.protocol().check(cfg))
+	}
+	return &bridgeStart{*b, cfg, value}, err
+}
+
 func startBridges(s *Service, f *File, _ *Options) error {
-	for _, n := range slices.Sorted(maps.Keys(f.doc.Bridges)) {
-		b := f.doc.Bridges[n]
-		cfg := b.config(n)
-		var secure socket.Config
-		err := b.settings().Apply(&secure)
-		if err == nil && b.PasswordFile != "" {
-			cfg.Password, err = credentials.ReadPassword(string(b.PasswordFile))
-			err = b.key("password_file").wrap(err)
+	s.onClose(func() (err error) {
+		for _, n := range sortedKeys(s.inForce.bridges) {
+			err = errors.Join(err, s.stopBridge(n))
+		}
+		return err
+	})
+	for _, n := range sortedKeys(f.doc.Bridges) {
+		section := f.doc.Bridges[n]
+		start, err := section.read(n, s.inForce.values["bridges."+string(n)])
+		if err == nil {
+			err = s.startBridge(s.ctx, start)
 		}
 		if err != nil {
 			return err
 		}
-		cfg.TLS, cfg.Logger = secure.TLS, s.log
-		running, err := b.protocol().open(s.ctx, s.node, cfg)
-		if err != nil {
-			return b.wrap(err)
-		}
-		s.collectors = append(s.collectors, metrics.Bridge(cfg.Name, running))
-		s.onClose(running.Close)
 	}
 	return nil
+}
+
+func (s *Service) startBridge(ctx context.Context, start *bridgeStart) error {
+	cfg := start.cfg
+	cfg.Logger = s.log
+	opened, err := start.section.protocol().open(ctx, s.node, cfg)
+	if err != nil {
+		return start.section.wrap(err)
+	}
+	running := &runningBridge{start, opened, metrics.Bridge(cfg.Name, opened)}
+	s.inForce.bridges[name(cfg.Name)] = running
+	if s.registry != nil {
+		s.registry.MustRegister(running.collector)
+	}
+	return nil
+}
+
+func (s *Service) stopBridge(n name) error {
+	running := s.inForce.bridges[n]
+	delete(s.inForce.bridges, n)
+	if s.registry != nil {
+		s.registry.Unregister(running.collector)
+	}
+	return running.Close()
 }

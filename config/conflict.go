@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/url"
@@ -26,7 +27,7 @@ type conflict struct {
 
 	// These are filled in by explainConflicts.
 	dir      string
-	peer     string // of a member, whose set is changed while it runs
+	peer     string // of a node that runs on after the refusal
 	messages int64
 }
 
@@ -70,7 +71,7 @@ func (d *document) subscriptionConflicts(stored, wanted []jms.Subscription) (fou
 			continue
 		}
 		c := &conflict{
-			resource: "subscription:" + have.Name, clientID: have.ClientID, queue: "~durable/" + url.PathEscape(have.ClientID) + "/" + have.Name,
+			resource: "subscription:" + have.Name, clientID: have.ClientID, queue: subscriptionQueue(have.ClientID, have.Name),
 			stored: settings.OfSubscription(have), declared: settings.OfSubscription(want),
 		}
 		if i < len(d.Subscriptions) {
@@ -81,13 +82,18 @@ func (d *document) subscriptionConflicts(stored, wanted []jms.Subscription) (fou
 	return found
 }
 
+// subscriptionQueue returns what a node's statistics call a durable subscription.
+func subscriptionQueue(clientID, name string) string {
+	return "~durable/" + url.PathEscape(clientID) + "/" + name
+}
+
 // explainConflicts returns an error for each conflict.
-func (s *Service) explainConflicts(conflicts []*conflict) error {
+func (s *Service) explainConflicts(ctx context.Context, conflicts []*conflict) error {
 	dir, err := filepath.Abs(s.config.Dir)
 	if err != nil {
 		return err
 	}
-	stats, err := s.node.Admin(s.node.ID()).Stats(s.ctx)
+	stats, err := s.node.Admin(s.node.ID()).Stats(ctx)
 	if err != nil {
 		return err
 	}
@@ -95,9 +101,15 @@ func (s *Service) explainConflicts(conflicts []*conflict) error {
 	for _, q := range stats.Queues {
 		messages[q.Name] = q.Messages
 	}
+	peer := s.config.Replicas[s.config.Replica]
+	select {
+	case <-s.started: // this is a reload
+		peer = cmp.Or(append([]string{peer}, s.node.Endpoints()...)...)
+	default:
+	}
 	var errs []error
 	for _, c := range conflicts {
-		c.dir, c.peer, c.messages = dir, s.config.Replicas[s.config.Replica], messages[c.queue]
+		c.dir, c.peer, c.messages = dir, peer, messages[c.queue]
 		errs = append(errs, c.at.wrap(c))
 	}
 	return report(errs...)
@@ -111,7 +123,7 @@ func (c *conflict) Error() string {
 	}
 	saver, when, target := "get --dir", "while the node is stopped", "--dir "+shellWord(c.dir)
 	if c.peer != "" {
-		saver, when, target = "get", "and then restart this member", "--peer "+shellWord(c.peer)
+		saver, when, target = "get", "and then reload", "--peer "+shellWord(c.peer)
 	}
 	if c.queue != "" {
 		loss = fmt.Sprintf("its messages (%d now, which %s can save)", c.messages, saver)

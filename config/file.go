@@ -20,10 +20,18 @@ const maxFile = 1 << 20
 type File struct {
 	doc          document
 	textWarnings []error
+	source       source
+}
+
+// A source is where a File was loaded from. It is zero for the zero File.
+type source struct {
+	// name is as the caller gave it, and path is absolute.
+	name, path         string
+	isRegular, isBlank bool
 }
 
 // document is the file's top level. A new section is a field here, a check
-// method on its type and, if it runs, an entry in starters.
+// method on its type and, if it runs, an entry in starters. Each key needs a class in keyClasses.
 type document struct {
 	place
 	Node   nodeSection     `toml:"node"`
@@ -58,7 +66,22 @@ func Load(path string) (*File, error) { return LoadFor(path, Options{}) }
 // LoadFor is [Load] for a file that is to be opened with o. The node's endpoints may
 // also have the schemes in the Transports of o.Node.Server and o.Node.Client. It uses
 // nothing else of o, and the File does not keep those transports.
-func LoadFor(path string, o Options) (*File, error) {
+func LoadFor(path string, o Options) (*File, error) { return loadFile(path, path, o) }
+
+// reread loads f's file again, if it has one that can be read twice.
+func (f *File) reread(o Options) (*File, error) {
+	if !f.source.isRegular {
+		return f, nil
+	}
+	again, err := loadFile(f.source.name, f.source.path, o)
+	if err == nil && again.source.isBlank && !f.source.isBlank {
+		// To take it at its word would drop every rule.
+		return nil, fmt.Errorf("%s is empty, as a file is while it is being written: if that is meant, put a comment in it", f.source.name)
+	}
+	return again, err
+}
+
+func loadFile(name, path string, o Options) (*File, error) {
 	r, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -69,13 +92,22 @@ func LoadFor(path string, o Options) (*File, error) {
 		return nil, err
 	}
 	if len(text) > maxFile {
-		return nil, fmt.Errorf("%s is over the limit of 1 MiB", path)
+		return nil, fmt.Errorf("%s is over the limit of 1 MiB", name)
 	}
-	dir, err := filepath.Abs(filepath.Dir(path))
+	info, err := r.Stat()
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, dir, text, o)
+	path, err = filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	f, err := parse(name, filepath.Dir(path), text, o)
+	if err != nil {
+		return nil, err
+	}
+	f.source = source{name: name, path: path, isRegular: info.Mode().IsRegular(), isBlank: len(bytes.TrimSpace(text)) == 0}
+	return f, nil
 }
 
 func parse(file, dir string, text []byte, o Options) (*File, error) {

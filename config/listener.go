@@ -32,14 +32,22 @@ func (l *listenerSection) checkBind(bind []string, check func(endpoint string) e
 	return errors.Join(errs...)
 }
 
-// secure reads the section's files. What the section leaves unsaid is as for the node's own
-// endpoints. It refuses a listener that would admit clients whom those would not.
-func (l *listenerSection) secure(server socket.Config, bind []string) (socket.Config, error) {
-	guarded := server.Security != nil || server.Authorize != nil || certifies(server.TLS)
+// inherit reads the section's files. What the section leaves unsaid is as for the node's own
+// endpoints.
+func (l *listenerSection) inherit(server socket.Config) (socket.Config, error) {
 	if _, curve := server.Security.(security.CurveServer); curve {
 		server.Authorize = nil
 	}
-	if err := l.settings().Apply(&server); err != nil {
+	err := l.settings().Apply(&server)
+	return server, err
+}
+
+// secure is inherit, and refuses a listener that would admit clients whom the node's own
+// endpoints would not.
+func (l *listenerSection) secure(server socket.Config, bind []string) (socket.Config, error) {
+	guarded := server.Security != nil || server.Authorize != nil || certifies(server.TLS)
+	server, err := l.inherit(server)
+	if err != nil {
 		return server, err
 	}
 	certified := certifies(server.TLS) && !slices.ContainsFunc(bind, func(endpoint string) bool { return !credentials.IsTLS(endpoint) })
@@ -55,8 +63,9 @@ func certifies(cfg *tls.Config) bool {
 }
 
 // addListener makes a listener that has started a part of the service.
-func (s *Service) addListener(name string, endpoints []string, collector prometheus.Collector, closer func() error) {
-	s.addresses[name] = strings.ReplaceAll(strings.Join(endpoints, " "), "tcp://", "")
+func (s *Service) addListener(l *runningListener, endpoints []string, collector prometheus.Collector, closer func() error) {
+	s.inForce.listeners = append(s.inForce.listeners, l)
+	s.addresses[l.section.name] = strings.ReplaceAll(strings.Join(endpoints, " "), "tcp://", "")
 	s.collectors = append(s.collectors, collector)
 	s.onClose(closer)
 }

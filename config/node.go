@@ -67,6 +67,27 @@ type Options struct {
 	Metrics string
 	// Stomp and AMQP override where [stomp] and [amqp] bind, or switch those on.
 	Stomp, AMQP []string
+
+	// Reread, if set, returns the Options for each [Service.Reload], given the file as it is
+	// then. It is for a program that reads keys or passwords into Node itself. An error
+	// refuses the reload.
+	Reread func(*File) (Options, error)
+	// KeyFiles has the files and directories that such a program reads, under labels of its
+	// choice. A reload reports a label as changed when the contents of its files have.
+	KeyFiles map[string][]string
+}
+
+// clone returns a copy that the caller's later changes do not reach.
+func (o Options) clone() Options {
+	n, r := &o.Node, &o.Node.Resources
+	for _, list := range []*[]string{&o.Queues, &o.Topics, &o.Bind, &o.Stomp, &o.AMQP, &n.Peers, &n.Gateways, &n.Server.Origins} {
+		*list = slices.Clone(*list)
+	}
+	o.KeyFiles, n.Replicas = maps.Clone(o.KeyFiles), maps.Clone(n.Replicas)
+	n.Server.Transports, n.Client.Transports = maps.Clone(n.Server.Transports), maps.Clone(n.Client.Transports)
+	r.Queues, r.Topics, r.Exchanges = maps.Clone(r.Queues), maps.Clone(r.Topics), maps.Clone(r.Exchanges)
+	r.Subscriptions, r.Bindings = slices.Clone(r.Subscriptions), slices.Clone(r.Bindings)
+	return o
 }
 
 // A Plan is the outline of the node that a file and some Options describe.
@@ -237,12 +258,20 @@ func startLinks(s *Service, f *File, o *Options) error {
 			return blameItem(n.key("bind"), i, len(n.Bind), err)
 		}
 	}
-	for i, endpoint := range plan.Peers {
-		if err := s.node.Connect(endpoint); err != nil {
-			return blameItem(n.key("peers"), i, len(n.Peers), err)
-		}
+	if len(plan.Peers) == 0 {
+		return nil
 	}
-	return nil
+	// As part of the node's Config, the peers are those that a reload may drop.
+	cfg := s.config
+	cfg.Peers = plan.Peers
+	result, err := s.node.Reconfigure(s.ctx, cfg)
+	if err == nil && len(result.Warnings) > 0 {
+		err = errors.New(result.Warnings[0])
+	}
+	if n.has("peers") {
+		return n.key("peers").wrap(err)
+	}
+	return err
 }
 
 // blameItem gives err its place, if item i is among those that the file listed.

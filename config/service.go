@@ -12,8 +12,10 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/skeinmq/skein/discovery"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -37,6 +39,10 @@ type Service struct {
 	log        *slog.Logger
 	addresses  map[string]string
 
+	// turn is held by Open, and then by each Reload.
+	turn    *semaphore.Weighted
+	inForce inForce
+
 	ctx      context.Context // ends when the service starts to stop
 	stop     context.CancelCauseFunc
 	closers  []func() error
@@ -57,6 +63,7 @@ type Service struct {
 // A member of a replica set does not wait for a leader. It declares its resources in
 // the background, and if the set refuses them it logs that as an error and runs on.
 func (f *File) Open(o Options) (*Service, error) {
+	o = o.clone()
 	log := cmp.Or(o.Node.Logger, slog.New(slog.DiscardHandler))
 	for _, warning := range f.Warnings(o) {
 		log.Warn("a doubtful value in the configuration", "cause", warning)
@@ -70,16 +77,33 @@ func (f *File) Open(o Options) (*Service, error) {
 	}
 	s := &Service{config: cfg, log: log, addresses: map[string]string{}, started: make(chan struct{}), closed: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	for _, start := range starters {
-		if err := start(s, f, &o); err != nil {
-			s.stop(err)
-			s.shutdown()
-			return nil, err
-		}
+	if s.config.OnReload == nil {
+		s.config.OnReload = s.Reload
+	}
+	s.inForce = inForce{
+		file: f, options: o, values: f.values(&o, &cfg), server: trust.Of(cfg.Server), peers: f.Plan(o).Peers,
+		bridges: map[name]*runningBridge{}, declared: f.resourceNames(&o),
+	}
+	if err := s.start(f, &o); err != nil {
+		s.shutdown()
+		return nil, err
 	}
 	close(s.started)
 	context.AfterFunc(s.ctx, s.shutdown)
 	return s, nil
+}
+
+func (s *Service) start(f *File, o *Options) error {
+	s.turn = semaphore.NewWeighted(1)
+	s.turn.TryAcquire(1) // an administrator may ask for a reload as soon as the node listens
+	defer s.turn.Release(1)
+	for _, start := range starters {
+		if err := start(s, f, o); err != nil {
+			s.stop(err)
+			return err
+		}
+	}
+	return nil
 }
 
 func openNode(s *Service, _ *File, _ *Options) (err error) {
@@ -133,6 +157,7 @@ func (s *Service) run(part string, loop func() error) {
 
 func (s *Service) shutdown() {
 	defer close(s.closed)
+	_ = s.turn.Acquire(context.Background(), 1) // for good, and the context never ends
 	for _, closer := range slices.Backward(s.closers) {
 		s.closeErr = errors.Join(s.closeErr, closer())
 	}

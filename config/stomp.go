@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/gateway/stomp"
 	"github.com/skeinmq/skein/metrics"
 )
@@ -36,8 +37,10 @@ func (s *stompSection) check() error {
 	return errors.Join(errs...)
 }
 
+func (f *File) stompSection() *stompSection { return cmp.Or(f.doc.Stomp, new(stompSection)) }
+
 func startStomp(s *Service, f *File, o *Options) error {
-	section, bind := cmp.Or(f.doc.Stomp, new(stompSection)), f.Plan(*o).Stomp
+	section, bind := f.stompSection(), f.Plan(*o).Stomp
 	if len(bind) == 0 {
 		return nil
 	}
@@ -52,6 +55,9 @@ func startStomp(s *Service, f *File, o *Options) error {
 	if err != nil {
 		return section.key("bind").errorf("serving STOMP: %w", err)
 	}
-	s.addListener("stomp", listener.Endpoints(), metrics.Stomp(listener), listener.Close)
+	running := &runningListener{section.common(), listenerSettings(server), func(next trust.Settings) (int, error) {
+		return listener.Reconfigure(stomp.Config{Authorize: next.Authorize, TLS: next.TLS})
+	}}
+	s.addListener(running, listener.Endpoints(), metrics.Stomp(listener), listener.Close)
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/link"
-	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -57,20 +56,10 @@ type Access struct {
 // Authorize judges a as the node would if a link had asked, for programs that
 // let clients in by other ways. Its error is an [ErrDenied].
 func (n *Node) Authorize(a Access) error {
-	if err := n.judge(a); err != nil {
+	if err := n.policy.Load().authorize(a); err != nil {
 		return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
 	}
 	return nil
-}
-
-func (n *Node) judge(a Access) error {
-	switch {
-	case n.authorize != nil:
-		return n.authorize(a)
-	case a.Action == ActionSend || a.Action == ActionConsume || a.Action == ActionHost:
-		return nil
-	}
-	return errors.New("this node lets its peers only send and consume: for more, give it access rules, or --admin")
 }
 
 func (n *Node) guard(l *link.Link, action wire.Action, destination string) error {
@@ -81,14 +70,14 @@ func (n *Node) guard(l *link.Link, action wire.Action, destination string) error
 	// A peer can be refused for each message, and must not fill the log.
 	if err != nil && action != wire.MayHost {
 		if now := time.Now().Unix(); n.lastRefusal.Swap(now) != now {
-			n.log.Warn("refused", "node", l.Node, "user", l.User, "cause", err)
+			n.log.Warn("refused", "node", l.Node, "user", l.User(), "cause", err)
 		}
 	}
 	return err
 }
 
 func accessOf(l *link.Link, action wire.Action, destination string) Access {
-	a := Access{Action: Action(action), Destination: Destination(destination), User: l.User, Node: l.Node, Address: l.Address}
+	a := Access{Action: Action(action), Destination: Destination(destination), User: l.User(), Node: l.Node, Address: l.Address}
 	if l.Dialled {
 		a.User, a.Endpoint = "", l.Endpoint
 	} else {
@@ -100,11 +89,20 @@ func accessOf(l *link.Link, action wire.Action, destination string) Access {
 // userSetter returns what says in the messages of a link whom they are from, or nil. The
 // sends of this node, of its set's members and of a gateway have had that done to them.
 func (n *Node) userSetter(l *link.Link) func(*codec.Message) (changed bool) {
-	if !n.setsUser || l.Trusted || n.isGateway(l) {
+	if !n.setsUser || l.Trusted {
 		return nil
 	}
-	user := accessOf(l, wire.MaySend, "").User
-	return func(m *codec.Message) bool {
+	// A reload stores a new policy after it has renamed the keys, so these hold until then.
+	var under *policy
+	var user string
+	var isGateway bool
+	return func(m *codec.Message) bool { // a link has one call at a time
+		if current := n.policy.Load(); current != under {
+			under, user, isGateway = current, accessOf(l, wire.MaySend, "").User, current.isGateway(l)
+		}
+		if isGateway {
+			return false
+		}
 		if wire.HasUser(m, user) {
 			return false
 		}
@@ -115,11 +113,11 @@ func (n *Node) userSetter(l *link.Link) func(*codec.Message) (changed bool) {
 
 // isGateway reports whether a peer's word of whom its messages are from counts. A message
 // that names nobody may be a stranger's, so it does not get the gateway's own user.
-func (n *Node) isGateway(l *link.Link) bool {
+func (p *policy) isGateway(l *link.Link) bool {
 	peer := accessOf(l, wire.MaySend, "")
 	user := norm.NFC.String(peer.User)
-	listed := user != "" && slices.ContainsFunc(n.gateways, func(name string) bool {
-		return norm.NFC.String(name) == user || peer.Key != "" && name == peer.Key
+	listed := user != "" && slices.ContainsFunc(p.gateways, func(name string) bool {
+		return name == user || peer.Key != "" && name == peer.Key
 	})
 	return l.SetsUser && (l.Trusted || listed)
 }
@@ -143,23 +141,4 @@ func (n *Node) interceptor(l *link.Link) func(*wire.Client, string, *codec.Messa
 		}
 		return n.intercept(from, m)
 	}
-}
-
-// withhold replaces each entry for a destination that c's node may not be a home of. The
-// node must not seem to have nothing, or its partitions would move.
-func (c *conn) withhold(keyed []wire.Keyed) {
-	for i := range keyed {
-		if c.node.guard(c.link, wire.MayHost, keyed[i].Destination) != nil {
-			keyed[i] = offer.Withheld
-		}
-	}
-}
-
-// distrusted reports whether c's word that it is a home of destination is void.
-func (c *conn) distrusted(destination string) bool {
-	err := c.node.guard(c.link, wire.MayHost, destination)
-	if err != nil {
-		c.node.log.Warn("ignoring a home", "node", c.link.Node, "cause", err)
-	}
-	return err != nil
 }

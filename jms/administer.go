@@ -21,6 +21,8 @@ func adminHandlerFor(kind wire.Kind) adminHandler {
 		return (*conn).serveStats
 	case wire.Abandon:
 		return (*conn).serveAbandon
+	case wire.Reload:
+		return (*conn).serveReload
 	case wire.Drain:
 		return (*conn).serveDrain
 	case wire.Undrain:

@@ -22,6 +22,10 @@ type clientSide struct {
 	// stalled says that the listener has left messages waiting, and is not to be sent more.
 	stalled bool
 
+	// allowedBy is the policy that let the client consume. If a later one does not, denial says why.
+	allowedBy *policy
+	denial    error
+
 	lostQueue   bool
 	description *wire.Description // from the last home that took the consumer
 	left        int64             // the messages that were ready after the last delivery
@@ -56,6 +60,7 @@ func (s *clientSession) Consume(ctx context.Context, from string, cfg session.Co
 
 func (s *clientSession) newConsumer(from string, cfg ConsumerConfig, terms wire.Terms) (*Consumer, error) {
 	cfg.AckTimeout = -1
+	rules := s.node.policy.Load()
 	op, err := cfg.attachTo(Destination(from))
 	if err == nil {
 		err = s.Allow(wire.MayConsume, op.Destination)
@@ -68,7 +73,7 @@ func (s *clientSession) newConsumer(from string, cfg ConsumerConfig, terms wire.
 		op.Needs = []wire.Feature{wire.ServesSessions}
 	}
 	c := s.node.newConsumer(op, cfg, nil)
-	c.client = s
+	c.client, c.allowedBy = s, rules
 	return c, nil
 }
 
@@ -85,6 +90,9 @@ func (s *clientSession) attach(ctx context.Context, c *Consumer) error {
 		}
 		return c.open(ctx)
 	})
+	if err == nil && s.node.policy.Load() != c.allowedBy { // a reload may have missed c
+		err = s.Allow(wire.MayConsume, c.attach.Destination)
+	}
 	if err == nil {
 		err = c.WaitHomes(ctx, 1)
 	}

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"context"
 	"log/slog"
 
 	"github.com/skeinmq/skein/codec"
@@ -73,6 +74,11 @@ type Config struct {
 	// Tracer, if set, is told of what the application sends, receives and settles. A
 	// node without one passes a trace's context on, as it does any property.
 	Tracer Tracer
+
+	// OnReload, if set, answers [Admin.Reload]. As a rule it reads the program's settings
+	// again, and returns what [Node.Reconfigure] does. Calls do not overlap, and ctx ends when
+	// the node stops. Close waits for it.
+	OnReload func(ctx context.Context) (Reloaded, error)
 
 	// Logger, if set, is told of links, of handlers that fail, and of up to one
 	// refusal a second. Its handler must not call the node.

@@ -19,7 +19,8 @@ type conn struct {
 	link *link.Link
 	peer *home.Peer // the home's side
 
-	offer *offer.Set
+	// offer has what the peer is a home of, and ignored what it may not be one of.
+	offer, ignored *offer.Set
 	// leadership is the peer's last word, if that is a member of a replica set.
 	leadership  *wire.Leadership
 	gone        bool
@@ -38,7 +39,7 @@ type call struct {
 }
 
 func (n *Node) up(l *link.Link) link.Handler {
-	c := &conn{node: n, link: l, offer: offer.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
+	c := &conn{node: n, link: l, offer: offer.New(l.Node), ignored: offer.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
 	n.mu.Lock()
 	if n.conns[l.Node] = c; l.Self {
 		n.self = c
@@ -62,8 +63,7 @@ func (c *conn) Receive(ops []wire.Op) {
 	for i := range ops {
 		switch op := &ops[i]; {
 		case op.Kind == wire.Homes && !c.link.Trusted:
-			op.Add = slices.DeleteFunc(op.Add, c.distrusted)
-			c.withhold(op.Keyed)
+			c.screen(op)
 		case op.Kind == wire.Lead && op.Set != nil && op.Set.Leadership != nil:
 			n.links.Follow(c.link, *op.Set.Leadership)
 		}

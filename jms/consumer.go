@@ -209,7 +209,7 @@ func (c *Consumer) fatal(refusal error) bool {
 // failure returns why c can get no more messages, or nil.
 func (c *Consumer) failure() (err error) {
 	if c.closed {
-		return net.ErrClosed
+		return cmp.Or(c.denial, net.ErrClosed)
 	}
 	if c.hasLostQueue() {
 		return wire.NotFound.Errorf("%s has gone", c.attach.Destination)

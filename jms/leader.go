@@ -25,6 +25,7 @@ func (m *membership) lead(t *replica.Term) (io.Closer, error) {
 	cfg := &m.cfg
 	n := newNode(cfg)
 	n.term, n.tracer = &leaderTerm{Term: t, member: m, home: n}, nil
+	n.policy = m.node.policy
 
 	h := n.homeConfig(cfg, t)
 	h.Fence = t.Fence
@@ -36,6 +37,7 @@ func (m *membership) lead(t *replica.Term) (io.Closer, error) {
 		m.machine.adjust(&h)
 	}
 	links := n.linkConfig(cfg)
+	links.Keepers = m.node.links.Keepers()
 	links.Part, links.Epoch, links.Term, links.Admits = wire.HomePart, t.Epoch, t.Number, t.Admits
 	if err := n.openSides(h, links); err != nil {
 		return nil, err
@@ -43,9 +45,9 @@ func (m *membership) lead(t *replica.Term) (io.Closer, error) {
 	n.running.Go(n.term.expelFormerMembers)
 	context.AfterFunc(n.ctx, n.shutdown)
 	context.AfterFunc(t.Context(), func() { n.fail(context.Cause(t.Context())) })
+	m.home.Store(n) // before it has links, so that a reload finds them all
 	n.term.leave = m.node.links.Host(n.links)
 	n.started.Store(true)
-	m.home.Store(n)
 	return n.term, nil
 }
 

@@ -41,6 +41,9 @@ type membership struct {
 	replica *replica.Replica
 	home    atomic.Pointer[Node] // or nil
 
+	// stopDeclaring, if set, ends what declare began. Open and then Reconfigure use it.
+	stopDeclaring func()
+
 	// leadership is guarded by the node's lock.
 	leadership wire.Leadership
 }
@@ -54,13 +57,14 @@ func openMember(cfg Config, on machine) (*Node, error) {
 	if cfg.Dir == "" {
 		return nil, wire.Invalid.Errorf("a member of a replica set needs a directory")
 	}
+	given := cfg
 	cfg.Replica, cfg.Bind = name, cmp.Or(cfg.Bind, members[name])
 
 	// Each term's home reads these, and the caller may change its own.
-	cfg.Gateways, cfg.Client.Transports = slices.Clone(cfg.Gateways), maps.Clone(cfg.Client.Transports)
-	cfg.Server.Transports = maps.Clone(cfg.Server.Transports)
+	cfg.Gateways = nil // it shares the node's policy
+	cfg.Server.Transports, cfg.Client.Transports = maps.Clone(cfg.Server.Transports), maps.Clone(cfg.Client.Transports)
 
-	n := newNode(&cfg)
+	n := newNode(&given)
 	m := &membership{node: n, cfg: cfg, machine: on, leadership: wire.Leadership{Trouble: "member " + name + " is starting"}}
 	n.member = m
 	if err := n.openSides(n.homeConfig(&cfg, nil), n.linkConfig(&cfg)); err != nil {
@@ -78,18 +82,26 @@ func openMember(cfg Config, on machine) (*Node, error) {
 	return n.run(&cfg)
 }
 
-// declare declares resources in the background. A refusal does not stop the member, which
-// the set needs whatever it declares.
+// declare declares resources in the background, in place of any that still wait for a
+// leader. A refusal does not stop the member, which the set needs whatever it declares.
 func (m *membership) declare(r Resources) {
-	n, resources := m.node, r.toWire()
-	if len(r.Queues)+len(r.Topics)+len(r.Subscriptions)+len(r.Exchanges)+len(r.Bindings) == 0 {
+	if m.stopDeclaring != nil {
+		m.stopDeclaring()
+	}
+	if r.isEmpty() {
 		return
 	}
-	n.running.Go(func() {
-		_, err := n.Admin(n.ID()).call(n.ctx, wire.Op{Kind: wire.Declare, Resources: resources, Needs: resources.Needs()})
-		if err != nil && n.Err() == nil {
-			n.log.Error("the replica set refuses this member's resources", "cause", err)
-		}
+	n, resources := m.node, r.toWire()
+	ctx, cancel := context.WithCancel(n.ctx)
+	m.stopDeclaring = cancel
+	_ = n.locked(func() error { // so that Close waits for it, or else it does not start
+		n.running.Go(func() {
+			_, err := n.Admin(n.ID()).call(ctx, wire.Op{Kind: wire.Declare, Resources: resources, Needs: resources.Needs()})
+			if err != nil && ctx.Err() == nil {
+				n.log.Error("the replica set refuses this member's resources", "cause", err)
+			}
+		})
+		return nil
 	})
 }
 

@@ -34,14 +34,15 @@ type Node struct {
 	// A node has two sides. Its home holds messages, and its client, which is
 	// this package, sends and consumes. The client reaches its own home over a
 	// link as it does any other, so there is one path for both.
-	home      *home.Home
-	links     *link.Manager
-	planner   *partition.Planner
-	log       *slog.Logger
-	authorize func(Access) error
+	home    *home.Home
+	links   *link.Manager
+	planner *partition.Planner
+	log     *slog.Logger
+	// policy is shared by a member and its set's home.
+	policy    *atomic.Pointer[policy]
+	reloads   reloads
 	intercept func(Access, *codec.Message) error
 	setsUser  bool
-	gateways  []string
 	tracer    Tracer
 	// member is set if the node is a member of a replica set, and term if it is a set's home.
 	member *membership

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -54,11 +54,10 @@ func open(cfg Config, disk store.Store) (*Node, error) {
 func newNode(cfg *Config) *Node {
 	n := &Node{
 		log:       cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		authorize: cfg.Authorize,
+		policy:    new(atomic.Pointer[policy]),
 		intercept: cfg.Intercept,
 		setsUser:  cfg.SetUserID,
 		tracer:    cfg.Tracer,
-		gateways:  slices.Clone(cfg.Gateways),
 		suspects:  semaphore.NewWeighted(suspectPlaces),
 		closed:    make(chan struct{}),
 		idPrefix:  "ID:" + rand.Text()[:16] + "-",
@@ -68,6 +67,8 @@ func newNode(cfg *Config) *Node {
 		called:    map[string]int{},
 		setOffers: map[string]*offer.Set{}, awayOffers: map[string]*offer.Set{},
 	}
+	n.policy.Store(newPolicy(cfg))
+	n.reloads.open(*cfg)
 	n.callbacks.node, n.spanEnds.node = n, n
 	n.linkHook = linking.NewHook(n.newLinker, func(scheme string) bool { return n.links.HasScheme(scheme) })
 	n.sessionHook = session.NewHook(n.openSession)
@@ -88,7 +89,7 @@ func (n *Node) homeConfig(cfg *Config, disk store.Store) home.Config {
 
 func (n *Node) linkConfig(cfg *Config) link.Config {
 	return link.Config{
-		SetsUser: cfg.SetUserID, Server: cfg.Server, Client: cfg.Client, Insecure: cfg.Insecure,
+		SetsUser: cfg.SetUserID, Server: cfg.Server, Client: cfg.Client, Keepers: link.NewKeepers(cfg.Server, cfg.Client), Insecure: cfg.Insecure,
 		Logger: n.log, Up: n.up, Tried: n.notify,
 	}
 }

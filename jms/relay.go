@@ -54,7 +54,7 @@ func (n *Node) passOn(ctx context.Context, d *Delivery) bool {
 		return false
 	}
 	var user string
-	if n.isGateway(d.from.conn.link) {
+	if n.policy.Load().isGateway(d.from.conn.link) {
 		user, _ = d.Property(UserID).AsString() // it may have none
 	}
 	asItCame := SendOption{apply: func(m *draft) { m.Persistent, m.Redelivered = d.Persistent, false }}

@@ -124,7 +124,7 @@ func (n *Node) stats() *wire.Stats {
 		if l := c.link; !l.Self {
 			word := cmp.Or(c.leadership, new(wire.Leadership))
 			s.Peers = append(s.Peers, wire.PeerStats{
-				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User), Linked: true,
+				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User()), Linked: true,
 				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
 				Replica: wire.Printable(word.Member), Set: wire.Printable(word.Home),
 			})

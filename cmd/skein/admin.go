@@ -33,6 +33,8 @@ type adminCommand struct {
 	Drain   drainCommand   `cmd:"" help:"Have a node take no new sends and hand its messages to other homes, so that it can be switched off."`
 	Undrain undrainCommand `cmd:"" help:"Have a drained node take sends again."`
 
+	Reload reloadCommand `cmd:"" help:"Have a node read its file, keys, users and certificates again."`
+
 	Partitions partitionsCommand `cmd:"" help:"Show or set the homes among which a destination's groups and ids are divided."`
 
 	Add     addCommand     `cmd:"" help:"Add a member to a replica set."`

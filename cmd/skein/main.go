@@ -65,6 +65,7 @@ type streams struct {
 func (s *streams) note(format string, args ...any) { note(s.notes, format, args...) }
 
 func main() {
+	catchHangups(os.Args[1:])
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

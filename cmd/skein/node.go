@@ -39,7 +39,7 @@ type nodeCommand struct {
 
 // Help follows the summary in --help.
 func (*nodeCommand) Help() string {
-	return `Runs until interrupted, and logs its links on standard error. The server's security flags are for --bind, --stomp and --amqp, and the client's for --peer and --replicas.
+	return `Runs until interrupted, and logs its links on standard error. SIGHUP, or "skein admin reload", has it read its file, keys, users and certificates again. The server's security flags are for --bind, --stomp and --amqp, and the client's for --peer and --replicas.
 
 With --replica and --replicas it is one member of a replica set. The set forms once all its members run, and works while a majority does. The same flags serve the first start, a restart, and a start on an empty disk.
 
@@ -159,10 +159,8 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 			return lastMistake(std, err)
 		}
 	}
-	options := c.options()
-	options.Node.Logger = slog.New(slog.NewTextHandler(std.notes, nil))
-	plan := file.Plan(options)
-	if err := cmp.Or(c.checkEndpoints(plan), c.secure(&options.Node, std, plan)); err != nil {
+	options, err := c.optionsFor(file, std)
+	if err != nil {
 		return err
 	}
 	for _, name := range c.Queue {
@@ -184,16 +182,19 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 		return lastMistake(std, err)
 	}
 	defer service.Close()
-	announce(std, service, plan)
-	select {
-	case <-service.Done():
-		return service.Err()
-	case <-ctx.Done():
-		if err := service.Close(); err != nil {
-			return &stopError{err}
-		}
-		return nil
-	}
+	announce(std, service, file.Plan(options))
+	return serve(ctx, service)
+}
+
+// optionsFor returns what the flags add to a file. It reads the files that they name, and so
+// does each reload.
+func (c *nodeCommand) optionsFor(file *config.File, std *streams) (config.Options, error) {
+	o := c.options()
+	o.Node.Logger, o.KeyFiles = slog.New(slog.NewTextHandler(std.notes, nil)), c.keyFiles()
+	o.Reread = func(file *config.File) (config.Options, error) { return c.optionsFor(file, std) }
+	plan := file.Plan(o)
+	err := cmp.Or(c.checkEndpoints(plan), c.secure(&o.Node, std, plan))
+	return o, err
 }
 
 func (c *nodeCommand) options() config.Options {

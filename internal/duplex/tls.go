@@ -58,6 +58,14 @@ func Certificates(c Conn) []*x509.Certificate {
 	return nil
 }
 
+// TLSState returns the state of c's TLS, or nil if it has none. Call it as you would Certificates.
+func TLSState(c Conn) *tls.ConnectionState {
+	if session := sessionOf(c); session != nil {
+		return new(session.ConnectionState())
+	}
+	return nil
+}
+
 func verifiedChain(state tls.ConnectionState) []*x509.Certificate {
 	if len(state.VerifiedChains) == 0 {
 		return nil

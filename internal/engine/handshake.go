@@ -54,16 +54,21 @@ var errSlowHandshake = fmt.Errorf("%w: the handshake took longer than HandshakeT
 // handshake learns who the peer is. It may leave its last command for the
 // caller to write once the peer is admitted.
 func (p *peer) handshake(ctx context.Context, search *keySearch) (answer []byte, err error) {
-	s, accepted := p.s, !p.origin.dials()
+	s, accepted, settings := p.s, !p.origin.dials(), search.settings
+	var client security.Client
 	cfg := mechanism.Config{
-		Security:  search.security,
+		Security:  settings.Security,
 		ServerKey: search.key(),
 		Metadata:  zmtp.Metadata{SocketType: string(s.kind), Identity: s.cfg.Identity, Hello: s.hello},
 		HoldReady: accepted && s.kind.mayRefuse(),
-		AllowOld:  search.security == nil && s.cfg.Authorize == nil && p.conn.framed == nil,
+		AllowOld:  settings.Security == nil && settings.Authorize == nil && p.conn.framed == nil,
 	}
-	if mechanism.IsServer(search.security) || accepted && s.cfg.Authorize != nil {
-		cfg.Authorize = func(c security.Client) (string, error) { return p.authorize(ctx, c) }
+	if mechanism.IsServer(settings.Security) || accepted && settings.Authorize != nil {
+		cfg.Authorize = func(c security.Client) (string, error) {
+			c.Address, c.Certificates = p.info.Address, duplex.Certificates(p.conn.Conn)
+			client = c
+			return authorize(ctx, settings.Authorize, c)
+		}
 	}
 	result, err := mechanism.Run(p.conn.Conn, cfg)
 	if err != nil {
@@ -72,6 +77,7 @@ func (p *peer) handshake(ctx context.Context, search *keySearch) (answer []byte,
 	p.conn.legacy, p.conn.cipher, p.conn.hello = result.Legacy, result.Cipher, result.Peer.Hello
 	p.info.Type, p.info.Identity, p.info.User = result.Peer.SocketType, result.Peer.Identity, result.User
 	p.info.Key = result.Key
+	p.keepProof(settings, client)
 	if !slices.Contains(partners[s.kind], p.info.Type) {
 		_, _ = p.conn.Write(result.Answer) // so that the peer can name the cause too
 		return nil, fmt.Errorf("%w: %s is a %+.20q socket, and a %s socket talks only to %s",
@@ -80,12 +86,12 @@ func (p *peer) handshake(ctx context.Context, search *keySearch) (answer []byte,
 	return result.Answer, nil
 }
 
-func (p *peer) authorize(ctx context.Context, c security.Client) (user string, err error) {
-	if p.s.cfg.Authorize == nil {
+func authorize(ctx context.Context, judge security.Authorizer, c security.Client) (user string, err error) {
+	if judge == nil {
 		return "", errors.New("a server admits nobody without Config.Authorize")
 	}
-	c.Address, c.Certificates = p.info.Address, duplex.Certificates(p.conn.Conn)
-	if user, err = p.s.cfg.Authorize(ctx, c); ctx.Err() != nil {
+	user, err = judge(ctx, c)
+	if ctx.Err() != nil {
 		return "", security.ErrTryLater
 	}
 	return user, err

@@ -4,6 +4,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/internal/zmtp"
 	"github.com/skeinmq/skein/socket"
 )
@@ -27,6 +28,7 @@ type peer struct {
 	conn   *connection
 	role   peerRole
 	info   *socket.Peer // constant once admitted
+	proof  *trust.Proof // nil unless the socket has a keeper
 	serial uint64
 	joined time.Duration
 

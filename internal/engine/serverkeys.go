@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/skeinmq/skein/internal/mechanism"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -14,7 +15,7 @@ import (
 // trusts. HELLO is boxed to one key, and a server with another key just hangs up, so
 // each key takes a connection. For any other mechanism the search has no keys.
 type keySearch struct {
-	security security.Mechanism
+	settings *trust.Settings
 	endpoint string
 	keys     []security.PublicKey
 	at       int // the index of the key to try
@@ -22,8 +23,8 @@ type keySearch struct {
 
 // newKeySearch starts at the key that is the likeliest at e.
 func (e *endpoint) newKeySearch() *keySearch {
-	k := &keySearch{security: e.s.cfg.Security, endpoint: e.name}
-	if client, ok := k.security.(security.CurveClient); ok {
+	k := &keySearch{settings: e.s.settings(), endpoint: e.name}
+	if client, ok := k.settings.Security.(security.CurveClient); ok {
 		k.keys = mechanism.ServerKeys(client)
 		k.at = likelyKeys.index(k.endpoint, k.keys)
 	}

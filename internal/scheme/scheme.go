@@ -94,9 +94,23 @@ func (t usersTransport) IsLocal(ctx context.Context, e transport.Endpoint) bool 
 type httpsTransport struct{ transport.TLS }
 
 func (t httpsTransport) forHTTP1() transport.TLS {
-	t.Config = cmp.Or(t.Config, new(tls.Config)).Clone()
-	t.Config.NextProtos = []string{"http/1.1"}
+	t.Config = withHTTP1(cmp.Or(t.Config, new(tls.Config)))
 	return t.TLS
+}
+
+func withHTTP1(cfg *tls.Config) *tls.Config {
+	cfg = cfg.Clone()
+	cfg.NextProtos = []string{"http/1.1"}
+	if choose := cfg.GetConfigForClient; choose != nil {
+		cfg.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			if chosen != nil {
+				chosen = withHTTP1(chosen)
+			}
+			return chosen, err
+		}
+	}
+	return cfg
 }
 
 func (t httpsTransport) Listen(e transport.Endpoint) (net.Listener, error) {

@@ -18,6 +18,20 @@ func ParseName(name string) (string, error) {
 	return e.Scheme, nil
 }
 
+// Missing returns the endpoints to dial that others lacks, however those are spelled.
+func Missing(endpoints, others []string) (missing []string) {
+	seen := map[string]bool{}
+	for _, e := range others {
+		seen[Canonical(e)] = true
+	}
+	for _, e := range endpoints {
+		if canonical := Canonical(e); !seen[canonical] {
+			seen[canonical], missing = true, append(missing, e)
+		}
+	}
+	return missing
+}
+
 // Canonical returns the one spelling of an endpoint to dial. A malformed one, which
 // Connect refuses, stays as it is.
 func Canonical(endpoint string) string {

@@ -91,9 +91,19 @@ func (cfg Config) Check() error {
 func (cfg Config) server() server.Config {
 	return server.Config{
 		Protocol: "AMQP", Example: "127.0.0.1:5672", Scheme: "amqp", TLSScheme: "amqps",
-		Bind: cfg.Bind, TLS: cfg.TLS, Authenticates: cfg.Authorize != nil, Insecure: cfg.Insecure,
+		Bind: cfg.Bind, TLS: cfg.TLS, Authorize: cfg.Authorize, Insecure: cfg.Insecure,
 		MaxConnections: cfg.MaxConnections, Logger: cfg.Logger,
 	}
+}
+
+// Reconfigure gives a running listener the Authorize and TLS of cfg, and ignores the rest. It
+// judges each client's login and certificate again, ends the connections of those that are
+// refused or would be another user, and returns how many.
+//
+// It fails, and changes nothing, if Authorize or TLS would come or go, or if TLS would stop
+// requiring client certificates.
+func (l *Listener) Reconfigure(cfg Config) (disconnected int, _ error) {
+	return l.server.Reconfigure(cfg.Authorize, cfg.TLS)
 }
 
 // Endpoints returns those that it listens on, with any wildcard filled in.

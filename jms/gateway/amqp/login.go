@@ -147,11 +147,7 @@ func (c *conn) start(ctx context.Context, client security.Client) error {
 		return protocol.AccessRefused.Errorf("%v: this connection can log in by %s", err, mechanisms)
 	}
 	c.login = client.User
-	if authorize := c.listener.cfg.Authorize; authorize != nil {
-		c.user, err = authorize(ctx, client)
-	} else if client.Mechanism == "EXTERNAL" {
-		c.user = client.User
-	}
+	c.user, err = c.raw.Authorize(ctx, client)
 	if err != nil {
 		c.raw.Server.Warn("refused an AMQP login", "address", client.Address, "login", fmt.Sprintf("%.80s", client.User), "cause", err)
 		return protocol.AccessRefused.Errorf("Login was refused using authentication mechanism %s. For details see the node's log.", ok.Mechanism)

@@ -38,7 +38,7 @@ type conn struct {
 	opened   time.Time
 	// certificate is the client's, if TLS has verified one.
 	certificate *x509.Certificate
-	// serving ends when the listener closes.
+	// serving ends when the listener closes, or no longer trusts the client.
 	serving context.Context
 	// ctx ends once the last frame has been written.
 	ctx     context.Context
@@ -80,7 +80,7 @@ func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 		c.running.Go(func() {
 			select {
 			case <-serving.Done():
-				c.end(errorFrame(server.ErrClosing))
+				c.end(errorFrame(context.Cause(serving)))
 			case <-c.ctx.Done():
 			}
 		})

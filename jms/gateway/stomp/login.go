@@ -46,7 +46,7 @@ func (c *conn) greet(accepted *server.Conn) bool {
 	case accepted.Crowded != nil:
 		err = accepted.Crowded
 	default:
-		err = c.login(ctx, f, client)
+		err = c.login(ctx, accepted, f, client)
 	}
 	if err != nil {
 		c.fail(err)
@@ -54,7 +54,7 @@ func (c *conn) greet(accepted *server.Conn) bool {
 	return err == nil
 }
 
-func (c *conn) login(ctx context.Context, f *frame.Frame, client security.Client) error {
+func (c *conn) login(ctx context.Context, accepted *server.Conn, f *frame.Frame, client security.Client) error {
 	if f.Command != "CONNECT" && f.Command != "STOMP" {
 		return fmt.Errorf("start with CONNECT, not with %s", f.Command)
 	}
@@ -62,12 +62,10 @@ func (c *conn) login(ctx context.Context, f *frame.Frame, client security.Client
 	if err != nil {
 		return err
 	}
-	if authorize := c.listener.cfg.Authorize; authorize != nil {
-		client.User, client.Password = f.Get("login"), f.Get("passcode")
-		if c.user, err = authorize(ctx, client); err != nil {
-			c.listener.cfg.Logger.Warn("refused a STOMP login", "address", client.Address, "login", fmt.Sprintf("%.80s", client.User), "cause", err)
-			return errors.New("the login was refused")
-		}
+	client.User, client.Password = f.Get("login"), f.Get("passcode")
+	if c.user, err = accepted.Authorize(ctx, client); err != nil {
+		c.listener.cfg.Logger.Warn("refused a STOMP login", "address", client.Address, "login", fmt.Sprintf("%.80s", client.User), "cause", err)
+		return errors.New("the login was refused")
 	}
 	connected := frame.New("CONNECTED", "version", string(version), "server", serverName, "session", rand.Text())
 	var send, wait time.Duration

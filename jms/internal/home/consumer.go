@@ -19,14 +19,16 @@ const (
 
 // A consumer is a peer's attachment to one queue.
 type consumer struct {
-	peer   *Peer
-	id     uint64
-	queue  *queue
-	view   *view
-	place  *list.Element // in view.waiting, or nil
-	terms  wire.Terms
-	inLine *list.Element // in queue.line, unless it is passive
-	amqp   bool          // see wire.Client
+	peer *Peer
+	id   uint64
+	// destination is what it asked for, and was allowed.
+	destination string
+	queue       *queue
+	view        *view
+	place       *list.Element // in view.waiting, or nil
+	terms       wire.Terms
+	inLine      *list.Element // in queue.line, unless it is passive
+	amqp        bool          // see wire.Client
 	// timeout, if set, takes the place of its queue's AckTimeout.
 	timeout wire.Millis
 	// startTimeout is how long it may take to start on a message, once it has
@@ -60,7 +62,7 @@ func (p *Peer) attach(r *request) error {
 		return err
 	}
 	q := v.queue
-	c := &consumer{peer: p, id: r.Consumer, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
+	c := &consumer{peer: p, id: r.Consumer, destination: r.Destination, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
 	p.consumers[c.id], v.consumers[c] = c, struct{}{}
 	c.amqp = r.ForAMQP()
 	if r.Terms != nil {

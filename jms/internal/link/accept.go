@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -16,6 +17,7 @@ import (
 type caller struct {
 	ctx    context.Context // ends with the connection
 	hangUp context.CancelCauseFunc
+	pass   *trust.Pass
 
 	// Only serve uses these.
 	link    *Link
@@ -29,7 +31,7 @@ func (m *Manager) Bind(endpoint string) (string, error) {
 	mustBeLocal := false
 	if !m.cfg.Insecure {
 		var err error
-		mustBeLocal, err = checkListener(m.ctx, m.cfg.Server, endpoint)
+		mustBeLocal, err = checkListener(m.ctx, m.serverConfig(), endpoint)
 		if err != nil {
 			return "", fmt.Errorf("bind %q: %w", endpoint, err)
 		}
@@ -52,15 +54,16 @@ func (m *Manager) Endpoints() []string {
 }
 
 func (m *Manager) onServerEvent(e socket.Event) {
+	if e.Kind == socket.Connected {
+		m.welcome(e.Peer)
+		return
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch e.Kind {
-	case socket.Connected:
-		c := &caller{host: m}
-		c.ctx, c.hangUp = context.WithCancelCause(m.ctx)
-		m.callers[e.Peer] = c
 	case socket.Disconnected:
 		m.callers[e.Peer].hangUp(e.Err)
+		m.callers[e.Peer].pass.Release()
 		delete(m.callers, e.Peer)
 	default:
 		warn := (*slog.Logger).Warn
@@ -153,7 +156,7 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 		return err
 	}
 	c.host = host
-	l := &Link{Greeting: *hello.Greeting, User: peer.User, Key: peer.Key, KeyText: keyText(peer.Key), Address: peer.Address, Endpoint: peer.Endpoint}
+	l := &Link{Greeting: *hello.Greeting, pass: c.pass, Key: peer.Key, KeyText: keyText(peer.Key), Address: peer.Address, Endpoint: peer.Endpoint}
 	if l.Pass != "" {
 		if host.cfg.Admits == nil || !host.cfg.Admits(l.Pass) {
 			return wire.Denied.Errorf("the dialler is not a member of this replica set")

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/scheme"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/pattern"
-	"github.com/skeinmq/skein/socket"
 )
 
 const (
@@ -71,6 +71,7 @@ type attempt struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	dealer *pattern.Dealer
+	pass   *trust.Pass // only the DEALER's events use it
 }
 
 // Connect keeps a link to the node at endpoint, until Disconnect. So does the home of a
@@ -173,17 +174,6 @@ func (m *Manager) Dials() []Dial {
 	return dials
 }
 
-func (m *Manager) newAttempt(ctx context.Context) *attempt {
-	a := new(attempt)
-	a.ctx, a.end = context.WithCancelCause(ctx)
-	a.dealer = pattern.NewDealer(socketConfig(m.cfg.Client, func(e socket.Event) {
-		if e.Kind != socket.Connected {
-			a.end(e.Err)
-		}
-	}))
-	return a
-}
-
 // keep makes one attempt after another, until ctx ends.
 func (m *Manager) keep(ctx context.Context, d *dial, a *attempt) {
 	shortest, longest := cmp.Or(m.cfg.Client.RedialMin, shortestRedial), cmp.Or(m.cfg.Client.RedialMax, longestRedial)
@@ -261,6 +251,9 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 		return "", cmp.Or(context.Cause(a.ctx), err)
 	}
 	silence.Stop()
+	if a.ctx.Err() != nil { // a reload may have made the server a stranger
+		return "", context.Cause(a.ctx)
+	}
 
 	hello, err := wire.Decode(msg.Frames)
 	switch {
@@ -273,7 +266,7 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 	case hello.Kind == wire.Bye:
 		return hello.Greeting.Node, errLinked
 	}
-	l := &Link{Greeting: *hello.Greeting, User: msg.Peer.User, Key: msg.Peer.Key, KeyText: keyText(msg.Peer.Key), Address: msg.Peer.Address, Endpoint: d.Endpoint, Dialled: true, Trusted: d.hello.Pass != "", write: write}
+	l := &Link{Greeting: *hello.Greeting, Key: msg.Peer.Key, KeyText: keyText(msg.Peer.Key), Address: msg.Peer.Address, Endpoint: d.Endpoint, Dialled: true, Trusted: d.hello.Pass != "", write: write}
 	if err := m.admit(a.ctx, l); errors.Is(err, errLinked) {
 		return l.Node, err
 	} else if err != nil {

@@ -114,7 +114,8 @@ func isOpenAddress(addr net.Addr) bool {
 // Authenticates reports whether the node is set up to check who connects, at any
 // endpoint.
 func (m *Manager) Authenticates() bool {
-	return checksHandshakes(m.cfg.Server) || requiresCertificates(m.cfg.Server)
+	server := m.serverConfig()
+	return checksHandshakes(server) || requiresCertificates(server)
 }
 
 // checksHandshakes reports whether a socket checks who connects over every transport.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -46,8 +47,6 @@ func keyText(key security.PublicKey) string {
 // A Link is an open connection to another node, or from a node to itself.
 type Link struct {
 	wire.Greeting
-	// User is whom the peer was authenticated as, if it was.
-	User string
 	// Key is the CURVE key that the peer holds, or zero. KeyText is that in Z85, or
 	// empty, so that judging a message encodes nothing.
 	Key     security.PublicKey
@@ -62,6 +61,7 @@ type Link struct {
 	// Sent and Received count messages.
 	Sent, Received atomic.Uint64
 
+	pass *trust.Pass // nil for a link within the process
 	ctx  context.Context
 	end  context.CancelCauseFunc
 	done chan struct{} // closed after Down

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/ratelog"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
@@ -46,6 +47,8 @@ type Config struct {
 	SetsUser bool
 	// Server sets up the socket that listens, and Client those that dial.
 	Server, Client socket.Config
+	// Keepers have the security of both, in place of their own.
+	Keepers *Keepers
 	// Insecure lets Bind listen beyond this machine without authentication.
 	Insecure bool
 	Logger   *slog.Logger
@@ -105,7 +108,9 @@ func Open(cfg Config) *Manager {
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
 	server := socketConfig(cfg.Server, m.onServerEvent)
 	server.Transports = m.guard.wrap(server)
+	server.TLS = cfg.Keepers.Server.ServerTLS()
 	m.router = pattern.NewRouter(server)
+	trust.SocketOf(m.router).Follow(cfg.Keepers.Server)
 	m.running.Go(m.serve)
 
 	if cfg.Part == wire.ReplicaPart {
@@ -207,7 +212,7 @@ func (m *Manager) start(ctx context.Context, l *Link) {
 	l.calls.Unlock()
 	go func() {
 		defer m.running.Done()
-		m.log(l, "linked", "user", l.User)
+		m.log(l, "linked", "user", l.User())
 		l.drain()
 		m.log(l, "unlinked", "cause", context.Cause(l.ctx))
 		l.calls.Lock()

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/skeinmq/skein/internal/scheme"
@@ -16,6 +17,16 @@ func (m *Manager) HasScheme(name string) bool {
 		return err == nil && transports.Check(transport.Endpoint{Scheme: name}) == nil
 	}
 	return has(m.cfg.Server) || has(m.cfg.Client)
+}
+
+// CheckPeer returns what Connect would find wrong with an endpoint.
+func (m *Manager) CheckPeer(endpoint string) error {
+	e, err := transport.ParseConnect(endpoint)
+	client, cfgErr := scheme.Inspect(m.cfg.Client)
+	if err := cmp.Or(err, cfgErr); err != nil {
+		return err
+	}
+	return client.Check(e)
 }
 
 // DialsLocally reports whether the transport that would dial endpoint says that it is

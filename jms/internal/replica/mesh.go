@@ -60,7 +60,7 @@ func (m *member) openMesh() {
 	client.HeartbeatInterval, client.HeartbeatTimeout = cmp.Or(client.HeartbeatInterval, meshHeartbeat), cmp.Or(client.HeartbeatTimeout, meshTimeout)
 	client.RedialMax = cmp.Or(client.RedialMax, max(meshRedial, client.RedialMin))
 	links := link.Open(link.Config{
-		Part: wire.ReplicaPart, Node: m.self.Name, Client: client,
+		Part: wire.ReplicaPart, Node: m.self.Name, Client: client, Keepers: m.cfg.Links.Keepers(),
 		Logger: slog.New(slog.DiscardHandler), Up: m.up, Tried: func() {}, // Stats and the member's trouble tell of failed dials
 	})
 	m.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
 )
 
@@ -20,9 +21,10 @@ type Config struct {
 	Bind []string
 	// TLS is for the endpoints that have it.
 	TLS *tls.Config
-	// Authenticates says that the protocol checks logins. Unless it does, or TLS demands a
-	// certificate, only Insecure lets the server listen beyond this machine.
-	Authenticates, Insecure bool
+	// Authorize checks logins. Unless it is set, or TLS demands a certificate, only Insecure
+	// lets the server listen beyond this machine.
+	Authorize security.Authorizer
+	Insecure  bool
 	// MaxConnections bounds the clients. The default is 4,096.
 	MaxConnections int
 	// Logger may be nil.

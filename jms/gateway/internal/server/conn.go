@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -26,6 +27,9 @@ type Conn struct {
 	Crowded error
 
 	secure *tls.Config
+	proof  trust.Proof
+	pass   *trust.Pass // once the client has logged in
+	end    context.CancelCauseFunc
 }
 
 // Login returns the context of a login, which ends with ctx or after LoginTimeout, and then
@@ -49,10 +53,28 @@ func (c *Conn) Handshake(ctx context.Context) (stream net.Conn, client security.
 	}
 	secured := tls.Server(&c.Patient, c.secure)
 	err := secured.HandshakeContext(ctx)
-	if chains := secured.ConnectionState().VerifiedChains; len(chains) > 0 {
+	c.proof.TLS, c.proof.At = new(secured.ConnectionState()), time.Now()
+	if chains := c.proof.TLS.VerifiedChains; len(chains) > 0 {
 		client.Certificates = chains[0]
 	}
 	return secured, client, err
+}
+
+// Authorize judges a login, and returns its user. With no Authorizer, only a client that logs
+// in by its certificate has one. The client is judged again at each Reconfigure.
+func (c *Conn) Authorize(ctx context.Context, client security.Client) (user string, err error) {
+	keeper := c.Server.keeper
+	if authorize := keeper.Current().Authorize; authorize != nil {
+		user, err = authorize(ctx, client)
+	} else if client.Mechanism == "EXTERNAL" {
+		user = client.User
+	}
+	if err != nil {
+		return "", err
+	}
+	c.proof.Client, c.proof.User = client, user
+	c.pass, err = keeper.Admit(c.proof, func(error) { c.end(ErrRevoked) })
+	return user, err
 }
 
 // Refused counts and logs a connection that failed before it spoke the protocol.

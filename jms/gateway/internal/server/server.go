@@ -20,6 +20,7 @@ import (
 
 	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/ratelog"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/transport"
 )
 
@@ -39,6 +40,9 @@ type Server struct {
 	cfg       Config
 	serve     func(context.Context, *Conn)
 	endpoints []string
+	// keeper has the current Authorize and TLS, in place of those in cfg.
+	keeper    *trust.Keeper
+	switching sync.Mutex // held during Reconfigure
 
 	ctx         context.Context
 	stop        context.CancelCauseFunc
@@ -48,7 +52,8 @@ type Server struct {
 }
 
 // Listen calls serve, on a goroutine of its own, for each connection, and closes the
-// connection when serve returns. ctx ends at Close, or when done is closed.
+// connection when serve returns. ctx ends at Close, when done is closed, or when
+// Reconfigure refuses the client.
 //
 // A connection may come before Listen has returned, so serve takes the server from its Conn.
 func Listen(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) (*Server, error) {
@@ -70,6 +75,7 @@ func Listen(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c 
 func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) *Server {
 	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, 4096)
 	s := &Server{cfg: cfg, serve: serve, Logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
+	s.keeper = trust.NewKeeper(trust.Settings{Authorize: cfg.Authorize, TLS: cfg.TLS})
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.running.Go(func() {
 		select {
@@ -84,14 +90,14 @@ func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Co
 func (s *Server) bind(e endpoint) error {
 	var secure *tls.Config
 	if e.UsesTLS() {
-		secure = s.cfg.TLS
+		secure = s.keeper.ServerTLS()
 		if secure == nil {
 			return errors.New("it needs a TLS certificate")
 		}
 	}
 	parts, _ := e.Parts() // it has been parsed
 	certified := secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert
-	if !s.cfg.Authenticates && !certified && !s.cfg.Insecure && !transport.IsLocal(s.ctx, transport.TCP{}, e.Endpoint) {
+	if !s.Authenticates() && !certified && !s.cfg.Insecure && !transport.IsLocal(s.ctx, transport.TCP{}, e.Endpoint) {
 		return errors.New("other machines could connect, and nothing authenticates them: set up passwords or client certificates, or choose insecure")
 	}
 	// Package net has an empty host or port where an endpoint has a wildcard.
@@ -139,14 +145,18 @@ func (s *Server) Admit(raw net.Conn, secure *tls.Config) {
 		_ = raw.Close()
 		return
 	}
-	c := &Conn{Patient: Patient{Conn: raw}, Server: s, secure: secure}
+	c := &Conn{Patient: Patient{Conn: raw}, Server: s, secure: secure, proof: trust.Proof{Under: s.keeper.Current(), FixedUser: true}}
 	if over > 0 {
 		c.Crowded = fmt.Errorf("this node has its limit of %d %s clients", s.cfg.MaxConnections, s.cfg.Protocol)
 	}
 	s.running.Go(func() {
 		defer s.connections.Add(-1)
 		defer raw.Close()
-		s.serve(s.ctx, c)
+		var ctx context.Context
+		ctx, c.end = context.WithCancelCause(s.ctx)
+		defer c.end(nil)
+		s.serve(ctx, c)
+		c.pass.Release()
 	})
 }
 

@@ -1,0 +1,84 @@
+package config
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/skeinmq/skein/internal/trust"
+	"github.com/skeinmq/skein/socket"
+)
+
+// A runningListener is the STOMP or the AMQP listener.
+type runningListener struct {
+	// section is the latest that has switched the listener on.
+	section     *listenerSection
+	settings    trust.Settings
+	reconfigure func(trust.Settings) (ended int, _ error)
+}
+
+// listenerSection returns the section of a listener, which may be empty, and where that binds.
+func (f *File) listenerSection(name string, o *Options) (*listenerSection, []string) {
+	if name == "stomp" {
+		return f.stompSection().common(), f.Plan(*o).Stomp
+	}
+	return f.amqpSection().common(), f.Plan(*o).AMQP
+}
+
+// followsFile reports whether a listener runs, and the new file still has it.
+func (r *reload) followsFile(name string) bool {
+	_, bind := r.file.listenerSection(name, &r.options)
+	return len(bind) > 0 && slices.ContainsFunc(r.inForce.listeners, func(l *runningListener) bool { return l.section.name == name })
+}
+
+// readListeners reads the listeners' files. Wanted is the node's server as a restart would
+// set it up.
+func (r *reload) readListeners(wanted socket.Config) error {
+	var errs []error
+	for _, name := range []string{"stomp", "amqp"} {
+		if section, bind := r.file.listenerSection(name, &r.options); len(bind) > 0 {
+			_, err := section.secure(wanted, bind)
+			errs = append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for _, l := range r.inForce.listeners {
+		section, bind := r.file.listenerSection(l.section.name, &r.options)
+		if len(bind) == 0 {
+			// It runs until the restart, and revoking a user must work until then.
+			section = l.section
+		}
+		server, err := section.inherit(r.cfg.Server)
+		switch {
+		case err != nil && len(bind) > 0:
+			return err
+		case err != nil: // its files have gone with its section
+			r.listeners = append(r.listeners, l.settings)
+			continue
+		}
+		next, kept := l.settings.Successor(listenerSettings(server))
+		r.listeners = append(r.listeners, next)
+		r.hold(section.name, kept)
+	}
+	return nil
+}
+
+func listenerSettings(server socket.Config) trust.Settings {
+	return trust.Settings{Authorize: server.Authorize, TLS: server.TLS}
+}
+
+func (r *reload) switchListeners() {
+	for i, l := range r.inForce.listeners {
+		ended, err := l.reconfigure(r.listeners[i])
+		if err != nil { // Successor has left nothing to refuse
+			r.warn(err)
+			continue
+		}
+		l.settings = r.listeners[i]
+		r.report.Disconnected += ended
+		if section, bind := r.file.listenerSection(l.section.name, &r.options); len(bind) > 0 {
+			l.section = section
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package home
+
+import "github.com/skeinmq/skein/jms/internal/wire"
+
+// ReviewConsumers asks the guard again about each destination that p consumes from. It ends
+// the consumers of those that the guard refuses, frees their messages, and calls ended for
+// each such destination. It must not overlap Receive.
+func (p *Peer) ReviewConsumers(ended func(destination string, cause error)) {
+	byDestination := map[string][]*consumer{}
+	p.turn(func() {
+		for _, c := range p.consumers {
+			byDestination[c.destination] = append(byDestination[c.destination], c)
+		}
+	})
+	for destination, consumers := range byDestination {
+		err := p.allow(wire.MayConsume, destination)
+		if err == nil {
+			continue
+		}
+		p.turn(func() {
+			for _, c := range consumers {
+				if p.consumers[c.id] == c { // its queue may have gone meanwhile
+					c.detach(false)
+					p.tell(wire.Op{Kind: wire.Cancel, Consumer: c.id, Error: wire.Denied.Refusal(err)})
+				}
+			}
+		})
+		ended(destination, err)
+	}
+}

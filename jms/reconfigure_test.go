@@ -1,0 +1,198 @@
+package jms
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
+)
+
+// forbid returns an Authorize that allows all but an action on some destinations.
+func forbid(action Action, destinations ...Destination) func(Access) error {
+	return func(a Access) error {
+		if a.Action == action && slices.Contains(destinations, a.Destination) {
+			return errors.New("forbidden")
+		}
+		return nil
+	}
+}
+
+func reconfigure(t *testing.T, n *Node, cfg Config) Reloaded {
+	t.Helper()
+	report, err := n.Reconfigure(soon(t), cfg)
+	require.NoError(t, err)
+	synctest.Wait()
+	return report
+}
+
+func TestALostRightEndsAConsumerAndFreesItsMessages(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{}, "lost", "kept")
+		r.Topics = topics("#").Topics
+		home, client := pair(t, r)
+		lost, kept := consume(t, client, Queue("lost"), ConsumerConfig{}), consume(t, client, Queue("kept"), ConsumerConfig{})
+		subscriber := consume(t, client, Topic("a.*"), ConsumerConfig{})
+		send(t, home, Queue("lost"), "held")
+		send(t, home, Queue("kept"), "held")
+		held, stillHeld := receive(t, lost, "held"), receive(t, kept, "held")
+
+		reconfigure(t, home, Config{Authorize: forbid(ActionConsume, Queue("lost"), Topic("a.*"))})
+		send(t, home, Queue("lost"), "later")
+		send(t, home, Topic("a.b"), "later")
+		for _, c := range []*Consumer{lost, subscriber} {
+			_, err := c.Receive(soon(t))
+			assert.ErrorIs(t, err, ErrDenied)
+		}
+		assert.Error(t, held.Ack(soon(t)))
+		assert.NoError(t, stillHeld.Ack(soon(t)))
+		assert.ElementsMatch(t, []string{"held", "later"}, browse(t, home, Queue("lost")))
+
+		reconfigure(t, home, Config{})
+		time.Sleep(time.Minute)
+		assert.ElementsMatch(t, []string{"held", "later"}, drain(t, lost))
+	})
+}
+
+func TestTheRightToHostComesAndGoes(t *testing.T) {
+	for name, cfg := range map[string]QueueConfig{"plain": {}, "keyed": {DedupWindow: time.Hour}} {
+		t.Run(name, func(t *testing.T) {
+			testenv.Bubble(t, func(t *testing.T) {
+				q := Queue("q")
+				home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(cfg, "q", "other")})
+				allowed := Config{Peers: home.Endpoints()}
+				forbidden := Config{Peers: home.Endpoints(), Authorize: forbid(ActionHost, q)}
+				n := start(t, forbidden)
+				consumer := consume(t, n, q, ConsumerConfig{})
+				for round := range 2 {
+					assert.Error(t, n.Send(within(t, time.Second), q, named(fmt.Sprint("refused", round))))
+					require.NoError(t, n.Post(soon(t), q, named(fmt.Sprint("posted", round))))
+					send(t, home, q, "direct")
+					send(t, n, Queue("other"), "unaffected")
+					assert.Empty(t, consumer.Homes())
+					assert.Equal(t, []string{"direct"}, browse(t, home, q))
+
+					reconfigure(t, n, allowed)
+					require.NoError(t, n.Send(soon(t), q, named(fmt.Sprint("sent", round))))
+					require.NoError(t, n.Flush(soon(t)))
+					assert.Len(t, drain(t, consumer), 3)
+					reconfigure(t, n, forbidden)
+				}
+
+				require.NoError(t, home.Delete(q))
+				synctest.Wait()
+				reconfigure(t, n, allowed)
+				assert.ErrorIs(t, n.WaitHome(within(t, time.Second), q), ErrNotFound, "what the peer has withdrawn does not come back")
+			})
+		})
+	}
+}
+
+func TestAHandshakeThatAReloadOvertakesIsJudgedAgain(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		judging, reloaded := make(chan struct{}), make(chan struct{})
+		announce := sync.OnceFunc(func() { close(judging) })
+		cfg := Config{Bind: endpoint(t, "home"), Server: socket.Config{
+			Security: security.PlainServer{},
+			Authorize: func(context.Context, security.Client) (string, error) {
+				announce()
+				<-reloaded
+				return "ann", nil
+			},
+		}}
+		home := start(t, cfg)
+		client := start(t, Config{Peers: home.Endpoints(), Client: socket.Config{Security: security.PlainClient{User: "ann", Password: "p"}}})
+		<-judging
+		cfg.Server.Authorize = security.AllowPasswords(map[string]string{"bo": "p"})
+		reconfigure(t, home, cfg)
+		close(reloaded)
+		_, err := client.WaitPeer(within(t, 10*time.Second), cfg.Bind)
+		assert.ErrorIs(t, err, socket.ErrRejected)
+		assert.Empty(t, home.Stats().Peers)
+	})
+}
+
+func TestGatewaysChangeOnLinksThatAreUp(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		cfg := Config{Bind: endpoint(t, "home"), SetUserID: true, Resources: queues(QueueConfig{}, "q"), Server: socket.Config{
+			Security: security.PlainServer{}, Authorize: security.AllowPasswords(map[string]string{"edge": "p"}),
+		}}
+		home := start(t, cfg)
+		edge := start(t, Config{Peers: home.Endpoints(), SetUserID: true, Client: socket.Config{Security: security.PlainClient{User: "edge", Password: "p"}}})
+		consumer := consume(t, home, Queue("q"), ConsumerConfig{})
+		for _, step := range []struct {
+			gateways []string
+			user     string
+		}{{nil, "edge"}, {[]string{"edge"}, "ann"}, {nil, "edge"}} {
+			cfg.Gateways = step.gateways
+			reconfigure(t, home, cfg)
+			require.NoError(t, edge.Send(soon(t), Queue("q"), codec.Text("tea"), OnBehalfOf("ann")))
+			user, _ := receive(t, consumer, "tea").Property(UserID).AsString()
+			assert.Equal(t, step.user, user)
+		}
+	})
+}
+
+func TestReconfigureTakesAllOrNothingAndNamesWhatNeedsARestart(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		home, client := pair(t, queues(QueueConfig{}, "q"))
+		require.NoError(t, home.Connect("inproc://by-hand"))
+		for _, bad := range []Config{
+			{Peers: []string{"tcp://nowhere"}},
+			{Peers: []string{"pigeon://loft"}},
+			{Resources: Resources{Bindings: []Binding{{Queue: "q", Exchange: "missing"}}}},
+			{Client: socket.Config{Security: security.CurveClient{}}},
+		} {
+			bad.Authorize = forbid(ActionSend, Queue("q"))
+			_, err := home.Reconfigure(soon(t), bad)
+			assert.Error(t, err)
+			send(t, client, Queue("q"), "tea")
+		}
+		report := reconfigure(t, home, Config{Bind: home.Endpoints()[0], Dir: "data", Peers: []string{"inproc://new"}, Server: socket.Config{Security: security.PlainServer{}}})
+		assert.Equal(t, Reloaded{Changed: []string{"Peers: added inproc://new"}, NeedsRestart: []string{"Dir", "Server.Security"}}, report)
+		assert.Equal(t, Reloaded{Changed: []string{"Peers: removed inproc://new"}}, reconfigure(t, home, Config{Bind: home.Endpoints()[0]}))
+		assert.NoError(t, home.Disconnect("inproc://by-hand"))
+	})
+}
+
+func TestAdminReloadRunsTheProgramsHookIfARuleAllowsIt(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		var refusal error
+		want := Reloaded{Changed: []string{"a"}, NeedsRestart: []string{"b"}, Undeclared: []string{"c"}, Warnings: []string{"d"}, Disconnected: 2}
+		home := start(t, Config{Bind: endpoint(t, "home"), OnReload: func(context.Context) (Reloaded, error) { return want, refusal }})
+		client := join(t, home)
+		admin := client.Admin(home.ID())
+		_, err := admin.Reload(soon(t))
+		assert.ErrorIs(t, err, ErrDenied)
+
+		reconfigure(t, home, Config{Authorize: forbid("")})
+		got, err := admin.Reload(soon(t))
+		require.NoError(t, err)
+		assert.Equal(t, want, got)
+
+		want.Changed = slices.Repeat([]string{"\x1b[2J\xff"}, 5000)
+		got, err = admin.Reload(soon(t))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"\uFFFD[2J\uFFFD", "and 4001 more"}, got.Changed[998:])
+
+		refusal = errors.Join(errors.New("one"), errors.New("two"))
+		got, err = admin.Reload(soon(t))
+		assert.ErrorIs(t, err, ErrInvalid)
+		assert.EqualError(t, err, "one\ntwo")
+		assert.Zero(t, got)
+
+		_, err = client.Admin(client.ID()).Reload(soon(t))
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
+	})
+}
