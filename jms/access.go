@@ -113,13 +113,20 @@ func (n *Node) userSetter(l *link.Link) func(*codec.Message) (changed bool) {
 
 // isGateway reports whether a peer's word of whom its messages are from counts. A message
 // that names nobody may be a stranger's, so it does not get the gateway's own user.
-func (p *policy) isGateway(l *link.Link) bool {
+func (p *policy) isGateway(l *link.Link) bool { return l.SetsUser && (l.Trusted || p.listsGateway(l)) }
+
+func (p *policy) listsGateway(l *link.Link) bool {
 	peer := accessOf(l, wire.MaySend, "")
 	user := norm.NFC.String(peer.User)
-	listed := user != "" && slices.ContainsFunc(p.gateways, func(name string) bool {
+	return user != "" && slices.ContainsFunc(p.gateways, func(name string) bool {
 		return name == user || peer.Key != "" && name == peer.Key
 	})
-	return l.SetsUser && (l.Trusted || listed)
+}
+
+// keepsMovedUser reports whether a message that a link's peer moves here keeps its user.
+// WasSet says that the node which the message comes from had set that.
+func (n *Node) keepsMovedUser(l *link.Link, wasSet bool) bool {
+	return !n.setsUser || l.Trusted || wasSet && n.policy.Load().listsGateway(l)
 }
 
 // interceptor returns the user's hook as the home calls it for the messages of a

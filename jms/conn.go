@@ -50,9 +50,10 @@ func (n *Node) up(l *link.Link) link.Handler {
 	n.mu.Unlock()
 	c.peer = n.home.Up(home.PeerConfig{
 		Greeting: l.Greeting, Link: l, Self: l.Self, Trusted: l.Trusted,
-		Guard:     func(action wire.Action, destination string) error { return n.guard(l, action, destination) },
-		SetUser:   n.userSetter(l),
-		Intercept: n.interceptor(l),
+		Guard:          func(action wire.Action, destination string) error { return n.guard(l, action, destination) },
+		SetUser:        n.userSetter(l),
+		Intercept:      n.interceptor(l),
+		KeepsMovedUser: func(wasSet bool) bool { return n.keepsMovedUser(l, wasSet) },
 	})
 	return c
 }

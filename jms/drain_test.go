@@ -59,7 +59,7 @@ func TestDrainHandsOverQueuesSubscriptionsAndDeadLetters(t *testing.T) {
 
 		status := drainNode(t, leaving)
 		assert.Equal(t, DrainStatus{Done: true, Moved: 4, Waiting: []DrainWait{}, Alone: []Destination{}}, status)
-		assert.True(t, leaving.Draining())
+		assert.True(t, leaving.Stats().Draining)
 		require.NoError(t, leaving.Close())
 
 		c = consume(t, staying, orders, ConsumerConfig{})
@@ -308,7 +308,7 @@ func TestReplicaSetDrainsThroughAFailover(t *testing.T) {
 // from one home to the other, and of a drain back. The recovered nodes then finish both.
 func TestEveryCutOfADrainAndAMoveLosesAndRepeatsNothing(t *testing.T) {
 	texts := slices.Concat(series("a", 4), series("b", 4))
-	config := func(t *testing.T, node int, limit int64) Config {
+	config := func(t *testing.T, node int, _ int64) Config {
 		cfg := Config{Bind: endpoint(t, fmt.Sprint(node)), Authorize: allowAll}
 		for other := node + 1; other < cutNodes; other++ {
 			cfg.Peers = append(cfg.Peers, endpoint(t, fmt.Sprint(other)))

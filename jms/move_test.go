@@ -17,6 +17,8 @@ import (
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/wire"
+	"github.com/skeinmq/skein/socket"
+	"github.com/skeinmq/skein/socket/security"
 )
 
 var moveFrom, moveTo = Queue("from"), Queue("to")
@@ -389,6 +391,29 @@ func TestMoveStopsAtAMessageThatTheTargetRejects(t *testing.T) {
 		assert.EqualValues(t, 1, moved)
 		assert.Equal(t, []string{"bad", "c"}, browse(t, source, moveFrom))
 	})
+}
+
+func TestMovedMessageKeepsItsUserOnlyIfItsNodeAndItsMoverVouchForThat(t *testing.T) {
+	for _, c := range []struct {
+		sourceSets bool
+		gateway    string
+		want       codec.Value
+	}{{true, "ops", codec.StringValue("ann")}, {true, "another", codec.Value{}}, {false, "ops", codec.Value{}}} {
+		testenv.Bubble(t, func(t *testing.T) {
+			server := socket.Config{Security: security.PlainServer{}, Authorize: security.AllowPasswords(map[string]string{"ops": "secret"})}
+			source := start(t, Config{Bind: endpoint(t, "source"), Server: server, Resources: queues(QueueConfig{}, "from"), Authorize: allowAll, SetUserID: c.sourceSets})
+			target := start(t, Config{Bind: endpoint(t, "target"), Server: server, Resources: queues(QueueConfig{}, "to"), SetUserID: true, Gateways: []string{c.gateway}})
+			operator := start(t, Config{
+				Peers: append(source.Endpoints(), target.Endpoints()...), Client: socket.Config{Security: security.PlainClient{User: "ops", Password: "secret"}},
+			})
+			m := codec.Text("a")
+			m.SetProperty(UserID, codec.StringValue("ann"))
+			require.NoError(t, source.Send(soon(t), moveFrom, m, OnBehalfOf("ann")))
+			_, _, err := operator.Admin(source.ID()).Move(soon(t), moveFrom, moveTo, MoveConfig{Node: target.ID()})
+			require.NoError(t, err)
+			assert.Equal(t, c.want, receive(t, consume(t, target, moveTo, ConsumerConfig{}), "a").Property(UserID), "%+v", c)
+		})
+	}
 }
 
 func TestDeletionsCountTheMessagesThatTheyDestroy(t *testing.T) {

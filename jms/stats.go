@@ -21,6 +21,8 @@ type Stats struct {
 	// Repeats counts the messages that came again, and were not stored again: after a
 	// lost link, or with an id that a DedupWindow had.
 	Repeats uint64 `json:"repeats"`
+	// Draining says that the node, or its replica set, takes no new sends.
+	Draining bool `json:"draining,omitempty"`
 	// Set is nil unless the node is a member of a replica set.
 	Set *SetStats `json:"set,omitempty"`
 	// Disk is nil unless the node has a directory.
@@ -104,7 +106,7 @@ func (n *Node) stats() *wire.Stats {
 	s.Set, s.Disk = n.setStats(), n.diskStats()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	s.Dropped += n.lateReplies
+	s.Dropped, s.Draining = s.Dropped+n.lateReplies, n.draining()
 	unconfirmed, endpoints := map[string]int{}, map[string]string{}
 	for _, stream := range n.sender.streams {
 		unconfirmed[stream.home] += len(stream.flight)
@@ -138,7 +140,7 @@ func (n *Node) stats() *wire.Stats {
 }
 
 func statsFromWire(w *wire.Stats) Stats {
-	s := Stats{Queues: []QueueStats{}, Peers: []PeerStats{}, Unrouted: w.Unrouted, Dropped: w.Dropped, Repeats: w.Repeats}
+	s := Stats{Queues: []QueueStats{}, Peers: []PeerStats{}, Unrouted: w.Unrouted, Dropped: w.Dropped, Repeats: w.Repeats, Draining: w.Draining}
 	for _, q := range w.Queues {
 		s.Queues = append(s.Queues, QueueStats{
 			Name: q.Name, Durable: q.Durable, For: Destination(q.For), Home: q.Home, Declared: q.Declared,

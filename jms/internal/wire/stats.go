@@ -7,6 +7,7 @@ type Stats struct {
 	Unrouted uint64       `msgpack:"unrouted,omitempty"`
 	Dropped  uint64       `msgpack:"dropped,omitempty"`
 	Repeats  uint64       `msgpack:"repeats,omitempty"`
+	Draining bool         `msgpack:"draining,omitempty"`
 	Set      *SetStats    `msgpack:"set,omitempty"`
 	Disk     *DiskStats   `msgpack:"disk,omitempty"`
 }
