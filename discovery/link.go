@@ -56,6 +56,7 @@ func newLinker(g *Group) (*linker, error) {
 	if l.links.Authenticates() && len(g.cfg.Keys) == 0 && !g.cfg.Insecure {
 		return l, errors.New("the node authenticates its peers, but would dial and trust anyone who joins the gossip: set gossip keys, or choose insecure")
 	}
+	l.links.SetMembers(g.roster)
 	interest, _ := l.links.Interest(0)
 	return l, l.advertise(interest, nil)
 }

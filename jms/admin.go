@@ -97,7 +97,8 @@ func (a *Admin) Stats(ctx context.Context) (Stats, error) {
 }
 
 // Purge drops a queue's messages, except those that consumers hold, and returns
-// how many. The queue may be one that the node made, by its name in Stats.
+// how many. The queue may be one that the node made, by its name in Stats. A lane
+// of the outbox refuses with [ErrInUse] while its home has yet to answer on a live link.
 func (a *Admin) Purge(ctx context.Context, queue Destination) (dropped int64, _ error) {
 	reply, err := a.call(ctx, wire.Op{Kind: wire.Purge, Destination: string(queue)})
 	if err != nil {

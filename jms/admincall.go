@@ -49,6 +49,7 @@ func mayRepeat(kind wire.Kind) bool {
 	return slices.Contains([]wire.Kind{
 		wire.Declare, wire.List, wire.Report, wire.Browse, wire.Describe, wire.Create, wire.Leave,
 		wire.AddReplica, wire.ReplaceReplica, wire.RemoveReplica, wire.Drain, wire.Undrain,
+		wire.ListConsumers, wire.FindSubscription,
 	}, kind)
 }
 

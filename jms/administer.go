@@ -27,6 +27,10 @@ func adminHandlerFor(kind wire.Kind) adminHandler {
 		return (*conn).serveDrain
 	case wire.Undrain:
 		return (*conn).serveUndrain
+	case wire.ListConsumers:
+		return (*conn).serveConsumers
+	case wire.ListMembers:
+		return (*conn).serveMembers
 	case wire.ListReplicas:
 		return (*conn).serveReplicas
 	case wire.AddReplica, wire.ReplaceReplica, wire.RemoveReplica:

@@ -47,6 +47,7 @@ func (a *attachment) ask() {
 	c := a.consumer
 	op := c.attach
 	op.Consumer, op.Client = a.id, c.client.toldTo(a.conn)
+	op.Inspection = &wire.Inspection{Attacher: c.attacher()}
 	if s := op.Subscription; s != nil { // this node's own home cleans it in place
 		op.Subscription = new(*s)
 	}

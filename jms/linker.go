@@ -17,9 +17,10 @@ type linkHook = linking.Hook
 
 // A linker is a node's [linking.Linker].
 type linker struct {
-	node   *Node
-	online map[string]bool
-	down   []linking.DownPeer
+	node    *Node
+	online  map[string]bool
+	members func() []linking.Member
+	down    []linking.DownPeer
 }
 
 func (n *Node) newLinker() (l linking.Linker, err error) {
@@ -90,6 +91,12 @@ func (n *Node) appendDownPeers(peers []wire.PeerStats, unconfirmed map[string]in
 		}
 	}
 	return peers
+}
+
+func (l *linker) SetMembers(list func() []linking.Member) {
+	l.node.mu.Lock()
+	defer l.node.mu.Unlock()
+	l.members = list
 }
 
 // linking tells the planner whether more links may be about to come. It takes no lock

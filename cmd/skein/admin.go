@@ -18,7 +18,7 @@ import (
 // adminCommand holds the flags that its subcommands share. Each has a
 // Run(context.Context, *streams, *adminCommand).
 type adminCommand struct {
-	List    listCommand    `cmd:"" help:"Show a node's resources, queues, bindings, peers, outbox or replicas."`
+	List    listCommand    `cmd:"" help:"Show a node's resources, queues, consumers, bindings, peers, outbox, gossip members or replicas."`
 	Create  createCommand  `cmd:"" help:"Declare a queue, topic, exchange or subscription, or replace its settings."`
 	Change  changeCommand  `cmd:"" help:"Change some settings of a queue or topic, and keep the others."`
 	Delete  deleteCommand  `cmd:"" help:"Delete a queue, topic, exchange or subscription, and its messages."`
@@ -26,6 +26,7 @@ type adminCommand struct {
 	Unbind  unbindCommand  `cmd:"" help:"Undo a bind that had the same arguments."`
 	Apply   applyCommand   `cmd:"" help:"Declare the resources of a configuration file."`
 	Purge   purgeCommand   `cmd:"" help:"Drop a queue's messages."`
+	Drop    dropCommand    `cmd:"" help:"Delete chosen messages of a queue, by id or selector."`
 	Redrive redriveCommand `cmd:"" help:"Move dead letters back to where they came from."`
 	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
 

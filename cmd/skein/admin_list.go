@@ -3,22 +3,40 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/skeinmq/skein/jms"
 )
 
 type listCommand struct {
-	What choice `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox,replicas" help:"resources (the default): all that is declared. queues: their figures. replicas: the roles and lag of a replica set's members. bindings, peers or outbox."`
+	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox,replicas,consumers,members" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's members. bindings, peers or outbox."`
+	Of   *string `arg:"" optional:"" help:"For consumers: only those of queue:NAME, topic:PATTERN or subscription:NAME."`
+	subscriptionFlags
+
+	of queueName
+}
+
+// Validate refuses a command line that cannot work.
+func (c *listCommand) Validate() (err error) {
+	switch {
+	case c.Of == nil && c.subscriptionFlags == subscriptionFlags{}:
+	case c.What != "consumers":
+		return errors.New(`only "list consumers" takes a destination`)
+	case c.Of == nil:
+		return errors.New("give the subscription as subscription:NAME, or with its topic:PATTERN")
+	default:
+		c.of, err = c.parseName(*c.Of)
+	}
+	return err
 }
 
 // Run prints the listing.
 func (c *listCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
 	var listing fmt.Stringer // as JSON too
 	dial := dialRemote
-	if c.What == "replicas" {
+	if c.What == "replicas" || c.What == "members" {
 		dial = dialMembers
 	}
 	err := admin.doAt(ctx, std, dial, func(ctx context.Context, r remote) (err error) {
@@ -35,6 +53,12 @@ func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error)
 	if c.What == "replicas" {
 		set, err := r.replicas(ctx)
 		return replicaList(set), err
+	}
+	if c.What == "consumers" {
+		return c.fetchConsumers(ctx, r)
+	}
+	if c.What == "members" {
+		return fetchMembers(ctx, r)
 	}
 	if c.What == "resources" || c.What == "bindings" {
 		resources, err := r.Resources(ctx)
@@ -55,7 +79,8 @@ func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error)
 
 type queueEntry struct {
 	jms.QueueStats
-	OldestAge float64 `json:"oldest_age_seconds"`
+	OldestAge float64       `json:"oldest_age_seconds"`
+	Kind      jms.QueueKind `json:"kind"`
 }
 
 type queueList []queueEntry
@@ -63,19 +88,40 @@ type queueList []queueEntry
 func listQueues(stats jms.Stats) queueList {
 	list := queueList{}
 	for _, q := range stats.Queues {
-		list = append(list, queueEntry{q, age(q.Oldest)})
+		list = append(list, queueEntry{q, age(q.Oldest), q.Kind()})
 	}
 	return list
 }
 
 func (l queueList) String() string {
-	t := newTable("QUEUE", ">MESSAGES", ">BYTES", ">DELAYED", ">UNACKED", ">CONSUMERS", ">OLDEST", ">ENQUEUED", ">ACKED", ">REDELIVERED", ">DEAD", ">EXPIRED", ">DROPPED",
-		">REPEATS", ">WAITING")
+	headings := []string{"QUEUE", ">MESSAGES", ">BYTES", ">DELAYED", ">UNACKED", ">CONSUMERS", ">OLDEST", ">ENQUEUED", ">ACKED", ">REDELIVERED", ">DEAD", ">EXPIRED", ">DROPPED",
+		">REPEATS", ">WAITING"}
+	if slices.ContainsFunc(l, func(q queueEntry) bool { return q.Kind != jms.KindQueue }) {
+		headings = append(headings, "FOR")
+	}
+	t := newTable(headings...)
 	for _, q := range l {
-		t.add(q.Name, q.Messages, q.Bytes, q.Delayed, q.Unacknowledged, q.Consumers, ageCell(q.Oldest),
-			q.Enqueued, q.Acknowledged, q.Redelivered, q.DeadLettered, q.Expired, q.Dropped, q.Repeats, q.Waiting)
+		cells := []any{q.Name, q.Messages, q.Bytes, q.Delayed, q.Unacknowledged, q.Consumers, ageCell(q.Oldest),
+			q.Enqueued, q.Acknowledged, q.Redelivered, q.DeadLettered, q.Expired, q.Dropped, q.Repeats, q.Waiting, q.purpose()}
+		t.add(cells[:len(headings)]...)
 	}
 	return t.String()
+}
+
+// purpose says what a queue that the node made is for.
+func (q *queueEntry) purpose() string {
+	switch q.Kind {
+	case jms.KindQueue:
+		return ""
+	case jms.KindOutbox:
+		return fmt.Sprintf("outbox for %s", q.For)
+	case jms.KindLane:
+		return fmt.Sprintf("outbox for %s, bound to node %s", q.For, q.Home)
+	case jms.KindDurable, jms.KindShared, jms.KindPrivate:
+		return fmt.Sprintf("%s to %s", q.Kind, q.For)
+	default:
+		return string(q.Kind)
+	}
 }
 
 type outboxEntry struct {
@@ -93,7 +139,7 @@ func listOutbox(stats jms.Stats) outboxList {
 	}
 	list := outboxList{}
 	for _, q := range listQueues(stats) {
-		if q.Messages > 0 && (q.Home != "" || strings.HasPrefix(q.Name, "~outbox/")) {
+		if q.Messages > 0 && (q.Home != "" || q.Kind == jms.KindOutbox) {
 			list = append(list, outboxEntry{q, linked[q.Home]})
 		}
 	}

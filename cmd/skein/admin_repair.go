@@ -9,26 +9,6 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-type purgeCommand struct {
-	Queue destination `arg:"" help:"queue:NAME, with any name that \"list queues\" shows."`
-}
-
-// Help follows the summary in --help.
-func (*purgeCommand) Help() string {
-	return `The messages are gone for good. Those that consumers hold at that moment stay.`
-}
-
-// Run purges the queue.
-func (c *purgeCommand) Run(ctx context.Context, std *streams, admin *adminCommand) error {
-	return admin.do(ctx, std, func(ctx context.Context, r remote) error {
-		dropped, err := r.Purge(ctx, c.Queue.Destination)
-		if err != nil {
-			return err
-		}
-		return admin.result(std, object{"queue", string(c.Queue.Destination), "dropped", dropped}, "dropped %s from %s", plural(uint64(dropped), "message"), c.Queue.Destination)
-	})
-}
-
 type redriveCommand struct {
 	Queue  destination  `arg:"" optional:"" default:"queue:dead-letters" help:"Where the dead letters are (default: queue:dead-letters)."`
 	Choice selectorFlag `embed:""`

@@ -24,6 +24,10 @@ type Linker interface {
 	// SetDown gives the nodes that have failed, for the node's statistics. It keeps the slice.
 	SetDown(peers []DownPeer)
 
+	// SetMembers gives the function that lists the group's members, in order of name, for the
+	// node's administrators. It is called with no lock of the node's held.
+	SetMembers(list func() []Member)
+
 	// Connect keeps a link to the node at endpoint, until Disconnect.
 	Connect(endpoint string) error
 	// Disconnect undoes a Connect. A link to a static peer stays.
@@ -45,6 +49,15 @@ type Linker interface {
 type DownPeer struct {
 	Node, Endpoint string
 	Since          time.Time
+}
+
+// A Member is a member of the node's gossip group. jms.GroupMember explains the fields.
+type Member struct {
+	Name, Address, Status string
+	Node, Set             string
+	Endpoints, Homes      []string
+	Self                  bool
+	FailedSince           time.Time
 }
 
 // Interest is what a node has to do with. Each list is in order.

@@ -39,6 +39,12 @@ func TestShellSamples(t *testing.T) {
 		out := bash(t, t.TempDir(), relocator(t)(samples(t, "monitoring.md", "sh")[0])+stopJob)
 		assert.Contains(t, out, "ok\nskein_queue_messages{")
 	})
+	t.Run("inspecting", func(t *testing.T) {
+		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "inspecting.md", "sh"), ""))+stopJob)
+		assert.Regexp(t, `\ndelayed +order-2 `, out)
+		assert.Contains(t, out, "\n80.5\n80.5\n80.5\n")
+		assert.Equal(t, 2, strings.Count(out, "dropped 1 message from queue:orders\n"))
+	})
 	t.Run("command", func(t *testing.T) {
 		blocks := samples(t, "command.md", "sh")
 		require.Len(t, blocks, 3)

@@ -29,6 +29,10 @@ type consumer struct {
 	terms       wire.Terms
 	inLine      *list.Element // in queue.line, unless it is passive
 	amqp        bool          // see wire.Client
+	// These are for listings: its number in the Home's roster, when it came, and who it is.
+	number   uint64
+	since    wire.Millis
+	attacher wire.Attacher
 	// timeout, if set, takes the place of its queue's AckTimeout.
 	timeout wire.Millis
 	// startTimeout is how long it may take to start on a message, once it has
@@ -64,7 +68,9 @@ func (p *Peer) attach(r *request) error {
 	q := v.queue
 	c := &consumer{peer: p, id: r.Consumer, destination: r.Destination, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
 	p.consumers[c.id], v.consumers[c] = c, struct{}{}
-	c.amqp = r.ForAMQP()
+	c.amqp, c.since = r.ForAMQP(), p.home.now
+	c.noteAttacher(r.Op)
+	p.home.roster.add(c)
 	if r.Terms != nil {
 		c.terms, r.reply.Description = *r.Terms, q.describe()
 	}
@@ -129,6 +135,7 @@ func (c *consumer) leave() {
 	delete(c.view.consumers, c)
 	delete(c.peer.consumers, c.id)
 	delete(c.peer.waiters, c)
+	c.peer.home.roster.remove(c)
 }
 
 func (c *consumer) grant(credit int) {

@@ -97,6 +97,8 @@ func (p *testPeer) Send(op wire.Op) {
 func (p *testPeer) Congested() bool { return p.congested }
 func (p *testPeer) End(cause error) { p.ended = cause }
 
+func (*testPeer) Identity() (user, address string) { return "", "" }
+
 // say hands the Home some operations as one read, and returns what it then hears.
 func (p *testPeer) say(ops ...wire.Op) []wire.Op {
 	p.Receive(ops)

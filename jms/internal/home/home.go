@@ -69,6 +69,7 @@ type Home struct {
 	routings      uint64               // so far
 	crowded       map[*buffer]struct{} // those that streams may be waiting for
 	peers         map[string]*Peer
+	roster        roster
 	owners        map[string]*owner // by session
 	outbox        outbox
 	keyed         keyedTable

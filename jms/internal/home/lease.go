@@ -15,7 +15,9 @@ const maxExpected = 256
 // A lease is a consumer's hold on one message, for one attempt.
 type lease struct {
 	message  backlog.Message
+	consumer *consumer
 	tag      uint64
+	since    wire.Millis
 	deadline wire.Millis
 	// started says that the application has the message. Only then does attempts
 	// count this one.
@@ -32,9 +34,9 @@ func (c *consumer) lease(m *backlog.Message, history backlog.History) {
 	}
 	c.credit--
 	c.lastTag++
-	l := &lease{message: *m, tag: c.lastTag, attempts: history.Attempts}
+	l := &lease{message: *m, consumer: c, tag: c.lastTag, since: q.home.now, attempts: history.Attempts}
 	c.leases[l.tag] = l
-	q.backlog.Hold(&l.message)
+	q.backlog.HoldFor(&l.message, l)
 	q.extend(l, c.timeToStart())
 
 	attempt := wire.Attempt{Tag: l.tag, Count: history.Deliveries + 1, Redelivered: history.Redelivered}

@@ -146,6 +146,8 @@ func (silentLink) Send(wire.Op)    {}
 func (silentLink) Congested() bool { return false }
 func (silentLink) End(error)       {}
 
+func (silentLink) Identity() (user, address string) { return "", "" }
+
 // BenchmarkDeliver measures a message's way through a queue whose other consumers
 // are busy. It should not depend on their number.
 func BenchmarkDeliver(b *testing.B) {

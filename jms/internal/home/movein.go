@@ -27,7 +27,7 @@ func (p *Peer) prepareMoveIn(r *request) (err error) {
 	case len(r.Payloads) > wire.MaxPayloads:
 		return wire.Invalid.Errorf("a batch has at most %d messages", wire.MaxPayloads)
 	}
-	if r.Destination, err = wire.Clean(r.Destination); err != nil {
+	if r.Destination, err = wire.CleanListed(r.Destination); err != nil {
 		return err
 	}
 	judgedAs := r.Destination

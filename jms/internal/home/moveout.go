@@ -37,10 +37,10 @@ func (p *Peer) prepareMoveOut(r *request) (err error) {
 		return errors.New("a move needs an id, and the id of the node that it goes to")
 	}
 	mv.Drain = mv.Drain && p.Self
-	if err := p.prepareRead(r, wire.MayAdminister); err != nil {
+	if err := p.prepareListed(r, wire.MayAdminister, wire.MayConsume); err != nil {
 		return err
 	}
-	if mv.To, err = wire.Clean(mv.To); err != nil {
+	if mv.To, err = wire.CleanListed(mv.To); err != nil {
 		return err
 	}
 	for _, d := range []string{r.Destination, mv.To} {
@@ -48,8 +48,8 @@ func (p *Peer) prepareMoveOut(r *request) (err error) {
 			return wire.Invalid.Errorf("%s is no queue: messages move from one queue to another", d)
 		}
 	}
-	if err := p.allow(wire.MayConsume, r.Destination); err != nil || mv.Home != p.home.id {
-		return err
+	if mv.Home != p.home.id {
+		return nil
 	}
 	if mv.To == r.Destination {
 		return wire.Invalid.Errorf("%s at node %s is both the source and the target", mv.To, mv.Home)
@@ -70,7 +70,7 @@ func (h *Home) queueNamed(name string) *queue {
 func (p *Peer) moveOut(r *request) error {
 	_, name := wire.Split(r.Destination)
 	q := p.home.queueNamed(name)
-	if q == nil {
+	if q == nil || q.destination != r.existing.destination {
 		return p.home.notHome(r.Destination)
 	}
 	if b := q.batch; b != nil && b.ID == r.Stream {

@@ -19,6 +19,8 @@ type Link interface {
 	// Eased is called later.
 	Congested() bool
 	End(cause error)
+	// Identity returns whom the peer was authenticated as, and where it is.
+	Identity() (user, address string)
 }
 
 // PeerConfig describes the node at the other end of a link.

@@ -16,9 +16,11 @@ type request struct {
 	// unsupported refuses a send or a commit that needs a feature which this node lacks.
 	unsupported error
 	selector    *selector.Selector // nil for every message
+	ids         map[string]bool    // nil for every message
 	messages    []incoming
 	firstSeq    uint64 // of a send, whose Seq moves on from turn to turn
-	// existing is the subscription that the request would end or change.
+	// existing is the subscription that the request would end or change, or the source of
+	// the listed queue that it is for.
 	existing judged
 	reply    *wire.Op
 }
@@ -40,8 +42,16 @@ func (p *Peer) prepare(op *wire.Op) request {
 		return r
 	}
 	switch op.Kind {
-	case wire.Attach, wire.Browse:
+	case wire.Attach:
 		r.refusal = p.prepareRead(&r, wire.MayConsume)
+	case wire.Browse:
+		r.refusal = p.prepareBrowse(&r)
+	case wire.FindSubscription:
+		r.refusal = p.prepareFindSubscription(&r)
+	case wire.Purge:
+		r.refusal = p.prepareListed(&r, wire.MayAdminister)
+	case wire.Drop:
+		r.refusal = p.prepareDrop(&r)
 	case wire.Unsubscribe:
 		r.refusal = p.prepareSubscription(&r)
 	case wire.Declare, wire.Create, wire.Unbind:
@@ -50,7 +60,7 @@ func (p *Peer) prepare(op *wire.Op) request {
 		r.refusal = p.prepareDescribe(op)
 	case wire.List:
 		r.refusal = p.allow(wire.MayAdminister, "")
-	case wire.Purge, wire.Redrive:
+	case wire.Redrive:
 		r.refusal = p.prepareRead(&r, wire.MayAdminister)
 	case wire.MoveOut:
 		r.refusal = p.prepareMoveOut(&r)
@@ -74,16 +84,21 @@ func (p *Peer) prepareRead(r *request, action wire.Action) (err error) {
 	if err := p.allow(action, r.Destination); err != nil {
 		return err
 	}
-	r.Selector = strings.TrimSpace(r.Selector)
-	if r.Selector != "" {
-		if r.selector, err = selector.Parse(r.Selector); err != nil {
-			return err
-		}
+	if err := r.parseSelector(); err != nil {
+		return err
 	}
 	if r.Kind == wire.Attach && r.Subscription != nil {
 		return p.prepareSubscription(r)
 	}
 	return nil
+}
+
+func (r *request) parseSelector() (err error) {
+	r.Selector = strings.TrimSpace(r.Selector)
+	if r.Selector != "" {
+		r.selector, err = selector.Parse(r.Selector)
+	}
+	return err
 }
 
 // allow reports whether p may act on a destination. Anyone may send to a
@@ -198,6 +213,11 @@ func (p *Peer) perform(r *request) error {
 		return h.repartition(r)
 	case wire.Purge:
 		return h.purge(r)
+	case wire.Drop:
+		return h.drop(r)
+	case wire.FindSubscription:
+		answerFindSubscription(r)
+		return nil
 	case wire.Redrive:
 		return h.redrive(r)
 	case wire.MoveOut:

@@ -52,7 +52,7 @@ func (p *Peer) subscriptionView(r *request) (*view, error) {
 	terms.Selector = r.Selector
 	name := subscriptionName(&terms)
 	if terms.Name == "" {
-		name = fmt.Sprintf("%sprivate/%s/%d", wire.Reserved, p.Node, r.Consumer)
+		name = fmt.Sprintf("%s%s/%d", wire.PrivatePrefix, p.Node, r.Consumer)
 	}
 	s := h.subscriptions[name]
 	if err := h.checkSubscribe(r, &terms, s); err != nil {

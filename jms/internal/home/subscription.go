@@ -23,11 +23,11 @@ type subscription struct {
 // subscriptionName returns the name of the queue of a durable or shared
 // subscription. As in JMS, the two have a name space each.
 func subscriptionName(terms *wire.Subscription) string {
-	space := "shared"
+	prefix := wire.SharedPrefix
 	if terms.Durable {
-		space = "durable"
+		prefix = wire.DurablePrefix
 	}
-	return wire.Reserved + space + "/" + url.PathEscape(terms.ClientID) + "/" + terms.Name
+	return prefix + url.PathEscape(terms.ClientID) + "/" + terms.Name
 }
 
 // subscriptionQueue defines the queue of a subscription, after its topic.

@@ -163,11 +163,11 @@ func (v *view) admit(m *backlog.Message) (history backlog.History, ok bool) {
 }
 
 // selects reports whether s matches m as its next consumer would see it.
-func (q *queue) selects(s *selector.Selector, m *backlog.Message) bool {
+func (b *buffer) selects(s *selector.Selector, m *backlog.Message) bool {
 	if s == nil {
 		return true
 	}
-	decoded, history := q.backlog.Decode(m), q.backlog.History(m)
+	decoded, history := b.backlog.Decode(m), b.backlog.History(m)
 	decoded.DeliveryCount, decoded.Redelivered = history.Deliveries+1, history.Redelivered
 	return s.Match(&decoded)
 }

@@ -45,8 +45,8 @@ const (
 	Moves Feature = "move"
 	// Reloads says that a node knows the operation Reload.
 	Reloads Feature = "reload"
-	// Inspects says that a node knows the operations ListConsumers, ListMembers and Drop,
-	// and a browse's Inspection.
+	// Inspects says that a node knows the operations ListConsumers, ListMembers, FindSubscription
+	// and Drop, and a browse's Inspection, and can browse any queue that its Stats show.
 	Inspects Feature = "inspect"
 )
 

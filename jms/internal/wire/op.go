@@ -78,6 +78,8 @@ const (
 	ListMembers   Kind = "members"
 	Drop          Kind = "drop"
 
+	FindSubscription Kind = "find subscription"
+
 	ListReplicas   Kind = "replicas"
 	AddReplica     Kind = "add replica"
 	ReplaceReplica Kind = "replace replica"
@@ -277,6 +279,9 @@ func (op *Op) Size() (size int) {
 	}
 	if s := op.Stats; s != nil {
 		size += entry * (len(s.Queues) + len(s.Peers))
+	}
+	if op.Inspection != nil {
+		size += op.Inspection.size()
 	}
 	return size
 }

@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/skeinmq/skein/jms"
+)
+
+// namesShown bounds the ids or the homes in one cell of a table.
+const namesShown = 5
+
+type consumerEntry struct {
+	jms.ConsumerInfo
+	HeldFor float64 `json:"held_seconds"`
+}
+
+type consumerList []consumerEntry
+
+func (c *listCommand) fetchConsumers(ctx context.Context, r remote) (consumerList, error) {
+	of, err := c.of.resolve(ctx, r.Admin)
+	if err != nil {
+		return nil, err
+	}
+	consumers, err := r.Consumers(ctx, of)
+	list := consumerList{}
+	for _, c := range consumers {
+		list = append(list, consumerEntry{c, age(c.HeldSince)})
+	}
+	return list, err
+}
+
+func (l consumerList) String() string {
+	t := newTable("QUEUE", "NODE", "PROTOCOL", "USER", "ADDRESS", "STATE", ">PREFETCH", ">CREDIT", ">STARTED", ">FETCHED", ">LONGEST", "HOLDS", "SELECTOR")
+	for _, c := range l {
+		var ids []string
+		for _, m := range c.Held {
+			ids = append(ids, m.ID)
+		}
+		t.add(c.Queue, c.Node, c.Protocol, c.User, addressOf(c.ConsumerIdentity), c.state(), c.Prefetch, c.Credit,
+			c.Started, c.Fetched, ageCell(c.HeldSince), someOf(ids, c.Started+c.Fetched), c.Selector)
+	}
+	return t.String()
+}
+
+func (c *consumerEntry) state() string {
+	switch {
+	case c.Passive:
+		return "passive"
+	case c.Standby:
+		return "standby"
+	}
+	return "active"
+}
+
+func addressOf(c jms.ConsumerIdentity) string {
+	if c.Via != "" {
+		return c.Address + ",via=" + c.Via
+	}
+	return c.Address
+}
+
+// someOf shows the first few names, and how many more there are of a total.
+func someOf[S ~string](names []S, total int) string {
+	var shown []string
+	for _, name := range names[:min(len(names), namesShown)] {
+		shown = append(shown, clip(string(name), 64))
+	}
+	if more := total - len(shown); more > 0 && len(shown) > 0 {
+		shown = append(shown, fmt.Sprintf("+%d", more))
+	}
+	return strings.Join(shown, ",")
+}
+
+type memberList []jms.GroupMember
+
+// fetchMembers asks a replica set's first member that has answered, which needs no leader.
+func fetchMembers(ctx context.Context, r remote) (memberList, error) {
+	if len(r.members) > 0 {
+		return r.caller.Admin(r.members[0].id).Members(ctx)
+	}
+	return r.Members(ctx)
+}
+
+func (l memberList) String() string {
+	t := newTable("MEMBER", "NODE", "GOSSIP", "ENDPOINTS", "STATE", "LINKED", "HOME OF")
+	for _, m := range l {
+		linked := "no"
+		switch {
+		case m.Self:
+			linked = "self"
+		case m.Linked:
+			linked = "yes"
+		}
+		state := m.State
+		if !m.FailedSince.IsZero() {
+			state += ":" + ageCell(m.FailedSince)
+		}
+		t.add(m.Name, m.Node, m.Address, strings.Join(m.Endpoints, ","), state, linked, someOf(m.Homes, len(m.Homes)))
+	}
+	return t.String()
+}

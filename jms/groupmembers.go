@@ -1,0 +1,119 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// memberPageBytes bounds a page of members, beyond its last one.
+const memberPageBytes = 1 << 20
+
+// A GroupMember is a member of a gossip group, as one node sees it.
+type GroupMember struct {
+	Name string `json:"name"`
+	// Address is where it gossips.
+	Address string `json:"address"`
+	// State is "alive", or "failed" for one that went without a goodbye at FailedSince. A
+	// member that left on purpose is not listed.
+	State       string    `json:"state"`
+	FailedSince time.Time `json:"failed_since,omitzero"`
+	// Status is the member's own line of text.
+	Status string `json:"status,omitempty"`
+
+	// Node is the id of its node, if it has one, and Set is that of the node's replica set.
+	Node string `json:"node,omitempty"`
+	Set  string `json:"set,omitempty"`
+	// Endpoints are those of its node that can be dialled from the node that reports.
+	Endpoints []string      `json:"endpoints"`
+	Homes     []Destination `json:"homes"`
+	// Self marks the node that reports, and Linked those that it has a link to. Nodes link
+	// only while they need each other.
+	Self   bool `json:"self"`
+	Linked bool `json:"linked"`
+}
+
+// Members returns the node's view of its gossip group, in order of name. A member of a replica
+// set gives its own view, and needs no leader for that. A node that has no discovery refuses
+// with [ErrInvalid].
+func (a *Admin) Members(ctx context.Context) ([]GroupMember, error) {
+	all, after := []GroupMember{}, ""
+	for more := true; more; {
+		page, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.ListMembers, Inspection: &wire.Inspection{After: after}, Needs: []wire.Feature{wire.Inspects}})
+		if err != nil {
+			return nil, err
+		}
+		members := cmp.Or(page.Inspection, new(wire.Inspection)).Members
+		for _, m := range members {
+			all, after = append(all, groupMember(&m)), m.Name
+		}
+		more = page.More && len(members) > 0
+	}
+	return all, nil
+}
+
+func groupMember(w *wire.GroupMember) GroupMember {
+	m := GroupMember{
+		Name: w.Name, Address: w.Address, State: "alive", FailedSince: w.FailedSince.Time(), Status: w.Status, Node: w.Node, Set: w.Set,
+		Endpoints: append([]string{}, w.Endpoints...), Homes: []Destination{}, Self: w.Self, Linked: w.Linked,
+	}
+	if w.FailedSince != 0 {
+		m.State = "failed"
+	}
+	for _, home := range w.Homes {
+		m.Homes = append(m.Homes, Destination(home))
+	}
+	return m
+}
+
+func (c *conn) serveMembers(op, reply *wire.Op) error {
+	if err := c.peer.Ready(); err != nil {
+		return err
+	}
+	n := c.node
+	if n.term != nil { // a set's home has no gossip but that of the member that leads
+		n = n.term.member.node
+	}
+	members, err := n.groupMembers()
+	if err != nil {
+		return err
+	}
+	page, size := new(wire.Inspection), 0
+	reply.Inspection = page
+	for _, m := range members {
+		switch {
+		case op.Inspection != nil && m.Name <= op.Inspection.After:
+		case size >= memberPageBytes:
+			reply.More = true
+		default:
+			page.Members, size = append(page.Members, m), size+m.Size()
+		}
+	}
+	return nil
+}
+
+// groupMembers is called with no lock held.
+func (n *Node) groupMembers() (members []wire.GroupMember, _ error) {
+	n.mu.Lock()
+	view := cmp.Or(n.linker, new(linker)).members
+	n.mu.Unlock()
+	if view == nil {
+		return nil, wire.Invalid.Errorf("node %s has no discovery, and so no gossip members: give its file a [discovery] section, or list its peers", n.ID())
+	}
+	seen := view()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, m := range seen {
+		member := wire.GroupMember{
+			Name: m.Name, Address: m.Address, Status: m.Status, Node: m.Node, Set: m.Set, Endpoints: m.Endpoints, Homes: m.Homes,
+			Self: m.Self, Linked: !m.Self && m.Node != n.ID() && n.conns[m.Node] != nil,
+		}
+		if !m.FailedSince.IsZero() {
+			member.FailedSince = wire.At(m.FailedSince)
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}

@@ -1,0 +1,148 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A MessageState says what keeps a message in its queue.
+type MessageState string
+
+// The states of a message.
+const (
+	// MessageReady can go to the next consumer whose selector it matches.
+	MessageReady = MessageState(wire.StateReady)
+	// MessageHeld is with a consumer, which has yet to settle it.
+	MessageHeld = MessageState(wire.StateHeld)
+	// MessageDelayed was sent with a delay that is not over.
+	MessageDelayed = MessageState(wire.StateDelayed)
+	// MessageRetrying was rejected, and waits for its next delivery.
+	MessageRetrying = MessageState(wire.StateRetrying)
+	// MessageWaiting is behind an earlier message of its group.
+	MessageWaiting = MessageState(wire.StateWaiting)
+	// MessageMoving is being handed to a node, by the outbox or a move.
+	MessageMoving = MessageState(wire.StateMoving)
+	// MessageExpired has outlived its time to live, and has yet to be taken away.
+	MessageExpired = MessageState(wire.StateExpired)
+	// MessageDeadLettering has been given up on, and waits for room in a dead-letter queue.
+	MessageDeadLettering = MessageState(wire.StateDeadLettering)
+)
+
+// A MessageInfo is a stored message, and how it stands. Times are by its home's clock.
+type MessageInfo struct {
+	// Message has the deliveries so far as its DeliveryCount.
+	Message *codec.Message `json:"-"`
+	State   MessageState   `json:"state"`
+	// Arrived is when its wait began. For a message sent with a delay, that is when the delay ends.
+	Arrived time.Time `json:"arrived,omitzero"`
+	// Due is when its delay or its pause ends or, if it is held, when its home takes it back.
+	Due time.Time `json:"due,omitzero"`
+
+	// Holder is set if it is held. Started says that the application has it, and has not
+	// only fetched it ahead.
+	Holder    *ConsumerIdentity `json:"holder,omitempty"`
+	HeldSince time.Time         `json:"held_since,omitzero"`
+	Started   bool              `json:"started,omitempty"`
+	// MovingTo is the id of the node that it is being handed to.
+	MovingTo string `json:"moving_to,omitempty"`
+}
+
+// InspectConfig chooses messages. A message must pass each field that is set.
+type InspectConfig struct {
+	// IDs has up to 10,000.
+	IDs      []string
+	Selector string
+	States   []MessageState
+}
+
+// Inspect yields a queue's messages with their states, and leaves them there. The queue may be
+// any that Stats shows. First come the messages that are not delayed, as in [Node.Browse],
+// and then the others, by when they are due. It ends after its first error.
+//
+// The node answers a page at a time, so a message that changes its state meanwhile may be
+// missed, or come twice. Inspect needs [ActionConsume] as well as [ActionAdminister].
+func (a *Admin) Inspect(ctx context.Context, queue Destination, cfg InspectConfig) iter.Seq2[MessageInfo, error] {
+	return func(yield func(MessageInfo, error) bool) {
+		if err := a.inspect(ctx, queue, cfg, func(m MessageInfo) bool { return yield(m, nil) }); err != nil {
+			yield(MessageInfo{}, err)
+		}
+	}
+}
+
+func (a *Admin) inspect(ctx context.Context, queue Destination, cfg InspectConfig, yield func(MessageInfo) bool) error {
+	op, err := choiceOp(wire.Browse, queue, cfg.Selector, cfg.IDs)
+	if err != nil {
+		return err
+	}
+	for _, state := range cfg.States {
+		op.Inspection.Only = append(op.Inspection.Only, wire.State(state))
+	}
+	for page, err := range a.pages(ctx, op) {
+		if err != nil {
+			return err
+		}
+		statuses := page.Inspection.Statuses
+		for i := range min(len(page.Payloads), len(page.Attempts), len(statuses)) {
+			m, err := browsed(page, i, a.target)
+			if err != nil || !yield(messageInfo(m, &statuses[i])) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func messageInfo(m *codec.Message, s *wire.MessageStatus) MessageInfo {
+	return MessageInfo{
+		Message: m, State: MessageState(s.State), Arrived: s.Arrived.Time(), Due: s.Due.Time(),
+		Holder: (*ConsumerIdentity)(s.Holder), HeldSince: s.HeldSince.Time(), Started: s.Started, MovingTo: s.MovingTo,
+	}
+}
+
+// choiceOp checks its arguments, since a link cannot carry what is not UTF-8.
+func choiceOp(kind wire.Kind, queue Destination, selector string, ids []string) (wire.Op, error) {
+	op, err := listedOp(kind, queue, selector)
+	op.Needs, op.Inspection = []wire.Feature{wire.Inspects}, &wire.Inspection{IDs: slices.Clone(ids)}
+	return op, cmp.Or(err, wire.CheckIDs(ids))
+}
+
+// pages yields the replies to op, each of which has an Inspection, until one is the last.
+func (a *Admin) pages(ctx context.Context, op wire.Op) iter.Seq2[*wire.Op, error] {
+	return func(yield func(*wire.Op, error) bool) {
+		for {
+			page, err := a.call(ctx, op)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			page.Inspection = cmp.Or(page.Inspection, new(wire.Inspection))
+			if !yield(page, nil) || !page.More {
+				return
+			}
+			next := *op.Inspection // this node's own home may have changed the last
+			next.Part, next.Due = page.Inspection.Part, page.Inspection.Due
+			op.Cursor, op.Seq, op.Since, op.Inspection = page.Cursor, page.Seq, page.Since, &next
+		}
+	}
+}
+
+// FindSubscription returns the queue of a durable subscription or, if the node has none of that
+// name and client id, of a shared one. The queue can be browsed, inspected and purged. It needs
+// [ActionConsume] or [ActionAdminister] for the subscription's topic.
+func (a *Admin) FindSubscription(ctx context.Context, clientID, name string) (queue, topic Destination, _ error) {
+	terms := wire.Subscription{ClientID: clientID, Name: name, Durable: true}
+	if err := terms.Clean(); err != nil {
+		return "", "", err
+	}
+	reply, err := a.call(ctx, wire.Op{Kind: wire.FindSubscription, Subscription: &terms, Needs: []wire.Feature{wire.Inspects}})
+	if err != nil {
+		return "", "", err
+	}
+	return Destination(reply.Destination), Topic(cmp.Or(reply.Subscription, new(wire.Subscription)).Topic), nil
+}

@@ -1,0 +1,141 @@
+package home
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/topic"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+const (
+	// maxHeldListed bounds the messages that a listing names for one consumer.
+	maxHeldListed = 20
+	// leasesPerRead is about how many leases can be counted in the time of one read of the store.
+	leasesPerRead = 32
+)
+
+// ListConsumers answers op with a budget's worth of the consumers, from op's cursor on. The
+// reply's Since changes whenever cursors lose their meaning. The caller must judge op, and
+// send the reply.
+func (p *Peer) ListConsumers(op, reply *wire.Op) (err error) {
+	of := op.Destination
+	if of != "" {
+		if of, err = wire.CleanListed(of); err != nil {
+			return err
+		}
+	}
+	h := p.home
+	stopped := h.turn(func() {
+		err = h.checkHasConsumers(of)
+		if err == nil && p.congested() {
+			err = errBackedUp
+		}
+		if err == nil {
+			h.listConsumers(of, op.Cursor, reply)
+		}
+	})
+	return cmp.Or(stopped, err)
+}
+
+// checkHasConsumers tells a mistyped destination from one that has no consumer now.
+func (h *Home) checkHasConsumers(destination string) error {
+	switch prefix, name := wire.Split(destination); {
+	case prefix == wire.ExchangePrefix:
+		return wire.Invalid.Errorf("%s has no consumers: name a queue that is bound to it", destination)
+	case prefix == wire.QueuePrefix && h.bufferNamed(name) == nil && h.outbox.laneNamed(name) == nil,
+		prefix == wire.TopicPrefix && !h.topics.overlap(name):
+		return h.notHome(destination)
+	}
+	return nil
+}
+
+func (h *Home) listConsumers(of string, cursor uint64, reply *wire.Op) {
+	budget, page := backlog.NewBudget(), new(wire.Inspection)
+	reply.Since, reply.Inspection = h.opened, page
+	for _, e := range h.roster.from(cursor) {
+		if !budget.Left() {
+			reply.More, reply.Cursor = true, e.number
+			return
+		}
+		budget.Spend(0)
+		// A passive consumer that holds nothing is only a client's way to its next single message.
+		if c := e.consumer; c != nil && c.queue.belongsTo(of) && (c.inLine != nil || len(c.leases) > 0) {
+			page.Consumers = append(page.Consumers, c.describe(&budget))
+		}
+	}
+}
+
+// belongsTo reports whether q is a destination, or a subscription that may get its messages.
+// Every queue belongs to "".
+func (q *queue) belongsTo(destination string) bool {
+	prefix, name := wire.Split(destination)
+	if prefix == wire.TopicPrefix {
+		pattern, isSubscription := strings.CutPrefix(q.destination, wire.TopicPrefix)
+		return isSubscription && topic.Overlap(pattern, name)
+	}
+	return name == "" || name == q.Name
+}
+
+// noteAttacher keeps what an attach says of its consumer, which may be any peer's text.
+func (c *consumer) noteAttacher(op *wire.Op) {
+	if op.Inspection != nil && op.Inspection.Attacher != nil {
+		a := op.Inspection.Attacher
+		c.attacher = wire.Attacher{Prefetch: a.Prefetch, Protocol: wire.Printable(a.Protocol), User: wire.Printable(a.User), Address: wire.Printable(a.Address)}
+	}
+}
+
+func (c *consumer) identity() wire.Identity {
+	user, address := c.peer.Link.Identity()
+	id := wire.Identity{Number: c.number, Node: c.peer.Node, Protocol: "skein", User: wire.Printable(user), Address: address}
+	if a := &c.attacher; a.Protocol != "" {
+		if !c.peer.Trusted { // so the client's user is only the peer's word
+			id.Via = strings.TrimPrefix(id.User+"@"+cmp.Or(id.Address, id.Node), "@")
+		}
+		id.Protocol, id.User, id.Address = a.Protocol, a.User, a.Address
+	}
+	return id
+}
+
+// describe spends on a budget what it reads. What it says does not depend on what is left there.
+func (c *consumer) describe(budget *backlog.Budget) wire.Consumer {
+	q := c.queue
+	d := wire.Consumer{
+		Identity: c.identity(), Queue: q.Name, From: q.destination, Selector: c.view.text, Since: c.since,
+		Prefetch: c.attacher.Prefetch, Credit: c.credit, Passive: c.inLine == nil, Standby: c.standsBy(),
+	}
+	if s := q.home.subscriptions[q.Name]; s != nil {
+		d.Selector = s.terms.Selector
+	}
+	if c.attacher.Protocol == "stomp" { // whose listener adds that to the client's own text
+		d.Selector = strings.TrimPrefix(d.Selector, convertStrings)
+	}
+	budget.Bytes -= len(d.Selector)
+	budget.Messages -= len(c.leases) / leasesPerRead
+
+	var oldest []*lease
+	for _, l := range c.leases {
+		if l.started {
+			d.Started++
+		}
+		if len(oldest) < maxHeldListed || l.tag < oldest[maxHeldListed-1].tag {
+			i, _ := slices.BinarySearchFunc(oldest, l, func(a, b *lease) int { return cmp.Compare(a.tag, b.tag) })
+			oldest = slices.Insert(oldest, i, l)[:min(len(oldest)+1, maxHeldListed)]
+		}
+	}
+	d.Fetched = len(c.leases) - d.Started
+
+	own := backlog.NewBudget() // an id is read with its whole message
+	for _, l := range oldest {
+		d.HeldSince = wire.Earliest(d.HeldSince, l.since)
+		id := strings.Clone(q.backlog.Decode(&l.message).ID)
+		d.Held = append(d.Held, wire.HeldMessage{ID: id, Since: l.since, Deadline: l.deadline, Started: l.started, Deliveries: l.attempts.Deliveries})
+		budget.Spend(l.message.Size)
+		if !own.Spend(l.message.Size) {
+			break
+		}
+	}
+	return d
+}
