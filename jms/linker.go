@@ -137,6 +137,9 @@ func (l *linker) Interest(lately time.Duration) (linking.Interest, <-chan struct
 	for c := range n.consumers {
 		consumes = append(consumes, c.attach.Destination)
 	}
+	if n.draining() { // it needs the other homes of all that it has, as a consumer would
+		consumes = append(consumes, homes...)
+	}
 	for _, s := range n.sender.streams {
 		if len(s.flight) > 0 {
 			nodes = append(nodes, s.home)
