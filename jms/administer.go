@@ -31,6 +31,8 @@ func adminHandlerFor(kind wire.Kind) adminHandler {
 		return (*conn).serveConsumers
 	case wire.ListMembers:
 		return (*conn).serveMembers
+	case wire.Backup:
+		return (*conn).serveBackup
 	case wire.ListReplicas:
 		return (*conn).serveReplicas
 	case wire.AddReplica, wire.ReplaceReplica, wire.RemoveReplica:

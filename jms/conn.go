@@ -133,6 +133,7 @@ func (c *conn) Down() {
 		n.planner.LostForgetful(c.link.Node)
 	}
 	c.peer.Down()
+	c.cancelUploads()
 	if c.link.Self { // which changes nothing if the node is stopping
 		n.stop(errors.New("the node has stopped: its link to itself has ended"))
 	}
@@ -225,10 +226,14 @@ func (n *Node) noLink(node string, err error) error {
 	return fmt.Errorf("no link to node %s: %w", node, err)
 }
 
+func notAnID(node string) error {
+	return wire.Invalid.Errorf("%.80q is not a node's id: WaitPeer tells the id at an endpoint", node)
+}
+
 // call asks a node, once there is a link to it, and waits for its reply.
 func (n *Node) call(ctx context.Context, node string, op wire.Op) (*wire.Op, error) {
 	if !wire.ValidID(node) {
-		return nil, wire.Invalid.Errorf("%.80q is not a node's id: WaitPeer tells the id at an endpoint", node)
+		return nil, notAnID(node)
 	}
 	var asked *call
 	err := n.locked(func() error {

@@ -18,9 +18,10 @@ import (
 
 // homeProcess is a home in a second process, and a client that is linked to it.
 type homeProcess struct {
-	cmd    *exec.Cmd
-	client *jms.Node
-	admin  *jms.Admin
+	cmd      *exec.Cmd
+	client   *jms.Node
+	admin    *jms.Admin
+	endpoint string
 }
 
 func startHomeProcess(b *testing.B, dir string) *homeProcess {
@@ -37,7 +38,7 @@ func startHomeProcess(b *testing.B, dir string) *homeProcess {
 	addr := strings.TrimSpace(line)
 	client, err := jms.Open(jms.Config{Peers: []string{addr}})
 	require.NoError(b, err)
-	home := &homeProcess{cmd: cmd, client: client}
+	home := &homeProcess{cmd: cmd, client: client, endpoint: addr}
 	b.Cleanup(home.kill)
 	id, err := client.WaitPeer(b.Context(), addr)
 	require.NoError(b, err)

@@ -61,6 +61,7 @@ type Node struct {
 	lastRefusal          atomic.Int64 // the second in which one was last logged
 	// suspects orders the handlers of messages that may have caused a crash.
 	suspects *semaphore.Weighted
+	uploads  uploads
 	// readyChecks lets the callers of Ready share one check.
 	readyChecks singleflight.Group
 	drainer     drainer

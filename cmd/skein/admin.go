@@ -36,6 +36,8 @@ type adminCommand struct {
 
 	Reload reloadCommand `cmd:"" help:"Have a node read its file, keys, users and certificates again."`
 
+	Backup backupCommand `cmd:"" help:"Write all that a node or a replica set stores to one file, while it runs."`
+
 	Partitions partitionsCommand `cmd:"" help:"Show or set the homes among which a destination's groups and ids are divided."`
 
 	Add     addCommand     `cmd:"" help:"Add a member to a replica set."`

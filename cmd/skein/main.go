@@ -47,6 +47,7 @@ type commands struct {
 	Browse      browseCommand      `cmd:"" help:"Print the messages of a queue, and leave them there."`
 	Unsubscribe unsubscribeCommand `cmd:"" help:"Delete a durable subscription, and its messages."`
 	Admin       adminCommand       `cmd:"" help:"List, change and repair what a node holds, running or stopped."`
+	Restore     restoreCommand     `cmd:"" help:"Make a node's directory from a backup, or check a backup."`
 	Recover     recoverCommand     `cmd:"" help:"Save one member's copy of a replica set that has lost its majority for good."`
 	Top         topCommand         `cmd:"" help:"Watch the queues and peers of running nodes."`
 	Keygen      keygenCommand      `cmd:"" help:"Print a new CURVE key pair."`

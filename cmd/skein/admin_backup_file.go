@@ -1,0 +1,170 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// standardStream names standard input or output in place of a file.
+const standardStream = "-"
+
+// backupSyncEvery bounds what a backup leaves for the system to write. On a disk that the
+// node shares, the node's next sync may have to wait for all of that.
+const backupSyncEvery = 8 << 20
+
+// A backupFile is where a backup goes.
+type backupFile interface {
+	writer(ctx context.Context) io.Writer
+	// keep is called if the backup is whole, and discard in any case.
+	keep() error
+	discard()
+}
+
+func createBackupFile(ctx context.Context, name string, std *streams) (backupFile, error) {
+	if isStandardOutput(name, std) {
+		if isTerminal(std.out) {
+			return nil, errors.New("standard output is a terminal, and a backup is binary: name a file, or redirect the output")
+		}
+		return &backupStream{to: std.out}, nil
+	}
+	existing, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return createReplacement(name)
+	case err != nil:
+		return nil, err
+	case existing.IsDir():
+		return nil, fmt.Errorf("%s is a directory: name the file to write", name)
+	case existing.Mode().IsRegular():
+		if name, err = filepath.EvalSymlinks(name); err != nil { // a link stays, and its target is replaced
+			return nil, err
+		}
+		return createReplacement(name)
+	}
+	device, err := interruptibly(ctx, func() (*os.File, error) { return os.OpenFile(name, os.O_WRONLY, 0) }) // a pipe waits for its reader
+	if err != nil {
+		return nil, err
+	}
+	return &backupStream{to: device, opened: device}, nil
+}
+
+// isStandardOutput also knows that by another name, such as /dev/stdout.
+func isStandardOutput(name string, std *streams) bool {
+	out, isFile := std.out.(*os.File)
+	if name == standardStream || !isFile {
+		return name == standardStream
+	}
+	named, err := os.Stat(name)
+	open, openErr := out.Stat()
+	return err == nil && openErr == nil && os.SameFile(named, open)
+}
+
+// A replacement is a private file beside its target, which takes the target's name when it is whole.
+type replacement struct {
+	file     *os.File
+	target   string
+	unsynced int
+}
+
+func createReplacement(target string) (backupFile, error) {
+	file, err := os.CreateTemp(filepath.Dir(target), fmt.Sprintf("%.50s.*.partial", filepath.Base(target))) // within any limit on a name
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("cannot write %s: %w", target, failure.Err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &replacement{file: file, target: target}, nil
+}
+
+func (r *replacement) writer(context.Context) io.Writer { return r }
+
+func (r *replacement) Write(p []byte) (int, error) {
+	n, err := r.file.Write(p)
+	r.unsynced += n
+	if err == nil && r.unsynced >= backupSyncEvery {
+		r.unsynced, err = 0, r.file.Sync()
+	}
+	return n, err
+}
+
+func (r *replacement) keep() error {
+	if err := errors.Join(r.file.Sync(), r.file.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(r.file.Name(), r.target); err != nil || runtime.GOOS == "windows" { // which syncs no directory
+		return err
+	}
+	dir, err := os.Open(filepath.Dir(r.target))
+	if errors.Is(err, fs.ErrPermission) { // a directory for dropping files in
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (r *replacement) discard() {
+	_ = r.file.Close()
+	_ = os.Remove(r.file.Name()) // after keep it is gone
+}
+
+// A backupStream is standard output, a pipe or a device, which is written in place.
+type backupStream struct {
+	to     io.Writer
+	opened *os.File // unless it is standard output
+}
+
+func (s *backupStream) writer(ctx context.Context) io.Writer { return interruptibleWriter{ctx, s.to} }
+
+// keep syncs a standard output that has been redirected to a file.
+func (s *backupStream) keep() error {
+	if file, ok := s.to.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+			return file.Sync()
+		}
+	}
+	return nil
+}
+
+func (s *backupStream) discard() {
+	if s.opened != nil {
+		_ = s.opened.Close()
+	}
+}
+
+// An interruptibleWriter stops waiting for a reader that has stalled, when ctx ends. The write
+// may then go on, so its caller must not use the bytes again.
+type interruptibleWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w interruptibleWriter) Write(p []byte) (int, error) {
+	return interruptibly(w.ctx, func() (int, error) { return w.to.Write(p) })
+}
+
+// interruptibly waits for a call that no context ends. If ctx ends first, the call is left
+// to the process's exit.
+func interruptibly[T any](ctx context.Context, call func() (T, error)) (none T, _ error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
