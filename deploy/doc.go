@@ -1,0 +1,3 @@
+// Package deploy has no code. Its folder holds Prometheus alert rules and a systemd unit,
+// which docs/monitoring.md explains, and its tests hold those to a real node.
+package deploy
