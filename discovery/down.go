@@ -6,22 +6,22 @@ import (
 	"github.com/skeinmq/skein/internal/linking"
 )
 
-// noteNeeded remembers that the node needs a link to p's, and the endpoint by which an
-// operator knows that link: the one that is dialled, or else the first.
-func (l *linker) noteNeeded(p peer) {
+// notePartner remembers p's node, and the endpoint by which an operator knows it: the one
+// that is dialled, or else the first.
+func (l *linker) notePartner(p peer) {
 	for i, endpoint := range p.record.Endpoints {
 		if i == 0 || l.dials[endpoint] != nil {
-			l.needed[p.name] = linking.DownPeer{Node: p.record.Node, Endpoint: endpoint}
+			l.partners[p.name] = linking.DownPeer{Node: p.record.Node, Endpoint: endpoint}
 		}
 	}
 }
 
-// reportDown tells the node which of the nodes that it needed have failed. Nothing dials
+// reportDown tells the node which of its partners have failed. Nothing dials
 // those, so they would otherwise vanish from its statistics just when they matter.
 func (l *linker) reportDown() {
 	var down []linking.DownPeer
 	l.mu.Lock()
-	maps.DeleteFunc(l.needed, func(name string, p linking.DownPeer) bool {
+	maps.DeleteFunc(l.partners, func(name string, p linking.DownPeer) bool {
 		f, failed := l.failed[name]
 		if failed {
 			p.Since = f.since

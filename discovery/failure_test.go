@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -62,6 +63,22 @@ func TestANeededNodeThatFailsIsReportedUntilItIsBack(t *testing.T) {
 		peers := user.Stats().Peers
 		return len(peers) == 1 && peers[0].Linked && len(failedNames(users)) == 0
 	})
+}
+
+func TestBothEndsOfALinkReportTheOtherAlsoOnceTheNeedHasEnded(t *testing.T) {
+	var wire cable
+	home, user := open(t, "q"), open(t)
+	join(t, Config{Node: home, tap: wire.tap}, join(t, Config{Node: user}))
+	require.NoError(t, user.Send(within(t), jms.Queue("q"), codec.Text("tea")))
+	eventually(t, "the idle link is closed", func() bool { return len(links(user))+len(links(home)) == 0 })
+
+	wire.cut()
+	for reporter, lost := range map[*jms.Node]*jms.Node{user: home, home: user} {
+		eventually(t, "the other is reported", func() bool {
+			peers := reporter.Stats().Peers
+			return len(peers) == 1 && !peers[0].Linked && peers[0].Endpoint == lost.Endpoints()[0]
+		})
+	}
 }
 
 func TestANodeThatLeavesOnPurposeIsNotReported(t *testing.T) {

@@ -26,8 +26,9 @@ type linker struct {
 	endpoints []string
 	// dials are by endpoint. Any other that the node dials is the user's.
 	dials map[string]*dial
-	// needed has, by member, the nodes that this one needs, or needed until they failed.
-	needed map[string]linking.DownPeer
+	// partners has, by member, the nodes that this one has needed or been linked to. An
+	// entry lasts while its member is online, or is remembered as failed.
+	partners map[string]linking.DownPeer
 	// refused holds the members' endpoints that the node would not dial.
 	refused map[string]bool
 	// troubles are those that were logged, and still stood at the last pass.
@@ -41,7 +42,7 @@ type dial struct {
 }
 
 func newLinker(g *Group) (*linker, error) {
-	l := &linker{Group: g, node: g.cfg.Node, dials: map[string]*dial{}, needed: map[string]linking.DownPeer{}, refused: map[string]bool{}}
+	l := &linker{Group: g, node: g.cfg.Node, dials: map[string]*dial{}, partners: map[string]linking.DownPeer{}, refused: map[string]bool{}}
 	for _, text := range g.cfg.Endpoints {
 		endpoint, err := advertised(text, g.addr.Addr())
 		if err != nil {
@@ -130,8 +131,8 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 		online[r.Node], online[r.Set] = true, r.Set != ""
 		needed := need.metBy(r)
 		if !needed && !slices.Contains(r.Calls, l.node.ID()) {
-			if !linked[r.Node] && l.dials[l.needed[p.name].Endpoint] == nil {
-				delete(l.needed, p.name)
+			if linked[r.Node] {
+				l.notePartner(p)
 			}
 			continue
 		}
@@ -143,7 +144,7 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 				complain("cannot link to a node: it has no endpoint that can be dialled from here, and this node does not listen", p.name)
 			}
 		}
-		l.noteNeeded(p)
+		l.notePartner(p)
 		dials := false
 		for _, e := range r.Endpoints {
 			offered[e], refused[e] = true, l.refused[e]

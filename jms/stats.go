@@ -76,7 +76,7 @@ type Counts struct {
 }
 
 // PeerStats describes a link, or an endpoint that has none: one that is dialled, or that of
-// a discovered node which this one needed, for 24 hours after that node has failed.
+// a discovered node which this one has used, for 24 hours after that node has failed.
 type PeerStats struct {
 	Node string `json:"node,omitempty"`
 	// Endpoint is set if this node dials the peer, or the peer has failed.

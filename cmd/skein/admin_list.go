@@ -11,7 +11,7 @@ import (
 )
 
 type listCommand struct {
-	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox,replicas,consumers,members" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's members. bindings, peers or outbox."`
+	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox,replicas,consumers,members,disk" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's members. disk: its space and sync time. bindings, peers or outbox."`
 	Of   *string `arg:"" optional:"" help:"For consumers: only those of queue:NAME, topic:PATTERN or subscription:NAME."`
 	subscriptionFlags
 
@@ -59,6 +59,9 @@ func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error)
 	}
 	if c.What == "members" {
 		return fetchMembers(ctx, r)
+	}
+	if c.What == "disk" {
+		return fetchDisk(ctx, r)
 	}
 	if c.What == "resources" || c.What == "bindings" {
 		resources, err := r.Resources(ctx)

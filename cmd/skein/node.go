@@ -27,7 +27,7 @@ type nodeCommand struct {
 	Topic     []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#, which keep any settings that they have. May repeat."`
 	Config    *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
 	Check     bool          `help:"Check that file, print what it declares and any warnings, and exit."`
-	Metrics   *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics."`
+	Metrics   *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics, and the probes /healthz and /readyz."`
 	Stomp     []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
 	AMQP      []string      `name:"amqp" placeholder:"HOST:PORT" sep:"none" help:"Serve AMQP 0-9-1 clients there; put tls:// first for TLS. May repeat."`
 	Admin     bool          `help:"Let every admitted peer and client declare and administer."`
