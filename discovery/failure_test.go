@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"maps"
 	"net/netip"
+	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,6 +93,25 @@ func TestANodeThatLeavesOnPurposeIsNotReported(t *testing.T) {
 	assert.Empty(t, stats.Failed)
 	assert.Equal(t, uint64(1), stats.Joins)
 	assert.Equal(t, uint64(1), stats.Leaves+stats.Failures, "the goodbye may have been late")
+}
+
+func TestAMemberWhoseNodeHasFailedSaysNoGoodbye(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("open files cannot be deleted")
+	}
+	dir := t.TempDir()
+	node, err := jms.Open(jms.Config{Dir: dir, Replica: "a", Replicas: map[string]string{"a": "inproc://a", "b": "inproc://b", "c": "inproc://c"}})
+	require.NoError(t, err)
+	defer node.Close()
+	watcher := join(t, Config{Name: "a"})
+	broken := join(t, Config{Name: "b", Node: node}, watcher)
+	agree(t, "a b", watcher, broken)
+
+	require.NoError(t, os.RemoveAll(dir))
+	eventually(t, "the node has failed", func() bool { return node.Err() != nil })
+	require.NoError(t, broken.Close())
+	agree(t, "a", watcher)
+	assert.Equal(t, []string{"b"}, failedNames(watcher))
 }
 
 func TestAGoodbyeThatComesLateEndsTheFailure(t *testing.T) {

@@ -23,13 +23,13 @@ const (
 
 type nodeState struct {
 	jms.Stats
-	up, ready, draining bool
+	up, ready bool
 }
 
 var nodeMeasures = []collect.Measure[nodeState]{
 	{Name: "skein_node_up", Help: "1 while the node runs, and 0 once it is closed or its store has failed.", Read: func(s nodeState) float64 { return oneIf(s.up) }},
 	{Name: "skein_node_ready", Help: "1 while the node can take sends.", Read: func(s nodeState) float64 { return oneIf(s.ready) }},
-	{Name: "skein_node_draining", Help: "1 while the node, or its replica set, is draining.", Read: func(s nodeState) float64 { return oneIf(s.draining) }},
+	{Name: "skein_node_draining", Help: "1 while the node, or its replica set, is draining.", Read: func(s nodeState) float64 { return oneIf(s.Draining) }},
 	{Name: "skein_node_unrouted_total", Help: "Messages for a topic that no subscription wanted.", Read: func(s nodeState) float64 { return float64(s.Unrouted) }},
 	{Name: "skein_node_dropped_total", Help: "Messages deleted with their queue or subscription, and late replies.", Read: func(s nodeState) float64 { return float64(s.Dropped) }},
 	{Name: "skein_node_repeats_total", Help: "Messages that came again, and were not stored again.", Read: func(s nodeState) float64 { return float64(s.Repeats) }},
@@ -80,7 +80,7 @@ func Node(n *jms.Node) prometheus.Collector {
 		label = set.Member
 	}
 	return newNodeCollector(label, func() nodeState {
-		return nodeState{Stats: n.Stats(), up: n.Err() == nil, ready: n.Ready(context.Background()) == nil, draining: n.Draining()}
+		return nodeState{Stats: n.Stats(), up: n.Err() == nil, ready: n.Ready(context.Background()) == nil}
 	})
 }
 

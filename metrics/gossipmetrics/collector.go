@@ -29,9 +29,11 @@ var memberMeasures = []collect.Measure[float64]{
 //
 // Each member that is online or has failed has a series of its own, with its name as the
 // label "member". A group has at most 1,024 of either kind.
-func Group(g *discovery.Group) prometheus.Collector {
+func Group(g *discovery.Group) prometheus.Collector { return newCollector(g.Stats) }
+
+func newCollector(stats func() discovery.Stats) *collector {
 	return &collector{
-		group:   g,
+		stats:   stats,
 		whole:   collect.NewFamily(groupMeasures, nil),
 		states:  collect.NewFamily(stateMeasures, nil, "state"),
 		members: collect.NewFamily(memberMeasures, nil, "member"),
@@ -39,7 +41,7 @@ func Group(g *discovery.Group) prometheus.Collector {
 }
 
 type collector struct {
-	group   *discovery.Group
+	stats   func() discovery.Stats
 	whole   collect.Family[discovery.Stats]
 	states  collect.Family[int]
 	members collect.Family[float64]
@@ -52,7 +54,7 @@ func (c *collector) Describe(out chan<- *prometheus.Desc) {
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	stats := c.group.Stats()
+	stats := c.stats()
 	c.whole.Emit(out, c.whole.Read(stats))
 	for state, count := range map[string]int{"alive": len(stats.Alive), "failed": len(stats.Failed)} {
 		c.states.Emit(out, c.states.Read(count), state)
