@@ -101,9 +101,11 @@ func (d *document) userWarning(user string, keys keyNames, anyName bool) error {
 		return errors.New("never matches, since no peer has a user: give plain_users_file or curve_secret_file in [server], or plain_users_file in a listener's section")
 	case isKey || len(keys.byName[user]) > 0:
 		return nil
+	case !anyName && len(keys.byName) > 0:
+		return cmp.Or(doubt.Typo(user, slices.Sorted(maps.Keys(keys.byName))),
+			fmt.Errorf("never matches, since no key has the name %.80q: remove it, or put this name after a key in curve_allow", user))
 	case !anyName:
-		return cmp.Or(doubt.Typo(user, slices.Sorted(maps.Keys(keys.byName))), errors.New(
-			"never matches, since a CURVE peer's user is its public key: write the key's 40 characters, or put this name after a key in curve_allow"))
+		return errors.New("never matches, since a CURVE peer's user is its public key: write the key's 40 characters, or put this name after a key in curve_allow")
 	case strings.Contains(user, every):
 		return fmt.Errorf(`%.80q is one name, since only "*" by itself is a wildcard: list each user`, user)
 	}

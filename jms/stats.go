@@ -95,6 +95,9 @@ type PeerStats struct {
 	// id of that set, once the member knows it.
 	Replica string `json:"replica,omitempty"`
 	Set     string `json:"set,omitempty"`
+	// Key is a linked peer's CURVE public key, in Z85. It tells apart the keys that
+	// share a name, and shows which key a server that was dialled holds.
+	Key string `json:"key,omitempty"`
 }
 
 // Stats returns a snapshot of the node, which is empty once it has stopped. That of a replica
@@ -128,7 +131,7 @@ func (n *Node) stats() *wire.Stats {
 			s.Peers = append(s.Peers, wire.PeerStats{
 				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User()), Linked: true,
 				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
-				Replica: wire.Printable(word.Member), Set: wire.Printable(word.Home),
+				Replica: wire.Printable(word.Member), Set: wire.Printable(word.Home), Key: l.KeyText,
 			})
 		}
 	}

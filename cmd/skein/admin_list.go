@@ -172,9 +172,15 @@ func listPeers(stats jms.Stats, caller string) peerList {
 }
 
 func (l peerList) String() string {
-	t := newTable("NODE", "ADDRESS", "USER", ">SENT", ">RECEIVED", ">UNCONFIRMED", "STATE")
+	// A key gets a column only if it says more than the user does.
+	columns := []string{"NODE", "ADDRESS", "USER", ">SENT", ">RECEIVED", ">UNCONFIRMED", "STATE", "KEY"}
+	if !slices.ContainsFunc(l, func(p jms.PeerStats) bool { return p.Key != "" && p.Key != p.User }) {
+		columns = columns[:len(columns)-1]
+	}
+	t := newTable(columns...)
 	for _, p := range l {
-		t.add(p.Node, cmp.Or(p.Endpoint, p.Address), p.User, p.Sent, p.Received, p.Unconfirmed, linkState(p))
+		cells := []any{p.Node, cmp.Or(p.Endpoint, p.Address), p.User, p.Sent, p.Received, p.Unconfirmed, linkState(p), p.Key}
+		t.add(cells[:len(columns)]...)
 	}
 	return t.String()
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-func TestShellSamples(t *testing.T) {
+// installSkein builds the command, and puts it on the PATH.
+func installSkein(t *testing.T) {
 	testenv.Program(t, "bash")
 	bin := t.TempDir()
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "github.com/skeinmq/skein/cmd/skein")
@@ -26,13 +27,14 @@ func TestShellSamples(t *testing.T) {
 	out, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+}
 
-	t.Run("operations", func(t *testing.T) {
-		testenv.Program(t, "curl")
-		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "operations.md", "sh"), "")))
+func TestShellSamples(t *testing.T) {
+	installSkein(t)
+	t.Run("repairing", func(t *testing.T) {
+		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "repairing.md", "sh"), "")))
 		assert.Equal(t, 2, strings.Count(out, "placed\n"), "before and after the repair of the stopped node")
 		assert.Contains(t, out, `"dead_origin":"queue:orders"`)
-		assert.Contains(t, out, "skein_queue_messages{")
 	})
 	t.Run("monitoring", func(t *testing.T) {
 		testenv.Program(t, "curl")

@@ -58,4 +58,5 @@ type PeerStats struct {
 	Unconfirmed int    `msgpack:"unconfirmed,omitempty"`
 	Replica     string `msgpack:"replica,omitempty"`
 	Set         string `msgpack:"set,omitempty"`
+	Key         string `msgpack:"key,omitempty"`
 }
