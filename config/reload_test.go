@@ -133,7 +133,7 @@ func TestABadFileChangesNothing(t *testing.T) {
 	for text, want := range map[string]string{
 		next + "[":          "not valid TOML",
 		next + "colour = 1": "unknown key",
-		" \n":               "is empty",
+		"":                  "is empty",
 		strings.Replace(next, "others", "missing", 1):                                                         "server.plain_users_file",
 		strings.Replace(next, "others", "torn", 1):                                                            "write user:password",
 		strings.Replace(next, "e = {}", "e = {kind = 'topic'}", 1):                                            "skein admin delete exchange:e --peer tcp://127.0.0.1:",

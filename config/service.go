@@ -78,7 +78,7 @@ func (f *File) Open(o Options) (*Service, error) {
 	s := &Service{config: cfg, log: log, addresses: map[string]string{}, started: make(chan struct{}), closed: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	if s.config.OnReload == nil {
-		s.config.OnReload = s.Reload
+		s.config.OnReload = func(ctx context.Context, _ *jms.Node) (jms.Reloaded, error) { return s.Reload(ctx) }
 	}
 	s.inForce = inForce{
 		file: f, options: o, values: f.values(&o, &cfg), server: trust.Of(cfg.Server), peers: f.Plan(o).Peers,

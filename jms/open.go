@@ -115,7 +115,10 @@ func (n *Node) openSides(h home.Config, links link.Config) (err error) {
 // run starts a node whose sides are open.
 func (n *Node) run(cfg *Config) (*Node, error) {
 	context.AfterFunc(n.ctx, n.shutdown)
-	if err := n.start(cfg); err != nil {
+	n.reloads.turn.Lock() // an administrator may ask as soon as the node listens
+	err := n.start(cfg)
+	n.reloads.turn.Unlock()
+	if err != nil {
 		_ = n.Close() // err says more
 		return nil, err
 	}

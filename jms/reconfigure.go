@@ -24,9 +24,9 @@ const declarePatience = 3 * time.Second
 
 // reloads is what a Node keeps for reloading.
 type reloads struct {
-	run   func(context.Context) (Reloaded, error) // Config.OnReload
+	run   func(context.Context, *Node) (Reloaded, error) // Config.OnReload
 	asked atomic.Int32
-	turn  sync.Mutex // held while run runs
+	turn  sync.Mutex // held while run runs, and while the node starts
 
 	// switching is held during Reconfigure, and guards the rest.
 	switching *semaphore.Weighted

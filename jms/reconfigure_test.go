@@ -170,7 +170,7 @@ func TestAdminReloadRunsTheProgramsHookIfARuleAllowsIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var refusal error
 		want := Reloaded{Changed: []string{"a"}, NeedsRestart: []string{"b"}, Undeclared: []string{"c"}, Warnings: []string{"d"}, Disconnected: 2}
-		home := start(t, Config{Bind: endpoint(t, "home"), OnReload: func(context.Context) (Reloaded, error) { return want, refusal }})
+		home := start(t, Config{Bind: endpoint(t, "home"), OnReload: func(context.Context, *Node) (Reloaded, error) { return want, refusal }})
 		client := join(t, home)
 		admin := client.Admin(home.ID())
 		_, err := admin.Reload(soon(t))

@@ -80,7 +80,7 @@ func (n *Node) reload() *wire.Reloaded {
 	defer n.reloads.turn.Unlock()
 	r, err := Reloaded{}, n.Err()
 	if err == nil {
-		r, err = n.reloads.run(n.ctx)
+		r, err = n.reloads.run(n.ctx, n)
 	}
 	if err != nil {
 		return &wire.Reloaded{Refused: reportLines(strings.Split(err.Error(), "\n"))}

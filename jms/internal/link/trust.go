@@ -61,11 +61,12 @@ func (m *Manager) newAttempt(ctx context.Context) *attempt {
 		proof := trust.SocketOf(a.dealer).Proof(e.Peer)
 		proof.Under = settings // the DEALER's TLS is theirs, whenever its handshake began
 		pass, err := keeper.Admit(proof, a.end)
-		if err != nil {
+		switch {
+		case err != nil:
 			a.end(err)
-		} else if a.ctx.Err() != nil { // the DEALER has dialled again by itself
+		case a.ctx.Err() != nil: // the DEALER has dialled again by itself
 			pass.Release()
-		} else {
+		default:
 			a.pass = pass
 		}
 	}))
