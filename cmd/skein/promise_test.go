@@ -27,6 +27,7 @@ func TestTheCommandKeepsItsPromises(t *testing.T) {
 		promise.Keys[stateLine]("skein browse --all --json prints ", "json"),
 		promise.Keys[partitionList]("skein admin partitions --json prints ", "json"),
 		promise.Keys[backupResult]("skein admin backup and skein restore --json print ", "json"),
+		promise.Keys[reloadResult]("skein admin reload --json prints ", "json"),
 		promise.Keys[topFrame]("skein top --json prints ", "json"),
 		promise.Keys[answerLine]("skein call --all prints ", "json"),
 	))
