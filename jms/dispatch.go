@@ -22,6 +22,8 @@ type dispatch struct {
 	plan       partition.Plan
 	replan     *time.Timer
 	turn       int
+	// awaitsOldHome holds back the messages that the plan ties to a home: see hasMisplaced.
+	awaitsOldHome bool
 
 	// A round looks at the waiting messages in order. A stream that has no room for one
 	// takes no more in that round, so that none overtakes another.
@@ -45,6 +47,7 @@ func (r *route) refresh() bool {
 	if len(r.homes) == 0 {
 		r.homes = n.relayFor(r.destination, r.triedRelays)
 	}
+	r.awaitsOldHome = r.hasMisplaced()
 	if r.replan != nil {
 		r.replan.Stop()
 	}
@@ -57,6 +60,22 @@ func (r *route) refresh() bool {
 		})
 	}
 	return true
+}
+
+// hasMisplaced reports whether a linked home has yet to answer for a message whose group now
+// belongs at another, as after a drain. If the old home refuses the message, that must still
+// reach the new home before the rest of its group. A home that is not linked may be gone for
+// good, and is not waited for.
+func (r *route) hasMisplaced() bool {
+	if r.plan.Keyed == nil || !r.plan.Keyed.Groups {
+		return false
+	}
+	for _, s := range r.streams {
+		if s.conn != nil && slices.ContainsFunc(s.flight, func(sent *Receipt) bool { return sent.key.Group != "" && r.plan.HomeOf(sent.key) != s.home }) {
+			return true
+		}
+	}
+	return false
 }
 
 // planFor returns the plan for a destination, and tells the homes that must know it.
@@ -78,6 +97,7 @@ func (r *route) dispatchFrom(from int) {
 	if r.refresh() || from == 0 || r.plan.Keyed == nil {
 		from = 0
 		r.round++
+		r.awaitsOldHome = r.awaitsOldHome && r.hasMisplaced()
 	}
 	waiting, kept, next := r.waiting, from, from
 	for ; next < len(waiting); next++ {
@@ -105,7 +125,7 @@ func (r *route) dispatchFrom(from int) {
 // streamFor returns the stream that can take a message now, or nil.
 func (r *route) streamFor(key wire.Key) *stream {
 	if home := r.plan.HomeOf(key); home != "" {
-		if c := r.node.homeOf(r.destination, home); c != nil {
+		if c := r.node.homeOf(r.destination, home); c != nil && !r.awaitsOldHome {
 			return r.readyStream(c)
 		}
 		return nil

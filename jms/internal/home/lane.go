@@ -41,6 +41,9 @@ type lane struct {
 	// After a crash nobody else may have them, and the home would take all for itself.
 	proposed *wire.Keyed
 
+	// misplaced says that some of the messages now belong at another home.
+	misplaced bool
+
 	sentOn   *Peer       // the link on which the stream was sent
 	blocked  bool        // the home is full, and will say in the stream when it has room
 	window   int         // how many to bind next
@@ -79,7 +82,7 @@ func (l *lane) bind(p *Peer) {
 // hold makes messages the lane's, in the stream that stored describes.
 func (l *lane) hold(stored schema.Lane, messages []*backlog.Message) {
 	l.stream, l.first, l.messages = stored.Stream, stored.First, messages
-	l.forgetful, l.outOfPlace, l.proposed = stored.Forgetful, stored.OutOfPlace, stored.Proposed
+	l.forgetful, l.outOfPlace, l.proposed, l.misplaced = stored.Forgetful, stored.OutOfPlace, stored.Proposed, false
 	for _, m := range messages {
 		l.queue.backlog.Hold(m)
 	}

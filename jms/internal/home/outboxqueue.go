@@ -84,6 +84,9 @@ func (q *outboxQueue) bindMessages() {
 		q.replan()
 	}
 	q.alarm.set(q.plan.RetryAt)
+	if q.awaitsOldHome() {
+		return
+	}
 	first := q.nextHome
 	for i := 0; i < len(q.homes) && q.backlog.Free() > 0; i++ {
 		at := (first + i) % len(q.homes)
@@ -105,7 +108,25 @@ func (q *outboxQueue) replan() {
 	}
 	if !old.Equal(q.plan.Keyed) || old != nil && wasLocal != q.local {
 		clear(q.cursors)
+		for _, l := range q.lanes {
+			l.misplaced = slices.ContainsFunc(l.messages, func(m *backlog.Message) bool { return cmp.Or(q.homeOf(m), l.home) != l.home })
+		}
 	}
+}
+
+// awaitsOldHome reports whether a linked home has yet to answer for a message whose group now
+// belongs at another, as after a drain. If the old home refuses the message, that must still
+// reach the new home before the rest of its group.
+func (q *outboxQueue) awaitsOldHome() bool {
+	if q.plan.Keyed == nil || !q.plan.Keyed.Groups {
+		return false
+	}
+	for _, l := range q.lanes {
+		if l.misplaced && len(l.messages) > 0 && !l.outOfPlace && q.home.peers[l.home] != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // homeOf returns the one node that may have m, or "" if any home may.
