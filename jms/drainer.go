@@ -57,7 +57,7 @@ func (d *drainer) run(n *Node) {
 			if job := &jobs[i]; job.IDs {
 				d.note(job.Destination, copyIDs(n, job))
 			} else {
-				d.note(job.Destination, d.moveSome(n, job, round))
+				d.note(job.Destination, d.moveSome(n, job, round, drainShare))
 			}
 		}
 		if !d.movedSince(before) {
@@ -86,7 +86,10 @@ var errHeld = errors.New("consumers hold these, or their dead-letter queue is fu
 
 // moveSome moves some of a queue's messages, to each of its homes in turn. It returns why it could
 // not go on.
-func (d *drainer) moveSome(n *Node, job *home.DrainJob, round int) (trouble error) {
+//
+// Each call searches the queue from its start. So the call's share of time begins with the first
+// message that moves, and is no shorter than the search for that.
+func (d *drainer) moveSome(n *Node, job *home.DrainJob, round int, share time.Duration) (trouble error) {
 	job.Target.SetsUser = n.setsUser
 	m := newMover(n.Admin(n.ID()), job.Destination, job.Target)
 	defer m.end(n.ctx)
@@ -103,9 +106,13 @@ func (d *drainer) moveSome(n *Node, job *home.DrainJob, round int) (trouble erro
 	if job.Keyed {
 		homes = homes[:min(1, len(homes))]
 	}
-	for until := time.Now().Add(drainShare); len(homes) > 0 && time.Now().Before(until); round++ {
+	began, until := time.Now(), time.Time{}
+	for ; len(homes) > 0 && (m.moved == 0 || time.Now().Before(until)); round++ {
 		i, before := round%len(homes), m.moved
 		trouble = withPatience(n, homes[i], m.step)
+		if before == 0 {
+			until = time.Now().Add(max(share, time.Since(began)))
+		}
 		d.mu.Lock()
 		d.moved += m.moved - before
 		d.mu.Unlock()

@@ -141,6 +141,22 @@ func (b *Backlog) ScanBehind(m *Message, yield func(*Message) bool) {
 	}
 }
 
+// Find returns the message at p, be that ready, delayed until due, or set aside.
+func (b *Backlog) Find(p schema.Position, due wire.Millis) (m Message, found bool) {
+	if due != 0 {
+		m, found = b.GetDelayed(due, p)
+	} else {
+		m, found = b.Get(p)
+	}
+	if found || b.state.Waiting == 0 {
+		return m, found
+	}
+	if _, aside := b.set.txn.Get(b.asideKey(p.Seq())); !aside {
+		return m, false
+	}
+	return b.getMember(schema.NewMember(p, true, false))
+}
+
 // getMember returns a message that has not moved since it joined its group.
 func (b *Backlog) getMember(member schema.Member) (m Message, found bool) {
 	if !member.Aside() {

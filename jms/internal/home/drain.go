@@ -1,35 +1,50 @@
 package home
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
+const (
+	// drainQuiet is how long a draining Home must have taken no message before it is done. Senders
+	// need that time to hear of the drain, and to get the answers to what they have sent.
+	drainQuiet wire.Millis = 1000
+	// drainReserve is how long a queue delivers nothing once a drain has taken all that it could.
+	// Otherwise a message that a consumer gives back would go to a consumer again at once.
+	drainReserve wire.Millis = 1000
+)
+
 // A drain is the state of a Home that takes no new sends, so that it can be emptied and
 // switched off. Its node moves the messages, by the jobs that ReviewDrain gives it.
 type drain struct {
-	schema.Drain
+	schema.Heirs
+	isHeir map[string]bool // by node
 	// done says that the Home has been found empty. Until then it takes the messages that
 	// could go to no other home: those of commits, which acknowledge its deliveries, and
 	// those that its listeners' clients had under way.
 	done bool
+	// quietSince is when it last took such a message, or else when the drain began.
+	quietSince wire.Millis
 	// copiedIDs has how far each copy has got in its window's log.
 	copiedIDs map[idCopy]uint64
 }
 
-func newDrain(stored schema.Drain) *drain {
-	return &drain{Drain: stored, copiedIDs: map[idCopy]uint64{}}
+func newDrain(now wire.Millis) *drain {
+	return &drain{
+		Heirs:  schema.Heirs{Queues: map[string]string{}, Partitions: map[string]string{}},
+		isHeir: map[string]bool{}, quietSince: now, copiedIDs: map[idCopy]uint64{},
+	}
 }
 
 // Drain has the Home take no new sends, also after a restart, until Undrain.
 func (h *Home) Drain() error {
 	return h.turn(func() {
 		if h.drain == nil {
-			h.drain = newDrain(schema.Drain{})
-			h.saveDrain()
+			h.drain = newDrain(h.now)
+			schema.SetObject(h.main.txn, schema.DrainKeys.Key(), new(schema.Heirs))
+			h.main.requireSync()
 			h.cfg.Logger.Warn("draining: this node takes no new sends, and hands its messages to other homes")
 			h.announceDrain()
 		}
@@ -42,8 +57,11 @@ func (h *Home) Undrain() error {
 		if h.drain == nil {
 			return
 		}
+		for name := range h.drain.Queues {
+			h.main.txn.Delete(schema.DrainKeys.NameKey(name), 0)
+		}
+		h.main.txn.Delete(schema.DrainKeys.Key(), 0)
 		h.drain = nil
-		h.main.txn.Delete(schema.DrainKey.Key(), 0)
 		h.main.requireSync()
 		h.cfg.Logger.Info("no longer draining")
 		h.announceDrain()
@@ -55,7 +73,7 @@ func (h *Home) Undrain() error {
 					b.release()
 				}
 			}
-			if q.Ordered {
+			if q.Ordered { // it may be paused no longer
 				q.markDirty()
 			}
 		}
@@ -69,16 +87,14 @@ func (h *Home) Draining() bool {
 	return h.drain != nil
 }
 
-func (h *Home) saveDrain() {
-	schema.SetObject(h.main.txn, schema.DrainKey.Key(), &h.drain.Drain)
-	h.main.requireSync()
-}
-
 // loadMoves reads the drain, and the batches of moves that were interrupted.
 func (h *Home) loadMoves() {
-	schema.ScanObjects(h.main.txn, schema.DrainKey, func(_ []byte, stored schema.Drain) {
-		h.drain = newDrain(stored)
-		h.cfg.Logger.Warn("this node is draining, and takes no new sends: skein admin undrain ends that")
+	schema.ScanObjects(h.main.txn, schema.DrainKeys, func(_ []byte, named schema.Heirs) {
+		if h.drain == nil {
+			h.drain = newDrain(h.now)
+			h.cfg.Logger.Warn("this node is draining, and takes no new sends: skein admin undrain ends that")
+		}
+		h.drain.addHeirs(named)
 	})
 	schema.ScanObjects(h.main.txn, schema.BatchKeys, func(_ []byte, stored schema.Batch) { h.loadBatch(stored) })
 }
@@ -113,16 +129,19 @@ func (p *Peer) tellHomes(news wire.Op) {
 // destination has nowhere else to go, and a post leaves by the outbox.
 func (p *Peer) checkDraining(r *request, messages []incoming) error {
 	d := p.home.drain
-	if d == nil || r.Post || !d.done && (r.Kind == wire.Commit || r.Client != nil) {
+	switch {
+	case d == nil || r.Post:
 		return nil
-	}
-	if !slices.ContainsFunc(messages, func(m incoming) bool { return m.refusal == nil && !unannounced(m.destination) }) {
+	case !slices.ContainsFunc(messages, func(m incoming) bool { return m.refusal == nil && !unannounced(m.destination) }):
 		return nil
-	}
-	if p.Has(wire.Moves) {
+	case !d.done && (r.Kind == wire.Commit || r.Client != nil):
+		d.quietSince = p.home.now
+		return nil
+	case p.Has(wire.Moves):
 		return p.home.errDraining(wire.Draining)
+	default:
+		return p.home.errDraining(wire.NotFound)
 	}
-	return p.home.errDraining(wire.NotFound)
 }
 
 func (h *Home) errDraining(code wire.Code) error {
@@ -131,26 +150,11 @@ func (h *Home) errDraining(code wire.Code) error {
 
 func errNotDraining(node string) error { return wire.Invalid.Errorf("node %s is not draining", node) }
 
-// isKeyed reports whether q's messages must all go to one home, its heir.
-func (q *queue) isKeyed() bool { return q.Ordered || q.dedup != nil }
-
-// nameHeir notes that a drain hands q's messages to a home.
-func (h *Home) nameHeir(q *queue, home string) {
-	if d := h.drain; q.isKeyed() && d.Heirs[q.Name] == "" {
-		if d.Heirs == nil {
-			d.Heirs = map[string]string{}
-		}
-		d.Heirs[q.Name] = home
-		h.saveDrain()
-	}
-}
-
 // paused reports whether q may deliver nothing for now. While the first messages of its groups
 // are leaving for another queue, the next ones would overtake them.
 func (q *queue) paused() bool {
-	d := q.home.drain
-	return q.Ordered && (q.regrouping() || q.move != nil || d != nil && d.Heirs[q.Name] != "")
+	if d := q.home.drain; d != nil && (q.reservedUntil > q.home.now || q.Ordered && d.Queues[q.Name] != "") {
+		return true
+	}
+	return q.Ordered && (q.regrouping() || q.move != nil)
 }
-
-// heirs returns the homes that have been named as heirs.
-func (d *drain) heirs() []string { return slices.Collect(maps.Values(d.Heirs)) }

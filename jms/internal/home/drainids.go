@@ -10,8 +10,8 @@ import (
 // A home that takes over a partition must turn away the repeats of what the old home stored.
 // So a drain copies the ids of each dedup window to the heir before it hands over the partitions.
 
-// idsPerPage is about how many ids go in one operation.
-const idsPerPage = 16 << 10
+// idsPerPage is about how many ids go in one operation, and maxIDsPerPage how many a home takes.
+const idsPerPage, maxIDsPerPage = 16 << 10, 64 << 10
 
 // An idCopy is the copying of one window's ids to one home. It is not stored: after a restart
 // it begins again, and the heir passes over the ids that it has.
@@ -22,17 +22,20 @@ type idCopy struct {
 
 // reviewIDs adds a job for each window that has ids which its heir has not been given.
 func (r *drainReview) reviewIDs() {
-	h := r.home
+	h, listed := r.home, map[string]bool{}
+	for _, wait := range r.status.Waiting {
+		listed[wait.Destination] = true
+	}
 	for destination, w := range h.dedupWindows {
 		homes := r.keyedHomesOf(destination)
 		if len(homes) == 0 || w.log.Len() == 0 || !slices.Contains(h.keyed.partitions[destination].Homes, h.id) {
 			continue
 		}
-		heir := h.heirOf(destination, homes)
+		heir := h.drain.partitionsHeir(destination, homes)
 		if h.drain.copiedIDs[idCopy{w, heir}] < w.log.End() {
 			r.keepsPartitions = true
 			r.jobs = append(r.jobs, DrainJob{Destination: destination, Homes: []string{heir}, Keyed: true, IDs: true})
-			if !slices.ContainsFunc(r.status.Waiting, func(wait wire.DrainWait) bool { return wait.Destination == destination }) {
+			if !listed[destination] {
 				r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination})
 			}
 		}
@@ -61,12 +64,19 @@ func (h *Home) NextIDs(destination, heir string) (ids []wire.StoredIDs, copied f
 
 // adoptIDs enters another home's ids in a window, each for the time that it has left.
 func (h *Home) adoptIDs(destination string, ids []wire.StoredIDs) error {
-	w := h.dedupWindows[destination]
+	w, size := h.dedupWindows[destination], 0
+	for _, stored := range ids {
+		size += len(stored.Digests)
+	}
 	switch {
+	case size > maxIDsPerPage*len(dedup.Digest{}):
+		return wire.Invalid.Errorf("one operation has at most %d ids", maxIDsPerPage)
 	case h.drain != nil:
 		return h.errDraining(wire.Draining)
 	case w == nil: // it would store their repeats in any case
 		return nil
+	case w.storage.txn.Room().New < int64(size):
+		return h.diskFull(destination)
 	}
 	w.storage.requireSync()
 	for _, stored := range ids {

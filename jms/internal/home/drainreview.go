@@ -62,7 +62,7 @@ func (r *drainReview) run() {
 	if !r.keepsPartitions {
 		r.handOverPartitions()
 	}
-	s.Done = len(s.Waiting) == 0
+	s.Done = len(s.Waiting) == 0 && (h.drain.done || h.now >= h.drain.quietSince+drainQuiet)
 	if s.Done && !h.drain.done {
 		h.drain.done = true
 		h.main.requireSync() // the last acknowledgements
@@ -87,9 +87,9 @@ func (r *drainReview) findOthers() {
 			r.others = append(r.others, p)
 		}
 	}
-	heirs := r.home.drain.heirs()
+	isHeir := r.home.drain.isHeir
 	slices.SortFunc(r.others, func(a, b *Peer) int {
-		return cmp.Or(trueFirst(slices.Contains(heirs, a.Node), slices.Contains(heirs, b.Node)), trueFirst(a.Durable, b.Durable), cmp.Compare(a.Node, b.Node))
+		return cmp.Or(trueFirst(isHeir[a.Node], isHeir[b.Node]), trueFirst(a.Durable, b.Durable), cmp.Compare(a.Node, b.Node))
 	})
 }
 
@@ -130,9 +130,9 @@ func (r *drainReview) reviewQueue(q *queue) {
 	}
 	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.homesOf(q.destination), Keyed: q.isKeyed()}
 	job.Target = wire.MoveOp{To: job.Destination, Drain: true, Durable: q.durable()}
-	if b := q.batch; b != nil && b.outlastsMove() {
+	if b := q.batch; b != nil && (b.outlastsMove() || b.To == job.Destination && slices.Contains(job.Homes, b.Home)) {
 		job.Homes, job.Unsettled = []string{b.Home}, true
-	} else if heir := r.home.drain.Heirs[q.Name]; heir != "" {
+	} else if heir := q.heir(); heir != "" {
 		job.Homes = []string{heir}
 	}
 	s := r.home.subscriptions[q.Name]
@@ -186,15 +186,6 @@ func (r *drainReview) keyedHomesOf(destination string) []*Peer {
 	})
 }
 
-// heirOf returns the home that gets a destination's partitions: the one that has had its
-// messages, or else the first of some.
-func (h *Home) heirOf(destination string, homes []*Peer) string {
-	if name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix); isQueue && h.drain.Heirs[name] != "" {
-		return h.drain.Heirs[name]
-	}
-	return homes[0].Node
-}
-
 // replaceInPartitions returns a destination's list, once this node is not in it.
 func (h *Home) replaceInPartitions(destination string, homes []*Peer) wire.Partitions {
 	list := h.keyed.partitions[destination]
@@ -204,7 +195,7 @@ func (h *Home) replaceInPartitions(destination string, homes []*Peer) wire.Parti
 		}
 	}
 	if slices.Contains(list.Homes, h.id) {
-		heir := h.heirOf(destination, homes)
+		heir := h.drain.partitionsHeir(destination, homes)
 		list = wire.Partitions{Homes: slices.Clone(list.Homes), Version: max(list.Version+1, uint64(h.now)), Since: h.now}
 		for i, home := range list.Homes {
 			if home == h.id {

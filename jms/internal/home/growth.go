@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -66,9 +67,20 @@ func (q *queue) unpark(by wire.Millis) {
 			q.nextDeadline = wire.Earliest(q.nextDeadline, max(m.until, by+overduePause))
 			return false
 		}
-		q.free(m.Message)
+		if q.batch == nil || !q.batch.takeOverHold(m.Message) {
+			q.free(m.Message)
+		}
 		return true
 	})
+}
+
+// parkedUntil returns when the retry of each parked message is due.
+func (q *queue) parkedUntil() map[schema.Position]wire.Millis {
+	until := make(map[schema.Position]wire.Millis, len(q.parked))
+	for _, m := range q.parked {
+		until[m.Position] = m.until
+	}
+	return until
 }
 
 func (q *queue) preparePurge() { q.unpark(math.MaxInt64) }

@@ -1,6 +1,8 @@
 package home
 
 import (
+	"slices"
+
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -29,7 +31,7 @@ func (q *queue) startBatch(stored schema.Batch) *moveBatch {
 	for i, at := range stored.Messages {
 		b.index[at.Position] = i
 	}
-	q.batch, q.backlog.OnMove = b, b.follow
+	q.batch = b
 	return b
 }
 
@@ -57,18 +59,13 @@ func (b *moveBatch) save() {
 	schema.SetObject(b.queue.storage.txn, b.key(), &b.Batch)
 }
 
-// find returns the message at a location, unless it has gone or is behind another of its group.
+// find returns the message at a location, unless it has gone.
 func (b *moveBatch) find(at schema.Location) (*backlog.Message, bool) {
 	if m := b.held[at.Position]; m != nil {
 		return m, true
 	}
-	stored := b.queue.backlog
-	if at.Due != 0 {
-		m, found := stored.GetDelayed(at.Due, at.Position)
-		return &m, found
-	}
-	m, found := stored.Get(at.Position)
-	return &m, found && !stored.Waits(&m)
+	m, found := b.queue.backlog.Find(at.Position, at.Due)
+	return &m, found
 }
 
 // follow keeps track of a message that has a new position, as when its delay is over.
@@ -79,8 +76,11 @@ func (b *moveBatch) follow(from, to schema.Position, due wire.Millis) {
 	}
 	delete(b.index, from)
 	b.index[to], b.Messages[i], b.unsaved = i, schema.Location{Position: to, Due: due}, true
-	if b.held != nil {
-		b.holdAt(b.Messages[i])
+	switch {
+	case b.held != nil:
+		b.holdAt(to)
+	case b.Home != b.queue.home.id: // a batch for this home ends in the turn in which it starts
+		b.markRedelivered(to)
 	}
 }
 
@@ -88,27 +88,43 @@ func (b *moveBatch) follow(from, to schema.Position, due wire.Millis) {
 func (b *moveBatch) hold() {
 	b.held = map[schema.Position]*backlog.Message{}
 	for _, at := range b.Messages {
-		b.holdAt(at)
+		b.holdAt(at.Position)
 	}
 }
 
-func (b *moveBatch) holdAt(at schema.Location) {
-	if m, found := b.find(at); found && at.Due == 0 && !b.queue.backlog.IsHeld(at.Position) {
-		b.queue.backlog.Hold(m)
-		b.held[at.Position] = m
+// holdAt holds the message at p, if a consumer could have it now.
+func (b *moveBatch) holdAt(p schema.Position) {
+	stored := b.queue.backlog
+	if m, ready := stored.Get(p); ready && !stored.IsBehind(&m) && !stored.IsHeld(p) {
+		stored.Hold(&m)
+		b.held[p] = &m
 	}
+}
+
+// takeOverHold goes on holding a message that is parked no longer, if that is one of b's.
+func (b *moveBatch) takeOverHold(m *backlog.Message) (taken bool) {
+	_, listed := b.index[m.Position]
+	taken = listed && b.held != nil
+	if taken {
+		b.held[m.Position] = m
+	}
+	return taken
 }
 
 // release lets consumers have the messages, which count as redelivered: the target may
-// have given them out too.
+// have given them out too. Those that are not ready yet are marked by follow.
 func (b *moveBatch) release() {
-	stored := b.queue.backlog
 	for _, at := range b.Messages {
-		if m, found := b.find(at); found && at.Due == 0 {
-			stored.SetAttempts(at.Position, stored.History(m).Attempts)
-		}
+		b.markRedelivered(at.Position)
 	}
 	b.endHolds()
+}
+
+func (b *moveBatch) markRedelivered(p schema.Position) {
+	stored := b.queue.backlog
+	if m, ready := stored.Get(p); ready {
+		stored.SetAttempts(p, stored.History(&m).Attempts)
+	}
 }
 
 func (b *moveBatch) endHolds() {
@@ -123,19 +139,23 @@ func (b *moveBatch) endHolds() {
 // Take must remove the message from the queue, or else return false. It is not given
 // those that have gone, or that a consumer has got since an interruption.
 func (b *moveBatch) takeFirst(count int, take func(*backlog.Message) bool) (taken int) {
+	q := b.queue
+	parked := q.parkedUntil()
 	for i := range min(count, len(b.Messages)) {
 		at := b.Messages[i] // which taking the one before may have changed
 		m, found := b.find(at)
-		if !found || b.held[at.Position] == nil && b.queue.backlog.IsHeld(at.Position) {
+		leased := q.backlog.IsHeld(at.Position) && b.held[at.Position] == nil && parked[at.Position] == 0
+		if !found || leased {
 			continue
 		}
 		if !take(m) {
 			break
 		}
 		delete(b.held, at.Position)
-		b.queue.counts.Acknowledged++
+		q.counts.Acknowledged++
 		taken++
 	}
+	q.parked = slices.DeleteFunc(q.parked, func(m parkedMessage) bool { return !q.backlog.IsHeld(m.Position) })
 	return taken
 }
 
@@ -143,7 +163,7 @@ func (b *moveBatch) takeFirst(count int, take func(*backlog.Message) bool) (take
 func (b *moveBatch) end() {
 	q := b.queue
 	b.endHolds()
-	q.batch, q.backlog.OnMove = nil, nil
+	q.batch = nil
 	q.storage.txn.Delete(b.key(), 0)
 	q.storage.requireSync()
 }

@@ -40,25 +40,15 @@ func (p *Peer) prepareMoveIn(r *request) (err error) {
 		return err
 	}
 	r.messages = make([]incoming, len(r.Payloads))
-	origins := map[string]bool{"": true}
+	origins := originJudge{peer: p, allowed: map[string]bool{}}
 	for i := range r.messages {
 		r.messages[i].envelope, r.messages[i].destination = r.Payloads[i], r.Destination
 		r.messages[i].refusal = p.checkMoved(&r.messages[i], mv.SetsUser)
-		// A redrive would take the message to its origin, where the peer may have no right to send.
-		origin := mv.Messages[i].Origin
-		if _, judged := origins[origin]; !judged {
-			origins[origin] = p.maySendTo(deadOrigin(origin))
-		}
-		if !origins[origin] {
+		if !origins.allows(mv.Messages[i].Origin, &r.messages[i].message) {
 			mv.Messages[i].Origin = ""
 		}
 	}
 	return nil
-}
-
-func (p *Peer) maySendTo(destination string) bool {
-	clean, err := wire.Clean(destination)
-	return err == nil && clean == destination && p.allow(wire.MaySend, clean) == nil
 }
 
 // checkMoved fills in m from its envelope, and returns why it must be refused. Vouched says
@@ -137,6 +127,7 @@ func (h *Home) storeMoved(r *request) (count int, refusal error) {
 			return i, err
 		}
 		record, due := to.recordOfMoved(r.Move.Messages[i], to.groupOf(&m.message))
+		h.dateAfterOrigin(&record, &m.message)
 		to.noteMovedID(m.message.ID)
 		to.add(m, record, due)
 	}
@@ -144,14 +135,14 @@ func (h *Home) storeMoved(r *request) (count int, refusal error) {
 }
 
 // transferMoved moves m to another queue of its home, if that has room.
-func (q *queue) transferMoved(m *backlog.Message, to *queue) error {
+func (q *queue) transferMoved(m *backlog.Message, to *queue, moved wire.Moved) error {
 	if !q.canTransfer(m, to.buffer) {
 		return q.home.diskFull(wire.QueuePrefix + to.Name)
 	}
 	if err := to.checkRoomForMoved(to.lacksRoomFor(q.backlog, m)); err != nil {
 		return err
 	}
-	r, due := to.recordOfMoved(q.describeMoved(m, ""), to.groupOfStored(q.backlog, m))
+	r, due := to.recordOfMoved(moved, to.groupOfStored(q.backlog, m))
 	r.Body, r.Size, r.HeadSize, r.Amendment = m.Body, m.Size, m.HeadSize, m.Amendment
 	if to.dedup != nil {
 		to.noteMovedID(q.backlog.Decode(m).ID)
@@ -212,6 +203,9 @@ func (q *queue) recordOfMoved(moved wire.Moved, group schema.Group) (_ schema.Re
 		due = moved.Due
 	}
 	r := schema.Record{Arrived: max(now, due), Expires: max(0, moved.Expires), Redelivered: moved.Redelivered, Origin: moved.Origin, Group: group}
+	if r.Expires == 0 && q.TimeToLive > 0 { // counted from its old arrival, that might be over
+		r.Expires = r.Arrived + q.TimeToLive
+	}
 	if moved.Arrived > 0 {
 		r.Arrived, r.Deliveries, r.OutOfPlace = min(r.Arrived, moved.Arrived), min(max(0, moved.Deliveries), math.MaxInt32), true
 		if r.Origin != "" { // see isDeadLetter

@@ -1,8 +1,6 @@
 package home
 
 import (
-	"cmp"
-	"crypto/rand"
 	"errors"
 	"math"
 	"strings"
@@ -23,9 +21,8 @@ type move struct {
 	queue    *queue
 	peer     *Peer
 	selector *selector.Selector
-	// The move leaves the messages numbered from firstNew, which came after it began.
-	firstNew     uint64
-	began, until wire.Millis
+	cohort   cohort // the messages that were there when it began
+	until    wire.Millis
 	// scanBefore is the scan as it was before the last batch.
 	scan, scanBefore moveScan
 }
@@ -67,7 +64,7 @@ func (h *Home) queueNamed(name string) *queue {
 
 // moveOut removes the first r.Count messages of the batch r.Stream. With r.More it answers
 // with another batch, of up to r.Credit messages. Otherwise the move ends.
-func (p *Peer) moveOut(r *request) error {
+func (p *Peer) moveOut(r *request) (err error) {
 	_, name := wire.Split(r.Destination)
 	q := p.home.queueNamed(name)
 	if q == nil || q.destination != r.existing.destination {
@@ -82,6 +79,12 @@ func (p *Peer) moveOut(r *request) error {
 		}
 		return nil
 	}
+	var local *queue
+	if r.Move.Home == p.home.id { // first, so that a wrong target changes nothing
+		if local, err = p.home.moveTarget(r.Move.To, r.Move); err != nil {
+			return err
+		}
+	}
 	mv, err := q.moveFor(p, r)
 	if err != nil {
 		return err
@@ -91,8 +94,8 @@ func (p *Peer) moveOut(r *request) error {
 	case b != nil: // its target has yet to say how many it stored
 		r.reply.Stream, r.reply.Move = b.ID, &wire.MoveOp{Home: b.Home, To: b.To}
 		return nil
-	case r.Move.Home == p.home.id:
-		err = mv.transferBatch(r)
+	case local != nil:
+		mv.transferBatch(r, local)
 	case p.congested():
 		return errBackedUp
 	default:
@@ -101,20 +104,23 @@ func (p *Peer) moveOut(r *request) error {
 	if mv.scan.stage == scanned {
 		r.reply.More, r.reply.Left = false, mv.scan.left
 		mv.end()
+		if r.Move.Drain {
+			q.reservedUntil = p.home.now + drainReserve
+		}
 	}
-	return err
+	return nil
 }
 
 // settleBatch ends q's batch, of which the target has stored the first count.
 func (q *queue) settleBatch(count int) {
 	b := q.batch
 	b.takeFirst(count, func(m *backlog.Message) bool {
-		q.remove(m)
+		q.backlog.Drop(m) // after an interruption, it may wait behind a message that a consumer has got
 		return true
 	})
 	b.end()
 	if q.move != nil && count < len(b.Messages) {
-		q.move.scan = q.move.scanBefore
+		q.move.rewind(count)
 	}
 }
 
@@ -128,6 +134,8 @@ func (q *queue) moveFor(p *Peer, r *request) (*move, error) {
 		return nil, wire.InUse.Errorf("another move is taking messages from %s", r.Destination)
 	case q.regrouping():
 		return nil, wire.InUse.Errorf("%s has just been made ordered: try again once it delivers", r.Destination)
+	case b == nil && asked.Drain && q.heir() != "" && q.heir() != asked.Home:
+		return nil, wire.InUse.Errorf("these must go to node %s, which takes over their partitions", q.heir())
 	case b == nil:
 	case b.outlastsMove() && !asked.Drain:
 		return nil, wire.InUse.Errorf("the drain of node %s is handing messages of %s to node %s", h.id, r.Destination, b.Home)
@@ -140,84 +148,15 @@ func (q *queue) moveFor(p *Peer, r *request) (*move, error) {
 		b.hold()
 	}
 	if q.move == nil {
-		q.move = &move{id: asked.ID, queue: q, selector: r.selector, firstNew: q.backlog.Next(), began: h.now}
+		q.move = &move{id: asked.ID, queue: q, selector: r.selector, cohort: cohort{firstNew: q.backlog.Next()}}
 		h.moves[q.move] = struct{}{}
 	}
 	if asked.Drain {
-		h.nameHeir(q, asked.Home)
+		q.nameHeir(asked.Home)
 	}
 	q.move.peer, q.move.until = p, h.now+moveSilence
 	q.markDirty()
 	return q.move, nil
-}
-
-// nextBatch starts a batch for r, unless it finds no messages. It returns those.
-func (mv *move) nextBatch(r *request) []backlog.Message {
-	q := mv.queue
-	mv.scanBefore = mv.scan
-	messages := mv.pick(cmp.Or(max(0, r.Credit), math.MaxInt))
-	if len(messages) == 0 {
-		return nil
-	}
-	stored := schema.Batch{Queue: q.Name, ID: rand.Text(), Home: r.Move.Home, To: r.Move.To, Drain: r.Move.Drain}
-	for i := range messages {
-		stored.Messages = append(stored.Messages, schema.Location{Position: messages[i].Position, Due: messages[i].Due})
-	}
-	q.startBatch(stored)
-	return messages
-}
-
-// sendBatch answers r with a batch for another home.
-func (mv *move) sendBatch(r *request) {
-	q, reply := mv.queue, r.reply
-	messages := mv.nextBatch(r)
-	if messages == nil {
-		return
-	}
-	q.batch.hold()
-	q.batch.save()
-	q.storage.requireSync()
-	reply.Stream, reply.Move = q.batch.ID, &wire.MoveOp{Home: r.Move.Home, To: r.Move.To}
-	for i := range messages {
-		reply.Payloads = append(reply.Payloads, q.backlog.Envelope(&messages[i]))
-		reply.Move.Messages = append(reply.Move.Messages, q.describeMoved(&messages[i], r.Move.To))
-	}
-}
-
-// describeMoved returns what a message takes along. It keeps its age and its count of
-// deliveries only in a queue of the same name, since another's limits might end it at once.
-func (q *queue) describeMoved(m *backlog.Message, to string) wire.Moved {
-	history := q.backlog.History(m)
-	moved := wire.Moved{Redelivered: history.Redelivered, Due: m.Due, Expires: m.Expires, Origin: m.Origin}
-	if to == wire.QueuePrefix+q.Name {
-		moved.Arrived, moved.Deliveries = m.Arrived, history.Deliveries
-	}
-	return moved
-}
-
-// transferBatch moves a batch to another queue of this home, in one write, for as long as
-// that queue has room.
-func (mv *move) transferBatch(r *request) error {
-	q := mv.queue
-	to, err := q.home.moveTarget(r.Move.To, r.Move)
-	if err != nil {
-		return err
-	}
-	messages := mv.nextBatch(r)
-	if messages == nil {
-		return nil
-	}
-	var refusal error
-	r.reply.Count = int64(q.batch.takeFirst(len(messages), func(m *backlog.Message) bool {
-		refusal = q.transferMoved(m, to)
-		return refusal == nil
-	}))
-	q.batch.end()
-	to.storage.requireSync()
-	if refusal != nil {
-		mv.scan, r.reply.Move = mv.scanBefore, &wire.MoveOp{Refusal: wire.Invalid.Refusal(refusal)}
-	}
-	return nil
 }
 
 // end leaves any batch for the next move to settle.
@@ -231,10 +170,23 @@ func (mv *move) end() {
 	q.markDirty()
 }
 
+// followRenumbered is told of each message that gets a new position in q.
+func (q *queue) followRenumbered(from, to schema.Position, due wire.Millis) {
+	if q.move != nil {
+		q.move.cohort.follow(from, to)
+	}
+	if q.batch != nil {
+		q.batch.follow(from, to, due)
+	}
+}
+
 // tendMove ends a move that has gone silent, and stores the changes to its batch.
 func (q *queue) tendMove() {
 	if q.batch != nil && q.batch.unsaved {
 		q.batch.save()
+	}
+	if q.reservedUntil > q.home.now {
+		q.alarm.set(q.reservedUntil)
 	}
 	if mv := q.move; mv != nil && mv.until <= q.home.now {
 		mv.end()

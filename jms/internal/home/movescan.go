@@ -3,6 +3,7 @@ package home
 import (
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/schema"
+	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // A moveScan finds the messages of a move. It passes through the delayed messages and then
@@ -30,13 +31,14 @@ type picking struct {
 	*move
 	budget   backlog.Budget
 	room     backlog.Budget // in the batch
+	parked   map[schema.Position]wire.Millis
 	messages []backlog.Message
 }
 
 // pick returns the move's next messages, up to a number. It may return none before the end.
 func (mv *move) pick(most int) []backlog.Message {
 	h, stored := mv.queue.home, mv.queue.backlog
-	p := picking{move: mv, budget: backlog.NewBudget(), room: h.newBudget()}
+	p := picking{move: mv, budget: backlog.NewBudget(), room: h.newBudget(), parked: mv.queue.parkedUntil()}
 	p.room.Messages = min(p.room.Messages, most)
 	for scan := &mv.scan; scan.stage != scanned; {
 		switch scan.stage {
@@ -80,9 +82,10 @@ func (p *picking) consider(m *backlog.Message) (done bool) {
 	}
 	stored := p.queue.backlog
 	p.budget.Spend(m.Size)
+	leased := stored.IsHeld(m.Position) && p.parked[m.Position] == 0
 	switch {
 	case !p.chooses(m):
-	case p.scan.stage == countingAside || stored.IsHeld(m.Position) || stored.Waits(m) || m.DeadLetterReason != "":
+	case p.scan.stage == countingAside || leased || stored.Waits(m) || m.DeadLetterReason != "":
 		p.scan.left++
 	default:
 		p.take(m)
@@ -107,7 +110,14 @@ func (p *picking) take(m *backlog.Message) {
 	p.room.Spend(m.Size)
 }
 
+// rewind has the scan find again the messages of the last batch that the target has not stored.
+// If it has stored the first of a group, the next may lie behind the scan, and needs another pass.
+func (mv *move) rewind(stored int) {
+	mv.scan = mv.scanBefore
+	mv.scan.took = mv.scan.took || stored > 0
+}
+
 // chooses leaves what has come since the move began, so that the move ends.
 func (mv *move) chooses(m *backlog.Message) bool {
-	return mv.queue.backlog.Predates(m, mv.firstNew, mv.began) && mv.queue.selects(mv.selector, m)
+	return mv.cohort.has(m.Position) && mv.queue.selects(mv.selector, m)
 }

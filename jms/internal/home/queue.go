@@ -40,12 +40,14 @@ type queue struct {
 	// A move may be taking messages out, and a batch may outlast its move. Either may be nil.
 	move  *move
 	batch *moveBatch
+	// reservedUntil is how long the queue keeps its messages from consumers, for a drain.
+	reservedUntil wire.Millis
 }
 
 func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, destination string) *queue {
 	q := &queue{bindings: map[*binding]struct{}{}, usedAt: h.now}
 	q.buffer = h.newBuffer(s, stored, def, destination, q)
-	stored.OnFirst = q.reopen
+	stored.OnFirst, stored.OnMove = q.reopen, q.followRenumbered
 	if stored.Crashed() {
 		q.probation = probation
 	}

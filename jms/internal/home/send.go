@@ -62,7 +62,7 @@ func (p *Peer) send(r *request) (done bool) {
 
 // isFinal reports whether a message would only be refused again.
 func isFinal(refusal error) bool {
-	return !errors.Is(refusal, wire.Full) && !errors.Is(refusal, wire.DiskFull) && !errors.Is(refusal, wire.Misplaced)
+	return !errors.Is(refusal, wire.Full) && !errors.Is(refusal, wire.DiskFull) && !errors.Is(refusal, wire.Misplaced) && !errors.Is(refusal, wire.Draining)
 }
 
 // store stores what one number of a stream stands for: a commit, or the i'th

@@ -21,9 +21,12 @@ type Location struct {
 	Due      wire.Millis `msgpack:"due,omitempty"`
 }
 
-// A Drain is stored for as long as a node is draining.
-type Drain struct {
-	// Heirs has, by name, the one home that gets the messages of each queue which is
+// Heirs says which homes take over from a node that is draining. An empty one is stored for as
+// long as the drain lasts, and another under the name of each queue that has been given an heir.
+type Heirs struct {
+	// Queues has, by name, the one home that gets the messages of each queue which is
 	// ordered or has a dedup window.
-	Heirs map[string]string `msgpack:"heirs,omitempty"`
+	Queues map[string]string `msgpack:"queues,omitempty"`
+	// Partitions has, by destination, the home that gets the node's partitions.
+	Partitions map[string]string `msgpack:"partitions,omitempty"`
 }
