@@ -155,6 +155,14 @@ func TestARemovedUserAndAChangedPasswordEndEveryKindOfConnection(t *testing.T) {
 	assert.Contains(t, dialStomp(t, s, nil).ask("CONNECT\nlogin:changed\npasscode:new"), "CONNECTED")
 }
 
+func TestAUsersFileSavedWithOtherLineEndsRevokesNobody(t *testing.T) {
+	s := openSite(t, files{"node.toml": onLoopback + "server.plain_users_file = 'users'\nqueues.q = {}", "users": "ann:a\nbo:b\n"}, Options{})
+	require.NoError(t, sendTo(t, s.client(plain("ann", "a")), "q"))
+	for _, users := range []string{"ann:a\r\nbo:b\r\n", "ann:a\rbo:b\r"} {
+		assert.Zero(t, s.change(files{"users": users}).Disconnected)
+	}
+}
+
 func TestAListenerThatLeavesTheFileStillRevokes(t *testing.T) {
 	const node = "server.plain_users_file = 'users'\n" + onLoopback
 	s := openSite(t, files{"node.toml": node + "stomp.bind = '127.0.0.1:0'", "users": "ann:p\nbo:p"}, Options{})

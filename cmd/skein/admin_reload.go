@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,17 +76,17 @@ func dialNode(ctx context.Context, node *jms.Node, endpoints []string) (remote, 
 func orNone(lines []string) []string { return append([]string{}, lines...) }
 
 func (r reloadResult) print(std *streams, format jsonFlag) error {
-	for _, line := range r.Errors {
-		std.note("%s", line)
-	}
 	for _, line := range r.Warnings {
 		std.warn(errors.New(line))
 	}
-	err := format.listing(std, r)
-	if !r.Reloaded {
-		return cmp.Or(err, errors.New("the node has refused the reload, and nothing has changed"))
+	if err := format.listing(std, r); err != nil || len(r.Errors) == 0 {
+		return err
 	}
-	return err
+	last := len(r.Errors) - 1
+	for _, line := range r.Errors[:last] {
+		std.note("%s", line)
+	}
+	return fmt.Errorf("%s (the reload was refused, and nothing has changed)", r.Errors[last])
 }
 
 // String returns the lines for standard output.

@@ -73,7 +73,7 @@ func TestAdminReloadTellsTheOutcome(t *testing.T) {
 
 	got := reload("colour = 1\nsize = 2", "--json")
 	assert.Equal(t, exitFailure, got.status)
-	assert.Regexp(t, ":1: colour: unknown key.*\n.*:2: size: unknown key.*\n.*nothing has changed\n$", got.stderr)
+	assert.Regexp(t, ":1: colour: unknown key.*\n.*:2: size: unknown key.*nothing has changed.\n$", got.stderr)
 	var result reloadResult
 	require.NoError(t, json.Unmarshal([]byte(got.stdout), &result))
 	assert.False(t, result.Reloaded)

@@ -31,10 +31,13 @@ func ReadGossipKeys(path string) (keys [][]byte, _ error) {
 	return keys, nil
 }
 
+// A file whose lines end with CR alone would otherwise pass for one user with a long password.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // entries yields the lines that are not blank or comments, with their numbers.
 func entries(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		for i, line := range strings.Split(text, "\n") {
+		for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(i+1, line) {
 				return
 			}
