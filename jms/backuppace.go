@@ -43,9 +43,9 @@ func (p *uploadPace) rest(ctx context.Context) {
 	}
 	if turns, syncing := p.node.home.Activity(); turns != p.turns || syncing {
 		p.node.uploads.mu.Lock()
-		sharers := time.Duration(len(p.node.uploads.open)) // two backups together take the share of one
+		sharers := len(p.node.uploads.open) // two backups together take the share of one
 		p.node.uploads.mu.Unlock()
-		_ = grace.Sleep(ctx, min(worked*((1+paceRest)*sharers-1), maxPaceRest)) // the caller looks at ctx
+		_ = grace.Sleep(ctx, min(worked*time.Duration((1+paceRest)*sharers-1), maxPaceRest)) // the caller looks at ctx
 	}
 	p.begin()
 }

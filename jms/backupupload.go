@@ -52,8 +52,6 @@ func (c *conn) serveBackup(op, _ *wire.Op) error {
 	switch {
 	case op.Backup == nil || !wire.ValidID(op.Stream) || op.ID == 0 && !op.Backup.Cancel:
 		return wire.Invalid.Errorf("a backup needs an id, a stream and the number of a piece")
-	case n.Err() != nil:
-		return errRepliesLater // the link is about to end, which says more than a refusal
 	case n.member != nil:
 		return wire.NoLeader.Errorf("only the set's home makes its backups")
 	}
@@ -62,6 +60,8 @@ func (c *conn) serveBackup(op, _ *wire.Op) error {
 	key := uploadKey{c, op.Stream}
 	u := n.uploads.open[key]
 	switch {
+	case n.linksAreEnding():
+		return errRepliesLater // the link is about to end, which says more than a refusal
 	case op.Backup.Cancel:
 		if u != nil {
 			u.cancel(errUploadCanceled)
@@ -80,6 +80,11 @@ func (c *conn) serveBackup(op, _ *wire.Op) error {
 	u.next++
 	u.requests <- op.ID
 	return errRepliesLater
+}
+
+// linksAreEnding reports whether the node has stopped or, as a set's home, is about to.
+func (n *Node) linksAreEnding() bool {
+	return n.Err() != nil || n.term != nil && n.term.Context().Err() != nil
 }
 
 // startUpload is called with n.uploads.mu held.
@@ -125,7 +130,7 @@ func (u *upload) run(ctx context.Context) {
 	delete(n.uploads.open, u.uploadKey) // before the last reply, after which the client may start another
 	close(u.requests)
 	n.uploads.mu.Unlock()
-	if err != nil && n.Err() != nil {
+	if err != nil && n.linksAreEnding() {
 		return // the link ends, which a set's client takes for a failover
 	}
 	reply.Error = wire.Stale.Refusal(err)

@@ -88,7 +88,7 @@ func (b *blockReader) read(size int) ([]byte, error) {
 	n, err := io.ReadFull(b.source, b.buffer)
 	b.offset += int64(n)
 	switch {
-	case err != io.EOF && err != io.ErrUnexpectedEOF: //nolint:errorlint // a source's own failure may wrap those
+	case err != io.EOF && err != io.ErrUnexpectedEOF: // not errors.Is: a source's own failure may wrap those
 	case b.offset == 0:
 		err = &refusalError{store.ErrDamaged, "the backup is truncated: it is empty"}
 	default:
