@@ -47,6 +47,12 @@ func TestShellSamples(t *testing.T) {
 		assert.Contains(t, out, "\n80.5\n80.5\n80.5\n")
 		assert.Equal(t, 2, strings.Count(out, "dropped 1 message from queue:orders\n"))
 	})
+	t.Run("backup", func(t *testing.T) {
+		testenv.Program(t, "gzip")
+		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "backup.md", "sh"), "")))
+		assert.Contains(t, out, `"messages":3`)
+		assert.Contains(t, out, "\n1\n2\n3\n")
+	})
 	t.Run("command", func(t *testing.T) {
 		blocks := samples(t, "command.md", "sh")
 		require.Len(t, blocks, 3)
