@@ -23,8 +23,8 @@ type DrainStatus struct {
 	Left  int64 `json:"left"`
 	// Waiting has what the drain is not done with: up to 100 entries, the largest first.
 	Waiting []DrainWait `json:"waiting"`
-	// Alone has up to 100 of the destinations that no other linked node is a home of. Sends to
-	// those wait until one is.
+	// Alone has up to 100 of the destinations that no other linked node is a home of, or whose
+	// partitions no other can take, since none has its order or dedup window. Sends to those wait.
 	Alone []Destination `json:"alone"`
 }
 

@@ -55,7 +55,7 @@ func TestMessageForTheHeirDoesNotOvertakeOneThatTheDrainingHomeHasYetToRefuse(t 
 		t.Run(fmt.Sprint("posts ", posts), func(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				r := queues(inOrder, "orders")
-				slowly := func(_ Access, m *codec.Message) error {
+				slowly := func(Access, *codec.Message) error {
 					time.Sleep(200 * time.Millisecond)
 					return nil
 				}
@@ -219,5 +219,37 @@ func TestReplicaSetTakesOverAnOrderedQueueThroughAFailover(t *testing.T) {
 		client := set.client("a", "b", "c")
 		sendMembers(t, client, orders, "g later")
 		assert.EqualValues(t, 2101, queueStats(set.running[set.leader()], "orders").Messages)
+	})
+}
+
+func TestDrainSaysThatAHomeWithOtherSettingsTakesNoPartitions(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		leaving, _ := linkedHomes(t, queues(inOrder, "orders"), queues(QueueConfig{}, "orders"))
+		sendMembers(t, leaving, orders, "g 1")
+		assert.Equal(t, []Destination{orders}, drainNode(t, leaving).Alone)
+	})
+}
+
+func TestDrainKeepsItsHeirOverARestartAndForgetsItWhenUndone(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d, r := newDisk(), queues(inOrder, "orders")
+		cfg := Config{Bind: endpoint(t, "leaving"), Resources: r}
+		leaving := startOn(t, d, cfg)
+		sendMembers(t, leaving, orders, "g 1", "g 2")
+		heir := startOn(t, newDisk(), Config{Resources: queues(QueueConfig{Ordered: true, MaxMessages: 1}, "orders"), Peers: leaving.Endpoints()})
+		require.EqualValues(t, 1, stuckDrain(t, leaving).Left)
+		require.NoError(t, heir.Close())
+		require.NoError(t, leaving.Close())
+
+		leaving = startOn(t, d, cfg)
+		other := startOn(t, newDisk(), Config{Resources: r, Peers: leaving.Endpoints()})
+		assert.Contains(t, stuckDrain(t, leaving).Waiting[0].Reason, "must go to node "+heir.ID())
+		require.NoError(t, leaving.Admin(leaving.ID()).Undrain(soon(t)))
+		require.NoError(t, leaving.Close())
+
+		leaving = startOn(t, d, cfg)
+		assert.False(t, leaving.Draining())
+		drainNode(t, leaving)
+		assert.Equal(t, []string{"g 2"}, browse(t, other, orders))
 	})
 }

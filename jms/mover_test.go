@@ -235,3 +235,64 @@ func TestHomeTakesNoIDsThatItHasNoRoomFor(t *testing.T) {
 		assert.ErrorIs(t, give(1<<10), ErrDiskFull)
 	})
 }
+
+func TestRightToSendToQueuesMovesNothingIntoASubscription(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{}, "from")
+		r.Topics, r.Subscriptions = topics("t").Topics, []Subscription{{Name: "s", Topic: "t"}}
+		home := startOn(t, newDisk(), Config{Bind: endpoint(t, "home"), Resources: r, Authorize: func(a Access) error {
+			if a.Destination == Topic("t") {
+				return ErrDenied
+			}
+			return nil
+		}})
+		send(t, home, moveFrom, "a")
+		m := newMover(join(t, home).Admin(home.ID()), string(moveFrom), wire.MoveOp{To: "queue:~durable//s", Topic: "topic:t"})
+		require.ErrorIs(t, m.step(soon(t), home.ID()), ErrInvalid)
+	})
+}
+
+// A watchedDisk knows whether it has writes that a power failure would undo.
+type watchedDisk struct {
+	*disk
+	unsynced atomic.Bool
+}
+
+func (d *watchedDisk) Apply(b *store.Batch) error {
+	if !b.Empty() {
+		d.unsynced.Store(true)
+	}
+	return d.disk.Apply(b)
+}
+
+func (d *watchedDisk) Sync() error {
+	d.unsynced.Store(false)
+	return d.disk.Sync()
+}
+
+func TestHomeSyncsBeforeItAnswersAMoveOrADrain(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		d, r := &watchedDisk{disk: newDisk()}, queues(QueueConfig{DedupWindow: time.Hour}, "to")
+		r.Queues["from"] = QueueConfig{Storage: Transient}
+		home := startOn(t, d, Config{Resources: r})
+		send(t, home, moveFrom, "a")
+		notPersistent, err := codec.Marshal(codec.Text("b"))
+		require.NoError(t, err)
+		to := string(moveTo)
+		for _, c := range []struct {
+			what string
+			op   wire.Op
+		}{
+			{"a batch", wire.Op{Kind: wire.MoveIn, Destination: to, Stream: "1", Payloads: [][]byte{notPersistent}, Move: &wire.MoveOp{Messages: make([]wire.Moved, 1)}}},
+			{"the barring of a batch", wire.Op{Kind: wire.MoveIn, Destination: to, Stream: "2", Move: &wire.MoveOp{}}},
+			{"ids", wire.Op{Kind: wire.MoveIn, Destination: to, Move: &wire.MoveOp{IDs: []wire.StoredIDs{{At: wire.At(time.Now()), Digests: make([]byte, 1<<10)}}}}},
+			{"a move from memory", wire.Op{Kind: wire.MoveOut, Destination: string(moveFrom), More: true, Move: &wire.MoveOp{ID: "m", Home: home.ID(), To: to}}},
+			{"a drain", wire.Op{Kind: wire.Drain, Draining: true}},
+			{"its end", wire.Op{Kind: wire.Undrain}},
+		} {
+			require.NoError(t, failureOf(home.call(soon(t), home.ID(), c.op)), c.what)
+			assert.False(t, d.unsynced.Load(), c.what)
+		}
+		assert.EqualValues(t, 2, queueStats(home, "to").Messages)
+	})
+}

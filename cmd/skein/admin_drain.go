@@ -47,7 +47,7 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 			return err
 		}
 		for _, d := range status.Alone {
-			std.note("no other linked node is a home of %s, so sends to that wait", d)
+			std.note("no other linked node is a home of %s with the same settings, so sends to that wait", d)
 		}
 		if err == nil {
 			return admin.result(std, status, "drained: moved %s, and the node can be switched off", plural(uint64(status.Moved), "message"))

@@ -68,7 +68,7 @@ func (r *drainReview) run() {
 		h.main.requireSync() // the last acknowledgements
 		h.cfg.Logger.Info("drained: this node holds no messages, and can be switched off")
 	}
-	s.Alone = slices.DeleteFunc(h.destinations(), func(d string) bool { return len(r.homesOf(d)) > 0 || h.isImplicit(d) })
+	s.Alone = slices.DeleteFunc(h.destinations(), r.isCovered)
 
 	slices.Sort(s.Alone)
 	slices.SortFunc(s.Waiting, func(a, b wire.DrainWait) int {
@@ -110,6 +110,15 @@ func (r *drainReview) homesOf(destination string) (homes []string) {
 		}
 	}
 	return homes
+}
+
+// isCovered reports whether another home can take all the sends to a destination.
+func (r *drainReview) isCovered(destination string) bool {
+	h := r.home
+	if slices.Contains(h.keyed.partitions[destination].Homes, h.id) {
+		return len(r.keyedHomesOf(destination)) > 0
+	}
+	return h.isImplicit(destination) || len(r.homesOf(destination)) > 0
 }
 
 func (h *Home) isImplicit(destination string) bool {

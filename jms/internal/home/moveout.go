@@ -51,6 +51,7 @@ func (p *Peer) prepareMoveOut(r *request) (err error) {
 	if mv.To == r.Destination {
 		return wire.Invalid.Errorf("%s at node %s is both the source and the target", mv.To, mv.Home)
 	}
+	mv.Topic = "" // only a drain fills a subscription, and that at another home
 	return p.allow(wire.MaySend, mv.To)
 }
 
