@@ -29,7 +29,7 @@ func answerAt(t *testing.T, address, path string) string {
 func TestProbesAreAnsweredFromBeforeTheNodeOpensUntilItHasClosed(t *testing.T) {
 	var address string
 	var answers []string
-	probe := func() error {
+	probe := func() error { //nolint:unparam // it is a closer too
 		answers = append(answers, answerAt(t, address, "/healthz")+answerAt(t, address, "/readyz"))
 		return nil
 	}

@@ -76,7 +76,7 @@ func TestANodeAnswersProbesWhileItsDiskHangsAndWhileItStops(t *testing.T) {
 		assert.ErrorContains(t, n.Ready(soon(t)), "its disk may be stalled")
 		assert.Equal(t, readyPatience, time.Since(began))
 
-		go n.Close() //nolint:errcheck // the cleanup closes it again
+		go n.Close()
 		synctest.Wait()
 		assert.NoError(t, n.Healthy())
 		assert.ErrorContains(t, n.Ready(soon(t)), "is stopping")
