@@ -63,7 +63,8 @@ func TestAClientFindsTheServersKeyOverEveryTransport(t *testing.T) {
 				assert.Equal(t, clientKey.Public(), expect(t, server, "there").Peer.Key)
 				send(t, server, "back")
 				assert.Equal(t, serverKey.Public(), expect(t, client, "back").Peer.Key)
-				assert.Equal(t, socket.Connected, (<-seen).Kind, "a wrong guess is no event")
+				first := <-seen
+				assert.Equal(t, socket.Connected, first.Kind, "a wrong guess is no event: %v", first)
 			})
 		}
 	}
@@ -119,6 +120,31 @@ func TestAClientWithNoRightKeySaysSoAndKeepsDialling(t *testing.T) {
 		bind(t, successor, endpoint)
 		require.NoError(t, push.WaitPeers(patient(t), 1))
 	})
+}
+
+func TestOverlappingTriesOfOneKeyCountOnceAtAClientThatBinds(t *testing.T) {
+	cfg, seen := watch(trusting(1, serverKey.Public()))
+	pull := open(t, pattern.NewPull, cfg)
+	endpoint := bind(t, pull, anyTCP)
+	// Each of these servers is sent its HELLO before either hangs up.
+	var conns []net.Conn
+	for range 2 {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(endpoint, "tcp://"))
+		require.NoError(t, err)
+		defer conn.Close()
+		_, err = conn.Write(zmtp.Greeting{Mechanism: "CURVE", Server: true}.Append(nil))
+		require.NoError(t, err)
+		_, err = io.ReadFull(conn, make([]byte, zmtp.GreetingSize+1))
+		require.NoError(t, err)
+		conns = append(conns, conn)
+	}
+	for _, conn := range conns {
+		require.NoError(t, conn.(*net.TCPConn).CloseWrite())
+		_, _ = io.Copy(io.Discard, conn) // until the client hangs up
+	}
+	require.NoError(t, open(t, pattern.NewPush, curveServer).Connect(endpoint))
+	first := <-seen
+	assert.Equal(t, socket.Connected, first.Kind, "%v", first)
 }
 
 func TestARefusedClientKeyIsFinalWhateverOtherServerKeysAreLeft(t *testing.T) {

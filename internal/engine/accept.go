@@ -94,8 +94,8 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 func (e *endpoint) welcome(ctx context.Context, conn duplex.Conn) (*peer, error) {
 	search := e.newKeySearch()
 	p, info, err := e.establish(ctx, conn, search)
-	if search.record(err) {
-		if int(e.missedKeys.Add(1))%len(search.keys) != 0 {
+	if missed, news := search.record(err); missed {
+		if !news || int(e.missedKeys.Add(1))%len(search.keys) != 0 {
 			return nil, err
 		}
 		err = search.exhausted(err)

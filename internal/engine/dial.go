@@ -90,7 +90,7 @@ func (e *endpoint) reach() (*peer, error) {
 			return nil, err
 		}
 		p, info, err := e.establish(e.ctx, duplex.Adapt(conn), search)
-		if search.record(err) {
+		if missed, _ := search.record(err); missed {
 			if tried < len(search.keys) {
 				continue
 			}

@@ -39,18 +39,19 @@ func (k *keySearch) key() security.PublicKey {
 	return k.keys[k.at]
 }
 
-// record takes a handshake's outcome, and reports whether the key was the wrong one.
-func (k *keySearch) record(err error) (missed bool) {
+// record takes a handshake's outcome, and reports whether the key was the wrong one,
+// and whether that is news: another connection may have been trying the same key.
+func (k *keySearch) record(err error) (missed, news bool) {
 	switch {
 	case len(k.keys) == 0:
 	case err == nil:
 		likelyKeys.set(k.endpoint, k.key())
 	case errors.Is(err, security.ErrWrongServerKey):
-		likelyKeys.passOver(k.endpoint, k.keys, k.at)
+		news = likelyKeys.passOver(k.endpoint, k.keys, k.at)
 		k.at = (k.at + 1) % len(k.keys)
-		return true
+		return true, news
 	}
-	return false
+	return false, false
 }
 
 // exhausted explains the error of the last key, once every key has failed.
@@ -82,12 +83,15 @@ func (h *keyHints) index(endpoint string, trusted []security.PublicKey) int {
 }
 
 // passOver moves on from a key that failed, unless another connection has done so.
-func (h *keyHints) passOver(endpoint string, trusted []security.PublicKey, failed int) {
+// It reports whether it moved on.
+func (h *keyHints) passOver(endpoint string, trusted []security.PublicKey, failed int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if max(0, slices.Index(trusted, h.keys[endpoint])) == failed {
-		h.store(endpoint, trusted[(failed+1)%len(trusted)])
+	if max(0, slices.Index(trusted, h.keys[endpoint])) != failed {
+		return false
 	}
+	h.store(endpoint, trusted[(failed+1)%len(trusted)])
+	return true
 }
 
 func (h *keyHints) set(endpoint string, key security.PublicKey) {

@@ -5,6 +5,7 @@ package manual
 import (
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,11 +50,11 @@ func (o *operator) step(heading string) (printed string) {
 // section runs the blocks under the next heading.
 func (o *operator) section(heading string) string {
 	o.t.Helper()
-	printed := o.step(heading)
+	printed := []string{o.step(heading)}
 	for len(o.steps) > 0 && o.steps[0].heading == heading {
-		printed += o.step(heading)
+		printed = append(printed, o.step(heading))
 	}
-	return printed
+	return strings.Join(printed, "")
 }
 
 // link opens a client with someone's key, and waits for its links to the nodes named.
