@@ -25,6 +25,8 @@ type DrainStatus struct {
 	Waiting []DrainWait `json:"waiting"`
 	// Alone has up to 100 of the destinations that no other linked node is a home of, or whose
 	// partitions no other can take, since none has its order or dedup window. Sends to those wait.
+	// It also has the queue of each empty durable subscription that no other home has, and which
+	// so misses what is published.
 	Alone []Destination `json:"alone"`
 }
 
@@ -104,11 +106,11 @@ func (c *conn) serveDrain(op, reply *wire.Op) error {
 		}
 		n.drainer.start(n)
 	}
-	_, status, err := n.home.ReviewDrain()
+	jobs, status, err := n.home.ReviewDrain()
 	if err != nil {
 		return err
 	}
-	n.drainer.complete(&status)
+	n.drainer.complete(&status, jobs)
 	reply.Drain = &status
 	return nil
 }

@@ -195,6 +195,20 @@ func TestDrainSaysWhatItWaitsForAndLeavesThatToConsumers(t *testing.T) {
 	})
 }
 
+func TestDrainNamesAnEmptyDurableSubscriptionThatNoOtherHomeHas(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		leavingHas, stayingHas := topics("t"), topics("t")
+		stayingHas.Subscriptions = []Subscription{{Name: "both", Topic: "t"}}
+		leavingHas.Subscriptions = []Subscription{{Name: "both", Topic: "t"}, {Name: "only", Topic: "t"}}
+		leaving, staying := linkedHomes(t, leavingHas, stayingHas)
+		assert.Equal(t, []Destination{"queue:~durable//only"}, drainNode(t, leaving).Alone)
+
+		require.NoError(t, staying.Declare(leavingHas))
+		time.Sleep(time.Second)
+		assert.Empty(t, drainNode(t, leaving).Alone)
+	})
+}
+
 func TestDrainOutlastsARestartUntilItIsUndone(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d, cfg := newDisk(), Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders")}

@@ -28,6 +28,8 @@ type drainer struct {
 	moved  int64
 	// troubles says, by queue, why the last attempt has left messages.
 	troubles map[string]string
+	// found says, for each empty durable subscription that has been looked for, whether another home has it.
+	found map[string]bool
 }
 
 // start has the goroutine run, unless it does.
@@ -36,7 +38,7 @@ func (d *drainer) start(n *Node) {
 	defer d.mu.Unlock()
 	d.starts++
 	if d.starts == 1 {
-		d.moved, d.troubles = 0, map[string]string{}
+		d.moved, d.troubles, d.found = 0, map[string]string{}, map[string]bool{}
 		n.running.Go(func() { d.run(n) })
 	}
 }
@@ -54,10 +56,13 @@ func (d *drainer) run(n *Node) {
 			if i > 0 && jobs[i-1].Keyed && !jobs[i].Keyed && d.movedSince(before) {
 				break // senders wait for the keyed ones
 			}
-			if job := &jobs[i]; job.IDs {
-				d.note(job.Destination, copyIDs(n, job))
-			} else {
+			switch job := &jobs[i]; job.Task {
+			case home.MoveMessages:
 				d.note(job.Destination, d.moveSome(n, job, round, drainShare))
+			case home.CopyIDs:
+				d.note(job.Destination, copyIDs(n, job))
+			case home.FindSubscription:
+				d.findSubscription(n, job)
 			}
 		}
 		if !d.movedSince(before) {
@@ -147,6 +152,18 @@ func copyIDs(n *Node, job *home.DrainJob) error {
 	}
 }
 
+// findSubscription asks the other homes for a subscription, unless one is known to have it.
+func (d *drainer) findSubscription(n *Node, job *home.DrainJob) {
+	d.mu.Lock()
+	found := d.found[job.Destination]
+	d.mu.Unlock()
+	m := newMover(n.Admin(n.ID()), job.Destination, job.Target)
+	found = found || slices.ContainsFunc(job.Homes, func(home string) bool { return withPatience(n, home, m.probe) == nil })
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.found[job.Destination] = found
+}
+
 // withPatience makes a call that concerns a home, unless that is not linked.
 func withPatience(n *Node, home string, call func(context.Context, string) error) error {
 	n.mu.Lock()
@@ -170,14 +187,23 @@ func (d *drainer) note(queue string, trouble error) {
 	}
 }
 
-// complete adds what the drainer knows to the home's status.
-func (d *drainer) complete(status *wire.DrainStatus) {
+// complete adds what the drainer knows to the home's status, which came with some jobs.
+func (d *drainer) complete(status *wire.DrainStatus, jobs []home.DrainJob) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	status.Moved = d.moved
 	for i := range status.Waiting {
 		if w := &status.Waiting[i]; w.Reason == "" {
 			w.Reason = d.troubles[w.Destination]
+		}
+	}
+	for i := range jobs {
+		switch found, sought := d.found[jobs[i].Destination]; {
+		case jobs[i].Task != home.FindSubscription || found:
+		case !sought:
+			status.Done = false
+		case len(status.Alone) < wire.MaxDrainEntries:
+			status.Alone = append(status.Alone, jobs[i].Destination)
 		}
 	}
 }

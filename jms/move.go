@@ -13,6 +13,8 @@ import (
 const (
 	// moveRetry is how often a move tries a target that is full.
 	moveRetry = 250 * time.Millisecond
+	// searchReport is how often a move reports that it is searching for messages.
+	searchReport = time.Second
 	// moveGrace is how long a move whose context has ended may take to settle its last batch.
 	moveGrace = 3 * time.Second
 )
@@ -24,7 +26,8 @@ type MoveConfig struct {
 	Node string
 	// Selector chooses the messages. With none, all move.
 	Selector string
-	// Progress, if set, is called with the count so far each time that messages have moved.
+	// Progress, if set, is called with the count so far each time that messages have moved,
+	// and every second while the selector passes over others.
 	Progress func(moved int64)
 }
 
@@ -56,11 +59,12 @@ func (a *Admin) Move(ctx context.Context, from, to Destination, cfg MoveConfig) 
 
 	settling, cancel := grace.Context(ctx, moveGrace, nil)
 	defer cancel()
-	for !m.finished && err == nil {
+	for reported := time.Now(); !m.finished && err == nil; {
 		before := m.moved
 		err = m.step(settling, home)
-		if m.moved > before && cfg.Progress != nil {
+		if cfg.Progress != nil && (m.moved > before || err == nil && time.Since(reported) >= searchReport) {
 			cfg.Progress(m.moved)
+			reported = time.Now()
 		}
 		err = m.waitOut(ctx, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -47,7 +48,11 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 			return err
 		}
 		for _, d := range status.Alone {
-			std.note("no other linked node is a home of %s with the same settings, so sends to that wait", d)
+			if strings.HasPrefix(d.Name(), "~") {
+				std.note("no other linked home has the subscription %s, which misses what is published from now on: declare it at one", d)
+			} else {
+				std.note("no other linked node is a home of %s with the same settings, so sends to that wait", d)
+			}
 		}
 		if err == nil {
 			return admin.result(std, status, "drained: moved %s, and the node can be switched off", plural(uint64(status.Moved), "message"))

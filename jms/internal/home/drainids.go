@@ -34,7 +34,7 @@ func (r *drainReview) reviewIDs() {
 		heir := h.drain.partitionsHeir(destination, homes)
 		if h.drain.copiedIDs[idCopy{w, heir}] < w.log.End() {
 			r.keepsPartitions = true
-			r.jobs = append(r.jobs, DrainJob{Destination: destination, Homes: []string{heir}, Keyed: true, IDs: true})
+			r.jobs = append(r.jobs, DrainJob{Destination: destination, Homes: []string{heir}, Task: CopyIDs, Keyed: true})
 			if !listed[destination] {
 				r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination})
 			}

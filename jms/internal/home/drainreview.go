@@ -9,12 +9,24 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A DrainJob is a queue whose messages are to be moved to the same queue at another home.
+// A DrainTask is what a DrainJob asks for.
+type DrainTask int
+
+// The tasks, in the order in which they are done.
+const (
+	// MoveMessages moves a queue's messages to the same queue at another home.
+	MoveMessages DrainTask = iota
+	// CopyIDs gives another home the ids of a dedup window.
+	CopyIDs
+	// FindSubscription checks that another home has a durable subscription which is empty here.
+	FindSubscription
+)
+
+// A DrainJob is something that a draining node must ask of other homes.
 type DrainJob struct {
 	Destination string
-	// IDs says that the job is instead to copy the ids of the destination's dedup window.
-	IDs bool
-	// Target describes that queue, but for its Home, which is any one of Homes.
+	Task        DrainTask
+	// Target describes the queue at another home, but for its Home, which is any one of Homes.
 	Target wire.MoveOp
 	Homes  []string
 	// Keyed says that all the messages go to the first of Homes that can take them. Senders
@@ -76,7 +88,7 @@ func (r *drainReview) run() {
 	})
 	s.Alone, s.Waiting = s.Alone[:min(len(s.Alone), wire.MaxDrainEntries)], s.Waiting[:min(len(s.Waiting), wire.MaxDrainEntries)]
 	slices.SortFunc(r.jobs, func(a, b DrainJob) int {
-		return cmp.Or(trueFirst(a.Keyed, b.Keyed), trueFirst(a.IDs, b.IDs), cmp.Compare(a.Destination, b.Destination))
+		return cmp.Or(trueFirst(a.Keyed, b.Keyed), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Destination, b.Destination))
 	})
 }
 
@@ -134,19 +146,25 @@ func (r *drainReview) wait(destination string, messages uint64, reason string) {
 }
 
 func (r *drainReview) reviewQueue(q *queue) {
-	if q.backlog.Len() == 0 || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
+	s := r.home.subscriptions[q.Name]
+	isDurableSubscription := s != nil && s.terms.Durable
+	if q.backlog.Len() == 0 && !isDurableSubscription || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
 		return
 	}
 	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.homesOf(q.destination), Keyed: q.isKeyed()}
 	job.Target = wire.MoveOp{To: job.Destination, Drain: true, Durable: q.durable()}
+	if s != nil {
+		job.Target.Topic = s.destination
+	}
+	if q.backlog.Len() == 0 {
+		job.Task, job.Keyed = FindSubscription, false
+		r.jobs = append(r.jobs, job)
+		return
+	}
 	if b := q.batch; b != nil && (b.outlastsMove() || b.To == job.Destination && slices.Contains(job.Homes, b.Home)) {
 		job.Homes, job.Unsettled = []string{b.Home}, true
 	} else if heir := q.heir(); heir != "" {
 		job.Homes = []string{heir}
-	}
-	s := r.home.subscriptions[q.Name]
-	if s != nil {
-		job.Target.Topic = s.destination
 	}
 	r.keepsPartitions = r.keepsPartitions || job.Keyed && len(job.Homes) > 0
 
