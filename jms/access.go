@@ -55,8 +55,10 @@ type Access struct {
 
 // Authorize judges a as the node would if a link had asked, for programs that
 // let clients in by other ways. Its error is an [ErrDenied].
-func (n *Node) Authorize(a Access) error {
-	if err := n.policy.Load().authorize(a); err != nil {
+func (n *Node) Authorize(a Access) error { return n.policy.Load().judge(a) }
+
+func (p *policy) judge(a Access) error {
+	if err := p.authorize(a); err != nil {
 		return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
 	}
 	return nil
@@ -66,7 +68,13 @@ func (n *Node) guard(l *link.Link, action wire.Action, destination string) error
 	if l.Trusted {
 		return nil
 	}
-	err := n.Authorize(accessOf(l, action, destination))
+	rules := n.policy.Load()
+	err := rules.judge(accessOf(l, action, destination))
+	// A reload may have renamed the link's user, and its rules, since the rules were loaded.
+	for err != nil && rules != n.policy.Load() {
+		rules = n.policy.Load()
+		err = rules.judge(accessOf(l, action, destination))
+	}
 	// A peer can be refused for each message, and must not fill the log.
 	if err != nil && action != wire.MayHost {
 		if now := time.Now().Unix(); n.lastRefusal.Swap(now) != now {

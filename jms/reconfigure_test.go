@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -121,6 +123,44 @@ func TestAHandshakeThatAReloadOvertakesIsJudgedAgain(t *testing.T) {
 		assert.ErrorIs(t, err, socket.ErrRejected)
 		assert.Empty(t, home.Stats().Peers)
 	})
+}
+
+func TestNoRequestIsRefusedWhileItsUserAndItsRuleAreRenamed(t *testing.T) {
+	named := func(user string) Config {
+		return Config{
+			Bind:   endpoint(t, "home"),
+			Server: socket.Config{Authorize: func(context.Context, security.Client) (string, error) { return user, nil }},
+			Authorize: func(a Access) error {
+				if a.User != user {
+					return errors.New("forbidden")
+				}
+				return nil
+			},
+		}
+	}
+	home := start(t, named("0"))
+	client := join(t, home)
+	_, err := client.WaitPeer(soon(t), home.Endpoints()[0])
+	require.NoError(t, err)
+	home.mu.Lock()
+	l := home.conns[client.ID()].link
+	home.mu.Unlock()
+
+	// With more of these than cores, some are interrupted for the whole of a reload.
+	ctx := within(t, time.Second)
+	var asking sync.WaitGroup
+	for range 2 * runtime.GOMAXPROCS(0) {
+		asking.Go(func() {
+			for ctx.Err() == nil && assert.NoError(t, home.guard(l, wire.MaySend, "queue:q")) {
+				continue
+			}
+		})
+	}
+	for i := 1; ctx.Err() == nil; i++ {
+		_, err := home.Reconfigure(soon(t), named(fmt.Sprint(i)))
+		assert.NoError(t, err)
+	}
+	asking.Wait()
 }
 
 func TestGatewaysChangeOnLinksThatAreUp(t *testing.T) {
