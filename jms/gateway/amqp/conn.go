@@ -112,7 +112,7 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 // converse serves a client that has logged in, and then undoes what it held. It returns why
 // the reading has ended.
 func (c *conn) converse(serving context.Context) error {
-	err := c.readFrames()
+	err := c.readFrames(serving)
 	if !errors.Is(err, errGoodbye) {
 		defer c.raw.CloseSoon().Stop() // a write may be stuck
 		defer time.AfterFunc(lastSends, c.cancel).Stop()
@@ -147,13 +147,15 @@ func (c *conn) answerClose(end error) {
 }
 
 // readFrames returns why the conversation is over.
-func (c *conn) readFrames() error {
+func (c *conn) readFrames(serving context.Context) error {
 	for !c.closing.Load() {
 		f, err := c.in.Next()
 		if _, malformed := errors.AsType[*protocol.Error](err); malformed {
 			c.fail(faultOf(err, nil))
 		} else if err != nil {
 			return err
+		} else if f.Channel != 0 && serving.Err() != nil {
+			continue // the client may have been revoked during the read, and connection.close is on its way
 		} else if err := c.handleFrame(f); err != nil {
 			return err
 		}

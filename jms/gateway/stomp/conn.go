@@ -138,6 +138,8 @@ func (c *conn) readFrames() (*frame.Frame, error) {
 			return new(frame.Frame), nil
 		case f.Command == "DISCONNECT":
 			return f, nil
+		case c.serving.Err() != nil: // c.ctx ends later, if the client has stopped reading
+			c.end(errorFrame(context.Cause(c.serving)))
 		default:
 			err = c.handle(f)
 		}
