@@ -15,10 +15,14 @@ var hangups chan os.Signal
 
 // catchHangups keeps SIGHUP from ending the process, if that is to be a node. It does not
 // wait for the command line to be parsed, since the signal may come at any time.
+//
+// It also has a node outlive the reader of its log, which a closed terminal ends by the same
+// signal. The reload's first line in the log would otherwise kill the node.
 func catchHangups(args []string) {
 	if len(args) > 0 && args[0] == "node" {
 		hangups = make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
+		signal.Ignore(syscall.SIGPIPE)
 	}
 }
 
