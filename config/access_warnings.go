@@ -65,10 +65,11 @@ type keyNames struct {
 	byName map[string][]string
 }
 
-// allowedKeys reads [server]'s curve_allow. What is wrong there is for Check to tell.
+// allowedKeys reads [server]'s curve_allow. What is wrong there is for Open to tell, and a
+// pipe is for Open to read.
 func (d *document) allowedKeys() keyNames {
 	keys := keyNames{map[string]string{}, map[string][]string{}}
-	names, _ := security.ReadNamedKeys(texts(d.Server.CurveAllow)...)
+	names, _ := security.ReadNamedKeys(slices.DeleteFunc(texts(d.Server.CurveAllow), isPipe)...)
 	for key, name := range names {
 		if name = norm.NFC.String(name); name != "" {
 			keys.byKey[key.String()], keys.byName[name] = name, append(keys.byName[name], key.String())

@@ -34,19 +34,19 @@ func (l *listenerSection) checkBind(bind []string, check func(endpoint string) e
 
 // inherit reads the section's files. What the section leaves unsaid is as for the node's own
 // endpoints.
-func (l *listenerSection) inherit(server socket.Config) (socket.Config, error) {
+func (l *listenerSection) inherit(server socket.Config, warn func(error)) (socket.Config, error) {
 	if _, curve := server.Security.(security.CurveServer); curve {
 		server.Authorize = nil
 	}
-	err := l.settings().Apply(&server)
+	err := l.applyToNode(&server, warn)
 	return server, err
 }
 
 // secure is inherit, and refuses a listener that would admit clients whom the node's own
 // endpoints would not.
-func (l *listenerSection) secure(server socket.Config, bind []string) (socket.Config, error) {
+func (l *listenerSection) secure(server socket.Config, bind []string, warn func(error)) (socket.Config, error) {
 	guarded := server.Security != nil || server.Authorize != nil || certifies(server.TLS)
-	server, err := l.inherit(server)
+	server, err := l.inherit(server, warn)
 	if err != nil {
 		return server, err
 	}

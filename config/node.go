@@ -229,7 +229,7 @@ func overlay[T comparable](file, base map[string]T) {
 // nodeConfig reads the node's keys. It leaves declaring, binding and dialling
 // to the starters, except that a member opens with its first endpoint: with none,
 // it would bind the one that the set has for it.
-func (f *File) nodeConfig(o Options) (jms.Config, error) {
+func (f *File) nodeConfig(o Options, warn func(error)) (jms.Config, error) {
 	d, cfg, plan := &f.doc, o.Node, f.Plan(o)
 	cfg.Dir, cfg.Bind, cfg.Peers = plan.Dir, "", nil
 	cfg.Replica, cfg.Replicas = plan.Replica, plan.Replicas
@@ -244,7 +244,7 @@ func (f *File) nodeConfig(o Options) (jms.Config, error) {
 	if len(d.Access) > 0 {
 		cfg.Authorize = authorizer(d.Access)
 	}
-	err := report(d.Server.settings().Apply(&cfg.Server), d.Client.settings().Apply(&cfg.Client))
+	err := report(d.Server.applyToNode(&cfg.Server, warn), d.Client.applyToNode(&cfg.Client, warn))
 	return cfg, cmp.Or(err, d.checkSharedKey(&cfg))
 }
 

@@ -89,6 +89,9 @@ func (r *reload) read() (err error) {
 	if r.file.source.path != "" && !r.file.source.isRegular {
 		r.warn(fmt.Errorf("%s is no regular file, so only the files that it names were read again", r.file.source.name))
 	}
+	if err := r.checkFiles(); err != nil {
+		return err
+	}
 	if reread := r.options.Reread; reread != nil {
 		if r.options, err = reread(r.file); err != nil {
 			return err
@@ -99,10 +102,10 @@ func (r *reload) read() (err error) {
 	if err := r.file.Check(r.options); err != nil {
 		return err
 	}
-	if r.cfg, err = r.file.nodeConfig(r.options); err != nil {
+	if r.cfg, err = r.file.nodeConfig(r.options, r.warn); err != nil {
 		return err
 	}
-	r.warn(r.file.Warnings(r.options)...)
+	r.warn(errors.Join(r.file.Warnings(r.options)...))
 	if len(now.file.doc.Access) > 0 && r.cfg.Authorize == nil {
 		r.warn(errors.New("no access rule is left, so every admitted peer may now send, consume and host anywhere"))
 	}
@@ -112,11 +115,13 @@ func (r *reload) read() (err error) {
 	server, kept := now.server.Successor(trust.Of(wanted))
 	r.cfg.Server = server.In(wanted)
 	r.hold("server", kept)
+	r.warnOfRevokedServers()
 	return report(r.readListeners(wanted), r.readBridges())
 }
 
-func (r *reload) warn(warnings ...error) {
-	for _, warning := range flatten(warnings) {
+// warn adds a warning to the report for each error that err joins. Err may be nil.
+func (r *reload) warn(err error) {
+	for _, warning := range flatten([]error{err}) {
 		r.report.Warnings = append(r.report.Warnings, warning.Error())
 	}
 }

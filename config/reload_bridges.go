@@ -21,6 +21,10 @@ func (r *reload) readBridges() error {
 	for n, section := range r.file.doc.Bridges {
 		value := r.values["bridges."+string(n)]
 		if running := r.inForce.bridges[n]; running == nil || running.value != value {
+			if err := section.checkFiles(); err != nil {
+				errs = append(errs, err)
+				continue
+			}
 			start, err := section.read(n, value)
 			r.bridges[n], errs = start, append(errs, err)
 		}

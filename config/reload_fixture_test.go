@@ -35,11 +35,15 @@ func openSite(t *testing.T, first files, o Options) *site {
 	t.Helper()
 	s := &site{t: t, dir: t.TempDir()}
 	s.write(first)
-	f, err := Load(filepath.Join(s.dir, "node.toml"))
-	require.NoError(t, err)
-	o.Node.Logger = slog.New(slog.NewTextHandler(&s.log, nil))
-	s.Service = open(t, f, o)
+	s.start(o)
 	return s
+}
+
+func (s *site) start(o Options) {
+	f, err := Load(filepath.Join(s.dir, "node.toml"))
+	require.NoError(s.t, err)
+	o.Node.Logger = slog.New(slog.NewTextHandler(&s.log, nil))
+	s.Service = open(s.t, f, o)
 }
 
 func (s *site) write(changes files) {

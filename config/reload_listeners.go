@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/skeinmq/skein/internal/trust"
@@ -36,7 +37,10 @@ func (r *reload) readListeners(wanted socket.Config) error {
 	var errs []error
 	for _, name := range []string{"stomp", "amqp"} {
 		if section, bind := r.file.listenerSection(name, &r.options); len(bind) > 0 {
-			_, err := section.secure(wanted, bind)
+			err := section.checkFiles()
+			if err == nil {
+				_, err = section.secure(wanted, bind, r.warn)
+			}
 			errs = append(errs, err)
 		}
 	}
@@ -49,11 +53,15 @@ func (r *reload) readListeners(wanted socket.Config) error {
 			// It runs until the restart, and revoking a user must work until then.
 			section = l.section
 		}
-		server, err := section.inherit(r.cfg.Server)
+		server, err := r.cfg.Server, section.checkFiles()
+		if err == nil {
+			server, err = section.inherit(server, func(error) {}) // secure has warned
+		}
 		switch {
 		case err != nil && len(bind) > 0:
 			return err
-		case err != nil: // its files have gone with its section
+		case err != nil: // its files may have gone with its section
+			r.warn(fmt.Errorf("the listener keeps its users and certificates until the restart: %w", err))
 			r.listeners = append(r.listeners, l.settings)
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket"
@@ -153,6 +154,79 @@ func TestARemovedUserAndAChangedPasswordEndEveryKindOfConnection(t *testing.T) {
 	assert.Contains(t, stomps["kept"].ask(stompSend), "RECEIPT")
 	assert.NoError(t, channels["kept"].Qos(1, 0, false))
 	assert.Contains(t, dialStomp(t, s, nil).ask("CONNECT\nlogin:changed\npasscode:new"), "CONNECTED")
+}
+
+func TestARevokedStompClientThatHasStoppedReadingCannotSend(t *testing.T) {
+	s := openSite(t, files{"node.toml": onLoopback + "server.plain_users_file = 'users'\nqueues = {q = {}, big = {}}", "users": "ann:p\nbo:p"}, bothListeners)
+	bo := dialStomp(t, s, nil)
+	require.Contains(t, bo.ask("CONNECT\nlogin:bo\npasscode:p"), "CONNECTED")
+	require.Contains(t, bo.ask("SUBSCRIBE\ndestination:/queue/big\nreceipt:r"), "RECEIPT")
+	// The node's write of this message sticks, and its ERROR waits behind that.
+	require.NoError(t, s.Node().Send(soon(t), jms.Queue("big"), codec.Text(strings.Repeat("x", 15<<20))))
+	_, err := bo.in.Peek(100)
+	require.NoError(t, err)
+
+	assert.Equal(t, 1, s.change(files{"users": "ann:p"}).Disconnected)
+	for err == nil { // until the node has closed the connection
+		_, err = io.WriteString(bo, "SEND\ndestination:/queue/q\n\n\x00")
+		time.Sleep(10 * time.Millisecond)
+	}
+	assert.Zero(t, messagesIn(s.Node(), "q"))
+}
+
+func TestARevokedAMQPClientThatHasStoppedReadingCannotPurge(t *testing.T) {
+	const node = "server.plain_users_file = 'users'\nqueues = {q = {}, big = {}}\naccess = [{actions = '*'}]"
+	s := openSite(t, files{"node.toml": onLoopback + node, "users": "ann:p\nbo:p"}, bothListeners)
+	conn, err := net.Dial("tcp", s.Addresses()["amqp"])
+	require.NoError(t, err)
+	line := &stallingConn{Conn: conn, stalled: make(chan struct{}), resume: t.Context().Done()}
+	client, err := amqp091.Open(line, amqp091.Config{SASL: []amqp091.Authentication{password("bo", "p")}, Vhost: "/"})
+	require.NoError(t, err)
+	channel, err := client.Channel()
+	require.NoError(t, err)
+	_, err = channel.Consume("big", "", true, false, false, false, nil)
+	require.NoError(t, err)
+	require.NoError(t, sendTo(t, s.Node(), "q"))
+	require.NoError(t, s.Node().Send(soon(t), jms.Queue("big"), codec.Text(strings.Repeat("x", 15<<20))))
+	<-line.stalled
+
+	assert.Equal(t, 1, s.change(files{"users": "ann:p"}).Disconnected)
+	for err == nil { // until the node has closed the connection
+		_, err = channel.QueuePurge("q", true)
+		time.Sleep(10 * time.Millisecond)
+	}
+	assert.EqualValues(t, 1, messagesIn(s.Node(), "q"))
+}
+
+// A stallingConn stops reading within a large message.
+type stallingConn struct {
+	net.Conn
+	read    int
+	stalled chan struct{}
+	resume  <-chan struct{}
+}
+
+func (c *stallingConn) Read(p []byte) (int, error) {
+	if c.read > 10_000 {
+		close(c.stalled)
+		<-c.resume
+		return 0, net.ErrClosed
+	}
+	n, err := c.Conn.Read(p)
+	c.read += n
+	return n, err
+}
+
+func TestARevokedKeyThatTheNodeStillDialsDrawsAWarning(t *testing.T) {
+	own, peer, other := security.GenerateKey(), security.GenerateKey(), security.GenerateKey()
+	const node = curveNode + "client = {curve_secret_file = 'key', curve_server_file = 'servers'}\nnode.peers = 'inproc://revoked'"
+	first := files{"node.toml": node, "key": secretKey(own), "allowed": publicKeys(peer, other), "servers": publicKeys(peer, other)}
+	s := openSite(t, first, Options{})
+	assert.Empty(t, s.change(files{"allowed": publicKeys(other), "servers": publicKeys(other)}).Warnings)
+	assert.Empty(t, s.change(first).Warnings)
+	warnings := s.change(files{"allowed": publicKeys(other)}).Warnings
+	require.Len(t, warnings, 1)
+	assert.Contains(t, warnings[0], peer.Public().String())
 }
 
 func TestAUsersFileSavedWithOtherLineEndsRevokesNobody(t *testing.T) {

@@ -53,6 +53,13 @@ func (s *securitySection) settings() *credentials.Settings {
 	return out
 }
 
+// applyToNode reads the section's files into one side of a node, or into a listener's settings.
+func (s *securitySection) applyToNode(cfg *socket.Config, warn func(error)) error {
+	settings := s.settings()
+	settings.Warn = warn
+	return settings.Apply(cfg)
+}
+
 func (s *securitySection) check() error {
 	if s.CurveAllowAny && (!s.isCurveServer() || len(s.CurveAllow) > 0) {
 		return s.key("curve_allow_any").errorf("needs curve_secret_file, with no curve_server and no curve_allow")

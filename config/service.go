@@ -64,18 +64,21 @@ type Service struct {
 // the background, and if the set refuses them it logs that as an error and runs on.
 func (f *File) Open(o Options) (*Service, error) {
 	o = o.clone()
-	log := cmp.Or(o.Node.Logger, slog.New(slog.DiscardHandler))
+	s := &Service{
+		log:       cmp.Or(o.Node.Logger, slog.New(slog.DiscardHandler)),
+		addresses: map[string]string{}, started: make(chan struct{}), closed: make(chan struct{}),
+	}
 	for _, warning := range f.Warnings(o) {
-		log.Warn("a doubtful value in the configuration", "cause", warning)
+		s.logDoubt(warning)
 	}
 	if err := f.Check(o); err != nil {
 		return nil, err
 	}
-	cfg, err := f.nodeConfig(o)
+	cfg, err := f.nodeConfig(o, s.logDoubt)
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{config: cfg, log: log, addresses: map[string]string{}, started: make(chan struct{}), closed: make(chan struct{})}
+	s.config = cfg
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	if s.config.OnReload == nil {
 		s.config.OnReload = func(ctx context.Context, _ *jms.Node) (jms.Reloaded, error) { return s.Reload(ctx) }
@@ -91,6 +94,10 @@ func (f *File) Open(o Options) (*Service, error) {
 	close(s.started)
 	context.AfterFunc(s.ctx, s.shutdown)
 	return s, nil
+}
+
+func (s *Service) logDoubt(warning error) {
+	s.log.Warn("a doubtful value in the configuration", "cause", warning)
 }
 
 func (s *Service) start(f *File, o *Options) error {

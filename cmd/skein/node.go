@@ -227,7 +227,7 @@ func (c *nodeCommand) secure(cfg *jms.Config, std *streams, plan config.Plan) er
 	}
 	endpoints := slices.Concat(bound(plan), plan.Peers, slices.Collect(maps.Values(plan.Replicas)))
 	if len(bound(plan)) > 0 {
-		if err := server.apply(&cfg.Server, std, endpoints); err != nil {
+		if err := server.applyToNode(&cfg.Server, std, endpoints); err != nil {
 			return err
 		}
 	}

@@ -3,10 +3,12 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -57,6 +59,43 @@ func TestSIGHUPWaitsForANodeThatIsStarting(t *testing.T) {
 	require.NoError(t, pipe.Close())
 	node.stderr.await(t, "is no regular file.*\n.*msg=reloaded")
 	assert.Equal(t, exitOK, node.stop().status)
+}
+
+func TestAReloadDoesNotWaitForAPipeThatAFlagNames(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "users")
+	require.NoError(t, syscall.Mkfifo(path, 0o600))
+	node, hangUp := spawnNode(t, "--bind", anyPort, "--plain-users-file", path)
+	require.NoError(t, os.WriteFile(path, []byte("ann:p"), 0o600))
+	hangUp()
+	node.stderr.await(t, "the reload was refused.*--plain-users-file.*can be read only once")
+	assert.Equal(t, exitOK, node.stop().status)
+}
+
+func TestOnlyANodeRunsWithAListThatAdmitsNobody(t *testing.T) {
+	users := writeFile(t, "#ann:p")
+	node, _ := listen(t, "node", "--plain-users-file", users)
+	assert.Contains(t, node.stop().stderr, "nobody is admitted")
+	assert.Equal(t, exitFailure, skein(t.Context(), "reply", "--echo", "--bind", anyPort, "--plain-users-file", users).status)
+}
+
+// A closed terminal sends SIGHUP to the whole of "skein node 2>&1 | tee log".
+func TestANodeOutlivesTheReaderOfItsLog(t *testing.T) {
+	log, notes, err := os.Pipe()
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "node", "--bind", anyPort, "--admin")
+	cmd.Stderr = notes
+	require.NoError(t, cmd.Start())
+	require.NoError(t, notes.Close())
+	var at string
+	for lines := bufio.NewScanner(log); at == "" && lines.Scan(); {
+		_, at, _ = strings.Cut(lines.Text(), "listening on ")
+	}
+	require.NoError(t, log.Close())
+
+	require.NoError(t, cmd.Process.Signal(syscall.SIGHUP))
+	succeeds(t, skein(t.Context(), "admin", "reload", "--peer", at))
+	require.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
+	assert.NoError(t, cmd.Wait())
 }
 
 func TestAdminReloadTellsTheOutcome(t *testing.T) {

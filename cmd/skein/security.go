@@ -83,7 +83,17 @@ func (f *securityFlags) serves() bool {
 
 // apply reads the files into cfg, for a socket with these endpoints.
 func (f *securityFlags) apply(cfg *socket.Config, std *streams, endpoints []string) error {
+	return f.applySettings(f.settings(), cfg, std, endpoints)
+}
+
+// applyToNode is apply for a node's server, whose lists may admit nobody.
+func (f *securityFlags) applyToNode(cfg *socket.Config, std *streams, endpoints []string) error {
 	s := f.settings()
+	s.Warn = func(err error) { std.warn(err) }
+	return f.applySettings(s, cfg, std, endpoints)
+}
+
+func (f *securityFlags) applySettings(s *credentials.Settings, cfg *socket.Config, std *streams, endpoints []string) error {
 	if err := s.CheckEndpoints(endpoints); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -33,6 +34,9 @@ type Settings struct {
 	Spell func(key string) string
 	// Blame adds to err where the user gave a setting, which is as spelled.
 	Blame func(setting string, err error) error
+	// Warn, if set, is told of a list of keys or users that admits nobody, which is otherwise an
+	// error. A node sets it, since a reload may revoke the last entry.
+	Warn func(error)
 }
 
 func (s *Settings) blame(key string, err error) error {
@@ -40,6 +44,15 @@ func (s *Settings) blame(key string, err error) error {
 		return nil
 	}
 	return s.Blame(s.Spell(key), err)
+}
+
+func (s *Settings) admitsNobody(key, cause string) error {
+	err := s.blame(key, fmt.Errorf("%s, so nobody is admitted", cause))
+	if s.Warn == nil {
+		return err
+	}
+	s.Warn(err)
+	return nil
 }
 
 func (s *Settings) needs(key, other string) error {
@@ -118,6 +131,9 @@ func (s *Settings) Apply(cfg *socket.Config) (err error) {
 	case s.PlainUsersFile != "":
 		passwords, err := readPasswords(s.PlainUsersFile)
 		cfg.Security, cfg.Authorize = security.PlainServer{}, security.AllowPasswords(passwords)
+		if err == nil && len(passwords) == 0 {
+			return s.admitsNobody("plain_users_file", s.PlainUsersFile+" has no user:password lines")
+		}
 		return s.blame("plain_users_file", err)
 	case s.PlainUser != "":
 		password, err := ReadPassword(s.PlainPasswordFile)
@@ -156,6 +172,9 @@ func (s *Settings) applyCurve(cfg *socket.Config) (err error) {
 		return s.blame("curve_allow", err)
 	}
 	cfg.Authorize = security.AllowNamedKeys(names)
+	if len(names) == 0 {
+		return s.admitsNobody("curve_allow", "the list at "+strings.Join(s.CurveAllow, " and ")+" holds no public key")
+	}
 	return nil
 }
 

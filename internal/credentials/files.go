@@ -84,8 +84,8 @@ func parsePasswords(text string) (map[string]string, error) {
 		}
 		passwords[user], passwords[composed], seen[composed] = password, password, true
 	}
-	if len(passwords) == 0 {
-		return nil, errors.New("no user:password lines")
+	if strings.TrimSpace(text) == "" { // as a file is while it is being written
+		return nil, errors.New("no user:password lines: if that is meant, put a comment in it")
 	}
 	return passwords, nil
 }

@@ -2,6 +2,7 @@ package security
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -38,7 +39,10 @@ func ReadSecretKey(path string) (SecretKey, error) {
 // names end with ".key" or ".pub". Finding no key is an error. It leaves out
 // the keys' names: see [ReadNamedKeys].
 func ReadPublicKeys(path string) ([]PublicKey, error) {
-	entries, err := readPublicEntries(path)
+	entries, _, err := readPublicEntries(path)
+	if err == nil && len(entries) == 0 {
+		err = fmt.Errorf("%s holds no public key", path)
+	}
 	var keys []PublicKey
 	for _, e := range entries {
 		keys = append(keys, e.key)
@@ -46,7 +50,9 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 	return keys, err
 }
 
-func readPublicEntries(path string) ([]keyEntry, error) {
+// readPublicEntries also returns the path of a file that has no public key and does not
+// consist of comments, if it meets one.
+func readPublicEntries(path string) (keys []keyEntry, doubtful string, _ error) {
 	paths := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
 		paths = nil
@@ -56,27 +62,31 @@ func readPublicEntries(path string) ([]keyEntry, error) {
 			}
 		}
 	}
-	var keys []keyEntry
 	for _, p := range paths {
 		f, err := readKeyFile(p)
 		if err != nil {
-			return nil, err
+			return nil, "", err
+		}
+		if len(f.public)+len(f.bare) == 0 && (!f.hasComment || f.hasContent) {
+			doubtful = p
 		}
 		for _, e := range append(f.public, f.bare...) {
 			e.path = p
 			keys = append(keys, e)
 		}
 	}
-	if len(keys) == 0 {
-		return nil, fmt.Errorf("%s holds no public key", path)
-	}
-	return keys, nil
+	return keys, doubtful, nil
 }
 
 var publicFile = regexp.MustCompile(`(?i)^[^.].*\.(key|pub)$`)
 
 // A keyFile is the keys of a file, by how they were labelled.
-type keyFile struct{ public, secret, bare []keyEntry }
+type keyFile struct {
+	public, secret, bare []keyEntry
+	// hasComment says that some line is a comment, and hasContent that some line is neither
+	// that nor blank.
+	hasComment, hasContent bool
+}
 
 // A keyEntry is a key, with its name if it has one, and where it was read.
 type keyEntry struct {
@@ -103,13 +113,19 @@ func readKeyFile(path string) (keyFile, error) {
 // for another: a key has no space or quote, and cannot start with "#".
 func parseKeyFile(r io.Reader) (f keyFile, err error) {
 	lines := bufio.NewScanner(r)
+	lines.Split(scanLines)
 	metadata := false // within that section of a certificate
 	for number := 1; lines.Scan(); number++ {
 		line := strings.TrimPrefix(lines.Text(), "\uFEFF")
 		words := strings.Fields(line)
-		if len(words) == 0 || words[0][0] == '#' {
+		if len(words) == 0 {
 			continue
 		}
+		if words[0][0] == '#' {
+			f.hasComment = true
+			continue
+		}
+		f.hasContent = true
 		if metadata && (line[0] == ' ' || line[0] == '\t') {
 			continue
 		}
@@ -136,6 +152,14 @@ func parseKeyFile(r io.Reader) (f keyFile, err error) {
 		*list = append(*list, e)
 	}
 	return f, lines.Err()
+}
+
+// scanLines also ends a line at a CR alone. Otherwise a comment would hide every later key.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 && data[i] == '\r' && i+1 < len(data) && data[i+1] != '\n' {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 // parseKeyEntry reads a key and the name that may follow it, each perhaps in quotes.

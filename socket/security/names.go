@@ -37,12 +37,18 @@ func CheckKeyName(name string) error {
 // their names. A name is the word after a key, on its line, and never comes from a
 // comment, a file's name or a certificate's metadata. A key that no line names has
 // the name "". Keys may share a name, but a key with two names is an error.
+//
+// So that a list's last key can be revoked, a path may be a file of comments, or a
+// directory with no key file. An empty file, which may be half written, is an error.
 func ReadNamedKeys(paths ...string) (map[PublicKey]string, error) {
 	named, names := map[PublicKey]keyEntry{}, map[PublicKey]string{}
 	for _, path := range paths {
-		entries, err := readPublicEntries(path)
+		entries, doubtful, err := readPublicEntries(path)
 		if err != nil {
 			return nil, err
+		}
+		if len(entries) == 0 && doubtful != "" {
+			return nil, fmt.Errorf("%s holds no public key: if that is meant, put a comment in it and nothing else", doubtful)
 		}
 		for _, e := range entries {
 			earlier := named[e.key]
