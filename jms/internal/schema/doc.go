@@ -2,7 +2,8 @@
 // later version of Skein must read what it writes.
 //
 // Format 2 is a part of this one. It lacks the further bands, the routes and causes of
-// dead letters, the sizes of bodies, bindings between exchanges, and refusals in a Progress.
+// dead letters, the sizes of bodies, bindings between exchanges, refusals in a Progress, gaps
+// among a group's members, and the records of moves and drains.
 //
 // It also reads format 1, which differs in three ways. A record held its
 // envelope, so a message that moved was written again; such a record stays as it

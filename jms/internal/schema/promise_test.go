@@ -64,10 +64,12 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 		"trash": TrashKeys, "identity": IdentityKey, "counter": CounterKey, "mark": OldStreamKeys, "lane": LaneKeys, "stream": StreamKeys,
 		"note": NoteKeys, "retry": RetryKeys, "schedule": ScheduleKeys, "body": BodyKeys, "message": MessageKeys,
 		"id log": IDLogKeys, "id": IDKeys, "partition": PartitionKeys, "group": GroupKeys, "aside": AsideKeys, "replica": ReplicaKeys,
+		"batch of a move": BatchKeys, "drain": DrainKeys,
 	} {
 		facts = append(facts, fmt.Sprintf("prefix %c: %s", prefix, name))
 	}
 	promise.Keep(t, "store", slices.Concat(facts,
 		promise.Keys[Definition]("queue.", "msgpack"), promise.Keys[Lane]("lane.", "msgpack"), promise.Keys[wire.Partitions]("partitions.", "msgpack"),
-		promise.Keys[wire.Exchange]("exchange.", "msgpack"), promise.Keys[wire.Binding]("binding.", "msgpack")))
+		promise.Keys[wire.Exchange]("exchange.", "msgpack"), promise.Keys[wire.Binding]("binding.", "msgpack"),
+		promise.Keys[Batch]("batch.", "msgpack"), promise.Keys[Heirs]("heirs.", "msgpack")))
 }
