@@ -56,11 +56,18 @@ func (s *Service) Reload(ctx context.Context) (jms.Reloaded, error) {
 	if err == nil {
 		err = r.apply(ctx)
 	}
-	s.logReload(r.report, err)
-	if err != nil {
-		return jms.Reloaded{}, err
+	switch {
+	case err == nil:
+		s.logReload(r.report)
+		return r.report, nil
+	case ctx.Err() != nil: // as when the node stops
+		s.log.Info("the reload was interrupted, and nothing has changed", "cause", err)
+	default:
+		for _, cause := range flatten([]error{err}) {
+			s.log.Error("the reload was refused, and nothing has changed", "cause", cause)
+		}
 	}
-	return r.report, nil
+	return jms.Reloaded{}, err
 }
 
 // A reload is one call of Reload.
@@ -200,13 +207,7 @@ func (r *reload) changed(format string, args ...any) {
 	r.report.Changed = append(r.report.Changed, fmt.Sprintf(format, args...))
 }
 
-func (s *Service) logReload(r jms.Reloaded, refusal error) {
-	for _, cause := range flatten([]error{refusal}) {
-		s.log.Error("the reload was refused, and nothing has changed", "cause", cause)
-	}
-	if refusal != nil {
-		return
-	}
+func (s *Service) logReload(r jms.Reloaded) {
 	for _, line := range r.Changed {
 		s.log.Info("the reload has changed a setting", "what", line)
 	}

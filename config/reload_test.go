@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -263,6 +265,44 @@ func TestAReloadDoesNotEmptyABridgesSubscription(t *testing.T) {
 	assert.ErrorContains(t, err, "would empty the subscription s", "also one that an earlier bridge has left")
 	assert.Equal(t, []string{"bridges.b: started"}, s.change(with("a IS NULL")).Changed)
 	assert.EqualValues(t, 1, messagesIn(s.Node(), subscriptionQueue("bridge:b", "s")))
+}
+
+func TestANodeReloadsWhileItsOwnConsumersKeepItBusy(t *testing.T) {
+	s := openSite(t, files{"node.toml": "topics.t = {}"}, Options{})
+	ctx, stop := context.WithTimeout(t.Context(), time.Second)
+	defer stop()
+	var load sync.WaitGroup
+	defer load.Wait()
+	for range 8 {
+		consumer, err := s.Node().Consume(soon(t), jms.Topic("t"), jms.ConsumerConfig{})
+		require.NoError(t, err)
+		load.Go(func() {
+			for d, err := consumer.Receive(ctx); err == nil; d, err = consumer.Receive(ctx) {
+				_ = d.Ack(ctx) // only the load matters
+			}
+		})
+	}
+	large := codec.Text(strings.Repeat("x", 2<<20))
+	load.Go(func() {
+		for ctx.Err() == nil {
+			_ = s.Node().Send(ctx, jms.Topic("t"), large)
+		}
+	})
+	for ctx.Err() == nil {
+		s.change(nil)
+	}
+}
+
+func TestAReloadThatIsInterruptedLogsNoError(t *testing.T) {
+	s := openSite(t, files{"node.toml": "queues.q = {}"}, Options{})
+	ctx, cancel := context.WithCancel(t.Context())
+	s.inForce.options.Reread = func(*File) (Options, error) {
+		cancel()
+		return Options{}, nil
+	}
+	_, err := s.Reload(ctx)
+	assert.ErrorIs(t, err, context.Canceled)
+	assert.NotContains(t, s.log.String(), "level=ERROR")
 }
 
 func TestReloadsTakeTurnsAndEndWithTheService(t *testing.T) {

@@ -138,10 +138,14 @@ func (p *Peer) Tell(op wire.Op) { p.turn(func() { p.tell(op) }) }
 // errBackedUp refuses a small request for a large answer.
 var errBackedUp = wire.Full.Errorf("the link is backed up: ask again")
 
+// isBackedUp reports whether a request for a large answer is to be refused. The node itself and
+// its set's members wait for each answer, and must be able to reload however busy they are.
+func (p *Peer) isBackedUp() bool { return !p.Trusted && p.congested() }
+
 // Ready reports whether p's link has room for a large answer.
 func (p *Peer) Ready() (err error) {
 	p.turn(func() {
-		if p.congested() {
+		if p.isBackedUp() {
 			err = errBackedUp
 		}
 	})

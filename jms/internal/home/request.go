@@ -202,7 +202,7 @@ func (p *Peer) perform(r *request) error {
 	case wire.Unbind:
 		return h.unbind(r.Resources.Bindings)
 	case wire.List:
-		if p.congested() {
+		if p.isBackedUp() {
 			return errBackedUp
 		}
 		r.reply.Resources = h.list()

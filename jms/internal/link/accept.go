@@ -177,7 +177,7 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 	return nil
 }
 
-// dismiss asks a caller to hang up, since a ROUTER cannot.
+// dismiss tells a caller why it is to hang up.
 func (m *Manager) dismiss(c *caller, peer *socket.Peer, cause error) {
 	bye := wire.Op{Kind: wire.Bye, Greeting: &c.host.greeting}
 	if !errors.Is(cause, errLinked) && !errors.Is(cause, errGoodbye) {
