@@ -64,7 +64,7 @@ func TestTheOnlyUserOfAListCanBeRevoked(t *testing.T) {
 	}, Options{})
 	ann, bo := s.client(plain("ann", "p")), dialStomp(t, s, nil)
 	require.NoError(t, sendTo(t, ann, "q"))
-	require.Contains(t, bo.ask("CONNECT\nlogin:bo\npasscode:p"), "CONNECTED")
+	bo.logIn(t, "CONNECT\nlogin:bo\npasscode:p")
 
 	_, err := s.try(files{"users": "\n"})
 	assert.ErrorContains(t, err, "put a comment in it")

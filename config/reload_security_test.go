@@ -2,10 +2,13 @@ package config
 
 import (
 	"bufio"
+	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -115,6 +118,13 @@ func (c *stompClient) ask(frame string) string {
 	return answer
 }
 
+// logIn waits for a further answer after CONNECTED, since a client that is revoked before the
+// listener has finished its login gets no ERROR.
+func (c *stompClient) logIn(t *testing.T, connect string) {
+	require.Contains(t, c.ask(connect), "CONNECTED")
+	require.Contains(t, c.ask("BEGIN\ntransaction:unused\nreceipt:r"), "RECEIPT")
+}
+
 const stompSend = "SEND\ndestination:/queue/q\nreceipt:r"
 
 func dialAMQP(t *testing.T, s *site, secure *tls.Config, login amqp091.Authentication) (*amqp091.Channel, <-chan *amqp091.Error) {
@@ -138,7 +148,7 @@ func TestARemovedUserAndAChangedPasswordEndEveryKindOfConnection(t *testing.T) {
 	for _, user := range []string{"kept", "removed", "changed"} {
 		nodes[user], stomps[user] = s.client(plain(user, "p")), dialStomp(t, s, nil)
 		require.NoError(t, sendTo(t, nodes[user], "q"))
-		require.Contains(t, stomps[user].ask("CONNECT\nlogin:"+user+"\npasscode:p"), "CONNECTED")
+		stomps[user].logIn(t, "CONNECT\nlogin:"+user+"\npasscode:p")
 		channels[user], closes[user] = dialAMQP(t, s, nil, password(user, "p"))
 	}
 	late := dialStomp(t, s, nil)
@@ -156,10 +166,38 @@ func TestARemovedUserAndAChangedPasswordEndEveryKindOfConnection(t *testing.T) {
 	assert.Contains(t, dialStomp(t, s, nil).ask("CONNECT\nlogin:changed\npasscode:new"), "CONNECTED")
 }
 
+func TestConnectionsThatHaveEndedAreNotJudgedAgain(t *testing.T) {
+	server, key := security.GenerateKey(), security.GenerateKey()
+	var judged atomic.Int32
+	admit := func(context.Context, security.Client) (string, error) { judged.Add(1); return "ann", nil }
+	home := openSite(t, files{"node.toml": onLoopback + "queues.q = {}"}, Options{Stomp: []string{"127.0.0.1:0"}, Node: jms.Config{
+		Server: socket.Config{Security: security.PlainServer{}, Authorize: admit},
+	}})
+	client, stomp := home.client(plain("ann", "p")), dialStomp(t, home, nil)
+	require.NoError(t, sendTo(t, client, "q"))
+	stomp.logIn(t, "CONNECT")
+	require.NoError(t, errors.Join(client.Close(), stomp.Close()))
+	eventually(t, func() bool {
+		before := judged.Load()
+		_, err := home.Reload(soon(t))
+		return err == nil && judged.Load() == before
+	}, "a reload that judges nobody")
+
+	far := openSite(t, files{"node.toml": curveNode, "key": secretKey(server), "allowed": publicKeys(key)}, Options{})
+	s := openSite(t, files{
+		"node.toml": "client = {curve_secret_file = 'key', curve_server_file = 'servers'}\nnode.peers = '" + far.Node().Endpoints()[0] + "'",
+		"key":       secretKey(key), "servers": publicKeys(server),
+	}, Options{})
+	require.NoError(t, sendTo(t, s.Node(), "q"))
+	require.NoError(t, far.Close())
+	eventually(t, func() bool { return strings.Contains(s.log.String(), "no link") }, "the end of the dial's attempt")
+	assert.Zero(t, s.change(files{"servers": publicKeys(key)}).Disconnected)
+}
+
 func TestARevokedStompClientThatHasStoppedReadingCannotSend(t *testing.T) {
 	s := openSite(t, files{"node.toml": onLoopback + "server.plain_users_file = 'users'\nqueues = {q = {}, big = {}}", "users": "ann:p\nbo:p"}, bothListeners)
 	bo := dialStomp(t, s, nil)
-	require.Contains(t, bo.ask("CONNECT\nlogin:bo\npasscode:p"), "CONNECTED")
+	bo.logIn(t, "CONNECT\nlogin:bo\npasscode:p")
 	require.Contains(t, bo.ask("SUBSCRIBE\ndestination:/queue/big\nreceipt:r"), "RECEIPT")
 	// The node's write of this message sticks, and its ERROR waits behind that.
 	require.NoError(t, s.Node().Send(soon(t), jms.Queue("big"), codec.Text(strings.Repeat("x", 15<<20))))
@@ -241,7 +279,7 @@ func TestAListenerThatLeavesTheFileStillRevokes(t *testing.T) {
 	const node = "server.plain_users_file = 'users'\n" + onLoopback
 	s := openSite(t, files{"node.toml": node + "stomp.bind = '127.0.0.1:0'", "users": "ann:p\nbo:p"}, Options{})
 	bo := dialStomp(t, s, nil)
-	require.Contains(t, bo.ask("CONNECT\nlogin:bo\npasscode:p"), "CONNECTED")
+	bo.logIn(t, "CONNECT\nlogin:bo\npasscode:p")
 	assert.Equal(t, []string{"stomp.bind"}, s.change(files{"node.toml": node, "users": "ann:p"}).NeedsRestart)
 	assert.Contains(t, bo.ask(""), "no longer accepts")
 }
@@ -283,7 +321,7 @@ func TestCertificatesAndAuthoritiesReload(t *testing.T) {
 		boTLS := as(bo, old)
 		boNode, boStomp, late := s.client(socket.Config{TLS: as(bo, old)}), dialStomp(t, s, boTLS), dialStomp(t, s, as(bo, old))
 		require.NoError(t, sendTo(t, boNode, "q"))
-		require.Contains(t, boStomp.ask("CONNECT"), "CONNECTED")
+		boStomp.logIn(t, "CONNECT")
 		_, closed := dialAMQP(t, s, as(bo, old), &amqp091.ExternalAuth{})
 
 		assert.Equal(t, jms.Reloaded{Changed: []string{"server.tls_ca"}, Disconnected: 3}, s.change(files{"ca": contents(t, ann.File)}))

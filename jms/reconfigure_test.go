@@ -16,6 +16,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/testenv"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -161,6 +162,53 @@ func TestNoRequestIsRefusedWhileItsUserAndItsRuleAreRenamed(t *testing.T) {
 		assert.NoError(t, err)
 	}
 	asking.Wait()
+}
+
+func TestAClientsConsumerThatAReloadOvertakesIsJudgedAgain(t *testing.T) {
+	cfg := forClients(QueueConfig{})
+	judging, reloaded := make(chan struct{}), make(chan struct{})
+	cfg.Authorize = func(Access) error {
+		close(judging)
+		<-reloaded
+		return nil
+	}
+	n := start(t, cfg)
+	client := session.Open(n, session.Config{})
+	defer client.Close()
+	go func() {
+		defer close(reloaded)
+		<-judging
+		_, err := n.Reconfigure(soon(t), Config{Authorize: forbid(ActionConsume, orders)})
+		assert.NoError(t, err)
+	}()
+	_, err := client.Consume(soon(t), string(orders), session.ConsumerConfig{})
+	assert.ErrorIs(t, err, ErrDenied)
+}
+
+func TestASetsHomeEndsTheLinksThatItHasDialledToAServerNoLongerTrusted(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		members, other := security.GenerateKey(), security.GenerateKey()
+		server := func(key security.SecretKey) socket.Config {
+			return socket.Config{Security: security.CurveServer{Secret: key}, Authorize: security.AllowAnyKey()}
+		}
+		client := security.CurveClient{Secret: members, Server: members.Public(), Servers: []security.PublicKey{other.Public()}}
+		peer := start(t, Config{Bind: endpoint(t, "peer"), Server: server(other)})
+		cfg := Config{Peers: peer.Endpoints(), Server: server(members), Client: socket.Config{Security: client}}
+		s := startTrio(t, cfg)
+		s.until("links from three members and their home", func() bool { return len(peer.Stats().Peers) == 4 })
+
+		client.Servers = nil
+		cfg.Client.Security = client
+		for _, member := range s.running {
+			reconfigure(t, member, cfg)
+		}
+		time.Sleep(10 * time.Second)
+		assert.Empty(t, peer.Stats().Peers)
+		s.stop(s.leader())
+		s.leader()
+		time.Sleep(10 * time.Second)
+		assert.Empty(t, peer.Stats().Peers, "the next leader's home has the new settings too")
+	})
 }
 
 func TestGatewaysChangeOnLinksThatAreUp(t *testing.T) {

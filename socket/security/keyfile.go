@@ -50,9 +50,9 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 	return keys, err
 }
 
-// readPublicEntries also returns the path of a file that has no public key and does not
-// consist of comments, if it meets one.
-func readPublicEntries(path string) (keys []keyEntry, doubtful string, _ error) {
+// readPublicEntries reads a file, or a directory's key files. If one of them lacks a public key
+// and is not just comments, so that this may be a mistake, keyless is its path.
+func readPublicEntries(path string) (keys []keyEntry, keyless string, _ error) {
 	paths := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
 		paths = nil
@@ -68,14 +68,14 @@ func readPublicEntries(path string) (keys []keyEntry, doubtful string, _ error) 
 			return nil, "", err
 		}
 		if len(f.public)+len(f.bare) == 0 && (!f.hasComment || f.hasContent) {
-			doubtful = p
+			keyless = p
 		}
 		for _, e := range append(f.public, f.bare...) {
 			e.path = p
 			keys = append(keys, e)
 		}
 	}
-	return keys, doubtful, nil
+	return keys, keyless, nil
 }
 
 var publicFile = regexp.MustCompile(`(?i)^[^.].*\.(key|pub)$`)

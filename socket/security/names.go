@@ -43,12 +43,12 @@ func CheckKeyName(name string) error {
 func ReadNamedKeys(paths ...string) (map[PublicKey]string, error) {
 	named, names := map[PublicKey]keyEntry{}, map[PublicKey]string{}
 	for _, path := range paths {
-		entries, doubtful, err := readPublicEntries(path)
+		entries, keyless, err := readPublicEntries(path)
 		if err != nil {
 			return nil, err
 		}
-		if len(entries) == 0 && doubtful != "" {
-			return nil, fmt.Errorf("%s holds no public key: if that is meant, put a comment in it and nothing else", doubtful)
+		if len(entries) == 0 && keyless != "" {
+			return nil, fmt.Errorf("%s holds no public key: if that is meant, put a comment in it and nothing else", keyless)
 		}
 		for _, e := range entries {
 			earlier := named[e.key]
