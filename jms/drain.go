@@ -17,17 +17,15 @@ const drainPoll = 100 * time.Millisecond
 type DrainStatus struct {
 	// Done says that the node holds no messages, and can be switched off.
 	Done bool `json:"done"`
-	// Moved counts the messages handed to other homes since the drain began, or the node
-	// restarted. Left counts those that the node still holds.
+	// Moved counts the messages handed to other homes since the drain began. Left
+	// counts those that the node still holds.
 	Moved int64 `json:"moved"`
 	Left  int64 `json:"left"`
 	// Waiting has what the drain is not done with: up to 100 entries, the largest first.
 	Waiting []DrainWait `json:"waiting"`
-	// Alone has up to 100 of the destinations that no other linked node is a home of, or whose
-	// partitions no other can take, since none has its order or dedup window. Sends to those wait.
-	// It also has the queue of each empty durable subscription that no other home has, and which
-	// so misses what is published.
-	Alone []Destination `json:"alone"`
+	// Warnings names up to 100 destinations, bindings and durable subscriptions that the other
+	// linked homes lack, and says what becomes of later sends.
+	Warnings []string `json:"warnings"`
 }
 
 // A DrainWait is a queue that still has messages, or a destination whose partitions or ids
@@ -87,12 +85,12 @@ func (n *Node) draining() bool {
 }
 
 func drainStatusFromWire(w *wire.DrainStatus) DrainStatus {
-	s := DrainStatus{Done: w.Done, Moved: w.Moved, Left: w.Left, Waiting: []DrainWait{}, Alone: []Destination{}}
+	s := DrainStatus{Done: w.Done, Moved: w.Moved, Left: w.Left, Waiting: []DrainWait{}, Warnings: []string{}}
 	for _, wait := range w.Waiting {
 		s.Waiting = append(s.Waiting, DrainWait{Destination(wait.Destination), wait.Messages, wire.Printable(wait.Reason)})
 	}
-	for _, d := range w.Alone {
-		s.Alone = append(s.Alone, Destination(d))
+	for _, warning := range w.Warnings {
+		s.Warnings = append(s.Warnings, wire.Printable(warning))
 	}
 	return s
 }

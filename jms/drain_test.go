@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -58,7 +59,7 @@ func TestDrainHandsOverQueuesSubscriptionsAndDeadLetters(t *testing.T) {
 		send(t, leaving, Topic("t.x"), "published")
 
 		status := drainNode(t, leaving)
-		assert.Equal(t, DrainStatus{Done: true, Moved: 4, Waiting: []DrainWait{}, Alone: []Destination{}}, status)
+		assert.Equal(t, DrainStatus{Done: true, Moved: 4, Waiting: []DrainWait{}, Warnings: []string{}}, status)
 		assert.True(t, leaving.Stats().Draining)
 		require.NoError(t, leaving.Close())
 
@@ -170,7 +171,7 @@ func TestDrainSaysWhatItWaitsForAndLeavesThatToConsumers(t *testing.T) {
 
 		status := stuckDrain(t, leaving)
 		assert.EqualValues(t, 5, status.Left)
-		assert.Equal(t, []Destination{"queue:empty", "queue:only"}, status.Alone)
+		assert.Regexp(t, `^no other .* queue:empty .*\nno other .* queue:only .*wait$`, strings.Join(status.Warnings, "\n"))
 		reasons := map[Destination]string{}
 		for _, w := range status.Waiting {
 			reasons[w.Destination] = w.Reason
@@ -195,17 +196,25 @@ func TestDrainSaysWhatItWaitsForAndLeavesThatToConsumers(t *testing.T) {
 	})
 }
 
-func TestDrainNamesAnEmptyDurableSubscriptionThatNoOtherHomeHas(t *testing.T) {
+func TestDrainNamesTheSubscriptionsAndBindingsThatNoOtherHomeHas(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		leavingHas, stayingHas := topics("t"), topics("t")
+		stayingHas := queues(QueueConfig{}, "orders")
+		stayingHas.Topics, stayingHas.Exchanges = topics("t").Topics, map[string]ExchangeConfig{"e": {}}
 		stayingHas.Subscriptions = []Subscription{{Name: "both", Topic: "t"}}
+		stayingHas.Bindings = []Binding{{Exchange: "e", Queue: "orders", Key: "both"}}
+		leavingHas := stayingHas
+		leavingHas.Exchanges = map[string]ExchangeConfig{"e": {}, "unused": {}}
 		leavingHas.Subscriptions = []Subscription{{Name: "both", Topic: "t"}, {Name: "only", Topic: "t"}}
+		leavingHas.Bindings = []Binding{stayingHas.Bindings[0], {Exchange: "e", Queue: "orders", Key: "only"}, {Topic: "t", Queue: "orders"}}
 		leaving, staying := linkedHomes(t, leavingHas, stayingHas)
-		assert.Equal(t, []Destination{"queue:~durable//only"}, drainNode(t, leaving).Alone)
+		warnings := drainNode(t, leaving).Warnings
+		require.Len(t, warnings, 3)
+		assert.Contains(t, warnings[0], "the binding of queue:orders to exchange:e")
+		assert.Contains(t, warnings[1], "subscription:only")
+		assert.Contains(t, warnings[2], "the binding of queue:orders to topic:t")
 
 		require.NoError(t, staying.Declare(leavingHas))
-		time.Sleep(time.Second)
-		assert.Empty(t, drainNode(t, leaving).Alone)
+		assert.Empty(t, drainNode(t, leaving).Warnings)
 	})
 }
 
@@ -222,6 +231,9 @@ func TestDrainOutlastsARestartUntilItIsUndone(t *testing.T) {
 		time.Sleep(time.Second)
 		assert.True(t, n.Draining())
 		assert.EqualValues(t, 1, queueStats(other, "orders").Messages)
+		require.NoError(t, n.Close())
+		n = startOn(t, d, cfg)
+		assert.EqualValues(t, 1, drainNode(t, n).Moved, "the count outlasts a restart too")
 
 		client := join(t, n)
 		var sending sync.WaitGroup
@@ -233,6 +245,7 @@ func TestDrainOutlastsARestartUntilItIsUndone(t *testing.T) {
 		time.Sleep(time.Second)
 		assert.False(t, n.Draining())
 		assert.EqualValues(t, 1, queueStats(n, "orders").Messages)
+		assert.EqualValues(t, 1, drainNode(t, n).Moved, "each drain counts from zero")
 	})
 }
 

@@ -25,20 +25,26 @@ type drainer struct {
 	mu sync.Mutex
 	// starts counts the calls of start since the goroutine began, and is zero if there is none.
 	starts int
-	moved  int64
+	moved  int64 // tells whether a round has made progress
 	// troubles says, by queue, why the last attempt has left messages.
 	troubles map[string]string
-	// found says, for each empty durable subscription that has been looked for, whether another home has it.
-	found map[string]bool
+	// confirmed says, for each thing that has been looked for, whether another home has it.
+	confirmed map[sought]bool
 }
 
-// start has the goroutine run, unless it does.
+// A sought is a subscription's queue, or a binding of a destination.
+type sought struct{ destination, binding string }
+
+func soughtBy(job *home.DrainJob) sought { return sought{job.Destination, job.Target.Binding} }
+
+// start has the goroutine run, unless it does, and look afresh for what other homes may lack.
 func (d *drainer) start(n *Node) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.starts++
+	d.confirmed = map[sought]bool{}
 	if d.starts == 1 {
-		d.moved, d.troubles, d.found = 0, map[string]string{}, map[string]bool{}
+		d.troubles = map[string]string{}
 		n.running.Go(func() { d.run(n) })
 	}
 }
@@ -61,8 +67,8 @@ func (d *drainer) run(n *Node) {
 				d.note(job.Destination, d.moveSome(n, job, round, drainShare))
 			case home.CopyIDs:
 				d.note(job.Destination, copyIDs(n, job))
-			case home.FindSubscription:
-				d.findSubscription(n, job)
+			case home.Confirm:
+				d.confirm(n, job)
 			}
 		}
 		if !d.movedSince(before) {
@@ -152,16 +158,20 @@ func copyIDs(n *Node, job *home.DrainJob) error {
 	}
 }
 
-// findSubscription asks the other homes for a subscription, unless one is known to have it.
-func (d *drainer) findSubscription(n *Node, job *home.DrainJob) {
+// confirm asks the other homes whether they have something, unless it has asked already.
+func (d *drainer) confirm(n *Node, job *home.DrainJob) {
 	d.mu.Lock()
-	found := d.found[job.Destination]
+	confirmed := d.confirmed // an answer must not count for a later start
+	_, asked := confirmed[soughtBy(job)]
 	d.mu.Unlock()
+	if asked {
+		return
+	}
 	m := newMover(n.Admin(n.ID()), job.Destination, job.Target)
-	found = found || slices.ContainsFunc(job.Homes, func(home string) bool { return withPatience(n, home, m.probe) == nil })
+	found := slices.ContainsFunc(job.Homes, func(home string) bool { return withPatience(n, home, m.probe) == nil })
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.found[job.Destination] = found
+	confirmed[soughtBy(job)] = found
 }
 
 // withPatience makes a call that concerns a home, unless that is not linked.
@@ -191,19 +201,18 @@ func (d *drainer) note(queue string, trouble error) {
 func (d *drainer) complete(status *wire.DrainStatus, jobs []home.DrainJob) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	status.Moved = d.moved
 	for i := range status.Waiting {
 		if w := &status.Waiting[i]; w.Reason == "" {
 			w.Reason = d.troubles[w.Destination]
 		}
 	}
 	for i := range jobs {
-		switch found, sought := d.found[jobs[i].Destination]; {
-		case jobs[i].Task != home.FindSubscription || found:
-		case !sought:
+		switch found, asked := d.confirmed[soughtBy(&jobs[i])]; {
+		case jobs[i].Task != home.Confirm || found:
+		case !asked:
 			status.Done = false
-		case len(status.Alone) < wire.MaxDrainEntries:
-			status.Alone = append(status.Alone, jobs[i].Destination)
+		case len(status.Warnings) < wire.MaxDrainEntries:
+			status.Warnings = append(status.Warnings, "no other linked home has "+jobs[i].What+", which misses what is sent from now on: declare it at one")
 		}
 	}
 }

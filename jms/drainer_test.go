@@ -222,11 +222,17 @@ func TestReplicaSetTakesOverAnOrderedQueueThroughAFailover(t *testing.T) {
 	})
 }
 
-func TestDrainSaysThatAHomeWithOtherSettingsTakesNoPartitions(t *testing.T) {
+func TestDrainGivesAKeyedQueueOnlyToAHomeThatKeepsItsPromises(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		leaving, _ := linkedHomes(t, queues(inOrder, "orders"), queues(QueueConfig{}, "orders"))
+		keyed := QueueConfig{Ordered: true, DedupWindow: time.Hour}
+		leaving, staying := linkedHomes(t, queues(keyed, "orders"), queues(QueueConfig{}, "orders"))
 		sendMembers(t, leaving, orders, "g 1")
-		assert.Equal(t, []Destination{orders}, drainNode(t, leaving).Alone)
+		for _, lacking := range []QueueConfig{{}, inOrder, {DedupWindow: time.Hour}} {
+			require.NoError(t, staying.DeclareQueue("orders", lacking))
+			assert.Contains(t, stuckDrain(t, leaving).Waiting[0].Reason, "without its order or dedup window")
+		}
+		require.NoError(t, staying.DeclareQueue("orders", keyed))
+		assert.Empty(t, drainNode(t, leaving).Warnings)
 	})
 }
 

@@ -26,6 +26,8 @@ type MoveConfig struct {
 	Node string
 	// Selector chooses the messages. With none, all move.
 	Selector string
+	// AllowTransient lets the messages of a durable queue go to one that keeps them in memory.
+	AllowTransient bool
 	// Progress, if set, is called with the count so far each time that messages have moved,
 	// and every second while the selector passes over others.
 	Progress func(moved int64)
@@ -55,7 +57,7 @@ func (a *Admin) Move(ctx context.Context, from, to Destination, cfg MoveConfig) 
 	if err != nil {
 		return 0, 0, err
 	}
-	m.target.SetsUser = n.peerSetsUser(source)
+	m.target.SetsUser, m.target.Durable = n.peerSetsUser(source), !cfg.AllowTransient
 
 	settling, cancel := grace.Context(ctx, moveGrace, nil)
 	defer cancel()

@@ -277,6 +277,39 @@ func TestInterruptedMoveLosesNothingAndRepeatsNothingOnceRunAgain(t *testing.T) 
 	}
 }
 
+func TestSourceKeepsAnInterruptedBatchThatItsTargetHasSinceLost(t *testing.T) {
+	for name, lose := range map[string]func(*moveRig){
+		"purged": func(r *moveRig) {
+			require.NoError(t, failureOf(r.target.Admin(r.target.ID()).Purge(soon(r.t), moveTo)))
+		},
+		"deleted": func(r *moveRig) {
+			require.NoError(t, r.target.Delete(moveTo))
+			require.NoError(t, r.target.DeclareQueue("to", QueueConfig{}))
+		},
+	} {
+		testenv.Bubble(t, func(t *testing.T) {
+			r := newMoveRig(t, false, QueueConfig{}, QueueConfig{})
+			send(t, r.source, moveFrom, "a", "b")
+			r.interrupt(2)
+			lose(r)
+			r.moves("", 2, 0)
+			assert.Equal(t, []string{"a", "b"}, browse(t, r.target, moveTo), name)
+		})
+	}
+}
+
+func TestDurableMessagesGoToATransientQueueOnlyIfThatIsAllowed(t *testing.T) {
+	inBothRigs(t, QueueConfig{}, QueueConfig{Storage: Transient}, func(t *testing.T, r *moveRig) {
+		send(t, r.source, moveFrom, "a")
+		_, _, err := r.move(soon(t), "")
+		require.ErrorIs(t, err, ErrInvalid)
+		require.ErrorContains(t, err, "is transient")
+		moved, _, err := r.operator.Admin(r.source.ID()).Move(soon(t), moveFrom, moveTo, MoveConfig{Node: r.target.ID(), AllowTransient: true})
+		require.NoError(t, err)
+		assert.EqualValues(t, 1, moved)
+	})
+}
+
 func TestMessagesOfAnInterruptedMoveAreDeliveredAsRedelivered(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		r := newMoveRig(t, false, QueueConfig{}, QueueConfig{})

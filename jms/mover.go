@@ -84,7 +84,7 @@ func (m *mover) askSource(ctx context.Context, more bool) (*wire.Op, error) {
 // before, and whose fate is asked.
 func (m *mover) carry(ctx context.Context, batch *wire.Op) error {
 	home, target := batch.Move.Home, m.target
-	target.Messages = batch.Move.Messages
+	target.Messages, target.Durable = batch.Move.Messages, batch.Move.Durable
 	if m.settled.once && m.settled.home == home {
 		target.Forget, m.settled = m.settled.id, carriedBatch{}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -34,7 +33,17 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 			return errors.New("this node is a member of a replica set, and can be switched off with no drain while a majority runs: to empty the whole set, add --whole-set")
 		}
 		noted, fewest, moved := time.Now(), int64(math.MaxInt64), int64(0)
+		warned := map[string]bool{}
+		warn := func(s *jms.DrainStatus) {
+			for _, warning := range s.Warnings {
+				if !warned[warning] {
+					warned[warning] = true
+					std.warn(errors.New(warning))
+				}
+			}
+		}
 		status, err := r.Drain(ctx, func(s jms.DrainStatus) {
+			warn(&s)
 			if s.Left < fewest || s.Moved > moved {
 				fewest, moved = min(fewest, s.Left), s.Moved
 				progressed()
@@ -47,13 +56,7 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 		if err != nil && status.Waiting == nil { // the node has not answered
 			return err
 		}
-		for _, d := range status.Alone {
-			if strings.HasPrefix(d.Name(), "~") {
-				std.note("no other linked home has the subscription %s, which misses what is published from now on: declare it at one", d)
-			} else {
-				std.note("no other linked node is a home of %s with the same settings, so sends to that wait", d)
-			}
-		}
+		warn(&status)
 		if err == nil {
 			return admin.result(std, status, "drained: moved %s, and the node can be switched off", plural(uint64(status.Moved), "message"))
 		}

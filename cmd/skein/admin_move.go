@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +17,11 @@ import (
 const progressEvery = 2 * time.Second
 
 type moveCommand struct {
-	From   destination  `arg:"" help:"queue:NAME, at --peer."`
-	To     destination  `arg:"" help:"queue:NAME, which must exist."`
-	ToPeer []string     `placeholder:"ENDPOINT" sep:"none" help:"The node that has the target, if that is not --peer. May repeat, for the members of a replica set."`
-	Choice selectorFlag `embed:""`
+	queueArgument
+	To             destination  `arg:"" help:"queue:NAME, which must exist."`
+	ToPeer         []string     `placeholder:"ENDPOINT" sep:"none" help:"The node that has the target, if that is not --peer. May repeat, for the members of a replica set."`
+	Choice         selectorFlag `embed:""`
+	AllowTransient bool         `help:"Let a durable queue's messages go to a queue that keeps them in memory."`
 }
 
 // Help follows the summary in --help.
@@ -36,17 +38,15 @@ Examples:
 
 // Validate refuses a command line that cannot work.
 func (c *moveCommand) Validate() error {
-	for _, d := range []*destination{&c.From, &c.To} {
-		if d.Destination != "" && !d.isQueue() {
-			return fmt.Errorf("%s is no queue: messages move from one queue to another", d.Destination)
-		}
+	if c.To.Destination != "" && !c.To.isQueue() {
+		return fmt.Errorf("%s is no queue: messages move from one queue to another", c.To.Destination)
 	}
 	for _, endpoint := range c.ToPeer {
 		if _, err := transport.ParseConnect(endpoint); err != nil {
 			return fmt.Errorf("--to-peer: %w", err)
 		}
 	}
-	return c.Choice.check()
+	return cmp.Or(c.check(), c.Choice.check())
 }
 
 // Run moves the messages.
@@ -54,30 +54,37 @@ func (c *moveCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 	if admin.Target.Dir != "" && len(c.ToPeer) > 0 {
 		return errors.New("--dir opens no link, so --to-peer needs a running node: start it, and give --peer")
 	}
-	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) (err error) {
+	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) error {
 		noted := time.Now()
-		cfg := jms.MoveConfig{Selector: c.Choice.selector(), Progress: func(moved int64) {
+		cfg := jms.MoveConfig{Selector: c.Choice.selector(), AllowTransient: c.AllowTransient, Progress: func(moved int64) {
 			progressed()
 			if time.Since(noted) >= progressEvery {
 				noted = time.Now()
 				std.note("moved %s so far", plural(uint64(moved), "message"))
 			}
 		}}
+		from, err := c.name.resolve(ctx, r.Admin)
+		if err != nil {
+			return err
+		}
 		if cfg.Node, err = c.reachTarget(ctx, r.caller); err != nil {
 			return err
 		}
-		moved, left, err := r.Move(ctx, c.From.Destination, c.To.Destination, cfg)
-		if err != nil {
-			if moved > 0 || errors.Is(err, jms.ErrOutcomeUnknown) {
-				std.note("moved %s, and none is lost: run the same move again for the rest", plural(uint64(moved), "message"))
+		moved, left, err := r.Move(ctx, from, c.To.Destination, cfg)
+		result := object{"from", string(from), "to", string(c.To.Destination), "done", err == nil, "moved", moved, "left", left}
+		if err != nil && (moved > 0 || errors.Is(err, jms.ErrOutcomeUnknown)) {
+			std.note("moved %s, and none is lost: run the same move again for the rest", plural(uint64(moved), "message"))
+			if admin.JSON {
+				err = errors.Join(err, std.writeJSON(result))
 			}
+		}
+		if err != nil {
 			return err
 		}
 		if left > 0 {
 			std.note("a message is left if a consumer holds it, or if it is behind such a message, or one that was not selected, in its group")
 		}
-		result := object{"from", string(c.From.Destination), "to", string(c.To.Destination), "moved", moved, "left", left}
-		return admin.result(std, result, "moved %s from %s to %s, and left %d", plural(uint64(moved), "message"), c.From.Destination, c.To.Destination, left)
+		return admin.result(std, result, "moved %s from %s to %s, and left %d", plural(uint64(moved), "message"), from, c.To.Destination, left)
 	})
 }
 

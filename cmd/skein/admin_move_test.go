@@ -15,9 +15,18 @@ func TestMoveGoesToAnotherQueueOrNode(t *testing.T) {
 	a.do("1\n2\n", "put queue:q --property region=eu")
 	a.do("3\n", "put queue:q")
 	assert.Equal(t, "moved 2 messages from queue:q to queue:parked, and left 0\n", a.do("", "admin move queue:q Queue:parked --selector", "region = 'eu'"))
-	assert.JSONEq(t, `{"from": "queue:parked", "to": "queue:q", "moved": 2, "left": 0}`, a.do("", "admin move queue:parked queue:q --json --to-peer", b.addr))
+	assert.JSONEq(t, `{"from": "queue:parked", "to": "queue:q", "done": true, "moved": 2, "left": 0}`, a.do("", "admin move queue:parked queue:q --json --to-peer", b.addr))
 	assert.Equal(t, "3\n", a.do("", "browse queue:q"))
 	assert.Equal(t, "1\n2\n", b.do("", "browse queue:q"))
+}
+
+func TestMoveTakesASubscriptionByAnyOfItsNames(t *testing.T) {
+	h := startHome(t, "--admin")
+	h.do("", "admin create subscription all --topic t.#")
+	for _, name := range []string{"subscription:all", "~durable//all", "queue:~durable//all", "topic:t.# --subscription all"} {
+		h.do("x\n", "put topic:t.x")
+		assert.Contains(t, h.do("", "admin move "+name+" queue:q"), "moved 1 message from queue:~durable//all", name)
+	}
 }
 
 func TestMoveThatCannotWorkNamesTheCauseAndLosesNothing(t *testing.T) {

@@ -63,6 +63,9 @@ func (b *Backlog) Define(def schema.Definition) {
 	schema.SetObject(b.set.txn, b.key(schema.QueueKeys), &def)
 }
 
+// ID returns a number that no other backlog of the store has had. A purge changes it.
+func (b *Backlog) ID() uint64 { return b.id }
+
 // Len returns the number of messages, the delayed, the waiting and the held included.
 func (b *Backlog) Len() uint64 { return b.state.Messages }
 

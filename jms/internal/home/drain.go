@@ -21,6 +21,7 @@ const (
 type drain struct {
 	schema.Heirs
 	isHeir map[string]bool // by node
+	moved  int64           // messages that have been handed over
 	// done says that the Home has been found empty. Until then it takes the messages that
 	// could go to no other home: those of commits, which acknowledge its deliveries, and
 	// those that its listeners' clients had under way.
@@ -43,12 +44,18 @@ func (h *Home) Drain() error {
 	return h.turn(func() {
 		if h.drain == nil {
 			h.drain = newDrain(h.now)
-			schema.SetObject(h.main.txn, schema.DrainKeys.Key(), new(schema.Heirs))
+			h.countDrained(0)
 			h.main.requireSync()
 			h.cfg.Logger.Warn("draining: this node takes no new sends, and hands its messages to other homes")
 			h.announceDrain()
 		}
 	})
+}
+
+// countDrained stores the drain's own record, with some more messages handed over.
+func (h *Home) countDrained(messages int) {
+	h.drain.moved += int64(messages)
+	schema.SetObject(h.main.txn, schema.DrainKeys.Key(), &schema.Drain{Moved: h.drain.moved})
 }
 
 // Undrain has the Home take sends again.
@@ -89,12 +96,13 @@ func (h *Home) Draining() bool {
 
 // loadMoves reads the drain, and the batches of moves that were interrupted.
 func (h *Home) loadMoves() {
-	schema.ScanObjects(h.main.txn, schema.DrainKeys, func(_ []byte, named schema.Heirs) {
+	schema.ScanObjects(h.main.txn, schema.DrainKeys, func(_ []byte, stored schema.Drain) {
 		if h.drain == nil {
 			h.drain = newDrain(h.now)
 			h.cfg.Logger.Warn("this node is draining, and takes no new sends: skein admin undrain ends that")
 		}
-		h.drain.addHeirs(named)
+		h.drain.addHeirs(stored.Heirs)
+		h.drain.moved += stored.Moved
 	})
 	schema.ScanObjects(h.main.txn, schema.BatchKeys, func(_ []byte, stored schema.Batch) { h.loadBatch(stored) })
 }

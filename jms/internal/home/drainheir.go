@@ -53,7 +53,7 @@ func (q *queue) nameHeir(home string) {
 		}
 	}
 	d.addHeirs(named)
-	schema.SetObject(h.main.txn, schema.DrainKeys.NameKey(q.Name), &named)
+	schema.SetObject(h.main.txn, schema.DrainKeys.NameKey(q.Name), &schema.Drain{Heirs: named})
 	h.main.requireSync()
 }
 

@@ -18,8 +18,8 @@ const (
 	MoveMessages DrainTask = iota
 	// CopyIDs gives another home the ids of a dedup window.
 	CopyIDs
-	// FindSubscription checks that another home has a durable subscription which is empty here.
-	FindSubscription
+	// Confirm checks that another home has a binding, or a durable subscription that is empty here.
+	Confirm
 )
 
 // A DrainJob is something that a draining node must ask of other homes.
@@ -34,6 +34,8 @@ type DrainJob struct {
 	Keyed bool
 	// Unsettled says that the one home in Homes has yet to tell what it stored of a batch.
 	Unsettled bool
+	// What names, for a warning, the thing that a Confirm looks for.
+	What string
 }
 
 // A drainReview is one look at what a draining Home has left to do.
@@ -80,13 +82,13 @@ func (r *drainReview) run() {
 		h.main.requireSync() // the last acknowledgements
 		h.cfg.Logger.Info("drained: this node holds no messages, and can be switched off")
 	}
-	s.Alone = slices.DeleteFunc(h.destinations(), r.isCovered)
+	s.Moved = h.drain.moved
+	r.warn()
 
-	slices.Sort(s.Alone)
 	slices.SortFunc(s.Waiting, func(a, b wire.DrainWait) int {
 		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Destination, b.Destination))
 	})
-	s.Alone, s.Waiting = s.Alone[:min(len(s.Alone), wire.MaxDrainEntries)], s.Waiting[:min(len(s.Waiting), wire.MaxDrainEntries)]
+	s.Waiting = s.Waiting[:min(len(s.Waiting), wire.MaxDrainEntries)]
 	slices.SortFunc(r.jobs, func(a, b DrainJob) int {
 		return cmp.Or(trueFirst(a.Keyed, b.Keyed), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Destination, b.Destination))
 	})
@@ -124,15 +126,6 @@ func (r *drainReview) homesOf(destination string) (homes []string) {
 	return homes
 }
 
-// isCovered reports whether another home can take all the sends to a destination.
-func (r *drainReview) isCovered(destination string) bool {
-	h := r.home
-	if slices.Contains(h.keyed.partitions[destination].Homes, h.id) {
-		return len(r.keyedHomesOf(destination)) > 0
-	}
-	return h.isImplicit(destination) || len(r.homesOf(destination)) > 0
-}
-
 func (h *Home) isImplicit(destination string) bool {
 	name, isQueue := strings.CutPrefix(destination, wire.QueuePrefix)
 	return isQueue && h.queues[name] != nil && h.queues[name].implicit
@@ -146,20 +139,14 @@ func (r *drainReview) wait(destination string, messages uint64, reason string) {
 }
 
 func (r *drainReview) reviewQueue(q *queue) {
-	s := r.home.subscriptions[q.Name]
-	isDurableSubscription := s != nil && s.terms.Durable
-	if q.backlog.Len() == 0 && !isDurableSubscription || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
+	if q.backlog.Len() == 0 || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
 		return
 	}
-	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.homesOf(q.destination), Keyed: q.isKeyed()}
+	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.takersOf(q), Keyed: q.isKeyed()}
 	job.Target = wire.MoveOp{To: job.Destination, Drain: true, Durable: q.durable()}
+	s := r.home.subscriptions[q.Name]
 	if s != nil {
 		job.Target.Topic = s.destination
-	}
-	if q.backlog.Len() == 0 {
-		job.Task, job.Keyed = FindSubscription, false
-		r.jobs = append(r.jobs, job)
-		return
 	}
 	if b := q.batch; b != nil && (b.outlastsMove() || b.To == job.Destination && slices.Contains(job.Homes, b.Home)) {
 		job.Homes, job.Unsettled = []string{b.Home}, true
@@ -173,11 +160,43 @@ func (r *drainReview) reviewQueue(q *queue) {
 	case q.Session != "" || s != nil && !s.terms.Durable:
 		reason = "only its own consumer can take these"
 	case len(job.Homes) == 0:
-		reason = fmt.Sprintf("no other linked home has %s: declare it at one, or consume these", q.destination)
+		reason = r.whyNoTaker(q)
 	default:
 		r.jobs = append(r.jobs, job)
 	}
 	r.wait(job.Destination, q.backlog.Len(), reason)
+}
+
+// takersOf returns the other homes that may be given q's messages. Those of a keyed queue go
+// only where their groups stay in order, and their ids are remembered.
+func (r *drainReview) takersOf(q *queue) []string {
+	homes := r.homesOf(q.destination)
+	if !q.isKeyed() {
+		return homes
+	}
+	sources := q.keyedSources()
+	return slices.DeleteFunc(homes, func(home string) bool {
+		return !slices.ContainsFunc(sources, func(source string) bool {
+			theirs, _ := r.home.peers[home].offer.Keys.Get(source)
+			return (theirs.Groups || !q.Ordered) && (theirs.IDs || q.dedup == nil)
+		})
+	})
+}
+
+func (r *drainReview) whyNoTaker(q *queue) string {
+	if homes := r.homesOf(q.destination); len(homes) > 0 {
+		return fmt.Sprintf("node %s has %s without its order or dedup window: give it those there, or consume these", homes[0], q.destination)
+	}
+	for _, p := range r.home.peers {
+		switch {
+		case p.Trusted || !p.offer.Feeds(q.destination):
+		case p.offer.Draining():
+			return fmt.Sprintf("node %s, which has %s, is draining too: undrain it, or consume these", p.Node, q.destination)
+		case !p.Has(wire.Moves):
+			return fmt.Sprintf("node %s, which has %s, is of the first release: upgrade it, or consume these", p.Node, q.destination)
+		}
+	}
+	return fmt.Sprintf("no other linked home has %s: start or link one that has, declare it at one, or consume these", q.destination)
 }
 
 // handOverPartitions puts an heir in this node's place in each list, and waits until another

@@ -3,6 +3,7 @@ package home
 import (
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/skeinmq/skein/codec"
@@ -22,8 +23,8 @@ func (p *Peer) prepareMoveIn(r *request) (err error) {
 	switch {
 	case mv == nil || len(mv.Messages) != len(r.Payloads) || !wire.ValidID(r.Stream) && (r.Stream != "" || len(r.Payloads) > 0):
 		return errors.New("a batch of a move needs an id, and a description of each message")
-	case len(mv.IDs) > 0 && mv.Topic != "":
-		return errors.New("ids belong to a queue or a topic, and not to a subscription")
+	case mv.Topic != "" && (len(mv.IDs) > 0 || mv.Binding != ""):
+		return errors.New("a subscription has no ids and no bindings")
 	case len(r.Payloads) > wire.MaxPayloads:
 		return wire.Invalid.Errorf("a batch has at most %d messages", wire.MaxPayloads)
 	}
@@ -83,14 +84,16 @@ func (p *Peer) checkMoved(m *incoming, vouched bool) error {
 // request with no messages learns the fate of a batch, and bars any copy that is still on its
 // way. One with no batch only checks the target.
 func (h *Home) moveIn(r *request) error {
-	txn, key := h.main.txn, schema.StreamKeys.NameKey(movedBatches, r.Stream)
+	txn, key := h.main.txn, h.batchKey(r.Destination, r.Stream)
 	if r.Move.Forget != "" {
-		txn.Delete(schema.StreamKeys.NameKey(movedBatches, r.Move.Forget), 0)
+		txn.Delete(h.batchKey(r.Destination, r.Move.Forget), 0)
 	}
-	if len(r.Move.IDs) > 0 {
+	switch {
+	case len(r.Move.IDs) > 0:
 		return h.adoptIDs(r.Destination, r.Move.IDs)
-	}
-	if r.Stream == "" {
+	case r.Move.Binding != "":
+		return h.checkHasBinding(r.Destination, r.Move.Binding)
+	case r.Stream == "":
 		_, err := h.moveInTarget(r)
 		return err
 	}
@@ -102,9 +105,24 @@ func (h *Home) moveIn(r *request) error {
 		return nil
 	}
 	count, refusal := h.storeMoved(r)
+	key = h.batchKey(r.Destination, r.Stream) // the batch may have made its queue
 	txn.Set(key, (&schema.Progress{Last: uint64(count), At: h.now}).Append(nil))
 	r.reply.Count, r.reply.Move = int64(count), &wire.MoveOp{Refusal: wire.Invalid.Refusal(refusal)}
 	return nil
+}
+
+// batchKey returns where the count of a batch is kept. The key changes once the queue has lost
+// its messages, by a purge, a deletion or the end of a run that kept them in memory. The batch
+// then counts as not stored, so that its source keeps what may be the only copy.
+func (h *Home) batchKey(destination, batch string) []byte {
+	var contents string
+	if q := h.queueNamed(strings.TrimPrefix(destination, wire.QueuePrefix)); q != nil {
+		contents = strconv.FormatUint(q.backlog.ID(), 10)
+		if !q.durable() {
+			contents += "@" + strconv.FormatInt(int64(h.opened), 10)
+		}
+	}
+	return schema.StreamKeys.NameKey(movedBatches, batch, contents)
 }
 
 func (h *Home) storeMoved(r *request) (count int, refusal error) {
@@ -172,7 +190,7 @@ func (h *Home) moveTarget(destination string, mv *wire.MoveOp) (*queue, error) {
 	case q.Session != "":
 		return nil, wire.Locked.Errorf("%s belongs to one client's connection, and would end with that", destination)
 	case mv.Durable && !q.durable():
-		return nil, wire.Invalid.Errorf("%s is transient at node %s, and its messages are durable", destination, h.id)
+		return nil, wire.Invalid.Errorf("%s is transient at node %s, and would lose these durable messages when that stops", destination, h.id)
 	default:
 		return q, nil
 	}

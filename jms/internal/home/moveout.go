@@ -80,6 +80,7 @@ func (p *Peer) moveOut(r *request) (err error) {
 		}
 		return nil
 	}
+	r.Move.Durable = r.Move.Durable && q.durable()
 	var local *queue
 	if r.Move.Home == p.home.id { // first, so that a wrong target changes nothing
 		if local, err = p.home.moveTarget(r.Move.To, r.Move); err != nil {
@@ -115,10 +116,13 @@ func (p *Peer) moveOut(r *request) (err error) {
 // settleBatch ends q's batch, of which the target has stored the first count.
 func (q *queue) settleBatch(count int) {
 	b := q.batch
-	b.takeFirst(count, func(m *backlog.Message) bool {
+	removed := b.takeFirst(count, func(m *backlog.Message) bool {
 		q.backlog.Drop(m) // after an interruption, it may wait behind a message that a consumer has got
 		return true
 	})
+	if b.outlastsMove() {
+		q.home.countDrained(removed)
+	}
 	b.end()
 	if q.move != nil && count < len(b.Messages) {
 		q.move.rewind(count)

@@ -36,7 +36,7 @@ func (mv *move) sendBatch(r *request) {
 	q.batch.hold()
 	q.batch.save()
 	q.storage.requireSync()
-	reply.Stream, reply.Move = q.batch.ID, &wire.MoveOp{Home: r.Move.Home, To: r.Move.To}
+	reply.Stream, reply.Move = q.batch.ID, &wire.MoveOp{Home: r.Move.Home, To: r.Move.To, Durable: r.Move.Durable}
 	parked := q.parkedUntil()
 	for i := range messages {
 		reply.Payloads = append(reply.Payloads, q.backlog.Envelope(&messages[i]))

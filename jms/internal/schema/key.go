@@ -27,7 +27,7 @@ const (
 	PartitionKeys Kind = 'p' // destination: its wire.Partitions
 	BatchKeys     Kind = 'q' // the name of a queue: its Batch
 	RetryKeys     Kind = 'r' // queue, arrival, position: nothing. The message has lost its place in line.
-	DrainKeys     Kind = 's' // nothing, or a queue's name: Heirs
+	DrainKeys     Kind = 's' // nothing, or a queue's name: a Drain
 	ScheduleKeys  Kind = 't' // queue, time, position: a delayed Record, or nothing for an expiry
 	IDKeys        Kind = 'u' // log, first entry: when some ids came, and their digests
 	GroupKeys     Kind = 'v' // queue, Group: its Members; queue, Group, page: a Page

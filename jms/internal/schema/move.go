@@ -21,8 +21,15 @@ type Location struct {
 	Due      wire.Millis `msgpack:"due,omitempty"`
 }
 
-// Heirs says which homes take over from a node that is draining. An empty one is stored for as
-// long as the drain lasts, and another under the name of each queue that has been given an heir.
+// A Drain with Moved is stored for as long as a node drains. Another, with Heirs, is stored under
+// the name of each queue that has been given an heir.
+type Drain struct {
+	// Moved counts the messages that have been handed over.
+	Moved int64 `msgpack:"moved,omitempty"`
+	Heirs
+}
+
+// Heirs says which homes take over from a node that is draining.
 type Heirs struct {
 	// Queues has, by name, the one home that gets the messages of each queue which is
 	// ordered or has a dedup window.

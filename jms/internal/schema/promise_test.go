@@ -71,5 +71,5 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 	promise.Keep(t, "store", slices.Concat(facts,
 		promise.Keys[Definition]("queue.", "msgpack"), promise.Keys[Lane]("lane.", "msgpack"), promise.Keys[wire.Partitions]("partitions.", "msgpack"),
 		promise.Keys[wire.Exchange]("exchange.", "msgpack"), promise.Keys[wire.Binding]("binding.", "msgpack"),
-		promise.Keys[Batch]("batch.", "msgpack"), promise.Keys[Heirs]("heirs.", "msgpack")))
+		promise.Keys[Batch]("batch.", "msgpack"), promise.Keys[Drain]("drain.", "msgpack")))
 }

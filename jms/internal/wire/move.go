@@ -12,7 +12,8 @@ type MoveOp struct {
 
 	// Topic is set if To is a subscription's queue, which is then judged by its topic.
 	Topic string `msgpack:"topic,omitempty"`
-	// Durable refuses a target that keeps its messages in memory.
+	// Durable refuses a target that keeps its messages in memory. A source heeds it only for
+	// a durable queue, and says in its reply whether it did.
 	Durable bool `msgpack:"durable,omitempty"`
 	// SetsUser is as in the Greeting of the node that the messages come from.
 	SetsUser bool `msgpack:"sets_user,omitempty"`
@@ -22,6 +23,8 @@ type MoveOp struct {
 	Messages []Moved `msgpack:"messages,omitempty"`
 	// IDs are those of the dedup window of a MoveIn's destination, which then has no batch.
 	IDs []StoredIDs `msgpack:"ids,omitempty"`
+	// Binding is the ID of a binding, and asks whether a MoveIn's destination has that.
+	Binding string `msgpack:"binding,omitempty"`
 	// Refusal says in a reply why the target has stored no more than the reply's Count.
 	Refusal *Error `msgpack:"refusal,omitempty"`
 }
@@ -49,11 +52,11 @@ const MaxDrainEntries = 100
 
 // DrainStatus is the reply to a Drain. jms.DrainStatus explains the fields.
 type DrainStatus struct {
-	Done    bool        `msgpack:"done,omitempty"`
-	Moved   int64       `msgpack:"moved,omitempty"`
-	Left    int64       `msgpack:"left,omitempty"`
-	Waiting []DrainWait `msgpack:"waiting,omitempty"`
-	Alone   []string    `msgpack:"alone,omitempty"`
+	Done     bool        `msgpack:"done,omitempty"`
+	Moved    int64       `msgpack:"moved,omitempty"`
+	Left     int64       `msgpack:"left,omitempty"`
+	Waiting  []DrainWait `msgpack:"waiting,omitempty"`
+	Warnings []string    `msgpack:"warnings,omitempty"`
 }
 
 // A DrainWait is something that a drain is not done with.
