@@ -2,6 +2,7 @@ package jms
 
 import (
 	"errors"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -58,10 +59,14 @@ type Access struct {
 func (n *Node) Authorize(a Access) error { return n.policy.Load().judge(a) }
 
 func (p *policy) judge(a Access) error {
-	if err := p.authorize(a); err != nil {
-		return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
+	err := p.authorize(a)
+	if err == nil {
+		return nil
 	}
-	return nil
+	if a.User != "" {
+		err = fmt.Errorf("%w (the user is %.80q)", err, a.User)
+	}
+	return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
 }
 
 func (n *Node) guard(l *link.Link, action wire.Action, destination string) error {

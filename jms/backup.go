@@ -28,6 +28,9 @@ type BackupInfo struct {
 	Messages int64 `json:"messages"`
 	// Bytes is the size of the file.
 	Bytes int64 `json:"bytes"`
+	// HasPurged says that the file holds bytes of messages that had been purged, or deleted with
+	// their queue, and that the node had yet to erase. A restored node never delivers those.
+	HasPurged bool `json:"has_purged,omitempty"`
 }
 
 // BackupProgress says how far a backup has been written or read.
@@ -40,6 +43,9 @@ type BackupProgress struct {
 // stored at one moment, with everything that was confirmed before the call. It lacks transient
 // resources, and a node with no directory refuses with [ErrInvalid]. The caller needs
 // [ActionAdminister], and [ActionConsume] of "queue:*", "topic:#" and each stored destination.
+//
+// The node first waits, for up to 20 seconds, until it has erased the messages that were purged
+// or deleted with their queues. See [BackupInfo.HasPurged].
 //
 // Progress may be nil, and is otherwise called often, on the caller's goroutine. Backup checks
 // what it writes, so w has a whole file if there is no error. After an error, w may have the
@@ -117,5 +123,5 @@ func backupInfo(c backup.Contents, err error) (BackupInfo, error) {
 	if err != nil {
 		return BackupInfo{}, err
 	}
-	return BackupInfo{Node: c.Node, Replicated: c.Replicated, Time: c.Time, Queues: c.Queues, Messages: c.Messages, Bytes: c.Size}, nil
+	return BackupInfo{Node: c.Node, Replicated: c.Replicated, Time: c.Time, Queues: c.Queues, Messages: c.Messages, Bytes: c.Size, HasPurged: c.HasPurged}, nil
 }

@@ -17,6 +17,9 @@ const (
 	maxUploads = 2
 	// uploadPatience is how long a backup waits for its client to take the next piece.
 	uploadPatience = time.Minute
+	// trashPatience is how long a backup waits for purged messages to be erased. The command
+	// gives up on a backup that makes no progress for 30 seconds.
+	trashPatience = 20 * time.Second
 	// congestionPoll is how often it looks whether its link has room again.
 	congestionPoll = 5 * time.Millisecond
 )
@@ -149,6 +152,9 @@ func (u *upload) send(ctx context.Context, reply *wire.Op) (size int64, _ error)
 	if err := u.mayConsume(nil); err != nil {
 		return 0, err
 	}
+	if err := awaitEmptyTrash(ctx, n); err != nil {
+		return 0, err
+	}
 	description := backup.Description{Node: n.ID(), Time: time.Now().UTC().Truncate(time.Millisecond), StoreFormat: store.Version, Replicated: n.term != nil}
 	snapshot, err := n.home.Snapshot()
 	if err != nil {
@@ -187,6 +193,16 @@ func (u *upload) send(ctx context.Context, reply *wire.Op) (size int64, _ error)
 			return size, err
 		}
 	}
+}
+
+// awaitEmptyTrash keeps purged messages out of a backup, unless erasing them takes too long.
+func awaitEmptyTrash(ctx context.Context, n *Node) error {
+	for start := time.Now(); n.home.HasStoredTrash() && time.Since(start) < trashPatience; {
+		if grace.Sleep(ctx, congestionPoll) != nil {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
 }
 
 // mayConsume asks about everything for each piece, since the rules may be reloaded. It also

@@ -39,7 +39,8 @@ type MessageInfo struct {
 	// Message has the deliveries so far as its DeliveryCount.
 	Message *codec.Message `json:"-"`
 	State   MessageState   `json:"state"`
-	// Arrived is when its wait began. For a message sent with a delay, that is when the delay ends.
+	// Arrived is when its wait began. For a message sent with a delay, that is when the delay
+	// ended, and Arrived is zero until then.
 	Arrived time.Time `json:"arrived,omitzero"`
 	// Due is when its delay or its pause ends or, if it is held, when its home takes it back.
 	Due time.Time `json:"due,omitzero"`

@@ -19,7 +19,7 @@ type backupCommand struct {
 func (*backupCommand) Help() string {
 	return `The backup has all that the node, or the replica set, had stored at one moment. It lacks transient queues, and the node's file and keys. It needs the actions administer and consume on everything.
 
-FILE is private to its owner. It appears, or replaces an earlier one, only when the backup is whole and synced. Unless you give --timeout, the backup goes on for as long as it makes progress.
+FILE is private to its owner. It appears, or replaces an earlier backup, only when it is whole and synced. A file that holds anything else is refused. Unless you give --timeout, the backup goes on for as long as it makes progress.
 
 Examples:
 
@@ -77,8 +77,12 @@ func describeBackup(b jms.BackupInfo) string {
 	if b.Replicated {
 		home = "replica set"
 	}
-	return fmt.Sprintf("%s %s as of %s, with %s in %s (%s)", home, b.Node, b.Time.UTC().Format("2006-01-02 15:04:05 MST"),
-		plural(uint64(b.Messages), "message"), plural(uint64(b.Queues), "queue"), roundSize(b.Bytes))
+	var purged string
+	if b.HasPurged {
+		purged = ", and with the bytes of purged messages that the node had yet to erase"
+	}
+	return fmt.Sprintf("%s %s as of %s, with %s in %s (%s)%s", home, b.Node, b.Time.UTC().Format("2006-01-02 15:04:05 MST"),
+		plural(uint64(b.Messages), "message"), plural(uint64(b.Queues), "queue"), roundSize(b.Bytes), purged)
 }
 
 // roundSize writes a number of bytes for people.

@@ -14,6 +14,9 @@ import (
 // standardStream names standard input or output in place of a file.
 const standardStream = "-"
 
+// backupMagic begins a backup of every format.
+const backupMagic = "SKEINBAK"
+
 // backupSyncEvery bounds what a backup leaves for the system to write. On a disk that the
 // node shares, the node's next sync may have to wait for all of that.
 const backupSyncEvery = 8 << 20
@@ -42,6 +45,9 @@ func createBackupFile(ctx context.Context, name string, std *streams) (backupFil
 	case existing.IsDir():
 		return nil, fmt.Errorf("%s is a directory: name the file to write", name)
 	case existing.Mode().IsRegular():
+		if err := checkReplaceable(name); err != nil {
+			return nil, err
+		}
 		if name, err = filepath.EvalSymlinks(name); err != nil { // a link stays, and its target is replaced
 			return nil, err
 		}
@@ -52,6 +58,23 @@ func createBackupFile(ctx context.Context, name string, std *streams) (backupFil
 		return nil, err
 	}
 	return &backupStream{to: device, opened: device}, nil
+}
+
+// checkReplaceable refuses a file that is neither empty nor a backup, whole or not.
+func checkReplaceable(name string) error {
+	var start []byte
+	file, err := os.Open(name)
+	if err == nil {
+		defer file.Close()
+		start, err = io.ReadAll(io.LimitReader(file, int64(len(backupMagic))))
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot tell whether %s is a backup, which alone may be replaced: %w", name, err)
+	case len(start) > 0 && string(start) != backupMagic:
+		return fmt.Errorf("%s exists, and is no Skein backup: give another name, or remove that file first", name)
+	}
+	return nil
 }
 
 // isStandardOutput also knows that by another name, such as /dev/stdout.

@@ -34,7 +34,7 @@ func smallBackup(t *testing.T) string {
 
 func TestABackupOfARunningNodeReplacesAnEarlierOneAndRestores(t *testing.T) {
 	_, addr := listen(t, "node", "--dir", t.TempDir(), "--queue", "q", "--admin")
-	file, dir := writeFile(t, "an earlier backup"), t.TempDir()
+	file, dir := writeFile(t, "SKEINBAK, an earlier one"), t.TempDir()
 	succeeds(t, feed(t, "tea\nmilk\n", "put", "queue:q", "--peer", addr))
 	got := feed(t, "", "admin", "backup", file, "--peer", addr)
 	assert.Regexp(t, `^backed up to .*: node \w+ as of .*, with 2 messages in 1 queue \(`, succeeds(t, got))
@@ -56,7 +56,7 @@ func TestABackupOfARunningNodeReplacesAnEarlierOneAndRestores(t *testing.T) {
 }
 
 func TestABackupThatFailsLeavesTheEarlierFileAlone(t *testing.T) {
-	file := writeFile(t, "an earlier backup")
+	file := writeFile(t, "SKEINBAK, an earlier one")
 	_, closed := listen(t, "node", "--dir", t.TempDir(), "--queue", "q")
 	_, transient := listen(t, "node", "--queue", "q", "--admin")
 	fails(t, feed(t, "", "admin", "backup", file, "--peer", closed), "not allowed to administer")
@@ -66,18 +66,34 @@ func TestABackupThatFailsLeavesTheEarlierFileAlone(t *testing.T) {
 	assert.Equal(t, []string{"file"}, filesIn(t, filepath.Dir(file)))
 	kept, err := os.ReadFile(file)
 	require.NoError(t, err)
-	assert.Equal(t, "an earlier backup", string(kept))
+	assert.Equal(t, "SKEINBAK, an earlier one", string(kept))
+}
+
+func TestABackupReplacesNoOtherKindOfFile(t *testing.T) {
+	_, try := stoppedNode(t, "--queue", "q")
+	for _, text := range []string{"secret key\n", "S"} {
+		file := writeFile(t, text)
+		fails(t, try("", "admin backup", file), "exists, and is no Skein backup")
+		kept, err := os.ReadFile(file)
+		require.NoError(t, err)
+		assert.Equal(t, text, string(kept))
+		assert.Equal(t, []string{"file"}, filesIn(t, filepath.Dir(file)))
+	}
+	succeeds(t, try("", "admin backup", writeFile(t, "")))
 }
 
 func TestRestoreRefusesABadFileAndLeavesNothing(t *testing.T) {
 	file, parent := smallBackup(t), t.TempDir()
 	dir := filepath.Join(parent, "data")
 	for want, bad := range map[string]string{
-		"it is empty":       "",
-		"no Skein backup":   "[node]\ndir = 'data'\n",
-		"truncated":         file[:len(file)-1],
-		"their checksum":    strings.Replace(file, "tea", "tee", 1),
-		"more bytes follow": file + "\n",
+		"it is empty":        "",
+		"no Skein backup":    "[node]\ndir = 'data'\n",
+		"like a gzip file":   "\x1f\x8b\x08",
+		"like a zstd file":   "\x28\xb5\x2f\xfd" + file,
+		"like a tar archive": "a.backup" + strings.Repeat("\x00", 249) + "ustar" + file,
+		"truncated":          file[:len(file)-1],
+		"their checksum":     strings.Replace(file, "tea", "tee", 1),
+		"more bytes follow":  file + "\n",
 	} {
 		fails(t, feed(t, bad, "restore", "-", "--dir", dir), want)
 		fails(t, feed(t, "", "restore", writeFile(t, bad), "--check"), want)

@@ -11,7 +11,7 @@ import (
 )
 
 type listCommand struct {
-	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,bindings,peers,outbox,replicas,consumers,members,disk" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's members. disk: its space and sync time. bindings, peers or outbox."`
+	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,subscriptions,bindings,peers,outbox,replicas,consumers,members,disk" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's members. disk: its space and sync time. subscriptions, bindings, peers or outbox."`
 	Of   *string `arg:"" optional:"" help:"For consumers: only those of queue:NAME, topic:PATTERN or subscription:NAME."`
 	subscriptionFlags
 
@@ -63,10 +63,13 @@ func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error)
 	if c.What == "disk" {
 		return fetchDisk(ctx, r)
 	}
-	if c.What == "resources" || c.What == "bindings" {
+	if c.What == "resources" || c.What == "bindings" || c.What == "subscriptions" {
 		resources, err := r.Resources(ctx)
-		if c.What == "bindings" {
+		switch c.What {
+		case "bindings":
 			return listBindings(resources.Bindings), err
+		case "subscriptions":
+			return subscriptionList(listResources(resources).Subscriptions), err
 		}
 		return listResources(resources), err
 	}

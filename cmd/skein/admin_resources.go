@@ -49,6 +49,11 @@ func (l resourceList) String() string {
 	return t.String() + "\n" + l.Bindings.String()
 }
 
+// A subscriptionList is a node's durable subscriptions.
+type subscriptionList []settings.List
+
+func (l subscriptionList) String() string { return resourceList{Subscriptions: l}.String() }
+
 func listSettings[C any](configs map[string]C, describe func(C) settings.List) []settings.List {
 	list := []settings.List{}
 	for _, name := range slices.Sorted(maps.Keys(configs)) {

@@ -76,6 +76,7 @@ func (c *getCommand) Run(ctx context.Context, std *streams) error {
 			return err
 		}
 		defer consumer.Close()
+		defer consumer.watchForDeletion(alive, c.Client.Destination.Destination)()
 		return c.print(alive, acking, std, consumer)
 	})
 	if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {

@@ -16,6 +16,8 @@ func TestASubscriptionIsBrowsedAndPurgedByAnyOfItsNames(t *testing.T) {
 	_, stopped := stoppedNode(t, "--topic", "t.#")
 	for _, try := range []func(string, string, ...string) outcome{startHome(t, "--admin").try, stopped} {
 		succeeds(t, try("", "admin create subscription a --topic t.# --client-id shop"))
+		assert.Regexp(t, `^RESOURCE +SETTINGS\nsubscription:a +client_id=shop .*t.#.*\n$`, succeeds(t, try("", "admin list subscriptions")))
+		assert.Regexp(t, `^\[{"name":"a","client_id":"shop",.*}]\n$`, succeeds(t, try("", "admin list subscriptions --json")))
 		assert.Regexp(t, `~durable/shop/a .* durable subscription to topic:t.#\n`, succeeds(t, try("", "admin list queues")))
 		for _, name := range []string{"queue:~durable/shop/a", "~durable/shop/a", "Subscription:a --client-id shop", "topic:t.x --subscription a --client-id shop"} {
 			succeeds(t, try("tea", "put topic:t.x"))
@@ -41,6 +43,7 @@ func TestBrowseShowsStatesAndDropDeletesOnlyWhatIsChosen(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(h.do("", "browse queue:q --state Delayed,retrying --json")), &line))
 	assert.Equal(t, jms.MessageDelayed, line.State)
 	assert.WithinDuration(t, time.Now().Add(time.Hour), line.Due, 10*time.Minute)
+	assert.Zero(t, line.Arrived, "its wait has yet to begin")
 	assert.Contains(t, string(line.Envelope), `"body":"later`)
 
 	for _, args := range [][]string{

@@ -89,7 +89,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitOK
 	}
 	if err != nil {
-		printError(stderr, fmt.Errorf("%w (see --help)", err))
+		printError(stderr, usageError(parser.Model, err))
 		return exitUsage
 	}
 	std := &streams{in: stdin, out: stdout, err: stderr, notes: &lockedWriter{w: stderr}}

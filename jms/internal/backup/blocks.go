@@ -25,7 +25,7 @@ func (b *blockReader) readStart() error {
 	start, err := b.read(len(magic))
 	switch {
 	case !strings.HasPrefix(magic, string(start)):
-		return &refusalError{store.ErrDamaged, fmt.Sprintf("this is no Skein backup, or its start is damaged: it begins with %q, and a backup with %q", start, magic)}
+		return notABackup(string(start), b.source)
 	case err != nil:
 		return err
 	}

@@ -17,6 +17,8 @@ type Contents struct {
 	Queues, Messages int64
 	// Size is the bytes that have been read, and ExpectedSize is about those of the whole file.
 	Size, ExpectedSize int64
+	// HasPurged says that the store had yet to erase some messages of a purge or a deletion.
+	HasPurged bool
 
 	identified bool // a record has had the node's id
 }
@@ -28,6 +30,8 @@ func (c *Contents) count(kind schema.Kind, value []byte) error {
 	switch kind {
 	case schema.QueueKeys:
 		c.Queues++
+	case schema.TrashKeys:
+		c.HasPurged = true
 	case schema.StateKeys:
 		var state schema.State
 		if state.Decode(value) != nil {

@@ -15,6 +15,14 @@ func (h *Home) Snapshot() (*store.Snapshot, error) {
 	return h.disk.store.Snapshot()
 }
 
+// HasStoredTrash reports whether the durable store still has messages that were purged, or
+// deleted with their queue.
+func (h *Home) HasStoredTrash() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.disk != nil && h.disk.backlogs.HasTrash()
+}
+
 // Activity returns a number that grows with each turn, and whether answers wait for a sync.
 func (h *Home) Activity() (turns uint64, syncing bool) {
 	h.mu.Lock()

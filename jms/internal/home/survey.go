@@ -92,6 +92,9 @@ func (s *survey) chooses(m *backlog.Message) bool {
 // status says what keeps m in its queue.
 func (s *survey) status(m *backlog.Message) wire.MessageStatus {
 	status := wire.MessageStatus{State: wire.StateReady, Arrived: m.Arrived, Due: m.Due, MovingTo: s.movingTo(m)}
+	if m.Arrived > s.home.now { // its wait begins when its delay ends
+		status.Arrived = 0
+	}
 	lease, _ := s.backlog.Holder(m.Position).(*lease)
 	switch {
 	case s.parked[m.Position] != 0:
