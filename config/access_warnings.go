@@ -21,10 +21,10 @@ func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames
 		warnings = append(warnings, d.key("access").errorf(
 			"no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host"))
 	}
-	keys := d.allowedKeys()
+	keys, users := d.allowedKeys(), d.listedUsers(o, d.rosters(o), true)
 	for _, r := range d.Access {
 		for i, user := range r.Users {
-			warnings = append(warnings, r.key("users").item(i).wrap(d.ruleUserWarning(string(user), keys, o)))
+			warnings = append(warnings, r.key("users").item(i).wrap(d.ruleUserWarning(string(user), keys, users, o)))
 		}
 		for i, peer := range r.Peers {
 			warnings = append(warnings, r.key("peers").item(i).wrap(peerWarning(peer, plan)))
@@ -50,10 +50,14 @@ func (d *document) namesPeers(o *Options) bool {
 	return d.Server.PlainUsersFile != "" || o.Node.Server.Authorize != nil
 }
 
-// namesClients reports whether STOMP or AMQP clients have users of their own. An AMQP
-// client's certificate names one.
+// namesClients reports whether STOMP or AMQP clients have users of their own.
 func (d *document) namesClients(o *Options) bool {
-	if d.Stomp != nil && d.Stomp.PlainUsersFile != "" || d.AMQP != nil && d.AMQP.PlainUsersFile+d.AMQP.TLSCA != "" {
+	return d.Stomp != nil && d.Stomp.PlainUsersFile != "" || d.AMQP != nil && d.AMQP.PlainUsersFile != "" || d.certifiesAMQPClients(o)
+}
+
+// certifiesAMQPClients reports whether AMQP clients show certificates, each of which names a user.
+func (d *document) certifiesAMQPClients(o *Options) bool {
+	if d.AMQP != nil && d.AMQP.TLSCA != "" {
 		return true
 	}
 	return (d.AMQP != nil || len(o.AMQP) > 0) && (d.Server.TLSCA != "" || certifies(o.Node.Server.TLS))
@@ -86,11 +90,11 @@ func (k keyNames) spellings(user string) []string {
 	return append([]string{user}, k.byName[user]...)
 }
 
-func (d *document) ruleUserWarning(user string, keys keyNames, o *Options) error {
+func (d *document) ruleUserWarning(user string, keys keyNames, users listedUsers, o *Options) error {
 	if user == every {
 		return nil
 	}
-	return d.userWarning(user, keys, d.namesPeers(o) || d.namesClients(o))
+	return cmp.Or(d.userWarning(user, keys, d.namesPeers(o) || d.namesClients(o)), users.warning(user))
 }
 
 // userWarning judges a user's name. Unless anyName is set, only CURVE gives users.

@@ -35,6 +35,14 @@ func (d *discoverySection) check() error {
 	return errors.Join(errs...)
 }
 
+func (d *discoverySection) readKeys() ([][]byte, error) {
+	if d.KeysFile == "" {
+		return nil, nil
+	}
+	keys, err := credentials.ReadGossipKeys(string(d.KeysFile))
+	return keys, d.key("keys_file").wrap(err)
+}
+
 func startDiscovery(s *Service, f *File, _ *Options) (err error) {
 	d := f.doc.Discovery
 	if d == nil {
@@ -44,10 +52,8 @@ func startDiscovery(s *Service, f *File, _ *Options) (err error) {
 		Name: d.Name, Bind: string(d.Bind), Advertise: string(d.Advertise), Seeds: texts(d.Seeds), Insecure: d.Insecure,
 		Node: s.node, Endpoints: texts(d.Endpoints), Status: d.Status, Pace: time.Duration(d.Pace), Logger: s.log,
 	}
-	if d.KeysFile != "" {
-		if cfg.Keys, err = credentials.ReadGossipKeys(string(d.KeysFile)); err != nil {
-			return d.key("keys_file").wrap(err)
-		}
+	if cfg.Keys, err = d.readKeys(); err != nil {
+		return err
 	}
 	if s.group, err = discovery.Join(cfg); err != nil {
 		return d.wrap(err)

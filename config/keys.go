@@ -64,12 +64,12 @@ func classOf(key string) keyClass {
 }
 
 // values are what a node runs with, by key, in a form that is only for comparing. The value of
-// a key that names files covers what those hold. A key that is not set is absent.
+// a key that names files covers what those hold, and that of a list only its entries. A key that is not set is absent.
 type values map[string]string
 
 // values returns those of f, but for its resources, with what o adds or overrides. Cfg is the
 // result of nodeConfig.
-func (f *File) values(o *Options, cfg *jms.Config) values {
+func (f *File) values(o *Options, cfg *jms.Config, rosters map[string]roster) values {
 	v := values{}
 	doc := f.doc
 	doc.Node.Dir = "" // the plan has it, and the store is not to be read for a digest
@@ -111,6 +111,9 @@ func (f *File) values(o *Options, cfg *jms.Config) values {
 		for _, path := range paths {
 			v[label] += digestOf(path)
 		}
+	}
+	for key, list := range rosters {
+		v[key] = list.digest()
 	}
 	return v
 }

@@ -74,6 +74,9 @@ type Options struct {
 	Reread func(*File) (Options, error)
 	// KeyFiles has the files and directories that such a program reads, under labels of its
 	// choice. A reload reports a label as changed when the contents of its files have.
+	// The labels "--curve-allow", "--curve-server-file" and "--plain-users-file" are for lists as
+	// those flags of "skein node" read them. A reload says who has joined or left such a list,
+	// and a rule's user who is on no list draws a warning.
 	KeyFiles map[string][]string
 }
 

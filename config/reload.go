@@ -19,6 +19,7 @@ type inForce struct {
 	file    *File
 	options Options
 	values  values
+	rosters map[string]roster
 	// server is how the node's own endpoints check their peers.
 	server    trust.Settings
 	peers     []string
@@ -80,6 +81,7 @@ type reload struct {
 	options   Options
 	cfg       jms.Config
 	values    values
+	rosters   map[string]roster
 	listeners []trust.Settings // for each that runs
 	bridges   map[name]*bridgeStart
 	// held has the keys that reload as a rule, but not this time.
@@ -96,7 +98,7 @@ func (r *reload) read() (err error) {
 	if r.file.source.path != "" && !r.file.source.isRegular {
 		r.warn(fmt.Errorf("%s is no regular file, so only the files that it names were read again", r.file.source.name))
 	}
-	if err := r.checkFiles(); err != nil {
+	if err := r.file.checkFiles(&r.options); err != nil {
 		return err
 	}
 	if reread := r.options.Reread; reread != nil {
@@ -116,7 +118,8 @@ func (r *reload) read() (err error) {
 	if len(now.file.doc.Access) > 0 && r.cfg.Authorize == nil {
 		r.warn(errors.New("no access rule is left, so every admitted peer may now send, consume and host anywhere"))
 	}
-	r.cfg.Peers, r.values = r.file.Plan(r.options).Peers, r.file.values(&r.options, &r.cfg)
+	r.rosters = r.file.doc.rosters(&r.options)
+	r.cfg.Peers, r.values = r.file.Plan(r.options).Peers, r.file.values(&r.options, &r.cfg, r.rosters)
 
 	wanted := r.cfg.Server
 	server, kept := now.server.Successor(trust.Of(wanted))
@@ -190,9 +193,9 @@ func (r *reload) compareKeys() {
 			r.report.NeedsRestart = append(r.report.NeedsRestart, key)
 			continue
 		case section != "bridges" && key != "node.peers": // those have lines of their own
-			r.changed("%s", key)
+			r.changed("%s", r.describeChange(key))
 		}
-		now.values[key] = r.values[key]
+		now.values[key], now.rosters[key] = r.values[key], r.rosters[key]
 	}
 	slices.Sort(r.report.NeedsRestart)
 	for _, endpoint := range scheme.Missing(now.peers, r.cfg.Peers) {
@@ -201,6 +204,16 @@ func (r *reload) compareKeys() {
 	for _, endpoint := range scheme.Missing(r.cfg.Peers, now.peers) {
 		r.changed("node.peers: added %s", endpoint)
 	}
+}
+
+// describeChange returns a key that differs and, if it is a list's, who has come and gone.
+func (r *reload) describeChange(key string) string {
+	before, after := r.inForce.rosters[key], r.rosters[key]
+	isUnread := before == nil && r.inForce.values[key] != "" || after == nil && r.values[key] != ""
+	if changes := before.changesTo(after); changes != "" && !isUnread {
+		return key + ": " + changes
+	}
+	return key
 }
 
 func (r *reload) changed(format string, args ...any) {

@@ -2,18 +2,46 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
 )
 
+// CheckFiles is [File.Check], and also reads and judges each file of keys, users, passwords or
+// certificates that the node would use, as [Service.Reload] does. It starts nothing, and does not
+// open the store. The warnings are those about the files, which [File.Warnings] lacks.
+func (f *File) CheckFiles(o Options) (warnings []error, _ error) {
+	warn := func(err error) { warnings = append(warnings, err) }
+	if err := cmp.Or(f.Check(o), f.checkFiles(&o)); err != nil {
+		return nil, err
+	}
+	cfg, err := f.nodeConfig(o, warn)
+	if err != nil {
+		return warnings, err
+	}
+	errs := []error{f.checkListeners(&o, cfg.Server, warn)}
+	for n, section := range f.doc.Bridges {
+		err := section.checkFiles()
+		if err == nil {
+			_, err = section.read(n, "")
+		}
+		errs = append(errs, err)
+	}
+	if d := f.doc.Discovery; d != nil && !isPipe(string(d.KeysFile)) { // only a start reads it
+		_, err := d.readKeys()
+		errs = append(errs, err)
+	}
+	return warnings, report(errs...)
+}
+
 // checkFiles refuses the files of the node's two sides, and those that the Options read, if a
 // reload must not take them as a start would.
-func (r *reload) checkFiles() error {
-	errs := []error{r.file.doc.Server.checkFiles(), r.file.doc.Client.checkFiles()}
-	for _, label := range sortedKeys(r.options.KeyFiles) {
-		for _, path := range r.options.KeyFiles[label] {
+func (f *File) checkFiles(o *Options) error {
+	errs := []error{f.doc.Server.checkFiles(), f.doc.Client.checkFiles()}
+	for _, label := range sortedKeys(o.KeyFiles) {
+		for _, path := range o.KeyFiles[label] {
 			if err := checkFile(path); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", label, err))
 			}

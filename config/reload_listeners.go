@@ -31,20 +31,25 @@ func (r *reload) followsFile(name string) bool {
 	return len(bind) > 0 && slices.ContainsFunc(r.inForce.listeners, func(l *runningListener) bool { return l.section.name == name })
 }
 
-// readListeners reads the listeners' files. Wanted is the node's server as a restart would
-// set it up.
-func (r *reload) readListeners(wanted socket.Config) error {
+// checkListeners refuses the listeners' files if they would stop a start with that server.
+func (f *File) checkListeners(o *Options, server socket.Config, warn func(error)) error {
 	var errs []error
 	for _, name := range []string{"stomp", "amqp"} {
-		if section, bind := r.file.listenerSection(name, &r.options); len(bind) > 0 {
+		if section, bind := f.listenerSection(name, o); len(bind) > 0 {
 			err := section.checkFiles()
 			if err == nil {
-				_, err = section.secure(wanted, bind, r.warn)
+				_, err = section.secure(server, bind, warn)
 			}
 			errs = append(errs, err)
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	return errors.Join(errs...)
+}
+
+// readListeners reads the listeners' files. Wanted is the node's server as a restart would
+// set it up.
+func (r *reload) readListeners(wanted socket.Config) error {
+	if err := r.file.checkListeners(&r.options, wanted, r.warn); err != nil {
 		return err
 	}
 	for _, l := range r.inForce.listeners {

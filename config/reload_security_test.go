@@ -32,7 +32,7 @@ func TestARevokedKeyLosesItsLinkAndNoOtherDoes(t *testing.T) {
 	require.NoError(t, sendTo(t, bo, "q"))
 	stop := keepSending(t, ann, "q")
 
-	assert.Equal(t, jms.Reloaded{Changed: []string{"server.curve_allow"}, Disconnected: 1}, s.change(files{"allowed": publicKeys(annKey)}))
+	assert.Equal(t, jms.Reloaded{Changed: []string{"server.curve_allow: removed " + boKey.Public().String()}, Disconnected: 1}, s.change(files{"allowed": publicKeys(annKey)}))
 	assert.Regexp(t, `ended a connection that is no longer trusted.*not on the list`, s.log.String())
 	awaitRefusal(t, bo, "rejected")
 	assert.Equal(t, stop()+1, messagesIn(s.Node(), "q"))

@@ -22,12 +22,12 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 		return []error{node.key("set_user_id").errorf(
 			"no peer has a user, so JMSXUserID is removed from every peer's messages: give plain_users_file or curve_secret_file in [server]")}
 	}
-	keys := d.allowedKeys()
+	keys, users := d.allowedKeys(), d.listedUsers(o, d.rosters(o), false)
 	for i, user := range d.Node.Gateways {
-		warnings = append(warnings, node.key("gateways").item(i).wrap(d.gatewayWarning(string(user), keys, o)))
+		warnings = append(warnings, node.key("gateways").item(i).wrap(d.gatewayWarning(string(user), keys, users, o)))
 	}
 	for _, user := range o.Node.Gateways {
-		if err := d.gatewayWarning(user, keys, o); err != nil {
+		if err := d.gatewayWarning(user, keys, users, o); err != nil {
 			warnings = append(warnings, node.key("gateways").errorf("the gateway %.80q: %w", user, err))
 		}
 	}
@@ -35,11 +35,11 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 }
 
 // gatewayWarning finds a gateway from which no message can come.
-func (d *document) gatewayWarning(user string, keys keyNames, o *Options) error {
+func (d *document) gatewayWarning(user string, keys keyNames, users listedUsers, o *Options) error {
 	if user == every {
 		return errors.New(`"*" is one user's name here, and no wildcard: list each gateway`)
 	}
-	if err := d.userWarning(user, keys, d.namesPeers(o)); err != nil || len(d.Access) == 0 {
+	if err := cmp.Or(d.userWarning(user, keys, d.namesPeers(o)), users.warning(user)); err != nil || len(d.Access) == 0 {
 		return err
 	}
 	var known []string

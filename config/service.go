@@ -83,8 +83,9 @@ func (f *File) Open(o Options) (*Service, error) {
 	if s.config.OnReload == nil {
 		s.config.OnReload = func(ctx context.Context, _ *jms.Node) (jms.Reloaded, error) { return s.Reload(ctx) }
 	}
+	rosters := f.doc.rosters(&o)
 	s.inForce = inForce{
-		file: f, options: o, values: f.values(&o, &cfg), server: trust.Of(cfg.Server), peers: f.Plan(o).Peers,
+		file: f, options: o, values: f.values(&o, &cfg, rosters), rosters: rosters, server: trust.Of(cfg.Server), peers: f.Plan(o).Peers,
 		bridges: map[name]*runningBridge{}, declared: f.resourceNames(&o),
 	}
 	if err := s.start(f, &o); err != nil {

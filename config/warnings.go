@@ -12,7 +12,8 @@ import (
 
 // Warnings returns the values in f that are valid, and probably do not do what
 // was meant, such as a path with $HOME in it. Each of the first 20 is an
-// [*Error], in the file's order. It reads no key file. [File.Open] logs them.
+// [*Error], in the file's order. It needs no key file, though it reads the lists of
+// keys and users that are there. [File.Open] logs them.
 func (f *File) Warnings(o Options) []error {
 	d, all := &f.doc, f.merged(&o)
 	declared := declaredNames{slices.Sorted(maps.Keys(all.Queues)), slices.Sorted(maps.Keys(all.Topics)), slices.Sorted(maps.Keys(all.Exchanges))}

@@ -68,6 +68,9 @@ func TestTheUnit(t *testing.T) {
 
 		write(t, nodeFile, base+"[queues.orders")
 		require.Error(t, reload())
+		write(t, filepath.Join(root, "users"), "ann")
+		write(t, nodeFile, base+"server.plain_users_file = 'users'")
+		require.Error(t, reload())
 		write(t, nodeFile, base+"[queues.orders]")
 		require.NoError(t, reload())
 		await("/metrics", `queue="orders"`)

@@ -9,10 +9,10 @@ import (
 
 func TestACommandInTheWrongPlaceIsPointedToTheRightOne(t *testing.T) {
 	for line, want := range map[string]string{
-		"backup file --peer tcp://127.0.0.1:1":        `the command is "skein admin backup"`,
-		"Drain":                                       `the command is "skein admin drain"`,
-		"move queue:a queue:b":                        `the command is "skein admin move"`,
-		"node reload":                                 `the command is "skein admin reload"`,
+		"backup file --peer tcp://127.0.0.1:1": `the command is "skein admin backup"`,
+		"Drain":                                `the command is "skein admin drain"`,
+		"move queue:a queue:b":                 `the command is "skein admin move"`,
+		"node reload":                          `the command is "skein admin reload"`,
 		"admin --peer tcp://127.0.0.1:1 restore file": `the command is "skein restore"`,
 		"admin browse queue:q":                        `the command is "skein browse"`,
 		"admin consumers":                             `the command is "skein admin list consumers"`,

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -19,22 +18,23 @@ import (
 )
 
 type nodeCommand struct {
-	Dir       *string       `placeholder:"DIR" help:"Keep the node's id, declarations and messages there (default: in memory only)."`
-	Bind      []string      `placeholder:"ENDPOINT" sep:"none" help:"Listen there. May repeat."`
-	Peer      []string      `placeholder:"ENDPOINT" sep:"none" help:"Keep a link to that node. May repeat."`
-	Member    memberFlags   `embed:""`
-	Queue     []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue, which keeps any settings that it has. May repeat."`
-	Topic     []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#, which keep any settings that they have. May repeat."`
-	Config    *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
-	Check     bool          `help:"Check that file, print what it declares and any warnings, and exit."`
-	Metrics   *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics, and the probes /healthz and /readyz."`
-	Stomp     []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
-	AMQP      []string      `name:"amqp" placeholder:"HOST:PORT" sep:"none" help:"Serve AMQP 0-9-1 clients there; put tls:// first for TLS. May repeat."`
-	Admin     bool          `help:"Let every admitted peer and client declare and administer."`
-	Insecure  bool          `help:"Listen beyond this machine with no authentication."`
-	SetUserID bool          `name:"set-user-id" help:"Set JMSXUserID in each message to the user who sent it, or remove it if there is none."`
-	Gateway   []string      `placeholder:"USER" sep:"none" help:"Let that user's node say whom its messages are from, as one that serves STOMP or AMQP does. May repeat."`
-	Security  securityFlags `embed:""`
+	Dir        *string       `placeholder:"DIR" help:"Keep the node's id, declarations and messages there (default: in memory only)."`
+	Bind       []string      `placeholder:"ENDPOINT" sep:"none" help:"Listen there. May repeat."`
+	Peer       []string      `placeholder:"ENDPOINT" sep:"none" help:"Keep a link to that node. May repeat."`
+	Member     memberFlags   `embed:""`
+	Queue      []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue, which keeps any settings that it has. May repeat."`
+	Topic      []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#, which keep any settings that they have. May repeat."`
+	Config     *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
+	Check      bool          `help:"Check that file, print what it declares and any warnings, and exit."`
+	CheckFiles bool          `help:"As --check, and also judge the keys, users and certificates that the file names, as a reload would."`
+	Metrics    *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics, and the probes /healthz and /readyz."`
+	Stomp      []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
+	AMQP       []string      `name:"amqp" placeholder:"HOST:PORT" sep:"none" help:"Serve AMQP 0-9-1 clients there; put tls:// first for TLS. May repeat."`
+	Admin      bool          `help:"Let every admitted peer and client declare and administer."`
+	Insecure   bool          `help:"Listen beyond this machine with no authentication."`
+	SetUserID  bool          `name:"set-user-id" help:"Set JMSXUserID in each message to the user who sent it, or remove it if there is none."`
+	Gateway    []string      `placeholder:"USER" sep:"none" help:"Let that user's node say whom its messages are from, as one that serves STOMP or AMQP does. May repeat."`
+	Security   securityFlags `embed:""`
 }
 
 // Help follows the summary in --help.
@@ -82,6 +82,8 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 		switch {
 		case c.Check:
 			return errors.New("--check needs --config")
+		case c.CheckFiles:
+			return errors.New("--check-files needs --config")
 		case len(c.Gateway) > 0 && !c.SetUserID:
 			return errors.New("--gateway needs --set-user-id")
 		case !c.dials() && len(c.Peer) > 0 && server.CurveSecretFile+server.PlainUsersFile != "":
@@ -169,13 +171,8 @@ func (c *nodeCommand) Run(ctx context.Context, std *streams) (err error) {
 	for _, pattern := range c.Topic {
 		std.warn(inFlag("topic", nameWarning(jms.Topic(pattern))))
 	}
-	if c.Check {
-		std.warn(file.Warnings(options)...)
-		if err := file.Check(options); err != nil {
-			return lastMistake(std, err)
-		}
-		_, err := io.WriteString(std.out, file.Summary())
-		return err
+	if c.Check || c.CheckFiles {
+		return c.check(std, file, options)
 	}
 	service, err := file.Open(options)
 	if err != nil {

@@ -42,7 +42,7 @@ func TestSIGHUPReadsTheFilesOfTheFlagsAgain(t *testing.T) {
 	node.stderr.await(t, "the reload was refused.*--plain-users-file")
 	require.NoError(t, os.WriteFile(users, []byte("bo:p"), 0o600))
 	hangUp()
-	node.stderr.await(t, "what=--plain-users-file\n.*msg=reloaded")
+	node.stderr.await(t, "what=.--plain-users-file: removed ann; added bo.\n.*msg=reloaded")
 	assert.Equal(t, exitOK, feed(t, "tea\n", put...).status)
 	assert.Equal(t, exitOK, node.stop().status)
 }

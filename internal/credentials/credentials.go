@@ -129,7 +129,7 @@ func (s *Settings) Apply(cfg *socket.Config) (err error) {
 	case s.CurveSecretFile != "" || s.IsCurveClient():
 		return s.applyCurve(cfg)
 	case s.PlainUsersFile != "":
-		passwords, err := readPasswords(s.PlainUsersFile)
+		passwords, err := ReadPasswords(s.PlainUsersFile)
 		cfg.Security, cfg.Authorize = security.PlainServer{}, security.AllowPasswords(passwords)
 		if err == nil && len(passwords) == 0 {
 			return s.admitsNobody("plain_users_file", s.PlainUsersFile+" has no user:password lines")

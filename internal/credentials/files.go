@@ -55,7 +55,8 @@ func ReadPassword(path string) (string, error) {
 	return password, err
 }
 
-func readPasswords(path string) (map[string]string, error) {
+// ReadPasswords reads a file with a user:password on each line.
+func ReadPasswords(path string) (map[string]string, error) {
 	text, err := readText(path)
 	if err != nil {
 		return nil, err
