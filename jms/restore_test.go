@@ -108,6 +108,25 @@ func TestASetsBackupRunsAloneAndFoundsANewSet(t *testing.T) {
 	})
 }
 
+func TestASetsBackupRunsAloneWithTheSetsTransientDeclarations(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		r := queues(QueueConfig{Storage: Transient}, "orders", "empty")
+		r.Topics = topics("t").Topics
+		r.Exchanges = map[string]ExchangeConfig{"e": {Storage: Transient}}
+		set := startTrio(t, Config{Resources: r, Authorize: allowAll})
+		client := set.client("a", "b", "c")
+		consume(t, client, Topic("t"), ConsumerConfig{Prefetch: -1})
+		send(t, client, Topic("t"), "private")
+		send(t, client, orders, "before")
+
+		alone := startRestored(t, backUp(t, client.Admin(set.stats().Home)), Config{Resources: r})
+		send(t, alone, orders, "after")
+		assert.Equal(t, []string{"before", "after"}, browse(t, alone, orders))
+		time.Sleep(time.Hour)
+		assert.Len(t, alone.Stats().Queues, 2, "the private subscription has ended with its consumer")
+	})
+}
+
 func TestAFailoverEndsABackupAndTheNextWaitsForTheNewLeader(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		cfg := backupConfig(t)

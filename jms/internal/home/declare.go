@@ -60,7 +60,7 @@ func (h *Home) checkDeclare(res *wire.Resources, coming *plan) error {
 		}
 	}
 	for _, def := range res.Queues {
-		if q := h.queues[def.Name]; q != nil && !q.implicit && q.storage != h.storageFor(def.Storage) {
+		if q := h.queues[def.Name]; q != nil && !q.implicit && h.changesStorage(q.storage, q.Storage, def.Storage) {
 			return wire.InUse.Errorf("queue:%s cannot change between durable and transient: delete it first", def.Name)
 		}
 	}
@@ -119,6 +119,9 @@ func withDefaults(def wire.Queue, s *storage) wire.Queue {
 // must not keep the node from starting.
 func (h *Home) declareQueue(def wire.Queue) {
 	q, s := h.queues[def.Name], h.storageFor(def.Storage)
+	if q != nil && !q.implicit {
+		s = q.storage // see changesStorage
+	}
 	if q != nil && q.storage != s {
 		if q.backlog.Len() == 0 && q.consumers == 0 && len(q.bindings) == 0 {
 			q.delete()

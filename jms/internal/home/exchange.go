@@ -76,7 +76,7 @@ func (h *Home) checkExchange(def *wire.Exchange) error {
 	switch e := h.exchanges[def.Name]; {
 	case def.Storage == wire.Durable && h.disk == nil:
 		return h.needsDisk(wire.ExchangePrefix + def.Name)
-	case e != nil && (e.Kind != def.Kind || e.storage != h.storageFor(def.Storage)):
+	case e != nil && (e.Kind != def.Kind || h.changesStorage(e.storage, e.Storage, def.Storage)):
 		return wire.InUse.Errorf("exchange:%s cannot change its kind or storage: delete it first", def.Name)
 	}
 	return nil

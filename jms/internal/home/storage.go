@@ -65,3 +65,10 @@ func (h *Home) storageFor(name string) *storage {
 	}
 	return h.main
 }
+
+// changesStorage reports whether a declaration asks for another storage than a resource is on.
+// Repeating the old declaration never does: a node that was restored from a replica set's
+// backup has the set's transient resources on its disk, and keeps them there.
+func (h *Home) changesStorage(on *storage, declared, asked string) bool {
+	return asked != declared && on != h.storageFor(asked)
+}
