@@ -46,6 +46,8 @@ type backupResult struct {
 
 // Run writes the backup.
 func (c *backupCommand) Run(ctx context.Context, std *streams, admin *adminCommand, parsed *kong.Context) error {
+	ctx, stop := untilHangup(ctx)
+	defer stop()
 	file, err := createBackupFile(ctx, c.File, std)
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func createBackupFile(ctx context.Context, name string, std *streams) (backupFil
 	existing, err := os.Stat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return createReplacement(name)
+		return createReplacement(followLinks(name))
 	case err != nil:
 		return nil, err
 	case existing.IsDir():
@@ -48,10 +48,7 @@ func createBackupFile(ctx context.Context, name string, std *streams) (backupFil
 		if err := checkReplaceable(name); err != nil {
 			return nil, err
 		}
-		if name, err = filepath.EvalSymlinks(name); err != nil { // a link stays, and its target is replaced
-			return nil, err
-		}
-		return createReplacement(name)
+		return createReplacement(followLinks(name))
 	}
 	device, err := interruptibly(ctx, func() (*os.File, error) { return os.OpenFile(name, os.O_WRONLY, 0) }) // a pipe waits for its reader
 	if err != nil {
@@ -75,6 +72,31 @@ func checkReplaceable(name string) error {
 		return fmt.Errorf("%s exists, and is no Skein backup: give another name, or remove that file first", name)
 	}
 	return nil
+}
+
+// maxLinks is more symbolic links in a row than any system follows.
+const maxLinks = 255
+
+// followLinks returns the name that writing to a name would reach, so that a symbolic link
+// stays and its target is replaced. Unlike with filepath.EvalSymlinks, the target need not exist.
+func followLinks(name string) string {
+	for range maxLinks {
+		dir, base := filepath.Split(name) // which does not clean: ".." may come after a link
+		dir, err := filepath.EvalSymlinks(dir + ".")
+		if err != nil {
+			break // creating the file says why
+		}
+		name = filepath.Join(dir, base)
+		target, err := os.Readlink(name)
+		if err != nil {
+			break
+		}
+		name = target
+		if !filepath.IsAbs(target) {
+			name = dir + string(filepath.Separator) + target
+		}
+	}
+	return name
 }
 
 // isStandardOutput also knows that by another name, such as /dev/stdout.

@@ -47,6 +47,8 @@ func (c *restoreCommand) Validate() error {
 
 // Run restores the backup, or checks it.
 func (c *restoreCommand) Run(ctx context.Context, std *streams) error {
+	ctx, stop := untilHangup(ctx)
+	defer stop()
 	source := std.in
 	if c.File != standardStream {
 		file, err := interruptibly(ctx, func() (*os.File, error) { return os.Open(c.File) }) // a pipe waits for its writer

@@ -27,9 +27,8 @@ var errUnfinished = errors.New("a restore into this directory did not finish: ru
 // it. After a failure the directory is as it was. After a crash it does not open, and Fill
 // takes it for empty.
 func Fill(fsys vfs.FS, dir string, write func(Store) error) (err error) {
-	_, statErr := fsys.Stat(dir)
-	isNew := errors.Is(statErr, fs.ErrNotExist)
-	if !isNew {
+	missing := missingDirs(fsys, dir)
+	if len(missing) == 0 {
 		if err := checkEmpty(fsys, dir); err != nil { // before the lock, which is a file
 			return err
 		}
@@ -48,12 +47,22 @@ func Fill(fsys vfs.FS, dir string, write func(Store) error) (err error) {
 		}
 		err = errors.Join(err, lock.Close())
 		_ = fsys.Remove(fsys.PathJoin(dir, lockName))
-		if isNew {
-			_ = fsys.Remove(dir)
+		for _, made := range missing {
+			_ = fsys.Remove(made) // which leaves one that has got other files meanwhile
 		}
 		return err
 	}
 	return lock.Close()
+}
+
+// missingDirs returns those of dir and its parents that do not exist, the innermost first.
+func missingDirs(fsys vfs.FS, dir string) (missing []string) {
+	for {
+		if _, err := fsys.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == fsys.PathDir(dir) {
+			return missing
+		}
+		missing, dir = append(missing, dir), fsys.PathDir(dir)
+	}
 }
 
 func fillLocked(fsys vfs.FS, dir string, write func(Store) error) error {

@@ -49,7 +49,7 @@ func TestAFillThatIsCutShortDoesNotOpenAndCanBeRunAgain(t *testing.T) {
 func TestAFillThatFailsLeavesTheDirectoryAsItWas(t *testing.T) {
 	failure, mount := errors.New("failure"), t.TempDir()
 	require.NoError(t, os.Mkdir(filepath.Join(mount, lostAndFound), 0o700))
-	for _, dir := range []string{mount, filepath.Join(mount, "new")} {
+	for _, dir := range []string{mount, filepath.Join(mount, "new"), filepath.Join(mount, "new", "parents", "too") + "/"} {
 		require.ErrorIs(t, Fill(vfs.Default, dir, func(s Store) error {
 			setValues(t, s, 0, 3)
 			assert.ErrorIs(t, Fill(vfs.Default, dir, nil), ErrLocked, "a second at once")

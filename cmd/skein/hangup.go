@@ -1,0 +1,24 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// untilHangup is for a command that must remove its unfinished files. A closed terminal, or a
+// closed pipe for its output, would end the process at once. Until stop is called, the first
+// only ends the context, and the second only fails the write.
+func untilHangup(ctx context.Context) (_ context.Context, stop func()) {
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		return ctx, func() { signal.Stop(brokenPipes) }
+	}
+	ctx, cancel := signal.NotifyContext(ctx, syscall.SIGHUP)
+	return ctx, func() {
+		cancel()
+		signal.Stop(brokenPipes)
+	}
+}
