@@ -54,12 +54,15 @@ type MessageInfo struct {
 	MovingTo string `json:"moving_to,omitempty"`
 }
 
-// InspectConfig chooses messages. A message must pass each field that is set.
+// InspectConfig chooses messages. A message must pass each of IDs, Selector and States that is set.
 type InspectConfig struct {
 	// IDs has up to 10,000.
 	IDs      []string
 	Selector string
 	States   []MessageState
+	// Progress, if set, is called for each of the node's answers. In a long queue with few
+	// chosen messages, most answers have none.
+	Progress func()
 }
 
 // Inspect yields a queue's messages with their states, and leaves them there. The queue may be
@@ -87,6 +90,9 @@ func (a *Admin) inspect(ctx context.Context, queue Destination, cfg InspectConfi
 	for page, err := range a.pages(ctx, op) {
 		if err != nil {
 			return err
+		}
+		if cfg.Progress != nil {
+			cfg.Progress()
 		}
 		statuses := page.Inspection.Statuses
 		for i := range min(len(page.Payloads), len(page.Attempts), len(statuses)) {

@@ -107,6 +107,10 @@ func TestInspectGoesOnFromPageToPageInEachPart(t *testing.T) {
 		assert.Len(t, all, 3*each)
 		assert.Len(t, slices.Compact(slices.Sorted(slices.Values(all))), 3*each)
 		assert.Len(t, statesOf(t, admin, orders, InspectConfig{States: []MessageState{MessageDelayed}}), each)
+
+		answers := 0
+		assert.Empty(t, inspected(t, admin, orders, InspectConfig{IDs: []string{"absent"}, Progress: func() { answers++ }}))
+		assert.Greater(t, answers, 3, "a search that finds nothing still shows that it goes on")
 	})
 }
 

@@ -73,12 +73,12 @@ func (c *browseCommand) print(ctx context.Context, fail func(error), std *stream
 	if err := c.Target.awaitAll(ctx, std, node); err != nil {
 		return err
 	}
-	messages := c.browse
+	messages := c.browse(ctx, node)
 	if c.showsStates() {
-		messages = c.inspect
+		messages = c.inspect(ctx, node, func() { stall.Reset(c.Timeout) })
 	}
 	printed := uint64(0)
-	for m, err := range messages(ctx, node) {
+	for m, err := range messages {
 		if err != nil {
 			return explain(ctx, err)
 		}
@@ -129,8 +129,9 @@ func (c *browseCommand) queues(ctx context.Context, node *jms.Node) (queues []jm
 
 var errEnough = errors.New("no more is wanted")
 
-func (c *browseCommand) inspect(ctx context.Context, node *jms.Node) iter.Seq2[jms.MessageInfo, error] {
-	cfg := jms.InspectConfig{IDs: c.ids(), Selector: c.Choice.selector()}
+// inspect yields messages with their states.
+func (c *browseCommand) inspect(ctx context.Context, node *jms.Node, answered func()) iter.Seq2[jms.MessageInfo, error] {
+	cfg := jms.InspectConfig{IDs: c.ids(), Selector: c.Choice.selector(), Progress: answered}
 	for _, state := range c.State {
 		cfg.States = append(cfg.States, jms.MessageState(state))
 	}

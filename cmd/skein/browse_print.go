@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/envelopejson"
@@ -14,8 +15,9 @@ import (
 const (
 	// stateRows bounds the rows that are laid out together, and so held in memory.
 	stateRows = 1000
-	// bodyColumns is how much of a body a table shows.
+	// bodyColumns is how much of a body a table shows, and bodyBytes is enough to fill those.
 	bodyColumns = 60
+	bodyBytes   = 8 * bodyColumns
 )
 
 // A messagePrinter prints what browse finds.
@@ -110,12 +112,15 @@ func holderCell(m jms.MessageInfo) string {
 	return strings.TrimPrefix(c.User+"@"+addressOf(*c), "@")
 }
 
-// bodyCell returns the start of a text, or else the kind of the body.
+// bodyCell returns the start of a body that is text, or else the kind of the body. Many
+// clients send their text as bytes.
 func bodyCell(m *codec.Message) string {
 	text, err := m.Text()
-	if m.Kind() != codec.KindText || err != nil {
+	if data, notBytes := m.Bytes(); notBytes == nil && utf8.Valid(data) {
+		text, err = string(data[:min(len(data), bodyBytes)]), nil
+	}
+	if err != nil {
 		return fmt.Sprintf("(%s)", m.Kind())
 	}
-	const enough = 8 * bodyColumns // bytes
-	return clip(printable(strings.ToValidUTF8(text[:min(len(text), enough)], "")), bodyColumns)
+	return clip(printable(strings.ToValidUTF8(text[:min(len(text), bodyBytes)], "")), bodyColumns)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -56,6 +57,13 @@ func TestBrowseShowsStatesAndDropDeletesOnlyWhatIsChosen(t *testing.T) {
 	assert.Contains(t, got.stderr, `"typo"`)
 	assert.Equal(t, "dropped 1 message from queue:q\n", h.do("", "admin purge queue:q --selector", "region = 'eu'"))
 	assert.Equal(t, 1, strings.Count(h.do("", "browse queue:q --all -f envelope"), "\n"))
+}
+
+func TestATableShowsBytesThatAreText(t *testing.T) {
+	long := strings.Repeat("€", 1000) // whose start ends within a letter
+	assert.Equal(t, `{"tea":1}\x1b`, bodyCell(codec.Bytes([]byte("{\"tea\":1}\x1b"))), "as AMQP clients send it")
+	assert.Equal(t, bodyCell(codec.Text("a"+long)), bodyCell(codec.Bytes([]byte("a"+long))))
+	assert.Equal(t, "(bytes)", bodyCell(codec.Bytes([]byte{0x89, 'P', 'N', 'G'})))
 }
 
 func TestListConsumersSaysWhoHoldsAMessage(t *testing.T) {

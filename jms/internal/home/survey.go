@@ -13,10 +13,10 @@ import (
 type survey struct {
 	listed
 	request *request
-	// These have the holds that are no leases. Each is bounded, and mostly empty.
-	parked map[schema.Position]wire.Millis
-	bound  map[schema.Position]*lane
-	moving map[uint64]bool // by sequence number, since a message that is set aside has no band
+	// These have the messages that are held, but not by a consumer. Each is bounded, and mostly empty.
+	parked map[schema.Position]wire.Millis // held until their retries, on a full disk
+	bound  map[schema.Position]*lane       // held by the outbox
+	moving map[uint64]bool                 // held by a move; the key is the sequence number, since an aside message has no band
 }
 
 // A part is one of the places where a backlog keeps messages.
@@ -61,11 +61,9 @@ func (h *Home) newSurvey(r *request) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{listed: l, request: r, parked: map[schema.Position]wire.Millis{}, bound: map[schema.Position]*lane{}}
+	s := &survey{listed: l, request: r, bound: map[schema.Position]*lane{}}
 	if l.queue != nil {
-		for _, m := range l.queue.parked {
-			s.parked[m.Position] = m.until
-		}
+		s.parked = l.queue.parkedUntil()
 		if batch := l.queue.batch; batch != nil && batch.held != nil {
 			s.moving = make(map[uint64]bool, len(batch.Messages))
 			for _, at := range batch.Messages {
