@@ -35,11 +35,11 @@ func TestAReloadSaysWhichUsersHaveChangedWithinABound(t *testing.T) {
 	s := openSite(t, files{"node.toml": onLoopback + "server.plain_users_file = 'users'", "users": "ann:p\nbo:p"}, Options{})
 	assert.Empty(t, s.change(files{"users": "# sorted\r\nbo : p\r\nann:p"}).Changed)
 	assert.Equal(t, []string{"server.plain_users_file: removed bo; added cy; a new password for ann"}, s.change(files{"users": "ann:q\ncy:p"}).Changed)
-	many := "ann:q\ncy:p\n"
+	many := []byte("ann:q\ncy:p\n")
 	for i := range 100 {
-		many += fmt.Sprintf("u%02d:p\n", i)
+		many = fmt.Appendf(many, "u%02d:p\n", i)
 	}
-	assert.Equal(t, []string{"server.plain_users_file: added u00, u01, u02, u03, u04, u05, u06, u07, u08, u09, and 90 more"}, s.change(files{"users": many}).Changed)
+	assert.Equal(t, []string{"server.plain_users_file: added u00, u01, u02, u03, u04, u05, u06, u07, u08, u09, and 90 more"}, s.change(files{"users": string(many)}).Changed)
 }
 
 // loadWith returns a node's file that lies beside some others.
