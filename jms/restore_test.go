@@ -175,3 +175,17 @@ func TestStoredBackupsRestoreWhole(t *testing.T) {
 		assert.Equal(t, map[string]int64{"": 1}, storedOutbox(n))
 	}
 }
+
+// A send is confirmed once it is in a majority's logs, which is before the leader's copy has it.
+func TestASetsBackupHasTheSendThatWasJustConfirmed(t *testing.T) {
+	testenv.Bubble(t, func(t *testing.T) {
+		set := startTrio(t, Config{Resources: queues(QueueConfig{}, "orders"), Authorize: allowAll})
+		leader := set.running[set.leader()]
+		for sent := range 30 {
+			send(t, leader, orders, "x")
+			info, err := leader.Admin(leader.ID()).Backup(soon(t), io.Discard, nil)
+			require.NoError(t, err)
+			require.EqualValues(t, sent+1, info.Messages)
+		}
+	})
+}
