@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -47,7 +48,7 @@ func TestAHangupLeavesNoPartOfABackupOrOfARestore(t *testing.T) {
 	assert.Empty(t, filesIn(t, dir))
 
 	backup, _ := spawn(t, syscall.SIGHUP, "admin", "backup", filepath.Join(dir, "file"), "--peer", "inproc://absent")
-	backup.stderr.await(t, "still trying")
+	require.Eventually(t, func() bool { return len(filesIn(t, dir)) > 0 }, time.Minute, 10*time.Millisecond)
 	assert.Equal(t, exitFailure, backup.stop().status)
 	assert.Empty(t, filesIn(t, dir))
 }
