@@ -46,7 +46,7 @@ func (h handler) Down() {
 
 func open(t *testing.T, cfg Config) *node {
 	n := &node{up: map[*Link]bool{}}
-	cfg.Logger, cfg.Tried = slog.New(slog.DiscardHandler), func() {}
+	cfg.Logger, cfg.Tried, cfg.Keepers = slog.New(slog.DiscardHandler), func() {}, NewKeepers(cfg.Server, cfg.Client)
 	cfg.Up = func(l *Link) Handler {
 		n.mu.Lock()
 		defer n.mu.Unlock()
