@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -104,7 +103,7 @@ func roundSize(bytes int64) string {
 type backupMeter struct {
 	std   *streams
 	doing string
-	shown time.Time
+	clock progressClock // zero until the first note
 }
 
 func newBackupMeter(std *streams, doing string) *backupMeter {
@@ -113,12 +112,10 @@ func newBackupMeter(std *streams, doing string) *backupMeter {
 
 func (m *backupMeter) show(p jms.BackupProgress) {
 	switch {
-	case m.shown.IsZero(): // the total is not known yet
+	case m.clock.noted.IsZero(): // the total is not known yet
+		m.clock = startProgressClock()
 		m.std.note("%s: %s so far", m.doing, roundSize(p.Bytes))
-	case time.Since(m.shown) < progressEvery:
-		return
-	default:
+	case m.clock.due():
 		m.std.note("%s: %s of about %s (%d%%)", m.doing, roundSize(p.Bytes), roundSize(p.Total), min(99, 100*p.Bytes/p.Total))
 	}
-	m.shown = time.Now()
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -32,7 +31,7 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 		if len(r.members) > 0 && !c.WholeSet {
 			return errors.New("this node is a member of a replica set, and can be switched off with no drain while a majority runs: to empty the whole set, add --whole-set")
 		}
-		noted, fewest, moved := time.Now(), int64(math.MaxInt64), int64(0)
+		clock, fewest, moved := startProgressClock(), int64(math.MaxInt64), int64(0)
 		warned := map[string]bool{}
 		warn := func(s *jms.DrainStatus) {
 			for _, warning := range s.Warnings {
@@ -48,8 +47,7 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 				fewest, moved = min(fewest, s.Left), s.Moved
 				progressed()
 			}
-			if time.Since(noted) >= progressEvery {
-				noted = time.Now()
+			if clock.due() {
 				noteDrain(std, &s, 1)
 			}
 		})

@@ -13,7 +13,7 @@ import (
 // bounds the whole job. Without one, the job fails only once it has gone for the default
 // time with no call of progressed.
 func (c *adminCommand) doLong(ctx context.Context, std *streams, parsed *kong.Context, job func(ctx context.Context, r remote, progressed func()) error) error {
-	if slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "timeout" }) {
+	if isTimeoutTyped(parsed) {
 		ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("not done in %s", c.Timeout))
 		defer cancel()
 		return c.use(ctx, std, dialRemote, func(ctx context.Context, r remote) error { return job(ctx, r, func() {}) })
@@ -25,4 +25,26 @@ func (c *adminCommand) doLong(ctx context.Context, std *streams, parsed *kong.Co
 	return c.use(ctx, std, dialRemote, func(ctx context.Context, r remote) error {
 		return job(ctx, r, func() { stalled.Reset(c.Timeout) })
 	})
+}
+
+// isTimeoutTyped reports whether --timeout is on the command line, and not merely its default.
+func isTimeoutTyped(parsed *kong.Context) bool {
+	return slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool { return step.Flag != nil && step.Flag.Name == "timeout" })
+}
+
+// progressEvery is the time between two notes of how far a long job has got.
+const progressEvery = 2 * time.Second
+
+// A progressClock spaces such notes.
+type progressClock struct{ noted time.Time }
+
+func startProgressClock() progressClock { return progressClock{time.Now()} }
+
+// due reports whether it is time for a note, which the caller then makes.
+func (c *progressClock) due() bool {
+	if time.Since(c.noted) < progressEvery {
+		return false
+	}
+	c.noted = time.Now()
+	return true
 }

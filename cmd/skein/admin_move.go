@@ -5,16 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/transport"
 )
-
-// progressEvery is the time between two notes of how far a long job has got.
-const progressEvery = 2 * time.Second
 
 type moveCommand struct {
 	queueArgument
@@ -55,11 +51,10 @@ func (c *moveCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 		return errors.New("--dir opens no link, so --to-peer needs a running node: start it, and give --peer")
 	}
 	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) error {
-		noted := time.Now()
+		clock := startProgressClock()
 		cfg := jms.MoveConfig{Selector: c.Choice.selector(), AllowTransient: c.AllowTransient, Progress: func(moved int64) {
 			progressed()
-			if time.Since(noted) >= progressEvery {
-				noted = time.Now()
+			if clock.due() {
 				std.note("moved %s so far", plural(uint64(moved), "message"))
 			}
 		}}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -73,11 +72,10 @@ func (c *purgeCommand) drop(ctx context.Context, std *streams, admin *adminComma
 	if err != nil {
 		return err
 	}
-	noted := time.Now()
+	clock := startProgressClock()
 	result, err := r.Drop(ctx, queue, jms.DropConfig{IDs: c.ids(), Selector: c.Choice.selector(), Progress: func(soFar jms.DropResult) {
 		progressed()
-		if time.Since(noted) >= progressEvery {
-			noted = time.Now()
+		if clock.due() {
 			std.note("dropped %s so far", plural(uint64(soFar.Dropped), "message"))
 		}
 	}})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -45,9 +44,7 @@ Examples:
 
 // Validate refuses a command line that cannot work.
 func (c *callCommand) Validate(parsed *kong.Context) error {
-	c.timeoutGiven = slices.ContainsFunc(parsed.Path, func(step *kong.Path) bool {
-		return step.Flag != nil && step.Flag.Name == "timeout"
-	})
+	c.timeoutGiven = isTimeoutTyped(parsed)
 	switch {
 	case c.Timeout <= 0:
 		return errors.New("--timeout must be more than zero")
