@@ -25,7 +25,6 @@ type drainer struct {
 	mu sync.Mutex
 	// starts counts the calls of start since the goroutine began, and is zero if there is none.
 	starts int
-	moved  int64 // tells whether a round has made progress
 	// troubles says, by queue, why the last attempt has left messages.
 	troubles map[string]string
 	// confirmed says, for each thing that has been looked for, whether another home has it.
@@ -52,26 +51,29 @@ func (d *drainer) start(n *Node) {
 func (d *drainer) run(n *Node) {
 	for round := 0; ; round++ {
 		d.mu.Lock()
-		starts, before := d.starts, d.moved
+		starts := d.starts
 		d.mu.Unlock()
 		jobs, _, err := n.home.ReviewDrain()
 		if (err != nil || n.Err() != nil) && d.stop(starts) {
 			return
 		}
+		var moved int64
 		for i := range jobs {
-			if i > 0 && jobs[i-1].Keyed && !jobs[i].Keyed && d.movedSince(before) {
+			if i > 0 && jobs[i-1].Keyed && !jobs[i].Keyed && moved > 0 {
 				break // senders wait for the keyed ones
 			}
 			switch job := &jobs[i]; job.Task {
 			case home.MoveMessages:
-				d.note(job.Destination, d.moveSome(n, job, round, drainShare))
+				count, trouble := moveSome(n, job, round, drainShare)
+				moved += count
+				d.note(job.Destination, trouble)
 			case home.CopyIDs:
 				d.note(job.Destination, copyIDs(n, job))
 			case home.Confirm:
 				d.confirm(n, job)
 			}
 		}
-		if !d.movedSince(before) {
+		if moved == 0 {
 			_ = grace.Sleep(n.ctx, drainPoll) // the next round finds that the node has stopped
 		}
 	}
@@ -87,20 +89,14 @@ func (d *drainer) stop(starts int) bool {
 	return d.starts == 0
 }
 
-func (d *drainer) movedSince(before int64) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.moved > before
-}
-
 var errHeld = errors.New("consumers hold these, or their dead-letter queue is full")
 
-// moveSome moves some of a queue's messages, to each of its homes in turn. It returns why it could
-// not go on.
+// moveSome moves some of a queue's messages, to each of its homes in turn. It returns how many,
+// and why it could not go on.
 //
 // Each call searches the queue from its start. So the call's share of time begins with the first
 // message that moves, and is no shorter than the search for that.
-func (d *drainer) moveSome(n *Node, job *home.DrainJob, round int, share time.Duration) (trouble error) {
+func moveSome(n *Node, job *home.DrainJob, round int, share time.Duration) (moved int64, trouble error) {
 	job.Target.SetsUser = n.setsUser
 	m := newMover(n.Admin(n.ID()), job.Destination, job.Target)
 	defer m.end(n.ctx)
@@ -124,21 +120,18 @@ func (d *drainer) moveSome(n *Node, job *home.DrainJob, round int, share time.Du
 		if before == 0 {
 			until = time.Now().Add(max(share, time.Since(began)))
 		}
-		d.mu.Lock()
-		d.moved += m.moved - before
-		d.mu.Unlock()
 		switch {
 		case errors.Is(trouble, ErrOutcomeUnknown): // no other batch can leave before this one is settled
-			return trouble
+			return m.moved, trouble
 		case trouble != nil:
 			homes = slices.Delete(homes, i, i+1)
 		case m.finished && m.left > 0:
-			return errHeld
+			return m.moved, errHeld
 		case m.finished:
-			return nil
+			return m.moved, nil
 		}
 	}
-	return trouble
+	return m.moved, trouble
 }
 
 // copyIDs gives the ids of a dedup window to its heir.

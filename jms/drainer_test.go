@@ -197,7 +197,7 @@ func TestDrainSearchesForLongerThanItsShareOfTime(t *testing.T) {
 		require.NoError(t, leaving.home.Drain())
 		jobs, _, err := leaving.home.ReviewDrain()
 		require.NoError(t, err)
-		require.NoError(t, leaving.drainer.moveSome(leaving, &jobs[0], 0, 0))
+		require.NoError(t, failureOf(moveSome(leaving, &jobs[0], 0, 0)))
 		assert.Positive(t, queueStats(staying, "orders").Messages)
 	})
 }
