@@ -102,10 +102,8 @@ func (s *Service) explainConflicts(ctx context.Context, conflicts []*conflict) e
 		messages[q.Name] = q.Messages
 	}
 	peer := s.config.Replicas[s.config.Replica]
-	select {
-	case <-s.started: // this is a reload
+	if s.hasStarted() { // this is a reload
 		peer = cmp.Or(append([]string{peer}, s.node.Endpoints()...)...)
-	default:
 	}
 	var errs []error
 	for _, c := range conflicts {
