@@ -17,6 +17,9 @@ import (
 
 // accessWarnings finds the parts of rules that can never match.
 func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames) (warnings []error) {
+	if len(d.Access) == 0 {
+		return nil
+	}
 	if (len(plan.Peers) > 0 || plan.Gossips) && shunsHomes(d.Access) {
 		warnings = append(warnings, d.key("access").errorf(
 			"no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host"))
@@ -39,7 +42,7 @@ func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames
 // shunsHomes reports whether rules keep a node from the homes that it dials,
 // which is easily done by one who thinks only of who may use the node.
 func shunsHomes(rules []ruleSection) bool {
-	return len(rules) > 0 && !slices.ContainsFunc(rules, func(r ruleSection) bool {
+	return !slices.ContainsFunc(rules, func(r ruleSection) bool {
 		return listed(r.Actions, action(jms.ActionHost)) && (len(r.Peers) > 0 || len(r.Users) == 0)
 	})
 }

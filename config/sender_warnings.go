@@ -14,13 +14,17 @@ import (
 func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 	node := d.key("node")
 	setsUser := d.Node.SetUserID || o.Node.SetUserID
-	if !setsUser && len(d.Node.Gateways)+len(o.Node.Gateways) > 0 {
+	hasGateways := len(d.Node.Gateways)+len(o.Node.Gateways) > 0
+	if !setsUser && hasGateways {
 		return []error{node.key("gateways").errorf("gateways have no effect, and any sender can write any JMSXUserID: give set_user_id = true in [node]")}
 	}
 	listens := len(plan.Bind)+len(plan.listeners()) > 0
 	if setsUser && listens && !d.namesPeers(o) && !d.namesClients(o) && !d.Server.isCurveServer() {
 		return []error{node.key("set_user_id").errorf(
 			"no peer has a user, so JMSXUserID is removed from every peer's messages: give plain_users_file or curve_secret_file in [server]")}
+	}
+	if !hasGateways {
+		return nil
 	}
 	keys, users := d.allowedKeys(), d.listedUsers(o, d.rosters(o), false)
 	for i, user := range d.Node.Gateways {
