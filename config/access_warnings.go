@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -63,7 +64,7 @@ func (d *document) certifiesAMQPClients(o *Options) bool {
 	if d.AMQP != nil && d.AMQP.TLSCA != "" {
 		return true
 	}
-	return (d.AMQP != nil || len(o.AMQP) > 0) && (d.Server.TLSCA != "" || certifies(o.Node.Server.TLS))
+	return (d.AMQP != nil || len(o.AMQP) > 0) && (d.Server.TLSCA != "" || trust.RequiresCertificates(o.Node.Server.TLS))
 }
 
 // keyNames are the names of the keys that a node admits, with the keys in Z85.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"errors"
 	"slices"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/skeinmq/skein/internal/credentials"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -45,21 +45,17 @@ func (l *listenerSection) inherit(server socket.Config, warn func(error)) (socke
 // secure is inherit, and refuses a listener that would admit clients whom the node's own
 // endpoints would not.
 func (l *listenerSection) secure(server socket.Config, bind []string, warn func(error)) (socket.Config, error) {
-	guarded := server.Security != nil || server.Authorize != nil || certifies(server.TLS)
+	guarded := server.Security != nil || server.Authorize != nil || trust.RequiresCertificates(server.TLS)
 	server, err := l.inherit(server, warn)
 	if err != nil {
 		return server, err
 	}
-	certified := certifies(server.TLS) && !slices.ContainsFunc(bind, func(endpoint string) bool { return !credentials.IsTLS(endpoint) })
+	certified := trust.RequiresCertificates(server.TLS) && !slices.ContainsFunc(bind, func(endpoint string) bool { return !credentials.IsTLS(endpoint) })
 	if guarded && server.Authorize == nil && !certified && !l.insecure {
 		return server, l.errorf("the node checks its peers in a way that %s clients cannot pass, or would pass by: give plain_users_file in [%s], or insecure",
 			strings.ToUpper(l.name), l.name)
 	}
 	return server, nil
-}
-
-func certifies(cfg *tls.Config) bool {
-	return cfg != nil && cfg.ClientAuth == tls.RequireAndVerifyClientCert
 }
 
 // addListener makes a listener that has started a part of the service.

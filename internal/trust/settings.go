@@ -65,7 +65,7 @@ func (s Settings) Successor(wanted Settings) (_ Settings, kept Kept) {
 	switch {
 	case duplex.HasCertificate(s.TLS) != duplex.HasCertificate(wanted.TLS):
 		wanted.TLS, kept.TLS = s.TLS, true
-	case demandsCertificates(s.TLS) && !demandsCertificates(wanted.TLS):
+	case RequiresCertificates(s.TLS) && !RequiresCertificates(wanted.TLS):
 		own := new(tls.Config)
 		if wanted.TLS != nil {
 			own = wanted.TLS.Clone()
@@ -76,6 +76,8 @@ func (s Settings) Successor(wanted Settings) (_ Settings, kept Kept) {
 	return wanted, kept
 }
 
-func demandsCertificates(cfg *tls.Config) bool {
+// RequiresCertificates reports whether a server with cfg, which may be nil, admits only clients
+// whose certificates it has verified.
+func RequiresCertificates(cfg *tls.Config) bool {
 	return cfg != nil && cfg.ClientAuth == tls.RequireAndVerifyClientCert
 }

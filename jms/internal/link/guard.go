@@ -3,7 +3,6 @@ package link
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/skeinmq/skein/internal/scheme"
+	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -37,7 +37,7 @@ func checkListener(ctx context.Context, cfg socket.Config, endpoint string) (mus
 	if err := transports.Check(e); err != nil {
 		return false, err
 	}
-	certified := e.UsesTLS() && !transports.IsUsers(e) && requiresCertificates(cfg)
+	certified := e.UsesTLS() && !transports.IsUsers(e) && trust.RequiresCertificates(cfg.TLS)
 	switch {
 	case certified || checksHandshakes(cfg):
 		return false, nil
@@ -115,15 +115,11 @@ func isOpenAddress(addr net.Addr) bool {
 // endpoint.
 func (m *Manager) Authenticates() bool {
 	server := m.serverConfig()
-	return checksHandshakes(server) || requiresCertificates(server)
+	return checksHandshakes(server) || trust.RequiresCertificates(server.TLS)
 }
 
 // checksHandshakes reports whether a socket checks who connects over every transport.
 func checksHandshakes(cfg socket.Config) bool {
 	_, onlyTellsPassword := cfg.Security.(security.PlainClient)
 	return cfg.Security != nil && !onlyTellsPassword || cfg.Authorize != nil
-}
-
-func requiresCertificates(cfg socket.Config) bool {
-	return cfg.TLS != nil && cfg.TLS.ClientAuth == tls.RequireAndVerifyClientCert
 }

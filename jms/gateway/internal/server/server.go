@@ -96,7 +96,7 @@ func (s *Server) bind(e endpoint) error {
 		}
 	}
 	parts, _ := e.Parts() // it has been parsed
-	certified := secure != nil && secure.ClientAuth == tls.RequireAndVerifyClientCert
+	certified := trust.RequiresCertificates(secure)
 	if !s.Authenticates() && !certified && !s.cfg.Insecure && !transport.IsLocal(s.ctx, transport.TCP{}, e.Endpoint) {
 		return errors.New("other machines could connect, and nothing authenticates them: set up passwords or client certificates, or choose insecure")
 	}
