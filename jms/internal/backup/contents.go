@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -48,14 +47,10 @@ func (c *Contents) count(kind schema.Kind, value []byte) error {
 // destinationOf returns what a user must be allowed to consume, to see the messages of the queue
 // with this stored definition.
 func destinationOf(definition []byte) (string, error) {
-	m, err := codec.Unmarshal(definition)
-	var def schema.Definition
-	if err == nil {
-		def, err = codec.DecodeObject[schema.Definition](m)
-	}
+	def, err := schema.DecodeObject[schema.Definition](definition)
 	switch {
 	case err != nil:
-		return "", schema.Damaged("%v", err)
+		return "", err
 	case def.For != "":
 		return def.For, nil
 	case def.Subscription != nil:

@@ -1,6 +1,6 @@
 // Package backup is the format of a backup file: a store's keys and values, with a description
 // and checksums. Every later version of Skein must read what it writes. docs/backup.md has the
-// layout. Of Skein it imports only the packages schema, store and wire, and codec.
+// layout. Of Skein it imports only the packages schema, store and wire.
 package backup
 
 import (

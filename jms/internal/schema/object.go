@@ -58,16 +58,24 @@ func SetObject[T any](txn *store.Txn, key []byte, v *T) {
 	txn.Set(key, data)
 }
 
+// DecodeObject reads a value that SetObject stored. Its error says that the store is damaged.
+func DecodeObject[T any](value []byte) (v T, _ error) {
+	m, err := codec.Unmarshal(value)
+	if err == nil {
+		v, err = codec.DecodeObject[T](m)
+	}
+	if err != nil {
+		return v, Damaged("%v", err)
+	}
+	return v, nil
+}
+
 // ScanObjects yields each object of a kind.
 func ScanObjects[T any](txn *store.Txn, kind Kind, yield func(key []byte, v T)) {
 	ScanKind(txn, kind, func(key, value []byte) {
-		m, err := codec.Unmarshal(value)
-		var v T
-		if err == nil {
-			v, err = codec.DecodeObject[T](m)
-		}
+		v, err := DecodeObject[T](value)
 		if err != nil {
-			txn.Fail(Damaged("%v", err))
+			txn.Fail(err)
 			return
 		}
 		yield(key, v)
