@@ -1,6 +1,10 @@
 package replica
 
-import "go.etcd.io/raft/v3"
+import (
+	"time"
+
+	"go.etcd.io/raft/v3"
+)
 
 // A member is stuck once a write to its log or its copy has got nowhere for stuckTicks.
 const stuckTicks = 200
@@ -21,14 +25,23 @@ type health struct {
 // fit reports whether the member could lead.
 func (m *member) fit() bool { return !m.stopping && !m.stuck && !m.lagging }
 
+// stalledFor returns how long a write to the log or the copy has got nowhere.
+func (m *member) stalledFor() (longest time.Duration) {
+	for _, since := range [...]uint64{m.appendingSince, m.applyingSince} {
+		if since != 0 {
+			longest = max(longest, time.Duration(m.ticks-since)*Tick)
+		}
+	}
+	return longest
+}
+
 // checkHealth runs at each tick. A leader that is stuck hands over, if another is fit.
 func (m *member) checkHealth() {
 	if _, synced := m.log.Bounds(); synced != m.lastSynced && m.appendingSince != 0 { // a large write takes many syncs
 		m.lastSynced, m.appendingSince = synced, m.ticks
 	}
-	overdue := func(since uint64) bool { return since != 0 && m.ticks-since >= stuckTicks }
 	wasStuck, applied := m.stuck, m.node.BasicStatus().Applied
-	m.stuck = overdue(m.appendingSince) || overdue(m.applyingSince)
+	m.stuck = m.stalledFor() >= stuckTicks*Tick
 	m.lagging = applied < m.hard.Commit && applied+1 < m.log.Behind(keptForAbsent)
 	if m.stuck && !wasStuck {
 		m.cfg.Logger.Warn("this member's disk does not answer")

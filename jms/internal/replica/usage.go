@@ -1,10 +1,6 @@
 package replica
 
-import (
-	"time"
-
-	"github.com/skeinmq/skein/jms/internal/store"
-)
+import "github.com/skeinmq/skein/jms/internal/store"
 
 // Usage describes the member's disk. Its syncs are those of Raft's log, since a confirm
 // waits for those and never for the copy's. Its room is the least that a send must fit
@@ -33,13 +29,3 @@ func (r *Replica) Usage() store.Usage {
 
 // Usage is that of the leader's disk.
 func (t *Term) Usage() store.Usage { return t.member.replica.Usage() }
-
-// stalledFor returns how long a write to the log or the copy has got nowhere.
-func (m *member) stalledFor() (longest time.Duration) {
-	for _, since := range [...]uint64{m.appendingSince, m.applyingSince} {
-		if since != 0 {
-			longest = max(longest, time.Duration(m.ticks-since)*Tick)
-		}
-	}
-	return longest
-}
