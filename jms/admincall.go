@@ -36,13 +36,19 @@ func (a *Admin) call(ctx context.Context, op wire.Op) (*wire.Op, error) {
 		if mayBeDone && op.Kind == wire.RemoveReplica && errors.Is(err, ErrNotFound) {
 			return nil, nil
 		}
-		lostLeader := isSet && (errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrNoLeader))
-		if !lostLeader || !mayRepeat(op.Kind) || ctx.Err() != nil || n.Err() != nil {
+		if !isSet || !mayRepeat(op.Kind) || !n.mayAskNextLeader(ctx, err) {
 			return reply, err
 		}
 		mayBeDone = mayBeDone || errors.Is(err, ErrOutcomeUnknown)
 		_ = grace.Sleep(ctx, askAgain) // the next round says why ctx has ended
 	}
+}
+
+// mayAskNextLeader reports whether a call to a set failed for the loss of its leader, and the
+// caller is still there to ask the next.
+func (n *Node) mayAskNextLeader(ctx context.Context, err error) bool {
+	lostLeader := errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrNoLeader)
+	return lostLeader && ctx.Err() == nil && n.Err() == nil
 }
 
 func mayRepeat(kind wire.Kind) bool {

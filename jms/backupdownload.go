@@ -51,8 +51,7 @@ func (a *Admin) startDownload(ctx context.Context) (*download, error) {
 			}
 			d.close()
 		}
-		lostLeader := isSet && (errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrNoLeader))
-		if !lostLeader || ctx.Err() != nil || n.Err() != nil {
+		if !isSet || !n.mayAskNextLeader(ctx, err) {
 			return nil, d.explain(n, isSet, err)
 		}
 		_ = grace.Sleep(ctx, askAgain) // the next round says why ctx has ended
