@@ -184,32 +184,3 @@ func (s *backupStream) discard() {
 		_ = s.opened.Close()
 	}
 }
-
-// An interruptibleWriter stops waiting for a reader that has stalled, when ctx ends. The write
-// may then go on, so its caller must not use the bytes again.
-type interruptibleWriter struct {
-	ctx context.Context
-	to  io.Writer
-}
-
-func (w interruptibleWriter) Write(p []byte) (int, error) {
-	return interruptibly(w.ctx, func() (int, error) { return w.to.Write(p) })
-}
-
-// interruptibly waits for a call that no context ends. If ctx ends first, the call is left
-// to the process's exit.
-func interruptibly[T any](ctx context.Context, call func() (T, error)) (none T, _ error) {
-	var result T
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		result, err = call()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
-}

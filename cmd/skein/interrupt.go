@@ -57,19 +57,40 @@ func (r *interruptibleReader) Read(p []byte) (int, error) {
 	if r.ctx.Err() != nil {
 		return 0, errInterrupted
 	}
-	var n int
-	done := make(chan error, 1)
 	buf := r.buf[:min(len(p), len(r.buf))]
+	n, err := interruptibly(r.ctx, func() (int, error) { return r.source.Read(buf) })
+	if err != nil && errors.Is(err, r.ctx.Err()) {
+		err = errInterrupted
+	}
+	return copy(p, buf[:n]), err
+}
+
+// An interruptibleWriter stops waiting for a reader that has stalled, when ctx ends. The write
+// may then go on, so its caller must not use the bytes again.
+type interruptibleWriter struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w interruptibleWriter) Write(p []byte) (int, error) {
+	return interruptibly(w.ctx, func() (int, error) { return w.to.Write(p) })
+}
+
+// interruptibly waits for a call that no context ends. If ctx ends first, the call is left
+// to the process's exit.
+func interruptibly[T any](ctx context.Context, call func() (T, error)) (none T, _ error) {
+	var result T
+	done := make(chan error, 1)
 	go func() {
 		var err error
-		n, err = r.source.Read(buf)
+		result, err = call()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return copy(p, buf[:n]), err
-	case <-r.ctx.Done():
-		return 0, errInterrupted
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
 	}
 }
 
