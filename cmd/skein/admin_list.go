@@ -50,37 +50,35 @@ func (c *listCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 }
 
 func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error) {
-	if c.What == "replicas" {
+	switch c.What {
+	case "resources":
+		resources, err := r.Resources(ctx)
+		return listResources(resources), err
+	case "bindings":
+		resources, err := r.Resources(ctx)
+		return listBindings(resources.Bindings), err
+	case "subscriptions":
+		resources, err := r.Resources(ctx)
+		return subscriptionList(listResources(resources).Subscriptions), err
+	case "replicas":
 		set, err := r.replicas(ctx)
 		return replicaList(set), err
-	}
-	if c.What == "consumers" {
+	case "consumers":
 		return c.fetchConsumers(ctx, r)
-	}
-	if c.What == "members" {
+	case "members":
 		return fetchMembers(ctx, r)
-	}
-	if c.What == "disk" {
+	case "disk":
 		return fetchDisk(ctx, r)
-	}
-	if c.What == "resources" || c.What == "bindings" || c.What == "subscriptions" {
-		resources, err := r.Resources(ctx)
-		switch c.What {
-		case "bindings":
-			return listBindings(resources.Bindings), err
-		case "subscriptions":
-			return subscriptionList(listResources(resources).Subscriptions), err
-		}
-		return listResources(resources), err
-	}
-	stats, err := r.Stats(ctx)
-	switch c.What {
 	case "peers":
+		stats, err := r.Stats(ctx)
 		return listPeers(stats, r.caller.ID()), err
 	case "outbox":
+		stats, err := r.Stats(ctx)
 		return listOutbox(stats), err
+	default:
+		stats, err := r.Stats(ctx)
+		return listQueues(stats), err
 	}
-	return listQueues(stats), err
 }
 
 type queueEntry struct {
