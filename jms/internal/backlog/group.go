@@ -97,18 +97,16 @@ func (b *Backlog) advance(m *Message) {
 
 // bringBack moves a message that was set aside to the end of its band.
 func (b *Backlog) bringBack(p schema.Position) {
-	txn := b.set.txn
-	value, _ := txn.Get(b.asideKey(p.Seq()))
-	var a schema.Aside
-	txn.Fail(a.Decode(value)) // a missing value is cut short too
-	b.unlinkAside(&a.Record, p.Seq())
+	value, _ := b.set.txn.Get(b.asideKey(p.Seq()))
+	m, _ := b.set.decodeAside(p, value)
+	b.unlinkAside(&m.Record, p.Seq())
 
-	a.Behind, a.OutOfPlace = false, true
+	m.Behind, m.OutOfPlace = false, true
 	// A crash may have undone its coming back, and its delivery.
-	a.Redelivered = a.Redelivered || p.Seq() < b.state.Doubt
-	to := b.link(p.Band(), &a.Record, a.Due)
+	m.Redelivered = m.Redelivered || p.Seq() < b.state.Doubt
+	to := b.link(p.Band(), &m.Record, m.Due)
 	if b.OnMove != nil {
-		b.OnMove(p, to, a.Due)
+		b.OnMove(p, to, m.Due)
 	}
 }
 
@@ -151,10 +149,11 @@ func (b *Backlog) Find(p schema.Position, due wire.Millis) (m Message, found boo
 	if found || b.state.Waiting == 0 {
 		return m, found
 	}
-	if _, aside := b.set.txn.Get(b.asideKey(p.Seq())); !aside {
+	value, aside := b.set.txn.Get(b.asideKey(p.Seq()))
+	if !aside {
 		return m, false
 	}
-	return b.getMember(schema.NewMember(p, true, false))
+	return b.set.decodeAside(p, value)
 }
 
 // getMember returns a message that has not moved since it joined its group.
@@ -163,10 +162,15 @@ func (b *Backlog) getMember(member schema.Member) (m Message, found bool) {
 		return b.Get(member.Position())
 	}
 	value, _ := b.set.txn.Get(b.asideKey(member.Position().Seq()))
+	return b.set.decodeAside(member.Position(), value)
+}
+
+// decodeAside is decode for the message at p that is set aside.
+func (s *Set) decodeAside(p schema.Position, value []byte) (m Message, ok bool) {
 	var a schema.Aside
 	err := a.Decode(value) // a missing value is cut short too
-	b.set.txn.Fail(err)
-	return Message{Record: a.Record, Position: member.Position(), Due: a.Due}, err == nil
+	s.txn.Fail(err)
+	return Message{Record: a.Record, Position: p, Due: a.Due}, err == nil
 }
 
 // ScanAside yields the messages that are set aside, in order of arrival from a number
@@ -178,9 +182,8 @@ func (b *Backlog) ScanAside(from uint64, yield func(*Message) bool) (ended bool)
 	}
 	ended = true
 	b.set.txn.Scan(schema.AsideKeys.Key(b.id, from), schema.AsideKeys.Key(b.id+1), func(key, value []byte) bool {
-		var a schema.Aside
-		b.set.txn.Fail(a.Decode(value))
-		ended = yield(&Message{Record: a.Record, Position: schema.Position(schema.KeyNumber(key, 1)), Due: a.Due})
+		m, _ := b.set.decodeAside(schema.Position(schema.KeyNumber(key, 1)), value)
+		ended = yield(&m)
 		return ended
 	})
 	return ended
