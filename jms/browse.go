@@ -7,7 +7,6 @@ import (
 	"iter"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/codec/selector"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -66,18 +65,18 @@ func (n *Node) browse(ctx context.Context, queue Destination, selector string, y
 }
 
 // listedOp returns a request for some messages of any queue that Stats shows.
-func listedOp(kind wire.Kind, queue Destination, text string) (wire.Op, error) {
+func listedOp(kind wire.Kind, queue Destination, selector string) (wire.Op, error) {
 	clean, err := wire.CleanListed(string(queue))
 	if err != nil {
 		return wire.Op{}, err
 	}
-	if _, err := selector.Parse(text); err != nil {
-		return wire.Op{}, fmt.Errorf("%w %w", ErrInvalid, err)
+	if err := checkSelector(selector); err != nil {
+		return wire.Op{}, err
 	}
 	if prefix, _ := wire.Split(clean); prefix != wire.QueuePrefix {
 		return wire.Op{}, wire.Invalid.Errorf("%s holds no messages: name a queue, or a subscription's", clean)
 	}
-	return wire.Op{Kind: kind, Destination: clean, Selector: text}, nil
+	return wire.Op{Kind: kind, Destination: clean, Selector: selector}, nil
 }
 
 // awaitQueueHomes returns the nodes that announce a queue, once there is one. It is called

@@ -107,8 +107,8 @@ func (cfg *ConsumerConfig) attachTo(from Destination) (wire.Op, error) {
 	if err != nil {
 		return wire.Op{}, err
 	}
-	if _, err := selector.Parse(cfg.Selector); err != nil {
-		return wire.Op{}, fmt.Errorf("%w %w", ErrInvalid, err)
+	if err := checkSelector(cfg.Selector); err != nil {
+		return wire.Op{}, err
 	}
 	op := wire.Op{Kind: wire.Attach, Destination: string(from), Selector: cfg.Selector, Delay: wire.For(cfg.AckTimeout)}
 	if err := wire.CheckAckTimeout(op.Delay); err != nil {
@@ -125,6 +125,13 @@ func (cfg *ConsumerConfig) attachTo(from Destination) (wire.Op, error) {
 		return op, wire.Invalid.Errorf("%s: only a topic has subscriptions", from)
 	}
 	return op, nil
+}
+
+func checkSelector(text string) error {
+	if _, err := selector.Parse(text); err != nil {
+		return fmt.Errorf("%w %w", ErrInvalid, err)
+	}
+	return nil
 }
 
 // open attaches c to the homes that are linked, and waits for their answers.
