@@ -41,7 +41,7 @@ func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	if err := admin.declare(ctx, std, confirmation{done, counts}, r, judge); err != nil {
 		return err
 	}
-	std.note("only resources are applied: access rules, security and endpoints change when the node restarts")
+	std.note(`only resources are applied: for access rules, security and peers, change the node's own file and run "skein admin reload"`)
 	return nil
 }
 
