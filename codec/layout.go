@@ -85,7 +85,8 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 		}
 		flatten := f.Anonymous && name == "" && inner.Kind() == reflect.Struct
 		whole := f.Anonymous && isWrittenWhole(inner, own, !flatten || len(inherited) == 0, outer[0])
-		switch name = cmp.Or(name, f.Name); {
+		name = cmp.Or(name, f.Name)
+		switch {
 		case flatten && !whole:
 			for _, g := range inherited {
 				g.optional = g.optional || inner != f.Type

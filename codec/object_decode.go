@@ -141,7 +141,8 @@ func setScalar(t token, v reflect.Value) bool {
 	case kind == reflect.Bool && t.typ == TypeBool:
 		v.SetBool(t.bits != 0)
 	case v.CanInt():
-		if t = t.whole(); t.typ != TypeInt || v.OverflowInt(int64(t.bits)) {
+		t = t.whole()
+		if t.typ != TypeInt || v.OverflowInt(int64(t.bits)) {
 			return false
 		}
 		v.SetInt(int64(t.bits))
@@ -229,7 +230,8 @@ func (d *decoder) goMap(n int, p *plan, v reflect.Value) error {
 			return atKey(t, err)
 		}
 		// Keys that differ on the wire, such as 1 and 1.0, may be one in Go.
-		if v.SetMapIndex(key, value); v.Len() != i+1 {
+		v.SetMapIndex(key, value)
+		if v.Len() != i+1 {
 			return repeated(t)
 		}
 	}
@@ -272,7 +274,8 @@ func (d *decoder) reach(v reflect.Value, f *field) (reflect.Value, error) {
 				return v, err
 			}
 		}
-		if v = reflect.Indirect(v).Field(i); !v.CanSet() {
+		v = reflect.Indirect(v).Field(i)
+		if !v.CanSet() {
 			v = unseal(v)
 		}
 	}

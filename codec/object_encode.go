@@ -31,7 +31,8 @@ func (e *encoder) object(v any) error {
 // value appends v, whose plan is p.
 func (e *encoder) value(p *plan, v reflect.Value, level int) error {
 	for hops := 0; p.shape == shapePointer || p.shape == shapeInterface; hops++ {
-		switch v = v.Elem(); {
+		v = v.Elem()
+		switch {
 		case hops > maxDepth:
 			return errDepth
 		case !v.IsValid():

@@ -99,7 +99,8 @@ func (r *reader) head() (Type, uint64, error) {
 			return 0, 0, errTruncated
 		}
 	case typeExtension:
-		if n++; n > left { // the length leaves out the byte of type
+		n++
+		if n > left { // the length leaves out the byte of type
 			return 0, 0, errTruncated
 		}
 	case TypeInt:

@@ -148,7 +148,8 @@ func (d *decoder) start() error {
 	if err != nil {
 		return err
 	}
-	switch t = t.whole(); {
+	t = t.whole()
+	switch {
 	case t.typ != TypeInt:
 		// Endless nesting shows up here, and should be called by its name.
 		return cmp.Or(first.validate(bodyLevel, true), invalid("found %s, expected the version", t))

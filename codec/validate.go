@@ -59,7 +59,8 @@ func (r *reader) validateMap(entries uint64, level int, extensions, stringKeys b
 	var seen keySet
 	seen.expect(int(entries))
 	for left := entries; ; left-- {
-		if left -= r.skimEntries(&seen, left); left == 0 {
+		left -= r.skimEntries(&seen, left)
+		if left == 0 {
 			return nil
 		}
 		if err := r.validateKey(&seen, extensions, stringKeys); err != nil {

@@ -33,7 +33,8 @@ func (u *ruleUser) UnmarshalText(text []byte) error {
 type rulePeer dialEndpoint
 
 func (p *rulePeer) UnmarshalText(text []byte) error {
-	if *p = rulePeer(text); *p == every {
+	*p = rulePeer(text)
+	if *p == every {
 		return nil
 	}
 	return (*dialEndpoint)(p).UnmarshalText(text)

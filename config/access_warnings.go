@@ -79,7 +79,8 @@ func (d *document) allowedKeys() keyNames {
 	keys := keyNames{map[string]string{}, map[string][]string{}}
 	names, _ := security.ReadNamedKeys(slices.DeleteFunc(texts(d.Server.CurveAllow), isPipe)...)
 	for key, name := range names {
-		if name = norm.NFC.String(name); name != "" {
+		name = norm.NFC.String(name)
+		if name != "" {
 			keys.byKey[key.String()], keys.byName[name] = name, append(keys.byName[name], key.String())
 		}
 	}

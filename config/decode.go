@@ -90,7 +90,8 @@ func (d *decoder) filled(at place, from any, to reflect.Value) {
 
 func (d *decoder) scalar(from any, to reflect.Value) error {
 	text, isText := from.(string)
-	if text = strings.TrimSpace(text); to.Kind() == reflect.String && !isText {
+	text = strings.TrimSpace(text)
+	if to.Kind() == reflect.String && !isText {
 		return errors.New("write text between quotes")
 	}
 	switch to := to.Addr().Interface().(type) {

@@ -75,7 +75,8 @@ func (f *File) values(o *Options, cfg *jms.Config, rosters map[string]roster) va
 	doc.Node.Dir = "" // the plan has it, and the store is not to be read for a digest
 	for field, value := range reflect.ValueOf(doc).Fields() {
 		key := keyOf(field)
-		if value = reflect.Indirect(value); key == "" || classOf(key) == isResource || !value.IsValid() {
+		value = reflect.Indirect(value)
+		if key == "" || classOf(key) == isResource || !value.IsValid() {
 			continue
 		}
 		switch value.Kind() {
@@ -124,7 +125,8 @@ func keyOf(field reflect.StructField) string {
 }
 
 func (v values) set(key string, value any) {
-	if v[key] = render(reflect.ValueOf(value)); v[key] == "" {
+	v[key] = render(reflect.ValueOf(value))
+	if v[key] == "" {
 		delete(v, key)
 	}
 }

@@ -108,7 +108,8 @@ func (l *locator) descend(s *spot, n *unstable.Node) (_ *spot, line int) {
 			s.keys = map[string]*spot{}
 		}
 		key := string(parts.Node().Data)
-		if line = l.line(parts.Node()); s.keys[key] == nil {
+		line = l.line(parts.Node())
+		if s.keys[key] == nil {
 			s.keys[key] = &spot{line: line}
 		}
 		s = s.keys[key]

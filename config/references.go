@@ -37,7 +37,8 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 		errs = need(errs, e.key("alternate"), all.Exchanges, e.Alternate)
 	}
 	for _, s := range d.Subscriptions {
-		if topic(s.place, s.Topic); !hasDir {
+		topic(s.place, s.Topic)
+		if !hasDir {
 			errs = append(errs, s.errorf("a durable subscription needs a directory: give dir in [node]"))
 		}
 	}

@@ -159,7 +159,8 @@ func bindingName(b jms.Binding, kind jms.ExchangeKind) string {
 			conditions[len(conditions)-1] += fmt.Sprintf("=%v", c.Value)
 		}
 	}
-	if slices.Sort(conditions); len(conditions) > 0 {
+	slices.Sort(conditions)
+	if len(conditions) > 0 {
 		n += fmt.Sprintf(" on %q", conditions)
 	}
 	return n

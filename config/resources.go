@@ -164,7 +164,8 @@ func judge[S any](at place, section S, resources func(S) jms.Resources) error {
 	for field := range reflect.TypeFor[S]().Fields() {
 		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" && at.has(key) {
 			without := section
-			if reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero(); check(without) == nil {
+			reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero()
+			if check(without) == nil {
 				culprit = at.key(key)
 			}
 		}

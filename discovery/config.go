@@ -77,7 +77,8 @@ func (c Config) Check() error {
 func (c Config) cleaned() (_ Config, err error) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Bind = cmp.Or(strings.TrimSpace(c.Bind), "127.0.0.1:7946")
-	if c.Pace = cmp.Or(c.Pace, time.Second); c.Pace < 10*time.Millisecond {
+	c.Pace = cmp.Or(c.Pace, time.Second)
+	if c.Pace < 10*time.Millisecond {
 		return c, fmt.Errorf("a pace of %v is too quick: the least is 10ms", c.Pace)
 	}
 	name := rand.Text()

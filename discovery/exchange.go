@@ -40,7 +40,8 @@ func (g *Group) exchange() {
 // held. What is lost is asked for again.
 func (g *Group) converse(p *peer) {
 	m := g.message()
-	if m.Ask = p.held < p.stamp.Version && time.Now().After(p.askAt); m.Ask {
+	m.Ask = p.held < p.stamp.Version && time.Now().After(p.askAt)
+	if m.Ask {
 		p.askAt = time.Now().Add(g.cfg.Pace)
 	}
 	if p.owed {

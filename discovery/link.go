@@ -116,7 +116,8 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 	online, wanted, offered := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	refused, troubles := map[string]bool{}, map[string]bool{}
 	complain := func(trouble, member string) {
-		if troubles[trouble+member] = true; !l.troubles[trouble+member] {
+		troubles[trouble+member] = true
+		if !l.troubles[trouble+member] {
 			l.cfg.Logger.Error(trouble, "member", member)
 		}
 	}

@@ -46,7 +46,8 @@ func newNeed(interest linking.Interest, queues []jms.QueueStats) need {
 		case isPattern(use):
 			n.patterns = append(n.patterns, use)
 		}
-		if n.uses[use] = true; use.IsTopic() {
+		n.uses[use] = true
+		if use.IsTopic() {
 			n.topics = append(n.topics, use)
 		}
 	}

@@ -92,7 +92,8 @@ func (g *Group) Follow(ctx context.Context, service string, s Connector) error {
 			if errors.Is(err, net.ErrClosed) {
 				return err
 			}
-			if connected[endpoint] = err == nil; err != nil {
+			connected[endpoint] = err == nil
+			if err != nil {
 				g.cfg.Logger.Warn("cannot connect to an instance", "service", service, "member", p.name, "cause", err)
 			}
 		}

@@ -118,7 +118,8 @@ func (a *Admin) Redrive(ctx context.Context, queue Destination, selector string)
 		if err != nil {
 			return moved, left, err
 		}
-		if moved, left = moved+page.Count, left+page.Left; !page.More {
+		moved, left = moved+page.Count, left+page.Left
+		if !page.More {
 			return moved, left, nil
 		}
 		op.Cursor, op.Seq = page.Cursor, page.Seq

@@ -39,7 +39,8 @@ func (a *Admin) startDownload(ctx context.Context) (*download, error) {
 		}
 		d := &download{ctx: ctx, id: rand.Text()}
 		err = n.locked(func() error {
-			if d.conn = n.conns[home]; d.conn == nil {
+			d.conn = n.conns[home]
+			if d.conn == nil {
 				return linkLost(home)
 			}
 			return nil

@@ -41,7 +41,8 @@ type call struct {
 func (n *Node) up(l *link.Link) link.Handler {
 	c := &conn{node: n, link: l, offer: offer.New(l.Node), ignored: offer.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
 	n.mu.Lock()
-	if n.conns[l.Node] = c; l.Self {
+	n.conns[l.Node] = c
+	if l.Self {
 		n.self = c
 	}
 	if n.member != nil {

@@ -82,7 +82,8 @@ func (d *Delivery) done() {
 		delete(d.holder.held, d)
 		d.holder = nil
 		c := d.consumer
-		if c.held--; c.held == 0 && c.closed {
+		c.held--
+		if c.held == 0 && c.closed {
 			c.detach()
 		}
 	}

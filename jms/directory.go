@@ -158,7 +158,8 @@ func (n *Node) noHome(destination string) error {
 func (n *Node) awaitHomes(ctx context.Context, destination string, find func() []*conn) (homes []*conn, err error) {
 	r := n.route(routeKey{destination: destination})
 	r.use()
-	if homes = find(); len(homes) > 0 {
+	homes = find()
+	if len(homes) > 0 {
 		return homes, n.Err()
 	}
 	gained := new(signal)

@@ -42,7 +42,8 @@ func (c *Consumer) awaitBatch(ctx context.Context, cfg *BatchConfig) (count int,
 		}
 		var cut bool
 		c.cutAt = 0
-		if count, cut = cfg.fit(candidates); cut {
+		count, cut = cfg.fit(candidates)
+		if cut {
 			c.cutAt = count
 		}
 	}

@@ -172,7 +172,8 @@ func (n *Node) needNode(id string) (done func()) {
 	n.called[id]++
 	n.interest.raise()
 	return func() {
-		if n.called[id]--; n.called[id] == 0 {
+		n.called[id]--
+		if n.called[id] == 0 {
 			delete(n.called, id)
 		}
 	}

@@ -84,7 +84,8 @@ func (r *modelRun) start() {
 		Bind:      endpoint(r.t, "home"),
 		Resources: queues(r.model.QueueConfig, "orders"),
 	})
-	if r.client = r.home; r.remote {
+	r.client = r.home
+	if r.remote {
 		r.client = join(r.t, r.home)
 	}
 	var err error

@@ -30,7 +30,8 @@ func (r *modelRun) receive() {
 	m := list[next]
 	r.t.Logf("consumer %d receives %s", i, m.text)
 	m.deadline = time.Now().Add(modelAckTimeout)
-	if m.deliveries++; m.deliveries > 1 {
+	m.deliveries++
+	if m.deliveries > 1 {
 		r.model.counts.Redelivered++
 	}
 	require.NoError(r.t, err)

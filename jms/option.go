@@ -28,7 +28,8 @@ func NonPersistent() SendOption {
 // means never, unless its queue has a TimeToLive.
 func TimeToLive(d time.Duration) SendOption {
 	return SendOption{func(m *draft) {
-		if m.Expiration = (time.Time{}); d != 0 {
+		m.Expiration = (time.Time{})
+		if d != 0 {
 			m.Expiration = time.Now().Add(d)
 		}
 	}}

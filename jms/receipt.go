@@ -133,7 +133,8 @@ func (r *Receipt) whenDone(f func(error)) {
 }
 
 func (r *Receipt) finish(err error) {
-	if r.err, r.payloads, r.stream = err, nil, nil; r.then != nil {
+	r.err, r.payloads, r.stream = err, nil, nil
+	if r.then != nil {
 		r.then(err)
 	}
 	close(r.done)

@@ -228,7 +228,8 @@ func TestDamagedMemberIsNotElectedWithoutConfirmedMessages(t *testing.T) {
 		var stored []string
 		var failure error
 		for m, err := range client.Browse(within(t, 5*time.Second), orders, "") {
-			if failure = err; err == nil {
+			failure = err
+			if err == nil {
 				stored = append(stored, text(t, m))
 			}
 		}

@@ -144,7 +144,8 @@ func TestRecoveryRefusesADamagedCopyAndChangesNothing(t *testing.T) {
 	var blobs []string
 	require.Eventually(t, func() bool { // until c has applied it
 		require.NoError(t, members[2].Close())
-		if blobs, _ = filepath.Glob(filepath.Join(cfg.Dir, "skein.replica", "state.*", "skein.data", "*.blob")); len(blobs) == 0 {
+		blobs, _ = filepath.Glob(filepath.Join(cfg.Dir, "skein.replica", "state.*", "skein.data", "*.blob"))
+		if len(blobs) == 0 {
 			members[2] = mustOpen(t, cfg)
 		}
 		return len(blobs) > 0

@@ -227,7 +227,8 @@ func (n *Node) queue(ctx context.Context, key routeKey, out outgoing) (*Receipt,
 	if r.crowded() {
 		r.crowd++
 		err := n.await(ctx, &r.room, func() bool { return !r.crowded() })
-		if r.crowd--; err != nil {
+		r.crowd--
+		if err != nil {
 			return nil, r.explain(err, out.key)
 		}
 	}

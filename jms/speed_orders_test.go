@@ -186,7 +186,8 @@ func sendOrders(b *testing.B, home *homeProcess, count int, message func(i int) 
 		receipt := &window[i%len(window)]
 		var err error
 		if *receipt != nil {
-			if err = (*receipt).Wait(b.Context()); (*receipt).Repeat() {
+			err = (*receipt).Wait(b.Context())
+			if (*receipt).Repeat() {
 				b.Fatal("a new id was taken for a repeat")
 			}
 		}

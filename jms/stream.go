@@ -117,7 +117,8 @@ func (s *stream) refuse(refusal *wire.Error) {
 	route.client.setBlocked(route, blocker)
 	var again []*Receipt
 	for _, r := range flight {
-		if r.stream = nil; r.abandoned {
+		r.stream = nil
+		if r.abandoned {
 			r.finish(refusal)
 		} else {
 			again, route.bytes = append(again, r), route.bytes+r.size

@@ -70,7 +70,8 @@ func (c *Consumer) startSuspects(ctx context.Context, b Batch) (Batch, error) {
 				a.conn.link.Send(wire.Op{Kind: wire.Return, Consumer: a.id, Tags: tags(part)})
 			}
 		}
-		if b = slices.DeleteFunc(b, func(d *Delivery) bool { return failed(d.from) }); len(b) == 0 {
+		b = slices.DeleteFunc(b, func(d *Delivery) bool { return failed(d.from) })
+		if len(b) == 0 {
 			return errTakenBack
 		}
 		c.handToSession(b)

@@ -55,12 +55,14 @@ func (s *Session) commit(ctx context.Context, wait func(*Receipt) error) (err er
 	defer func() { span.with(err) }()
 	var t *transaction
 	err = s.locked(func() error {
-		if t, s.unsure = s.unsure, nil; t != nil {
+		t, s.unsure = s.unsure, nil
+		if t != nil {
 			return nil
 		}
 		t = &transaction{held: s.takeHeld(), sends: s.sends}
 		spoiled := s.spoiled
-		if s.sends, s.size, s.spoiled = nil, 0, false; spoiled {
+		s.sends, s.size, s.spoiled = nil, 0, false
+		if spoiled {
 			return wire.Stale.Errorf("a message of the transaction was rejected")
 		}
 		err := t.submit(ctx, s)
@@ -81,12 +83,16 @@ func (s *Session) commit(ctx context.Context, wait func(*Receipt) error) (err er
 	var stale error
 	s.repeats = t.repeats(err)
 	if errors.Is(err, ErrOutcomeUnknown) {
-		if s.unsure = t; s.closed {
+		s.unsure = t
+		if s.closed {
 			s.close()
 		}
-	} else if calls, stale = t.conclude(err); err != nil {
-		discard(t.sends, err)
-		err = rolledBack(err)
+	} else {
+		calls, stale = t.conclude(err)
+		if err != nil {
+			discard(t.sends, err)
+			err = rolledBack(err)
+		}
 	}
 	n.mu.Unlock()
 	if failure := cmp.Or(n.wait(ctx, calls...), stale); failure != nil {

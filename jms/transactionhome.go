@@ -40,7 +40,8 @@ func (t *transaction) findHome(ctx context.Context, n *Node, destinations []stri
 	case len(homes) == 0 && len(destinations) == 0:
 		return relays[0], nil
 	case len(homes) == 0:
-		if homes = n.targets(destinations...); len(homes) > 0 {
+		homes = n.targets(destinations...)
+		if len(homes) > 0 {
 			return n.inTurn(homes), nil
 		}
 	}

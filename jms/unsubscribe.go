@@ -99,7 +99,8 @@ func (n *Node) unsubscribe(ctx context.Context, s wire.Subscription) error {
 	for _, conn := range n.conns {
 		n.endCover(conn, &cover{Home: conn.link.Node, ClientID: s.ClientID, Name: s.Name}, func(err error) {
 			unanswered--
-			if found = found || err == nil; isRefusal(err) {
+			found = found || err == nil
+			if isRefusal(err) {
 				refusal = err
 			}
 		})

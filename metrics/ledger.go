@@ -56,7 +56,8 @@ func (l *ledger[T]) collect(out chan<- prometheus.Metric, things []T) {
 			continue
 		}
 		before, known := l.members[id]
-		if label = collect.ValidLabel(label); known {
+		label = collect.ValidLabel(label)
+		if known {
 			label = before.label
 		} else if series[label] == nil && len(series) >= collect.MaxLabels {
 			label = collect.Overflow

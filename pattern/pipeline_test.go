@@ -43,7 +43,8 @@ func series(from, to int) (numbers []int) {
 // and returns how many it took.
 func fill(s interface{ TrySend(...[]byte) error }, size int, route ...[]byte) (n int) {
 	for ; ; n++ {
-		if synctest.Wait(); s.TrySend(append(route, numbered(n, size))...) != nil {
+		synctest.Wait()
+		if s.TrySend(append(route, numbered(n, size))...) != nil {
 			return n
 		}
 	}

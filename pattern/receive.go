@@ -92,7 +92,8 @@ func (r receiver) recvEnvelopes(ctx context.Context, ms []codec.Message, routed 
 			routed(loans[i].Route)
 			n++
 		}
-		if left -= got; left == 0 || got < len(loans) {
+		left -= got
+		if left == 0 || got < len(loans) {
 			return n, errors.Join(faults...)
 		}
 	}

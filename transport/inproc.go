@@ -47,7 +47,8 @@ func join(name string) *rendezvous {
 }
 
 func (r *rendezvous) leave() {
-	if r.users--; r.users == 0 {
+	r.users--
+	if r.users == 0 {
 		delete(names.inUse, r.name)
 	}
 }

@@ -88,7 +88,8 @@ func (c *comparison) measure(ctx context.Context, progress io.Writer) error {
 			if ce.err != nil || ctx.Err() != nil {
 				continue
 			}
-			if ce.err = f(ce); ce.err != nil {
+			ce.err = f(ce)
+			if ce.err != nil {
 				errs = append(errs, fmt.Errorf("%s on %s: %w", ce.row, ce.library, ce.err))
 			}
 		}

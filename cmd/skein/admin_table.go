@@ -33,7 +33,8 @@ func newTable(headings ...string) *table {
 func (t *table) add(cells ...any) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		if row[i] = printable(fmt.Sprint(cell)); row[i] == "" {
+		row[i] = printable(fmt.Sprint(cell))
+		if row[i] == "" {
 			row[i] = "-"
 		}
 	}
@@ -70,7 +71,8 @@ func (t *table) lines(limit int) []string {
 		for i, cell := range cells {
 			cell = clip(cell, widths[i])
 			padding := strings.Repeat(" ", widths[i]-displayWidth(cell))
-			if cells[i] = cell + padding; t.numeric[i] {
+			cells[i] = cell + padding
+			if t.numeric[i] {
 				cells[i] = padding + cell
 			}
 		}
@@ -104,7 +106,8 @@ func clip(text string, columns int) string {
 		return text
 	}
 	for i, r := range text {
-		if columns -= runeWidth(r); columns < 1 {
+		columns -= runeWidth(r)
+		if columns < 1 {
 			return text[:i] + "…"
 		}
 	}

@@ -86,7 +86,8 @@ func (c *browseCommand) print(ctx context.Context, fail func(error), std *stream
 		if err := out.print(m); err != nil {
 			return err
 		}
-		if printed++; !c.Choice.wants(printed) {
+		printed++
+		if !c.Choice.wants(printed) {
 			break
 		}
 		stall.Reset(c.Timeout)

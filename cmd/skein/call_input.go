@@ -80,7 +80,8 @@ func (r *jsonLines) Read(p []byte) (int, error) {
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
-		if r.size += int64(len(line)); r.size > r.input.maxLine {
+		r.size += int64(len(line))
+		if r.size > r.input.maxLine {
 			return 0, r.input.tooLong()
 		}
 		r.rest, r.last = append(bytes.Clone(line), '\n'), r.input.line

@@ -16,7 +16,8 @@ type methodKind rpc.Kind
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (k *methodKind) UnmarshalText(text []byte) error {
-	if *k = methodKind(strings.ReplaceAll(keyword(text), "-", "_")); !k.known() {
+	*k = methodKind(strings.ReplaceAll(keyword(text), "-", "_"))
+	if !k.known() {
 		return errors.New("choose unary, server_stream, client_stream or bidi_stream")
 	}
 	return nil

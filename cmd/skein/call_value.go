@@ -43,7 +43,8 @@ const (
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (c *valueCodec) UnmarshalText(text []byte) error {
-	if *c = valueCodec(keyword(text)); !c.known() {
+	*c = valueCodec(keyword(text))
+	if !c.known() {
 		return errors.New("choose msgpack or json: skein can call methods of no other codec")
 	}
 	return nil

@@ -28,7 +28,8 @@ type formatFlags struct {
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (f *format) UnmarshalText(text []byte) error {
-	switch *f = format(keyword(text)); *f {
+	*f = format(keyword(text))
+	switch *f {
 	case formatText, formatFrames, formatEnvelope:
 		return nil
 	}

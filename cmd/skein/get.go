@@ -159,7 +159,8 @@ func (c *getCommand) fill(ctx context.Context, consumer *source, b *batch, print
 		if err := b.print(d); err != nil {
 			return err
 		}
-		if printed++; b.full() || !c.Choice.wants(printed) {
+		printed++
+		if b.full() || !c.Choice.wants(printed) {
 			return nil
 		}
 		d, err = consumer.TryReceive(window)

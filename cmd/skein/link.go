@@ -21,7 +21,8 @@ type socketType string
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (t *socketType) UnmarshalText(text []byte) error {
-	if *t = socketType(keyword(text)); constructors[*t] == nil {
+	*t = socketType(keyword(text))
+	if constructors[*t] == nil {
 		return fmt.Errorf("%q is not a socket type", text)
 	}
 	return nil

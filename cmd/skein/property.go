@@ -20,7 +20,8 @@ type property struct {
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (p *property) UnmarshalText(text []byte) (err error) {
 	name, value, found := strings.Cut(string(text), "=")
-	if p.name = strings.TrimSpace(name); !found || p.name == "" {
+	p.name = strings.TrimSpace(name)
+	if !found || p.name == "" {
 		return fmt.Errorf("write NAME=VALUE, not %q", text)
 	}
 	if !utf8.Valid(text) {

@@ -40,7 +40,8 @@ func (f *subscriptionFlags) parseName(argument string) (n queueName, err error) 
 	case !isSubscription && n.clientID != "":
 		return n, errors.New("--client-id is only for a subscription")
 	}
-	if n.subscription = cleanName(name); isSubscription && n.subscription == "" {
+	n.subscription = cleanName(name)
+	if isSubscription && n.subscription == "" {
 		return n, errors.New("the subscription's name cannot be empty")
 	}
 	return n, nil

@@ -112,7 +112,8 @@ type shortPipe struct {
 }
 
 func (p *shortPipe) Write(data []byte) (int, error) {
-	if p.lines -= strings.Count(string(data), "\n"); p.lines < 0 {
+	p.lines -= strings.Count(string(data), "\n")
+	if p.lines < 0 {
 		return 0, syscall.EPIPE
 	}
 	return p.Builder.Write(data)

@@ -132,7 +132,8 @@ func askViews(ctx context.Context, node *jms.Node, members []contact) []view {
 	for i, member := range members {
 		asking.Go(func() {
 			set, err := node.Admin(member.id).Replicas(ctx)
-			if views[i] = (view{set, explain(ctx, err)}); err == nil || errors.Is(err, jms.ErrDenied) {
+			views[i] = (view{set, explain(ctx, err)})
+			if err == nil || errors.Is(err, jms.ErrDenied) {
 				startGrace()
 			}
 		})

@@ -15,7 +15,8 @@ func keygen(t *testing.T, prefix string) (file, public string) {
 	for {
 		var out strings.Builder
 		require.NoError(t, new(keygenCommand).Run(&streams{out: &out}))
-		if public = strings.Fields(out.String())[1]; strings.HasPrefix(public, prefix) {
+		public = strings.Fields(out.String())[1]
+		if strings.HasPrefix(public, prefix) {
 			return writeFile(t, out.String()), public
 		}
 	}

@@ -88,7 +88,8 @@ func (c *sendCommand) Run(ctx context.Context, std *streams) error {
 		std.note("ignored %s from peers", plural(n, "message"))
 	}
 	if errors.Is(err, errInterrupted) && unsent == 0 { // by Ctrl-C, or by a refusal
-		if err = nil; ctx.Err() == nil {
+		err = nil
+		if ctx.Err() == nil {
 			err = context.Cause(sending)
 		}
 	}

@@ -69,7 +69,8 @@ func (c *topCommand) Run(ctx context.Context, std *streams) error {
 		if err := c.show(std, frame, shown == 0); err != nil {
 			return err
 		}
-		if last, shown = frame, shown+1; !c.Limit.wants(shown) {
+		last, shown = frame, shown+1
+		if !c.Limit.wants(shown) {
 			return nil
 		}
 		select {

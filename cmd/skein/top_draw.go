@@ -62,7 +62,8 @@ func (n topNode) lines(now time.Time, columns, rows int) []string {
 	}
 	head := []string{title + "  node " + printable(n.Node)}
 	if n.Set != nil {
-		if head = n.setLines(title, columns); n.counting == "" {
+		head = n.setLines(title, columns)
+		if n.counting == "" {
 			return head
 		}
 	}

@@ -62,7 +62,8 @@ func takeFrame(ctx context.Context, node *jms.Node, endpoints []string, timeout 
 	ask := func(i int, c contact) { asking.Go(func() { frame.Nodes[i].ask(ctx, node, c) }) }
 	for i, c := range reach(ctx, node, endpoints, ask) {
 		n := &frame.Nodes[i]
-		if n.Node = c.id; c.err != nil {
+		n.Node = c.id
+		if c.err != nil {
 			n.Error = c.err.Error()
 		} else if c.isMember() {
 			members[c.set], entries[c.set] = append(members[c.set], c), append(entries[c.set], n)

@@ -53,7 +53,8 @@ func flagWarnings(parsed *kong.Context) (warnings []error) {
 }
 
 func stringsIn(v reflect.Value) []string {
-	if v = reflect.Indirect(v); v.Kind() == reflect.String {
+	v = reflect.Indirect(v)
+	if v.Kind() == reflect.String {
 		return []string{v.String()}
 	}
 	list, _ := reflect.TypeAssert[[]string](v)

@@ -35,7 +35,8 @@ func (k *kmp) advance(matched int, c byte) int {
 func (k *kmp) cut(s string) (rest string, ok bool) {
 	matched := 0
 	for i := range len(s) {
-		if matched = k.advance(matched, s[i]); matched == len(k.needle) {
+		matched = k.advance(matched, s[i])
+		if matched == len(k.needle) {
 			return s[i+1:], true
 		}
 	}

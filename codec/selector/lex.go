@@ -92,7 +92,8 @@ func scanQuoted(text string, offset int) (token, error) {
 		if text[i] != mark {
 			continue
 		}
-		if i++; i < len(text) && text[i] == mark {
+		i++
+		if i < len(text) && text[i] == mark {
 			continue
 		}
 		if text[offset:i] == `""` {

@@ -53,7 +53,8 @@ func compileLike(source string, escape rune) (*likePattern, error) {
 		}
 		switch {
 		case !slices.Contains(part, anyChar):
-			if c.text = string(part); len(c.text) > maxPlain {
+			c.text = string(part)
+			if len(c.text) > maxPlain {
 				c.long = newKMP(c.text)
 			}
 		case len(part) > maxGapped:

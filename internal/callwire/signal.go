@@ -86,7 +86,8 @@ func ParseSignal(frame []byte) (s Signal, ok bool) {
 	if len(frame) > maxSignalSize || codec.UnmarshalInPlace(frame, &m) != nil {
 		return Signal{}, false
 	}
-	switch s.Type = m.Type; s.Type {
+	s.Type = m.Type
+	switch s.Type {
 	case TypeHello:
 		s.Hello = Hello{
 			Signals: flag(&m, "signals"), Streams: flag(&m, "streams"),

@@ -38,7 +38,8 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 func entries(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(i+1, line) {
+			line = strings.TrimSpace(line)
+			if line != "" && line[0] != '#' && !yield(i+1, line) {
 				return
 			}
 		}

@@ -47,7 +47,8 @@ func fieldsHoldTLS(v reflect.Value) bool {
 	if v.IsValid() && v.Type().Implements(tlsSessionType) {
 		return true
 	}
-	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+	v = reflect.Indirect(v)
+	if v.Kind() != reflect.Struct {
 		return false
 	}
 	for field, value := range v.Fields() {

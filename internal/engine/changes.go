@@ -26,7 +26,8 @@ type changeLog struct {
 func (l *changeLog) pending() bool { return len(l.changes) > 0 }
 
 func (l *changeLog) add(c change) {
-	if l.changes = append(l.changes, c); len(l.changes) > 2*l.settled+1<<16 {
+	l.changes = append(l.changes, c)
+	if len(l.changes) > 2*l.settled+1<<16 {
 		l.compact()
 	}
 }

@@ -28,7 +28,8 @@ func TestCompactedChangesLeaveAPublisherWithTheSameSubscriptions(t *testing.T) {
 			"compact": func(*rapid.T) { log.compact() },
 			"send": func(t *rapid.T) {
 				for _, c := range log.changes {
-					if publisher[c.prefix] = true; !c.subscribe {
+					publisher[c.prefix] = true
+					if !c.subscribe {
 						delete(publisher, c.prefix)
 					}
 				}

@@ -89,7 +89,8 @@ func (p *peer) staysCorked(size int) bool {
 
 // endAnswering notes that the application has received every message there is.
 func (c *cork) endAnswering() {
-	if c.quick++; c.now()-c.since > quickBatch {
+	c.quick++
+	if c.now()-c.since > quickBatch {
 		c.quick = 0
 	}
 	c.answering = false
@@ -126,7 +127,8 @@ func (c *cork) expire() {
 		c.quick = 0 // the batch may never end
 	}
 	c.releaseLater()
-	if c.ticking, c.used = c.used, false; c.ticking {
+	c.ticking, c.used = c.used, false
+	if c.ticking {
 		c.timer.Reset(corkTick)
 	}
 }

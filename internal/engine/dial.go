@@ -71,7 +71,8 @@ func (e *endpoint) dial() (established bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if err = p.run(); p.replaced {
+	err = p.run()
+	if p.replaced {
 		return true, errReplaced
 	}
 	return true, err

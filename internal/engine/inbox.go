@@ -114,7 +114,8 @@ func (p *peer) consume(size int) {
 		in.turns.pop()
 		p.in.listed = false
 	}
-	if s.pace.caughtUp = in.empty(); s.pace.caughtUp && s.cork.answering {
+	s.pace.caughtUp = in.empty()
+	if s.pace.caughtUp && s.cork.answering {
 		s.cork.endAnswering()
 	}
 	if eased := p.in.eased(); p.paused && (eased || p.in.msgs == 0) {

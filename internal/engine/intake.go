@@ -70,7 +70,8 @@ func (in *intake) plan() int {
 	}
 	have, capacity := in.buf.len(), cap(in.buf.buf)
 	need := have + in.owed + minRead
-	switch in.want = capacity; {
+	in.want = capacity
+	switch {
 	case need <= capacity:
 	case in.segments == nil && need <= maxPooled:
 		room := max(8*have, in.proven)
@@ -157,7 +158,8 @@ func (in *intake) digest(n int) (whole *block, err error) {
 	}
 	data, end, msgs, err := in.scan(b.buf[:len(b.buf)+n])
 	err = cmp.Or(err, openErr)
-	if b.buf = data; end == 0 {
+	b.buf = data
+	if end == 0 {
 		in.shed()
 		return nil, err
 	}
@@ -166,7 +168,8 @@ func (in *intake) digest(n int) (whole *block, err error) {
 		in.buf = newBlock(max(len(rest), in.standard))
 		in.buf.buf = append(in.buf.buf, rest...)
 	}
-	if b.buf, b.msgs = data[:end], msgs; in.segments == nil {
+	b.buf, b.msgs = data[:end], msgs
+	if in.segments == nil {
 		return b, err
 	}
 	whole = newBlock(in.gathered + end)

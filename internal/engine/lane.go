@@ -176,7 +176,8 @@ func (l *lane) filter(keep func(wire []byte) bool) uint64 {
 	l.queue = queue{hint: before.hint}
 	for rest := before; rest.head != nil; {
 		b := rest.unlink()
-		if b.filter(keep); b.msgs > 0 {
+		b.filter(keep)
+		if b.msgs > 0 {
 			l.link(b)
 		} else {
 			b.release()

@@ -72,7 +72,8 @@ func (r *Requester) abandonStep() {
 }
 
 func (r *Requester) endStep() {
-	if r.step.call = nil; cap(r.step.wire) > 2*batchSize {
+	r.step.call = nil
+	if cap(r.step.wire) > 2*batchSize {
 		r.step.wire = nil
 	}
 }

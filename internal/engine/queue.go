@@ -58,7 +58,8 @@ func (q *queue) relink(b *block) {
 // unlink removes the first block, and gives it to the caller.
 func (q *queue) unlink() *block {
 	b := q.head
-	if q.head, b.next = b.next, nil; q.head == nil {
+	q.head, b.next = b.next, nil
+	if q.head == nil {
 		q.tail = nil
 	}
 	q.msgs -= b.msgs

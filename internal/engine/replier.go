@@ -60,7 +60,8 @@ func (r *Replier) nextRequest(ctx context.Context) (p *callerPeer, route, size i
 		if err := r.awaitInbox(ctx); err != nil {
 			return nil, 0, 0, err
 		}
-		if p = r.firstCaller(); p.state != peerOpen || !p.out.choked {
+		p = r.firstCaller()
+		if p.state != peerOpen || !p.out.choked {
 			route, size = p.peekRequest()
 			return p, route, size, nil
 		}

@@ -43,7 +43,8 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 	r := min(sc.kept+sc.owed, len(data)) // where frames are read
 	w := r                               // and where they belong
 	if sc.owed > 0 {
-		if sc.owed -= r - sc.kept; sc.owed == 0 && !sc.more {
+		sc.owed -= r - sc.kept
+		if sc.owed == 0 && !sc.more {
 			sc.frames, sc.payload, end, msgs = 0, 0, r, 1
 		}
 	}
@@ -69,7 +70,8 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 			if used, made, err = sc.command(data[w:w], data[r:], frames > 0); used == 0 {
 				break
 			}
-			if r, w = r+used, w+made; made > 0 {
+			r, w = r+used, w+made
+			if made > 0 {
 				end, msgs = w, msgs+1
 			}
 			continue
@@ -109,7 +111,8 @@ func (sc *scanner) command(dst, data []byte, midMessage bool) (used, made int, e
 	if err := mechanism.CheckCommandSize(size); err != nil {
 		return 0, 0, err
 	}
-	if used = head + int(size); used > len(data) {
+	used = head + int(size)
+	if used > len(data) {
 		return 0, 0, nil
 	}
 	if made, err = sc.obey(dst, data[head:used], midMessage); err != nil {
@@ -129,7 +132,8 @@ func (sc *scanner) obey(dst, body []byte, midMessage bool) (made int, err error)
 		if err != nil {
 			return 0, protocolError(err)
 		}
-		if sc.ttl = ttl; len(sc.pongs) < maxPongs {
+		sc.ttl = ttl
+		if len(sc.pongs) < maxPongs {
 			sc.pongs = zmtp.AppendCommand(sc.pongs, zmtp.Pong, context)
 		}
 	case zmtp.Subscribe, zmtp.Cancel:

@@ -243,7 +243,8 @@ var internalError = [][]byte{callwire.Failure(callwire.CodeInternal, "internal e
 // makes m say so.
 func (x *Exchange) prepareReply(m *Message) (size int, encoded *block, failure error) {
 	if x.Enveloped {
-		if failure = x.CheckReply(m.Frames); failure != nil {
+		failure = x.CheckReply(m.Frames)
+		if failure != nil {
 			m.Frames = [][]byte{callwire.Failure(callwire.CodeResourceExhausted, "bad reply: "+failure.Error())}
 		}
 	}

@@ -83,7 +83,8 @@ func (u *Subscriber) unsubscribe(prefix string) error {
 		return net.ErrClosed
 	}
 	if node := u.topics.Find(prefix); node != nil {
-		if node.Value--; node.Value == 0 {
+		node.Value--
+		if node.Value == 0 {
 			u.topics.Remove(prefix)
 			u.announce(change{prefix: prefix})
 		}

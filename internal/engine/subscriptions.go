@@ -101,7 +101,8 @@ func (p *subscriberPeer) cancel(prefix string) {
 	topics := &p.publisher.topics
 	node := topics.Find(prefix)
 	i := slices.Index(node.Value, p)
-	if node.Value = slices.Delete(node.Value, i, i+1); len(node.Value) == 0 {
+	node.Value = slices.Delete(node.Value, i, i+1)
+	if len(node.Value) == 0 {
 		topics.Remove(prefix)
 	}
 	p.s.room.wakeAll() // p may be the peer that a sender waits for

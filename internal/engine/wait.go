@@ -39,7 +39,8 @@ func (s *Socket) wait(ctx context.Context, list *waitList, count *int) error {
 		s.spare.push(&waiter{woken: make(chan struct{}, 1)})
 	}
 	w := s.spare.pop()
-	if w.count = count; count != nil {
+	w.count = count
+	if count != nil {
 		*count++
 	}
 	list.push(w)

@@ -80,7 +80,8 @@ type pongCounter struct {
 func (c *pongCounter) Write(p []byte) (int, error) {
 	if !c.done {
 		c.seen = append(c.seen, p...)
-		if c.done = bytes.Count(c.seen, []byte(c.pong)) >= 3; c.done {
+		c.done = bytes.Count(c.seen, []byte(c.pong)) >= 3
+		if c.done {
 			close(c.enough)
 		}
 	}

@@ -254,7 +254,8 @@ func TestPythonReadsWhatAServerSentBeforeItClosed(t *testing.T) {
 	s, addr := startServer(t, rpc.ServerConfig{})
 	rpc.ServerStream[struct{}, int]{Name: "count"}.Handle(s, func(_ context.Context, _ struct{}, send func(int) error) (err error) {
 		for n := 0; n < 3000 && err == nil; n++ {
-			if err = send(n); n == 0 {
+			err = send(n)
+			if n == 0 {
 				<-s.Draining()
 			}
 		}

@@ -55,7 +55,8 @@ func (c *Cursor) Size() int { return c.owedSize }
 // Owe notes an update that the subscriber has no room for. It reports whether that
 // replaces an update which was owed already.
 func (c *Cursor) Owe(e *Entry) (replaced bool) {
-	if _, replaced = c.isOwed[e]; replaced {
+	_, replaced = c.isOwed[e]
+	if replaced {
 		return true
 	}
 	if len(c.owed) == 0 {

@@ -26,7 +26,8 @@ func play(t *testing.T, m *Mirror, script string) string {
 		var s stamp
 		_, _ = fmt.Sscan(step, &kind, &topic, &s.birth, &s.version) // the last ones are optional
 		var u Update
-		if s.kind = kind[0]; kind == "connect" {
+		s.kind = kind[0]
+		if kind == "connect" {
 			m.Connect(topic)
 		} else if frames, _ := zmtp.NextMessage(nil, appendMessage(nil, s, topic, nil)); m.Apply(frames, &u) != nil {
 			told = append(told, "error")

@@ -39,7 +39,8 @@ func TestReceivingEnvelopesWithoutAllocation(t *testing.T) {
 	join(t, pull, push)
 	var ids []string
 	handle := func(m *codec.Message) {
-		if ids = append(ids, m.ID); m.ID == "last" {
+		ids = append(ids, m.ID)
+		if m.ID == "last" {
 			require.NoError(t, pull.Close())
 		}
 	}

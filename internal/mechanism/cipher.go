@@ -82,7 +82,8 @@ func SealedSize(plain []byte) (size int) {
 func PlainCount(plain []byte, n int) (count int) {
 	for n > 0 {
 		_, body, size := zmtp.NextFrame(plain[count:])
-		if n -= zmtp.FrameSize(overhead + len(body)); n < 0 {
+		n -= zmtp.FrameSize(overhead + len(body))
+		if n < 0 {
 			return count + 1
 		}
 		count += size
@@ -169,7 +170,8 @@ func (c *Cipher) openStart(dst, src, scratch []byte) (plain []byte, used int, er
 	}
 	// libzmq lets the counter skip, though it never skips itself. That would let
 	// frames be cut out of a message unnoticed.
-	if c.in.counter++; binary.BigEndian.Uint64(body[counterAt:]) != c.in.counter {
+	c.in.counter++
+	if binary.BigEndian.Uint64(body[counterAt:]) != c.in.counter {
 		return nil, 0, protocolError("a CURVE frame was replayed, reordered or removed")
 	}
 
@@ -177,7 +179,8 @@ func (c *Cipher) openStart(dst, src, scratch []byte) (plain []byte, used int, er
 	var macKey [keySize]byte
 	subtle.XORBytes(macKey[:], scratch[:keySize], body[:keySize])
 	c.tag = [poly1305.TagSize]byte(body[tagAt:])
-	if c.done, c.left = len(body), size-len(body); c.left > 0 {
+	c.done, c.left = len(body), size-len(body)
+	if c.left > 0 {
 		c.mac = poly1305.New(&macKey)
 		_, _ = c.mac.Write(body[flagsAt:])
 	} else if !poly1305.Verify(&c.tag, body[flagsAt:], &macKey) {
@@ -189,7 +192,8 @@ func (c *Cipher) openStart(dst, src, scratch []byte) (plain []byte, used int, er
 
 // openMore appends to dst what it can of the rest of a frame.
 func (c *Cipher) openMore(dst, src []byte) (plain []byte, used int, err error) {
-	if used = c.left; used > len(src) {
+	used = c.left
+	if used > len(src) {
 		used = len(src) &^ (salsaBlock - 1)
 	}
 	if used == 0 {
@@ -197,7 +201,8 @@ func (c *Cipher) openMore(dst, src []byte) (plain []byte, used int, err error) {
 	}
 	src = src[:used]
 	_, _ = c.mac.Write(src)
-	if c.left -= used; c.left == 0 && !c.mac.Verify(c.tag[:]) {
+	c.left -= used
+	if c.left == 0 && !c.mac.Verify(c.tag[:]) {
 		return nil, 0, errAltered
 	}
 	c.in.xor(src, src, c.done)

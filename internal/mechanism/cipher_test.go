@@ -31,7 +31,8 @@ func openAll(c *Cipher, wire []byte, piece int) (plain []byte, err error) {
 	for chunk := range slices.Chunk(wire, piece) {
 		buf := append(make([]byte, c.Carried()), chunk...)
 		n, err := c.Open(buf)
-		if plain = append(plain, buf[:n]...); err != nil {
+		plain = append(plain, buf[:n]...)
+		if err != nil {
 			return plain, err
 		}
 	}

@@ -48,7 +48,8 @@ type tap struct {
 
 func (c *tap) Write(b []byte) (int, error) {
 	start := len(c.written)
-	if c.written = append(c.written, b...); c.flipAt > 0 && c.flipAt >= start && c.flipAt < len(c.written) {
+	c.written = append(c.written, b...)
+	if c.flipAt > 0 && c.flipAt >= start && c.flipAt < len(c.written) {
 		c.written[c.flipAt] ^= 1
 	}
 	return c.Conn.Write(c.written[start:])
@@ -78,7 +79,8 @@ func meet(t testing.TB, client, server security.Mechanism, flipClient, flipServe
 		sides.Go(func() {
 			defer o.Close()
 			_ = o.SetDeadline(time.Now().Add(time.Minute))
-			if o.Result, o.err = Run(&o.tap, config(m)); o.err == nil {
+			o.Result, o.err = Run(&o.tap, config(m))
+			if o.err == nil {
 				_, _ = o.Write(o.Answer)
 			}
 		})

@@ -54,16 +54,19 @@ func parseHeader(b []byte) (h header, size int) {
 	size = 2
 	switch h.payload {
 	case length16:
-		if size += 2; size <= len(b) {
+		size += 2
+		if size <= len(b) {
 			h.payload = uint64(binary.BigEndian.Uint16(b[2:]))
 		}
 	case length64:
-		if size += 8; size <= len(b) {
+		size += 8
+		if size <= len(b) {
 			h.payload = binary.BigEndian.Uint64(b[2:])
 		}
 	}
 	if h.masked {
-		if size += 4; size <= len(b) {
+		size += 4
+		if size <= len(b) {
 			h.key = binary.LittleEndian.Uint32(b[size-4:])
 		}
 	}

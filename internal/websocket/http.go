@@ -73,7 +73,8 @@ func (r *headReader) Read(p []byte) (int, error) {
 // the peer's spelling, or "".
 func findToken(h http.Header, name, want string) string {
 	for token := range strings.SplitSeq(strings.Join(h.Values(name), ","), ",") {
-		if token = strings.TrimSpace(token); strings.EqualFold(token, want) {
+		token = strings.TrimSpace(token)
+		if strings.EqualFold(token, want) {
 			return token
 		}
 	}

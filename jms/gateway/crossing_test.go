@@ -65,7 +65,8 @@ func crossWithFailures(t *testing.T, broker *testenv.Server, script func(...stri
 			require.NoError(t, err)
 			receipts = append(receipts, r)
 		}
-		switch require.NoError(t, receipts[len(receipts)-1].Wait(soon(t))); round {
+		require.NoError(t, receipts[len(receipts)-1].Wait(soon(t)))
+		switch round {
 		case 3:
 			broker.Restart()
 		case 6:
@@ -143,7 +144,8 @@ func comeBackWhole(t *testing.T, node *jms.Node, messages []*codec.Message) {
 		require.NotNil(t, m, got.ID)
 		got.DeleteProperty("skein_via")
 		got.DeleteProperty("xmpp_from")
-		if got.Destination, got.DeliveryCount = "", 0; m.RoutingKey == "" {
+		got.Destination, got.DeliveryCount = "", 0
+		if m.RoutingKey == "" {
 			got.RoutingKey = "" // AMQP has one for every message
 		}
 		assert.Equal(t, maps.Collect(m.Properties()), maps.Collect(got.Properties()), m.ID)

@@ -81,7 +81,8 @@ func connect[B bridge](t *testing.T, open func(context.Context, *jms.Node, gatew
 }
 
 func begin[B bridge](t *testing.T, open func(context.Context, *jms.Node, gateway.Config) (B, error), node *jms.Node, cfg gateway.Config) B {
-	if cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil)); cfg.Name == "" {
+	cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	if cfg.Name == "" {
 		cfg.Name = "test"
 	}
 	b, err := open(soon(t), node, cfg)

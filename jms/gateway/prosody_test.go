@@ -204,7 +204,8 @@ func TestProsody(t *testing.T) {
 			"service-unavailable": with(codec.Text("x"), "xmpp_to", "nobody@localhost"), "no address": with(codec.Text("x"), "xmpp_to", "a b@"),
 		}
 		for reason, m := range bad {
-			if m.Type = reason; m.Property("xmpp_to").Type() == codec.TypeMissing {
+			m.Type = reason
+			if m.Property("xmpp_to").Type() == codec.TypeMissing {
 				with(m, "xmpp_to", "ada@localhost")
 			}
 			send(t, node, a, m)

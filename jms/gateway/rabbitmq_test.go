@@ -126,7 +126,8 @@ func TestRabbitMQ(t *testing.T) {
 		}
 		for reason, m := range bad {
 			good := codec.Text(reason)
-			if m.Type, good.RoutingKey = reason, "round"; m.RoutingKey == "" {
+			m.Type, good.RoutingKey = reason, "round"
+			if m.RoutingKey == "" {
 				m.RoutingKey = "round"
 			}
 			send(t, node, a, good, m)

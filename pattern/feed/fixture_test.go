@@ -159,7 +159,8 @@ func (r *replica) sync(t testing.TB, s *feed.Subscriber[int]) *replica {
 	t.Helper()
 	for u, err := range s.Updates(patient(t)) {
 		require.NoError(t, err)
-		if r.apply(u); u.Kind == feed.Synced {
+		r.apply(u)
+		if u.Kind == feed.Synced {
 			break
 		}
 	}

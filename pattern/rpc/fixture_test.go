@@ -181,7 +181,8 @@ func spawn(t testing.TB, f func()) (done <-chan struct{}) {
 
 func collect[T any](items iter.Seq2[T, error]) (all []T, last error) {
 	for item, err := range items {
-		if last = err; err == nil {
+		last = err
+		if err == nil {
 			all = append(all, item)
 		}
 	}

@@ -59,7 +59,8 @@ func serveUntilInputEnds(endpoint string) {
 			if err != nil {
 				return err
 			}
-			if n++; n == 1 {
+			n++
+			if n == 1 {
 				start(j)
 			}
 			if err := send(n); err != nil {

@@ -25,7 +25,8 @@ func encodeKey(key [keySize]byte) string {
 
 // decodeKey says where text is wrong, but never what stands there: it may be secret.
 func decodeKey(text string) (key [keySize]byte, err error) {
-	if text = strings.TrimSpace(text); len(text) != keyTextSize {
+	text = strings.TrimSpace(text)
+	if len(text) != keyTextSize {
 		return key, fmt.Errorf("a key is %d characters of Z85, and this is %d", keyTextSize, len(text))
 	}
 	for group := range keySize / 4 {

@@ -50,7 +50,8 @@ func dial(t *testing.T, address string, frames ...string) string {
 	for in := bufio.NewReader(conn); ; {
 		frame, err := in.ReadString(0)
 		require.NoError(t, err)
-		if frame = strings.TrimSpace(frame); !strings.HasPrefix(frame, "CONNECTED") {
+		frame = strings.TrimSpace(frame)
+		if !strings.HasPrefix(frame, "CONNECTED") {
 			require.Regexp(t, "^(MESSAGE|RECEIPT)", frame)
 			return frame
 		}

@@ -79,7 +79,8 @@ func expect(r io.Reader, want []byte) error {
 		if !bytes.Equal(buf[:n], want[done:done+n]) {
 			return fmt.Errorf("the %d bytes read at offset %d differ from those written", n, done)
 		}
-		if done += n; err != nil && done < len(want) {
+		done += n
+		if err != nil && done < len(want) {
 			return fmt.Errorf("after %d of %d bytes, Read failed: %w", done, len(want), err)
 		}
 	}

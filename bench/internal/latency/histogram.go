@@ -32,7 +32,8 @@ func (h *Histogram) Quantile(q float64) time.Duration {
 	rank := uint64(math.Ceil(q * float64(h.count)))
 	var seen uint64
 	for i, n := range &h.buckets {
-		if seen += n; seen >= rank {
+		seen += n
+		if seen >= rank {
 			shift := max(i>>precision-1, 0)
 			return min(time.Duration(i-shift<<precision+1)<<shift-1, h.max)
 		}

@@ -26,7 +26,8 @@ type server struct {
 }
 
 func startNode(g *rig.Group, program, dir string) (_ *server, err error) {
-	if program = strings.TrimSpace(program); program == "" {
+	program = strings.TrimSpace(program)
+	if program == "" {
 		if program, err = buildSkein(g.Context, dir); err != nil {
 			return nil, err
 		}

@@ -146,16 +146,19 @@ func (c *client) publish(ctx context.Context, route *gateway.Out, batch []*bridg
 		var exchange string
 		var out amqp091.Publishing
 		exchange, f.key = target(route, p.Message)
-		if out, p.Unfit = publishing(p.Message, f.key, c.conn.Config.FrameSize); p.Unfit != nil {
+		out, p.Unfit = publishing(p.Message, f.key, c.conn.Config.FrameSize)
+		if p.Unfit != nil {
 			continue
 		}
-		if f.confirmation, failure = c.channel.PublishWithDeferredConfirm(exchange, f.key, true, false, out); failure != nil {
+		f.confirmation, failure = c.channel.PublishWithDeferredConfirm(exchange, f.key, true, false, out)
+		if failure != nil {
 			break
 		}
 		flights = append(flights, f)
 	}
 	for _, f := range flights {
-		if f.Confirmed = f.confirmation.Wait(); !f.Confirmed { // which a closed channel ends too
+		f.Confirmed = f.confirmation.Wait()
+		if !f.Confirmed { // which a closed channel ends too
 			failure = cmp.Or(failure, errors.New("the broker has not taken a message: a queue may be full"))
 		}
 	}
@@ -176,7 +179,8 @@ func (c *client) takeBack(route *gateway.Out, flights []flight, r *amqp091.Retur
 		if f.ID != r.MessageId || f.key != r.RoutingKey {
 			continue
 		}
-		if f.Confirmed = false; strings.HasPrefix(route.To, queuePrefix) {
+		f.Confirmed = false
+		if strings.HasPrefix(route.To, queuePrefix) {
 			gone = fmt.Errorf("the broker no longer has %s", route.To)
 		} else {
 			f.Unfit = fmt.Errorf("no binding of the broker's %s takes the key %q", route.To, f.key)

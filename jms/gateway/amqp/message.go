@@ -57,12 +57,14 @@ func fits(out *amqp091.Publishing, key string, frameSize int) error {
 		{"id", out.MessageId}, {"correlation id", out.CorrelationId}, {"type", out.Type}, {"reply-to", out.ReplyTo},
 		{"routing key", key}, {mapping.ContentType, out.ContentType}, {mapping.ContentEncoding, out.ContentEncoding}, {mapping.AppID, out.AppId},
 	} {
-		if size += 1 + len(field[1]); len(field[1]) > maxShort {
+		size += 1 + len(field[1])
+		if len(field[1]) > maxShort {
 			return fmt.Errorf("its %s has %d bytes, and AMQP's limit is %d", field[0], len(field[1]), maxShort)
 		}
 	}
 	for name, value := range out.Headers {
-		if size += len(name) + 10; len(name) > maxShort {
+		size += len(name) + 10
+		if len(name) > maxShort {
 			return fmt.Errorf("the name of the property %.40q is over AMQP's limit of %d bytes", name, maxShort)
 		}
 		switch v := value.(type) {

@@ -88,7 +88,8 @@ func (c *client) publish(ctx context.Context, l *bridge.Link, to string, batch [
 	for i, p := range batch {
 		receipt := strconv.Itoa(i)
 		var data []byte
-		if data, p.Unfit = c.encodeSend(p, to, receipt); p.Unfit == nil {
+		data, p.Unfit = c.encodeSend(p, to, receipt)
+		if p.Unfit == nil {
 			waiting[receipt] = p
 			if l.AwaitServer(errNoReceipt, func() error { return c.write(data) }) != nil {
 				break // the reader will have the cause, after any receipts

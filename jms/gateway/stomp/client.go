@@ -97,7 +97,8 @@ func (c *client) login(ctx context.Context, virtualHost string) (beat time.Durat
 		return 0, err
 	}
 	c.dialect = dialectOf(f)
-	if c.Version = frame.Version(f.Get("version")); f.Command != "CONNECTED" || c.Version != frame.V11 && c.Version != frame.V12 {
+	c.Version = frame.Version(f.Get("version"))
+	if f.Command != "CONNECTED" || c.Version != frame.V11 && c.Version != frame.V12 {
 		return 0, fmt.Errorf("the broker answered with %s of version %.10q, and a bridge needs STOMP 1.1 or 1.2", f.Command, c.Version)
 	}
 	beat, wait, err := frame.Heartbeats(f.Get("heart-beat"), clientBeat)
@@ -125,7 +126,8 @@ func (e brokerError) Error() string { return fmt.Sprintf("the broker says %.500q
 func brokerErrorOf(f *frame.Frame) brokerError {
 	summary := f.Get("message")
 	detail, _, _ := strings.Cut(string(f.Body), "\n\tat ") // where ActiveMQ's stack trace starts
-	switch detail = strings.TrimSpace(detail); {
+	detail = strings.TrimSpace(detail)
+	switch {
 	case detail == "":
 		return brokerError(summary)
 	case strings.Contains(detail, summary):

@@ -153,7 +153,8 @@ func arrivalsFor(e *element, targets []jms.Destination, message func() (*codec.M
 		a := bridge.Arrival{To: to, Hurried: true, Original: func() ([]mapping.Header, []byte) {
 			return []mapping.Header{{Name: fromProperty, Value: e.From}}, []byte(e.Raw)
 		}}
-		if a.Message, a.Unfit = message(); a.Unfit == nil {
+		a.Message, a.Unfit = message()
+		if a.Unfit == nil {
 			a.Message.SetProperty(fromProperty, codec.StringValue(e.From))
 		}
 		arrivals = append(arrivals, a)
@@ -175,7 +176,8 @@ func (e *element) message() (*codec.Message, error) {
 	}
 	// A sender must not choose whom a forwarded copy goes to.
 	m.DeleteProperty(toProperty)
-	if m.CorrelationID = e.Thread; e.Subject != nil {
+	m.CorrelationID = e.Thread
+	if e.Subject != nil {
 		m.SetProperty(subjectProperty, codec.StringValue(*e.Subject))
 	}
 	return m, nil

@@ -53,12 +53,14 @@ func (c *client) writeStep(ctx context.Context, address string, batch []*bridge.
 			break
 		}
 		to, e, err := stanzaOf(p.Message, address)
-		if p.Unfit = err; err != nil {
+		p.Unfit = err
+		if err != nil {
 			continue
 		}
 		bounce, forget := c.expect(to, e)
 		data, err := xml.Marshal(e)
-		if p.Unfit = err; len(data) > maxStanza {
+		p.Unfit = err
+		if len(data) > maxStanza {
 			p.Unfit = fmt.Errorf("its stanza has %d bytes, and the limit is %d", len(data), maxStanza)
 		}
 		if p.Unfit != nil {

@@ -94,7 +94,8 @@ func (e *Encoder) addRecord(key, value []byte) (whole bool) {
 		return true
 	case kind == schema.QueueKeys && e.written == 0:
 		var destination string
-		if destination, e.err = destinationOf(value); e.err != nil {
+		destination, e.err = destinationOf(value)
+		if e.err != nil {
 			return false
 		}
 		e.revealed = append(e.revealed, destination)

@@ -69,7 +69,8 @@ func (p *Peer) prepare(op *wire.Op) request {
 	case wire.Partition, wire.Repartition:
 		r.refusal = p.preparePartitions(&r)
 	case wire.Delete:
-		if op.Destination, r.refusal = wire.Clean(op.Destination); r.refusal == nil {
+		op.Destination, r.refusal = wire.Clean(op.Destination)
+		if r.refusal == nil {
 			r.refusal = p.allow(wire.MayDeclare, op.Destination)
 		}
 	default:

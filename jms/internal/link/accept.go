@@ -96,7 +96,8 @@ func (m *Manager) serve() {
 		}
 		for n, size := 1, 0; err == nil; n++ {
 			if c, op := m.hear(msg); c != nil {
-				if c.batch = append(c.batch, op); len(c.batch) == 1 {
+				c.batch = append(c.batch, op)
+				if len(c.batch) == 1 {
 					heard = append(heard, c)
 				}
 				size += len(msg.Frames[1]) + op.Size()

@@ -145,7 +145,8 @@ func (m *Manager) disconnect(endpoint string, why Reason) error {
 	if d == nil || d.reasons&why == 0 {
 		return fmt.Errorf("disconnect %q: not connected to it", endpoint)
 	}
-	if d.reasons &^= why; d.reasons == 0 {
+	d.reasons &^= why
+	if d.reasons == 0 {
 		d.stop(errGoodbye)
 		delete(m.dials, scheme.Canonical(endpoint))
 	}

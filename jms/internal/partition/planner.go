@@ -94,7 +94,8 @@ func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis)
 		m.announced = keyed.Partitions
 	}
 	keyed.Partitions, plan.Keyed = wire.Partitions{}, &keyed
-	if plan.RetryAt = m.waitForLinks(linking, now); plan.RetryAt != 0 {
+	plan.RetryAt = m.waitForLinks(linking, now)
+	if plan.RetryAt != 0 {
 		return plan
 	}
 	m.decided = true

@@ -264,7 +264,8 @@ func TestEveryFailureOfTheDiskIsReportedAndIsNotDamage(t *testing.T) {
 			if op.Kind == errorfs.OpFileClose || !strings.HasPrefix(op.Path, testDir) { // the parents may be closed to it
 				return nil
 			}
-			if ops++; ops == failing {
+			ops++
+			if ops == failing {
 				failed = op
 				return syscall.EIO
 			}

@@ -137,7 +137,8 @@ func (l *Log) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	places := l.places[lo-l.base-1 : hi-l.base-1]
 	count, size := 1, uint64(places[0].size)
 	for ; count < min(len(places), maxRead) && places[count].segment == places[0].segment; count++ {
-		if size += uint64(places[count].size); size > maxSize {
+		size += uint64(places[count].size)
+		if size > maxSize {
 			break
 		}
 	}

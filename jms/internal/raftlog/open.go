@@ -181,7 +181,8 @@ func (l *Log) resume() error {
 // records behind a torn one. If that one were written again, their checksums would hold.
 func (l *Log) clearTail() error {
 	rest, err := readPart(l.fs, l.path(l.tail.number), l.tail.size, maxFileSize)
-	if rest = bytes.TrimRight(rest, "\x00"); err != nil || len(rest) == 0 {
+	rest = bytes.TrimRight(rest, "\x00")
+	if err != nil || len(rest) == 0 {
 		return err
 	}
 	clear(rest)

@@ -197,7 +197,8 @@ func (l *Log) openTail(s *segment) error {
 
 func (l *Log) closeFile() error {
 	f := l.file
-	if l.file = nil; f == nil {
+	l.file = nil
+	if f == nil {
 		return nil
 	}
 	return f.Close()

@@ -43,7 +43,8 @@ func (m *member) review() {
 		}
 	}
 	if m.unformed() {
-		if m.founding, _ = m.planFounding(); m.founding != nil {
+		m.founding, _ = m.planFounding()
+		if m.founding != nil {
 			m.fail(errFounding)
 		}
 	}

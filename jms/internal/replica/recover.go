@@ -102,7 +102,8 @@ func (d directory) replay(ctx context.Context, f *files, recovering bool) (_ Des
 			err = errors.Join(err, writes.add(e, &b, &at))
 			description.Index, description.Term = e.GetIndex(), e.GetTerm()
 		}
-		if at.save(&b); err == nil && recovering {
+		at.save(&b)
+		if err == nil && recovering {
 			err = c.Apply(&b)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {

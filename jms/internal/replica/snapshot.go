@@ -112,7 +112,8 @@ func (m *member) stream(out *outgoing, c *homeCopy, msg *pb.Message) error {
 	}
 	sendPiece := func() { send(piece.MovePortable(make([]byte, 0, piece.Size())), true) }
 	err := c.scan(firstKey, func(key, value []byte) bool {
-		if piece.Set(key, value); piece.Size() >= pieceSize {
+		piece.Set(key, value)
+		if piece.Size() >= pieceSize {
 			sendPiece()
 		}
 		return out.ctx.Err() == nil

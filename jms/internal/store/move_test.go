@@ -136,7 +136,8 @@ func TestAMoveThatFailsLosesNothingAndIsNotDamage(t *testing.T) {
 			if op.Kind == errorfs.OpFileClose || op.Kind == errorfs.OpRemove || !strings.HasPrefix(op.Path, testDir) {
 				return nil
 			}
-			if ops++; ops == failing {
+			ops++
+			if ops == failing {
 				return &fs.PathError{Op: "any", Path: op.Path, Err: syscall.EIO}
 			}
 			return nil

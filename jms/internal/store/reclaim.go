@@ -57,7 +57,8 @@ func (d *disk) reclaimLoop(ctx context.Context) error {
 		for more := true; more; {
 			began := time.Now()
 			var err error
-			if more, err = d.reclaim(ctx); ctx.Err() != nil {
+			more, err = d.reclaim(ctx)
+			if ctx.Err() != nil {
 				return nil //nolint:nilerr // the store is closing, which interrupted the round
 			} else if err != nil {
 				return err

@@ -64,7 +64,8 @@ func TestPowerLossKeepsAPrefixOfAnUnloggedStoreWithEverySyncedBatch(t *testing.T
 			s := mustOpenUnlogged(t, fs)
 			for range 14 {
 				require.NoError(t, push(s, n, workSize))
-				switch n++; n % 8 {
+				n++
+				switch n % 8 {
 				case 0:
 					require.NoError(t, s.Sync())
 					synced.Store(n)

@@ -87,7 +87,8 @@ func (n *node[T]) gainChild(word string) {
 func (n *node[T]) loseChild(word string) {
 	flag := childFlag(word)
 	if flag == hasLiteral {
-		if n.detail.literals--; n.detail.literals > 0 {
+		n.detail.literals--
+		if n.detail.literals > 0 {
 			return
 		}
 	}

@@ -26,7 +26,8 @@ func (x *Index[T]) Match(key string, dst []T) []T {
 				if inLoops[n] || slices.Contains(loops[:min(len(loops), usualStates)], n) {
 					break
 				}
-				if loops = append(loops, n); len(loops) > usualStates {
+				loops = append(loops, n)
+				if len(loops) > usualStates {
 					if inLoops == nil {
 						inLoops = make(map[*node[T]]bool)
 					}

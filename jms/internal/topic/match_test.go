@@ -52,7 +52,8 @@ func BenchmarkMatch(b *testing.B) {
 				var dst []int
 				b.ReportAllocs()
 				for i := 0; b.Loop(); i++ {
-					if dst = x.Match(keys[i%len(keys)], dst[:0]); len(dst) != 1 {
+					dst = x.Match(keys[i%len(keys)], dst[:0])
+					if len(dst) != 1 {
 						b.Fatalf("matched %v", dst)
 					}
 				}

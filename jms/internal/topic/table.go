@@ -97,7 +97,8 @@ func (t *table[T]) wrap(i int) int { return i & (len(t.tags) - 1) }
 
 // insert adds a child that parent does not have, and returns its slot.
 func (t *table[T]) insert(parent *detail[T], hash uint32, word string) int {
-	if t.count++; 2*t.count > len(t.tags) {
+	t.count++
+	if 2*t.count > len(t.tags) {
 		t.resize(max(minSlots, 2*len(t.tags)))
 	}
 	n := node[T]{
@@ -128,7 +129,8 @@ func (t *table[T]) delete(hole int) {
 		}
 	}
 	t.tags[hole], t.nodes[hole] = 0, node[T]{}
-	if t.count--; 8*t.count < len(t.tags) && len(t.tags) > minSlots {
+	t.count--
+	if 8*t.count < len(t.tags) && len(t.tags) > minSlots {
 		t.resize(len(t.tags) / 2)
 	}
 }

@@ -162,7 +162,8 @@ func (e *Exchange) clean() (err error) {
 			return fmt.Errorf("its alternate: %w", err)
 		}
 	}
-	switch e.Kind = cmp.Or(e.Kind, Direct); {
+	e.Kind = cmp.Or(e.Kind, Direct)
+	switch {
 	case !slices.Contains([]string{Direct, Fanout, Topic, Headers}, e.Kind):
 		return fmt.Errorf("kind %.40q: write %s, %s, %s or %s", e.Kind, Direct, Fanout, Topic, Headers)
 	case e.Alternate == e.Name:

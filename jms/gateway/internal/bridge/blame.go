@@ -71,8 +71,10 @@ func judge(held, batch []*Parcel, err error) bool {
 	}
 	objection, objected := errors.AsType[objectionError](err)
 	for _, p := range batch {
-		if p.suspect = p.suspect || objected; objected && len(batch) == 1 {
-			if p.objections++; p.witnessed || objection.certain {
+		p.suspect = p.suspect || objected
+		if objected && len(batch) == 1 {
+			p.objections++
+			if p.witnessed || objection.certain {
 				p.Unfit = err
 			}
 		}

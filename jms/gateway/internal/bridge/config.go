@@ -73,7 +73,8 @@ func (p *Protocol) Clean(cfg gateway.Config) (gateway.Config, *Server, error) {
 	}
 	server, err := p.parseURL(&cfg)
 	check("url", err)
-	if cfg.Name = strings.TrimSpace(cfg.Name); cfg.Name == "" || len(cfg.Name) > 64 || strings.ContainsFunc(cfg.Name, unicode.IsControl) {
+	cfg.Name = strings.TrimSpace(cfg.Name)
+	if cfg.Name == "" || len(cfg.Name) > 64 || strings.ContainsFunc(cfg.Name, unicode.IsControl) {
 		check("name", errors.New("a bridge needs a name of 1 to 64 printable bytes"))
 	}
 	if len(cfg.Out)+len(cfg.In) == 0 {

@@ -67,7 +67,8 @@ func (l *Link) Export(ctx context.Context, e *Exporter, send Sender) error {
 			err = cmp.Or(l.bridge.ctx.Err(), context.Cause(ctx), err)
 		}
 		objected := judge(e.held, batch, err)
-		switch l.settle(e); {
+		l.settle(e)
+		switch {
 		case err == nil:
 			l.Up()
 		case !objected || ctx.Err() != nil:
@@ -96,11 +97,13 @@ func (l *Link) nextBatch(ctx context.Context, e *Exporter) ([]*Parcel, error) {
 			stop = time.AfterFunc(maxPause, cancel).Stop
 		}
 		err := l.take(taking, e)
-		if stop(); err != nil && ctx.Err() == nil && taking.Err() != nil {
+		stop()
+		if err != nil && ctx.Err() == nil && taking.Err() != nil {
 			retry(e.held)
 			err = nil
 		}
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return nil, err
 		}
 		l.settle(e)
@@ -116,7 +119,8 @@ func (l *Link) take(ctx context.Context, e *Exporter) error {
 	for count, size := len(e.held)+1, 0; err == nil; count++ {
 		echo, loop := l.bridge.trail.leave(d.Message, &e.Out)
 		e.held = append(e.held, &Parcel{Message: d.Message, Unfit: loop, delivery: d, echo: echo})
-		if size += mapping.Size(d.Message); count == Window || size >= windowBytes {
+		size += mapping.Size(d.Message)
+		if count == Window || size >= windowBytes {
 			break
 		}
 		d, err = e.consumer.TryReceive(ctx) // a failure will show at the next Receive
@@ -150,7 +154,8 @@ func (l *Link) settle(e *Exporter) {
 		l.moved.Store(true)
 		return true
 	})
-	if failure = cmp.Or(failure, settling.Wait()); failure != nil && b.node.Err() == nil {
+	failure = cmp.Or(failure, settling.Wait())
+	if failure != nil && b.node.Err() == nil {
 		l.log.Warn("messages may cross again", "cause", failure)
 	}
 }

@@ -145,7 +145,8 @@ func (im *Importer) store(ctx, settling context.Context, batch []*pending) (rest
 	var unsent, refused error
 	submitted := batch
 	for i, p := range batch {
-		if unsent = im.attempt(ctx, p, im.submit); unsent != nil {
+		unsent = im.attempt(ctx, p, im.submit)
+		if unsent != nil {
 			submitted = batch[:i]
 			break
 		}
@@ -153,7 +154,8 @@ func (im *Importer) store(ctx, settling context.Context, batch []*pending) (rest
 	rest = batch
 	for _, p := range submitted {
 		err := im.attempt(settling, p, im.conclude) // after a refusal too, or p might be stored twice
-		if refused = cmp.Or(refused, err); refused == nil {
+		refused = cmp.Or(refused, err)
+		if refused == nil {
 			im.acknowledge(p)
 			rest = rest[1:]
 		}
@@ -183,7 +185,8 @@ func (im *Importer) submit(ctx context.Context, p *pending) (err error) {
 	case p.Unfit != nil:
 	case p.Hurried:
 		err = b.node.Post(ctx, p.To, p.Message, mapping.AsItIs(p.Message), p.repeatOption())
-		if p.stored = err == nil; p.stored {
+		p.stored = err == nil
+		if p.stored {
 			b.received.Add(1)
 		}
 	default:
@@ -208,7 +211,8 @@ func (im *Importer) conclude(ctx context.Context, p *pending) (err error) {
 	} else {
 		counter = &b.received
 	}
-	if p.stored = err == nil; p.stored {
+	p.stored = err == nil
+	if p.stored {
 		counter.Add(1)
 		l.moved.Store(true)
 	}

@@ -30,7 +30,8 @@ func (im *Importer) AwaitRoom(ctx context.Context, to jms.Destination) (prefetch
 	}
 	err := im.link.await(blocked, func() error { return im.whyStalled(to, false) }, func() error {
 		for pause := minPause; ; pause = min(2*pause, maxRoomPause) {
-			if prefetch = im.prefetch(ctx, to); prefetch > 0 {
+			prefetch = im.prefetch(ctx, to)
+			if prefetch > 0 {
 				return nil
 			}
 			im.link.Up() // the connection is ready, and a short wait is no fault

@@ -148,7 +148,8 @@ func (r *Reader) until(end byte, limit int) ([]byte, error) {
 	var whole []byte
 	for {
 		part, err := r.In.ReadSlice(end)
-		if r.left -= len(part); len(whole)+len(part) > limit {
+		r.left -= len(part)
+		if len(whole)+len(part) > limit {
 			return nil, r.tooLarge()
 		}
 		switch {

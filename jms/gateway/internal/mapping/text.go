@@ -58,7 +58,8 @@ func Headers(m *codec.Message, b *Body) []Header {
 			text = base64.StdEncoding.EncodeToString(data)
 		}
 		name = HeaderName(name, name == ContentType || slices.Contains(notProperties, name))
-		if headers = append(headers, Header{name, text}); value.Type() != codec.TypeString {
+		headers = append(headers, Header{name, text})
+		if value.Type() != codec.TypeString {
 			typed.Set(name, value.Type().String())
 		}
 	}
@@ -98,7 +99,8 @@ func FromHeaders(headers []Header, data []byte, kind string, persistent bool) (*
 		if seen[h.Name] {
 			continue
 		}
-		if seen[h.Name] = true; Set(fields, h.Name, h.Value) {
+		seen[h.Name] = true
+		if Set(fields, h.Name, h.Value) {
 			continue
 		}
 		if err := apply(m, h, typed.Get(h.Name)); err != nil {
@@ -121,7 +123,8 @@ func apply(m *codec.Message, h Header, typ string) error {
 	}
 	switch h.Name {
 	case "reply-to":
-		if m.ReplyTo = h.Value; strings.HasPrefix(text, "/") {
+		m.ReplyTo = h.Value
+		if strings.HasPrefix(text, "/") {
 			if d, err := ParsePath(h.Value); err == nil {
 				m.ReplyTo = string(d)
 			}
@@ -131,7 +134,8 @@ func apply(m *codec.Message, h Header, typ string) error {
 			return errors.New("write true or false")
 		}
 	case "priority":
-		if m.SetPriority(int(min(n, 9))); err != nil {
+		m.SetPriority(int(min(n, 9)))
+		if err != nil {
 			return errors.New("write a number from 0 to 9")
 		}
 	case "timestamp", "expires", delay:
@@ -194,7 +198,8 @@ func Path(destination string) string {
 func ParsePath(path string) (jms.Destination, error) {
 	rest, rooted := strings.CutPrefix(strings.TrimSpace(path), "/")
 	kind, name, _ := strings.Cut(rest, "/")
-	if kind = strings.ToLower(kind); !rooted || !isKind(kind) {
+	kind = strings.ToLower(kind)
+	if !rooted || !isKind(kind) {
 		return "", fmt.Errorf("destination %.80q: write /queue/NAME, /topic/NAME or /exchange/NAME", path)
 	}
 	return jms.ParseDestination(kind + ":" + name)

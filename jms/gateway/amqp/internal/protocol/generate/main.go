@@ -60,7 +60,8 @@ func main() {
 
 func generate() ([]byte, error) {
 	dir, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/rabbitmq/amqp091-go").Output()
-	if dir = bytes.TrimSpace(dir); err != nil || len(dir) == 0 {
+	dir = bytes.TrimSpace(dir)
+	if err != nil || len(dir) == 0 {
 		return nil, fmt.Errorf("amqp091-go is not in the module cache: run go mod download: %w", cmp.Or(err, os.ErrNotExist))
 	}
 	text, err := os.ReadFile(filepath.Join(string(dir), "spec", "amqp0-9-1.stripped.extended.xml"))
