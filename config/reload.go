@@ -41,16 +41,16 @@ type inForce struct {
 // result names every other key that differs from what the node runs with.
 //
 // After an error nothing has changed. The file's mistakes are joined as [Load] joins them.
-func (s *Service) Reload(ctx context.Context) (jms.Reloaded, error) {
+func (s *Service) Reload(ctx context.Context) (jms.ReloadResult, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
 	if err := s.turn.Acquire(ctx, 1); err != nil {
-		return jms.Reloaded{}, cmp.Or(s.Err(), err)
+		return jms.ReloadResult{}, cmp.Or(s.Err(), err)
 	}
 	defer s.turn.Release(1)
 	if err := s.Err(); err != nil {
-		return jms.Reloaded{}, err
+		return jms.ReloadResult{}, err
 	}
 	r := &reload{Service: s}
 	err := r.read()
@@ -68,13 +68,13 @@ func (s *Service) Reload(ctx context.Context) (jms.Reloaded, error) {
 			s.log.Error("the reload was refused, and nothing has changed", "cause", cause)
 		}
 	}
-	return jms.Reloaded{}, err
+	return jms.ReloadResult{}, err
 }
 
 // A reload is one call of Reload.
 type reload struct {
 	*Service
-	report jms.Reloaded
+	report jms.ReloadResult
 
 	// Read fills in the rest, and changes nothing else.
 	file      *File
@@ -220,7 +220,7 @@ func (r *reload) changed(format string, args ...any) {
 	r.report.Changed = append(r.report.Changed, fmt.Sprintf(format, args...))
 }
 
-func (s *Service) logReload(r jms.Reloaded) {
+func (s *Service) logReload(r jms.ReloadResult) {
 	for _, line := range r.Changed {
 		s.log.Info("the reload has changed a setting", "what", line)
 	}

@@ -52,12 +52,12 @@ func (s *site) write(changes files) {
 	}
 }
 
-func (s *site) try(changes files) (jms.Reloaded, error) {
+func (s *site) try(changes files) (jms.ReloadResult, error) {
 	s.write(changes)
 	return s.Reload(soon(s.t))
 }
 
-func (s *site) change(changes files) jms.Reloaded {
+func (s *site) change(changes files) jms.ReloadResult {
 	s.t.Helper()
 	report, err := s.try(changes)
 	require.NoError(s.t, err)

@@ -17,7 +17,7 @@ const listPatience = 3 * time.Second
 
 // reconfigureNode gives the node its new settings and resources. It returns the resources
 // that the node had, or nil if it is a member that must leave them for its set's next leader.
-func (r *reload) reconfigureNode(ctx context.Context) (before *jms.Resources, result jms.Reloaded, err error) {
+func (r *reload) reconfigureNode(ctx context.Context) (before *jms.Resources, result jms.ReloadResult, err error) {
 	d, now := r.file.declaration(&r.options), &r.inForce
 	if all := r.file.merged(&r.options); r.config.Replica != "" {
 		if err := all.Check(); err != nil {
@@ -58,7 +58,7 @@ func (r *reload) reconfigureNode(ctx context.Context) (before *jms.Resources, re
 func (s *Service) storedResources(ctx context.Context) (*jms.Resources, error) {
 	admin, patient := s.node.Admin(s.node.ID()), ctx
 	if s.config.Replica != "" {
-		if s.node.Stats().Set.Leader == "" {
+		if s.node.Stats().ReplicaSet.Leader == "" {
 			return nil, nil
 		}
 		var cancel context.CancelFunc

@@ -32,7 +32,7 @@ func TestARevokedKeyLosesItsLinkAndNoOtherDoes(t *testing.T) {
 	require.NoError(t, sendTo(t, bo, "q"))
 	stop := keepSending(t, ann, "q")
 
-	assert.Equal(t, jms.Reloaded{Changed: []string{"server.curve_allow: removed " + boKey.Public().String()}, Disconnected: 1}, s.change(files{"allowed": publicKeys(annKey)}))
+	assert.Equal(t, jms.ReloadResult{Changed: []string{"server.curve_allow: removed " + boKey.Public().String()}, Disconnected: 1}, s.change(files{"allowed": publicKeys(annKey)}))
 	assert.Regexp(t, `ended a connection that is no longer trusted.*not on the list`, s.log.String())
 	awaitRefusal(t, bo, "rejected")
 	assert.Equal(t, stop()+1, messagesIn(s.Node(), "q"))
@@ -78,7 +78,7 @@ func TestAServersKeyIsRotatedAndADialToAnUntrustedOneEnds(t *testing.T) {
 	}, Options{})
 	stop := keepSending(t, s.Node(), "q")
 	assert.Zero(t, s.change(files{"servers": publicKeys(old, next)}).Disconnected)
-	assert.Equal(t, jms.Reloaded{Changed: []string{"server.curve_secret_file"}}, home.change(files{"key": secretKey(next)}))
+	assert.Equal(t, jms.ReloadResult{Changed: []string{"server.curve_secret_file"}}, home.change(files{"key": secretKey(next)}))
 	assert.Equal(t, 1, s.change(files{"servers": publicKeys(next)}).Disconnected)
 	eventually(t, func() bool { return home.links() == 2 }, "a link with the new key")
 	assert.Equal(t, stop(), messagesIn(home.Node(), "q"))
@@ -324,7 +324,7 @@ func TestCertificatesAndAuthoritiesReload(t *testing.T) {
 		boStomp.logIn(t, "CONNECT")
 		_, closed := dialAMQP(t, s, as(bo, old), &amqp091.ExternalAuth{})
 
-		assert.Equal(t, jms.Reloaded{Changed: []string{"server.tls_ca"}, Disconnected: 3}, s.change(files{"ca": contents(t, ann.File)}))
+		assert.Equal(t, jms.ReloadResult{Changed: []string{"server.tls_ca"}, Disconnected: 3}, s.change(files{"ca": contents(t, ann.File)}))
 		awaitRefusal(t, boNode, "tls")
 		assert.Contains(t, boStomp.ask(""), "no longer accepts")
 		assert.Error(t, <-closed)

@@ -112,7 +112,7 @@ func TestWhatNeedsARestartIsNamedUntilThenAndTheRestApplies(t *testing.T) {
 
 	assert.Equal(t, want, s.change(nil).NeedsRestart)
 	report = s.change(files{"node.toml": onLoopback + "queues.q = {}"})
-	assert.Equal(t, jms.Reloaded{Undeclared: []string{"queue:r"}}, report)
+	assert.Equal(t, jms.ReloadResult{Undeclared: []string{"queue:r"}}, report)
 	assert.EqualValues(t, 1, messagesIn(s.Node(), "r"))
 }
 

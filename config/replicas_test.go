@@ -134,7 +134,7 @@ func TestAMemberOpensAndClosesWithNoLeader(t *testing.T) {
 	extra := "inproc://extra-" + t.Name()
 	s := open(t, load(t, memberA+"bind = ['"+extra+"1', '"+extra+"2']\n"+setOf(t)), Options{Queues: []string{"q"}})
 	assert.Equal(t, []string{extra + "1", extra + "2"}, s.Node().Endpoints(), "and not its endpoint in the set")
-	assert.Empty(t, s.Node().Stats().Set.Leader)
+	assert.Empty(t, s.Node().Stats().ReplicaSet.Leader)
 }
 
 func TestAMemberDoesNotStartWithAQueueThatNoSetCouldHave(t *testing.T) {

@@ -81,7 +81,7 @@ func (f *File) Open(o Options) (*Service, error) {
 	s.config = cfg
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	if s.config.OnReload == nil {
-		s.config.OnReload = func(ctx context.Context, _ *jms.Node) (jms.Reloaded, error) { return s.Reload(ctx) }
+		s.config.OnReload = func(ctx context.Context, _ *jms.Node) (jms.ReloadResult, error) { return s.Reload(ctx) }
 	}
 	rosters := f.doc.rosters(&o)
 	s.inForce = inForce{

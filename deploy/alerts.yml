@@ -150,7 +150,7 @@ groups:
   - name: skein-replica-sets
     rules:
       - alert: SkeinSetHasNoLeader
-        expr: skein_set_has_leader == 0
+        expr: skein_replica_set_has_leader == 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -171,15 +171,15 @@ groups:
           summary: "Member {{ $labels.replica }} is far behind, as member {{ $labels.node }} sees it"
           description: Its disk or its network is too slow for the load.
       - alert: SkeinLeaderUnsteady
-        expr: increase(skein_set_leaders_total[15m]) > 5
+        expr: increase(skein_replica_set_leader_changes_total[15m]) > 5
         labels: {severity: warning}
         annotations:
           summary: "Member {{ $labels.node }} has had more than five leaders in 15 minutes"
           description: Sends pause at each change. Check the members' network and disks.
       - alert: SkeinReplicaRepaired
         expr: |
-          increase(skein_set_repairs_total[1h]) > 0
-          or (skein_set_repairs_total > 0 unless skein_set_repairs_total offset 1h)
+          increase(skein_replica_set_repairs_total[1h]) > 0
+          or (skein_replica_set_repairs_total > 0 unless skein_replica_set_repairs_total offset 1h)
         labels: {severity: warning}
         annotations:
           summary: "Member {{ $labels.node }} found its files damaged"

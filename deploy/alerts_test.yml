@@ -227,8 +227,8 @@ tests:
   - name: No leader, but not an election
     interval: 1m
     input_series:
-      - {series: 'skein_set_has_leader{node="a"}', values: 1 0x5}
-      - {series: 'skein_set_has_leader{node="b"}', values: 1 0 1x4}
+      - {series: 'skein_replica_set_has_leader{node="a"}', values: 1 0x5}
+      - {series: 'skein_replica_set_has_leader{node="b"}', values: 1 0 1x4}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 2m
@@ -254,8 +254,8 @@ tests:
   - name: Many leaders, but not those of a rolling restart
     interval: 1m
     input_series:
-      - {series: 'skein_set_leaders_total{node="a"}', values: 1+1x15}
-      - {series: 'skein_set_leaders_total{node="b"}', values: 1x5 2 3 4x8}
+      - {series: 'skein_replica_set_leader_changes_total{node="a"}', values: 1+1x15}
+      - {series: 'skein_replica_set_leader_changes_total{node="b"}', values: 1x5 2 3 4x8}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 15m
@@ -265,9 +265,9 @@ tests:
   - name: A repair, also one before the first scrape, for an hour
     interval: 1m
     input_series:
-      - {series: 'skein_set_repairs_total{node="a"}', values: 0 0 1x70}
-      - {series: 'skein_set_repairs_total{node="b"}', values: 1x72}
-      - {series: 'skein_set_repairs_total{node="c"}', values: 0x72}
+      - {series: 'skein_replica_set_repairs_total{node="a"}', values: 0 0 1x70}
+      - {series: 'skein_replica_set_repairs_total{node="b"}', values: 1x72}
+      - {series: 'skein_replica_set_repairs_total{node="c"}', values: 0x72}
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 5m

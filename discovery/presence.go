@@ -24,8 +24,8 @@ type Member struct {
 	Node      string            `json:"node,omitempty"`
 	Endpoints []string          `json:"endpoints,omitempty"`
 	Homes     []jms.Destination `json:"homes,omitempty"`
-	// Set is the id of the replica set that its node is a member of. Homes has the set's.
-	Set string `json:"set,omitempty"`
+	// ReplicaSet is the id of the replica set that its node is a member of. Homes has the set's.
+	ReplicaSet string `json:"replica_set,omitempty"`
 }
 
 // An EventKind says what a member did.
@@ -48,7 +48,7 @@ func (p *peer) member() Member {
 	r := p.record
 	return Member{
 		Name: p.name, Address: p.addr.String(), Status: r.Status, Services: maps.Clone(r.Services),
-		Node: r.Node, Set: r.Set, Endpoints: slices.Clone(r.Endpoints), Homes: slices.Clone(r.Homes),
+		Node: r.Node, ReplicaSet: r.Set, Endpoints: slices.Clone(r.Endpoints), Homes: slices.Clone(r.Homes),
 	}
 }
 

@@ -27,9 +27,9 @@ func TestANodeFindsAReplicaSetAndEachOfItsLeaders(t *testing.T) {
 	user := open(t)
 	g := join(t, Config{Node: user})
 	members := gossipingSet(t, g)
-	home := members[0].Stats().Set.Home
+	home := members[0].Stats().ReplicaSet.ID
 	eventually(t, "each member offers the set's queue", func() bool {
-		return len(slices.DeleteFunc(g.Members(), func(m Member) bool { return m.Set != home || !slices.Contains(m.Homes, jms.Queue("orders")) })) == 3
+		return len(slices.DeleteFunc(g.Members(), func(m Member) bool { return m.ReplicaSet != home || !slices.Contains(m.Homes, jms.Queue("orders")) })) == 3
 	})
 
 	require.NoError(t, user.Send(within(t), jms.Queue("orders"), codec.Text("tea")))

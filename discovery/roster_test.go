@@ -25,13 +25,13 @@ func TestANodeListsTheMembersOfItsGroup(t *testing.T) {
 	require.NoError(t, a.Send(t.Context(), jms.Queue("orders"), codec.Text("links them")))
 	wire.cut()
 
-	var members []jms.GroupMember
+	var members []jms.GossipMember
 	eventually(t, "only c has failed", func() bool {
 		members, err = admin.Members(t.Context())
 		return err == nil && len(members) == 3 && members[1].State == "alive" && members[1].Node != "" && members[2].State == "failed"
 	})
 	assert.True(t, members[0].Self)
-	assert.Equal(t, jms.GroupMember{
+	assert.Equal(t, jms.GossipMember{
 		Name: "b", Address: second.Address(), State: "alive", Status: "busy", Node: b.ID(),
 		Endpoints: b.Endpoints(), Homes: []jms.Destination{"queue:orders"}, Linked: true,
 	}, members[1])

@@ -26,9 +26,9 @@ type Stats struct {
 	NameConflicts uint64 `json:"name_conflicts"`
 	// UnreachableSeeds counts the seeds that are not in the group, and could not be joined.
 	UnreachableSeeds int `json:"unreachable_seeds"`
-	// Strain is 0 while this member's probes are answered in time, and up to 3 while it or
+	// HealthScore is 0 while this member's probes are answered in time, and up to 3 while it or
 	// its network struggles.
-	Strain int `json:"strain"`
+	HealthScore int `json:"health_score"`
 }
 
 // A Failure is a member as it was when it failed or was cut off.
@@ -44,14 +44,14 @@ type counters struct {
 
 // Stats returns a snapshot of the group.
 func (g *Group) Stats() Stats {
-	strain := g.list.GetHealthScore()
+	score := g.list.GetHealthScore()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	s := Stats{
 		Alive: slices.Sorted(maps.Keys(g.peers)), Failed: []Failure{},
 		Joins: g.counts.joins, Leaves: g.counts.leaves, Failures: g.counts.failures,
 		Refused: g.counts.refused, NameConflicts: g.counts.nameConflicts,
-		UnreachableSeeds: int(g.unreachableSeeds.Load()), Strain: strain,
+		UnreachableSeeds: int(g.unreachableSeeds.Load()), HealthScore: score,
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.failed)) {
 		f := g.failed[name]

@@ -78,7 +78,7 @@ type Config struct {
 	// OnReload, if set, answers [Admin.Reload]. As a rule it reads the program's settings
 	// again, and returns what n's [Node.Reconfigure] does. Calls do not overlap, and ctx ends
 	// when the node stops. Close waits for it.
-	OnReload func(ctx context.Context, n *Node) (Reloaded, error)
+	OnReload func(ctx context.Context, n *Node) (ReloadResult, error)
 
 	// Logger, if set, is told of links, of handlers that fail, and of up to one
 	// refusal a second. Its handler must not call the node.

@@ -21,16 +21,16 @@ type DrainStatus struct {
 	// counts those that the node still holds.
 	Moved int64 `json:"moved"`
 	Left  int64 `json:"left"`
-	// Waiting has what the drain is not done with: up to 100 entries, the largest first.
-	Waiting []DrainWait `json:"waiting"`
+	// Pending has what the drain is not done with: up to 100 entries, the largest first.
+	Pending []DrainPending `json:"pending"`
 	// Warnings names up to 100 destinations, bindings and durable subscriptions that the other
 	// linked homes lack, and says what becomes of later sends.
 	Warnings []string `json:"warnings"`
 }
 
-// A DrainWait is a queue that still has messages, or a destination whose partitions or ids
+// A DrainPending is a queue that still has messages, or a destination whose partitions or ids
 // have yet to be handed over.
-type DrainWait struct {
+type DrainPending struct {
 	Destination Destination `json:"destination"`
 	Messages    int64       `json:"messages"`
 	// Reason says what holds them up. It is empty while they are being moved.
@@ -85,9 +85,9 @@ func (n *Node) draining() bool {
 }
 
 func drainStatusFromWire(w *wire.DrainStatus) DrainStatus {
-	s := DrainStatus{Done: w.Done, Moved: w.Moved, Left: w.Left, Waiting: []DrainWait{}, Warnings: []string{}}
+	s := DrainStatus{Done: w.Done, Moved: w.Moved, Left: w.Left, Pending: []DrainPending{}, Warnings: []string{}}
 	for _, wait := range w.Waiting {
-		s.Waiting = append(s.Waiting, DrainWait{Destination(wait.Destination), wait.Messages, wire.Printable(wait.Reason)})
+		s.Pending = append(s.Pending, DrainPending{Destination(wait.Destination), wait.Messages, wire.Printable(wait.Reason)})
 	}
 	for _, warning := range w.Warnings {
 		s.Warnings = append(s.Warnings, wire.Printable(warning))

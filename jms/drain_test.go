@@ -59,7 +59,7 @@ func TestDrainHandsOverQueuesSubscriptionsAndDeadLetters(t *testing.T) {
 		send(t, leaving, Topic("t.x"), "published")
 
 		status := drainNode(t, leaving)
-		assert.Equal(t, DrainStatus{Done: true, Moved: 4, Waiting: []DrainWait{}, Warnings: []string{}}, status)
+		assert.Equal(t, DrainStatus{Done: true, Moved: 4, Pending: []DrainPending{}, Warnings: []string{}}, status)
 		assert.True(t, leaving.Stats().Draining)
 		require.NoError(t, leaving.Close())
 
@@ -173,7 +173,7 @@ func TestDrainSaysWhatItWaitsForAndLeavesThatToConsumers(t *testing.T) {
 		assert.EqualValues(t, 5, status.Left)
 		assert.Regexp(t, `^no other .* queue:empty .*\nno other .* queue:only .*wait$`, strings.Join(status.Warnings, "\n"))
 		reasons := map[Destination]string{}
-		for _, w := range status.Waiting {
+		for _, w := range status.Pending {
 			reasons[w.Destination] = w.Reason
 		}
 		assert.Contains(t, reasons["queue:only"], "no other linked home has queue:only")

@@ -229,7 +229,7 @@ func TestDrainGivesAKeyedQueueOnlyToAHomeThatKeepsItsPromises(t *testing.T) {
 		sendMembers(t, leaving, orders, "g 1")
 		for _, lacking := range []QueueConfig{{}, inOrder, {DedupWindow: time.Hour}} {
 			require.NoError(t, staying.DeclareQueue("orders", lacking))
-			assert.Contains(t, stuckDrain(t, leaving).Waiting[0].Reason, "without its order or dedup window")
+			assert.Contains(t, stuckDrain(t, leaving).Pending[0].Reason, "without its order or dedup window")
 		}
 		require.NoError(t, staying.DeclareQueue("orders", keyed))
 		assert.Empty(t, drainNode(t, leaving).Warnings)
@@ -249,7 +249,7 @@ func TestDrainKeepsItsHeirOverARestartAndForgetsItWhenUndone(t *testing.T) {
 
 		leaving = startOn(t, d, cfg)
 		other := startOn(t, newDisk(), Config{Resources: r, Peers: leaving.Endpoints()})
-		assert.Contains(t, stuckDrain(t, leaving).Waiting[0].Reason, "must go to node "+heir.ID())
+		assert.Contains(t, stuckDrain(t, leaving).Pending[0].Reason, "must go to node "+heir.ID())
 		require.NoError(t, leaving.Admin(leaving.ID()).Undrain(soon(t)))
 		require.NoError(t, leaving.Close())
 

@@ -9,7 +9,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-func ExampleReloaded() {
+func ExampleReloadResult() {
 	// A real program would read these from somewhere.
 	settings := func() jms.Config {
 		return jms.Config{Peers: []string{"inproc://archive"}, SetUserID: true, Authorize: func(a jms.Access) error {
@@ -19,7 +19,7 @@ func ExampleReloaded() {
 			return nil
 		}}
 	}
-	node, err := jms.Open(jms.Config{OnReload: func(ctx context.Context, n *jms.Node) (jms.Reloaded, error) {
+	node, err := jms.Open(jms.Config{OnReload: func(ctx context.Context, n *jms.Node) (jms.ReloadResult, error) {
 		return n.Reconfigure(ctx, settings())
 	}})
 	if err != nil {

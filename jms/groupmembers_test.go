@@ -20,7 +20,7 @@ func TestALargeGroupIsListedWholeThroughAMemberOrItsSet(t *testing.T) {
 		links, err := linking.Open(s.home)
 		require.NoError(t, err)
 		links.SetMembers(func() []linking.Member { return group })
-		for _, id := range []string{s.home.ID(), s.set.stats().Home} {
+		for _, id := range []string{s.home.ID(), s.set.stats().ID} {
 			members, err := s.set.client("a", "b", "c").Admin(id).Members(soon(t))
 			require.NoError(t, err)
 			require.Len(t, members, len(group))

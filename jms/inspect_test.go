@@ -185,7 +185,7 @@ func TestRightsToAListedQueueFollowItsMessages(t *testing.T) {
 				}{
 					"browse":  {test.browses, firstError(n.Browse(soon(t), queue, ""))},
 					"inspect": {test.inspects, firstError(admin.Inspect(soon(t), queue, InspectConfig{}))},
-					"drop":    {test.purges, failureOf(admin.Drop(soon(t), queue, DropConfig{IDs: []string{"1"}}))},
+					"drop":    {test.purges, failureOf(admin.PurgeSelected(soon(t), queue, PurgeConfig{IDs: []string{"1"}}))},
 					"purge":   {test.purges, failureOf(admin.Purge(soon(t), queue))},
 				} {
 					if strings.Contains(try.allowed, letter) {

@@ -376,7 +376,7 @@ func TestMoveOutlastsFailoversOfItsSource(t *testing.T) {
 		}
 		require.NoError(t, operator.Flush(soon(t)))
 		cfg := MoveConfig{Node: target.ID(), Progress: func(int64) { set.failOver() }}
-		_, _, err := operator.Admin(set.stats().Home).Move(within(t, time.Hour), moveFrom, moveTo, cfg)
+		_, _, err := operator.Admin(set.stats().ID).Move(within(t, time.Hour), moveFrom, moveTo, cfg)
 		require.NoError(t, err)
 		assert.Equal(t, texts, browse(t, target, moveTo))
 		assert.Empty(t, browse(t, operator, moveFrom))

@@ -103,7 +103,7 @@ type Node struct {
 
 // ID returns the random name by which other nodes know this one. It is kept in
 // the node's directory, so the node may change its address. A member of a replica
-// set has a new one at each start, and its set has [SetStats.Home].
+// set has a new one at each start, and its set has [ReplicaSetStats.ID].
 func (n *Node) ID() string { return n.home.ID() }
 
 // Bind listens on one more endpoint, and returns it with any wildcard filled in.

@@ -24,7 +24,7 @@ const declarePatience = 3 * time.Second
 
 // reloads is what a Node keeps for reloading.
 type reloads struct {
-	run   func(context.Context, *Node) (Reloaded, error) // Config.OnReload
+	run   func(context.Context, *Node) (ReloadResult, error) // Config.OnReload
 	asked atomic.Int32
 	turn  sync.Mutex // held while run runs, and while the node starts
 
@@ -56,7 +56,7 @@ func (r *reloads) open(cfg Config) {
 //
 // A member of a replica set that has no leader applies the rest, and declares the Resources
 // once there is a leader.
-func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report Reloaded, _ error) {
+func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report ReloadResult, _ error) {
 	r := &n.reloads
 	if err := r.switching.Acquire(ctx, 1); err != nil {
 		return report, err
@@ -73,7 +73,7 @@ func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report Reloaded, _ 
 		return report, err
 	}
 	server, client, restart := n.nextSecurity(&cfg)
-	report = Reloaded{NeedsRestart: append(r.opened.fixedDifferences(&cfg), restart...), Warnings: warnings}
+	report = ReloadResult{NeedsRestart: append(r.opened.fixedDifferences(&cfg), restart...), Warnings: warnings}
 	rules := newPolicy(&cfg)
 	if !slices.Equal(rules.gateways, n.policy.Load().gateways) {
 		report.Changed = append(report.Changed, "Gateways")
@@ -172,7 +172,7 @@ func (cfg *Config) fixedDifferences(other *Config) (names []string) {
 	return names
 }
 
-func (n *Node) switchPeers(peers []string, report *Reloaded) {
+func (n *Node) switchPeers(peers []string, report *ReloadResult) {
 	old := n.reloads.peers
 	for _, endpoint := range scheme.Missing(old, peers) {
 		_ = n.Disconnect(endpoint) // the program may have done that

@@ -32,7 +32,7 @@ func forbid(action Action, destinations ...Destination) func(Access) error {
 	}
 }
 
-func reconfigure(t *testing.T, n *Node, cfg Config) Reloaded {
+func reconfigure(t *testing.T, n *Node, cfg Config) ReloadResult {
 	t.Helper()
 	report, err := n.Reconfigure(soon(t), cfg)
 	require.NoError(t, err)
@@ -248,8 +248,8 @@ func TestReconfigureTakesAllOrNothingAndNamesWhatNeedsARestart(t *testing.T) {
 			send(t, client, Queue("q"), "tea")
 		}
 		report := reconfigure(t, home, Config{Bind: home.Endpoints()[0], Dir: "data", Peers: []string{"inproc://new"}, Server: socket.Config{Security: security.PlainServer{}}})
-		assert.Equal(t, Reloaded{Changed: []string{"Peers: added inproc://new"}, NeedsRestart: []string{"Dir", "Server.Security"}}, report)
-		assert.Equal(t, Reloaded{Changed: []string{"Peers: removed inproc://new"}}, reconfigure(t, home, Config{Bind: home.Endpoints()[0]}))
+		assert.Equal(t, ReloadResult{Changed: []string{"Peers: added inproc://new"}, NeedsRestart: []string{"Dir", "Server.Security"}}, report)
+		assert.Equal(t, ReloadResult{Changed: []string{"Peers: removed inproc://new"}}, reconfigure(t, home, Config{Bind: home.Endpoints()[0]}))
 		assert.NoError(t, home.Disconnect("inproc://by-hand"))
 	})
 }
@@ -257,8 +257,8 @@ func TestReconfigureTakesAllOrNothingAndNamesWhatNeedsARestart(t *testing.T) {
 func TestAdminReloadRunsTheProgramsHookIfARuleAllowsIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var refusal error
-		want := Reloaded{Changed: []string{"a"}, NeedsRestart: []string{"b"}, Undeclared: []string{"c"}, Warnings: []string{"d"}, Disconnected: 2}
-		home := start(t, Config{Bind: endpoint(t, "home"), OnReload: func(context.Context, *Node) (Reloaded, error) { return want, refusal }})
+		want := ReloadResult{Changed: []string{"a"}, NeedsRestart: []string{"b"}, Undeclared: []string{"c"}, Warnings: []string{"d"}, Disconnected: 2}
+		home := start(t, Config{Bind: endpoint(t, "home"), OnReload: func(context.Context, *Node) (ReloadResult, error) { return want, refusal }})
 		client := join(t, home)
 		admin := client.Admin(home.ID())
 		_, err := admin.Reload(soon(t))

@@ -7,13 +7,13 @@ import (
 	"github.com/skeinmq/skein/jms/internal/replica"
 )
 
-// A ReplicaCopy describes what one member's directory has of its set's home.
-type ReplicaCopy struct {
-	// Home is the set's id, Member is the name of the directory's member, and Members
+// A ReplicaInfo describes what one member's directory has of its set's home.
+type ReplicaInfo struct {
+	// ReplicaSet is the set's id, Member is the name of the directory's member, and Members
 	// are those of all.
-	Home    string   `json:"home"`
-	Member  string   `json:"member"`
-	Members []string `json:"members"`
+	ReplicaSet string   `json:"replica_set"`
+	Replica    string   `json:"replica"`
+	Replicas   []string `json:"replicas"`
 	// Term and Index are those of the last entry in its log. Of two copies, the one with
 	// the higher Term is the later, or else the one with the higher Index.
 	Term  uint64 `json:"term"`
@@ -25,7 +25,7 @@ type ReplicaCopy struct {
 
 // InspectReplica describes the directory of a member that is not running. It reads the
 // whole copy, and fails with [ErrDamaged] if any of that cannot be read, as RecoverReplica does.
-func InspectReplica(ctx context.Context, dir string) (ReplicaCopy, error) {
+func InspectReplica(ctx context.Context, dir string) (ReplicaInfo, error) {
 	return replicaCopy(replica.Inspect(ctx, replica.Machine{}, dir))
 }
 
@@ -37,10 +37,10 @@ func InspectReplica(ctx context.Context, dir string) (ReplicaCopy, error) {
 // What the set confirmed after the copy's LastWrite is lost, and what was acknowledged
 // after it is delivered again. No other member of the old set may ever run again with its
 // directory: two of them would be a second home with the same id.
-func RecoverReplica(ctx context.Context, dir string) (ReplicaCopy, error) {
+func RecoverReplica(ctx context.Context, dir string) (ReplicaInfo, error) {
 	return replicaCopy(replica.Recover(ctx, replica.Machine{}, dir))
 }
 
-func replicaCopy(d replica.Description, err error) (ReplicaCopy, error) {
-	return ReplicaCopy{Home: d.Home, Member: d.Member, Members: d.Members, Term: d.Term, Index: d.Index, LastWrite: d.Written.Time()}, err
+func replicaCopy(d replica.Description, err error) (ReplicaInfo, error) {
+	return ReplicaInfo{ReplicaSet: d.Home, Replica: d.Member, Replicas: d.Members, Term: d.Term, Index: d.Index, LastWrite: d.Written.Time()}, err
 }

@@ -17,8 +17,8 @@ const (
 	maxReportLines = 1000
 )
 
-// Reloaded tells what a reload has done. Its items are lines for people.
-type Reloaded struct {
+// ReloadResult tells what a reload has done. Its items are lines for people.
+type ReloadResult struct {
 	// Changed has what has been applied. Each line starts with a setting or a resource.
 	Changed []string
 	// NeedsRestart names the settings that differ from those that the node runs with, and
@@ -37,17 +37,17 @@ type Reloaded struct {
 //
 // If the node refuses its configuration, nothing has changed. The error then joins an
 // [ErrInvalid] for each mistake.
-func (a *Admin) Reload(ctx context.Context) (Reloaded, error) {
+func (a *Admin) Reload(ctx context.Context) (ReloadResult, error) {
 	reply, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.Reload, Needs: []wire.Feature{wire.Reloads}})
 	if err != nil {
-		return Reloaded{}, err
+		return ReloadResult{}, err
 	}
 	r := cmp.Or(reply.Reloaded, new(wire.Reloaded))
 	var mistakes []error
 	for _, line := range reportLines(r.Refused) {
 		mistakes = append(mistakes, &wire.Error{Code: wire.Invalid, Text: line})
 	}
-	return Reloaded{
+	return ReloadResult{
 		Changed: reportLines(r.Changed), NeedsRestart: reportLines(r.NeedsRestart), Undeclared: reportLines(r.Undeclared),
 		Warnings: reportLines(r.Warnings), Disconnected: int(r.Disconnected),
 	}, errors.Join(mistakes...)
@@ -78,7 +78,7 @@ func (c *conn) serveReload(op, _ *wire.Op) error {
 func (n *Node) reload() *wire.Reloaded {
 	n.reloads.turn.Lock()
 	defer n.reloads.turn.Unlock()
-	r, err := Reloaded{}, n.Err()
+	r, err := ReloadResult{}, n.Err()
 	if err == nil {
 		r, err = n.reloads.run(n.ctx, n)
 	}

@@ -33,7 +33,7 @@ func TestOnlyItsMembersAreASetsOwnProgram(t *testing.T) {
 		require.NoError(t, err)
 		require.ErrorIs(t, client.Send(soon(t), orders, codec.Text("two")), ErrDenied)
 		require.ErrorIs(t, client.Admin(id).AddReplica(soon(t), "d", endpoint(t, "d")), ErrDenied)
-		_, err = client.Admin(id).Replicas(soon(t))
+		_, err = client.Admin(id).ReplicaSet(soon(t))
 		require.ErrorIs(t, err, ErrDenied)
 	})
 }
@@ -101,17 +101,17 @@ func TestOpenRefusesAMemberThatCannotWork(t *testing.T) {
 	running := mustOpen(t, Config{Dir: used, Replica: " A ", Replicas: three})
 	_, err := Open(Config{Dir: used, Replica: "a", Replicas: three})
 	require.ErrorIs(t, err, ErrLocked)
-	assert.Equal(t, "a", running.Stats().Set.Member)
+	assert.Equal(t, "a", running.Stats().ReplicaSet.Replica)
 }
 
 func TestANodeThatIsNoMemberSaysSo(t *testing.T) {
 	n := start(t, Config{})
-	_, err := n.Admin(n.ID()).Replicas(soon(t))
+	_, err := n.Admin(n.ID()).ReplicaSet(soon(t))
 	for _, err := range []error{err, n.Admin(n.ID()).RemoveReplica(soon(t), "a")} {
 		require.ErrorIs(t, err, ErrInvalid)
 		assert.ErrorContains(t, err, "no member of a replica set")
 	}
-	assert.Nil(t, n.Stats().Set)
+	assert.Nil(t, n.Stats().ReplicaSet)
 }
 
 func mustOpen(t *testing.T, cfg Config) *Node {

@@ -82,7 +82,7 @@ func TestTheLogOfAFollowerWhoseCopyHangsStopsGrowing(t *testing.T) {
 			send(t, s.running["a"], orders, strings.Repeat(".", 30<<10))
 			time.Sleep(replica.Tick)
 		}
-		assert.Less(t, s.running["b"].Stats().Set.LogBytes, int64(2<<20), "32 segments are 1 MiB, and 6 MiB were sent")
+		assert.Less(t, s.running["b"].Stats().ReplicaSet.LogBytes, int64(2<<20), "32 segments are 1 MiB, and 6 MiB were sent")
 	})
 }
 

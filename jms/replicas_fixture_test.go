@@ -92,7 +92,7 @@ func (s *trio) until(what string, done func() bool) {
 	for began := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(began) > time.Minute {
 			for name, n := range s.running {
-				s.t.Logf("%s: %+v", name, *n.Stats().Set)
+				s.t.Logf("%s: %+v", name, *n.Stats().ReplicaSet)
 			}
 			s.t.Fatalf("waited in vain for %s", what)
 		}
@@ -103,7 +103,7 @@ func (s *trio) leader() (name string) {
 	s.t.Helper()
 	s.until("a leader", func() bool {
 		for name = range s.running {
-			if s.running[name].Stats().Set.Leader == name {
+			if s.running[name].Stats().ReplicaSet.Leader == name {
 				return true
 			}
 		}
@@ -117,7 +117,7 @@ func (s *trio) followers() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.running)), func(name string) bool { return name == leader })
 }
 
-func (s *trio) stats() SetStats { return *s.running[s.leader()].Stats().Set }
+func (s *trio) stats() ReplicaSetStats { return *s.running[s.leader()].Stats().ReplicaSet }
 
 // awaitVoters waits until the set has just these members, and each votes and has every entry.
 func (s *trio) awaitVoters(names ...string) {

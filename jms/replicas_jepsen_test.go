@@ -91,7 +91,7 @@ func newDamageSample(t *testing.T) (d damageSample) {
 		sendSome()
 
 		view := s.awaitWhole()
-		d.home, d.victim = view.Home, view.Leader
+		d.home, d.victim = view.ID, view.Leader
 		d.whole, d.behind = s.others(d.victim)[0], s.others(d.victim)[1]
 		s.crash(d.behind)
 		d.orders = s.sendNumbered(client, d.orders, 20)
@@ -215,7 +215,7 @@ func TestCorruptedOrTruncatedFilesOfAMinorityLoseNothing(t *testing.T) {
 			view := s.leading()
 			return view.Leader == d.victim && view.Term == term
 		})
-		assert.Equal(t, d.home, s.awaitWhole().Home)
+		assert.Equal(t, d.home, s.awaitWhole().ID)
 	})
 }
 
@@ -238,7 +238,7 @@ func TestDamagedMemberIsNotElectedWithoutConfirmedMessages(t *testing.T) {
 		}
 
 		s.start(d.whole)
-		assert.Equal(t, d.home, s.awaitWhole().Home)
+		assert.Equal(t, d.home, s.awaitWhole().ID)
 		d.requireOrders(t, s.stored(client, orders))
 	})
 }
@@ -248,7 +248,7 @@ func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
 	s := newPoweredSet(t, "a", "b", "c")
 	s.syncTime = time.Millisecond
 	s.start(s.names()...)
-	home := s.awaitWhole().Home
+	home := s.awaitWhole().ID
 	load := startFaultLoad(t, s.faultSet)
 	client, random := s.client(), rand.New(rand.NewPCG(*crashSeed, 4))
 	link := func(name, place string) {
@@ -313,7 +313,7 @@ func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
 	s.crash(leader)
 	s.start(leader)
 
-	assert.Equal(t, home, s.awaitWhole().Home)
+	assert.Equal(t, home, s.awaitWhole().ID)
 	assert.NotEqual(t, down, ghost.leading().Leader)
 	load.finish(t)
 }
@@ -348,7 +348,7 @@ func TestReplacementIsStoredAlthoughTheLeadersListHasItAlready(t *testing.T) {
 					s.start("b")
 					time.Sleep(10 * time.Second)
 				}
-				require.NoError(t, client.Admin(s.leading().Home).ReplaceReplica(soon(t), "b", s.endpoints["b"]))
+				require.NoError(t, client.Admin(s.leading().ID).ReplaceReplica(soon(t), "b", s.endpoints["b"]))
 				if when == "after the call" {
 					s.start("b")
 				}

@@ -38,7 +38,9 @@ func TestMembersAreAddedReplacedAndRemovedWhileTheSetWorks(t *testing.T) {
 
 		require.Equal(t, "a", s.leader())
 		require.NoError(t, admin.RemoveReplica(soon(t), "a"))
-		s.until("a to know", func() bool { return strings.Contains(s.running["a"].Stats().Set.Trouble, "no place in the set") })
+		s.until("a to know", func() bool {
+			return strings.Contains(s.running["a"].Stats().ReplicaSet.NoLeaderReason, "no place in the set")
+		})
 		s.stop("a")
 		delete(s.listed, "a")
 		s.awaitVoters("b", "c", "d")
@@ -104,7 +106,7 @@ func TestAMemberThatMissedAMoveAsksForANewList(t *testing.T) {
 		s.listed, old = old, s.listed
 		s.start("c")
 		s.until("c to say why", func() bool {
-			return strings.Contains(s.running["c"].Stats().Set.Trouble, "calls itself b cannot be dialled back")
+			return strings.Contains(s.running["c"].Stats().ReplicaSet.NoLeaderReason, "calls itself b cannot be dialled back")
 		})
 		s.stop("c")
 		s.listed = old
@@ -146,8 +148,8 @@ func TestAGrownSetIsNotFoundedAgainByItsFirstMembers(t *testing.T) {
 		s.listed = first
 		s.start("a", "b", "c")
 		time.Sleep(10 * time.Second)
-		assert.Empty(t, s.running["a"].Stats().Set.Home)
-		assert.Contains(t, s.running["a"].Stats().Set.Trouble, "d takes a for a member, and is not in its list")
+		assert.Empty(t, s.running["a"].Stats().ReplicaSet.ID)
+		assert.Contains(t, s.running["a"].Stats().ReplicaSet.NoLeaderReason, "d takes a for a member, and is not in its list")
 	})
 }
 

@@ -72,7 +72,7 @@ func TestAMemberWithAWrongPasswordFloodsNoLog(t *testing.T) {
 		s.start("c")
 		time.Sleep(time.Minute)
 		assert.InDelta(t, 12, log.count("refused a connection"), 2, "by two members, each 10 s")
-		trouble := s.running["c"].Stats().Set.Trouble
+		trouble := s.running["c"].Stats().ReplicaSet.NoLeaderReason
 		assert.Contains(t, trouble, "rejected")
 		assert.NotContains(t, trouble, "up to date")
 	})
@@ -118,7 +118,7 @@ func TestASetWhoseMajorityIsWipedPointsToRecovery(t *testing.T) {
 		s.wipe("c")
 		s.start("b", "c")
 		time.Sleep(5 * time.Second)
-		assert.Contains(t, s.running["a"].Stats().Set.Trouble, "recover the set")
+		assert.Contains(t, s.running["a"].Stats().ReplicaSet.NoLeaderReason, "recover the set")
 	})
 }
 

@@ -21,10 +21,10 @@ func TestAClientThatMayNotAdministerKnowsWhichPeersAreMembers(t *testing.T) {
 		members := map[string][]string{}
 		for _, p := range client.Stats().Peers {
 			if p.Replica != "" {
-				members[p.Node] = []string{p.Replica, p.Set}
+				members[p.Node] = []string{p.Replica, p.ReplicaSet}
 			}
 		}
-		assert.Equal(t, map[string][]string{id: {"b", s.stats().Home}}, members)
+		assert.Equal(t, map[string][]string{id: {"b", s.stats().ID}}, members)
 	})
 }
 

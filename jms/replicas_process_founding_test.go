@@ -30,8 +30,8 @@ func TestTwoWipedMembersNeverFoundASecondSet(t *testing.T) {
 			require.ErrorIs(t, err, ErrNoLeader, when)
 			for name, now := range s.views() {
 				assert.Empty(t, now.Leader, "%s, %s", name, when)
-				assert.NotEmpty(t, now.Trouble, "%s, %s", name, when)
-				assert.Contains(t, []string{"", view.Home}, now.Home, "%s, %s", name, when)
+				assert.NotEmpty(t, now.NoLeaderReason, "%s, %s", name, when)
+				assert.Contains(t, []string{"", view.ID}, now.ID, "%s, %s", name, when)
 			}
 		}
 
@@ -39,7 +39,7 @@ func TestTwoWipedMembersNeverFoundASecondSet(t *testing.T) {
 		requireNoLeader("while the third is away")
 		s.start(survivor)
 		requireNoLeader("with the third back")
-		assert.Equal(t, view.Home, s.running[survivor].view().Home, "it keeps its copy")
+		assert.Equal(t, view.ID, s.running[survivor].view().ID, "it keeps its copy")
 		s.crash(survivor)
 		requireNoLeader("with the third away again")
 	})
@@ -65,9 +65,9 @@ func TestRecoveredMemberFoundsANewSetWithAllThatItHad(t *testing.T) {
 	require.ErrorIs(t, err, ErrInvalid, "it is still a member's directory")
 	inspected, err := InspectReplica(soon(t), s.dir(survivor))
 	require.NoError(t, err)
-	assert.Equal(t, view.Home, inspected.Home)
-	assert.Equal(t, survivor, inspected.Member)
-	assert.Equal(t, s.names(), inspected.Members)
+	assert.Equal(t, view.ID, inspected.ReplicaSet)
+	assert.Equal(t, survivor, inspected.Replica)
+	assert.Equal(t, s.names(), inspected.Replicas)
 	assert.WithinDuration(t, time.Now(), inspected.LastWrite, 5*time.Minute)
 	recovered, err := RecoverReplica(soon(t), s.dir(survivor))
 	require.NoError(t, err)
@@ -75,12 +75,12 @@ func TestRecoveredMemberFoundsANewSetWithAllThatItHad(t *testing.T) {
 
 	alone, err := Open(Config{Dir: s.dir(survivor)})
 	require.NoError(t, err)
-	assert.Equal(t, view.Home, alone.ID())
+	assert.Equal(t, view.ID, alone.ID())
 	assert.Equal(t, sent[1:], browse(t, alone, orders))
 	require.NoError(t, alone.Close())
 
 	s.start(s.names()...)
-	assert.Equal(t, view.Home, s.awaitWhole().Home)
+	assert.Equal(t, view.ID, s.awaitWhole().ID)
 	s.crash(survivor) // so that a new member's copy is read
 	sent = s.sendNumbered(client, sent, 5)
 	assert.Equal(t, sent[1:], s.stored(client, orders))
@@ -96,7 +96,7 @@ func TestOrdinaryHomeBecomesASetWhileItsSenderGoesOn(t *testing.T) {
 	require.NoError(t, home.Close())
 
 	s.start(s.names()...)
-	assert.Equal(t, home.ID(), s.awaitWhole().Home)
+	assert.Equal(t, home.ID(), s.awaitWhole().ID)
 	load.awaitProgress(t)
 	s.crash("b") // so that a new member's copy is read
 	s.awaitLeader()
@@ -118,7 +118,7 @@ func TestStoredHomesBecomeSets(t *testing.T) {
 				s = newProcessSet(t, "a", "b", "c")
 				require.NoError(t, os.CopyFS(s.dir("a"), os.DirFS(dir)))
 				s.start(s.names()...)
-				id = s.awaitWhole().Home
+				id = s.awaitWhole().ID
 				s.crash("a")
 				return s, id
 			}

@@ -20,7 +20,7 @@ func TestKilledMembersLoseAndRepeatNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(*memberKillSeed, 0))
 	s := newProcessSet(t, "a", "b", "c")
 	s.start(s.names()...)
-	home := s.awaitWhole().Home
+	home := s.awaitWhole().ID
 	load := startFaultLoad(t, s.faultSet)
 
 	kills := map[string]int{}
@@ -56,7 +56,7 @@ func TestKilledMembersLoseAndRepeatNothing(t *testing.T) {
 	}
 
 	t.Logf("seed %d, killed %v", *memberKillSeed, kills)
-	assert.Equal(t, home, s.awaitWhole().Home)
+	assert.Equal(t, home, s.awaitWhole().ID)
 	load.finish(t)
 	for _, name := range s.names() {
 		assert.NoDirExists(t, filepath.Join(s.dir(name), "skein.replica.damaged"), "a kill does no damage")

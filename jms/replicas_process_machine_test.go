@@ -100,8 +100,8 @@ type poweredMember struct {
 	cable memberCable
 }
 
-func (m *poweredMember) view() SetStats {
-	view := m.node.Stats().Set
+func (m *poweredMember) view() ReplicaSetStats {
+	view := m.node.Stats().ReplicaSet
 	require.NoError(m.set.tb, m.node.Err(), "member %s", m.name)
 	return *view
 }

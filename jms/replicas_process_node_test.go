@@ -50,7 +50,7 @@ type nodeRequest struct {
 }
 
 type nodeAnswer struct {
-	View                     *SetStats
+	View                     *ReplicaSetStats
 	Received, Error          string
 	NoLeader, OutcomeUnknown bool
 }
@@ -83,7 +83,7 @@ func serveNodeProcess(config string) error {
 		if answer.Received, err = server.do(request); err != nil {
 			answer.Error, answer.NoLeader, answer.OutcomeUnknown = err.Error(), errors.Is(err, ErrNoLeader), errors.Is(err, ErrOutcomeUnknown)
 		}
-		answer.View = n.Stats().Set
+		answer.View = n.Stats().ReplicaSet
 		if err := out.Encode(answer); err != nil {
 			return err
 		}
@@ -171,7 +171,7 @@ func (p *nodeProcess) ask(request nodeRequest) nodeAnswer {
 	return p.answer()
 }
 
-func (p *nodeProcess) view() SetStats {
+func (p *nodeProcess) view() ReplicaSetStats {
 	view := p.ask(nodeRequest{}).View
 	require.NotNil(p.tb, view, "the member has stopped")
 	return *view

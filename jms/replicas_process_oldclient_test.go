@@ -29,7 +29,7 @@ func TestClientWithNoFeaturesIsServedByTheLeaderAndRefusedByFollowers(t *testing
 		sendFromTheStart := func(leader string, texts ...string) *pattern.Dealer {
 			peer := dial(leader)
 			greeting := awaitRaw(t, peer, wire.Hello).Greeting
-			assert.Equal(t, view.Home, greeting.Node)
+			assert.Equal(t, view.ID, greeting.Node)
 			assert.True(t, greeting.Durable)
 			assert.Contains(t, awaitRaw(t, peer, wire.Homes).Add, string(orders))
 			op := wire.Op{Kind: wire.Send, Stream: "s", Seq: 1}

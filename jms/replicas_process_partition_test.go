@@ -54,7 +54,7 @@ func TestLeaderCutOffInANetworkNamespaceConfirmsAndDeliversNothing(t *testing.T)
 
 		s.await("the old leader to say why it gives up", func() bool {
 			view := s.running[old].view()
-			return view.Leader == "" && strings.Contains(view.Trouble, "reaches only 1 of the 3")
+			return view.Leader == "" && strings.Contains(view.NoLeaderReason, "reaches only 1 of the 3")
 		})
 		refused, received := try("refused", 3*time.Second)
 		for _, answer := range []nodeAnswer{refused, received} {

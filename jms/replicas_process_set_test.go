@@ -30,7 +30,7 @@ type faultSet struct {
 
 // A faultMember is a running member: a process, or a node on a machine that can lose power.
 type faultMember interface {
-	view() SetStats
+	view() ReplicaSetStats
 	// crash ends the member with no warning. It returns a function that waits for the end,
 	// so that several members can crash at once.
 	crash() (wait func())
@@ -84,8 +84,8 @@ func (s *faultSet) crash(names ...string) {
 	}
 }
 
-func (s *faultSet) views() map[string]SetStats {
-	views := map[string]SetStats{}
+func (s *faultSet) views() map[string]ReplicaSetStats {
+	views := map[string]ReplicaSetStats{}
 	for name, member := range s.running {
 		views[name] = member.view()
 	}
@@ -106,7 +106,7 @@ func (s *faultSet) await(what string, done func() bool) {
 
 // leading returns the view of the member that claims to lead in the latest term. Its
 // Leader is empty if no member does.
-func (s *faultSet) leading() (latest SetStats) {
+func (s *faultSet) leading() (latest ReplicaSetStats) {
 	for name, view := range s.views() {
 		if view.Leader == name && view.Term >= latest.Term {
 			latest = view
@@ -126,7 +126,7 @@ func (s *faultSet) awaitLeader() (name string) {
 
 // awaitWhole waits until the set has just the members in endpoints, each of which votes
 // and follows one leader. It returns that leader's view.
-func (s *faultSet) awaitWhole() (leader SetStats) {
+func (s *faultSet) awaitWhole() (leader ReplicaSetStats) {
 	s.tb.Helper()
 	s.await("all members to vote", func() bool {
 		leader = s.leading()

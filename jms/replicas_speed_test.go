@@ -93,7 +93,7 @@ func BenchmarkCatchUp(b *testing.B) {
 
 	sender.stop()
 	s.elect(wiped, client)
-	stats, err := client.Admin(s.awaitWhole().Home).Stats(s.context())
+	stats, err := client.Admin(s.awaitWhole().ID).Stats(s.context())
 	require.NoError(b, err)
 	i := slices.IndexFunc(stats.Queues, func(q QueueStats) bool { return q.Name == orders.Name() })
 	require.EqualValues(b, *catchUpBacklog+sender.confirmed(), stats.Queues[i].Messages, "in the wiped member's copy")

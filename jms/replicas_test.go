@@ -23,14 +23,14 @@ func withOrders() Config {
 func TestASetKeepsItsMessagesAndItsIDUnderEveryLeader(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
-		client, home := s.client(), s.stats().Home
+		client, home := s.client(), s.stats().ID
 		c := consume(t, client, orders, ConsumerConfig{Prefetch: -1})
 		for round := range 4 {
 			send(t, client, orders, fmt.Sprint("taken ", round), fmt.Sprint("kept ", round))
 			require.NoError(t, receive(t, c, fmt.Sprint("taken ", round)).Ack(soon(t)))
 			s.failOver()
 			assert.Equal(t, []string{fmt.Sprint("kept ", round)}, drain(t, c))
-			assert.Equal(t, home, s.stats().Home)
+			assert.Equal(t, home, s.stats().ID)
 		}
 	})
 }
@@ -102,10 +102,10 @@ func TestAMinorityConfirmsAndDeliversNothingAndSaysWhy(t *testing.T) {
 				assert.ErrorContains(t, err, followers[0]+" is unreachable")
 			}
 		}
-		view, err := client.Admin(leader.ID()).Replicas(soon(t))
+		view, err := client.Admin(leader.ID()).ReplicaSet(soon(t))
 		require.NoError(t, err)
 		assert.Empty(t, view.Leader)
-		assert.Contains(t, view.Trouble, "a majority is 2")
+		assert.Contains(t, view.NoLeaderReason, "a majority is 2")
 
 		s.start(followers[0])
 		assert.Equal(t, []string{"kept"}, drain(t, c))
@@ -141,7 +141,7 @@ func TestAWipedOrAbsentMemberCatchesUpFromASnapshotAndLeads(t *testing.T) {
 
 				s.start(behind)
 				s.awaitVoters("a", "b", "c")
-				assert.EqualValues(t, 1, s.running[behind].Stats().Set.Snapshots)
+				assert.EqualValues(t, 1, s.running[behind].Stats().ReplicaSet.Snapshots)
 				s.elect(behind)
 				assert.Equal(t, want, browse(t, client, orders))
 			})
@@ -173,8 +173,8 @@ func TestAWriteOfManyEntriesThatItsLeaderCannotFinishIsStoredOnce(t *testing.T) 
 	receipt, err := client.SendAsync(ctx, orders, codec.Text(strings.Repeat("large", 2<<20)))
 	require.NoError(t, err)
 	for _, last := range s.running {
-		s.until("the leader to give up", func() bool { return last.Stats().Set.Leader == "" })
-		require.Less(t, last.Stats().Set.LogBytes, int64(9<<20), "it has only the first entries")
+		s.until("the leader to give up", func() bool { return last.Stats().ReplicaSet.Leader == "" })
+		require.Less(t, last.Stats().ReplicaSet.LogBytes, int64(9<<20), "it has only the first entries")
 	}
 
 	s.start(followers[0])

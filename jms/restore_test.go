@@ -78,7 +78,7 @@ func TestASetsBackupRunsAloneAndFoundsANewSet(t *testing.T) {
 		cfg := backupConfig(t)
 		cfg.Bind = ""
 		set := startTrio(t, cfg)
-		client, id := set.client("a", "b", "c"), set.stats().Home
+		client, id := set.client("a", "b", "c"), set.stats().ID
 		set.failOver() // so that the new set's term is lower than the one that the client knows
 		send(t, client, orders, "before")
 		var file []byte
@@ -101,7 +101,7 @@ func TestASetsBackupRunsAloneAndFoundsANewSet(t *testing.T) {
 		restoreTo(t, set.disks["b"], file)
 		set.start("a", "b", "c")
 		set.awaitVoters("a", "b", "c")
-		assert.Equal(t, id, set.stats().Home)
+		assert.Equal(t, id, set.stats().ID)
 		send(t, client, orders, "again")
 		set.failOver()
 		assert.Equal(t, []string{"before", "again"}, browse(t, client, orders))
@@ -119,7 +119,7 @@ func TestASetsBackupRunsAloneWithTheSetsTransientDeclarations(t *testing.T) {
 		send(t, client, Topic("t"), "private")
 		send(t, client, orders, "before")
 
-		alone := startRestored(t, backUp(t, client.Admin(set.stats().Home)), Config{Resources: r})
+		alone := startRestored(t, backUp(t, client.Admin(set.stats().ID)), Config{Resources: r})
 		send(t, alone, orders, "after")
 		assert.Equal(t, []string{"before", "after"}, browse(t, alone, orders))
 		time.Sleep(time.Hour)
@@ -134,7 +134,7 @@ func TestAFailoverEndsABackupAndTheNextWaitsForTheNewLeader(t *testing.T) {
 		set := startTrio(t, cfg)
 		client := set.client("a", "b", "c")
 		sendBallast(t, client)
-		admin := client.Admin(set.stats().Home)
+		admin := client.Admin(set.stats().ID)
 		_, err := backUpAround(within(t, time.Minute), admin, func() { set.stop(set.leader()) })
 		assert.ErrorContains(t, err, "leader has changed")
 		info, err := admin.Backup(soon(t), io.Discard, nil)

@@ -64,8 +64,8 @@ type simProcess struct {
 	clockStopped atomic.Bool
 	paused       atomic.Pointer[chan struct{}] // closed when it resumes
 	fuse         atomic.Pointer[simFuse]
-	copies       sync.Map // has each lightStore that is open as a key
-	counted      SetStats // what the totals have of it
+	copies       sync.Map        // has each lightStore that is open as a key
+	counted      ReplicaSetStats // what the totals have of it
 }
 
 // A simFuse ends a process just before one of its next changes to the disk.
@@ -223,17 +223,17 @@ func (p *simProcess) isGone() bool {
 }
 
 // view returns what a member says of its set, which is nothing unless it runs.
-func (m *simMachine) view() SetStats {
+func (m *simMachine) view() ReplicaSetStats {
 	if p := m.process; p != nil && p.alive.Err() == nil {
-		if set := p.node.Stats().Set; set != nil && p.alive.Err() == nil {
+		if set := p.node.Stats().ReplicaSet; set != nil && p.alive.Err() == nil {
 			return *set
 		}
 	}
-	return SetStats{}
+	return ReplicaSetStats{}
 }
 
 // roleIn returns the machine's role in a view, if that has just one entry for it.
-func (m *simMachine) roleIn(view SetStats) (role Role) {
+func (m *simMachine) roleIn(view ReplicaSetStats) (role ReplicaRole) {
 	for _, r := range view.Replicas {
 		if r.Name != m.member || r.Endpoint != m.endpoint() {
 			continue
@@ -246,7 +246,7 @@ func (m *simMachine) roleIn(view SetStats) (role Role) {
 	return role
 }
 
-func (m *simMachine) votesIn(view SetStats) bool {
+func (m *simMachine) votesIn(view ReplicaSetStats) bool {
 	role := m.roleIn(view)
 	return role == RoleLeader || role == RoleFollower
 }

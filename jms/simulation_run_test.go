@@ -231,7 +231,7 @@ func (s *simulation) laggard() string {
 		return "the set to have only its members"
 	}
 	for _, m := range s.machines {
-		if own := m.view(); !m.votesIn(own) || !m.votesIn(leaders) || own.Term != leaders.Term || own.Home != leaders.Home {
+		if own := m.view(); !m.votesIn(own) || !m.votesIn(leaders) || own.Term != leaders.Term || own.ID != leaders.ID {
 			return m.name + " to vote"
 		}
 	}
@@ -286,7 +286,7 @@ func (s *simulation) inspect(m *simMachine) {
 		s.fail(errSimStopped, "%s: %v", p.name, err)
 	}
 	view := m.view()
-	if view.Member == "" {
+	if view.Replica == "" {
 		return
 	}
 	if view.Repairs > p.counted.Repairs {

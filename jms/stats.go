@@ -23,8 +23,8 @@ type Stats struct {
 	Repeats uint64 `json:"repeats"`
 	// Draining says that the node, or its replica set, takes no new sends.
 	Draining bool `json:"draining,omitempty"`
-	// Set is nil unless the node is a member of a replica set.
-	Set *SetStats `json:"set,omitempty"`
+	// ReplicaSet is nil unless the node is a member of a replica set.
+	ReplicaSet *ReplicaSetStats `json:"replica_set,omitempty"`
 	// Disk is nil unless the node has a directory.
 	Disk *DiskStats `json:"disk,omitempty"`
 }
@@ -93,8 +93,8 @@ type PeerStats struct {
 	Unconfirmed int `json:"unconfirmed"`
 	// Replica is the name of a linked peer that is a member of a replica set. Set is the
 	// id of that set, once the member knows it.
-	Replica string `json:"replica,omitempty"`
-	Set     string `json:"set,omitempty"`
+	Replica    string `json:"replica,omitempty"`
+	ReplicaSet string `json:"replica_set,omitempty"`
 	// Key is a linked peer's CURVE public key, in Z85. It tells apart the keys that
 	// share a name, and shows which key a server that was dialled holds.
 	Key string `json:"key,omitempty"`
@@ -131,7 +131,7 @@ func (n *Node) stats() *wire.Stats {
 			s.Peers = append(s.Peers, wire.PeerStats{
 				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User()), Linked: true,
 				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
-				Replica: wire.Printable(word.Member), Set: wire.Printable(word.Home), Key: l.KeyText,
+				Replica: wire.Printable(word.Member), ReplicaSet: wire.Printable(word.Home), Key: l.KeyText,
 			})
 		}
 	}
@@ -153,7 +153,7 @@ func statsFromWire(w *wire.Stats) Stats {
 	}
 	s.Disk = diskStatsFromWire(w.Disk)
 	if w.Set != nil {
-		s.Set = new(setStatsFromWire(w.Set))
+		s.ReplicaSet = new(setStatsFromWire(w.Set))
 	}
 	for _, p := range w.Peers {
 		s.Peers = append(s.Peers, PeerStats(p))

@@ -76,8 +76,8 @@ var peerMeasures = []collect.Measure[jms.PeerStats]{
 // last scrape and its end.
 func Node(n *jms.Node) prometheus.Collector {
 	label := n.ID()
-	if set := n.Stats().Set; set != nil {
-		label = set.Member
+	if set := n.Stats().ReplicaSet; set != nil {
+		label = set.Replica
 	}
 	return newNodeCollector(label, func() nodeState {
 		return nodeState{Stats: n.Stats(), up: n.Err() == nil, ready: n.Ready(context.Background()) == nil}
@@ -120,8 +120,8 @@ func (c *nodeCollector) Collect(out chan<- prometheus.Metric) {
 	defer c.mu.Unlock()
 	state := c.state()
 	c.whole.Emit(out, c.whole.Read(state))
-	if state.Set != nil {
-		c.set.collect(out, state.Set)
+	if state.ReplicaSet != nil {
+		c.set.collect(out, state.ReplicaSet)
 	}
 	if state.Disk != nil {
 		c.disk.collect(out, state.Disk)

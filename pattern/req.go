@@ -46,7 +46,7 @@ func (r *Req) request(ctx context.Context, options engine.CallOptions, m *engine
 
 // Idempotent returns a handle to the same socket, for requests that may be
 // carried out twice. In place of returning ErrPeerLost, they go at once to
-// another peer, or wait for one, up to Config.MaxRepeats times.
+// another peer, or wait for one, up to Config.MaxRetries times.
 func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, repeat: true} }
 
 // Send sends a request, whose reply Recv gives. If the one before has had no

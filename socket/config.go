@@ -60,10 +60,10 @@ type Config struct {
 	// libzmq drops the replies to more than that.
 	MaxRequests int
 
-	// MaxRepeats bounds how often a REQ sends an idempotent request again after
+	// MaxRetries bounds how often a REQ sends an idempotent request again after
 	// its connection was lost, since the request may be the cause. The default
 	// is 3.
-	MaxRepeats int
+	MaxRetries int
 
 	// MaxHandlers bounds the handlers that one call of a REP's Serve runs at
 	// once. The default is 1,024.

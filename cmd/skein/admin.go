@@ -25,8 +25,7 @@ type adminCommand struct {
 	Bind    bindCommand    `cmd:"" help:"Have a queue or an exchange take messages from an exchange or a topic."`
 	Unbind  unbindCommand  `cmd:"" help:"Undo a bind that had the same arguments."`
 	Apply   applyCommand   `cmd:"" help:"Declare the resources of a configuration file."`
-	Purge   purgeCommand   `cmd:"" help:"Drop a queue's messages."`
-	Drop    dropCommand    `cmd:"" help:"Delete chosen messages of a queue, by id or selector."`
+	Purge   purgeCommand   `cmd:"" help:"Delete a queue's messages: all, or those chosen by id or selector."`
 	Redrive redriveCommand `cmd:"" help:"Move dead letters back to where they came from."`
 	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
 

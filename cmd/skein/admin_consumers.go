@@ -73,7 +73,7 @@ func someOf[S ~string](names []S, total int) string {
 	return strings.Join(shown, ",")
 }
 
-type memberList []jms.GroupMember
+type memberList []jms.GossipMember
 
 // fetchMembers asks a replica set's first member that has answered, which needs no leader.
 func fetchMembers(ctx context.Context, r remote) (memberList, error) {

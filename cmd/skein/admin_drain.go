@@ -51,14 +51,14 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 				noteDrain(std, &s, 1)
 			}
 		})
-		if err != nil && status.Waiting == nil { // the node has not answered
+		if err != nil && status.Pending == nil { // the node has not answered
 			return err
 		}
 		warn(&status)
 		if err == nil {
 			return admin.result(std, status, "drained: moved %s, and the node can be switched off", plural(uint64(status.Moved), "message"))
 		}
-		noteDrain(std, &status, len(status.Waiting))
+		noteDrain(std, &status, len(status.Pending))
 		std.note(`do not switch the node off: run this again to wait, or "skein admin undrain" to have it take sends`)
 		if admin.JSON {
 			err = errors.Join(err, std.writeJSON(status))
@@ -70,7 +70,7 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 // noteDrain tells how far a drain has got, and of up to so many things that it waits for.
 func noteDrain(std *streams, s *jms.DrainStatus, most int) {
 	std.note("moved %s, and %d left", plural(uint64(s.Moved), "message"), s.Left)
-	for _, w := range s.Waiting[:min(most, len(s.Waiting))] {
+	for _, w := range s.Pending[:min(most, len(s.Pending))] {
 		has := "ids or partitions"
 		if w.Messages > 0 {
 			has = plural(uint64(w.Messages), "message")

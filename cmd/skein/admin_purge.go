@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/alecthomas/kong"
@@ -31,7 +30,14 @@ type purgeCommand struct {
 
 // Help follows the summary in --help.
 func (*purgeCommand) Help() string {
-	return `The messages are gone for good. Those that consumers hold at that moment stay. With --id or --selector, purge is the same as "admin drop".`
+	return `Deletes the messages for good, whether they are ready, delayed, retrying or waiting in a message group. Messages that consumers hold at that moment stay. To see the messages first, give "skein browse --all" the same --id or --selector.
+
+With --id or --selector and no --timeout, the purge goes on for as long as it makes progress.
+
+Examples:
+
+	skein admin purge queue:orders --id order-1042 --peer tcp://127.0.0.1:7400
+	skein admin purge subscription:audit --selector "region = 'eu'" --peer tcp://127.0.0.1:7400`
 }
 
 // Validate refuses a command line that cannot work.
@@ -39,11 +45,11 @@ func (c *purgeCommand) Validate() error { return cmp.Or(c.Choice.check(), c.chec
 
 func (c *purgeCommand) chooses() bool { return len(c.ID) > 0 || c.Choice.Selector != nil }
 
-// Run purges the queue, or drops the chosen messages.
+// Run purges the queue, or only its chosen messages.
 func (c *purgeCommand) Run(ctx context.Context, std *streams, admin *adminCommand, parsed *kong.Context) error {
 	if c.chooses() {
 		return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) error {
-			return c.drop(ctx, std, admin, r, progressed)
+			return c.purgeSelected(ctx, std, admin, r, progressed)
 		})
 	}
 	return admin.do(ctx, std, func(ctx context.Context, r remote) error {
@@ -62,18 +68,18 @@ func (c *purgeCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	})
 }
 
-type dropOutput struct {
+type purgeOutput struct {
 	Queue jms.Destination `json:"queue"`
-	jms.DropResult
+	jms.PurgeResult
 }
 
-func (c *purgeCommand) drop(ctx context.Context, std *streams, admin *adminCommand, r remote, progressed func()) error {
+func (c *purgeCommand) purgeSelected(ctx context.Context, std *streams, admin *adminCommand, r remote, progressed func()) error {
 	queue, err := c.name.resolve(ctx, r.Admin)
 	if err != nil {
 		return err
 	}
 	clock := startProgressClock()
-	result, err := r.Drop(ctx, queue, jms.DropConfig{IDs: c.ids(), Selector: c.Choice.selector(), Progress: func(soFar jms.DropResult) {
+	result, err := r.PurgeSelected(ctx, queue, jms.PurgeConfig{IDs: c.ids(), Selector: c.Choice.selector(), Progress: func(soFar jms.PurgeResult) {
 		progressed()
 		if clock.due() {
 			std.note("dropped %s so far", plural(uint64(soFar.Dropped), "message"))
@@ -97,28 +103,5 @@ func (c *purgeCommand) drop(ctx context.Context, std *streams, admin *adminComma
 		line += fmt.Sprintf(", and left %d held", result.Held)
 		std.note(`a message is left while a consumer holds it, or while it is being handed to another node: see "skein browse --all"`)
 	}
-	return admin.result(std, dropOutput{queue, result}, "%s", line)
-}
-
-// A dropCommand is a purge that must choose its messages.
-type dropCommand struct{ purgeCommand }
-
-// Help follows the summary in --help.
-func (*dropCommand) Help() string {
-	return `Deletes them for good, whether they are ready, delayed, retrying or waiting in a group. Those that consumers hold at that moment stay. To see them first, give "skein browse --all" the same --id or --selector.
-
-Without --timeout, it goes on for as long as it makes progress.
-
-Examples:
-
-	skein admin drop queue:orders --id order-1042 --peer tcp://127.0.0.1:7400
-	skein admin drop subscription:audit --selector "region = 'eu'" --peer tcp://127.0.0.1:7400`
-}
-
-// Validate refuses a command line that cannot work.
-func (c *dropCommand) Validate() error {
-	if !c.chooses() {
-		return errors.New(`choose the messages with --id or --selector, or drop them all with "admin purge"`)
-	}
-	return c.purgeCommand.Validate()
+	return admin.result(std, purgeOutput{queue, result}, "%s", line)
 }

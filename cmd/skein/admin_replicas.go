@@ -12,14 +12,14 @@ import (
 )
 
 // A replicaList is one member's view of its set.
-type replicaList jms.SetStats
+type replicaList jms.ReplicaSetStats
 
 func (l replicaList) String() string {
 	return strings.Join(append([]string{l.title()}, l.table().lines(0)...), "\n") + "\n"
 }
 
 func (l replicaList) title() string {
-	return printable(fmt.Sprintf("set %s, as %s sees it in term %d: %s", cmp.Or(l.Home, "(not formed)"), l.Member, l.Term, l.state()))
+	return printable(fmt.Sprintf("set %s, as %s sees it in term %d: %s", cmp.Or(l.ID, "(not formed)"), l.Replica, l.Term, l.state()))
 }
 
 // state says who leads the set, or why none does.
@@ -28,7 +28,7 @@ func (l replicaList) state() string {
 	if l.Leader != "" {
 		state = "leader " + l.Leader
 	}
-	return strings.TrimSuffix(state+": "+l.Trouble, ": ")
+	return strings.TrimSuffix(state+": "+l.NoLeaderReason, ": ")
 }
 
 func (l replicaList) table() *table {

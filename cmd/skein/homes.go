@@ -39,10 +39,10 @@ func linkedHomes(node *jms.Node) (ids []string) {
 	for _, p := range node.Stats().Peers {
 		switch {
 		case p.Node == "":
-		case p.Replica != "" && p.Set == "":
+		case p.Replica != "" && p.ReplicaSet == "":
 			setless = p.Node
 		case p.Linked:
-			ids, hasSet = append(ids, cmp.Or(p.Set, p.Node)), hasSet || p.Set != ""
+			ids, hasSet = append(ids, cmp.Or(p.ReplicaSet, p.Node)), hasSet || p.ReplicaSet != ""
 		}
 	}
 	if setless != "" && !hasSet {

@@ -48,11 +48,11 @@ func TestBrowseShowsStatesAndDropDeletesOnlyWhatIsChosen(t *testing.T) {
 	assert.Contains(t, string(line.Envelope), `"body":"later`)
 
 	for _, args := range [][]string{
-		{"drop"}, {"drop", "--id", ""}, {"purge", "--id", " "}, {"purge", "--id="}, {"purge", "--selector", ""}, {"purge", "--selector", "region ="},
+		{"purge", "--id", ""}, {"purge", "--id", " "}, {"purge", "--id="}, {"purge", "--selector", ""}, {"purge", "--selector", "region ="},
 	} {
 		assert.Equal(t, exitUsage, h.try("", "admin "+args[0]+" queue:q", args[1:]...).status, args)
 	}
-	got := h.try("", "admin drop queue:q --id late --id typo --json")
+	got := h.try("", "admin purge queue:q --id late --id typo --json")
 	assert.JSONEq(t, `{"queue":"queue:q","dropped":1,"held":0,"missing":["typo"]}`, succeeds(t, got))
 	assert.Contains(t, got.stderr, `"typo"`)
 	assert.Equal(t, "dropped 1 message from queue:q\n", h.do("", "admin purge queue:q --selector", "region = 'eu'"))
@@ -80,7 +80,7 @@ func TestListConsumersSaysWhoHoldsAMessage(t *testing.T) {
 
 	assert.Regexp(t, `\nq +`+client.ID()+` +skein +- +\S*127.0.0.1:\d+ +active +512 +\d+ +1 +0 +\w+ +order-1 +JMSPriority > 0\n$`, h.do("", "admin list consumers"))
 	assert.Regexp(t, `\nheld +order-1 +1 .*127.0.0.1:\d+ `, h.do("", "browse queue:q --id order-1"))
-	assert.Equal(t, "dropped 0 messages from queue:q, and left 1 held\n", h.do("", "admin drop queue:q --id order-1"))
+	assert.Equal(t, "dropped 0 messages from queue:q, and left 1 held\n", h.do("", "admin purge queue:q --id order-1"))
 	var listed consumerList
 	require.NoError(t, json.Unmarshal([]byte(h.do("", "admin list consumers queue:q --json")), &listed))
 	assert.Equal(t, "order-1", listed[0].Held[0].ID)
@@ -99,7 +99,7 @@ func TestListMembersNeedsDiscovery(t *testing.T) {
 
 func TestLookingIntoANodeIsDeniedUnlessAllowed(t *testing.T) {
 	h := startHome(t)
-	for _, line := range []string{"admin list consumers", "admin list members", "admin drop queue:q --id 1", "browse queue:q --all"} {
+	for _, line := range []string{"admin list consumers", "admin list members", "admin purge queue:q --id 1", "browse queue:q --all"} {
 		got := h.try("", line)
 		fails(t, got, "not allowed.*--admin")
 		assert.Empty(t, got.stdout, line)

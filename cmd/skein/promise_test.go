@@ -23,7 +23,7 @@ func TestTheCommandKeepsItsPromises(t *testing.T) {
 		promise.Keys[consumerList]("skein admin list consumers --json prints ", "json"),
 		promise.Keys[memberList]("skein admin list members --json prints ", "json"),
 		promise.Keys[diskList]("skein admin list disk --json prints ", "json"),
-		promise.Keys[dropOutput]("skein admin drop --json prints ", "json"),
+		promise.Keys[purgeOutput]("skein admin purge --json prints ", "json"),
 		promise.Keys[stateLine]("skein browse --all --json prints ", "json"),
 		promise.Keys[partitionList]("skein admin partitions --json prints ", "json"),
 		promise.Keys[backupResult]("skein admin backup and skein restore --json print ", "json"),

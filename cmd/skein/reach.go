@@ -90,7 +90,7 @@ func dial(ctx context.Context, node *jms.Node, endpoint string) contact {
 		}
 		for _, p := range node.Stats().Peers {
 			if p.Node == id && p.Linked {
-				return contact{endpoint: endpoint, id: id, member: p.Replica, set: p.Set}
+				return contact{endpoint: endpoint, id: id, member: p.Replica, set: p.ReplicaSet}
 			}
 		}
 		// The link has just been lost.

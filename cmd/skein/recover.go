@@ -64,12 +64,12 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 }
 
 type recovery struct {
-	jms.ReplicaCopy
+	jms.ReplicaInfo
 	Recovered bool `json:"recovered"`
 }
 
 // print describes the copy. Beside JSON, the advice goes to standard error.
-func (c *recoverCommand) print(std *streams, kept jms.ReplicaCopy, advice []string) error {
+func (c *recoverCommand) print(std *streams, kept jms.ReplicaInfo, advice []string) error {
 	if c.JSON {
 		for _, line := range advice {
 			if line != "" {
@@ -86,28 +86,28 @@ func (c *recoverCommand) print(std *streams, kept jms.ReplicaCopy, advice []stri
 	return nil
 }
 
-func describeCopy(c jms.ReplicaCopy) []string {
+func describeCopy(c jms.ReplicaInfo) []string {
 	return []string{
-		"set         " + c.Home,
-		"member      " + c.Member + ", of " + strings.Join(c.Members, ", "),
+		"set         " + c.ReplicaSet,
+		"member      " + c.Replica + ", of " + strings.Join(c.Replicas, ", "),
 		fmt.Sprintf("last entry  term %d, index %d", c.Term, c.Index),
 		"last write  " + lastWrite(c),
 		"",
 	}
 }
 
-func lastWrite(c jms.ReplicaCopy) string {
+func lastWrite(c jms.ReplicaInfo) string {
 	if c.LastWrite.IsZero() {
 		return "at an unknown time"
 	}
 	return c.LastWrite.UTC().Format("2006-01-02 15:04:05.000 MST")
 }
 
-func otherMembers(c jms.ReplicaCopy) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(c.Members), func(name string) bool { return name == c.Member }), ", ")
+func otherMembers(c jms.ReplicaInfo) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(c.Replicas), func(name string) bool { return name == c.Replica }), ", ")
 }
 
-func risksOfRecovery(c jms.ReplicaCopy) []string {
+func risksOfRecovery(c jms.ReplicaInfo) []string {
 	return []string{
 		"If you recover from this copy:",
 		"- Every message, commit and declaration that the set confirmed after that last write is lost.",
@@ -122,7 +122,7 @@ func risksOfRecovery(c jms.ReplicaCopy) []string {
 	}
 }
 
-func stepsAfterRecovery(c jms.ReplicaCopy) []string {
+func stepsAfterRecovery(c jms.ReplicaInfo) []string {
 	return []string{
 		"Recovered: this is now the directory of an ordinary node, with the set's id.",
 		"What the set confirmed after that last write is lost, and what was acknowledged after it comes again.",

@@ -91,17 +91,17 @@ func oneHome(contacts []contact) ([]contact, error) {
 }
 
 // replicas returns the best view of the set that a member gives.
-func (r remote) replicas(ctx context.Context) (jms.SetStats, error) {
+func (r remote) replicas(ctx context.Context) (jms.ReplicaSetStats, error) {
 	if len(r.members) == 0 {
-		return r.Replicas(ctx) // the node says why it has none
+		return r.ReplicaSet(ctx) // the node says why it has none
 	}
 	best := slices.MaxFunc(askViews(ctx, r.caller, r.members), view.compare)
-	return best.SetStats, best.err
+	return best.ReplicaSetStats, best.err
 }
 
 // A view is one member's answer about its set.
 type view struct {
-	jms.SetStats
+	jms.ReplicaSetStats
 	err error
 }
 
@@ -131,7 +131,7 @@ func askViews(ctx context.Context, node *jms.Node, members []contact) []view {
 	var asking sync.WaitGroup
 	for i, member := range members {
 		asking.Go(func() {
-			set, err := node.Admin(member.id).Replicas(ctx)
+			set, err := node.Admin(member.id).ReplicaSet(ctx)
 			views[i] = (view{set, explain(ctx, err)})
 			if err == nil || errors.Is(err, jms.ErrDenied) {
 				startGrace()

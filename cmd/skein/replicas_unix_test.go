@@ -86,10 +86,10 @@ func (s *replicaSet) do(stdin, line string, more ...string) string {
 }
 
 // await returns a view of the set once that passes a test.
-func (s *replicaSet) await(test func(jms.SetStats) bool) (set jms.SetStats) {
+func (s *replicaSet) await(test func(jms.ReplicaSetStats) bool) (set jms.ReplicaSetStats) {
 	s.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		set = jms.SetStats{}
+		set = jms.ReplicaSetStats{}
 		require.NoError(s.t, json.Unmarshal([]byte(s.do("", "admin list replicas --json")), &set))
 		if test(set) {
 			return set
@@ -101,7 +101,7 @@ func (s *replicaSet) await(test func(jms.SetStats) bool) (set jms.SetStats) {
 // settled waits until the set has exactly these members, and all vote. It returns the leader.
 func (s *replicaSet) settled(names ...string) string {
 	s.t.Helper()
-	return s.await(func(set jms.SetStats) bool {
+	return s.await(func(set jms.ReplicaSetStats) bool {
 		return set.Leader != "" && slices.EqualFunc(set.Replicas, names, func(r jms.ReplicaStats, name string) bool {
 			return r.Name == name && r.Endpoint == s.endpoint(name) && (r.Role == jms.RoleLeader || r.Role == jms.RoleFollower)
 		})
@@ -150,7 +150,7 @@ func TestCommandsRideThroughTheKillOfALeader(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(s.do("", "top --count 1 --json")), &frame))
 	}
 	assert.NotEmpty(t, frame.Nodes[0].Error)
-	assert.NotEqual(t, frame.Nodes[1].Set.Member, frame.Nodes[2].Set.Member)
+	assert.NotEqual(t, frame.Nodes[1].Set.Replica, frame.Nodes[2].Set.Replica)
 	assert.True(t, len(frame.Nodes[1].Queues) == 0 || len(frame.Nodes[2].Queues) == 0, "no queue is counted twice")
 
 	for name := range s.running {
@@ -175,11 +175,11 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 	s.do("", "admin create queue empty")
 	waiting := start(t, nil, s.command("get queue:empty --timeout 8s")...)
 	waiting.stderr.await(t, "attached")
-	id := s.await(func(set jms.SetStats) bool {
+	id := s.await(func(set jms.ReplicaSetStats) bool {
 		return !slices.ContainsFunc(set.Replicas, func(r jms.ReplicaStats) bool { return r.Lag > 0 })
-	}).Home
+	}).ID
 	s.kill("a", "b")
-	s.await(func(set jms.SetStats) bool { return set.Leader == "" })
+	s.await(func(set jms.ReplicaSetStats) bool { return set.Leader == "" })
 
 	for _, j := range []*job{
 		waiting,
@@ -234,7 +234,7 @@ func TestAdminAddsReplacesAndRemovesAMember(t *testing.T) {
 	moved := "ipc://" + filepath.Join(s.root, "moved.sock")
 	s.do("", "admin replace replica", "b="+moved)
 	spawn(t, os.Kill, "node", "--dir", s.dir("moved"), "--admin", "--replica", "b", "--replicas", fmt.Sprintf("b=%s,c=%s,d=%s", moved, s.endpoint("c"), s.endpoint("d")))
-	s.await(func(set jms.SetStats) bool {
+	s.await(func(set jms.ReplicaSetStats) bool {
 		return len(set.Replicas) == 3 && set.Replicas[0].Endpoint == moved && set.Replicas[0].Role != jms.RoleLearner
 	})
 }

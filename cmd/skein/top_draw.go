@@ -91,7 +91,7 @@ func (n topNode) lines(now time.Time, columns, rows int) []string {
 func (n topNode) setLines(title string, columns int) []string {
 	set := replicaList(*n.Set)
 	if !n.showsSet {
-		return []string{title + printable("  replica "+set.Member+": "+set.state())}
+		return []string{title + printable("  replica "+set.Replica+": "+set.state())}
 	}
 	return append([]string{title + "  " + set.title()}, set.table().lines(columns)...)
 }

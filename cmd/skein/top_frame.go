@@ -25,7 +25,7 @@ type topNode struct {
 	Queues   []topQueue `json:"queues"`
 	Peers    []topPeer  `json:"peers"`
 	// Set is the node's own view of its replica set, if it is a member of one.
-	Set *jms.SetStats `json:"set,omitempty"`
+	Set *jms.ReplicaSetStats `json:"replica_set,omitempty"`
 
 	showsSet bool   // whether this member's entry stands for its set
 	counting string // whose counters the figures are, or empty with no figures

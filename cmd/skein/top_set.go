@@ -21,7 +21,7 @@ func askSet(ctx context.Context, node *jms.Node, members []contact, entries []*t
 		if v.err != nil {
 			entries[i].Error = advise(v.err).Error()
 		} else {
-			entries[i].Set = &v.SetStats
+			entries[i].Set = &v.ReplicaSetStats
 		}
 		if v.compare(views[best]) > 0 {
 			best = i
@@ -36,10 +36,10 @@ func askSet(ctx context.Context, node *jms.Node, members []contact, entries []*t
 	defer cancel()
 	stats, err := remoteAt(node, members...).Stats(ctx)
 	if err != nil {
-		speaker.Set.Trouble = cmp.Or(speaker.Set.Trouble, "the leader gave no figures: "+advise(explain(ctx, err)).Error())
+		speaker.Set.NoLeaderReason = cmp.Or(speaker.Set.NoLeaderReason, "the leader gave no figures: "+advise(explain(ctx, err)).Error())
 		return
 	}
 	// A leader's counters start at zero with its term.
-	leader := cmp.Or(stats.Set, speaker.Set)
-	speaker.take(stats, node.ID(), fmt.Sprint(leader.Home, " ", leader.Term))
+	leader := cmp.Or(stats.ReplicaSet, speaker.Set)
+	speaker.take(stats, node.ID(), fmt.Sprint(leader.ID, " ", leader.Term))
 }

@@ -138,7 +138,7 @@ func findLeader(ctx context.Context, client *jms.Node, endpoint string) (string,
 		return "", err
 	}
 	for {
-		set, err := client.Admin(id).Replicas(ctx)
+		set, err := client.Admin(id).ReplicaSet(ctx)
 		if err != nil || set.Leader != "" {
 			return set.Leader, err
 		}

@@ -22,7 +22,7 @@ func withDefaults(c socket.Config, kind Kind) socket.Config {
 	c.QueueMessages = cmp.Or(c.QueueMessages, 100_000)
 	c.QueueBytes = cmp.Or(c.QueueBytes, 4<<20)
 	c.MaxHandlers = cmp.Or(c.MaxHandlers, 1024)
-	c.MaxRepeats = cmp.Or(c.MaxRepeats, 3)
+	c.MaxRetries = cmp.Or(c.MaxRetries, 3)
 	c.HeartbeatInterval = min(c.HeartbeatInterval, forever)
 	c.HeartbeatTimeout = min(cmp.Or(c.HeartbeatTimeout, 2*c.HeartbeatInterval), forever)
 	c.HandshakeTimeout = cmp.Or(c.HandshakeTimeout, 10*time.Second)
@@ -69,7 +69,7 @@ func validate(c socket.Config) error {
 		{"QueueBytes", int64(c.QueueBytes)},
 		{"MaxHandlers", int64(c.MaxHandlers)},
 		{"MaxRequests", int64(c.MaxRequests)},
-		{"MaxRepeats", int64(c.MaxRepeats)},
+		{"MaxRetries", int64(c.MaxRetries)},
 		{"HeartbeatInterval", int64(c.HeartbeatInterval)},
 		{"HeartbeatTimeout", int64(c.HeartbeatTimeout)},
 		{"HandshakeTimeout", int64(c.HandshakeTimeout)},

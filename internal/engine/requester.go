@@ -80,7 +80,7 @@ var blankRoute = [][]byte{make([]byte, callwire.IDSize), nil}
 
 // Request sends m, and waits for the reply. A request that a peer has not handled
 // goes to another. One that is lost with its connection does so only if it is
-// idempotent, and at most MaxRepeats times.
+// idempotent, and at most MaxRetries times.
 func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 	if m.empty() {
 		return errNoFrames
@@ -99,7 +99,7 @@ func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 		case errors.Is(err, errRefused):
 		case errors.Is(err, errUnhandled):
 			c.refusers = nil // the refusal can no longer be the outcome
-		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && repeats < r.cfg.MaxRepeats && ctx.Err() == nil:
+		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && repeats < r.cfg.MaxRetries && ctx.Err() == nil:
 			repeats++
 			c.Repeated, c.refusers = true, nil
 		default:

@@ -51,7 +51,7 @@ type DownPeer struct {
 	Since          time.Time
 }
 
-// A Member is a member of the node's gossip group. jms.GroupMember explains the fields.
+// A Member is a member of the node's gossip group. jms.GossipMember explains the fields.
 type Member struct {
 	Name, Address, Status string
 	Node, Set             string

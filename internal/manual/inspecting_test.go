@@ -28,7 +28,7 @@ func TestInspectingAQueueAndDroppingWhatIsDelayed(t *testing.T) {
 			ids = append(ids, m.Message.ID)
 		}
 	}
-	result, err := admin.Drop(ctx, jms.Queue("orders"), jms.DropConfig{IDs: ids})
+	result, err := admin.PurgeSelected(ctx, jms.Queue("orders"), jms.PurgeConfig{IDs: ids})
 	require.NoError(t, err)
-	assert.Equal(t, jms.DropResult{Dropped: 1}, result)
+	assert.Equal(t, jms.PurgeResult{Dropped: 1}, result)
 }

@@ -14,7 +14,7 @@ var groupMeasures = []collect.Measure[discovery.Stats]{
 	{Name: "skein_gossip_refused_total", Help: "Members' messages and records that were malformed or too large.", Read: func(s discovery.Stats) float64 { return float64(s.Refused) }},
 	{Name: "skein_gossip_name_conflicts_total", Help: "Times that this member's name was seen at another address.", Read: func(s discovery.Stats) float64 { return float64(s.NameConflicts) }},
 	{Name: "skein_gossip_unreachable_seeds", Help: "Seeds that are not in the group, and could not be joined.", Read: func(s discovery.Stats) float64 { return float64(s.UnreachableSeeds) }},
-	{Name: "skein_gossip_strain", Help: "0 while this member's probes are answered in time, and up to 3 while it or its network struggles.", Read: func(s discovery.Stats) float64 { return float64(s.Strain) }},
+	{Name: "skein_gossip_health_score", Help: "0 while this member's probes are answered in time, and up to 3 while it or its network struggles.", Read: func(s discovery.Stats) float64 { return float64(s.HealthScore) }},
 }
 
 var stateMeasures = []collect.Measure[int]{

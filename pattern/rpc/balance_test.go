@@ -172,7 +172,7 @@ func TestCallAllGathersEachServersOutcome(t *testing.T) {
 func TestOnlyAnIdempotentCallIsRepeatedAndWithinALimit(t *testing.T) {
 	for _, c := range []struct {
 		idempotent       bool
-		maxRepeats, runs int
+		maxRetries, runs int
 	}{{false, 0, 1}, {true, 0, 4}, {true, 1, 2}} {
 		testenv.Bubble(t, func(t *testing.T) {
 			var runs atomic.Int32
@@ -185,7 +185,7 @@ func TestOnlyAnIdempotentCallIsRepeatedAndWithinALimit(t *testing.T) {
 					return 0, pause(ctx, time.Hour)
 				})
 			}
-			client := dial(t, rpc.ClientConfig{Socket: socket.Config{MaxRepeats: c.maxRepeats}}, servers...)
+			client := dial(t, rpc.ClientConfig{Socket: socket.Config{MaxRetries: c.maxRetries}}, servers...)
 			_, err := poison.Call(patient(t), client, 0)
 			assertFailure(t, err, rpc.Unavailable, "connection ended", false)
 			assert.EqualValues(t, c.runs, runs.Load())

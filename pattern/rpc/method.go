@@ -18,7 +18,7 @@ type Method[In, Out any] struct {
 	// start with "rpc." are reserved.
 	Name string
 	// Idempotent says that running a call twice does no harm. One whose connection
-	// is lost then goes to another server, up to the client's MaxRepeats times.
+	// is lost then goes to another server, up to the client's MaxRetries times.
 	Idempotent bool
 	// Codec is the format of the values. By default it is msgpack.
 	Codec *Codec

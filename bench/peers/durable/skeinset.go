@@ -27,7 +27,7 @@ func serveSkeinMember(ctx context.Context, name string, ports []string, dir stri
 	if err != nil {
 		return err
 	}
-	if err := rig.Await(ctx, startLimit, func(context.Context) error { return checkRoles(node.Stats().Set) }); err != nil {
+	if err := rig.Await(ctx, startLimit, func(context.Context) error { return checkRoles(node.Stats().ReplicaSet) }); err != nil {
 		return errors.Join(err, node.Close())
 	}
 	ready(replicas[name])
@@ -39,7 +39,7 @@ func serveSkeinMember(ctx context.Context, name string, ports []string, dir stri
 	}
 }
 
-func checkRoles(set *jms.SetStats) error {
+func checkRoles(set *jms.ReplicaSetStats) error {
 	roles := map[jms.Role]int{}
 	for _, r := range set.Replicas {
 		roles[r.Role]++

@@ -43,8 +43,8 @@ func Start(t *testing.T, base jms.Config) []*jms.Node {
 
 // leadsAll reports whether n leads, and every member has a copy.
 func leadsAll(n *jms.Node) bool {
-	set := n.Stats().Set
-	return set.Leader == set.Member && !slices.ContainsFunc(set.Replicas, func(r jms.ReplicaStats) bool {
+	set := n.Stats().ReplicaSet
+	return set.Leader == set.Replica && !slices.ContainsFunc(set.Replicas, func(r jms.ReplicaStats) bool {
 		return r.Role != jms.RoleLeader && r.Role != jms.RoleFollower
 	})
 }

@@ -57,6 +57,6 @@ type PeerStats struct {
 	Received    uint64 `msgpack:"received,omitempty"`
 	Unconfirmed int    `msgpack:"unconfirmed,omitempty"`
 	Replica     string `msgpack:"replica,omitempty"`
-	Set         string `msgpack:"set,omitempty"`
+	ReplicaSet  string `msgpack:"set,omitempty"`
 	Key         string `msgpack:"key,omitempty"`
 }

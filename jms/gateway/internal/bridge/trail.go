@@ -39,7 +39,7 @@ func newTrail(node *jms.Node, cfg *gateway.Config) trail { return trail{homeID(n
 // a replica set share their set's, so that each knows what another's bridge has sent. A
 // member may have yet to learn that, and until then it can store nothing there.
 func homeID(node *jms.Node) func() string {
-	if node.Stats().Set == nil {
+	if node.Stats().ReplicaSet == nil {
 		return node.ID
 	}
 	var known atomic.Pointer[string]
@@ -47,7 +47,7 @@ func homeID(node *jms.Node) func() string {
 		if id := known.Load(); id != nil {
 			return *id
 		}
-		id := node.Stats().Set.Home
+		id := node.Stats().ReplicaSet.ID
 		if id != "" {
 			known.Store(&id)
 		}

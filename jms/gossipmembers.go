@@ -11,8 +11,8 @@ import (
 // memberPageBytes bounds a page of members, beyond its last one.
 const memberPageBytes = 1 << 20
 
-// A GroupMember is a member of a gossip group, as one node sees it.
-type GroupMember struct {
+// A GossipMember is a member of a gossip group, as one node sees it.
+type GossipMember struct {
 	Name string `json:"name"`
 	// Address is where it gossips.
 	Address string `json:"address"`
@@ -24,8 +24,8 @@ type GroupMember struct {
 	Status string `json:"status,omitempty"`
 
 	// Node is the id of its node, if it has one, and Set is that of the node's replica set.
-	Node string `json:"node,omitempty"`
-	Set  string `json:"set,omitempty"`
+	Node       string `json:"node,omitempty"`
+	ReplicaSet string `json:"replica_set,omitempty"`
 	// Endpoints are those of its node that can be dialled from the node that reports.
 	Endpoints []string      `json:"endpoints"`
 	Homes     []Destination `json:"homes"`
@@ -38,8 +38,8 @@ type GroupMember struct {
 // Members returns the node's view of its gossip group, in order of name. A member of a replica
 // set gives its own view, and needs no leader for that. A node that has no discovery refuses
 // with [ErrInvalid].
-func (a *Admin) Members(ctx context.Context) ([]GroupMember, error) {
-	all, after := []GroupMember{}, ""
+func (a *Admin) Members(ctx context.Context) ([]GossipMember, error) {
+	all, after := []GossipMember{}, ""
 	for more := true; more; {
 		page, err := a.node.call(ctx, a.target, wire.Op{Kind: wire.ListMembers, Inspection: &wire.Inspection{After: after}, Needs: []wire.Feature{wire.Inspects}})
 		if err != nil {
@@ -54,9 +54,9 @@ func (a *Admin) Members(ctx context.Context) ([]GroupMember, error) {
 	return all, nil
 }
 
-func groupMember(w *wire.GroupMember) GroupMember {
-	m := GroupMember{
-		Name: w.Name, Address: w.Address, State: "alive", FailedSince: w.FailedSince.Time(), Status: w.Status, Node: w.Node, Set: w.Set,
+func groupMember(w *wire.GroupMember) GossipMember {
+	m := GossipMember{
+		Name: w.Name, Address: w.Address, State: "alive", FailedSince: w.FailedSince.Time(), Status: w.Status, Node: w.Node, ReplicaSet: w.Set,
 		Endpoints: append([]string{}, w.Endpoints...), Homes: []Destination{}, Self: w.Self, Linked: w.Linked,
 	}
 	if w.FailedSince != 0 {

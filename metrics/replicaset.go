@@ -9,13 +9,13 @@ import (
 	"github.com/skeinmq/skein/metrics/internal/collect"
 )
 
-var setMeasures = []collect.Measure[*jms.SetStats]{
-	{Name: "skein_set_has_leader", Help: "1 while this member knows of a leader of its replica set.", Read: func(s *jms.SetStats) float64 { return oneIf(s.Leader != "") }},
-	{Name: "skein_set_term", Help: "The set's term, which grows with each election.", Read: func(s *jms.SetStats) float64 { return float64(s.Term) }},
-	{Name: "skein_set_log_bytes", Help: "Size of this member's log.", Read: func(s *jms.SetStats) float64 { return float64(s.LogBytes) }},
-	{Name: "skein_set_leaders_total", Help: "Leaders that this member has had.", Read: func(s *jms.SetStats) float64 { return float64(s.Leaders) }},
-	{Name: "skein_set_snapshots_total", Help: "Whole copies of the home that this member has received.", Read: func(s *jms.SetStats) float64 { return float64(s.Snapshots) }},
-	{Name: "skein_set_repairs_total", Help: "Times that this member found its own copy damaged.", Read: func(s *jms.SetStats) float64 { return float64(s.Repairs) }},
+var setMeasures = []collect.Measure[*jms.ReplicaSetStats]{
+	{Name: "skein_replica_set_has_leader", Help: "1 while this member knows of a leader of its replica set.", Read: func(s *jms.ReplicaSetStats) float64 { return oneIf(s.Leader != "") }},
+	{Name: "skein_replica_set_term", Help: "The set's term, which grows with each election.", Read: func(s *jms.ReplicaSetStats) float64 { return float64(s.Term) }},
+	{Name: "skein_replica_set_log_bytes", Help: "Size of this member's log.", Read: func(s *jms.ReplicaSetStats) float64 { return float64(s.LogBytes) }},
+	{Name: "skein_replica_set_leader_changes_total", Help: "Leaders that this member has had.", Read: func(s *jms.ReplicaSetStats) float64 { return float64(s.LeaderChanges) }},
+	{Name: "skein_replica_set_snapshots_total", Help: "Whole copies of the home that this member has received.", Read: func(s *jms.ReplicaSetStats) float64 { return float64(s.Snapshots) }},
+	{Name: "skein_replica_set_repairs_total", Help: "Times that this member found its own copy damaged.", Read: func(s *jms.ReplicaSetStats) float64 { return float64(s.Repairs) }},
 }
 
 var lagMeasures = []collect.Measure[uint64]{
@@ -26,11 +26,11 @@ var roleMeasures = []collect.Measure[bool]{
 	{Name: "skein_replica_role", Help: "1 for the role that a member has in this member's eyes, and 0 for the other roles.", Read: oneIf},
 }
 
-var roles = []jms.Role{jms.RoleLeader, jms.RoleFollower, jms.RoleCandidate, jms.RoleLearner, jms.RoleJoining, jms.RoleUnreachable}
+var roles = []jms.ReplicaRole{jms.RoleLeader, jms.RoleFollower, jms.RoleCandidate, jms.RoleLearner, jms.RoleJoining, jms.RoleUnreachable}
 
 // setFamilies are the metrics of a member's view of its replica set.
 type setFamilies struct {
-	whole collect.Family[*jms.SetStats]
+	whole collect.Family[*jms.ReplicaSetStats]
 	lag   collect.Family[uint64]
 	role  collect.Family[bool]
 }
@@ -51,9 +51,9 @@ func (f setFamilies) describe(out chan<- *prometheus.Desc) {
 
 // collect gives a member that is being replaced the roles of both its entries, and the
 // greater lag, since a series must not come twice.
-func (f setFamilies) collect(out chan<- prometheus.Metric, set *jms.SetStats) {
+func (f setFamilies) collect(out chan<- prometheus.Metric, set *jms.ReplicaSetStats) {
 	f.whole.Emit(out, f.whole.Read(set))
-	lags, held := map[string]uint64{}, map[string][]jms.Role{}
+	lags, held := map[string]uint64{}, map[string][]jms.ReplicaRole{}
 	for _, r := range set.Replicas {
 		name := collect.ValidLabel(r.Name)
 		lags[name], held[name] = max(lags[name], r.Lag), append(held[name], r.Role)

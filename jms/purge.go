@@ -7,18 +7,18 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// DropConfig chooses the messages to drop. It needs IDs or a Selector, and with both a
+// PurgeConfig chooses the messages to purge. It needs IDs or a Selector, and with both a
 // message must pass both.
-type DropConfig struct {
+type PurgeConfig struct {
 	// IDs has up to 10,000.
 	IDs      []string
 	Selector string
 	// Progress, if set, is given the counts so far after each of the node's answers.
-	Progress func(DropResult)
+	Progress func(PurgeResult)
 }
 
-// A DropResult says what a drop has done.
-type DropResult struct {
+// A PurgeResult says what PurgeSelected has done.
+type PurgeResult struct {
 	Dropped int64 `json:"dropped"`
 	// Held counts the chosen messages that were left, because a consumer held them or they
 	// were being handed to another node.
@@ -27,13 +27,13 @@ type DropResult struct {
 	Missing []string `json:"missing,omitempty"`
 }
 
-// Drop deletes the chosen messages of a queue for good, whether they are ready, delayed,
+// PurgeSelected deletes the chosen messages of a queue for good, whether they are ready, delayed,
 // retrying or waiting in a group. The queue may be any that Stats shows. Messages that come
-// after Drop has begun stay, and so may one that is delivered meanwhile.
+// after PurgeSelected has begun stay, and so may one that is delivered meanwhile.
 //
 // The node works in short turns, and syncs each. After an error the result counts the turns
-// that were confirmed, and Drop can be called again for the rest.
-func (a *Admin) Drop(ctx context.Context, queue Destination, cfg DropConfig) (result DropResult, _ error) {
+// that were confirmed, and PurgeSelected can be called again for the rest.
+func (a *Admin) PurgeSelected(ctx context.Context, queue Destination, cfg PurgeConfig) (result PurgeResult, _ error) {
 	op, err := choiceOp(wire.Drop, queue, cfg.Selector, cfg.IDs)
 	if err != nil {
 		return result, err

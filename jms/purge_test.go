@@ -16,9 +16,9 @@ func TestDropDeletesInAnyStateButHeld(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, n, admin := administered(t, newDisk(), queues(QueueConfig{Ordered: true}, "orders"))
 		held := fillWithEachState(t, n)
-		result, err := admin.Drop(soon(t), orders, DropConfig{IDs: []string{"retrying", "held", "waiting", "ready", "aside", "delayed", "absent"}})
+		result, err := admin.PurgeSelected(soon(t), orders, PurgeConfig{IDs: []string{"retrying", "held", "waiting", "ready", "aside", "delayed", "absent"}})
 		require.NoError(t, err)
-		assert.Equal(t, DropResult{Dropped: 5, Held: 1, Missing: []string{"absent"}}, result)
+		assert.Equal(t, PurgeResult{Dropped: 5, Held: 1, Missing: []string{"absent"}}, result)
 		stats := queueStats(home, "orders")
 		assert.Equal(t, []int64{2, 0, 1, 5}, []int64{stats.Messages, stats.Delayed, stats.Waiting, int64(stats.Dropped)})
 
@@ -45,9 +45,9 @@ func TestDropKeepsTheRestOfEachGroupInOrderOverARestart(t *testing.T) {
 			}
 		}
 		turns := 0
-		result, err := n.Admin(n.ID()).Drop(soon(t), orders, DropConfig{
+		result, err := n.Admin(n.ID()).PurgeSelected(soon(t), orders, PurgeConfig{
 			Selector: "i < 10 OR i BETWEEN 500 AND 1500 OR i >= 2300 OR rest = 0",
-			Progress: func(DropResult) { turns++ },
+			Progress: func(PurgeResult) { turns++ },
 		})
 		require.NoError(t, err)
 		assert.EqualValues(t, count-len(want['a'])-len(want['b'])-len(want['c']), result.Dropped)
@@ -70,7 +70,7 @@ func TestDropLeavesWhatComesAfterItBegan(t *testing.T) {
 		send(t, n, orders, "old")
 	}
 	turns := 0
-	result, err := n.Admin(n.ID()).Drop(soon(t), orders, DropConfig{Selector: "TRUE", Progress: func(DropResult) {
+	result, err := n.Admin(n.ID()).PurgeSelected(soon(t), orders, PurgeConfig{Selector: "TRUE", Progress: func(PurgeResult) {
 		turns++
 		send(t, n, orders, "new")
 	}})
@@ -82,13 +82,13 @@ func TestDropLeavesWhatComesAfterItBegan(t *testing.T) {
 func TestAnEmptyOrMistypedChoiceDropsNothing(t *testing.T) {
 	_, n, admin := administered(t, newDisk(), queues(QueueConfig{}, "orders"))
 	send(t, n, orders, "kept")
-	for _, cfg := range []DropConfig{
+	for _, cfg := range []PurgeConfig{
 		{}, {IDs: []string{}}, {IDs: []string{""}}, {IDs: []string{"\xff"}}, {IDs: make([]string, 10_001)},
 		{Selector: " \n"}, {Selector: "convert_string_expressions: "}, {Selector: "region ="},
 	} {
-		assert.ErrorIs(t, failureOf(admin.Drop(soon(t), orders, cfg)), ErrInvalid, "%.40q", cfg.Selector)
+		assert.ErrorIs(t, failureOf(admin.PurgeSelected(soon(t), orders, cfg)), ErrInvalid, "%.40q", cfg.Selector)
 	}
-	result, err := admin.Drop(soon(t), orders, DropConfig{Selector: "mistyped <> 'eu'"})
+	result, err := admin.PurgeSelected(soon(t), orders, PurgeConfig{Selector: "mistyped <> 'eu'"})
 	require.NoError(t, err)
 	assert.Zero(t, result)
 	assert.Equal(t, []string{"kept"}, browse(t, n, orders))
@@ -99,9 +99,9 @@ func TestADropThroughAFollowerOutlastsAPowerFailure(t *testing.T) {
 		for _, id := range []string{"1", "2", "3"} {
 			require.NoError(t, s.node.Send(soon(t), orders, namedIn("g", id)))
 		}
-		result, err := s.node.Admin(s.node.ID()).Drop(soon(t), orders, DropConfig{IDs: []string{"2"}})
+		result, err := s.node.Admin(s.node.ID()).PurgeSelected(soon(t), orders, PurgeConfig{IDs: []string{"2"}})
 		require.NoError(t, err)
-		assert.Equal(t, DropResult{Dropped: 1}, result)
+		assert.Equal(t, PurgeResult{Dropped: 1}, result)
 		s.set.powerFails()
 		s.set.start("a", "b", "c")
 		assert.Equal(t, []string{"1", "3"}, drain(t, consume(t, s.set.running[s.set.leader()], orders, ConsumerConfig{})))
