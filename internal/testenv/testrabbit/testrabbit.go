@@ -46,9 +46,11 @@ type Broker struct {
 	site rabbitmq.Site
 }
 
-// Start returns a Broker that lasts as long as the test.
+// Start returns a Broker that lasts as long as the test. A test that calls Start runs
+// only in CI.
 func Start(t *testing.T, ports testenv.Ports, cfg Config) *Broker {
 	t.Helper()
+	testenv.OnlyInCI(t, "starts RabbitMQ")
 	if cfg.Program == "" {
 		cfg.Program = Program(t)
 	}
