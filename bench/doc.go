@@ -3,7 +3,7 @@
 // is the other end, in a second process or on a second host.
 //
 // Every receiver checks the order, count and bytes of what arrives, and a
-// fault fails the run. docs/benchmarks.md describes the method.
+// fault fails the run. docs/bench.md describes the method.
 //
 // It uses only the public API of codec, socket, pattern, pattern/rpc and jms.
 package bench

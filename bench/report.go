@@ -78,7 +78,7 @@ func newRow(w workload.Workload, res workload.Result) row {
 	return r
 }
 
-// WriteJSON writes the report as one JSON object, which docs/benchmarks.md
+// WriteJSON writes the report as one JSON object, which docs/bench.md
 // describes.
 func (r *Report) WriteJSON(w io.Writer) error {
 	doc := document{

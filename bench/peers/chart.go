@@ -22,14 +22,14 @@ var colors = map[string]color.Color{
 	driver.Raw:   color.Gray{190},
 }
 
-// chart draws the median rates of the socket libraries as SVG. Each row is scaled
+// chart draws the median rates of the overview's socket rows as SVG. Each row is scaled
 // to its fastest library, since the rates of different rows are far apart.
 func (c *comparison) chart() ([]byte, error) {
 	const barWidth = vg.Length(9)
-	shown := slices.DeleteFunc(slices.Clone(c.rows), func(r row) bool { return !r.throughput() || r.skeinOnly() })
+	shown := slices.DeleteFunc(slices.Clone(c.rows), func(r row) bool { return !r.throughput() || !r.inOverview() })
 	libraries := c.socketLibraries()
 	if len(shown) == 0 {
-		return nil, errors.New("the chart needs a row of throughput that libraries share: add one to --rows")
+		return nil, errors.New("the chart needs one of the main rows: add push-64 to --rows")
 	}
 	slices.Reverse(shown) // the axis runs upwards
 	titles, fastest := make([]string, len(shown)), make([]float64, len(shown))
@@ -51,9 +51,8 @@ func (c *comparison) chart() ([]byte, error) {
 		for i, r := range shown {
 			if s, ok := c.cell(lib.name, r.Workload).summary(rate); ok {
 				shares[i] = 100 * s.median / fastest[i]
-				unit, name := unitOf(s.median)
 				figures.XYs = append(figures.XYs, plotter.XY{X: shares[i], Y: float64(i)})
-				figures.Labels = append(figures.Labels, digits(s.median/unit)+name)
+				figures.Labels = append(figures.Labels, medianOnly(s))
 			}
 		}
 		bars, barErr := plotter.NewBarChart(shares, barWidth)

@@ -1,6 +1,6 @@
 // Command peers runs the same workloads on Skein, libzmq, go-zeromq and raw
 // TCP, its typed calls beside gRPC, drpc and NATS, and its objects beside
-// protobuf. docs/benchmarks.md gives the method.
+// protobuf. docs/benchmark-methods.md gives the method.
 //
 //	go -C bench/peers run .
 //
@@ -61,12 +61,11 @@ func (o options) run(ctx context.Context, args []string, stdout, stderr io.Write
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	report := c.conditions(args) + c.tables()
-	fmt.Fprint(stdout, report)
+	fmt.Fprint(stdout, c.conditions(args), c.tables(everyRow))
 	if err != nil || !o.Write {
 		return err
 	}
-	return c.writeManual(o.Docs, report)
+	return c.writeManual(o.Docs, c.conditions(args))
 }
 
 // check finds now what would otherwise fail after minutes of measuring.
@@ -81,8 +80,7 @@ func (o options) check() error {
 		if o.Profile != "" {
 			return errors.New("profiling slows Skein alone: use --write without --profile")
 		}
-		_, err := pageWith(o.Docs, "")
-		return err
+		return checkManual(o.Docs)
 	}
 	if o.Profile != "" {
 		return os.MkdirAll(o.Profile, 0o755)
@@ -98,7 +96,7 @@ func (o options) prepare(ctx context.Context, dir string, notes io.Writer) (*com
 		return nil, err
 	}
 	c := &comparison{
-		rows: withYardsticks(chosenRows), launchers: map[string]launcher{},
+		rows: withBaselines(chosenRows), launchers: map[string]launcher{},
 		rounds: o.Rounds, duration: o.Duration, profiles: o.Profile,
 	}
 	pinned := func(r row) bool { return r.OneCore }

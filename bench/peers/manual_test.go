@@ -12,28 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/bench/peers/internal/driver"
+	"github.com/skeinmq/skein/bench/peers/internal/figures"
 )
 
-func TestRewritingChangesOnlyWhatIsBetweenTheMarks(t *testing.T) {
-	page := "above\n" + beginMark + "old" + endMark + "\nbelow\n"
-	for range 2 {
-		var err error
-		page, err = replaceMarked(page, "new $1\n")
-		require.NoError(t, err)
-		assert.Equal(t, "above\n"+beginMark+"\n\nnew $1\n\n"+endMark+"\nbelow\n", page)
-	}
-}
-
-func TestRewritingRefusesAPageWithoutOnePairOfMarks(t *testing.T) {
-	for _, page := range []string{"", beginMark, endMark, endMark + beginMark, beginMark + endMark + endMark} {
-		_, err := replaceMarked(page, "new")
-		assert.ErrorContains(t, err, beginMark, "%q", page)
-	}
-}
-
-func TestTheManualHasItsMarks(t *testing.T) {
-	_, err := pageWith("../../docs", "")
-	assert.NoError(t, err)
+func TestTheManualHasItsMarkers(t *testing.T) {
+	assert.NoError(t, checkManual("../../docs"))
 }
 
 func TestWriteGivesFiguresRatiosDashesAndAChart(t *testing.T) {
@@ -48,13 +31,22 @@ func TestWriteGivesFiguresRatiosDashesAndAChart(t *testing.T) {
 	c.cell(driver.Skein, chosen[1].Workload).samples = rated(6e6)
 
 	docs := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(docs, pageName), []byte(beginMark+endMark), 0o600))
-	require.NoError(t, c.writeManual(docs, c.tables()))
+	overview, details := places(docs)
+	var markers string
+	for _, place := range []figures.Place{overview, details} {
+		begin, end := place.Markers()
+		markers += begin + end
+	}
+	require.NoError(t, os.WriteFile(overview.Page(), []byte(markers), 0o600))
+	require.NoError(t, c.writeManual(docs, ""))
 
-	page, err := os.ReadFile(filepath.Join(docs, pageName))
+	page, err := os.ReadFile(overview.Page())
 	require.NoError(t, err)
 	text := strings.Join(strings.Fields(string(page)), " ")
-	assert.Contains(t, text, "64 B | 8.00 M (7.00–9.00) | 2.00 M (2.00–2.00) | failed | 16.0 M (16.0–16.0) | 4.00× | 0.50× | – |")
+	assert.Contains(t, text, "64 B | 8.00 M | 2.00 M | failed | 16.0 M | 4.00× |")
+	assert.Equal(t, 1, strings.Count(text, "8.00 M"), "a figure stands once")
+	assert.Contains(t, strings.Join(strings.Fields(c.tables(everyRow)), " "),
+		"64 B | 8.00 M (7.00–9.00) | 2.00 M (2.00–2.00) | failed | 16.0 M (16.0–16.0) | 4.00× | 0.50× | – |")
 	assert.Contains(t, text, "one PUSH | 6.00 M (6.00–6.00) | – | – | – | – | – | 0.75× |")
 	chart, err := os.ReadFile(filepath.Join(docs, chartName))
 	require.NoError(t, err)
@@ -71,7 +63,7 @@ func TestCallsHaveTablesOfTheirOwnAndNoBars(t *testing.T) {
 		ce.samples = []sample{{driver.Result{Rate: rate}, 1e6 / rate}}
 	}
 
-	text := strings.Join(strings.Fields(c.tables()), " ")
+	text := strings.Join(strings.Fields(c.tables(everyRow)), " ")
 	for _, line := range []string{
 		"| Workload | Skein | gRPC | drpc | NATS | Skein ÷ gRPC | Skein ÷ drpc | Skein ÷ NATS |",
 		"| 64 callers | 8.00 k (8.00–8.00) | 1.00 k (1.00–1.00) | 2.00 k (2.00–2.00) | 4.00 k (4.00–4.00) | 8.00× | 4.00× | 2.00× |",

@@ -63,6 +63,13 @@ func stream(size int) driver.Workload {
 	return driver.Workload{Server: "pull", Client: "push", Size: size, Peers: 1}
 }
 
+func everyRow(row) bool { return true }
+
+// inOverview tells whether the row's rate is among the few that open the manual's page.
+func (r row) inOverview() bool {
+	return r.calls() || slices.Contains([]string{"envelope-64", "envelope-1k", "push-64", "push-1k", "push-1m", "dealer", "pub"}, r.name)
+}
+
 // latency tells whether the row's figures are percentiles, not a rate.
 func (r row) latency() bool { return r.Client == "req" || r.Server == "sink" }
 
@@ -81,17 +88,17 @@ func (r row) skeinOnly() bool { return r.Client == driver.Requesters }
 // warmsUp tells whether a run begins with messages that are not timed.
 func (r row) warmsUp() bool { return r.latency() || r.calls() || r.Client == driver.Requesters }
 
-// yardstick returns the workload on Skein that a row of envelopes, or of many
+// baseline returns the workload on Skein that a row of envelopes, or of many
 // senders, is compared with: bare messages of that size, from one sender.
-func (r row) yardstick() (w driver.Workload, ok bool) {
+func (r row) baseline() (w driver.Workload, ok bool) {
 	return stream(r.Size), r.Envelope || r.Server == "pull" && r.Peers > 1
 }
 
-// withYardsticks returns chosen, and the rows that are their yardsticks.
-func withYardsticks(chosen []row) []row {
+// withBaselines returns chosen, and the rows that are their baselines.
+func withBaselines(chosen []row) []row {
 	return slices.DeleteFunc(slices.Clone(rows), func(r row) bool {
 		return !slices.ContainsFunc(chosen, func(c row) bool {
-			w, ok := c.yardstick()
+			w, ok := c.baseline()
 			return c == r || ok && w == r.Workload
 		})
 	})

@@ -20,11 +20,32 @@ var percentiles = []struct {
 	{"p99.9", func(s sample) float64 { return s.P999 }},
 }
 
-// tables returns the figures as Markdown that also reads well in a terminal.
-func (c *comparison) tables() string {
-	sockets := columns{c, c.socketLibraries(), []string{libzmq, driver.Raw}}
-	codecs := columns{c, c.librariesFor(driver.Workload{Server: driver.Object}), []string{driver.Protobuf}}
-	services := columns{c, c.librariesFor(driver.Workload{Server: driver.Service, Client: driver.Callers}), []string{driver.GRPC, driver.DRPC, driver.NATS}}
+const (
+	socketCaption = "Messages a second; higher is better. Only Skein sends envelopes: in those rows the others send the bare payload."
+	callCaption   = "Typed calls, or items of a stream, a second; higher is better."
+)
+
+// overview returns the median rates of the main rows, as Markdown.
+func (c *comparison) overview() string {
+	sockets, services := c.columns(c.socketLibraries(), libzmq), c.columns(c.callLibraries(), driver.GRPC)
+	var rates, calls [][]string
+	for _, r := range c.rows {
+		switch {
+		case r.calls():
+			calls = append(calls, services.line(r.title, r, rate, medianOnly))
+		case r.inOverview():
+			rates = append(rates, sockets.line(r.title, r, rate, medianOnly))
+		}
+	}
+	return markdown(socketCaption, sockets.head(), rates) + markdown(callCaption, services.head(), calls)
+}
+
+// tables returns the figures as Markdown that also reads well in a terminal. It gives
+// the rate only of the rows for which showsRate is true.
+func (c *comparison) tables(showsRate func(row) bool) string {
+	sockets := c.columns(c.socketLibraries(), libzmq, driver.Raw)
+	codecs := c.columns(c.librariesFor(driver.Workload{Server: driver.Object}), driver.Protobuf)
+	services := c.columns(c.callLibraries(), driver.GRPC, driver.DRPC, driver.NATS)
 	var rates, times, cpu, calls, callCPU, objects [][]string
 	for _, r := range c.rows {
 		switch {
@@ -32,33 +53,36 @@ func (c *comparison) tables() string {
 			for _, p := range percentiles {
 				times = append(times, sockets.line(r.title+", "+p.name, r, p.of, plain))
 			}
+		case !showsRate(r):
 		case r.throughput():
-			own := dash
-			if w, ok := r.yardstick(); ok {
-				own = formatRatio(ratio(c.cell(driver.Skein, r.Workload), c.cell(driver.Skein, w), rate))
-			}
-			rates = append(rates, append(sockets.line(r.title, r, rate, scaled), own))
+			rates = append(rates, append(sockets.line(r.title, r, rate, scaled), c.againstBaseline(r)))
 		case r.calls():
 			calls = append(calls, services.line(r.title, r, rate, scaled))
-			callCPU = append(callCPU, services.line(r.title, r, cpuTime, plain))
-			continue
 		default:
 			objects = append(objects, codecs.line(r.title, r, rate, scaled))
-			continue
 		}
-		if r.Rate == 0 { // a paced sender's time goes on watching the clock
+		switch {
+		case r.calls():
+			callCPU = append(callCPU, services.line(r.title, r, cpuTime, plain))
+		case r.sockets() && r.Rate == 0: // a paced sender spends its time watching the clock
 			cpu = append(cpu, sockets.line(r.title, r, cpuTime, plain))
 		}
 	}
-	ratios := []string{"Skein ÷ libzmq", "Skein ÷ raw TCP"}
-	callHead := services.head("Skein ÷ gRPC", "Skein ÷ drpc", "Skein ÷ NATS")
-	return markdown("Messages a second; higher is better. Only Skein sends envelopes: in those rows the others send the bare payload.",
-		sockets.head(append(ratios, "Skein ÷ bare one-to-one")...), rates) +
-		markdown("Latency in microseconds; lower is better.", sockets.head(ratios...), times) +
-		markdown("CPU nanoseconds a message, of both processes; lower is better.", sockets.head(ratios...), cpu) +
-		markdown("Typed calls, or items of a stream, a second; higher is better.", callHead, calls) +
-		markdown("CPU nanoseconds a call or item, of both processes; lower is better.", callHead, callCPU) +
-		markdown("Structs of five fields, encoded and decoded, a second; higher is better.", codecs.head("Skein ÷ protobuf"), objects)
+	return markdown(socketCaption, append(sockets.head(), "Skein ÷ bare one-to-one"), rates) +
+		markdown("Latency in microseconds; lower is better.", sockets.head(), times) +
+		markdown("CPU nanoseconds a message, of both processes; lower is better.", sockets.head(), cpu) +
+		markdown(callCaption, services.head(), calls) +
+		markdown("CPU nanoseconds a call or item, of both processes; lower is better.", services.head(), callCPU) +
+		markdown("Structs of five fields, encoded and decoded, a second; higher is better.", codecs.head(), objects)
+}
+
+// againstBaseline divides Skein's rate in a row by its rate in that row's baseline.
+func (c *comparison) againstBaseline(r row) string {
+	w, ok := r.baseline()
+	if !ok {
+		return dash
+	}
+	return formatRatio(ratio(c.cell(driver.Skein, r.Workload), c.cell(driver.Skein, w), rate))
 }
 
 // librariesFor returns the libraries that can do a workload.
@@ -71,6 +95,10 @@ func (c *comparison) librariesFor(w driver.Workload) []library {
 
 func (c *comparison) socketLibraries() []library { return c.librariesFor(stream(64)) }
 
+func (c *comparison) callLibraries() []library {
+	return c.librariesFor(driver.Workload{Server: driver.Service, Client: driver.Callers})
+}
+
 // columns are those of one table: each library's figure, then Skein's over each rival's.
 type columns struct {
 	*comparison
@@ -78,12 +106,20 @@ type columns struct {
 	rivals []string
 }
 
-func (c columns) head(ratios ...string) []string {
+func (c *comparison) columns(shown []library, rivals ...string) columns {
+	return columns{c, shown, rivals}
+}
+
+func (c columns) head() []string {
 	head := []string{"Workload"}
 	for _, lib := range c.shown {
 		head = append(head, lib.title)
 	}
-	return append(head, ratios...)
+	for _, rival := range c.rivals {
+		i := slices.IndexFunc(libraries, func(lib library) bool { return lib.name == rival })
+		head = append(head, "Skein ÷ "+libraries[i].title)
+	}
+	return head
 }
 
 func (c columns) line(title string, r row, m metric, format func(summary) string) []string {
@@ -110,6 +146,11 @@ func plain(s summary) string { return inUnit(s, 1, "") }
 func scaled(s summary) string {
 	unit, name := unitOf(s.median)
 	return inUnit(s, unit, name)
+}
+
+func medianOnly(s summary) string {
+	unit, name := unitOf(s.median)
+	return digits(s.median/unit) + name
 }
 
 func unitOf(v float64) (unit float64, name string) {

@@ -65,7 +65,7 @@ func newCallServer(w workload.Workload) (binder, func(context.Context) error) {
 	}
 }
 
-func measureCalls(ctx context.Context, w workload.Workload, addr string, p *pulse) (workload.Result, error) {
+func measureCalls(ctx context.Context, w workload.Workload, addr string, p *watchdog) (workload.Result, error) {
 	client := rpc.NewClient(rpc.ClientConfig{})
 	defer client.Close()
 	if err := client.Connect(addr); err != nil {
@@ -93,7 +93,7 @@ func measureCalls(ctx context.Context, w workload.Workload, addr string, p *puls
 	for _, c := range callers {
 		g.Go(func() error {
 			for more() {
-				p.beat()
+				p.sawMessage()
 				if err := c.call(ctx, client); err != nil {
 					return err
 				}

@@ -14,22 +14,22 @@ import (
 	"github.com/skeinmq/skein/pattern"
 )
 
-// farewell bounds the attempt to free the server after a row has failed.
-const farewell = time.Second
+// closeTimeout bounds the attempt to free the server after a row has failed.
+const closeTimeout = time.Second
 
 // ErrOldServer is the error of a row whose pattern the server does not have.
 var ErrOldServer = errors.New("the server's skein is too old for this pattern: upgrade it there")
 
 // Client measures rows against one Server.
 type Client struct {
-	control  *pattern.Req
-	endpoint string
-	patience time.Duration
+	control      *pattern.Req
+	endpoint     string
+	silenceLimit time.Duration
 }
 
 // Connect returns a client of the server at endpoint, without waiting for it.
 func Connect(endpoint string) (*Client, error) {
-	c := &Client{control: pattern.NewReq(controlConfig), endpoint: endpoint, patience: defaultPatience}
+	c := &Client{control: pattern.NewReq(controlConfig), endpoint: endpoint, silenceLimit: defaultSilenceLimit}
 	if err := c.control.Connect(endpoint); err != nil {
 		c.Close()
 		return nil, err
@@ -49,7 +49,7 @@ func (c *Client) Measure(ctx context.Context, w workload.Workload) (workload.Res
 	}
 	res, err := c.run(ctx, w, row)
 	if err != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()
 		_, _ = c.call(ctx, request{Op: opClose, Row: row.Row}) // failing that, the lease runs out
 		return workload.Result{}, err
@@ -70,9 +70,9 @@ func (c *Client) run(ctx context.Context, w workload.Workload, row reply) (workl
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
-	addr, p := c.dataAddr(row.Addr), new(pulse)
+	addr, p := c.dataAddr(row.Addr), new(watchdog)
 	watchers.Go(func() {
-		if err := p.watch(ctx, c.patience); err != nil {
+		if err := p.watch(ctx, c.silenceLimit); err != nil {
 			stop(fmt.Errorf("%s: %w", addr, err))
 		}
 	})
@@ -105,7 +105,7 @@ func (c *Client) call(ctx context.Context, req request) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience)
+	ctx, cancel := context.WithTimeout(ctx, c.silenceLimit)
 	defer cancel()
 	msg, err := c.control.Request(ctx, frame)
 	if errors.Is(err, context.DeadlineExceeded) {

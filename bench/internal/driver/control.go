@@ -17,7 +17,7 @@ const (
 	// opOpen starts a row, and gives its name and the address of its socket.
 	opOpen = "open"
 	// opWatch renews the row's lease. It is answered at once if the server's
-	// side fails, and otherwise after a tenth of the patience.
+	// side fails, and otherwise after a tenth of the silence limit.
 	opWatch = "watch"
 	// opClose ends the row, and is answered once its socket is closed.
 	opClose = "close"
@@ -25,8 +25,8 @@ const (
 	// unknownPattern starts every release's refusal of a pattern that it lacks.
 	unknownPattern = "unknown pattern "
 
-	// defaultPatience is how long each end waits for a sign of the other.
-	defaultPatience = 10 * time.Second
+	// defaultSilenceLimit is how long each end waits for a sign of the other.
+	defaultSilenceLimit = 10 * time.Second
 )
 
 var controlConfig = socket.Config{MaxMessageSize: 16 << 10}

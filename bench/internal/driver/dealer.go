@@ -63,13 +63,13 @@ func echoEnvelopes(ctx context.Context, router *pattern.Router, c checker) error
 	}
 }
 
-func measureDealer(ctx context.Context, w workload.Workload, addr string, p *pulse) (workload.Result, error) {
+func measureDealer(ctx context.Context, w workload.Workload, addr string, p *watchdog) (workload.Result, error) {
 	dealer := pattern.NewDealer(socket.Config{})
 	defer dealer.Close()
 	if err := dealer.Connect(addr); err != nil {
 		return workload.Result{}, err
 	}
-	in, out := newInlet(w, dealer, p), startOutlet(w, dealer)
+	in, out := newConsumer(w, dealer, p), startProducer(w, dealer)
 	defer out.stop()
 
 	// One untimed echo keeps the handshake out of the figure. The marker's
@@ -81,17 +81,17 @@ func measureDealer(ctx context.Context, w workload.Workload, addr string, p *pul
 		return workload.Result{}, err
 	}
 
-	exchange := exchangeInTurn
+	exchange := exchangeInOneGoroutine
 	if w.InFlight > smallWindowMessages || w.InFlight > smallWindowBytes/w.Size {
-		exchange = exchangeAtOnce
+		exchange = exchangeInTwoGoroutines
 	}
 	start := time.Now()
 	err := exchange(ctx, out, in, w.InFlight)
 	return workload.Result{Messages: in.Count(), Elapsed: time.Since(start)}, err
 }
 
-// exchangeInTurn keeps window messages in flight from one goroutine.
-func exchangeInTurn(ctx context.Context, out *outlet, in *inlet, window int) (err error) {
+// exchangeInOneGoroutine keeps window messages in flight from one goroutine.
+func exchangeInOneGoroutine(ctx context.Context, out *producer, in *consumer, window int) (err error) {
 	for inFlight, sentAll := 0, false; ; inFlight-- {
 		for ; inFlight < window && !sentAll; inFlight++ {
 			if sentAll, err = out.send(ctx); err != nil {
@@ -104,9 +104,9 @@ func exchangeInTurn(ctx context.Context, out *outlet, in *inlet, window int) (er
 	}
 }
 
-// exchangeAtOnce keeps window messages in flight with a goroutine for each
+// exchangeInTwoGoroutines keeps window messages in flight with a goroutine for each
 // direction.
-func exchangeAtOnce(ctx context.Context, out *outlet, in *inlet, window int) error {
+func exchangeInTwoGoroutines(ctx context.Context, out *producer, in *consumer, window int) error {
 	inFlight := make(chan struct{}, window)
 	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {

@@ -16,25 +16,25 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// feed gives a row's messages until its time or count is up, then the marker.
-type feed struct {
+// A generator gives a row's messages until its time or count is up, then the marker.
+type generator struct {
 	src     payload.Source
 	limit   uint64
 	expired atomic.Bool
 	timer   *time.Timer
 }
 
-// startFeed starts the row's time. The caller must stop the feed.
-func startFeed(w workload.Workload) *feed {
-	f := &feed{src: *payload.NewSource(w.Size), limit: uint64(w.Count)}
+// startGenerator starts the row's time. The caller must stop the generator.
+func startGenerator(w workload.Workload) *generator {
+	f := &generator{src: *payload.NewSource(w.Size), limit: uint64(w.Count)}
 	f.timer = time.AfterFunc(w.Duration, func() { f.expired.Store(true) })
 	return f
 }
 
-func (f *feed) stop() { f.timer.Stop() }
+func (f *generator) stop() { f.timer.Stop() }
 
 // next never begins with the marker, so there is always something to time.
-func (f *feed) next() (msg []byte, end bool) {
+func (f *generator) next() (msg []byte, end bool) {
 	if n := f.src.Count(); (n == f.limit || f.expired.Load()) && n > 0 {
 		return f.src.End(), true
 	}
@@ -46,9 +46,9 @@ type sender interface {
 	SendMessage(ctx context.Context, m *codec.Message) error
 }
 
-// outlet sends a feed on a socket.
-type outlet struct {
-	*feed
+// A producer sends the messages of a generator on a socket.
+type producer struct {
+	*generator
 	sock     sender
 	envelope bool
 	// An argument list, or a new message, would escape through the interface.
@@ -56,23 +56,23 @@ type outlet struct {
 	message codec.Message
 }
 
-func startOutlet(w workload.Workload, sock sender) *outlet {
-	return &outlet{feed: startFeed(w), sock: sock, envelope: w.Envelope}
+func startProducer(w workload.Workload, sock sender) *producer {
+	return &producer{generator: startGenerator(w), sock: sock, envelope: w.Envelope}
 }
 
 // send sends one message, and reports whether it was the marker.
-func (o *outlet) send(ctx context.Context) (end bool, err error) {
-	o.frames[0], end = o.next()
-	if o.envelope {
-		o.message = *wrap(o.frames[0])
-		return end, o.sock.SendMessage(ctx, &o.message)
+func (p *producer) send(ctx context.Context) (end bool, err error) {
+	p.frames[0], end = p.next()
+	if p.envelope {
+		p.message = *wrap(p.frames[0])
+		return end, p.sock.SendMessage(ctx, &p.message)
 	}
-	return end, o.sock.Send(ctx, o.frames[:]...)
+	return end, p.sock.Send(ctx, p.frames[:]...)
 }
 
-func (o *outlet) sendAll(ctx context.Context) error {
+func (p *producer) sendAll(ctx context.Context) error {
 	for {
-		if end, err := o.send(ctx); end || err != nil {
+		if end, err := p.send(ctx); end || err != nil {
 			return err
 		}
 	}
@@ -83,24 +83,24 @@ type receiver interface {
 	RecvMessageInto(ctx context.Context, m *codec.Message) error
 }
 
-// inlet receives from a socket, and checks what arrives.
-type inlet struct {
+// A consumer receives from a socket, and checks what arrives.
+type consumer struct {
 	checker
 	sock     receiver
 	envelope bool
-	pulse    *pulse
+	watchdog *watchdog
 	msg      socket.Msg
 	message  codec.Message
 	_        [64]byte // keeps subscribers off each other's cache lines
 }
 
-func newInlet(w workload.Workload, sock receiver, p *pulse) *inlet {
-	return &inlet{checker: newChecker(w), sock: sock, envelope: w.Envelope, pulse: p}
+func newConsumer(w workload.Workload, sock receiver, p *watchdog) *consumer {
+	return &consumer{checker: newChecker(w), sock: sock, envelope: w.Envelope, watchdog: p}
 }
 
 // recv takes one message, and reports whether it was the marker.
-func (in *inlet) recv(ctx context.Context) (end bool, err error) {
-	in.pulse.beat()
+func (in *consumer) recv(ctx context.Context) (end bool, err error) {
+	in.watchdog.sawMessage()
 	if in.envelope {
 		if err := in.sock.RecvMessageInto(ctx, &in.message); err != nil {
 			return false, err
@@ -140,18 +140,18 @@ func wrap(body []byte) *codec.Message {
 	return m
 }
 
-// pulse tells a watchdog that messages still arrive.
-type pulse struct{ seen atomic.Bool }
+// A watchdog fails a row in which messages have stopped arriving.
+type watchdog struct{ seen atomic.Bool }
 
-func (p *pulse) beat() {
+func (p *watchdog) sawMessage() {
 	if !p.seen.Load() {
 		p.seen.Store(true)
 	}
 }
 
-// watch returns an error once a whole period passes with no beat, or nil when
+// watch returns an error once a whole period passes with no message, or nil when
 // ctx ends. A lost marker or request would otherwise hang the row.
-func (p *pulse) watch(ctx context.Context, period time.Duration) error {
+func (p *watchdog) watch(ctx context.Context, period time.Duration) error {
 	for {
 		select {
 		case <-ctx.Done():

@@ -26,7 +26,7 @@ func TestAMessageIsSentAndCheckedWithoutAllocating(t *testing.T) {
 	for _, envelope := range []bool{false, true} {
 		w := small(workload.PushPull)
 		w.Count, w.Envelope = 0, envelope
-		ctx, out, in := t.Context(), startOutlet(w, push), newInlet(w, pull, new(pulse))
+		ctx, out, in := t.Context(), startProducer(w, push), newConsumer(w, pull, new(watchdog))
 		assert.Zero(t, testing.AllocsPerRun(1000, func() {
 			_, _ = out.send(ctx)
 			_, _ = in.recv(ctx)

@@ -53,7 +53,7 @@ func newReplier(w workload.Workload) (binder, func(context.Context) error) {
 	}
 }
 
-func measureReq(ctx context.Context, w workload.Workload, addr string, p *pulse) (workload.Result, error) {
+func measureReq(ctx context.Context, w workload.Workload, addr string, p *watchdog) (workload.Result, error) {
 	req := pattern.NewReq(socket.Config{})
 	defer req.Close()
 	if err := req.Connect(addr); err != nil {
@@ -64,19 +64,19 @@ func measureReq(ctx context.Context, w workload.Workload, addr string, p *pulse)
 	}
 	warmUp := w
 	warmUp.Count, warmUp.Duration = warmUpTrips, min(warmUpTime, w.Duration)
-	if _, err := converse(ctx, warmUp, req, p); err != nil {
+	if _, err := timeRoundTrips(ctx, warmUp, req, p); err != nil {
 		return workload.Result{}, err
 	}
-	return converse(ctx, w, req, p)
+	return timeRoundTrips(ctx, w, req, p)
 }
 
-// converse makes one request at a time, and times each but the marker.
-func converse(ctx context.Context, w workload.Workload, req *pattern.Req, p *pulse) (workload.Result, error) {
+// timeRoundTrips makes one request at a time, and times each but the marker.
+func timeRoundTrips(ctx context.Context, w workload.Workload, req *pattern.Req, p *watchdog) (workload.Result, error) {
 	res := workload.Result{RoundTrips: new(latency.Histogram)}
-	c, f := newChecker(w), startFeed(w)
+	c, f := newChecker(w), startGenerator(w)
 	defer f.stop()
 	for start := time.Now(); ; {
-		p.beat()
+		p.sawMessage()
 		msg, _ := f.next()
 		end, err := roundTrip(ctx, req, msg, w.Envelope, &c)
 		if end || err != nil {

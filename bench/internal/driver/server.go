@@ -24,7 +24,7 @@ type Server struct {
 	dataEndpoint string
 	log          *slog.Logger
 	patterns     map[string]sides
-	patience     time.Duration
+	silenceLimit time.Duration
 
 	mu   sync.Mutex
 	row  *row // the latest, which may have ended
@@ -44,7 +44,7 @@ type row struct {
 // Listen binds the control socket. Over TCP each row binds dataPort on the
 // same interface, or a free port if that is zero. The caller must call Serve.
 func Listen(endpoint string, dataPort uint16, log *slog.Logger) (*Server, error) {
-	s := &Server{control: pattern.NewRep(controlConfig), log: log, patterns: patterns, patience: defaultPatience}
+	s := &Server{control: pattern.NewRep(controlConfig), log: log, patterns: patterns, silenceLimit: defaultSilenceLimit}
 	var err error
 	if s.addr, err = s.control.Bind(endpoint); err == nil {
 		s.dataEndpoint, err = dataEndpoint(s.addr, dataPort)
@@ -111,8 +111,8 @@ func (s *Server) answer(ctx context.Context, frames [][]byte) (reply, error) {
 	case r == nil || r.name != req.Row:
 		return reply{}, errors.New("no such row: the server restarted, or gave up on the client")
 	case req.Op == opWatch:
-		r.lease.Reset(s.patience)
-		return reply{}, r.watch(s.patience / 10)
+		r.lease.Reset(s.silenceLimit)
+		return reply{}, r.watch(s.silenceLimit / 10)
 	case req.Op == opClose:
 		r.end()
 		<-r.closed
@@ -143,10 +143,10 @@ func (s *Server) open(ctx context.Context, w workload.Workload) (reply, error) {
 	s.log.Info("running", "row", w.String())
 
 	// The deadline holds even against a client that keeps its lease. Its
-	// margin lets a slow network drain the queues.
-	ctx, end := context.WithTimeout(ctx, w.Duration+6*s.patience)
+	// margin lets a slow network empty the queues.
+	ctx, end := context.WithTimeout(ctx, w.Duration+6*s.silenceLimit)
 	r := &row{
-		name: rand.Text(), end: end, lease: time.AfterFunc(s.patience, end),
+		name: rand.Text(), end: end, lease: time.AfterFunc(s.silenceLimit, end),
 		failed: make(chan struct{}), closed: make(chan struct{}),
 	}
 	s.row = r

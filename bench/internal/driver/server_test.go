@@ -79,7 +79,7 @@ func TestServerIsBusyUntilAnAbsentClientsLeaseRunsOut(t *testing.T) {
 		_, err = c.Measure(t.Context(), w)
 		require.ErrorContains(t, err, "busy")
 
-		time.Sleep(defaultPatience + time.Second)
+		time.Sleep(defaultSilenceLimit + time.Second)
 		_, err = c.Measure(t.Context(), w)
 		require.NoError(t, err)
 	})

@@ -10,8 +10,8 @@ import (
 type sides struct {
 	// server makes the socket to bind, and the function that works it.
 	server func(w workload.Workload) (binder, func(context.Context) error)
-	// client connects to addr and measures, beating p as messages arrive.
-	client func(ctx context.Context, w workload.Workload, addr string, p *pulse) (workload.Result, error)
+	// client connects to addr and measures, and tells p of each message.
+	client func(ctx context.Context, w workload.Workload, addr string, p *watchdog) (workload.Result, error)
 }
 
 type binder interface {

@@ -22,13 +22,13 @@ func newPusher(w workload.Workload) (binder, func(context.Context) error) {
 	}
 }
 
-func measurePull(ctx context.Context, w workload.Workload, addr string, p *pulse) (workload.Result, error) {
+func measurePull(ctx context.Context, w workload.Workload, addr string, p *watchdog) (workload.Result, error) {
 	pull := pattern.NewPull(socket.Config{})
 	defer pull.Close()
 	if err := pull.Connect(addr); err != nil {
 		return workload.Result{}, err
 	}
-	return drain(ctx, newInlet(w, pull, p))
+	return receiveAll(ctx, newConsumer(w, pull, p))
 }
 
 // newPublisher uses an XPUB, which can count its subscriptions, and makes it
@@ -45,9 +45,9 @@ func newPublisher(w workload.Workload) (binder, func(context.Context) error) {
 	}
 }
 
-func measureSubs(ctx context.Context, w workload.Workload, addr string, p *pulse) (workload.Result, error) {
-	inlets := make([]*inlet, w.Subscribers)
-	for i := range inlets {
+func measureSubs(ctx context.Context, w workload.Workload, addr string, p *watchdog) (workload.Result, error) {
+	consumers := make([]*consumer, w.Subscribers)
+	for i := range consumers {
 		sub := pattern.NewSub(socket.Config{})
 		defer sub.Close()
 		if err := sub.Subscribe(""); err != nil {
@@ -56,24 +56,24 @@ func measureSubs(ctx context.Context, w workload.Workload, addr string, p *pulse
 		if err := sub.Connect(addr); err != nil {
 			return workload.Result{}, err
 		}
-		inlets[i] = newInlet(w, sub, p)
+		consumers[i] = newConsumer(w, sub, p)
 	}
-	return drain(ctx, inlets...)
+	return receiveAll(ctx, consumers...)
 }
 
 func stream(ctx context.Context, w workload.Workload, sock sender) error {
-	out := startOutlet(w, sock)
+	out := startProducer(w, sock)
 	defer out.stop()
 	return out.sendAll(ctx)
 }
 
-// drain times the inlets from the first message at any of them to the last
+// receiveAll times the consumers from the first message at any of them to the last
 // marker. A marker is as large as a message, and is counted in place of the
 // first, which came before the clock started.
-func drain(ctx context.Context, inlets ...*inlet) (workload.Result, error) {
-	starts := make([]time.Time, len(inlets))
+func receiveAll(ctx context.Context, consumers ...*consumer) (workload.Result, error) {
+	starts := make([]time.Time, len(consumers))
 	g, ctx := errgroup.WithContext(ctx)
-	for i, in := range inlets {
+	for i, in := range consumers {
 		g.Go(func() error {
 			end, err := in.recv(ctx)
 			starts[i] = time.Now()
@@ -85,7 +85,7 @@ func drain(ctx context.Context, inlets ...*inlet) (workload.Result, error) {
 	}
 	err := g.Wait()
 	res := workload.Result{Elapsed: time.Since(slices.MinFunc(starts, time.Time.Compare))}
-	for _, in := range inlets {
+	for _, in := range consumers {
 		res.Messages += in.Count()
 	}
 	return res, err

@@ -25,8 +25,8 @@ const (
 	// MaxCount bounds the messages of a run, and so the disk that it takes.
 	MaxCount = 5_000_000
 
-	// patience is how long a queue may make no progress before the run fails.
-	patience = 30 * time.Second
+	// stallLimit is how long a queue may make no progress before the run fails.
+	stallLimit = 30 * time.Second
 )
 
 // A Queue is a client of an empty queue.
@@ -70,7 +70,7 @@ func (s System) Measure(ctx context.Context, parent string, w Workload) (res Res
 	}
 	var server sync.WaitGroup
 	ctx, abort := context.WithCancelCause(ctx)
-	watchdog := time.AfterFunc(patience, func() { abort(fmt.Errorf("no progress for %v", patience)) })
+	watchdog := time.AfterFunc(stallLimit, func() { abort(fmt.Errorf("no progress for %v", stallLimit)) })
 	defer func() {
 		if err != nil {
 			err = cmp.Or(context.Cause(ctx), err)
@@ -93,7 +93,7 @@ func (s System) Measure(ctx context.Context, parent string, w Workload) (res Res
 		if err != nil {
 			return res, err
 		}
-		res, err = w.run(ctx, q, func() { watchdog.Reset(patience) })
+		res, err = w.run(ctx, q, func() { watchdog.Reset(stallLimit) })
 		return res, errors.Join(err, q.Close())
 	}
 }

@@ -1,5 +1,5 @@
 // Command amqp gives one AMQP client, amqp091-go, the same work on a Skein node and on
-// RabbitMQ. It needs Linux, for the servers' CPU time. docs/benchmarks.md gives the method.
+// RabbitMQ. It needs Linux, for the servers' CPU time. docs/benchmark-methods.md gives the method.
 //
 //	go -C bench/peers run ./amqp --rabbitmq /var/tmp/rabbitmq/bin/rabbitmq-server
 package main

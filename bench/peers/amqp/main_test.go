@@ -52,7 +52,7 @@ func TestARunWritesItsTablesAndLeavesNoFiles(t *testing.T) {
 	}
 	o := options{RabbitMQ: *rabbitFlag, Rounds: 1, Duration: time.Millisecond, Idle: 10, Dir: t.TempDir(), Write: true, Docs: t.TempDir()}
 	place := figures.Place{Docs: o.Docs, Name: "amqp"}
-	begin, end := place.Marks()
+	begin, end := place.Markers()
 	require.NoError(t, os.WriteFile(place.Page(), []byte(begin+"old"+end), 0o644))
 	var out strings.Builder
 	require.NoError(t, o.run(t.Context(), &out, io.Discard))
@@ -73,8 +73,8 @@ func TestARatioIsTheMedianOfTheRoundsOwnRatios(t *testing.T) {
 		{w, true, skein}:  {{600, 1, 3}, {800, 1, 3}, {1000, 1, 3}},
 		{w, true, rabbit}: {{300, 2, 4}, {100, 2, 4}, {200, 2, 4}},
 	}})
-	assert.Contains(t, report, "| Persistent, draining alone | 800 (600–1000) | 200 (100–300) | 5.00 (2.00–8.00) |")
-	assert.Contains(t, report, "| Persistent, draining alone | 1.0 (1.0–1.0) | 2.0 (2.0–2.0) | 3.0 (3.0–3.0) | 4.0 (4.0–4.0) |")
+	assert.Contains(t, report, "| Persistent, consuming alone | 800 (600–1000) | 200 (100–300) | 5.00 (2.00–8.00) |")
+	assert.Contains(t, report, "| Persistent, consuming alone | 1.0 (1.0–1.0) | 2.0 (2.0–2.0) | 3.0 (3.0–3.0) | 4.0 (4.0–4.0) |")
 }
 
 func TestWhatCannotWorkIsRefusedBeforeAnyRun(t *testing.T) {

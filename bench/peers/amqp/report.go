@@ -13,7 +13,7 @@ func (o options) report(found *results) string {
 	for _, w := range workloads {
 		rows := []cell{{workload: w}}
 		if w.apart {
-			rows = append(rows, cell{workload: w, draining: true})
+			rows = append(rows, cell{workload: w, consuming: true})
 		}
 		for _, row := range rows {
 			ours, theirs := found.columns(row, skein), found.columns(row, rabbit)
@@ -24,18 +24,18 @@ func (o options) report(found *results) string {
 		}
 	}
 	const mebibyte = 1 << 20
-	return fmt.Sprintf(`- Machine: %d cores, %s/%s
+	return fmt.Sprintf(`- Hardware: %s
 - Versions: %s, amqp091-go %s, %s
 - Figures: the median (lowest–highest) of %d rounds, of %v a run
 
-| Messages a second | Skein | RabbitMQ | Skein ÷ RabbitMQ (target 2×, aim 4×) |
+| Messages a second | Skein | RabbitMQ | Skein ÷ RabbitMQ |
 |---|---|---|---|
 %s
 | µs of CPU time a message | Skein | RabbitMQ | The client of Skein | The client of RabbitMQ |
 |---|---|---|---|---|
 %s
-The node's resident memory is %.0f MiB when new, and %.0f MiB with %d idle connections (target: under 100 MiB with 1000).
-`, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH,
+The node's resident memory is %.0f MiB when new, and %.0f MiB with %d idle connections.
+`, figures.Hardware(),
 		found.rabbitVersion, figures.ModuleVersion("github.com/rabbitmq/amqp091-go"), runtime.Version(),
 		o.Rounds, o.Duration, &rates, &times, float64(found.fresh)/mebibyte, float64(found.idle)/mebibyte, o.Idle)
 }
@@ -57,8 +57,8 @@ func (c cell) title() string {
 		kind = "Persistent"
 	}
 	switch {
-	case c.draining:
-		return kind + ", draining alone"
+	case c.consuming:
+		return kind + ", consuming alone"
 	case c.apart:
 		return kind + ", publishing alone"
 	case c.pairs == 1:

@@ -34,8 +34,8 @@ var workloads = []workload{
 // A cell is one row on one server. A workload that is apart has two rows.
 type cell struct {
 	workload
-	draining bool
-	server   string
+	consuming bool
+	server    string
 }
 
 // A sample is what one run of a cell found. The CPU times are in microseconds a message.

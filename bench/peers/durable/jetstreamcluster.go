@@ -16,13 +16,13 @@ import (
 	"github.com/skeinmq/skein/bench/peers/internal/rig"
 )
 
-func serveJetStreamMember(ctx context.Context, name string, ports []string, dir string, ready func(addr string)) error {
+func serveJetStreamReplica(ctx context.Context, name string, ports []string, dir string, ready func(addr string)) error {
 	opts := natsOptions(dir, true)
 	opts.ServerName = name
 	opts.Cluster = server.ClusterOpts{Name: queueName, Host: "127.0.0.1"}
-	for i, member := range members {
+	for i, replica := range replicaNames {
 		opts.Routes = append(opts.Routes, server.RoutesFromStr("nats://127.0.0.1:"+ports[i])...)
-		if member == name {
+		if replica == name {
 			var err error
 			if opts.Cluster.Port, err = strconv.Atoi(ports[i]); err != nil {
 				return err
@@ -44,7 +44,7 @@ func dialJetStreamCluster(ctx context.Context, addrs string) (durable.Queue, err
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
 		tries++
-		if q.natsQueue, err = openStream(ctx, servers[tries%len(servers)], len(members)); err != nil {
+		if q.natsQueue, err = openStream(ctx, servers[tries%len(servers)], len(replicaNames)); err != nil {
 			return err
 		}
 		cluster, err := q.checkLeader(ctx)
@@ -68,7 +68,7 @@ func (q natsReplicas) checkLeader(ctx context.Context) (*jetstream.ClusterInfo, 
 	if err != nil {
 		return nil, err
 	}
-	if info.Cluster == nil || len(info.Cluster.Replicas) != len(members)-1 {
+	if info.Cluster == nil || len(info.Cluster.Replicas) != len(replicaNames)-1 {
 		return nil, errors.New("the stream does not have three replicas")
 	}
 	if ours := q.conn.ConnectedServerName(); info.Cluster.Leader != ours {

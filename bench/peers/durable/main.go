@@ -1,6 +1,6 @@
 // Command durable compares sends to a durable queue on Skein and on NATS
 // JetStream. With --replicated, each has three replicas, and RabbitMQ joins
-// them. docs/benchmarks.md gives the method.
+// them. docs/benchmark-methods.md gives the method.
 //
 //	go -C bench/peers run ./durable
 //	go -C bench/peers run ./durable --replicated

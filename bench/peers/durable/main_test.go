@@ -24,8 +24,8 @@ func TestMain(m *testing.M) {
 // its own table and left no files.
 func runBriefly(t *testing.T, o options, progress io.Writer) string {
 	o.Rounds, o.Duration, o.Dir, o.Write, o.Docs = 1, time.Millisecond, t.TempDir(), true, t.TempDir()
-	begin, end := o.place().Marks()
-	otherBegin, otherEnd := options{Replicated: !o.Replicated}.place().Marks()
+	begin, end := o.place().Markers()
+	otherBegin, otherEnd := options{Replicated: !o.Replicated}.place().Markers()
 	other := otherBegin + "other" + otherEnd
 	require.NoError(t, os.WriteFile(o.place().Page(), []byte(other+begin+"old"+end+"rest"), 0o644))
 	var out strings.Builder
@@ -89,14 +89,14 @@ func TestTheFasterPeerIsChosenInEachRound(t *testing.T) {
 		"| Skein, three replicas | – | 800 (600–1000) |",
 		"| JetStream | – | 8.00 (2.00–10.00) |",
 		"| RabbitMQ | – | 5.00 (4.00–6.00) |",
-		"| The faster of those two | – | 4.00 (2.00–5.00) | target 2×",
-		"| Skein, unreplicated | – | 0.50 (0.25–1.00) | target 0.25×",
+		"| The faster of those two | – | 4.00 (2.00–5.00) |",
+		"| Skein, unreplicated | – | 0.50 (0.25–1.00) |",
 	} {
 		assert.Contains(t, tables, line)
 	}
 }
 
-func TestTheManualHasTheMarksOfBothComparisons(t *testing.T) {
+func TestTheManualHasTheMarkersOfBothComparisons(t *testing.T) {
 	for _, replicated := range []bool{false, true} {
 		assert.NoError(t, options{Replicated: replicated, Docs: "../../../docs"}.place().Check())
 	}

@@ -28,7 +28,7 @@ func findRabbitMQ(named string) (string, error) {
 // serveRabbitMQ runs three nodes until ctx ends, or one of them does. The address that
 // ready gets is a [rig.RabbitMQ] in JSON.
 func serveRabbitMQ(ctx context.Context, program, dir string, ready func(addr string)) error {
-	r, err := rig.NewRabbitMQ(program, dir, members...)
+	r, err := rig.NewRabbitMQ(program, dir, replicaNames...)
 	if err != nil {
 		return err
 	}

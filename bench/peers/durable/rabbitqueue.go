@@ -60,11 +60,11 @@ func (q *rabbitQueue) check(ctx context.Context) error {
 	got, err := q.nodes.Eval(ctx, fmt.Sprintf(`Node = '%s',
 		{ok, Members, {_, Leader}} = rpc:call(Node, ra, members, [{'%%2F_%s', Node}]),
 		Syncs = [maps:get(wal_sync_method, rpc:call(N, ra_system, fetch, [quorum_queues]), datasync) || {_, N} <- Members],
-		io:format("leader ~s, members that sync by ~w", [Leader, Syncs])`, rabbitmq.NodeName(members[0]), queueName))
+		io:format("leader ~s, members that sync by ~w", [Leader, Syncs])`, rabbitmq.NodeName(replicaNames[0]), queueName))
 	if err != nil {
 		return err
 	}
-	if want := "leader " + rabbitmq.NodeName(members[0]) + ", members that sync by [datasync,datasync,datasync]"; got != want {
+	if want := "leader " + rabbitmq.NodeName(replicaNames[0]) + ", members that sync by [datasync,datasync,datasync]"; got != want {
 		return fmt.Errorf("the queue should have %q, and has %q", want, got)
 	}
 	return nil

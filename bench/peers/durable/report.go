@@ -15,11 +15,10 @@ import (
 var comparisons = []struct {
 	against cell
 	title   string
-	goal    string
 }{
-	{cell{natsSync, 1}, "`SyncAlways`", "target 1×"},
-	{cell{natsSync, 256}, "`SyncAlways`", "target 15×"},
-	{cell{natsUnsynced, 256}, "default, not synced", "aim 1×"},
+	{cell{natsSync, 1}, "`SyncAlways`"},
+	{cell{natsSync, 256}, "`SyncAlways`"},
+	{cell{natsUnsynced, 256}, "default, not synced"},
 }
 
 func (o options) report(found *results) string {
@@ -27,9 +26,9 @@ func (o options) report(found *results) string {
 	if o.Replicated {
 		versions, table = versions+", "+found.rabbitVersions(), found.replicatedTables
 	}
-	return fmt.Sprintf("- Machine: %d cores, %s/%s\n- Versions: %s, %s\n"+
+	return fmt.Sprintf("- Hardware: %s\n- Versions: %s, %s\n"+
 		"- Figures: messages a second, as the median (lowest–highest) of %d rounds, of %v a run\n\n%s",
-		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, versions, runtime.Version(), o.Rounds, o.Duration, table())
+		figures.Hardware(), versions, runtime.Version(), o.Rounds, o.Duration, table())
 }
 
 func (r *results) rabbitVersions() string {
@@ -41,11 +40,11 @@ func (r *results) rabbitVersions() string {
 
 func (r *results) singleTable() string {
 	var b strings.Builder
-	b.WriteString("| In flight | JetStream's setting | Skein, synced | JetStream | Skein ÷ JetStream | Goal |\n|---|---|---|---|---|---|\n")
+	b.WriteString("| In flight | JetStream's setting | Skein, synced | JetStream | Skein ÷ JetStream |\n|---|---|---|---|---|\n")
 	for _, c := range comparisons {
 		ours, theirs := r.rates[cell{skein, c.against.inFlight}], r.rates[c.against]
-		fmt.Fprintf(&b, "| %d | %s | %s | %s | %s | %s |\n",
-			c.against.inFlight, c.title, figures.Spread(ours, 0), figures.Spread(theirs, 0), figures.Spread(figures.Ratios(ours, theirs), 2), c.goal)
+		fmt.Fprintf(&b, "| %d | %s | %s | %s | %s |\n",
+			c.against.inFlight, c.title, figures.Spread(ours, 0), figures.Spread(theirs, 0), figures.Spread(figures.Ratios(ours, theirs), 2))
 	}
 	return b.String()
 }
@@ -61,20 +60,20 @@ func (r *results) replicatedTables() string {
 	} {
 		fmt.Fprintf(&b, "| %s | %s | %s |\n", row.title, figures.Spread(r.rates[cell{row.server, 1}], 0), figures.Spread(r.rates[cell{row.server, 256}], 0))
 	}
-	b.WriteString("\n| Skein's three replicas ÷ | 1 in flight | 256 in flight | Goal at 256 |\n|---|---|---|---|\n")
+	b.WriteString("\n| Skein's three replicas ÷ | 1 in flight | 256 in flight |\n|---|---|---|\n")
 	for _, row := range []struct {
-		title, goal string
-		against     []string
+		title   string
+		against []string
 	}{
-		{"JetStream", "", []string{natsCluster}},
-		{"RabbitMQ", "", []string{rabbitCluster}},
-		{"The faster of those two", "target 2×, aim 5×", []string{natsCluster, rabbitCluster}},
-		{"Skein, unreplicated", "target 0.25×", []string{skein}},
+		{"JetStream", []string{natsCluster}},
+		{"RabbitMQ", []string{rabbitCluster}},
+		{"The faster of those two", []string{natsCluster, rabbitCluster}},
+		{"Skein, unreplicated", []string{skein}},
 	} {
 		at := func(inFlight int) string {
 			return figures.Spread(figures.Ratios(r.rates[cell{skeinSet, inFlight}], r.fastest(row.against, inFlight)), 2)
 		}
-		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", row.title, at(1), at(256), row.goal)
+		fmt.Fprintf(&b, "| %s | %s | %s |\n", row.title, at(1), at(256))
 	}
 	return b.String()
 }

@@ -23,21 +23,21 @@ const (
 	natsSync     = "jetstream-sync"
 	natsUnsynced = "jetstream-default"
 
-	// For these, the second process only starts and stops the members.
+	// For these, the second process only starts and stops the replicas.
 	skeinSet      = "skein-set"
 	natsCluster   = "jetstream-cluster"
 	rabbitCluster = "rabbitmq-cluster"
 
-	skeinMember = "skein-member"
-	natsMember  = "jetstream-member"
+	skeinReplica = "skein-replica"
+	natsReplica  = "jetstream-replica"
 
 	idle = "idle" // see measureRabbitMQ
 
 	serveArgument = "serve"
 )
 
-// members names the three members of every system that has replicas.
-var members = []string{"a", "b", "c"}
+// replicaNames names the three replicas of every system that has replicas.
+var replicaNames = []string{"a", "b", "c"}
 
 // serveIfAsked does not return in a second process, which serves until its
 // standard input ends.
@@ -45,7 +45,7 @@ func serveIfAsked() {
 	if len(os.Args) < 4 || os.Args[1] != serveArgument {
 		return
 	}
-	// Ctrl-C reaches this process too, and must leave it time to stop the members.
+	// Ctrl-C reaches this process too, and must leave it time to stop the replicas.
 	ctx, cancel := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // however it ends, the parent has gone
@@ -70,39 +70,39 @@ func serve(ctx context.Context, name string, args []string, dir string, ready fu
 	case name == natsSync, name == natsUnsynced:
 		return serveJetStream(ctx, natsOptions(dir, name == natsSync), ready)
 	case name == skeinSet:
-		return serveMembers(ctx, skeinMember, dir, ready)
+		return serveReplicas(ctx, skeinReplica, dir, ready)
 	case name == natsCluster:
-		return serveMembers(ctx, natsMember, dir, ready)
+		return serveReplicas(ctx, natsReplica, dir, ready)
 	case name == rabbitCluster && len(args) == 1:
 		return serveRabbitMQ(ctx, args[0], dir, ready)
-	case name == skeinMember && len(args) == 1+len(members):
-		return serveSkeinMember(ctx, args[0], args[1:], dir, ready)
-	case name == natsMember && len(args) == 1+len(members):
-		return serveJetStreamMember(ctx, args[0], args[1:], dir, ready)
+	case name == skeinReplica && len(args) == 1+len(replicaNames):
+		return serveSkeinReplica(ctx, args[0], args[1:], dir, ready)
+	case name == natsReplica && len(args) == 1+len(replicaNames):
+		return serveJetStreamReplica(ctx, args[0], args[1:], dir, ready)
 	}
 	return fmt.Errorf("no server %q takes the arguments %q", name, args)
 }
 
-// serveMembers runs a process for each member, until ctx ends or one of them does. Each is
-// given its name, and the ports on which the members reach each other. The address that
-// ready gets is those of the members, separated by spaces.
-func serveMembers(ctx context.Context, server, dir string, ready func(addr string)) error {
+// serveReplicas runs a process for each replica, until ctx ends or one of them does. Each is
+// given its name, and the ports on which the replicas reach each other. The address that
+// ready gets is those of the replicas, separated by spaces.
+func serveReplicas(ctx context.Context, server, dir string, ready func(addr string)) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	ports, err := rig.FreePorts(len(members))
+	ports, err := rig.FreePorts(len(replicaNames))
 	if err != nil {
 		return err
 	}
 	g := rig.NewGroup(ctx)
-	bound := make(chan string, len(members))
-	for _, name := range members {
+	bound := make(chan string, len(replicaNames))
+	for _, name := range replicaNames {
 		argv := slices.Concat([]string{self, serveArgument, server, name}, ports, []string{filepath.Join(dir, name)})
-		g.Start("member "+name, func() error { return child.Run(g.Context, argv, func(addr string) { bound <- addr }) })
+		g.Start("replica "+name, func() error { return child.Run(g.Context, argv, func(addr string) { bound <- addr }) })
 	}
 	var addrs []string
-	for range members {
+	for range replicaNames {
 		select {
 		case addr := <-bound:
 			addrs = append(addrs, addr)

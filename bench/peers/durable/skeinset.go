@@ -14,11 +14,11 @@ import (
 
 var skeinQueue = jms.Queue(queueName)
 
-// serveSkeinMember is ready once the member sees a leader and two followers.
-func serveSkeinMember(ctx context.Context, name string, ports []string, dir string, ready func(addr string)) error {
+// serveSkeinReplica is ready once the replica sees a leader and two followers.
+func serveSkeinReplica(ctx context.Context, name string, ports []string, dir string, ready func(addr string)) error {
 	replicas := map[string]string{}
-	for i, member := range members {
-		replicas[member] = "tcp://127.0.0.1:" + ports[i]
+	for i, replica := range replicaNames {
+		replicas[replica] = "tcp://127.0.0.1:" + ports[i]
 	}
 	node, err := jms.Open(jms.Config{
 		Dir: dir, Replica: name, Replicas: replicas,
@@ -44,13 +44,13 @@ func checkRoles(set *jms.ReplicaSetStats) error {
 	for _, r := range set.Replicas {
 		roles[r.Role]++
 	}
-	if roles[jms.RoleLeader] != 1 || roles[jms.RoleFollower] != len(members)-1 {
+	if roles[jms.RoleLeader] != 1 || roles[jms.RoleFollower] != len(replicaNames)-1 {
 		return fmt.Errorf("the set should have a leader and two followers, and has %v", roles)
 	}
 	return nil
 }
 
-// dialSkeinSet names every member, and returns once it is linked to a leader that has the queue.
+// dialSkeinSet names every replica, and returns once it is linked to a leader that has the queue.
 func dialSkeinSet(ctx context.Context, addrs string) (durable.Queue, error) {
 	node, err := jms.Open(jms.Config{Peers: strings.Fields(addrs)})
 	if err != nil {

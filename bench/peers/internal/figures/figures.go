@@ -1,4 +1,4 @@
-// Package figures sums up the rounds of a comparison of queues, and puts its tables in the manual.
+// Package figures summarises the rounds of a comparison, and puts its tables in the manual.
 //
 // It imports no other package of Skein.
 package figures
@@ -6,7 +6,8 @@ package figures
 import (
 	"fmt"
 	"os"
-	"path/filepath"
+	"regexp"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -42,43 +43,12 @@ func ModuleVersion(path string) string {
 	return ""
 }
 
-// A Place is where the manual in the directory Docs has the figures of one comparison.
-type Place struct{ Docs, Name string }
-
-// Page returns the path of the page.
-func (p Place) Page() string { return filepath.Join(p.Docs, "benchmarks.md") }
-
-// Marks returns the lines between which the figures go.
-func (p Place) Marks() (begin, end string) {
-	return "<!-- begin " + p.Name + " figures -->", "<!-- end " + p.Name + " figures -->"
-}
-
-// Check returns what would keep Write from finding the place.
-func (p Place) Check() error {
-	_, err := p.pageWith("")
-	return err
-}
-
-// Write replaces the figures, and leaves the rest of the page as it is.
-func (p Place) Write(text string) error {
-	page, err := p.pageWith(text)
-	if err != nil {
-		return err
+// Hardware describes this machine.
+func Hardware() string {
+	processor := "unknown processor"
+	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	if m := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); m != nil {
+		processor = string(m[1])
 	}
-	return os.WriteFile(p.Page(), []byte(page), 0o644)
-}
-
-func (p Place) pageWith(text string) (string, error) {
-	path := p.Page()
-	beginMark, endMark := p.Marks()
-	page, err := os.ReadFile(path)
-	if err != nil {
-		return "", fmt.Errorf("%w: give the manual's directory as --docs", err)
-	}
-	before, rest, _ := strings.Cut(string(page), beginMark)
-	_, after, ok := strings.Cut(rest, endMark)
-	if !ok {
-		return "", fmt.Errorf("%s must have %s, and then %s", path, beginMark, endMark)
-	}
-	return before + beginMark + "\n\n" + text + "\n" + endMark + after, nil
+	return fmt.Sprintf("%s, %d cores, %s/%s", processor, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 }
