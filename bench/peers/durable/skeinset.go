@@ -40,7 +40,7 @@ func serveSkeinReplica(ctx context.Context, name string, ports []string, dir str
 }
 
 func checkRoles(set *jms.ReplicaSetStats) error {
-	roles := map[jms.Role]int{}
+	roles := map[jms.ReplicaRole]int{}
 	for _, r := range set.Replicas {
 		roles[r.Role]++
 	}
