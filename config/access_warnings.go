@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
@@ -112,14 +112,14 @@ func (d *document) userWarning(user string, keys keyNames, anyName bool) error {
 	case isKey || len(keys.byName[user]) > 0:
 		return nil
 	case !anyName && len(keys.byName) > 0:
-		return cmp.Or(doubt.Typo(user, slices.Sorted(maps.Keys(keys.byName))),
+		return cmp.Or(lint.Typo(user, slices.Sorted(maps.Keys(keys.byName))),
 			fmt.Errorf("never matches, since no key has the name %.80q: remove it, or put this name after a key in curve_allow", user))
 	case !anyName:
 		return errors.New("never matches, since a CURVE peer's user is its public key: write the key's 40 characters, or put this name after a key in curve_allow")
 	case strings.Contains(user, every):
 		return fmt.Errorf(`%.80q is one name, since only "*" by itself is a wildcard: list each user`, user)
 	}
-	return cmp.Or(doubt.Variable(user), doubt.List(user))
+	return cmp.Or(lint.Variable(user), lint.List(user))
 }
 
 func peerWarning(peer rulePeer, plan Plan) error {
@@ -141,14 +141,14 @@ func allowedWarning(allowed jms.Destination, declared *declaredNames) error {
 		}
 	}
 	if allowed.IsTopic() {
-		return cmp.Or(doubt.Destination(allowed), declared.typo(allowed))
+		return cmp.Or(lint.Destination(allowed), declared.typo(allowed))
 	}
 	prefix, isPrefix := strings.CutSuffix(allowed.Name(), every)
 	if strings.Contains(prefix, every) || slices.Contains(strings.Split(prefix, "."), "#") {
 		return fmt.Errorf("%.80q has a wildcard that stands only for itself: a queue or an exchange takes just one *, at its end; for more, use patterns", allowed)
 	}
 	if isPrefix {
-		return doubt.List(prefix)
+		return lint.List(prefix)
 	}
-	return cmp.Or(doubt.Destination(allowed), declared.typo(allowed))
+	return cmp.Or(lint.Destination(allowed), declared.typo(allowed))
 }

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -25,7 +25,7 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 	for _, sections := range []map[name]queueSection{d.Queues, d.Topics} {
 		for _, q := range sections {
 			stored(q.place, q.Storage)
-			if q.DeadLetterExchange == doubt.DefaultExchange {
+			if q.DeadLetterExchange == lint.DefaultExchange {
 				errs = need(errs, q.key("dead_letter_key"), all.Queues, name(q.DeadLetterKey))
 			} else {
 				errs = need(errs, q.key("dead_letter_exchange"), all.Exchanges, q.DeadLetterExchange)

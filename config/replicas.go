@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
@@ -52,7 +53,7 @@ func (e *replicaEndpoint) UnmarshalText(text []byte) error {
 // hostAndPort returns empty strings for an endpoint that has neither.
 func hostAndPort(endpoint string) (host, port string) {
 	e, err := transport.Parse(endpoint)
-	if err != nil || !e.UsesTCP() {
+	if err != nil || !schemename.UsesTCP(e.Scheme) {
 		return "", ""
 	}
 	parts, _ := e.Parts() // which are empty if the address is malformed
@@ -174,7 +175,7 @@ func (d *document) checkMembersCanLink(base *jms.Config, plan Plan) error {
 		return d.Client.errorf("members dial each other, so they need the server's side too: give curve_secret_file or plain_users_file in [server], or as a flag")
 	}
 	own, _ := transport.Parse(plan.Replicas[plan.Replica]) // it has been parsed
-	if own.UsesTLS() && d.Server.TLSCA != "" && d.Client.TLSCert == "" && base.Client.TLS == nil {
+	if schemename.UsesTLS(own.Scheme) && d.Server.TLSCA != "" && d.Client.TLSCert == "" && base.Client.TLS == nil {
 		return d.Server.key("tls_ca").errorf("members dial each other, so they need a client certificate too: give tls_cert and tls_key in [client]")
 	}
 	return nil

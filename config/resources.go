@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skeinmq/skein/internal/spelling"
+	"github.com/skeinmq/skein/internal/quantity"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -35,7 +35,7 @@ func (s *storage) UnmarshalText(text []byte) error {
 type queueOverflow string
 
 func (o *queueOverflow) UnmarshalText(text []byte) error {
-	return keyword(o, []byte(spelling.Hyphenated(string(text))), texts([]jms.Overflow{jms.DropOldest, jms.RejectNew, jms.DeadLetterNew})...)
+	return keyword(o, []byte(quantity.Hyphenated(string(text))), texts([]jms.Overflow{jms.DropOldest, jms.RejectNew, jms.DeadLetterNew})...)
 }
 
 // A queueSection is a queue's or a topic's.

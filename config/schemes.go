@@ -8,6 +8,7 @@ import (
 
 	"github.com/skeinmq/skein/internal/credentials"
 	"github.com/skeinmq/skein/internal/scheme"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/transport"
 )
@@ -104,7 +105,7 @@ func (s *securitySection) checkTLSIsUsed(transports scheme.Table, node, listener
 	}
 	usesSettings := func(endpoint string) bool {
 		e, err := transport.Parse(endpoint)
-		return err == nil && e.UsesTLS() && !transports.IsUsers(e)
+		return err == nil && schemename.UsesTLS(e.Scheme) && !transports.IsUsers(e)
 	}
 	if slices.ContainsFunc(node, usesSettings) || slices.ContainsFunc(listeners, credentials.IsTLS) {
 		return nil

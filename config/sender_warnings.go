@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -54,5 +54,5 @@ func (d *document) gatewayWarning(user string, keys keyNames, users listedUsers,
 		known = append(known, texts(r.Users)...)
 	}
 	slices.Sort(known)
-	return cmp.Or(doubt.Typo(user, known), fmt.Errorf("no access rule lets %.80q send: add a rule, or correct the name", user))
+	return cmp.Or(lint.Typo(user, known), fmt.Errorf("no access rule lets %.80q send: add a rule, or correct the name", user))
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -54,6 +54,6 @@ func (l listedUsers) warning(user string) error {
 	if len(l.users) == 0 || l.users[user] || l.anyKey && err == nil {
 		return nil
 	}
-	return cmp.Or(doubt.Typo(user, l.sorted),
+	return cmp.Or(lint.Typo(user, l.sorted),
 		fmt.Errorf("never matches, since no list of keys or users has %.80q: correct it, remove it, or add it to a list", user))
 }

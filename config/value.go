@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/skeinmq/skein/internal/foreign"
-	"github.com/skeinmq/skein/internal/spelling"
+	"github.com/skeinmq/skein/internal/lint"
+	"github.com/skeinmq/skein/internal/quantity"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -44,7 +44,7 @@ func (n *name) UnmarshalText(text []byte) error {
 	if err != nil {
 		return errors.New("a name has 1 to 255 bytes of printable UTF-8")
 	}
-	if err := foreign.Name(d.Name()); err != nil {
+	if err := lint.ForeignName(d.Name()); err != nil {
 		return err
 	}
 	*n = name(d.Name())
@@ -79,16 +79,16 @@ func keyword[T ~string](to *T, text []byte, choices ...string) error {
 
 // Numbers are spelled as they are in the command's flags.
 type (
-	count          = spelling.Count
-	countLimit     = spelling.CountLimit
-	countOrNone    = spelling.CountOrNone
-	durationLimit  = spelling.DurationLimit
-	maxPriority    = spelling.MaxPriority
-	sizeLimit      = spelling.SizeLimit
-	duration       = spelling.Duration
-	durationOrNone = spelling.DurationOrNone
-	factor         = spelling.Factor
-	size           = spelling.Size
+	count          = quantity.Count
+	countLimit     = quantity.CountLimit
+	countOrNone    = quantity.CountOrNone
+	durationLimit  = quantity.DurationLimit
+	maxPriority    = quantity.MaxPriority
+	sizeLimit      = quantity.SizeLimit
+	duration       = quantity.Duration
+	durationOrNone = quantity.DurationOrNone
+	factor         = quantity.Factor
+	size           = quantity.Size
 )
 
 func texts[T ~string](values []T) (out []string) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -29,19 +29,19 @@ func (f *File) Warnings(o Options) []error {
 func textWarning(at place, text string, to any) error {
 	switch to.(type) {
 	case *filePath:
-		return doubt.Path(text)
+		return lint.Path(text)
 	case *bindEndpoint, *dialEndpoint, *replicaEndpoint, *rulePeer:
-		return doubt.Endpoint(text)
+		return lint.Endpoint(text)
 	case *publicKey, *ruleUser, *namePattern: // Z85 and regular expressions have $ and braces
 		return nil
 	}
 	switch {
 	case strings.HasSuffix(at.path, ".selector"):
-		return doubt.Selector(text)
+		return lint.Selector(text)
 	case strings.HasSuffix(at.path, ".status"):
-		return doubt.Placeholder(text)
+		return lint.Placeholder(text)
 	}
-	return doubt.Variable(text)
+	return lint.Variable(text)
 }
 
 // declaredNames are those of a node's destinations, in order.
@@ -51,29 +51,29 @@ type declaredNames struct{ queues, topics, exchanges []string }
 func (n *declaredNames) typo(d jms.Destination) error {
 	switch {
 	case d == jms.Queue(d.Name()):
-		return doubt.Typo(d.Name(), n.queues)
+		return lint.Typo(d.Name(), n.queues)
 	case d == jms.Exchange(d.Name()):
-		return doubt.Typo(d.Name(), n.exchanges)
+		return lint.Typo(d.Name(), n.exchanges)
 	case slices.ContainsFunc(n.topics, func(t string) bool { return jms.Topic(t).Overlaps(d) }):
 		return nil
 	}
-	return doubt.Typo(d.Name(), n.topics)
+	return lint.Typo(d.Name(), n.topics)
 }
 
 func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) {
 	judgeQueue := func(as jms.Destination, q queueSection) {
-		deadLetters := doubt.DeadLetters(as, q.config(), declared.queues)
+		deadLetters := lint.DeadLetters(as, q.config(), declared.queues)
 		if _, own := d.Queues[q.DeadLetters]; !own {
 			// A node may have a queue named "none" only because of this very key.
-			deadLetters = cmp.Or(doubt.Off("a queue", string(q.DeadLetters)), deadLetters)
+			deadLetters = cmp.Or(lint.Off("a queue", string(q.DeadLetters)), deadLetters)
 		}
 		warnings = append(warnings,
-			q.wrap(doubt.Destination(as)), q.key("dead_letters").wrap(deadLetters), q.key("retry_delay").wrap(doubt.RetryDelay(q.config())),
-			q.key("time_to_live").wrap(doubt.TimeToLive(q.config())), q.key("dedup_window").wrap(doubt.DedupWindow(q.config())),
-			q.key("max_length").wrap(doubt.ZeroLimit(q.MaxLength)), q.key("max_length_bytes").wrap(doubt.ZeroLimit(q.MaxLengthBytes)),
-			q.key("max_age").wrap(doubt.ZeroLimit(q.MaxAge)), q.key("overflow").wrap(doubt.Overflow(q.config())),
-			q.key("dead_letter_exchange").wrap(doubt.DeadLetterExchange(q.config(), declared.exchanges)),
-			q.key("dead_letter_key").wrap(doubt.DeadLetterKey(q.config(), declared.queues)))
+			q.wrap(lint.Destination(as)), q.key("dead_letters").wrap(deadLetters), q.key("retry_delay").wrap(lint.RetryDelay(q.config())),
+			q.key("time_to_live").wrap(lint.TimeToLive(q.config())), q.key("dedup_window").wrap(lint.DedupWindow(q.config())),
+			q.key("max_length").wrap(lint.ZeroLimit(q.MaxLength)), q.key("max_length_bytes").wrap(lint.ZeroLimit(q.MaxLengthBytes)),
+			q.key("max_age").wrap(lint.ZeroLimit(q.MaxAge)), q.key("overflow").wrap(lint.Overflow(q.config())),
+			q.key("dead_letter_exchange").wrap(lint.DeadLetterExchange(q.config(), declared.exchanges)),
+			q.key("dead_letter_key").wrap(lint.DeadLetterKey(q.config(), declared.queues)))
 	}
 	for n, q := range d.Queues {
 		judgeQueue(jms.Queue(string(n)), q)
@@ -82,11 +82,11 @@ func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) 
 		judgeQueue(jms.Topic(string(n)), t)
 	}
 	for n, e := range d.Exchanges {
-		warnings = append(warnings, e.wrap(doubt.Destination(jms.Exchange(string(n)))))
+		warnings = append(warnings, e.wrap(lint.Destination(jms.Exchange(string(n)))))
 	}
 	for _, s := range d.Subscriptions {
 		warnings = append(warnings,
-			s.key("topic").wrap(doubt.Destination(jms.Topic(string(s.Topic)))), s.key("client_id").wrap(doubt.Off("a client", string(s.ClientID))))
+			s.key("topic").wrap(lint.Destination(jms.Topic(string(s.Topic)))), s.key("client_id").wrap(lint.Off("a client", string(s.ClientID))))
 	}
 	return warnings
 }
@@ -99,10 +99,10 @@ func (d *document) bindingWarnings(exchanges map[string]jms.ExchangeConfig) (war
 		}
 		// An empty key that is written out is meant.
 		if known && (b.Key != "" || !b.has("key")) {
-			warnings = append(warnings, b.key("key").wrap(doubt.BindingKey(cmp.Or(exchange.Kind, jms.DirectExchange), string(b.Key))))
+			warnings = append(warnings, b.key("key").wrap(lint.BindingKey(cmp.Or(exchange.Kind, jms.DirectExchange), string(b.Key))))
 		}
 		warnings = append(warnings,
-			b.key("topic").wrap(doubt.Destination(jms.Topic(string(b.Topic)))), b.key("match").wrap(doubt.Conditions(b.binding())))
+			b.key("topic").wrap(lint.Destination(jms.Topic(string(b.Topic)))), b.key("match").wrap(lint.Conditions(b.binding())))
 	}
 	return warnings
 }
@@ -110,7 +110,7 @@ func (d *document) bindingWarnings(exchanges map[string]jms.ExchangeConfig) (war
 // referenceWarnings judges the logical names and the bridges' routes.
 func (d *document) referenceWarnings(declared *declaredNames) (warnings []error) {
 	judgeDestination := func(at place, to destination) {
-		warnings = append(warnings, at.wrap(cmp.Or(doubt.Destination(jms.Destination(to)), declared.typo(jms.Destination(to)))))
+		warnings = append(warnings, at.wrap(cmp.Or(lint.Destination(jms.Destination(to)), declared.typo(jms.Destination(to)))))
 	}
 	for n, to := range d.Names {
 		judgeDestination(d.key("names").key(string(n)), to)
@@ -118,11 +118,11 @@ func (d *document) referenceWarnings(declared *declaredNames) (warnings []error)
 	for _, b := range d.Bridges {
 		for _, r := range b.Out {
 			judgeDestination(r.key("from"), r.From)
-			warnings = append(warnings, r.key("key").wrap(doubt.RoutingKey(r.Key)), r.key("subscription").wrap(doubt.Off("a subscription", r.Subscription)))
+			warnings = append(warnings, r.key("key").wrap(lint.RoutingKey(r.Key)), r.key("subscription").wrap(lint.Off("a subscription", r.Subscription)))
 		}
 		for _, r := range b.In {
 			judgeDestination(r.key("to"), r.To)
-			warnings = append(warnings, r.key("subscription").wrap(doubt.Off("a subscription", r.Subscription)))
+			warnings = append(warnings, r.key("subscription").wrap(lint.Off("a subscription", r.Subscription)))
 		}
 	}
 	return warnings
@@ -131,7 +131,7 @@ func (d *document) referenceWarnings(declared *declaredNames) (warnings []error)
 func (d *document) originWarnings() (warnings []error) {
 	judgeOrigins := func(section place, origins []string) {
 		for i, origin := range origins {
-			warnings = append(warnings, section.key("origins").item(i).wrap(doubt.Origin(origin)))
+			warnings = append(warnings, section.key("origins").item(i).wrap(lint.Origin(origin)))
 		}
 	}
 	judgeOrigins(d.Server.place, d.Server.Origins)

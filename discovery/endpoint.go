@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/transport"
 )
 
@@ -42,7 +43,7 @@ func parseEndpoint(text string) (e endpoint, err error) {
 // parseOwnEndpoint is parseEndpoint for one that this member is to advertise. As in package
 // net, any host may be in brackets.
 func parseOwnEndpoint(text string) (endpoint, error) {
-	if e, err := transport.Parse(text); err == nil && e.UsesTCP() {
+	if e, err := transport.Parse(text); err == nil && schemename.UsesTCP(e.Scheme) {
 		if parts, err := e.Parts(); err == nil {
 			e.Address = parts.String() // which has brackets only around an IPv6 address
 			text = e.String()
@@ -63,7 +64,7 @@ func hostAndPort(e transport.Endpoint) transport.Parts {
 }
 
 // custom reports whether e has a user's scheme.
-func (e endpoint) custom() bool { return !e.UsesTCP() && e.Scheme != "ipc" }
+func (e endpoint) custom() bool { return !schemename.UsesTCP(e.Scheme) && e.Scheme != "ipc" }
 
 // opaque reports whether only a user's transport can tell where e leads.
 func (e endpoint) opaque() bool { return e.custom() && e.parts == transport.Parts{} }

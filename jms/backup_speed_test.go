@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/internal/spelling"
+	"github.com/skeinmq/skein/internal/quantity"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -37,9 +37,9 @@ func BenchmarkBackup(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		b.Skip("peak memory is read from /proc")
 	}
-	size, err := spelling.ParseSize(*backupSize)
+	size, err := quantity.ParseSize(*backupSize)
 	require.NoError(b, err, "-backup-size")
-	message, err := spelling.ParseSize(*backupMessage)
+	message, err := quantity.ParseSize(*backupMessage)
 	require.NoError(b, err, "-backup-message")
 	require.Positive(b, message, "-backup-message")
 	dir := b.TempDir()

@@ -5,7 +5,6 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/internal/engine"
-	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -16,16 +15,12 @@ type Dealer struct {
 	base
 	sender
 	receiver
-	trustHook
 }
-
-// trustHook is embedded under a name that is not exported.
-type trustHook = trust.Hook
 
 // NewDealer returns a DEALER socket.
 func NewDealer(cfg socket.Config) *Dealer {
 	b := engine.NewBalancer(engine.Dealer, cfg)
-	return &Dealer{base{&b.Socket}, sender{b}, receiver{&b.Socket, bare}, trust.NewHook(&b.Socket)}
+	return &Dealer{base{&b.Socket}, sender{b}, receiver{&b.Socket, bare}}
 }
 
 // Router addresses its REQ, DEALER and ROUTER peers one by one. The first frame
@@ -33,14 +28,13 @@ func NewDealer(cfg socket.Config) *Dealer {
 type Router struct {
 	base
 	receiver
-	trustHook
 	out *engine.Router
 }
 
 // NewRouter returns a ROUTER socket.
 func NewRouter(cfg socket.Config) *Router {
 	r := engine.NewRouter(cfg)
-	return &Router{base{&r.Socket}, receiver{&r.Socket, bare}, trust.NewHook(&r.Socket), r}
+	return &Router{base{&r.Socket}, receiver{&r.Socket, bare}, r}
 }
 
 // Send queues the other frames for the peer that the first one names, and

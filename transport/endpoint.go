@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+
+	"github.com/skeinmq/skein/internal/schemename"
 )
 
 // wildcard stands for any address, port, path or name.
@@ -18,16 +20,6 @@ type Endpoint struct {
 
 // String returns the form that parses back to e.
 func (e Endpoint) String() string { return e.Scheme + "://" + e.Address }
-
-// UsesTLS reports whether e's scheme is tls or wss. It goes by the name alone, and knows
-// nothing of a transport that replaces those schemes or has TLS under another name.
-func (e Endpoint) UsesTLS() bool { return e.Scheme == "tls" || e.Scheme == "wss" }
-
-// UsesTCP reports whether e's scheme is tcp, tls, ws or wss. It goes by the name alone,
-// whichever transport a socket has for the scheme.
-func (e Endpoint) UsesTCP() bool { return e.Scheme == "tcp" || e.Scheme == "tls" || e.usesWebSocket() }
-
-func (e Endpoint) usesWebSocket() bool { return e.Scheme == "ws" || e.Scheme == "wss" }
 
 // Parse splits an endpoint of any scheme. It drops the spaces around s, and puts the
 // scheme in lower case, but does not check the address. Its error says what to write,
@@ -86,7 +78,7 @@ func parse(s string, use purpose) (Endpoint, error) {
 		err = checkPath(e.Address, use)
 	case e.Scheme == "inproc":
 		err = checkName(e.Address, use)
-	case e.UsesTCP():
+	case schemename.UsesTCP(e.Scheme):
 		var parts Parts
 		parts, err = e.canonicalParts(use)
 		e.Address = parts.String()

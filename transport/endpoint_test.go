@@ -115,15 +115,6 @@ func TestParseLeavesTheAddressAsItIs(t *testing.T) {
 	assert.Equal(t, Endpoint{Scheme: "tcp", Address: "Not A Host"}, e)
 }
 
-func TestOnlyBuiltInSchemesUseTCPOrTLS(t *testing.T) {
-	for scheme, want := range map[string]struct{ tcp, tls bool }{
-		"tcp": {true, false}, "ws": {true, false}, "tls": {true, true}, "wss": {true, true}, "ipc": {}, "inproc": {}, "own": {},
-	} {
-		assert.Equal(t, want.tcp, Endpoint{Scheme: scheme}.UsesTCP(), scheme)
-		assert.Equal(t, want.tls, Endpoint{Scheme: scheme}.UsesTLS(), scheme)
-	}
-}
-
 func FuzzEndpoint(f *testing.F) {
 	for _, c := range append(goodEndpoints, badEndpoints...) {
 		f.Add(c.in)

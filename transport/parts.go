@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/skeinmq/skein/internal/schemename"
 )
 
 // Parts are the pieces of an address of the form source;host:port/path, which the
@@ -65,7 +67,7 @@ func (e Endpoint) canonicalParts(use purpose) (Parts, error) {
 	if err != nil {
 		return Parts{}, err
 	}
-	if p.Path != "" && !e.usesWebSocket() {
+	if p.Path != "" && !schemename.UsesWebSocket(e.Scheme) {
 		return Parts{}, fmt.Errorf("path %q in an address of TCP: write only host:port", p.Path)
 	}
 	if p.Source != "" {
@@ -79,7 +81,7 @@ func (e Endpoint) canonicalParts(use purpose) (Parts, error) {
 	if p.Host, p.Port, err = canonicalHostPort(e.Scheme+"://", p.Host, p.Port, use); err != nil {
 		return Parts{}, err
 	}
-	if e.usesWebSocket() {
+	if schemename.UsesWebSocket(e.Scheme) {
 		p.Path = cmp.Or(p.Path, "/")
 		if _, err := url.ParseRequestURI(p.Path); err != nil || strings.ContainsAny(p.Path, " #") {
 			return Parts{}, fmt.Errorf("bad path %q: write a space as %%20, # as %%23 and %% as %%25", p.Path)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -118,7 +118,7 @@ func (c *adminCommand) declare(ctx context.Context, std *streams, done confirmat
 		warnings := judge(existing)
 		if unlisted != nil {
 			warnings = slices.DeleteFunc(warnings, func(warning error) bool {
-				return errors.Is(warning, doubt.ErrNoQueue) || errors.Is(warning, doubt.ErrNoExchange)
+				return errors.Is(warning, lint.ErrNoQueue) || errors.Is(warning, lint.ErrNoExchange)
 			})
 		}
 		std.warn(warnings...)

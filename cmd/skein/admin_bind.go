@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -99,11 +99,11 @@ func (c *bindCommand) warnings(existing jms.Resources) []error {
 	if c.Source.IsTopic() {
 		return []error{nameWarning(c.Source.Destination)}
 	}
-	warnings := []error{doubt.Conditions(bindings[0])}
+	warnings := []error{lint.Conditions(bindings[0])}
 	for _, b := range bindings {
 		// An empty key that is written out is meant.
 		if b.Key != "" || len(c.Key) == 0 {
-			warnings = append(warnings, inFlag("key", cmp.Or(doubt.Variable(b.Key), doubt.BindingKey(existing.Exchanges[b.Exchange].Kind, b.Key))))
+			warnings = append(warnings, inFlag("key", cmp.Or(lint.Variable(b.Key), lint.BindingKey(existing.Exchanges[b.Exchange].Kind, b.Key))))
 		}
 	}
 	return warnings

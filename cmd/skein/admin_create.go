@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -123,7 +123,7 @@ func (c *createSubscriptionCommand) Run(ctx context.Context, std *streams, admin
 		s.Name = name
 	}
 	judge := func(jms.Resources) []error {
-		return []error{doubt.Variable(s.Name), inFlag("topic", nameWarning(jms.Topic(topic)))}
+		return []error{lint.Variable(s.Name), inFlag("topic", nameWarning(jms.Topic(topic)))}
 	}
 	return admin.declare(ctx, std, declared("subscription:"+s.Name), jms.Resources{Subscriptions: []jms.Subscription{s}}, judge)
 }

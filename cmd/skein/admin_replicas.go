@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -59,7 +59,7 @@ func (a *memberArgument) Validate() (err error) {
 func (a *memberArgument) place(ctx context.Context, std *streams, admin *adminCommand, done confirmation, dir string,
 	call func(*jms.Admin, context.Context, string, string) error,
 ) error {
-	std.warn(doubt.Endpoint(a.endpoint))
+	std.warn(lint.Endpoint(a.endpoint))
 	err := admin.change(ctx, std, done, func(ctx context.Context, r remote) error {
 		return call(r.Admin, ctx, a.name, a.endpoint)
 	})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/skeinmq/skein/internal/spelling"
+	"github.com/skeinmq/skein/internal/quantity"
 	"github.com/skeinmq/skein/pattern/rpc"
 )
 
@@ -23,7 +23,7 @@ type callCommand struct {
 	Kind      methodKind     `placeholder:"WORD" help:"For a server that does not list its methods: unary (the default), server_stream, client_stream or bidi_stream."`
 	Codec     valueCodec     `placeholder:"WORD" help:"For a server that does not list its methods: msgpack (the default) or json."`
 	All       bool           `help:"Ask every server, and print a line for each. For unary methods."`
-	Peers     spelling.Count `placeholder:"N" help:"With --all, wait for this many servers (default: one for each --connect)."`
+	Peers     quantity.Count `placeholder:"N" help:"With --all, wait for this many servers (default: one for each --connect)."`
 	Timeout   time.Duration  `type:"timeout" default:"5s" placeholder:"TIME" help:"How long to wait for a server, and for each reply (default: 5s). Only if given does it bound a whole stream."`
 	Socket    socketFlags    `embed:""`
 

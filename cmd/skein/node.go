@@ -13,7 +13,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/skeinmq/skein/config"
-	"github.com/skeinmq/skein/internal/foreign"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -94,7 +94,7 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 		if kind, rest, found := strings.Cut(name, ":"); found && slices.Contains([]string{"queue", "topic"}, keyword([]byte(kind))) {
 			return fmt.Errorf("--queue and --topic take a bare name: write %q, not %q", rest, name)
 		}
-		if err := foreign.Name(name); err != nil {
+		if err := lint.ForeignName(name); err != nil {
 			return fmt.Errorf("--queue or --topic: %w", err)
 		}
 	}

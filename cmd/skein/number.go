@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/skeinmq/skein/internal/spelling"
+	"github.com/skeinmq/skein/internal/quantity"
 )
 
 // forever stands for a timeout of "none".
@@ -32,10 +32,10 @@ func (r *numberReader) mappers() []kong.Option {
 		kong.KindMapper(reflect.Int64, r.mapper(readInteger)),
 		kong.KindMapper(reflect.Uint16, r.mapper(readInteger)),
 		kong.KindMapper(reflect.Uint64, r.mapper(readInteger)),
-		kong.TypeMapper(reflect.TypeFor[spelling.Count](), r.mapper(readCount)),
-		kong.TypeMapper(reflect.TypeFor[spelling.CountOrNone](), r.mapper(readCount)),
-		kong.TypeMapper(reflect.TypeFor[spelling.CountLimit](), r.mapper(readCount)),
-		kong.TypeMapper(reflect.TypeFor[spelling.MaxPriority](), r.mapper(readCount)),
+		kong.TypeMapper(reflect.TypeFor[quantity.Count](), r.mapper(readCount)),
+		kong.TypeMapper(reflect.TypeFor[quantity.CountOrNone](), r.mapper(readCount)),
+		kong.TypeMapper(reflect.TypeFor[quantity.CountLimit](), r.mapper(readCount)),
+		kong.TypeMapper(reflect.TypeFor[quantity.MaxPriority](), r.mapper(readCount)),
 	}
 }
 
@@ -55,15 +55,15 @@ func (r *numberReader) mapper(read func(text string, to reflect.Value) (warning 
 
 func readDuration(text string, to reflect.Value) (warning string, err error) {
 	var d time.Duration
-	if !spelling.IsNone(text) {
-		d, err = spelling.ParseDuration(text)
+	if !quantity.IsNone(text) {
+		d, err = quantity.ParseDuration(text)
 	}
 	to.SetInt(int64(d))
 	return "", err
 }
 
 func readTimeout(text string, to reflect.Value) (warning string, _ error) {
-	if spelling.IsNone(text) {
+	if quantity.IsNone(text) {
 		text = forever.String()
 	}
 	return readDuration(text, to)
@@ -71,7 +71,7 @@ func readTimeout(text string, to reflect.Value) (warning string, _ error) {
 
 func readLimit(text string, to reflect.Value) (warning string, _ error) {
 	_, err := readDuration(text, to)
-	if to.IsZero() && !spelling.IsNone(text) {
+	if to.IsZero() && !quantity.IsNone(text) {
 		warning = `zero means no limit here: write "none" for that, or a duration above zero`
 	}
 	return warning, err
@@ -79,14 +79,14 @@ func readLimit(text string, to reflect.Value) (warning string, _ error) {
 
 func readInteger(text string, to reflect.Value) (warning string, _ error) {
 	if to.CanUint() {
-		n, err := spelling.ParseUint(text)
+		n, err := quantity.ParseUint(text)
 		if to.OverflowUint(n) {
 			return "", fmt.Errorf("%d is too large", n)
 		}
 		to.SetUint(n)
 		return octalWarning(text), err
 	}
-	n, err := spelling.ParseInt(text)
+	n, err := quantity.ParseInt(text)
 	if to.OverflowInt(n) {
 		return "", fmt.Errorf("%d is too large", n)
 	}
@@ -100,7 +100,7 @@ func readCount(text string, to reflect.Value) (warning string, _ error) {
 
 // octalWarning is for a number such as 010, which many commands read as eight.
 func octalWarning(text string) string {
-	decimal, _ := spelling.ParseInt(text)
+	decimal, _ := quantity.ParseInt(text)
 	if octal, err := strconv.ParseInt(text, 0, 64); err == nil && octal != decimal {
 		return fmt.Sprintf("%s is read as %d, and not as octal: write it with no leading zero", text, decimal)
 	}
@@ -112,7 +112,7 @@ type byteSize int
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (s *byteSize) UnmarshalText(text []byte) error {
-	n, err := spelling.ParseSize(string(text))
+	n, err := quantity.ParseSize(string(text))
 	if n > math.MaxInt {
 		return fmt.Errorf("size %q is too large", text)
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -73,7 +73,7 @@ func (c *putCommand) Run(ctx context.Context, std *streams) error {
 	sending, fail := context.WithCancelCause(sending)
 	defer fail(nil)
 	if c.Key != nil {
-		std.warn(inFlag("key", cmp.Or(doubt.Variable(*c.Key), doubt.RoutingKey(*c.Key))))
+		std.warn(inFlag("key", cmp.Or(lint.Variable(*c.Key), lint.RoutingKey(*c.Key))))
 	}
 	std.warn(inFlag("group", c.Group.warning()), inFlag("id", c.IDs.ID.warning()), inFlag("id-prefix", c.IDs.IDPrefix.warning()))
 	return c.Client.use(sending, std, fail, func(node *jms.Node) error { return c.put(ctx, sending, fail, std, node) })

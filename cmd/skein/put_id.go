@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -28,7 +28,7 @@ func (e *exactText) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (e *exactText) warning() error { return doubt.Variable(string(*e)) }
+func (e *exactText) warning() error { return lint.Variable(string(*e)) }
 
 // idFlags say which of put's messages a dedup window is to take for repeats.
 type idFlags struct {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/skeinmq/skein/internal/doubt"
+	"github.com/skeinmq/skein/internal/lint"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -24,8 +24,8 @@ func (s *streams) warn(warnings ...error) {
 
 // judges has the rule for each kind of flag, by its placeholder in --help.
 var judges = map[string]func(string) error{
-	"DIR": doubt.Path, "ENDPOINT": doubt.Endpoint, "HOST": doubt.Origin, "SQL": doubt.Selector, "NAME=ENDPOINT,...": doubt.Variable,
-	"ID":    func(id string) error { return cmp.Or(doubt.Off("a client", id), doubt.Variable(id)) },
+	"DIR": lint.Path, "ENDPOINT": lint.Endpoint, "HOST": lint.Origin, "SQL": lint.Selector, "NAME=ENDPOINT,...": lint.Variable,
+	"ID":    func(id string) error { return cmp.Or(lint.Off("a client", id), lint.Variable(id)) },
 	"QUEUE": emptyWarning, "EXCHANGE": emptyWarning, "KIND": emptyWarning, "WHERE": emptyWarning,
 }
 
@@ -71,5 +71,5 @@ func inFlag(name string, warning error) error {
 
 // nameWarning judges the name of a destination that is declared or consumed.
 func nameWarning(d jms.Destination) error {
-	return cmp.Or(doubt.Variable(d.Name()), doubt.Destination(d))
+	return cmp.Or(lint.Variable(d.Name()), lint.Destination(d))
 }

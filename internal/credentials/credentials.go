@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
@@ -90,7 +91,7 @@ var errTwoMechanisms = errors.New("choose CURVE or PLAIN, not both")
 // IsTLS reports whether an endpoint has TLS. It may be an AMQP listener's.
 func IsTLS(endpoint string) bool {
 	e, err := transport.Parse(endpoint)
-	return err == nil && (e.UsesTLS() || e.Scheme == "amqps")
+	return err == nil && (schemename.UsesTLS(e.Scheme) || e.Scheme == "amqps")
 }
 
 // CheckEndpoints refuses TLS settings that none of endpoints would use.

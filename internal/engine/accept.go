@@ -9,6 +9,7 @@ import (
 
 	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -49,7 +50,7 @@ func (e *endpoint) acceptLoop() {
 func (e *endpoint) accept(conn duplex.Conn) error {
 	s := e.s
 	var shortage error
-	if e.addr.UsesTCP() || e.addr.Scheme == "ipc" || duplex.ShowsDescriptor(conn) {
+	if schemename.UsesTCP(e.addr.Scheme) || e.addr.Scheme == "ipc" || duplex.ShowsDescriptor(conn) {
 		shortage = descriptor.AdmitClient(conn)
 	}
 	s.mu.Lock()

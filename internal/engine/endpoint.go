@@ -10,6 +10,7 @@ import (
 	"github.com/skeinmq/skein/internal/duplex"
 	"github.com/skeinmq/skein/internal/ratelog"
 	"github.com/skeinmq/skein/internal/scheme"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/transport"
 )
@@ -145,7 +146,7 @@ func (e *endpoint) namesPeer(remote, local net.Addr) bool {
 // warnIfPlaintext points out a network endpoint that Config.TLS does not cover.
 // That is no error, since one socket may have endpoints of both kinds.
 func warnIfPlaintext(cfg *socket.Config, addr transport.Endpoint) {
-	if cfg.TLS != nil && addr.UsesTCP() && !addr.UsesTLS() {
+	if cfg.TLS != nil && schemename.UsesTCP(addr.Scheme) && !schemename.UsesTLS(addr.Scheme) {
 		cfg.Logger.Warn("Config.TLS does not apply to this endpoint: write tls:// or wss:// to use it", "endpoint", addr.String())
 	}
 }

@@ -27,8 +27,8 @@ type peer struct {
 	origin *endpoint
 	conn   *connection
 	role   peerRole
-	info   *socket.Peer // constant once admitted
-	proof  *trust.Proof // nil unless the socket has a keeper
+	info   *socket.Peer     // constant once admitted
+	proof  *trust.Handshake // nil unless the socket has a keeper
 	serial uint64
 	joined time.Duration
 

@@ -27,7 +27,7 @@ type Socket struct {
 	kind       Kind
 	cfg        socket.Config // with its defaults filled in
 	cfgErr     error
-	keeper     *trust.Keeper // if set, it has the security settings in place of cfg
+	keeper     *trust.Registry // if set, it has the security settings in place of cfg
 	role       role
 	hello      string // what it says of itself in a handshake, if anything
 	smallFrame int    // the largest that is legal, and copied under the lock

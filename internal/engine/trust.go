@@ -4,13 +4,15 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// Follow implements [trust.Socket].
-func (s *Socket) Follow(k *trust.Keeper) { s.keeper = k }
+// Follow makes each handshake take its mechanism and its Authorizer from a registry's current
+// settings, and keep a record of what the peer showed. Call it before Bind and Connect.
+func (s *Socket) Follow(k *trust.Registry) { s.keeper = k }
 
 // settings returns those for a handshake that begins now.
 func (s *Socket) settings() *trust.Settings {
@@ -28,20 +30,21 @@ func (p *peer) keepProof(under *trust.Settings, client security.Client) {
 	}
 	e := p.origin
 	client.Address, client.Key = p.info.Address, p.info.Key
-	p.proof = &trust.Proof{Under: under, At: time.Now(), Dialled: e.dials(), Client: client, User: p.info.User}
-	if e.addr.UsesTLS() && !e.custom { // a user's transport is not given the settings
+	p.proof = &trust.Handshake{Settings: under, Ended: time.Now(), Dialled: e.dials(), Client: client, User: p.info.User}
+	if schemename.UsesTLS(e.addr.Scheme) && !e.custom { // a user's transport is not given the settings
 		p.proof.TLS = duplex.TLSState(p.conn.Conn)
 	}
 }
 
-// Proof implements [trust.Socket].
-func (s *Socket) Proof(info *socket.Peer) trust.Proof {
+// HandshakeOf returns what a peer showed in its handshake. Call it only after Follow, and during
+// the peer's Connected event.
+func (s *Socket) HandshakeOf(info *socket.Peer) trust.Handshake {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return *s.peers.all[info].proof
 }
 
-// HangUp implements [trust.Socket].
+// HangUp ends a peer's connection at once, unless the connection has already ended.
 func (s *Socket) HangUp(info *socket.Peer, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/zws"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/transport"
@@ -138,7 +139,7 @@ type dialerTransport struct {
 }
 
 func (t dialerTransport) Dial(ctx context.Context, e transport.Endpoint) (net.Conn, error) {
-	if parts, _ := e.Parts(); e.UsesTCP() && parts.Source != "" {
+	if parts, _ := e.Parts(); schemename.UsesTCP(e.Scheme) && parts.Source != "" {
 		return nil, errors.New("a source address cannot be given to a custom dialer: set it in the dialer instead")
 	}
 	c, err := duplex.CheckDial(t.dial(ctx, t.network, e.Address))

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/websocket"
 	"github.com/skeinmq/skein/transport"
 )
@@ -25,7 +26,7 @@ func beneath(e transport.Endpoint) (transport.Endpoint, transport.Parts, error) 
 	parts, err := e.Parts()
 	pathless := parts
 	pathless.Path = ""
-	if !e.UsesTLS() {
+	if !schemename.UsesTLS(e.Scheme) {
 		e.Scheme = "tcp"
 	}
 	e.Address = pathless.String()

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/transport"
 )
 
@@ -15,7 +16,7 @@ import (
 // take or refuse.
 func complete(endpoint, anyHost string) string {
 	e, err := transport.Parse(endpoint)
-	if err != nil || !e.UsesTCP() {
+	if err != nil || !schemename.UsesTCP(e.Scheme) {
 		return endpoint
 	}
 	e.Address = completeAddress(e, anyHost)
@@ -51,7 +52,7 @@ func address(endpoint string) net.Addr {
 		return &net.UnixAddr{Net: "unix", Name: e.Address}
 	}
 	parts, err := e.Parts()
-	if err != nil || !e.UsesTCP() {
+	if err != nil || !schemename.UsesTCP(e.Scheme) {
 		return namedAddr{e.Scheme, e.Address}
 	}
 	if addr, err := netip.ParseAddrPort(parts.HostPort()); err == nil {

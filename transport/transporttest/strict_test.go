@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
@@ -74,7 +75,7 @@ var builtInChecks = []check{
 	{"connections have addresses", fromEachEnd(func(t *trial, a, b duplex.Conn) {
 		t.must("both ends must name one network", func() error { return same(a.RemoteAddr().Network(), b.LocalAddr().Network()) })
 		_, isTCPAddr := a.RemoteAddr().(*net.TCPAddr)
-		t.must("over TCP the address must be a *net.TCPAddr", func() error { return same(t.bind.UsesTCP(), isTCPAddr) })
+		t.must("over TCP the address must be a *net.TCPAddr", func() error { return same(schemename.UsesTCP(t.bind.Scheme), isTCPAddr) })
 	})},
 	{"the peer's Close is the end of input even if it crosses CloseWrite", fromEachEnd(func(t *trial, a, b duplex.Conn) {
 		t.must("there must be a CloseWrite", func() error { return same(true, duplex.CanHalfClose(a)) })

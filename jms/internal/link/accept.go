@@ -17,7 +17,7 @@ import (
 type caller struct {
 	ctx    context.Context // ends with the connection
 	hangUp context.CancelCauseFunc
-	pass   *trust.Pass
+	pass   *trust.Registration
 
 	// Only serve uses these.
 	link    *Link

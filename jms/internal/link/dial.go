@@ -14,7 +14,6 @@ import (
 	"github.com/skeinmq/skein/internal/scheme"
 	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
-	"github.com/skeinmq/skein/pattern"
 )
 
 const (
@@ -70,8 +69,8 @@ func (d *dial) state() Dial {
 type attempt struct {
 	ctx    context.Context
 	end    context.CancelCauseFunc
-	dealer *pattern.Dealer
-	pass   *trust.Pass // only the DEALER's events use it
+	dealer dealer
+	pass   *trust.Registration // only the DEALER's events use it
 }
 
 // Connect keeps a link to the node at endpoint, until Disconnect. So does the home of a
@@ -279,15 +278,15 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 	return l.Node, context.Cause(l.ctx)
 }
 
-// read hands l what comes on dealer, a batch at a time.
-func read(dealer *pattern.Dealer, l *Link) error {
+// read hands l what the DEALER receives, a batch at a time.
+func read(from dealer, l *Link) error {
 	var batch []wire.Op
 	for {
-		msg, err := dealer.Recv(l.ctx)
+		msg, err := from.Recv(l.ctx)
 		if err != nil {
 			return err
 		}
-		for size := 0; err == nil; msg, err = dealer.TryRecv() {
+		for size := 0; err == nil; msg, err = from.TryRecv() {
 			op, err := wire.Decode(msg.Frames)
 			if err != nil {
 				return err

@@ -5,5 +5,5 @@
 // A link lasts for one connection. What was queued on it ends with it, and the
 // layers above send again what they must on the next.
 //
-// It uses the public sockets and their transports, and the packages trust and wire.
+// It uses the engine's ROUTER and DEALER and their transports, and the packages trust and wire.
 package link

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/skeinmq/skein/internal/scheme"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/trust"
-	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
@@ -37,7 +37,7 @@ func checkListener(ctx context.Context, cfg socket.Config, endpoint string) (mus
 	if err := transports.Check(e); err != nil {
 		return false, err
 	}
-	certified := e.UsesTLS() && !transports.IsUsers(e) && trust.RequiresCertificates(cfg.TLS)
+	certified := schemename.UsesTLS(e.Scheme) && !transports.IsUsers(e) && trust.RequiresCertificates(cfg.TLS)
 	switch {
 	case certified || checksHandshakes(cfg):
 		return false, nil
@@ -77,7 +77,7 @@ func (g *addressGuard) wrap(cfg socket.Config) map[string]transport.Transport {
 }
 
 // bind binds a socket whose transports came from wrap.
-func (g *addressGuard) bind(s pattern.Socket, endpoint string, mustBeLocal bool) (string, error) {
+func (g *addressGuard) bind(s router, endpoint string, mustBeLocal bool) (string, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.mustBeLocal = mustBeLocal

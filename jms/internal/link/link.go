@@ -61,7 +61,7 @@ type Link struct {
 	// Sent and Received count messages.
 	Sent, Received atomic.Uint64
 
-	pass *trust.Pass // nil for a link within the process
+	pass *trust.Registration // nil for a link within the process
 	ctx  context.Context
 	end  context.CancelCauseFunc
 	done chan struct{} // closed after Down

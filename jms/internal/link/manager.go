@@ -13,9 +13,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/ratelog"
-	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
-	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -70,7 +68,7 @@ type Config struct {
 type Manager struct {
 	cfg       Config
 	greeting  wire.Greeting
-	router    *pattern.Router
+	router    router
 	guard     addressGuard
 	ctx       context.Context
 	stop      context.CancelCauseFunc
@@ -109,8 +107,8 @@ func Open(cfg Config) *Manager {
 	server := socketConfig(cfg.Server, m.onServerEvent)
 	server.Transports = m.guard.wrap(server)
 	server.TLS = cfg.Keepers.Server.ServerTLS()
-	m.router = pattern.NewRouter(server)
-	trust.SocketOf(m.router).Follow(cfg.Keepers.Server)
+	m.router = newRouter(server)
+	m.router.Follow(cfg.Keepers.Server)
 	m.running.Go(m.serve)
 
 	if cfg.Part == wire.ReplicaPart {

@@ -5,17 +5,16 @@ import (
 
 	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/jms/internal/wire"
-	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
 
 // Keepers have the current security settings of a node: Server those for listening, and
 // Client those for dialling. All the Managers of a replica set's member share them.
-type Keepers struct{ Server, Client *trust.Keeper }
+type Keepers struct{ Server, Client *trust.Registry }
 
 // NewKeepers returns Keepers that start with the settings of two sockets.
 func NewKeepers(server, client socket.Config) *Keepers {
-	return &Keepers{trust.NewKeeper(trust.Of(server)), trust.NewKeeper(trust.Of(client))}
+	return &Keepers{trust.NewRegistry(trust.Of(server)), trust.NewRegistry(trust.Of(client))}
 }
 
 // Keepers returns those that m follows.
@@ -29,14 +28,14 @@ func (m *Manager) serverConfig() socket.Config {
 // welcome takes in a connection that the ROUTER has accepted, unless a reload during its
 // handshake has made the caller unwelcome. It runs before the connection is read.
 func (m *Manager) welcome(peer *socket.Peer) {
-	c, router := &caller{host: m}, trust.SocketOf(m.router)
+	c := &caller{host: m}
 	c.ctx, c.hangUp = context.WithCancelCause(m.ctx)
 	expel := func(cause error) {
 		c.hangUp(wire.Denied.Errorf("the peer is no longer trusted: %v", cause))
-		router.HangUp(peer, cause)
+		m.router.HangUp(peer, cause)
 	}
 	var err error
-	if c.pass, err = m.cfg.Keepers.Server.Admit(router.Proof(peer), expel); err != nil {
+	if c.pass, err = m.cfg.Keepers.Server.Admit(m.router.HandshakeOf(peer), expel); err != nil {
 		m.cfg.Logger.Warn("refused a connection", "address", peer.Address, "cause", err)
 		c.refused = true
 		expel(err)
@@ -52,14 +51,14 @@ func (m *Manager) newAttempt(ctx context.Context) *attempt {
 	a, keeper := new(attempt), m.cfg.Keepers.Client
 	a.ctx, a.end = context.WithCancelCause(ctx)
 	settings := keeper.Current()
-	a.dealer = pattern.NewDealer(socketConfig(settings.In(m.cfg.Client), func(e socket.Event) {
+	a.dealer = newDealer(socketConfig(settings.In(m.cfg.Client), func(e socket.Event) {
 		if e.Kind != socket.Connected {
 			a.end(e.Err)
 			a.pass.Release()
 			return
 		}
-		proof := trust.SocketOf(a.dealer).Proof(e.Peer)
-		proof.Under = settings // the DEALER's TLS is theirs, whenever its handshake began
+		proof := a.dealer.HandshakeOf(e.Peer)
+		proof.Settings = settings // the DEALER's TLS is theirs, whenever its handshake began
 		pass, err := keeper.Admit(proof, a.end)
 		switch {
 		case err != nil:
@@ -70,7 +69,7 @@ func (m *Manager) newAttempt(ctx context.Context) *attempt {
 			a.pass = pass
 		}
 	}))
-	trust.SocketOf(a.dealer).Follow(keeper)
+	a.dealer.Follow(keeper)
 	return a
 }
 

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
 )
@@ -94,7 +95,7 @@ func (cfg Config) parseBind(text string) (endpoint, error) {
 	written := e.Scheme
 	known := written == "tcp" || written == "tls" || written == cfg.Scheme || written == cfg.TLSScheme
 	switch {
-	case e.UsesTCP(): // ws and wss stay, since they may have a path
+	case schemename.UsesTCP(e.Scheme): // ws and wss stay, since they may have a path
 	case written == cfg.TLSScheme:
 		e.Scheme, e.Address = "tls", strings.TrimSuffix(e.Address, "/") // as in a client's URL
 	default:

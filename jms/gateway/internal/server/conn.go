@@ -27,8 +27,8 @@ type Conn struct {
 	Crowded error
 
 	secure *tls.Config
-	proof  trust.Proof
-	pass   *trust.Pass // once the client has logged in
+	proof  trust.Handshake
+	pass   *trust.Registration // once the client has logged in
 	end    context.CancelCauseFunc
 }
 
@@ -53,7 +53,7 @@ func (c *Conn) Handshake(ctx context.Context) (stream net.Conn, client security.
 	}
 	secured := tls.Server(&c.Patient, c.secure)
 	err := secured.HandshakeContext(ctx)
-	c.proof.TLS, c.proof.At = new(secured.ConnectionState()), time.Now()
+	c.proof.TLS, c.proof.Ended = new(secured.ConnectionState()), time.Now()
 	if chains := c.proof.TLS.VerifiedChains; len(chains) > 0 {
 		client.Certificates = chains[0]
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/ratelog"
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/trust"
 	"github.com/skeinmq/skein/transport"
 )
@@ -41,7 +42,7 @@ type Server struct {
 	serve     func(context.Context, *Conn)
 	endpoints []string
 	// keeper has the current Authorize and TLS, in place of those in cfg.
-	keeper    *trust.Keeper
+	keeper    *trust.Registry
 	switching sync.Mutex // held during Reconfigure
 
 	ctx         context.Context
@@ -75,7 +76,7 @@ func Listen(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c 
 func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) *Server {
 	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, 4096)
 	s := &Server{cfg: cfg, serve: serve, Logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
-	s.keeper = trust.NewKeeper(trust.Settings{Authorize: cfg.Authorize, TLS: cfg.TLS})
+	s.keeper = trust.NewRegistry(trust.Settings{Authorize: cfg.Authorize, TLS: cfg.TLS})
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.running.Go(func() {
 		select {
@@ -89,7 +90,7 @@ func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Co
 
 func (s *Server) bind(e endpoint) error {
 	var secure *tls.Config
-	if e.UsesTLS() {
+	if schemename.UsesTLS(e.Scheme) {
 		secure = s.keeper.ServerTLS()
 		if secure == nil {
 			return errors.New("it needs a TLS certificate")
@@ -145,7 +146,7 @@ func (s *Server) Admit(raw net.Conn, secure *tls.Config) {
 		_ = raw.Close()
 		return
 	}
-	c := &Conn{Patient: Patient{Conn: raw}, Server: s, secure: secure, proof: trust.Proof{Under: s.keeper.Current(), FixedUser: true}}
+	c := &Conn{Patient: Patient{Conn: raw}, Server: s, secure: secure, proof: trust.Handshake{Settings: s.keeper.Current(), FixedUser: true}}
 	if over > 0 {
 		c.Crowded = fmt.Errorf("this node has its limit of %d %s clients", s.cfg.MaxConnections, s.cfg.Protocol)
 	}

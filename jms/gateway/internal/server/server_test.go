@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
@@ -37,7 +38,7 @@ func TestABindIsAnEndpointOverTCPWithOrWithoutItsScheme(t *testing.T) {
 		e, err := amqp.parseBind(" " + text + "\r\n")
 		require.NoError(t, err)
 		assert.Equal(t, strings.ToLower(text), e.String())
-		assert.Equal(t, secure, e.UsesTLS(), text)
+		assert.Equal(t, secure, schemename.UsesTLS(e.Scheme), text)
 	}
 	for _, text := range []string{"", "5672", "amqp://a", "ws://a:1", "ipc://a:1"} {
 		_, err := amqp.parseBind(text)

@@ -1,4 +1,4 @@
-package doubt
+package lint
 
 import (
 	"cmp"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/skeinmq/skein/internal/foreign"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -14,12 +13,12 @@ import (
 func Destination(d jms.Destination) error {
 	name := d.Name()
 	if d.IsTopic() {
-		return cmp.Or(foreign.Name(name), pattern(name), List(name))
+		return cmp.Or(ForeignName(name), pattern(name), List(name))
 	}
 	if hasWildcard(name) {
 		return fmt.Errorf("%.80q is one name, since only topics have wildcards: write each name in full", name)
 	}
-	return cmp.Or(foreign.Name(name), List(name))
+	return cmp.Or(ForeignName(name), List(name))
 }
 
 // hasWildcard lets a # within a word pass, as in "C#" and "#general".

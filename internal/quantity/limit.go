@@ -1,4 +1,4 @@
-package spelling
+package quantity
 
 import (
 	"fmt"

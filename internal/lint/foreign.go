@@ -1,16 +1,13 @@
-// Package foreign recognises names that are written as for another broker, which
-// would declare something other than their author meant.
-//
-// It imports no other package of Skein.
-package foreign
+package lint
 
 import (
 	"fmt"
 	"strings"
 )
 
-// Name says what to write in place of a STOMP path, or of ActiveMQ's wildcard.
-func Name(name string) error {
+// ForeignName finds a name that is written as for another broker: a STOMP path such as
+// /queue/jobs, or ActiveMQ's wildcard ">". Skein would take either literally.
+func ForeignName(name string) error {
 	name = strings.TrimSpace(name)
 	for _, prefix := range []string{"/queue/", "/topic/", "/exchange/"} {
 		if len(name) > len(prefix) && strings.EqualFold(name[:len(prefix)], prefix) {

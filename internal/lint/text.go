@@ -1,10 +1,10 @@
-// Package doubt recognises values that are valid, and probably do not do what
+// Package lint recognises values that are valid, and probably do not do what
 // their author meant. The node's file and the command's flags warn of them.
 // Each function returns nil for a sound value, and otherwise an error that says
 // how the value is read and what to write.
 //
 // Of Skein it imports only jms, codec, transport and foreign.
-package doubt
+package lint
 
 import (
 	"fmt"

@@ -11,29 +11,29 @@ import (
 	"github.com/skeinmq/skein/internal/duplex"
 )
 
-// A Keeper has one side's current Settings, and the connections that rely on them.
+// A Registry has one side's current Settings, and the connections that rely on them.
 //
 // Invariant: every Pass has been judged by the current settings, or Replace is about to judge it.
-type Keeper struct {
+type Registry struct {
 	current atomic.Pointer[Settings] // stored under mu
 
-	mu     sync.Mutex
-	passes map[*Pass]struct{}
+	mu         sync.Mutex
+	registered map[*Registration]struct{}
 }
 
-// NewKeeper returns a Keeper whose first settings are s.
-func NewKeeper(s Settings) *Keeper {
-	k := &Keeper{passes: map[*Pass]struct{}{}}
+// NewRegistry returns a Keeper whose first settings are s.
+func NewRegistry(s Settings) *Registry {
+	k := &Registry{registered: map[*Registration]struct{}{}}
 	k.current.Store(&s)
 	return k
 }
 
 // Current returns the settings for a handshake that begins now.
-func (k *Keeper) Current() *Settings { return k.current.Load() }
+func (k *Registry) Current() *Settings { return k.current.Load() }
 
 // ServerTLS returns a configuration for a listener, with which each handshake gets the
 // current one.
-func (k *Keeper) ServerTLS() *tls.Config {
+func (k *Registry) ServerTLS() *tls.Config {
 	first := k.Current().TLS
 	if !duplex.HasCertificate(first) {
 		return first
@@ -51,32 +51,32 @@ func (k *Keeper) ServerTLS() *tls.Config {
 	return following
 }
 
-// A Pass is an open connection's standing with a Keeper.
-type Pass struct {
-	keeper *Keeper
-	proof  Proof
-	user   atomic.Pointer[string]
-	end    func(cause error)
+// A Registration is an open connection's standing with a Keeper.
+type Registration struct {
+	registry  *Registry
+	handshake Handshake
+	user      atomic.Pointer[string]
+	end       func(cause error)
 }
 
 // Admit takes in a connection whose handshake has succeeded. It judges the proof again if
 // the settings have been replaced since that handshake began. Should later settings not trust
 // the connection, end is called with the cause, and must not wait.
-func (k *Keeper) Admit(proof Proof, end func(cause error)) (*Pass, error) {
-	p := &Pass{keeper: k, proof: proof, end: end}
+func (k *Registry) Admit(proof Handshake, end func(cause error)) (*Registration, error) {
+	p := &Registration{registry: k, handshake: proof, end: end}
 	user := proof.User
-	for judgedBy := proof.Under; ; {
+	for judgedBy := proof.Settings; ; {
 		k.mu.Lock()
 		current := k.Current()
 		if current == judgedBy {
 			p.user.Store(&user)
-			k.passes[p] = struct{}{}
+			k.registered[p] = struct{}{}
 			k.mu.Unlock()
 			return p, nil
 		}
 		k.mu.Unlock()
 		var err error
-		if user, err = current.judge(&proof); err != nil {
+		if user, err = current.verify(&proof); err != nil {
 			return nil, err
 		}
 		judgedBy = current
@@ -84,7 +84,7 @@ func (k *Keeper) Admit(proof Proof, end func(cause error)) (*Pass, error) {
 }
 
 // User returns whom the current settings admit the other side as. P may be nil.
-func (p *Pass) User() string {
+func (p *Registration) User() string {
 	if p == nil {
 		return ""
 	}
@@ -92,33 +92,33 @@ func (p *Pass) User() string {
 }
 
 // Release says that the connection has ended. P may be nil.
-func (p *Pass) Release() {
+func (p *Registration) Release() {
 	if p != nil {
-		p.keeper.remove(p)
+		p.registry.remove(p)
 	}
 }
 
-func (k *Keeper) remove(p *Pass) (found bool) {
+func (k *Registry) remove(p *Registration) (found bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	_, found = k.passes[p]
-	delete(k.passes, p)
+	_, found = k.registered[p]
+	delete(k.registered, p)
 	return found
 }
 
 // Replace makes s the current settings. It ends and logs the connections that s does not
 // trust, and returns how many. Calls must not overlap.
-func (k *Keeper) Replace(s Settings, log *slog.Logger) (ended int) {
+func (k *Registry) Replace(s Settings, log *slog.Logger) (ended int) {
 	k.mu.Lock()
 	k.current.Store(&s)
-	passes := slices.Collect(maps.Keys(k.passes))
+	passes := slices.Collect(maps.Keys(k.registered))
 	k.mu.Unlock()
 	for _, p := range passes {
-		user, err := s.judge(&p.proof)
+		user, err := s.verify(&p.handshake)
 		if err == nil {
 			p.user.Store(&user)
 		} else if k.remove(p) {
-			log.Warn("ended a connection that is no longer trusted", "address", p.proof.Client.Address, "user", p.User(), "cause", err)
+			log.Warn("ended a connection that is no longer trusted", "address", p.handshake.Client.Address, "user", p.User(), "cause", err)
 			p.end(err)
 			ended++
 		}

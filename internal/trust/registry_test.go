@@ -31,8 +31,8 @@ func admitAs(user string) Settings {
 
 func TestNoConnectionSlipsPastAReplace(t *testing.T) {
 	for range 200 {
-		k := NewKeeper(admitAs("ann"))
-		proof := Proof{Under: k.Current(), User: "ann"}
+		k := NewRegistry(admitAs("ann"))
+		proof := Handshake{Settings: k.Current(), User: "ann"}
 		var ended atomic.Int32
 		var racing sync.WaitGroup
 		for range 4 {
@@ -45,15 +45,15 @@ func TestNoConnectionSlipsPastAReplace(t *testing.T) {
 		k.Replace(admitAs(""), quiet)
 		racing.Wait()
 		require.EqualValues(t, 4, ended.Load())
-		require.Empty(t, k.passes)
+		require.Empty(t, k.registered)
 	}
 }
 
 func TestAnotherUserEndsOnlyAConnectionThatCannotBeRenamed(t *testing.T) {
-	k := NewKeeper(admitAs("ann"))
+	k := NewRegistry(admitAs("ann"))
 	var ended []bool
-	admit := func(fixed bool) *Pass {
-		p, err := k.Admit(Proof{Under: k.Current(), User: "ann", FixedUser: fixed}, func(error) { ended = append(ended, fixed) })
+	admit := func(fixed bool) *Registration {
+		p, err := k.Admit(Handshake{Settings: k.Current(), User: "ann", FixedUser: fixed}, func(error) { ended = append(ended, fixed) })
 		require.NoError(t, err)
 		return p
 	}
@@ -68,18 +68,18 @@ func TestAnotherUserEndsOnlyAConnectionThatCannotBeRenamed(t *testing.T) {
 func TestACertificateIsJudgedAsOfItsHandshakeAndByTheProgramsCallbacks(t *testing.T) {
 	own := testenv.NewCertificate(t).TLS
 	leaf := own.Certificates[0].Leaf
-	shown := &Proof{At: time.Now(), TLS: &tls.ConnectionState{PeerCertificates: []*x509.Certificate{leaf}}}
-	judge := func(p *Proof, change func(*tls.Config)) error {
+	shown := &Handshake{Ended: time.Now(), TLS: &tls.ConnectionState{PeerCertificates: []*x509.Certificate{leaf}}}
+	judge := func(p *Handshake, change func(*tls.Config)) error {
 		cfg := &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.ClientCAs}
 		change(cfg)
-		_, err := (&Settings{TLS: cfg}).judge(p)
+		_, err := (&Settings{TLS: cfg}).verify(p)
 		return err
 	}
 	revoked := errors.New("revoked")
 	assert.NoError(t, judge(shown, func(*tls.Config) {}))
-	assert.ErrorContains(t, judge(&Proof{At: leaf.NotAfter.Add(time.Hour), TLS: shown.TLS}, func(*tls.Config) {}), "expired")
-	assert.ErrorContains(t, judge(&Proof{TLS: new(tls.ConnectionState)}, func(*tls.Config) {}), "no certificate")
-	assert.NoError(t, judge(new(Proof), func(*tls.Config) {}), "an endpoint with no TLS")
+	assert.ErrorContains(t, judge(&Handshake{Ended: leaf.NotAfter.Add(time.Hour), TLS: shown.TLS}, func(*tls.Config) {}), "expired")
+	assert.ErrorContains(t, judge(&Handshake{TLS: new(tls.ConnectionState)}, func(*tls.Config) {}), "no certificate")
+	assert.NoError(t, judge(new(Handshake), func(*tls.Config) {}), "an endpoint with no TLS")
 	assert.ErrorIs(t, judge(shown, func(cfg *tls.Config) { cfg.VerifyConnection = func(tls.ConnectionState) error { return revoked } }), revoked)
 	assert.ErrorIs(t, judge(shown, func(cfg *tls.Config) {
 		cfg.VerifyPeerCertificate = func([][]byte, [][]*x509.Certificate) error { return revoked }

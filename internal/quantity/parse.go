@@ -1,9 +1,9 @@
-// Package spelling reads durations, sizes and numbers as people write them. The
+// Package quantity reads durations, sizes and numbers as people write them. The
 // node's file and the command's flags both use it, so a key and its flag take
 // the same text.
 //
 // It imports no other package of Skein.
-package spelling
+package quantity
 
 import (
 	"fmt"

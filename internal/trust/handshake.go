@@ -12,14 +12,14 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// judgeTimeout bounds an Authorizer, as a handshake's timeout does at first.
-const judgeTimeout = 10 * time.Second
+// authorizeTimeout bounds an Authorizer, as a handshake's timeout does at first.
+const authorizeTimeout = 10 * time.Second
 
-// A Proof is what the other side of a connection showed in its handshake.
-type Proof struct {
-	// Under are the settings that were current when the handshake began. It ended at At.
-	Under *Settings
-	At    time.Time
+// A Handshake is what the other side of a connection showed in its handshake.
+type Handshake struct {
+	// Settings are the settings that were current when the handshake began. It ended at At.
+	Settings *Settings
+	Ended    time.Time
 	// Dialled says that the other side is a server. Client then has only its Address and,
 	// with CURVE, its Key.
 	Dialled bool
@@ -32,18 +32,18 @@ type Proof struct {
 	TLS *tls.ConnectionState
 }
 
-// judge returns the user as whom s admits the other side, or why s does not trust it.
-func (s *Settings) judge(p *Proof) (user string, err error) {
-	if err := s.judgeCertificate(p); err != nil {
+// verify returns the user as whom s admits the other side, or why s does not trust it.
+func (s *Settings) verify(p *Handshake) (user string, err error) {
+	if err := s.verifyCertificate(p); err != nil {
 		return "", err
 	}
 	if p.Dialled {
-		return p.User, s.judgeServer(p)
+		return p.User, s.verifyServer(p)
 	}
 	if s.Authorize == nil {
 		return p.User, nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), judgeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), authorizeTimeout)
 	defer cancel()
 	user, err = s.Authorize(ctx, p.Client)
 	if err == nil && p.FixedUser && user != p.User {
@@ -52,8 +52,8 @@ func (s *Settings) judge(p *Proof) (user string, err error) {
 	return user, err
 }
 
-func (s *Settings) judgeServer(p *Proof) error {
-	if !s.SameMechanism(*p.Under) {
+func (s *Settings) verifyServer(p *Handshake) error {
+	if !s.SameMechanism(*p.Settings) {
 		return errors.New("the node now dials with another mechanism")
 	}
 	if client, curve := s.Security.(security.CurveClient); curve && !client.Trusts(p.Client.Key) {
@@ -62,15 +62,15 @@ func (s *Settings) judgeServer(p *Proof) error {
 	return nil
 }
 
-// judgeCertificate checks the other side's chain as of the handshake. A certificate that has
+// verifyCertificate checks the other side's chain as of the handshake. A certificate that has
 // expired since then ends no connection by itself, and must not do so at an unrelated reload.
-func (s *Settings) judgeCertificate(p *Proof) error {
+func (s *Settings) verifyCertificate(p *Handshake) error {
 	cfg := cmp.Or(s.TLS, new(tls.Config))
 	if p.TLS == nil || !p.Dialled && cfg.GetConfigForClient != nil { // whose choice cannot be made again
 		return nil
 	}
 	state := *p.TLS
-	options := x509.VerifyOptions{Roots: cfg.RootCAs, CurrentTime: p.At, Intermediates: x509.NewCertPool()}
+	options := x509.VerifyOptions{Roots: cfg.RootCAs, CurrentTime: p.Ended, Intermediates: x509.NewCertPool()}
 	verifies, demands := !cfg.InsecureSkipVerify, true
 	if !p.Dialled {
 		options.Roots, options.KeyUsages = cfg.ClientCAs, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
