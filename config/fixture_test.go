@@ -8,9 +8,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.OverlapWaits()
+	goleak.VerifyTestMain(m)
+}
 
 // example returns the complete file in the manual.
 func example(t testing.TB) string {

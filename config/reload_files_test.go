@@ -58,6 +58,7 @@ func TestTheOnlyKeyOfAListCanBeRevoked(t *testing.T) {
 }
 
 func TestTheOnlyUserOfAListCanBeRevoked(t *testing.T) {
+	t.Parallel()
 	s := openSite(t, files{
 		"node.toml": onLoopback + "server.plain_users_file = 'users'\nstomp = {bind = '127.0.0.1:0', plain_users_file = 'web'}\nqueues.q = {}",
 		"users":     "ann:p", "web": "bo:p",

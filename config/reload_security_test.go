@@ -195,6 +195,7 @@ func TestConnectionsThatHaveEndedAreNotJudgedAgain(t *testing.T) {
 }
 
 func TestARevokedStompClientThatHasStoppedReadingCannotSend(t *testing.T) {
+	t.Parallel()
 	s := openSite(t, files{"node.toml": onLoopback + "server.plain_users_file = 'users'\nqueues = {q = {}, big = {}}", "users": "ann:p\nbo:p"}, bothListeners)
 	bo := dialStomp(t, s, nil)
 	bo.logIn(t, "CONNECT\nlogin:bo\npasscode:p")
@@ -213,6 +214,7 @@ func TestARevokedStompClientThatHasStoppedReadingCannotSend(t *testing.T) {
 }
 
 func TestARevokedAMQPClientThatHasStoppedReadingCannotPurge(t *testing.T) {
+	t.Parallel()
 	const node = "server.plain_users_file = 'users'\nqueues = {q = {}, big = {}}\naccess = [{actions = '*'}]"
 	s := openSite(t, files{"node.toml": onLoopback + node, "users": "ann:p\nbo:p"}, bothListeners)
 	conn, err := net.Dial("tcp", s.Addresses()["amqp"])

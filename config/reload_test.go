@@ -249,6 +249,7 @@ func TestABridgeThatAHomeWouldRefuseIsRefused(t *testing.T) {
 }
 
 func TestAReloadDoesNotEmptyABridgesSubscription(t *testing.T) {
+	t.Parallel()
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silent.Close()
@@ -339,6 +340,7 @@ func TestReloadsTakeTurnsAndEndWithTheService(t *testing.T) {
 }
 
 func TestEachMemberReloadsWithOrWithoutALeader(t *testing.T) {
+	t.Parallel()
 	old, next, own, newOwn, ann := security.GenerateKey(), security.GenerateKey(), security.GenerateKey(), security.GenerateKey(), security.GenerateKey()
 	member := func(name, more string) string {
 		return "access = [{actions = ['send', 'administer'" + more + "]}]\nqueues.q = {}\nserver = {curve_secret_file = 'key', curve_allow = 'allowed'}\n" +

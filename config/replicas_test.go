@@ -143,6 +143,7 @@ func TestAMemberDoesNotStartWithAQueueThatNoSetCouldHave(t *testing.T) {
 }
 
 func TestMembersDeclareOnceTheSetFormsAndSurviveAConflict(t *testing.T) {
+	t.Parallel()
 	set := setOf(t) + "[server]\nplain_users_file = 'users.txt'\n[client]\n" + login
 	var log sharedLog
 	dirs := map[string]string{"a": t.TempDir(), "b": t.TempDir(), "c": t.TempDir()}

@@ -20,6 +20,7 @@ import (
 )
 
 func TestPromtoolPassesTheRulesAndTheirTests(t *testing.T) {
+	t.Parallel()
 	promtool := testenv.Program(t, "promtool")
 	read(t, "alerts.yml") // so that Go's test cache sees them
 	read(t, "alerts_test.yml")
@@ -28,6 +29,7 @@ func TestPromtoolPassesTheRulesAndTheirTests(t *testing.T) {
 }
 
 func TestPromtoolPassesTheManualsFileAndANodesMetrics(t *testing.T) {
+	t.Parallel()
 	promtool, dir := testenv.Program(t, "promtool"), t.TempDir()
 	write(t, filepath.Join(dir, "alerts.yml"), read(t, "alerts.yml"))
 	write(t, filepath.Join(dir, "prometheus.yml"), matches("(?s)```yaml\n(.*?)```", read(t, manual))[0])
@@ -53,6 +55,7 @@ var prometheusLabels = []string{"instance", "job"}
 var selector = regexp.MustCompile(`\b((?:skein|process|go)_\w+)(?:\{(.*?)\})?`)
 
 func TestTheRulesUseOnlyMetricsAndLabelsThatANodeHas(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("the process's metrics differ between systems")
 	}

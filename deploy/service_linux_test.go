@@ -18,13 +18,13 @@ import (
 )
 
 func TestTheUnit(t *testing.T) {
-	// The unit's paths move into a directory of the test's.
-	root := t.TempDir()
+	t.Parallel()
+	// The unit's paths move into a directory of the test's, beside the command.
+	root := filepath.Dir(testenv.BuildSkein(t, testenv.Root()))
 	nodeFile, stateDir, unitFile := filepath.Join(root, "node.toml"), filepath.Join(root, "state"), filepath.Join(root, "skein.service")
 	unit := strings.NewReplacer("/usr/local/bin", root, "/etc/skein", root, "/var/lib/skein", stateDir).Replace(read(t, "skein.service"))
 	write(t, unitFile, unit)
 	require.NoError(t, os.Mkdir(stateDir, 0o700))
-	run(t, "go", "build", "-o", root, "github.com/skeinmq/skein/cmd/skein")
 
 	t.Run("passes systemd's checks", func(t *testing.T) {
 		analyze := testenv.Program(t, "systemd-analyze")

@@ -31,6 +31,7 @@ var (
 )
 
 func TestFiveProcessesConvergeAndConsumeEveryConfirmedMessage(t *testing.T) {
+	t.Parallel()
 	if *childName != "" {
 		runChild(t)
 	}

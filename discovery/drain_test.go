@@ -11,6 +11,7 @@ import (
 )
 
 func TestDrainingNodeLinksToTheOtherHomesOfItsQueues(t *testing.T) {
+	t.Parallel()
 	leaving, staying := open(t, "orders"), open(t, "orders")
 	require.NoError(t, leaving.Send(within(t), jms.Queue("orders"), codec.Text("a")))
 	first := join(t, Config{Node: leaving})

@@ -68,6 +68,7 @@ func TestANeededNodeThatFailsIsReportedUntilItIsBack(t *testing.T) {
 }
 
 func TestBothEndsOfALinkReportTheOtherAlsoOnceTheNeedHasEnded(t *testing.T) {
+	t.Parallel()
 	var wire cable
 	home, user := open(t, "q"), open(t)
 	join(t, Config{Node: home, tap: wire.tap}, join(t, Config{Node: user}))
@@ -84,6 +85,7 @@ func TestBothEndsOfALinkReportTheOtherAlsoOnceTheNeedHasEnded(t *testing.T) {
 }
 
 func TestANodeThatLeavesOnPurposeIsNotReported(t *testing.T) {
+	t.Parallel()
 	home := open(t, "q")
 	user, users, homes := needHome(t, home, Config{Pace: time.Second})
 	require.NoError(t, homes.Close())

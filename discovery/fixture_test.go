@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -21,6 +22,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	testenv.OverlapWaits()
 	// Close says why this one may outlast it by a moment.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }

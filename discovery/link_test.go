@@ -42,6 +42,7 @@ func TestANodeLinksOnlyToTheHomesThatItNeeds(t *testing.T) {
 }
 
 func TestAHomeOfAnOrderedQueueLinksToTheOthersToSend(t *testing.T) {
+	t.Parallel()
 	a, b := open(t), open(t)
 	for _, n := range []*jms.Node{a, b} {
 		require.NoError(t, n.DeclareQueue("orders", jms.QueueConfig{Ordered: true}))
@@ -79,6 +80,7 @@ func TestAnIdleLinkIsClosedAndAStaticPeerIsKept(t *testing.T) {
 }
 
 func TestALinkThatWasOnlySentOnIsClosedUnlessItHasBecomeStatic(t *testing.T) {
+	t.Parallel()
 	const quick = 20 * time.Millisecond
 	sent, posted, adopted, user := open(t, "sent"), open(t, "posted"), open(t, "adopted"), open(t)
 	seed := join(t, Config{Node: user, Pace: quick})
@@ -94,6 +96,7 @@ func TestALinkThatWasOnlySentOnIsClosedUnlessItHasBecomeStatic(t *testing.T) {
 }
 
 func TestAReplyOrAnAdminsCallWaitsForItsLink(t *testing.T) {
+	t.Parallel()
 	requester, other, worker := open(t), open(t, "q"), open(t)
 	seed := join(t, Config{Name: "a", Node: requester, Pace: time.Second})
 	join(t, Config{Name: "b", Node: other, Pace: time.Second}, seed)

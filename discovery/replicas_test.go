@@ -24,6 +24,7 @@ func gossipingSet(t *testing.T, seed *Group) []*jms.Node {
 }
 
 func TestANodeFindsAReplicaSetAndEachOfItsLeaders(t *testing.T) {
+	t.Parallel()
 	user := open(t)
 	g := join(t, Config{Node: user})
 	members := gossipingSet(t, g)
@@ -42,6 +43,7 @@ func TestANodeFindsAReplicaSetAndEachOfItsLeaders(t *testing.T) {
 }
 
 func TestASetsOutboxFindsItsHomeUnderAnotherLeader(t *testing.T) {
+	t.Parallel()
 	seed := join(t, Config{})
 	members := gossipingSet(t, seed)
 	require.NoError(t, members[0].Post(within(t), jms.Queue("mail"), codec.Text("letter")))
@@ -54,6 +56,7 @@ func TestASetsOutboxFindsItsHomeUnderAnotherLeader(t *testing.T) {
 }
 
 func TestAFollowersConsumerFindsTheOtherHomesOfItsSetsQueue(t *testing.T) {
+	t.Parallel()
 	other := open(t, "orders")
 	members := gossipingSet(t, join(t, Config{Node: other}))
 	c, err := members[1].Consume(within(t), jms.Queue("orders"), jms.ConsumerConfig{})

@@ -16,11 +16,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/testenv"
-	// The examples are built by another process. These imports tell the test
-	// cache that they depend on the library.
-	_ "github.com/skeinmq/skein/pattern"
-	_ "github.com/skeinmq/skein/pattern/feed"
-	_ "github.com/skeinmq/skein/pattern/rpc"
 )
 
 // outputs has the examples that need only Go, and log nothing.
@@ -47,16 +42,13 @@ var outputs = map[string]string{
 var testedApart = []string{"jupyter", "python", "rpc", "rpcpython"}
 
 func TestEveryExampleRuns(t *testing.T) {
-	bin := t.TempDir()
-	place{}.run(t, "go", "build", "-o", bin, "./...")
+	bin := testenv.Build(t, testenv.Root(), "./examples/...")
 	programs, err := os.ReadDir(bin)
 	require.NoError(t, err)
 	tested := slices.AppendSeq(slices.Clone(testedApart), maps.Keys(outputs))
 	for _, program := range programs {
 		assert.Contains(t, tested, strings.TrimSuffix(program.Name(), ".exe"), "every example needs a test")
 	}
-	// Reading the sources tells the test cache of them.
-	require.NoError(t, os.CopyFS(t.TempDir(), os.DirFS(".")))
 
 	for name, want := range outputs {
 		t.Run(name, func(t *testing.T) {

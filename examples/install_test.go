@@ -18,6 +18,7 @@ import (
 const module = "github.com/skeinmq/skein"
 
 func TestANewModuleGetsSkeinFromGitAndRunsTheReadmeAndTheCommand(t *testing.T) {
+	testenv.OnlyInCI(t, "installs Skein and all its dependencies afresh")
 	testenv.Program(t, "git")
 	// A git hook that runs the tests sets these to the user's own repository.
 	for _, name := range []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"} {

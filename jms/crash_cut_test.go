@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
-var cutSeeds = flag.Uint64("cut-seeds", 5, "how many runs of mixed work TestEveryCut makes")
+var cutSeeds = flag.Uint64("cut-seeds", uint64(testenv.Rounds(1, 5)), "how many runs of mixed work TestEveryCut makes")
 
 // The nodes of a cut test. The sender links to both homes, and is a home too.
 const (

@@ -13,10 +13,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 var (
-	crashCount = flag.Int("crashes", 18, "how many crashes each crash test makes")
+	crashCount = flag.Int("crashes", testenv.Rounds(6, 18), "how many crashes each crash test makes")
 	crashSeed  = flag.Uint64("crash-seed", 1, "chooses who crashes, when, and what a disk loses")
 )
 

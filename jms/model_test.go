@@ -14,7 +14,7 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-var modelSeeds = flag.Uint64("model-seeds", 40, "how many runs to compare with the model of a queue")
+var modelSeeds = flag.Uint64("model-seeds", uint64(testenv.Rounds(8, 40)), "how many runs to compare with the model of a queue")
 
 const (
 	modelSteps         = 250

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 var (
-	memberKills    = flag.Int("kills", 15, "how many times TestKilledMembersLoseAndRepeatNothing kills one or more members")
+	memberKills    = flag.Int("kills", testenv.Rounds(4, 15), "how many times TestKilledMembersLoseAndRepeatNothing kills one or more members")
 	memberKillSeed = flag.Uint64("kill-seed", 1, "chooses which members are killed, and when")
 )
 

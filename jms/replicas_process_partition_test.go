@@ -14,6 +14,7 @@ import (
 )
 
 func TestLeaderCutOffInANetworkNamespaceConfirmsAndDeliversNothing(t *testing.T) {
+	testenv.OnlyInCI(t, "builds a network and waits for its timeouts")
 	t.Parallel()
 	testenv.InNetwork(t, func(network *testenv.Network) {
 		s := newProcessSet(t)

@@ -165,6 +165,7 @@ func TestAWriteOfManyEntriesIsReplicatedWhole(t *testing.T) {
 
 // This is on the real clock, since the home's lock is held while the write waits.
 func TestAWriteOfManyEntriesThatItsLeaderCannotFinishIsStoredOnce(t *testing.T) {
+	t.Parallel()
 	s := startTrio(t, withOrders())
 	client, ctx := s.client(), within(t, 3*time.Minute)
 	send(t, client, orders, "small")

@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	simSeeds = flag.Uint64("sim-seeds", simShortForm, "how many seeds TestSimulation runs")
+	simSeeds = flag.Uint64("sim-seeds", uint64(testenv.Rounds(15, simShortForm)), "how many seeds TestSimulation runs")
 	simFirst = flag.Uint64("sim-first", 1, "the first seed of TestSimulation")
 	simTell  = flag.Bool("sim-story", false, "have TestSimulation print all that happened in a seed that fails")
 )

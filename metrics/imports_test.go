@@ -1,10 +1,6 @@
 package metrics
 
 import (
-	"io/fs"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,13 +22,6 @@ func TestAProgramLinksOnlyTheLibrariesThatItUses(t *testing.T) {
 		otel       = "go.opentelemetry.io"
 		otelSDK    = "go.opentelemetry.io/otel/sdk"
 	)
-	// Go's test cache cannot see what another process reads.
-	require.NoError(t, filepath.WalkDir(testenv.Root(), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == ".git" && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return err
-	}))
 
 	for packages, want := range map[string][]string{
 		"pattern/...":        nil,
@@ -42,11 +31,7 @@ func TestAProgramLinksOnlyTheLibrariesThatItUses(t *testing.T) {
 		"tracing/jmstrace":   {node, pebble, prometheus, otel},       // Pebble imports Prometheus
 		"config":             {node, pebble, memberlist, prometheus}, // shows that the test finds them
 	} {
-		list := exec.CommandContext(t.Context(), "go", "list", "-deps", module+packages)
-		list.Stderr = os.Stderr
-		out, err := list.Output()
-		require.NoError(t, err)
-		deps := strings.Fields(string(out))
+		deps := strings.Fields(testenv.Go(t, testenv.Root(), "list", "-deps", module+packages))
 		require.NotEmpty(t, deps, packages)
 
 		linked := slices.DeleteFunc([]string{node, pebble, memberlist, prometheus, otel, otelSDK}, func(library string) bool {

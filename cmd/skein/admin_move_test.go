@@ -30,6 +30,7 @@ func TestMoveTakesASubscriptionByAnyOfItsNames(t *testing.T) {
 }
 
 func TestMoveThatCannotWorkNamesTheCauseAndLosesNothing(t *testing.T) {
+	t.Parallel()
 	a, b := startHome(t, "--admin"), startHome(t, "--admin")
 	b.do("", "admin create queue small --max-messages 1")
 	a.do("1\n2\n3\n", "put queue:q")
@@ -44,6 +45,7 @@ func TestMoveThatCannotWorkNamesTheCauseAndLosesNothing(t *testing.T) {
 }
 
 func TestDrainSaysWhenTheNodeCanBeSwitchedOff(t *testing.T) {
+	t.Parallel()
 	a := startHome(t, "--admin", "--queue", "only")
 	a.do("1\n2\n", "put queue:q")
 	a.do("3\n", "put queue:only")

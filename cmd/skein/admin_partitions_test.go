@@ -30,6 +30,7 @@ func TestPartitionsAreShownAndSet(t *testing.T) {
 }
 
 func TestALostHomesPartitionCanBeGivenToAnother(t *testing.T) {
+	t.Parallel()
 	kept, lost := startOrders(t), startOrders(t)
 	keptID, lostID := kept.stderr.await(t, `node (\S+)\n`), lost.stderr.await(t, `node (\S+)\n`)
 	kept.do("", "admin partitions queue:q --set", lostID)

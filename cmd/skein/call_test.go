@@ -270,6 +270,7 @@ func TestCallUsesTheSecurityFlagsAndFailsAtOnceIfRefused(t *testing.T) {
 }
 
 func TestCallAllPrintsALineForEachServer(t *testing.T) {
+	t.Parallel()
 	a, b := newService(t, listing), newService(t, listing)
 	size := rpc.Method[int, *int]{Name: "size"}
 	size.Handle(a.Server, func(context.Context, int) (*int, error) { return nil, nil })
@@ -309,6 +310,7 @@ func TestCallAllWaitsForTheServersThatConnectToIt(t *testing.T) {
 }
 
 func TestCallAllAsksTheOthersIfOneServerHangs(t *testing.T) {
+	t.Parallel()
 	hung, good := newService(t, rpc.ServerConfig{Interceptors: []rpc.Interceptor{hangEveryCall}}), newService(t, listing)
 	for _, order := range [][2]service{{hung, good}, {good, hung}} {
 		got := order[0].call(t, "", "--connect", order[1].addr, "--all", "--timeout", "1s", "echo", "1")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestGetSaysThatItsQueueWasDeletedAndGoesOnWhenItIsBack(t *testing.T) {
+	t.Parallel()
 	h := startHome(t, "--admin")
 	get := start(t, strings.NewReader(""), "get", "queue:q", "--count", "1", "--peer", h.addr)
 	idle := start(t, strings.NewReader(""), "get", "queue:q", "--idle", "1h", "--peer", h.addr)

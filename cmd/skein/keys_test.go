@@ -97,6 +97,7 @@ func TestRulesLogsAndListingsUseAKeysName(t *testing.T) {
 }
 
 func TestEachMemberOfASetMayHaveItsOwnKey(t *testing.T) {
+	t.Parallel()
 	t.Chdir(t.TempDir())
 	var members, peers []string
 	for _, name := range []string{"a", "b", "c"} {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 // TestMain lets the test binary stand in for the command, which runs itself
@@ -17,6 +19,7 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "-") {
 		main()
 	}
+	testenv.OverlapWaits()
 	goleak.VerifyTestMain(m)
 }
 

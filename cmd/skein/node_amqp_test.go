@@ -40,6 +40,7 @@ func TestAMQPIsClosedByDefault(t *testing.T) {
 }
 
 func TestEachMemberOfASetServesAMQP(t *testing.T) {
+	t.Parallel()
 	const set = "a=inproc://amqp-a,b=inproc://amqp-b,c=inproc://amqp-c"
 	var members []*job
 	for _, name := range []string{"a", "b", "c"} {

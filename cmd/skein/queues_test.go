@@ -68,6 +68,7 @@ func TestPutSetsWhatItsFlagsGive(t *testing.T) {
 }
 
 func TestASlowPipesLinesGoAtOnceAndItsPausesAreNoTimeout(t *testing.T) {
+	t.Parallel()
 	h := startHome(t)
 	get := start(t, nil, "get", "topic:t.*", "--peer", h.addr)
 	get.stderr.await(t, "attached to topic:t")

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -164,6 +165,7 @@ func TestCommandsRideThroughTheKillOfALeader(t *testing.T) {
 }
 
 func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
+	testenv.OnlyInCI(t, "waits for one long timeout after another")
 	t.Parallel()
 	s := newSet(t, "--admin")
 	s.start("a")

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", 400, "the least number of faults, shared among the patterns and carriers")
+	faults = flag.Int("faults", testenv.Rounds(100, 400), "the least number of faults, shared among the patterns and carriers")
 	seed   = flag.Uint64("seed", 1, "seed of the faults and the messages")
 )
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 // A library is another implementation of ZMTP. It is tested with each of its
@@ -89,12 +91,13 @@ type link struct {
 // A pairing names the socket types of a link.
 type pairing struct{ skein, other string }
 
-// eachLink runs test for every library, transport, role, pairing and side.
+// eachLink runs test for every library, transport, role, pairing and side. Outside CI it
+// uses only each library's first transport.
 func eachLink(t *testing.T, pairings []pairing, test func(*testing.T, pairing, link)) {
 	for _, lib := range libraries {
 		t.Run(lib.name, func(t *testing.T) {
 			open := lib.start(t)
-			for _, transport := range lib.transports {
+			for _, transport := range lib.transports[:testenv.Rounds(1, len(lib.transports))] {
 				for _, r := range roles {
 					for _, p := range pairings {
 						for _, s := range lib.sides(r) {
@@ -113,10 +116,11 @@ func eachLink(t *testing.T, pairings []pairing, test func(*testing.T, pairing, l
 	}
 }
 
-// scriptFor rations the huge frames, which take most of the time: every
-// pairing gets them once, and every transport and role gets them both ways.
+// scriptFor decides which links carry the huge frames, which take most of the time. DEALER
+// and ROUTER exchange them over every transport and in every role. In CI, every other pairing
+// exchanges them too, over plain TCP.
 func scriptFor(transport string, r role, p pairing) script {
-	if transport == "tcp" && r == null || p == (pairing{"DEALER", "ROUTER"}) {
+	if p == (pairing{"DEALER", "ROUTER"}) || testenv.InCI() && transport == "tcp" && r == null {
 		return longScript
 	}
 	return shortScript

@@ -17,7 +17,10 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.OverlapWaits()
+	goleak.VerifyTestMain(m)
+}
 
 func patient(t *testing.T) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(t.Context(), time.Minute)

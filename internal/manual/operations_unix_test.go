@@ -19,6 +19,7 @@ import (
 )
 
 func TestTheOperationsPageUnderLoad(t *testing.T) {
+	testenv.OnlyInCI(t, "keeps several nodes under load for ten seconds")
 	installSkein(t)
 	testenv.Program(t, "curl")
 	o := &operator{t: t, here: relocator(t), steps: steps(t, "operations.md")}

@@ -30,6 +30,7 @@ import (
 var oddPasswords = map[string]string{"units": "5µm²", "spaces": "a\u00a0b\u00adc", "emoji": "µ🙂"}
 
 func startProsody(t *testing.T, cert testenv.Certificate) *testenv.Server {
+	testenv.OnlyInCI(t, "starts Prosody")
 	s := testenv.NewServer(t, testenv.GatewayPorts)
 	s.Args = []string{testenv.Program(t, "prosody"), "-F", "--config", write(t, s.Dir, "prosody.cfg.lua", fmt.Sprintf(`
 		run_as_root = true

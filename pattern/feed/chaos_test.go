@@ -22,7 +22,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-var seeds = flag.Int("seeds", 10, "how many seeds TestEverySubscriberEndsWithThePublishersState runs")
+var seeds = flag.Int("seeds", testenv.Rounds(3, 10), "how many seeds TestEverySubscriberEndsWithThePublishersState runs")
 
 // A market is a publisher that can restart, and its subscribers.
 type market struct {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/pattern/rpc"
 	"github.com/skeinmq/skein/socket"
@@ -22,6 +23,7 @@ func TestMain(m *testing.M) {
 		serveUntilInputEnds(endpoint)
 		return
 	}
+	testenv.OverlapWaits()
 	goleak.VerifyTestMain(m)
 }
 

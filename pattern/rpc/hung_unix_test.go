@@ -17,6 +17,7 @@ import (
 )
 
 func TestFewCallsGoToAFrozenProcessAndItRunsNoneThatHasExpired(t *testing.T) {
+	t.Parallel()
 	var l ledger
 	var processes []process
 	c := dial(t, rpc.ClientConfig{})

@@ -23,7 +23,7 @@ import (
 	"github.com/skeinmq/skein/pattern/rpc"
 )
 
-var restarts = flag.Int("restarts", 4, "how many times TestRollingRestarts restarts a server")
+var restarts = flag.Int("restarts", testenv.Rounds(1, 4), "how many times TestRollingRestarts restarts a server")
 
 // serverEnv holds the endpoint at which the test's program is to be a server.
 const serverEnv = "SKEIN_RPC_TEST_SERVER"
@@ -189,6 +189,7 @@ func doJob(ctx context.Context, c *rpc.Client, caller, number int) error {
 }
 
 func TestRollingRestartsFailNoCallAndRunNoneTwice(t *testing.T) {
+	t.Parallel()
 	var l ledger
 	var endpoints [3]string
 	var servers [3]process

@@ -21,11 +21,15 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.OverlapWaits()
+	goleak.VerifyTestMain(m)
+}
 
 // TestBuiltInTransports runs the suite on every way in which a socket makes connections
 // with no transport of the user's.
 func TestBuiltInTransports(t *testing.T) {
+	t.Parallel()
 	mutual := testenv.NewCertificate(t).TLS
 	mutual.ClientAuth, mutual.ServerName = tls.RequireAndVerifyClientCert, "localhost"
 	secure := socket.Config{TLS: mutual}

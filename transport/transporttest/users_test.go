@@ -20,10 +20,12 @@ import (
 // The suite must not ask more than sockets need: each of these transports is sound.
 
 func TestATransportWithNoBufferAndNoOptionalMethodPasses(t *testing.T) {
+	t.Parallel()
 	Run(t, new(pipes), "pipe://fixed")
 }
 
 func TestAWrapperThatHidesTheDescriptorPasses(t *testing.T) {
+	t.Parallel()
 	Run(t, withConns(transport.TCP{}, func(c net.Conn) net.Conn { return struct{ net.Conn }{c} }), "own://127.0.0.1:*")
 }
 
@@ -40,6 +42,7 @@ func TestATransportWhoseDialWaitsForAHandshakePasses(t *testing.T) {
 }
 
 func TestTheSchemesOverTCPPassOverItsReplacement(t *testing.T) {
+	t.Parallel()
 	cfg := socket.Config{TLS: testenv.NewCertificate(t).TLS, Transports: map[string]transport.Transport{"tcp": new(pipes)}}
 	table, err := scheme.NewTable(cfg, zws.Options{})
 	require.NoError(t, err)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestCeleryRunsTasksWithResultsRetriesAndCountdowns(t *testing.T) {
+	testenv.OnlyInCI(t, "starts Celery workers")
 	t.Parallel()
 	program := testenv.Python(t, "celery")
 	url := serveClients(t)

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -20,14 +19,13 @@ import (
 )
 
 var (
-	killCount = flag.Int("kills", 4, "how many times each test of TestKillsLoseNoConfirmedMessage kills a process")
+	killCount = flag.Int("kills", testenv.Rounds(1, 4), "how many times each test of TestKillsLoseNoConfirmedMessage kills a process")
 	killSeed  = flag.Uint64("kill-seed", 1, "chooses which processes are killed, and when")
 )
 
 func TestKillsLoseNoConfirmedMessage(t *testing.T) {
 	t.Parallel()
-	skein := filepath.Join(t.TempDir(), "skein")
-	clientOutput(t, clientCommand(t, testenv.Program(t, "go"), "build", "-o", skein, "github.com/skeinmq/skein/cmd/skein"))
+	skein := testenv.BuildSkein(t, testenv.Root())
 	t.Run("AtANode", func(t *testing.T) { killANode(t, skein) })
 	t.Run("AtAReplicaSet", func(t *testing.T) { killMembers(t, skein) })
 }

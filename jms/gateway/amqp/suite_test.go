@@ -22,6 +22,7 @@ var (
 )
 
 func TestTheIntegrationSuiteOfAmqp091GoPasses(t *testing.T) {
+	testenv.OnlyInCI(t, "compiles and runs another module's tests")
 	t.Parallel()
 	program, names := buildSuite(t)
 	verdicts := map[string]string{}

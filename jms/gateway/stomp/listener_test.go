@@ -163,6 +163,7 @@ func TestEveryWaitEnds(t *testing.T) {
 }
 
 func TestCloseDoesNotWaitForAClientThatNeverReads(t *testing.T) {
+	t.Parallel()
 	l := listen(t, jms.Config{}, Config{})
 	require.NoError(t, l.node.Send(soon(t), jms.Queue("a"), codec.Bytes(make([]byte, 32<<20))))
 	_, err := dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a").In.Peek(1)

@@ -20,6 +20,7 @@ func listenAtFollower(t *testing.T, r jms.Resources) (*Listener, *jms.Node) {
 }
 
 func TestAClientOfAFollowerKeepsItsConnectionThroughAFailover(t *testing.T) {
+	t.Parallel()
 	l, leader := listenAtFollower(t, jms.Resources{Queues: map[string]jms.QueueConfig{"a": {}}})
 	sender, taker := dial(t, l).login(""), dial(t, l).login("")
 	sender.do("SEND destination:/queue/a|one")
@@ -38,6 +39,7 @@ func TestAClientOfAFollowerKeepsItsConnectionThroughAFailover(t *testing.T) {
 }
 
 func TestAClientOfAFollowerCannotDeleteADeclaredSubscription(t *testing.T) {
+	t.Parallel()
 	l, _ := listenAtFollower(t, jms.Resources{
 		Topics:        map[string]jms.QueueConfig{"news": {}},
 		Subscriptions: []jms.Subscription{{Name: "s", ClientID: "stomp::c", Topic: "news"}},
@@ -46,6 +48,7 @@ func TestAClientOfAFollowerCannotDeleteADeclaredSubscription(t *testing.T) {
 }
 
 func TestAClientOfAFollowerHasTemporaryQueues(t *testing.T) {
+	t.Parallel()
 	l, _ := listenAtFollower(t, jms.Resources{Queues: map[string]jms.QueueConfig{"a": {}}})
 	c := dial(t, l).login("")
 	request := c.say("SUBSCRIBE id:1 destination:/temp-queue/r", "SUBSCRIBE id:2 destination:/queue/a", "SEND destination:/queue/a reply-to:/temp-queue/r").hear("MESSAGE")

@@ -67,6 +67,7 @@ func TestATransactionOutlastsItsSubscription(t *testing.T) {
 }
 
 func TestADurableSubscriptionCollectsUntilItIsDeleted(t *testing.T) {
+	t.Parallel()
 	l := listen(t, jms.Config{Dir: t.TempDir()}, Config{})
 	const subscribe = "SUBSCRIBE id:1 destination:/topic/news.> activemq.subscriptionName:s"
 	c := dial(t, l).login("client-id:c")

@@ -12,9 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.QuickProperties(20)
+	goleak.VerifyTestMain(m)
+}
 
 const testDir = "/var/log"
 
