@@ -83,7 +83,7 @@ func TestShellSamples(t *testing.T) {
 			write(t, filepath.Join(dir, "client.py"), here(samples(t, page, "python")[0]))
 			script := "mkfifo log; exec 3<>log\n" + strings.TrimSpace(here(samples(t, page, "sh")[0])) + " 2>&3 &\n" +
 				"grep -q '" + protocol + " at' log\n" + python + " client.py\n" + stopJob
-			assert.Equal(t, "two teas\n", bash(t, dir, script))
+			assert.Equal(t, samples(t, page, "text")[0], bash(t, dir, script), "what the page says that the program prints")
 		})
 	}
 }
