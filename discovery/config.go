@@ -131,7 +131,7 @@ func (c Config) checkEndpoint(text string) error {
 	if err != nil {
 		return fmt.Errorf("advertise %q: %w", text, err)
 	}
-	if !e.custom() || slices.Contains(c.Schemes, e.Scheme) || c.Node != nil && linking.HasScheme(c.Node, e.Scheme) {
+	if !e.custom() || slices.Contains(c.Schemes, e.Scheme) || c.Node != nil && c.Node.NewLinker(linking.Config{}).HasScheme(e.Scheme) {
 		return nil
 	}
 	return fmt.Errorf("advertise %q: unknown scheme %q: write tcp://, tls://, ws://, wss:// or ipc://, or name a scheme of your own in Config.Schemes", text, e.Scheme)

@@ -73,8 +73,7 @@ func TestAMemberElsewhereCannotPointAUsersSchemeAtThisMachine(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, near.Services, 3)
 
-	links, err := linking.Open(openWith(t, jms.Config{Client: own}))
-	require.NoError(t, err)
+	links := openWith(t, jms.Config{Client: own}).NewLinker(linking.Config{})
 	l := &linker{Group: &Group{ctx: t.Context(), addr: netip.AddrPortFrom(here, 1)}, links: links}
 	assert.Equal(t, []string{"tunnel://a", "tunnel://192.0.2.2:1"}, l.usable(peer{addr: netip.AddrPortFrom(there, 1), record: far}))
 	assert.Contains(t, l.usable(peer{addr: netip.AddrPortFrom(here, 2), record: near}), "mem://a")

@@ -50,14 +50,13 @@ func newLinker(g *Group) (*linker, error) {
 		}
 		l.endpoints = append(l.endpoints, endpoint)
 	}
-	var err error
-	if l.links, err = linking.Open(l.node); err != nil {
+	l.links = l.node.NewLinker(linking.Config{Members: g.roster})
+	if err := l.links.Start(); err != nil {
 		return nil, err
 	}
 	if l.links.Authenticates() && len(g.cfg.Keys) == 0 && !g.cfg.Insecure {
 		return l, errors.New("the node authenticates its peers, but would dial and trust anyone who joins the gossip: set gossip keys, or choose insecure")
 	}
-	l.links.SetMembers(g.roster)
 	interest, _ := l.links.Interest(0)
 	return l, l.advertise(interest, nil)
 }

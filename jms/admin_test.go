@@ -189,8 +189,8 @@ func TestACallThatWaitsForAHomeKeepsItsInterest(t *testing.T) {
 }
 
 func linkerOf(t *testing.T, n *Node) linking.Linker {
-	l, err := linking.Open(n)
-	require.NoError(t, err)
+	l := n.NewLinker(linking.Config{})
+	require.NoError(t, l.Start())
 	return l
 }
 

@@ -39,31 +39,6 @@ type BackupProgress struct {
 	Bytes, Total int64
 }
 
-// Backup writes a backup of the node to w, while the node goes on. It has what the node had
-// stored at one moment, with everything that was confirmed before the call. It lacks transient
-// resources, and a node with no directory refuses with [ErrInvalid]. The caller needs
-// [ActionAdminister], and [ActionConsume] of "queue:*", "topic:#" and each stored destination.
-//
-// The node first waits, for up to 20 seconds, until it has erased the messages that were purged
-// or deleted with their queues. See [BackupInfo.HasPurged].
-//
-// Progress may be nil, and is otherwise called often, on the caller's goroutine. Backup checks
-// what it writes, so w has a whole file if there is no error. After an error, w may have the
-// start of one, which [Restore] refuses. Backup does not sync w, and ctx does not end a Write.
-//
-// A node makes two backups at once, and refuses more with [ErrInUse]. It gives one up if w
-// takes nothing for a minute, if the link is lost or a set's leader changes, and with
-// [ErrDiskFull] if it needs the space of messages that have been consumed meanwhile.
-func (a *Admin) Backup(ctx context.Context, w io.Writer, progress func(BackupProgress)) (BackupInfo, error) {
-	download, err := a.startDownload(ctx)
-	if err != nil {
-		return BackupInfo{}, err
-	}
-	defer download.close()
-	download.copyTo = w
-	return CheckBackup(ctx, download, progress)
-}
-
 // CheckBackup reads all of a backup, and fails for a file that [Restore] would refuse: with
 // [ErrDamaged] if it is truncated, changed, extended or no backup at all, and with
 // [ErrNewerFormat] if only a later version of Skein reads it. Progress may be nil.

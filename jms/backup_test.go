@@ -68,9 +68,9 @@ func backUpAround(ctx context.Context, a *Admin, meanwhile func()) ([]byte, erro
 
 func openUploads(n *Node) int {
 	time.Sleep(time.Second)
-	n.uploads.mu.Lock()
-	defer n.uploads.mu.Unlock()
-	return len(n.uploads.open)
+	n.server.uploads.mu.Lock()
+	defer n.server.uploads.mu.Unlock()
+	return len(n.server.uploads.open)
 }
 
 func TestABackupHasTheNodeAsItWasWhenThatBegan(t *testing.T) {
@@ -185,7 +185,7 @@ func TestANodeReleasesABackupThatItsClientHasLeft(t *testing.T) {
 	for name, leave := range map[string]func(client *Node, cancel func()){
 		"cancelled": func(_ *Node, cancel func()) { cancel() },
 		"closed":    func(client *Node, _ func()) { _ = client.Close() },
-		"stalled":   func(*Node, func()) { time.Sleep(uploadPatience + time.Second) },
+		"stalled":   func(*Node, func()) { time.Sleep(uploadIdleTimeout + time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
@@ -228,7 +228,7 @@ func TestCloseDoesNotWaitForABackup(t *testing.T) {
 		_, err := backUpAround(soon(t), client.Admin(home.ID()), func() {
 			began := time.Now()
 			assert.NoError(t, home.Close())
-			assert.Less(t, time.Since(began), 2*patience)
+			assert.Less(t, time.Since(began), 2*gracePeriod)
 		})
 		assert.ErrorContains(t, err, "the link to the node was lost")
 	})
@@ -254,7 +254,7 @@ func TestARequestForABackupThatBreaksTheProtocolIsRefused(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, client := backupPair(t)
 		ask := func(stream string, op *wire.BackupOp) error {
-			_, err := client.call(soon(t), home.ID(), wire.Op{Kind: wire.Backup, Stream: stream, Backup: op})
+			_, err := client.client.call(soon(t), home.ID(), wire.Op{Kind: wire.Backup, Stream: stream, Backup: op})
 			return err
 		}
 		assert.ErrorIs(t, ask("s", nil), ErrInvalid)

@@ -12,19 +12,19 @@ import (
 func TestABackupRestsOnlyWhileTheNodeHasOtherWork(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, client := pair(t, queues(QueueConfig{}, "orders"))
-		home.uploads.open = map[uploadKey]*upload{{}: nil}
+		home.server.uploads.open = map[uploadKey]*upload{{}: nil}
 		time.Sleep(time.Second) // for the home's first syncs
-		pace := newUploadPace(home)
+		throttle := newUploadThrottle(home.server)
 		restAfter := func(work time.Duration) time.Duration {
 			time.Sleep(work)
 			began := time.Now()
-			pace.rest(t.Context())
+			throttle.rest(t.Context())
 			return time.Since(began)
 		}
-		assert.Zero(t, restAfter(paceSlice))
+		assert.Zero(t, restAfter(throttleSlice))
 		send(t, client, orders, "tea")
-		assert.Equal(t, paceRest*paceSlice, restAfter(paceSlice))
+		assert.Equal(t, throttleFactor*throttleSlice, restAfter(throttleSlice))
 		send(t, client, orders, "tea")
-		assert.Equal(t, maxPaceRest, restAfter(time.Second))
+		assert.Equal(t, maxThrottleRest, restAfter(time.Second))
 	})
 }

@@ -98,9 +98,9 @@ func TestBatchIsSettledWithOneSync(t *testing.T) {
 
 // roundsOf returns how often c's homes have sent it messages, or been given them back.
 func roundsOf(c *Consumer) uint64 {
-	c.node.mu.Lock()
-	defer c.node.mu.Unlock()
-	return c.turnover
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	return c.fetchChanges
 }
 
 func TestBatchIsFetchedInOneRoundTripAndNothingAheadOfIt(t *testing.T) {

@@ -1,123 +1,175 @@
 package jms
 
 import (
-	"net"
-	"strconv"
-	"strings"
+	"container/list"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 
-	"github.com/skeinmq/skein/jms/internal/session"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/skeinmq/skein/internal/linking"
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/partition"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// sessionHook is embedded in a Node under a name that is not exported.
-type sessionHook = session.Hook
+// A client is the part of a node that sends and consumes. It reaches its node's own home over a
+// link, as it does any other home, so there is one path for both.
+//
+// Its methods, and those of the types that point to it, are called with mu held unless their
+// comments say otherwise. The exceptions that need no comment are exported methods, and methods
+// that implement an exported method of Node: those take the lock themselves.
+type client struct {
+	clientConfig
+	// links is set as soon as the link manager has opened. The link to the node itself is up
+	// before then, so the handling of that link must not use this field.
+	links *link.Manager
 
-// A clientSession is a [session.Session]. Where a route or a consumer has a nil one, that
-// stands for the node's own program.
-type clientSession struct {
-	node   *Node
-	client *wire.Client
+	// idPrefix and lastID make the ids of messages, transactions and listeners' sessions.
+	idPrefix string
+	lastID   atomic.Uint64
+	// poisonSlots keeps apart the handlers of messages that may have caused a crash.
+	poisonSlots *semaphore.Weighted
 
-	// Node.mu guards the rest.
-	closed bool
+	// mu guards the fields below, and the state of every type that points to the client. It may
+	// be held while calling the home or a link, but neither of those may call the client while
+	// holding a lock of its own.
+	mu sync.Mutex
 
-	routes     map[*route]struct{}
-	lastRoute  chosenRoute
-	blockers   map[*route]error
-	unblocking broadcast
+	// The links, and what the nodes at their other ends are homes of.
+	conns map[string]*conn // by node id
+	self  *conn            // the link to the node's own home
+	// changed wakes the calls that wait for a link, a leader or an answer.
+	changed  signal
+	watchers watchers
+	// generation grows whenever the homes of some destination may have changed.
+	generation    uint64
+	lastRequestID uint64 // numbers both calls and attachments
+	rotation      int    // chooses among equal homes, round robin
+	// unlinkedOffers has the last offer of each home that is not linked but may come back.
+	unlinkedOffers map[string]*offer.Set
 
-	consumers map[*Consumer]struct{} // those that are attached, the cancelled too
-	getters   map[string]*Consumer   // by queue
-	// unsettled has the deliveries by the numbers that the listener knows.
-	unsettled  map[uint64]*Delivery
-	lastNumber uint64
+	// Replica sets.
+	replicaSetOffers map[string]*offer.Set // the offer of each, from when it was last linked
+	// replicaSetChanges grows whenever a replica set is linked or lost, or a replica names a leader.
+	replicaSetChanges uint64
+	// replicaSetsAreLate says that a call has waited in vain for a replica set since the last
+	// time that one was linked.
+	replicaSetsAreLate bool
 
-	temporaries map[string]struct{}
-	ownsQueues  bool
+	// Sending.
+	sender sender
+	// The ends of spans have their own queue, so that a slow callback does not lengthen a span.
+	callbacks, spanEnds callbackQueue
+	// uncommitted has the completions of the sends that transactions hold.
+	uncommitted list.List
+	// expectsReplies says that a message has been sent with a ReplyTo at this node.
+	expectsReplies bool
+	lateReplies    uint64 // replies that came after their Request had returned
+
+	// Consuming.
+	consumers     map[*Consumer]struct{}
+	subscriptions map[subscriptionKey]*subscriptionRecord
+
+	// Discovery.
+	interest     broadcast      // raised when the node may need other links
+	awaitedNodes map[string]int // how many calls wait for a link to each node
+	online       map[string]bool
+	downPeers    []linking.DownPeer
 }
 
-func (n *Node) openSession(cfg session.Config) session.Session {
-	return &clientSession{
-		node:   n,
-		client: &wire.Client{User: cfg.User, Address: cfg.Address, AMQP: cfg.AMQP, Session: n.ID() + "/" + strconv.FormatUint(n.lastID.Add(1), 36)},
-		routes: map[*route]struct{}{}, blockers: map[*route]error{}, consumers: map[*Consumer]struct{}{},
-		getters: map[string]*Consumer{}, unsettled: map[uint64]*Delivery{}, temporaries: map[string]struct{}{},
-	}
+// A clientConfig is what a client is given by its node. The fields do not change.
+type clientConfig struct {
+	*lifetime
+	id      string // the node's
+	log     *slog.Logger
+	access  *accessControl
+	planner *partition.Planner
+	tracer  Tracer // or nil
+	notes   noteStore
+	// replica is nil unless the node is a replica. The client's lock guards what it points to.
+	replica *ownReplica
 }
 
-func (s *clientSession) speaksAMQP() bool { return s != nil && s.client.AMQP }
-
-// toldTo returns what a link's operations say of the client. Any home but the own judges
-// them as the node's.
-func (s *clientSession) toldTo(c *conn) *wire.Client {
-	if s == nil || !c.link.Trusted {
-		return nil
-	}
-	return s.client
+// A noteStore keeps small records across restarts. The node's home is one.
+type noteStore interface {
+	Notes() ([][]byte, error)
+	// Note stores a note under a key or, if note is nil, deletes the key.
+	Note(key string, note []byte)
 }
 
-func (s *clientSession) locked(f func() error) error {
-	return s.node.locked(func() error {
-		if s.closed {
-			return net.ErrClosed
-		}
-		return f()
-	})
-}
-
-func (s *clientSession) Allow(action wire.Action, destination string) error {
-	if _, name := wire.Split(destination); !strings.HasPrefix(name, wire.Reserved) {
-		return s.node.Authorize(Access{Action: Action(action), Destination: Destination(destination), User: s.client.User, Address: s.client.Address})
-	}
-	if _, temporary := wire.ParseTemporary(destination); temporary && action == wire.MaySend {
-		return nil
-	}
-	return s.locked(func() error {
-		if _, own := s.temporaries[destination]; !own {
-			return wire.Denied.Errorf("%s: names that start with %s are the node's own, or another client's", destination, wire.Reserved)
-		}
-		return nil
-	})
-}
-
-// clean returns a destination in its one form, if the client may act on it.
-func (s *clientSession) clean(action wire.Action, destination string) (string, error) {
-	destination, err := wire.Clean(destination)
+func newClient(cfg clientConfig) (*client, error) {
+	subscriptions, err := loadSubscriptions(cfg.notes)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return destination, s.Allow(action, destination)
+	cl := &client{
+		clientConfig:     cfg,
+		idPrefix:         "ID:" + rand.Text()[:16] + "-",
+		poisonSlots:      semaphore.NewWeighted(allSlots),
+		conns:            map[string]*conn{},
+		unlinkedOffers:   map[string]*offer.Set{},
+		replicaSetOffers: map[string]*offer.Set{},
+		sender:           newSender(),
+		consumers:        map[*Consumer]struct{}{},
+		subscriptions:    subscriptions,
+		awaitedNodes:     map[string]int{},
+	}
+	cl.callbacks.client, cl.spanEnds.client = cl, cl
+	return cl, nil
 }
 
-func (s *clientSession) Close() {
-	n := s.node
-	var calls []*call
-	_ = s.locked(func() error { // a node that has stopped has undone it all
-		s.closed = true
-		s.abandonSends()
-		clear(s.unsettled)
-		for c := range s.consumers {
-			calls = append(calls, c.detach()...)
-			c.standingChanged()
-		}
-		for destination := range s.temporaries {
-			calls = append(calls, n.self.ask(wire.Op{Kind: wire.Delete, Destination: destination}))
-		}
-		if s.ownsQueues {
-			calls = append(calls, s.leave())
-		}
-		return nil
-	})
-	linger(calls...)
+// locked runs f with mu held, unless the node has stopped.
+func (cl *client) locked(f func() error) error {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	if err := cl.Err(); err != nil {
+		return err
+	}
+	return f()
 }
 
-// leave has the own home delete the session's queues. A replica set is asked for as long
-// as it takes that to have a leader.
-func (s *clientSession) leave() *call {
-	left := &call{done: make(chan struct{})}
-	s.node.running.Go(func() {
-		_, err := s.call(s.node.ctx, wire.Op{Kind: wire.Leave})
-		left.end(err)
-	})
-	return left
+// dialEnded wakes the calls that wait for a dial to succeed or fail. It takes the lock.
+func (cl *client) dialEnded() {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	cl.changed.raise()
+}
+
+// isLinked reports whether there is a link to a node. It takes the lock.
+func (cl *client) isLinked(id string) bool {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	return cl.conns[id] != nil
+}
+
+// detachAll is the first step of a shutdown. It detaches the consumers and retires the idle routes.
+// The home answers the returned call after everything that it has promised to anyone.
+// It takes the lock.
+func (cl *client) detachAll() (barrier *call) {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	for c := range cl.consumers {
+		c.detach()
+	}
+	cl.sender.sweep()
+	return cl.self.ask(wire.Op{Kind: wire.Poll})
+}
+
+// failSends is the second step of a shutdown, once the links have closed. It gives every send that
+// is under way or in a transaction its outcome. It takes the lock.
+func (cl *client) failSends() {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	cl.sender.fail(cl.Err())
+	cl.discardUncommitted()
+}
+
+// waitForCallbacks is the last step of a shutdown. It is called with no lock held.
+func (cl *client) waitForCallbacks() {
+	cl.spanEnds.wait()
+	cl.callbacks.wait()
 }

@@ -53,16 +53,16 @@ func TestANewLeaderRepeatsTheAnswersThatASessionMissed(t *testing.T) {
 		g := s.openAMQP()
 		g.put(orders, "a")
 		refused, stored := g.sendAsync(Exchange("picky"), forPicky("no", "b")), g.sendAsync(Exchange("picky"), forPicky("yes", "c"))
-		s.node.mu.Lock() // with which the node cannot hear of them
-		missed := s.node.sender.streams
-		s.node.sender.streams = map[string]*stream{}
-		s.node.mu.Unlock()
+		s.node.client.mu.Lock() // with which the node cannot hear of them
+		missed := s.node.client.sender.sendStreams
+		s.node.client.sender.sendStreams = map[string]*sendStream{}
+		s.node.client.mu.Unlock()
 		time.Sleep(time.Second)
 		require.Equal(t, []string{"a", "c"}, browse(t, s.home, orders))
 		require.NoError(t, s.home.Declare(Resources{Bindings: []Binding{{Exchange: "picky", Queue: "orders", Key: "no"}}}))
-		s.node.mu.Lock()
-		s.node.sender.streams = missed
-		s.node.mu.Unlock()
+		s.node.client.mu.Lock()
+		s.node.client.sender.sendStreams = missed
+		s.node.client.mu.Unlock()
 
 		s.failOver()
 		assert.ErrorIs(t, refused.Wait(soon(t)), ErrUnroutable)

@@ -70,7 +70,7 @@ func (s *site) open() guest     { return s.openAs(session.Config{}) }
 func (s *site) openAMQP() guest { return s.openAs(session.Config{AMQP: true}) }
 
 func (s *site) openAs(cfg session.Config) guest {
-	g := guest{s.t, session.Open(s.node, cfg)}
+	g := guest{s.t, s.node.NewListenerSession(cfg)}
 	s.t.Cleanup(g.Close)
 	return g
 }

@@ -141,7 +141,7 @@ func TestCloseWaitsForTheCallbacksOfAllThatItEnds(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		n, o := start(t, Config{}), newOutcomes()
 		slow := OnCompletion(func(_ context.Context, outcome Outcome) {
-			time.Sleep(patience * 3 / 4)
+			time.Sleep(gracePeriod * 3 / 4)
 			o <- outcome
 		})
 		for range 2 {
@@ -156,7 +156,7 @@ func TestCloseWaitsForTheCallbacksOfAllThatItEnds(t *testing.T) {
 			assert.ErrorIs(t, outcome.Err, net.ErrClosed)
 		}
 		require.NoError(t, s.Close())
-		time.Sleep(patience)
+		time.Sleep(gracePeriod)
 		assert.Empty(t, o.told())
 	})
 }
@@ -172,7 +172,7 @@ func TestCallbackMayCloseItsNode(t *testing.T) {
 			_, err := n.SendAsync(soon(t), to, named("a"), closes)
 			require.NoError(t, err)
 		}
-		time.Sleep(patience)
+		time.Sleep(gracePeriod)
 		assert.Len(t, o.told(), 4)
 	})
 }

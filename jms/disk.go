@@ -1,9 +1,6 @@
 package jms
 
-import (
-	"github.com/skeinmq/skein/jms/internal/store"
-	"github.com/skeinmq/skein/jms/internal/wire"
-)
+import "github.com/skeinmq/skein/jms/internal/wire"
 
 // DiskStats describes the disk that holds a node's directory.
 type DiskStats struct {
@@ -40,30 +37,6 @@ type SyncStats struct {
 type SyncBucket struct {
 	Seconds float64 `json:"seconds"`
 	Count   uint64  `json:"count"`
-}
-
-// diskUsage takes neither the node's lock nor its home's.
-func (n *Node) diskUsage() (usage store.Usage, durable bool) {
-	if n.member != nil {
-		return n.member.replica.Usage(), true
-	}
-	return n.home.DiskUsage()
-}
-
-// diskStats returns nil for a node that has no directory, or has stopped.
-func (n *Node) diskStats() *wire.DiskStats {
-	u, durable := n.diskUsage()
-	if !durable || n.Err() != nil {
-		return nil
-	}
-	s := &wire.DiskStats{
-		Size: u.Size, Free: u.Free, Used: u.Used, Room: max(u.Room, 0), Full: u.Full(), Stalled: u.Stalled.Seconds(),
-		Syncs: wire.SyncStats{Count: u.Syncs.Count, Seconds: u.Syncs.Total.Seconds()},
-	}
-	for i, bound := range store.SyncBounds {
-		s.Syncs.Buckets = append(s.Syncs.Buckets, wire.SyncBucket{Seconds: bound.Seconds(), Count: u.Syncs.Within[i]})
-	}
-	return s
 }
 
 func diskStatsFromWire(w *wire.DiskStats) *DiskStats {

@@ -285,7 +285,7 @@ func TestDrainingNodeSendsItsListenersMessagesToOtherHomes(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{}, "orders")
 		leaving, staying := linkedHomes(t, r, r)
-		g := guest{t, session.Open(leaving, session.Config{AMQP: true})}
+		g := guest{t, leaving.NewListenerSession(session.Config{AMQP: true})}
 		t.Cleanup(g.Close)
 		g.put(orders, "before")
 		drainNode(t, leaving)

@@ -32,7 +32,7 @@ func TestListenersSendsDoNotFailAsAnEmptyNodeBeginsToDrain(t *testing.T) {
 				r := queues(cfg, "orders")
 				leaving := startOn(t, laggingDisk{newDisk()}, Config{Bind: endpoint(t, "leaving"), Resources: r})
 				staying := startOn(t, newDisk(), Config{Resources: r, Peers: leaving.Endpoints()})
-				g := guest{t, session.Open(leaving, session.Config{AMQP: true})}
+				g := guest{t, leaving.NewListenerSession(session.Config{AMQP: true})}
 				t.Cleanup(g.Close)
 				time.Sleep(time.Second)
 				if cfg.Ordered {
@@ -197,7 +197,7 @@ func TestDrainSearchesForLongerThanItsShareOfTime(t *testing.T) {
 		require.NoError(t, leaving.home.Drain())
 		jobs, _, err := leaving.home.ReviewDrain()
 		require.NoError(t, err)
-		require.NoError(t, failureOf(moveSome(leaving, &jobs[0], 0, 0)))
+		require.NoError(t, failureOf(leaving.server.drainer.moveSome(&jobs[0], 0, 0)))
 		assert.Positive(t, queueStats(staying, "orders").Messages)
 	})
 }

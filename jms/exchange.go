@@ -1,8 +1,6 @@
 package jms
 
 import (
-	"context"
-
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -65,25 +63,6 @@ type Condition struct {
 	Property string
 	Value    codec.Value
 	Type     codec.Type
-}
-
-// DeclareExchange is Declare for one exchange and some bindings, which are to
-// that exchange unless they name another.
-func (n *Node) DeclareExchange(name string, cfg ExchangeConfig, bindings ...Binding) error {
-	r := Resources{Exchanges: map[string]ExchangeConfig{name: cfg}}
-	for _, b := range bindings {
-		if b.Exchange == "" && b.Topic == "" {
-			b.Exchange = name
-		}
-		r.Bindings = append(r.Bindings, b)
-	}
-	return n.Declare(r)
-}
-
-// DeleteBindings removes bindings that were declared with the same values: all of
-// them, or on an error none.
-func (n *Node) DeleteBindings(bindings ...Binding) error {
-	return n.administerSelf(func(ctx context.Context, a *Admin) error { return a.DeleteBindings(ctx, bindings...) })
 }
 
 func (b *Binding) toWire() wire.Binding {

@@ -21,7 +21,7 @@ import (
 
 // sendAsAMQP sends m as an AMQP client would, with some further keys, and returns the outcome.
 func sendAsAMQP(t *testing.T, n *Node, to Destination, m *codec.Message, further ...string) error {
-	s := session.Open(n, session.Config{AMQP: true})
+	s := n.NewListenerSession(session.Config{AMQP: true})
 	defer s.Close()
 	m.Destination = string(to)
 	if len(further) > 0 {

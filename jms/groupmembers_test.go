@@ -17,9 +17,7 @@ func TestALargeGroupIsListedWholeThroughAMemberOrItsSet(t *testing.T) {
 		for i := range group {
 			group[i] = linking.Member{Name: fmt.Sprint("m", i), Homes: []string{strings.Repeat("q", memberPageBytes/2)}}
 		}
-		links, err := linking.Open(s.home)
-		require.NoError(t, err)
-		links.SetMembers(func() []linking.Member { return group })
+		require.NoError(t, s.home.NewLinker(linking.Config{Members: func() []linking.Member { return group }}).Start())
 		for _, id := range []string{s.home.ID(), s.set.stats().ID} {
 			members, err := s.set.client("a", "b", "c").Admin(id).Members(soon(t))
 			require.NoError(t, err)

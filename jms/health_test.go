@@ -74,7 +74,7 @@ func TestANodeAnswersProbesWhileItsDiskHangsAndWhileItStops(t *testing.T) {
 		s.hangs.Store(true)
 		began := time.Now()
 		assert.ErrorContains(t, n.Ready(soon(t)), "its disk may be stalled")
-		assert.Equal(t, readyPatience, time.Since(began))
+		assert.Equal(t, readyTimeout, time.Since(began))
 
 		go n.Close()
 		synctest.Wait()

@@ -71,10 +71,10 @@ func TestADeclarationReachesTheConsumersAndSendsThatWaitedForIt(t *testing.T) {
 			receive(t, c, "71")
 
 			require.NoError(t, c.Close())
-			n.mu.Lock()
-			defer n.mu.Unlock()
-			assert.Empty(t, n.watchers.consumers.children)
-			assert.Empty(t, n.watchers.routes.children)
+			n.client.mu.Lock()
+			defer n.client.mu.Unlock()
+			assert.Empty(t, n.client.watchers.consumers.children)
+			assert.Empty(t, n.client.watchers.routes.children)
 		})
 	}
 }

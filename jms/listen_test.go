@@ -64,7 +64,7 @@ func TestListenerWaitsAMomentAfterCloseForACommitThatItsHomeHas(t *testing.T) {
 		stall := SendOption{func(*draft) { sync = d.stall(t) }}
 		ended := listenAndInvoice(t, s, stall)
 		require.NoError(t, s.Close())
-		time.Sleep(patience / 2)
+		time.Sleep(gracePeriod / 2)
 		require.Empty(t, ended)
 		d.gate.Store(nil)
 		sync <- nil

@@ -191,7 +191,7 @@ func moveIn(t *testing.T, from, home *Node, to Destination, m *codec.Message, mo
 	t.Helper()
 	payload, err := codec.Marshal(m)
 	require.NoError(t, err)
-	reply, err := from.call(soon(t), home.ID(), wire.Op{
+	reply, err := from.client.call(soon(t), home.ID(), wire.Op{
 		Kind: wire.MoveIn, Destination: string(to), Stream: fmt.Sprint("batch", len(payload)), Payloads: [][]byte{payload},
 		Move: &wire.MoveOp{Messages: []wire.Moved{moved}},
 	})
@@ -227,7 +227,7 @@ func TestHomeTakesNoIDsThatItHasNoRoomFor(t *testing.T) {
 		peer := join(t, home)
 		give := func(bytes int) error {
 			ids := []wire.StoredIDs{{At: wire.At(time.Now()), Digests: make([]byte, bytes)}}
-			return failureOf(peer.call(soon(t), home.ID(), wire.Op{Kind: wire.MoveIn, Destination: string(orders), Move: &wire.MoveOp{IDs: ids}}))
+			return failureOf(peer.client.call(soon(t), home.ID(), wire.Op{Kind: wire.MoveIn, Destination: string(orders), Move: &wire.MoveOp{IDs: ids}}))
 		}
 		require.NoError(t, give(1<<10))
 		assert.ErrorIs(t, give(8<<20), ErrInvalid)
@@ -290,7 +290,7 @@ func TestHomeSyncsBeforeItAnswersAMoveOrADrain(t *testing.T) {
 			{"a drain", wire.Op{Kind: wire.Drain, Draining: true}},
 			{"its end", wire.Op{Kind: wire.Undrain}},
 		} {
-			require.NoError(t, failureOf(home.call(soon(t), home.ID(), c.op)), c.what)
+			require.NoError(t, failureOf(home.client.call(soon(t), home.ID(), c.op)), c.what)
 			assert.False(t, d.unsynced.Load(), c.what)
 		}
 		assert.EqualValues(t, 2, queueStats(home, "to").Messages)

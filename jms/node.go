@@ -2,103 +2,45 @@ package jms
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"errors"
 	"log/slog"
 	"net"
-	"sync"
 	"sync/atomic"
-	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms/internal/home"
 	"github.com/skeinmq/skein/jms/internal/link"
-	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/partition"
+	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// patience bounds the waits that are only a courtesy: for the first dials to
-// end, and for homes to hear of a close.
-const patience = time.Second
-
 // A Node is a JMS provider and a connection to it, as a library.
 type Node struct {
-	linkHook
-	sessionHook
-
-	// A node has two sides. Its home holds messages, and its client, which is
-	// this package, sends and consumes. The client reaches its own home over a
-	// link as it does any other, so there is one path for both.
-	home    *home.Home
-	links   *link.Manager
-	planner *partition.Planner
+	// A Node opens its parts, wires them together and closes them. Its methods delegate to
+	// the parts, none of which knows the Node. layers.go describes them.
+	*lifetime
 	log     *slog.Logger
-	// policy is shared by a member and its set's home.
-	policy    *atomic.Pointer[policy]
-	reloads   reloads
-	intercept func(Access, *codec.Message) error
-	setsUser  bool
-	tracer    Tracer
-	// member is set if the node is a member of a replica set, and term if it is a set's home.
-	member *membership
-	term   *leaderTerm
+	access  *accessControl
+	planner *partition.Planner
+	home    *home.Home
+	client  *client
+	server  *adminServer
+	demux   *demux
+	links   *link.Manager
 
-	ctx      context.Context // ends when the node stops
-	stop     context.CancelCauseFunc
-	running  sync.WaitGroup
-	closed   chan struct{}
-	closeErr error
+	// replica is set if the node is a replica, and term if it is the home of a replica set.
+	replica *localReplica
+	term    *leaderTerm
 
-	idPrefix string
-	lastID   atomic.Uint64
-	// started says that Open has made its dials, and discovering that there is a linker.
-	started, discovering atomic.Bool
-	lastRefusal          atomic.Int64 // the second in which one was last logged
-	// suspects orders the handlers of messages that may have caused a crash.
-	suspects *semaphore.Weighted
-	uploads  uploads
-	// readyChecks lets the callers of Ready share one check.
-	readyChecks singleflight.Group
-	drainer     drainer
-
-	// mu guards the rest, and every type of this package that hangs from it. It
-	// may be held while calling the home or a link, and never the other way.
-	mu       sync.Mutex
-	changed  signal
-	interest broadcast
-	conns    map[string]*conn // by node
-	self     *conn
-	watchers watchers
-	// generation grows whenever the homes of some destination may have changed.
-	generation  uint64
-	lastNumber  uint64 // of calls and attachments
-	turn        int
-	sender      sender
-	consumers   map[*Consumer]struct{}
-	covers      map[coverKey]*cover
-	lateReplies uint64
-	// expectsReplies says that a message has been sent with a ReplyTo at this node.
-	expectsReplies bool
-	linker         *linker
-	called         map[string]int // how many calls wait for a link to each node
-	// setOffers has what each replica set was a home of when it was last linked.
-	setOffers map[string]*offer.Set
-	// awayOffers has the same of the other homes that are not linked, and may come back.
-	awayOffers map[string]*offer.Set
-	// setChanges grows whenever a set is linked or lost, or a member tells of its leader.
-	setChanges uint64
-	// setsAreLate says that a call has waited in vain for a set since one was last linked.
-	setsAreLate bool
-
-	// The ends of spans have a queue of their own, so that a slow callback does not lengthen them.
-	callbacks, spanEnds callbackQueue
-	// uncommitted has the completions of the sends that transactions hold.
-	uncommitted list.List
+	started         atomic.Bool            // Open has made its dials
+	linker          atomic.Pointer[linker] // set while discovery chooses the links
+	reconfiguration reconfiguration
+	readyChecks     singleflight.Group // lets the callers of Ready share one check
+	closed          chan struct{}      // closed once shutdown has finished
+	closeErr        error
 }
 
 // ID returns the random name by which other nodes know this one. It is kept in
@@ -143,32 +85,21 @@ func (n *Node) shutdown() {
 	if err := n.Err(); !errors.Is(err, net.ErrClosed) && n.term == nil { // a member tells of its own
 		n.log.Error("stopping", "cause", err)
 	}
-	n.mu.Lock()
-	for c := range n.consumers {
-		c.detach()
-	}
-	n.sender.sweep()
-	// Its answer comes after all that the home has promised to anyone.
-	barrier := n.self.ask(wire.Op{Kind: wire.Poll})
-	n.mu.Unlock()
+	barrier := n.client.detachAll()
 	if errors.Is(n.Err(), net.ErrClosed) {
-		linger(barrier)
+		waitBriefly(barrier)
 	}
 
 	var err error
-	if n.member != nil {
-		err = n.member.close()
+	if n.replica != nil {
+		err = n.replica.close()
 	}
 	err = cmp.Or(err, n.links.Close())
-	n.mu.Lock()
-	n.sender.fail(n.Err())
-	n.discardUncommitted()
-	n.mu.Unlock()
+	n.client.failSends()
 	n.running.Wait()
 	n.logLostPosts()
 	n.closeErr = cmp.Or(n.home.Close(), err)
-	n.spanEnds.drain()
-	n.callbacks.drain()
+	n.client.waitForCallbacks()
 }
 
 // logLostPosts logs the posted messages that end with the node.
@@ -180,18 +111,19 @@ func (n *Node) logLostPosts() {
 	}
 }
 
-// locked runs f with mu held, unless the node has stopped.
-func (n *Node) locked(f func() error) error {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if err := n.Err(); err != nil {
-		return err
-	}
-	return f()
+// WaitPeer waits until the node that Connect dials at endpoint is linked, and
+// has said what it is a home of. It returns that node's id.
+func (n *Node) WaitPeer(ctx context.Context, endpoint string) (id string, err error) {
+	return n.client.waitPeer(ctx, endpoint)
 }
 
-func (n *Node) notify() {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.changed.raise()
+// Authorize judges a as the node would if a link had asked, for programs that
+// let clients in by other ways. Its error is an [ErrDenied].
+func (n *Node) Authorize(a Access) error { return n.access.authorize(a) }
+
+// NewListenerSession is for Skein's STOMP and AMQP listeners, and is no part of the API: its
+// parameter is an internal type, and it may change in any release. It returns a session that acts
+// for one remote client. An application wants [Node.NewSession].
+func (n *Node) NewListenerSession(cfg session.Config) session.Session {
+	return n.client.newListenerSession(cfg)
 }

@@ -44,7 +44,7 @@ func (h *keyedHome) restart(t *testing.T) {
 
 // own returns the texts in the home's own queue.
 func (h *keyedHome) own(t *testing.T) (texts []string) {
-	page, err := h.call(soon(t), h.ID(), wire.Op{Kind: wire.Browse, Destination: string(orders)})
+	page, err := h.client.call(soon(t), h.ID(), wire.Op{Kind: wire.Browse, Destination: string(orders)})
 	require.NoError(t, err)
 	for _, payload := range page.Payloads {
 		m, err := codec.Unmarshal(payload)

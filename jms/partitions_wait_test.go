@@ -109,9 +109,9 @@ func TestHomeThatASenderDistrustsKeepsItsPartition(t *testing.T) {
 			return nil
 		}})
 		assert.ErrorIs(t, n.Send(within(t, time.Hour), orders, member(groupAt(t, b)+" 2")), ErrNotFound)
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		assert.Equal(t, []wire.Keyed{offer.Withheld}, n.conns[b.ID()].offer.Keys.All())
+		n.client.mu.Lock()
+		defer n.client.mu.Unlock()
+		assert.Equal(t, []wire.Keyed{offer.Withheld}, n.client.conns[b.ID()].offer.Keys.All())
 	})
 }
 
@@ -123,16 +123,16 @@ func TestMessageDoesNotOvertakeOneThatWaitsForTheSameHome(t *testing.T) {
 		sendMembers(t, n, orders, "g 1")
 		synctest.Wait()
 		setFull := func(full bool) {
-			n.mu.Lock()
-			defer n.mu.Unlock()
-			n.route(routeKey{destination: string(orders)}).streams[a.ID()].full = full
+			n.client.mu.Lock()
+			defer n.client.mu.Unlock()
+			n.client.route(routeKey{destination: string(orders)}).sendStreams[a.ID()].full = full
 		}
 		for i, text := range []string{"g 2", "g 3"} {
 			setFull(i == 0)
 			_, err := n.SendAsync(soon(t), orders, member(text))
 			require.NoError(t, err)
 		}
-		n.self.Eased()
+		n.client.self.congestionCleared()
 		synctest.Wait()
 		assert.Equal(t, []string{"g 1", "g 2", "g 3"}, a.own(t))
 	})

@@ -2,12 +2,12 @@ package jms
 
 import (
 	"errors"
-	"maps"
+	"fmt"
 	"slices"
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/skeinmq/skein/internal/trust"
+	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -18,12 +18,12 @@ type policy struct {
 	gateways  []string // composed, and in order
 }
 
-func newPolicy(cfg *Config) *policy {
-	p := &policy{authorize: cfg.Authorize}
+func newPolicy(authorize func(Access) error, gateways []string) *policy {
+	p := &policy{authorize: authorize}
 	if p.authorize == nil {
 		p.authorize = sendAndConsume
 	}
-	for _, name := range cfg.Gateways {
+	for _, name := range gateways {
 		p.gateways = append(p.gateways, norm.NFC.String(name))
 	}
 	slices.Sort(p.gateways)
@@ -48,58 +48,25 @@ func (p *policy) or(other *policy) *policy {
 	}}
 }
 
-// switchSecurity puts new settings in force, and returns how many connections that has ended.
-func (n *Node) switchSecurity(rules *policy, server, client trust.Settings) (ended int) {
-	// A key and its rules may be renamed together. Until every link has its new name, the
-	// old rules hold beside the new, so that no send fails in between.
-	n.policy.Store(n.policy.Load().or(rules))
-	keepers := n.links.Keepers()
-	ended = keepers.Server.Replace(server, n.log) + keepers.Client.Replace(client, n.log)
-	n.policy.Store(rules)
-
-	n.reviewRights()
-	if n.member != nil {
-		if set := n.member.home.Load(); set != nil {
-			set.reviewRights()
-		}
+func (p *policy) check(a Access) error {
+	err := p.authorize(a)
+	if err == nil {
+		return nil
 	}
-	return ended
+	if a.User != "" {
+		err = fmt.Errorf("%w (the user is %.80q)", err, a.User)
+	}
+	return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
 }
 
-// reviewRights ends what relies on a right that the policy no longer gives. Every other
-// right is asked for at each use.
-func (n *Node) reviewRights() {
-	n.mu.Lock()
-	conns := slices.Collect(maps.Values(n.conns))
-	consumers := slices.DeleteFunc(slices.Collect(maps.Keys(n.consumers)), func(c *Consumer) bool { return c.client == nil })
-	n.mu.Unlock()
-	for _, c := range conns {
-		if !c.link.Trusted {
-			// A request that the old policy has allowed is over by then.
-			c.link.Between(func() {
-				c.peer.ReviewConsumers(func(destination string, cause error) {
-					n.log.Warn("ended a consumer that is no longer allowed", "node", c.link.Node, "user", c.link.User(), "destination", destination, "cause", cause)
-				})
-				c.reviewOffer()
-			})
-		}
-	}
-	for _, c := range consumers {
-		c.reviewClientsRight()
-	}
-}
+// isGateway reports whether a peer's word of whom its messages are from counts. A message
+// that names nobody may be a stranger's, so it does not get the gateway's own user.
+func (p *policy) isGateway(l *link.Link) bool { return l.SetsUser && (l.Trusted || p.listsGateway(l)) }
 
-// reviewClientsRight ends the consumer of a listener's client, unless that may still consume.
-// The homes see only the node, so they cannot.
-func (c *Consumer) reviewClientsRight() {
-	n, destination := c.node, c.attach.Destination
-	err := c.client.Allow(wire.MayConsume, destination)
-	if !errors.Is(err, ErrDenied) {
-		return
-	}
-	n.log.Warn("ended a consumer that is no longer allowed", "address", c.client.client.Address, "user", c.client.client.User, "destination", destination, "cause", err)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	c.denial = err
-	c.close()
+func (p *policy) listsGateway(l *link.Link) bool {
+	peer := accessOf(l, wire.MaySend, "")
+	user := norm.NFC.String(peer.User)
+	return user != "" && slices.ContainsFunc(p.gateways, func(name string) bool {
+		return name == user || peer.Key != "" && name == peer.Key
+	})
 }

@@ -35,7 +35,7 @@ func TestAFastConsumerOfASlowSetFetchesAhead(t *testing.T) {
 		}
 		synctest.Wait()
 		for _, n := range s.running {
-			n.member.machine.adjust = func(cfg *home.Config) { cfg.Disk = distantMajority{cfg.Disk} }
+			n.replica.machine.adjust = func(cfg *home.Config) { cfg.Disk = distantMajority{cfg.Disk} }
 		}
 		s.stop(s.leader())
 

@@ -61,11 +61,11 @@ func TestAskingForWhatAPeerLacksIsAClearError(t *testing.T) {
 		home, n := pair(t, Resources{})
 		old := dialRaw(t, home, wire.Greeting{Node: "old"})
 		synctest.Wait()
-		_, err := home.call(soon(t), "old", wire.Op{Kind: wire.List, Needs: []wire.Feature{wire.GuardsDeclared}})
+		_, err := home.client.call(soon(t), "old", wire.Op{Kind: wire.List, Needs: []wire.Feature{wire.GuardsDeclared}})
 		assert.ErrorIs(t, err, errors.ErrUnsupported)
 		assert.EqualError(t, err, `node old does not have the feature "declared": upgrade that node`)
 
-		_, err = home.call(soon(t), n.ID(), wire.Op{Kind: wire.Poll, Needs: []wire.Feature{wire.GuardsDeclared}})
+		_, err = home.client.call(soon(t), n.ID(), wire.Op{Kind: wire.Poll, Needs: []wire.Feature{wire.GuardsDeclared}})
 		assert.NoError(t, err)
 
 		sendRaw(t, old, wire.Op{Kind: wire.Report, ID: 1, Needs: []wire.Feature{"telepathy"}})

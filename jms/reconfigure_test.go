@@ -143,16 +143,16 @@ func TestNoRequestIsRefusedWhileItsUserAndItsRuleAreRenamed(t *testing.T) {
 	client := join(t, home)
 	_, err := client.WaitPeer(soon(t), home.Endpoints()[0])
 	require.NoError(t, err)
-	home.mu.Lock()
-	l := home.conns[client.ID()].link
-	home.mu.Unlock()
+	home.client.mu.Lock()
+	l := home.client.conns[client.ID()].link
+	home.client.mu.Unlock()
 
 	// With more of these than cores, some are interrupted for the whole of a reload.
 	ctx := within(t, time.Second)
 	var asking sync.WaitGroup
 	for range 2 * runtime.GOMAXPROCS(0) {
 		asking.Go(func() {
-			for ctx.Err() == nil && assert.NoError(t, home.guard(l, wire.MaySend, "queue:q")) {
+			for ctx.Err() == nil && assert.NoError(t, home.access.guard(l, wire.MaySend, "queue:q")) {
 				continue
 			}
 		})
@@ -173,7 +173,7 @@ func TestAClientsConsumerThatAReloadOvertakesIsJudgedAgain(t *testing.T) {
 		return nil
 	}
 	n := start(t, cfg)
-	client := session.Open(n, session.Config{})
+	client := n.NewListenerSession(session.Config{})
 	defer client.Close()
 	go func() {
 		defer close(reloaded)

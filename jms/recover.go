@@ -26,7 +26,7 @@ type ReplicaInfo struct {
 // InspectReplica describes the directory of a member that is not running. It reads the
 // whole copy, and fails with [ErrDamaged] if any of that cannot be read, as RecoverReplica does.
 func InspectReplica(ctx context.Context, dir string) (ReplicaInfo, error) {
-	return replicaCopy(replica.Inspect(ctx, replica.Machine{}, dir))
+	return replicaInfo(replica.Inspect(ctx, replica.Machine{}, dir))
 }
 
 // RecoverReplica is for a set that has lost its majority for good. It turns the directory
@@ -38,9 +38,9 @@ func InspectReplica(ctx context.Context, dir string) (ReplicaInfo, error) {
 // after it is delivered again. No other member of the old set may ever run again with its
 // directory: two of them would be a second home with the same id.
 func RecoverReplica(ctx context.Context, dir string) (ReplicaInfo, error) {
-	return replicaCopy(replica.Recover(ctx, replica.Machine{}, dir))
+	return replicaInfo(replica.Recover(ctx, replica.Machine{}, dir))
 }
 
-func replicaCopy(d replica.Description, err error) (ReplicaInfo, error) {
+func replicaInfo(d replica.Description, err error) (ReplicaInfo, error) {
 	return ReplicaInfo{ReplicaSet: d.Home, Replica: d.Member, Replicas: d.Members, Term: d.Term, Index: d.Index, LastWrite: d.Written.Time()}, err
 }

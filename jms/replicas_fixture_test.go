@@ -57,7 +57,7 @@ func (s *trio) startOn(name string, on machine) {
 		cfg.Logger = slog.New(slog.NewTextHandler(s.t.Output(), nil)).With("member", name)
 	}
 	on.FS, on.SegmentSize = s.disks[name], 32<<10
-	n, err := openMember(cfg, on)
+	n, err := openReplica(cfg, on)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = n.Close() })
 	s.running[name] = n

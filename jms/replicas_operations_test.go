@@ -107,7 +107,7 @@ func TestConsumeWaitsOnceForALeaderAndSaysWhyThereIsNone(t *testing.T) {
 		for range 5 {
 			consume(t, s.running["a"], orders, ConsumerConfig{})
 		}
-		assert.Equal(t, patience, time.Since(began))
+		assert.Equal(t, gracePeriod, time.Since(began))
 	})
 }
 

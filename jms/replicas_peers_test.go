@@ -37,7 +37,7 @@ func TestABrowseGoesOnUnderTheNextLeader(t *testing.T) {
 		cfg.Authorize = func(a Access) error {
 			if a.Action == ActionConsume && pages.Add(1) == 2 {
 				leader.fail(errors.New("killed"))
-				leader.member.home.Load().fail(errors.New("killed"))
+				leader.replica.home.Load().fail(errors.New("killed"))
 			}
 			return nil
 		}

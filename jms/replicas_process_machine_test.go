@@ -85,7 +85,7 @@ func (s *poweredSet) launch(name string, log *slog.Logger) *poweredMember {
 	m := &poweredMember{set: s, name: name}
 	sockets := socket.Config{Transports: map[string]transport.Transport{"inproc": &m.cable}}
 	var err error
-	m.node, err = openMember(Config{
+	m.node, err = openReplica(Config{
 		Dir: poweredDir, Replica: name, Replicas: maps.Clone(s.endpoints), Resources: faultResources(),
 		Server: sockets, Client: sockets, Authorize: allowAll, Logger: log,
 	}, machine{Machine: replica.Machine{FS: disk, SegmentSize: 64 << 10}})

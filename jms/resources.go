@@ -1,7 +1,6 @@
 package jms
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -135,32 +134,6 @@ func (r Resources) Check() error {
 	return r.toWire().Clean(func(wire.Action, string) error { return nil })
 }
 
-// Declare makes this node a home of resources: of all of them, or on an error
-// none. Those that exist take the new settings, and keep their messages.
-//
-// A member of a replica set declares them at the set. It waits up to 10 s for a leader, as
-// its other calls with no context do.
-func (n *Node) Declare(r Resources) error {
-	return n.administerSelf(func(ctx context.Context, a *Admin) error { return a.Declare(ctx, r) })
-}
-
-// DeclareQueue is Declare for one queue.
-func (n *Node) DeclareQueue(name string, cfg QueueConfig) error {
-	return n.Declare(Resources{Queues: map[string]QueueConfig{name: cfg}})
-}
-
-// DeclareTopic is Declare for the topics that match a pattern.
-func (n *Node) DeclareTopic(pattern string, cfg QueueConfig) error {
-	return n.Declare(Resources{Topics: map[string]QueueConfig{pattern: cfg}})
-}
-
-// Delete undoes the declaration of a destination at this node. A queue's
-// messages go with it, and so do the bindings and subscriptions that are left
-// without it.
-func (n *Node) Delete(d Destination) error {
-	return n.administerSelf(func(ctx context.Context, a *Admin) error { return a.Delete(ctx, d) })
-}
-
 func (r Resources) toWire() *wire.Resources {
 	out := &wire.Resources{Queues: queuesToWire(r.Queues), Topics: queuesToWire(r.Topics)}
 	for _, s := range r.Subscriptions {
@@ -232,4 +205,8 @@ func queuesToWire(queues map[string]QueueConfig) (out []wire.Queue) {
 		})
 	}
 	return out
+}
+
+func (r *Resources) isEmpty() bool {
+	return len(r.Queues)+len(r.Topics)+len(r.Subscriptions)+len(r.Exchanges)+len(r.Bindings) == 0
 }

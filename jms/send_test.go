@@ -234,9 +234,9 @@ func TestIdleStreamsAreForgotten(t *testing.T) {
 	for i := range 3 * minRoutes {
 		send(t, n, Topic(strconv.Itoa(i)), "a")
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	assert.LessOrEqual(t, len(n.sender.streams), minRoutes)
+	n.client.mu.Lock()
+	defer n.client.mu.Unlock()
+	assert.LessOrEqual(t, len(n.client.sender.sendStreams), minRoutes)
 }
 
 func TestSenderHearsOfOneFreePlace(t *testing.T) {

@@ -175,12 +175,12 @@ func TestStoppingAListenerLetsItsCommitFinish(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		send(t, n, orders, "a")
 		s := transacted(t, n)
-		time.AfterFunc(patience/2, func() { assert.NoError(t, home.DeclareQueue("invoices", QueueConfig{})) })
-		err := consume(t, s, orders, ConsumerConfig{}).Listen(within(t, patience/4), func(ctx context.Context, _ *Delivery) error {
+		time.AfterFunc(gracePeriod/2, func() { assert.NoError(t, home.DeclareQueue("invoices", QueueConfig{})) })
+		err := consume(t, s, orders, ConsumerConfig{}).Listen(within(t, gracePeriod/4), func(ctx context.Context, _ *Delivery) error {
 			return s.Send(ctx, invoices, codec.Text("x")) // the commit waits for a home of these
 		})
 		require.ErrorIs(t, err, context.DeadlineExceeded)
-		time.Sleep(patience)
+		time.Sleep(gracePeriod)
 		assert.Equal(t, []string{"x"}, browse(t, n, invoices))
 		assert.Zero(t, queueStats(home, "orders").Messages)
 	})

@@ -127,7 +127,7 @@ func (s *simulation) start(m *simMachine, fuse func(*simProcess)) {
 		fuse(p)
 	}
 	var err error
-	p.node, err = openMember(cfg, on)
+	p.node, err = openReplica(cfg, on)
 	if err != nil && p.alive.Err() == nil {
 		s.fail(errSimStopped, "%s did not start: %v", p.name, err)
 		p.die(false)

@@ -184,7 +184,7 @@ type simConsumer struct {
 func (w *simWorker) open(session *Session, from Destination, prefetch int) *simConsumer {
 	c := &simConsumer{queue: from}
 	call, err := w.call(func(ctx context.Context) (err error) {
-		c.Consumer, err = w.node.consume(ctx, from, ConsumerConfig{Prefetch: prefetch}, session)
+		c.Consumer, err = w.node.client.consume(ctx, from, ConsumerConfig{Prefetch: prefetch}, session)
 		if err != nil {
 			return err
 		}

@@ -1,8 +1,6 @@
 package jms
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -100,48 +98,6 @@ type PeerStats struct {
 	Key string `json:"key,omitempty"`
 }
 
-// Stats returns a snapshot of the node, which is empty once it has stopped. That of a replica
-// set's member has the set's queues only while it leads: its [Admin] always has them.
-func (n *Node) Stats() Stats { return statsFromWire(n.stats()) }
-
-func (n *Node) stats() *wire.Stats {
-	s := n.homeStats()
-	s.Set, s.Disk = n.setStats(), n.diskStats()
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	s.Dropped, s.Draining = s.Dropped+n.lateReplies, n.draining()
-	unconfirmed, endpoints := map[string]int{}, map[string]string{}
-	for _, stream := range n.sender.streams {
-		unconfirmed[stream.home] += len(stream.flight)
-	}
-	for _, d := range n.links.Dials() {
-		if n.conns[d.Node] != nil {
-			endpoints[d.Node] = d.Endpoint
-			continue
-		}
-		peer := wire.PeerStats{Node: d.Node, Endpoint: d.Endpoint, Unconfirmed: unconfirmed[d.Node]}
-		if d.Err != nil {
-			peer.Error = wire.Printable(d.Err.Error())
-		}
-		s.Peers = append(s.Peers, peer)
-	}
-	for id, c := range n.conns {
-		if l := c.link; !l.Self {
-			word := cmp.Or(c.leadership, new(wire.Leadership))
-			s.Peers = append(s.Peers, wire.PeerStats{
-				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User()), Linked: true,
-				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
-				Replica: wire.Printable(word.Member), ReplicaSet: wire.Printable(word.Home), Key: l.KeyText,
-			})
-		}
-	}
-	s.Peers = n.appendDownPeers(s.Peers, unconfirmed)
-	slices.SortFunc(s.Peers, func(a, b wire.PeerStats) int {
-		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Endpoint, b.Endpoint))
-	})
-	return &s
-}
-
 func statsFromWire(w *wire.Stats) Stats {
 	s := Stats{Queues: []QueueStats{}, Peers: []PeerStats{}, Unrouted: w.Unrouted, Dropped: w.Dropped, Repeats: w.Repeats, Draining: w.Draining}
 	for _, q := range w.Queues {
@@ -153,7 +109,7 @@ func statsFromWire(w *wire.Stats) Stats {
 	}
 	s.Disk = diskStatsFromWire(w.Disk)
 	if w.Set != nil {
-		s.ReplicaSet = new(setStatsFromWire(w.Set))
+		s.ReplicaSet = new(replicaSetStatsFromWire(w.Set))
 	}
 	for _, p := range w.Peers {
 		s.Peers = append(s.Peers, PeerStats(p))

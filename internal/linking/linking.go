@@ -9,9 +9,20 @@ import (
 	"time"
 )
 
-// A Linker opens and closes links as a node needs them, beside those to its
-// static peers.
+// Config is the parameter of jms.Node.NewLinker.
+type Config struct {
+	// Members, if set, lists the members of the gossip group in order of name, for the node's
+	// administrators. The node holds no lock while it calls Members.
+	Members func() []Member
+}
+
+// A Linker opens and closes links as a node needs them. The links to the node's static peers are
+// not its concern.
 type Linker interface {
+	// Start makes this the Linker that chooses the node's links, until Close. A node has only
+	// one at a time, so Start fails if another has started.
+	Start() error
+
 	// Interest returns the node's interest now, and a channel that is closed
 	// when its Homes change or the rest may have grown. A send counts for as
 	// long as lately, from the first call after it.
@@ -24,10 +35,6 @@ type Linker interface {
 	// SetDown gives the nodes that have failed, for the node's statistics. It keeps the slice.
 	SetDown(peers []DownPeer)
 
-	// SetMembers gives the function that lists the group's members, in order of name, for the
-	// node's administrators. It is called with no lock of the node's held.
-	SetMembers(list func() []Member)
-
 	// Connect keeps a link to the node at endpoint, until Disconnect.
 	Connect(endpoint string) error
 	// Disconnect undoes a Connect. A link to a static peer stays.
@@ -36,6 +43,10 @@ type Linker interface {
 	// IsLocal reports whether the transport that would dial endpoint says that it is
 	// on this machine.
 	IsLocal(ctx context.Context, endpoint string) bool
+
+	// HasScheme reports whether the node has a transport for a scheme in lower case, either to
+	// listen or to dial. It needs no Start.
+	HasScheme(scheme string) bool
 
 	// Authenticates reports whether the node checks who dials it. A link works
 	// both ways, so such a node must not dial just anyone.
@@ -76,26 +87,3 @@ type Interest struct {
 	// Nodes are the ids of the nodes that it has unfinished business with.
 	Nodes []string
 }
-
-// A Hook is the way into a node. The node embeds it, which exports nothing.
-type Hook struct {
-	newLinker func() (Linker, error)
-	hasScheme func(scheme string) bool
-}
-
-// NewHook returns the Hook of a node, whose functions answer [Open] and [HasScheme].
-func NewHook(newLinker func() (Linker, error), hasScheme func(scheme string) bool) Hook {
-	return Hook{newLinker, hasScheme}
-}
-
-func (h Hook) hook() Hook { return h }
-
-// A Node is a *jms.Node.
-type Node interface{ hook() Hook }
-
-// Open returns the Linker of a node, which has one at a time.
-func Open(node Node) (Linker, error) { return node.hook().newLinker() }
-
-// HasScheme reports whether a node has a transport for a scheme in lower case, either to
-// listen or to dial. It needs no Linker.
-func HasScheme(node Node, scheme string) bool { return node.hook().hasScheme(scheme) }

@@ -226,7 +226,7 @@ func (c *conn) open(ctx context.Context, address string) error {
 		return protocol.NotAllowed.Errorf("%v", c.raw.Crowded)
 	}
 	c.virtualHost = open.VirtualHost
-	c.session = session.Open(c.listener.node, session.Config{User: c.user, Address: address, AMQP: true})
+	c.session = c.listener.node.NewListenerSession(session.Config{User: c.user, Address: address, AMQP: true})
 	// There must be time left to say why a replica set does not answer.
 	ctx, cancel := context.WithTimeout(ctx, server.LoginTimeout/2)
 	defer cancel()

@@ -93,7 +93,7 @@ func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 
 // converse serves a client that has logged in, and then undoes what it held.
 func (c *conn) converse() {
-	c.session = session.Open(c.node, session.Config{User: c.user, Address: c.raw.RemoteAddr().String()})
+	c.session = c.node.NewListenerSession(session.Config{User: c.user, Address: c.raw.RemoteAddr().String()})
 	var concluding sync.WaitGroup
 	settled := make(chan step, maxSteps)
 	concluding.Go(func() { c.settleSteps(settled) })

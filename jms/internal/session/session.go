@@ -19,6 +19,8 @@ type Config struct {
 	// AMQP is as in [wire.Client]. Such a client's sends also wait for a full disk, as they
 	// do for a full queue, and its consumers end with their queues.
 	AMQP bool
+
+	_ struct{} // keeps a struct type from outside the module from being assignable to Config
 }
 
 // A Session acts for one client, within that client's rights. It is safe for use by many
@@ -114,17 +116,3 @@ type Description struct {
 	// Elsewhere says that the own home lacks it, and a linked one has it.
 	Elsewhere bool
 }
-
-// A Hook is the way into a node. The node embeds it, which exports nothing.
-type Hook struct{ open func(Config) Session }
-
-// NewHook returns the Hook of a node, whose function answers [Open].
-func NewHook(open func(Config) Session) Hook { return Hook{open} }
-
-func (h Hook) sessions() Hook { return h }
-
-// A Node is a *jms.Node.
-type Node interface{ sessions() Hook }
-
-// Open returns a new session. It does no I/O.
-func Open(node Node, cfg Config) Session { return node.sessions().open(cfg) }

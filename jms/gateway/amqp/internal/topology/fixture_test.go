@@ -44,7 +44,7 @@ type client struct {
 
 func connect(t *testing.T, node *jms.Node, user string) client {
 	t.Helper()
-	s := session.Open(node, session.Config{User: user, AMQP: true})
+	s := node.NewListenerSession(session.Config{User: user, AMQP: true})
 	t.Cleanup(s.Close)
 	require.NoError(t, topology.Provide(t.Context(), s))
 	return client{&topology.Channel{Session: s, VirtualHost: "/"}, t}

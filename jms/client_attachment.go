@@ -1,0 +1,120 @@
+package jms
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// attachRetry is the pause before a home that refused a consumer is asked again.
+const attachRetry = time.Second
+
+// An attachment is a consumer at one home, for as long as one link lasts.
+type attachment struct {
+	consumer *Consumer
+	conn     *conn
+	id       uint64
+
+	attached bool
+	since    wire.Millis
+	refusal  error
+	retry    *time.Timer
+	ended    bool
+	deleted  bool // it ended with its queue
+
+	credit       int
+	fetchedCount int // how many of the consumer's fetched messages came through it
+	round        uint64
+	// timeout is the AckTimeout that its home last told. An older home tells none.
+	timeout wire.Millis
+}
+
+// maybeAttach attaches c to a node, if that is a home and c is not attached yet.
+func (c *Consumer) maybeAttach(conn *conn) {
+	if c.closed || c.lostQueue || !conn.offer.Known() || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.offer.Feeds(c.attach.Destination) {
+		return
+	}
+	c.client.lastRequestID++
+	a := &attachment{consumer: c, conn: conn, id: c.client.lastRequestID}
+	c.attachments[conn], conn.attachments[a.id] = a, a
+	a.ask()
+}
+
+func (a *attachment) ask() {
+	c := a.consumer
+	op := c.attach
+	op.Consumer, op.Client = a.id, c.listener.identityFor(a.conn)
+	op.Inspection = &wire.Inspection{Attacher: c.attacher()}
+	if s := op.Subscription; s != nil { // this node's own home cleans it in place
+		op.Subscription = new(*s)
+	}
+	a.conn.ask(op).then = func(call *call) {
+		if a.ended {
+			return
+		}
+		a.refusal = call.err
+		if a.refusal == nil {
+			a.attached, a.since = true, call.reply.Since
+			c.description = cmp.Or(call.reply.Description, c.description)
+			c.client.recordSubscription(a)
+			c.topUp()
+		} else {
+			a.retry = time.AfterFunc(attachRetry, a.again)
+		}
+		c.stateChanged()
+		if a.conn.isReplicaSet() {
+			c.arrival.raise() // see awaitSets
+		}
+	}
+}
+
+// again asks once more, if the node is still a home.
+func (a *attachment) again() {
+	c := a.consumer
+	c.client.mu.Lock()
+	defer c.client.mu.Unlock()
+	switch {
+	case a.ended:
+	case !c.closed && a.conn.offer.Feeds(c.attach.Destination):
+		a.ask()
+	default:
+		a.end()
+	}
+}
+
+// handleDelivery takes a delivery, or word that the destination is gone.
+func (a *attachment) handleDelivery(op *wire.Op) {
+	c := a.consumer
+	switch {
+	case op.Kind == wire.Cancel:
+		a.deleted = true
+		c.lostQueue = c.listener.speaksAMQP() && len(c.attachments) == 1
+		a.end()
+		c.maybeAttach(a.conn)
+	case op.Round != a.round:
+	case len(op.Payloads) > a.credit || len(op.Payloads) != len(op.Attempts):
+		a.conn.link.End(errors.New("a home delivered what it had no credit for"))
+	default:
+		a.credit -= len(op.Payloads)
+		c.left = op.Left
+		c.addFetched(a, op)
+	}
+}
+
+// end forgets a, and the messages fetched through it.
+func (a *attachment) end() {
+	c := a.consumer
+	a.ended = true
+	if a.retry != nil {
+		a.retry.Stop()
+	}
+	delete(c.attachments, a.conn)
+	delete(a.conn.attachments, a.id)
+	c.fetched = slices.DeleteFunc(c.fetched, func(f fetched) bool { return f.from == a })
+	c.topUp()
+	a.loseWatched()
+	c.stateChanged()
+}

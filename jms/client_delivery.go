@@ -1,0 +1,90 @@
+package jms
+
+import (
+	"context"
+	"time"
+
+	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// A Delivery is one attempt to have a message handled. The application owns the
+// message, and settles the attempt with Ack, Reject or DeadLetter before its
+// queue's AckTimeout. After that, or if the link to its home was lost, they
+// return [ErrStale], and the message is delivered again.
+//
+// Each call returns once the home has acted, and synced if the queue is durable.
+type Delivery struct {
+	*codec.Message
+
+	consumer       *Consumer
+	from           *attachment
+	tag            uint64
+	round          uint64   // of its attachment, when it was taken
+	index          int      // among the messages that were taken with it
+	holder         *Session // that will settle it
+	settled        bool
+	settlementSent bool  // it was settled by its own method or a Batch's, and its home was told
+	ack            *call // that acknowledged it
+	lease
+	head *codec.Message // for the Tracer, if there is one
+}
+
+// Ack says that the message has been handled, and removes it for good. In a
+// ClientAck session it does so for all that the session has received. If a
+// transaction has the message it does nothing, since Commit will.
+func (d *Delivery) Ack(ctx context.Context) error { return Batch{d}.ack(ctx, refuseSettled) }
+
+// Reject has the message delivered again after its queue's retry delay, or
+// dead-lettered if it has reached MaxDeliveries. Since the work will be done
+// again, a transaction that has the message can then only roll back.
+func (d *Delivery) Reject(ctx context.Context) error {
+	return d.settle(ctx, wire.Op{Kind: wire.Reject, Reason: "rejected"})
+}
+
+// RejectFor is like Reject, with a delay of the caller's. With none, the
+// message keeps its place in the queue.
+func (d *Delivery) RejectFor(ctx context.Context, delay time.Duration) error {
+	op := wire.Op{Kind: wire.Reject, Delay: wire.For(delay), Reason: "rejected"}
+	if delay <= 0 {
+		op.Kind = wire.Recover
+	}
+	return d.settle(ctx, op)
+}
+
+// Return gives the message back untried: it keeps its place in the queue, and
+// this attempt does not count towards MaxDeliveries.
+func (d *Delivery) Return(ctx context.Context) error {
+	return d.settle(ctx, wire.Op{Kind: wire.Return})
+}
+
+// DeadLetter moves the message to its queue's dead-letter queue, with a reason.
+// It does so at once, even in a transaction. After an [ErrDiskFull] the message
+// comes again a little later.
+func (d *Delivery) DeadLetter(ctx context.Context, reason string) error {
+	return d.settle(ctx, wire.Op{Kind: wire.Bury, Reason: wire.Printable(reason)})
+}
+
+// Extend moves the deadline for settling to by from now. Zero means the
+// AckTimeout.
+func (d *Delivery) Extend(ctx context.Context, by time.Duration) error {
+	return Batch{d}.extend(ctx, by, refuseSettled)
+}
+
+func (d *Delivery) settle(ctx context.Context, op wire.Op) error {
+	return Batch{d}.settle(ctx, op, refuseSettled)
+}
+
+// done marks d as settled, once its home has been told.
+func (d *Delivery) done() {
+	d.settled = true
+	if d.holder != nil {
+		delete(d.holder.held, d)
+		d.holder = nil
+		c := d.consumer
+		c.held--
+		if c.held == 0 && c.closed {
+			c.detach()
+		}
+	}
+}

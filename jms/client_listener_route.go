@@ -1,0 +1,145 @@
+package jms
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/session"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// An AMQP client is given a confirm for a message whose queue does not exist. So a
+// destination must not pass for missing because its home is away, or has yet to be heard.
+
+// ownDestinations stands for all that a session sends to its own home. They share one
+// route, and so keep their order, and one stream with one record in the store.
+const ownDestinations = "the client's destination"
+
+// maxUnlinkedOffers bounds the homes whose destinations are remembered while they are not linked.
+const maxUnlinkedOffers = 256
+
+// A chosenRoute is the route for a destination, as of one generation of the node's links.
+type chosenRoute struct {
+	destination string
+	generation  uint64
+	key         routeKey
+}
+
+// ownOffer returns what the node, or its replica set, is a home of. It is nil if that is
+// not known yet.
+func (cl *client) ownOffer() *offer.Set {
+	if cl.replica != nil {
+		return cl.replicaSetOffers[cl.replica.leadership.Home]
+	}
+	return cl.self.offer
+}
+
+// chooseRoute returns the route for a destination, unless that has no home.
+func (s *listenerSession) chooseRoute(destination string) (_ routeKey, found bool) {
+	cl := s.client
+	if last := &s.lastRoute; last.destination == destination && last.generation == cl.generation {
+		return last.key, true
+	}
+	key := routeKey{destination: destination, listener: s}
+	if own := cl.ownOffer(); own != nil && own.Accepts(destination) && !cl.isKeyed(destination, own) {
+		key.destination, key.home = ownDestinations, own.Node()
+	} else if !cl.reaches(destination) {
+		return key, false
+	}
+	s.lastRoute = chosenRoute{destination, cl.generation, key}
+	return key, true
+}
+
+// isKeyed reports whether a message's group or id may tie it to another home than the own.
+// The answer must outlast a failover, or the messages would change routes and lose their order.
+func (cl *client) isKeyed(destination string, own *offer.Set) bool {
+	for _, c := range cl.conns {
+		if _, keyed := c.offer.Keys.Find(destination); keyed {
+			return true
+		}
+	}
+	_, keyed := own.Keys.Find(destination)
+	return keyed
+}
+
+func (cl *client) reaches(destination string) bool {
+	for _, c := range cl.conns {
+		if c.offer.Takes(destination) {
+			return true
+		}
+	}
+	t, temporary := wire.ParseTemporary(destination)
+	return temporary && cl.reachable(t.Home) || len(cl.relayFor(destination, nil)) > 0 || cl.replicaSetErrFor(destination) != nil
+}
+
+func (s *listenerSession) Reaches(destination string) (found bool) {
+	_ = s.locked(func() error { // a session that is over reaches nothing
+		_, found = s.chooseRoute(destination)
+		return nil
+	})
+	return found
+}
+
+// rememberOffer notes what the node of a link that has ended is a home of, if it may come back.
+func (cl *client) rememberOffer(c *conn) {
+	if !c.link.Durable || c.isReplicaSet() || c.offer.Empty() {
+		return
+	}
+	for id := range cl.unlinkedOffers {
+		if len(cl.unlinkedOffers) >= maxUnlinkedOffers {
+			delete(cl.unlinkedOffers, id)
+		}
+	}
+	cl.unlinkedOffers[c.link.Node] = c.offer
+}
+
+// unreached explains why the session does not reach a destination.
+func (s *listenerSession) unreached(destination string) error {
+	if _, name := wire.Split(destination); s.remote.AMQP && !strings.HasPrefix(name, wire.Reserved) {
+		for id, last := range s.client.unlinkedOffers {
+			if last.Takes(destination) {
+				return fmt.Errorf("%w: %s is at node %s", session.ErrHomeAway, destination, id)
+			}
+		}
+	}
+	return s.client.noHome(destination)
+}
+
+// mayLag reports whether the own home may have a destination that the node has not heard of.
+func (s *listenerSession) mayLag(destination string) bool {
+	_, temporary := wire.ParseTemporary(destination)
+	return s.remote.AMQP && s.client.replica != nil && !temporary
+}
+
+// catchUp asks the own home about a destination. Its answer comes after its word of all
+// that has been declared so far, through whichever member.
+func (s *listenerSession) catchUp(ctx context.Context, destination string) error {
+	ctx, cancel := context.WithTimeout(ctx, session.HomeWait)
+	defer cancel()
+	_, err := s.call(ctx, wire.Op{Kind: wire.Describe, Destination: destination, Needs: []wire.Feature{wire.ServesSessions}})
+	if errors.Is(err, ErrNotFound) || errors.Is(err, wire.Locked) {
+		return nil
+	}
+	return err
+}
+
+// isMissing reports whether an AMQP client's destination is certain not to exist. It fails
+// if that cannot be told.
+func (s *listenerSession) isMissing(ctx context.Context, destination string) (bool, error) {
+	if !s.remote.AMQP || s.Reaches(destination) {
+		return false, nil
+	}
+	if s.mayLag(destination) {
+		if err := s.catchUp(ctx, destination); err != nil || s.Reaches(destination) {
+			return false, err
+		}
+	}
+	err := s.locked(func() error { return s.unreached(destination) })
+	if errors.Is(err, ErrNotFound) {
+		return true, nil
+	}
+	return false, err
+}

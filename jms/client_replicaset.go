@@ -1,0 +1,215 @@
+package jms
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/skeinmq/skein/jms/internal/link"
+	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/wire"
+)
+
+// To a client, a replica set is one home whose link comes and goes. But the set's members
+// tell it why the link is away, and it must not take that for a home with no messages.
+// All here is called with the node's lock held.
+
+func (c *conn) isReplicaSet() bool { return c.link.Term != 0 }
+
+// handleLeadership takes a member's word of its set's leader.
+func (c *conn) handleLeadership(op *wire.Op) {
+	if op.Set == nil || op.Set.Leadership == nil {
+		return
+	}
+	c.leadership = op.Set.Leadership
+	if cl := c.client; slices.ContainsFunc(cl.links.Dials(), func(d link.Dial) bool { return d.Node == c.link.Node }) {
+		cl.replicaSetsChanged() // the word of a mere caller holds up no consumer
+	}
+}
+
+// replicaSetLinked notes what a set is a home of, for the times when it is away.
+func (cl *client) replicaSetLinked(c *conn) {
+	known := cl.leaderships()
+	maps.DeleteFunc(cl.replicaSetOffers, func(id string, _ *offer.Set) bool {
+		return cl.conns[id] == nil && !slices.ContainsFunc(known, func(l *wire.Leadership) bool { return l.Home == id })
+	})
+	cl.replicaSetOffers[c.link.Node], cl.replicaSetsAreLate = c.offer, false
+	cl.replicaSetsChanged()
+}
+
+func (cl *client) replicaSetsChanged() {
+	cl.replicaSetChanges++
+	cl.changed.raise()
+	for c := range cl.consumers {
+		c.arrival.raise()
+	}
+}
+
+// leaderships returns the word of this node and of each that it dials, if they are members.
+// That of the members which are still linked is first.
+func (cl *client) leaderships() []*wire.Leadership {
+	var fresh, stale []*wire.Leadership
+	if cl.replica != nil {
+		fresh = append(fresh, &cl.replica.leadership)
+	}
+	for _, d := range cl.links.Dials() {
+		switch {
+		case d.Leadership == nil:
+		case cl.conns[d.Node] != nil:
+			fresh = append(fresh, d.Leadership)
+		default:
+			stale = append(stale, &wire.Leadership{Home: d.Leadership.Home, Trouble: "no member that this node names is reachable, such as " + d.Endpoint})
+		}
+	}
+	return append(fresh, stale...)
+}
+
+// unlinkedReplicaSets returns what is known of the sets that are not linked. A member that does not
+// know its set's id yet may be of one that is.
+func (cl *client) unlinkedReplicaSets() []*wire.Leadership {
+	all := cl.leaderships()
+	linked := func(l *wire.Leadership) bool { return cl.conns[l.Home] != nil && cl.conns[l.Home].offer.Known() }
+	someLinked := slices.ContainsFunc(all, linked)
+	return slices.DeleteFunc(all, func(l *wire.Leadership) bool { return linked(l) || l.Home == "" && someLinked })
+}
+
+// replicaSetErr returns why a home is not linked, if it is a set. Otherwise it is nil.
+func (cl *client) replicaSetErr(home string) error {
+	for _, l := range cl.unlinkedReplicaSets() {
+		if l.Home == home && home != "" {
+			return l.Err()
+		}
+	}
+	return nil
+}
+
+// replicaSetErrFor is absentSet for any set that was a home of a destination. A set that has never
+// been linked may be a home of anything, and counts unless this node is one itself.
+func (cl *client) replicaSetErrFor(destination string) error {
+	if t, temporary := wire.ParseTemporary(destination); temporary {
+		return cl.replicaSetErr(t.Home)
+	}
+	for _, l := range cl.unlinkedReplicaSets() {
+		if last := cl.replicaSetOffers[l.Home]; last == nil && !cl.self.offer.Feeds(destination) || last != nil && last.Feeds(destination) {
+			return l.Err()
+		}
+	}
+	return nil
+}
+
+// awaitReplicaSetsOf waits until every set that may be a home of a destination is linked.
+func (cl *client) awaitReplicaSetsOf(ctx context.Context, destination string) error {
+	err := cl.await(ctx, &cl.changed, func() bool { return cl.replicaSetErrFor(destination) == nil })
+	if err != nil && cl.Err() == nil {
+		return fmt.Errorf("%w: %w", cl.replicaSetErrFor(destination), err)
+	}
+	return err
+}
+
+// replicaSetErr returns why a set that may have messages for c cannot be asked now, or nil.
+func (c *Consumer) replicaSetErr() error {
+	if c.client.replicaSetChanges == 0 && c.client.replica == nil {
+		return nil
+	}
+	for _, a := range c.attachments {
+		if a.conn.isReplicaSet() && !a.attached && a.refusal == nil {
+			return wire.NoLeader.Errorf("the replica set's leader has not answered")
+		}
+	}
+	return c.client.replicaSetErrFor(c.attach.Destination)
+}
+
+// awaitReplicaSets waits until c misses no set, or has a message.
+func (c *Consumer) awaitReplicaSets(ctx context.Context) error {
+	err := c.awaitFetched(ctx, func() bool { return c.replicaSetErr() == nil })
+	if why := c.replicaSetErr(); err != nil && why != nil && len(c.attachments) > 0 { // with none, explain says why
+		return fmt.Errorf("%w: %w", why, err)
+	}
+	return err
+}
+
+// explainReplicaSet adds to an error why a set is not linked.
+func (cl *client) explainReplicaSet(l *wire.Leadership, err error) error {
+	if cl.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", cmp.Or(cl.replicaSetErr(l.Home), l.Err()), err)
+}
+
+// ownReplicaSet returns the link to the home of the node's set, or nil.
+func (cl *client) ownReplicaSet() *conn {
+	if cl.replica != nil {
+		if c := cl.conns[cl.replica.leadership.Home]; c != nil && c.link.Trusted && c.offer.Known() {
+			return c
+		}
+	}
+	return nil
+}
+
+// awaitOwnReplicaSet waits until a member is linked to its set. It is called with mu held.
+func (cl *client) awaitOwnReplicaSet(ctx context.Context) error {
+	if cl.replica == nil {
+		return nil
+	}
+	if err := cl.await(ctx, &cl.changed, func() bool { return cl.ownReplicaSet() != nil }); err != nil {
+		return cl.explainReplicaSet(&cl.replica.leadership, err)
+	}
+	return nil
+}
+
+// outboxHome returns the id of the home that has the node's outbox. It is called with mu held.
+func (cl *client) outboxHome(ctx context.Context) (string, error) {
+	m := cl.replica
+	if m == nil {
+		return cl.id, nil
+	}
+	if err := cl.await(ctx, &cl.changed, func() bool { return m.leadership.Home != "" }); err != nil {
+		return "", cl.explainReplicaSet(&m.leadership, err)
+	}
+	return m.leadership.Home, nil
+}
+
+// An ownReplica is what the client knows if its own node is a replica.
+type ownReplica struct {
+	name       string
+	leadership wire.Leadership // who leads the replica set, or why nobody does
+}
+
+// isReplica reports whether the client's node is a replica. It needs no lock.
+func (cl *client) isReplica() bool { return cl.replica != nil }
+
+// setLeadership records who now leads the node's replica set, and tells the node's peers.
+// It takes the lock.
+func (cl *client) setLeadership(l wire.Leadership) {
+	cl.mu.Lock()
+	defer cl.mu.Unlock()
+	cl.replica.leadership = l
+	for _, c := range cl.conns {
+		c.sendLeadership()
+	}
+	cl.interest.raise()
+	cl.replicaSetsChanged()
+}
+
+// sendLeadership tells the peer who leads this node's replica set, if the node is a replica.
+func (c *conn) sendLeadership() {
+	if own := c.client.replica; own != nil && !c.link.Trusted && c.link.Has(wire.FollowsSets) {
+		leadership := own.leadership
+		leadership.Member = own.name
+		c.link.Send(wire.Op{Kind: wire.Lead, Set: &wire.SetOp{Leadership: &leadership}})
+	}
+}
+
+// flushToReplicaSet waits briefly until the node's replica set has acted on everything that the
+// client has sent to it. It takes the lock.
+func (cl *client) flushToReplicaSet() {
+	var barrier []*call
+	cl.mu.Lock()
+	if c := cl.ownReplicaSet(); c != nil {
+		barrier = append(barrier, c.ask(wire.Op{Kind: wire.Poll}))
+	}
+	cl.mu.Unlock()
+	waitBriefly(barrier...)
+}
