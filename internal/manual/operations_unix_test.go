@@ -30,7 +30,7 @@ func TestTheOperationsPageUnderLoad(t *testing.T) {
 
 	o.section("Start three nodes")
 	worker := o.startLoad()
-	seen := o.section("Look at them")
+	seen := o.section("Look at the nodes")
 	assert.Regexp(t, `\norders .* app `, seen, "a consumer under its key's name")
 	assert.Regexp(t, `app .* linked +\S{40}\n`, seen, "a link with its name and its key")
 	assert.Contains(t, seen, "skein_queue_messages{")
