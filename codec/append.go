@@ -1,7 +1,7 @@
 package codec
 
-// This file appends msgpack values, each in its shortest encoding. Callers have
-// checked that strings are UTF-8, and that lengths fit in 32 bits.
+// This file appends msgpack values, each in its shortest encoding. Callers have checked
+// that strings are UTF-8, and that lengths fit in 32 bits.
 
 import (
 	"encoding/binary"
@@ -11,14 +11,15 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// The most that msgpack's one-byte heads can count.
+// The largest lengths that fit in a value's first byte. This package calls a string that
+// short (msgpack's fixstr) a word.
 const (
 	maxWord  = 31 // bytes of a string
 	maxSmall = 15 // elements of an array, or entries of a map
 )
 
-// The library declares its codes as variables. These are the ones that every
-// envelope needs, as constants.
+// The msgpack library declares its type codes as variables. These are the codes that every
+// envelope needs, as constants, which are quicker.
 const (
 	codeSmallMap   = 0x80
 	codeSmallArray = 0x90
@@ -28,8 +29,9 @@ const (
 	codeUint64     = 0xcf
 )
 
-// appendHead appends a code and then n, in the first of 1, 2, 4 and 8 bytes that
-// holds n. In each family of codes, the next code doubles that width.
+// appendHead appends a type code and then n, in the smallest of 1, 2, 4 and 8 bytes that
+// holds n. firstCode is the code for one byte: in each family of codes, the next code
+// doubles the width.
 func appendHead(b []byte, firstCode byte, n uint64) []byte {
 	switch {
 	case n <= math.MaxUint8:
@@ -80,8 +82,8 @@ func appendFloat64(b []byte, f float64) []byte {
 	return binary.BigEndian.AppendUint64(append(b, msgpcode.Double), math.Float64bits(f))
 }
 
-// appendWord appends a string of at most maxWord bytes. It is inlined, so a
-// constant takes a few stores.
+// appendWord appends a string of at most maxWord bytes. The compiler inlines it, so
+// appending a constant string takes only a few stores.
 func appendWord(b []byte, s string) []byte { return append(append(b, codeWord|byte(len(s))), s...) }
 
 func appendStringHead(b []byte, n int) []byte {

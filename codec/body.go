@@ -35,9 +35,9 @@ func (k Kind) String() string {
 // A body of kind map, stream or object stays encoded, so that a node forwards
 // it byte for byte, and spends on it no more memory than its size.
 //
-// Invariant: data has spare capacity only if its memory was allocated for this
-// message, and so may be overwritten by UnmarshalInto. A flag would say
-// the same, but would make equal messages differ for reflect.DeepEqual.
+// Invariant: data has spare capacity only if its memory was allocated for this message, and
+// only then may UnmarshalInto overwrite it. A flag could say the same, but would make equal
+// messages differ for reflect.DeepEqual.
 type body struct {
 	kind   Kind
 	nested int32 // values inside data's arrays and maps
@@ -46,7 +46,8 @@ type body struct {
 	err    error  // what is wrong with the arguments of Map or Stream
 }
 
-// reusable returns the memory that the next body may take, emptied.
+// reusable returns b's memory, emptied, if the next body may overwrite it, and otherwise
+// nil.
 func (b *body) reusable() []byte {
 	if cap(b.data) == len(b.data) {
 		return nil
@@ -72,8 +73,8 @@ func Text(s string) *Message { return &Message{body: body{kind: KindText, text: 
 // Bytes returns a message whose body is b itself, not a copy.
 func Bytes(b []byte) *Message { return &Message{body: body{kind: KindBytes, data: b[:len(b):len(b)]}} }
 
-// Map returns a message whose body is a copy of entries. If one cannot be
-// encoded, [Marshal] says so.
+// Map returns a message whose body is a copy of entries. If an entry cannot be encoded,
+// [Marshal] returns the error.
 func Map(entries map[string]Value) *Message {
 	w := writer{out: appendMapHead(nil, len(entries))}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
@@ -84,8 +85,8 @@ func Map(entries map[string]Value) *Message {
 	return &Message{body: encodedBody(KindMap, &w)}
 }
 
-// Stream returns a message whose body is values, in order. If one cannot be
-// encoded, [Marshal] says so.
+// Stream returns a message whose body is values, in order. If a value cannot be encoded,
+// [Marshal] returns the error.
 func Stream(values ...Value) *Message {
 	w := writer{out: appendArrayHead(nil, len(values))}
 	for i := range values {
@@ -94,7 +95,7 @@ func Stream(values ...Value) *Message {
 	return &Message{body: encodedBody(KindStream, &w)}
 }
 
-// encodedBody puts w's output through a receiver's checks.
+// encodedBody makes a body of w's output, after validating the output as a receiver would.
 func encodedBody(kind Kind, w *writer) body {
 	r := reader{data: w.out}
 	if w.err == nil {
@@ -107,12 +108,12 @@ func encodedBody(kind Kind, w *writer) body {
 }
 
 // Kind returns the kind of m's body. Each kind has a getter, which fails with
-// [ErrConversion] on the others.
+// [ErrConversion] on a body of any other kind.
 func (m *Message) Kind() Kind { return m.body.kind }
 
-// SetBody gives m the body of from, and leaves its headers and properties. The
-// two messages then share the bytes of a bytes body, which [UnmarshalInto] on from
-// overwrites. To keep those, pass a [Message.Clone].
+// SetBody gives m the body of from, and leaves m's headers and properties as they are. If
+// the body is of kind bytes, the two messages share those bytes, and a later
+// [UnmarshalInto] of from overwrites them. To avoid that, pass a [Message.Clone] of from.
 func (m *Message) SetBody(from *Message) {
 	m.body = from.body
 	if from.body.kind == KindBytes || from.body.reusable() == nil {

@@ -5,11 +5,11 @@
 //
 // which any language reads with its stock msgpack library.
 //
-// [Unmarshal] and [DecodeObject] are safe on bytes from anyone. [Marshal]
-// refuses whatever Unmarshal would, so a mistake shows at the sender.
+// [Unmarshal] and [DecodeObject] are safe on untrusted bytes. [Marshal] refuses whatever
+// Unmarshal would refuse, so a mistake shows at the sender.
 //
-// The package reads and writes msgpack itself, and leaves to vmihailenco/msgpack
-// only the types that have methods for it. That library's decoder trusts lengths,
-// recurses without limit and narrows numbers silently. The package does no I/O
-// and imports no other package of Skein.
+// The package reads and writes msgpack itself, because the decoder of vmihailenco/msgpack
+// trusts lengths, recurses without limit and narrows numbers silently. It uses that library
+// only for types that have the library's methods. The package does no I/O and imports no
+// other package of Skein.
 package codec

@@ -7,8 +7,8 @@ import (
 	"reflect"
 )
 
-// interfaceSize is the size of an any. A boxed scalar takes as much again at
-// most, so it is left out of the budget.
+// interfaceSize is the size of an any. A scalar that is stored in an any allocates at most
+// as much again, so the memory budget does not count the scalar.
 var interfaceSize = reflect.TypeFor[any]().Size()
 
 // dynamic decodes the next value when no Go type says what to expect.
@@ -66,9 +66,9 @@ func (d *decoder) dynamicList(n int) (any, error) {
 	return list, nil
 }
 
-// dynamicMap builds a map[string]any, and moves to a map[any]any at the first
-// key that needs one. Looking ahead instead would pass over nested maps once
-// per level.
+// dynamicMap builds a map[string]any, and switches to a map[any]any at the first key that
+// is not a string. To look ahead at the keys instead would scan a nested map once for each
+// level above it.
 func (d *decoder) dynamicMap(n int) (any, error) {
 	if err := d.spendOnMap(n, 2*interfaceSize); err != nil {
 		return nil, err

@@ -32,8 +32,8 @@ var (
 
 // A FieldError says where in a message an error lies.
 type FieldError struct {
-	// Path is such as `header.priority`, `properties["n"]` or `body.Items[2]`.
-	// Text from a peer is quoted and cut short.
+	// Path names the field, as in `header.priority`, `properties["n"]` or `body.Items[2]`.
+	// Text that came from a peer is quoted and shortened.
 	Path string
 	Err  error
 }
@@ -43,8 +43,8 @@ func (e *FieldError) Error() string { return e.Path + ": " + e.Err.Error() }
 // Unwrap returns the cause.
 func (e *FieldError) Unwrap() error { return e.Err }
 
-// at puts step in front of err's path. Paths are built as the stack unwinds,
-// so that success pays nothing for them.
+// at puts step in front of err's path. Paths are built as the stack unwinds, so that a call
+// that succeeds spends nothing on them.
 func at(step string, err error) error {
 	if inner, ok := err.(*FieldError); ok { //nolint:errorlint // a wrapped one belongs to a user's own method
 		return &FieldError{Path: step + inner.Path, Err: inner.Err}

@@ -1,12 +1,13 @@
 package codec
 
-// A flat field is a string, a bool, an integer or a float64 that lies in the
-// struct itself, has no methods of its own, and has a name of at most 15 bytes.
-// This file writes and reads runs of them, and reads a body that is one such value.
+// A flat field is a string, a bool, an integer or a float64 that is declared directly in
+// its struct, has no encoding methods, and has a name of at most 15 bytes. This file is a
+// fast path: it writes and reads consecutive flat fields by their offsets, without
+// reflection, and reads a body that is a single such value.
 //
-// Invariant: each function does just what the general code would, and stops at the first
-// field for which that takes more. BenchmarkAppendObject and BenchmarkDecodeObject
-// measure them.
+// Invariant: each function gives exactly the result of the general code, and stops at the
+// first field that needs the general code. BenchmarkAppendObject and BenchmarkDecodeObject
+// measure the functions.
 
 import (
 	"bytes"
@@ -31,8 +32,9 @@ func (p *plan) markFlat() {
 	}
 }
 
-// flatFields writes the first of fields, for as long as they are flat. It returns
-// how many it passed, and how many of those it did not omit. It stops at an error.
+// flatFields writes fields from the first on, until it meets a field that is not flat, or
+// an error. It returns how many fields it passed, and how many of those it wrote: the rest
+// were empty and omitted.
 func (w *writer) flatFields(s structMemory, fields []field) (passed, written int) {
 	for ; passed < len(fields); passed++ {
 		f := &fields[passed]
@@ -134,8 +136,9 @@ func storeAs[T int | int8 | int16 | int32 | uint | uint8 | uint16 | uint32 | uin
 	return uint64(T(bits)) == bits
 }
 
-// flatFields reads entries for the first of fields, for as long as those are flat
-// and come in their order, each with a value of its own type. It returns how many.
+// flatFields reads fields from the first on, for as long as each field is flat, is the next
+// entry of the input, and has a value of the field's own type. It returns how many fields
+// it read.
 func (d *decoder) flatFields(s structMemory, fields []field) (read int) {
 	for ; read < len(fields); read++ {
 		f, start := &fields[read], d.pos
@@ -179,7 +182,8 @@ func (d *decoder) flatValue(s structMemory, f *field) bool {
 	}
 }
 
-// flatStruct decodes a whole body, if that is just the flat fields of a struct.
+// flatStruct decodes a whole body if the body holds only flat fields of the struct, in
+// their order, and reports whether it did.
 func (d *decoder) flatStruct(s structMemory, p *plan) bool {
 	if p.plainShape != shapeStruct {
 		return false
@@ -188,8 +192,9 @@ func (d *decoder) flatStruct(s structMemory, p *plan) bool {
 	return typ == TypeMap && int(n) <= len(p.fields) && d.flatFields(s, p.fields[:n]) == int(n)
 }
 
-// flatScalar decodes a whole body into *to, if that is one of the commonest built-in
-// types and the body is a value of just that type.
+// flatScalar decodes a whole body into *to, and reports whether it did. It does so only if
+// *to has one of the commonest built-in types, and the body is a value of exactly that
+// type.
 func flatScalar(valid []byte, to any) bool {
 	r := reader{data: valid}
 	switch to := to.(type) {

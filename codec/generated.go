@@ -2,11 +2,11 @@ package codec
 
 // This file uses the methods that tinylib/msgp generates.
 //
-// The first release ignored them, and they may give a type another form: other
-// keys, an array in place of a map, an empty slice in place of nil. A program of
-// that release would then lose fields silently, and so would a new one that read
-// what was stored. So they take the plan's place only for a struct of scalars,
-// and only if they agree with the plan on sample values.
+// Skein's first release ignored those methods, and they may encode a type differently: with
+// other keys, an array in place of a map, or an empty slice in place of nil. A program of
+// the first release would then lose fields silently, and so would a new program that read
+// stored messages. So the methods replace the plan only for a struct of scalars, and only
+// if they agree with the plan on sample values.
 
 import (
 	"bytes"
@@ -27,15 +27,15 @@ var marshalMsg = &method{
 
 // generated says what a struct's msgp methods are used for.
 type generated struct {
-	// always says that they write and read the struct. If not, UnmarshalMsg gets
-	// only what MarshalMsg must have written, in some other program: an array, or a
-	// map that has one of ownKeys.
+	// always says that the methods both write and read the struct. Otherwise UnmarshalMsg
+	// is given only input that MarshalMsg must have written, in some other program: an
+	// array, or a map that has one of ownKeys.
 	always  bool
 	ownKeys map[string]bool // the names in `msg` tags that the plan does not know
 }
 
-// generatedOf returns nil unless p is of a struct that declares the methods. The
-// rest of p is finished.
+// generatedOf returns nil unless p is the plan of a struct that declares the methods. All
+// other fields of p must already be set.
 func generatedOf(p *plan) *generated {
 	if p.shape != shapeStruct || !marshalMsg.declaredBy(p.typ) {
 		return nil
@@ -76,8 +76,8 @@ func hasOnlyScalars(p *plan) bool {
 	return true
 }
 
-// sample returns a struct of scalars, each of which differs from the others and
-// from zero. It counts them in n.
+// sample returns a value of p's struct of scalars, in which each field differs from the
+// other fields and from zero. *n is the counter from which the fields get their values.
 func sample(p *plan, n *int) reflect.Value {
 	v := reflect.New(p.typ).Elem()
 	*n = *n%100 + 1
@@ -96,8 +96,8 @@ func sample(p *plan, n *int) reflect.Value {
 	return v
 }
 
-// agrees reports whether p, which does not use the methods yet, reads what
-// MarshalMsg writes of v, and UnmarshalMsg reads what p writes.
+// agrees reports whether the plan reads what MarshalMsg writes for v, and UnmarshalMsg
+// reads what the plan writes. p must not use the methods yet.
 func agrees(p *plan, v reflect.Value) bool {
 	want := writeByPlan(p, v)
 	byPlan, byMethod := reflect.New(p.typ).Elem(), reflect.New(p.typ).Elem()
@@ -138,8 +138,9 @@ func (e *encoder) byGenerated(v reflect.Value, level int) error {
 	return e.validateFrom(start, level)
 }
 
-// byGenerated has UnmarshalMsg decode the value that starts with t, at start, and
-// reports whether it did. If not, the plan decodes the value, or names its fault.
+// byGenerated decodes a value with UnmarshalMsg, and reports whether it did. The value's
+// first token, t, was read at the offset start. If done is false, the caller decodes the
+// value by the plan, which also explains what is wrong with a bad value.
 func (d *decoder) byGenerated(p *plan, t token, start int, v reflect.Value) (done bool, err error) {
 	g, end := p.generated, d.reader
 	if !g.always && !g.wrote(t, d.reader) {
@@ -152,7 +153,7 @@ func (d *decoder) byGenerated(p *plan, t token, start int, v reflect.Value) (don
 		}
 	}
 	err = callOwn(p, func() error {
-		// The method may be one that keeps parts of its input.
+		// The method gets a copy, since it may keep parts of its input.
 		_, err := msgpMethodsOf(v).UnmarshalMsg(bytes.Clone(d.data[start:end.pos]))
 		return err
 	})
@@ -164,8 +165,8 @@ func (d *decoder) byGenerated(p *plan, t token, start int, v reflect.Value) (don
 	return true, err
 }
 
-// wrote reports whether the value that starts with t, and goes on in r, has the
-// form of MarshalMsg and not that of the plan.
+// wrote reports whether a value has the form that MarshalMsg writes, and not the form that
+// the plan writes. t is the value's first token, and r is positioned after t.
 func (g *generated) wrote(t token, r reader) bool {
 	if t.typ != TypeMap {
 		return t.typ == TypeArray && t.len() > 0
@@ -182,8 +183,8 @@ func (g *generated) wrote(t token, r reader) bool {
 	return false
 }
 
-// largestElement returns the most that a slice, a map or a pointer inside p's type
-// takes for one value.
+// largestElement returns the size of the largest element of any slice, map or pointer
+// inside p's type.
 func largestElement(p *plan, seen map[*plan]bool) (size uintptr) {
 	if p == nil || seen[p] {
 		return 0

@@ -44,8 +44,8 @@ func (d *decoder) header(m *Message) error {
 	return nil
 }
 
-// unknownHeader checks the value of the entry at start, one of so many entries,
-// and adds the entry to d.unknown.
+// unknownHeader validates the value of the header entry at the offset start, and appends
+// the entry to d.unknown. entries is the number of entries in the whole header.
 func (d *decoder) unknownHeader(u *unknownHeaders, start int, name []byte, entries int) error {
 	if u.entries == 0 {
 		d.unknown, d.unknownKeys = d.unknown[:0], keySet{}
@@ -68,8 +68,8 @@ func (d *decoder) unknownHeader(u *unknownHeaders, start int, name []byte, entri
 	return nil
 }
 
-// knownHeader reads key's value into m, and returns a bit that is that key's
-// alone. For an unknown key it reads nothing and returns 0.
+// knownHeader reads key's value into m, and returns a bit that identifies the key. For an
+// unknown key it reads nothing and returns 0.
 func (d *decoder) knownHeader(m *Message, key []byte) (uint32, error) {
 	switch string(key) {
 	case keyID:
@@ -109,7 +109,7 @@ func (d *decoder) knownHeader(m *Message, key []byte) (uint32, error) {
 	case keyDeadOrigin:
 		return 1 << 15, d.string(&m.DeadOrigin)
 	case keyTimeout:
-		// A Duration ends at 292 years, which is as good as anything longer.
+		// The longest Duration is 292 years. A longer timeout is cut to that.
 		const longest = math.MaxInt64 / int64(time.Millisecond)
 		n, err := d.integer(0, math.MaxInt64)
 		m.Timeout = time.Duration(min(n, longest)) * time.Millisecond
@@ -125,7 +125,7 @@ func (d *decoder) flag(dst *bool) error {
 }
 
 func (d *decoder) time(dst *time.Time) error {
-	// Every time since February 1970 takes the longest form.
+	// A fast path: every time since February 1970 is written as a uint64.
 	if rest := d.data[d.pos:]; len(rest) > 8 && rest[0] == codeUint64 {
 		if ms := int64(binary.BigEndian.Uint64(rest[1:])); ms > 0 {
 			*dst = time.UnixMilli(ms).UTC()

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// header writes the entries that differ from their defaults, and returns how
-// many there were. It is spelled out so that an empty header costs one test, and
-// a constant key a few stores.
+// header writes the entries that differ from their defaults, and returns how many there
+// were. It has no table or loop, so that an unset header costs one comparison, and a
+// constant key a few stores.
 func (w *writer) header(m *Message) (entries int) {
 	start := w.openMap()
 	if m.ID != "" {

@@ -8,21 +8,21 @@ import (
 // A keySet finds a map's repeated keys in linear time. It holds the keys'
 // offsets in the input, since a Go map would need a copy of each.
 type keySet struct {
-	// A small map's keys are in a list, which is searched only for a key whose
-	// quick hash has been seen.
+	// A small map's keys are in a list. The list is searched only for a key whose quickHash
+	// equals that of an earlier key.
 	list   [16]int
 	listed int
 	hashes [4]uint64 // a bit for each
 
-	// A larger map has a hash table, never more than half full. No key lies at
-	// offset 0.
+	// A larger map has a hash table, which is never more than half full. Zero means an
+	// empty slot, since no key lies at offset 0.
 	table []int
 }
 
 // keySeed is random, so that a peer cannot choose keys that collide in the table.
 var keySeed = maphash.MakeSeed()
 
-// expect prepares an empty set for at most so many keys.
+// expect prepares an empty set to hold up to the given number of keys.
 func (s *keySet) expect(keys int) {
 	if keys > len(s.list) {
 		s.table = make([]int, 2*keys)

@@ -25,8 +25,9 @@ type field struct {
 	plan      *plan
 	omitEmpty bool
 	optional  bool // it may be omitted, or lie behind a nil pointer
-	// embedded marks an embedded value that is written whole, under its type's
-	// name. If that name is not exported, the field is sealed against reflection.
+	// embedded says that the field is an embedded value that is written as one entry, under
+	// its type's name. sealed says that the name is not exported, so that reflection cannot
+	// set the field without unseal.
 	embedded, sealed bool
 	own              marshalerChoice // of an embedded value
 
@@ -47,7 +48,8 @@ func layoutOf(t reflect.Type) layout {
 		rivals := func(g field) bool { return g.name == f.name && !slices.Equal(g.index, f.index) }
 		switch {
 		case f.embedded && len(f.index) > 1 && slices.ContainsFunc(all, rivals):
-			// Nobody chose its name, so it takes a longer one and is not lost.
+			// The user did not choose this name, so the field takes a longer name in place
+			// of being hidden.
 			f.name = t.FieldByIndex(f.index[:len(f.index)-1]).Name + "." + f.name
 		case slices.ContainsFunc(all, hides):
 			continue
@@ -61,7 +63,8 @@ func layoutOf(t reflect.Type) layout {
 	return l
 }
 
-// fieldsOf lists the fields of struct t, found at index inside outer.
+// fieldsOf lists the fields of struct t. If t is embedded, outer lists the structs that
+// enclose it, and index is the path to it from the outermost.
 func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 	if slices.Contains(outer, t) { // it embeds a pointer to itself
 		return nil
@@ -105,9 +108,10 @@ func fieldsOf(t reflect.Type, index []int, outer []reflect.Type) []field {
 	return fields
 }
 
-// isWrittenWhole reports whether a type that outer embeds is one entry of outer's
-// map. That is so for a time, and for a type that encodes itself if outer inherits
-// the method, or if the type gives outer no field.
+// isWrittenWhole reports whether t, which outer embeds, is written as one entry of outer's
+// map, in place of having its fields merged into that map. A time always is. A type that
+// encodes itself is if outer inherits the encoding method, or if the type adds no field to
+// outer.
 func isWrittenWhole(t reflect.Type, own marshalerChoice, givesNoField bool, outer reflect.Type) bool {
 	switch {
 	case shapeOf(t) == shapeTime:

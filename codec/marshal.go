@@ -30,9 +30,9 @@ func Append(dst []byte, m *Message) ([]byte, error) {
 	return AppendTail(dst, m), nil
 }
 
-// AppendHead is like [Append], with all its checks, but stops short of the
-// body's contents, and returns their size. With [AppendTail] it lets a caller
-// learn an envelope's size, make room, and copy a large body only once.
+// AppendHead is like [Append], and makes all the same checks, but leaves out the contents
+// of the body and returns their size. [AppendTail] appends those contents. Together they
+// let a caller learn an envelope's size, make room for it, and copy a large body only once.
 func AppendHead(dst []byte, m *Message) (head []byte, tailSize int, err error) {
 	if m == nil {
 		return dst, 0, errNilMessage
@@ -72,7 +72,8 @@ func AppendTail(dst []byte, m *Message) []byte {
 	return append(dst, m.body.data...)
 }
 
-// sizeHint is enough for Marshal to allocate once, for all but odd messages.
+// sizeHint estimates the size of m's envelope. For all but unusual messages the estimate is
+// enough for Marshal to allocate only once.
 func (m *Message) sizeHint() int {
 	n := 160 + len(m.ID) + len(m.Destination) + len(m.ReplyTo) + len(m.CorrelationID) + len(m.Type) +
 		len(m.RoutingKey) + len(m.Error) + len(m.DeadReason) + len(m.DeadOrigin) +
@@ -84,8 +85,8 @@ func (m *Message) sizeHint() int {
 	return n
 }
 
-// headerAndProperties writes all that precedes the kind. It returns the number
-// of values in the envelope, but for those inside the body.
+// headerAndProperties writes everything that precedes the body's kind. It returns the
+// number of values in the envelope, not counting those inside the body.
 func (w *writer) headerAndProperties(m *Message) (values int, err error) {
 	w.out = append(w.out, codeSmallArray|envelopeLen, version)
 	entries := w.header(m)

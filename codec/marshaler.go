@@ -10,11 +10,11 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// A method is one by which a type may encode or decode itself.
+// A method describes one of the methods by which a type may encode or decode itself.
 type method struct {
 	iface reflect.Type
-	// find returns t's method. The linker keeps every method of a program unless
-	// MethodByName is given a constant.
+	// find returns this method of t. Each method has its own find function, because unless
+	// MethodByName is given a constant, the linker keeps every method in the program.
 	find func(t reflect.Type) (reflect.Method, bool)
 	// alone wraps v so that it has only this method. Only marshalers have it.
 	alone func(v any) any
@@ -70,9 +70,9 @@ type marshalerChoice struct {
 	passedOver bool    // the library would choose an inherited one
 }
 
-// chooseMarshaler chooses for t, which has these fields. A method that t inherits
-// from an embedded field writes only that field, so it is passed over if t has
-// more to write.
+// chooseMarshaler chooses the method that writes t, whose fields are given. A method that t
+// inherits from an embedded field writes only that field, so the method is passed over if t
+// has more to write.
 func chooseMarshaler(t reflect.Type, fields []field) marshalerChoice {
 	all := marshalersOf(t)
 	switch {
@@ -100,7 +100,8 @@ func chooseMarshaler(t reflect.Type, fields []field) marshalerChoice {
 	return marshalerChoice{marshaler: own, passedOver: true}
 }
 
-// wrappedIn returns the embedded value that is all of a struct's fields, or nil.
+// wrappedIn returns a struct's only field if that field is an embedded value, and otherwise
+// nil.
 func wrappedIn(fields []field) *field {
 	if len(fields) == 1 && fields[0].embedded {
 		return &fields[0]

@@ -1,27 +1,28 @@
 package codec
 
-// The envelopes of a stream have the same keys, and mostly the same values. So a
-// decoder remembers the last head that it read, which is all that precedes the
-// body. It compares the next head with that in a few long runs, and decodes only
-// the values that have been seen to vary, such as the id and the timestamp.
+// Consecutive envelopes usually have the same keys, and mostly the same values. So a
+// decoder keeps a memo of the last head that it read. (The head is everything before the
+// body.) The decoder compares the next head with the memo in a few long runs of bytes, and
+// decodes only the values that it has seen vary, such as the id and the timestamp.
 //
-// Invariant: a memo gives just what decoding the head in full would. Its runs
-// are bytes that passed every check, and each varying value is read by the
-// function that a full decode uses. BenchmarkUnmarshalInto measures it.
+// Invariant: decoding with a memo gives exactly the result of decoding the head in full.
+// The runs are bytes that have passed every check, and each varying value is read by the
+// same function as in a full decode. BenchmarkUnmarshalInto measures this path.
 
 import "bytes"
 
 // Larger heads are not remembered.
 const maxMemoSize, maxMemoEntries = 1 << 10, 64
 
-// An entry is one of the header or the properties, by its offsets in an envelope.
+// An entry locates one key and value of the header or the properties, by offsets in an
+// envelope.
 type entry struct {
 	start, value, end int
 	nameLen           int // the key ends with the name
 	varies            bool
 }
 
-// A step is a run of bytes that are as they were, and then a value that varies.
+// A step is a run of bytes that must equal the memo's, followed by a value that varies.
 type step struct {
 	run      []byte
 	header   []byte // the name of the value's header, or nil if it is a property's
@@ -38,8 +39,8 @@ type memo struct {
 	nested  int
 }
 
-// recall decodes the head into m, if it is like the one remembered. If not, it
-// reports false, and leaves m with its memory but in any state.
+// recall decodes the head into m with the help of the memo, and reports whether it could.
+// If it could not, m keeps its memory, but the values of its fields are undefined.
 func (d *decoder) recall(m *Message) bool {
 	properties := m.properties
 	if len(d.memo.head) > 0 && d.replay(m) {
@@ -72,7 +73,7 @@ func (d *decoder) replay(m *Message) bool {
 		switch string(s.header) {
 		case "":
 			err = d.propertyValue(&properties[s.property].value)
-		case keyID: // this and the next vary in almost every stream
+		case keyID: // this and the next vary in almost every message
 			err = d.string(&m.ID)
 		case keyTimestamp:
 			err = d.time(&m.Timestamp)

@@ -37,9 +37,9 @@ const (
 // A Message is an envelope: headers, properties and a body. The zero Message
 // is valid, with priority 4 and no body.
 //
-// Many goroutines may read a Message while none changes it. Copy one with
-// [Message.Clone]: after an assignment both share their properties and the bytes
-// of their body, which [UnmarshalInto] overwrites.
+// Many goroutines may read a Message while none changes it. To copy a Message, use
+// [Message.Clone]. After a plain assignment, both messages share their properties and the
+// bytes of their body, and [UnmarshalInto] overwrites those.
 type Message struct {
 	ID            string
 	Destination   string // such as "queue:orders" or "topic:prices.eu"
@@ -76,7 +76,8 @@ type property struct {
 	value Value
 }
 
-// unknownHeaders carries the header entries of a newer writer, still encoded.
+// unknownHeaders holds the header entries that this version does not know, still encoded,
+// so that they are passed on.
 type unknownHeaders struct {
 	encoded string
 	entries int32
@@ -86,7 +87,7 @@ type unknownHeaders struct {
 // Priority returns the priority, from 0 (lowest) to 9. It is 4 unless set.
 func (m *Message) Priority() int { return m.priority + defaultPriority }
 
-// SetPriority sets the priority. [Marshal] refuses one outside 0 to 9.
+// SetPriority sets the priority. [Marshal] refuses a priority outside 0 to 9.
 func (m *Message) SetPriority(p int) { m.priority = p - defaultPriority }
 
 // Property returns the named property without allocating. If there is none it
@@ -133,7 +134,7 @@ func (m *Message) find(name string) (int, bool) {
 	})
 }
 
-// Clone returns a copy of m. No change to either shows in the other.
+// Clone returns a deep copy of m.
 func (m *Message) Clone() *Message {
 	c := *m
 	c.properties = slices.Clone(m.properties)

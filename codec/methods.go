@@ -1,8 +1,9 @@
 package codec
 
-// This file writes and reads the types that have methods for that: those of
-// vmihailenco/msgpack, or those of package encoding. The library makes most of
-// the calls, so that a type registered with it as an extension stays one.
+// This file writes and reads the types that have their own encoding methods: those of
+// vmihailenco/msgpack, or those of package encoding. Most of the calls go through the
+// msgpack library, so that a type that is registered with the library as an extension is
+// still written as an extension.
 
 import (
 	"bytes"
@@ -20,12 +21,14 @@ type methods struct {
 	wrapped *field // the embedded value that the methods are inherited from, if that is all
 
 	readsMsgpack, readsBinary, readsText bool
-	// readsPart says that the msgpack decoder is inherited, and so does not read
-	// what the type is written as.
+	// readsPart says that the type inherits its msgpack decoder from an embedded field, so
+	// the decoder reads only that field, and not the form in which the whole type is
+	// written.
 	readsPart bool
 }
 
-// methodsOf returns nil for a type that has no such method. p has its fields.
+// methodsOf returns nil for a type that has no encoding or decoding method. p.fields must
+// already be set.
 func methodsOf(p *plan) *methods {
 	t := p.typ
 	if t == timeType || p.shape == shapePointer || p.shape == shapeInterface {
@@ -51,7 +54,7 @@ func methodsOf(p *plan) *methods {
 	return &m
 }
 
-// byMethod has v's own method append it, and checks the result.
+// byMethod appends v by calling v's own method, and validates the result.
 func (e *encoder) byMethod(m *methods, v reflect.Value, level int) error {
 	v = addressable(v)
 	if m.wrapped != nil {
@@ -101,8 +104,9 @@ func (a *appender) WriteByte(c byte) error {
 	return nil
 }
 
-// byMethod decodes the value that starts with t, at start, if that is for one of
-// v's own methods, and reports whether it was.
+// byMethod decodes a value with one of v's own methods, if a method reads that sort of
+// value, and reports whether it did. The value's first token, t, was read at the offset
+// start.
 func (d *decoder) byMethod(p *plan, t token, start int, v reflect.Value) (done bool, err error) {
 	m := p.methods
 	if m.wrapped != nil {
@@ -149,9 +153,9 @@ func (d *decoder) byLibrary(p *plan, t token, start int, v reflect.Value) error 
 	})
 }
 
-// isWrittenByFields reports whether t starts the map of a struct's fields. The
-// first release wrote the struct by an inherited method, if it had one. That may
-// have given a map too, but not with the embedded field's name as a key.
+// isWrittenByFields reports whether t starts a map of a struct's fields. Skein's first
+// release wrote a struct with its inherited method, if it had one. That method may have
+// written a map too, but not a map with the embedded field's name as a key.
 func (d *decoder) isWrittenByFields(p *plan, t token) bool {
 	if t.typ != TypeMap || !p.methods.passedOver || !p.methods.readsMsgpack {
 		return isMap(t.typ, t.bits)
@@ -166,9 +170,9 @@ func (d *decoder) isWrittenByFields(p *plan, t token) bool {
 	return !slices.ContainsFunc(p.fields, func(f field) bool { return f.embedded && !f.optional })
 }
 
-// nilByMethod decodes nil into a type that encodes itself, and reports whether
-// nil stands for a value of that type: one that its own decoder makes of nil, or
-// else its zero value, if that value is written as nil.
+// nilByMethod decodes nil into a type that encodes itself, and reports whether nil stands
+// for a value of that type. It tries the value that the type's own decoder makes of nil,
+// and then the zero value. A value counts only if it is written as nil in turn.
 func nilByMethod(p *plan, v reflect.Value) bool {
 	err := callOwn(p, func() error {
 		switch own := v.Addr().Interface().(type) {
@@ -184,21 +188,21 @@ func nilByMethod(p *plan, v reflect.Value) bool {
 	return err == nil && isWrittenAs(codeNil, p, v) || zeroIsWrittenAs(codeNil, p, v)
 }
 
-// zeroIsWrittenAs makes v zero, and then is isWrittenAs.
+// zeroIsWrittenAs sets v to its zero value, and then calls isWrittenAs.
 func zeroIsWrittenAs(code byte, p *plan, v reflect.Value) bool {
 	v.SetZero()
 	return isWrittenAs(code, p, v)
 }
 
-// isWrittenAs reports whether v's own method writes it as one byte, code.
+// isWrittenAs reports whether v's own method writes v as the single byte code.
 func isWrittenAs(code byte, p *plan, v reflect.Value) bool {
 	var e encoder
 	return p.methods.marshaler != nil &&
 		callOwn(p, func() error { return e.byMethod(p.methods, v, bodyLevel) }) == nil && e.out[0] == code
 }
 
-// callOwn runs a type's own code on input from a peer. That code may call
-// back into the library's decoder, which panics on some valid input.
+// callOwn runs a type's own decoder on input from a peer, and turns a panic into an error.
+// The decoder may call the msgpack library, which panics on some valid input.
 func callOwn(p *plan, decode func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -35,11 +35,13 @@ func (m *Message) withObject(v any) (*Message, error) {
 
 var objectScratch = sync.Pool{New: func() any { return new([]byte) }}
 
-// AppendObject appends to dst an envelope that has m's headers and properties,
-// and v as its body. It gives the bytes that [Object], [Message.SetBody] and
-// [Append] would, but writes v straight into dst. Pass a pointer as v, and most
-// types need no allocation. It may overwrite any of dst's spare capacity. With an
-// error it returns dst at its old length.
+// AppendObject appends to dst an envelope that has m's headers and properties, and v as its
+// body. The bytes are the same as from [Object], [Message.SetBody] and [Append], but
+// AppendObject encodes v straight into dst. If v is a pointer, most types need no
+// allocation.
+//
+// AppendObject may overwrite any of dst's spare capacity. With an error it returns dst at
+// its old length.
 func AppendObject(dst []byte, m *Message, v any) ([]byte, error) {
 	if m == nil {
 		return dst, errNilMessage

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// One byte of input, an empty map, can stand for a struct of any size. So the
-// slices, maps and pointers of one decoded object draw on a budget.
+// One byte of input, an empty map, can stand for a struct of any size. So the memory for
+// the slices, maps and pointers of one decoded object is limited by a budget.
 const (
 	budgetBase    = 16 << 20
 	budgetPerByte = 128
@@ -28,7 +28,7 @@ func newObjectDecoder(valid []byte) *decoder {
 	return d
 }
 
-// spend is called before allocating n things of the given size.
+// spend charges n values of the given size to the budget. Call it before allocating them.
 func (d *decoder) spend(n int, size uintptr) error {
 	budget := min(budgetBase+budgetPerByte*uint64(len(d.data)), budgetMax)
 	d.spent += uint64(n) * uint64(size)
@@ -38,7 +38,8 @@ func (d *decoder) spend(n int, size uintptr) error {
 	return nil
 }
 
-// spendOnMap estimates a Go map: a head, and slots in groups of eight.
+// spendOnMap charges the estimated size of a Go map with n entries: a header, and slots in
+// groups of eight.
 func (d *decoder) spendOnMap(n int, entrySize uintptr) error {
 	const head = 48
 	if n > 0 {
@@ -229,7 +230,7 @@ func (d *decoder) goMap(n int, p *plan, v reflect.Value) error {
 		if err := d.value(p.elem, value); err != nil {
 			return atKey(t, err)
 		}
-		// Keys that differ on the wire, such as 1 and 1.0, may be one in Go.
+		// Keys that differ on the wire, such as 1 and 1.0, may be equal in Go.
 		v.SetMapIndex(key, value)
 		if v.Len() != i+1 {
 			return repeated(t)
@@ -266,7 +267,8 @@ func (d *decoder) goStruct(n int, p *plan, v reflect.Value) error {
 	}
 }
 
-// reach returns field f of struct v, and makes embedded pointers on the way.
+// reach returns field f of struct v. It allocates any nil embedded pointer on the path to
+// f.
 func (d *decoder) reach(v reflect.Value, f *field) (reflect.Value, error) {
 	for _, i := range f.index {
 		if v.Kind() == reflect.Pointer && v.IsNil() {

@@ -10,9 +10,9 @@ import (
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// An encoder appends Go values as msgpack, and makes a receiver's checks as it
-// goes. The library's own walk would overflow the stack on a value that holds
-// itself, and writes most maps in random order.
+// An encoder appends Go values as msgpack, and validates them as a receiver would. The
+// msgpack library's encoder is not used, because it overflows the stack on a value that
+// contains itself, and writes most maps in random order.
 type encoder struct {
 	writer
 	nested int // values inside the arrays and maps so far
@@ -133,7 +133,8 @@ func (e *encoder) enter(children, level int) error {
 	return nil
 }
 
-// validateFrom puts the last value through a receiver's checks.
+// validateFrom validates the value that was written from the offset start, as a receiver
+// would.
 func (e *encoder) validateFrom(start, level int) error {
 	r := reader{data: e.out[start:]}
 	if err := r.validate(level, true); err != nil {
@@ -201,7 +202,7 @@ func (e *encoder) mapKeys(p *plan, v reflect.Value, level int) ([]mapEntry, erro
 		if err := e.value(p.key, key, level+1); err != nil {
 			return nil, err
 		}
-		// Keys that differ in Go, such as 1 and int8(1), may be one on the wire.
+		// Keys that differ in Go, such as 1 and int8(1), may be equal on the wire.
 		r := reader{data: e.out, pos: start}
 		if err := r.validateKey(&seen, true, false); err != nil {
 			return nil, err

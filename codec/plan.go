@@ -22,7 +22,8 @@ type plan struct {
 	generated *generated // nil unless it has the methods of tinylib/msgp
 }
 
-// A shape is what a type is written as, if it has no method for that.
+// A shape is the msgpack form in which a type is written, unless the type has an encoding
+// method.
 type shape uint8
 
 const (
@@ -89,7 +90,8 @@ func shapeOf(t reflect.Type) shape {
 
 var (
 	plans sync.Map // reflect.Type to *plan
-	// recentPlans is in front of plans, whose hash of an interface is slow.
+	// recentPlans is a cache in front of plans, in which a look-up is slow because it
+	// hashes an interface.
 	recentPlans [256]atomic.Pointer[plan]
 )
 

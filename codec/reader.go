@@ -120,8 +120,8 @@ func (r *reader) head() (Type, uint64, error) {
 	return f.typ, n, nil
 }
 
-// word reads a string of at most maxWord bytes, if that is what comes next. Most
-// of an envelope is such strings, and word is small enough to inline.
+// word reads a string of at most maxWord bytes, if such a string comes next. Most of an
+// envelope is such strings, and word is small enough to inline.
 func (r *reader) word() (data []byte, ok bool) {
 	if data, pos := r.data, r.pos; uint(pos) < uint(len(data)) {
 		if n := data[pos] - codeWord; n <= maxWord && pos+int(n) < len(data) {
@@ -157,7 +157,7 @@ func (r *reader) take(n uint64) []byte {
 	return r.data[start:r.pos]
 }
 
-// token completes what head began.
+// token returns the whole token whose type and number or length head has just returned.
 func (r *reader) token(typ Type, n uint64) token {
 	switch typ {
 	case TypeString, TypeBytes:
@@ -207,8 +207,8 @@ func (t token) children() uint64 {
 // map, since Lua and PHP have one type for both.
 func isMap(typ Type, n uint64) bool { return typ == TypeMap || typ == TypeArray && n == 0 }
 
-// whole turns a float that is exactly an integer into that integer, for the
-// sake of languages that have one type of number. It leaves other tokens be.
+// whole turns a float that is exactly an integer into that integer, for the sake of
+// languages that have only one type of number. It returns any other token unchanged.
 func (t token) whole() token {
 	f := math.Float64frombits(t.bits)
 	switch {

@@ -21,9 +21,9 @@ func Unmarshal(data []byte) (*Message, error) {
 // UnmarshalInto is like [Unmarshal], but overwrites m and reuses its memory, so
 // that a loop does not allocate. After an error m is empty.
 //
-// It overwrites the bytes that [Message.Bytes] gave for m's last envelope, so
-// copy them or [Message.Clone] m to keep them. A string that was read from m
-// never changes.
+// UnmarshalInto overwrites the bytes that [Message.Bytes] returned for m's last envelope.
+// To keep those bytes, copy them, or [Message.Clone] m. A string that was read from m never
+// changes.
 func UnmarshalInto(data []byte, m *Message) error {
 	body, err := unmarshal(data, m)
 	if body != nil {
@@ -32,8 +32,9 @@ func UnmarshalInto(data []byte, m *Message) error {
 	return err
 }
 
-// UnmarshalInPlace is like [UnmarshalInto], but leaves the body where it lies in
-// data, unless it is text. So data must not change while m's body is in use.
+// UnmarshalInPlace is like [UnmarshalInto], but does not copy the body, unless the body is
+// text: m refers to the body's bytes in data. So data must not change while m's body is in
+// use.
 func UnmarshalInPlace(data []byte, m *Message) error {
 	body, err := unmarshal(data, m)
 	if body != nil {
@@ -89,7 +90,7 @@ type decoder struct {
 	spent  uint64 // of an object's memory budget
 }
 
-// Decoders are pooled for the sake of what they remember between messages.
+// Decoders are pooled so that their memos and slabs last from one message to the next.
 var decoders = sync.Pool{New: func() any {
 	return &decoder{names: slab{size: nameSlabSize}, texts: slab{size: textSlabSize}}
 }}
@@ -132,8 +133,8 @@ func (d *decoder) decodeHead(m *Message) error {
 	return nil
 }
 
-// start reads up to the header. The version is judged before the array's
-// length, which another version may change.
+// start reads up to the header. It checks the version before the array's length, which
+// another version may change.
 func (d *decoder) start() error {
 	const shape = "[1, header, properties, kind, body]"
 	typ, elements, err := d.head()
@@ -151,7 +152,8 @@ func (d *decoder) start() error {
 	t = t.whole()
 	switch {
 	case t.typ != TypeInt:
-		// Endless nesting shows up here, and should be called by its name.
+		// Input that is only nested arrays fails here. Report its depth, which says more
+		// than a missing version.
 		return cmp.Or(first.validate(bodyLevel, true), invalid("found %s, expected the version", t))
 	case t.bits != version:
 		return fmt.Errorf("%w %d: this program reads version %d", ErrVersion, int64(t.bits), version)
@@ -168,8 +170,8 @@ func (d *decoder) properties(m *Message) error {
 	}
 	props := m.properties
 	if cap(props) < min(n, 64) {
-		// A property takes 24 times the least that it can take on the wire, so a
-		// large count is believed only as the properties arrive.
+		// In memory a property takes 24 times its smallest size on the wire. So a large
+		// count is not trusted, and the slice grows only as the properties arrive.
 		props = make([]property, 0, min(n, 64))
 	}
 	sorted := true

@@ -3,11 +3,10 @@ package codec
 // This file is all of the package's use of unsafe. Reflection takes longer to
 // reach a field than it takes to encode or decode the value.
 //
-// Invariant: fieldIn is given the memory of a struct, a flat field of that very
-// struct, and a T that has the field's size and is a string only if the field is.
-// markFlat takes a field's kind and offset from one reflect.StructField, and
-// flat.go chooses T by that kind. FuzzFlatFields compares the results with those
-// of reflection.
+// Invariant: fieldIn is given the memory of a struct, a flat field of that same struct, and
+// a T that has the field's size and is a string only if the field is. markFlat takes a
+// field's kind and offset from one reflect.StructField, and flat.go chooses T by that kind.
+// FuzzFlatFields compares the results with those of reflection.
 
 import (
 	"reflect"
@@ -22,7 +21,8 @@ func fieldIn[T any](s structMemory, f *field) *T { return (*T)(unsafe.Add(s.star
 // memoryAt does not make *v escape to the heap, as reflection would.
 func memoryAt[T any](v *T) structMemory { return structMemory{unsafe.Pointer(v)} }
 
-// memoryOf returns where struct v lies. That may be written only if v is addressable.
+// memoryOf returns the address of struct v. The caller may write there only if v is
+// addressable.
 func memoryOf(v reflect.Value) structMemory {
 	if v.CanAddr() {
 		return structMemory{unsafe.Pointer(v.UnsafeAddr())}
@@ -33,8 +33,8 @@ func memoryOf(v reflect.Value) structMemory {
 	return structMemory{(*[2]unsafe.Pointer)(unsafe.Pointer(&boxed))[1]}
 }
 
-// unseal opens an addressable embedded field whose type is not exported, which
-// reflection would let nobody set.
+// unseal returns a settable Value for an addressable embedded field whose type is not
+// exported. Reflection does not allow such a field to be set.
 func unseal(v reflect.Value) reflect.Value {
 	return reflect.NewAt(v.Type(), unsafe.Pointer(v.UnsafeAddr())).Elem()
 }

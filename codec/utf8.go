@@ -28,8 +28,8 @@ func validUTF8(b []byte) bool {
 	return all&highBits == 0 || utf8.Valid(b)
 }
 
-// ends returns the first and last bytes of b, as two numbers. They tell apart any
-// two strings that have the same length, of up to 16 bytes.
+// ends returns the first and the last few bytes of b, as two numbers. Two strings of the
+// same length, up to 16 bytes, are equal if and only if their ends are.
 func ends(b []byte) (first, last uint64) {
 	switch n := len(b); {
 	case n >= 8:

@@ -59,7 +59,7 @@ func (r *reader) validateMap(entries uint64, level int, extensions, stringKeys b
 	var seen keySet
 	seen.expect(int(entries))
 	for left := entries; ; left-- {
-		left -= r.skimEntries(&seen, left)
+		left -= r.validateShortEntries(&seen, left)
 		if left == 0 {
 			return nil
 		}
@@ -87,9 +87,9 @@ func (r *reader) validateKey(seen *keySet, extensions, stringKeys bool) error {
 	return r.validate(0, extensions) // only arrays and maps have a level
 }
 
-// enter accounts for an array or a map. Every value takes a byte, so all the
-// lengths together, not only each alone, must fit in the input. That is what
-// lets callers allocate by a length.
+// enter counts the values of an array or a map against the limits. Every value takes at
+// least a byte, so the sum of all the lengths so far must fit in the input. Because of this
+// check, callers can safely allocate by a length.
 func (r *reader) enter(children uint64, level int) error {
 	total := uint64(r.nested) + children
 	switch {

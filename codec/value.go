@@ -143,8 +143,8 @@ func (v Value) AsBytes() ([]byte, error) {
 	return []byte(v.data), nil
 }
 
-// Any returns v as the Go value that [DecodeObject] would put in an interface.
-// It is the way into nested arrays and maps.
+// Any returns v as the Go value that [DecodeObject] would put in an interface. Use it to
+// read nested arrays and maps.
 func (v Value) Any() (any, error) {
 	if v.typ == TypeMissing {
 		return nil, ErrMissing

@@ -34,7 +34,7 @@ func (w *writer) bool(b bool) { w.out = appendBool(w.out, b) }
 
 func (w *writer) int(n int64) { w.out = appendInt(w.out, n) }
 
-// string checks and copies a word of ASCII with the same few loads.
+// string writes s. A short ASCII string is checked and copied with the same few loads.
 func (w *writer) string(s string) {
 	start, n := len(w.out), len(s)
 	if n > maxWord || cap(w.out)-start <= maxWord {

@@ -36,8 +36,8 @@ func Parse(s string) (Endpoint, error) {
 	case !isScheme(scheme):
 		return Endpoint{}, fmt.Errorf("bad scheme %q: write a letter and then letters, digits, +, - or ., as in tcp://", scheme)
 	case address != strings.TrimSpace(address):
-		// It could be a slip or the start of a path, and a wrong guess would
-		// leave two peers waiting for each other.
+		// The space could be a typo or the start of a path, and a wrong guess would leave
+		// two peers waiting for each other.
 		return Endpoint{}, errors.New("space after the scheme: remove it")
 	}
 	return Endpoint{Scheme: strings.ToLower(scheme), Address: address}, nil
@@ -54,9 +54,9 @@ func isScheme(s string) bool {
 	return true
 }
 
-// ParseBind is [Parse] for an endpoint to listen on. It also checks the address of a
-// built-in scheme, and makes that canonical, so that spellings which differ only in
-// form compare equal. It does no I/O.
+// ParseBind is [Parse] for an endpoint to listen on. For a built-in scheme it also checks
+// the address, and puts the address in canonical form, so that two spellings of one
+// endpoint compare equal. It does no I/O.
 func ParseBind(s string) (Endpoint, error) { return parse(s, binding) }
 
 // ParseConnect is like [ParseBind], for an endpoint to dial.

@@ -14,8 +14,9 @@ import (
 // inprocBacklog is how many connections may wait for Accept. Further dials wait.
 const inprocBacklog = 128
 
-// Inproc is the transport of inproc://name, which joins goroutines of one process. To
-// bind, the name may be *. Every Inproc has the same names.
+// Inproc is the transport of inproc://name, which joins goroutines of one process. To bind,
+// the name may be *, which picks an unused name. All Inproc values share the process's one
+// set of names.
 type Inproc struct{}
 
 // names holds every name that is bound or waited for. Its mutex also guards
@@ -34,7 +35,8 @@ type rendezvous struct {
 	changed  sync.Cond
 }
 
-// join and leave need the mutex of names.
+// join counts one more user of a name, and leave one fewer. Their callers hold the mutex of
+// names.
 func join(name string) *rendezvous {
 	r := names.inUse[name]
 	if r == nil {

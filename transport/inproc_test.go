@@ -128,7 +128,7 @@ func TestInprocDoesNotAllocate(t *testing.T) {
 func BenchmarkInprocStream(b *testing.B) {
 	const batch = 256 << 10
 	from, to := newPipe("")
-	drain := start(func() (n int, err error) {
+	readAll := start(func() (n int, err error) {
 		for p := make([]byte, batch); err == nil; {
 			n, err = to.Read(p)
 		}
@@ -143,6 +143,6 @@ func BenchmarkInprocStream(b *testing.B) {
 		}
 	}
 	require.NoError(b, from.Close())
-	_, err := drain()
+	_, err := readAll()
 	require.ErrorIs(b, err, io.EOF)
 }

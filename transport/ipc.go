@@ -99,9 +99,9 @@ func (l *ipcListener) open() (err error) {
 	return nil
 }
 
-// listenUnix binds path, in place of a socket that a dead process left there.
-// The system has no atomic way to do that: of two processes that replace the
-// same leftover at the same instant, both may succeed and only one be reachable.
+// listenUnix binds path, and replaces a socket file that a dead process left there. The
+// system has no atomic way to do that: if two processes replace the same leftover file at
+// the same instant, both may succeed, and only one will be reachable.
 func listenUnix(path string) (*net.UnixListener, error) {
 	addr := &net.UnixAddr{Net: "unix", Name: path}
 	ln, err := net.ListenUnix("unix", addr)
@@ -149,14 +149,15 @@ func ignoreMissing(err error) error {
 func (l *ipcListener) Accept() (net.Conn, error) { return l.ln.Accept() }
 func (l *ipcListener) Addr() net.Addr            { return &net.UnixAddr{Net: "unix", Name: l.address} }
 
-// Close removes the file first: while the socket is open, no successor takes it
-// for a leftover, and no other file can reuse its inode.
+// Close removes the file before it closes the socket. While the socket is open, no other
+// process takes the file for a leftover, and no other file can reuse its inode.
 func (l *ipcListener) Close() (err error) {
 	l.remove.Do(func() { err = l.removeFiles() })
 	return errors.Join(err, l.ln.Close())
 }
 
-// removeFiles spares a file that has replaced ours: libzmq binds over a live socket.
+// removeFiles removes the socket file, unless another file has replaced it: libzmq binds
+// over a live socket.
 func (l *ipcListener) removeFiles() error {
 	if now, err := os.Lstat(l.path); err == nil && os.SameFile(l.file, now) {
 		if err := ignoreMissing(os.Remove(l.path)); err != nil {

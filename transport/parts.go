@@ -33,9 +33,9 @@ func (p Parts) String() string {
 // HostPort returns the host and the port, as package net takes them.
 func (p Parts) HostPort() string { return net.JoinHostPort(p.Host, p.Port) }
 
-// Parts splits e's address. It does not check the pieces, of which any may be empty,
-// and it takes brackets around any host. For every scheme but tcp and tls, the first
-// slash starts the path.
+// Parts splits e's address. It does not check the pieces, any of which may be empty, and it
+// accepts brackets around any host. For every scheme but tcp and tls, the first slash
+// starts the path.
 func (e Endpoint) Parts() (Parts, error) {
 	p, err := e.split()
 	p.Host, _ = cutBrackets(p.Host)

@@ -20,12 +20,12 @@ func (a pipeAddr) String() string { return string(a) }
 // buffers and half-close, as a kernel's socket does.
 type pipeConn struct {
 	duplex.Adapted
-	in, out *stream
+	in, out *byteStream
 	addr    pipeAddr
 }
 
 func newPipe(addr pipeAddr) (*pipeConn, *pipeConn) {
-	a, b := newStream(), newStream()
+	a, b := newByteStream(), newByteStream()
 	return &pipeConn{in: a, out: b, addr: addr}, &pipeConn{in: b, out: a, addr: addr}
 }
 
@@ -53,9 +53,9 @@ func (c *pipeConn) SetDeadline(t time.Time) error {
 	return c.SetWriteDeadline(t)
 }
 
-// A stream is one direction of a pipe. Calls block only in sync.Cond.Wait,
-// which allocates nothing and which testing/synctest counts as durable.
-type stream struct {
+// A byteStream is one direction of a pipe. Calls block only in sync.Cond.Wait, which
+// allocates nothing, and which testing/synctest counts as durably blocked.
+type byteStream struct {
 	mu             sync.Mutex
 	buf            blockQueue
 	reader, writer side
@@ -63,7 +63,7 @@ type stream struct {
 	finished       bool // nothing more will be written
 }
 
-// A side is the reading or the writing end of a stream, whose mutex guards it.
+// A side is the reading or the writing end of a byteStream, whose mutex guards it.
 type side struct {
 	wake     sync.Cond
 	deadline time.Time
@@ -71,13 +71,13 @@ type side struct {
 	closed   bool
 }
 
-func newStream() *stream {
-	s := new(stream)
+func newByteStream() *byteStream {
+	s := new(byteStream)
 	s.reader.wake.L, s.writer.wake.L = &s.mu, &s.mu
 	return s
 }
 
-func (s *stream) read(p []byte) (int, error) {
+func (s *byteStream) read(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
@@ -95,11 +95,11 @@ func (s *stream) read(p []byte) (int, error) {
 	}
 }
 
-func (s *stream) write(p []byte) (n int, err error) {
+func (s *byteStream) write(p []byte) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.writing {
-		s.writer.wake.Wait() // whatever ends this write ends that one too
+		s.writer.wake.Wait() // whatever would end this write also ends the write under way
 	}
 	s.writing = true
 	defer func() {
@@ -122,15 +122,15 @@ func (s *stream) write(p []byte) (n int, err error) {
 	}
 }
 
-func (s *stream) finish() error {
+func (s *byteStream) finish() error {
 	return s.update(&s.writer, func() { s.finished = true })
 }
 
-func (s *stream) setDeadline(d *side, t time.Time) error {
+func (s *byteStream) setDeadline(d *side, t time.Time) error {
 	return s.update(d, func() { d.deadline = t })
 }
 
-func (s *stream) close(d *side) error {
+func (s *byteStream) close(d *side) error {
 	return s.update(d, func() {
 		d.closed, s.finished = true, true
 		if s.reader.closed {
@@ -139,8 +139,9 @@ func (s *stream) close(d *side) error {
 	})
 }
 
-// update makes a change on behalf of an open side, and has blocked calls look again.
-func (s *stream) update(d *side, change func()) error {
+// update calls change unless side d is closed, and then wakes the blocked calls so that
+// they see the change.
+func (s *byteStream) update(d *side, change func()) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if d.closed {
@@ -166,7 +167,7 @@ func (d *side) err() error {
 	return nil
 }
 
-// wait blocks until the stream changes or the deadline comes.
+// wait blocks until the byteStream changes or the deadline comes.
 func (d *side) wait() {
 	switch {
 	case d.deadline.IsZero():
@@ -178,7 +179,8 @@ func (d *side) wait() {
 	d.wake.Wait()
 }
 
-// expire takes the mutex, or it could fire between arming and waiting.
+// expire wakes the calls that wait on d. It takes the mutex, or it could fire after wait
+// has armed the timer and before wait has begun to wait.
 func (d *side) expire() {
 	d.wake.L.Lock()
 	defer d.wake.L.Unlock()

@@ -25,8 +25,8 @@ func (TCP) Listen(e Endpoint) (net.Listener, error) {
 	return listenTCP(e, config.Listen)
 }
 
-// listenTCP has listen open the system's listener, so that a test of wildcards can stay
-// on the loopback interface.
+// listenTCP is Listen with a parameter for the function that opens the system's listener,
+// so that a test of wildcards can stay on the loopback interface.
 func listenTCP(e Endpoint, listen func(ctx context.Context, network, address string) (net.Listener, error)) (net.Listener, error) {
 	ctx := context.Background()
 	parts, err := e.canonicalParts(binding)
@@ -83,8 +83,9 @@ func (TCP) IsLocal(ctx context.Context, e Endpoint) bool {
 	return err == nil && loopback.Host(ctx, parts.Host)
 }
 
-// resolveLocal turns a canonical host:port of this machine into an address,
-// with no IP for a wildcard. Of several it takes the first preferred one.
+// resolveLocal turns a canonical host:port of this machine into an address, which has no IP
+// if the host is the wildcard. If the host has several IPs, it takes the first that is
+// preferred, or else the first.
 func resolveLocal(ctx context.Context, address string, preferred func(netip.Addr) bool) (*net.TCPAddr, error) {
 	host, service, err := net.SplitHostPort(address)
 	if err != nil {

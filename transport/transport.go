@@ -5,8 +5,9 @@
 // To add a scheme, or to replace a built-in one, name a Transport in a socket's
 // Config.Transports. Package transporttest checks that it behaves as sockets need.
 //
-// The package knows nothing of ZMTP, so the ws and wss schemes, which translate
-// its frames, are not here. Of Skein it imports only internal/duplex and internal/loopback.
+// The package knows nothing of ZMTP, so the ws and wss schemes, which translate ZMTP's
+// frames, are not here. Of Skein it imports only the internal packages duplex, loopback and
+// schemename.
 package transport
 
 import (
@@ -41,7 +42,8 @@ type Transport interface {
 }
 
 // Local is a Transport that can tell when an endpoint is out of the reach of other
-// machines. A node that authenticates nobody binds only such endpoints.
+// machines. A node that authenticates nobody binds only such endpoints, unless it is marked
+// as insecure.
 type Local interface {
 	Transport
 	// IsLocal reports whether only this machine could connect to a listener at e.

@@ -11,11 +11,13 @@ import (
 // do. The prefix is ActiveMQ's.
 const convertStrings = "convert_string_expressions:"
 
-// maxNumeral spares reading a property of many megabytes.
+// maxNumeral is the longest string that is tried as a number, so that a property of many
+// megabytes is not parsed.
 const maxNumeral = 64
 
-// A converted stands where a number or a condition is wanted, and reads a string
-// as the one that it spells.
+// A converted wraps an expression that stands where a number or a condition is wanted. If
+// the expression yields a string, such as "5" or "true", the converted yields the number or
+// the truth value that the string spells.
 type converted struct{ of expr }
 
 func (c converted) eval(m *codec.Message) value {

@@ -14,7 +14,7 @@ func (l literal) eval(*codec.Message) value { return value(l) }
 
 // A junction is a chain of ORs or of ANDs.
 type junction struct {
-	decisive bool // the truth value that settles it: true for OR, false for AND
+	decisive bool // the truth value that decides the chain: true for OR, false for AND
 	terms    []expr
 }
 

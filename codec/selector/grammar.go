@@ -118,7 +118,7 @@ func (p *parser) in() func(string) bool {
 		set[s], longest = true, max(longest, len(s))
 	}
 	p.expect(")", `"," or ")"`)
-	// The length spares hashing a property of many megabytes.
+	// Checking the length first avoids hashing a property of many megabytes.
 	return func(s string) bool { return len(s) <= longest && set[s] }
 }
 

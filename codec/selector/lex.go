@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// A symbol is a class of token. That of a keyword or an operator is its
-// spelling, in upper case.
+// A symbol is a class of token. The symbol of a keyword or an operator is its spelling, in
+// upper case.
 type symbol string
 
 const (
@@ -104,8 +104,8 @@ func scanQuoted(text string, offset int) (token, error) {
 	return token{}, errorAt(text, offset, "this %s has no closing %c", sym, mark)
 }
 
-// leadingNumber returns all that clings to the number at the start of s, so
-// that "1st" is one bad number and not a number and a name.
+// leadingNumber returns the number at the start of s, with any letters and dots that follow
+// it directly, so that "1st" is one bad number and not a number and a name.
 func leadingNumber(s string) string {
 	exponent := "eE"
 	if isHex(s) {

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// These stand where no character of a selector can.
+// These are not valid runes, so no character of a selector equals them.
 const (
 	noEscape rune = -1
 	anyChar  rune = -2 // an unescaped _
@@ -23,8 +23,8 @@ type likePattern struct {
 	tail   []rune // anchored at the end
 }
 
-// A piece lies between two %. Next to a %, a _ only skips a character, so the
-// search is for what is left without those at its ends.
+// A piece is the part of a pattern between two %. A _ next to a % only skips a character,
+// so before and after count the _ at the piece's ends, and the search is for the rest.
 type piece struct {
 	before, after int
 	text          string    // what to find, if it has no _

@@ -26,7 +26,7 @@ func mantissa(run string) string { return `(` + run + `\.?|(` + run + `)?\.` + r
 func isHex(s string) bool { return strings.HasPrefix(s, "0x") || strings.HasPrefix(s, "0X") }
 
 // parseNumber reads a literal in Java's syntax, where every integer is a long.
-// It needs the sign because the least long has no positive twin. An error is
+// It needs the sign because the least long has no positive counterpart. An error is
 // [strconv.ErrRange] or [strconv.ErrSyntax], perhaps wrapped.
 func parseNumber(s string, negative bool) (value, error) {
 	plain := strings.ToLower(strings.ReplaceAll(s, "_", ""))

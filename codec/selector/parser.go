@@ -81,7 +81,7 @@ func (p *parser) accept(s symbol) bool {
 	return true
 }
 
-// expect takes a token that must be an s, which the error calls what.
+// expect takes a token whose symbol must be s. In the error, what describes that symbol.
 func (p *parser) expect(s symbol, what string) (token, bool) {
 	if !p.at(s) {
 		p.missing(what)
@@ -107,7 +107,7 @@ func (p *parser) fail(offset int, format string, args ...any) {
 	p.next = token{symbol: symEnd}
 }
 
-// as returns o's expression, and fails if that could never be a want.
+// as returns o's expression, and fails if o could never be of the class want.
 func (p *parser) as(want class, o operand) expr {
 	if o.class != want && o.class != className {
 		p.fail(o.offset, "expected %s, found %s", want, o.class)

@@ -2,9 +2,9 @@
 // file descriptors that the rest of the process needs: a store that cannot open
 // a file stops its node. Every listener asks here about each new connection.
 //
-// Unix gives out the lowest free descriptor. So no connection is counted: one is
-// admitted if its descriptor is below a ceiling, and the descriptors above the
-// ceiling stay for the rest, whoever holds those below.
+// Unix always gives out the lowest free descriptor. So the package does not count
+// connections. It admits a connection if the connection's descriptor is below a ceiling.
+// The descriptors above the ceiling then stay free for the rest of the process.
 //
 // It imports no other package of Skein.
 package descriptor
@@ -26,19 +26,19 @@ const (
 	forControl = 16
 )
 
-// stores counts those that are open in this process.
+// stores counts the stores that are open in this process.
 var stores atomic.Int64
 
-// ReserveStore keeps descriptors for one more store, until release is first
-// called. Those of one store are kept in any case, since it may open late.
+// ReserveStore reserves descriptors for one more store, until release is first called. One
+// store's descriptors are reserved even while no store is open, since a store may open
+// later.
 func ReserveStore() (release func()) {
 	stores.Add(1)
 	return sync.OnceFunc(func() { stores.Add(-1) })
 }
 
-// AdmitClient returns an error if conn, which has just been accepted from the
-// system, has a descriptor that cannot be spared. The caller must then close conn
-// at once.
+// AdmitClient returns an error if the process cannot spare the descriptor of conn, which
+// has just been accepted. The caller must then close conn at once.
 func AdmitClient(conn net.Conn) error { return admit(conn, forControl) }
 
 // AdmitControl is AdmitClient for metrics and gossip, which must go on working

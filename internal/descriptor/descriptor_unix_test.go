@@ -35,8 +35,8 @@ import (
 )
 
 const (
-	limit    = 256
-	patience = time.Minute
+	limit       = 256
+	stepTimeout = time.Minute
 )
 
 var childStores = flag.Int("child-stores", -1, "internal: how many stores a child process reserves")
@@ -50,14 +50,14 @@ func TestEveryListenerTurnsACrowdAwayAndLeavesTheStoreItsFiles(t *testing.T) {
 		disperse := gather(t, address)
 		assert.GreaterOrEqual(t, node.ask("free"), 80+16, name)
 		disperse()
-		require.Eventually(t, func() bool { return node.ask("free") > 200 }, patience, 10*time.Millisecond, name)
+		require.Eventually(t, func() bool { return node.ask("free") > 200 }, stepTimeout, 10*time.Millisecond, name)
 	}
 	assert.Less(t, node.ask("warnings"), 50, "of some 2,000 refusals")
 
 	push := pattern.NewPush(socket.Config{})
 	defer push.Close()
 	require.NoError(t, push.Connect(node.addresses["socket"]))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), stepTimeout)
 	defer cancel()
 	assert.NoError(t, push.WaitPeers(ctx, 1))
 }
@@ -89,7 +89,7 @@ func TestSilentConnectionsGiveTheirDescriptorsToAClient(t *testing.T) {
 	push := pattern.NewPush(socket.Config{RedialMax: 50 * time.Millisecond})
 	defer push.Close()
 	require.NoError(t, push.Connect(node.addresses["socket"]))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), stepTimeout)
 	defer cancel()
 	assert.NoError(t, push.WaitPeers(ctx, 1))
 }
@@ -237,7 +237,7 @@ func inprocPeers(t *testing.T) int {
 	endpoint, err := pull.Bind("inproc://*")
 	require.NoError(t, err)
 	require.NoError(t, push.Connect(endpoint))
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), stepTimeout)
 	defer cancel()
 	if push.WaitPeers(ctx, 1) != nil {
 		return 0

@@ -23,7 +23,8 @@ func locate(conn net.Conn) (number, limit int, ok bool) {
 		number, ok = numberOf(socket)
 		return number, limit, ok
 	}
-	// A wrapper of the user's hides the descriptor. The next free one is near.
+	// The user's wrapper hides the descriptor. The next free descriptor is a close estimate
+	// of it.
 	probe, err := os.Open(os.DevNull)
 	if err != nil {
 		return limit, limit, errors.Is(err, syscall.EMFILE)

@@ -6,9 +6,9 @@ import (
 	"net"
 )
 
-// Adopt takes over the user's own listener. Unless config is nil, its connections
-// have TLS: the listener's own, or else that of config. After an error the listener is
-// still the caller's to close.
+// Adopt wraps a listener that the user has made. If config is not nil, every connection has
+// TLS: the listener's own TLS if it has any, and otherwise TLS by config. After an error
+// the caller must still close l.
 func Adopt(l net.Listener, config *tls.Config) (net.Listener, error) {
 	switch l.(type) {
 	case *net.TCPListener, *net.UnixListener:
@@ -36,7 +36,7 @@ func (l adopted) Accept() (net.Conn, error) {
 		return conn, nil
 	}
 	if session := sessionOf(c); session != nil {
-		return holdToClientAuth(conn, session, l.tls), nil
+		return requireClientAuth(conn, session, l.tls), nil
 	}
 	if !HasCertificate(l.tls) {
 		return checkedConn{Conn: conn, check: func() error { return errNoAdoptedCertificate }}, nil

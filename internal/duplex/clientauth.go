@@ -10,11 +10,12 @@ import (
 	"sync"
 )
 
-// The user's own listener or HTTP server does TLS by a configuration of its own.
-// This file holds its clients to what the socket's configuration demands.
+// The user's own listener or HTTP server may do TLS by a configuration of its own. This
+// file checks the clients of such a server against what the socket's configuration demands.
 
-// holdToClientAuth returns c, made to fail unless its client satisfies config.
-func holdToClientAuth(c Conn, session tlsSession, config *tls.Config) Conn {
+// requireClientAuth wraps c so that reads and writes fail unless the client satisfies
+// config.
+func requireClientAuth(c Conn, session tlsSession, config *tls.Config) Conn {
 	return checkedConn{Conn: c, check: sync.OnceValue(func() error {
 		if err := session.Handshake(); err != nil {
 			return err
@@ -44,7 +45,8 @@ func checkClient(state tls.ConnectionState, config *tls.Config) error {
 		}
 		return nil
 	}
-	// Where config does not itself name the authorities, the listener's will do.
+	// If config does not name the authorities itself, the listener's verification is
+	// enough.
 	namesAuthorities := config.ClientCAs != nil && config.GetConfigForClient == nil
 	if config.ClientAuth < tls.VerifyClientCertIfGiven || !namesAuthorities && len(state.VerifiedChains) > 0 {
 		return nil
@@ -62,7 +64,8 @@ func checkClient(state tls.ConnectionState, config *tls.Config) error {
 	return nil
 }
 
-// A checkedConn carries no byte unless check, which must be cheap to repeat, passes.
+// A checkedConn reads and writes only if check passes. It calls check each time, so check
+// must be cheap to repeat.
 type checkedConn struct {
 	Adapted
 	Conn

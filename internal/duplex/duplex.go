@@ -12,14 +12,14 @@ import (
 	"syscall"
 )
 
-// Conn is a full-duplex byte stream. One that wraps another connection returns it
-// from a method NetConn, as tls.Conn does. One that is a [syscall.Conn] may be read and
-// written through its descriptor.
+// Conn is a full-duplex byte stream. A Conn that wraps another connection returns that
+// connection from a method NetConn, as tls.Conn does. A Conn that is a [syscall.Conn] may
+// be read and written through its descriptor.
 //
-// Close and the deadline methods never block. A deadline in the past interrupts
-// a blocked Read or Write. The stream is usable again once it is lifted, unless
-// it has TLS or WebSocket in it. With an error, Write's count is never less
-// than what the peer may receive.
+// Close and the deadline methods never block. A deadline in the past interrupts a blocked
+// Read or Write. The Conn is usable again once the deadline is cleared, unless it has a
+// layer of TLS or WebSocket. When Write fails, its count is never less than what the peer
+// may receive.
 type Conn interface {
 	net.Conn
 
@@ -68,11 +68,11 @@ func AdaptOpaque(c net.Conn) Conn {
 	case adaptedConn:
 		return c
 	case *tls.Conn:
-		return &foreignConn{Conn: &tlsConn{Conn: AdaptOpaque(c.NetConn()), tls: c}}
+		return &userConn{Conn: &tlsConn{Conn: AdaptOpaque(c.NetConn()), tls: c}}
 	case Conn:
-		return &foreignConn{Conn: c}
+		return &userConn{Conn: c}
 	}
-	return &foreignConn{Conn: &wholeConn{Conn: c}}
+	return &userConn{Conn: &wholeConn{Conn: c}}
 }
 
 // Hijacked is AdaptOpaque for a connection that was taken from an HTTP server. The state
@@ -120,7 +120,8 @@ func ShowsDescriptor(c Conn) bool {
 }
 
 // CanHalfClose reports whether c's CloseWrite reaches the peer at once, and leaves the
-// other direction open. Otherwise it closes c once the peer has fallen silent.
+// other direction open. If not, CloseWrite closes all of c, once the peer has fallen
+// silent.
 func CanHalfClose(c Conn) bool {
 	_, whole := find[*wholeConn](c)
 	return !whole

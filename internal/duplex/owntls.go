@@ -6,8 +6,9 @@ import (
 	"reflect"
 )
 
-// The user's listener may do TLS itself, and must then not get a second layer.
-// Wrappers such as netutil.LimitListener hide that in an embedded field.
+// The user's listener may do TLS itself, and its connections must then not get a second
+// layer of TLS. This file detects such TLS, even where a wrapper such as
+// netutil.LimitListener hides it in an embedded field.
 
 // A tlsSession is a *tls.Conn, or a connection with its methods.
 type tlsSession interface {
@@ -15,7 +16,7 @@ type tlsSession interface {
 	ConnectionState() tls.ConnectionState
 }
 
-// sessionOf returns the TLS that c's bytes go through, or nil if none shows.
+// sessionOf returns the TLS session that c's bytes go through, or nil if it finds none.
 func sessionOf(c net.Conn) tlsSession {
 	for ; c != nil; c = embedded[net.Conn](c, "Conn") {
 		if session, ok := find[tlsSession](c); ok {
@@ -25,9 +26,9 @@ func sessionOf(c net.Conn) tlsSession {
 	return nil
 }
 
-// holdsTLS reports whether some layer of c is a TLS session, or has a field for one. It
-// looks further than sessionOf, since a wrong yes costs only speed, and a wrong no puts
-// plaintext on the wire.
+// holdsTLS reports whether some layer of c is a TLS session, or has a field that could hold
+// one. It searches more widely than sessionOf, because a false positive only costs speed,
+// while a false negative would put plaintext on the wire.
 func holdsTLS(c net.Conn) bool {
 	if _, ok := c.(tlsSession); ok {
 		return true

@@ -33,12 +33,14 @@ func (c *tlsConn) ConnectionState() tls.ConnectionState { return c.tls.Connectio
 
 func (c *tlsConn) Read(p []byte) (int, error) { return c.tls.Read(p) }
 
-// Write counts whole records, and the peer can read no part of any other.
+// Write counts only the bytes of TLS records that were written whole. The peer cannot
+// decrypt a partial record, so the count covers all that the peer may receive.
 func (c *tlsConn) Write(p []byte) (int, error) { return c.tls.Write(p) }
 
-// CloseWrite sends no close_notify. A peer that had read every message and
-// closed would answer it with a reset, which is the only sign that a peer has
-// not. ZMTP's own framing shows a message that was cut short.
+// CloseWrite sends no close_notify alert. If a peer had read every message and closed, the
+// alert would draw a reset, and a reset is the only sign that a peer has not read every
+// message. The alert is not needed to detect truncation, since ZMTP's own framing shows a
+// message that was cut short.
 func (c *tlsConn) CloseWrite() error {
 	if err := c.tls.Handshake(); err != nil {
 		return err
@@ -46,8 +48,9 @@ func (c *tlsConn) CloseWrite() error {
 	return c.Conn.CloseWrite()
 }
 
-// Certificates returns the peer's verified chain, leaf first, or nil if it has
-// shown none or it was not verified. Call it once the first Read has returned.
+// Certificates returns the peer's verified chain, leaf first. It returns nil if the peer
+// has shown no certificate, or if the certificate was not verified. Call it after the first
+// Read has returned.
 func Certificates(c Conn) []*x509.Certificate {
 	if hijacked, ok := find[*hijackedConn](c); ok && hijacked.chain != nil {
 		return hijacked.chain
@@ -58,7 +61,8 @@ func Certificates(c Conn) []*x509.Certificate {
 	return nil
 }
 
-// TLSState returns the state of c's TLS, or nil if it has none. Call it as you would Certificates.
+// TLSState returns the state of c's TLS, or nil if c has no TLS. Call it after the first
+// Read has returned.
 func TLSState(c Conn) *tls.ConnectionState {
 	if session := sessionOf(c); session != nil {
 		return new(session.ConnectionState())

@@ -10,10 +10,11 @@ import (
 // quietTime is the silence after which a peer is taken to have finished.
 const quietTime = time.Second
 
-// A wholeConn can only be closed as a whole. Closing it at once would discard
-// what the peer is still sending, and the reset that follows would destroy our
-// own data in flight. So after CloseWrite it is read until the peer falls
-// quiet, and only then closed, which both sides read as io.EOF.
+// A wholeConn emulates CloseWrite on a connection that can only be closed as a whole. To
+// close the connection at once would discard what the peer is still sending, and the reset
+// that follows would destroy our own data in flight. So after CloseWrite, reading goes on
+// until the peer has been silent for quietTime. Only then is the connection closed, and
+// both sides read io.EOF.
 type wholeConn struct {
 	net.Conn
 
@@ -35,8 +36,8 @@ func (c *wholeConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// setReading restarts the count of silence, since time in which nobody reads
-// says nothing of the peer.
+// setReading records whether a Read is under way. Each Read restarts the timer, since time
+// in which nobody reads does not show that the peer is silent.
 func (c *wholeConn) setReading(reading bool) (ended bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,5 +1,5 @@
-// Package grace gives work that is told to stop a moment to finish, and ends the
-// pauses of such work.
+// Package grace helps work to stop when its context ends: [Context] gives the work a grace
+// period in which to finish, and [Sleep] is a pause that the context cuts short.
 //
 // It imports no other package of Skein.
 package grace
@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Context returns a context that ends a period after ctx does, or a period from
-// now if that has ended. Its cause is then the one given, unless that is nil.
+// Context returns a context that ends one period after ctx ends, or one period from now if
+// ctx has already ended. The new context's cause is then cause, unless cause is nil.
 func Context(ctx context.Context, period time.Duration, cause error) (context.Context, context.CancelFunc) {
 	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
@@ -26,7 +26,8 @@ func Context(ctx context.Context, period time.Duration, cause error) (context.Co
 	}
 }
 
-// Sleep waits for d, or returns why ctx has ended.
+// Sleep waits for d, or until ctx ends. It returns ctx's cause, which is nil while ctx has
+// not ended.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):

@@ -33,7 +33,8 @@ func (l *Limiter) Next() (level slog.Level, total uint64) {
 	return slog.LevelWarn, l.total
 }
 
-// Warn counts an occurrence, and logs it as Next says, with the total.
+// Warn counts an occurrence, and logs it at the level that Next returns, with the total so
+// far.
 func (l *Limiter) Warn(log *slog.Logger, msg string, args ...any) {
 	level, total := l.Next()
 	log.Log(context.Background(), level, msg, append(args, "total", total)...)

@@ -18,8 +18,8 @@ func (t Table) Check(e transport.Endpoint) error {
 	return err
 }
 
-// IsLocal reports whether e has a transport, which says that only this machine could
-// connect to e.
+// IsLocal reports whether the table has a transport for e, and that transport says that
+// only this machine could connect to e.
 func (t Table) IsLocal(ctx context.Context, e transport.Endpoint) bool {
 	found, err := t.Find(e)
 	return err == nil && transport.IsLocal(ctx, found, e)

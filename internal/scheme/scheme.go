@@ -1,7 +1,7 @@
 // Package scheme finds the transport that a socket's Config has for an endpoint: the
 // user's own, or a built-in one with that Config's TLS and dialer.
 //
-// Of Skein it imports socket, transport, duplex and zws.
+// Of Skein it imports socket, transport, duplex, schemename and zws.
 package scheme
 
 import (
@@ -53,8 +53,8 @@ func NewTable(cfg socket.Config, options zws.Options) (Table, error) {
 	return t, nil
 }
 
-// add gives a scheme its built-in transport, unless the user has replaced that. It
-// returns the one that the scheme then has.
+// add gives a scheme its built-in transport, unless the user has supplied a transport for
+// the scheme. It returns whichever transport the scheme then has.
 func (t Table) add(scheme string, builtIn transport.Transport) transport.Transport {
 	if !t.users[scheme] {
 		t.transports[scheme] = builtIn
@@ -71,11 +71,12 @@ func (t Table) Find(e transport.Endpoint) (transport.Transport, error) {
 	return nil, fmt.Errorf("unknown scheme %q: write one of %s://", e.Scheme, strings.Join(known, "://, "))
 }
 
-// IsUsers reports whether the transport of e's scheme came from Config.Transports.
-// Nothing is then known of it: even one for tls may not use Config.TLS.
+// IsUsers reports whether the transport of e's scheme came from Config.Transports. Nothing
+// is known about such a transport: even if its scheme is tls, it may not use Config.TLS.
 func (t Table) IsUsers(e transport.Endpoint) bool { return t.users[e.Scheme] }
 
-// A usersTransport gives an error where the user's own returns nil and no error.
+// A usersTransport wraps a transport from Config.Transports, and returns an error where
+// that transport returns neither a result nor an error.
 type usersTransport struct{ own transport.Transport }
 
 func (t usersTransport) Listen(e transport.Endpoint) (net.Listener, error) {

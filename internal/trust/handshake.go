@@ -12,67 +12,72 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// authorizeTimeout bounds an Authorizer, as a handshake's timeout does at first.
+// authorizeTimeout bounds an Authorizer when a connection is verified again. During the
+// handshake itself, the handshake's timeout does that.
 const authorizeTimeout = 10 * time.Second
 
-// A Handshake is what the other side of a connection showed in its handshake.
+// A Handshake records what the other side of a connection showed in its handshake, so that
+// the connection can be verified again when the settings change.
 type Handshake struct {
-	// Settings are the settings that were current when the handshake began. It ended at At.
+	// Settings are those that were current when the handshake began. Ended is when it
+	// ended.
 	Settings *Settings
 	Ended    time.Time
 	// Dialled says that the other side is a server. Client then has only its Address and,
 	// with CURVE, its Key.
 	Dialled bool
 	Client  security.Client
-	// User is whom it was admitted as. FixedUser says that the connection cannot go on as
-	// another user.
+	// User is the user as whom the other side was admitted. FixedUser says that the
+	// connection must end if new settings would give it another user.
 	User      string
 	FixedUser bool
-	// TLS is nil unless the connection has TLS by the settings.
+	// TLS is nil unless the connection's TLS was set up from Settings.
 	TLS *tls.ConnectionState
 }
 
-// verify returns the user as whom s admits the other side, or why s does not trust it.
-func (s *Settings) verify(p *Handshake) (user string, err error) {
-	if err := s.verifyCertificate(p); err != nil {
+// verify returns the user as whom s admits the other side, or an error that says why s does
+// not trust the other side.
+func (s *Settings) verify(h *Handshake) (user string, err error) {
+	if err := s.verifyCertificate(h); err != nil {
 		return "", err
 	}
-	if p.Dialled {
-		return p.User, s.verifyServer(p)
+	if h.Dialled {
+		return h.User, s.verifyServer(h)
 	}
 	if s.Authorize == nil {
-		return p.User, nil
+		return h.User, nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), authorizeTimeout)
 	defer cancel()
-	user, err = s.Authorize(ctx, p.Client)
-	if err == nil && p.FixedUser && user != p.User {
+	user, err = s.Authorize(ctx, h.Client)
+	if err == nil && h.FixedUser && user != h.User {
 		err = fmt.Errorf("the client is now the user %q, and must log in again", user)
 	}
 	return user, err
 }
 
-func (s *Settings) verifyServer(p *Handshake) error {
-	if !s.SameMechanism(*p.Settings) {
+func (s *Settings) verifyServer(h *Handshake) error {
+	if !s.SameMechanism(*h.Settings) {
 		return errors.New("the node now dials with another mechanism")
 	}
-	if client, curve := s.Security.(security.CurveClient); curve && !client.Trusts(p.Client.Key) {
-		return fmt.Errorf("the server's key %s is no longer trusted", p.Client.Key)
+	if client, curve := s.Security.(security.CurveClient); curve && !client.Trusts(h.Client.Key) {
+		return fmt.Errorf("the server's key %s is no longer trusted", h.Client.Key)
 	}
 	return nil
 }
 
-// verifyCertificate checks the other side's chain as of the handshake. A certificate that has
-// expired since then ends no connection by itself, and must not do so at an unrelated reload.
-func (s *Settings) verifyCertificate(p *Handshake) error {
+// verifyCertificate verifies the other side's chain as of the time of the handshake. A
+// certificate that expires later does not end its connection, and so must not end it at an
+// unrelated reload.
+func (s *Settings) verifyCertificate(h *Handshake) error {
 	cfg := cmp.Or(s.TLS, new(tls.Config))
-	if p.TLS == nil || !p.Dialled && cfg.GetConfigForClient != nil { // whose choice cannot be made again
+	if h.TLS == nil || !h.Dialled && cfg.GetConfigForClient != nil { // whose choice cannot be made again
 		return nil
 	}
-	state := *p.TLS
-	options := x509.VerifyOptions{Roots: cfg.RootCAs, CurrentTime: p.Ended, Intermediates: x509.NewCertPool()}
+	state := *h.TLS
+	options := x509.VerifyOptions{Roots: cfg.RootCAs, CurrentTime: h.Ended, Intermediates: x509.NewCertPool()}
 	verifies, demands := !cfg.InsecureSkipVerify, true
-	if !p.Dialled {
+	if !h.Dialled {
 		options.Roots, options.KeyUsages = cfg.ClientCAs, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}
 		verifies = cfg.ClientAuth >= tls.VerifyClientCertIfGiven
 		demands = cfg.ClientAuth == tls.RequireAnyClientCert || cfg.ClientAuth == tls.RequireAndVerifyClientCert

@@ -11,9 +11,11 @@ import (
 	"github.com/skeinmq/skein/internal/duplex"
 )
 
-// A Registry has one side's current Settings, and the connections that rely on them.
+// A Registry holds the current Settings of one side (a listener or a dialler), and the open
+// connections that were admitted under its settings.
 //
-// Invariant: every Pass has been judged by the current settings, or Replace is about to judge it.
+// Invariant: every registered connection has been verified against the current settings, or
+// a call of Replace is about to verify it.
 type Registry struct {
 	current atomic.Pointer[Settings] // stored under mu
 
@@ -21,26 +23,26 @@ type Registry struct {
 	registered map[*Registration]struct{}
 }
 
-// NewRegistry returns a Keeper whose first settings are s.
+// NewRegistry returns a Registry whose first settings are s.
 func NewRegistry(s Settings) *Registry {
-	k := &Registry{registered: map[*Registration]struct{}{}}
-	k.current.Store(&s)
-	return k
+	r := &Registry{registered: map[*Registration]struct{}{}}
+	r.current.Store(&s)
+	return r
 }
 
 // Current returns the settings for a handshake that begins now.
-func (k *Registry) Current() *Settings { return k.current.Load() }
+func (r *Registry) Current() *Settings { return r.current.Load() }
 
-// ServerTLS returns a configuration for a listener, with which each handshake gets the
-// current one.
-func (k *Registry) ServerTLS() *tls.Config {
-	first := k.Current().TLS
+// ServerTLS returns a TLS configuration for a listener. Each handshake by that
+// configuration uses the TLS settings that are current when the handshake begins.
+func (r *Registry) ServerTLS() *tls.Config {
+	first := r.Current().TLS
 	if !duplex.HasCertificate(first) {
 		return first
 	}
 	following := first.Clone()
 	following.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		current := k.Current().TLS
+		current := r.Current().TLS
 		if current.GetConfigForClient != nil {
 			if chosen, err := current.GetConfigForClient(hello); chosen != nil || err != nil {
 				return chosen, err
@@ -51,7 +53,7 @@ func (k *Registry) ServerTLS() *tls.Config {
 	return following
 }
 
-// A Registration is an open connection's standing with a Keeper.
+// A Registration is an open connection's entry in a Registry.
 type Registration struct {
 	registry  *Registry
 	handshake Handshake
@@ -59,67 +61,70 @@ type Registration struct {
 	end       func(cause error)
 }
 
-// Admit takes in a connection whose handshake has succeeded. It judges the proof again if
-// the settings have been replaced since that handshake began. Should later settings not trust
-// the connection, end is called with the cause, and must not wait.
-func (k *Registry) Admit(proof Handshake, end func(cause error)) (*Registration, error) {
-	p := &Registration{registry: k, handshake: proof, end: end}
-	user := proof.User
-	for judgedBy := proof.Settings; ; {
-		k.mu.Lock()
-		current := k.Current()
-		if current == judgedBy {
-			p.user.Store(&user)
-			k.registered[p] = struct{}{}
-			k.mu.Unlock()
-			return p, nil
+// Admit registers a connection whose handshake has succeeded. If the settings have been
+// replaced since the handshake began, Admit first verifies the handshake against the
+// current settings. If later settings do not trust the connection, Replace calls end with
+// the cause. end must not block.
+func (r *Registry) Admit(h Handshake, end func(cause error)) (*Registration, error) {
+	reg := &Registration{registry: r, handshake: h, end: end}
+	user := h.User
+	for verifiedBy := h.Settings; ; {
+		r.mu.Lock()
+		current := r.Current()
+		if current == verifiedBy {
+			reg.user.Store(&user)
+			r.registered[reg] = struct{}{}
+			r.mu.Unlock()
+			return reg, nil
 		}
-		k.mu.Unlock()
+		r.mu.Unlock()
 		var err error
-		if user, err = current.verify(&proof); err != nil {
+		if user, err = current.verify(&h); err != nil {
 			return nil, err
 		}
-		judgedBy = current
+		verifiedBy = current
 	}
 }
 
-// User returns whom the current settings admit the other side as. P may be nil.
-func (p *Registration) User() string {
-	if p == nil {
+// User returns the user as whom the current settings admit the other side. On a nil
+// Registration it returns "".
+func (reg *Registration) User() string {
+	if reg == nil {
 		return ""
 	}
-	return *p.user.Load()
+	return *reg.user.Load()
 }
 
-// Release says that the connection has ended. P may be nil.
-func (p *Registration) Release() {
-	if p != nil {
-		p.registry.remove(p)
+// Release removes a connection that has ended from its Registry. On a nil Registration it
+// does nothing.
+func (reg *Registration) Release() {
+	if reg != nil {
+		reg.registry.remove(reg)
 	}
 }
 
-func (k *Registry) remove(p *Registration) (found bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	_, found = k.registered[p]
-	delete(k.registered, p)
+func (r *Registry) remove(reg *Registration) (found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, found = r.registered[reg]
+	delete(r.registered, reg)
 	return found
 }
 
-// Replace makes s the current settings. It ends and logs the connections that s does not
-// trust, and returns how many. Calls must not overlap.
-func (k *Registry) Replace(s Settings, log *slog.Logger) (ended int) {
-	k.mu.Lock()
-	k.current.Store(&s)
-	passes := slices.Collect(maps.Keys(k.registered))
-	k.mu.Unlock()
-	for _, p := range passes {
-		user, err := s.verify(&p.handshake)
+// Replace makes s the current settings. It ends and logs each connection that s does not
+// trust, and returns how many it ended. Calls must not overlap.
+func (r *Registry) Replace(s Settings, log *slog.Logger) (ended int) {
+	r.mu.Lock()
+	r.current.Store(&s)
+	open := slices.Collect(maps.Keys(r.registered))
+	r.mu.Unlock()
+	for _, reg := range open {
+		user, err := s.verify(&reg.handshake)
 		if err == nil {
-			p.user.Store(&user)
-		} else if k.remove(p) {
-			log.Warn("ended a connection that is no longer trusted", "address", p.handshake.Client.Address, "user", p.User(), "cause", err)
-			p.end(err)
+			reg.user.Store(&user)
+		} else if r.remove(reg) {
+			log.Warn("ended a connection that is no longer trusted", "address", reg.handshake.Client.Address, "user", reg.User(), "cause", err)
+			reg.end(err)
 			ended++
 		}
 	}

@@ -31,57 +31,57 @@ func admitAs(user string) Settings {
 
 func TestNoConnectionSlipsPastAReplace(t *testing.T) {
 	for range 200 {
-		k := NewRegistry(admitAs("ann"))
-		proof := Handshake{Settings: k.Current(), User: "ann"}
+		r := NewRegistry(admitAs("ann"))
+		handshake := Handshake{Settings: r.Current(), User: "ann"}
 		var ended atomic.Int32
 		var racing sync.WaitGroup
 		for range 4 {
 			racing.Go(func() {
-				if _, err := k.Admit(proof, func(error) { ended.Add(1) }); err != nil {
+				if _, err := r.Admit(handshake, func(error) { ended.Add(1) }); err != nil {
 					ended.Add(1)
 				}
 			})
 		}
-		k.Replace(admitAs(""), quiet)
+		r.Replace(admitAs(""), quiet)
 		racing.Wait()
 		require.EqualValues(t, 4, ended.Load())
-		require.Empty(t, k.registered)
+		require.Empty(t, r.registered)
 	}
 }
 
 func TestAnotherUserEndsOnlyAConnectionThatCannotBeRenamed(t *testing.T) {
-	k := NewRegistry(admitAs("ann"))
+	r := NewRegistry(admitAs("ann"))
 	var ended []bool
 	admit := func(fixed bool) *Registration {
-		p, err := k.Admit(Handshake{Settings: k.Current(), User: "ann", FixedUser: fixed}, func(error) { ended = append(ended, fixed) })
+		p, err := r.Admit(Handshake{Settings: r.Current(), User: "ann", FixedUser: fixed}, func(error) { ended = append(ended, fixed) })
 		require.NoError(t, err)
 		return p
 	}
 	renamed := admit(false)
 	admit(true)
 	admit(true).Release()
-	assert.Equal(t, 1, k.Replace(admitAs("anna"), quiet))
+	assert.Equal(t, 1, r.Replace(admitAs("anna"), quiet))
 	assert.Equal(t, []bool{true}, ended)
 	assert.Equal(t, "anna", renamed.User())
 }
 
-func TestACertificateIsJudgedAsOfItsHandshakeAndByTheProgramsCallbacks(t *testing.T) {
+func TestACertificateIsVerifiedAsOfItsHandshakeAndByTheProgramsCallbacks(t *testing.T) {
 	own := testenv.NewCertificate(t).TLS
 	leaf := own.Certificates[0].Leaf
 	shown := &Handshake{Ended: time.Now(), TLS: &tls.ConnectionState{PeerCertificates: []*x509.Certificate{leaf}}}
-	judge := func(p *Handshake, change func(*tls.Config)) error {
+	verify := func(p *Handshake, change func(*tls.Config)) error {
 		cfg := &tls.Config{ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: own.ClientCAs}
 		change(cfg)
 		_, err := (&Settings{TLS: cfg}).verify(p)
 		return err
 	}
 	revoked := errors.New("revoked")
-	assert.NoError(t, judge(shown, func(*tls.Config) {}))
-	assert.ErrorContains(t, judge(&Handshake{Ended: leaf.NotAfter.Add(time.Hour), TLS: shown.TLS}, func(*tls.Config) {}), "expired")
-	assert.ErrorContains(t, judge(&Handshake{TLS: new(tls.ConnectionState)}, func(*tls.Config) {}), "no certificate")
-	assert.NoError(t, judge(new(Handshake), func(*tls.Config) {}), "an endpoint with no TLS")
-	assert.ErrorIs(t, judge(shown, func(cfg *tls.Config) { cfg.VerifyConnection = func(tls.ConnectionState) error { return revoked } }), revoked)
-	assert.ErrorIs(t, judge(shown, func(cfg *tls.Config) {
+	assert.NoError(t, verify(shown, func(*tls.Config) {}))
+	assert.ErrorContains(t, verify(&Handshake{Ended: leaf.NotAfter.Add(time.Hour), TLS: shown.TLS}, func(*tls.Config) {}), "expired")
+	assert.ErrorContains(t, verify(&Handshake{TLS: new(tls.ConnectionState)}, func(*tls.Config) {}), "no certificate")
+	assert.NoError(t, verify(new(Handshake), func(*tls.Config) {}), "an endpoint with no TLS")
+	assert.ErrorIs(t, verify(shown, func(cfg *tls.Config) { cfg.VerifyConnection = func(tls.ConnectionState) error { return revoked } }), revoked)
+	assert.ErrorIs(t, verify(shown, func(cfg *tls.Config) {
 		cfg.VerifyPeerCertificate = func([][]byte, [][]*x509.Certificate) error { return revoked }
 	}), revoked)
 }

@@ -1,6 +1,6 @@
-// Package trust holds security settings that can be replaced while a node runs, and judges
-// the open connections again when they are. The node's links and its STOMP and AMQP
-// listeners all use it.
+// Package trust holds security settings that can be replaced while a node runs, and
+// verifies the open connections again after each replacement. The node's links and its
+// STOMP and AMQP listeners all use it.
 //
 // Of Skein it imports socket, security, duplex and mechanism.
 package trust
@@ -15,7 +15,8 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// Settings say who one side is, and whom it trusts. They do not change once a Keeper has them.
+// Settings say who one side is, and whom it trusts. They must not change once a Registry
+// has them.
 type Settings struct {
 	Security  security.Mechanism
 	Authorize security.Authorizer
@@ -43,7 +44,7 @@ func (s Settings) Check() error {
 }
 
 // SameMechanism reports whether s and other take the same side of the same mechanism, and
-// either both judge their clients or neither does.
+// either both have an Authorizer or neither has.
 func (s Settings) SameMechanism(other Settings) bool {
 	return mechanism.Name(s.Security) == mechanism.Name(other.Security) &&
 		mechanism.IsServer(s.Security) == mechanism.IsServer(other.Security) && (s.Authorize == nil) == (other.Authorize == nil)
@@ -56,8 +57,10 @@ type Kept struct {
 	Mechanism, TLS, ClientAuth bool
 }
 
-// Successor returns as much of wanted as a listener that runs with s can take. Its
-// endpoints were bound on the strength of its checks, so it gives none of those up.
+// Successor returns the settings to which a listener that runs with s may change, when
+// wanted is asked for. The listener was allowed to bind its endpoints because of the checks
+// in s, so the result keeps each check that wanted would remove. kept says which parts of s
+// the result keeps.
 func (s Settings) Successor(wanted Settings) (_ Settings, kept Kept) {
 	if !s.SameMechanism(wanted) {
 		wanted.Security, wanted.Authorize, kept.Mechanism = s.Security, s.Authorize, true

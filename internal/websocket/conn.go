@@ -29,8 +29,8 @@ import (
 // small messages. Any other size works too.
 const BufferSize = 32 << 10
 
-// A Conn is a connection that has been upgraded. One goroutine at a time may read
-// messages, and one may write them. Any may call Ping, CloseWrite and OwesClose.
+// A Conn is a connection that has been upgraded. One goroutine at a time may read messages,
+// and one at a time may write them. Any goroutine may call Ping, CloseWrite and OwesClose.
 type Conn struct {
 	// OnControl, if set, is called from within Next and Read for each ping (true) and
 	// each pong (false). Pings are answered either way.
@@ -66,5 +66,6 @@ func newConn(in *bufio.Reader, out io.Writer, subprotocol string, client bool) *
 	return c
 }
 
-// Subprotocol returns the one that was agreed, as [Policy] or [Request] spells it.
+// Subprotocol returns the subprotocol that was agreed, spelled as in the [Policy] or the
+// call of [Request].
 func (c *Conn) Subprotocol() string { return c.subprotocol }

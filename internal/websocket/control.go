@@ -95,8 +95,8 @@ func (c *Conn) schedule(add func(*pendingControl)) {
 	}()
 }
 
-// sendPending writes the pending control frames. Within a frame it cannot, and leaves
-// them to a write that ends one. The caller holds writeMu.
+// sendPending writes the pending control frames. In the middle of a data frame it cannot,
+// and leaves them to the write that ends the frame. The caller holds writeMu.
 func (c *Conn) sendPending() {
 	if c.writeErr != nil || c.midFrame {
 		return
@@ -116,9 +116,10 @@ func (c *Conn) sendPending() {
 	}
 }
 
-// CloseWrite sends the pending control frames and then the close frame, unless that has
-// been sent. Reading goes on. Writing ends, pongs included: the peer reads no further, and
-// what it leaves unread would turn its own close into a reset.
+// CloseWrite sends the pending control frames and then the close frame, unless the close
+// frame has been sent. Reading goes on. All writing ends, even of pongs: the peer reads
+// nothing after a close frame, and unread bytes would turn the peer's own close into a
+// reset.
 func (c *Conn) CloseWrite() error {
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()

@@ -55,8 +55,9 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return n, nil // an error that came with the bytes will come again
 }
 
-// Arrived reports whether reading can go on without waiting: within a message, that some
-// of it is buffered, and between messages, that the whole of a binary one is.
+// Arrived reports whether reading can go on without waiting. Within a message, that needs
+// some of the message to be buffered. Between messages, it needs a whole binary message to
+// be buffered.
 func (c *Conn) Arrived() bool {
 	if c.left > 0 {
 		return c.in.Buffered() > 0

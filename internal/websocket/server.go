@@ -33,9 +33,10 @@ func Accept(in *bufio.Reader, out io.Writer, p Policy) (*Conn, error) {
 }
 
 // Hijack is [Accept] for a request that an HTTP server has read. It answers through w, so
-// that middleware sees the status and may add headers. After an upgrade it takes the
-// connection from the server, and passes it to adopt, which returns what to read and
-// write in its place. The caller closes that. After an error, adopt has not been called.
+// that middleware sees the status and may add headers. After the upgrade, Hijack takes the
+// connection from the server and passes it to adopt, which returns what to read and write
+// in the connection's place. The caller must close what adopt returned. If Hijack fails, it
+// has not called adopt.
 func Hijack(w http.ResponseWriter, r *http.Request, p Policy, adopt func(net.Conn) io.ReadWriter) (*Conn, error) {
 	h := http.Header{}
 	status, subprotocol, err := p.answer(r, h)

@@ -61,8 +61,9 @@ func (c *conn) Read(p []byte) (int, error) {
 	return c.in.read(p)
 }
 
-// releaseIfClosed lets go of a gathered message, which the socket no longer counts once
-// the connection is closed. A Read that is under way calls it again when it ends.
+// releaseIfClosed frees a gathered message once the connection is closed, since the socket
+// then no longer counts its memory. If a Read is under way, that Read calls releaseIfClosed
+// again when it ends.
 func (c *conn) releaseIfClosed() {
 	if c.closed.Load() && c.ws.Load() != nil && c.readMu.TryLock() {
 		c.in.gathered.blocks, c.in.err = nil, net.ErrClosed
@@ -90,8 +91,9 @@ func (c *conn) CloseWrite() error {
 	return c.ws.Load().CloseWrite()
 }
 
-// Close answers the peer's close frame, or a frame that broke the protocol, unless a write
-// is under way. It does not wait for the answer to be written.
+// Close closes the connection. If the peer has sent a close frame or has broken the
+// protocol, Close first answers with a close frame, unless a write is under way. It does
+// not wait for the answer to be written.
 func (c *conn) Close() error {
 	if c.closed.Swap(true) {
 		return net.ErrClosed
@@ -124,8 +126,8 @@ func (c *conn) SetWriteDeadline(t time.Time) error {
 	return c.Conn.SetWriteDeadline(t)
 }
 
-func (c *conn) Watch(heard func(pinged bool), holding func(bytes int) error) {
-	c.ws.Load().OnControl, c.in.heard, c.in.gathered.holding = heard, heard, holding
+func (c *conn) Watch(onActivity func(pinged bool), onMemory func(bytes int) error) {
+	c.ws.Load().OnControl, c.in.onActivity, c.in.gathered.onMemory = onActivity, onActivity, onMemory
 }
 
 func (c *conn) Ping() { c.ws.Load().Ping() }

@@ -9,8 +9,9 @@ import (
 const (
 	blockSize = 32 << 10
 
-	// freeHolding is the memory that a fragmented message may take unreported.
-	freeHolding = 64 << 10
+	// unreportedMemory is how much memory a fragmented message may take before the socket
+	// is told.
+	unreportedMemory = 64 << 10
 )
 
 type block = [blockSize]byte
@@ -19,18 +20,18 @@ var blocks = sync.Pool{New: func() any { return new(block) }}
 
 // gathered is a fragmented message, held in blocks that are taken as its bytes arrive.
 type gathered struct {
-	holding  func(bytes int) error // as in Conn.Watch
-	reported bool                  // holding has been told of the blocks
+	onMemory func(bytes int) error // as in Conn.Watch
+	reported bool                  // onMemory has been told of the blocks
 
 	blocks []*block
 	offset int // of the first unread byte, in blocks[0]
 	size   int // of what is unread
 }
 
-// fill reads a message to its end, and calls heard as each part of it arrives.
-func (g *gathered) fill(message io.Reader, limit int, heard func(pinged bool)) error {
-	if g.holding == nil {
-		limit = min(limit, freeHolding)
+// fill reads a message to its end, and calls onActivity as each part of it arrives.
+func (g *gathered) fill(message io.Reader, limit int, onActivity func(pinged bool)) error {
+	if g.onMemory == nil {
+		limit = min(limit, unreportedMemory)
 	}
 	// One byte shows whether the message goes on, before a block is spent on it.
 	probe := make([]byte, 1)
@@ -53,14 +54,14 @@ func (g *gathered) fill(message io.Reader, limit int, heard func(pinged bool)) e
 			}
 		}
 		g.size += n
-		heard(false)
+		onActivity(false)
 	}
 }
 
 func (g *gathered) addBlock(first byte) error {
-	if size := (len(g.blocks) + 1) * blockSize; size > freeHolding {
+	if size := (len(g.blocks) + 1) * blockSize; size > unreportedMemory {
 		g.reported = true
-		if err := g.holding(size); err != nil {
+		if err := g.onMemory(size); err != nil {
 			return err
 		}
 	}
@@ -90,9 +91,9 @@ func (g *gathered) free() error {
 		blocks.Put(b)
 	}
 	reported := g.reported
-	*g = gathered{holding: g.holding}
+	*g = gathered{onMemory: g.onMemory}
 	if reported {
-		return g.holding(0)
+		return g.onMemory(0)
 	}
 	return nil
 }

@@ -16,20 +16,21 @@ import (
 // NewHandler serves ws from the user's HTTP server. Connections that the handler
 // upgrades come out of the listener, and once that is closed it answers 503.
 //
-// Requests are held to what config, which may be nil, demands of a client. Unless
-// patience is zero, it bounds how long an upgraded connection waits for Accept.
-func NewHandler(o Options, config *tls.Config, patience time.Duration) (net.Listener, http.Handler) {
-	h := &handler{options: o, tls: config, patience: patience, conns: make(chan Conn), done: make(chan struct{})}
+// The handler refuses a request that does not satisfy config, which may be nil.
+// acceptTimeout, unless it is zero, bounds how long an upgraded connection waits for
+// Accept.
+func NewHandler(o Options, config *tls.Config, acceptTimeout time.Duration) (net.Listener, http.Handler) {
+	h := &handler{options: o, tls: config, acceptTimeout: acceptTimeout, conns: make(chan Conn), done: make(chan struct{})}
 	return h, h
 }
 
 type handler struct {
-	options  Options
-	tls      *tls.Config
-	patience time.Duration
-	conns    chan Conn
-	done     chan struct{}
-	closed   atomic.Bool
+	options       Options
+	tls           *tls.Config
+	acceptTimeout time.Duration
+	conns         chan Conn
+	done          chan struct{}
+	closed        atomic.Bool
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -48,9 +49,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	// The request's own context means nothing once it is hijacked.
 	ctx := context.Background()
-	if h.patience > 0 {
+	if h.acceptTimeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, h.patience)
+		ctx, cancel = context.WithTimeout(ctx, h.acceptTimeout)
 		defer cancel()
 	}
 	if deadline, ok := ctx.Deadline(); ok {

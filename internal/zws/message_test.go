@@ -139,11 +139,11 @@ func TestFragmentsAreGatheredAndAccountedFor(t *testing.T) {
 	c, _ := served(t, Options{}, slices.Concat(fragments("", "\x00a", "b"), fragments("\x00"), fragments("\x00", long[:7], long[7:])))
 	defer c.Close()
 	var held []int
-	var heard int
-	c.Watch(func(bool) { heard++ }, func(n int) error { held = append(held, n); return nil })
+	var activity int
+	c.Watch(func(bool) { activity++ }, func(n int) error { held = append(held, n); return nil })
 	requireReads(t, c, slices.Concat(frame("ab"), frame(""), frame(long)))
 	assert.Equal(t, []int{3 * blockSize, 4 * blockSize, 0}, held)
-	assert.Positive(t, heard)
+	assert.Positive(t, activity)
 }
 
 func TestRefusedMemoryEndsReading(t *testing.T) {
@@ -170,7 +170,7 @@ func TestOversizeMessagesAreRefused(t *testing.T) {
 		assert.Equal(t, zmtp.AppendCommand(slices.Concat(frame("1234"), frame("1234")), "READY"), got, name)
 		require.NoError(t, c.Close())
 	}
-	c, _ := served(t, Options{}, fragments("\x00", strings.Repeat("x", freeHolding+1)))
+	c, _ := served(t, Options{}, fragments("\x00", strings.Repeat("x", unreportedMemory+1)))
 	defer c.Close()
 	_, err := io.ReadAll(c)
 	assert.ErrorIs(t, err, ErrTooLarge, "before Watch")

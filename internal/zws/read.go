@@ -16,13 +16,14 @@ const defaultMaxFrameSize = 64 << 20
 // with its length, so a fragmented message must be gathered first. Any other
 // is passed on as it arrives.
 type reader struct {
-	ws      *websocket.Conn
-	limit   int
-	partner string // the type to put in a READY that is yet to be made up
-	heard   func(pinged bool)
-	err     error
+	ws         *websocket.Conn
+	limit      int
+	partner    string // the type to put in a READY that is yet to be made up
+	onActivity func(pinged bool)
+	err        error
 
-	// The current frame is head, and then what is gathered or else left bytes from ws.
+	// The current frame consists of head, followed either by the gathered bytes or by the
+	// next left bytes from ws.
 	head     []byte
 	gathered gathered
 	left     int
@@ -30,7 +31,7 @@ type reader struct {
 }
 
 func newReader(ws *websocket.Conn, o *Options) reader {
-	r := reader{ws: ws, limit: cmp.Or(o.MaxFrameSize, defaultMaxFrameSize), heard: func(bool) {}}
+	r := reader{ws: ws, limit: cmp.Or(o.MaxFrameSize, defaultMaxFrameSize), onActivity: func(bool) {}}
 	r.head = zmtp.Greeting{Mechanism: o.mechanism(), Legacy: true}.Append(nil)
 	if ws.Subprotocol() == bareProtocol {
 		r.partner = presumedPartner[o.SocketType]
@@ -86,7 +87,7 @@ func (r *reader) next() error {
 	case r.partner != "":
 		return r.makeReady()
 	case size == websocket.Fragmented:
-		if err := r.gathered.fill(r.ws, limit, r.heard); err != nil {
+		if err := r.gathered.fill(r.ws, limit, r.onActivity); err != nil {
 			_ = r.gathered.free() // reading has failed already
 			return err
 		}

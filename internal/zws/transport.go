@@ -13,8 +13,8 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// Transport is that of ws://host:port/path and wss://host:port/path. As in libzmq, a
-// listener answers at every path.
+// Transport is the transport of ws://host:port/path and wss://host:port/path. As in libzmq,
+// a listener answers at every path.
 type Transport struct {
 	Options
 	// Over makes the connections beneath: TCP for ws, and TLS for wss.

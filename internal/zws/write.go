@@ -19,7 +19,7 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 type writer struct {
 	ws       *websocket.Conn
 	encoder  encoder
-	greeting int    // bytes of it still to swallow
+	greeting int    // bytes of it still to discard
 	identity []byte // the frame that is yet to replace READY in the bare subprotocol
 	first    []byte // what has come of the frame that may be that READY
 }
@@ -33,13 +33,13 @@ func newWriter(ws *websocket.Conn, o *Options) writer {
 }
 
 func (w *writer) write(p []byte) (int, error) {
-	swallowed := min(len(p), w.greeting)
-	w.greeting -= swallowed
+	discarded := min(len(p), w.greeting)
+	w.greeting -= discarded
 	if w.identity != nil {
-		return len(p), w.sendFirst(p[swallowed:])
+		return len(p), w.sendFirst(p[discarded:])
 	}
-	n, err := w.send(p[swallowed:])
-	return swallowed + n, err
+	n, err := w.send(p[discarded:])
+	return discarded + n, err
 }
 
 // sendFirst holds back the first frame until it is whole, and sends the
@@ -68,7 +68,8 @@ func (w *writer) send(p []byte) (n int, err error) {
 		before := w.encoder
 		encoded, taken := w.encoder.encode(buf[:0], p[n:], chunkSize)
 		if written, err := w.ws.WriteFrames(encoded, &w.encoder.Encoder); err != nil {
-			// To count the whole chunk would lose messages that can be sent elsewhere.
+			// Count only what was written. The socket can send uncounted messages to
+			// another peer, so to count the whole chunk would lose them.
 			_, taken = before.encode(buf[:0], p[n:n+taken], written)
 			return n + taken, err
 		}

@@ -4,8 +4,8 @@
 // Each ZMTP frame is one binary WebSocket message. Package websocket does the upgrade and
 // the framing, and says why no library does.
 //
-// It knows nothing of queues or patterns. Of Skein it imports transport, duplex, websocket
-// and zmtp.
+// It knows nothing of queues or patterns. Of Skein it imports transport, duplex,
+// schemename, websocket and zmtp.
 package zws
 
 import (
@@ -35,22 +35,24 @@ type Options struct {
 	MaxFrameSize int
 }
 
-// Conn is a connection over WebSocket, which carries only ZMTP. It swallows the
-// greeting written to it, and yields one of ZMTP 3.0 in the peer's name. The upgrade
-// happens within the first Read or Write, under its deadline.
+// Conn is a connection over WebSocket, which carries only ZMTP. ZWS has no greeting, so a
+// Conn discards the greeting that is written to it, and its first Read returns a ZMTP 3.0
+// greeting as if from the peer. The upgrade happens within the first Read or Write, under
+// that call's deadline.
 type Conn interface {
 	duplex.Conn
 
 	// Watch may be called once, after the ZMTP handshake and before further
 	// reads. Both functions are called only from within Read.
 	//
-	// heard reports a ping (true), or a pong or part of a fragmented message (false).
+	// onActivity is called with true for a ping, and with false for a pong or a part of a
+	// fragmented message.
 	//
-	// holding reports the memory for a fragmented message before each growth
-	// past 64 KiB, and 0 once Read has freed it. Its error ends reading. Until
-	// Watch is called, a fragmented message may not pass that size. Whole
-	// messages are streamed, and hold nothing.
-	Watch(heard func(pinged bool), holding func(bytes int) error)
+	// onMemory is told the memory that a fragmented message needs, before each growth past
+	// 64 KiB, and is told 0 once Read has freed the message. An error from onMemory ends
+	// reading. Until Watch is called, a fragmented message may not pass 64 KiB.
+	// Unfragmented messages are passed on as they arrive, and need no memory.
+	Watch(onActivity func(pinged bool), onMemory func(bytes int) error)
 
 	// Ping sends a WebSocket ping as soon as it can, and does not block. Call it
 	// only after the ZMTP handshake.
@@ -69,8 +71,8 @@ const (
 // bareProtocol has no ZMTP handshake: each side just sends its identity.
 const bareProtocol = "ZWS2.0"
 
-// presumedPartner gives the type of a peer that speaks the bare subprotocol,
-// in which it has no way to say.
+// presumedPartner gives the socket type that is assumed for a peer that speaks the bare
+// subprotocol, in which a peer cannot state its type.
 var presumedPartner = map[string]string{
 	"PAIR": "PAIR", "PUSH": "PULL", "PULL": "PUSH",
 	"PUB": "SUB", "XPUB": "SUB", "SUB": "PUB", "XSUB": "PUB",

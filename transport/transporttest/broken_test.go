@@ -71,7 +71,7 @@ func inMemoryFaults() []fault {
 			})},
 		{"Dial outlasts its context", "a Dial to nowhere fails", "when its context ends: still waiting",
 			withDial(func(ctx context.Context, _ transport.Endpoint) (net.Conn, error) {
-				time.Sleep(2 * patience)
+				time.Sleep(2 * stepTimeout)
 				return nil, ctx.Err()
 			})},
 		{"one connection at a time", "many connections stay apart", "a connection of their own: busy", dialsOnce()},
@@ -179,7 +179,7 @@ func verdictOf(t *testing.T, f fault, address string) string {
 	v := &verdict{T: t}
 	var running sync.WaitGroup
 	running.Go(func() {
-		checks[i].run(&trial{v, f.transport, transport.Endpoint{Scheme: "own", Address: address}, patience})
+		checks[i].run(&trial{v, f.transport, transport.Endpoint{Scheme: "own", Address: address}, stepTimeout})
 	})
 	running.Wait()
 	v.ended = true
@@ -242,7 +242,7 @@ func (c *flawed) SetDeadline(t time.Time) error { return c.setDeadline(t) }
 
 // closeLate closes the connection only after a check has given up.
 func (c *flawed) closeLate() error {
-	time.AfterFunc(2*patience, func() { _ = c.Conn.Close() })
+	time.AfterFunc(2*stepTimeout, func() { _ = c.Conn.Close() })
 	return nil
 }
 

@@ -63,11 +63,11 @@ func TestBuiltInTransports(t *testing.T) {
 
 			Run(t, tr, way.endpoint)
 			for _, c := range builtInChecks {
-				t.Run(c.name, func(t *testing.T) { c.run(&trial{t, tr, bind, patience}) })
+				t.Run(c.name, func(t *testing.T) { c.run(&trial{t, tr, bind, stepTimeout}) })
 			}
 			if !strings.Contains(way.name, "tls") && !strings.HasPrefix(bind.Scheme, "ws") {
 				t.Run("a connection outlives a deadline", func(t *testing.T) {
-					fromEachEnd(outlivesDeadlines)(&trial{t, tr, bind, patience})
+					fromEachEnd(outlivesDeadlines)(&trial{t, tr, bind, stepTimeout})
 				})
 			}
 		})

@@ -53,7 +53,7 @@ func closeSparesConnections(t *trial) {
 	a, b := t.connect(l)
 	t.closeListener(l)
 	pause()
-	t.must("accepted connections must outlive their listener, since Shutdown drains them afterwards", func() error { return converse(a, b) })
+	t.must("accepted connections must outlive their listener, since Shutdown goes on using them afterwards", func() error { return converse(a, b) })
 }
 
 func closeFreesEndpoint(t *trial) {
@@ -81,7 +81,7 @@ func cancelledDialFails(t *trial) {
 	l := t.listen()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	t.must("Dial must fail if its context has ended", t.dialInVain(ctx, l.at))
+	t.must("Dial must fail if its context has ended", t.dialMustFail(ctx, l.at))
 }
 
 func dialToNowhereFails(t *trial) {
@@ -89,11 +89,11 @@ func dialToNowhereFails(t *trial) {
 	t.closeListener(l)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	t.must("where nothing listens Dial must fail, at the latest when its context ends", t.dialInVain(ctx, l.at))
+	t.must("where nothing listens Dial must fail, at the latest when its context ends", t.dialMustFail(ctx, l.at))
 }
 
-// dialInVain returns a step that succeeds if Dial returns an error.
-func (t *trial) dialInVain(ctx context.Context, e transport.Endpoint) func() error {
+// dialMustFail returns a step that succeeds if Dial returns an error.
+func (t *trial) dialMustFail(ctx context.Context, e transport.Endpoint) func() error {
 	return fails(func() error {
 		c, err := t.transport.Dial(ctx, e)
 		if err == nil && !duplex.IsNil(c) {

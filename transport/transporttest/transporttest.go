@@ -12,8 +12,8 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// patience is how long one step of a check may take.
-const patience = 30 * time.Second
+// stepTimeout is how long one step of a check may take.
+const stepTimeout = 30 * time.Second
 
 // Run checks tr, in a subtest for each thing that sockets rely on. A failure states the
 // rule that was broken. A step that hangs fails after 30 seconds, and the check of an
@@ -33,7 +33,7 @@ func Run(t *testing.T, tr transport.Transport, bindEndpoint string) {
 		t.Fatal("transporttest: the transport is nil")
 	}
 	for _, c := range checks {
-		t.Run(c.name, func(t *testing.T) { c.run(&trial{t, tr, bind, patience}) })
+		t.Run(c.name, func(t *testing.T) { c.run(&trial{t, tr, bind, stepTimeout}) })
 	}
 }
 

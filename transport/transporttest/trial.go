@@ -27,9 +27,9 @@ type reporter interface {
 // methods that use it.
 type trial struct {
 	reporter
-	transport transport.Transport
-	bind      transport.Endpoint
-	patience  time.Duration
+	transport   transport.Transport
+	bind        transport.Endpoint
+	stepTimeout time.Duration
 }
 
 // must ends the check, and states the rule, if step fails or hangs. Every call into the
@@ -43,8 +43,8 @@ func (t *trial) must(rule string, step func() error) {
 		if err != nil {
 			t.Fatalf("%s: %v", rule, err)
 		}
-	case <-time.After(t.patience):
-		t.Fatalf("%s: still waiting after %v", rule, t.patience)
+	case <-time.After(t.stepTimeout):
+		t.Fatalf("%s: still waiting after %v", rule, t.stepTimeout)
 	}
 }
 
@@ -131,8 +131,8 @@ func (t *trial) connectWith(l listener, rule string, dial func() (duplex.Conn, e
 	return dialled, accepted
 }
 
-// fromEachEndOf calls run twice: with the dialled end of a connection to l as a, and with
-// the accepted end of another.
+// fromEachEndOf calls run twice, each time with a new connection to l. The first time a is
+// the dialled end, and the second time a is the accepted end.
 func (t *trial) fromEachEndOf(l listener, run func(t *trial, a, b duplex.Conn)) {
 	dialled, accepted := t.connect(l)
 	run(t, dialled, accepted)

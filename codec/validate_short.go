@@ -1,7 +1,10 @@
 package codec
 
-// Invariant: skimEntries passes only what validateMap would. It makes no call,
-// which keeps its state in registers. BenchmarkUnmarshalObject measures it.
+// This file is a fast path of validateMap, for short ASCII keys and values.
+//
+// Invariant: validateShortEntries accepts only what the general code in validateMap would.
+// It calls no function that is not inlined, which keeps its state in registers.
+// BenchmarkUnmarshalObject measures it.
 
 import "encoding/binary"
 
@@ -16,10 +19,11 @@ var scalarSizes = func() (sizes [256]uint8) {
 	return sizes
 }()
 
-// skimEntries passes over up to limit entries of a map, for as long as each has
-// a short ASCII key that is plainly new, and an ASCII word or a number as its
-// value. It returns how many it passed.
-func (r *reader) skimEntries(seen *keySet, limit uint64) (passed uint64) {
+// validateShortEntries validates and skips up to limit entries of a map, and returns how
+// many. It stops at the first entry that needs the general code: the key must be short
+// ASCII whose quickHash is new, and the value must be a short ASCII string or a scalar of
+// fixed size.
+func (r *reader) validateShortEntries(seen *keySet, limit uint64) (passed uint64) {
 	rest := r.data[r.pos:]
 	for ; passed < limit && len(rest) > 0; passed++ {
 		value := 1 + int(rest[0]-codeWord) // the offset after the key

@@ -16,27 +16,27 @@ const (
 	refusalTime = 100 * time.Millisecond
 )
 
-// Handshake calls shake, and until that returns a write to c does not wait for
-// the peer to read. In the handshakes of ZMTP and TLS both sides write at once,
-// which on a connection with no buffer, such as net.Pipe, would never end.
+// Handshake calls shake. Until shake returns, writes to c are queued, and do not wait for
+// the peer to read. In the handshakes of ZMTP and TLS both sides write at the same time,
+// which would deadlock on a connection that has no buffer, such as a net.Pipe.
 //
 // If Handshake succeeds, everything has been written. Otherwise c is of no more use.
 func Handshake(c Conn, shake func() error) error {
-	foreign, ok := find[*foreignConn](c)
+	user, ok := find[*userConn](c)
 	if !ok {
 		return shake() // the kernel has a buffer, and so has inproc
 	}
-	flush := foreign.queueWrites()
+	flush := user.queueWrites()
 	err := shake()
 	if err != nil {
-		giveUp := time.AfterFunc(refusalTime, func() { _ = foreign.SetWriteDeadline(time.Unix(1, 0)) })
+		giveUp := time.AfterFunc(refusalTime, func() { _ = user.SetWriteDeadline(time.Unix(1, 0)) })
 		defer giveUp.Stop()
 	}
 	return cmp.Or(err, flush())
 }
 
-// A foreignConn is a connection of the user's, which may have no buffer.
-type foreignConn struct {
+// A userConn is a connection of the user's, which may have no buffer.
+type userConn struct {
 	Adapted
 	Conn
 
@@ -45,16 +45,16 @@ type foreignConn struct {
 	queue    chan []byte
 }
 
-func (c *foreignConn) NetConn() net.Conn { return c.Conn }
+func (c *userConn) NetConn() net.Conn { return c.Conn }
 
-func (c *foreignConn) Write(p []byte) (int, error) {
+func (c *userConn) Write(p []byte) (int, error) {
 	if c.queueing.Load() && c.enqueue(p) {
 		return len(p), nil
 	}
 	return c.Conn.Write(p)
 }
 
-func (c *foreignConn) enqueue(p []byte) bool {
+func (c *userConn) enqueue(p []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.queueing.Load() {
@@ -64,9 +64,9 @@ func (c *foreignConn) enqueue(p []byte) bool {
 	return true
 }
 
-// queueWrites hands writes to a goroutine, until flush has waited for it and
-// returned its first error.
-func (c *foreignConn) queueWrites() (flush func() error) {
+// queueWrites makes Write hand its bytes to a goroutine. Calling flush ends that: flush
+// waits for the goroutine, and returns the goroutine's first error.
+func (c *userConn) queueWrites() (flush func() error) {
 	c.queue = make(chan []byte, maxQueuedWrites)
 	c.queueing.Store(true)
 	done := make(chan error)

@@ -18,7 +18,8 @@ func ParseName(name string) (string, error) {
 	return e.Scheme, nil
 }
 
-// Missing returns the endpoints to dial that others lacks, however those are spelled.
+// Missing returns those of endpoints that are not in others. Both are endpoints to dial,
+// and two spellings of one endpoint count as equal.
 func Missing(endpoints, others []string) (missing []string) {
 	seen := map[string]bool{}
 	for _, e := range others {
@@ -32,8 +33,8 @@ func Missing(endpoints, others []string) (missing []string) {
 	return missing
 }
 
-// Canonical returns the one spelling of an endpoint to dial. A malformed one, which
-// Connect refuses, stays as it is.
+// Canonical returns the canonical spelling of an endpoint to dial. It returns a malformed
+// endpoint unchanged, for Connect to refuse.
 func Canonical(endpoint string) string {
 	if e, err := transport.ParseConnect(endpoint); err == nil {
 		return e.String()
