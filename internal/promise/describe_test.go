@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// A description is what programs may rely on in one package. A compatible change
-// only adds to it, so it leaves out such things as the names of parameters.
+// A description lists the facts about one package that programs may rely on. A compatible
+// change must only add facts, so the description leaves out such things as parameters' names.
 type description struct {
 	pkg   *types.Package
 	facts []string
@@ -102,7 +102,8 @@ func (d *description) signature(s *types.Signature) (text string) {
 	return text + strings.TrimPrefix(d.text(s), "func")
 }
 
-// unnamed returns t, and if it is a function's, without the names in it.
+// unnamed returns a function type without the names of its parameters and results. It
+// returns any other type as it is.
 func unnamed(t types.Type) types.Type {
 	s, ok := t.(*types.Signature)
 	if !ok {

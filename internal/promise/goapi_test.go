@@ -7,10 +7,7 @@ import (
 	"go/token"
 	"go/types"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -34,21 +31,10 @@ func TestTheGoAPIKeepsItsPromises(t *testing.T) {
 }
 
 func publicPackages(t *testing.T) (all []*types.Package) {
-	// Go's test cache cannot see what another process reads.
-	require.NoError(t, filepath.WalkDir(testenv.Root(), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Name() == ".git" && entry.IsDir() {
-			return fs.SkipDir
-		}
-		return err
-	}))
-	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", "{{.Name}} {{.ImportPath}} {{.Export}}", module+"...")
-	list.Env, list.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	out, err := list.Output()
-	require.NoError(t, err)
-
+	list := testenv.Go(t, testenv.Root(), "list", "-export", "-f", "{{.Name}} {{.ImportPath}} {{.Export}}", "./...")
 	exports := map[string]string{}
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
-	for line := range strings.Lines(string(out)) {
+	for line := range strings.Lines(list) {
 		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
 		if name, path := fields[0], fields[1]; name != "main" && !strings.Contains(path, "/internal/") {
 			exports[path] = fields[2]

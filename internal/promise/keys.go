@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Keys returns facts about each key that a struct tag gives to the fields of T, at
-// any depth. Each starts with the key's path, as in "queues.*.max_bytes: int64".
+// Keys returns a fact for each field of T, at any depth, that has a key in the given struct
+// tag. A fact is the prefix, the key's path and its type, as in "queues.*.max_bytes: int64".
 func Keys[T any](prefix, tag string) []string {
 	facts := keys("", reflect.TypeFor[T](), tag)
 	for i := range facts {
