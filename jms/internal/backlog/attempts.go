@@ -2,8 +2,8 @@ package backlog
 
 import "github.com/skeinmq/skein/jms/internal/schema"
 
-// attempts is a message's Attempts, and whether the store has them. Only Save writes
-// them, so a message that is acknowledged before then costs no write.
+// attempts is a message's Attempts, and whether they are in the store. Only Save writes them,
+// so a message that is acknowledged within the same commit costs no write.
 type attempts struct {
 	schema.Attempts
 	stored, unsaved bool
@@ -20,11 +20,11 @@ type History struct {
 func (b *Backlog) History(m *Message) History {
 	a, attempted := b.attempts[m.Position]
 	a.Deliveries = max(a.Deliveries, m.Deliveries)
-	return History{a.Attempts, attempted || a.Deliveries > 0 || m.Redelivered || m.Position.Seq() < b.state.Doubt}
+	return History{a.Attempts, attempted || a.Deliveries > 0 || m.Redelivered || m.Position.Seq() < b.state.RedeliveredBelow}
 }
 
-// SetAttempts records what has happened to the ready message at p. From then on
-// it counts as redelivered.
+// SetAttempts records what has happened to the ready message at p. From then on the message
+// counts as redelivered.
 func (b *Backlog) SetAttempts(p schema.Position, now schema.Attempts) {
 	a := b.attempts[p]
 	if !a.unsaved {
@@ -35,18 +35,20 @@ func (b *Backlog) SetAttempts(p schema.Position, now schema.Attempts) {
 	b.markChanged()
 }
 
-// SetAttended records whether the queue has a consumer. If the node crashes while
-// it has, all its messages count as redelivered: the last counts may be lost.
-func (b *Backlog) SetAttended(attended bool) {
-	b.state.Attendance = schema.Unattended
-	if attended {
-		b.state.Attendance = schema.Attended
+// SetHasConsumer records whether the queue has a consumer. If the node crashes while the queue
+// has one, all the queue's messages count as redelivered afterwards, since the last counts of
+// deliveries may have been lost.
+func (b *Backlog) SetHasConsumer(has bool) {
+	b.state.ConsumerState = schema.NoConsumer
+	if has {
+		b.state.ConsumerState = schema.HasConsumer
 	}
 	b.markChanged()
 }
 
-// Crashed reports whether the node crashed under the queue's last consumer.
-func (b *Backlog) Crashed() bool { return b.state.Attendance == schema.Crashed }
+// Crashed reports whether the node crashed while the queue had a consumer, and no consumer has
+// attached since.
+func (b *Backlog) Crashed() bool { return b.state.ConsumerState == schema.Crashed }
 
 func (b *Backlog) saveAttempts() {
 	for _, p := range b.unsaved {

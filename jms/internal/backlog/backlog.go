@@ -5,38 +5,42 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Backlog is the messages of one queue. Each is either ready, at a position in
-// its priority's band, or delayed until a time, or set aside for its group.
+// A Backlog is the messages of one queue. Each message is in one of three places:
+//
+//   - ready, at a position in a band, which has the messages of one priority;
+//   - delayed, in the schedule, until a certain time;
+//   - set aside, until it is the first of its message group (see group.go).
 type Backlog struct {
 	set   *Set
 	id    uint64
 	state schema.State
 
 	attempts map[schema.Position]attempts
-	unsaved  []schema.Position // whose attempts may have changed since the last commit
+	unsaved  []schema.Position // the messages whose attempts may have changed since the last commit
 
 	held      map[schema.Position]hold
 	heldBytes uint64
 
-	heldBodyBytes uint64 // if state.Measured
-	tally         *tally // or nil
+	heldBodyBytes uint64           // valid if state.Measured
+	measuring     *measureProgress // nil unless a first measuring is under way
 
-	// Nothing in the schedule comes before due, and no retried message arrived
-	// before firstRetry. Zero means that there is none.
+	// Nothing in the schedule is due before due, and no retried message arrived before
+	// firstRetry. Zero means that there is no such entry.
 	due, firstRetry wire.Millis
-	// suspended says that ComeDue passes over expiries.
+	// suspended says that ComeDue skips expired messages.
 	suspended bool
 
-	// OnFirst, if set, is told of each message that stops waiting where it lies.
+	// OnFirst, if set, is called for each message that becomes the first of its message group
+	// without changing its position.
 	OnFirst func(schema.Position)
-	// OnMove, if set, is told of each message that gets a new position within the backlog.
-	// Due is as for Add.
+	// OnMove, if set, is called for each message that gets a new position within the backlog.
+	// due is as for Add.
 	OnMove func(from, to schema.Position, due wire.Millis)
 
 	changed, deleted bool
 }
 
-// A Message is a record, and where it lies.
+// A Message is a message's record, together with its place in the backlog.
 type Message struct {
 	schema.Record
 	Position schema.Position
@@ -47,18 +51,18 @@ type Message struct {
 // Expired reports whether m's time to live is over.
 func (m *Message) Expired(now wire.Millis) bool { return m.Expires != 0 && m.Expires <= now }
 
-// resume sets up what a backlog with a stored state keeps only in memory.
+// resume initializes the fields that are not stored, after the state has been loaded.
 func (b *Backlog) resume() {
 	if b.state.Messages > 0 {
 		b.due, b.firstRetry = 1, 1 // the first scan finds the true times
 	}
-	if b.state.Attendance == schema.Attended {
-		b.state.Attendance, b.state.Doubt = schema.Crashed, b.state.Next
+	if b.state.ConsumerState == schema.HasConsumer {
+		b.state.ConsumerState, b.state.RedeliveredBelow = schema.Crashed, b.state.Next
 		b.markChanged()
 	}
 }
 
-// Define stores what b's queue is.
+// Define stores the definition of b's queue.
 func (b *Backlog) Define(def schema.Definition) {
 	schema.SetObject(b.set.txn, b.key(schema.QueueKeys), &def)
 }
@@ -66,10 +70,10 @@ func (b *Backlog) Define(def schema.Definition) {
 // ID returns a number that no other backlog of the store has had. A purge changes it.
 func (b *Backlog) ID() uint64 { return b.id }
 
-// Len returns the number of messages, the delayed, the waiting and the held included.
+// Len returns the number of messages, including those that are delayed, waiting or held.
 func (b *Backlog) Len() uint64 { return b.state.Messages }
 
-// Bytes returns the size of their envelopes.
+// Bytes returns the total size of the envelopes of all the messages.
 func (b *Backlog) Bytes() uint64 { return b.state.Bytes }
 
 // Delayed returns the number of delayed messages.
@@ -83,7 +87,12 @@ func (b *Backlog) Free() uint64 {
 // Next returns the sequence number that the next message will have.
 func (b *Backlog) Next() uint64 { return b.state.Next }
 
-// Predates reports whether m was in b already at a time when Next returned next.
+// Predates reports whether m was already in b at the time then, when Next returned next.
+//
+// A message that is retried or delayed gets a new sequence number. So Predates goes by the
+// number of m's body, which never changes, or else by m's time of arrival. It needs no state,
+// and so works across a restart, but it is not exact: a message that was first stored in b,
+// left, and came back after then also counts.
 func (b *Backlog) Predates(m *Message, next uint64, then wire.Millis) bool {
 	if !m.Inline && m.Body.Queue == b.id {
 		return m.Body.Seq < next
@@ -91,8 +100,9 @@ func (b *Backlog) Predates(m *Message, next uint64, then wire.Millis) bool {
 	return m.Position.Seq() < next || m.Arrived < then
 }
 
-// Add stores a new message at the end of a band or, unless due is zero, delays
-// it until then. It fills in r's body and size. If r has a Group, the message joins that.
+// Add stores a new message at the end of a band. Unless due is zero, the message is delayed
+// until then. Add fills in r's body and size. If r has a Group, the message joins that message
+// group.
 func (b *Backlog) Add(band int, r schema.Record, envelope []byte, due wire.Millis) schema.Position {
 	r.Body, r.Size, r.Inline = schema.BodyID{Queue: b.id, Seq: b.state.Next}, len(envelope), false
 	if r.HeadSize == 0 && b.measures() {
@@ -102,7 +112,7 @@ func (b *Backlog) Add(band int, r schema.Record, envelope []byte, due wire.Milli
 	return b.join(band, &r, due)
 }
 
-// Copy adds m's body to a band of a backlog, as Add would.
+// Copy adds a new message with m's body to a band of the backlog to, as Add would.
 func (b *Backlog) Copy(m *Message, to *Backlog, band int, r schema.Record, due wire.Millis) schema.Position {
 	return to.Add(band, r, b.body(m), due)
 }
@@ -114,12 +124,12 @@ func (b *Backlog) Remove(m *Message) {
 	b.advance(m)
 }
 
-// Move takes m from b, and adds it to the same band of another backlog, or of b.
-// R is m's record with any changes, and due is as for Add. The body is not
-// written again, unless m leaves its store or has a record of format 1.
+// Move takes m from b, and adds it to the same band of the backlog to, which may be b itself. r
+// is m's record with any changes, and due is as for Add. The body is not written again, unless
+// m leaves its store or has a record of format 1.
 //
-// M stays the first of its group if it stays in b with the same Group. Otherwise it
-// leaves that group, and joins any that r has.
+// If m stays in b with the same Group, it stays the first of its message group. Otherwise it
+// leaves that group, and joins the group in r, if any.
 func (b *Backlog) Move(m *Message, to *Backlog, r schema.Record, due wire.Millis) schema.Position {
 	return b.MoveToBand(m, to, m.Position.Band(), r, due)
 }
@@ -153,7 +163,7 @@ func (b *Backlog) move(m *Message, to *Backlog, band int, r schema.Record, due w
 	return to.join(band, &r, due)
 }
 
-// link writes a record whose body is stored.
+// link gives the record r the next position, and stores it. Its body must be stored already.
 func (b *Backlog) link(band int, r *schema.Record, due wire.Millis) schema.Position {
 	s := &b.state
 	m := Message{Record: *r, Position: schema.Place(band, s.Next), Due: due}
@@ -163,7 +173,7 @@ func (b *Backlog) link(band int, r *schema.Record, due wire.Millis) schema.Posit
 	return m.Position
 }
 
-// write sets every key of m but its body's.
+// write stores every key of m except the key of its body.
 func (b *Backlog) write(m *Message) {
 	set := b.set
 	set.value = m.Append(set.value[:0])
@@ -184,7 +194,7 @@ func (b *Backlog) scheduleExpiry(m *Message) {
 	b.due = wire.Earliest(b.due, m.Expires)
 }
 
-// count adds m to the state.
+// count adds m to the counters of the state.
 func (b *Backlog) count(m *Message) {
 	s := &b.state
 	b.countSize(m.Size)
@@ -192,7 +202,7 @@ func (b *Backlog) count(m *Message) {
 		s.Delayed++
 		return
 	}
-	s.BodyBytes += b.share(m)
+	s.BodyBytes += b.measuredSize(m)
 	band, seq := s.Band(m.Position.Band()), m.Position.Seq()
 	if band.Count == 0 || seq < band.Head {
 		band.Head = seq
@@ -201,13 +211,13 @@ func (b *Backlog) count(m *Message) {
 	band.Count++
 }
 
-// unlink undoes link, and leaves the body.
+// unlink undoes link. It does not delete the body.
 func (b *Backlog) unlink(m *Message) {
 	if m.Due == 0 {
-		b.state.BodyBytes -= b.share(m) // while a record of format 1 is still there
+		b.state.BodyBytes -= b.measuredSize(m) // do this first: a record of format 1 holds the body to be measured
 	}
-	b.dropHold(m.Position)
-	b.set.passed.take(b.id, m.Position)
+	b.endHold(m.Position)
+	b.set.skipped.take(b.id, m.Position)
 	b.forgetAttempts(m.Position)
 	b.set.erase(b.id, m)
 

@@ -2,13 +2,13 @@ package backlog
 
 import "github.com/skeinmq/skein/jms/internal/schema"
 
-// Cursors has a sequence number for each band, which is zero at first.
+// Cursors has a sequence number for each band. In the zero value they are all zero.
 type Cursors struct {
 	first [schema.Bands]uint64
 	more  []uint64
 }
 
-// At returns a band's number.
+// At returns a band's cursor.
 func (c *Cursors) At(band int) uint64 {
 	switch {
 	case band < schema.Bands:
@@ -19,7 +19,7 @@ func (c *Cursors) At(band int) uint64 {
 	return 0
 }
 
-// Set changes a band's number.
+// Set sets a band's cursor.
 func (c *Cursors) Set(band int, seq uint64) {
 	if band < schema.Bands {
 		c.first[band] = seq
@@ -34,5 +34,5 @@ func (c *Cursors) Set(band int, seq uint64) {
 // Pass moves the cursor of p's band past p.
 func (c *Cursors) Pass(p schema.Position) { c.Set(p.Band(), p.Seq()+1) }
 
-// Rewind moves it back to p, unless it is not past that.
+// Rewind moves the cursor of p's band back to p, if the cursor is past p.
 func (c *Cursors) Rewind(p schema.Position) { c.Set(p.Band(), min(c.At(p.Band()), p.Seq())) }

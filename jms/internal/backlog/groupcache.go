@@ -7,15 +7,15 @@ import (
 const (
 	// groupCacheBytes is about the most that each half of a groupCache holds.
 	groupCacheBytes = 6 << 20
-	// These are about what a group takes there, and each of its members.
-	groupBytes, memberBytes = 200, 8
+	// A cached group takes about groupBytes, plus entryBytes for each entry.
+	groupBytes, entryBytes = 200, 8
 )
 
-// A groupCache has the groups that were used lately, in all of a Set's backlogs. When
-// the newer half is full, it replaces the older.
+// A groupCache has the lists of the message groups that were used lately, in all the backlogs
+// of a Set. It has two halves. When the newer half is full, it replaces the older half.
 type groupCache struct {
 	newer, older map[groupID]*group
-	bytes        int // that have been added to newer
+	bytes        int // how many have been added to newer
 }
 
 type groupID struct {
@@ -36,7 +36,7 @@ func (c *groupCache) find(backlog uint64, name schema.Group) *group {
 	return g
 }
 
-// add returns a new group, with no members.
+// add adds an empty group to the cache, and returns it.
 func (c *groupCache) add(backlog uint64, name schema.Group) *group {
 	g := new(group)
 	c.put(groupID{backlog, name}, g)
@@ -48,8 +48,8 @@ func (c *groupCache) put(id groupID, g *group) {
 		c.newer, c.older, c.bytes = map[groupID]*group{}, c.newer, 0
 	}
 	c.newer[id] = g
-	c.bytes += groupBytes + memberBytes*(cap(g.Last)+cap(g.first))
+	c.bytes += groupBytes + entryBytes*(cap(g.Last)+cap(g.first))
 }
 
-// grew notes that a group has room for more members.
-func (c *groupCache) grew(members int) { c.bytes += memberBytes * members }
+// grew notes that a cached group has allocated room for more entries.
+func (c *groupCache) grew(entries int) { c.bytes += entryBytes * entries }

@@ -5,9 +5,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Hold keeps the ready message m from expiring and from being purged, while a
-// consumer or another home has it. The backlog keeps m up to date until it is
-// released, removed or moved. A hold is not stored.
+// Hold keeps the ready message m from expiring and from being purged, while a consumer or
+// another home has the message. The backlog keeps the pointer m, and updates *m until the
+// message is released, removed or moved. A hold is not stored.
 func (b *Backlog) Hold(m *Message) { b.HoldFor(m, nil) }
 
 type hold struct {
@@ -26,8 +26,8 @@ func (b *Backlog) HoldFor(m *Message, holder any) {
 
 // Release ends the hold on m, which keeps its place.
 func (b *Backlog) Release(m *Message) {
-	b.dropHold(m.Position)
-	b.due = wire.Earliest(b.due, m.Expires) // the schedule may have passed it over
+	b.endHold(m.Position)
+	b.due = wire.Earliest(b.due, m.Expires) // the schedule may have skipped m while m was held
 }
 
 // IsHeld reports whether the message at p is held.
@@ -39,7 +39,7 @@ func (b *Backlog) Holder(p schema.Position) any { return b.held[p].holder }
 // Held returns the number of held messages, and their size.
 func (b *Backlog) Held() (messages, bytes uint64) { return uint64(len(b.held)), b.heldBytes }
 
-func (b *Backlog) dropHold(p schema.Position) {
+func (b *Backlog) endHold(p schema.Position) {
 	if m := b.held[p].Message; m != nil {
 		delete(b.held, p)
 		b.heldBytes -= uint64(m.Size)

@@ -5,7 +5,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// recordSize is about what a record takes in the store, beside its key.
+// recordSize is about how many bytes a record takes in the store, without its key.
 const recordSize = 24
 
 // These methods build their keys in one buffer, so each call overwrites the last key.
@@ -21,8 +21,8 @@ func (b *Backlog) groupKey(g schema.Group) []byte {
 	return b.set.key
 }
 
-func (b *Backlog) pageKey(g schema.Group, member uint64) []byte {
-	b.set.key = g.AppendPageKey(b.set.key[:0], b.id, member/schema.PageSize)
+func (b *Backlog) pageKey(g schema.Group, entry uint64) []byte {
+	b.set.key = g.AppendPageKey(b.set.key[:0], b.id, entry/schema.PageSize)
 	return b.set.key
 }
 
@@ -47,8 +47,8 @@ func (s *Set) bodyKey(body schema.BodyID) []byte {
 	return s.tempKey(schema.BodyKeys, body.Queue, body.Seq)
 }
 
-// retried reports whether m has lost its place in line, so that its position
-// does not tell its age. Only such a message has a retry key.
+// retried reports whether m has lost its original place in the queue, so that its position no
+// longer tells its age. Only such a message has a retry key.
 func retried(m *Message) bool {
 	return m.Deliveries > 0 || m.DeadLetterReason != "" || m.OutOfPlace && m.Due == 0
 }

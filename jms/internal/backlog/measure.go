@@ -8,13 +8,13 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A backlog adds up its messages' bodies only if it is asked to, since that means decoding
-// each. A record that is written meanwhile keeps the result. The messages that were there
-// before are measured in steps, and again as they leave.
+// A backlog adds up the sizes of its messages' bodies only if it is asked to, since that means
+// decoding each message. A record that is written while measuring is on stores its result. The
+// messages that were there before are measured in steps, and once more when they leave.
 
-// A tally says how far the first measuring has got. The sum has the messages before each
-// cursor, those that have come since included.
-type tally struct {
+// A measureProgress says how far the first measuring has got. The sum so far includes every
+// message before the two cursors, even one that was put there later.
+type measureProgress struct {
 	ready schema.Position
 	aside uint64
 }
@@ -24,22 +24,23 @@ func (b *Backlog) SetMeasuring(on bool) {
 	if on == b.measures() {
 		return
 	}
-	b.state.Measured, b.state.BodyBytes, b.heldBodyBytes, b.tally = on && b.Len() == 0, 0, 0, nil
+	b.state.Measured, b.state.BodyBytes, b.heldBodyBytes, b.measuring = on && b.Len() == 0, 0, 0, nil
 	if on && !b.state.Measured {
-		b.tally = new(tally)
+		b.measuring = new(measureProgress)
 	}
 	b.markChanged()
 }
 
-func (b *Backlog) measures() bool { return b.state.Measured || b.tally != nil }
+func (b *Backlog) measures() bool { return b.state.Measured || b.measuring != nil }
 
-// Measure adds a budget's worth of the messages that were there before SetMeasuring. It
-// reports whether none is left.
-func (b *Backlog) Measure(budget Budget) (done bool) { return b.tally == nil || b.measure(budget) }
+// Measure measures the messages that were there before SetMeasuring, as many as the budget
+// allows. It reports whether all have been measured.
+func (b *Backlog) Measure(budget Budget) (done bool) { return b.measuring == nil || b.measure(budget) }
 
-// measure is a function of its own because its budget is allocated as it starts.
+// measure is separate from Measure because its budget escapes to the heap. Measure would pay
+// for that allocation on every call.
 func (b *Backlog) measure(budget Budget) (done bool) {
-	t := b.tally
+	t := b.measuring
 	add := func(m *Message) (more bool) {
 		b.state.BodyBytes += b.BodySize(m)
 		return budget.Spend(m.Size)
@@ -60,7 +61,7 @@ func (b *Backlog) measure(budget Budget) (done bool) {
 	for _, held := range b.held {
 		b.heldBodyBytes += b.BodySize(held.Message)
 	}
-	b.tally, b.state.Measured = nil, true
+	b.measuring, b.state.Measured = nil, true
 	b.markChanged()
 	return true
 }
@@ -82,8 +83,8 @@ func (b *Backlog) BodySize(m *Message) uint64 {
 	return uint64(max(0, m.Size-m.HeadSize))
 }
 
-// headSize counts all of an envelope that cannot be decoded as body. Whoever delivers it
-// reports the damage.
+// headSize returns how much of an envelope is not its body. An envelope that cannot be decoded
+// counts as all body: the damage is reported when the message is delivered.
 func headSize(envelope []byte) int {
 	var decoded codec.Message
 	if codec.UnmarshalInPlace(envelope, &decoded) != nil {
@@ -92,17 +93,17 @@ func headSize(envelope []byte) int {
 	return len(envelope) - wire.BodySize(&decoded)
 }
 
-// share returns what the ready message m adds to the sum.
-func (b *Backlog) share(m *Message) uint64 {
-	if b.state.Measured || b.tally != nil && m.Position < b.tally.ready {
+// measuredSize returns what the ready message m contributes to state.BodyBytes.
+func (b *Backlog) measuredSize(m *Message) uint64 {
+	if b.state.Measured || b.measuring != nil && m.Position < b.measuring.ready {
 		return b.BodySize(m)
 	}
 	return 0
 }
 
-// asideShare is share for a message that is set aside under a number.
-func (b *Backlog) asideShare(r *schema.Record, seq uint64) uint64 {
-	if b.state.Measured || b.tally != nil && seq < b.tally.aside {
+// measuredAsideSize is measuredSize for a message that is set aside under the number seq.
+func (b *Backlog) measuredAsideSize(r *schema.Record, seq uint64) uint64 {
+	if b.state.Measured || b.measuring != nil && seq < b.measuring.aside {
 		return b.BodySize(&Message{Record: *r})
 	}
 	return 0

@@ -38,7 +38,7 @@ type modelBacklog struct {
 	// These are what OnFirst should have been told, and has been.
 	wantFirsts, gotFirsts []schema.Position
 	measuring             bool
-	// gaps counts the waiting messages that were ever dropped.
+	// gaps counts the waiting messages that were ever removed.
 	gaps int
 }
 
@@ -81,9 +81,9 @@ func (b *modelBacklog) notePlace(m *modelMessage) {
 	}
 }
 
-// drop removes m, and makes the next of its group the first. It comes before the real
+// forget removes m from the model, and makes the next of its group the first. Call it before the real
 // backlog is changed.
-func (b *modelBacklog) drop(m *modelMessage) {
+func (b *modelBacklog) forget(m *modelMessage) {
 	b.messages = slices.DeleteFunc(b.messages, func(other *modelMessage) bool { return other == m })
 	next := b.first(m.group)
 	switch {
@@ -212,7 +212,7 @@ func (m *machine) Remove(t *rapid.T) {
 }
 
 func (b *modelBacklog) remove(t *rapid.T, want *modelMessage, got *Message) {
-	b.drop(want)
+	b.forget(want)
 	b.Remove(got)
 	_, found := b.Get(want.position)
 	require.False(t, found, "%s is still there", want.body)
@@ -235,8 +235,8 @@ func (m *machine) RemoveMany(t *rapid.T) {
 	}
 }
 
-// DropWaiting drops some neighbours in a group, from either end, or every other one of them.
-func (m *machine) DropWaiting(t *rapid.T) {
+// RemoveWaiting removes some neighbours in a group, from either end, or every other one of them.
+func (m *machine) RemoveWaiting(t *rapid.T) {
 	b, group := m.pickBacklog(t), pickGroup(t)
 	waiting := slices.DeleteFunc(slices.Clone(b.messages), func(m *modelMessage) bool { return !m.waiting || m.group != group })
 	if len(waiting) == 0 {
@@ -259,7 +259,7 @@ func (m *machine) DropWaiting(t *rapid.T) {
 			got = b.get(t, want)
 		}
 		require.True(t, b.IsBehind(got))
-		b.Drop(got)
+		b.RemoveAny(got)
 		b.messages = slices.DeleteFunc(b.messages, func(other *modelMessage) bool { return other == want })
 		b.gaps++
 	}
@@ -281,10 +281,10 @@ func (m *machine) Transfer(t *rapid.T) {
 	if to == from && moved.group == want.group { // it stays the first
 		*want, moved = *moved, want
 	} else {
-		from.drop(want)
+		from.forget(want)
 		to.add(moved)
 	}
-	moved.position = from.MoveToBand(got, to.Backlog, moved.band, schema.Record{Arrived: m.now, Body: got.Body, Size: got.Size, Group: moved.group, Member: got.Member}, 0)
+	moved.position = from.MoveToBand(got, to.Backlog, moved.band, schema.Record{Arrived: m.now, Body: got.Body, Size: got.Size, Group: moved.group, GroupIndex: got.GroupIndex}, 0)
 	to.notePlace(moved)
 }
 
@@ -321,7 +321,7 @@ func (m *machine) Wait(t *rapid.T) {
 				require.Nil(t, want.held)
 				require.LessOrEqual(t, cmp.Or(want.due, want.expires), m.now)
 				if want.due == 0 {
-					b.drop(want)
+					b.forget(want)
 					b.Remove(&got)
 					continue
 				}
@@ -389,7 +389,7 @@ func TestBacklogsAgreeWithTheirModelAndLeaveNothingBehind(t *testing.T) {
 		actions["Add again"], actions["Add once more"] = m.Add, m.Add
 		actions["Remove again"], actions["Hold again"] = m.RemoveMany, m.HoldOrRelease
 		actions["Add many again"], actions["Retry again"] = m.AddMany, m.Retry
-		actions["Measure again"], actions["Drop again"] = m.Measure, m.DropWaiting
+		actions["Measure again"], actions["RemoveWaiting again"] = m.Measure, m.RemoveWaiting
 		t.Repeat(actions)
 		for i := range m.backlogs {
 			m.backlogs[i].Delete()

@@ -45,7 +45,7 @@ func (b *modelBacklog) checkGroupKeys(t *rapid.T) {
 			// A delayed first cannot be read, so it may be anywhere on its page.
 			want = 1 + (b.groupLen(group)+schema.PageSize-2)/schema.PageSize
 			if first.due == 0 {
-				want = 1 + (int(b.get(t, first).Member%schema.PageSize)+b.groupLen(group)-1)/schema.PageSize
+				want = 1 + (int(b.get(t, first).GroupIndex%schema.PageSize)+b.groupLen(group)-1)/schema.PageSize
 			}
 			want += (b.gaps + schema.PageSize - 1) / schema.PageSize
 		}

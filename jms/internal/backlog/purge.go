@@ -7,33 +7,34 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A body may have come from any backlog, so only its record can say which key to
-// delete. To purge or delete in a time that does not depend on the backlog, its
-// id goes to the trash, and EmptyTrash deletes the messages later, in steps.
+// A body may have been stored first by any backlog, so only the message's record can say which
+// key to delete. A purge or a deletion must nevertheless take a time that does not depend on
+// the size of the backlog. So it only puts the backlog's id in the trash, and EmptyTrash
+// deletes the messages later, in steps.
 
 // sweepStep is how many keys one EmptyTrash looks at.
 const sweepStep = 2048
 
-// A trash is the id of a backlog that has gone, and still has keys.
+// A trash is the id of a backlog that has been deleted or purged, and that still has keys.
 type trash struct {
 	id   uint64
-	kind int    // of trashKinds, being deleted
-	next []byte // the key to go on from, or nil for the kind's first
+	kind int    // the index in trashKinds of the keys that are being deleted
+	next []byte // the key to continue from, or nil for the first of its kind
 }
 
 var trashKinds = [...]schema.Kind{schema.MessageKeys, schema.ScheduleKeys, schema.AttemptKeys, schema.AsideKeys, schema.GroupKeys}
 
-// Delete removes b and its messages. It must not be used afterwards.
+// Delete removes b and its messages. b must not be used afterwards.
 func (b *Backlog) Delete() {
 	b.deleted = true
 	b.discardID()
 }
 
-// Purge drops all the messages but the held, and returns how many. Those move to
-// a new id, and keep their positions.
-func (b *Backlog) Purge() (dropped uint64) {
-	dropped = b.state.Messages - uint64(len(b.held))
-	if dropped == 0 {
+// Purge deletes all the messages that are not held, and returns their number. The backlog gets
+// a new id. The held messages move to that id, and keep their positions.
+func (b *Backlog) Purge() (purged uint64) {
+	purged = b.state.Messages - uint64(len(b.held))
+	if purged == 0 {
 		return 0
 	}
 	s, newID := b.set, b.set.newID()
@@ -62,7 +63,7 @@ func (b *Backlog) Purge() (dropped uint64) {
 		m := held.Message
 		m.Behind = false
 		if m.Group != "" {
-			b.enlist(b.set.groups.add(b.id, m.Group), &m.Record, schema.NewMember(p, false, false))
+			b.appendEntry(b.set.groups.add(b.id, m.Group), &m.Record, schema.NewGroupEntry(p, false, false))
 		}
 		b.write(m)
 		b.count(m)
@@ -71,10 +72,10 @@ func (b *Backlog) Purge() (dropped uint64) {
 		}
 	}
 	b.markChanged()
-	return dropped
+	return purged
 }
 
-// discardID leaves nothing that Load would find under b's id but trash.
+// discardID deletes b's definition and state, and puts b's id in the trash if b has messages.
 func (b *Backlog) discardID() {
 	s := b.set
 	s.txn.Delete(b.key(schema.QueueKeys), 0)
@@ -89,8 +90,8 @@ func (b *Backlog) discardID() {
 // HasTrash reports whether EmptyTrash has work to do.
 func (s *Set) HasTrash() bool { return len(s.trash) > 0 }
 
-// EmptyTrash deletes a step's worth of the messages that were purged, or deleted
-// with their backlog.
+// EmptyTrash deletes a limited number of the messages that were purged, or deleted with their
+// backlog.
 func (s *Set) EmptyTrash() {
 	for left := sweepStep; left > 0 && s.HasTrash(); left-- {
 		t := &s.trash[0]

@@ -10,7 +10,7 @@ import (
 
 // Get returns the ready message at p, if it is still there.
 func (b *Backlog) Get(p schema.Position) (m Message, found bool) {
-	if kept := b.set.passed.find(b.id, p); kept != nil {
+	if kept := b.set.skipped.find(b.id, p); kept != nil {
 		return kept.message, true
 	}
 	m.Position = p
@@ -34,9 +34,9 @@ func (b *Backlog) Span(band int) (head, tail uint64) {
 	return span.Head, span.Tail
 }
 
-// ScanBand yields a band's ready messages from a number on, held ones too, until
-// yield returns false. It reports whether it reached the end. Yield may change b.
-// It must copy a message to keep it.
+// ScanBand yields a band's ready messages, including the held ones, starting at the number from
+// and until yield returns false. It reports whether it reached the end. yield may change b. The
+// Message is reused, so yield must copy it to keep it.
 func (b *Backlog) ScanBand(band int, from uint64, yield func(*Message) bool) (ended bool) {
 	span := b.state.Band(band)
 	atHead := from <= span.Head
@@ -49,7 +49,7 @@ func (b *Backlog) ScanBand(band int, from uint64, yield func(*Message) bool) (en
 	key := func(seq uint64) []byte { return schema.MessageKeys.Key(b.id, uint64(schema.Place(band, seq))) }
 	b.set.txn.Scan(key(from), key(span.Tail), func(key, value []byte) bool {
 		m.Position = schema.Position(schema.KeyNumber(key, 1))
-		if atHead { // spare the next scan the deleted keys that this one has passed
+		if atHead { // so that the next scan need not walk over the same deleted keys
 			span.Head, atHead = m.Position.Seq(), false
 		}
 		if !b.set.decode(&m, value) {
@@ -97,8 +97,9 @@ func (b *Backlog) ScanByAge(cursors *Cursors, yield func(*Message) bool) (ended 
 	}
 }
 
-// oldestBand moves each cursor up to its band's next message. It returns the band whose
-// next is the oldest, or -1, and the number of the oldest in any other band.
+// oldestBand moves each cursor forward to the next message of its band. It returns the band
+// whose next message is the oldest, or -1 if there is none. bound is the number of the oldest
+// next message in any other band.
 func (b *Backlog) oldestBand(cursors *Cursors) (oldest int, bound uint64) {
 	oldest, bound = -1, schema.MaxSeq
 	for band := range b.Bands() {
@@ -122,10 +123,10 @@ func (b *Backlog) oldestBand(cursors *Cursors) (oldest int, bound uint64) {
 	return oldest, bound
 }
 
-// Oldest returns when the longest wait began, or zero if no message waits. A
-// message that was sent with a delay does not wait until that is over.
+// Oldest returns the arrival time of the message that has waited longest, or zero if no message
+// waits. A message that was sent with a delay starts to wait only when the delay is over.
 func (b *Backlog) Oldest() (arrived wire.Millis) {
-	// In a band the messages are in order of arrival, but for the retried.
+	// Within a band the messages are in order of arrival, except for those that were retried.
 	for band := range b.Bands() {
 		b.ScanBand(band, 0, func(m *Message) bool {
 			arrived = wire.Earliest(arrived, m.Arrived)
@@ -160,25 +161,26 @@ func (b *Backlog) readBody(m *Message, get func(key []byte) ([]byte, bool)) []by
 	return value[len(value)-m.Size:]
 }
 
-// Envelope returns m's envelope, with its amendment. It stays valid, and must only be read.
+// Envelope returns m's envelope, with its amendment applied. The result stays valid, and must
+// not be modified.
 func (b *Backlog) Envelope(m *Message) []byte {
 	if m.Amendment != nil {
-		// An envelope that is at its limits has no room for more, and goes as it is.
+		// If the amendment would take the envelope over the codec's limits, it is left out.
 		decoded := b.Decode(m)
 		if envelope, err := codec.Marshal(&decoded); err == nil {
 			return envelope
 		}
 	}
-	if kept := b.set.passed.take(b.id, m.Position); kept != nil {
+	if kept := b.set.skipped.take(b.id, m.Position); kept != nil {
 		return kept.body
 	}
 	return b.readBody(m, b.set.txn.GetLasting)
 }
 
-// Decode returns m's envelope decoded, with its amendment. The result's body is
+// Decode returns m's envelope decoded, with its amendment applied. The body of the result is
 // valid until the next read.
 func (b *Backlog) Decode(m *Message) (decoded codec.Message) {
-	if err := codec.UnmarshalInPlace(b.body(m), &decoded); err != nil { // it was valid when it came
+	if err := codec.UnmarshalInPlace(b.body(m), &decoded); err != nil { // the envelope was valid when it was stored
 		b.set.txn.Fail(schema.Damaged("%v", err))
 		return decoded
 	}

@@ -8,7 +8,7 @@ import (
 // Due returns when ComeDue may next find something, or zero for never.
 func (b *Backlog) Due() wire.Millis { return b.due }
 
-// SuspendExpiry keeps expired messages out of ComeDue, or ends that.
+// SuspendExpiry sets whether ComeDue leaves out expired messages.
 func (b *Backlog) SuspendExpiry(suspend bool) {
 	if b.suspended && !suspend {
 		b.due = 1
@@ -16,9 +16,9 @@ func (b *Backlog) SuspendExpiry(suspend bool) {
 	b.suspended = suspend
 }
 
-// ComeDue returns, in order of time, the delayed messages whose delay is over and
-// the free ones that have expired, as many as a budget allows. The caller must
-// remove or move each.
+// ComeDue returns the delayed messages whose delays are over, and the messages that have
+// expired and are not held. It returns them in order of time, as many as the budget allows. The
+// caller must remove or move each one.
 func (b *Backlog) ComeDue(now wire.Millis, budget Budget) (due []Message) {
 	if b.due == 0 || b.due > now {
 		return nil
@@ -26,7 +26,8 @@ func (b *Backlog) ComeDue(now wire.Millis, budget Budget) (due []Message) {
 	return b.scanSchedule(now, budget)
 }
 
-// scanSchedule is a function of its own because its budget and result are allocated as it starts.
+// scanSchedule is separate from ComeDue because its budget and its result escape to the heap.
+// ComeDue would pay for those allocations on every call.
 func (b *Backlog) scanSchedule(now wire.Millis, budget Budget) (due []Message) {
 	from := schema.ScheduleKeys.Key(b.id, uint64(b.due))
 	b.due = 0
@@ -41,7 +42,7 @@ func (b *Backlog) scanSchedule(now wire.Millis, budget Budget) (due []Message) {
 		switch {
 		case len(value) > 0:
 			found = b.set.decode(&m, value)
-		case b.suspended || b.IsHeld(p): // the end of either brings the schedule back here
+		case b.suspended || b.IsHeld(p): // SuspendExpiry and Release set b.due back, so p is found again
 			return true
 		default:
 			m, found = b.Get(p)
@@ -57,26 +58,26 @@ func (b *Backlog) scanSchedule(now wire.Millis, budget Budget) (due []Message) {
 	return due
 }
 
-// GetDelayed returns the message at p that is delayed until due, if it is still there.
-func (b *Backlog) GetDelayed(due wire.Millis, p schema.Position) (m Message, found bool) {
+// getDelayed returns the message at p that is delayed until due, if it is still there.
+func (b *Backlog) getDelayed(due wire.Millis, p schema.Position) (m Message, found bool) {
 	m.Due, m.Position = due, p
 	value, found := b.set.txn.Get(b.set.recordKey(b.id, &m))
 	return m, found && len(value) > 0 && b.set.decode(&m, value)
 }
 
-// A ScheduleCursor is where a scan of delayed messages goes on. The zero value is the start.
+// A ScheduleCursor is where a scan of delayed messages continues. The zero value is the start.
 type ScheduleCursor struct {
 	Due      wire.Millis
 	Position schema.Position
 }
 
-// ScanDelayed yields the delayed messages in order of time, from a cursor on, until yield
-// returns false or the budget runs out. It moves the cursor past each message for which
-// yield returns true, and reports whether it reached the end. Yield may change b, and must
-// copy a message to keep it.
+// ScanDelayed yields the delayed messages in order of time, starting at a cursor, until yield
+// returns false or the budget runs out. It moves the cursor past each message for which yield
+// returns true, and reports whether it reached the end. yield may change b, and must copy a
+// message to keep it.
 //
-// Expiries lie among the delays, and each that is passed over costs a part of the budget.
-// What a message costs is for yield to spend.
+// The schedule has expiries among the delays. ScanDelayed charges the budget for each expiry
+// that it skips. yield must charge the budget for each message.
 func (b *Backlog) ScanDelayed(at *ScheduleCursor, budget *Budget, yield func(*Message) bool) (ended bool) {
 	if b.state.Delayed == 0 {
 		return true
@@ -101,14 +102,14 @@ func (b *Backlog) ScanDelayed(at *ScheduleCursor, budget *Budget, yield func(*Me
 	return ended
 }
 
-// A Budget bounds what one turn reads for one purpose, so that a long scan takes
-// turns with everything else.
+// A Budget limits what one turn of the home reads for one purpose. A long scan is so spread
+// over many turns, and other work goes on between them.
 type Budget struct{ Messages, Bytes int }
 
 // NewBudget returns the Budget of one turn.
 func NewBudget() Budget { return Budget{Messages: 1024, Bytes: 4 << 20} }
 
-// Spend takes a message from b, and reports whether any of b is left.
+// Spend charges one message of the given size to b, and reports whether any of b is left.
 func (b *Budget) Spend(size int) bool {
 	b.Messages--
 	b.Bytes -= size

@@ -9,16 +9,16 @@ import (
 type Set struct {
 	txn      *store.Txn
 	lastID   uint64
-	changed  []*Backlog // have something for Save to write
+	changed  []*Backlog // the backlogs for which Save has something to write
 	trash    []trash
 	messages uint64 // in all the backlogs
-	passed   passedCache
+	skipped  skippedCache
 	groups   groupCache
 
-	key, value []byte // used again for each write
+	key, value []byte // buffers that each write reuses
 }
 
-// NewSet returns the Set of a store. Load must come first if that has any backlogs.
+// NewSet returns the Set of a store. If the store has any backlogs, Load must be called first.
 func NewSet(txn *store.Txn) *Set { return &Set{txn: txn} }
 
 // A Stored is a backlog that Load has found, with its definition.
@@ -27,7 +27,7 @@ type Stored struct {
 	schema.Definition
 }
 
-// Load reads everything of the store's backlogs but their messages.
+// Load reads the store's backlogs, but not their messages.
 func (s *Set) Load() []Stored {
 	txn := s.txn
 	if counter, found := txn.Get(schema.CounterKey.Key()); found {
@@ -69,8 +69,8 @@ func (s *Set) Create(def schema.Definition) *Backlog {
 	return b
 }
 
-// Save writes the state of every backlog that has changed. It must come just
-// before each commit of the Txn.
+// Save writes the state of every backlog that has changed. It must be called just before each
+// commit of the Txn.
 func (s *Set) Save() {
 	for _, b := range s.changed {
 		b.changed = false
@@ -88,8 +88,8 @@ func (s *Set) newBacklog(id uint64) *Backlog {
 	return &Backlog{set: s, id: id, attempts: map[schema.Position]attempts{}, held: map[schema.Position]hold{}}
 }
 
-// newID never returns an id again, since bodies are named after it, and may
-// outlast their first backlog.
+// newID returns an id that has never been used. Ids are not reused because a body's key has the
+// id of its first backlog, and the body may outlast that backlog.
 func (s *Set) newID() uint64 {
 	s.lastID++
 	s.txn.Set(schema.CounterKey.Key(), schema.AppendNumbers(nil, s.lastID))

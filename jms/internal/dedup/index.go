@@ -9,17 +9,18 @@ const (
 	// pageSize is how many entries of a log are read to check one of them.
 	pageSize = 64
 
-	// A slot is zero if it is empty. Otherwise it has a page of its table, counted from
-	// one, and above that some bits of the entry's hash.
+	// An empty slot is zero. In any other slot, the low pageBits are the number of the entry's
+	// page within its table, counted from one. The remaining bits are from the entry's hash.
 	pageBits = 15
 	pageMask = 1<<pageBits - 1
-	// A table is full at three quarters, so the pages of the largest fit in pageBits.
+	// A table counts as full when three quarters of its slots are used. So the page numbers of
+	// the largest table fit in pageBits.
 	minSlots, maxSlots = 1 << 8, 1 << 21
 )
 
-// An index tells on which pages of a log a digest may be. It is a list of hash tables,
-// each for a stretch of the log. A slot has too little of its digest to be moved or
-// removed, so a table never grows, and goes once all its entries have expired.
+// An index tells on which pages of a log a digest may be. It is a list of hash tables, each for
+// one stretch of the log. A slot has too few bits of its digest to be rehashed or removed. So a
+// table never grows, and is discarded once all its entries have expired.
 type index struct {
 	// The seed is random, so that no sender can choose ids that collide.
 	seed   maphash.Seed
@@ -37,8 +38,8 @@ func (x *index) hash(d Digest) (start uint64, tag uint32) {
 	return h >> 32, uint32(h) &^ pageMask
 }
 
-// add enters d as the entry with a number, which follows the last. Live is the length of
-// the log, by which a new table is sized.
+// add indexes d as the entry with the given number, which must follow the last entry. live is
+// the length of the log, and decides the size of a new table.
 func (x *index) add(d Digest, number, live uint64) {
 	if len(x.tables) == 0 || x.tables[len(x.tables)-1].full() {
 		// A search looks in every table, so they grow quickly.
@@ -57,12 +58,12 @@ func (x *index) add(d Digest, number, live uint64) {
 
 func (t *table) full() bool { return t.end-t.first >= uint64(len(t.slots))/4*3 }
 
-// search calls onPage for each page that may have d, until that returns true. It
-// reports whether it did.
+// search calls onPage for each page that may have d, until onPage returns true. It reports
+// whether onPage did.
 func (x *index) search(d Digest, onPage func(page uint64) bool) bool {
 	start, tag := x.hash(d)
-	// Each large table costs a cache miss. This loop has no branch that waits for one,
-	// so the processor has them all under way at once.
+	// Each large table costs a cache miss. This loop has no branch that depends on a load, so
+	// the processor overlaps all those misses.
 	var occupied uint32
 	for i := range x.tables {
 		slots := x.tables[i].slots
@@ -80,7 +81,7 @@ func (x *index) search(d Digest, onPage func(page uint64) bool) bool {
 	return false
 }
 
-// forget drops the tables whose entries all come before a number.
+// forget discards the tables whose entries are all numbered below before.
 func (x *index) forget(before uint64) {
 	for len(x.tables) > 0 && x.tables[0].end <= before {
 		x.tables[0] = table{}

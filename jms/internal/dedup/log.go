@@ -16,27 +16,27 @@ const (
 	expiryStep = 1024
 )
 
-// A Digest stands for an id, of any length.
+// A Digest is a fixed-size hash of an id, which may have any length.
 type Digest [digestSize]byte
 
-// DigestOf returns the Digest of an id within a scope, which has no zero byte.
+// DigestOf returns the Digest of an id within a scope. The scope must have no zero byte.
 func DigestOf(scope, id string) Digest {
 	var room [128]byte
 	sum := sha256.Sum256(append(append(append(room[:0], scope...), 0), id...))
 	return Digest(sum[:digestSize])
 }
 
-// A Log has the ids of one destination. Its entries are numbered in order. A record in
-// the store has the entries of one commit, and does not reach across two pages.
+// A Log has the ids of one destination. Its entries are numbered in order. One record in the
+// store has the entries of one commit, and never spans two pages.
 type Log struct {
 	set    *Set
 	number uint64
 	index  index
 
-	// The entries are numbered in [head, tail), and the first came at oldest.
+	// The entries are numbered in [head, tail). The first was added at the time oldest.
 	head, tail uint64
 	oldest     wire.Millis
-	// unsaved has the last entries, which came at unsavedAt.
+	// unsaved has the digests of the last entries, which were all added at the time unsavedAt.
 	unsaved   []byte
 	unsavedAt wire.Millis
 }
@@ -52,8 +52,9 @@ func (l *Log) Len() uint64 { return l.tail - l.head }
 // End returns the number that the next entry will have.
 func (l *Log) End() uint64 { return l.tail }
 
-// Read yields about count entries from a number on, in runs that came at one time. From is zero,
-// or what Read last returned. The digests are valid only during the call.
+// Read yields about count entries, starting at the number from. Each call of yield has a run of
+// entries that were added at the same time. from must be zero, or what an earlier Read
+// returned. The digests are valid only during the call.
 func (l *Log) Read(from, count uint64, yield func(at wire.Millis, digests []byte)) (next uint64) {
 	l.save()
 	next = max(from, l.head)
@@ -65,10 +66,10 @@ func (l *Log) Read(from, count uint64, yield func(at wire.Millis, digests []byte
 	return next
 }
 
-// Oldest returns when the first entry came, if there is one.
+// Oldest returns when the first entry was added. The log must not be empty.
 func (l *Log) Oldest() wire.Millis { return l.oldest }
 
-// Has reports whether d was added after a time.
+// Has reports whether d was added later than the time after.
 func (l *Log) Has(d Digest, after wire.Millis) bool {
 	return l.index.search(d, func(page uint64) (found bool) {
 		first, end := max(page*pageSize, l.head), (page+1)*pageSize
@@ -92,8 +93,9 @@ func contains(digests []byte, d Digest) bool {
 	return false
 }
 
-// Add appends d, which came at a time. If that is before the time of an earlier entry, d
-// stops counting when its own time is over, and is deleted with that entry.
+// Add appends d with the time at. That time may be before the time of an earlier entry. Has
+// then still stops finding d at the right time, but Expire deletes d only with the earlier
+// entry.
 func (l *Log) Add(d Digest, at wire.Millis) {
 	if l.tail%pageSize == 0 || at != l.unsavedAt {
 		l.save()
@@ -121,7 +123,7 @@ func (l *Log) save() {
 	}
 }
 
-// Expire deletes a step's worth of the entries that came up to a time.
+// Expire deletes a limited number of the entries that were added no later than upTo.
 func (l *Log) Expire(upTo wire.Millis) {
 	if l.Len() == 0 || l.oldest > upTo {
 		return

@@ -11,12 +11,12 @@ import (
 type Set struct {
 	txn        *store.Txn
 	lastNumber uint64
-	unsaved    []*Log // have something for Save to write
-	trash      []*Log // have been deleted, and still have entries
-	value      []byte // used again for each write
+	unsaved    []*Log // the logs for which Save has something to write
+	trash      []*Log // the logs that have been deleted, and still have entries
+	value      []byte // a buffer that each write reuses
 }
 
-// NewSet returns the Set of a store. Load must come first if that has any logs.
+// NewSet returns the Set of a store. If the store has any logs, Load must be called first.
 func NewSet(txn *store.Txn) *Set { return &Set{txn: txn} }
 
 // Load returns the store's logs, by destination.
@@ -25,7 +25,7 @@ func (s *Set) Load() map[string]*Log {
 	schema.ScanKind(s.txn, schema.IDLogKeys, func(key, destination []byte) {
 		l := s.newLog(schema.KeyNumber(key, 0))
 		if len(destination) == 0 {
-			l.tail = schema.MaxSeq // which spares it an index
+			l.tail = schema.MaxSeq // so that Expire finds every entry, with no need to load the log
 			s.trash = append(s.trash, l)
 			return
 		}
@@ -42,15 +42,16 @@ func (s *Set) Create(destination string) *Log {
 	return l
 }
 
-// Delete ends l, whose entries EmptyTrash then deletes. It must not be used afterwards.
+// Delete puts l in the trash, from which EmptyTrash deletes its entries. l must not be used
+// afterwards.
 func (l *Log) Delete() {
 	l.index.tables = nil
 	l.set.txn.Set(schema.IDLogKeys.Key(l.number), nil)
 	l.set.trash = append(l.set.trash, l)
 }
 
-// Save writes the entries that have been added. It must come just before each commit
-// of the Txn.
+// Save writes the entries that have been added. It must be called just before each commit of
+// the Txn.
 func (s *Set) Save() {
 	for _, l := range s.unsaved {
 		l.save()

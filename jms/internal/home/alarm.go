@@ -6,12 +6,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// maxSleep bounds an alarm, so that a change of the clock is noticed.
+// maxSleep is the longest that an alarm's timer runs, so that a change of the clock is noticed.
 const maxSleep = time.Minute
 
-// An alarm runs a function in a turn of its own, at the earliest time that it has
-// been set for. It may ring early, so the function must check the time, and set
-// the alarm again for all that it still waits for.
+// An alarm runs a function in a turn of its own, at the earliest time for which the alarm has
+// been set. The alarm may ring early, and it forgets all later times when it rings. So the
+// function must check the time, and set the alarm again for whatever is not yet due.
 type alarm struct {
 	home  *Home
 	ring  func()
@@ -21,7 +21,7 @@ type alarm struct {
 
 func (h *Home) newAlarm(ring func()) alarm { return alarm{home: h, ring: ring} }
 
-// set has the alarm ring by a time, unless that is zero.
+// set makes the alarm ring no later than at. A time of zero is ignored.
 func (a *alarm) set(at wire.Millis) {
 	if at == 0 || a.at != 0 && a.at <= at {
 		return

@@ -7,8 +7,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// destinations returns what this node is a home of. Temporary destinations go
-// without saying.
+// destinations returns the destinations that this node is a home of. It leaves out the
+// temporary ones, whose names already say which node is their home.
 func (h *Home) destinations() []string {
 	var all []string
 	for name := range h.queues {
@@ -20,35 +20,38 @@ func (h *Home) destinations() []string {
 	for name := range h.exchanges {
 		all = append(all, wire.ExchangePrefix+name)
 	}
-	return slices.DeleteFunc(all, unannounced)
+	return slices.DeleteFunc(all, isReserved)
 }
 
-func unannounced(destination string) bool {
+// isReserved reports whether a destination has one of Skein's own names, as a temporary
+// destination does. Reserved destinations are never announced to peers.
+func isReserved(destination string) bool {
 	_, name := wire.Split(destination)
 	return strings.HasPrefix(name, wire.Reserved)
 }
 
-func (h *Home) added(destination string) {
-	if !unannounced(destination) {
-		h.news.Add = append(h.news.Add, destination)
+func (h *Home) noteAdded(destination string) {
+	if !isReserved(destination) {
+		h.unannounced.Add = append(h.unannounced.Add, destination)
 	}
 }
 
-func (h *Home) removed(destination string) {
-	if !unannounced(destination) {
-		h.announce() // a peer applies removals before additions
-		h.news.Remove = append(h.news.Remove, destination)
+func (h *Home) noteRemoved(destination string) {
+	if !isReserved(destination) {
+		h.announce() // a peer would apply this removal before an earlier addition
+		h.unannounced.Remove = append(h.unannounced.Remove, destination)
 	}
 }
 
-// announce tells every peer of the destinations that have come, gone or changed.
+// announce tells every peer which destinations have been added, removed or changed since the
+// last call.
 func (h *Home) announce() {
-	h.followChains()
-	if len(h.news.Add)+len(h.news.Remove)+len(h.news.Keyed) == 0 {
+	h.updateChains()
+	if len(h.unannounced.Add)+len(h.unannounced.Remove)+len(h.unannounced.Keyed) == 0 {
 		return
 	}
 	for _, p := range h.peers {
-		p.tellHomes(h.news)
+		p.sendAnnouncement(h.unannounced)
 	}
-	h.news = wire.Op{}
+	h.unannounced = wire.Op{}
 }

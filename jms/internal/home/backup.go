@@ -5,9 +5,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Snapshot returns the durable store as it is between two turns. It has all that the Home has
-// promised so far, and nothing that a crash or a failover could undo. Snapshot waits for a
-// sync, and does not hold up the turns.
+// Snapshot returns the durable store as it is between two turns. The snapshot has everything
+// that the Home has confirmed so far, and nothing that a crash or a failover could undo.
+// Snapshot waits for a sync, but turns go on meanwhile.
 func (h *Home) Snapshot() (*store.Snapshot, error) {
 	if h.disk == nil {
 		return nil, wire.Invalid.Errorf("node %s has no directory, so it stores nothing that could be backed up: give it one", h.id)
@@ -23,9 +23,9 @@ func (h *Home) HasStoredTrash() bool {
 	return h.disk != nil && h.disk.backlogs.HasTrash()
 }
 
-// Activity returns a number that grows with each turn, and whether answers wait for a sync.
+// Activity returns the number of turns so far, and whether any answers are waiting for a sync.
 func (h *Home) Activity() (turns uint64, syncing bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.turns, h.gate.wanted || h.gate.busy
+	return h.turns, h.syncQueue.required || h.syncQueue.syncing
 }

@@ -8,17 +8,19 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A binding leads from an exchange to a queue, or to another exchange. It is on disk if
-// both its ends are.
+// A binding leads from an exchange to a queue, or to another exchange. The binding is stored on
+// disk if both its ends are durable.
 type binding struct {
-	queue  *queue    // or nil
-	onward *exchange // in place of queue
+	queue  *queue    // the target, or nil
+	onward *exchange // the target, if queue is nil
 	wire.Binding
 	id         string
 	exchange   *exchange
 	conditions []condition
 }
 
+// A condition is what a binding of a headers exchange requires of one property: a value, a
+// type, or (if neither is set) only that the property is present.
 type condition struct {
 	property string
 	value    codec.Value
@@ -53,28 +55,29 @@ func (h *Home) exchangeOf(def *wire.Binding) *exchange {
 	return h.exchanges[def.Exchange]
 }
 
-// checkBinding reports whether b can be made, once the rest of its plan is.
-func (h *Home) checkBinding(b *wire.Binding, coming *plan) (err error) {
-	kind := coming.exchanges[b.Exchange]
+// checkBinding returns an error unless b can be made once the pending resources exist.
+func (h *Home) checkBinding(b *wire.Binding, pending *pendingResources) (err error) {
+	kind := pending.exchanges[b.Exchange]
 	if e := h.exchangeOf(b); e != nil {
 		kind = e.Kind
 	}
 	switch {
-	case kind == "" || b.Topic != "" && !h.topics.overlap(b.Topic) && !coming.topics.overlap(b.Topic):
+	case kind == "" || b.Topic != "" && !h.topics.overlap(b.Topic) && !pending.topics.overlap(b.Topic):
 		err = h.notHome(b.Source())
 	case kind != wire.Headers && len(b.Match) > 0:
 		err = errors.New("only a headers exchange looks at properties")
 	case b.ToExchange != "":
-		if h.exchanges[b.ToExchange] == nil && coming.exchanges[b.ToExchange] == "" {
+		if h.exchanges[b.ToExchange] == nil && pending.exchanges[b.ToExchange] == "" {
 			err = h.notHome(b.Target())
 		}
-	case !coming.queues[b.Queue]:
+	case !pending.queues[b.Queue]:
 		_, err = h.queue(wire.QueuePrefix + b.Queue)
 	}
 	return err
 }
 
-// addBinding enters a binding in the tables, unless it is there or lacks an end.
+// addBinding enters a binding in the Home's tables. It returns nil if the binding exists
+// already, or if one of its ends does not exist.
 func (h *Home) addBinding(def wire.Binding) *binding {
 	b := &binding{Binding: def, id: def.ID(), exchange: h.exchangeOf(&def), queue: h.queues[def.Queue], onward: h.exchanges[def.ToExchange]}
 	if b.exchange == nil || b.queue == nil && b.onward == nil || b.exchange.bindings[b.id] != nil {
@@ -88,10 +91,10 @@ func (h *Home) addBinding(def wire.Binding) *binding {
 	h.bindings++
 	if b.onward != nil {
 		b.onward.inbound[b] = struct{}{}
-		h.setKeyed(b.Source(), b, h.keyed.tiesOf(b.Target()))
+		h.setKeyed(b.Source(), b, h.keyed.affinityOf(b.Target()))
 	} else {
 		b.queue.bindings[b] = struct{}{}
-		h.setKeyed(b.Source(), b, tiesFor(&b.queue.Queue))
+		h.setKeyed(b.Source(), b, affinityFor(&b.queue.Queue))
 	}
 	return b
 }
@@ -109,7 +112,7 @@ func (b *binding) durable() bool {
 	return b.exchange.storage.durable() && b.queue.storage.durable()
 }
 
-// unbind removes all of some bindings, or none.
+// unbind removes the given bindings. If any of them does not exist, it removes none.
 func (h *Home) unbind(defs []wire.Binding) error {
 	var found []*binding
 	for _, def := range defs {
@@ -124,8 +127,8 @@ func (h *Home) unbind(defs []wire.Binding) error {
 	return nil
 }
 
-// deleteBindings removes some bindings, and each exchange that was to last only as long
-// as its own. The bindings to such an exchange go too, and so on up a chain.
+// deleteBindings removes the given bindings. An auto-delete exchange that loses its last
+// binding is deleted too, and so are the bindings that lead to that exchange, and so on.
 func (h *Home) deleteBindings(loose []*binding) {
 	chainCut := false
 	for i := 0; i < len(loose); i++ { // the slice grows
@@ -140,8 +143,8 @@ func (h *Home) deleteBindings(loose []*binding) {
 			loose = h.removeExchange(e, loose)
 		}
 	}
-	if chainCut { // what waits for any queue may now go elsewhere
-		for b := range h.crowded {
+	if chainCut { // a blocked message may now be routed past the full queue
+		for b := range h.blocking {
 			b.unblock()
 		}
 	}
@@ -153,10 +156,10 @@ func (h *Home) cut(b *binding) {
 		delete(b.onward.inbound, b)
 	} else {
 		delete(b.queue.bindings, b)
-		b.queue.unblock() // what waits for it may now go elsewhere
+		b.queue.unblock() // a blocked message may now be routed past this queue
 	}
 	h.bindings--
-	h.setKeyed(b.Source(), b, ties{})
+	h.setKeyed(b.Source(), b, affinity{})
 	if b.durable() {
 		h.disk.txn.Delete(schema.BindingKeys.NameKey(b.id), 0)
 	}

@@ -8,10 +8,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// amongAside marks a cursor that has passed the ready messages. No position has it.
-const amongAside = ^uint64(schema.MaxPlace)
+// asideCursor is the flag of a cursor that has passed the ready messages, and is among those
+// that are set aside. No position has all these bits.
+const asideCursor = ^uint64(schema.MaxPlace)
 
-// prepareBrowse keeps the outbox, and who holds which message, for administrators.
+// prepareBrowse checks a peer's right to browse. Only an administrator may see the outbox, or
+// see which consumer holds a message.
 func (p *Peer) prepareBrowse(r *request) error {
 	if r.Inspection != nil {
 		if err := p.prepareListed(r, wire.MayAdminister, wire.MayConsume); err != nil {
@@ -28,10 +30,10 @@ func (p *Peer) prepareBrowse(r *request) error {
 	return nil
 }
 
-// browse answers with one budget's worth of a queue, from r's cursor on. While the link is
-// congested the page is empty, and the peer asks again.
+// browse answers with the next page of a queue: as many messages as one budget allows, starting
+// at r's cursor. While the link is congested the page is empty, and the peer asks again.
 func (p *Peer) browse(r *request) error {
-	s, err := p.home.newSurvey(r)
+	in, err := p.home.newInspector(r)
 	if err != nil {
 		return err
 	}
@@ -43,26 +45,27 @@ func (p *Peer) browse(r *request) error {
 	case p.congested():
 		r.reply.More = true
 	case r.Inspection != nil:
-		s.showStatuses()
+		in.showStatuses()
 	default:
-		s.showUndelayed()
+		in.showUndelayed()
 	}
 	return nil
 }
 
-func (s *survey) show(m *backlog.Message) {
-	history, page := s.backlog.History(m), s.request.reply
+func (in *inspector) show(m *backlog.Message) {
+	history, page := in.backlog.History(m), in.request.reply
 	page.Attempts = append(page.Attempts, wire.Attempt{Count: history.Deliveries, Redelivered: history.Redelivered})
-	page.Payloads = append(page.Payloads, s.backlog.Envelope(m))
+	page.Payloads = append(page.Payloads, in.backlog.Envelope(m))
 }
 
-// showUndelayed shows the ready messages, and then those that are set aside for their groups.
-// As in Stats, a message that is bound to a home appears only under its lane.
-func (s *survey) showUndelayed() {
-	budget, cursor, page, now := backlog.NewBudget(), s.request.Cursor, s.request.reply, s.home.now
+// showUndelayed shows the ready messages, and then the messages that are set aside to wait for
+// their message groups. As in Stats, a message that is bound to a home appears only under its
+// lane.
+func (in *inspector) showUndelayed() {
+	budget, cursor, page, now := backlog.NewBudget(), in.request.Cursor, in.request.reply, in.home.now
 	visit := func(m *backlog.Message) (more bool) {
-		if m.Due <= now && !m.Expired(now) && s.bound[m.Position] == s.lane && s.chooses(m) {
-			s.show(m)
+		if m.Due <= now && !m.Expired(now) && in.bound[m.Position] == in.lane && in.chooses(m) {
+			in.show(m)
 		}
 		return budget.Spend(m.Size)
 	}
@@ -71,29 +74,29 @@ func (s *survey) showUndelayed() {
 		return visit(m)
 	}
 	visitAside := func(m *backlog.Message) (more bool) {
-		page.Cursor = amongAside | (m.Position.Seq() + 1)
+		page.Cursor = asideCursor | (m.Position.Seq() + 1)
 		return visit(m)
 	}
-	if cursor&amongAside != amongAside {
-		page.More = !s.backlog.Scan(schema.Position(cursor), visitReady) || !s.backlog.ScanAside(0, visitAside)
+	if cursor&asideCursor != asideCursor {
+		page.More = !in.backlog.Scan(schema.Position(cursor), visitReady) || !in.backlog.ScanAside(0, visitAside)
 	} else {
-		page.More = !s.backlog.ScanAside(cursor&^amongAside, visitAside)
+		page.More = !in.backlog.ScanAside(cursor&^asideCursor, visitAside)
 	}
 }
 
 // showStatuses shows messages in any state, each with its status.
-func (s *survey) showStatuses() {
-	r, parts := s.request, []part{bandsPart, asidePart, delayedPart}
+func (in *inspector) showStatuses() {
+	r, parts := in.request, []part{bandsPart, asidePart, delayedPart}
 	only := r.Inspection.Only
 	mayBeInBand := func(state wire.State) bool {
-		return state != wire.StateDelayed && (state != wire.StateRetrying || len(s.parked) > 0)
+		return state != wire.StateDelayed && (state != wire.StateRetrying || len(in.parked) > 0)
 	}
-	if len(only) > 0 && !slices.ContainsFunc(only, mayBeInBand) { // which spares a scan of the whole backlog
+	if len(only) > 0 && !slices.ContainsFunc(only, mayBeInBand) { // this saves a scan of the whole backlog
 		parts[0], parts[1] = noPart, noPart
 	}
-	s.scan(parts, backlog.NewBudget(), func(m *backlog.Message) {
-		if status := s.status(m); (len(only) == 0 || slices.Contains(only, status.State)) && s.chooses(m) {
-			s.show(m)
+	in.scan(parts, backlog.NewBudget(), func(m *backlog.Message) {
+		if status := in.status(m); (len(only) == 0 || slices.Contains(only, status.State)) && in.chooses(m) {
+			in.show(m)
 			r.reply.Inspection.Statuses = append(r.reply.Inspection.Statuses, status)
 		}
 	})

@@ -1,26 +1,29 @@
 package home
 
-// An exchange is keyed if a chain of bindings leads from it to a keyed queue. In a cycle,
-// exchanges would go on being each other's causes after that queue had gone. So a change
-// is not passed up from binding to binding: all that lies above it is worked out afresh.
+// An exchange is keyed (see keyed.go) if a chain of bindings leads from it to a keyed queue. A
+// change to a queue cannot simply be passed back from binding to binding: exchanges in a cycle
+// would keep each other keyed after the queue had gone. Instead, the affinity of every exchange
+// that leads to the change is worked out afresh.
 
-// followChains brings the bindings between exchanges up to date with the queues behind them.
-func (h *Home) followChains() {
+// updateChains brings the affinity of the bindings between exchanges up to date with the queues
+// that those bindings lead to.
+func (h *Home) updateChains() {
 	t := &h.keyed
 	if len(t.stale) == 0 {
 		return
 	}
-	above := tiesAbove(t.stale)
-	h.tieFromBelow(above)
+	above := exchangesLeadingTo(t.stale)
+	h.propagateAffinity(above)
 	for e, asked := range above {
 		for b := range e.inbound {
 			h.setKeyed(b.Source(), b, asked)
 		}
 	}
-	// Only now are both ends of each binding keyed, which they must be to take a list.
+	// Only a keyed destination can take a list of partitions, and only now are both ends of
+	// each binding keyed.
 	for e, asked := range above {
 		for b := range e.inbound {
-			if asked != (ties{}) {
+			if asked != (affinity{}) {
 				h.sharePartitions(b.Source(), b.Target())
 			}
 		}
@@ -28,14 +31,15 @@ func (h *Home) followChains() {
 	t.stale = empty(t.stale)
 }
 
-// tiesAbove returns some exchanges and all that lead to them, each with no ties yet.
-func tiesAbove(exchanges []*exchange) map[*exchange]ties {
-	above := map[*exchange]ties{}
+// exchangesLeadingTo returns the given exchanges and every exchange that leads to one of them,
+// each with a zero affinity.
+func exchangesLeadingTo(exchanges []*exchange) map[*exchange]affinity {
+	above := map[*exchange]affinity{}
 	for next := exchanges; len(next) > 0; next = next[1:] {
 		if _, seen := above[next[0]]; seen {
 			continue
 		}
-		above[next[0]] = ties{}
+		above[next[0]] = affinity{}
 		for b := range next[0].inbound {
 			next = append(next, b.exchange)
 		}
@@ -43,17 +47,18 @@ func tiesAbove(exchanges []*exchange) map[*exchange]ties {
 	return above
 }
 
-// tieFromBelow gives each exchange in above the ties of all that it leads to.
-func (h *Home) tieFromBelow(above map[*exchange]ties) {
+// propagateAffinity gives each exchange in above the combined affinity of all the destinations
+// that the exchange leads to.
+func (h *Home) propagateAffinity(above map[*exchange]affinity) {
 	var grown []*exchange
-	tie := func(e *exchange, more ties) {
+	widen := func(e *exchange, more affinity) {
 		if all := above[e].with(more); all != above[e] {
 			above[e], grown = all, append(grown, e)
 		}
 	}
 	anyFromBelow := func(causes map[*binding]bool) bool {
 		for b := range causes {
-			if _, inDoubt := above[b.onward]; !inDoubt {
+			if _, isAbove := above[b.onward]; !isAbove {
 				return true
 			}
 		}
@@ -61,12 +66,12 @@ func (h *Home) tieFromBelow(above map[*exchange]ties) {
 	}
 	for e := range above {
 		if causes := h.keyed.causes[e.destination()]; causes != nil {
-			tie(e, ties{anyFromBelow(causes.groups), anyFromBelow(causes.ids)})
+			widen(e, affinity{anyFromBelow(causes.groups), anyFromBelow(causes.ids)})
 		}
 	}
 	for ; len(grown) > 0; grown = grown[1:] {
 		for b := range grown[0].inbound {
-			tie(b.exchange, above[grown[0]])
+			widen(b.exchange, above[grown[0]])
 		}
 	}
 }

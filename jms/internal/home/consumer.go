@@ -10,33 +10,35 @@ import (
 )
 
 const (
-	// prefetchBytes bounds what a consumer holds and has not started on.
+	// prefetchBytes limits the bytes that a consumer holds and has not yet started on.
 	prefetchBytes = 8 << 20
-	// maxConsumers bounds those of one link.
+	// maxConsumers limits the consumers of one link.
 	maxConsumers = 65_536
-	maxPolls     = 1024
+	// maxPolls limits the unanswered polls of one consumer.
+	maxPolls = 1024
 )
 
 // A consumer is a peer's attachment to one queue.
 type consumer struct {
 	peer *Peer
 	id   uint64
-	// destination is what it asked for, and was allowed.
+	// destination is what the consumer asked for, and what the guard allowed.
 	destination string
 	queue       *queue
-	view        *view
-	place       *list.Element // in view.waiting, or nil
+	dispatcher  *dispatcher
+	place       *list.Element // in dispatcher.waiting, or nil
 	terms       wire.Terms
-	inLine      *list.Element // in queue.line, unless it is passive
+	orderEntry  *list.Element // in queue.consumerOrder, or nil if the consumer is passive
 	amqp        bool          // see wire.Client
-	// These are for listings: its number in the Home's roster, when it came, and who it is.
+	// These are for ListConsumers: the consumer's number in the Home's consumerIndex, when it
+	// attached, and who it is.
 	number   uint64
 	since    wire.Millis
 	attacher wire.Attacher
-	// timeout, if set, takes the place of its queue's AckTimeout.
+	// timeout, if set, replaces the queue's AckTimeout.
 	timeout wire.Millis
-	// startTimeout is how long it may take to start on a message, once it has
-	// needed more than its queue's AckTimeout.
+	// startTimeout is how long the consumer may take to start on a message. It is set once the
+	// consumer has needed longer than the queue's AckTimeout.
 	startTimeout wire.Millis
 
 	credit     int
@@ -44,10 +46,10 @@ type consumer struct {
 	lastTag    uint64
 	releasedTo uint64            // every lease up to this tag has been started
 	leases     map[uint64]*lease // by tag
-	prefetched int               // bytes
+	prefetched int               // the bytes of the leases that have not been started
 
 	leased wire.Op  // the delivery that is being put together
-	polls  []uint64 // requests to answer once it has all that it can have
+	polls  []uint64 // ids of polls, to be answered once every available message has been delivered
 }
 
 func (p *Peer) attach(r *request) error {
@@ -57,35 +59,36 @@ func (p *Peer) attach(r *request) error {
 	case len(p.consumers) >= maxConsumers:
 		return wire.Full.Errorf("a link has at most %d consumers", maxConsumers)
 	}
-	find := p.queueView
+	find := p.queueDispatcher
 	if prefix, _ := wire.Split(r.Destination); prefix == wire.TopicPrefix {
-		find = p.subscriptionView
+		find = p.subscriptionDispatcher
 	}
-	v, err := find(r)
+	d, err := find(r)
 	if err != nil {
 		return err
 	}
-	q := v.queue
-	c := &consumer{peer: p, id: r.Consumer, destination: r.Destination, queue: q, view: v, timeout: r.Delay, leases: map[uint64]*lease{}}
-	p.consumers[c.id], v.consumers[c] = c, struct{}{}
+	q := d.queue
+	c := &consumer{peer: p, id: r.Consumer, destination: r.Destination, queue: q, dispatcher: d, timeout: r.Delay, leases: map[uint64]*lease{}}
+	p.consumers[c.id], d.consumers[c] = c, struct{}{}
 	c.amqp, c.since = r.ForAMQP(), p.home.now
 	c.noteAttacher(r.Op)
-	p.home.roster.add(c)
+	p.home.consumerIndex.add(c)
 	if r.Terms != nil {
 		c.terms, r.reply.Description = *r.Terms, q.describe()
 	}
-	c.join()
+	c.register()
 	q.storage.requireSync()
 	c.grant(r.Credit)
 	return nil
 }
 
-// queueView returns the view that an attach to a queue reads.
-func (p *Peer) queueView(r *request) (*view, error) {
+// queueDispatcher returns the dispatcher for a consumer that attaches to a queue.
+func (p *Peer) queueDispatcher(r *request) (*dispatcher, error) {
 	h := p.home
 	_, name := wire.Split(r.Destination)
 	if t, ok := wire.ParseTemporary(r.Destination); ok && h.queues[name] == nil && t.Home == h.id && t.Unique == wire.Replies {
-		// It keeps its own dead letters: its owner may be allowed no other queue.
+		// A queue of replies keeps its own dead letters, since its owner may have no right to
+		// any other queue.
 		h.createQueue(h.memory, schema.Definition{Queue: wire.Queue{Name: name, AutoDelete: true, DropWhenFull: true, DeadLetters: name}})
 	}
 	q, err := h.queue(r.Destination)
@@ -95,47 +98,48 @@ func (p *Peer) queueView(r *request) (*view, error) {
 	if err := q.admits(cmp.Or(r.Terms, new(wire.Terms))); err != nil {
 		return nil, err
 	}
-	return q.viewFor(r.Selector, r.selector), nil
+	return q.dispatcherFor(r.Selector, r.selector), nil
 }
 
-// detach ends c, and frees its messages. Lost says that its link has ended, and
-// its process may have.
+// detach ends c, and frees its messages. lost says that c's link has ended, so its process may
+// have crashed.
 func (c *consumer) detach(lost bool) {
-	q, v := c.queue, c.view
+	q, d := c.queue, c.dispatcher
 	for _, l := range c.leases {
 		if lost {
-			c.giveUpOn(l)
+			c.abandon(l)
 		} else {
-			c.takeBack(l, "its consumer went away")
+			c.revoke(l, "its consumer went away")
 		}
 	}
 	c.leave()
 	q.attached--
-	if len(v.consumers) == 0 {
-		q.views = slices.DeleteFunc(q.views, func(other *view) bool { return other == v })
+	if len(d.consumers) == 0 {
+		q.dispatchers = slices.DeleteFunc(q.dispatchers, func(other *dispatcher) bool { return other == d })
 	}
-	// A leader that hands over ends its links, and its consumers come back to the next.
+	// A leader that hands over to another replica ends its links. Its consumers then attach to
+	// the new leader, so an auto-delete queue must wait for them.
 	mayReturn := lost && q.AutoDelete && q.durable() && q.home.replicated()
 	if q.attached == 0 && !mayReturn {
-		q.backlog.SetAttended(false)
+		q.backlog.SetHasConsumer(false)
 	}
-	c.resign(mayReturn)
+	c.deregister(mayReturn)
 }
 
-// cancel ends c because its queue has gone.
+// cancel ends c because its queue has been deleted, and tells the peer why.
 func (c *consumer) cancel(why *wire.Error) {
 	c.leave()
 	c.peer.tell(wire.Op{Kind: wire.Cancel, Consumer: c.id, Error: why})
 }
 
-// leave takes c out of every table.
+// leave removes c from the tables of its dispatcher, its peer and the Home.
 func (c *consumer) leave() {
 	c.answerPolls()
 	c.stopWaiting()
-	delete(c.view.consumers, c)
+	delete(c.dispatcher.consumers, c)
 	delete(c.peer.consumers, c.id)
 	delete(c.peer.waiters, c)
-	c.peer.home.roster.remove(c)
+	c.peer.home.consumerIndex.remove(c)
 }
 
 func (c *consumer) grant(credit int) {
@@ -144,11 +148,11 @@ func (c *consumer) grant(credit int) {
 	c.wake()
 }
 
-// release takes back c's credit and what it has not started on.
+// release takes back c's credit, and the messages that c has not started on.
 func (c *consumer) release(round uint64) {
 	c.credit, c.round = 0, round
-	// A consumer that holds many messages releases before each one that it puts back,
-	// so only the leases since the last release are looked at.
+	// A consumer that holds many messages sends a release before each message that it puts
+	// back. To keep that cheap, look only at the leases that were made since the last release.
 	if c.lastTag-c.releasedTo > uint64(len(c.leases)) {
 		for _, l := range c.leases {
 			c.restoreUnstarted(l)
@@ -159,7 +163,7 @@ func (c *consumer) release(round uint64) {
 		}
 	}
 	c.releasedTo = c.lastTag
-	c.queue.markDirty() // for its polls
+	c.queue.markDirty() // so that c's polls are answered
 }
 
 func (c *consumer) restoreUnstarted(l *lease) {
@@ -168,18 +172,18 @@ func (c *consumer) restoreUnstarted(l *lease) {
 	}
 }
 
-// wake has c considered for the next messages. It must follow every change that
+// wake makes c a candidate for the next messages. It must be called after every change that
 // could make c ready.
 func (c *consumer) wake() {
 	if c.place == nil && c.credit > 0 {
-		c.view.lineUp(c)
+		c.dispatcher.addWaiting(c)
 	}
 	c.queue.markDirty()
 }
 
 func (c *consumer) stopWaiting() {
 	if c.place != nil {
-		c.view.waiting.Remove(c.place)
+		c.dispatcher.waiting.Remove(c.place)
 		c.place = nil
 	}
 }
@@ -188,21 +192,22 @@ func (c *consumer) ready() bool {
 	return c.credit > 0 && len(c.leases) < wire.MaxTags && c.prefetched < prefetchBytes && !c.standsBy() && c.peer.hasRoom(c)
 }
 
-// sendLeased sends c the messages that lease has collected.
+// sendLeased sends c, in one operation, the messages that have been leased to it since the last
+// call.
 func (c *consumer) sendLeased() {
 	c.leased.Kind, c.leased.Consumer, c.leased.Round = wire.Deliver, c.id, c.round
 	c.leased.Delay = cmp.Or(c.timeout, c.queue.AckTimeout)
 	if c.terms.Passive {
 		c.leased.Left = int64(c.queue.backlog.Free())
 	}
-	c.peer.held -= c.leased.Size() // tell counts it again
+	c.peer.heldBytes -= c.leased.Size() // tell counts these bytes again
 	c.peer.tell(c.leased)
 	c.leased = wire.Op{}
 }
 
 func (c *consumer) poll(id uint64) {
 	c.polls = append(c.polls, id)
-	c.view.polling[c] = struct{}{}
+	c.dispatcher.polling[c] = struct{}{}
 	c.queue.markDirty()
 }
 
@@ -211,5 +216,5 @@ func (c *consumer) answerPolls() {
 		c.peer.tell(wire.Op{Kind: wire.Reply, ID: id})
 	}
 	c.polls = nil
-	delete(c.view.polling, c)
+	delete(c.dispatcher.polling, c)
 }

@@ -7,14 +7,13 @@ import (
 const (
 	// overduePause is the least time between two searches for overdue leases.
 	overduePause wire.Millis = 20
-	// minTimeToStart lets a consumer give back what it has not started on before
-	// the home takes it.
+	// minTimeToStart is the least time that a consumer has to start on a message. It lets the
+	// consumer return the message itself before the home takes the message back.
 	minTimeToStart wire.Millis = 1000
 	noDeadline     wire.Millis = -1
 )
 
-// extend moves l's deadline to a length of time from now, or if that is
-// negative, takes the deadline away.
+// extend sets l's deadline to the time by from now. If by is negative, l gets no deadline.
 func (q *queue) extend(l *lease, by wire.Millis) {
 	l.deadline = 0
 	if by >= 0 {
@@ -24,23 +23,23 @@ func (q *queue) extend(l *lease, by wire.Millis) {
 	}
 }
 
-// timeToStart returns how long c may hold a message that it has not started on.
-// The home cannot tell a consumer that hangs from a message that is still on its
-// way, so it leaves that to a peer which can.
+// timeToStart returns how long c may hold a message that it has not started on. The home cannot
+// tell a consumer that hangs from a message that is still crossing the network, but the peer
+// can. So there is no deadline for a peer that returns such messages itself.
 func (c *consumer) timeToStart() wire.Millis {
-	if c.peer.releases || c.queue.AckTimeout < 0 {
+	if c.peer.returnsUnstarted || c.queue.AckTimeout < 0 {
 		return noDeadline
 	}
 	return max(minTimeToStart, c.queue.AckTimeout, c.startTimeout)
 }
 
-// reclaimOverdue takes back the leases whose deadline has passed, and frees the
-// parked messages whose delay has.
+// reclaimOverdue takes back the leases whose deadlines have passed, and frees the parked
+// messages whose delays are over.
 func (q *queue) reclaimOverdue() {
 	q.nextDeadline = 0
 	q.unpark(q.home.now)
-	for _, v := range q.views {
-		for c := range v.consumers {
+	for _, d := range q.dispatchers {
+		for c := range d.consumers {
 			c.reclaimOverdue()
 		}
 	}
@@ -55,13 +54,14 @@ func (c *consumer) reclaimOverdue() {
 			q.nextDeadline = wire.Earliest(q.nextDeadline, max(l.deadline, now+overduePause))
 		case l.started:
 			c.retry(l, 0, "not acknowledged in time")
-		case q.consumers == 1: // nobody else could have it sooner
+		case q.consumers == 1: // no other consumer could get the message sooner
 			q.extend(l, allowed)
 		default:
-			// With more time for each try, slow links do not pass it around for ever.
+			// Double the time for each try, so that consumers on slow links do not pass the
+			// message around for ever.
 			c.startTimeout = min(2*allowed, wire.MaxDelay)
-			c.stopWaiting() // to go behind the others
-			c.giveUpOn(l)
+			c.stopWaiting() // so that c goes behind the other consumers
+			c.abandon(l)
 		}
 	}
 }

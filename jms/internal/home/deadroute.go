@@ -11,8 +11,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A dead letter's route, and the history of its deaths, are kept in its record. So its body
-// is not written again, and no sender can forge a history.
+// A dead letter's route and the history of its deaths are kept in its record, and not in its
+// envelope. So the body is not written again, and no sender can forge a history.
 
 var causeWords = [...]string{
 	schema.Rejected: wire.DiedRejected, schema.Expired: wire.DiedExpired,
@@ -26,8 +26,8 @@ func routeOf(m *backlog.Message) schema.Route {
 	return m.Amendment.Route
 }
 
-// deadLetterTargets returns the buffers that m goes on to, and brings its route up to date.
-// The result is valid until the next call.
+// deadLetterTargets returns the buffers to which the dead letter m goes, and updates route to
+// match. The result is valid until the next call.
 func (b *buffer) deadLetterTargets(m *backlog.Message, cause schema.Cause, route *schema.Route) []*buffer {
 	h := b.home
 	r := &h.deadRouting
@@ -37,7 +37,8 @@ func (b *buffer) deadLetterTargets(m *backlog.Message, cause schema.Cause, route
 	}
 	if b.DeadLetterExchange == "" {
 		r.add(h.deadLetterQueue(b.DeadLetters))
-		// A cycle of such queues needs a history to end it only if it could turn with no pause.
+		// Queues may name each other as dead-letter queues, in a cycle. A history is needed to
+		// break the cycle only if a message could go round it with no pause.
 		if route.Destination == "" && cause != schema.Overflowed && (cause != schema.Expired || b.MaxAge >= 0) {
 			return r.targets
 		}
@@ -54,17 +55,17 @@ func (b *buffer) deadLetterTargets(m *backlog.Message, cause schema.Cause, route
 	return slices.DeleteFunc(r.targets, func(t *buffer) bool { return closesCycle(deaths, t.Name) })
 }
 
-// letterOf returns m with the destination and the keys that have brought it to b. For a message
-// that was sent to a queue or a topic with no key, the key is the name of that.
+// letterOf returns m with the destination and the routing keys that brought it to b. If m was
+// sent to a queue or a topic with no key, the name of that destination is the key.
 func (b *buffer) letterOf(m *backlog.Message) (letter incoming) {
 	letter.message = b.backlog.Decode(m)
 	letter.destination, letter.key = letter.message.Destination, letter.message.RoutingKey
 	letter.furtherKeys = wire.KeysOf(&letter.message)
-	if routeOf(m).Destination == "" { // they are as its sender wrote them
+	if routeOf(m).Destination == "" { // the destination and keys are still as the sender wrote them
 		clean, _ := wire.CleanTarget(letter.destination) // as when it was admitted
 		letter.destination = cmp.Or(clean, b.destination)
 		if letter.message.Property(wire.AMQPProperty).Type() == codec.TypeMissing {
-			letter.key, _ = wire.CleanKey(letter.key) // one that cannot be cleaned stays as it is
+			letter.key, _ = wire.CleanKey(letter.key) // a key that cannot be cleaned stays as it is
 		}
 	}
 	if prefix, name := wire.Split(letter.destination); letter.key == "" && prefix != wire.ExchangePrefix {
@@ -74,7 +75,8 @@ func (b *buffer) letterOf(m *backlog.Message) (letter incoming) {
 	return letter
 }
 
-// cutKey bounds a key that goes into a record. Nothing has checked one that was sent to a queue.
+// cutKey shortens a routing key so that it fits in a record. The key of a message that was sent
+// straight to a queue has never been checked, and may have any length.
 func cutKey(key string) string {
 	if len(key) <= wire.MaxExactKey {
 		return key
@@ -82,8 +84,8 @@ func cutKey(key string) string {
 	return strings.ToValidUTF8(key[:wire.MaxExactKey], "")
 }
 
-// showDeaths lets a headers exchange see a history, and the headers in which RabbitMQ sums
-// one up. The properties are not stored.
+// showDeaths adds to m its history of deaths, and the headers in which RabbitMQ summarizes that
+// history, so that a headers exchange can match on them. These properties are not stored.
 func showDeaths(m *codec.Message, deaths []wire.Death, text string) {
 	m.SetProperty(wire.DeathsProperty, codec.StringValue(text))
 	show := func(headers string, d *wire.Death) {
@@ -102,7 +104,7 @@ func showDeaths(m *codec.Message, deaths []wire.Death, text string) {
 	show(wire.LastDeathHeaders, &deaths[0])
 }
 
-// deadLetterQueue returns a queue, which it makes if need be.
+// deadLetterQueue returns the named queue, and creates it if it does not exist.
 func (h *Home) deadLetterQueue(name string) *queue {
 	if q := h.queues[name]; q != nil {
 		return q
@@ -110,7 +112,8 @@ func (h *Home) deadLetterQueue(name string) *queue {
 	return h.createQueue(h.main, schema.Definition{Queue: wire.Queue{Name: name, MaxDeliveries: -1}, Implicit: true})
 }
 
-// routeByExchange sends a letter through b's dead-letter exchange, if that exists.
+// routeByExchange routes a dead letter through b's dead-letter exchange, if the exchange
+// exists.
 func (b *buffer) routeByExchange(letter *incoming, route *schema.Route) {
 	h := b.home
 	if b.DeadLetterKey != "" || b.EmptyDeadLetterKey {
@@ -125,7 +128,8 @@ func (b *buffer) routeByExchange(letter *incoming, route *schema.Route) {
 	}
 }
 
-// withDeath puts a letter's death in b at the front of its history.
+// withDeath returns deaths with the letter's death in b at the front. A second death in the
+// same queue for the same reason only raises the count of the first.
 func (b *buffer) withDeath(deaths []wire.Death, cause schema.Cause, letter *incoming) []wire.Death {
 	death := wire.Death{
 		Queue: b.Name, Reason: causeWords[cause], Time: b.home.now.Time(), First: len(deaths) == 0,
@@ -142,9 +146,9 @@ func (b *buffer) withDeath(deaths []wire.Death, cause schema.Cause, letter *inco
 	return slices.Insert(deaths[:min(len(deaths), wire.MaxDeaths-1)], 0, death)
 }
 
-// closesCycle reports whether a letter would come back to a queue that it has died in, with
-// no consumer having rejected it there or since. A full history counts as a cycle, since
-// a longer one would never be noticed.
+// closesCycle reports whether a dead letter would return to a queue in which it has died, with
+// no consumer having rejected it there or since. A history of the greatest length counts as a
+// cycle, since a longer cycle would never be noticed.
 func closesCycle(deaths []wire.Death, queue string) bool {
 	for i := range deaths {
 		switch {
@@ -157,7 +161,7 @@ func closesCycle(deaths []wire.Death, queue string) bool {
 	return len(deaths) >= wire.MaxDeaths
 }
 
-// routeBack returns the route that m had before its last death. Its history stays.
+// routeBack returns the route that m had before its last death, with the history unchanged.
 func routeBack(m *backlog.Message) schema.Route {
 	route := routeOf(m)
 	if route.Destination == "" {

@@ -14,7 +14,7 @@ import (
 
 func (p *testPeer) declare(res wire.Resources) {
 	p.t.Helper()
-	require.Nil(p.t, only(p.t, wire.Reply, p.say(wire.Op{Kind: wire.Declare, ID: 1, Resources: &res})).Error)
+	require.Nil(p.t, only(p.t, wire.Reply, p.send(wire.Op{Kind: wire.Declare, ID: 1, Resources: &res})).Error)
 }
 
 func TestHeadersExchangeRoutesADeadLetterByItsFirstAndLastDeaths(t *testing.T) {
@@ -39,7 +39,7 @@ func TestHeadersExchangeRoutesADeadLetterByItsFirstAndLastDeaths(t *testing.T) {
 			res.Bindings = append(res.Bindings, wire.Binding{Exchange: "causes", Queue: name, Match: []wire.Condition{{Property: property, Value: value}}})
 		}
 		p.declare(res)
-		p.say(sendOp(t, "s", 1, "tea"))
+		p.send(sendOp(t, "s", 1, "tea"))
 		for name, messages := range want {
 			assert.Equal(t, messages, statsOf(h, name).Messages, name)
 		}
@@ -64,8 +64,8 @@ func TestDeadLetterDoesNotGrowWithWhatItsSenderPutInItsRoute(t *testing.T) {
 					Bindings:  []wire.Binding{{Exchange: "all", Queue: "dead"}},
 				})
 				sent := envelope(t, "tea", change)
-				p.say(wire.Op{Kind: wire.Send, Stream: "s", Seq: 1, Payloads: [][]byte{sent}})
-				page := only(t, wire.Reply, p.say(wire.Op{Kind: wire.Browse, ID: 1, Destination: "queue:dead"}))
+				p.send(wire.Op{Kind: wire.Send, Stream: "s", Seq: 1, Payloads: [][]byte{sent}})
+				page := only(t, wire.Reply, p.send(wire.Op{Kind: wire.Browse, ID: 1, Destination: "queue:dead"}))
 				require.Equal(t, []string{"tea"}, texts(t, page), name)
 				assert.Less(t, len(page.Payloads[0]), len(sent)+16<<10, name)
 			})

@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// prepareDeclare cleans and checks resources, and asks the guard about each.
+// prepareDeclare cleans and checks op's resources, and asks the guard about each.
 func (p *Peer) prepareDeclare(op *wire.Op) error {
 	res := op.Resources
 	if res == nil {
@@ -22,8 +22,8 @@ func (p *Peer) prepareDeclare(op *wire.Op) error {
 
 // declare creates or changes all of res, or none of it.
 func (h *Home) declare(res *wire.Resources) error {
-	coming := newPlan(res)
-	if err := cmp.Or(h.checkDeclare(res, coming), h.checkAlternates(res, coming)); err != nil {
+	pending := newPendingResources(res)
+	if err := cmp.Or(h.checkDeclare(res, pending), h.checkAlternates(res, pending)); err != nil {
 		return err
 	}
 	h.apply(res)
@@ -50,7 +50,7 @@ func (h *Home) apply(res *wire.Resources) {
 	h.main.requireSync()
 }
 
-func (h *Home) checkDeclare(res *wire.Resources, coming *plan) error {
+func (h *Home) checkDeclare(res *wire.Resources, pending *pendingResources) error {
 	if err := h.checkCount(h.countNew(res)); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (h *Home) checkDeclare(res *wire.Resources, coming *plan) error {
 		}
 	}
 	for i := range res.Subscriptions {
-		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], coming); err != nil {
+		if err := h.checkDeclaredSubscription(&res.Subscriptions[i], pending); err != nil {
 			return err
 		}
 	}
@@ -76,14 +76,14 @@ func (h *Home) checkDeclare(res *wire.Resources, coming *plan) error {
 	}
 	for i := range res.Bindings {
 		b := &res.Bindings[i]
-		if err := h.checkBinding(b, coming); err != nil {
+		if err := h.checkBinding(b, pending); err != nil {
 			return wire.Invalid.Refusal(err).Code.Errorf("%s: %v", b.Label(), err)
 		}
 	}
 	return nil
 }
 
-// checkCount reports whether the Home has room for more resources.
+// checkCount returns an error unless the Home has room for so many more resources.
 func (h *Home) checkCount(more int) error {
 	if len(h.queues)+len(h.subscriptions)+len(h.outbox.queues)+len(h.topics.byName)+len(h.exchanges)+h.bindings+more > offer.Max {
 		return wire.Full.Errorf("a node has at most %d queues, topics, subscriptions, exchanges and bindings together", offer.Max)
@@ -95,7 +95,8 @@ func (h *Home) needsDisk(name string) error {
 	return wire.Invalid.Errorf("%s is durable, and node %s has no directory: give the node one, or do not declare this as durable", name, h.id)
 }
 
-// withDefaults fills in the zero fields of a queue on s.
+// withDefaults returns def with a default in each unset field. The default limits depend on the
+// storage s.
 func withDefaults(def wire.Queue, s *storage) wire.Queue {
 	messages, bytes := int64(1_000_000), int64(256<<20)
 	if s.durable() {
@@ -114,9 +115,9 @@ func withDefaults(def wire.Queue, s *storage) wire.Queue {
 
 // declareQueue creates a queue, or gives it new settings.
 //
-// A transient dead-letter queue ends with its node, and after a restart the home may
-// need it before it is declared again. The home has then made it on disk, which
-// must not keep the node from starting.
+// A dead-letter queue that was declared as transient is gone after a restart, and the home may
+// need the queue before it is declared again. The home then creates it on disk. The declaration
+// that follows asks for a different storage, but must not fail, or the node could not start.
 func (h *Home) declareQueue(def wire.Queue) {
 	q, s := h.queues[def.Name], h.storageFor(def.Storage)
 	if q != nil && !q.implicit {
@@ -142,8 +143,9 @@ func (h *Home) declareQueue(def wire.Queue) {
 	}
 }
 
-// withClientsParts returns new settings with those parts of the old that only a listener's
-// client can declare. So the client's own declaration stays equivalent after a change.
+// withClientsParts returns the new settings def, plus those parts of the old settings that only
+// a listener's client can declare. So when that client repeats its declaration after an
+// operator's change, the declaration still matches.
 func withClientsParts(def wire.Queue, old *wire.Queue) wire.Queue {
 	def.Session, def.Arguments = old.Session, cmp.Or(def.Arguments, old.Arguments)
 	if old.EmptyDeadLetterKey && def.DeadLetterKey == "" && def.DeadLetterExchange == old.DeadLetterExchange {
@@ -152,7 +154,7 @@ func withClientsParts(def wire.Queue, old *wire.Queue) wire.Queue {
 	return def
 }
 
-// countDestroyed performs a deletion, and answers with how many messages went with it.
+// countDestroyed runs a deletion, and puts in the reply how many messages were deleted with it.
 func (h *Home) countDestroyed(r *request, deletion func(*request) error) error {
 	before := h.dropped
 	err := deletion(r)
@@ -160,7 +162,7 @@ func (h *Home) countDestroyed(r *request, deletion func(*request) error) error {
 	return err
 }
 
-// delete removes a declared destination, if that meets r's terms.
+// delete removes a declared destination, if the destination meets r's terms.
 func (h *Home) delete(r *request) error {
 	defer h.main.requireSync()
 	terms := cmp.Or(r.Terms, new(wire.Terms))

@@ -14,7 +14,7 @@ func TestNewSettingsKeepWhatOnlyAListenersClientCanDeclare(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p := connect(t, openHome(t, newDisk()), wire.Greeting{Node: "a"})
 		describe := func(destination string) *wire.Description {
-			return only(t, wire.Reply, p.say(wire.Op{Kind: wire.Describe, ID: 1, Destination: destination})).Description
+			return only(t, wire.Reply, p.send(wire.Op{Kind: wire.Describe, ID: 1, Destination: destination})).Description
 		}
 		p.declare(wire.Resources{
 			Queues:    []wire.Queue{{Name: "orders", DeadLetterExchange: "x", EmptyDeadLetterKey: true, Arguments: "the queue's"}},
@@ -41,10 +41,10 @@ func TestSubscribersStopStandingByWhenTheirTopicIsNoLongerSingleActive(t *testin
 		p := connect(t, openHome(t, newDisk()), wire.Greeting{Node: "a"})
 		p.declare(wire.Resources{Topics: []wire.Queue{{Name: "news", SingleActive: true, AckTimeout: -1}}})
 		for consumer := range uint64(2) {
-			p.say(wire.Op{Kind: wire.Attach, Consumer: 1 + consumer, Destination: "topic:news", Credit: 1, Subscription: &wire.Subscription{Name: "s", Shared: true}})
+			p.send(wire.Op{Kind: wire.Attach, Consumer: 1 + consumer, Destination: "topic:news", Credit: 1, Subscription: &wire.Subscription{Name: "s", Shared: true}})
 		}
 		toNews := func(m *codec.Message) { m.Destination = "topic:news" }
-		assert.Equal(t, []string{"a"}, texts(t, p.say(wire.Op{Kind: wire.Send, Stream: "s", Seq: 1, Payloads: [][]byte{envelope(t, "a", toNews), envelope(t, "b", toNews)}})...))
-		assert.Equal(t, []string{"b"}, texts(t, p.say(wire.Op{Kind: wire.Declare, Resources: &wire.Resources{Topics: []wire.Queue{{Name: "news", AckTimeout: -1}}}})...))
+		assert.Equal(t, []string{"a"}, texts(t, p.send(wire.Op{Kind: wire.Send, Stream: "s", Seq: 1, Payloads: [][]byte{envelope(t, "a", toNews), envelope(t, "b", toNews)}})...))
+		assert.Equal(t, []string{"b"}, texts(t, p.send(wire.Op{Kind: wire.Declare, Resources: &wire.Resources{Topics: []wire.Queue{{Name: "news", AckTimeout: -1}}}})...))
 	})
 }

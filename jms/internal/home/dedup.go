@@ -6,14 +6,15 @@ import (
 )
 
 const (
-	// maxIDs bounds those of one dedup window, and so its memory.
+	// maxIDs limits the ids of one dedup window, and so the window's memory.
 	maxIDs = 100_000_000
-	// expirySlack lets ids gather before they are deleted. They count as gone on time.
+	// expirySlack is how long expired ids may wait, so that many are deleted together. An id
+	// stops counting at its exact time regardless.
 	expirySlack wire.Millis = 1000
 )
 
-// A dedupWindow has the ids that a queue, or a declared topic, has stored lately. An id
-// goes into the same write as its message.
+// A dedupWindow has the ids of the messages that a queue, or a declared topic, has stored
+// lately. An id is stored in the same write as its message.
 type dedupWindow struct {
 	home        *Home
 	storage     *storage
@@ -21,11 +22,11 @@ type dedupWindow struct {
 	log         *dedup.Log
 	length      wire.Millis
 	alarm       alarm
-	blocked     waitingStreams
+	blocked     blockedSendStreams
 }
 
-// setDedupWindow gives a destination on s a window of some length, and returns that. A
-// length of zero forgets its ids, and gives nil.
+// setDedupWindow gives a destination a dedup window of the given length, kept in s, and returns
+// the window. A length of zero deletes the window with its ids, and returns nil.
 func (h *Home) setDedupWindow(destination string, s *storage, length wire.Millis) *dedupWindow {
 	w := h.dedupWindows[destination]
 	if w != nil && (length == 0 || w.storage != s) {
@@ -44,7 +45,7 @@ func (h *Home) setDedupWindow(destination string, s *storage, length wire.Millis
 }
 
 func (h *Home) addDedupWindow(destination string, s *storage, log *dedup.Log) *dedupWindow {
-	w := &dedupWindow{home: h, storage: s, destination: destination, log: log, blocked: waitingStreams{}}
+	w := &dedupWindow{home: h, storage: s, destination: destination, log: log, blocked: blockedSendStreams{}}
 	w.alarm = h.newAlarm(w.expire)
 	h.dedupWindows[destination] = w
 	if prefix, name := wire.Split(destination); prefix == wire.TopicPrefix {
@@ -78,9 +79,9 @@ func (w *dedupWindow) addAt(d dedup.Digest, at wire.Millis) {
 	w.alarm.set(w.log.Oldest() + w.length + expirySlack)
 }
 
-// expire deletes some of the ids whose time is over.
+// expire deletes a limited number of expired ids, and sets the alarm for the rest.
 func (w *dedupWindow) expire() {
-	if w.length == 0 { // its alarm rang as it was deleted
+	if w.length == 0 { // the alarm rang just as the window was deleted
 		return
 	}
 	now := w.home.now

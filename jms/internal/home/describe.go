@@ -6,7 +6,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// prepareDescribe lets a peer see what it may use in any way.
+// prepareDescribe lets a peer see a destination if the peer has any right to it.
 func (p *Peer) prepareDescribe(op *wire.Op) (err error) {
 	if op.Destination, err = wire.Clean(op.Destination); err != nil {
 		return err
@@ -14,7 +14,7 @@ func (p *Peer) prepareDescribe(op *wire.Op) (err error) {
 	return wire.Guard(p.allow).AllowsUse(op.Destination)
 }
 
-// describe answers with a queue or an exchange.
+// describe answers r with the description of a queue or an exchange.
 func (h *Home) describe(r *request, destination string) error {
 	if prefix, name := wire.Split(destination); prefix == wire.ExchangePrefix && h.exchanges[name] != nil {
 		e := h.exchanges[name]
@@ -36,8 +36,8 @@ func (q *queue) describe() *wire.Description {
 	return d
 }
 
-// create declares those of r's queues, exchanges and bindings that are not there. It
-// answers with the first queue, or else the first exchange.
+// create declares those of r's queues, exchanges and bindings that do not exist yet. It answers
+// with the description of the first queue, or else of the first exchange.
 func (h *Home) create(r *request) error {
 	all := r.Resources
 	missing := wire.Resources{
@@ -53,11 +53,11 @@ func (h *Home) create(r *request) error {
 	case len(all.Exchanges) > 0:
 		first, created = wire.ExchangePrefix+all.Exchanges[0].Name, h.exchanges[all.Exchanges[0].Name] == nil
 	}
-	if err := h.checkDeclare(&missing, newPlan(&missing)); err != nil {
+	if err := h.checkDeclare(&missing, newPendingResources(&missing)); err != nil {
 		return err
 	}
 	switch {
-	case h.countNew(&missing) == 0: // clients declare the same again and again, which needs no sync
+	case h.countNew(&missing) == 0: // clients often repeat a declaration, and that needs no sync
 	case r.Terms != nil && r.Terms.Passive:
 		return wire.NotFound.Errorf("node %s lacks some of these resources", h.id)
 	default:

@@ -8,38 +8,41 @@ import (
 )
 
 const (
-	// drainQuiet is how long a draining Home must have taken no message before it is done. Senders
-	// need that time to hear of the drain, and to get the answers to what they have sent.
+	// drainQuiet is how long a draining Home must have stored no new message before the drain
+	// is done. Senders need that time to be told of the drain, and to get the answers to what
+	// they have already sent.
 	drainQuiet wire.Millis = 1000
-	// drainReserve is how long a queue delivers nothing once a drain has taken all that it could.
-	// Otherwise a message that a consumer gives back would go to a consumer again at once.
+	// drainReserve is how long a queue delivers nothing after a drain has taken all the
+	// messages that it could. Without that pause, a message that a consumer returns would go
+	// straight to a consumer again, and the drain would never get it.
 	drainReserve wire.Millis = 1000
 )
 
 // A drain is the state of a Home that takes no new sends, so that it can be emptied and
-// switched off. Its node moves the messages, by the jobs that ReviewDrain gives it.
+// switched off. The Home does not move its own messages: its node does, by running the jobs
+// that ReviewDrain returns.
 type drain struct {
-	schema.Heirs
-	isHeir map[string]bool // by node
-	moved  int64           // messages that have been handed over
-	// done says that the Home has been found empty. Until then it takes the messages that
-	// could go to no other home: those of commits, which acknowledge its deliveries, and
-	// those that its listeners' clients had under way.
+	schema.Successors
+	isSuccessor map[string]bool // by node
+	moved       int64           // messages that have been handed over
+	// done says that the Home has been found empty. Until then the Home still takes the
+	// messages that could go to no other home: those of a commit, which also acknowledges this
+	// Home's deliveries, and those that its listeners' clients had already sent.
 	done bool
-	// quietSince is when it last took such a message, or else when the drain began.
+	// quietSince is when the Home last took such a message, or else when the drain began.
 	quietSince wire.Millis
-	// copiedIDs has how far each copy has got in its window's log.
+	// copiedIDs has, for each copy of ids, how far it has got in its window's log.
 	copiedIDs map[idCopy]uint64
 }
 
 func newDrain(now wire.Millis) *drain {
 	return &drain{
-		Heirs:  schema.Heirs{Queues: map[string]string{}, Partitions: map[string]string{}},
-		isHeir: map[string]bool{}, quietSince: now, copiedIDs: map[idCopy]uint64{},
+		Successors:  schema.Successors{Queues: map[string]string{}, Partitions: map[string]string{}},
+		isSuccessor: map[string]bool{}, quietSince: now, copiedIDs: map[idCopy]uint64{},
 	}
 }
 
-// Drain has the Home take no new sends, also after a restart, until Undrain.
+// Drain makes the Home refuse new sends until Undrain is called. The drain outlasts a restart.
 func (h *Home) Drain() error {
 	return h.turn(func() {
 		if h.drain == nil {
@@ -52,13 +55,14 @@ func (h *Home) Drain() error {
 	})
 }
 
-// countDrained stores the drain's own record, with some more messages handed over.
+// countDrained adds to the count of messages that have been handed over, and stores the drain's
+// record.
 func (h *Home) countDrained(messages int) {
 	h.drain.moved += int64(messages)
 	schema.SetObject(h.main.txn, schema.DrainKeys.Key(), &schema.Drain{Moved: h.drain.moved})
 }
 
-// Undrain has the Home take sends again.
+// Undrain ends a drain, so that the Home takes sends again.
 func (h *Home) Undrain() error {
 	return h.turn(func() {
 		if h.drain == nil {
@@ -72,60 +76,61 @@ func (h *Home) Undrain() error {
 		h.main.requireSync()
 		h.cfg.Logger.Info("no longer draining")
 		h.announceDrain()
-		for q := range h.consumables {
-			if b := q.batch; b != nil && b.Drain { // it becomes the batch of an interrupted move
+		for q := range h.queuesAndSubscriptions {
+			if b := q.batch; b != nil && b.Drain { // from now on, treat it as the batch of an interrupted move
 				b.Drain = false
 				b.save()
 				if q.move == nil {
 					b.release()
 				}
 			}
-			if q.Ordered { // it may be paused no longer
+			if q.Ordered { // the drain may have paused the queue
 				q.markDirty()
 			}
 		}
 	})
 }
 
-// Draining reports whether the Home takes no new sends.
+// Draining reports whether the Home is refusing new sends because of Drain.
 func (h *Home) Draining() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.drain != nil
 }
 
-// loadMoves reads the drain, and the batches of moves that were interrupted.
+// loadMoves reads from the store any drain that is under way, and the batches of the moves that
+// were interrupted.
 func (h *Home) loadMoves() {
 	schema.ScanObjects(h.main.txn, schema.DrainKeys, func(_ []byte, stored schema.Drain) {
 		if h.drain == nil {
 			h.drain = newDrain(h.now)
 			h.cfg.Logger.Warn("this node is draining, and takes no new sends: skein admin undrain ends that")
 		}
-		h.drain.addHeirs(stored.Heirs)
+		h.drain.addSuccessors(stored.Successors)
 		h.drain.moved += stored.Moved
 	})
 	schema.ScanObjects(h.main.txn, schema.BatchKeys, func(_ []byte, stored schema.Batch) { h.loadBatch(stored) })
 }
 
-// announceDrain tells every peer that a drain has begun or ended. A peer that knows
-// nothing of drains is told that the Home has lost its destinations, or has them again.
+// announceDrain tells every peer that a drain has begun or ended. A peer whose version has no
+// drains is told instead that the Home has lost its destinations, or has them again.
 func (h *Home) announceDrain() {
 	h.announce()
 	all := h.destinations()
 	for _, p := range h.peers {
 		switch {
 		case h.drain == nil:
-			p.tellHomes(wire.Op{Add: all})
+			p.sendAnnouncement(wire.Op{Add: all})
 		case p.Has(wire.Moves):
-			p.tellHomes(wire.Op{})
+			p.sendAnnouncement(wire.Op{})
 		default:
-			p.tellHomes(wire.Op{Remove: all})
+			p.sendAnnouncement(wire.Op{Remove: all})
 		}
 	}
 }
 
-// tellHomes sends p some news of what this node is a home of.
-func (p *Peer) tellHomes(news wire.Op) {
+// sendAnnouncement tells p of changes to the destinations that this node is a home of.
+func (p *Peer) sendAnnouncement(news wire.Op) {
 	news.Kind, news.Draining = wire.Homes, p.home.drain != nil
 	if news.Draining && !p.Has(wire.Moves) {
 		news.Add = nil
@@ -133,14 +138,15 @@ func (p *Peer) tellHomes(news wire.Op) {
 	p.tell(news)
 }
 
-// checkDraining refuses some messages of r if the Home is draining. A reply to a temporary
-// destination has nowhere else to go, and a post leaves by the outbox.
+// checkDraining returns the refusal for the given messages of r if the Home is draining. A post
+// is still taken, since it leaves through the outbox. So is a message for a temporary
+// destination, which has no other home.
 func (p *Peer) checkDraining(r *request, messages []incoming) error {
 	d := p.home.drain
 	switch {
 	case d == nil || r.Post:
 		return nil
-	case !slices.ContainsFunc(messages, func(m incoming) bool { return m.refusal == nil && !unannounced(m.destination) }):
+	case !slices.ContainsFunc(messages, func(m incoming) bool { return m.refusal == nil && !isReserved(m.destination) }):
 		return nil
 	case !d.done && (r.Kind == wire.Commit || r.Client != nil):
 		d.quietSince = p.home.now
@@ -158,8 +164,9 @@ func (h *Home) errDraining(code wire.Code) error {
 
 func errNotDraining(node string) error { return wire.Invalid.Errorf("node %s is not draining", node) }
 
-// paused reports whether q may deliver nothing for now. While the first messages of its groups
-// are leaving for another queue, the next ones would overtake them.
+// paused reports whether q must deliver nothing for now. For example, an ordered queue is
+// paused during a move: the first messages of its message groups are leaving, and the later
+// ones would overtake them if they were delivered.
 func (q *queue) paused() bool {
 	if d := q.home.drain; d != nil && (q.reservedUntil > q.home.now || q.Ordered && d.Queues[q.Name] != "") {
 		return true

@@ -7,20 +7,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A home that takes over a partition must turn away the repeats of what the old home stored.
-// So a drain copies the ids of each dedup window to the heir before it hands over the partitions.
+// A home that takes over a partition must recognize repeats of the messages that the old home
+// stored. So a drain copies the ids of each dedup window to the successor before it hands over
+// the partitions.
 
-// idsPerPage is about how many ids go in one operation, and maxIDsPerPage how many a home takes.
+// A draining home sends about idsPerPage ids in one operation. A home accepts at most
+// maxIDsPerPage.
 const idsPerPage, maxIDsPerPage = 16 << 10, 64 << 10
 
-// An idCopy is the copying of one window's ids to one home. It is not stored: after a restart
-// it begins again, and the heir passes over the ids that it has.
+// An idCopy identifies the copying of one window's ids to one home. Its progress is not stored:
+// after a restart the copying starts again, and the successor skips the ids that it has.
 type idCopy struct {
-	window *dedupWindow
-	heir   string
+	window    *dedupWindow
+	successor string
 }
 
-// reviewIDs adds a job for each window that has ids which its heir has not been given.
+// reviewIDs adds a job for each dedup window that has ids which its successor has not been
+// given.
 func (r *drainReview) reviewIDs() {
 	h, listed := r.home, map[string]bool{}
 	for _, wait := range r.status.Waiting {
@@ -31,10 +34,10 @@ func (r *drainReview) reviewIDs() {
 		if len(homes) == 0 || w.log.Len() == 0 || !slices.Contains(h.keyed.partitions[destination].Homes, h.id) {
 			continue
 		}
-		heir := h.drain.partitionsHeir(destination, homes)
-		if h.drain.copiedIDs[idCopy{w, heir}] < w.log.End() {
+		successor := h.drain.partitionsSuccessor(destination, homes)
+		if h.drain.copiedIDs[idCopy{w, successor}] < w.log.End() {
 			r.keepsPartitions = true
-			r.jobs = append(r.jobs, DrainJob{Destination: destination, Homes: []string{heir}, Task: CopyIDs, Keyed: true})
+			r.jobs = append(r.jobs, DrainJob{Destination: destination, Homes: []string{successor}, Task: CopyIDs, Keyed: true})
 			if !listed[destination] {
 				r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination})
 			}
@@ -42,27 +45,29 @@ func (r *drainReview) reviewIDs() {
 	}
 }
 
-// NextIDs returns the next ids of a destination's window that a drain must give to an heir, or
-// none. The caller calls copied once the heir has them.
-func (h *Home) NextIDs(destination, heir string) (ids []wire.StoredIDs, copied func()) {
-	_ = h.turn(func() { // a Home that has stopped has none
+// NextIDs returns the next ids of a destination's dedup window that a drain must give to
+// successor. It returns no ids once all have been given. The caller must call copied when the
+// successor has stored the ids.
+func (h *Home) NextIDs(destination, successor string) (ids []wire.StoredIDs, copied func()) {
+	_ = h.turn(func() { // a Home that has stopped returns no ids
 		d, w := h.drain, h.dedupWindows[destination]
 		if d == nil || w == nil {
 			return
 		}
-		next := w.log.Read(d.copiedIDs[idCopy{w, heir}], idsPerPage, func(at wire.Millis, digests []byte) {
+		next := w.log.Read(d.copiedIDs[idCopy{w, successor}], idsPerPage, func(at wire.Millis, digests []byte) {
 			ids = append(ids, wire.StoredIDs{At: at, Digests: slices.Clone(digests)})
 		})
 		copied = func() {
 			h.mu.Lock()
 			defer h.mu.Unlock()
-			d.copiedIDs[idCopy{w, heir}] = next
+			d.copiedIDs[idCopy{w, successor}] = next
 		}
 	})
 	return ids, copied
 }
 
-// adoptIDs enters another home's ids in a window, each for the time that it has left.
+// adoptIDs adds a draining home's ids to a dedup window. Each id expires when it would have
+// expired at that home.
 func (h *Home) adoptIDs(destination string, ids []wire.StoredIDs) error {
 	w, size := h.dedupWindows[destination], 0
 	for _, stored := range ids {
@@ -73,7 +78,7 @@ func (h *Home) adoptIDs(destination string, ids []wire.StoredIDs) error {
 		return wire.Invalid.Errorf("one operation has at most %d ids", maxIDsPerPage)
 	case h.drain != nil:
 		return h.errDraining(wire.Draining)
-	case w == nil: // it would store their repeats in any case
+	case w == nil: // with no window, this home would not recognize a repeat anyway
 		return nil
 	case w.storage.txn.Room().New < int64(size):
 		return h.diskFull(destination)

@@ -14,11 +14,12 @@ type DrainTask int
 
 // The tasks, in the order in which they are done.
 const (
-	// MoveMessages moves a queue's messages to the same queue at another home.
+	// MoveMessages moves a queue's messages to the queue of the same name at another home.
 	MoveMessages DrainTask = iota
 	// CopyIDs gives another home the ids of a dedup window.
 	CopyIDs
-	// Confirm checks that another home has a binding, or a durable subscription that is empty here.
+	// VerifyDeclared checks that another home has one of this node's bindings, or one of its
+	// empty durable subscriptions.
 	Confirm
 )
 
@@ -26,32 +27,36 @@ const (
 type DrainJob struct {
 	Destination string
 	Task        DrainTask
-	// Target describes the queue at another home, but for its Home, which is any one of Homes.
+	// Target describes the queue at the other home. The caller sets Target.Home to any one of
+	// Homes.
 	Target wire.MoveOp
 	Homes  []string
-	// Keyed says that all the messages go to the first of Homes that can take them. Senders
-	// wait for that, so these jobs come first.
+	// Keyed says that all the messages must go to the first of Homes that can take them.
+	// Senders are blocked until that is done, so keyed jobs come first.
 	Keyed bool
-	// Unsettled says that the one home in Homes has yet to tell what it stored of a batch.
+	// AwaitsCount says that the only home in Homes has been sent a batch, and has yet to say
+	// how many of those messages it stored.
 	Unsettled bool
-	// What names, for a warning, the thing that a Confirm looks for.
+	// What names the thing that a VerifyDeclared job looks for, for use in a warning.
 	What string
 }
 
-// A drainReview is one look at what a draining Home has left to do.
+// A drainReview works out, within one turn, what a draining Home has left to do.
 type drainReview struct {
 	home *Home
-	// others are the linked homes that can take messages over, the best heir first.
+	// others are the linked homes that can take over messages, with the best successor first.
 	others []*Peer
 	jobs   []DrainJob
 	status wire.DrainStatus
-	// keepsPartitions says that some groups or ids have messages yet to leave.
+	// keepsPartitions says that some messages of message groups, or some ids, have yet to
+	// leave. The partitions cannot be handed over until they have.
 	keepsPartitions bool
 }
 
-// ReviewDrain returns what a draining Home has left to move, and its status, in which the
-// waits of those jobs have no reasons. It hands over the partitions once their messages have
-// left. It fails if the Home is not draining.
+// ReviewDrain returns the jobs that a draining Home has left, and the status of the drain. In
+// the status, a destination that has a job has no reason yet: the caller adds one if the job
+// fails. ReviewDrain also hands over the partitions, once their messages have left. It returns
+// an error if the Home is not draining.
 func (h *Home) ReviewDrain() ([]DrainJob, wire.DrainStatus, error) {
 	r, refusal := drainReview{home: h}, errNotDraining(h.id)
 	err := h.turn(func() {
@@ -66,7 +71,7 @@ func (h *Home) ReviewDrain() ([]DrainJob, wire.DrainStatus, error) {
 func (r *drainReview) run() {
 	h, s := r.home, &r.status
 	r.findOthers()
-	for q := range h.consumables {
+	for q := range h.queuesAndSubscriptions {
 		r.reviewQueue(q)
 	}
 	for q := range h.outbox.busy {
@@ -79,7 +84,7 @@ func (r *drainReview) run() {
 	s.Done = len(s.Waiting) == 0 && (h.drain.done || h.now >= h.drain.quietSince+drainQuiet)
 	if s.Done && !h.drain.done {
 		h.drain.done = true
-		h.main.requireSync() // the last acknowledgements
+		h.main.requireSync() // for the last acknowledgements
 		h.cfg.Logger.Info("drained: this node holds no messages, and can be switched off")
 	}
 	s.Moved = h.drain.moved
@@ -94,16 +99,17 @@ func (r *drainReview) run() {
 	})
 }
 
-// findOthers prefers one heir for everything, since related destinations share their partitions.
+// findOthers fills in r.others. It puts first the homes that are successors already, since
+// related destinations share their partitions and so should go to the same home.
 func (r *drainReview) findOthers() {
 	for _, p := range r.home.peers {
-		if !p.Trusted && p.Has(wire.Moves) && !p.offer.Empty() && !p.offer.Draining() {
+		if !p.Trusted && p.Has(wire.Moves) && !p.hosted.Empty() && !p.hosted.Draining() {
 			r.others = append(r.others, p)
 		}
 	}
-	isHeir := r.home.drain.isHeir
+	isSuccessor := r.home.drain.isSuccessor
 	slices.SortFunc(r.others, func(a, b *Peer) int {
-		return cmp.Or(trueFirst(isHeir[a.Node], isHeir[b.Node]), trueFirst(a.Durable, b.Durable), cmp.Compare(a.Node, b.Node))
+		return cmp.Or(trueFirst(isSuccessor[a.Node], isSuccessor[b.Node]), trueFirst(a.Durable, b.Durable), cmp.Compare(a.Node, b.Node))
 	})
 }
 
@@ -119,7 +125,7 @@ func trueFirst(a, b bool) int {
 
 func (r *drainReview) homesOf(destination string) (homes []string) {
 	for _, p := range r.others {
-		if p.offer.Feeds(destination) || r.home.isImplicit(destination) { // which a home makes when it needs it
+		if p.hosted.Feeds(destination) || r.home.isImplicit(destination) { // any home creates an implicit queue when it needs one
 			homes = append(homes, p.Node)
 		}
 	}
@@ -139,10 +145,10 @@ func (r *drainReview) wait(destination string, messages uint64, reason string) {
 }
 
 func (r *drainReview) reviewQueue(q *queue) {
-	if q.backlog.Len() == 0 || unannounced(q.destination) { // a temporary destination's messages are of no use elsewhere
+	if q.backlog.Len() == 0 || isReserved(q.destination) { // a temporary destination's messages are of no use elsewhere
 		return
 	}
-	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.takersOf(q), Keyed: q.isKeyed()}
+	job := DrainJob{Destination: wire.QueuePrefix + q.Name, Homes: r.eligibleHomes(q), Keyed: q.isKeyed()}
 	job.Target = wire.MoveOp{To: job.Destination, Drain: true, Durable: q.durable()}
 	s := r.home.subscriptions[q.Name]
 	if s != nil {
@@ -150,8 +156,8 @@ func (r *drainReview) reviewQueue(q *queue) {
 	}
 	if b := q.batch; b != nil && (b.outlastsMove() || b.To == job.Destination && slices.Contains(job.Homes, b.Home)) {
 		job.Homes, job.Unsettled = []string{b.Home}, true
-	} else if heir := q.heir(); heir != "" {
-		job.Homes = []string{heir}
+	} else if successor := q.successor(); successor != "" {
+		job.Homes = []string{successor}
 	}
 	r.keepsPartitions = r.keepsPartitions || job.Keyed && len(job.Homes) > 0
 
@@ -160,16 +166,17 @@ func (r *drainReview) reviewQueue(q *queue) {
 	case q.Session != "" || s != nil && !s.terms.Durable:
 		reason = "only its own consumer can take these"
 	case len(job.Homes) == 0:
-		reason = r.whyNoTaker(q)
+		reason = r.whyNoEligibleHome(q)
 	default:
 		r.jobs = append(r.jobs, job)
 	}
 	r.wait(job.Destination, q.backlog.Len(), reason)
 }
 
-// takersOf returns the other homes that may be given q's messages. Those of a keyed queue go
-// only where their groups stay in order, and their ids are remembered.
-func (r *drainReview) takersOf(q *queue) []string {
+// eligibleHomes returns the other homes that may be given q's messages. The messages of a keyed
+// queue go only to a home that also keeps their message groups in order, or also remembers
+// their ids.
+func (r *drainReview) eligibleHomes(q *queue) []string {
 	homes := r.homesOf(q.destination)
 	if !q.isKeyed() {
 		return homes
@@ -177,20 +184,20 @@ func (r *drainReview) takersOf(q *queue) []string {
 	sources := q.keyedSources()
 	return slices.DeleteFunc(homes, func(home string) bool {
 		return !slices.ContainsFunc(sources, func(source string) bool {
-			theirs, _ := r.home.peers[home].offer.Keys.Get(source)
+			theirs, _ := r.home.peers[home].hosted.Keys.Get(source)
 			return (theirs.Groups || !q.Ordered) && (theirs.IDs || q.dedup == nil)
 		})
 	})
 }
 
-func (r *drainReview) whyNoTaker(q *queue) string {
+func (r *drainReview) whyNoEligibleHome(q *queue) string {
 	if homes := r.homesOf(q.destination); len(homes) > 0 {
 		return fmt.Sprintf("node %s has %s without its order or dedup window: give it those there, or consume these", homes[0], q.destination)
 	}
 	for _, p := range r.home.peers {
 		switch {
-		case p.Trusted || !p.offer.Feeds(q.destination):
-		case p.offer.Draining():
+		case p.Trusted || !p.hosted.Feeds(q.destination):
+		case p.hosted.Draining():
 			return fmt.Sprintf("node %s, which has %s, is draining too: undrain it, or consume these", p.Node, q.destination)
 		case !p.Has(wire.Moves):
 			return fmt.Sprintf("node %s, which has %s, is of the first release: upgrade it, or consume these", p.Node, q.destination)
@@ -199,8 +206,8 @@ func (r *drainReview) whyNoTaker(q *queue) string {
 	return fmt.Sprintf("no other linked home has %s: start or link one that has, declare it at one, or consume these", q.destination)
 }
 
-// handOverPartitions puts an heir in this node's place in each list, and waits until another
-// home has the list. Senders learn it from either.
+// handOverPartitions replaces this node by a successor in each list of partitions. The drain is
+// not done until another home has each new list. Senders learn the list from either home.
 func (r *drainReview) handOverPartitions() {
 	h := r.home
 	for destination := range h.keyed.causes {
@@ -211,7 +218,7 @@ func (r *drainReview) handOverPartitions() {
 		list := h.replaceInPartitions(destination, homes)
 		taken := false
 		for _, p := range homes {
-			if theirs, _ := p.offer.Keys.Get(destination); list.Outranks(&theirs.Partitions) {
+			if theirs, _ := p.hosted.Keys.Get(destination); list.Outranks(&theirs.Partitions) {
 				p.tell(list.Proposal(destination))
 			} else {
 				taken = true
@@ -227,25 +234,26 @@ func (r *drainReview) handOverPartitions() {
 // keyedHomesOf returns the other homes that could take over a destination's partitions.
 func (r *drainReview) keyedHomesOf(destination string) []*Peer {
 	return slices.DeleteFunc(slices.Clone(r.others), func(p *Peer) bool {
-		_, keyed := p.offer.Keys.Get(destination)
+		_, keyed := p.hosted.Keys.Get(destination)
 		return !keyed
 	})
 }
 
-// replaceInPartitions returns a destination's list, once this node is not in it.
+// replaceInPartitions replaces this node by a successor in a destination's list of partitions,
+// and returns the new list.
 func (h *Home) replaceInPartitions(destination string, homes []*Peer) wire.Partitions {
 	list := h.keyed.partitions[destination]
-	for _, p := range homes { // a change that this home has not heard of must not be undone
-		if theirs, _ := p.offer.Keys.Get(destination); theirs.Partitions.Outranks(&list) {
+	for _, p := range homes { // do not undo a newer change that has not reached this home
+		if theirs, _ := p.hosted.Keys.Get(destination); theirs.Partitions.Outranks(&list) {
 			list = theirs.Partitions
 		}
 	}
 	if slices.Contains(list.Homes, h.id) {
-		heir := h.drain.partitionsHeir(destination, homes)
+		successor := h.drain.partitionsSuccessor(destination, homes)
 		list = wire.Partitions{Homes: slices.Clone(list.Homes), Version: max(list.Version+1, uint64(h.now)), Since: h.now}
 		for i, home := range list.Homes {
 			if home == h.id {
-				list.Homes[i] = heir
+				list.Homes[i] = successor
 			}
 		}
 	}

@@ -10,16 +10,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// An exchange chooses queues and further exchanges for a message, through its bindings.
+// An exchange routes a message, through its bindings, to queues and to further exchanges.
 type exchange struct {
 	wire.Exchange
 	storage *storage
 
 	bindings map[string]*binding              // by ID
-	byKey    map[string]map[*binding]struct{} // for a direct one
-	patterns topic.Index[*binding]            // for a topic one
-	inbound  map[*binding]struct{}            // those that lead here
-	visited  uint64                           // the last routing that came here
+	byKey    map[string]map[*binding]struct{} // for a direct exchange
+	patterns topic.Index[*binding]            // for a topic exchange
+	inbound  map[*binding]struct{}            // the bindings that lead to this exchange
+	visited  uint64                           // the number of the last routing that reached it
 }
 
 func newExchange(def wire.Exchange, s *storage) *exchange {
@@ -30,7 +30,7 @@ func (e *exchange) destination() string { return wire.ExchangePrefix + e.Name }
 
 func (e *exchange) readsKeys() bool { return e.Kind == wire.Topic || e.Kind == wire.Direct }
 
-// match appends the bindings that take a message by one of its keys.
+// match appends to found the bindings that accept m under the given routing key.
 func (e *exchange) match(m *incoming, key string, found []*binding) []*binding {
 	switch e.Kind {
 	case wire.Topic:
@@ -41,7 +41,7 @@ func (e *exchange) match(m *incoming, key string, found []*binding) []*binding {
 		}
 	default:
 		for _, b := range e.bindings {
-			if b.accepts(m) { // those of a fanout have no conditions
+			if b.accepts(m) { // the bindings of a fanout exchange have no conditions
 				found = append(found, b)
 			}
 		}
@@ -71,7 +71,7 @@ func (e *exchange) remove(b *binding) {
 	}
 }
 
-// checkExchange reports whether def can be declared.
+// checkExchange returns an error unless def can be declared.
 func (h *Home) checkExchange(def *wire.Exchange) error {
 	switch e := h.exchanges[def.Name]; {
 	case def.Storage == wire.Durable && h.disk == nil:
@@ -82,10 +82,10 @@ func (h *Home) checkExchange(def *wire.Exchange) error {
 	return nil
 }
 
-// checkAlternates reports whether the alternates in res exist, or are about to.
-func (h *Home) checkAlternates(res *wire.Resources, coming *plan) error {
+// checkAlternates returns an error unless each alternate exchange in res exists or is pending.
+func (h *Home) checkAlternates(res *wire.Resources, pending *pendingResources) error {
 	for _, def := range res.Exchanges {
-		if def.Alternate != "" && h.exchanges[def.Alternate] == nil && coming.exchanges[def.Alternate] == "" {
+		if def.Alternate != "" && h.exchanges[def.Alternate] == nil && pending.exchanges[def.Alternate] == "" {
 			return wire.NotFound.Errorf("the alternate of exchange:%s: %v", def.Name, h.notHome(wire.ExchangePrefix+def.Alternate))
 		}
 	}
@@ -97,7 +97,7 @@ func (h *Home) declareExchange(def wire.Exchange) {
 	if e == nil {
 		e = newExchange(def, h.storageFor(def.Storage))
 		h.exchanges[def.Name] = e
-		h.added(wire.ExchangePrefix + def.Name)
+		h.noteAdded(wire.ExchangePrefix + def.Name)
 	}
 	def.Arguments = cmp.Or(def.Arguments, e.Arguments) // as for a queue
 	e.Exchange = def
@@ -113,11 +113,11 @@ func (h *Home) deleteExchange(name string) error {
 	return nil
 }
 
-// removeExchange takes e out of the tables. It appends the bindings from and to e, which
-// the caller must delete.
+// removeExchange removes e from the Home's tables. It appends to loose the bindings from and to
+// e, which the caller must delete.
 func (h *Home) removeExchange(e *exchange, loose []*binding) []*binding {
 	delete(h.exchanges, e.Name)
 	e.storage.txn.Delete(schema.ExchangeKeys.NameKey(e.Name), 0)
-	h.removed(e.destination())
+	h.noteRemoved(e.destination())
 	return slices.AppendSeq(slices.AppendSeq(loose, maps.Values(e.bindings)), maps.Keys(e.inbound))
 }

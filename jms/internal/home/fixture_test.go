@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type testDisk struct {
 	store.Store
 	writes, scanned atomic.Int64
-	room            atomic.Pointer[store.Room] // nil for no end
+	room            atomic.Pointer[store.Room] // nil for unlimited room
 }
 
 func newDisk() *testDisk { return &testDisk{Store: store.Memory()} }
@@ -70,13 +70,13 @@ func openHome(t *testing.T, d *testDisk, queues ...wire.Queue) *Home {
 	return h
 }
 
-// A testPeer says operations to a Home, one turn at a time, and keeps the answers.
+// A testPeer sends operations to a Home, one turn at a time, and keeps the answers.
 type testPeer struct {
 	*Peer
 	t *testing.T
 
 	mu        sync.Mutex
-	heard     []wire.Op
+	received  []wire.Op
 	congested bool
 	ended     error
 }
@@ -84,14 +84,14 @@ type testPeer struct {
 func connect(t *testing.T, h *Home, greeting wire.Greeting) *testPeer {
 	p := &testPeer{t: t}
 	p.Peer = h.Up(PeerConfig{Greeting: greeting, Link: p, Self: greeting.Node == h.ID(), Trusted: greeting.Node == h.ID(), Guard: func(wire.Action, string) error { return nil }})
-	p.hear()
+	p.receive()
 	return p
 }
 
 func (p *testPeer) Send(op wire.Op) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.heard = append(p.heard, op)
+	p.received = append(p.received, op)
 }
 
 func (p *testPeer) Congested() bool { return p.congested }
@@ -99,18 +99,18 @@ func (p *testPeer) End(cause error) { p.ended = cause }
 
 func (*testPeer) Identity() (user, address string) { return "", "" }
 
-// say hands the Home some operations as one read, and returns what it then hears.
-func (p *testPeer) say(ops ...wire.Op) []wire.Op {
+// send hands the Home some operations as one read, and returns the answers.
+func (p *testPeer) send(ops ...wire.Op) []wire.Op {
 	p.Receive(ops)
-	return p.hear()
+	return p.receive()
 }
 
-// hear returns what has come since the last call, once the Home is at rest.
-func (p *testPeer) hear() (ops []wire.Op) {
+// receive waits until the Home is idle, and returns the answers since the last call.
+func (p *testPeer) receive() (ops []wire.Op) {
 	synctest.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	ops, p.heard = p.heard, nil
+	ops, p.received = p.received, nil
 	return ops
 }
 
@@ -147,7 +147,7 @@ func attachOp(consumer uint64, credit int) wire.Op {
 	return wire.Op{Kind: wire.Attach, Consumer: consumer, Destination: orders, Credit: credit}
 }
 
-// texts returns those of all the payloads in some operations.
+// texts returns the text bodies of all the payloads in ops.
 func texts(t *testing.T, ops ...wire.Op) (all []string) {
 	for _, op := range ops {
 		for _, payload := range op.Payloads {
@@ -162,7 +162,7 @@ func texts(t *testing.T, ops ...wire.Op) (all []string) {
 }
 
 func (p *testPeer) browse() []string {
-	return texts(p.t, p.say(wire.Op{Kind: wire.Browse, ID: 1, Destination: orders})...)
+	return texts(p.t, p.send(wire.Op{Kind: wire.Browse, ID: 1, Destination: orders})...)
 }
 
 func statsOf(h *Home, name string) wire.QueueStats {

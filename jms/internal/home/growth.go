@@ -9,26 +9,30 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A retry or a dead letter does not write its body again, but its record grows: by
-// a key, or by a reason and an origin. Millions of small messages could so take more
-// than the disk's margin, and leave a node that cannot open. So once a part of the
-// margin is gone, messages stay where they are. A rejected message is parked, one
-// that is out of deliveries goes on being delivered, and one that has expired or
-// that a home has refused is passed over. A purge still drops them all.
+// A retry or a dead letter does not write the message's body again, but it makes the message's
+// record larger: by a key, or by a reason and an origin. With millions of small messages, that
+// growth could use up the disk's margin and leave a node that cannot open. So once a part of
+// the margin is gone, messages stay where they are:
+//
+//   - A rejected message is parked: it is held in its place until its retry is due.
+//   - A message that has reached MaxDeliveries goes on being delivered.
+//   - A message that has expired, or that a home has refused, is skipped.
+//
+// A purge still deletes all of these.
 
 const (
 	// retryGrowth is about the most bytes that a retry adds to the store.
 	retryGrowth = 64
-	// groupGrowth is the same for a message that joins a group.
+	// groupGrowth is about the most that a message adds by joining a message group.
 	groupGrowth = 256
-	// routeGrowth is the same for one more death in a dead letter's history.
+	// routeGrowth is about the most that one more death adds to a dead letter's history.
 	routeGrowth = 256
 	// A queue delivers nothing while it has maxParked messages parked.
 	maxParked = 16_384
 )
 
-// canGrow reports whether a record of b may grow by so many bytes: the disk has room,
-// or it could spare that much for every message.
+// canGrow reports whether a record of b may grow by so many bytes. It may if the disk has room,
+// or if the disk's spare bytes would be enough even if every stored message grew as much.
 func (b *buffer) canGrow(bytes int) bool {
 	room := b.storage.txn.Room()
 	return room.Draining >= 0 || int64(b.storage.backlogs.Len())*int64(bytes) <= room.Spare
@@ -46,13 +50,14 @@ func (b *buffer) canDeadLetter(reason string) bool {
 // canExpire reports whether expire may be called.
 func (b *buffer) canExpire() bool { return !b.keepsExpired() || b.canDeadLetter(expiredReason) }
 
-// A parkedMessage waits for its retry in the place that it has. Only memory knows.
+// A parkedMessage waits for its retry without changing its place in the backlog. Parking is not
+// stored, so a restart ends it.
 type parkedMessage struct {
 	*backlog.Message
 	until wire.Millis
 }
 
-// park ends l, and goes on holding its message for a delay.
+// park ends the lease l, but keeps its message held until the delay is over.
 func (c *consumer) park(l *lease, delay wire.Millis) {
 	q, until := c.queue, c.queue.home.now+min(delay, wire.MaxDelay)
 	c.end(l)
@@ -60,7 +65,7 @@ func (c *consumer) park(l *lease, delay wire.Millis) {
 	q.nextDeadline = wire.Earliest(q.nextDeadline, until)
 }
 
-// unpark frees the messages whose delay is over by a time.
+// unpark frees the parked messages whose delays end no later than by.
 func (q *queue) unpark(by wire.Millis) {
 	q.parked = slices.DeleteFunc(q.parked, func(m parkedMessage) bool {
 		if m.until > by {

@@ -18,23 +18,25 @@ import (
 type Config struct {
 	// Disk is the durable store, or nil. The Home closes it.
 	Disk store.Store
-	// Outbox bounds what waits to be forwarded to each destination.
+	// Outbox has the limits of each queue of the outbox. There is one for each destination.
 	Outbox wire.Queue
 	// Planner says where the outbox's messages for keyed destinations go.
 	Planner *partition.Planner
-	// Failed is called once if the store fails, and must not wait. The Home
-	// does nothing from then on.
+	// Failed is called once if the store fails, and must not block. The Home does nothing from
+	// then on.
 	Failed func(error)
 	Logger *slog.Logger
 	// Now tells the time. Nil means the system's clock.
 	Now func() time.Time
-	// Fence is set if Disk is replicated, so that another machine may have taken the Home
-	// over at any moment. Every answer then waits for a sync, which shows that none had.
-	// A turn with answers and no write calls Fence, so that the next sync shows it anyway.
+	// Fence is set if Disk is replicated, which means that another replica may have taken over
+	// the Home at any moment. Every answer then waits for a sync, whose success proves that no
+	// replica had taken over. A turn that has answers but wrote nothing calls Fence, so that
+	// the next sync proves this even though it has nothing to write.
 	Fence func()
 }
 
-// A Home is safe for use by many goroutines.
+// A Home stores a node's messages, and serves the peers that send and consume them. It is safe
+// for use by many goroutines.
 type Home struct {
 	cfg      Config
 	id       string
@@ -46,16 +48,16 @@ type Home struct {
 
 	// main is disk if there is one, and otherwise memory.
 	memory, disk, main *storage
-	gate               gate
+	syncQueue          syncQueue
 
 	// These describe the turn that is running.
-	turns     uint64
-	turnLimit int // bytes that it may collect
-	now       wire.Millis
-	dirty     []*buffer // to be served before it ends
-	pressed   []*buffer // to catch up before its next request
-	answers   []answer
-	news      wire.Op // the destinations that it has added and removed
+	turns       uint64
+	turnLimit   int // how many bytes the turn may write to main
+	now         wire.Millis
+	dirty       []*buffer // to be served before the turn ends
+	urgent      []*buffer // to catch up before the turn's next request
+	answers     []answer
+	unannounced wire.Op // the destinations that the turn has added, removed or changed
 
 	queues        map[string]*queue
 	subscriptions map[string]*subscription // by the name of its queue
@@ -65,11 +67,11 @@ type Home struct {
 	builtin       *exchange // has the bindings to topics
 	bindings      int
 	routing       routing
-	deadRouting   routing              // of dead letters, which may come while routing's result is in use
-	routings      uint64               // so far
-	crowded       map[*buffer]struct{} // those that streams may be waiting for
+	deadRouting   routing              // for dead letters, which may be routed while routing is in use
+	routings      uint64               // how many messages have been routed
+	blocking      map[*buffer]struct{} // the buffers that may have blocked send streams
 	peers         map[string]*Peer
-	roster        roster
+	consumerIndex consumerIndex
 	owners        map[string]*owner // by session
 	outbox        outbox
 	keyed         keyedTable
@@ -79,14 +81,14 @@ type Home struct {
 	moves         map[*move]struct{}
 	drain         *drain // or nil
 
-	trashAlarm, streamAlarm, sessionAlarm alarm
-	nextStreamSweep                       wire.Millis
-	hasOldStreams                         bool // the store has some in format 1
+	trashAlarm, progressAlarm, sessionAlarm alarm
+	nextProgressSweep                       wire.Millis
+	hasOldProgress                          bool // the store has send streams of format 1
 
 	unrouted, dropped, repeats uint64
 }
 
-// Open returns the Home that cfg.Disk holds, or a new one.
+// Open returns the Home that is stored in cfg.Disk, or a new Home if nothing is stored.
 func Open(cfg Config) (*Home, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
@@ -96,7 +98,7 @@ func Open(cfg Config) (*Home, error) {
 		queues:        map[string]*queue{},
 		subscriptions: map[string]*subscription{},
 		exchanges:     map[string]*exchange{},
-		crowded:       map[*buffer]struct{}{},
+		blocking:      map[*buffer]struct{}{},
 		peers:         map[string]*Peer{},
 		owners:        map[string]*owner{},
 		keyed:         keyedTable{causes: map[string]*keyedCauses{}, partitions: map[string]wire.Partitions{}},
@@ -106,22 +108,22 @@ func Open(cfg Config) (*Home, error) {
 	}
 	h.memory = newStorage(store.Memory(), nil)
 	if cfg.Disk != nil {
-		h.disk = newStorage(cfg.Disk, &h.gate)
+		h.disk = newStorage(cfg.Disk, &h.syncQueue)
 	}
 	h.main = cmp.Or(h.disk, h.memory)
 	h.builtin = newExchange(wire.Exchange{Kind: wire.Topic}, h.main)
 	h.outbox = newOutbox(h)
-	h.trashAlarm, h.streamAlarm = h.newAlarm(h.emptyTrash), h.newAlarm(h.sweepStreams)
-	h.sessionAlarm = h.newAlarm(h.reviewSessions)
-	h.gate.open()
+	h.trashAlarm, h.progressAlarm = h.newAlarm(h.emptyTrash), h.newAlarm(h.sweepProgress)
+	h.sessionAlarm = h.newAlarm(h.expireSessions)
+	h.syncQueue.open()
 
 	err := h.load()
 	if err == nil {
-		err = h.main.store.Sync() // the id, before anyone learns it
+		err = h.main.store.Sync() // the id must be on disk before any peer is told it
 	}
 	go h.syncLoop()
 	if err != nil {
-		_ = h.Close() // it would repeat err
+		_ = h.Close() // its error would repeat err
 		return nil, err
 	}
 	return h, nil
@@ -130,7 +132,7 @@ func Open(cfg Config) (*Home, error) {
 // ID returns the node's id, which is kept in its store.
 func (h *Home) ID() string { return h.id }
 
-// Close syncs and closes the store. Every Peer must be down.
+// Close syncs and closes the store. Down must have been called on every Peer.
 func (h *Home) Close() error {
 	h.mu.Lock()
 	failure := h.err
@@ -142,11 +144,11 @@ func (h *Home) Close() error {
 		w.alarm.stop()
 	}
 	h.trashAlarm.stop()
-	h.streamAlarm.stop()
+	h.progressAlarm.stop()
 	h.sessionAlarm.stop()
 	h.mu.Unlock()
 
-	h.gate.close()
+	h.syncQueue.close()
 	err := h.memory.store.Close()
 	if h.disk != nil {
 		err = errors.Join(err, h.disk.store.Close())
@@ -154,8 +156,8 @@ func (h *Home) Close() error {
 	return cmp.Or(failure, err)
 }
 
-// consumables yields every queue and subscription.
-func (h *Home) consumables(yield func(*queue) bool) {
+// queuesAndSubscriptions yields every queue that consumers can attach to.
+func (h *Home) queuesAndSubscriptions(yield func(*queue) bool) {
 	for _, q := range h.queues {
 		if !yield(q) {
 			return
@@ -170,7 +172,7 @@ func (h *Home) consumables(yield func(*queue) bool) {
 
 // buffers yields the buffer of every queue, subscription and outbox queue.
 func (h *Home) buffers(yield func(*buffer) bool) {
-	for q := range h.consumables {
+	for q := range h.queuesAndSubscriptions {
 		if !yield(q.buffer) {
 			return
 		}

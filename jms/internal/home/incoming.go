@@ -10,32 +10,35 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// An incoming is a message that has come to be stored.
+// An incoming is a message that has been received and checked, and is about to be stored.
 type incoming struct {
 	envelope    []byte
-	message     codec.Message // its body may lie in what the link read
+	message     codec.Message // its body may point into the link's buffer
 	destination string
 	// key is the topic's name, or the routing key for an exchange.
 	key string
-	// furtherKeys are more routing keys or, for a queue, the names of more queues.
+	// furtherKeys are more routing keys for an exchange. For a queue, they are the names of
+	// more queues.
 	furtherKeys []string
 	voids       map[string]bool // nil until hasVoid needs it
-	// sentTo and groupAndID are as its sender had them, before Intercept.
+	// sentTo and groupAndID are as the sender gave them, before Intercept could change them.
 	sentTo     string
 	groupAndID wire.Key
-	// sentAgain says that it is no repeat, whatever its id.
+	// sentAgain says that the message is being sent again on purpose, so no dedup window treats
+	// it as a repeat.
 	sentAgain bool
-	changed   bool // by Intercept
+	changed   bool // Intercept has changed the envelope
 	amqp      bool // see wire.Client
 	refusal   error
 }
 
-// unpack checks the messages of a send or a commit. Its error ends the link,
-// where a message's own refusal is an answer.
+// unpack decodes and checks the messages of a send or a commit. An error from unpack ends the
+// link. A fault in a single message does not: it is put in that message's refusal, and
+// answered.
 func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 	switch {
 	case !wire.ValidID(op.Stream) || op.Seq == 0 || op.Seq > schema.MaxSeq:
-		return nil, errors.New("a send needs a stream of 1 to 64 letters, digits, hyphens or underscores, and a seq from 1")
+		return nil, errors.New("a send needs a stream id of 1 to 64 letters, digits, hyphens or underscores, and a seq from 1")
 	case op.Post && !p.Trusted:
 		return nil, wire.Denied.Errorf("a node's outbox is its own")
 	case op.Size() > wire.MaxBytes:
@@ -50,11 +53,12 @@ func (p *Peer) unpack(op *wire.Op) ([]incoming, error) {
 	return messages, nil
 }
 
-// An allowedTarget is a destination that the guard has allowed. The next message
-// most often has the same.
+// An allowedTarget is the last destination that the guard allowed. It saves asking again, since
+// the next message usually has the same destination.
 type allowedTarget struct{ given, clean string }
 
-// check fills in m from its envelope, and returns why it must be refused.
+// check decodes m's envelope and fills in the rest of m. It returns the reason to refuse m, if
+// there is one.
 func (p *Peer) check(m *incoming, last *allowedTarget, op *wire.Op) (err error) {
 	if err := codec.UnmarshalInPlace(m.envelope, &m.message); err != nil {
 		return err
@@ -89,7 +93,7 @@ func (p *Peer) check(m *incoming, last *allowedTarget, op *wire.Op) (err error) 
 	return m.findKey()
 }
 
-// encode makes message m's envelope.
+// encode replaces m's envelope by the encoding of message.
 func (m *incoming) encode(message *codec.Message) (err error) {
 	m.envelope, err = codec.Marshal(message)
 	if err == nil && len(m.envelope) > wire.MaxBytes {
@@ -107,7 +111,7 @@ func (p *Peer) intercept(m *incoming, from *wire.Client) (err error) {
 	before := m.envelope
 	m.destination, err = wire.CleanTarget(own.Destination)
 	if m.amqp && m.destination != m.sentTo && strings.HasPrefix(m.destination, wire.QueuePrefix) {
-		own.DeleteProperty(wire.KeysProperty) // they would name queues that neither the hook nor the guard chose
+		own.DeleteProperty(wire.KeysProperty) // these keys would name queues that neither the hook nor the guard chose
 	}
 	m.message = *own
 	if err == nil {
@@ -136,7 +140,8 @@ func (m *incoming) findKey() (err error) {
 	return err
 }
 
-// hasVoid reports whether an AMQP client has given m a header with no value in place of a property.
+// hasVoid reports whether an AMQP client gave m a header of this name that has no value. Such a
+// header is not among m's properties.
 func (m *incoming) hasVoid(property string) bool {
 	if m.voids == nil {
 		m.voids = wire.VoidsOf(&m.message)

@@ -8,50 +8,58 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// keyedTable has the destinations whose messages must each go to one certain home.
+// A keyedTable has the Home's keyed destinations. A destination is keyed if all the messages of
+// one message group, or all the messages with one id, must go to the same home. That is so if
+// the destination is ordered or has a dedup window, or leads to a queue that is or does.
 // Package partition is the senders' side of this.
 type keyedTable struct {
 	offer.Keys
 	causes map[string]*keyedCauses // by destination
-	// partitions has the stored lists. That of a transient queue is there before the
-	// queue has been declared again.
+	// partitions has the stored list of partitions of each destination. After a restart, a
+	// transient queue's list is here before the queue has been declared again.
 	partitions map[string]wire.Partitions
-	// stale has the exchanges whose causes have changed since followChains last ran.
+	// stale has the exchanges whose causes have changed since updateChains last ran.
 	stale []*exchange
 }
 
-// ties says what a destination needs kept at one home.
-type ties struct{ groups, ids bool }
+// An affinity says what a destination needs to keep at one home: each message group, each id,
+// or both.
+type affinity struct{ groups, ids bool }
 
-func tiesFor(settings *wire.Queue) ties { return ties{settings.Ordered, settings.DedupWindow > 0} }
-
-func (t ties) with(other ties) ties { return ties{t.groups || other.groups, t.ids || other.ids} }
-
-func (t *keyedTable) tiesOf(destination string) ties {
-	k, _ := t.Get(destination)
-	return ties{k.Groups, k.IDs}
+func affinityFor(settings *wire.Queue) affinity {
+	return affinity{settings.Ordered, settings.DedupWindow > 0}
 }
 
-// keyedCauses says why a destination needs its groups, and its ids, kept at one home: for
-// each of these bindings to a destination that does or, under nil, for its own settings.
+func (t affinity) with(other affinity) affinity {
+	return affinity{t.groups || other.groups, t.ids || other.ids}
+}
+
+func (t *keyedTable) affinityOf(destination string) affinity {
+	k, _ := t.Get(destination)
+	return affinity{k.Groups, k.IDs}
+}
+
+// keyedCauses says why a destination has an affinity for message groups, and why for ids. Each
+// cause is a binding to another destination with that affinity. The cause nil stands for the
+// destination's own settings.
 type keyedCauses struct{ groups, ids map[*binding]bool }
 
-// setKeyed notes what is asked of a destination: by its own settings, if via is nil, or
-// else by what that binding leads to.
-func (h *Home) setKeyed(destination string, via *binding, asked ties) {
+// setKeyed records one cause of a destination's affinity. If via is nil, asked is what the
+// destination's own settings need. Otherwise asked is what the target of the binding via needs.
+func (h *Home) setKeyed(destination string, via *binding, asked affinity) {
 	t := &h.keyed
 	causes, groups, ids := t.causes[destination], asked.groups, asked.ids
 	if causes == nil {
-		if !groups && !ids || unannounced(destination) {
+		if !groups && !ids || isReserved(destination) {
 			return
 		}
 		causes = &keyedCauses{groups: map[*binding]bool{}, ids: map[*binding]bool{}}
 		t.causes[destination] = causes
 	}
-	if via != nil && len(via.exchange.inbound) > 0 && asked != (ties{causes.groups[via], causes.ids[via]}) {
+	if via != nil && len(via.exchange.inbound) > 0 && asked != (affinity{causes.groups[via], causes.ids[via]}) {
 		t.stale = append(t.stale, via.exchange)
 	}
-	mark := func(set map[*binding]bool, on bool) (some bool) {
+	update := func(set map[*binding]bool, on bool) (some bool) {
 		if on {
 			set[via] = true
 		} else {
@@ -59,7 +67,7 @@ func (h *Home) setKeyed(destination string, via *binding, asked ties) {
 		}
 		return len(set) > 0
 	}
-	k := wire.Keyed{Destination: destination, Groups: mark(causes.groups, groups), IDs: mark(causes.ids, ids)}
+	k := wire.Keyed{Destination: destination, Groups: update(causes.groups, groups), IDs: update(causes.ids, ids)}
 	if !k.Groups && !k.IDs {
 		delete(t.causes, destination)
 		h.forgetPartitions(destination)
@@ -81,10 +89,11 @@ func (h *Home) setKeyed(destination string, via *binding, asked ties) {
 
 func (h *Home) publishKeyed(k wire.Keyed) {
 	h.keyed.Set(k)
-	h.news.Keyed = append(h.news.Keyed, k)
+	h.unannounced.Keyed = append(h.unannounced.Keyed, k)
 }
 
-// overlapping returns the keyed topics that share some name with a destination.
+// overlapping returns the keyed topics that match at least one name that destination also
+// matches.
 func (t *keyedTable) overlapping(destination string) (others []string) {
 	prefix, pattern := wire.Split(destination)
 	if prefix != wire.TopicPrefix {
@@ -101,9 +110,9 @@ func (t *keyedTable) overlapping(destination string) (others []string) {
 	return others
 }
 
-// relatives returns the destinations through which a message for this one might come, or
-// to which it might go on.
-func (h *Home) relatives(destination string) []string {
+// relatedDestinations returns the destinations through which a message might reach this
+// destination, and those to which it might go on from here.
+func (h *Home) relatedDestinations(destination string) []string {
 	related := h.keyed.overlapping(destination)
 	if q, err := h.queue(destination); err == nil {
 		for b := range q.bindings {

@@ -12,53 +12,55 @@ import (
 )
 
 const (
-	// maxWindow is the most messages that a lane binds at once.
+	// maxWindow is the most messages that a lane binds in one batch.
 	maxWindow = 1024
-	// diskRetry is how long a lane waits after its home's disk was full, or its message
-	// belonged elsewhere.
+	// diskRetry is how long a lane waits after its home has answered that its disk is full, or
+	// that the message belongs at another home.
 	diskRetry wire.Millis = 1000
-	// forgetfulWait is how long it waits for a home that has no directory.
-	forgetfulWait wire.Millis = 60_000
+	// disklessWait is how long a lane waits for the return of a home that has no directory.
+	disklessWait wire.Millis = 60_000
 )
 
-// A lane forwards an outbox queue's messages to one home, a batch at a time.
+// A lane is the part of an outbox queue that is bound to one home. It forwards messages to that
+// home, one batch at a time.
 //
-// The messages stay where they are in the queue. The lane binds them to its home
-// by storing a list of them, with a new stream in which they are numbered. That
-// list is synced before they are sent, and ends only on the home's word of how
-// many it stored. So a message that is sent again, after any crash, has the
-// number that it had before, and none goes to two homes.
+// The messages stay in their places in the queue. The lane binds them to its home by storing a
+// list of their positions, together with the id of a new send stream in which they are
+// numbered. That list is synced before the messages are sent, and is deleted only when the home
+// has said how many it stored. So after any crash a message is sent again under the number that
+// it had before, and no message goes to two homes.
 type lane struct {
 	queue *outboxQueue
 	home  string
 
-	// These are stored, while there are messages.
-	stream                string // empty if the lane is free to bind
-	first                 uint64 // the number of messages[0]
-	messages              []*backlog.Message
-	forgetful, outOfPlace bool
-	// proposed has the partitions that chose the messages, if the home lacked those.
-	// After a crash nobody else may have them, and the home would take all for itself.
+	// These fields are stored for as long as the lane has messages. See [schema.Lane].
+	sendStreamID         string // empty if the lane is free to bind a batch
+	first                uint64 // the number of messages[0]
+	messages             []*backlog.Message
+	diskless, outOfPlace bool
+	// proposed has the partitions by which the messages were chosen, if the home did not have
+	// those partitions. They are stored because after a crash no other node may have them, and
+	// the home would then assign every partition to itself.
 	proposed *wire.Keyed
 
 	// misplaced says that some of the messages now belong at another home.
 	misplaced bool
 
-	sentOn   *Peer       // the link on which the stream was sent
-	blocked  bool        // the home is full, and will say in the stream when it has room
-	window   int         // how many to bind next
+	sentOn   *Peer       // the link on which the batch has been sent, or nil
+	blocked  bool        // the home is full, and will send Room when that ends
+	window   int         // how many messages to bind next
 	retryAt  wire.Millis // when to bind again
-	giveUpAt wire.Millis // when a forgetful home counts as gone
+	giveUpAt wire.Millis // when to stop waiting for a home that has no directory
 }
 
-// name returns what Stats calls l.
+// name returns the name under which Stats shows l.
 func (l *lane) name() string { return wire.LanePrefix + l.home + "/" + l.queue.destination }
 
 // idle reports whether l can bind a batch now.
-func (l *lane) idle() bool { return l.stream == "" && !l.pausing() }
+func (l *lane) idle() bool { return l.sendStreamID == "" && !l.pausing() }
 
-// pausing reports whether l waits to try again after a refusal. If so, it has its queue
-// served then.
+// pausing reports whether l is waiting to try again after a refusal. If so, it also sets the
+// queue's alarm for the end of the wait.
 func (l *lane) pausing() bool {
 	if l.retryAt <= l.queue.home.now {
 		return false
@@ -67,10 +69,10 @@ func (l *lane) pausing() bool {
 	return true
 }
 
-// bind takes the next free messages for the home at p.
+// bind binds the next free messages to the home at p.
 func (l *lane) bind(p *Peer) {
 	if batch := l.queue.nextBatch(p, l.window); len(batch) > 0 {
-		stored := schema.Lane{Stream: rand.Text(), First: 1, Forgetful: !p.Durable}
+		stored := schema.Lane{Stream: rand.Text(), First: 1, Diskless: !p.Durable}
 		if plan := &l.queue.plan; slices.Contains(plan.Tell, l.home) {
 			stored.Proposed = plan.Keyed
 		}
@@ -79,17 +81,17 @@ func (l *lane) bind(p *Peer) {
 	}
 }
 
-// hold makes messages the lane's, in the stream that stored describes.
+// hold makes messages the lane's batch, in the send stream that stored describes.
 func (l *lane) hold(stored schema.Lane, messages []*backlog.Message) {
-	l.stream, l.first, l.messages = stored.Stream, stored.First, messages
-	l.forgetful, l.outOfPlace, l.proposed, l.misplaced = stored.Forgetful, stored.OutOfPlace, stored.Proposed, false
+	l.sendStreamID, l.first, l.messages = stored.Stream, stored.First, messages
+	l.diskless, l.outOfPlace, l.proposed, l.misplaced = stored.Diskless, stored.OutOfPlace, stored.Proposed, false
 	for _, m := range messages {
 		l.queue.backlog.Hold(m)
 	}
 }
 
-// save stores the list of bound messages, and holds back what the Home says next
-// until that is synced.
+// save stores the list of bound messages. The Home's next answers, and so the batch itself,
+// wait until the list is synced.
 func (l *lane) save() {
 	s, key := l.queue.storage, schema.LaneKeys.NameKey(l.home, l.queue.destination)
 	s.requireSync()
@@ -97,15 +99,16 @@ func (l *lane) save() {
 		s.txn.Delete(key, 0)
 		return
 	}
-	stored := schema.Lane{For: l.queue.destination, Home: l.home, Forgetful: l.forgetful, Stream: l.stream, First: l.first, OutOfPlace: l.outOfPlace, Proposed: l.proposed}
+	stored := schema.Lane{For: l.queue.destination, Home: l.home, Diskless: l.diskless, Stream: l.sendStreamID, First: l.first, OutOfPlace: l.outOfPlace, Proposed: l.proposed}
 	for _, m := range l.messages {
 		stored.Positions = append(stored.Positions, m.Position)
 	}
 	schema.SetObject(s.txn, key, &stored)
 }
 
-// send sends the bound messages, unless it has on this link. It does so even if
-// the node no longer hosts the destination: only that node knows which it stored.
+// send sends the bound messages, unless they have already been sent on the current link. It
+// sends them even to a node that no longer hosts the destination, since only that node knows
+// which of them it stored.
 func (l *lane) send() {
 	q := l.queue
 	if len(l.messages) == 0 || l.sentOn != nil || l.pausing() {
@@ -121,29 +124,32 @@ func (l *lane) send() {
 		return
 	}
 	if l.proposed != nil {
-		if !p.offer.Known() {
+		if !p.hosted.Known() {
 			return
 		}
-		// A list that the home has got meanwhile may be in use, and must stay.
-		if k, _ := p.offer.Keys.Find(q.destination); len(k.Partitions.Homes) == 0 {
+		// If the home has got a list of partitions meanwhile, that list may be in use, and must
+		// not be replaced.
+		if k, _ := p.hosted.Keys.Find(q.destination); len(k.Partitions.Homes) == 0 {
 			p.tell(l.proposed.Partitions.Proposal(q.destination))
 		}
 	}
-	op := wire.Op{Kind: wire.Send, Stream: l.stream, Seq: l.first}
+	op := wire.Op{Kind: wire.Send, Stream: l.sendStreamID, Seq: l.first}
 	for _, m := range l.messages {
 		op.Payloads = append(op.Payloads, q.backlog.Envelope(m))
 	}
-	l.sentOn, q.outbox.streams[l.stream] = p, l
+	l.sentOn, q.outbox.sendStreams[l.sendStreamID] = p, l
 	p.tell(op)
 }
 
-// awaitHome dead-letters the bound messages once their home is not coming back.
+// awaitHome is called while the lane's home is not linked. A home with no directory never
+// returns under the same id after a restart. So once such a home has been away for
+// disklessWait, awaitHome dead-letters the bound messages.
 func (l *lane) awaitHome() {
 	q := l.queue
-	if !l.forgetful {
+	if !l.diskless {
 		return
 	}
-	l.giveUpAt = cmp.Or(l.giveUpAt, q.home.now+forgetfulWait)
+	l.giveUpAt = cmp.Or(l.giveUpAt, q.home.now+disklessWait)
 	if l.giveUpAt > q.home.now {
 		q.alarm.set(l.giveUpAt)
 		return
@@ -155,8 +161,8 @@ func (l *lane) awaitHome() {
 	l.startOver()
 }
 
-// hear acts on the home's answer.
-func (l *lane) hear(op *wire.Op) {
+// handleAnswer acts on the home's Confirm, Refuse or Room.
+func (l *lane) handleAnswer(op *wire.Op) {
 	q := l.queue
 	switch {
 	case op.Kind == wire.Room && l.blocked:
@@ -174,7 +180,7 @@ func (l *lane) hear(op *wire.Op) {
 	q.counts.Repeats += uint64(len(op.Repeats))
 	if l.outOfPlace && (l.blocked || l.pausing()) {
 		l.save()
-	} else { // the home has none of the rest, so any home may have them
+	} else { // the home has stored none of the rest, so any home may have them
 		l.unbind()
 	}
 	if !l.blocked {
@@ -183,7 +189,7 @@ func (l *lane) hear(op *wire.Op) {
 	q.markDirty()
 }
 
-// confirm removes the messages that the home has stored: those up to a number.
+// confirm removes the messages numbered up to upTo, which the home has stored.
 func (l *lane) confirm(upTo uint64) {
 	for l.first <= upTo && len(l.messages) > 0 {
 		l.queue.remove(l.pop())
@@ -191,18 +197,19 @@ func (l *lane) confirm(upTo uint64) {
 	}
 }
 
-// refused acts on the home's refusal of the first message that is left.
+// refused acts on the home's refusal of the lane's first remaining message.
 func (l *lane) refused(refusal *wire.Error) {
 	q := l.queue
-	// The home will take no more next time than it took now, so send little more.
+	// The home is unlikely to take more next time than it took now, so bind only one more than
+	// that.
 	l.window = int(min(l.first, maxWindow))
 	switch err := refusal.Err(); {
 	case errors.Is(err, wire.Full):
 		l.blocked = true
-	case errors.Is(err, wire.DiskFull), errors.Is(err, wire.Misplaced): // the partitions are changing
+	case errors.Is(err, wire.DiskFull), errors.Is(err, wire.Misplaced): // Misplaced: the partitions are changing
 		l.retryAt = q.home.now + diskRetry
-	case errors.Is(err, wire.NotFound) && !l.sentOn.offer.Takes(q.destination): // it is a home no more
-	case errors.Is(err, wire.Draining) && l.sentOn.offer.Draining():
+	case errors.Is(err, wire.NotFound) && !l.sentOn.hosted.Takes(q.destination): // the node no longer hosts the destination
+	case errors.Is(err, wire.Draining) && l.sentOn.hosted.Draining():
 	case len(l.messages) == 0:
 	default:
 		reason := "refused: " + cmp.Or(err, errNoReason).Error()
@@ -224,7 +231,7 @@ func (l *lane) pop() *backlog.Message {
 	return m
 }
 
-// unbind frees the messages that are left, each in the place that it had.
+// unbind frees the remaining messages, each in the place that it had.
 func (l *lane) unbind() {
 	for _, m := range l.messages {
 		l.queue.free(m)
@@ -233,15 +240,15 @@ func (l *lane) unbind() {
 	l.save()
 }
 
-// startOver stops waiting for the home's answer. Any bound messages are sent again,
-// and with none the stream ends.
+// startOver stops waiting for the home's answer. Any bound messages will be sent again. If
+// there are none, the send stream ends.
 func (l *lane) startOver() {
-	delete(l.queue.outbox.streams, l.stream)
+	delete(l.queue.outbox.sendStreams, l.sendStreamID)
 	if len(l.messages) == 0 {
 		if l.sentOn != nil {
-			l.sentOn.tell(wire.Op{Kind: wire.Forget, Stream: l.stream})
+			l.sentOn.tell(wire.Op{Kind: wire.Forget, Stream: l.sendStreamID})
 		}
-		l.stream = ""
+		l.sendStreamID = ""
 	}
 	l.sentOn, l.blocked, l.giveUpAt = nil, false, 0
 	l.queue.markDirty()

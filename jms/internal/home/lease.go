@@ -9,23 +9,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// maxExpected bounds the room that a delivery is given ahead for its messages.
+// maxExpected limits for how many messages a delivery's slices are allocated in advance.
 const maxExpected = 256
 
-// A lease is a consumer's hold on one message, for one attempt.
+// A lease is a consumer's hold on one message, for one attempt to deliver it.
 type lease struct {
 	message  backlog.Message
 	consumer *consumer
 	tag      uint64
 	since    wire.Millis
 	deadline wire.Millis
-	// started says that the application has the message. Only then does attempts
-	// count this one.
+	// started says that the application has been given the message. Only from then on is this
+	// attempt counted in attempts.
 	started  bool
 	attempts schema.Attempts
 }
 
-// lease gives c the message m.
+// lease leases m to c, and adds m to the delivery that sendLeased will send.
 func (c *consumer) lease(m *backlog.Message, history backlog.History) {
 	q := c.queue
 	if c.leased.Payloads == nil {
@@ -41,19 +41,21 @@ func (c *consumer) lease(m *backlog.Message, history backlog.History) {
 
 	attempt := wire.Attempt{Tag: l.tag, Count: history.Deliveries + 1, Redelivered: history.Redelivered}
 	if q.limitsDeliveries() {
-		// One crash may be anybody's fault. After a second, or before a last chance,
-		// the message must not share the blame for another.
-		attempt.Suspect = q.probation > 0 || history.Crashes > 0 || history.Unreported
+		// A single crash may have been caused by any message. But a message that has seen two
+		// crashes, or one crash before its last permitted delivery, is delivered alone. Then no
+		// other message can cause a crash that is counted against this one.
+		attempt.Suspect = q.afterCrashLeft > 0 || history.Crashes > 0 || history.Unreported
 		attempt.Alone = history.Crashes > 1 || history.Crashes > 0 && q.exhausted(attempt.Count)
 	}
 	envelope := q.backlog.Envelope(m)
 	c.prefetched += m.Size
-	c.peer.held += len(envelope)
+	c.peer.heldBytes += len(envelope)
 	c.leased.Attempts = append(c.leased.Attempts, attempt)
 	c.leased.Payloads = append(c.leased.Payloads, envelope)
 }
 
-// settle acts on each lease that op names, and reports any that has ended.
+// settle applies op to each lease that op names. It returns errStale if any of those leases has
+// already ended.
 func (c *consumer) settle(op *wire.Op) (err error) {
 	q := c.queue
 	for _, tag := range op.Tags {
@@ -79,7 +81,7 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 		case wire.Reject:
 			c.retry(l, cmp.Or(op.Delay, q.retryDelay(l.attempts.Deliveries)), op.Reason)
 		case wire.Bury:
-			err = cmp.Or(err, c.bury(l, cmp.Or(op.Reason, "rejected")))
+			err = cmp.Or(err, c.deadLetterLease(l, cmp.Or(op.Reason, "rejected")))
 		default:
 		}
 	}
@@ -89,11 +91,12 @@ func (c *consumer) settle(op *wire.Op) (err error) {
 	return err
 }
 
-// errStale is made once: a link may put a start behind its acknowledgement, so it is
-// no rare answer.
+// errStale is allocated once because it is a common answer: when a link merges operations, it
+// may put a start after the acknowledgement of the same delivery.
 var errStale error = wire.Stale.Errorf("the delivery is over: it was settled already, its deadline passed, or its consumer was detached")
 
-// start counts the delivery, and gives the application its full time.
+// start notes that the application has been given l's message. It counts the delivery, and
+// restarts the deadline so that the application has its full time.
 func (c *consumer) start(l *lease) {
 	if l.started {
 		return
@@ -103,8 +106,9 @@ func (c *consumer) start(l *lease) {
 	l.started = true
 	q.countDelivery(l)
 	l.count(1)
-	// The count is stored now in case of a crash. An AMQP client needs only to know that a
-	// message is redelivered, which all are after a crash, unless its deliveries are limited.
+	// Store the count now, in case of a crash. An AMQP client does not need that unless the
+	// queue limits deliveries: the client is told only whether a message is redelivered, and
+	// after a crash all messages are.
 	if !c.amqp || q.limitsDeliveries() {
 		q.setAttempts(l, l.attempts)
 	}
@@ -112,23 +116,23 @@ func (c *consumer) start(l *lease) {
 	c.wake()
 }
 
-// countDelivery notes that the application has got l's message.
+// countDelivery updates q's counters when the application is given l's message.
 func (q *queue) countDelivery(l *lease) {
 	if l.attempts.Deliveries > 0 {
 		q.counts.Redelivered++
 	}
-	q.probation = max(0, q.probation-1)
+	q.afterCrashLeft = max(0, q.afterCrashLeft-1)
 }
 
-// count counts l's attempt, as a crash until it ends otherwise. With a change of -1 it
-// undoes that.
+// count, with a change of 1, counts l's attempt both as a delivery and as a crash. The crash
+// stays counted unless the attempt ends in some other way. A change of -1 undoes both counts.
 func (l *lease) count(change int) {
 	l.attempts.Deliveries += change
 	l.attempts.Crashes += change
 }
 
-// endAttempt records that l's attempt ended with no crash, which clears its message
-// of suspicion. Only the count of deliveries stays.
+// endAttempt records that l's attempt ended without a crash. That resets the message's count of
+// crashes, and keeps only its count of deliveries.
 func (q *queue) endAttempt(l *lease) {
 	q.setAttempts(l, schema.Attempts{Deliveries: l.attempts.Deliveries})
 }
@@ -138,7 +142,7 @@ func (q *queue) setAttempts(l *lease, attempts schema.Attempts) {
 	q.backlog.SetAttempts(l.message.Position, attempts)
 }
 
-// end forgets l. The caller must release, move or remove its message.
+// end removes the lease l. The caller must release, move or remove its message.
 func (c *consumer) end(l *lease) {
 	if !l.started {
 		c.prefetched -= l.message.Size
@@ -148,7 +152,7 @@ func (c *consumer) end(l *lease) {
 }
 
 func (c *consumer) acknowledge(l *lease) {
-	if !l.started { // a link may drop a start that its acknowledgement has caught up with
+	if !l.started { // a link may leave out a start if it already has the acknowledgement
 		c.queue.countDelivery(l)
 	}
 	c.end(l)
@@ -156,19 +160,19 @@ func (c *consumer) acknowledge(l *lease) {
 	c.queue.remove(&l.message)
 }
 
-// restore ends l, and frees its message in the place that it has.
+// restore ends l, and frees its message without changing the message's place.
 func (c *consumer) restore(l *lease) {
 	c.end(l)
 	q := c.queue
 	q.free(&l.message)
 	if q.needsTrim() {
-		q.gotBack = q.gotBack || l.started
-		q.markPressed()
+		q.returnedOverLimit = q.returnedOverLimit || l.started
+		q.markUrgent()
 	}
 }
 
-// retry ends a started attempt that has failed. With no delay the message keeps
-// its place.
+// retry ends an attempt that was started and has failed. If there is no delay, the message
+// keeps its place.
 func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 	q, deliveries := c.queue, l.attempts.Deliveries
 	switch {
@@ -177,7 +181,7 @@ func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 	case delay <= 0:
 		q.endAttempt(l)
 		c.restore(l)
-	case q.canGrow(retryGrowth) && !q.regrouping(): // which goes by the place that it has
+	case q.canGrow(retryGrowth) && !q.regrouping(): // regrouping needs the message to stay in its place
 		r := l.message.Record
 		r.Deliveries = deliveries
 		c.end(l)
@@ -188,9 +192,9 @@ func (c *consumer) retry(l *lease, delay wire.Millis, cause string) {
 	}
 }
 
-// bury dead-letters l's message at its consumer's word. If the disk has no room for
-// that, the message comes again.
-func (c *consumer) bury(l *lease, reason string) error {
+// deadLetterLease dead-letters l's message because its consumer asked for that. If the disk has
+// no room for a dead letter, the message is delivered again later.
+func (c *consumer) deadLetterLease(l *lease, reason string) error {
 	q := c.queue
 	if !q.canDeadLetter(reason) {
 		q.endAttempt(l)
@@ -202,8 +206,9 @@ func (c *consumer) bury(l *lease, reason string) error {
 	return nil
 }
 
-// takeBack ends l against the will of a consumer that is still linked.
-func (c *consumer) takeBack(l *lease, cause string) {
+// revoke ends l although its consumer has not settled it. The consumer's link is still up, so
+// the attempt is not counted as a crash.
+func (c *consumer) revoke(l *lease, cause string) {
 	if l.started {
 		c.retry(l, 0, cause)
 	} else {
@@ -211,9 +216,9 @@ func (c *consumer) takeBack(l *lease, cause string) {
 	}
 }
 
-// giveUpOn ends l when no more word of it will be heard. It leaves a started
-// attempt counted as a crash.
-func (c *consumer) giveUpOn(l *lease) {
+// abandon ends l when its consumer will never report on it. If the attempt had started, it
+// stays counted as a crash.
+func (c *consumer) abandon(l *lease) {
 	switch attempts := l.attempts; {
 	case !l.started:
 		attempts.Unreported = true

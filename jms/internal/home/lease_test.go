@@ -30,12 +30,12 @@ func TestMessageOnItsWayIsNotTakenBackNeedlessly(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				h := openHome(t, newDisk(), wire.Queue{Name: "orders", AckTimeout: 2000})
 				slow := connect(t, h, wire.Greeting{Node: "slow", Features: c.features})
-				slow.say(sendOp(t, "s", 1, "a"), attachOp(1, 1))
+				slow.send(sendOp(t, "s", 1, "a"), attachOp(1, 1))
 				if c.rival {
-					connect(t, h, wire.Greeting{Node: "rival"}).say(attachOp(1, 1))
+					connect(t, h, wire.Greeting{Node: "rival"}).send(attachOp(1, 1))
 				}
 				time.Sleep(time.Minute)
-				assert.Nil(t, only(t, wire.Reply, slow.say(settleOp(wire.Ack, 1))).Error)
+				assert.Nil(t, only(t, wire.Reply, slow.send(settleOp(wire.Ack, 1))).Error)
 			})
 		})
 	}
@@ -45,23 +45,23 @@ func TestSlowPeersThatDoNotReleaseGetLongerEachTime(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		h := openHome(t, newDisk(), wire.Queue{Name: "orders", AckTimeout: 2000})
 		a, b := connect(t, h, wire.Greeting{Node: "a"}), connect(t, h, wire.Greeting{Node: "b"})
-		a.say(sendOp(t, "s", 1, "a"), attachOp(1, 10))
-		b.say(attachOp(1, 10))
+		a.send(sendOp(t, "s", 1, "a"), attachOp(1, 10))
+		b.send(attachOp(1, 10))
 		for i, seconds := range []int{2, 2, 4, 4, 8} {
 			next := []*testPeer{b, a}[i%2]
 			time.Sleep(time.Duration(seconds)*time.Second - time.Millisecond)
-			require.Empty(t, next.hear())
+			require.Empty(t, next.receive())
 			time.Sleep(time.Millisecond)
-			attempt := only(t, wire.Deliver, next.hear()).Attempts[0]
+			attempt := only(t, wire.Deliver, next.receive()).Attempts[0]
 			assert.Equal(t, 1, attempt.Count, "it has never been started")
 		}
 	})
 }
 
-func TestMessageThatLostConsumersHeldIsASuspectUntilADeliveryEnds(t *testing.T) {
+func TestMessageThatLostConsumersHeldIsFlaggedUntilADeliveryEnds(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		h := openHome(t, newDisk(), wire.Queue{Name: "orders"})
-		connect(t, h, wire.Greeting{Node: "sender"}).say(sendOp(t, "s", 1, "a"))
+		connect(t, h, wire.Greeting{Node: "sender"}).send(sendOp(t, "s", 1, "a"))
 		for _, life := range []struct {
 			want wire.Attempt
 			then wire.Kind // before the link is lost
@@ -75,8 +75,8 @@ func TestMessageThatLostConsumersHeldIsASuspectUntilADeliveryEnds(t *testing.T) 
 		} {
 			p := connect(t, h, wire.Greeting{Node: "worker"})
 			life.want.Tag = 1
-			assert.Equal(t, life.want, only(t, wire.Deliver, p.say(attachOp(1, 1))).Attempts[0])
-			p.say(settleOp(life.then, 1))
+			assert.Equal(t, life.want, only(t, wire.Deliver, p.send(attachOp(1, 1))).Attempts[0])
+			p.send(settleOp(life.then, 1))
 			p.Down()
 		}
 	})
@@ -88,12 +88,12 @@ func TestOldestCountsAMessageThatWaitsForARetryAndNotOneThatIsDelayed(t *testing
 		p, began := connect(t, h, wire.Greeting{Node: "a"}), time.Now()
 		later := wire.Op{Kind: wire.Send, Stream: "later", Seq: 1}
 		later.Payloads = append(later.Payloads, envelope(t, "later", func(m *codec.Message) { m.DeliveryTime = began.Add(5 * time.Second) }))
-		p.say(later)
+		p.send(later)
 		assert.Zero(t, statsOf(h, "orders").Oldest)
 
 		time.Sleep(time.Second)
-		p.say(sendOp(t, "s", 1, "failing"), attachOp(1, 1))
-		p.say(settleOp(wire.Reject, 1))
+		p.send(sendOp(t, "s", 1, "failing"), attachOp(1, 1))
+		p.send(settleOp(wire.Reject, 1))
 		for _, wait := range []time.Duration{time.Second, 5 * time.Second, time.Minute} { // at last it is behind the other
 			time.Sleep(wait)
 			assert.Equal(t, wire.At(began.Add(time.Second)), statsOf(h, "orders").Oldest)
@@ -104,14 +104,14 @@ func TestOldestCountsAMessageThatWaitsForARetryAndNotOneThatIsDelayed(t *testing
 func TestConsumerOnACongestedLinkWaitsAndItsPollWithIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p := connect(t, openHome(t, newDisk(), wire.Queue{Name: "orders"}), wire.Greeting{Node: "a"})
-		p.say(sendOp(t, "s", 1, "a"))
+		p.send(sendOp(t, "s", 1, "a"))
 		p.congested = true
-		assert.Empty(t, p.say(attachOp(1, 2), wire.Op{Kind: wire.Poll, ID: 7, Consumer: 1}))
+		assert.Empty(t, p.send(attachOp(1, 2), wire.Op{Kind: wire.Poll, ID: 7, Consumer: 1}))
 		p.congested = false
 		p.Eased()
-		heard := p.hear()
-		assert.Equal(t, []string{"a"}, texts(t, heard[0]))
-		assert.Equal(t, wire.Op{Kind: wire.Reply, ID: 7}, heard[1])
+		received := p.receive()
+		assert.Equal(t, []string{"a"}, texts(t, received[0]))
+		assert.Equal(t, wire.Op{Kind: wire.Reply, ID: 7}, received[1])
 	})
 }
 
@@ -119,19 +119,19 @@ func TestRedeliveryThatIsAcknowledgedWithNoStartIsCounted(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		h := openHome(t, newDisk(), wire.Queue{Name: "orders"})
 		p := connect(t, h, wire.Greeting{Node: "a"})
-		p.say(sendOp(t, "s", 1, "a"), attachOp(1, 2))
-		p.say(settleOp(wire.Recover, 1))
-		p.say(settleOp(wire.Ack, 2))
+		p.send(sendOp(t, "s", 1, "a"), attachOp(1, 2))
+		p.send(settleOp(wire.Recover, 1))
+		p.send(settleOp(wire.Ack, 2))
 		assert.Equal(t, wire.Counts{Enqueued: 1, Redelivered: 1, Acknowledged: 1}, statsOf(h, "orders").Counts)
 	})
 }
 
-func TestConsumersWithCreditTakeTurns(t *testing.T) {
+func TestConsumersWithCreditAreServedRoundRobin(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p := connect(t, openHome(t, newDisk(), wire.Queue{Name: "orders"}), wire.Greeting{Node: "a"})
-		p.say(attachOp(1, 5), attachOp(2, 0), attachOp(3, 1), attachOp(4, 5))
+		p.send(attachOp(1, 5), attachOp(2, 0), attachOp(3, 1), attachOp(4, 5))
 		got := map[uint64][]string{}
-		for _, op := range p.say(sendOp(t, "s", 1, "a", "b", "c", "d", "e")) {
+		for _, op := range p.send(sendOp(t, "s", 1, "a", "b", "c", "d", "e")) {
 			if op.Kind == wire.Deliver {
 				got[op.Consumer] = texts(t, op)
 			}

@@ -8,19 +8,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// MaxLength and MaxLengthBytes bound the messages that are neither delayed nor with a
-// consumer. A queue that drops its oldest stores each new message, lets its consumers take
-// what they can, and then trims itself. One that refuses new messages does so in overflow.go.
+// MaxLength and MaxLengthBytes limit the messages that are neither delayed nor held by a
+// consumer. A queue that drops its oldest messages first stores each new message, then lets its
+// consumers take what they can, and then trims itself. A queue that refuses new messages
+// instead is handled in overflow.go.
 //
-// A message is fleeting if it has expired as it arrives, and may still go to a consumer that
-// is ready for it. It is stored like any other, and kept from expiring for one delivery pass.
+// Some messages have already expired when they arrive, and may still go to a consumer that is
+// ready at that moment. Such a message is stored like any other, and is listed in
+// buffer.expiredOnArrival, which keeps it from expiring during one pass of delivery.
 
 const overflowReason = "over the queue's length limit"
 
-// A load is some messages, and the bytes of their bodies.
-type load struct{ messages, bytes uint64 }
+// An amount is a number of messages, and the total size of their bodies.
+type amount struct{ messages, bytes uint64 }
 
-func (l load) plus(more load) load { return load{l.messages + more.messages, l.bytes + more.bytes} }
+func (l amount) plus(more amount) amount {
+	return amount{l.messages + more.messages, l.bytes + more.bytes}
+}
 
 func (b *buffer) limitsLength() bool { return b.MaxLength != 0 || b.MaxLengthBytes != 0 }
 
@@ -28,81 +32,84 @@ func (b *buffer) refusesNew() bool {
 	return b.limitsLength() && (b.Overflow == wire.RejectNew || b.Overflow == wire.DeadLetterNew)
 }
 
-func (b *buffer) ready() load {
+func (b *buffer) ready() amount {
 	messages, bytes := b.backlog.Ready()
-	return load{messages, bytes}
+	return amount{messages, bytes}
 }
 
-// tooLong reports whether b's limits forbid a load.
-func (b *buffer) tooLong(l load) bool {
+// tooLong reports whether l is over b's length limits.
+func (b *buffer) tooLong(l amount) bool {
 	return b.MaxLength != 0 && l.messages > uint64(max(0, b.MaxLength)) ||
 		b.MaxLengthBytes != 0 && l.bytes > uint64(max(0, b.MaxLengthBytes))
 }
 
 func (b *buffer) needsTrim() bool { return b.limitsLength() && !b.refusesNew() && b.tooLong(b.ready()) }
 
-// arrived follows the coming of a message to the position p.
-func (b *buffer) arrived(p schema.Position, fleeting bool) {
-	if fleeting {
-		if b.fleeting == nil {
-			b.fleeting = map[schema.Position]bool{}
+// arrived must be called when a message has been put at the position p.
+func (b *buffer) arrived(p schema.Position, expired bool) {
+	if expired {
+		if b.expiredOnArrival == nil {
+			b.expiredOnArrival = map[schema.Position]bool{}
 		}
-		b.fleeting[p] = true
+		b.expiredOnArrival[p] = true
 	}
-	if fleeting || b.limitsLength() {
-		b.markPressed()
+	if expired || b.limitsLength() {
+		b.markUrgent()
 	}
 	b.markDirty()
 }
 
-// isFleeting reports whether b's MaxAge alone has ended the life of a message that is new to it.
-func (b *buffer) isFleeting(r *schema.Record, due wire.Millis) bool {
+// expiresOnArrival reports whether a message that is new to b has expired at once, and only
+// because b's MaxAge allows no waiting.
+func (b *buffer) expiresOnArrival(r *schema.Record, due wire.Millis) bool {
 	return b.MaxAge < 0 && due == 0 && r.Expires == r.Arrived && r.Deliveries == 0
 }
 
-// markPressed has b catch up before the next request, which might otherwise count or take a
-// message that should have gone.
-func (b *buffer) markPressed() {
-	if !b.pressed {
-		b.pressed = true
-		b.home.pressed = append(b.home.pressed, b)
+// markUrgent arranges for b to catch up before the turn's next request. Otherwise that request
+// might count or take a message that should have been trimmed or expired.
+func (b *buffer) markUrgent() {
+	if !b.urgent {
+		b.urgent = true
+		b.home.urgent = append(b.home.urgent, b)
 	}
 }
 
-// relievePressed has each pressed buffer catch up. Those that its dead letters press wait
-// for the next call, so that a cycle cannot hold up the turn.
-func (h *Home) relievePressed() {
-	count := len(h.pressed)
-	for _, b := range h.pressed[:count] {
-		b.pressed = false
-		if !b.deleted && (len(b.fleeting) > 0 || b.needsTrim()) {
+// serveUrgent makes each urgent buffer catch up. A buffer that becomes urgent meanwhile, by
+// getting a dead letter, waits for the next call. So a cycle of dead letters cannot keep the
+// turn from ending.
+func (h *Home) serveUrgent() {
+	count := len(h.urgent)
+	for _, b := range h.urgent[:count] {
+		b.urgent = false
+		if !b.deleted && (len(b.expiredOnArrival) > 0 || b.needsTrim()) {
 			b.outlet.catchUp()
 		}
 	}
-	h.pressed = slices.Delete(h.pressed, 0, count)
+	h.urgent = slices.Delete(h.urgent, 0, count)
 }
 
-// forgetPressed ends the turn's list. Each of its buffers is dirty, and is served instead.
-func (h *Home) forgetPressed() {
-	for _, b := range h.pressed {
-		b.pressed = false
+// clearUrgent empties the list of urgent buffers at the end of a turn. Each of them is also
+// dirty, so serveDirty has dealt with it.
+func (h *Home) clearUrgent() {
+	for _, b := range h.urgent {
+		b.urgent = false
 	}
-	h.pressed = empty(h.pressed)
+	h.urgent = empty(h.urgent)
 }
 
-// catchUp leases messages to the consumers that have credit, and then takes away what may
-// not wait for another.
+// catchUp leases messages to the consumers that have credit. It then expires the messages that
+// had only this one chance, and trims q to its length limits.
 func (q *queue) catchUp() {
-	if q.gotBack { // as in RabbitMQ, where the oldest that is dropped is often that very message
-		q.gotBack = false
+	if q.returnedOverLimit { // trim first, as RabbitMQ does: the oldest message is often the returned one
+		q.returnedOverLimit = false
 		q.trim()
 	}
 	finished := true
-	for _, v := range q.views {
-		finished = v.deliver() && finished
+	for _, d := range q.dispatchers {
+		finished = d.deliver() && finished
 	}
-	if len(q.fleeting) > 0 {
-		q.fleeting = nil
+	if len(q.expiredOnArrival) > 0 {
+		q.expiredOnArrival = nil
 		q.runSchedule()
 	}
 	if finished {
@@ -112,7 +119,8 @@ func (q *queue) catchUp() {
 	}
 }
 
-// trim dead-letters the messages that are next in line, while q is over its limits.
+// trim dead-letters the messages that would be delivered next, for as long as q is over its
+// length limits.
 func (q *queue) trim() {
 	h := q.home
 	if !q.needsTrim() {
@@ -122,10 +130,10 @@ func (q *queue) trim() {
 		q.alarm.set(h.now + deadLetterRetry)
 		return
 	}
-	if q.front == nil {
-		q.front = &view{queue: q}
+	if q.trimmer == nil {
+		q.trimmer = &dispatcher{queue: q}
 	}
-	budget := backlog.Budget{Messages: wire.MaxPayloads, Bytes: wire.MaxBytes} // so that it keeps up with any sender
+	budget := backlog.Budget{Messages: wire.MaxPayloads, Bytes: wire.MaxBytes} // enough to keep up with any sender
 	goesOn := func() bool { return budget.Left() && !h.turnIsFull() && q.tooLong(q.ready()) }
 	drop := func(m *backlog.Message) (more bool) {
 		budget.Spend(m.Size)
@@ -136,11 +144,11 @@ func (q *queue) trim() {
 		default:
 			q.deadLetter(m, schema.Overflowed, overflowReason)
 		}
-		return goesOn() && len(q.front.revisit) == 0
+		return goesOn() && len(q.trimmer.revisit) == 0
 	}
 	for goesOn() {
-		if !q.front.step(drop) {
-			return // the rest wait behind messages of their groups that consumers have
+		if !q.trimmer.step(drop) {
+			return // the rest wait behind messages of their groups, which consumers hold
 		}
 	}
 	if q.needsTrim() {

@@ -36,9 +36,9 @@ func TestConsumerThatIsReadyTakesMessagesBeforeTheyCount(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				c.Name, c.DropDeadLetters = "orders", true
 				p := connect(t, openHome(t, newDisk(), c.Queue), wire.Greeting{Node: "a"})
-				p.say(attachOp(1, 3000))
-				assert.Equal(t, all[:3000], texts(t, p.say(sendOp(t, "s", 1, all...))...))
-				assert.Equal(t, c.left, texts(t, p.say(attachOp(2, 100))...))
+				p.send(attachOp(1, 3000))
+				assert.Equal(t, all[:3000], texts(t, p.send(sendOp(t, "s", 1, all...))...))
+				assert.Equal(t, c.left, texts(t, p.send(attachOp(2, 100))...))
 			})
 		})
 	}
@@ -47,24 +47,24 @@ func TestConsumerThatIsReadyTakesMessagesBeforeTheyCount(t *testing.T) {
 func TestLaterRequestOfTheSameTurnFindsTheLimitsKept(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p := connect(t, openHome(t, newDisk(), wire.Queue{Name: "orders", MaxLength: 1}), wire.Greeting{Node: "a"})
-		assert.Equal(t, []string{"c"}, texts(t, p.say(sendOp(t, "s", 1, "a", "b", "c"), attachOp(1, 10))...))
+		assert.Equal(t, []string{"c"}, texts(t, p.send(sendOp(t, "s", 1, "a", "b", "c"), attachOp(1, 10))...))
 
 		p = connect(t, openHome(t, newDisk(), wire.Queue{Name: "orders", MaxAge: -1}), wire.Greeting{Node: "a"})
-		assert.Empty(t, texts(t, p.say(sendOp(t, "s", 1, "a"), attachOp(1, 10))...))
-		assert.Equal(t, []string{"b"}, texts(t, p.say(sendOp(t, "s", 2, "b"))...))
-		assert.Empty(t, texts(t, p.say(settleOp(wire.Return, 1))...), "it has had its chance")
+		assert.Empty(t, texts(t, p.send(sendOp(t, "s", 1, "a"), attachOp(1, 10))...))
+		assert.Equal(t, []string{"b"}, texts(t, p.send(sendOp(t, "s", 2, "b"))...))
+		assert.Empty(t, texts(t, p.send(settleOp(wire.Return, 1))...), "it has had its chance")
 	})
 }
 
 func TestCommitMayExceedALimitByWhatConsumersAreReadyFor(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p := connect(t, openHome(t, newDisk(), wire.Queue{Name: "orders", MaxLength: 2, Overflow: wire.RejectNew}), wire.Greeting{Node: "a"})
-		p.say(attachOp(1, 3))
+		p.send(attachOp(1, 3))
 		commit := sendOp(t, "s", 1, numbered(6)...)
 		commit.Kind = wire.Commit
-		assert.Equal(t, wire.Overflowed, only(t, wire.Refuse, p.say(commit)).Error.Code)
+		assert.Equal(t, wire.Overflowed, only(t, wire.Refuse, p.send(commit)).Error.Code)
 		commit.Payloads = commit.Payloads[:5]
-		assert.Equal(t, numbered(3), texts(t, p.say(commit)...))
+		assert.Equal(t, numbered(3), texts(t, p.send(commit)...))
 	})
 }
 
@@ -72,9 +72,9 @@ func TestOnlyAnAMQPClientsExpiredMessageGoesToAConsumerThatIsReady(t *testing.T)
 	testenv.Bubble(t, func(t *testing.T) {
 		h := openHome(t, newDisk(), wire.Queue{Name: "orders"})
 		p := connect(t, h, wire.Greeting{Node: h.ID()})
-		p.say(attachOp(1, 1))
+		p.send(attachOp(1, 1))
 		expired := func(m *codec.Message) { m.Expiration = time.Now().Add(-time.Second) }
-		assert.Equal(t, []string{"b"}, texts(t, p.say(
+		assert.Equal(t, []string{"b"}, texts(t, p.send(
 			wire.Op{Kind: wire.Send, Stream: "go", Seq: 1, Payloads: [][]byte{envelope(t, "a", expired)}},
 			wire.Op{Kind: wire.Send, Stream: "amqp", Seq: 1, Client: &wire.Client{AMQP: true}, Payloads: [][]byte{envelope(t, "b", expired), envelope(t, "c", expired)}},
 		)...))
@@ -87,9 +87,9 @@ func TestQueueStaysOverItsLimitUntilTheDiskHasRoomForDeadLetters(t *testing.T) {
 		d := newDisk()
 		h := openHome(t, d, wire.Queue{Name: "orders"})
 		p := connect(t, h, wire.Greeting{Node: "a"})
-		p.say(sendOp(t, "s", 1, "a", "b"))
+		p.send(sendOp(t, "s", 1, "a", "b"))
 		d.room.Store(&noRoom)
-		p.say(wire.Op{Kind: wire.Declare, Resources: &wire.Resources{Queues: []wire.Queue{{Name: "orders", MaxLength: 1}}}})
+		p.send(wire.Op{Kind: wire.Declare, Resources: &wire.Resources{Queues: []wire.Queue{{Name: "orders", MaxLength: 1}}}})
 		assert.Equal(t, []string{"a", "b"}, p.browse())
 		d.room.Store(nil)
 		time.Sleep(2 * deadLetterRetry.Duration())
@@ -101,10 +101,10 @@ func TestTrimmingDoesNotScanWhatConsumersHoldAgain(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d := newDisk()
 		p := connect(t, openHome(t, d, wire.Queue{Name: "orders", MaxLength: 1, DropDeadLetters: true}), wire.Greeting{Node: "a"})
-		p.say(attachOp(1, 1000), sendOp(t, "s", 1, numbered(1002)...))
+		p.send(attachOp(1, 1000), sendOp(t, "s", 1, numbered(1002)...))
 		before := d.scanned.Load()
 		for i := range uint64(100) {
-			p.say(sendOp(t, "s", 1003+i, "more"))
+			p.send(sendOp(t, "s", 1003+i, "more"))
 		}
 		assert.Less(t, d.scanned.Load()-before, int64(1000))
 	})
@@ -123,11 +123,11 @@ func TestCopiesOfDeadLettersTakeSeveralTurnsAndKeepTheirOrder(t *testing.T) {
 			all[i] += strings.Repeat(" ", 40<<10)
 		}
 		p := connect(t, h, wire.Greeting{Node: "a"})
-		p.say(wire.Op{Kind: wire.Declare, Resources: res}, sendOp(t, "s", 1, all...))
+		p.send(wire.Op{Kind: wire.Declare, Resources: res}, sendOp(t, "s", 1, all...))
 		before := d.writes.Load()
 		time.Sleep(2 * time.Second)
 		assert.GreaterOrEqual(t, d.writes.Load()-before, int64(3))
-		assert.Equal(t, all, texts(t, p.say(wire.Op{Kind: wire.Browse, ID: 1, Destination: "queue:7"})...))
+		assert.Equal(t, all, texts(t, p.send(wire.Op{Kind: wire.Browse, ID: 1, Destination: "queue:7"})...))
 	})
 }
 
@@ -139,7 +139,7 @@ func TestTrimmingLargeMessagesTakesSeveralTurns(t *testing.T) {
 		p := connect(t, h, wire.Greeting{Node: "a"})
 		large := sendOp(t, "s", 1, strings.Repeat("x", wire.MaxBytes/16))
 		for ; large.Seq <= 20; large.Seq++ {
-			p.say(large)
+			p.send(large)
 		}
 		before := d.writes.Load()
 		p.declare(wire.Resources{Queues: []wire.Queue{{Name: "orders", MaxLength: 1}}})

@@ -8,11 +8,11 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// list returns what has been declared, in order of name, and nothing temporary.
+// list returns the declared resources, in order of name. It leaves out temporary destinations.
 func (h *Home) list() *wire.Resources {
 	res := new(wire.Resources)
 	for _, name := range slices.Sorted(maps.Keys(h.queues)) {
-		if q := h.queues[name]; !unannounced(q.destination) {
+		if q := h.queues[name]; !isReserved(q.destination) {
 			def := q.Queue
 			def.Storage = q.storage.name()
 			res.Queues = append(res.Queues, def)
@@ -24,8 +24,9 @@ func (h *Home) list() *wire.Resources {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(h.topics.byName)) {
-		if def := h.topics.byName[name]; !unannounced(wire.TopicPrefix + name) {
-			// Its limits stay unset, since their defaults depend on each subscription's storage.
+		if def := h.topics.byName[name]; !isReserved(wire.TopicPrefix + name) {
+			// A topic's limits stay unset, since their defaults depend on each subscription's
+			// storage.
 			messages, bytes := def.MaxMessages, def.MaxBytes
 			def = withDefaults(def, h.memory)
 			def.MaxMessages, def.MaxBytes, def.Storage = messages, bytes, h.storageFor(def.Storage).name()
@@ -41,7 +42,7 @@ func (h *Home) list() *wire.Resources {
 	}
 	slices.SortFunc(bindings, func(a, b *binding) int { return cmp.Compare(a.id, b.id) })
 	for _, b := range bindings {
-		if !unannounced(wire.QueuePrefix + b.Queue) {
+		if !isReserved(wire.QueuePrefix + b.Queue) {
 			res.Bindings = append(res.Bindings, b.Binding)
 		}
 	}

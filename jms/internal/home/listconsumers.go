@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// maxHeldListed bounds the messages that a listing names for one consumer.
+	// maxHeldListed limits the held messages that a listing names for one consumer.
 	maxHeldListed = 20
 	// leasesPerRead is about how many leases can be counted in the time of one read of the store.
 	leasesPerRead = 32
 )
 
-// ListConsumers answers op with a budget's worth of the consumers, from op's cursor on. The
-// reply's Since changes whenever cursors lose their meaning. The caller must judge op, and
-// send the reply.
+// ListConsumers fills in reply with the next page of consumers, starting at op's cursor. The
+// reply's Since changes whenever earlier cursors become invalid. The caller must first check
+// that the peer has the right to ask, and must send the reply.
 func (p *Peer) ListConsumers(op, reply *wire.Op) (err error) {
 	of := op.Destination
 	if of != "" {
@@ -40,7 +40,8 @@ func (p *Peer) ListConsumers(op, reply *wire.Op) (err error) {
 	return cmp.Or(stopped, err)
 }
 
-// checkHasConsumers tells a mistyped destination from one that has no consumer now.
+// checkHasConsumers returns an error if the destination cannot have consumers at this home. So
+// a mistyped name is not mistaken for a destination that has no consumer at the moment.
 func (h *Home) checkHasConsumers(destination string) error {
 	switch prefix, name := wire.Split(destination); {
 	case prefix == wire.ExchangePrefix:
@@ -55,21 +56,22 @@ func (h *Home) checkHasConsumers(destination string) error {
 func (h *Home) listConsumers(of string, cursor uint64, reply *wire.Op) {
 	budget, page := backlog.NewBudget(), new(wire.Inspection)
 	reply.Since, reply.Inspection = h.opened, page
-	for _, e := range h.roster.from(cursor) {
+	for _, e := range h.consumerIndex.from(cursor) {
 		if !budget.Left() {
 			reply.More, reply.Cursor = true, e.number
 			return
 		}
 		budget.Spend(0)
-		// A passive consumer that holds nothing is only a client's way to its next single message.
-		if c := e.consumer; c != nil && c.queue.belongsTo(of) && (c.inLine != nil || len(c.leases) > 0) {
+		// Leave out a passive consumer that holds nothing: it is only kept for its client's
+		// next request for a single message.
+		if c := e.consumer; c != nil && c.queue.belongsTo(of) && (c.orderEntry != nil || len(c.leases) > 0) {
 			page.Consumers = append(page.Consumers, c.describe(&budget))
 		}
 	}
 }
 
-// belongsTo reports whether q is a destination, or a subscription that may get its messages.
-// Every queue belongs to "".
+// belongsTo reports whether q is the given destination, or is a subscription that may get that
+// destination's messages. Every queue belongs to "".
 func (q *queue) belongsTo(destination string) bool {
 	prefix, name := wire.Split(destination)
 	if prefix == wire.TopicPrefix {
@@ -79,7 +81,8 @@ func (q *queue) belongsTo(destination string) bool {
 	return name == "" || name == q.Name
 }
 
-// noteAttacher keeps what an attach says of its consumer, which may be any peer's text.
+// noteAttacher keeps what an attach says about its consumer. Any peer may have written that
+// text, so it is made printable.
 func (c *consumer) noteAttacher(op *wire.Op) {
 	if op.Inspection != nil && op.Inspection.Attacher != nil {
 		a := op.Inspection.Attacher
@@ -91,7 +94,7 @@ func (c *consumer) identity() wire.Identity {
 	user, address := c.peer.Link.Identity()
 	id := wire.Identity{Number: c.number, Node: c.peer.Node, Protocol: "skein", User: wire.Printable(user), Address: address}
 	if a := &c.attacher; a.Protocol != "" {
-		if !c.peer.Trusted { // so the client's user is only the peer's word
+		if !c.peer.Trusted { // only the peer vouches for the client's user, so name the peer too
 			id.Via = strings.TrimPrefix(id.User+"@"+cmp.Or(id.Address, id.Node), "@")
 		}
 		id.Protocol, id.User, id.Address = a.Protocol, a.User, a.Address
@@ -99,17 +102,18 @@ func (c *consumer) identity() wire.Identity {
 	return id
 }
 
-// describe spends on a budget what it reads. What it says does not depend on what is left there.
+// describe returns c's entry in a listing, and charges what it reads to budget. The entry is
+// the same however much of the budget is left.
 func (c *consumer) describe(budget *backlog.Budget) wire.Consumer {
 	q := c.queue
 	d := wire.Consumer{
-		Identity: c.identity(), Queue: q.Name, From: q.destination, Selector: c.view.text, Since: c.since,
-		Prefetch: c.attacher.Prefetch, Credit: c.credit, Passive: c.inLine == nil, Standby: c.standsBy(),
+		Identity: c.identity(), Queue: q.Name, From: q.destination, Selector: c.dispatcher.text, Since: c.since,
+		Prefetch: c.attacher.Prefetch, Credit: c.credit, Passive: c.orderEntry == nil, Standby: c.standsBy(),
 	}
 	if s := q.home.subscriptions[q.Name]; s != nil {
 		d.Selector = s.terms.Selector
 	}
-	if c.attacher.Protocol == "stomp" { // whose listener adds that to the client's own text
+	if c.attacher.Protocol == "stomp" { // the STOMP listener adds this prefix to the client's selector
 		d.Selector = strings.TrimPrefix(d.Selector, convertStrings)
 	}
 	budget.Bytes -= len(d.Selector)
@@ -127,7 +131,7 @@ func (c *consumer) describe(budget *backlog.Budget) wire.Consumer {
 	}
 	d.Fetched = len(c.leases) - d.Started
 
-	own := backlog.NewBudget() // an id is read with its whole message
+	own := backlog.NewBudget() // reading an id means reading its whole message
 	for _, l := range oldest {
 		d.HeldSince = wire.Earliest(d.HeldSince, l.since)
 		id := strings.Clone(q.backlog.Decode(&l.message).ID)

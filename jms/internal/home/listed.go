@@ -6,25 +6,25 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A listed is what Stats shows under one name: a queue, a subscription, a queue of the
-// outbox, or one lane of that.
-type listed struct {
+// A listedQueue is what Stats shows under one name: a queue, a subscription, a queue of the
+// outbox, or one lane of an outbox queue.
+type listedQueue struct {
 	*buffer
 	queue  *queue       // nil in the outbox
 	outbox *outboxQueue // nil elsewhere
 	lane   *lane        // nil unless the name is a lane's
 }
 
-// prepareListed cleans the name of a listed queue and the selector, and judges some actions
-// on that queue. Rights follow the messages: those of a subscription are its topic's, and
-// those of the outbox are their destination's.
+// prepareListed cleans the name of a listed queue, parses the selector, and checks that p may
+// take each of the actions on that queue. Rights follow the messages: a subscription needs the
+// rights to its topic, and an outbox queue needs the rights to its destination.
 func (p *Peer) prepareListed(r *request, actions ...wire.Action) (err error) {
 	if r.Destination, err = wire.CleanListed(r.Destination); err != nil {
 		return err
 	}
 	source := p.home.sourceOf(r.Destination)
 	if source == "" {
-		if r.Kind != wire.Purge { // which a peer with no rights has always been denied
+		if r.Kind != wire.Purge { // a purge by a peer with no rights must be denied, as in the first release
 			return p.home.notHome(r.Destination)
 		}
 		source = r.Destination
@@ -38,8 +38,8 @@ func (p *Peer) prepareListed(r *request, actions ...wire.Action) (err error) {
 	return r.parseSelector()
 }
 
-// sourceOf returns the destination to which the messages of a listed queue were sent, or ""
-// for a subscription that does not exist. It is called with no lock held.
+// sourceOf returns the destination to which the messages of a listed queue were sent. It
+// returns "" for a subscription that does not exist. The caller must not hold h.mu.
 func (h *Home) sourceOf(destination string) string {
 	name, _ := strings.CutPrefix(destination, wire.QueuePrefix)
 	switch kind := wire.KindOf(name); {
@@ -59,8 +59,8 @@ func (h *Home) sourceOf(destination string) string {
 	return ""
 }
 
-// allowListed is allow for a listed queue, whose messages were sent to source. A rule for the
-// queue's own name lets a peer administer the queue, and never read it.
+// allowListed is allow for a listed queue whose messages were sent to source. A rule that names
+// the queue itself can let a peer administer the queue, but never read it.
 func (p *Peer) allowListed(action wire.Action, queue, source string) error {
 	if action == wire.MayAdminister && queue != source && p.allow(action, queue) == nil {
 		return nil
@@ -69,7 +69,8 @@ func (p *Peer) allowListed(action wire.Action, queue, source string) error {
 	if _, temporary := wire.ParseTemporary(source); err == nil || !temporary {
 		return err
 	}
-	// Beside its owner, only an administrator of the whole node can reach a temporary destination.
+	// Apart from its owner, only an administrator of the whole node can reach a temporary
+	// destination.
 	switch {
 	case p.Self:
 		return nil
@@ -79,8 +80,8 @@ func (p *Peer) allowListed(action wire.Action, queue, source string) error {
 	return p.Guard(action, source)
 }
 
-// findListed returns the queue of a request that prepareListed has passed.
-func (h *Home) findListed(r *request) (l listed, _ error) {
+// findListed returns the queue that r names. prepareListed must have accepted r.
+func (h *Home) findListed(r *request) (l listedQueue, _ error) {
 	name, isQueue := strings.CutPrefix(r.Destination, wire.QueuePrefix)
 	if !isQueue {
 		return l, wire.Invalid.Errorf("%s holds no messages: name a queue, or a subscription's", r.Destination)
@@ -105,8 +106,9 @@ func (h *Home) findListed(r *request) (l listed, _ error) {
 	return l, nil
 }
 
-// prepareFindSubscription puts in r the queue and the topic of the subscription that r names:
-// the durable one, or else the shared one.
+// prepareFindSubscription looks up the subscription that r names, and puts its queue and its
+// topic in r. If both a durable and a shared subscription have the name, it chooses the durable
+// one.
 func (p *Peer) prepareFindSubscription(r *request) error {
 	if r.Subscription == nil || strings.TrimSpace(r.Subscription.Name) == "" {
 		return wire.Invalid.Errorf("give the subscription's name")
@@ -134,7 +136,7 @@ func (p *Peer) prepareFindSubscription(r *request) error {
 	return wire.NotFound.Errorf("node %s has no subscription %s with the client id %s", p.home.id, terms.Name, terms.ClientID)
 }
 
-// answerFindSubscription gives what prepareFindSubscription has found.
+// answerFindSubscription answers with what prepareFindSubscription found.
 func answerFindSubscription(r *request) {
 	_, topic := wire.Split(r.existing.destination)
 	r.reply.Destination, r.reply.Subscription = r.Destination, &wire.Subscription{Topic: topic}

@@ -9,13 +9,13 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// idLength is in letters of five random bits each.
+// idLength is the number of letters in a node's id. Each letter has five random bits.
 const idLength = 16
 
 // NewID returns an id for a new Home.
 func NewID() string { return strings.ToLower(rand.Text()[:idLength]) }
 
-// load reads everything but the messages, and upgrades what format 1 has left.
+// load reads everything from the store except the messages, and upgrades the lanes of format 1.
 func (h *Home) load() error {
 	var oldLanes []backlog.Stored
 	err := h.turn(func() {
@@ -26,7 +26,7 @@ func (h *Home) load() error {
 		h.loadRouting()
 		h.loadMoves()
 		schema.ScanObjects(h.main.txn, schema.LaneKeys, func(_ []byte, stored schema.Lane) { h.loadLane(stored) })
-		h.sweepStreams()
+		h.sweepProgress()
 	})
 	for _, old := range oldLanes {
 		for done := false; !done && err == nil; {
@@ -47,8 +47,8 @@ func (h *Home) loadIdentity() {
 	h.greeting = wire.Greeting{Node: h.id, Features: wire.Features()}
 }
 
-// loadKeyed reads the dedup windows and the partitions, which their destinations then
-// take up.
+// loadKeyed reads the dedup windows and the partitions. It must come before the queues and
+// topics are loaded, since those look for their windows and partitions.
 func (h *Home) loadKeyed() {
 	for destination, log := range h.main.ids.Load() {
 		h.addDedupWindow(destination, h.main, log)
@@ -56,7 +56,8 @@ func (h *Home) loadKeyed() {
 	schema.ScanObjects(h.main.txn, schema.PartitionKeys, func(key []byte, p wire.Partitions) { h.keyed.partitions[string(key[1:])] = p })
 }
 
-// loadBuffers returns the backlogs that are lanes of format 1.
+// loadBuffers loads the queues, the subscriptions and the outbox. It returns the backlogs that
+// are lanes of format 1, for upgradeLane.
 func (h *Home) loadBuffers() (oldLanes []backlog.Stored) {
 	for _, stored := range h.main.backlogs.Load() {
 		switch def := stored.Definition; {
@@ -65,7 +66,7 @@ func (h *Home) loadBuffers() (oldLanes []backlog.Stored) {
 		case def.For != "":
 			h.outbox.add(stored.Backlog, def.For)
 		case def.Subscription != nil:
-			def.Declared = def.Declared || def.Owner == "" // format 1 shows only that no consumer made it
+			def.Declared = def.Declared || def.Owner == "" // format 1 records only that no consumer created it
 			h.addSubscription(h.main, stored.Backlog, def)
 		default:
 			h.addQueue(h.main, stored.Backlog, def)
@@ -81,7 +82,7 @@ func (h *Home) loadRouting() {
 	schema.ScanObjects(txn, schema.BindingKeys, func(_ []byte, def wire.Binding) { h.addBinding(def) })
 }
 
-// loadLane binds the messages that a stored lane lists.
+// loadLane restores a stored lane, and holds the messages that it lists.
 func (h *Home) loadLane(stored schema.Lane) *lane {
 	q := h.outbox.queueFor(stored.For)
 	var messages []*backlog.Message

@@ -10,17 +10,18 @@ import (
 
 // A moveBatch is the messages of a queue that are on their way to another queue.
 //
-// They stay in their places until their target has said how many it stored. For a target at
-// another home, their list is synced before they leave. If the move is then interrupted,
-// consumers may have the messages again, and the list remains: the next move to that target
-// first asks it about the batch, and removes what it has. So nothing is lost, and nothing is
-// at both queues for longer than that.
+// The messages stay in their places until the target has said how many it stored. If the target
+// is at another home, the list of messages is synced before they leave. If the move is then
+// interrupted, consumers may have the messages again, but the list stays. The next move to the
+// same target first asks the target about the batch, and removes the messages that the target
+// has. So no message is lost, and a message is in both queues only until that next move.
 type moveBatch struct {
 	schema.Batch
 	queue *queue
 	index map[schema.Position]int // into Messages
-	// held is nil while consumers may have the messages. Otherwise it has those that need a
-	// hold for that: the ready ones that do not wait behind another of their group.
+	// held is nil while consumers may have the messages. Otherwise it has the messages that
+	// need a hold to keep them from consumers: those that are ready, and do not wait behind
+	// another message of their message group.
 	held    map[schema.Position]*backlog.Message
 	unsaved bool
 }
@@ -35,7 +36,8 @@ func (q *queue) startBatch(stored schema.Batch) *moveBatch {
 	return b
 }
 
-// loadBatch takes up a stored batch. Only a drain goes on by itself after a restart.
+// loadBatch restores a stored batch. Only a drain resumes by itself after a restart, so only a
+// drain's batch stays held.
 func (h *Home) loadBatch(stored schema.Batch) {
 	q := h.queueNamed(stored.Queue)
 	if q == nil {
@@ -68,7 +70,8 @@ func (b *moveBatch) find(at schema.Location) (*backlog.Message, bool) {
 	return &m, found
 }
 
-// follow keeps track of a message that has a new position, as when its delay is over.
+// follow updates the batch when one of its messages gets a new position, as when its delay
+// ends.
 func (b *moveBatch) follow(from, to schema.Position, due wire.Millis) {
 	i, listed := b.index[from]
 	if !listed {
@@ -101,7 +104,8 @@ func (b *moveBatch) holdAt(p schema.Position) {
 	}
 }
 
-// takeOverHold goes on holding a message that is parked no longer, if that is one of b's.
+// takeOverHold is called when m is no longer parked. If m is in b and b is held, b takes over
+// the hold on m, and takeOverHold reports true.
 func (b *moveBatch) takeOverHold(m *backlog.Message) (taken bool) {
 	_, listed := b.index[m.Position]
 	taken = listed && b.held != nil
@@ -111,8 +115,8 @@ func (b *moveBatch) takeOverHold(m *backlog.Message) (taken bool) {
 	return taken
 }
 
-// release lets consumers have the messages, which count as redelivered: the target may
-// have given them out too. Those that are not ready yet are marked by follow.
+// release lets consumers have the messages. They count as redelivered, since the target may
+// have delivered them too. A message that is not yet ready is marked later, by follow.
 func (b *moveBatch) release() {
 	for _, at := range b.Messages {
 		b.markRedelivered(at.Position)
@@ -135,14 +139,15 @@ func (b *moveBatch) endHolds() {
 	b.queue.markDirty()
 }
 
-// takeFirst calls take for up to count of the messages, in order, until it returns false.
-// Take must remove the message from the queue, or else return false. It is not given
-// those that have gone, or that a consumer has got since an interruption.
+// takeFirst calls take for each of the first count messages, in order, until take returns
+// false. take must either remove the message from the queue or return false. It is not called
+// for a message that has gone, or that a consumer has been given since the move was
+// interrupted.
 func (b *moveBatch) takeFirst(count int, take func(*backlog.Message) bool) (taken int) {
 	q := b.queue
 	parked := q.parkedUntil()
 	for i := range min(count, len(b.Messages)) {
-		at := b.Messages[i] // which taking the one before may have changed
+		at := b.Messages[i] // taking the previous message may have changed this entry
 		m, found := b.find(at)
 		leased := q.backlog.IsHeld(at.Position) && b.held[at.Position] == nil && parked[at.Position] == 0
 		if !found || leased {
@@ -159,7 +164,7 @@ func (b *moveBatch) takeFirst(count int, take func(*backlog.Message) bool) (take
 	return taken
 }
 
-// end forgets the batch. The messages that are left of it keep their places.
+// end deletes the batch. Its remaining messages keep their places in the queue.
 func (b *moveBatch) end() {
 	q := b.queue
 	b.endHolds()

@@ -13,11 +13,11 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// movedBatches stands for a node in the key of a batch's progress. Any peer may ask about a
-// batch, since an interrupted move is taken up by another.
+// movedBatches takes the place of the sender's id in the key of a batch's progress. The key
+// names no sender because another peer may resume an interrupted move, and ask about its batch.
 const movedBatches = wire.Reserved + "move"
 
-// prepareMoveIn judges a batch as a send to its queue.
+// prepareMoveIn checks a batch, which needs the same right as a send to the target queue.
 func (p *Peer) prepareMoveIn(r *request) (err error) {
 	mv := r.Move
 	switch {
@@ -31,17 +31,17 @@ func (p *Peer) prepareMoveIn(r *request) (err error) {
 	if r.Destination, err = wire.CleanListed(r.Destination); err != nil {
 		return err
 	}
-	judgedAs := r.Destination
+	checkedAs := r.Destination
 	if mv.Topic != "" {
-		if judgedAs, err = wire.Clean(mv.Topic); err != nil {
+		if checkedAs, err = wire.Clean(mv.Topic); err != nil {
 			return err
 		}
 	}
-	if err := p.allow(wire.MaySend, judgedAs); err != nil {
+	if err := p.allow(wire.MaySend, checkedAs); err != nil {
 		return err
 	}
 	r.messages = make([]incoming, len(r.Payloads))
-	origins := originJudge{peer: p, allowed: map[string]bool{}}
+	origins := originChecker{peer: p, allowed: map[string]bool{}}
 	for i := range r.messages {
 		r.messages[i].envelope, r.messages[i].destination = r.Payloads[i], r.Destination
 		r.messages[i].refusal = p.checkMoved(&r.messages[i], mv.SetsUser)
@@ -52,13 +52,14 @@ func (p *Peer) prepareMoveIn(r *request) (err error) {
 	return nil
 }
 
-// checkMoved fills in m from its envelope, and returns why it must be refused. Vouched says
-// that the node which m comes from had set its user.
+// checkMoved decodes m's envelope, and returns the reason to refuse m, if there is one. vouched
+// says that the node from which m comes had set m's user.
 func (p *Peer) checkMoved(m *incoming, vouched bool) error {
 	if err := codec.UnmarshalInPlace(m.envelope, &m.message); err != nil {
 		return err
 	}
-	// The message is not the mover's own, so it gets no user if it cannot keep the one that it has.
+	// The mover did not write the message. So if the message may not keep its user, it gets no
+	// user, and not the mover's.
 	losesUser := p.KeepsMovedUser != nil && !p.KeepsMovedUser(vouched) && !wire.HasUser(&m.message, "")
 	if losesUser {
 		wire.SetUser(&m.message, "")
@@ -79,10 +80,12 @@ func (p *Peer) checkMoved(m *incoming, vouched bool) error {
 	return m.encode(own)
 }
 
-// moveIn stores a batch's messages in order, until one is refused, and answers with their
-// count and the refusal. It takes a batch only once, and after that repeats the count. So a
-// request with no messages learns the fate of a batch, and bars any copy that is still on its
-// way. One with no batch only checks the target.
+// moveIn stores a batch's messages in order, until one is refused. It answers with the number
+// stored, and with the refusal.
+//
+// A batch is stored only once: a second request with the same id gets the first one's count. So
+// a request with an id and no messages finds out what became of a batch, and also keeps any
+// copy that is still on its way from being stored. A request with no id only checks the target.
 func (h *Home) moveIn(r *request) error {
 	txn, key := h.main.txn, h.batchKey(r.Destination, r.Stream)
 	if r.Move.Forget != "" {
@@ -105,15 +108,16 @@ func (h *Home) moveIn(r *request) error {
 		return nil
 	}
 	count, refusal := h.storeMoved(r)
-	key = h.batchKey(r.Destination, r.Stream) // the batch may have made its queue
+	key = h.batchKey(r.Destination, r.Stream) // storing the batch may have created its queue
 	txn.Set(key, (&schema.Progress{Last: uint64(count), At: h.now}).Append(nil))
 	r.reply.Count, r.reply.Move = int64(count), &wire.MoveOp{Refusal: wire.Invalid.Refusal(refusal)}
 	return nil
 }
 
-// batchKey returns where the count of a batch is kept. The key changes once the queue has lost
-// its messages, by a purge, a deletion or the end of a run that kept them in memory. The batch
-// then counts as not stored, so that its source keeps what may be the only copy.
+// batchKey returns the key under which the count of a batch is stored. The key changes when the
+// target queue loses its messages: by a purge, by a deletion, or by a restart if the queue is
+// transient. The batch then counts as not stored, so that its source keeps what may be the only
+// copy.
 func (h *Home) batchKey(destination, batch string) []byte {
 	var contents string
 	if q := h.queueNamed(strings.TrimPrefix(destination, wire.QueuePrefix)); q != nil {
@@ -141,7 +145,7 @@ func (h *Home) storeMoved(r *request) (count int, refusal error) {
 		if to.durable() && to.storage.txn.Room().New < int64(len(m.envelope)) {
 			return i, h.diskFull(r.Destination)
 		}
-		if err := to.checkRoomForMoved(to.limitsLength() && to.lacksRoom(load{}, uint64(wire.BodySize(&m.message)))); err != nil {
+		if err := to.checkRoomForMoved(to.limitsLength() && to.lacksRoom(amount{}, uint64(wire.BodySize(&m.message)))); err != nil {
 			return i, err
 		}
 		record, due := to.recordOfMoved(r.Move.Messages[i], to.groupOf(&m.message))
@@ -152,7 +156,7 @@ func (h *Home) storeMoved(r *request) (count int, refusal error) {
 	return len(r.messages), nil
 }
 
-// transferMoved moves m to another queue of its home, if that has room.
+// transferMoved moves m to another queue of the same home, if that queue has room.
 func (q *queue) transferMoved(m *backlog.Message, to *queue, moved wire.Moved) error {
 	if !q.canTransfer(m, to.buffer) {
 		return q.home.diskFull(wire.QueuePrefix + to.Name)
@@ -196,7 +200,8 @@ func (h *Home) moveTarget(destination string, mv *wire.MoveOp) (*queue, error) {
 	}
 }
 
-// awaitsDeadLetters reports whether the Home would make a queue of this name for a dead letter.
+// awaitsDeadLetters reports whether some buffer names this queue as its dead-letter queue, so
+// that the Home would create the queue for a dead letter.
 func (h *Home) awaitsDeadLetters(name string) bool {
 	for b := range h.buffers {
 		if b.DeadLetters == name {
@@ -206,7 +211,7 @@ func (h *Home) awaitsDeadLetters(name string) bool {
 	return false
 }
 
-// checkRoomForMoved refuses a message wherever q would drop that or another.
+// checkRoomForMoved refuses a moved message if storing it would make q drop any message.
 func (q *queue) checkRoomForMoved(tooLong bool) error {
 	if tooLong || q.full() {
 		return wire.Full.Errorf("queue:%s at node %s is full, with %d messages of %d bytes in all", q.Name, q.home.id, q.backlog.Len(), q.backlog.Bytes())
@@ -214,14 +219,16 @@ func (q *queue) checkRoomForMoved(tooLong bool) error {
 	return nil
 }
 
-// recordOfMoved returns how q stores a message that would join a group there. Moved may be a peer's.
+// recordOfMoved returns the record and the due time with which q stores a moved message. group
+// is the message group that the message would join in q. moved may come from a peer, so its
+// values are clamped.
 func (q *queue) recordOfMoved(moved wire.Moved, group schema.Group) (_ schema.Record, due wire.Millis) {
 	now := q.home.now
 	if moved.Due > now {
 		due = moved.Due
 	}
 	r := schema.Record{Arrived: max(now, due), Expires: max(0, moved.Expires), Redelivered: moved.Redelivered, Origin: moved.Origin, Group: group}
-	if r.Expires == 0 && q.TimeToLive > 0 { // counted from its old arrival, that might be over
+	if r.Expires == 0 && q.TimeToLive > 0 { // count from now: counted from the old arrival, it might be over
 		r.Expires = r.Arrived + q.TimeToLive
 	}
 	if moved.Arrived > 0 {
@@ -233,8 +240,8 @@ func (q *queue) recordOfMoved(moved wire.Moved, group schema.Group) (_ schema.Re
 	return r, due
 }
 
-// noteMovedID enters an id in q's dedup window. A moved message is never a repeat: to turn
-// it away would be to lose it.
+// noteMovedID adds an id to q's dedup window. A moved message is never treated as a repeat,
+// since its source would then delete the only copy.
 func (q *queue) noteMovedID(id string) {
 	if w := q.dedup; w != nil && id != "" && !w.full() {
 		if digest := dedup.DigestOf("", id); !w.has(digest) {

@@ -11,23 +11,24 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// moveSilence is how long a move lasts with no request.
+// moveSilence is how long a move may go without a request before the home ends it.
 const moveSilence wire.Millis = 60_000
 
-// A move takes messages out of a queue, for the peer that carries them to another. Each of
-// the peer's requests settles one batch, and asks for the next.
+// A move takes messages out of a queue, for a peer that carries them to another queue. Each of
+// the peer's requests finishes one batch, and asks for the next.
 type move struct {
 	id       string
 	queue    *queue
 	peer     *Peer
 	selector *selector.Selector
-	cohort   cohort // the messages that were there when it began
+	scope    moveScope // the messages that the queue had when the move began
 	until    wire.Millis
 	// scanBefore is the scan as it was before the last batch.
 	scan, scanBefore moveScan
 }
 
-// prepareMoveOut lets a peer move only what it may read, and only where it may send.
+// prepareMoveOut lets a peer move messages only from a queue that it may administer and
+// consume, and only to a queue that it may send to.
 func (p *Peer) prepareMoveOut(r *request) (err error) {
 	mv := r.Move
 	if mv == nil || !wire.ValidID(mv.ID) || !wire.ValidID(mv.Home) {
@@ -51,7 +52,7 @@ func (p *Peer) prepareMoveOut(r *request) (err error) {
 	if mv.To == r.Destination {
 		return wire.Invalid.Errorf("%s at node %s is both the source and the target", mv.To, mv.Home)
 	}
-	mv.Topic = "" // only a drain fills a subscription, and that at another home
+	mv.Topic = "" // only a drain moves to a subscription, and only at another home
 	return p.allow(wire.MaySend, mv.To)
 }
 
@@ -63,8 +64,9 @@ func (h *Home) queueNamed(name string) *queue {
 	return h.queues[name]
 }
 
-// moveOut removes the first r.Count messages of the batch r.Stream. With r.More it answers
-// with another batch, of up to r.Credit messages. Otherwise the move ends.
+// moveOut first removes the first r.Count messages of the batch r.Stream, which the target has
+// stored. If r.More is set, it then answers with another batch, of up to r.Credit messages.
+// Otherwise the move ends.
 func (p *Peer) moveOut(r *request) (err error) {
 	_, name := wire.Split(r.Destination)
 	q := p.home.queueNamed(name)
@@ -72,7 +74,7 @@ func (p *Peer) moveOut(r *request) (err error) {
 		return p.home.notHome(r.Destination)
 	}
 	if b := q.batch; b != nil && b.ID == r.Stream {
-		q.settleBatch(int(min(r.Count, math.MaxInt32)))
+		q.finishBatch(int(min(r.Count, math.MaxInt32)))
 	}
 	if !r.More {
 		if q.move != nil && q.move.id == r.Move.ID {
@@ -82,7 +84,7 @@ func (p *Peer) moveOut(r *request) (err error) {
 	}
 	r.Move.Durable = r.Move.Durable && q.durable()
 	var local *queue
-	if r.Move.Home == p.home.id { // first, so that a wrong target changes nothing
+	if r.Move.Home == p.home.id { // check this first, so that a wrong target changes nothing
 		if local, err = p.home.moveTarget(r.Move.To, r.Move); err != nil {
 			return err
 		}
@@ -93,7 +95,7 @@ func (p *Peer) moveOut(r *request) (err error) {
 	}
 	r.reply.More = true
 	switch b := q.batch; {
-	case b != nil: // its target has yet to say how many it stored
+	case b != nil: // the batch's target has yet to say how many messages it stored
 		r.reply.Stream, r.reply.Move = b.ID, &wire.MoveOp{Home: b.Home, To: b.To}
 		return nil
 	case local != nil:
@@ -113,11 +115,12 @@ func (p *Peer) moveOut(r *request) (err error) {
 	return nil
 }
 
-// settleBatch ends q's batch, of which the target has stored the first count.
-func (q *queue) settleBatch(count int) {
+// finishBatch ends q's batch, and removes the first count messages, which the target has
+// stored.
+func (q *queue) finishBatch(count int) {
 	b := q.batch
 	removed := b.takeFirst(count, func(m *backlog.Message) bool {
-		q.backlog.Drop(m) // after an interruption, it may wait behind a message that a consumer has got
+		q.backlog.RemoveAny(m) // after an interruption, m may wait behind a message that a consumer holds
 		return true
 	})
 	if b.outlastsMove() {
@@ -129,7 +132,7 @@ func (q *queue) settleBatch(count int) {
 	}
 }
 
-// moveFor returns the move that r belongs to, which it begins if need be.
+// moveFor returns the move that r belongs to, and begins that move if r is its first request.
 func (q *queue) moveFor(p *Peer, r *request) (*move, error) {
 	h, asked, b := q.home, r.Move, q.batch
 	switch {
@@ -139,8 +142,8 @@ func (q *queue) moveFor(p *Peer, r *request) (*move, error) {
 		return nil, wire.InUse.Errorf("another move is taking messages from %s", r.Destination)
 	case q.regrouping():
 		return nil, wire.InUse.Errorf("%s has just been made ordered: try again once it delivers", r.Destination)
-	case b == nil && asked.Drain && q.heir() != "" && q.heir() != asked.Home:
-		return nil, wire.InUse.Errorf("these must go to node %s, which takes over their partitions", q.heir())
+	case b == nil && asked.Drain && q.successor() != "" && q.successor() != asked.Home:
+		return nil, wire.InUse.Errorf("these must go to node %s, which takes over their partitions", q.successor())
 	case b == nil:
 	case b.outlastsMove() && !asked.Drain:
 		return nil, wire.InUse.Errorf("the drain of node %s is handing messages of %s to node %s", h.id, r.Destination, b.Home)
@@ -153,18 +156,18 @@ func (q *queue) moveFor(p *Peer, r *request) (*move, error) {
 		b.hold()
 	}
 	if q.move == nil {
-		q.move = &move{id: asked.ID, queue: q, selector: r.selector, cohort: cohort{firstNew: q.backlog.Next()}}
+		q.move = &move{id: asked.ID, queue: q, selector: r.selector, scope: moveScope{firstNew: q.backlog.Next()}}
 		h.moves[q.move] = struct{}{}
 	}
 	if asked.Drain {
-		q.nameHeir(asked.Home)
+		q.chooseSuccessor(asked.Home)
 	}
 	q.move.peer, q.move.until = p, h.now+moveSilence
 	q.markDirty()
 	return q.move, nil
 }
 
-// end leaves any batch for the next move to settle.
+// end ends the move. If a batch is unfinished, it stays for the next move to finish.
 func (mv *move) end() {
 	q := mv.queue
 	if b := q.batch; b != nil && b.held != nil && !b.outlastsMove() {
@@ -175,18 +178,18 @@ func (mv *move) end() {
 	q.markDirty()
 }
 
-// followRenumbered is told of each message that gets a new position in q.
+// followRenumbered is called for each message that gets a new position within q.
 func (q *queue) followRenumbered(from, to schema.Position, due wire.Millis) {
 	if q.move != nil {
-		q.move.cohort.follow(from, to)
+		q.move.scope.follow(from, to)
 	}
 	if q.batch != nil {
 		q.batch.follow(from, to, due)
 	}
 }
 
-// tendMove ends a move that has gone silent, and stores the changes to its batch.
-func (q *queue) tendMove() {
+// maintainMove stores any changes to q's batch, and ends a move whose peer has gone silent.
+func (q *queue) maintainMove() {
 	if q.batch != nil && q.batch.unsaved {
 		q.batch.save()
 	}

@@ -6,15 +6,15 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A moveScan finds the messages of a move. It passes through the delayed messages and then
-// the ready ones. A message can get behind it, by a retry or by becoming the first of its
-// group, so it makes passes until one finds nothing to take.
+// A moveScan finds the messages of a move. Each pass goes through the delayed messages, and
+// then through the ready ones. A message can get behind the scan, by a retry or by becoming the
+// first of its message group. So the scan repeats until a pass finds nothing to take.
 type moveScan struct {
 	stage   moveStage
 	delayed backlog.ScheduleCursor
 	next    schema.Position // among the ready messages, or those that are set aside
-	took    bool            // in this pass
-	left    int64           // what this pass has chosen, and could not take
+	took    bool            // this pass has taken a message
+	left    int64           // how many messages this pass has chosen but could not take
 }
 
 type moveStage int
@@ -26,38 +26,40 @@ const (
 	scanned
 )
 
-// A picking is one batch as it is collected.
-type picking struct {
+// A batchBuilder collects the messages of one batch.
+type batchBuilder struct {
 	*move
+	// budget limits what is read, and room limits what goes into the batch.
 	budget   backlog.Budget
 	room     backlog.Budget // in the batch
 	parked   map[schema.Position]wire.Millis
 	messages []backlog.Message
 }
 
-// pick returns the move's next messages, up to a number. It may return none before the end.
+// pick returns the move's next messages, no more than most. An empty result does not mean that
+// the move is over: the budget may have run out.
 func (mv *move) pick(most int) []backlog.Message {
 	h, stored := mv.queue.home, mv.queue.backlog
-	p := picking{move: mv, budget: backlog.NewBudget(), room: h.newBudget(), parked: mv.queue.parkedUntil()}
-	p.room.Messages = min(p.room.Messages, most)
+	b := batchBuilder{move: mv, budget: backlog.NewBudget(), room: h.newBudget(), parked: mv.queue.parkedUntil()}
+	b.room.Messages = min(b.room.Messages, most)
 	for scan := &mv.scan; scan.stage != scanned; {
 		switch scan.stage {
 		case scanningDelayed:
-			if !stored.ScanDelayed(&scan.delayed, &p.budget, p.consider) {
-				return p.messages
+			if !stored.ScanDelayed(&scan.delayed, &b.budget, b.consider) {
+				return b.messages
 			}
 			scan.stage = scanningReady
 		case scanningReady:
-			if !stored.Scan(scan.next, p.considerInOrder) {
-				return p.messages
+			if !stored.Scan(scan.next, b.considerInOrder) {
+				return b.messages
 			}
 			if scan.took {
 				*scan = moveScan{}
-				return p.messages
+				return b.messages
 			}
 			scan.stage, scan.next = countingAside, 0
 		default:
-			if !stored.ScanAside(uint64(scan.next), p.considerInOrder) {
+			if !stored.ScanAside(uint64(scan.next), b.considerInOrder) {
 				return nil
 			}
 			scan.stage = scanned
@@ -66,58 +68,60 @@ func (mv *move) pick(most int) []backlog.Message {
 	return nil
 }
 
-func (p *picking) considerInOrder(m *backlog.Message) (done bool) {
-	done = p.consider(m)
+func (b *batchBuilder) considerInOrder(m *backlog.Message) (done bool) {
+	done = b.consider(m)
 	if done {
-		p.scan.next = m.Position + 1
+		b.scan.next = m.Position + 1
 	}
 	return done
 }
 
-// consider takes m if it is chosen and free, with as many as it can of those behind it in its
-// group. It reports false if m must wait for the next batch.
-func (p *picking) consider(m *backlog.Message) (done bool) {
-	if !p.budget.Left() || !p.fits(m) {
+// consider takes m if m is chosen and free. It also takes as many as it can of the messages
+// behind m in its message group. It reports false if m must wait for the next batch.
+func (b *batchBuilder) consider(m *backlog.Message) (done bool) {
+	if !b.budget.Left() || !b.fits(m) {
 		return false
 	}
-	stored := p.queue.backlog
-	p.budget.Spend(m.Size)
-	leased := stored.IsHeld(m.Position) && p.parked[m.Position] == 0
+	stored := b.queue.backlog
+	b.budget.Spend(m.Size)
+	leased := stored.IsHeld(m.Position) && b.parked[m.Position] == 0
 	switch {
-	case !p.chooses(m):
-	case p.scan.stage == countingAside || leased || stored.Waits(m) || m.DeadLetterReason != "":
-		p.scan.left++
+	case !b.chooses(m):
+	case b.scan.stage == countingAside || leased || stored.Waits(m) || m.DeadLetterReason != "":
+		b.scan.left++
 	default:
-		p.take(m)
+		b.take(m)
 		stored.ScanBehind(m, func(next *backlog.Message) bool {
-			if !p.fits(next) || !p.chooses(next) {
+			if !b.fits(next) || !b.chooses(next) {
 				return false
 			}
-			p.take(next)
+			b.take(next)
 			return true
 		})
 	}
 	return true
 }
 
-// fits lets a large message be a batch by itself.
-func (p *picking) fits(m *backlog.Message) bool {
-	return len(p.messages) == 0 || p.room.Messages > 0 && p.room.Bytes >= m.Size
+// fits reports whether m fits in the batch. Any message fits in an empty batch.
+func (b *batchBuilder) fits(m *backlog.Message) bool {
+	return len(b.messages) == 0 || b.room.Messages > 0 && b.room.Bytes >= m.Size
 }
 
-func (p *picking) take(m *backlog.Message) {
-	p.messages, p.scan.took = append(p.messages, *m), true
-	p.room.Spend(m.Size)
+func (b *batchBuilder) take(m *backlog.Message) {
+	b.messages, b.scan.took = append(b.messages, *m), true
+	b.room.Spend(m.Size)
 }
 
-// rewind has the scan find again the messages of the last batch that the target has not stored.
-// If it has stored the first of a group, the next may lie behind the scan, and needs another pass.
+// rewind sets the scan back, so that it finds again the messages of the last batch that the
+// target did not store. If the target stored the first message of a message group, the next one
+// may lie behind the scan, so another pass is needed.
 func (mv *move) rewind(stored int) {
 	mv.scan = mv.scanBefore
 	mv.scan.took = mv.scan.took || stored > 0
 }
 
-// chooses leaves what has come since the move began, so that the move ends.
+// chooses reports whether the move is for m. Messages that arrived after the move began are
+// left, so that the move comes to an end.
 func (mv *move) chooses(m *backlog.Message) bool {
-	return mv.cohort.has(m.Position) && mv.queue.selects(mv.selector, m)
+	return mv.scope.has(m.Position) && mv.queue.selects(mv.selector, m)
 }

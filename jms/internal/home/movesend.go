@@ -10,7 +10,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// nextBatch starts a batch for r, unless it finds no messages. It returns those.
+// nextBatch starts a batch for r, and returns its messages. If it finds none, it starts no
+// batch.
 func (mv *move) nextBatch(r *request) []backlog.Message {
 	q := mv.queue
 	mv.scanBefore = mv.scan
@@ -44,8 +45,9 @@ func (mv *move) sendBatch(r *request) {
 	}
 }
 
-// describeMoved returns what a message takes along. It keeps its age and its count of
-// deliveries only in a queue of the same name, since another's limits might end it at once.
+// describeMoved returns the state that m takes to its new queue. m keeps its age and its count
+// of deliveries only if that queue has the same name, since the limits of a different queue
+// might expire or dead-letter m at once.
 func (q *queue) describeMoved(m *backlog.Message, to string, parked map[schema.Position]wire.Millis) wire.Moved {
 	history := q.backlog.History(m)
 	moved := wire.Moved{Redelivered: history.Redelivered, Due: max(m.Due, parked[m.Position]), Expires: m.Expires, Origin: m.Origin}
@@ -55,8 +57,8 @@ func (q *queue) describeMoved(m *backlog.Message, to string, parked map[schema.P
 	return moved
 }
 
-// transferBatch moves a batch to another queue of this home, in one write, for as long as
-// that queue has room.
+// transferBatch moves a batch to another queue of this home, in one write. It stops at the
+// first message for which that queue has no room.
 func (mv *move) transferBatch(r *request, to *queue) {
 	q := mv.queue
 	messages := mv.nextBatch(r)

@@ -6,8 +6,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/schema"
 )
 
-// Note keeps a small value for the node, or deletes it if value is nil. It
-// reaches the disk with the next sync.
+// Note stores a small value for the node under a name, or deletes the name if value is nil. The
+// change reaches the disk with the next sync.
 func (h *Home) Note(name string, value []byte) {
 	_ = h.turn(func() { // a failure has gone to Config.Failed
 		if key := schema.NoteKeys.NameKey(name); value == nil {
@@ -19,7 +19,7 @@ func (h *Home) Note(name string, value []byte) {
 	})
 }
 
-// Notes returns the values that Note has kept.
+// Notes returns all the values that Note has stored.
 func (h *Home) Notes() (values [][]byte, err error) {
 	err = h.turn(func() {
 		schema.ScanKind(h.main.txn, schema.NoteKeys, func(_, value []byte) { values = append(values, bytes.Clone(value)) })

@@ -7,7 +7,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// groupOf returns the group that a message joins as it enters b, if any.
+// groupOf returns the message group that m joins as it enters b, or "" for none.
 func (b *buffer) groupOf(m *codec.Message) schema.Group {
 	if !b.backlog.Grouped() {
 		return ""
@@ -24,13 +24,14 @@ func (b *buffer) groupOfStored(in *backlog.Backlog, m *backlog.Message) schema.G
 	return b.groupOf(&decoded)
 }
 
-// isDeadLetter reports whether m has been given up on. It then belongs to no group, so
-// that each dead letter can be looked at and redriven by itself.
+// isDeadLetter reports whether m has been dead-lettered. A dead letter belongs to no message
+// group, so that each can be inspected and redriven by itself.
 func isDeadLetter(m *backlog.Message) bool {
 	return m.Amendment != nil && m.Amendment.DeadReason != "" || m.Origin != ""
 }
 
-// noteOrder follows a change to b.Ordered. The messages that are in groups stay there.
+// noteOrder must be called after b.Ordered may have changed. Messages that have joined message
+// groups stay in them.
 func (b *buffer) noteOrder() {
 	if !b.Ordered || b.backlog.Len() == 0 {
 		b.backlog.SetGrouped(b.Ordered)
@@ -38,13 +39,14 @@ func (b *buffer) noteOrder() {
 	}
 }
 
-// regrouping reports whether b was made ordered while it had messages, of which some
-// have yet to join their groups. Until then it delivers nothing, and new messages
-// line up behind the old.
+// regrouping reports whether b was made ordered while it had messages, and some of those have
+// yet to join their message groups. Until they have, b delivers nothing, and new messages wait
+// behind the old ones.
 func (b *buffer) regrouping() bool { return b.Ordered && !b.backlog.Grouped() }
 
-// regroup has a budget's worth of those join, the oldest first. It stops at one that a
-// consumer has, or that the disk has no room to move. It reports whether its budget ran out.
+// regroup makes those messages join their groups, the oldest first, as many as one budget
+// allows. It stops at a message that a consumer holds, or that the disk has no room to move. It
+// reports whether the budget ran out, so that another turn is needed.
 func (b *buffer) regroup() (needsTurn bool) {
 	budget := b.home.newBudget()
 	b.backlog.SetGrouped(b.backlog.ScanByAge(&b.regrouped, func(m *backlog.Message) bool {
@@ -75,7 +77,7 @@ func (b *buffer) regroup() (needsTurn bool) {
 	return !budget.Left()
 }
 
-// logStall says what regroup waits for, if that has changed.
+// logStall logs what regroup is waiting for, unless it logged the same reason last time.
 func (b *buffer) logStall(until string) {
 	if b.regroupStall != until {
 		b.regroupStall = until

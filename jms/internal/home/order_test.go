@@ -26,9 +26,9 @@ func TestDeliveryScansPastFewOfAStuckGroup(t *testing.T) {
 			op.Payloads = append(op.Payloads, inGroup(t, "stuck"))
 		}
 		op.Payloads = append(op.Payloads, inGroup(t, "other"))
-		p.say(op)
+		p.send(op)
 		d.scanned.Store(0)
-		assert.Equal(t, []string{"stuck", "other"}, texts(t, p.say(attachOp(1, 10))...))
+		assert.Equal(t, []string{"stuck", "other"}, texts(t, p.send(attachOp(1, 10))...))
 		assert.Less(t, d.scanned.Load(), int64(100))
 	})
 }
@@ -44,19 +44,19 @@ func TestLargeAcknowledgementDoesNotRescanTheQueue(t *testing.T) {
 				for g := range groups {
 					op.Payloads = append(op.Payloads, inGroup(t, fmt.Sprint(g)))
 				}
-				p.say(op)
+				p.send(op)
 			}
 			d.scanned.Store(0)
-			heard := p.say(attachOp(1, 10_000))
+			received := p.send(attachOp(1, 10_000))
 			for range depth {
 				var tags []uint64
-				for _, op := range heard {
+				for _, op := range received {
 					for _, a := range op.Attempts {
 						tags = append(tags, a.Tag)
 					}
 				}
 				require.Len(t, tags, groups)
-				heard = p.say(wire.Op{Kind: wire.Ack, Consumer: 1, Tags: tags}, wire.Op{Kind: wire.Credit, Consumer: 1, Credit: groups})
+				received = p.send(wire.Op{Kind: wire.Ack, Consumer: 1, Tags: tags}, wire.Op{Kind: wire.Credit, Consumer: 1, Credit: groups})
 			}
 			perMessage = d.scanned.Load() / int64(groups*depth)
 		})
@@ -70,12 +70,12 @@ func TestQueueThatIsMadeOrderedOnAFullDiskWaitsForRoom(t *testing.T) {
 		d := newDisk()
 		h := openHome(t, d, wire.Queue{Name: "orders"})
 		p := connect(t, h, wire.Greeting{Node: "peer"})
-		p.say(wire.Op{Kind: wire.Send, Stream: "s", Seq: 1, Payloads: [][]byte{inGroup(t, "g"), inGroup(t, "g")}})
+		p.send(wire.Op{Kind: wire.Send, Stream: "s", Seq: 1, Payloads: [][]byte{inGroup(t, "g"), inGroup(t, "g")}})
 		d.room.Store(&noRoom)
 		require.NoError(t, h.turn(func() { h.declareQueue(wire.Queue{Name: "orders", Ordered: true}) }))
-		assert.Empty(t, texts(t, p.say(attachOp(1, 10))...))
+		assert.Empty(t, texts(t, p.send(attachOp(1, 10))...))
 		d.room.Store(nil)
 		time.Sleep(deadLetterRetry.Duration())
-		assert.Equal(t, []string{"g"}, texts(t, p.hear()...))
+		assert.Equal(t, []string{"g"}, texts(t, p.receive()...))
 	})
 }

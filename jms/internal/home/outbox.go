@@ -13,24 +13,24 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// The outbox holds posted messages, in a queue for each destination, and
-// forwards them to the homes of those.
+// The outbox holds posted messages, in one queue for each destination, and forwards them to the
+// homes of those destinations.
 type outbox struct {
-	home    *Home
-	queues  map[string]*outboxQueue   // by destination
-	busy    map[*outboxQueue]struct{} // those that were not empty when last served, or are dirty
-	streams map[string]*lane          // the lanes that have sent on a live link
+	home        *Home
+	queues      map[string]*outboxQueue   // by destination
+	busy        map[*outboxQueue]struct{} // the queues that are dirty, or had messages when last served
+	sendStreams map[string]*lane          // by id, the lanes that have sent a batch on a live link
 	// generation grows whenever the homes of some destination may have changed.
 	generation uint64
-	drained    chan struct{} // closed once no queue is busy
+	emptied    chan struct{} // closed once no queue is busy
 }
 
 func newOutbox(h *Home) outbox {
-	return outbox{home: h, queues: map[string]*outboxQueue{}, busy: map[*outboxQueue]struct{}{}, streams: map[string]*lane{}, generation: 1}
+	return outbox{home: h, queues: map[string]*outboxQueue{}, busy: map[*outboxQueue]struct{}{}, sendStreams: map[string]*lane{}, generation: 1}
 }
 
-// queueFor returns the queue that is about to get messages for a destination, which
-// it makes if need be.
+// queueFor returns the outbox queue for a destination, and creates it if necessary. It marks
+// the queue as busy, since the caller is about to add messages.
 func (o *outbox) queueFor(destination string) *outboxQueue {
 	q := o.queues[destination]
 	if q == nil {
@@ -42,7 +42,8 @@ func (o *outbox) queueFor(destination string) *outboxQueue {
 	return q
 }
 
-// add enters a queue in the outbox. Its limits are those of this run.
+// add adds a queue to the outbox. The queue's limits come from the current Config, and not from
+// the store.
 func (o *outbox) add(stored *backlog.Backlog, destination string) *outboxQueue {
 	h := o.home
 	def := h.cfg.Outbox
@@ -63,32 +64,33 @@ func (o *outbox) laneNamed(name string) *lane {
 	return nil
 }
 
-// hear acts on what another home says.
-func (o *outbox) hear(p *Peer, op *wire.Op) {
+// handle acts on another home's announcement, or on its answer to a lane.
+func (o *outbox) handle(p *Peer, op *wire.Op) {
 	if op.Kind == wire.Homes {
-		changed := !p.offer.Known() || p.offer.Draining() != op.Draining
-		p.offer.Update(op)
-		if changed || len(op.Keyed) > 0 && p.offer.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
+		changed := !p.hosted.Known() || p.hosted.Draining() != op.Draining
+		p.hosted.Update(op)
+		if changed || len(op.Keyed) > 0 && p.hosted.Keys.Len() == 0 { // messages may have waited for this news, even if it names none of their destinations
 			o.peersChanged()
 		}
 		o.homesChanged(op.Add)
 		o.homesChanged(op.KeyedDestinations())
 	} else if l := o.sentOn(p, op.Stream); l != nil {
-		l.hear(op)
+		l.handleAnswer(op)
 	}
 }
 
-// sentOn returns the lane that has sent a stream to p, or nil.
+// sentOn returns the lane that has sent the given send stream to p, or nil.
 func (o *outbox) sentOn(p *Peer, stream string) *lane {
-	if l := o.streams[stream]; l != nil && l.sentOn == p {
+	if l := o.sendStreams[stream]; l != nil && l.sentOn == p {
 		return l
 	}
 	return nil
 }
 
-// lost readies the lanes of p to send again on its next link.
-func (o *outbox) lost(p *Peer) {
-	for _, l := range o.streams {
+// linkLost prepares the lanes that were using p to send again on the next link to the same
+// node.
+func (o *outbox) linkLost(p *Peer) {
+	for _, l := range o.sendStreams {
 		if l.sentOn == p {
 			l.startOver()
 		}
@@ -96,7 +98,7 @@ func (o *outbox) lost(p *Peer) {
 	o.peersChanged()
 }
 
-// peersChanged serves every queue that has messages.
+// peersChanged marks dirty every queue that has messages.
 func (o *outbox) peersChanged() {
 	o.generation++
 	for q := range o.busy {
@@ -104,11 +106,11 @@ func (o *outbox) peersChanged() {
 	}
 }
 
-// homesChanged serves the queues that may have a new home.
+// homesChanged marks dirty the queues that may have a new home.
 func (o *outbox) homesChanged(added []string) {
 	o.generation++
 	for _, destination := range added {
-		if strings.HasPrefix(destination, wire.TopicPrefix) { // which may have wildcards
+		if strings.HasPrefix(destination, wire.TopicPrefix) { // a topic may have wildcards, and so match any queue
 			o.peersChanged()
 			return
 		}
@@ -123,7 +125,7 @@ func (o *outbox) planFor(destination string) partition.Plan {
 	h := o.home
 	offers := make([]*offer.Set, 0, len(h.peers))
 	for _, p := range h.peers {
-		offers = append(offers, p.offer)
+		offers = append(offers, p.hosted)
 	}
 	plan := h.cfg.Planner.Plan(destination, offers, h.now)
 	for _, node := range plan.Tell {
@@ -135,31 +137,32 @@ func (o *outbox) planFor(destination string) partition.Plan {
 // homesOf returns the linked homes that accept a destination's messages, in order of id.
 func (o *outbox) homesOf(destination string) []*Peer {
 	h := o.home
-	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.offer.Accepts(destination) })
+	homes := slices.DeleteFunc(slices.Collect(maps.Values(h.peers)), func(p *Peer) bool { return !p.hosted.Accepts(destination) })
 	slices.SortFunc(homes, func(a, b *Peer) int { return cmp.Compare(a.Node, b.Node) })
 	return homes
 }
 
-func (o *outbox) reportIfDrained() {
-	if len(o.busy) == 0 && o.drained != nil {
-		close(o.drained)
-		o.drained = nil
+func (o *outbox) signalIfEmpty() {
+	if len(o.busy) == 0 && o.emptied != nil {
+		close(o.emptied)
+		o.emptied = nil
 	}
 }
 
-// Drained returns a channel that is closed once the outbox is empty.
+// OutboxEmptied returns a channel that is closed once the outbox is empty.
 func (h *Home) Drained() <-chan struct{} {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.outbox.drained == nil {
-		h.outbox.drained = make(chan struct{})
+	if h.outbox.emptied == nil {
+		h.outbox.emptied = make(chan struct{})
 	}
-	drained := h.outbox.drained
-	h.outbox.reportIfDrained()
-	return drained
+	emptied := h.outbox.emptied
+	h.outbox.signalIfEmpty()
+	return emptied
 }
 
-// Abandon frees the messages that are bound to a home, for any other to take.
+// Abandon frees the outbox's messages that are bound to a home which is gone for good, so that
+// other homes can take them. It returns their number. It refuses while that home is linked.
 func (h *Home) Abandon(node string) (count int64, refusal error) {
 	err := h.turn(func() {
 		if h.peers[node] != nil {
@@ -177,8 +180,9 @@ func (h *Home) Abandon(node string) (count int64, refusal error) {
 	return count, cmp.Or(err, refusal)
 }
 
-// Interest returns what this node is a home of and which of those are keyed, where its
-// outbox has messages for, and the homes that some of those are bound to.
+// Interest returns what decides which links the node needs. homes are the destinations that
+// this node is a home of, and keyed are the keyed ones. uses are the destinations for which the
+// outbox has messages, and nodes are the homes to which some of those messages are bound.
 func (h *Home) Interest() (homes, keyed, uses, nodes []string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -12,51 +12,56 @@ import (
 // outboxIdle is how long an empty queue of the outbox is kept.
 const outboxIdle wire.Millis = 60_000
 
-// An outboxQueue is a buffer of the messages that were posted to one destination.
-// Priority, delay and expiry work there as anywhere. A batch at a time is bound to
-// each of the destination's homes, by that home's lane.
+// An outboxQueue is a buffer of the messages that were posted to one destination. Priorities,
+// delays and expiry work as in any other buffer. It has a lane for each of the destination's
+// homes, which binds one batch at a time to that home.
 type outboxQueue struct {
 	*buffer
 	outbox *outbox
 	lanes  map[string]*lane // by home
-	// In each band, the messages before the cursor are bound or passed over. A batch
-	// for a home that is down stays at the head, with all that has been deleted since
-	// behind it. The homes share the cursors under "", unless they take different messages:
-	// then each has its own, which pass over those of the others.
+	// cursors say where the search for the next batch starts. In each band, the messages before
+	// the cursor are bound or have been skipped. Without cursors, a batch for a home that is
+	// down would stay at the head, and each search would walk over all the keys deleted behind
+	// it.
+	//
+	// The homes share the cursors under the key "", unless the destination is keyed. Then each
+	// home has its own cursors, which skip the messages of the other homes.
 	cursors map[string]*backlog.Cursors
-	// rewindAt is when the cursors may go back for what passOver has left.
+	// rewindAt is when the cursors may go back to the messages that passOver has skipped.
 	rewindAt wire.Millis
 
-	// These are as of the outbox's generation. If this node is among the homes, it takes
-	// all that the plan does not send elsewhere.
+	// These fields were worked out at this generation of the outbox. local says that this node
+	// is one of the homes. It then takes every message that the plan does not send elsewhere.
 	homes      []*Peer
 	local      bool
 	plan       partition.Plan
 	generation uint64
 	nextHome   int
-	deleteAt   wire.Millis // set while it is empty
+	deleteAt   wire.Millis // set while the queue is empty
 }
 
-// occupancy leaves out what is bound, so that a home that is down does not stop
-// posts to the others.
+// occupancy leaves out the bound messages, so that a home that is down does not block posts to
+// the other homes.
 func (q *outboxQueue) occupancy() (messages, bytes uint64) {
 	bound, boundBytes := q.backlog.Held()
 	return q.backlog.Len() - bound, q.backlog.Bytes() - boundBytes
 }
 
-// preparePurge has nothing to do: a home may have what is bound.
+// preparePurge has nothing to do: the only holds are on bound messages, which a home may have
+// stored.
 func (*outboxQueue) preparePurge() {}
 
-// An outbox has no length limits, which catchUp and demand are for.
+// catchUp and demand serve the length limits, which an outbox does not have.
 func (*outboxQueue) catchUp()             {}
 func (*outboxQueue) demand(uint64) uint64 { return 0 }
 
-// drain binds and sends what it can.
-func (q *outboxQueue) drain() {
+// passOn binds and sends all the messages that it can, and deletes q once q has been empty for
+// outboxIdle.
+func (q *outboxQueue) passOn() {
 	q.bindMessages()
 	for home, l := range q.lanes {
 		l.send()
-		if l.stream == "" && q.home.peers[home] == nil {
+		if l.sendStreamID == "" && q.home.peers[home] == nil {
 			delete(q.lanes, home)
 			delete(q.cursors, home)
 		}
@@ -74,8 +79,8 @@ func (q *outboxQueue) drain() {
 	}
 }
 
-// bindMessages gives a batch to each home that can have one, starting with each
-// in turn.
+// bindMessages gives a batch to each home that can take one. The first home is chosen by round
+// robin.
 func (q *outboxQueue) bindMessages() {
 	if q.backlog.Free() == 0 {
 		return
@@ -114,9 +119,10 @@ func (q *outboxQueue) replan() {
 	}
 }
 
-// awaitsOldHome reports whether a linked home has yet to answer for a message whose group now
-// belongs at another, as after a drain. If the old home refuses the message, that must still
-// reach the new home before the rest of its group.
+// awaitsOldHome reports whether a linked home has yet to answer for a message whose message
+// group now belongs at another home, as after a drain. Nothing more is bound meanwhile: if the
+// old home refuses the message, the message must reach the new home before the rest of its
+// group.
 func (q *outboxQueue) awaitsOldHome() bool {
 	if q.plan.Keyed == nil || !q.plan.Keyed.Groups {
 		return false
@@ -155,8 +161,8 @@ func (q *outboxQueue) cursorsFor(home *Peer) *backlog.Cursors {
 	return q.cursors[key]
 }
 
-// nextBatch returns up to count of the next free messages for a home, which the caller
-// must bind.
+// nextBatch returns up to count of the next free messages for a home. The caller must bind
+// them.
 func (q *outboxQueue) nextBatch(home *Peer, count int) (batch []*backlog.Message) {
 	budget, size, cursors := backlog.NewBudget(), 0, q.cursorsFor(home)
 	take := func(m *backlog.Message) (more bool) {
@@ -177,12 +183,13 @@ func (q *outboxQueue) nextBatch(home *Peer, count int) (batch []*backlog.Message
 		return held || budget.Spend(m.Size) && len(batch) < count
 	}
 	if !q.scan(cursors, take) {
-		if len(batch) == 0 { // the budget went on messages that were passed over
+		if len(batch) == 0 { // the budget was spent on messages that were skipped
 			q.alarm.set(q.home.now)
 		}
 		return batch
 	}
-	// Only now that every other message has had its chance may those come again.
+	// Every other message has had its chance, so those that passOver skipped may be tried
+	// again.
 	q.alarm.set(q.rewindAt)
 	if q.rewindAt != 0 && q.rewindAt <= q.home.now {
 		q.rewindAt = 0
@@ -191,8 +198,8 @@ func (q *outboxQueue) nextBatch(home *Peer, count int) (batch []*backlog.Message
 	return batch
 }
 
-// scan yields the messages from some cursors on: by priority, unless that would
-// disorder their groups. It reports whether it reached the end.
+// scan yields the messages from the cursors on, and reports whether it reached the end. The
+// order is by priority, or by age if the destination must keep message groups in order.
 func (q *outboxQueue) scan(cursors *backlog.Cursors, yield func(*backlog.Message) bool) (ended bool) {
 	if k := q.plan.Keyed; k != nil && k.Groups {
 		return q.backlog.ScanByAge(cursors, yield)
@@ -205,14 +212,14 @@ func (q *outboxQueue) scan(cursors *backlog.Cursors, yield func(*backlog.Message
 	return true
 }
 
-// passOver frees m, which the disk has no room to dead-letter, and lets the messages
-// behind it go first.
+// passOver frees m, which the disk has no room to dead-letter. The cursors stay past m for a
+// while, so that the messages behind m go first.
 func (q *outboxQueue) passOver(m *backlog.Message) {
 	q.backlog.Release(m)
 	q.rewindAt = cmp.Or(q.rewindAt, q.home.now+deadLetterRetry)
 }
 
-// free ends the binding of m, which keeps its place.
+// free unbinds m, which keeps its place.
 func (q *outboxQueue) free(m *backlog.Message) {
 	q.backlog.Release(m)
 	only := q.homeOf(m)
@@ -233,7 +240,7 @@ func (q *outboxQueue) laneFor(home string) *lane {
 // wake is called when a link that was congested has room again.
 func (q *outboxQueue) wake() { q.markDirty() }
 
-// delete removes a queue that is empty.
+// delete removes q, which must be empty.
 func (q *outboxQueue) delete() {
 	for _, l := range q.lanes {
 		l.startOver()

@@ -8,17 +8,17 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// lacksRoom reports whether one more message, with a body of some size, would take b over its
-// limits once some others have come. It leaves out of those, and of the ready ones, as many as
-// consumers are about to take. As in RabbitMQ, the message itself must fit in any case.
-func (b *buffer) lacksRoom(coming load, size uint64) bool {
-	ahead, one := b.ready().plus(coming), load{1, size}
+// lacksRoom reports whether one more message, whose body has size bytes, would take b over its
+// length limits after the coming messages have been added. Messages that consumers are about to
+// take are not counted. As in RabbitMQ, the new message itself is always counted.
+func (b *buffer) lacksRoom(coming amount, size uint64) bool {
+	ahead, one := b.ready().plus(coming), amount{1, size}
 	if !b.tooLong(ahead.plus(one)) {
 		return false
 	}
 	if takeable := ahead.messages - b.backlog.Waiting(); takeable > 0 {
 		taken := b.outlet.demand(takeable)
-		ahead = load{ahead.messages - taken, ahead.bytes - uint64(float64(ahead.bytes)*(float64(taken)/float64(ahead.messages)))}
+		ahead = amount{ahead.messages - taken, ahead.bytes - uint64(float64(ahead.bytes)*(float64(taken)/float64(ahead.messages)))}
 	}
 	return b.tooLong(ahead.plus(one))
 }
@@ -29,13 +29,14 @@ func (b *buffer) lacksRoomFor(in *backlog.Backlog, m *backlog.Message) bool {
 	if b.MaxLengthBytes != 0 {
 		size = in.BodySize(m)
 	}
-	return b.limitsLength() && b.lacksRoom(load{}, size)
+	return b.limitsLength() && b.lacksRoom(amount{}, size)
 }
 
-// demand returns for how many messages of any kind q's consumers are ready, up to a number.
+// demand returns how many messages q's consumers are ready to take, counting no further than
+// upTo. Consumers that have a selector are left out, since they may not want the messages.
 func (q *queue) demand(upTo uint64) (count uint64) {
-	for _, v := range q.views {
-		for e := v.waiting.Front(); e != nil && v.selector == nil && count < upTo; e = e.Next() {
+	for _, d := range q.dispatchers {
+		for e := d.waiting.Front(); e != nil && d.selector == nil && count < upTo; e = e.Next() {
 			if c := e.Value.(*consumer); c.ready() {
 				count += uint64(c.credit)
 			}
@@ -44,8 +45,8 @@ func (q *queue) demand(upTo uint64) (count uint64) {
 	return min(count, upTo)
 }
 
-// checkLengths finds the targets that refuse m. The others still get an AMQP client's
-// message, unless it is part of a commit.
+// checkLengths finds the targets whose length limits refuse m. If m is an AMQP client's, and is
+// not part of a commit, the other targets still get m. Otherwise no target does.
 func (a *admission) checkLengths(m *incoming, p *placement) {
 	for _, b := range p.targets {
 		if b.refusesNew() && !a.fits(m, b) {
@@ -54,61 +55,62 @@ func (a *admission) checkLengths(m *incoming, p *placement) {
 	}
 	switch {
 	case len(p.refusers) == 0:
-	case m.amqp && a.coming == nil:
+	case m.amqp && a.pending == nil:
 		refuses := make(map[*buffer]bool, len(p.refusers))
 		for _, b := range p.refusers {
 			refuses[b] = true
 		}
 		p.targets = slices.DeleteFunc(p.targets, func(b *buffer) bool { return refuses[b] })
-		// Where it is missing, it must be no repeat if it is sent again.
-		p.verdicts = slices.DeleteFunc(p.verdicts, func(v verdict) bool { return v.queue == nil || refuses[v.queue] })
+		// If m is sent again, the queues that refused it must not take it for a repeat.
+		p.dedupChecks = slices.DeleteFunc(p.dedupChecks, func(c dedupCheck) bool { return c.queue == nil || refuses[c.queue] })
 	default:
-		p.targets, p.verdicts = nil, nil
+		p.targets, p.dedupChecks = nil, nil
 	}
 }
 
-// fits reports whether b has room for m, and counts m among what a commit brings there.
+// fits reports whether b has room for m. In a commit, it also adds m to what is pending for b.
 func (a *admission) fits(m *incoming, b *buffer) bool {
-	one := load{messages: 1}
+	one := amount{messages: 1}
 	if b.MaxLengthBytes != 0 {
 		one.bytes = uint64(wire.BodySize(&m.message))
 	}
-	coming := a.coming[b]
+	coming := a.pending[b]
 	if coming.messages == 0 && b.tooLong(b.ready().plus(one)) {
-		b.outlet.catchUp() // which knows better than demand what consumers take
+		b.outlet.catchUp() // a real delivery is more exact than the estimate of demand
 	}
-	if a.coming != nil {
-		a.coming[b] = coming.plus(one)
+	if a.pending != nil {
+		a.pending[b] = coming.plus(one)
 	}
 	return !b.lacksRoom(coming, one.bytes)
 }
 
-// overflow returns why a message is refused, which has some refusers.
+// overflow returns the error for a message that has at least one refuser.
 func (p *placement) overflow() error {
 	b := p.refusers[0]
 	return wire.Overflowed.Errorf("%s is at its length limit, with %d messages ready", b.destination, b.ready().messages)
 }
 
-// enqueueRefused does what is left to do with a message that some queues refuse.
+// enqueueRefused handles a message that some queues refuse. It stores the message in the
+// remaining targets, and applies each refuser's Overflow setting.
 func (h *Home) enqueueRefused(m *incoming, p *placement) error {
 	if len(p.targets) > 0 {
 		h.enqueue(m, p)
 	}
 	for _, b := range p.refusers {
 		switch {
-		case b.Overflow == wire.RejectNew && !m.amqp: // its sender hears of it, as an AMQP client may not
+		case b.Overflow == wire.RejectNew && !m.amqp: // no drop: the sender is told, which an AMQP client may not be
 		case b.Overflow == wire.RejectNew, b.DropDeadLetters, b.full(), b.storage.txn.Room().New < int64(len(m.envelope)):
 			b.counts.Dropped++
 		default:
-			b.add(m, condemned(schema.Record{Arrived: h.now}), h.now)
+			b.add(m, markForDeadLetter(schema.Record{Arrived: h.now}), h.now)
 		}
 	}
 	return p.overflow()
 }
 
-// condemned returns r for a message that a queue takes only to dead-letter it. It must be
-// stored as delayed, so that no consumer sees it.
-func condemned(r schema.Record) schema.Record {
+// markForDeadLetter returns r as the record of a message that a queue takes only to dead-letter
+// it. The message must be stored as delayed, so that no consumer sees it.
+func markForDeadLetter(r schema.Record) schema.Record {
 	r.DeadLetterReason, r.Cause = overflowReason, schema.Overflowed
 	return r
 }

@@ -8,15 +8,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A group must reach the same home by every way into its queue. So keyed destinations that
-// are joined by bindings, or by topics that overlap, have the same partitions.
+// A message group must reach the same home whichever way its messages come to their queue. So
+// keyed destinations have the same partitions if they are related: joined by bindings, or by
+// topics that overlap.
 
-// maxVersionLead bounds how far a sender's version of a list may be ahead of the home's
-// clock, so that an administrator's can always outrank it.
+// maxVersionLead limits how far the version of a sender's list of partitions may be ahead of
+// the home's clock. So an administrator's list can always outrank a sender's.
 const maxVersionLead wire.Millis = 24 * 3600 * 1000
 
-// setPartitions gives a keyed destination and its relatives a list, unless they have a
-// better one. It stores that, and announces it.
+// setPartitions gives the list p to a keyed destination and to all related destinations, except
+// those that have a better list. It stores and announces each change.
 func (h *Home) setPartitions(destination string, p wire.Partitions) {
 	for next := []string{destination}; len(next) > 0; next = next[1:] {
 		k, keyed := h.keyed.Get(next[0])
@@ -28,7 +29,7 @@ func (h *Home) setPartitions(destination string, p wire.Partitions) {
 		schema.SetObject(h.main.txn, schema.PartitionKeys.NameKey(k.Destination), &p)
 		h.main.requireSync()
 		h.publishKeyed(k)
-		next = append(next, h.relatives(k.Destination)...)
+		next = append(next, h.relatedDestinations(k.Destination)...)
 	}
 }
 
@@ -45,7 +46,8 @@ func (h *Home) logPartitions(k *wire.Keyed, p *wire.Partitions) {
 	}
 }
 
-// sharePartitions gives two destinations that have become relatives the better of their lists.
+// sharePartitions gives two destinations that have become related the better of their two
+// lists.
 func (h *Home) sharePartitions(a, b string) {
 	h.setPartitions(a, h.keyed.partitions[b])
 	h.setPartitions(b, h.keyed.partitions[a])
@@ -56,7 +58,7 @@ func (h *Home) forgetPartitions(destination string) {
 	h.main.txn.Delete(schema.PartitionKeys.NameKey(destination), 0)
 }
 
-// checkPartition refuses a message whose group or id belongs at another home.
+// checkPartition refuses a message whose message group or id belongs at another home.
 func (h *Home) checkPartition(m *incoming) error {
 	k, keyed := h.keyed.Find(m.sentTo)
 	if !keyed || !k.Ties(m.groupAndID) {
@@ -64,7 +66,7 @@ func (h *Home) checkPartition(m *incoming) error {
 	}
 	switch home := k.HomeOf(m.groupAndID); home {
 	case h.id:
-	case "": // its sender knows nothing of partitions, or not yet that it needs them
+	case "": // the sender has no partitions in its version, or does not yet know that it needs them
 		h.setPartitions(k.Destination, wire.Partitions{Homes: []string{h.id}, Since: h.now})
 	default:
 		return wire.Misplaced.Errorf("%s: the message's group or id belongs at node %s, not at %s: the partitions have just changed, or the sender is of the first release and must be upgraded", m.sentTo, home, h.id)
@@ -72,7 +74,7 @@ func (h *Home) checkPartition(m *incoming) error {
 	return nil
 }
 
-// preparePartitions checks a sender's word of the partitions, or an administrator's.
+// preparePartitions checks a list of partitions from a sender or from an administrator.
 func (p *Peer) preparePartitions(r *request) (err error) {
 	action := wire.MayAdminister
 	if r.Kind == wire.Partition {
@@ -98,7 +100,8 @@ func (h *Home) adoptPartitions(r *request) error {
 	return nil
 }
 
-// repartition answers with a destination's list, after replacing it if r has another.
+// repartition answers with a destination's list of partitions. If r has a list, that first
+// replaces the old one.
 func (h *Home) repartition(r *request) error {
 	k, keyed := h.keyed.Get(r.Destination)
 	if !keyed {
@@ -108,7 +111,8 @@ func (h *Home) repartition(r *request) error {
 		return wire.NotFound.Errorf("node %s has no %s that is ordered or has a dedup window, or feeds such a queue", h.id, r.Destination)
 	}
 	if r.Partitions != nil {
-		// The time makes it outrank the changes that this home has not heard of.
+		// With the time as its version, the list also outranks changes that have not reached
+		// this home.
 		k.Partitions = wire.Partitions{Homes: r.Partitions.Homes, Version: max(k.Partitions.Version+1, uint64(h.now)), Since: h.now}
 		h.setPartitions(k.Destination, k.Partitions)
 	}

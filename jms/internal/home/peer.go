@@ -9,17 +9,18 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// maxHeld bounds the bytes that wait at the gate for one peer.
+// maxHeld is how many bytes may wait in the syncQueue for one peer before the peer counts as
+// congested.
 const maxHeld = 8 << 20
 
-// A Link carries the Home's answers to a peer. Its methods do not wait.
+// A Link carries the Home's answers to a peer. Its methods must not block.
 type Link interface {
 	Send(op wire.Op)
-	// Congested reports whether messages should be held back. If so, the Peer's
-	// Eased is called later.
+	// Congested reports whether messages should be held back. If it returns true, the Peer's
+	// Eased must be called once that ends.
 	Congested() bool
 	End(cause error)
-	// Identity returns whom the peer was authenticated as, and where it is.
+	// Identity returns the user that the peer was authenticated as, and the peer's address.
 	Identity() (user, address string)
 }
 
@@ -27,20 +28,21 @@ type Link interface {
 type PeerConfig struct {
 	wire.Greeting
 	Link Link
-	// Self says that the peer is this node. Trusted says that it is, or that it is a member
-	// of the replica set whose Home this is.
+	// Self says that the peer is this node. Trusted says that the peer is this node, or is a
+	// replica of the replica set that this Home belongs to.
 	Self, Trusted bool
-	// Guard judges what the peer asks, unless it is this node. It is called with
-	// no lock held.
+	// Guard decides whether the peer may do what it asks. It is not called if the peer is this
+	// node. It is called with no lock held.
 	Guard wire.Guard
-	// SetUser, if set, says in each message whom it is from, and reports whether that
-	// has changed it.
+	// SetUser, if set, writes the sender's user into each message, and reports whether that
+	// changed the message.
 	SetUser func(*codec.Message) bool
-	// KeepsMovedUser reports whether a message that the peer moves here may keep its user, given
-	// whether the node that it comes from had set that. Nil means that it may.
+	// KeepsMovedUser reports whether a message that the peer moves here may keep its user.
+	// wasSet says that the node from which the message comes had set the user. If
+	// KeepsMovedUser is nil, every message keeps its user.
 	KeepsMovedUser func(wasSet bool) bool
-	// Intercept, if set, may change or refuse each message before it is routed.
-	// It is called with no lock held. From is nil unless a listener's client sent m.
+	// Intercept, if set, may change or refuse each message before the message is routed. It is
+	// called with no lock held. from is nil unless a listener's client sent m.
 	Intercept func(from *wire.Client, destination string, m *codec.Message) error
 }
 
@@ -49,16 +51,17 @@ type Peer struct {
 	PeerConfig
 	home *Home
 
-	// releases says that it gives back by itself what it does not start on.
-	releases bool
-	offer    *offer.Set // what it is a home of, for the outbox
+	// returnsUnstarted says that the peer itself returns the messages that its consumers do not
+	// start on in time.
+	returnsUnstarted bool
+	hosted           *offer.Set // what the peer is a home of, for the outbox
 
-	consumers map[uint64]*consumer
-	streams   map[string]*inboundStream
-	held      int                 // bytes that wait at the gate
-	waiters   map[waiter]struct{} // have messages for it once there is room
-	alarm     alarm               // wakes those
-	gone      bool                // its link has ended
+	consumers   map[uint64]*consumer
+	sendStreams map[string]*sendStream
+	heldBytes   int                 // the bytes of its answers that have yet to reach the link
+	waiters     map[waiter]struct{} // have messages for the peer, and wait for room on the link
+	alarm       alarm               // wakes the waiters
+	gone        bool                // the link has ended
 }
 
 // A waiter has messages for a peer whose link is congested.
@@ -67,28 +70,28 @@ type waiter interface{ wake() }
 // Up starts serving a peer.
 func (h *Home) Up(cfg PeerConfig) *Peer {
 	p := &Peer{
-		home:       h,
-		PeerConfig: cfg,
-		releases:   cfg.Has(wire.Releases),
-		offer:      offer.New(cfg.Node),
-		consumers:  map[uint64]*consumer{},
-		streams:    map[string]*inboundStream{},
-		waiters:    map[waiter]struct{}{},
+		home:             h,
+		PeerConfig:       cfg,
+		returnsUnstarted: cfg.Has(wire.Releases),
+		hosted:           offer.New(cfg.Node),
+		consumers:        map[uint64]*consumer{},
+		sendStreams:      map[string]*sendStream{},
+		waiters:          map[waiter]struct{}{},
 	}
 	p.alarm = h.newAlarm(p.resume)
 	p.turn(func() {
 		h.peers[p.Node] = p
-		p.tellHomes(wire.Op{Add: h.destinations(), Keyed: h.keyed.All()})
+		p.sendAnnouncement(wire.Op{Add: h.destinations(), Keyed: h.keyed.All()})
 		h.outbox.peersChanged()
-		if p.Trusted { // no other node has sessions here
-			h.reviewSessions()
+		if p.Trusted { // only a trusted peer has sessions here
+			h.expireSessions()
 		}
 	})
 	return p
 }
 
-// Receive acts on requests, and on what another home tells the outbox. That takes
-// one turn, unless they have too much to write.
+// Receive acts on a peer's requests, and on the peer's announcements and answers to the outbox.
+// It uses one turn, or several if the operations have too much to write for one.
 func (p *Peer) Receive(ops []wire.Op) {
 	requests := make([]request, len(ops))
 	for i := range ops {
@@ -104,15 +107,16 @@ func (p *Peer) Receive(ops []wire.Op) {
 	}
 	for len(requests) > 0 {
 		if err := p.home.turn(work); err != nil {
-			return // Config.Failed has had it
+			return // the failure has gone to Config.Failed
 		}
 	}
 }
 
-// Eased goes on with what waited for the link.
+// Eased must be called when a link that was congested has room again. It resumes the deliveries
+// and the lanes that waited.
 func (p *Peer) Eased() { p.turn(p.resume) }
 
-// Down frees all that the peer held.
+// Down must be called when the link has ended. It frees all that the peer held.
 func (p *Peer) Down() {
 	p.turn(func() {
 		p.gone = true
@@ -121,28 +125,30 @@ func (p *Peer) Down() {
 		for _, c := range slices.Collect(maps.Values(p.consumers)) {
 			c.detach(true)
 		}
-		for _, in := range p.streams {
+		for _, in := range p.sendStreams {
 			in.stopWaiting()
 		}
 		p.endMoves()
-		p.home.outbox.lost(p)
+		p.home.outbox.linkLost(p)
 		if p.Trusted {
-			p.home.reviewSessions()
+			p.home.expireSessions()
 		}
 	})
 }
 
-// Tell sends op after all that the Home has promised so far.
+// Tell sends op to the peer, behind all the answers that the Home has made so far.
 func (p *Peer) Tell(op wire.Op) { p.turn(func() { p.tell(op) }) }
 
-// errBackedUp refuses a small request for a large answer.
+// errBackedUp refuses a small request that would have a large answer, while the link is
+// congested.
 var errBackedUp = wire.Full.Errorf("the link is backed up: ask again")
 
-// isBackedUp reports whether a request for a large answer is to be refused. The node itself and
-// its set's members wait for each answer, and must be able to reload however busy they are.
+// isBackedUp reports whether to refuse a request that would have a large answer. A trusted peer
+// is never refused: it waits for each answer before it asks again, and it must be able to
+// reload its settings however busy it is.
 func (p *Peer) isBackedUp() bool { return !p.Trusted && p.congested() }
 
-// Ready reports whether p's link has room for a large answer.
+// CheckRoom returns an error unless p's link has room for a large answer.
 func (p *Peer) Ready() (err error) {
 	p.turn(func() {
 		if p.isBackedUp() {
@@ -152,24 +158,26 @@ func (p *Peer) Ready() (err error) {
 	return err
 }
 
-// turn has nobody to return an error to: Config.Failed has had it.
+// turn is Home.turn for a caller that cannot return an error. A failure has gone to
+// Config.Failed.
 func (p *Peer) turn(work func()) { _ = p.home.turn(work) }
 
-// tell sends op at the end of the turn.
+// tell queues op, to be sent after the turn has been committed.
 func (p *Peer) tell(op wire.Op) {
 	if !p.gone {
-		p.held += op.Size()
+		p.heldBytes += op.Size()
 		p.home.answers = append(p.home.answers, answer{p, op})
 	}
 }
 
-// hangUp ends the link, and ignores whatever else has come on it.
+// hangUp ends the link, and makes the Home ignore any further operations that have arrived on
+// it.
 func (p *Peer) hangUp(cause error) {
 	p.Link.End(cause)
 	p.gone = true
 }
 
-// hasRoom reports whether p can be sent messages. If not, w is woken once it can.
+// hasRoom reports whether p can be sent messages now. If not, w is woken once p can.
 func (p *Peer) hasRoom(w waiter) bool {
 	if !p.congested() {
 		return true
@@ -184,7 +192,7 @@ func (p *Peer) keepsWaiting(w waiter) bool {
 	return waiting
 }
 
-func (p *Peer) congested() bool { return p.held >= maxHeld || p.Link.Congested() }
+func (p *Peer) congested() bool { return p.heldBytes >= maxHeld || p.Link.Congested() }
 
 func (p *Peer) resume() {
 	for w := range p.waiters {
@@ -193,7 +201,8 @@ func (p *Peer) resume() {
 	clear(p.waiters)
 }
 
-// resumeSoon is resume for a turn that is over, and whose answers made the room.
+// resumeSoon is resume for use after a turn's commit, when sending that turn's answers has made
+// the room. The waiters are woken in a new turn.
 func (p *Peer) resumeSoon() {
 	if len(p.waiters) > 0 && !p.congested() {
 		p.alarm.set(p.home.now)

@@ -10,10 +10,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// probation is how many deliveries are suspects after the node has crashed under
-// a consumer. The message that caused the crash is among the first to come again,
-// or else a further crash brings it nearer. The rest of a backlog keeps its speed.
-const probation = 1024
+// afterCrashDeliveries is how many deliveries are flagged as possible causes of a crash, after
+// the node has crashed while the queue had a consumer. A consumer reports the start of a
+// flagged delivery before its application gets the message, which is slower. The message that
+// caused the crash is among the first to be delivered again, or else each further crash brings
+// it nearer to the front. The rest of a backlog is delivered at full speed.
+const afterCrashDeliveries = 1024
 
 // A queue is a buffer whose messages go to consumers.
 type queue struct {
@@ -22,25 +24,29 @@ type queue struct {
 	unregister func()
 	implicit   bool // see schema.Definition
 
-	views []*view
-	front *view // has no consumers, and is where trim has got to; or nil
-	// gotBack says that a consumer has taken q over its limits by giving back a message.
-	gotBack bool
-	// consumers counts those in line, where they are in the order of their coming. Passive
-	// ones are not among them, and attached counts those too.
-	consumers, attached int
-	line                list.List
-	usedAt              wire.Millis // when it last had a consumer, or was declared
-	orphanedUntil       wire.Millis // see orphan
-	bindings            map[*binding]struct{}
-	parked              []parkedMessage
+	dispatchers []*dispatcher
+	trimmer     *dispatcher // has no consumers, and keeps trim's cursors; or nil
+	// returnedOverLimit says that a consumer has taken q over its length limits by returning a
+	// message.
+	returnedOverLimit bool
+	// consumers counts the consumers in consumerOrder, which has them in the order in which
+	// they attached. Passive consumers are not in that list. attached counts the passive ones
+	// too.
+	consumers, attached  int
+	consumerOrder        list.List
+	usedAt               wire.Millis // when it last had a consumer, or was declared
+	consumerAwaitedUntil wire.Millis // see awaitConsumer
+	bindings             map[*binding]struct{}
+	parked               []parkedMessage
 	// No lease or parked message is due before nextDeadline. Zero means that none is.
-	nextDeadline wire.Millis
-	probation    int // how many more deliveries are suspects
-	// A move may be taking messages out, and a batch may outlast its move. Either may be nil.
+	nextDeadline   wire.Millis
+	afterCrashLeft int // how many more deliveries to flag: see afterCrashDeliveries
+	// move is the move that is taking messages out of the queue, and batch is the unfinished
+	// batch, which may outlast its move. Either may be nil.
 	move  *move
 	batch *moveBatch
-	// reservedUntil is how long the queue keeps its messages from consumers, for a drain.
+	// Until reservedUntil the queue keeps its messages from consumers, for a drain: see
+	// drainReserve.
 	reservedUntil wire.Millis
 }
 
@@ -49,23 +55,23 @@ func (h *Home) newQueue(s *storage, stored *backlog.Backlog, def wire.Queue, des
 	q.buffer = h.newBuffer(s, stored, def, destination, q)
 	stored.OnFirst, stored.OnMove = q.reopen, q.followRenumbered
 	if stored.Crashed() {
-		q.probation = probation
+		q.afterCrashLeft = afterCrashDeliveries
 	}
 	if stored.Crashed() && def.AutoDelete && h.replicated() {
-		q.orphan()
+		q.awaitConsumer()
 	}
 	return q
 }
 
-// createQueue makes a queue that users can name.
+// createQueue creates a queue that users can name, as opposed to the queue of a subscription.
 func (h *Home) createQueue(s *storage, def schema.Definition) *queue {
 	def.Queue = withDefaults(def.Queue, s)
 	q := h.addQueue(s, s.backlogs.Create(def), def)
-	h.added(q.destination)
+	h.noteAdded(q.destination)
 	return q
 }
 
-// addQueue enters such a queue in the Home's tables.
+// addQueue enters a queue that users can name in the Home's tables.
 func (h *Home) addQueue(s *storage, stored *backlog.Backlog, def schema.Definition) *queue {
 	q := h.newQueue(s, stored, def.Queue, wire.QueuePrefix+def.Name)
 	q.implicit = def.Implicit
@@ -76,19 +82,20 @@ func (h *Home) addQueue(s *storage, stored *backlog.Backlog, def schema.Definiti
 		q.applyKeyed(new(wire.Queue))
 		delete(h.queues, q.Name)
 		h.removeOwned(q)
-		h.removed(q.destination)
+		h.noteRemoved(q.destination)
 	}
 	return q
 }
 
-// applyKeyed gives a queue that users can name the dedup window of some settings, and
-// tells senders what those mean for it, and for whatever feeds it.
+// applyKeyed gives q the dedup window that settings ask for. It also updates the affinity of q
+// and of every destination that leads to q, which senders are then told. q must be a queue that
+// users can name.
 func (q *queue) applyKeyed(settings *wire.Queue) {
 	h := q.home
 	q.dedup = h.setDedupWindow(q.destination, q.storage, settings.DedupWindow)
-	h.setKeyed(q.destination, nil, tiesFor(settings))
+	h.setKeyed(q.destination, nil, affinityFor(settings))
 	for b := range q.bindings {
-		h.setKeyed(b.Source(), b, tiesFor(settings))
+		h.setKeyed(b.Source(), b, affinityFor(settings))
 	}
 }
 
@@ -101,21 +108,21 @@ func (q *queue) configure(def wire.Queue) (changed bool) {
 	q.Queue = def
 	q.noteOrder()
 	q.backlog.SetMeasuring(q.MaxLengthBytes != 0)
-	q.markPressed()
+	q.markUrgent()
 	q.markDirty()
 	q.wakeConsumers()
-	q.unblock() // it may have room now, or drop
+	q.unblock() // the queue may now have room, or may drop when it is full
 	return true
 }
 
 func (q *queue) occupancy() (messages, bytes uint64) { return q.backlog.Len(), q.backlog.Bytes() }
 
-// drain leases messages to the consumers that have credit.
-func (q *queue) drain() {
+// passOn does the queue's timed work, and leases messages to the consumers that have credit.
+func (q *queue) passOn() {
 	if q.deleteIfUnused() {
 		return
 	}
-	q.tendMove()
+	q.maintainMove()
 	if q.nextDeadline != 0 && q.nextDeadline <= q.home.now {
 		q.reclaimOverdue()
 	}
@@ -124,8 +131,8 @@ func (q *queue) drain() {
 		return
 	}
 	q.catchUp()
-	if len(q.views) > 1 { // let each be first in turn
-		q.views = append(q.views[1:], q.views[0])
+	if len(q.dispatchers) > 1 { // rotate, so that no dispatcher is always first
+		q.dispatchers = append(q.dispatchers[1:], q.dispatchers[0])
 	}
 	q.alarm.set(q.nextDeadline)
 }
@@ -136,13 +143,13 @@ func (q *queue) free(m *backlog.Message) {
 	q.reopen(m.Position)
 }
 
-// reopen tells the views that consumers can now have the message at p.
+// reopen tells the dispatchers that consumers can now have the message at p.
 func (q *queue) reopen(p schema.Position) {
-	for _, v := range q.views {
-		v.reopen(p)
+	for _, d := range q.dispatchers {
+		d.reopen(p)
 	}
-	if q.front != nil {
-		q.front.reopen(p)
+	if q.trimmer != nil {
+		q.trimmer.reopen(p)
 	}
 }
 
@@ -156,12 +163,12 @@ func (q *queue) delete() {
 		q.move.end()
 	}
 	q.home.deleteBindings(slices.Collect(maps.Keys(q.bindings)))
-	q.home.announce() // before the senders and consumers look for it again
+	q.home.announce() // before the senders and consumers look for the queue again
 	q.destroy()
-	for _, v := range q.views {
-		for c := range v.consumers {
+	for _, d := range q.dispatchers {
+		for c := range d.consumers {
 			c.cancel(wire.NotFound.Errorf("%s was deleted", q.destination))
 		}
 	}
-	q.views, q.consumers, q.attached = nil, 0, 0
+	q.dispatchers, q.consumers, q.attached = nil, 0, 0
 }

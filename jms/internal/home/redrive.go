@@ -9,9 +9,10 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// redrive moves a budget's worth of dead letters back, from r's cursor on. It
-// leaves those numbered from r.Seq, which the first reply sets: they may be the
-// same messages, dead again.
+// redrive moves dead letters back to their origins: as many as one budget allows, starting at
+// r's cursor. It leaves the messages numbered r.Seq or higher, which arrived after the first
+// request. Those may be messages that were redriven and have died again. The first reply sets
+// Seq.
 func (h *Home) redrive(r *request) error {
 	q, err := h.queue(r.Destination)
 	if err != nil {
@@ -34,7 +35,8 @@ func (h *Home) redrive(r *request) error {
 	return nil
 }
 
-// returnToOrigin moves the dead letter m back, if its origin is there and has room.
+// returnToOrigin moves the dead letter m back to its origin, if the origin exists and has room.
+// It reports whether it did.
 func (q *queue) returnToOrigin(m *backlog.Message) bool {
 	h := q.home
 	if q.backlog.IsHeld(m.Position) {
@@ -44,7 +46,7 @@ func (q *queue) returnToOrigin(m *backlog.Message) bool {
 	if origin == nil || origin == q.buffer || origin.full() || origin.lacksRoomFor(q.backlog, m) || !q.canTransfer(m, origin) {
 		return false
 	}
-	r := h.renewed(m)
+	r := h.freshRecord(m)
 	r.Amendment, r.Group = &schema.Amendment{Route: routeBack(m)}, origin.groupOfStored(q.backlog, m)
 	q.transfer(m, origin, r, 0)
 	q.counts.Acknowledged++
@@ -52,13 +54,14 @@ func (q *queue) returnToOrigin(m *backlog.Message) bool {
 	return true
 }
 
-// origin returns the buffer that a dead letter goes back to, or nil. One that
-// never reached a home of its destination is posted again.
+// origin returns the buffer that a dead letter goes back to, or nil. A message that died in the
+// outbox goes back to the outbox.
 func (h *Home) origin(m *backlog.Message) *buffer {
 	if destination, posted := strings.CutPrefix(m.Origin, wire.OutboxPrefix); posted {
 		return h.outbox.queueFor(destination).buffer
 	}
-	// A later subscription of the same name may be another's, to another topic.
+	// A newer subscription of the same name may belong to someone else, and be for another
+	// topic.
 	if s := h.subscriptions[m.Origin]; s != nil && s.since > m.Arrived {
 		return nil
 	}

@@ -7,59 +7,61 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A claim is a message's id in one dedup window.
-type claim struct {
+// A dedupKey is a message's id in one dedup window.
+type dedupKey struct {
 	window *dedupWindow
 	digest dedup.Digest
 }
 
-// A verdict is what a window says of a message.
-type verdict struct {
-	claim
+// A dedupCheck is the result of looking up a message in one dedup window.
+type dedupCheck struct {
+	dedupKey
 	queue *buffer // nil for a topic's window
-	// known says that the window has the id. That makes it a repeat, unless its message is
-	// sent again on purpose.
+	// known says that the window has the id. repeat says that the message is therefore a
+	// repeat, which it is unless it is being sent again on purpose.
 	known, repeat bool
 }
 
-// dropRepeats takes from p's targets those that have had m's id: all of them, if its
-// topic has.
-func (a *admission) dropRepeats(m *incoming, p *placement) {
-	h := a.stream.peer.home
+// removeRepeatTargets removes from p's targets each one whose dedup window has m's id. If the
+// window of m's topic has the id, it removes all the targets.
+func (a *admission) removeRepeatTargets(m *incoming, p *placement) {
+	h := a.sendStream.peer.home
 	if len(h.dedupWindows) == 0 || m.message.ID == "" {
 		return
 	}
 	if prefix, name := wire.Split(m.destination); prefix == wire.TopicPrefix {
 		for _, w := range h.dedupTopics.Match(name, nil) {
-			if unannounced(m.destination) && w.destination != m.destination {
-				continue // no wildcard stands for a temporary topic
+			if isReserved(m.destination) && w.destination != m.destination {
+				continue // no wildcard matches a temporary topic
 			}
-			// One message may go to each of the topics that a declaration covers.
-			if a.judge(m, p, verdict{claim: claim{w, dedup.DigestOf(name, m.message.ID)}}) {
+			// A declared topic may have wildcards. The same id may be sent once to each topic
+			// that matches, so the topic's name is part of the digest.
+			if a.checkID(m, p, dedupCheck{dedupKey: dedupKey{w, dedup.DigestOf(name, m.message.ID)}}) {
 				p.targets = nil
 			}
 		}
 	}
 	p.targets = slices.DeleteFunc(p.targets, func(b *buffer) bool {
-		return b.dedup != nil && a.judge(m, p, verdict{claim: claim{b.dedup, dedup.DigestOf("", m.message.ID)}, queue: b})
+		return b.dedup != nil && a.checkID(m, p, dedupCheck{dedupKey: dedupKey{b.dedup, dedup.DigestOf("", m.message.ID)}, queue: b})
 	})
 }
 
-// judge completes v, adds it to p, and reports whether m is a repeat there.
-func (a *admission) judge(m *incoming, p *placement, v verdict) bool {
-	_, inCommit := a.claimed[v.claim]
-	v.known = inCommit || v.window.has(v.digest)
-	v.repeat = v.known && !m.sentAgain
-	if a.claimed != nil {
-		a.claimed[v.claim] = struct{}{}
+// checkID looks up the id of c, and adds the completed c to p. It reports whether m is a repeat
+// in that window.
+func (a *admission) checkID(m *incoming, p *placement, c dedupCheck) bool {
+	_, inCommit := a.seenIDs[c.dedupKey]
+	c.known = inCommit || c.window.has(c.digest)
+	c.repeat = c.known && !m.sentAgain
+	if a.seenIDs != nil {
+		a.seenIDs[c.dedupKey] = struct{}{}
 	}
-	p.verdicts = append(p.verdicts, v)
-	return v.repeat
+	p.dedupChecks = append(p.dedupChecks, c)
+	return c.repeat
 }
 
-// isRepeat reports whether some window had the message's id.
+// isRepeat reports whether the message is a repeat in any window.
 func (p *placement) isRepeat() bool {
-	return slices.ContainsFunc(p.verdicts, func(v verdict) bool { return v.repeat })
+	return slices.ContainsFunc(p.dedupChecks, func(c dedupCheck) bool { return c.repeat })
 }
 
 // allDrop reports whether there are targets, and every one would drop the message.
@@ -67,30 +69,31 @@ func (p *placement) allDrop() bool {
 	return len(p.targets) > 0 && !slices.ContainsFunc(p.targets, func(b *buffer) bool { return !b.drops() })
 }
 
-// checkWindows refuses a message that a window has no room for, and has the stream wait.
+// checkWindows refuses a message if a dedup window has no room for its id. The send stream is
+// then blocked until there is room.
 func (a *admission) checkWindows(p *placement) error {
-	for _, v := range p.verdicts {
-		if w := v.window; !v.known && w.full() {
-			a.stream.waitAmong(w.blocked)
+	for _, c := range p.dedupChecks {
+		if w := c.window; !c.known && w.full() {
+			a.sendStream.waitAmong(w.blocked)
 			return w.errFull()
 		}
 	}
 	return nil
 }
 
-// recordIDs enters m's id in its windows, or counts it as a repeat. It comes before m
-// is stored.
+// recordIDs adds m's id to its dedup windows, or counts m as a repeat. It must be called before
+// m is stored.
 func (h *Home) recordIDs(m *incoming, p *placement) {
-	for _, v := range p.verdicts {
+	for _, c := range p.dedupChecks {
 		switch {
-		case v.repeat && v.queue != nil:
-			v.queue.counts.Repeats++
-		case v.known, v.queue != nil && v.queue.drops(), v.queue == nil && p.allDrop():
+		case c.repeat && c.queue != nil:
+			c.queue.counts.Repeats++
+		case c.known, c.queue != nil && c.queue.drops(), c.queue == nil && p.allDrop():
 		default:
-			v.window.add(v.digest)
+			c.window.add(c.digest)
 		}
-		if m.message.Persistent { // a repeat too, since its original may not be synced yet
-			v.window.storage.requireSync()
+		if m.message.Persistent { // even for a repeat, since the original may not be synced yet
+			c.window.storage.requireSync()
 		}
 	}
 	if p.isRepeat() {

@@ -8,20 +8,21 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A request is an operation with the work done that needs no lock: parsing, and
-// asking the guard, which is the user's code.
+// A request is an operation that has been prepared. Preparing is the work that needs no lock:
+// parsing, and asking the guard, which is the user's code.
 type request struct {
 	*wire.Op
 	refusal error
-	// unsupported refuses a send or a commit that needs a feature which this node lacks.
+	// unsupported is the refusal of a send or a commit that needs a feature which this node
+	// lacks.
 	unsupported error
 	selector    *selector.Selector // nil for every message
 	ids         map[string]bool    // nil for every message
 	messages    []incoming
-	firstSeq    uint64 // of a send, whose Seq moves on from turn to turn
-	// existing is the subscription that the request would end or change, or the source of
-	// the listed queue that it is for.
-	existing judged
+	firstSeq    uint64 // the first Seq of a send, whose Seq advances if it takes several turns
+	// existing is the subscription that the request would end or change. For a request about a
+	// listed queue, it has that queue's source.
+	existing checkedSubscription
 	reply    *wire.Op
 }
 
@@ -51,7 +52,7 @@ func (p *Peer) prepare(op *wire.Op) request {
 	case wire.Purge:
 		r.refusal = p.prepareListed(&r, wire.MayAdminister)
 	case wire.Drop:
-		r.refusal = p.prepareDrop(&r)
+		r.refusal = p.preparePurgeSelected(&r)
 	case wire.Unsubscribe:
 		r.refusal = p.prepareSubscription(&r)
 	case wire.Declare, wire.Create, wire.Unbind:
@@ -102,8 +103,8 @@ func (r *request) parseSelector() (err error) {
 	return err
 }
 
-// allow reports whether p may act on a destination. Anyone may send to a
-// temporary one, and only its owner may do anything else.
+// allow returns an error unless p may take an action on a destination. Any peer may send to a
+// temporary destination, and only its owner may do anything else there.
 func (p *Peer) allow(action wire.Action, destination string) error {
 	t, temporary := wire.ParseTemporary(destination)
 	switch {
@@ -120,16 +121,16 @@ func (p *Peer) allow(action wire.Action, destination string) error {
 // handle acts on r, and answers it. It reports false if the rest of r is left for
 // the next turn.
 func (p *Peer) handle(r *request) (done bool) {
-	if len(p.home.pressed) > 0 {
-		p.home.relievePressed()
+	if len(p.home.urgent) > 0 {
+		p.home.serveUrgent()
 	}
 	switch c := p.consumers[r.Consumer]; {
 	case r.Kind == wire.Send || r.Kind == wire.Commit:
-		return p.send(r)
+		return p.handleSend(r)
 	case r.ID == 0 && errors.Is(r.refusal, wire.Unsupported):
 		p.hangUp(r.refusal) // there is no other way to tell the peer
 	case r.Kind == wire.Homes || r.Kind == wire.Confirm || r.Kind == wire.Refuse || r.Kind == wire.Room:
-		p.home.outbox.hear(p, r.Op)
+		p.home.outbox.handle(p, r.Op)
 	case r.Kind == wire.Poll && r.ID != 0 && r.refusal == nil && c != nil && len(c.polls) < maxPolls:
 		c.poll(r.ID)
 	default:
@@ -138,14 +139,14 @@ func (p *Peer) handle(r *request) (done bool) {
 	return true
 }
 
-// answer performs r unless it is refused, and replies if r asks for that.
+// answer performs r unless r has been refused, and sends a reply if r asks for one.
 func (p *Peer) answer(r *request) {
 	r.reply = &wire.Op{Kind: wire.Reply, ID: r.ID}
 	if r.refusal == nil {
 		r.refusal = p.perform(r)
 	}
 	if r.ID != 0 {
-		p.home.announce() // so that the caller can use at once what it declared
+		p.home.announce() // so that the caller can use what it declared as soon as it has the reply
 		r.reply.Error = wire.Invalid.Refusal(r.refusal)
 		p.tell(*r.reply)
 	}
@@ -174,14 +175,14 @@ func (p *Peer) perform(r *request) error {
 			c.release(r.Round)
 		case r.Kind == wire.Stop:
 			c.release(r.Round)
-			c.resign(false)
+			c.deregister(false)
 		default:
-			c.queue.storage.requireSync() // its acknowledgements that asked for no reply
+			c.queue.storage.requireSync() // for its acknowledgements that asked for no reply
 			c.detach(false)
 		}
 		return nil
 	case wire.Forget:
-		p.forgetStream(r.Stream)
+		p.forgetSendStream(r.Stream)
 		return nil
 	case wire.Attach:
 		return p.attach(r)
@@ -215,7 +216,7 @@ func (p *Peer) perform(r *request) error {
 	case wire.Purge:
 		return h.purge(r)
 	case wire.Drop:
-		return h.drop(r)
+		return h.purgeSelected(r)
 	case wire.FindSubscription:
 		answerFindSubscription(r)
 		return nil

@@ -6,13 +6,13 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// routing is the memory that a routing uses again.
+// A routing is the working memory for routing one message. It is reused for the next message.
 type routing struct {
-	// number tells this routing from earlier ones, in the buffers and exchanges
-	// that it has reached.
+	// number identifies this routing. Each buffer and exchange that the routing reaches is
+	// stamped with the number, so that none is added twice.
 	number        uint64
 	targets       []*buffer
-	verdicts      []verdict
+	dedupChecks   []dedupCheck
 	bindings      []*binding
 	exchanges     []*exchange // in the order in which they were reached
 	subscriptions []*subscription
@@ -24,8 +24,8 @@ func (r *routing) begin(h *Home) {
 	r.number, r.targets = h.routings, empty(r.targets)
 }
 
-// route returns the buffers that a message from a node belongs in, each once.
-// The result is valid until the next call.
+// route returns the buffers in which m belongs, each once. from is the node that sent m. The
+// result is valid until the next call.
 func (h *Home) route(m *incoming, from string) ([]*buffer, error) {
 	r := &h.routing
 	r.begin(h)
@@ -56,8 +56,9 @@ func (h *Home) route(m *incoming, from string) ([]*buffer, error) {
 	return nil, h.notHome(m.destination)
 }
 
-// relayFor returns the queue in which another node collects what is sent to a temporary
-// destination of its own, or nil.
+// relayFor returns nil, unless destination is a temporary destination of a linked node that
+// uses this home as a relay. It then returns the queue from which that node collects such
+// messages.
 func (h *Home) relayFor(destination string) *queue {
 	t, temporary := wire.ParseTemporary(destination)
 	if owner := h.peers[t.Home]; !temporary || t.Unique == wire.Replies || owner == nil || owner.Self || !owner.Has(wire.Relays) {
@@ -66,8 +67,8 @@ func (h *Home) relayFor(destination string) *queue {
 	return h.queues[wire.Temporary{Home: h.id, Owner: t.Home, Unique: wire.Replies}.Name()]
 }
 
-// publish routes to a topic's subscriptions, and the queues that are bound to it.
-// No wildcard stands for a temporary topic.
+// publish routes m to its topic's subscriptions, and to the queues that are bound to the topic.
+// No wildcard matches a temporary topic.
 func (h *Home) publish(m *incoming, from string) {
 	r := &h.routing
 	_, temporary := wire.ParseTemporary(m.destination)
@@ -90,8 +91,8 @@ func (r *routing) toNamed(h *Home, m *incoming) {
 	}
 }
 
-// through adds the queues that an exchange chooses, and those of each exchange that it
-// leads to. One that has no binding for m leads to its alternate.
+// through adds the queues that the exchange first chooses for m, and those of each further
+// exchange that m reaches. An exchange that has no binding for m passes m to its alternate.
 func (r *routing) through(h *Home, first *exchange, m *incoming) {
 	r.visit(first)
 	for i := 0; i < len(r.exchanges); i++ { //nolint:intrange // the slice grows
@@ -109,7 +110,8 @@ func (r *routing) through(h *Home, first *exchange, m *incoming) {
 	r.exchanges = empty(r.exchanges)
 }
 
-// follow adds the ends of e's bindings that take m by a key, and reports whether any does.
+// follow adds the target of each of e's bindings that accepts m under key. It reports whether
+// any binding did.
 func (r *routing) follow(e *exchange, m *incoming, key string) (taken bool) {
 	r.bindings = e.match(m, key, empty(r.bindings))
 	for _, b := range r.bindings {
@@ -126,7 +128,8 @@ func (r *routing) add(q *queue) {
 	}
 }
 
-// visit is add for an exchange on the way.
+// visit adds e to the exchanges that are still to be followed, unless e is nil or has been
+// reached already.
 func (r *routing) visit(e *exchange) {
 	if e != nil && e.visited != r.number {
 		e.visited, r.exchanges = r.number, append(r.exchanges, e)

@@ -7,17 +7,18 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// send stores what is next in r's stream. It stops at the first refusal, and
-// what follows that is then out of order, until the sender comes back to it. In a
-// client's stream, it stops only at a refusal that calls for another try.
+// handleSend stores the messages of r that come next in their send stream, and answers with a
+// Confirm or a Refuse. It stops at the first refusal. Later sends of that send stream are then
+// out of order, and are ignored until the sender goes back to the refused message. The send
+// stream of a listener's client differs: it stops only at a refusal that calls for another try.
 //
-// If the turn fills up first, it reports false, and leaves in r the messages for
-// the next turn. The sender hears nothing until the end.
-func (p *Peer) send(r *request) (done bool) {
+// If the turn fills up first, handleSend reports false, and leaves the remaining messages in r
+// for the next turn. The sender gets no answer until all are done.
+func (p *Peer) handleSend(r *request) (done bool) {
 	h := p.home
-	in, err := p.stream(r)
+	in, err := p.sendStreamFor(r)
 	if err != nil {
-		p.hangUp(err) // a refusal would confirm the numbers before it
+		p.hangUp(err) // a Refuse would confirm all the numbers before its own
 		return true
 	}
 	if r.Seq > in.lastStored+1 {
@@ -32,7 +33,7 @@ func (p *Peer) send(r *request) (done bool) {
 	own := p.ownLane(in)
 
 	for ; next < units && err == nil && !h.turnIsFull(); next++ {
-		err = p.store(in, r, next, own)
+		err = p.storeNext(in, r, next, own)
 		if err != nil && r.Client != nil && r.Kind == wire.Send && isFinal(err) {
 			in.noteRefusal(err, 0)
 			err = nil
@@ -60,14 +61,14 @@ func (p *Peer) send(r *request) (done bool) {
 	return true
 }
 
-// isFinal reports whether a message would only be refused again.
+// isFinal reports whether a refused message would only be refused again if it were sent again.
 func isFinal(refusal error) bool {
 	return !errors.Is(refusal, wire.Full) && !errors.Is(refusal, wire.DiskFull) && !errors.Is(refusal, wire.Misplaced) && !errors.Is(refusal, wire.Draining)
 }
 
-// store stores what one number of a stream stands for: a commit, or the i'th
-// message of a send.
-func (p *Peer) store(in *inboundStream, r *request, i int, own *lane) error {
+// storeNext stores what the next number of a send stream stands for: a whole commit, or the
+// i'th message of a send.
+func (p *Peer) storeNext(in *sendStream, r *request, i int, own *lane) error {
 	messages := r.messages
 	if r.Kind == wire.Send {
 		messages = messages[i : i+1]
@@ -82,7 +83,7 @@ func (p *Peer) store(in *inboundStream, r *request, i int, own *lane) error {
 	case own != nil:
 		return p.takeOver(in, &r.messages[i], own)
 	}
-	a := admission{stream: in, post: r.Post}
+	a := admission{sendStream: in, post: r.Post}
 	placed, err := a.admit(&r.messages[i])
 	switch {
 	case err != nil:
@@ -96,8 +97,8 @@ func (p *Peer) store(in *inboundStream, r *request, i int, own *lane) error {
 }
 
 // commit makes all the changes of a transaction, or none.
-func (p *Peer) commit(in *inboundStream, r *request) error {
-	a := admission{stream: in, post: r.Post, freed: map[*buffer]int{}, claimed: map[claim]struct{}{}, coming: map[*buffer]load{}}
+func (p *Peer) commit(in *sendStream, r *request) error {
+	a := admission{sendStream: in, post: r.Post, freed: map[*buffer]int{}, seenIDs: map[dedupKey]struct{}{}, pending: map[*buffer]amount{}}
 	for _, held := range r.Acks {
 		c := p.consumers[held.Consumer]
 		if c == nil || slices.ContainsFunc(held.Tags, func(tag uint64) bool { return c.leases[tag] == nil }) {

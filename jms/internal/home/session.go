@@ -7,14 +7,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// orphanLife is how long a session's queues outlast the link to its node, and a replica
-// set's auto-delete queues that to their consumer. Nodes have so long to link to a new leader.
-const orphanLife wire.Millis = 5000
+// reconnectGrace is how long a session's queues are kept after the link to the session's node
+// has ended. A replica set's auto-delete queues are kept as long after the link to their
+// consumer has ended. It is the time that nodes have to link to a new leader.
+const reconnectGrace wire.Millis = 5000
 
 // An owner is a client's session that has queues of its own.
 type owner struct {
 	queues map[*queue]struct{}
-	// endsAt is set while its node is not linked.
+	// endsAt is when the queues are deleted. It is set only while the session's node is not
+	// linked.
 	endsAt wire.Millis
 }
 
@@ -25,8 +27,8 @@ func sessionOf(op *wire.Op) string {
 	return op.Client.Session
 }
 
-// claimQueues gives op's session the queues that a create asks for it, and lets no other
-// operation name an owner.
+// claimQueues makes op's session the owner of each queue for which a Create asks that. From any
+// other operation it removes the owners, so that no peer can name one.
 func claimQueues(op *wire.Op) {
 	for i := range op.Resources.Topics {
 		op.Resources.Topics[i].Session = ""
@@ -41,8 +43,8 @@ func claimQueues(op *wire.Op) {
 	}
 }
 
-// checkOwner refuses an operation that names another session's queue. Of those that
-// come from no session it refuses only an attach, so operators can look after any queue.
+// checkOwner refuses an operation that names another session's queue. An operation that comes
+// from no session is refused only if it is an attach, so that operators can manage any queue.
 func (h *Home) checkOwner(op *wire.Op) error {
 	if len(h.owners) == 0 || op.Client == nil && op.Kind != wire.Attach {
 		return nil
@@ -70,7 +72,7 @@ func (h *Home) checkOwner(op *wire.Op) error {
 	return nil
 }
 
-// addOwned enters q under its session, if it has one.
+// addOwned records q as a queue of its session, if it has a session.
 func (h *Home) addOwned(q *queue) {
 	if q.Session == "" {
 		return
@@ -99,8 +101,8 @@ func (h *Home) endSession(session string) {
 	}
 }
 
-// reviewSessions ends those whose nodes have been away for too long.
-func (h *Home) reviewSessions() {
+// expireSessions ends the sessions whose nodes have been away for reconnectGrace.
+func (h *Home) expireSessions() {
 	for session, o := range h.owners {
 		node, _, _ := strings.Cut(session, "/")
 		switch {
@@ -109,7 +111,7 @@ func (h *Home) reviewSessions() {
 		case o.endsAt != 0 && o.endsAt <= h.now:
 			h.endSession(session)
 		default:
-			o.endsAt = cmp.Or(o.endsAt, h.now+orphanLife)
+			o.endsAt = cmp.Or(o.endsAt, h.now+reconnectGrace)
 			h.sessionAlarm.set(o.endsAt)
 		}
 	}

@@ -52,8 +52,8 @@ func (q *queue) stats() wire.QueueStats {
 	return s
 }
 
-// appendStats appends those of the messages that are bound to no home, which have
-// all the counts, and then those of each lane that has messages.
+// appendStats appends an entry for the messages that are bound to no home, which also has all
+// of q's counters. It then appends an entry for each lane that has messages.
 func (q *outboxQueue) appendStats(all []wire.QueueStats) []wire.QueueStats {
 	unbound := q.stats()
 	unbound.For = q.destination

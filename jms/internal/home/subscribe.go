@@ -7,8 +7,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// prepareSubscription cleans r's subscription. If one of that name exists, the
-// peer must be allowed its topic too, or it could end a stranger's.
+// prepareSubscription cleans r's subscription. If a subscription of that name exists, the peer
+// must also have the right to its topic. Otherwise the peer could end or replace someone else's
+// subscription.
 func (p *Peer) prepareSubscription(r *request) error {
 	if r.Subscription == nil {
 		return errors.New("an unsubscribe needs a subscription")
@@ -20,7 +21,7 @@ func (p *Peer) prepareSubscription(r *request) error {
 	h := p.home
 	h.mu.Lock()
 	if s := h.subscriptions[subscriptionName(r.Subscription)]; s != nil {
-		r.existing = judged{s.destination, s.declared}
+		r.existing = checkedSubscription{s.destination, s.declared}
 	}
 	h.mu.Unlock()
 	switch topic := r.existing.destination; {
@@ -32,17 +33,17 @@ func (p *Peer) prepareSubscription(r *request) error {
 	return nil
 }
 
-// A judged is a subscription as it was when the guard was asked about it. The
-// Home is not locked meanwhile, so the subscription may have changed since.
-type judged struct {
+// A checkedSubscription is a subscription as it was when the guard was asked about it. The Home
+// is not locked while the guard runs, so the subscription may have changed since.
+type checkedSubscription struct {
 	destination string
 	declared    bool
 }
 
-// subscriptionView returns the view that an attach to a topic reads. It makes the
-// subscription if need be. As in JMS, one whose topic or selector changes starts
-// afresh.
-func (p *Peer) subscriptionView(r *request) (*view, error) {
+// subscriptionDispatcher returns the dispatcher for a consumer that attaches to a topic, and
+// creates the subscription if necessary. As in JMS, a subscription whose topic or selector
+// changes is deleted and created afresh.
+func (p *Peer) subscriptionDispatcher(r *request) (*dispatcher, error) {
 	h := p.home
 	var terms wire.Subscription
 	if r.Subscription != nil {
@@ -70,11 +71,11 @@ func (p *Peer) subscriptionView(r *request) (*view, error) {
 		s.save()
 	}
 	r.reply.Since = s.since
-	return s.viewFor("", nil), nil // its selector was applied on the way in
+	return s.dispatcherFor("", nil), nil // a subscription's selector is applied before a message is stored
 }
 
-// checkSubscribe reports whether an attach can have a subscription on these terms,
-// where old has its name now, or is nil.
+// checkSubscribe returns an error unless an attach can have a subscription on these terms. old
+// is the subscription that has the same name now, or nil.
 func (h *Home) checkSubscribe(r *request, terms *wire.Subscription, old *subscription) error {
 	switch _, temporary := wire.ParseTemporary(r.Destination); {
 	case !h.topics.overlap(terms.Topic):
@@ -101,13 +102,13 @@ func (h *Home) checkSubscribe(r *request, terms *wire.Subscription, old *subscri
 	return nil
 }
 
-// checkDeclaredSubscription is stricter than an attach: a declaration never
-// drops messages.
-func (h *Home) checkDeclaredSubscription(terms *wire.Subscription, coming *plan) error {
+// checkDeclaredSubscription is stricter than checkSubscribe: a declaration never replaces a
+// subscription, since that would drop its messages.
+func (h *Home) checkDeclaredSubscription(terms *wire.Subscription, pending *pendingResources) error {
 	switch old := h.subscriptions[subscriptionName(terms)]; {
 	case old != nil && old.terms != *terms:
 		return wire.InUse.Errorf("subscription %s exists with other settings (%s): declare it with those, or unsubscribe first", terms.Name, old.terms.Settings())
-	case !h.topics.overlap(terms.Topic) && !coming.topics.overlap(terms.Topic):
+	case !h.topics.overlap(terms.Topic) && !pending.topics.overlap(terms.Topic):
 		return h.notHome(wire.TopicPrefix + terms.Topic)
 	case h.disk == nil:
 		return h.needsDisk("subscription " + terms.Name)
@@ -127,8 +128,8 @@ func (h *Home) declareSubscription(terms *wire.Subscription) {
 	}
 }
 
-// unsubscribe deletes a durable subscription. If r gives the time when it began,
-// a later one of the same name is safe from a request that comes again.
+// unsubscribe deletes a durable subscription. r may give the time at which the subscription
+// began. A request that is sent again then cannot delete a newer subscription of the same name.
 func (h *Home) unsubscribe(r *request) error {
 	switch s := h.subscriptions[subscriptionName(r.Subscription)]; {
 	case s == nil || s.destination != r.existing.destination || r.Since != 0 && r.Since != s.since:

@@ -16,12 +16,13 @@ type subscription struct {
 	filter *selector.Selector
 	since  wire.Millis
 	owner  string // the node that subscribed last
-	// declared says that an operator made it, so consumers cannot replace or end it.
+	// declared says that an operator declared the subscription, so consumers cannot replace or
+	// end it.
 	declared bool
 }
 
-// subscriptionName returns the name of the queue of a durable or shared
-// subscription. As in JMS, the two have a name space each.
+// subscriptionName returns the name of the queue of a durable or a shared subscription. As in
+// JMS, each of the two kinds has its own name space.
 func subscriptionName(terms *wire.Subscription) string {
 	prefix := wire.SharedPrefix
 	if terms.Durable {
@@ -30,10 +31,11 @@ func subscriptionName(terms *wire.Subscription) string {
 	return prefix + url.PathEscape(terms.ClientID) + "/" + terms.Name
 }
 
-// subscriptionQueue defines the queue of a subscription, after its topic.
+// subscriptionQueue returns the settings of a subscription's queue, given the settings def of
+// its topic.
 func subscriptionQueue(def wire.Queue, name string, terms *wire.Subscription) wire.Queue {
 	def.Name, def.Storage, def.Exclusive, def.AutoDelete = name, "", !terms.Shared, !terms.Durable
-	def.DedupWindow = 0 // the topic has one for all
+	def.DedupWindow = 0 // the topic has one window for all its subscriptions
 	return def
 }
 
@@ -43,7 +45,7 @@ func (h *Home) createSubscription(name string, terms *wire.Subscription, owner s
 	if terms.Durable {
 		s = h.disk
 	}
-	settings, _ := h.topics.ruling(terms.Topic)
+	settings, _ := h.topics.settingsFor(terms.Topic)
 	def := schema.Definition{Queue: withDefaults(subscriptionQueue(settings, name, terms), s), Subscription: terms, Since: since, Owner: owner}
 	return h.addSubscription(s, s.backlogs.Create(def), def)
 }
@@ -52,7 +54,7 @@ func (h *Home) createSubscription(name string, terms *wire.Subscription, owner s
 func (h *Home) addSubscription(in *storage, stored *backlog.Backlog, def schema.Definition) *subscription {
 	s := &subscription{terms: *def.Subscription, since: def.Since, owner: def.Owner, declared: def.Declared}
 	var err error
-	if s.filter, err = selector.Parse(s.terms.Selector); err != nil { // it was valid when it came
+	if s.filter, err = selector.Parse(s.terms.Selector); err != nil { // the selector was valid when it was stored
 		in.txn.Fail(schema.Damaged("%v", err))
 	}
 	s.queue = h.newQueue(in, stored, def.Queue, wire.TopicPrefix+s.terms.Topic)
@@ -69,14 +71,15 @@ func (s *subscription) save() {
 	s.backlog.Define(schema.Definition{Queue: s.Queue, Subscription: &s.terms, Since: s.since, Owner: s.owner, Declared: s.declared})
 }
 
-// wants reports whether s takes a message, whose topic it matches, from a node.
+// wants reports whether s takes m, which the node from has sent to a topic that s matches.
 func (s *subscription) wants(m *incoming, from string) bool {
 	return (!s.terms.NoLocal || s.owner != from) && s.filter.Match(&m.message)
 }
 
-// followTopic gives s the settings of its topic, or deletes s if it has none left.
+// followTopic gives s the current settings of its topic. It deletes s if no declared topic
+// matches s any more.
 func (s *subscription) followTopic() {
-	settings, ok := s.home.topics.ruling(s.terms.Topic)
+	settings, ok := s.home.topics.settingsFor(s.terms.Topic)
 	if !ok {
 		s.delete()
 	} else if s.configure(subscriptionQueue(settings, s.Name, &s.terms)) {

@@ -6,14 +6,14 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A node forwards to its own home as to any other, over its link to itself, so
-// that Intercept runs with no lock held. But the message is in this store
-// already. So the home takes it over from the lane, in one turn, and its body is
-// not written again. An outbox that has filled the disk can then still be drained.
+// A node forwards posted messages to its own home as it does to any other: over its link to
+// itself, so that Intercept runs with no lock held. But such a message is already in this
+// store. So the home takes the message over from the lane, within one turn, and does not write
+// the body again. An outbox that has filled the disk can therefore still be emptied.
 
-// ownLane returns the lane of this node's outbox that sends a stream, or nil. It
-// drops from the lane what the stream has stored already.
-func (p *Peer) ownLane(in *inboundStream) *lane {
+// ownLane returns the lane of this node's own outbox that sends the send stream in, or nil. It
+// first removes from the lane the messages that the send stream has already stored.
+func (p *Peer) ownLane(in *sendStream) *lane {
 	l := p.home.outbox.sentOn(p, in.id)
 	if l == nil || !p.Self {
 		return nil
@@ -23,8 +23,8 @@ func (p *Peer) ownLane(in *inboundStream) *lane {
 }
 
 // takeOver stores m, which is the first message of the lane l.
-func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
-	h, a := p.home, admission{stream: in}
+func (p *Peer) takeOver(in *sendStream, m *incoming, l *lane) error {
+	h, a := p.home, admission{sendStream: in}
 	placed, err := a.route(m)
 	if err != nil {
 		return err
@@ -34,11 +34,11 @@ func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
 		return h.enqueueRefused(m, &placed)
 	}
 	targets := placed.targets
-	// The heir is the target that gets the stored body.
-	heir := slices.IndexFunc(targets, func(b *buffer) bool { return !m.changed && b.storage == l.queue.storage && !b.drops() })
-	var copied int64 // to the disk, for the other targets
+	// One target takes over the stored body, and the others get copies.
+	bodyOwner := slices.IndexFunc(targets, func(b *buffer) bool { return !m.changed && b.storage == l.queue.storage && !b.drops() })
+	var copied int64 // the bytes of those copies that go to disk
 	for i, b := range targets {
-		if i != heir && b.durable() {
+		if i != bodyOwner && b.durable() {
 			copied += int64(len(m.envelope))
 		}
 	}
@@ -49,7 +49,7 @@ func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
 		return err
 	}
 	in.noteRepeat(&placed, 0)
-	if heir < 0 {
+	if bodyOwner < 0 {
 		h.enqueue(m, &placed)
 		l.confirm(l.first)
 		return nil
@@ -57,16 +57,16 @@ func (p *Peer) takeOver(in *inboundStream, m *incoming, l *lane) error {
 
 	h.recordIDs(m, &placed)
 	for i, b := range targets {
-		if i != heir {
+		if i != bodyOwner {
 			h.enqueueCopy(m, b)
 		}
 	}
 	posted := l.pop()
-	r := h.renewed(posted)
+	r := h.freshRecord(posted)
 	var due wire.Millis
 	r.Arrived, due = h.arrival(m)
-	r.Expires, r.Group = posted.Expires, targets[heir].groupOf(&m.message)
-	l.queue.transfer(posted, targets[heir], r, due)
+	r.Expires, r.Group = posted.Expires, targets[bodyOwner].groupOf(&m.message)
+	l.queue.transfer(posted, targets[bodyOwner], r, due)
 	l.queue.counts.Acknowledged++
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// topics is a set of declared topics. No wildcard stands for a temporary one.
+// topics is a set of declared topics, whose names may have wildcards. No wildcard matches a
+// temporary topic.
 type topics struct {
 	byName map[string]wire.Queue
 	index  topic.Index[string]
@@ -29,21 +30,21 @@ func (t *topics) remove(name string) {
 	t.index.Remove(name, name)
 }
 
-// overlapping yields the names that share a topic with a pattern, or only the
-// pattern itself if that is among them.
+// overlapping yields the declared names that match at least one topic which pattern also
+// matches. If pattern itself is declared, it yields only that.
 func (t *topics) overlapping(pattern string) iter.Seq[string] {
 	if _, ok := t.byName[pattern]; ok {
 		return slices.Values([]string{pattern})
 	}
 	switch {
-	case unannounced(wire.TopicPrefix + pattern):
+	case isReserved(wire.TopicPrefix + pattern):
 		return slices.Values([]string{})
 	case !strings.ContainsAny(pattern, "*#"):
 		return slices.Values(t.index.Match(pattern, nil))
 	}
 	return func(yield func(string) bool) {
 		for name := range t.byName {
-			if !unannounced(wire.TopicPrefix+name) && topic.Overlap(name, pattern) && !yield(name) {
+			if !isReserved(wire.TopicPrefix+name) && topic.Overlap(name, pattern) && !yield(name) {
 				return
 			}
 		}
@@ -57,18 +58,18 @@ func (t *topics) overlap(pattern string) bool {
 	return false
 }
 
-// has is overlap for the name of one topic, and quicker.
+// has is a quicker overlap for a name that has no wildcards.
 func (t *topics) has(name string) bool {
-	if _, ok := t.byName[name]; ok || unannounced(wire.TopicPrefix+name) {
+	if _, ok := t.byName[name]; ok || isReserved(wire.TopicPrefix+name) {
 		return ok
 	}
 	return len(t.index.Match(name, nil)) > 0
 }
 
-// ruling returns the topic whose settings a subscription to a pattern has: the
-// one of that name, or else the first by name that overlaps it. It is ordered if any
-// of those is.
-func (t *topics) ruling(pattern string) (def wire.Queue, ok bool) {
+// settingsFor returns the declared topic from which a subscription to pattern takes its
+// settings. That is the topic named pattern, or else the first by name of the topics that
+// overlap pattern. The result is ordered if any of those topics is ordered.
+func (t *topics) settingsFor(pattern string) (def wire.Queue, ok bool) {
 	ordered := false
 	for name := range t.overlapping(pattern) {
 		ordered = ordered || t.byName[name].Ordered
@@ -80,22 +81,22 @@ func (t *topics) ruling(pattern string) (def wire.Queue, ok bool) {
 	return def, ok
 }
 
-// declareTopic makes this a home of the topics that match def's name. The rest
-// of def is for the queues of their subscriptions.
+// declareTopic makes this node a home of the topics that match def's name. The rest of def is
+// the settings for the queues of their subscriptions.
 func (h *Home) declareTopic(def wire.Queue) {
 	old, existed := h.topics.byName[def.Name]
 	if existed && old == def {
 		return
 	}
 	h.addTopic(def)
-	h.added(wire.TopicPrefix + def.Name)
+	h.noteAdded(wire.TopicPrefix + def.Name)
 	if key := schema.TopicKeys.NameKey(def.Name); !h.storageFor(def.Storage).durable() {
 		h.main.txn.Delete(key, 0)
 	} else {
 		schema.SetObject(h.main.txn, key, &def)
 	}
 	if existed || def.Ordered {
-		h.reviewSubscriptions(def.Name)
+		h.updateSubscriptions(def.Name)
 	}
 }
 
@@ -107,7 +108,7 @@ func (h *Home) addTopic(def wire.Queue) {
 
 func (h *Home) applyTopicKeyed(def *wire.Queue) {
 	h.setDedupWindow(wire.TopicPrefix+def.Name, h.storageFor(def.Storage), def.DedupWindow)
-	h.setKeyed(wire.TopicPrefix+def.Name, nil, tiesFor(def))
+	h.setKeyed(wire.TopicPrefix+def.Name, nil, affinityFor(def))
 }
 
 func (h *Home) deleteTopic(name string) error {
@@ -117,14 +118,14 @@ func (h *Home) deleteTopic(name string) error {
 	h.topics.remove(name)
 	h.applyTopicKeyed(&wire.Queue{Name: name})
 	h.main.txn.Delete(schema.TopicKeys.NameKey(name), 0)
-	h.removed(wire.TopicPrefix + name)
-	h.reviewSubscriptions(name)
+	h.noteRemoved(wire.TopicPrefix + name)
+	h.updateSubscriptions(name)
 	return nil
 }
 
-// reviewSubscriptions follows a change to a declared topic. A subscription or a
-// binding that is left with no topic is deleted.
-func (h *Home) reviewSubscriptions(changed string) {
+// updateSubscriptions must be called after a declared topic has changed or been deleted. It
+// deletes each subscription and binding that no declared topic matches any more.
+func (h *Home) updateSubscriptions(changed string) {
 	var loose []*binding
 	for _, b := range h.builtin.bindings {
 		if topic.Overlap(changed, b.Topic) && !h.topics.overlap(b.Topic) {

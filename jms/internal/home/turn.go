@@ -5,15 +5,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A turn takes on no more once it has collected maxTurn bytes. On a disk that is
-// nearly full it stops sooner, so that the store can make room between two turns.
+// A turn takes on no more work once its writes reach maxTurn bytes. On a disk that is nearly
+// full the limit is lower, down to minTurn, so that the store can make room between two turns.
 const (
 	maxTurn = 32 << 20
 	minTurn = 256 << 10
 )
 
-// turn runs work, serves the buffers that work has changed, and commits the
-// result. It returns why the Home has stopped, if it has.
+// turn runs one turn, which is one step of the Home: under the Home's lock it runs work, serves
+// the buffers that work has changed, and commits all the writes as one. Only then does it
+// release the answers. turn returns the error that has stopped the Home, if any.
 func (h *Home) turn(work func()) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -25,34 +26,35 @@ func (h *Home) turn(work func()) error {
 	h.turnLimit = int(max(minTurn, min(h.main.store.Room().Draining, maxTurn)))
 	work()
 	h.serveDirty()
-	h.forgetPressed()
+	h.clearUrgent()
 	h.announce()
 	wrote := h.commit()
 	if h.err == nil {
 		h.fence(wrote)
-		h.gate.pass(h.answers)
-		h.outbox.reportIfDrained()
+		h.syncQueue.submit(h.answers)
+		h.outbox.signalIfEmpty()
 	}
 	h.answers = empty(h.answers)
 	return h.err
 }
 
-// turnIsFull reports whether the turn should take on no more.
+// turnIsFull reports whether the turn has written so much that it should take on no more work.
 func (h *Home) turnIsFull() bool {
 	return h.memory.txn.Size() > maxTurn || h.main.txn.Size() > h.turnLimit
 }
 
-// newBudget returns the budget for work that may move messages. A move writes a
-// body if the message leaves its store, or has a record of format 1.
+// newBudget returns the budget for work that may move messages. It is limited by what the turn
+// may write, since moving a message writes its body again if the message leaves its store, or
+// has a record of format 1.
 func (h *Home) newBudget() backlog.Budget {
 	budget := backlog.NewBudget()
 	budget.Bytes = min(budget.Bytes, h.turnLimit)
 	return budget
 }
 
-// serveDirty serves the dirty buffers, which may make more of them dirty. To bound
-// the turn, it serves each only once, and none when the turn is full: those get a
-// turn of their own.
+// serveDirty serves the dirty buffers, which may make more buffers dirty. To keep the turn
+// short, it serves each buffer at most once, and serves none after the turn is full. A buffer
+// that is left out is served in a later turn.
 func (h *Home) serveDirty() {
 	for i := 0; i < len(h.dirty); i++ { //nolint:intrange // the slice grows
 		b := h.dirty[i]
@@ -77,7 +79,7 @@ func (h *Home) commit() (wrote bool) {
 			continue
 		}
 		size, err := s.commit()
-		h.check(err)
+		h.stopOnError(err)
 		wrote = wrote || s.durable() && size > 0
 		if s.hasTrash() {
 			h.trashAlarm.set(h.now)
@@ -86,8 +88,8 @@ func (h *Home) commit() (wrote bool) {
 	return wrote
 }
 
-// fence has a replicated Home's answers wait for a sync that cannot succeed if another
-// machine had taken over before this turn.
+// fence makes the answers of a replicated Home wait for a sync. That sync fails if another
+// replica had taken over before this turn.
 func (h *Home) fence(wrote bool) {
 	if !h.replicated() || len(h.answers) == 0 {
 		return
@@ -100,7 +102,7 @@ func (h *Home) fence(wrote bool) {
 
 func (h *Home) replicated() bool { return h.cfg.Fence != nil }
 
-// emptyTrash takes one more step in deleting what has been purged.
+// emptyTrash takes one more step in deleting the messages and ids that have been purged.
 func (h *Home) emptyTrash() {
 	h.memory.emptyTrash()
 	if h.disk != nil {
@@ -108,9 +110,9 @@ func (h *Home) emptyTrash() {
 	}
 }
 
-// check stops the Home if err is not nil: memory and store may now disagree,
-// and only a restart from the store is sure to lose nothing that was confirmed.
-func (h *Home) check(err error) {
+// stopOnError stops the Home if err is not nil. Memory and store may now disagree, and only a
+// restart from the store is sure to lose nothing that was confirmed.
+func (h *Home) stopOnError(err error) {
 	if err != nil && h.err == nil {
 		h.err = err
 		h.cfg.Failed(err)

@@ -14,10 +14,10 @@ func TestOneTurnIsOneWriteThoughItReadsWhatItWrites(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d := newDisk()
 		p := connect(t, openHome(t, d, wire.Queue{Name: "orders"}), wire.Greeting{Node: "a"})
-		p.say(sendOp(t, "s", 1, "a"), attachOp(1, 1))
+		p.send(sendOp(t, "s", 1, "a"), attachOp(1, 1))
 
 		before := d.writes.Load()
-		heard := p.say(
+		received := p.send(
 			sendOp(t, "s", 2, "b"),
 			wire.Op{Kind: wire.Bury, Consumer: 1, Tags: []uint64{1}},
 			sendOp(t, "other", 1, "c"),
@@ -25,8 +25,8 @@ func TestOneTurnIsOneWriteThoughItReadsWhatItWrites(t *testing.T) {
 			wire.Op{Kind: wire.Browse, ID: 1, Destination: orders},
 			wire.Op{Kind: wire.Credit, Consumer: 1, Credit: 2},
 		)
-		assert.Equal(t, []string{"b", "c", "a"}, texts(t, only(t, wire.Reply, heard)))
-		assert.Equal(t, []string{"b", "c"}, texts(t, only(t, wire.Deliver, heard)))
+		assert.Equal(t, []string{"b", "c", "a"}, texts(t, only(t, wire.Reply, received)))
+		assert.Equal(t, []string{"b", "c"}, texts(t, only(t, wire.Deliver, received)))
 		assert.EqualValues(t, 1, d.writes.Load()-before)
 	})
 }
@@ -37,9 +37,9 @@ func TestSendWithTooMuchToWriteTakesSeveralTurnsAndHasOneAnswer(t *testing.T) {
 		h := openHome(t, d, wire.Queue{Name: "orders"})
 		p, before := connect(t, h, wire.Greeting{Node: "a"}), d.writes.Load()
 		large := strings.Repeat("x", maxTurn/2)
-		heard := p.say(sendOp(t, "s", 1, large, large, large), sendOp(t, "s", 4, "small"))
+		received := p.send(sendOp(t, "s", 1, large, large, large), sendOp(t, "s", 4, "small"))
 
-		assert.Equal(t, []wire.Op{{Kind: wire.Confirm, Stream: "s", Seq: 3}, {Kind: wire.Confirm, Stream: "s", Seq: 4}}, heard)
+		assert.Equal(t, []wire.Op{{Kind: wire.Confirm, Stream: "s", Seq: 3}, {Kind: wire.Confirm, Stream: "s", Seq: 4}}, received)
 		assert.EqualValues(t, 2, d.writes.Load()-before)
 		assert.EqualValues(t, 4, statsOf(h, "orders").Messages)
 		assert.Zero(t, h.Stats().Repeats)
@@ -54,12 +54,12 @@ func TestOperationThatNeedsAnUnknownFeatureDoesNothing(t *testing.T) {
 
 		send := sendOp(t, "s", 1, "a")
 		send.Needs = needs
-		assert.Equal(t, []wire.Op{{Kind: wire.Refuse, Stream: "s", Seq: 1, Error: why}}, p.say(send))
-		assert.Equal(t, []wire.Op{{Kind: wire.Reply, ID: 1, Error: why}}, p.say(wire.Op{Kind: wire.Delete, ID: 1, Destination: orders, Needs: needs}))
+		assert.Equal(t, []wire.Op{{Kind: wire.Refuse, Stream: "s", Seq: 1, Error: why}}, p.send(send))
+		assert.Equal(t, []wire.Op{{Kind: wire.Reply, ID: 1, Error: why}}, p.send(wire.Op{Kind: wire.Delete, ID: 1, Destination: orders, Needs: needs}))
 		send.Needs = needs[:1]
-		assert.Equal(t, []wire.Op{{Kind: wire.Confirm, Stream: "s", Seq: 1}}, p.say(send))
+		assert.Equal(t, []wire.Op{{Kind: wire.Confirm, Stream: "s", Seq: 1}}, p.send(send))
 
-		assert.Empty(t, p.say(wire.Op{Kind: wire.Purge, Destination: orders, Needs: needs}))
+		assert.Empty(t, p.send(wire.Op{Kind: wire.Purge, Destination: orders, Needs: needs}))
 		assert.Equal(t, why, p.ended)
 		assert.EqualValues(t, 1, statsOf(h, "orders").Messages)
 	})

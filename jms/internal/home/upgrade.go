@@ -9,23 +9,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/schema"
 )
 
-// upgradeLane converts a lane of format 1, which was a queue that its messages had
-// moved to. They go back to their outbox queue. Each call takes a step, in which a
-// crash leaves a message in one place or the other, and reports whether that was
-// the last.
+// upgradeLane converts a lane of format 1, in which a lane was a queue of its own that bound
+// messages were moved to. The messages go back to their outbox queue. Each call takes one step,
+// and reports whether that step was the last. After a crash, each message is in exactly one of
+// the two queues.
 func (h *Home) upgradeLane(old backlog.Stored) (done bool) {
 	q := h.outbox.queueFor(old.For)
 	moveBack := func(m *backlog.Message) schema.Position {
 		decoded, r := old.Decode(m), m.Record
 		if m.Due == 0 {
-			r.Expires = expiry(&decoded) // a lane did not keep it
+			r.Expires = expiry(&decoded) // a lane of format 1 did not store the expiry
 		}
 		p := q.backlog.Add(q.bandOf(&decoded), r, old.Envelope(m), m.Due)
 		old.Remove(m)
 		return p
 	}
 
-	// The delayed ones wait for room in the dead-letter queue, and are not bound.
+	// The delayed messages are waiting for room in the dead-letter queue, and are not bound.
 	if delayed := old.ComeDue(math.MaxInt64, h.newBudget()); len(delayed) > 0 {
 		for i := range delayed {
 			moveBack(&delayed[i])
@@ -33,10 +33,10 @@ func (h *Home) upgradeLane(old backlog.Stored) (done bool) {
 		return false
 	}
 
-	// The others stay bound, under the numbers that they had. A crash could leave a
-	// lane with no stream. No home took its messages, since a send without a stream
-	// is refused.
-	bound := schema.Lane{For: old.For, Home: old.Home, Forgetful: old.Forgetful, Stream: cmp.Or(old.Stream, rand.Text()), First: 1, OutOfPlace: true}
+	// The other messages stay bound, under the numbers that they had. In format 1 a crash could
+	// leave a lane with no send stream. Such a lane can safely get a new one: no home has its
+	// messages, since a send without a send stream is refused.
+	bound := schema.Lane{For: old.For, Home: old.Home, Diskless: old.Diskless, Stream: cmp.Or(old.Stream, rand.Text()), First: 1, OutOfPlace: true}
 	old.Scan(0, func(m *backlog.Message) bool {
 		bound.Positions = append(bound.Positions, moveBack(m))
 		return true

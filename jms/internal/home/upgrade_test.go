@@ -59,14 +59,14 @@ func TestLaneOfFormat1KeepsItsNumbersAndItsPlaceWhileItsHomeHasNoRoom(t *testing
 		h := openHome(t, d)
 		p := &testPeer{t: t}
 		p.Peer = h.Up(PeerConfig{Greeting: wire.Greeting{Node: "home", Durable: true}, Link: p})
-		assert.Equal(t, sendOp(t, "old", 1, "a", "b", "c"), only(t, wire.Send, p.say(wire.Op{Kind: wire.Homes, Add: []string{orders}})))
+		assert.Equal(t, sendOp(t, "old", 1, "a", "b", "c"), only(t, wire.Send, p.send(wire.Op{Kind: wire.Homes, Add: []string{orders}})))
 
-		assert.Empty(t, p.say(wire.Op{Kind: wire.Refuse, Stream: "old", Seq: 2, Error: wire.Full.Errorf("no")}))
-		assert.Equal(t, []wire.Op{sendOp(t, "old", 2, "b", "c")}, p.say(wire.Op{Kind: wire.Room, Stream: "old"}))
-		assert.Empty(t, p.say(wire.Op{Kind: wire.Refuse, Stream: "old", Seq: 3, Error: wire.DiskFull.Errorf("no")}))
+		assert.Empty(t, p.send(wire.Op{Kind: wire.Refuse, Stream: "old", Seq: 2, Error: wire.Full.Errorf("no")}))
+		assert.Equal(t, []wire.Op{sendOp(t, "old", 2, "b", "c")}, p.send(wire.Op{Kind: wire.Room, Stream: "old"}))
+		assert.Empty(t, p.send(wire.Op{Kind: wire.Refuse, Stream: "old", Seq: 3, Error: wire.DiskFull.Errorf("no")}))
 		time.Sleep(diskRetry.Duration())
-		assert.Equal(t, []wire.Op{sendOp(t, "old", 3, "c")}, p.hear())
-		assert.Equal(t, []string{"later"}, texts(t, p.say(wire.Op{Kind: wire.Confirm, Stream: "old", Seq: 3})...))
+		assert.Equal(t, []wire.Op{sendOp(t, "old", 3, "c")}, p.receive())
+		assert.Equal(t, []string{"later"}, texts(t, p.send(wire.Op{Kind: wire.Confirm, Stream: "old", Seq: 3})...))
 		assert.EqualValues(t, 1, statsOf(h, wire.DeadLetters).Messages)
 	})
 }

@@ -2,7 +2,8 @@ package home
 
 import "github.com/skeinmq/skein/jms/internal/store"
 
-// DiskUsage describes the Home's disk, if it has one. It does not wait for a turn.
+// DiskUsage describes the Home's disk. durable is false if the Home has none. DiskUsage does
+// not take the Home's lock, so it never waits for a turn.
 func (h *Home) DiskUsage() (usage store.Usage, durable bool) {
 	if h.cfg.Disk == nil {
 		return store.Usage{}, false

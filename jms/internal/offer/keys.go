@@ -8,22 +8,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// maxPartitions bounds those of all of one node's destinations.
+// maxPartitions limits the partitions of all of one node's destinations together.
 const maxPartitions = 4 * Max
 
-// Keys holds the keyed destinations of one node. The zero value has none.
+// Keys holds the keyed destinations of one node: those that need each message group, or each
+// id, to stay at one home. The zero value is empty.
 type Keys struct {
 	byDestination map[string]wire.Keyed
 	topics        topic.Index[string]
 	partitions    int // in all the lists
 }
 
-// Withheld stands for the keyed destinations that a node is not trusted to be a home of.
-// No message can be sent to it.
+// Withheld is a placeholder for the keyed destinations that a node has announced, but has no
+// right to host. No message can be sent to it.
 var Withheld = wire.Keyed{Destination: "withheld", Groups: true}
 
-// Set enters k or, if it has neither groups nor ids, removes its destination. It
-// ignores what is past the limits.
+// Set adds or replaces the entry for k's destination. If k has neither Groups nor IDs, Set
+// removes the entry. Whatever exceeds the limits is ignored.
 func (s *Keys) Set(k wire.Keyed) {
 	prefix, name := wire.Split(k.Destination)
 	old, known := s.byDestination[k.Destination]
@@ -52,14 +53,15 @@ func (s *Keys) Set(k wire.Keyed) {
 // Len returns the number of keyed destinations.
 func (s *Keys) Len() int { return len(s.byDestination) }
 
-// Get returns the entry for a destination as it was set, wildcards and all.
+// Get returns the entry whose name is exactly destination. Wildcards are not expanded.
 func (s *Keys) Get(destination string) (k wire.Keyed, found bool) {
 	k, found = s.byDestination[destination]
 	return k, found
 }
 
-// Find returns the entry that rules the messages for a destination. Of several that
-// match a topic it is the first by name, with the groups and ids of them all.
+// Find returns the entry that applies to the messages for a destination. If several entries
+// match a topic, the result is the first by name, with Groups or IDs set if any of them has it
+// set.
 func (s *Keys) Find(destination string) (k wire.Keyed, found bool) {
 	name, isTopic := strings.CutPrefix(destination, wire.TopicPrefix)
 	if !isTopic || len(s.byDestination) == 0 {

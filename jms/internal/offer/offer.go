@@ -1,6 +1,7 @@
-// Package offer keeps what one node has announced that it is a home of.
+// Package hosted keeps the destinations that one node has announced it is a home of. A node has
+// a [Set] for each peer, and routes its sends and consumers by those.
 //
-// Of Skein, it imports only the packages wire and topic.
+// Of Skein it imports only the packages wire and topic.
 package offer
 
 import (
@@ -12,10 +13,10 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Max bounds the destinations of one node.
+// Max limits the destinations of one node.
 const Max = 1_000_000
 
-// A Set holds one node's destinations. It has no lock.
+// A Set holds the destinations that one node hosts. It has no lock.
 type Set struct {
 	Keys Keys
 
@@ -38,7 +39,7 @@ func (s *Set) Node() string { return s.node }
 // Known reports whether the node has made its first announcement.
 func (s *Set) Known() bool { return s.known }
 
-// Draining reports whether the node is being emptied.
+// Draining reports whether the node is being emptied before it stops.
 func (s *Set) Draining() bool { return s.draining }
 
 // Empty reports whether the node is a home of nothing.
@@ -53,7 +54,7 @@ func (s *Set) All() []string {
 	return all
 }
 
-// Update applies an announcement. It ignores what is past the limits.
+// Update applies an announcement. Whatever exceeds the limits is ignored.
 func (s *Set) Update(op *wire.Op) {
 	s.known, s.draining = true, op.Draining
 	for _, k := range op.Keyed {
@@ -78,8 +79,8 @@ func (s *Set) Update(op *wire.Op) {
 	}
 }
 
-// Accepts reports whether a new message for destination may be sent to the node. A node
-// that is draining accepts only those for its temporary destinations.
+// Accepts reports whether a new message for destination may be sent to the node. It is Hosts,
+// except that a draining node accepts messages only for its temporary destinations.
 func (s *Set) Accepts(destination string) bool {
 	if !s.draining {
 		return s.Takes(destination)
@@ -88,7 +89,7 @@ func (s *Set) Accepts(destination string) bool {
 	return temporary && t.Home == s.node
 }
 
-// Takes reports whether the node is a home of a destination that messages can be sent to.
+// Hosts reports whether the node is a home of destination, which must have no wildcards.
 func (s *Set) Takes(destination string) bool {
 	if _, ok := s.exact[destination]; ok {
 		return true
@@ -100,8 +101,8 @@ func (s *Set) Takes(destination string) bool {
 	return ok && len(s.topics.Match(key, nil)) > 0
 }
 
-// Feeds reports whether the node may have messages for a consumer of
-// destination, which unlike a target may have wildcards.
+// Feeds reports whether the node may have messages for a consumer of destination. Unlike the
+// destination of a send, that of a consumer may have wildcards.
 func (s *Set) Feeds(destination string) bool {
 	pattern, ok := strings.CutPrefix(destination, wire.TopicPrefix)
 	if _, temporary := wire.ParseTemporary(destination); !ok || temporary || !strings.ContainsAny(pattern, "*#") {

@@ -10,51 +10,55 @@ import (
 )
 
 const (
-	// A destination is first divided once its homes have had time to be linked. That is
-	// at most dialWait while dials are under way, and discoveryWait with discovery. A list
-	// that one home has is first used after at most recheckWait: another may have a better.
+	// A destination is first divided only after its homes have had time to be linked. The wait
+	// is at most dialWait while dials are under way, and discoveryWait if the node uses
+	// discovery. If a home already has a list, the wait is at most recheckWait, in case another
+	// home has a better list. While dials are under way, the Planner is asked again every
+	// dialCheck.
 	dialWait      wire.Millis = 5000
 	recheckWait   wire.Millis = 1000
 	discoveryWait wire.Millis = 2000
 	dialCheck     wire.Millis = 10
-	// forgetfulWait is how long a partition waits for a home that has no directory.
-	forgetfulWait wire.Millis = 10_000
-	// maxLost bounds how many such homes are remembered.
+	// disklessWait is how long a partition waits for the return of a home that has no
+	// directory.
+	disklessWait wire.Millis = 10_000
+	// maxLost limits how many lost homes with no directory are remembered.
 	maxLost = 4096
 )
 
 // Linking says whether a node may be about to get more links.
 type Linking struct{ Dialling, Discovering bool }
 
-// A Planner is one node's memory of partitions. It is safe for use by many goroutines.
+// A Planner keeps what one node knows about partitions. It is safe for use by many goroutines.
 type Planner struct {
 	linking func() Linking
 
 	mu sync.Mutex
-	// known outlasts the links, so that a new home does not pass for the first while
-	// the others are down.
-	known map[string]*memory // by destination
-	last  offer.Keys         // the last plan for each
-	// lost has the homes with no directory whose links have ended, and since when a
-	// partition has waited for each, or zero.
+	// known is kept when links end. Otherwise, while the old homes are down, a new home would
+	// be mistaken for the destination's first home.
+	known map[string]*history // by destination
+	last  offer.Keys          // the last plan for each destination
+	// lost has the homes with no directory whose links have ended. The value is when a
+	// partition began to wait for the home, or zero if none has.
 	lost map[string]wire.Millis
 }
 
-type memory struct {
-	wanted  wire.Millis // when it was first planned
+// A history is what a Planner remembers about one destination.
+type history struct {
+	wanted  wire.Millis // when the destination was first planned
 	decided bool        // the wait for links is over
-	// announced is the best list that a home has had, and proposed the last that this
-	// node has made.
+	// announced is the best list that any home has announced. proposed is the last list that
+	// this node has made.
 	announced, proposed wire.Partitions
 }
 
 // NewPlanner returns a Planner that knows no partitions.
 func NewPlanner(linking func() Linking) *Planner {
-	return &Planner{linking: linking, known: map[string]*memory{}, lost: map[string]wire.Millis{}}
+	return &Planner{linking: linking, known: map[string]*history{}, lost: map[string]wire.Millis{}}
 }
 
-// A Plan says where the messages for one destination go. It holds until RetryAt, if
-// that is set, or until the links or their offers change.
+// A Plan says where the messages for one destination go. It is valid until RetryAt, if that is
+// set, or until the links or the destinations that they host change.
 type Plan struct {
 	// Keyed is nil if any home may have any message.
 	Keyed *wire.Keyed
@@ -63,8 +67,8 @@ type Plan struct {
 	RetryAt wire.Millis
 }
 
-// Undecided stands for the home of a message while there are no partitions. It is no
-// node's id.
+// Undecided is what HomeOf returns while a keyed destination has no partitions yet. No node has
+// this id.
 const Undecided = "?"
 
 // HomeOf returns the one node that may have a message, or "" if any home may.
@@ -75,9 +79,9 @@ func (p *Plan) HomeOf(key wire.Key) string {
 	return cmp.Or(p.Keyed.HomeOf(key), Undecided)
 }
 
-// Plan returns the plan for a destination, given the offers of all the linked nodes.
+// Plan returns the plan for a destination, given what each linked node hosts.
 func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis) (plan Plan) {
-	keyed, homes := survey(destination, linked)
+	keyed, homes := keyedHomes(destination, linked)
 	if len(homes) == 0 {
 		return p.planFromMemory(destination, linked, now)
 	}
@@ -86,25 +90,25 @@ func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if m := p.known[keyed.Destination]; m != nil && len(keyed.Partitions.Homes) == 0 && deserted(m.best().Homes, keyed.Destination, linked) {
-		p.forget(keyed.Destination) // it has been moved to other homes
+	if h := p.known[keyed.Destination]; h != nil && len(keyed.Partitions.Homes) == 0 && noLongerKeyedAt(h.best().Homes, keyed.Destination, linked) {
+		p.forget(keyed.Destination) // the destination has been moved to other homes
 	}
-	m := p.recall(keyed.Destination, now)
-	if keyed.Partitions.Outranks(&m.announced) {
-		m.announced = keyed.Partitions
+	h := p.historyOf(keyed.Destination, now)
+	if keyed.Partitions.Outranks(&h.announced) {
+		h.announced = keyed.Partitions
 	}
 	keyed.Partitions, plan.Keyed = wire.Partitions{}, &keyed
-	plan.RetryAt = m.waitForLinks(linking, now)
+	plan.RetryAt = h.waitForLinks(linking, now)
 	if plan.RetryAt != 0 {
 		return plan
 	}
-	m.decided = true
-	if takers := candidates(homes); len(m.best().Homes) == 0 {
-		m.proposed = wire.Partitions{Homes: takers[:min(len(takers), wire.MaxPartitions)], Since: now}
+	h.decided = true
+	if takers := candidates(homes); len(h.best().Homes) == 0 {
+		h.proposed = wire.Partitions{Homes: takers[:min(len(takers), wire.MaxPartitions)], Since: now}
 	} else {
-		plan.RetryAt = p.replaceGone(m, takers, linked, now)
+		plan.RetryAt = p.replaceGone(h, takers, linked, now)
 	}
-	keyed.Partitions = m.best()
+	keyed.Partitions = h.best()
 	p.last.Set(keyed)
 	for _, o := range homes {
 		if theirs, _ := o.Keys.Get(keyed.Destination); keyed.Partitions.Outranks(&theirs.Partitions) {
@@ -114,8 +118,9 @@ func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis)
 	return plan
 }
 
-// planFromMemory is Plan for a destination that is keyed at no linked home. If it was, and
-// its homes are down, their messages wait for them, and do not go to a plain home.
+// planFromMemory is Plan for a destination that is keyed at no linked home. If the destination
+// was keyed before, and its homes are down, then its messages wait for those homes. They do not
+// go to a home at which the destination is not keyed.
 func (p *Planner) planFromMemory(destination string, linked []*offer.Set, now wire.Millis) (plan Plan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -125,7 +130,7 @@ func (p *Planner) planFromMemory(destination string, linked []*offer.Set, now wi
 	}
 	for _, home := range last.Partitions.Homes {
 		at := p.goneAt(home, linked, now)
-		if o := offerOf(home, linked); o != nil && o.Known() || at != 0 && at <= now {
+		if o := hostedBy(home, linked); o != nil && o.Known() || at != 0 && at <= now {
 			p.forget(last.Destination)
 			return Plan{}
 		}
@@ -140,18 +145,18 @@ func (p *Planner) forget(destination string) {
 	p.last.Set(wire.Keyed{Destination: destination})
 }
 
-// Resume takes up again partitions that this node proposed before it restarted.
+// Resume restores the partitions that this node proposed before it restarted.
 func (p *Planner) Resume(k *wire.Keyed, now wire.Millis) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if m := p.recall(k.Destination, now); k.Partitions.Outranks(&m.proposed) {
-		m.proposed = k.Partitions
+	if h := p.historyOf(k.Destination, now); k.Partitions.Outranks(&h.proposed) {
+		h.proposed = k.Partitions
 	}
 }
 
-// survey returns the homes at which a destination is keyed, in order of id, and the sum
-// of what they say of it.
-func survey(destination string, linked []*offer.Set) (sum wire.Keyed, homes []*offer.Set) {
+// keyedHomes returns the homes at which a destination is keyed, in order of id. sum combines
+// what those homes have announced about the destination.
+func keyedHomes(destination string, linked []*offer.Set) (sum wire.Keyed, homes []*offer.Set) {
 	for _, o := range linked {
 		k, found := o.Keys.Find(destination)
 		switch {
@@ -170,8 +175,8 @@ func survey(destination string, linked []*offer.Set) (sum wire.Keyed, homes []*o
 	return sum, homes
 }
 
-// candidates returns the homes that may be given partitions: those that are not draining,
-// unless all are.
+// candidates returns the homes that may be given partitions. Draining homes are left out,
+// unless all the homes are draining.
 func candidates(homes []*offer.Set) (ids []string) {
 	allDrain := !slices.ContainsFunc(homes, func(o *offer.Set) bool { return !o.Draining() })
 	for _, o := range homes {
@@ -182,31 +187,31 @@ func candidates(homes []*offer.Set) (ids []string) {
 	return ids
 }
 
-func (p *Planner) recall(destination string, now wire.Millis) *memory {
+func (p *Planner) historyOf(destination string, now wire.Millis) *history {
 	if p.known[destination] == nil {
 		if len(p.known) >= offer.Max {
-			p.known, p.last = map[string]*memory{}, offer.Keys{} // the homes still have them
+			p.known, p.last = map[string]*history{}, offer.Keys{} // the homes still have the lists
 		}
-		p.known[destination] = &memory{wanted: now}
+		p.known[destination] = &history{wanted: now}
 	}
 	return p.known[destination]
 }
 
-// best returns the list to use. A first list that no home has taken gives way to any
-// other, since its homes may have refused this node.
-func (m *memory) best() wire.Partitions {
-	if len(m.announced.Homes) == 0 || m.proposed.Version > m.announced.Version {
-		return m.proposed
+// best returns the list to use. A first list that this node has proposed, and no home has
+// taken, gives way to any announced list, since its homes may have refused this node.
+func (h *history) best() wire.Partitions {
+	if len(h.announced.Homes) == 0 || h.proposed.Version > h.announced.Version {
+		return h.proposed
 	}
-	return m.announced
+	return h.announced
 }
 
-// waitForLinks returns when to ask again, or zero if it is time to decide.
-func (m *memory) waitForLinks(linking Linking, now wire.Millis) wire.Millis {
-	switch waited, divided := now-m.wanted, len(m.best().Homes) > 0; {
-	case m.decided:
+// waitForLinks returns the time at which to plan again, or zero if the wait for links is over.
+func (h *history) waitForLinks(linking Linking, now wire.Millis) wire.Millis {
+	switch waited, divided := now-h.wanted, len(h.best().Homes) > 0; {
+	case h.decided:
 	case linking.Discovering && !divided && waited < discoveryWait:
-		return m.wanted + discoveryWait
+		return h.wanted + discoveryWait
 	case linking.Dialling && (waited < recheckWait || !divided && waited < dialWait):
 		return now + dialCheck
 	}

@@ -13,7 +13,7 @@ const orders = "queue:orders"
 
 var someGroup = wire.Key{Group: "g"}
 
-// homeWith returns the offer of a home of an ordered queue.
+// homeWith returns what a home of an ordered queue hosts.
 func homeWith(node string, p wire.Partitions) *offer.Set {
 	o := offer.New(node)
 	o.Update(&wire.Op{Add: []string{orders}, Keyed: []wire.Keyed{{Destination: orders, Groups: true, Partitions: p}}})

@@ -7,8 +7,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// LostForgetful notes that the link to a home with no directory has ended. If that home
-// restarts, it comes back as another, and with nothing.
+// LostDiskless notes that the link to a home with no directory has ended. If that home
+// restarts, it comes back with a new id and no messages.
 func (p *Planner) LostForgetful(node string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -16,24 +16,24 @@ func (p *Planner) LostForgetful(node string) {
 		clear(p.lost)
 	}
 	p.lost[node] = 0
-	for destination, m := range p.known {
-		if homes := m.best().Homes; len(homes) > 0 && count(homes, node) == len(homes) {
-			p.forget(destination) // so that its next run need not wait
+	for destination, h := range p.known {
+		if homes := h.best().Homes; len(homes) > 0 && count(homes, node) == len(homes) {
+			p.forget(destination) // so that the home's next run need not wait for the old one
 		}
 	}
 }
 
-// replaceGone proposes other homes for the partitions of those that are gone. It
-// returns when one more may count as gone, or zero.
-func (p *Planner) replaceGone(m *memory, homes []string, linked []*offer.Set, now wire.Millis) (retryAt wire.Millis) {
-	old := m.best()
+// replaceGone proposes other homes for the partitions whose homes are gone. It returns the time
+// at which one more home may count as gone, or zero.
+func (p *Planner) replaceGone(h *history, homes []string, linked []*offer.Set, now wire.Millis) (retryAt wire.Millis) {
+	old := h.best()
 	next := wire.Partitions{Homes: slices.Clone(old.Homes), Version: old.Version + 1, Since: old.Since}
 	for i, home := range old.Homes {
 		switch at := p.goneAt(home, linked, now); {
 		case at == 0:
 		case at <= now:
 			next.Homes[i] = slices.MinFunc(homes, func(a, b string) int { return count(next.Homes, a) - count(next.Homes, b) })
-			m.proposed = next
+			h.proposed = next
 		default:
 			retryAt = wire.Earliest(retryAt, at)
 		}
@@ -41,12 +41,14 @@ func (p *Planner) replaceGone(m *memory, homes []string, linked []*offer.Set, no
 	return retryAt
 }
 
-// goneAt returns from when a home counts as having no groups or ids, or zero for never. A
-// home with a directory keeps its partitions for as long as it is down. So does one that this
-// node has never had a link to, which may be serving others, and one that has any keyed
-// destination, which may share the list.
+// goneAt returns the time from which a home counts as having no message groups or ids, or zero
+// for never. These homes keep their partitions:
+//
+//   - a home that has a directory, however long it is down;
+//   - a home that this node has never been linked to, which may be serving other senders;
+//   - a linked home that has any keyed destination, since that destination may share the list.
 func (p *Planner) goneAt(home string, linked []*offer.Set, now wire.Millis) wire.Millis {
-	if o := offerOf(home, linked); o != nil {
+	if o := hostedBy(home, linked); o != nil {
 		if o.Keys.Len() > 0 || !o.Known() {
 			return 0
 		}
@@ -56,10 +58,10 @@ func (p *Planner) goneAt(home string, linked []*offer.Set, now wire.Millis) wire
 	if !lost {
 		return 0
 	}
-	if since == 0 { // the link may have ended for want of use, so the wait begins only now
+	if since == 0 { // the link may have ended because it was idle, so the wait begins only now
 		since, p.lost[home] = now, now
 	}
-	return since + forgetfulWait
+	return since + disklessWait
 }
 
 func count(homes []string, home string) (n int) {
@@ -71,11 +73,11 @@ func count(homes []string, home string) (n int) {
 	return n
 }
 
-// deserted reports whether there are some homes, and each is linked and does not have a
-// keyed destination.
-func deserted(homes []string, destination string, linked []*offer.Set) bool {
+// noLongerKeyedAt reports whether homes is not empty, and each of them is linked and does not
+// have destination as a keyed destination.
+func noLongerKeyedAt(homes []string, destination string, linked []*offer.Set) bool {
 	return len(homes) > 0 && !slices.ContainsFunc(homes, func(home string) bool {
-		o := offerOf(home, linked)
+		o := hostedBy(home, linked)
 		if o == nil || !o.Known() {
 			return true
 		}
@@ -84,7 +86,7 @@ func deserted(homes []string, destination string, linked []*offer.Set) bool {
 	})
 }
 
-func offerOf(node string, linked []*offer.Set) *offer.Set {
+func hostedBy(node string, linked []*offer.Set) *offer.Set {
 	if i := slices.IndexFunc(linked, func(o *offer.Set) bool { return o.Node() == node }); i >= 0 {
 		return linked[i]
 	}

@@ -1,7 +1,7 @@
 package schema
 
-// A Cause is why a message is dead-lettered. Its reason cannot be trusted for that, since
-// a consumer may give any.
+// A Cause is why a message was dead-lettered. The text of the reason cannot tell that reliably,
+// since a consumer may give any text.
 type Cause uint8
 
 // The causes.
@@ -12,23 +12,24 @@ const (
 	Exhausted
 )
 
-// An Amendment is what dead-lettering and redriving do to an envelope: they set
-// two headers and any Route, and take away its expiration.
+// An Amendment is the change that dead-lettering or redriving makes to an envelope. It sets two
+// headers and the Route, if there is one, and removes the expiration.
 type Amendment struct {
 	DeadReason, DeadOrigin string
 	Route                  Route
 }
 
-// A Route is where a dead letter has been sent on to. It is zero, or has a Destination.
+// A Route is the destination and routing key to which a dead letter has been forwarded. It is
+// either zero, or has a Destination.
 type Route struct {
 	Destination, Key string
-	// OneKey takes away the message's further routing keys.
+	// OneKey removes the message's further routing keys.
 	OneKey bool
-	// Deaths is the text of its wire.DeathsProperty.
+	// Deaths is the text of the message's wire.DeathsProperty.
 	Deaths string
 }
 
-// flags returns those that a gives its record.
+// flags returns the flags of a record that has the amendment a.
 func (a *Amendment) flags() uint64 {
 	switch {
 	case a.Route.Destination == "":

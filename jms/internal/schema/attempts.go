@@ -1,15 +1,15 @@
 package schema
 
-// Attempts is what has happened to a message where it now lies.
+// Attempts is the history of the deliveries of a message at its current position.
 type Attempts struct {
-	// Deliveries counts all of the message's, those before it moved too.
+	// Deliveries counts all the message's deliveries, including those before it last moved.
 	Deliveries int
-	// Crashes counts the last deliveries in a row that nobody ended: the process
-	// of the consumer or of the home died, or their link was lost. A delivery is
-	// stored as one of these when it starts, since nobody may be left to say so.
+	// Crashes counts the latest consecutive deliveries that were never settled, because the
+	// consumer's or the home's process died or their link was lost. A delivery is stored as a
+	// crash when it starts, since after a real crash no process may be left to store that.
 	Crashes int
-	// Unreported says that a consumer had the message when its link was lost, and
-	// may have started on it before it could say so.
+	// Unreported says that a consumer held the message when its link was lost. The consumer may
+	// have started on the message without being able to report that.
 	Unreported bool
 }
 

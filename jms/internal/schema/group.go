@@ -7,9 +7,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Group names a group of messages in keys and records: by the length of its name
-// and then the name or, if that is long, its hash. So no Group starts with another.
-// The empty Group is none.
+// A Group names a message group in keys and records. It is the length of the group's name
+// followed by the name or, for a long name, hashedGroup followed by the name's hash. So no
+// Group is a prefix of another. The empty Group means no group.
 type Group string
 
 const (
@@ -29,7 +29,7 @@ func GroupNamed(name string) Group {
 	return Group(string(rune(len(name))) + name)
 }
 
-// AppendKey appends the key of g's Members in a queue.
+// AppendKey appends the key of g's GroupList in a queue.
 func (g Group) AppendKey(dst []byte, queue uint64) []byte {
 	return append(GroupKeys.AppendKey(dst, queue), g...)
 }
@@ -39,108 +39,114 @@ func (g Group) AppendPageKey(dst []byte, queue, page uint64) []byte {
 	return binary.BigEndian.AppendUint64(g.AppendKey(dst, queue), page)
 }
 
-// PageSize is how many members of a group are listed together.
+// PageSize is how many entries of a group's list are stored together.
 const PageSize = 32
 
-// Members lists the messages of a group. They are numbered from zero, as they join.
-type Members struct {
-	// Those in [Head, Tail) are left. If Unmoved is set, the first lies where its Member
-	// says, and Head may be too low: later ones of its page may have been first, and gone.
+// A GroupList lists the messages of a message group. Its entries are numbered from zero, in the
+// order in which the messages joined.
+type GroupList struct {
+	// The entries in [Head, Tail) remain. If Unmoved is set, the first message still lies where
+	// its entry says, and Head may be too low: later messages of the same page may have become
+	// the first, and gone.
 	Head, Tail uint64
 	Unmoved    bool
-	// Last is the page that has the last member. The others have keys of their own.
+	// Last is the page that has the last entry. Each earlier page has a key of its own.
 	Last Page
 }
 
-// A Page lists the members whose numbers start at a multiple of PageSize.
-type Page []Member
+// A Page is up to PageSize entries of a GroupList. The number of its first entry is a multiple
+// of PageSize.
+type Page []GroupEntry
 
-// A Member says where a message was put when it joined its group.
-type Member uint64
+// A GroupEntry says where a message was put when it joined its group.
+type GroupEntry uint64
 
 const (
-	memberAside   = 1 << 0
-	memberExpires = 1 << 1
-	memberGap     = 1 << 63
-	// These are shifts. The band's low four bits come before the number, and its high four after.
-	memberBand, memberSeq, memberHighBand = 2, 6, memberSeq + seqBits
+	entryAside   = 1 << 0
+	entryExpires = 1 << 1
+	entryGap     = 1 << 63
+	// These are shifts. The band's low four bits lie below the sequence number, and its high
+	// four bits above.
+	entryBand, entrySeq, entryHighBand = 2, 6, entrySeq + seqBits
 )
 
-// NewMember returns the Member for a position, which is that of an Aside if aside is set.
-func NewMember(p Position, aside, expires bool) Member {
+// NewGroupEntry returns the GroupEntry for a position. aside says that the message is stored as
+// an Aside, and expires that it has a time to live.
+func NewGroupEntry(p Position, aside, expires bool) GroupEntry {
 	band := uint64(p.Band())
-	m := Member(band>>4<<memberHighBand | p.Seq()<<memberSeq | band&0xf<<memberBand)
+	m := GroupEntry(band>>4<<entryHighBand | p.Seq()<<entrySeq | band&0xf<<entryBand)
 	if aside {
-		m |= memberAside
+		m |= entryAside
 	}
 	if expires {
-		m |= memberExpires
+		m |= entryExpires
 	}
 	return m
 }
 
-// NewGap returns what stands at each end of a run of members that were dropped while they waited.
-func NewGap(length uint64) Member { return Member(memberGap | length<<memberSeq) }
+// NewGap returns the entry that stands at each end of a gap, which is a run of messages that
+// were removed while they waited.
+func NewGap(length uint64) GroupEntry { return GroupEntry(entryGap | length<<entrySeq) }
 
 // Gap returns the length that NewGap was given, or zero if m is a message.
-func (m Member) Gap() uint64 {
-	if m&memberGap == 0 {
+func (m GroupEntry) Gap() uint64 {
+	if m&entryGap == 0 {
 		return 0
 	}
-	return uint64(m>>memberSeq) & MaxPlace
+	return uint64(m>>entrySeq) & MaxPlace
 }
 
 // Position returns the message's position.
-func (m Member) Position() Position {
-	return Place(int(m>>memberHighBand&0xf<<4|m>>memberBand&0xf), uint64(m>>memberSeq)&MaxPlace)
+func (m GroupEntry) Position() Position {
+	return Place(int(m>>entryHighBand&0xf<<4|m>>entryBand&0xf), uint64(m>>entrySeq)&MaxPlace)
 }
 
 // Aside reports whether the message lies outside its band.
-func (m Member) Aside() bool { return m&memberAside != 0 }
+func (m GroupEntry) Aside() bool { return m&entryAside != 0 }
 
 // Expires reports whether the message has a time to live.
-func (m Member) Expires() bool { return m&memberExpires != 0 }
+func (m GroupEntry) Expires() bool { return m&entryExpires != 0 }
 
-// Append appends the encoding of p: how much each member exceeds the one before.
+// Append appends the encoding of p: the difference between each entry and the one before.
 func (p Page) Append(dst []byte) []byte {
-	var last Member
+	var last GroupEntry
 	for _, m := range p {
 		dst, last = binary.AppendUvarint(dst, uint64(m-last)), m
 	}
 	return dst
 }
 
-// Decode reads a page of so many members into p.
+// Decode reads a page of count entries into p.
 func (p *Page) Decode(data []byte, count int) error {
-	d, last := decoder{rest: data}, Member(0)
+	d, last := decoder{rest: data}, GroupEntry(0)
 	*p = make(Page, count)
 	for i := range *p {
-		last += Member(d.number())
+		last += GroupEntry(d.number())
 		(*p)[i] = last
 	}
 	return d.err
 }
 
 // Append appends the encoding of m.
-func (m *Members) Append(dst []byte) []byte {
+func (m *GroupList) Append(dst []byte) []byte {
 	return m.Last.Append(AppendNumbers(dst, m.Head, m.Tail, oneIf(m.Unmoved)))
 }
 
 // Decode reads data into m.
-func (m *Members) Decode(data []byte) error {
+func (m *GroupList) Decode(data []byte) error {
 	d := decoder{rest: data}
-	*m = Members{Head: d.number(), Tail: d.number(), Unmoved: d.number() != 0}
+	*m = GroupList{Head: d.number(), Tail: d.number(), Unmoved: d.number() != 0}
 	if m.Head >= m.Tail {
-		*m = Members{}
-		return Damaged("a group has no members")
+		*m = GroupList{}
+		return Damaged("the list of a message group is empty")
 	}
 	return m.Last.Decode(d.rest, int((m.Tail-1)%PageSize)+1)
 }
 
-// An Aside is a message that waits in its group outside its band.
+// An Aside is a message that waits for its message group outside its band.
 type Aside struct {
 	Record
-	// Due is set if it was sent with a delay.
+	// Due is set if the message was sent with a delay.
 	Due wire.Millis
 }
 

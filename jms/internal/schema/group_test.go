@@ -38,19 +38,19 @@ func TestAnAsideKeepsEveryFieldAndIsDamageIfCutShort(t *testing.T) {
 	}
 }
 
-// someMembers has a last page whose second member is less than its first.
-func someMembers() *Members {
-	last := Page{NewMember(Place(9, 1<<40), true, false), NewMember(Place(0, 7), false, true)}
-	return &Members{Head: 3, Tail: PageSize + 2, Unmoved: true, Last: last}
+// someGroupList has a last page whose second entry is less than its first.
+func someGroupList() *GroupList {
+	last := Page{NewGroupEntry(Place(9, 1<<40), true, false), NewGroupEntry(Place(0, 7), false, true)}
+	return &GroupList{Head: 3, Tail: PageSize + 2, Unmoved: true, Last: last}
 }
 
 func FuzzMembers(f *testing.F) {
-	f.Add(someMembers().Append(nil))
-	f.Add((&Members{Tail: PageSize, Last: make(Page, PageSize)}).Append(nil))
-	f.Add((&Members{Head: 1, Tail: 1, Last: Page{0}}).Append(nil))
-	f.Add((&Members{Tail: math.MaxUint64}).Append(nil))
+	f.Add(someGroupList().Append(nil))
+	f.Add((&GroupList{Tail: PageSize, Last: make(Page, PageSize)}).Append(nil))
+	f.Add((&GroupList{Head: 1, Tail: 1, Last: Page{0}}).Append(nil))
+	f.Add((&GroupList{Tail: math.MaxUint64}).Append(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var m, again Members
+		var m, again GroupList
 		if err := m.Decode(data); err != nil {
 			require.ErrorIs(t, err, store.ErrDamaged)
 			return
@@ -62,20 +62,20 @@ func FuzzMembers(f *testing.F) {
 	})
 }
 
-func TestMembersKeepEveryFieldAndAreDamageIfCutShort(t *testing.T) {
-	whole := someMembers().Append(nil)
-	var got Members
+func TestAGroupListKeepsEveryFieldAndIsDamageIfCutShort(t *testing.T) {
+	whole := someGroupList().Append(nil)
+	var got GroupList
 	require.NoError(t, got.Decode(whole))
-	require.Equal(t, someMembers(), &got)
+	require.Equal(t, someGroupList(), &got)
 	for size := range whole {
 		require.ErrorIs(t, got.Decode(whole[:size]), store.ErrDamaged, "%d bytes", size)
 	}
 }
 
-func TestAMemberKeepsItsPositionAndFlags(t *testing.T) {
+func TestAGroupEntryKeepsItsPositionAndFlags(t *testing.T) {
 	for band := range MaxBands {
 		p, aside, expires := Place(band, 1<<50+5), band&1 != 0, band&2 != 0
-		m := NewMember(p, aside, expires)
+		m := NewGroupEntry(p, aside, expires)
 		require.Equal(t, []any{p, aside, expires}, []any{m.Position(), m.Aside(), m.Expires()})
 	}
 }

@@ -5,9 +5,9 @@ import "encoding/binary"
 // A Kind is the first byte of a key.
 type Kind byte
 
-// The kinds of key, each with the rest of its key and, after the colon, its
-// value. Numbers in keys have eight bytes, big-endian. The last five are the
-// store's BulkKinds, which lie apart from the small records that each turn rewrites.
+// These are the kinds of key. Each comment gives the rest of the key and, after the colon, the
+// value. A number in a key has eight bytes, big-endian. The last five kinds are the store's
+// BulkKinds, which are kept apart from the small records that each turn rewrites.
 const (
 	AttemptKeys   Kind = 'a' // queue, position: Attempts
 	BindingKeys   Kind = 'b' // the binding's ID: a wire.Binding
@@ -19,18 +19,18 @@ const (
 	IDLogKeys     Kind = 'h' // log: the destination whose ids it has, or nothing once it has been deleted
 	IdentityKey   Kind = 'i' // the node's id
 	CounterKey    Kind = 'j' // the last number given to a queue
-	OldStreamKeys Kind = 'k' // stream: as for StreamKeys, in format 1
+	OldStreamKeys Kind = 'k' // send stream: as for StreamKeys, in format 1
 	LaneKeys      Kind = 'l' // home, destination: a Lane
-	StreamKeys    Kind = 'm' // node, stream, hash of epoch: its Progress
-	NoteKeys      Kind = 'n' // name: what the node above keeps there
+	StreamKeys    Kind = 'm' // node, send stream, hash of epoch: its Progress
+	NoteKeys      Kind = 'n' // name: a value that the node has stored with Home.Note
 	ReplicaKeys   Kind = 'o' // name: what a replica set keeps beside its home
 	PartitionKeys Kind = 'p' // destination: its wire.Partitions
 	BatchKeys     Kind = 'q' // the name of a queue: its Batch
-	RetryKeys     Kind = 'r' // queue, arrival, position: nothing. The message has lost its place in line.
+	RetryKeys     Kind = 'r' // queue, arrival, position: nothing. The message has lost its original place.
 	DrainKeys     Kind = 's' // nothing, or a queue's name: a Drain
 	ScheduleKeys  Kind = 't' // queue, time, position: a delayed Record, or nothing for an expiry
-	IDKeys        Kind = 'u' // log, first entry: when some ids came, and their digests
-	GroupKeys     Kind = 'v' // queue, Group: its Members; queue, Group, page: a Page
+	IDKeys        Kind = 'u' // log, first entry: when some ids were added, and their digests
+	GroupKeys     Kind = 'v' // queue, Group: its GroupList; queue, Group, page: a Page
 	AsideKeys     Kind = 'w' // queue, sequence number: an Aside
 	BodyKeys      Kind = 'y' // a BodyID: an envelope
 	MessageKeys   Kind = 'z' // queue, position: a Record
@@ -62,9 +62,6 @@ func (k Kind) NameKey(names ...string) []byte {
 	}
 	return key
 }
-
-// Range returns the bounds of all the keys of kind k.
-func (k Kind) Range() (from, to []byte) { return k.Key(), (k + 1).Key() }
 
 // KeyNumber returns the i'th number in a key, or zero if there is none.
 func KeyNumber(key []byte, i int) uint64 {

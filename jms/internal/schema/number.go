@@ -22,7 +22,7 @@ func AppendNumbers(dst []byte, numbers ...uint64) []byte {
 	return dst
 }
 
-// DecodeNumbers is the inverse of AppendNumbers. It ignores what follows them.
+// DecodeNumbers is the inverse of AppendNumbers. It ignores any data after the numbers.
 func DecodeNumbers(data []byte, numbers ...*uint64) error {
 	d := decoder{rest: data}
 	for _, n := range numbers {
@@ -42,7 +42,7 @@ func appendText(dst []byte, text string) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
 
-// A decoder reads fields in order. After an error they are all zero.
+// A decoder reads fields in order. After an error, every further field is zero.
 type decoder struct {
 	rest []byte
 	err  error

@@ -6,15 +6,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Definition is what a queue was made as: a declared queue, a subscription's,
-// or the outbox's for a destination.
+// A Definition is the stored description of a queue. The queue is a declared one, or that of a
+// subscription, or the outbox's queue for one destination.
 type Definition struct {
 	wire.Queue
-	// Implicit says that the home made the queue for dead letters, and that no
+	// Implicit says that the home created the queue to hold dead letters, and that no
 	// declaration has chosen its storage.
 	Implicit bool `msgpack:"implicit,omitempty"`
 
-	// Subscription is set for the queue of one, which began at Since.
+	// Subscription is set for the queue of a subscription. Since is when the subscription
+	// began.
 	Subscription *wire.Subscription `msgpack:"subscription,omitempty"`
 	Since        wire.Millis        `msgpack:"since,omitempty"`
 	// Owner is the node that subscribed last.
@@ -26,25 +27,29 @@ type Definition struct {
 	For string `msgpack:"for,omitempty"`
 
 	// In format 1 a lane was a queue too, which had these fields of a Lane.
-	Home      string `msgpack:"home,omitempty"`
-	Stream    string `msgpack:"stream,omitempty"`
-	Forgetful bool   `msgpack:"forgetful,omitempty"`
+	Home     string `msgpack:"home,omitempty"`
+	Stream   string `msgpack:"stream,omitempty"`
+	Diskless bool   `msgpack:"forgetful,omitempty"`
 }
 
-// A Lane lists the messages of an outbox queue that are bound to one home.
+// A Lane is the stored form of a lane: the messages of an outbox queue that are bound to one
+// home.
 type Lane struct {
 	For  string `msgpack:"for"`
 	Home string `msgpack:"home"`
-	// Forgetful says that the home would have another id after a restart.
-	Forgetful bool `msgpack:"forgetful,omitempty"`
-	// The messages at Positions are numbered from First in Stream.
+	// Diskless says that the home has no directory, and so would have another id after a
+	// restart.
+	Diskless bool `msgpack:"forgetful,omitempty"`
+	// The messages at Positions are numbered from First, in the send stream whose id is Stream.
 	Stream    string     `msgpack:"stream"`
 	First     uint64     `msgpack:"first"`
 	Positions []Position `msgpack:"positions"`
-	// OutOfPlace says that the messages lie behind later ones, as those of a lane of
-	// format 1 do. To keep their order, they stay bound while the home has no room.
+	// OutOfPlace says that the messages lie behind later ones, as those of an upgraded lane of
+	// format 1 do. Unbinding them would lose their order, so they stay bound while the home has
+	// no room.
 	OutOfPlace bool `msgpack:"out_of_place,omitempty"`
-	// Proposed has the partitions that chose the messages, if the home lacked those.
+	// Proposed has the partitions by which the messages were chosen, if the home did not have
+	// those partitions.
 	Proposed *wire.Keyed `msgpack:"proposed,omitempty"`
 }
 
@@ -84,8 +89,7 @@ func ScanObjects[T any](txn *store.Txn, kind Kind, yield func(key []byte, v T)) 
 
 // ScanKind yields each key of a kind.
 func ScanKind(txn *store.Txn, kind Kind, yield func(key, value []byte)) {
-	from, to := kind.Range()
-	txn.Scan(from, to, func(key, value []byte) bool {
+	txn.Scan(kind.Key(), (kind + 1).Key(), func(key, value []byte) bool {
 		yield(key, value)
 		return true
 	})

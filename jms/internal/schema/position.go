@@ -1,17 +1,18 @@
 package schema
 
 const (
-	// Bands is the number of priorities that an envelope has. Band 0 has the highest.
+	// Bands is the number of priorities that an envelope can have. A band is the part of a
+	// queue that has the messages of one priority. Band 0 has the highest priority.
 	Bands = 10
-	// MaxBands is the number that a queue may have.
+	// MaxBands is the most bands that a queue may have.
 	MaxBands = 256
 
-	// MaxSeq is the highest number in a stream, or in a log of ids.
+	// MaxSeq is the highest number in a send stream, or in a log of ids.
 	MaxSeq = 1<<60 - 1
 
-	// A Position's top four bits have its band, up to topBand, and the next eight have
-	// the rest. So positions sort by band, and those of the first bands are as they were
-	// when there were no others.
+	// A Position's top four bits hold its band, up to topBand. The next eight bits hold how far
+	// the band is above topBand. So positions sort by band, and the positions of the first
+	// bands are the same as in the formats that had no further bands.
 	topBand, topShift = 15, 60
 	seqBits           = 52
 	// MaxPlace is the highest sequence number in a queue.

@@ -6,19 +6,19 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A repeat's index and its refusal share a number. Above indexBits is the place of the
-// refusal's class in refusals, counted from one.
+// The index of a repeat and the class of its refusal are stored in one number. The low
+// indexBits are the index. The bits above are the class's place in refusals, counted from one.
 const indexBits = 16
 
 var refusals = []wire.Code{wire.Invalid, wire.NotFound, wire.Denied, wire.Unroutable, wire.Rejected, wire.Overflowed}
 
-// Progress is how far a stream of sends has got.
+// Progress is how far a send stream has got.
 type Progress struct {
 	// Last is the number of the last message that was stored, at the time At.
 	Last uint64
 	At   wire.Millis
-	// Repeats are its last few messages that were not stored, in order. Of a refusal
-	// only the class is kept.
+	// Repeats lists, in order, the latest messages that were not stored. For a refusal, only
+	// its class is kept.
 	Repeats []wire.Repeat
 }
 

@@ -24,7 +24,7 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 	require.Equal(t, Record{Arrived: 1, Expires: 300, Deliveries: 3, DeadLetterReason: "doom", Origin: "origin", Size: 8, Inline: true}, r)
 
 	r.Redelivered, r.Body, r.Amendment = true, BodyID{Queue: 4, Seq: 5}, &Amendment{DeadReason: "why", DeadOrigin: "where"}
-	s := State{Next: 1, Messages: 2, Bytes: 300, Delayed: 4, Doubt: 5, Attendance: 6}
+	s := State{Next: 1, Messages: 2, Bytes: 300, Delayed: 4, RedeliveredBelow: 5, ConsumerState: 6}
 	s.Bands[1] = Band{Head: 7, Tail: 8, Count: 9}
 	b := wire.Binding{Queue: "q", Exchange: "e", Key: "k", Any: true, Match: []wire.Condition{{Property: "p", Value: int64(7)}, {Property: "t", Type: "int"}}}
 	facts := []string{
@@ -38,13 +38,13 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 		fmt.Sprintf("queues' names: %s %s %s", wire.OutboxPrefix, wire.LanePrefix, wire.DeadLetters),
 	}
 	group := GroupNamed("g")
-	r.Group, r.Member, r.Behind, r.OutOfPlace = group, 6, true, true
+	r.Group, r.GroupIndex, r.Behind, r.OutOfPlace = group, 6, true, true
 	s.Waiting, s.Grouped = 10, true
-	members := Members{Head: 32, Tail: 34, Unmoved: true, Last: Page{NewMember(Place(3, 4), true, false), NewMember(Place(2, 5), false, true)}}
+	list := GroupList{Head: 32, Tail: 34, Unmoved: true, Last: Page{NewGroupEntry(Place(3, 4), true, false), NewGroupEntry(Place(2, 5), false, true)}}
 	facts = append(facts,
 		fmt.Sprintf("state with groups: %x", s.Append(nil)),
 		fmt.Sprintf("record set aside: %x", (&Aside{Record: r, Due: 7}).Append(nil)),
-		fmt.Sprintf("members: %x", members.Append(nil)),
+		fmt.Sprintf("members: %x", list.Append(nil)),
 		fmt.Sprintf("gap among members: %x", NewGap(3)),
 		fmt.Sprintf("keys of groups: %x %x", group.AppendPageKey(nil, 258, 3), GroupNamed(strings.Repeat("g", 65)).AppendKey(nil, 258)),
 		fmt.Sprintf("progress: %x", (&Progress{Last: 9, At: 300, Repeats: []wire.Repeat{{Seq: 7, Index: 1}}}).Append(nil)),
@@ -55,7 +55,7 @@ func TestTheFormatKeepsItsPromises(t *testing.T) {
 		fmt.Sprintf("record with a route: %x", r.Append(nil)),
 		fmt.Sprintf("causes: %d %d %d %d", Rejected, Expired, Overflowed, Exhausted),
 		fmt.Sprintf("state with more bands: %x", s.Append(nil)),
-		fmt.Sprintf("place in a further band: %x %x", Place(200, 4), NewMember(Place(200, 4), false, false)),
+		fmt.Sprintf("place in a further band: %x %x", Place(200, 4), NewGroupEntry(Place(200, 4), false, false)),
 		fmt.Sprintf("key of a binding to an exchange: %q", BindingKeys.NameKey((&wire.Binding{Exchange: "e", ToExchange: "f"}).ID())),
 		"deaths: "+wire.FormatDeaths([]wire.Death{{Queue: "q", Reason: "r", Count: 1, Destination: "d", Keys: []string{"k"}, First: true}}),
 	)

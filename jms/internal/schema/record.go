@@ -6,14 +6,14 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Record is what a queue has of a message. The envelope lies under a key of its
-// own, and is written once: to move a message is to write a new Record that
-// refers to the same body. Exactly one Record refers to each body.
+// A Record is a queue's entry for one message. The envelope, here called the body, is stored
+// under a key of its own, and is written only once. A message is moved by writing a new Record
+// that refers to the same body. Exactly one Record refers to each body.
 type Record struct {
 	// Arrived is when the message's wait in this queue began. A retry keeps it.
 	Arrived, Expires wire.Millis
-	// Deliveries is the count from before the record was last moved, and
-	// Redelivered says that one more may have gone uncounted.
+	// Deliveries counts the deliveries before the record was last moved. Redelivered says that
+	// there may have been one more, which was not counted.
 	Deliveries  int
 	Redelivered bool
 
@@ -22,34 +22,36 @@ type Record struct {
 	Body   BodyID
 	Size   int
 	Inline bool
-	// HeadSize is how much of Size is not the message's own body, or zero if nobody has asked.
+	// HeadSize is how much of Size is not the message's own body, or zero if that has not been
+	// measured.
 	HeadSize int
 
-	// DeadLetterReason is set while the message waits for room in its
-	// dead-letter queue, and so is Cause.
+	// DeadLetterReason and Cause are set while the message waits for room in its dead-letter
+	// queue.
 	DeadLetterReason string
 	Cause            Cause
-	// Origin names the queue that a dead letter goes back to. Its envelope cannot
-	// be trusted for that, since any sender may write a DeadOrigin.
+	// Origin names the queue to which a redrive returns a dead letter. The envelope's
+	// DeadOrigin cannot be trusted for that, since any sender may write one.
 	Origin string
-	// Amendment, if set, changes the envelope's headers whenever that is read.
+	// Amendment, if set, changes the envelope's headers whenever the envelope is read.
 	Amendment *Amendment
 
-	// Group is set for a message that has joined one, where it has the number Member.
-	// Behind says that it joined behind another, and has not moved since: only the group's
-	// Members can tell whether it still waits.
-	Group  Group
-	Member uint64
-	Behind bool
-	// OutOfPlace says that the message has lost its place in line to its group.
+	// Group is set if the message has joined a message group, and GroupIndex is then the number
+	// of its entry in the GroupList. Behind says that the message joined behind another, and
+	// has not moved since. Only the GroupList can tell whether such a message is still waiting.
+	Group      Group
+	GroupIndex uint64
+	Behind     bool
+	// OutOfPlace says that the message has been moved behind later messages because of its
+	// group.
 	OutOfPlace bool
 }
 
 // A BodyID is the queue where a body was first stored, and its number there.
 type BodyID struct{ Queue, Seq uint64 }
 
-// A record starts with recordMarker, where one of format 1 starts with its time
-// of arrival, which is never zero. Then come these flags.
+// A record starts with recordMarker, followed by these flags. A record of format 1 starts
+// instead with its time of arrival, which is never zero.
 const (
 	recordMarker = 0
 
@@ -65,7 +67,7 @@ const (
 	flagMeasured    = 1 << 10
 )
 
-// Append appends the encoding of r, which is not Inline.
+// Append appends the encoding of r, which must not be Inline.
 func (r *Record) Append(dst []byte) []byte {
 	flags := uint64(r.Cause) << causeShift
 	if r.Redelivered {
@@ -97,7 +99,7 @@ func (r *Record) Append(dst []byte) []byte {
 		dst = appendText(appendText(dst, a.DeadReason), a.DeadOrigin)
 	}
 	if r.Group != "" {
-		dst = AppendNumbers(appendText(dst, string(r.Group)), r.Member)
+		dst = AppendNumbers(appendText(dst, string(r.Group)), r.GroupIndex)
 	}
 	if flags&flagRouted != 0 {
 		route := &r.Amendment.Route
@@ -130,7 +132,7 @@ func (r *Record) Decode(data []byte) error {
 		r.Amendment = &Amendment{DeadReason: d.text(d.number()), DeadOrigin: d.text(d.number())}
 	}
 	if flags&flagGrouped != 0 {
-		r.Group, r.Member = Group(d.text(d.number())), d.number()
+		r.Group, r.GroupIndex = Group(d.text(d.number())), d.number()
 		if r.Group == "" {
 			return errCutShort
 		}

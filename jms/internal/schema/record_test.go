@@ -15,7 +15,7 @@ func fullRecord() *Record {
 		Arrived: 1 << 40, Expires: 1 << 41, Deliveries: 3, Redelivered: true, Body: BodyID{Queue: 4, Seq: 500}, Size: 1000,
 		DeadLetterReason: "full", Origin: "q", Amendment: &Amendment{DeadReason: "why", DeadOrigin: "queue:q", Route: route},
 		Cause: Exhausted, HeadSize: 200,
-		Group: GroupNamed("ada"), Member: 600, Behind: true, OutOfPlace: true,
+		Group: GroupNamed("ada"), GroupIndex: 600, Behind: true, OutOfPlace: true,
 	}
 }
 

@@ -1,15 +1,15 @@
 package schema
 
-// A State is what a queue would otherwise have to scan its messages for.
+// A State is a queue's counters: what could otherwise be found only by scanning its messages.
 type State struct {
 	Next            uint64 // the next sequence number
 	Messages, Bytes uint64 // delayed and waiting ones included
 	Delayed         uint64
-	// Messages numbered below Doubt were there when the node crashed under a
-	// consumer, and may have been delivered.
-	Doubt      uint64
-	Attendance Attendance
-	Bands      [Bands]Band
+	// Messages numbered below RedeliveredBelow were in the queue when the node crashed while
+	// the queue had a consumer. They may have been delivered.
+	RedeliveredBelow uint64
+	ConsumerState    ConsumerState
+	Bands            [Bands]Band
 
 	// Waiting counts the messages behind the first of their groups. Grouped says that
 	// every ready message that names a group has joined it.
@@ -20,14 +20,15 @@ type State struct {
 	Measured  bool
 	BodyBytes uint64
 
-	// MoreBands follow Bands, as far as the queue has used them. The empty ones are not stored.
+	// MoreBands are the bands after the first Bands, up to the last that the queue has used.
+	// The empty ones are not stored.
 	MoreBands []Band
 }
 
 // BandCount returns the number of bands that may have messages.
 func (s *State) BandCount() int { return Bands + len(s.MoreBands) }
 
-// Band returns a band, which it adds if need be. The result is valid until the next call.
+// Band returns a band, and adds it if necessary. The result is valid until the next call.
 func (s *State) Band(band int) *Band {
 	if band < Bands {
 		return &s.Bands[band]
@@ -38,14 +39,14 @@ func (s *State) Band(band int) *Band {
 	return &s.MoreBands[band-Bands]
 }
 
-// Attendance says whether a queue has a consumer.
-type Attendance uint64
+// ConsumerState says whether a queue has a consumer.
+type ConsumerState uint64
 
-// The values of Attendance. A queue that is loaded as Attended becomes Crashed,
-// until its next consumer comes.
+// These are the values of ConsumerState. A queue that is loaded with HasConsumer becomes
+// Crashed, and stays so until its next consumer attaches.
 const (
-	Unattended Attendance = iota
-	Attended
+	NoConsumer ConsumerState = iota
+	HasConsumer
 	Crashed
 )
 
@@ -55,11 +56,11 @@ type Band struct{ Head, Tail, Count uint64 }
 
 // Append appends the encoding of s.
 func (s *State) Append(dst []byte) []byte {
-	dst = AppendNumbers(dst, s.Next, s.Messages, s.Bytes, s.Delayed, s.Doubt, uint64(s.Attendance))
+	dst = AppendNumbers(dst, s.Next, s.Messages, s.Bytes, s.Delayed, s.RedeliveredBelow, uint64(s.ConsumerState))
 	for _, b := range s.Bands {
 		dst = AppendNumbers(dst, b.Head, b.Tail, b.Count)
 	}
-	// Each further part is there only if it, or a later one, says anything.
+	// Each further part is written only if it, or a later part, is not zero.
 	if s.Grouped || s.Waiting > 0 || s.Measured || len(s.MoreBands) > 0 {
 		dst = AppendNumbers(dst, s.Waiting, oneIf(s.Grouped))
 	}
@@ -77,7 +78,7 @@ func (s *State) Append(dst []byte) []byte {
 // Decode reads data into s.
 func (s *State) Decode(data []byte) error {
 	d := decoder{rest: data}
-	*s = State{Next: d.number(), Messages: d.number(), Bytes: d.number(), Delayed: d.number(), Doubt: d.number(), Attendance: Attendance(d.number())}
+	*s = State{Next: d.number(), Messages: d.number(), Bytes: d.number(), Delayed: d.number(), RedeliveredBelow: d.number(), ConsumerState: ConsumerState(d.number())}
 	for i := range s.Bands {
 		s.Bands[i] = Band{Head: d.number(), Tail: d.number(), Count: d.number()}
 	}

@@ -29,7 +29,7 @@ func (x *Index[T]) Add(pattern string, v T) {
 	n.noteValues()
 }
 
-// Remove unbinds v from pattern, if it is bound, and frees what only that pair
+// Remove unbinds v from pattern, if it is bound, and frees the nodes that only this pair
 // needed. Its time does not depend on how many values the pattern has.
 func (x *Index[T]) Remove(pattern string, v T) {
 	if x.root.detail == nil {

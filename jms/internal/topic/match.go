@@ -9,8 +9,8 @@ const usualStates = 32
 // value comes once for each such pattern, in an order that depends only on the
 // key and on the calls to Add and Remove so far.
 func (x *Index[T]) Match(key string, dst []T) []T {
-	// Every way of matching advances together, a word at a time. No node is
-	// held twice, so a word costs at most one step for each node.
+	// All the ways of matching advance together, one word at a time. No node is in the lists
+	// twice, so each word costs at most one step for each node.
 	var (
 		buffers [3][usualStates]*node[T]
 		here    = append(buffers[0][:0], &x.root) // the nodes that took the last word

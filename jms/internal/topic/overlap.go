@@ -6,7 +6,8 @@ import "slices"
 // by the product of their lengths in words.
 func Overlap(a, b string) bool {
 	as, bs := split(a), split(b)
-	// No key consists of one empty word, which is all that these could share.
+	// Such patterns could share only a key that is one empty word, and no key is: the empty
+	// string has no words.
 	if a == oneWord && slices.Contains(bs, "") || b == oneWord && slices.Contains(as, "") {
 		return false
 	}
@@ -19,7 +20,7 @@ func Overlap(a, b string) bool {
 			moreA, moreB := i < len(as), j < len(bs)
 			switch {
 			case moreA && as[i] == anyWords, moreB && bs[j] == anyWords:
-				// The "#" ends here, or it covers the other's next word.
+				// The "#" ends here, or it matches the other pattern's next word.
 				row[j] = moreA && below[j] || moreB && row[j+1]
 			case moreA && moreB:
 				row[j] = below[j+1] && (as[i] == bs[j] || as[i] == oneWord || bs[j] == oneWord)
@@ -31,9 +32,9 @@ func Overlap(a, b string) bool {
 	return row[0]
 }
 
-// Covers reports whether pattern a matches b, when b's wildcards are taken as
-// words that only wildcards match, and its "#" as one that only "#" does. If so,
-// every key that matches b matches a.
+// Covers reports whether pattern a matches pattern b, when b is read as a key. In that key, a
+// "*" is matched only by a wildcard, and a "#" only by a "#". If Covers returns true, every key
+// that matches b also matches a.
 func Covers(a, b string) bool {
 	as, bs := split(a), split(b)
 	// row[j] tells whether as[i:] covers bs[j:], and below does so for i+1.

@@ -68,7 +68,7 @@ func hashPath(parent uint32, word uint64) uint32 {
 	return uint32(hi ^ lo)
 }
 
-// tag is never 0, which marks a vacant slot.
+// tag returns a hash's entry in table.tags. It is never 0, which means a vacant slot.
 func tag(hash uint32) uint8 { return uint8(hash>>25) | 0x80 }
 
 type table[T comparable] struct {

@@ -2,29 +2,30 @@ package backlog
 
 import "github.com/skeinmq/skein/jms/internal/schema"
 
-// A group is a copy of one group's list of members, so it may be forgotten at any time.
-// It has none if Tail is zero.
+// A group is a cached copy of one message group's list, and may be evicted at any time. The
+// list is empty if Tail is zero.
 //
-// The stored list is not written again when one message that lies in its place follows
-// another, which is the common case. The store then has too low a Head, and whoever loads
-// the list skips the members whose records have gone.
+// In the common case, the first message leaves and the next one is still in its place in its
+// band. The list is not stored again for that. The stored Head is then too low, so whoever
+// loads the list skips the entries whose records have gone.
 type group struct {
-	schema.Members
-	// first is the page that has Head, if that is not the last and has been read.
+	schema.GroupList
+	// first is the page that contains Head, if that page has been read and is not the last.
 	first schema.Page
-	// busy says that the group has advanced since it was loaded. One that does not stay in
-	// memory for that long is always written, which spares its next load the skipping.
+	// busy says that the group has advanced since it was loaded. The first advance after a load
+	// is always stored. So a group that is evicted between its messages never has entries to
+	// skip when it is loaded.
 	busy bool
 }
 
-// group returns a group's list.
+// group returns a message group's list, from the cache or else from the store.
 func (b *Backlog) group(name schema.Group) *group {
 	if g := b.set.groups.find(b.id, name); g != nil {
 		return g
 	}
 	g := b.loadGroup(name)
 	for g.Unmoved && g.Head+1 < g.Tail && (g.Head+1)%schema.PageSize != 0 {
-		if _, found := b.Get(b.firstMember(name, g).Position()); found {
+		if _, found := b.Get(b.firstEntry(name, g).Position()); found {
 			break
 		}
 		g.Head++
@@ -32,13 +33,14 @@ func (b *Backlog) group(name schema.Group) *group {
 	return g
 }
 
-// groupOfFirst is group for the group whose first is m, which may have left its place.
+// groupOfFirst returns the list of the group whose first message is m. Unlike group, it works
+// even if m has left its place.
 func (b *Backlog) groupOfFirst(m *Message) *group {
 	g := b.set.groups.find(b.id, m.Group)
 	if g == nil {
 		g = b.loadGroup(m.Group)
 	}
-	g.Head = m.Member
+	g.Head = m.GroupIndex
 	return g
 }
 
@@ -57,8 +59,8 @@ func (b *Backlog) saveGroup(name schema.Group, g *group) {
 	s.txn.Set(b.groupKey(name), s.value)
 }
 
-// firstMember returns the member numbered g.Head.
-func (b *Backlog) firstMember(name schema.Group, g *group) schema.Member {
+// firstEntry returns the entry numbered g.Head.
+func (b *Backlog) firstEntry(name schema.Group, g *group) schema.GroupEntry {
 	if g.Head/schema.PageSize == (g.Tail-1)/schema.PageSize {
 		return g.Last[g.Head%schema.PageSize]
 	}
@@ -70,8 +72,9 @@ func (b *Backlog) firstMember(name schema.Group, g *group) schema.Member {
 	return g.first[g.Head%schema.PageSize]
 }
 
-// enlist adds a member to the end of r's group g, and gives r its number.
-func (b *Backlog) enlist(g *group, r *schema.Record, member schema.Member) {
+// appendEntry adds an entry to the end of g, which is the list of r's group. It sets
+// r.GroupIndex to the entry's number.
+func (b *Backlog) appendEntry(g *group, r *schema.Record, entry schema.GroupEntry) {
 	s := b.set
 	if len(g.Last) == schema.PageSize {
 		s.value = g.Last.Append(s.value[:0])
@@ -79,13 +82,13 @@ func (b *Backlog) enlist(g *group, r *schema.Record, member schema.Member) {
 		g.Last = g.Last[:0]
 	}
 	before := cap(g.Last)
-	r.Member, g.Last = g.Tail, append(g.Last, member)
+	r.GroupIndex, g.Last = g.Tail, append(g.Last, entry)
 	g.Tail++
 	s.groups.grew(cap(g.Last) - before)
 	b.saveGroup(r.Group, g)
 }
 
-// noteMoved notes that m, if it is in a group, has moved and is still the first.
+// noteMoved notes that m has a new position, and is still the first of its group if it has one.
 func (b *Backlog) noteMoved(m *Message) {
 	if m.Behind {
 		g := b.groupOfFirst(m)
@@ -94,14 +97,14 @@ func (b *Backlog) noteMoved(m *Message) {
 	}
 }
 
-// dropFirst takes m off its group's list, and returns the next member if there is one.
-func (b *Backlog) dropFirst(m *Message) (next schema.Member, found bool) {
+// removeFirst takes m off its group's list, and returns the next entry if there is one.
+func (b *Backlog) removeFirst(m *Message) (next schema.GroupEntry, found bool) {
 	s := b.set
 	g := s.groups.find(b.id, m.Group)
 	if b.state.Waiting > 0 { // otherwise there is no need to read the list
 		g = b.groupOfFirst(m)
 	}
-	if g == nil || m.Member+1 >= g.Tail {
+	if g == nil || m.GroupIndex+1 >= g.Tail {
 		if g != nil {
 			*g = group{}
 		}
@@ -111,13 +114,13 @@ func (b *Backlog) dropFirst(m *Message) (next schema.Member, found bool) {
 	g.Head++
 	turnsPage := g.Head%schema.PageSize == 0
 	if turnsPage {
-		s.txn.Delete(b.pageKey(m.Group, m.Member), 0)
+		s.txn.Delete(b.pageKey(m.Group, m.GroupIndex), 0)
 		g.first = nil
 	}
-	next = b.firstMember(m.Group, g)
+	next = b.firstEntry(m.Group, g)
 	gap := next.Gap()
 	if gap > 0 {
-		next = memberList{b, m.Group, g}.skipGap(gap)
+		next = groupEditor{b, m.Group, g}.skipGap(gap)
 	}
 	if turnsPage || gap > 0 || !g.Unmoved || next.Aside() || !g.busy {
 		g.Unmoved, g.busy = !next.Aside(), true

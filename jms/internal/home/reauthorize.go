@@ -2,9 +2,9 @@ package home
 
 import "github.com/skeinmq/skein/jms/internal/wire"
 
-// ReviewConsumers asks the guard again about each destination that p consumes from. It ends
-// the consumers of those that the guard refuses, frees their messages, and calls ended for
-// each such destination. It must not overlap Receive.
+// ReauthorizeConsumers asks the guard again about each destination that p consumes from. For
+// each destination that the guard now refuses, it ends the consumers, frees their messages, and
+// calls ended. It must not run at the same time as Receive.
 func (p *Peer) ReviewConsumers(ended func(destination string, cause error)) {
 	byDestination := map[string][]*consumer{}
 	p.turn(func() {
@@ -19,7 +19,7 @@ func (p *Peer) ReviewConsumers(ended func(destination string, cause error)) {
 		}
 		p.turn(func() {
 			for _, c := range consumers {
-				if p.consumers[c.id] == c { // its queue may have gone meanwhile
+				if p.consumers[c.id] == c { // its queue may have been deleted meanwhile
 					c.detach(false)
 					p.tell(wire.Op{Kind: wire.Cancel, Consumer: c.id, Error: wire.Denied.Refusal(err)})
 				}

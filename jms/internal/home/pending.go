@@ -2,15 +2,16 @@ package home
 
 import "github.com/skeinmq/skein/jms/internal/wire"
 
-// A plan is what a declaration is about to add, which its other parts may name.
-type plan struct {
+// pendingResources are the resources that a declaration is about to add. Other parts of the
+// same declaration may refer to them.
+type pendingResources struct {
 	queues    map[string]bool
-	exchanges map[string]string // their kinds
+	exchanges map[string]string // the kind of each
 	topics    topics
 }
 
-func newPlan(res *wire.Resources) *plan {
-	p := &plan{queues: map[string]bool{}, exchanges: map[string]string{}}
+func newPendingResources(res *wire.Resources) *pendingResources {
+	p := &pendingResources{queues: map[string]bool{}, exchanges: map[string]string{}}
 	for _, q := range res.Queues {
 		p.queues[q.Name] = true
 	}

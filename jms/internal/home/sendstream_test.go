@@ -13,12 +13,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-func TestStreamBelongsToItsSender(t *testing.T) {
+func TestSendStreamBelongsToItsSender(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		h := openHome(t, newDisk(), wire.Queue{Name: "orders"})
 		visit := func(g wire.Greeting, ops ...wire.Op) {
 			p := connect(t, h, g)
-			p.say(ops...)
+			p.send(ops...)
 			p.Down()
 		}
 		alice, lasting := wire.Greeting{Node: "alice", Epoch: "1"}, wire.Greeting{Node: "lasting", Epoch: "1", Durable: true}
@@ -34,7 +34,7 @@ func TestStreamBelongsToItsSender(t *testing.T) {
 	})
 }
 
-func TestProgressOfFormat1StillTellsRepeatsInARandomStream(t *testing.T) {
+func TestProgressOfFormat1StillTellsRepeatsInASendStreamWithARandomID(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		const random = "BZFWJ3X4RKQ7M2NLVY6TCDHGAE"
 		d := newDisk()
@@ -45,7 +45,7 @@ func TestProgressOfFormat1StillTellsRepeatsInARandomStream(t *testing.T) {
 		require.NoError(t, txn.Commit())
 
 		p := connect(t, openHome(t, d, wire.Queue{Name: "orders"}), wire.Greeting{Node: "a"})
-		p.say(sendOp(t, random, 1, "a repeat", "new"), sendOp(t, "s1", 1, "anybody's"))
+		p.send(sendOp(t, random, 1, "a repeat", "new"), sendOp(t, "s1", 1, "anybody's"))
 		assert.Equal(t, []string{"new", "anybody's"}, p.browse())
 	})
 }
@@ -53,15 +53,15 @@ func TestProgressOfFormat1StillTellsRepeatsInARandomStream(t *testing.T) {
 func TestProgressOfASenderThatStaysAwayIsForgotten(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		h := openHome(t, newDisk(), wire.Queue{Name: "orders"})
-		for _, absence := range []time.Duration{streamLife - streamSweepEvery, 2 * streamSweepEvery} {
+		for _, absence := range []time.Duration{progressLife - progressSweepEvery, 2 * progressSweepEvery} {
 			p := connect(t, h, wire.Greeting{Node: "a"})
-			p.say(sendOp(t, "s", 1, "a"))
+			p.send(sendOp(t, "s", 1, "a"))
 			assert.Len(t, p.browse(), 1)
 			p.Down()
 			time.Sleep(absence)
 		}
 		p := connect(t, h, wire.Greeting{Node: "a"})
-		p.say(sendOp(t, "s", 1, "a"))
+		p.send(sendOp(t, "s", 1, "a"))
 		assert.Len(t, p.browse(), 2)
 	})
 }

@@ -8,15 +8,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A survey is one turn's look at a listed queue, for a browse or a drop. It tells the state
-// of each message, and which messages the request chooses.
-type survey struct {
-	listed
+// An inspector examines a listed queue during one turn, for a browse or for a purge of selected
+// messages. It works out the state of each message, and which messages the request chooses.
+type inspector struct {
+	listedQueue
 	request *request
-	// These have the messages that are held, but not by a consumer. Each is bounded, and mostly empty.
+	// These maps have the messages that are held by something other than a consumer. Each map
+	// is bounded, and is usually empty.
 	parked map[schema.Position]wire.Millis // held until their retries, on a full disk
 	bound  map[schema.Position]*lane       // held by the outbox
-	moving map[uint64]bool                 // held by a move; the key is the sequence number, since an aside message has no band
+	moving map[uint64]bool                 // held by a move, by sequence number: a message that is set aside has no band
 }
 
 // A part is one of the places where a backlog keeps messages.
@@ -26,11 +27,12 @@ const (
 	bandsPart part = iota
 	asidePart
 	delayedPart
-	// noPart stands for one that is passed over, so that a cursor's Part keeps its meaning.
+	// noPart replaces a part that is skipped, so that the other parts keep their indexes, which
+	// a cursor's Part refers to.
 	noPart
 )
 
-// maxStates bounds the list that each message's state is looked up in.
+// maxStates limits a request's list of states, which is searched for each message.
 const maxStates = 64
 
 // prepareChoice checks the ids and the states by which r chooses messages.
@@ -56,53 +58,53 @@ func (r *request) prepareChoice() error {
 	return nil
 }
 
-func (h *Home) newSurvey(r *request) (*survey, error) {
+func (h *Home) newInspector(r *request) (*inspector, error) {
 	l, err := h.findListed(r)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{listed: l, request: r, bound: map[schema.Position]*lane{}}
+	in := &inspector{listedQueue: l, request: r, bound: map[schema.Position]*lane{}}
 	if l.queue != nil {
-		s.parked = l.queue.parkedUntil()
+		in.parked = l.queue.parkedUntil()
 		if batch := l.queue.batch; batch != nil && batch.held != nil {
-			s.moving = make(map[uint64]bool, len(batch.Messages))
+			in.moving = make(map[uint64]bool, len(batch.Messages))
 			for _, at := range batch.Messages {
-				s.moving[at.Position.Seq()] = true
+				in.moving[at.Position.Seq()] = true
 			}
 		}
-		return s, nil
+		return in, nil
 	}
 	for _, lane := range l.outbox.lanes {
 		for _, m := range lane.messages {
-			s.bound[m.Position] = lane
+			in.bound[m.Position] = lane
 		}
 	}
-	return s, nil
+	return in, nil
 }
 
 // chooses reports whether the request is for m.
-func (s *survey) chooses(m *backlog.Message) bool {
-	r := s.request
-	return (s.lane == nil || s.bound[m.Position] == s.lane) &&
-		(r.ids == nil || r.ids[s.backlog.Decode(m).ID]) && s.selects(r.selector, m)
+func (in *inspector) chooses(m *backlog.Message) bool {
+	r := in.request
+	return (in.lane == nil || in.bound[m.Position] == in.lane) &&
+		(r.ids == nil || r.ids[in.backlog.Decode(m).ID]) && in.selects(r.selector, m)
 }
 
-// status says what keeps m in its queue.
-func (s *survey) status(m *backlog.Message) wire.MessageStatus {
-	status := wire.MessageStatus{State: wire.StateReady, Arrived: m.Arrived, Due: m.Due, MovingTo: s.movingTo(m)}
-	if m.Arrived > s.home.now { // its wait begins when its delay ends
+// status returns m's state, which says why m is still in its queue.
+func (in *inspector) status(m *backlog.Message) wire.MessageStatus {
+	status := wire.MessageStatus{State: wire.StateReady, Arrived: m.Arrived, Due: m.Due, MovingTo: in.movingTo(m)}
+	if m.Arrived > in.home.now { // a delayed message starts to wait only when its delay ends
 		status.Arrived = 0
 	}
-	lease, _ := s.backlog.Holder(m.Position).(*lease)
+	lease, _ := in.backlog.Holder(m.Position).(*lease)
 	switch {
-	case s.parked[m.Position] != 0:
-		status.State, status.Due = wire.StateRetrying, s.parked[m.Position]
+	case in.parked[m.Position] != 0:
+		status.State, status.Due = wire.StateRetrying, in.parked[m.Position]
 	case lease != nil:
 		status.State, status.Due, status.MovingTo = wire.StateHeld, lease.deadline, ""
 		status.Holder, status.HeldSince, status.Started = new(lease.consumer.identity()), lease.since, lease.started
-	case status.MovingTo != "" || s.backlog.IsHeld(m.Position):
+	case status.MovingTo != "" || in.backlog.IsHeld(m.Position):
 		status.State = wire.StateMoving
-	case s.backlog.IsBehind(m):
+	case in.backlog.IsBehind(m):
 		status.State = wire.StateWaiting
 	case m.DeadLetterReason != "":
 		status.State = wire.StateDeadLettering
@@ -110,27 +112,28 @@ func (s *survey) status(m *backlog.Message) wire.MessageStatus {
 		status.State = wire.StateRetrying
 	case m.Due != 0:
 		status.State = wire.StateDelayed
-	case m.Expired(s.home.now):
+	case m.Expired(in.home.now):
 		status.State = wire.StateExpired
 	}
 	return status
 }
 
 // movingTo returns the node that m is being handed to, by the outbox or a move, or "".
-func (s *survey) movingTo(m *backlog.Message) string {
-	if lane := s.bound[m.Position]; lane != nil {
+func (in *inspector) movingTo(m *backlog.Message) string {
+	if lane := in.bound[m.Position]; lane != nil {
 		return lane.home
 	}
-	if s.moving[m.Position.Seq()] {
-		return s.queue.batch.Home
+	if in.moving[m.Position.Seq()] {
+		return in.queue.batch.Home
 	}
 	return ""
 }
 
-// scan yields a budget's worth of the messages in some parts, from the request's cursor on.
-// It puts in the reply where the next request goes on. Yield may drop its message.
-func (s *survey) scan(parts []part, budget backlog.Budget, yield func(*backlog.Message)) {
-	r := s.request
+// scan yields the messages in the given parts, starting at the request's cursor, until the
+// budget runs out. It puts the cursor for the next request in the reply. yield may remove the
+// message that it is given.
+func (in *inspector) scan(parts []part, budget backlog.Budget, yield func(*backlog.Message)) {
+	r := in.request
 	index, at := max(0, r.Inspection.Part), backlog.ScheduleCursor{Due: max(0, r.Inspection.Due), Position: schema.Position(r.Cursor)}
 	visit := func(m *backlog.Message) (more bool) {
 		yield(m)
@@ -143,11 +146,11 @@ func (s *survey) scan(parts []part, budget backlog.Budget, yield func(*backlog.M
 	for ended := true; ended && index < len(parts) && budget.Left(); {
 		switch parts[index] {
 		case bandsPart:
-			ended = s.backlog.Scan(at.Position, visitAndPass)
+			ended = in.backlog.Scan(at.Position, visitAndPass)
 		case asidePart:
-			ended = s.backlog.ScanAside(uint64(at.Position), visitAndPass)
-		case delayedPart: // which looks at the budget itself
-			ended = s.backlog.ScanDelayed(&at, &budget, func(m *backlog.Message) bool { visit(m); return true })
+			ended = in.backlog.ScanAside(uint64(at.Position), visitAndPass)
+		case delayedPart: // ScanDelayed checks the budget itself
+			ended = in.backlog.ScanDelayed(&at, &budget, func(m *backlog.Message) bool { visit(m); return true })
 		case noPart:
 		}
 		if ended {

@@ -11,7 +11,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/schema"
 )
 
-// The general model seldom has gaps that cover pages, so this test has one long group, and
+// The general model seldom has gaps that span pages, so this test has one long group, and
 // takes runs of messages from anywhere in it.
 func TestAGroupWithGapsKeepsItsOrderAndNoPageOfAGap(t *testing.T) {
 	const group = schema.Group("g")
@@ -35,10 +35,10 @@ func TestAGroupWithGapsKeepsItsOrderAndNoPageOfAGap(t *testing.T) {
 				m.add(b, &modelMessage{group: group})
 			}
 			all := inOrder()
-			if from := rapid.IntRange(1, len(all)).Draw(t, "from"); rapid.Bool().Draw(t, "drop") {
+			if from := rapid.IntRange(1, len(all)).Draw(t, "from"); rapid.Bool().Draw(t, "remove") {
 				to := min(from+pickCount(), len(all))
 				for _, dropped := range rapid.Permutation(all[from:to]).Draw(t, "order") {
-					b.Drop(&dropped)
+					b.RemoveAny(&dropped)
 				}
 				b.messages, b.gaps = slices.Delete(b.messages, from, to), b.gaps+to-from
 			}
@@ -55,9 +55,9 @@ func TestAGroupWithGapsKeepsItsOrderAndNoPageOfAGap(t *testing.T) {
 			for i, got := range all {
 				require.Equal(t, b.messages[i].body, string(b.body(&got)))
 				require.Equal(t, i > 0, b.IsBehind(&got))
-				needed[pageOf(got.Member)] = true
+				needed[pageOf(got.GroupIndex)] = true
 				if i > 0 {
-					needed[pageOf(got.Member-1)], needed[pageOf(all[i-1].Member+1)] = true, true
+					needed[pageOf(got.GroupIndex-1)], needed[pageOf(all[i-1].GroupIndex+1)] = true, true
 				}
 			}
 			stored := 0 // the last page is in the group's own key
