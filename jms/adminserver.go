@@ -98,7 +98,7 @@ func (c *adminConn) serve(op *wire.Op) {
 }
 
 func (c *adminConn) serveStats(_, reply *wire.Op) error {
-	if err := c.peer.Ready(); err != nil {
+	if err := c.peer.CheckRoom(); err != nil {
 		return err
 	}
 	reply.Stats = c.server.stats()
@@ -139,7 +139,7 @@ func (c *adminConn) serveConsumers(op, reply *wire.Op) error {
 const memberPageBytes = 1 << 20
 
 func (c *adminConn) serveGossipMembers(op, reply *wire.Op) error {
-	if err := c.peer.Ready(); err != nil {
+	if err := c.peer.CheckRoom(); err != nil {
 		return err
 	}
 	members, err := c.server.gossipMembers()

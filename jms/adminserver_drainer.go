@@ -75,7 +75,7 @@ func (d *drainer) run() {
 				d.recordFailure(job.Destination, trouble)
 			case home.CopyIDs:
 				d.recordFailure(job.Destination, d.copyIDs(job))
-			case home.Confirm:
+			case home.VerifyDeclared:
 				d.confirm(job)
 			}
 		}
@@ -107,7 +107,7 @@ func (d *drainer) moveSome(job *home.DrainJob, round int, share time.Duration) (
 	m := newMover(d.client.ownAdmin(), job.Destination, job.Target)
 	defer m.end(d.ctx)
 	homes := slices.DeleteFunc(job.Homes, func(home string) bool {
-		if job.Unsettled { // the home must be asked, even if it takes no more
+		if job.AwaitsCount { // the home must be asked, even if it takes no more
 			return false
 		}
 		err := d.callIfLinked(home, m.probe)
@@ -204,7 +204,7 @@ func (d *drainer) complete(status *wire.DrainStatus, jobs []home.DrainJob) {
 	}
 	for i := range jobs {
 		switch found, asked := d.confirmed[drainCheckOf(&jobs[i])]; {
-		case jobs[i].Task != home.Confirm || found:
+		case jobs[i].Task != home.VerifyDeclared || found:
 		case !asked:
 			status.Done = false
 		case len(status.Warnings) < wire.MaxDrainEntries:

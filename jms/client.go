@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/skeinmq/skein/internal/linking"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/link"
-	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/partition"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -49,11 +49,11 @@ type client struct {
 	generation    uint64
 	lastRequestID uint64 // numbers both calls and attachments
 	rotation      int    // chooses among equal homes, round robin
-	// unlinkedOffers has the last offer of each home that is not linked but may come back.
-	unlinkedOffers map[string]*offer.Set
+	// unlinkedHosted has the last offer of each home that is not linked but may come back.
+	unlinkedHosted map[string]*hosted.Set
 
 	// Replica sets.
-	replicaSetOffers map[string]*offer.Set // the offer of each, from when it was last linked
+	replicaSetHosted map[string]*hosted.Set // the offer of each, from when it was last linked
 	// replicaSetChanges grows whenever a replica set is linked or lost, or a replica names a leader.
 	replicaSetChanges uint64
 	// replicaSetsAreLate says that a call has waited in vain for a replica set since the last
@@ -111,8 +111,8 @@ func newClient(cfg clientConfig) (*client, error) {
 		idPrefix:         "ID:" + rand.Text()[:16] + "-",
 		poisonSlots:      semaphore.NewWeighted(allSlots),
 		conns:            map[string]*conn{},
-		unlinkedOffers:   map[string]*offer.Set{},
-		replicaSetOffers: map[string]*offer.Set{},
+		unlinkedHosted:   map[string]*hosted.Set{},
+		replicaSetHosted: map[string]*hosted.Set{},
 		sender:           newSender(),
 		consumers:        map[*Consumer]struct{}{},
 		subscriptions:    subscriptions,

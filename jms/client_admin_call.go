@@ -99,7 +99,7 @@ func (cl *client) resolveHome(ctx context.Context, node string) (home string, is
 		if c != nil && !c.link.Has(wire.FollowsSets) {
 			return true // it is no member
 		}
-		return c != nil && c.offer.Known() && (word == nil || c.isReplicaSet())
+		return c != nil && c.hosted.Known() && (word == nil || c.isReplicaSet())
 	}
 	if !settled() {
 		defer cl.needNode(home)()

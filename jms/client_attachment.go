@@ -34,7 +34,7 @@ type attachment struct {
 
 // maybeAttach attaches c to a node, if that is a home and c is not attached yet.
 func (c *Consumer) maybeAttach(conn *conn) {
-	if c.closed || c.lostQueue || !conn.offer.Known() || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.offer.Feeds(c.attach.Destination) {
+	if c.closed || c.lostQueue || !conn.hosted.Known() || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.hosted.Feeds(c.attach.Destination) {
 		return
 	}
 	c.client.lastRequestID++
@@ -78,7 +78,7 @@ func (a *attachment) again() {
 	defer c.client.mu.Unlock()
 	switch {
 	case a.ended:
-	case !c.closed && a.conn.offer.Feeds(c.attach.Destination):
+	case !c.closed && a.conn.hosted.Feeds(c.attach.Destination):
 		a.ask()
 	default:
 		a.end()

@@ -69,7 +69,7 @@ func (cl *client) awaitQueueHomes(ctx context.Context, queue string) ([]*conn, e
 		return nil, err
 	}
 	return cl.awaitHomes(ctx, queue, func() []*conn {
-		return cl.homes(func(c *conn) bool { return c.offer.Feeds(queue) })
+		return cl.homes(func(c *conn) bool { return c.hosted.Feeds(queue) })
 	})
 }
 

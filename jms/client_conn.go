@@ -1,8 +1,8 @@
 package jms
 
 import (
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/link"
-	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -11,8 +11,8 @@ type conn struct {
 	client *client
 	link   *link.Link
 
-	// offer has what the peer is a home of, and ignored what it may not be one of.
-	offer, ignored *offer.Set
+	// hosted has what the peer is a home of, and ignored what it may not be one of.
+	hosted, ignored *hosted.Set
 	// leadership is the peer's last word, if that is a member of a replica set.
 	leadership  *wire.Leadership
 	gone        bool
@@ -23,7 +23,7 @@ type conn struct {
 
 // linkUp returns the client's side of a new link. It takes the lock.
 func (cl *client) linkUp(l *link.Link) *conn {
-	c := &conn{client: cl, link: l, offer: offer.New(l.Node), ignored: offer.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
+	c := &conn{client: cl, link: l, hosted: hosted.New(l.Node), ignored: hosted.New(l.Node), calls: map[uint64]*call{}, attachments: map[uint64]*attachment{}}
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	cl.conns[l.Node] = c
@@ -113,7 +113,7 @@ func (c *conn) linkDown() {
 	}
 	cl.sender.linkDown(c)
 	cl.flushRoutes(nodeKey(c.link.Node))
-	if c.offer.Keys.Len() > 0 { // a partition may have to move
+	if c.hosted.Keys.Len() > 0 { // a partition may have to move
 		cl.resumeRoutes()
 	}
 	cl.changed.raise()

@@ -22,8 +22,8 @@ type watchers struct {
 // handleHomes takes a node's word of what it is a home of.
 func (c *conn) handleHomes(op *wire.Op) {
 	cl := c.client
-	first, wasDraining := !c.offer.Known(), c.offer.Draining()
-	c.offer.Update(op)
+	first, wasDraining := !c.hosted.Known(), c.hosted.Draining()
+	c.hosted.Update(op)
 	cl.generation++
 	if c.link.Trusted {
 		cl.interest.raise()
@@ -33,14 +33,14 @@ func (c *conn) handleHomes(op *wire.Op) {
 		cl.replicaSetLinked(c)
 	}
 	if first {
-		delete(cl.unlinkedOffers, c.link.Node)
+		delete(cl.unlinkedHosted, c.link.Node)
 		cl.sender.linkUp(c)
 		cl.resumeUnsubscribes(c)
 		c.homeAdded(nodeKey(c.link.Node))
 	}
 	if first || len(op.Keyed) > 0 {
 		cl.changed.raise()
-		if first || c.offer.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
+		if first || c.hosted.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
 			cl.resumeRoutes()
 		}
 	}
@@ -86,7 +86,7 @@ func (cl *client) resumeRoutes() {
 func (cl *client) homes(test func(*conn) bool) []*conn {
 	var homes []*conn
 	for _, c := range cl.conns {
-		if c.offer.Known() && test(c) {
+		if c.hosted.Known() && test(c) {
 			homes = append(homes, c)
 		}
 	}
@@ -97,7 +97,7 @@ func (cl *client) homes(test func(*conn) bool) []*conn {
 // targets returns the nodes to which messages for all of destinations may go:
 // this one alone, or its replica set alone, if that is among them.
 func (cl *client) targets(destinations ...string) []*conn {
-	if self := cl.conns[cl.id]; self != nil && self.offer.Known() && self.accepts(destinations) {
+	if self := cl.conns[cl.id]; self != nil && self.hosted.Known() && self.accepts(destinations) {
 		return []*conn{self}
 	}
 	if set := cl.ownReplicaSet(); set != nil && set.accepts(destinations) {
@@ -107,11 +107,11 @@ func (cl *client) targets(destinations ...string) []*conn {
 }
 
 func (c *conn) accepts(destinations []string) bool {
-	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.offer.Accepts(d) })
+	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.hosted.Accepts(d) })
 }
 
 func (c *conn) takes(destinations []string) bool {
-	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.offer.Takes(d) })
+	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.hosted.Hosts(d) })
 }
 
 // awaitFirstLinks gives the first dials a moment to end, and replica sets a moment to have a leader,
@@ -196,7 +196,7 @@ func (cl *client) waitPeer(ctx context.Context, endpoint string) (id string, err
 		return cl.await(ctx, &cl.changed, func() bool {
 			dial = cl.links.Dial(endpoint)
 			c := cl.conns[dial.Node]
-			return dial.Endpoint == "" || c != nil && c.offer.Known() && dial.Err == nil
+			return dial.Endpoint == "" || c != nil && c.hosted.Known() && dial.Err == nil
 		})
 	})
 	switch {
@@ -220,7 +220,7 @@ func (cl *client) nextHome(homes []*conn) *conn {
 // node's id, it looks only at that home.
 func (cl *client) errDrainingHome(destination, only string) error {
 	for id, c := range cl.conns {
-		if (only == "" || only == id) && c.offer.Takes(destination) && !c.offer.Accepts(destination) {
+		if (only == "" || only == id) && c.hosted.Hosts(destination) && !c.hosted.Accepts(destination) {
 			return wire.NotFound.Errorf("node %s is draining, and no other linked node has taken over %s", id, destination)
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/partition"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -78,17 +78,10 @@ func (r *route) hasMisplaced() bool {
 	return false
 }
 
-// planFor returns the plan for a destination, and tells the homes that must know it.
+// planFor is partition.PlanFor over the client's links.
 func (cl *client) planFor(destination string) partition.Plan {
-	offers := make([]*offer.Set, 0, len(cl.conns))
-	for _, c := range cl.conns {
-		offers = append(offers, c.offer)
-	}
-	plan := cl.planner.Plan(destination, offers, wire.At(time.Now()))
-	for _, node := range plan.Tell {
-		cl.conns[node].link.Send(plan.Keyed.Partitions.Proposal(destination))
-	}
-	return plan
+	hosts, send := func(c *conn) *hosted.Set { return c.hosted }, func(c *conn, op wire.Op) { c.link.Send(op) }
+	return partition.PlanFor(cl.planner, destination, cl.conns, hosts, send, wire.At(time.Now()))
 }
 
 // dispatchFrom moves to their streams the waiting messages that can go, from an index on.
@@ -141,7 +134,7 @@ func (r *route) sendStreamFor(key wire.Key) *sendStream {
 
 // homeOf returns the link to a node if that accepts a destination's messages, or nil.
 func (cl *client) homeOf(destination, node string) *conn {
-	if c := cl.conns[node]; c != nil && c.offer.Known() && c.offer.Accepts(destination) {
+	if c := cl.conns[node]; c != nil && c.hosted.Known() && c.hosted.Accepts(destination) {
 		return c
 	}
 	return nil
@@ -167,11 +160,11 @@ func (r *route) triesElsewhere(from *conn, key wire.Key, refusal wire.Code) bool
 	case r.home != "":
 		return false
 	case refusal == wire.Misplaced: // the home has announced its partitions just before
-		k, _ := from.offer.Keys.Find(r.destination)
+		k, _ := from.hosted.Keys.Find(r.destination)
 		return !slices.Contains([]string{"", from.link.Node}, k.HomeOf(key))
 	case refusal == wire.Draining:
-		return from.offer.Draining()
-	case refusal != wire.NotFound || from.offer.Takes(r.destination):
+		return from.hosted.Draining()
+	case refusal != wire.NotFound || from.hosted.Hosts(r.destination):
 		return false
 	case temporary:
 		r.triedRelays, r.generation = append(r.triedRelays, from.link.Node), 0

@@ -3,7 +3,7 @@ package jms
 import (
 	"slices"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -25,7 +25,7 @@ func (c *conn) filterHomes(op *wire.Op) {
 	for i, k := range op.Keyed {
 		if c.mayHost(k.Destination) != nil {
 			// The node must not seem to have nothing, or its partitions would move.
-			ignored.Keyed, op.Keyed[i] = append(ignored.Keyed, k), offer.Withheld
+			ignored.Keyed, op.Keyed[i] = append(ignored.Keyed, k), hosted.Withheld
 		} else {
 			ignored.Keyed = append(ignored.Keyed, wire.Keyed{Destination: k.Destination})
 		}
@@ -40,8 +40,8 @@ func (c *conn) mayHost(destination string) error {
 // reviewOffer judges again all that c's node has said that it is a home of. Both sides of this
 // node hear of the difference as if the peer had announced it.
 func (c *conn) reviewOffer() (change []wire.Op) {
-	news, ignored := wire.Op{Kind: wire.Homes, Draining: c.offer.Draining()}, wire.Op{}
-	for _, destination := range c.offer.All() {
+	news, ignored := wire.Op{Kind: wire.Homes, Draining: c.hosted.Draining()}, wire.Op{}
+	for _, destination := range c.hosted.All() {
 		if err := c.mayHost(destination); err != nil {
 			c.client.log.Warn("ignoring a home", "node", c.link.Node, "cause", err)
 			news.Remove = append(news.Remove, destination)
@@ -53,8 +53,8 @@ func (c *conn) reviewOffer() (change []wire.Op) {
 		}
 	}
 	ignored.Add, ignored.Remove = news.Remove, news.Add
-	for _, k := range c.offer.Keys.All() {
-		if k.Destination != offer.Withheld.Destination && c.mayHost(k.Destination) != nil {
+	for _, k := range c.hosted.Keys.All() {
+		if k.Destination != hosted.Withheld.Destination && c.mayHost(k.Destination) != nil {
 			news.Keyed, ignored.Keyed = append(news.Keyed, wire.Keyed{Destination: k.Destination}), append(ignored.Keyed, k)
 		}
 	}
@@ -68,15 +68,15 @@ func (c *conn) reviewOffer() (change []wire.Op) {
 	}
 	c.ignored.Update(&ignored)
 	if c.ignored.Keys.Len() > 0 {
-		news.Keyed = append(news.Keyed, offer.Withheld)
+		news.Keyed = append(news.Keyed, hosted.Withheld)
 	} else if len(news.Keyed) > 0 {
-		news.Keyed = append(news.Keyed, wire.Keyed{Destination: offer.Withheld.Destination})
+		news.Keyed = append(news.Keyed, wire.Keyed{Destination: hosted.Withheld.Destination})
 	}
 
 	c.client.mu.Lock()
 	c.handleHomes(&news)
 	for _, a := range c.attachments {
-		if !c.offer.Feeds(a.consumer.attach.Destination) {
+		if !c.hosted.Feeds(a.consumer.attach.Destination) {
 			a.end()
 			c.ask(wire.Op{Kind: wire.Detach, Consumer: a.id})
 		}

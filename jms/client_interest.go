@@ -20,7 +20,7 @@ func (cl *client) currentInterest(lately time.Duration, ofHomes func() linking.I
 	var set string
 	if cl.replica != nil {
 		set = cl.replica.leadership.Home
-		if last := cl.replicaSetOffers[set]; last != nil {
+		if last := cl.replicaSetHosted[set]; last != nil {
 			homes = append(homes, last.All()...)
 			for _, k := range last.Keys.All() {
 				keyed = append(keyed, k.Destination)

@@ -43,7 +43,7 @@ func (s *listenerSession) describeElsewhere(ctx context.Context, op wire.Op, not
 	cl := s.client
 	var asked *call
 	err := s.locked(func() error {
-		homes := cl.homes(func(c *conn) bool { return !c.link.Trusted && c.offer.Takes(op.Destination) })
+		homes := cl.homes(func(c *conn) bool { return !c.link.Trusted && c.hosted.Hosts(op.Destination) })
 		if len(homes) == 0 {
 			return notFound
 		}

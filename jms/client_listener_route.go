@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -18,8 +18,8 @@ import (
 // route, and so keep their order, and one stream with one record in the store.
 const ownDestinations = "the client's destination"
 
-// maxUnlinkedOffers bounds the homes whose destinations are remembered while they are not linked.
-const maxUnlinkedOffers = 256
+// maxUnlinkedHosted bounds the homes whose destinations are remembered while they are not linked.
+const maxUnlinkedHosted = 256
 
 // A chosenRoute is the route for a destination, as of one generation of the node's links.
 type chosenRoute struct {
@@ -28,13 +28,13 @@ type chosenRoute struct {
 	key         routeKey
 }
 
-// ownOffer returns what the node, or its replica set, is a home of. It is nil if that is
+// ownHosted returns what the node, or its replica set, is a home of. It is nil if that is
 // not known yet.
-func (cl *client) ownOffer() *offer.Set {
+func (cl *client) ownHosted() *hosted.Set {
 	if cl.replica != nil {
-		return cl.replicaSetOffers[cl.replica.leadership.Home]
+		return cl.replicaSetHosted[cl.replica.leadership.Home]
 	}
-	return cl.self.offer
+	return cl.self.hosted
 }
 
 // chooseRoute returns the route for a destination, unless that has no home.
@@ -44,7 +44,7 @@ func (s *listenerSession) chooseRoute(destination string) (_ routeKey, found boo
 		return last.key, true
 	}
 	key := routeKey{destination: destination, listener: s}
-	if own := cl.ownOffer(); own != nil && own.Accepts(destination) && !cl.isKeyed(destination, own) {
+	if own := cl.ownHosted(); own != nil && own.Accepts(destination) && !cl.isKeyed(destination, own) {
 		key.destination, key.home = ownDestinations, own.Node()
 	} else if !cl.reaches(destination) {
 		return key, false
@@ -55,9 +55,9 @@ func (s *listenerSession) chooseRoute(destination string) (_ routeKey, found boo
 
 // isKeyed reports whether a message's group or id may tie it to another home than the own.
 // The answer must outlast a failover, or the messages would change routes and lose their order.
-func (cl *client) isKeyed(destination string, own *offer.Set) bool {
+func (cl *client) isKeyed(destination string, own *hosted.Set) bool {
 	for _, c := range cl.conns {
-		if _, keyed := c.offer.Keys.Find(destination); keyed {
+		if _, keyed := c.hosted.Keys.Find(destination); keyed {
 			return true
 		}
 	}
@@ -67,7 +67,7 @@ func (cl *client) isKeyed(destination string, own *offer.Set) bool {
 
 func (cl *client) reaches(destination string) bool {
 	for _, c := range cl.conns {
-		if c.offer.Takes(destination) {
+		if c.hosted.Hosts(destination) {
 			return true
 		}
 	}
@@ -85,22 +85,22 @@ func (s *listenerSession) Reaches(destination string) (found bool) {
 
 // rememberOffer notes what the node of a link that has ended is a home of, if it may come back.
 func (cl *client) rememberOffer(c *conn) {
-	if !c.link.Durable || c.isReplicaSet() || c.offer.Empty() {
+	if !c.link.Durable || c.isReplicaSet() || c.hosted.Empty() {
 		return
 	}
-	for id := range cl.unlinkedOffers {
-		if len(cl.unlinkedOffers) >= maxUnlinkedOffers {
-			delete(cl.unlinkedOffers, id)
+	for id := range cl.unlinkedHosted {
+		if len(cl.unlinkedHosted) >= maxUnlinkedHosted {
+			delete(cl.unlinkedHosted, id)
 		}
 	}
-	cl.unlinkedOffers[c.link.Node] = c.offer
+	cl.unlinkedHosted[c.link.Node] = c.hosted
 }
 
 // unreached explains why the session does not reach a destination.
 func (s *listenerSession) unreached(destination string) error {
 	if _, name := wire.Split(destination); s.remote.AMQP && !strings.HasPrefix(name, wire.Reserved) {
-		for id, last := range s.client.unlinkedOffers {
-			if last.Takes(destination) {
+		for id, last := range s.client.unlinkedHosted {
+			if last.Hosts(destination) {
 				return fmt.Errorf("%w: %s is at node %s", session.ErrHomeAway, destination, id)
 			}
 		}

@@ -25,12 +25,12 @@ func (cl *client) expectReplies() {
 // collectRelayed opens the queue of replies at c's node, if that may be needed. It does
 // so ahead of any request on the link.
 func (c *conn) collectRelayed() {
-	if cl := c.client; cl.expectsReplies && cl.Err() == nil && c.relays() && !c.offer.Empty() {
+	if cl := c.client; cl.expectsReplies && cl.Err() == nil && c.relays() && !c.hosted.Empty() {
 		c.openRequestor()
 	}
 }
 
-func (c *conn) relays() bool { return c.offer.Known() && !c.link.Self && c.link.Has(wire.Relays) }
+func (c *conn) relays() bool { return c.hosted.Known() && !c.link.Self && c.link.Has(wire.Relays) }
 
 // needsRelay reports whether a destination is temporary, at a node that is out of reach.
 func (cl *client) needsRelay(destination string) bool {
@@ -43,7 +43,7 @@ func (cl *client) relayFor(destination string, tried []string) []*conn {
 	if !cl.needsRelay(destination) {
 		return nil
 	}
-	relays := cl.homes(func(c *conn) bool { return c.relays() && !c.offer.Empty() && !slices.Contains(tried, c.link.Node) })
+	relays := cl.homes(func(c *conn) bool { return c.relays() && !c.hosted.Empty() && !slices.Contains(tried, c.link.Node) })
 	return relays[:min(1, len(relays))]
 }
 

@@ -7,8 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/link"
-	"github.com/skeinmq/skein/jms/internal/offer"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -32,10 +32,10 @@ func (c *conn) handleLeadership(op *wire.Op) {
 // replicaSetLinked notes what a set is a home of, for the times when it is away.
 func (cl *client) replicaSetLinked(c *conn) {
 	known := cl.leaderships()
-	maps.DeleteFunc(cl.replicaSetOffers, func(id string, _ *offer.Set) bool {
+	maps.DeleteFunc(cl.replicaSetHosted, func(id string, _ *hosted.Set) bool {
 		return cl.conns[id] == nil && !slices.ContainsFunc(known, func(l *wire.Leadership) bool { return l.Home == id })
 	})
-	cl.replicaSetOffers[c.link.Node], cl.replicaSetsAreLate = c.offer, false
+	cl.replicaSetHosted[c.link.Node], cl.replicaSetsAreLate = c.hosted, false
 	cl.replicaSetsChanged()
 }
 
@@ -70,7 +70,7 @@ func (cl *client) leaderships() []*wire.Leadership {
 // know its set's id yet may be of one that is.
 func (cl *client) unlinkedReplicaSets() []*wire.Leadership {
 	all := cl.leaderships()
-	linked := func(l *wire.Leadership) bool { return cl.conns[l.Home] != nil && cl.conns[l.Home].offer.Known() }
+	linked := func(l *wire.Leadership) bool { return cl.conns[l.Home] != nil && cl.conns[l.Home].hosted.Known() }
 	someLinked := slices.ContainsFunc(all, linked)
 	return slices.DeleteFunc(all, func(l *wire.Leadership) bool { return linked(l) || l.Home == "" && someLinked })
 }
@@ -92,7 +92,7 @@ func (cl *client) replicaSetErrFor(destination string) error {
 		return cl.replicaSetErr(t.Home)
 	}
 	for _, l := range cl.unlinkedReplicaSets() {
-		if last := cl.replicaSetOffers[l.Home]; last == nil && !cl.self.offer.Feeds(destination) || last != nil && last.Feeds(destination) {
+		if last := cl.replicaSetHosted[l.Home]; last == nil && !cl.self.hosted.Feeds(destination) || last != nil && last.Feeds(destination) {
 			return l.Err()
 		}
 	}
@@ -141,7 +141,7 @@ func (cl *client) explainReplicaSet(l *wire.Leadership, err error) error {
 // ownReplicaSet returns the link to the home of the node's set, or nil.
 func (cl *client) ownReplicaSet() *conn {
 	if cl.replica != nil {
-		if c := cl.conns[cl.replica.leadership.Home]; c != nil && c.link.Trusted && c.offer.Known() {
+		if c := cl.conns[cl.replica.leadership.Home]; c != nil && c.link.Trusted && c.hosted.Known() {
 			return c
 		}
 	}

@@ -36,7 +36,7 @@ func (cl *client) isDraining() bool {
 
 // draining reports whether the node, or its replica set, takes no new sends.
 func (cl *client) draining() bool {
-	own := cl.ownOffer()
+	own := cl.ownHosted()
 	return own != nil && own.Draining()
 }
 

@@ -55,7 +55,7 @@ func (t *transaction) findHome(ctx context.Context, cl *client, destinations []s
 // takes t's commit even while it drains, since no other can.
 func (t *transaction) sources(destination string) (homes []*conn) {
 	for a := range t.held {
-		if a.conn.offer.Takes(destination) {
+		if a.conn.hosted.Hosts(destination) {
 			homes = append(homes, a.conn)
 		}
 	}

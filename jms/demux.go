@@ -88,8 +88,8 @@ func (h *linkHandler) Eased() {
 func (h *linkHandler) Down() {
 	d := h.demux
 	// Only this handler changes the offer, so reading it here needs no lock.
-	if !h.link.Durable && h.conn.offer.Keys.Len() > 0 {
-		d.planner.LostForgetful(h.link.Node)
+	if !h.link.Durable && h.conn.hosted.Keys.Len() > 0 {
+		d.planner.LostDiskless(h.link.Node)
 	}
 	h.peer.Down()
 	h.admin.cancelUploads()
@@ -118,7 +118,7 @@ func (d *demux) reviewRights() {
 }
 
 func (h *linkHandler) reviewRights() {
-	h.peer.ReviewConsumers(func(destination string, cause error) {
+	h.peer.ReauthorizeConsumers(func(destination string, cause error) {
 		h.demux.log.Warn("ended a consumer that is no longer allowed", "node", h.link.Node, "user", h.link.User(), "destination", destination, "cause", cause)
 	})
 	if change := h.conn.reviewOffer(); change != nil {

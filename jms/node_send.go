@@ -47,7 +47,7 @@ func (n *Node) Flush(ctx context.Context) error {
 		return n.replica.flush(ctx)
 	}
 	select {
-	case <-n.home.Drained():
+	case <-n.home.OutboxEmptied():
 		return n.Err()
 	case <-ctx.Done():
 		return cmp.Or(unflushed(n.home.Stats().Queues, ctx.Err()), ctx.Err())

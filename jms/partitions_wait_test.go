@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/internal/testenv"
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -111,7 +111,7 @@ func TestHomeThatASenderDistrustsKeepsItsPartition(t *testing.T) {
 		assert.ErrorIs(t, n.Send(within(t, time.Hour), orders, member(groupAt(t, b)+" 2")), ErrNotFound)
 		n.client.mu.Lock()
 		defer n.client.mu.Unlock()
-		assert.Equal(t, []wire.Keyed{offer.Withheld}, n.client.conns[b.ID()].offer.Keys.All())
+		assert.Equal(t, []wire.Keyed{hosted.Withheld}, n.client.conns[b.ID()].hosted.Keys.All())
 	})
 }
 

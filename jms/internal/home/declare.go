@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -85,8 +85,8 @@ func (h *Home) checkDeclare(res *wire.Resources, pending *pendingResources) erro
 
 // checkCount returns an error unless the Home has room for so many more resources.
 func (h *Home) checkCount(more int) error {
-	if len(h.queues)+len(h.subscriptions)+len(h.outbox.queues)+len(h.topics.byName)+len(h.exchanges)+h.bindings+more > offer.Max {
-		return wire.Full.Errorf("a node has at most %d queues, topics, subscriptions, exchanges and bindings together", offer.Max)
+	if len(h.queues)+len(h.subscriptions)+len(h.outbox.queues)+len(h.topics.byName)+len(h.exchanges)+h.bindings+more > hosted.Max {
+		return wire.Full.Errorf("a node has at most %d queues, topics, subscriptions, exchanges and bindings together", hosted.Max)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ const (
 	CopyIDs
 	// VerifyDeclared checks that another home has one of this node's bindings, or one of its
 	// empty durable subscriptions.
-	Confirm
+	VerifyDeclared
 )
 
 // A DrainJob is something that a draining node must ask of other homes.
@@ -36,7 +36,7 @@ type DrainJob struct {
 	Keyed bool
 	// AwaitsCount says that the only home in Homes has been sent a batch, and has yet to say
 	// how many of those messages it stored.
-	Unsettled bool
+	AwaitsCount bool
 	// What names the thing that a VerifyDeclared job looks for, for use in a warning.
 	What string
 }
@@ -155,7 +155,7 @@ func (r *drainReview) reviewQueue(q *queue) {
 		job.Target.Topic = s.destination
 	}
 	if b := q.batch; b != nil && (b.outlastsMove() || b.To == job.Destination && slices.Contains(job.Homes, b.Home)) {
-		job.Homes, job.Unsettled = []string{b.Home}, true
+		job.Homes, job.AwaitsCount = []string{b.Home}, true
 	} else if successor := q.successor(); successor != "" {
 		job.Homes = []string{successor}
 	}

@@ -47,7 +47,7 @@ func (r *drainReview) verifyBindings(e *exchange) {
 // destination has other homes.
 func (r *drainReview) addVerifyJob(destination string, target wire.MoveOp, what string) {
 	if homes := r.homesOf(destination); len(homes) > 0 {
-		r.jobs = append(r.jobs, DrainJob{Destination: target.To, Task: Confirm, Target: target, Homes: homes, What: what})
+		r.jobs = append(r.jobs, DrainJob{Destination: target.To, Task: VerifyDeclared, Target: target, Homes: homes, What: what})
 	}
 }
 

@@ -3,7 +3,7 @@ package home
 import (
 	"strings"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -13,7 +13,7 @@ import (
 // the destination is ordered or has a dedup window, or leads to a queue that is or does.
 // Package partition is the senders' side of this.
 type keyedTable struct {
-	offer.Keys
+	hosted.Keys
 	causes map[string]*keyedCauses // by destination
 	// partitions has the stored list of partitions of each destination. After a restart, a
 	// transient queue's list is here before the queue has been declared again.

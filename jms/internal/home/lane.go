@@ -73,7 +73,7 @@ func (l *lane) pausing() bool {
 func (l *lane) bind(p *Peer) {
 	if batch := l.queue.nextBatch(p, l.window); len(batch) > 0 {
 		stored := schema.Lane{Stream: rand.Text(), First: 1, Diskless: !p.Durable}
-		if plan := &l.queue.plan; slices.Contains(plan.Tell, l.home) {
+		if plan := &l.queue.plan; slices.Contains(plan.Lacking, l.home) {
 			stored.Proposed = plan.Keyed
 		}
 		l.hold(stored, batch)
@@ -208,7 +208,7 @@ func (l *lane) refused(refusal *wire.Error) {
 		l.blocked = true
 	case errors.Is(err, wire.DiskFull), errors.Is(err, wire.Misplaced): // Misplaced: the partitions are changing
 		l.retryAt = q.home.now + diskRetry
-	case errors.Is(err, wire.NotFound) && !l.sentOn.hosted.Takes(q.destination): // the node no longer hosts the destination
+	case errors.Is(err, wire.NotFound) && !l.sentOn.hosted.Hosts(q.destination): // the node no longer hosts the destination
 	case errors.Is(err, wire.Draining) && l.sentOn.hosted.Draining():
 	case len(l.messages) == 0:
 	default:

@@ -38,7 +38,7 @@ func TestLaneSendsTheSameNumbersAgainAndOnlyToItsHome(t *testing.T) {
 		p.Peer = h.Up(PeerConfig{Greeting: wire.Greeting{Node: "first", Durable: true}, Link: p})
 		assert.Equal(t, sent, only(t, wire.Send, p.receive()), "although it has not said that it is still a home")
 		assert.Equal(t, []wire.Op{{Kind: wire.Forget, Stream: sent.Stream}}, p.send(wire.Op{Kind: wire.Confirm, Stream: sent.Stream, Seq: 2}))
-		<-h.Drained()
+		<-h.OutboxEmptied()
 	})
 }
 
@@ -87,7 +87,7 @@ func TestLaneIgnoresOtherHomesAndSurvivesNonsense(t *testing.T) {
 		assert.EqualValues(t, 1, statsOf(h, wire.LanePrefix+"home/"+orders).Messages)
 
 		p.send(wire.Op{Kind: wire.Refuse, Stream: stream, Seq: 1 << 63})
-		<-h.Drained()
+		<-h.OutboxEmptied()
 		assert.Zero(t, statsOf(h, wire.DeadLetters), "it has all before that number")
 	})
 }

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/jms/internal/backlog"
-	"github.com/skeinmq/skein/jms/internal/offer"
-	"github.com/skeinmq/skein/jms/internal/partition"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -120,20 +118,6 @@ func (o *outbox) homesChanged(added []string) {
 	}
 }
 
-// planFor returns the plan for a destination, and tells the homes that must know it.
-func (o *outbox) planFor(destination string) partition.Plan {
-	h := o.home
-	offers := make([]*offer.Set, 0, len(h.peers))
-	for _, p := range h.peers {
-		offers = append(offers, p.hosted)
-	}
-	plan := h.cfg.Planner.Plan(destination, offers, h.now)
-	for _, node := range plan.Tell {
-		h.peers[node].tell(plan.Keyed.Partitions.Proposal(destination))
-	}
-	return plan
-}
-
 // homesOf returns the linked homes that accept a destination's messages, in order of id.
 func (o *outbox) homesOf(destination string) []*Peer {
 	h := o.home
@@ -150,7 +134,7 @@ func (o *outbox) signalIfEmpty() {
 }
 
 // OutboxEmptied returns a channel that is closed once the outbox is empty.
-func (h *Home) Drained() <-chan struct{} {
+func (h *Home) OutboxEmptied() <-chan struct{} {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.outbox.emptied == nil {

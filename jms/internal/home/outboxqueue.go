@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/skeinmq/skein/jms/internal/backlog"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/partition"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -103,9 +104,13 @@ func (q *outboxQueue) bindMessages() {
 	}
 }
 
+// replan works out q's homes and its plan afresh, after the links or their destinations have
+// changed.
 func (q *outboxQueue) replan() {
-	old, self := q.plan.Keyed, q.home.peers[q.home.id]
-	q.generation, q.homes, q.plan = q.outbox.generation, q.outbox.homesOf(q.destination), q.outbox.planFor(q.destination)
+	h := q.home
+	old, self := q.plan.Keyed, h.peers[h.id]
+	q.generation, q.homes = q.outbox.generation, q.outbox.homesOf(q.destination)
+	q.plan = partition.PlanFor(h.cfg.Planner, q.destination, h.peers, func(p *Peer) *hosted.Set { return p.hosted }, (*Peer).tell, h.now)
 	wasLocal := q.local
 	q.local = slices.Contains(q.homes, self)
 	if q.local && q.plan.Keyed == nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/skeinmq/skein/codec"
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -54,7 +54,7 @@ type Peer struct {
 	// returnsUnstarted says that the peer itself returns the messages that its consumers do not
 	// start on in time.
 	returnsUnstarted bool
-	hosted           *offer.Set // what the peer is a home of, for the outbox
+	hosted           *hosted.Set // what the peer is a home of, for the outbox
 
 	consumers   map[uint64]*consumer
 	sendStreams map[string]*sendStream
@@ -73,7 +73,7 @@ func (h *Home) Up(cfg PeerConfig) *Peer {
 		home:             h,
 		PeerConfig:       cfg,
 		returnsUnstarted: cfg.Has(wire.Releases),
-		hosted:           offer.New(cfg.Node),
+		hosted:           hosted.New(cfg.Node),
 		consumers:        map[uint64]*consumer{},
 		sendStreams:      map[string]*sendStream{},
 		waiters:          map[waiter]struct{}{},
@@ -149,7 +149,7 @@ var errBackedUp = wire.Full.Errorf("the link is backed up: ask again")
 func (p *Peer) isBackedUp() bool { return !p.Trusted && p.congested() }
 
 // CheckRoom returns an error unless p's link has room for a large answer.
-func (p *Peer) Ready() (err error) {
+func (p *Peer) CheckRoom() (err error) {
 	p.turn(func() {
 		if p.isBackedUp() {
 			err = errBackedUp

@@ -5,7 +5,7 @@ import "github.com/skeinmq/skein/jms/internal/wire"
 // ReauthorizeConsumers asks the guard again about each destination that p consumes from. For
 // each destination that the guard now refuses, it ends the consumers, frees their messages, and
 // calls ended. It must not run at the same time as Receive.
-func (p *Peer) ReviewConsumers(ended func(destination string, cause error)) {
+func (p *Peer) ReauthorizeConsumers(ended func(destination string, cause error)) {
 	byDestination := map[string][]*consumer{}
 	p.turn(func() {
 		for _, c := range p.consumers {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -37,7 +37,7 @@ type Planner struct {
 	// known is kept when links end. Otherwise, while the old homes are down, a new home would
 	// be mistaken for the destination's first home.
 	known map[string]*history // by destination
-	last  offer.Keys          // the last plan for each destination
+	last  hosted.Keys         // the last plan for each destination
 	// lost has the homes with no directory whose links have ended. The value is when a
 	// partition began to wait for the home, or zero if none has.
 	lost map[string]wire.Millis
@@ -62,8 +62,8 @@ func NewPlanner(linking func() Linking) *Planner {
 type Plan struct {
 	// Keyed is nil if any home may have any message.
 	Keyed *wire.Keyed
-	// Tell has the nodes that must be sent the partitions before any message.
-	Tell    []string
+	// Lacking has the homes that did not have the partitions. PlanFor has sent the partitions to them.
+	Lacking []string
 	RetryAt wire.Millis
 }
 
@@ -79,14 +79,32 @@ func (p *Plan) HomeOf(key wire.Key) string {
 	return cmp.Or(p.Keyed.HomeOf(key), Undecided)
 }
 
-// Plan returns the plan for a destination, given what each linked node hosts.
-func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis) (plan Plan) {
+// PlanFor returns p's plan for a destination, and sends the partitions to the homes that lack
+// them. The caller must send its messages on the same links, so that they arrive after the
+// partitions.
+//
+// links has the caller's link to each node, by the node's id. hosts returns what the node at the
+// end of a link hosts, and send sends an operation to that node.
+func PlanFor[L any](p *Planner, destination string, links map[string]L, hosts func(L) *hosted.Set, send func(L, wire.Op), now wire.Millis) Plan {
+	linked := make([]*hosted.Set, 0, len(links))
+	for _, l := range links {
+		linked = append(linked, hosts(l))
+	}
+	plan := p.plan(destination, linked, now)
+	for _, node := range plan.Lacking {
+		send(links[node], plan.Keyed.Partitions.Proposal(destination))
+	}
+	return plan
+}
+
+// plan returns the plan for a destination, given what each linked node hosts.
+func (p *Planner) plan(destination string, linked []*hosted.Set, now wire.Millis) (plan Plan) {
 	keyed, homes := keyedHomes(destination, linked)
 	if len(homes) == 0 {
 		return p.planFromMemory(destination, linked, now)
 	}
 	linking := p.linking()
-	linking.Dialling = linking.Dialling || slices.ContainsFunc(linked, func(o *offer.Set) bool { return !o.Known() })
+	linking.Dialling = linking.Dialling || slices.ContainsFunc(linked, func(s *hosted.Set) bool { return !s.Known() })
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -110,18 +128,18 @@ func (p *Planner) Plan(destination string, linked []*offer.Set, now wire.Millis)
 	}
 	keyed.Partitions = h.best()
 	p.last.Set(keyed)
-	for _, o := range homes {
-		if theirs, _ := o.Keys.Get(keyed.Destination); keyed.Partitions.Outranks(&theirs.Partitions) {
-			plan.Tell = append(plan.Tell, o.Node())
+	for _, s := range homes {
+		if theirs, _ := s.Keys.Get(keyed.Destination); keyed.Partitions.Outranks(&theirs.Partitions) {
+			plan.Lacking = append(plan.Lacking, s.Node())
 		}
 	}
 	return plan
 }
 
-// planFromMemory is Plan for a destination that is keyed at no linked home. If the destination
+// planFromMemory is plan for a destination that is keyed at no linked home. If the destination
 // was keyed before, and its homes are down, then its messages wait for those homes. They do not
 // go to a home at which the destination is not keyed.
-func (p *Planner) planFromMemory(destination string, linked []*offer.Set, now wire.Millis) (plan Plan) {
+func (p *Planner) planFromMemory(destination string, linked []*hosted.Set, now wire.Millis) (plan Plan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	last, found := p.last.Find(destination)
@@ -130,7 +148,7 @@ func (p *Planner) planFromMemory(destination string, linked []*offer.Set, now wi
 	}
 	for _, home := range last.Partitions.Homes {
 		at := p.goneAt(home, linked, now)
-		if o := hostedBy(home, linked); o != nil && o.Known() || at != 0 && at <= now {
+		if s := hostedBy(home, linked); s != nil && s.Known() || at != 0 && at <= now {
 			p.forget(last.Destination)
 			return Plan{}
 		}
@@ -156,32 +174,32 @@ func (p *Planner) Resume(k *wire.Keyed, now wire.Millis) {
 
 // keyedHomes returns the homes at which a destination is keyed, in order of id. sum combines
 // what those homes have announced about the destination.
-func keyedHomes(destination string, linked []*offer.Set) (sum wire.Keyed, homes []*offer.Set) {
-	for _, o := range linked {
-		k, found := o.Keys.Find(destination)
+func keyedHomes(destination string, linked []*hosted.Set) (sum wire.Keyed, homes []*hosted.Set) {
+	for _, s := range linked {
+		k, found := s.Keys.Find(destination)
 		switch {
-		case !found || !o.Takes(destination):
+		case !found || !s.Hosts(destination):
 		case len(homes) == 0 || k.Destination < sum.Destination: // a topic may match several names
-			sum, homes = k, []*offer.Set{o}
+			sum, homes = k, []*hosted.Set{s}
 		case k.Destination == sum.Destination:
-			homes = append(homes, o)
+			homes = append(homes, s)
 			sum.Groups, sum.IDs = sum.Groups || k.Groups, sum.IDs || k.IDs
 			if k.Partitions.Outranks(&sum.Partitions) {
 				sum.Partitions = k.Partitions
 			}
 		}
 	}
-	slices.SortFunc(homes, func(a, b *offer.Set) int { return cmp.Compare(a.Node(), b.Node()) })
+	slices.SortFunc(homes, func(a, b *hosted.Set) int { return cmp.Compare(a.Node(), b.Node()) })
 	return sum, homes
 }
 
 // candidates returns the homes that may be given partitions. Draining homes are left out,
 // unless all the homes are draining.
-func candidates(homes []*offer.Set) (ids []string) {
-	allDrain := !slices.ContainsFunc(homes, func(o *offer.Set) bool { return !o.Draining() })
-	for _, o := range homes {
-		if allDrain || !o.Draining() {
-			ids = append(ids, o.Node())
+func candidates(homes []*hosted.Set) (ids []string) {
+	allDrain := !slices.ContainsFunc(homes, func(s *hosted.Set) bool { return !s.Draining() })
+	for _, s := range homes {
+		if allDrain || !s.Draining() {
+			ids = append(ids, s.Node())
 		}
 	}
 	return ids
@@ -189,8 +207,8 @@ func candidates(homes []*offer.Set) (ids []string) {
 
 func (p *Planner) historyOf(destination string, now wire.Millis) *history {
 	if p.known[destination] == nil {
-		if len(p.known) >= offer.Max {
-			p.known, p.last = map[string]*history{}, offer.Keys{} // the homes still have the lists
+		if len(p.known) >= hosted.Max {
+			p.known, p.last = map[string]*history{}, hosted.Keys{} // the homes still have the lists
 		}
 		p.known[destination] = &history{wanted: now}
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -14,10 +14,10 @@ const orders = "queue:orders"
 var someGroup = wire.Key{Group: "g"}
 
 // homeWith returns what a home of an ordered queue hosts.
-func homeWith(node string, p wire.Partitions) *offer.Set {
-	o := offer.New(node)
-	o.Update(&wire.Op{Add: []string{orders}, Keyed: []wire.Keyed{{Destination: orders, Groups: true, Partitions: p}}})
-	return o
+func homeWith(node string, p wire.Partitions) *hosted.Set {
+	s := hosted.New(node)
+	s.Update(&wire.Op{Add: []string{orders}, Keyed: []wire.Keyed{{Destination: orders, Groups: true, Partitions: p}}})
+	return s
 }
 
 func TestFirstPlanWaitsAWhileForLinksThatMayCome(t *testing.T) {
@@ -25,23 +25,23 @@ func TestFirstPlanWaitsAWhileForLinksThatMayCome(t *testing.T) {
 	for name, test := range map[string]struct {
 		linking Linking
 		has     wire.Partitions
-		other   *offer.Set
+		other   *hosted.Set
 		wait    wire.Millis
 	}{
 		"no link may come":                  {},
 		"a dial is under way":               {linking: Linking{Dialling: true}, wait: dialWait},
-		"a peer has yet to say what it has": {other: offer.New("b"), wait: dialWait},
+		"a peer has yet to say what it has": {other: hosted.New("b"), wait: dialWait},
 		"discovery":                         {linking: Linking{Discovering: true}, wait: discoveryWait},
 		"a dial, and a list":                {linking: Linking{Dialling: true}, has: divided, wait: recheckWait},
 		"discovery, and a list":             {linking: Linking{Discovering: true}, has: divided},
 	} {
-		p, linked := NewPlanner(func() Linking { return test.linking }), []*offer.Set{homeWith("a", test.has)}
+		p, linked := NewPlanner(func() Linking { return test.linking }), []*hosted.Set{homeWith("a", test.has)}
 		if test.other != nil {
 			linked = append(linked, test.other)
 		}
 		const start = 100
 		now := wire.Millis(start)
-		for plan := p.Plan(orders, linked, now); plan.HomeOf(someGroup) != "a"; plan = p.Plan(orders, linked, now) {
+		for plan := p.plan(orders, linked, now); plan.HomeOf(someGroup) != "a"; plan = p.plan(orders, linked, now) {
 			assert.Equal(t, Undecided, plan.HomeOf(someGroup), name)
 			assert.Empty(t, plan.HomeOf(wire.Key{ID: "no group"}), name)
 			now = max(now+1, plan.RetryAt)
@@ -52,10 +52,10 @@ func TestFirstPlanWaitsAWhileForLinksThatMayCome(t *testing.T) {
 
 func TestLaterDialDoesNotInterruptAPlan(t *testing.T) {
 	var linking Linking
-	p, linked := NewPlanner(func() Linking { return linking }), []*offer.Set{homeWith("a", wire.Partitions{})}
-	p.Plan(orders, linked, 1)
+	p, linked := NewPlanner(func() Linking { return linking }), []*hosted.Set{homeWith("a", wire.Partitions{})}
+	p.plan(orders, linked, 1)
 	linking.Dialling = true
-	plan := p.Plan(orders, append(linked, homeWith("b", wire.Partitions{})), 2)
+	plan := p.plan(orders, append(linked, homeWith("b", wire.Partitions{})), 2)
 	assert.Equal(t, []string{"a"}, plan.Keyed.Partitions.Homes)
-	assert.Equal(t, []string{"a", "b"}, plan.Tell)
+	assert.Equal(t, []string{"a", "b"}, plan.Lacking)
 }

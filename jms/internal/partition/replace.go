@@ -3,13 +3,13 @@ package partition
 import (
 	"slices"
 
-	"github.com/skeinmq/skein/jms/internal/offer"
+	"github.com/skeinmq/skein/jms/internal/hosted"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
 // LostDiskless notes that the link to a home with no directory has ended. If that home
 // restarts, it comes back with a new id and no messages.
-func (p *Planner) LostForgetful(node string) {
+func (p *Planner) LostDiskless(node string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.lost) >= maxLost {
@@ -25,7 +25,7 @@ func (p *Planner) LostForgetful(node string) {
 
 // replaceGone proposes other homes for the partitions whose homes are gone. It returns the time
 // at which one more home may count as gone, or zero.
-func (p *Planner) replaceGone(h *history, homes []string, linked []*offer.Set, now wire.Millis) (retryAt wire.Millis) {
+func (p *Planner) replaceGone(h *history, homes []string, linked []*hosted.Set, now wire.Millis) (retryAt wire.Millis) {
 	old := h.best()
 	next := wire.Partitions{Homes: slices.Clone(old.Homes), Version: old.Version + 1, Since: old.Since}
 	for i, home := range old.Homes {
@@ -47,9 +47,9 @@ func (p *Planner) replaceGone(h *history, homes []string, linked []*offer.Set, n
 //   - a home that has a directory, however long it is down;
 //   - a home that this node has never been linked to, which may be serving other senders;
 //   - a linked home that has any keyed destination, since that destination may share the list.
-func (p *Planner) goneAt(home string, linked []*offer.Set, now wire.Millis) wire.Millis {
-	if o := hostedBy(home, linked); o != nil {
-		if o.Keys.Len() > 0 || !o.Known() {
+func (p *Planner) goneAt(home string, linked []*hosted.Set, now wire.Millis) wire.Millis {
+	if s := hostedBy(home, linked); s != nil {
+		if s.Keys.Len() > 0 || !s.Known() {
 			return 0
 		}
 		return now
@@ -75,19 +75,19 @@ func count(homes []string, home string) (n int) {
 
 // noLongerKeyedAt reports whether homes is not empty, and each of them is linked and does not
 // have destination as a keyed destination.
-func noLongerKeyedAt(homes []string, destination string, linked []*offer.Set) bool {
+func noLongerKeyedAt(homes []string, destination string, linked []*hosted.Set) bool {
 	return len(homes) > 0 && !slices.ContainsFunc(homes, func(home string) bool {
-		o := hostedBy(home, linked)
-		if o == nil || !o.Known() {
+		s := hostedBy(home, linked)
+		if s == nil || !s.Known() {
 			return true
 		}
-		_, keyed := o.Keys.Get(destination)
+		_, keyed := s.Keys.Get(destination)
 		return keyed
 	})
 }
 
-func hostedBy(node string, linked []*offer.Set) *offer.Set {
-	if i := slices.IndexFunc(linked, func(o *offer.Set) bool { return o.Node() == node }); i >= 0 {
+func hostedBy(node string, linked []*hosted.Set) *hosted.Set {
+	if i := slices.IndexFunc(linked, func(s *hosted.Set) bool { return s.Node() == node }); i >= 0 {
 		return linked[i]
 	}
 	return nil

@@ -2,7 +2,7 @@
 // a [Set] for each peer, and routes its sends and consumers by those.
 //
 // Of Skein it imports only the packages wire and topic.
-package offer
+package hosted
 
 import (
 	"maps"
@@ -83,14 +83,14 @@ func (s *Set) Update(op *wire.Op) {
 // except that a draining node accepts messages only for its temporary destinations.
 func (s *Set) Accepts(destination string) bool {
 	if !s.draining {
-		return s.Takes(destination)
+		return s.Hosts(destination)
 	}
 	t, temporary := wire.ParseTemporary(destination)
 	return temporary && t.Home == s.node
 }
 
 // Hosts reports whether the node is a home of destination, which must have no wildcards.
-func (s *Set) Takes(destination string) bool {
+func (s *Set) Hosts(destination string) bool {
 	if _, ok := s.exact[destination]; ok {
 		return true
 	}
@@ -106,7 +106,7 @@ func (s *Set) Takes(destination string) bool {
 func (s *Set) Feeds(destination string) bool {
 	pattern, ok := strings.CutPrefix(destination, wire.TopicPrefix)
 	if _, temporary := wire.ParseTemporary(destination); !ok || temporary || !strings.ContainsAny(pattern, "*#") {
-		return s.Takes(destination)
+		return s.Hosts(destination)
 	}
 	for declared := range s.patterns {
 		if topic.Overlap(declared, pattern) {
