@@ -15,8 +15,8 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "Node {{ $labels.node }} has stopped, and its program runs on"
-          description: Its store has failed, or the program has closed it. The log has the cause. Restart the program.
+          summary: "Node {{ $labels.node }} has stopped, but its program is still running"
+          description: The node's store has failed, or the program has closed the node. The log has the cause. Restart the program.
       - alert: SkeinNodeNotReady
         expr: skein_node_ready == 0 unless skein_node_draining == 1
         for: 5m
@@ -47,14 +47,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The disk of node {{ $labels.node }} is full"
-          description: Sends fail, and consumers go on. Free some space, or consume, move or purge a queue.
+          description: Sends fail, but consumers still work. Free some space, or consume, move or purge a queue.
       - alert: SkeinDiskLow
         expr: skein_disk_free_bytes / skein_disk_size_bytes < 0.1 unless skein_disk_full == 1
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "Under a tenth of the disk of node {{ $labels.node }} is free"
-          description: Compare skein_disk_used_bytes with the disk's size, to see whether the node or another program has the rest.
+          description: Compare skein_disk_used_bytes with the disk's size, to see whether the node or another program uses the space.
       - alert: SkeinDiskFilling
         expr: |
           predict_linear(skein_disk_room_bytes[1h], 4 * 3600) < 0
@@ -64,21 +64,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Node {{ $labels.node }} will refuse sends within four hours"
-          description: At the rate of the last hour its disk fills. Look for a queue that grows.
+          description: At the rate of the last hour, the node's disk will be full by then. Look for a queue that grows.
       - alert: SkeinDiskStalled
         expr: skein_disk_stalled_seconds > 5
         for: 1m
         labels: {severity: critical}
         annotations:
           summary: "The disk of node {{ $labels.node }} does not answer"
-          description: "No send is confirmed there until it does. A restart will not help: check the disk."
+          description: "The node confirms no send until the disk answers. A restart will not help: check the disk."
       - alert: SkeinSyncsSlow
         expr: histogram_quantile(0.99, rate(skein_disk_sync_seconds_bucket[5m])) > 0.25
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "Syncs are slow at node {{ $labels.node }}"
-          description: Over one in a hundred takes more than 250 ms, and every confirm waits for one. Check the disk, and what else uses it.
+          description: More than one sync in a hundred takes over 250 ms, and every confirm waits for a sync. Check the disk, and what else uses it.
 
   - name: skein-queues
     rules:
@@ -101,7 +101,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Messages of {{ $labels.queue }} at node {{ $labels.node }} are failing"
-          description: Browse the dead-letter queue for their reasons, mend the cause, and run skein admin redrive.
+          description: Browse the dead-letter queue for their reasons, fix the cause, and run skein admin redrive.
       - alert: SkeinMessagesDropped
         expr: increase(skein_queue_dropped_total[15m]) > 0
         labels: {severity: warning}
@@ -123,15 +123,15 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "Member {{ $labels.member }} has gone without a goodbye"
-          description: No member that is scraped hears from it. This ends when it comes back, or after a day.
+          summary: "Gossip member {{ $labels.member }} has failed or is cut off"
+          description: The member did not announce that it was leaving, and no scraped member can reach it. The alert ends when the member comes back, or after a day.
       - alert: SkeinGossipIsolated
         expr: skein_gossip_members{state="alive"} == 1 and ignoring (state) skein_gossip_unreachable_seeds > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has found no other member"
-          description: It reaches none of its seeds, or its gossip keys differ from theirs. The log says which.
+          summary: "{{ $labels.instance }} has found no other member of its gossip group"
+          description: The node reaches none of its seeds, or its gossip keys differ from theirs. The log says which.
       - alert: SkeinBridgeDown
         expr: skein_bridge_up == 0
         for: 5m
@@ -145,7 +145,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "AMQP publishers are blocked at {{ $labels.instance }}"
-          description: They wait for room in a queue or on a disk.
+          description: The publishers wait for room in a queue or on a disk.
 
   - name: skein-replica-sets
     rules:
@@ -154,33 +154,33 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "Member {{ $labels.node }} knows of no leader"
-          description: It is cut off, or its set has no majority. Run skein admin list replicas there.
+          summary: "Replica {{ $labels.node }} knows of no leader"
+          description: The replica is cut off, or its replica set has no majority. Run skein admin list replicas there.
       - alert: SkeinReplicaUnreachable
         expr: skein_replica_role{role="unreachable"} == 1
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "Member {{ $labels.node }} cannot reach member {{ $labels.replica }}"
-          description: The set can bear one failure less. Run skein admin list replicas.
+          summary: "Replica {{ $labels.node }} cannot reach replica {{ $labels.replica }}"
+          description: The replica set can now survive one failure fewer. Run skein admin list replicas.
       - alert: SkeinReplicaBehind
         expr: skein_replica_lag_entries > 10000 unless ignoring (role) skein_replica_role{role="unreachable"} == 1
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Member {{ $labels.replica }} is far behind, as member {{ $labels.node }} sees it"
-          description: Its disk or its network is too slow for the load.
+          summary: "Replica {{ $labels.replica }} is far behind, as replica {{ $labels.node }} sees it"
+          description: That replica's disk or network is too slow for the load.
       - alert: SkeinLeaderUnsteady
         expr: increase(skein_replica_set_leader_changes_total[15m]) > 5
         labels: {severity: warning}
         annotations:
-          summary: "Member {{ $labels.node }} has had more than five leaders in 15 minutes"
-          description: Sends pause at each change. Check the members' network and disks.
+          summary: "Replica {{ $labels.node }} has had more than five leaders in 15 minutes"
+          description: Sends pause at each change. Check the replicas' network and disks.
       - alert: SkeinReplicaRepaired
         expr: |
           increase(skein_replica_set_repairs_total[1h]) > 0
           or (skein_replica_set_repairs_total > 0 unless skein_replica_set_repairs_total offset 1h)
         labels: {severity: warning}
         annotations:
-          summary: "Member {{ $labels.node }} found its files damaged"
-          description: It gets a new copy from the leader. Check its disk.
+          summary: "Replica {{ $labels.node }} found its files damaged"
+          description: The replica gets a new copy from the leader. Check its disk.

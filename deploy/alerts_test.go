@@ -22,7 +22,7 @@ import (
 func TestPromtoolPassesTheRulesAndTheirTests(t *testing.T) {
 	t.Parallel()
 	promtool := testenv.Program(t, "promtool")
-	read(t, "alerts.yml") // so that Go's test cache sees them
+	read(t, "alerts.yml") // so that Go's test cache sees the files that promtool reads
 	read(t, "alerts_test.yml")
 	run(t, promtool, "check", "rules", "--lint-fatal", "alerts.yml")
 	run(t, promtool, "test", "rules", "alerts_test.yml")
@@ -36,7 +36,7 @@ func TestPromtoolPassesTheManualsFileAndANodesMetrics(t *testing.T) {
 	run(t, promtool, "check", "config", filepath.Join(dir, "prometheus.yml"))
 
 	check := exec.CommandContext(t.Context(), promtool, "check", "metrics")
-	check.Stdin = strings.NewReader(scrapeAMemberWithEveryPart(t))
+	check.Stdin = strings.NewReader(scrapeAReplicaWithEveryPart(t))
 	out, err := check.CombinedOutput()
 	assert.NoError(t, err, "%s", out)
 }
@@ -60,7 +60,7 @@ func TestTheRulesUseOnlyMetricsAndLabelsThatANodeHas(t *testing.T) {
 		t.Skip("the process's metrics differ between systems")
 	}
 	exposed := map[string][]string{} // the labels of each series, by metric
-	for _, series := range regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? `).FindAllStringSubmatch(scrapeAMemberWithEveryPart(t), -1) {
+	for _, series := range regexp.MustCompile(`(?m)^(\w+)(?:\{(.*)\})? `).FindAllStringSubmatch(scrapeAReplicaWithEveryPart(t), -1) {
 		exposed[series[1]] = append(exposed[series[1]], series[2])
 	}
 	labelsOf := func(metric string) []string {
@@ -93,9 +93,9 @@ func TestTheRulesUseOnlyMetricsAndLabelsThatANodeHas(t *testing.T) {
 	}
 }
 
-// scrapeAMemberWithEveryPart returns the metrics of a replica set's member that gossips, and has
+// scrapeAReplicaWithEveryPart returns the metrics of a replica that gossips, and has
 // a bridge and an AMQP listener.
-func scrapeAMemberWithEveryPart(t *testing.T) string {
+func scrapeAReplicaWithEveryPart(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "node.toml")
 	write(t, path, fmt.Sprintf(`
 		node = {dir = "data", replica = "a", replicas = {a = "inproc://%[1]s/a", b = "inproc://%[1]s/b", c = "inproc://%[1]s/c"}}

@@ -182,7 +182,7 @@ tests:
         exp_samples:
           - {labels: 'ALERTS{alertname="SkeinPeerDown",alertstate="firing",severity="warning",node="a",peer="tcp://b:7400"}', value: 1}
 
-  - name: A member that all have lost raises one alert, and one that some still hear raises none
+  - name: A gossip member that all have lost raises one alert, and a member that some still reach raises none
     interval: 1m
     input_series:
       - {series: 'skein_gossip_member_up{instance="a",member="c"}', values: 0x5}
@@ -195,7 +195,7 @@ tests:
         exp_samples:
           - {labels: 'ALERTS{alertname="SkeinGossipMemberFailed",alertstate="firing",severity="warning",member="c"}', value: 1}
 
-  - name: A member that is alone, unless it has no seed to miss
+  - name: A gossip member that is alone, unless it has no seed to miss
     interval: 1m
     input_series:
       - {series: 'skein_gossip_members{instance="a",state="alive"}', values: 1x9}
@@ -235,7 +235,7 @@ tests:
         exp_samples:
           - {labels: 'ALERTS{alertname="SkeinSetHasNoLeader",alertstate="firing",severity="critical",node="a"}', value: 1}
 
-  - name: A member that is unreachable is not also behind
+  - name: A replica that is unreachable is not also behind
     interval: 1m
     input_series:
       - {series: 'skein_replica_role{node="a",replica="a",role="unreachable"}', values: 0x15}

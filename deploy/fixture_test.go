@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	manual   = "../docs/monitoring.md"
-	patience = time.Minute
+	manual  = "../docs/monitoring.md"
+	timeout = time.Minute
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -54,7 +54,7 @@ func matches(pattern, text string) (all []string) {
 
 // get returns a page, or the status 0 and an error's text.
 func get(url string) (status int, body string) {
-	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: timeout, Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Get(url)
 	if err != nil {
 		return 0, err.Error()

@@ -17,7 +17,7 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestTheUnit(t *testing.T) {
+func TestTheUnitIsValidAndRunsANode(t *testing.T) {
 	t.Parallel()
 	// The unit's paths move into a directory of the test's, beside the command.
 	root := filepath.Dir(testenv.BuildSkein(t, testenv.Root()))
@@ -28,7 +28,7 @@ func TestTheUnit(t *testing.T) {
 
 	t.Run("passes systemd's checks", func(t *testing.T) {
 		analyze := testenv.Program(t, "systemd-analyze")
-		// It only warns of a key or a value that it does not know.
+		// An unknown key or value gets only a warning, which names the unit's file.
 		assert.NotContains(t, run(t, analyze, "verify", unitFile), "skein.service")
 		run(t, analyze, "security", "--offline=true", "--threshold=20", unitFile) // an exposure of 2.0 out of 10
 	})
@@ -53,7 +53,7 @@ func TestTheUnit(t *testing.T) {
 				status, body := get("http://" + addresses[0] + path)
 				assert.Equal(check, http.StatusOK, status)
 				assert.Contains(check, body, want)
-			}, patience, 10*time.Millisecond)
+			}, timeout, 10*time.Millisecond)
 		}
 		reload := func() error {
 			for _, step := range commands(t, strings.ReplaceAll(unit, "$MAINPID", strconv.Itoa(node.Process.Pid)), "ExecReload") {
@@ -80,7 +80,7 @@ func TestTheUnit(t *testing.T) {
 	})
 }
 
-// commands returns those that a unit has under a key, in order.
+// commands returns the commands that a unit has under a key, in order.
 func commands(t *testing.T, unit, key string) (all []*exec.Cmd) {
 	for line := range strings.Lines(unit) {
 		if command, found := strings.CutPrefix(line, key+"="); found {

@@ -43,7 +43,7 @@ func TestGuaranteesHoldThroughCutsStallsAndFragments(t *testing.T) {
 	for carrier, share := range shares {
 		for name, scenario := range scenarios {
 			t.Run(carrier+"/"+name, func(t *testing.T) {
-				r := &run{storm: newStorm(t, share*part), carrier: carrier, certificate: certificate}
+				r := &run{injector: newInjector(t, share*part), carrier: carrier, certificate: certificate}
 				r.ctx, r.stop = context.WithCancel(t.Context())
 				scenario(r)
 				checked += r.finish()
@@ -56,7 +56,7 @@ func TestGuaranteesHoldThroughCutsStallsAndFragments(t *testing.T) {
 
 // A run is one scenario's sockets and the goroutines that use them.
 type run struct {
-	*storm
+	*injector
 	carrier     string // a scheme, or curve for CURVE over tcp
 	certificate *tls.Config
 
@@ -65,7 +65,7 @@ type run struct {
 	workers sync.WaitGroup
 	sockets []pattern.Socket
 	ledgers []*ledger
-	checks  []func() // for when all is closed
+	checks  []func() // run after every socket has closed
 }
 
 var serverKey = security.GenerateKey()
@@ -103,8 +103,8 @@ func (r *run) ledger(ordered bool) *ledger {
 	return r.ledgers[len(r.ledgers)-1]
 }
 
-// loop calls step with 1, 2, 3… until the run ends. Only the errors in allowed
-// may come before that.
+// loop calls step with 1, 2, 3… until the run ends. Until then, step may
+// return only the errors in allowed.
 func (r *run) loop(step func(n uint64) error, allowed ...error) {
 	r.workers.Go(func() {
 		for n := uint64(1); ; n++ {
@@ -130,9 +130,9 @@ type receiver interface {
 	RecvInto(context.Context, *socket.Msg) error
 }
 
-// stream sends to the receivers, which share the messages, and at the end checks
-// the counters against what the application saw.
-func (r *run) stream(from sender, l *ledger, to ...receiver) {
+// transfer sends to the receivers, which share the messages. When the run ends, it
+// checks the sender's counters against what the application saw.
+func (r *run) transfer(from sender, l *ledger, to ...receiver) {
 	var sent uint64
 	r.loop(func(n uint64) error {
 		err := from.Send(r.ctx, message(n)...)
@@ -159,14 +159,14 @@ func (r *run) receive(s receiver, l *ledger) {
 		err := s.RecvInto(r.ctx, &m)
 		if err == nil {
 			received++
-			l.enter(m.Peer, m.Frames)
+			l.record(m.Peer, m.Frames)
 		}
 		return err
 	})
 	r.checks = append(r.checks, func() { assert.Equal(r.t, received, s.Stats().In.Delivered) })
 }
 
-// finish watches the counters until the storm is over and traffic has recovered.
+// finish watches the counters until the last fault has been made and traffic has recovered.
 // It returns how many messages were checked.
 func (r *run) finish() (delivered uint64) {
 	stuck := time.After(10 * time.Minute)

@@ -4,5 +4,6 @@
 //
 //	go test ./internal/chaos -v -faults 10000 -seed 7
 //
-// The seed fixes each connection's faults; the scheduler still varies.
+// The seed fixes each connection's faults, but not Go's scheduling, so a failure may
+// take several runs to repeat. The tests use only Skein's public API, and testenv.
 package chaos

@@ -19,7 +19,8 @@ var noise = func() []byte {
 	return b
 }()
 
-// message returns message n, whose every frame follows from n.
+// message returns message number n. Its frames depend only on n and the seed, so a receiver
+// can check every byte.
 func message(n uint64) [][]byte {
 	random := rand.New(rand.NewPCG(*seed, n))
 	frames := [][]byte{binary.BigEndian.AppendUint64([]byte("#"), n)}
@@ -33,7 +34,8 @@ func message(n uint64) [][]byte {
 	return frames
 }
 
-// A ledger checks the messages that reach the receivers of one sender.
+// A ledger records the messages that reach the receivers of one sender, and fails the test
+// if a message is damaged, repeated or out of order.
 type ledger struct {
 	t       *testing.T
 	ordered bool // each connection must keep the sender's order
@@ -47,8 +49,8 @@ func newLedger(t *testing.T, ordered bool) *ledger {
 	return &ledger{t: t, ordered: ordered, seen: map[uint64]bool{}, last: map[*socket.Peer]uint64{}}
 }
 
-// enter checks a message, and returns its number, or 0 if it is damaged.
-func (l *ledger) enter(peer *socket.Peer, frames [][]byte) uint64 {
+// record checks a message, and returns its number, or 0 if it is damaged.
+func (l *ledger) record(peer *socket.Peer, frames [][]byte) uint64 {
 	if !assert.Len(l.t, frames[0], 9, "corrupt message") {
 		return 0
 	}

@@ -13,29 +13,29 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A storm is the faults of one test, shared by its proxies.
-type storm struct {
+// An injector makes the faults of one test, and counts them. The test's proxies share it.
+type injector struct {
 	t    *testing.T
-	left atomic.Int64
+	left atomic.Int64 // the faults still to be made
 
-	streams                 atomic.Uint64
+	directions              atomic.Uint64
 	cuts, stalls, fragments atomic.Int64
 }
 
-func newStorm(t *testing.T, faults int) *storm {
-	s := &storm{t: t}
-	s.left.Store(int64(faults))
-	return s
+func newInjector(t *testing.T, faults int) *injector {
+	in := &injector{t: t}
+	in.left.Store(int64(faults))
+	return in
 }
 
-// proxy returns an endpoint that leads to target through the storm.
-func (s *storm) proxy(target string) string {
+// proxy returns an endpoint that forwards connections to target, and injects faults into them.
+func (in *injector) proxy(target string) string {
 	to, err := url.Parse(target)
-	require.NoError(s.t, err)
+	require.NoError(in.t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(s.t, err)
+	require.NoError(in.t, err)
 	var running sync.WaitGroup
-	s.t.Cleanup(func() {
+	in.t.Cleanup(func() {
 		_ = l.Close()
 		running.Wait()
 	})
@@ -50,30 +50,31 @@ func (s *storm) proxy(target string) string {
 				_ = client.Close()
 				continue
 			}
-			running.Go(func() { s.relay(client.(*net.TCPConn), server.(*net.TCPConn)) })
+			running.Go(func() { in.relay(client.(*net.TCPConn), server.(*net.TCPConn)) })
 		}
 	})
 	return to.Scheme + "://" + l.Addr().String()
 }
 
-func (s *storm) relay(a, b *net.TCPConn) {
-	ctx, hangUp := context.WithCancel(s.t.Context())
+func (in *injector) relay(a, b *net.TCPConn) {
+	ctx, hangUp := context.WithCancel(in.t.Context())
 	defer hangUp()
-	var pumps sync.WaitGroup
+	var forwarders sync.WaitGroup
 	for _, ends := range [][2]*net.TCPConn{{a, b}, {b, a}} {
-		random := rand.New(rand.NewPCG(*seed, s.streams.Add(1)))
-		pumps.Go(func() {
-			s.pump(ends[0], ends[1], random)
+		random := rand.New(rand.NewPCG(*seed, in.directions.Add(1)))
+		forwarders.Go(func() {
+			in.forward(ends[0], ends[1], random)
 			hangUp()
 		})
 	}
 	<-ctx.Done()
 	_, _ = a.Close(), b.Close()
-	pumps.Wait()
+	forwarders.Wait()
 }
 
-// pump copies bytes, with a fault after each stretch, until it cuts or is cut.
-func (s *storm) pump(from, to *net.TCPConn, random *rand.Rand) {
+// forward copies bytes in one direction, and makes a fault after each random number of them.
+// It returns when it cuts the connection, or when the connection fails.
+func (in *injector) forward(from, to *net.TCPConn, random *rand.Rand) {
 	buf := make([]byte, 64<<10)
 	pass := func(n, piece int) bool {
 		for n > 0 {
@@ -85,22 +86,22 @@ func (s *storm) pump(from, to *net.TCPConn, random *rand.Rand) {
 		}
 		return true
 	}
-	// Stretches run from a few bytes, within the handshake, to many batches.
+	// The distance between faults ranges from a few bytes, within the handshake, to many batches.
 	for pass(1+random.IntN(1<<(6+random.IntN(15))), len(buf)) {
-		left := s.left.Add(-1)
+		left := in.left.Add(-1)
 		switch kind := random.IntN(6); {
 		case left < 0:
 		case kind == 0:
 			_, _ = from.SetLinger(0), to.SetLinger(0) // a reset
 			fallthrough
 		case kind == 1:
-			s.cuts.Add(1)
+			in.cuts.Add(1)
 			return
 		case kind <= 3:
-			s.stalls.Add(1)
+			in.stalls.Add(1)
 			time.Sleep(time.Duration(random.IntN(8000)) * time.Microsecond)
 		default:
-			s.fragments.Add(1)
+			in.fragments.Add(1)
 			if !pass(200, 1+random.IntN(7)) {
 				return
 			}

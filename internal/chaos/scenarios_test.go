@@ -14,20 +14,20 @@ import (
 
 var defaults socket.Config
 
-// With one endpoint that it dials, even rerouted messages keep their order.
+// When a PUSH socket dials only one endpoint, even rerouted messages keep their order.
 func pushToOne(r *run) {
 	push, pull := open(r, pattern.NewPush, defaults), open(r, pattern.NewPull, defaults)
 	r.link(pull, push)
-	r.stream(push, r.ledger(true), pull)
+	r.transfer(push, r.ledger(true), pull)
 }
 
 func pushToMany(r *run) {
 	push, a, b := open(r, pattern.NewPush, defaults), open(r, pattern.NewPull, defaults), open(r, pattern.NewPull, defaults)
 	r.link(push, a, b)
-	r.stream(push, r.ledger(false), a, b)
+	r.transfer(push, r.ledger(false), a, b)
 }
 
-// The receiver has memory for one of the largest messages, so those take turns.
+// The receiver has memory for only one of the largest messages, so it reads those one at a time.
 func manyToOne(r *run) {
 	const largest = 2 << 20
 	pull := open(r, pattern.NewPull, socket.Config{MaxMessageSize: largest, MaxMemory: largest})
@@ -43,8 +43,8 @@ func manyToOne(r *run) {
 func pair(r *run) {
 	a, b := open(r, pattern.NewPair, defaults), open(r, pattern.NewPair, defaults)
 	r.link(a, b)
-	r.stream(a, r.ledger(true), b)
-	r.stream(b, r.ledger(true), a)
+	r.transfer(a, r.ledger(true), b)
+	r.transfer(b, r.ledger(true), a)
 }
 
 type publisher interface {
@@ -89,15 +89,15 @@ func xpubXSub(r *run) {
 func dealerRouter(r *run) {
 	router, dealer := open(r, pattern.NewRouter, socket.Config{Handover: true}), open(r, pattern.NewDealer, socket.Config{Identity: "d"})
 	r.link(router, dealer)
-	// An echo may have been asked for on an earlier connection than it takes.
-	r.stream(dealer, r.ledger(false), dealer)
+	// An echo may return on a later connection than its request took, so echoes have no order.
+	r.transfer(dealer, r.ledger(false), dealer)
 	requests := r.ledger(true)
 	var m socket.Msg
 	r.loop(func(uint64) error {
 		if err := router.RecvInto(r.ctx, &m); err != nil {
 			return err
 		}
-		requests.enter(m.Peer, m.Frames[1:])
+		requests.record(m.Peer, m.Frames[1:])
 		return router.Send(r.ctx, m.Frames...)
 	}, socket.ErrUnknownPeer)
 }
@@ -109,7 +109,7 @@ func requestServe(r *run) {
 		r.link(rep, req)
 		r.loop(func(uint64) error {
 			return rep.Serve(r.ctx, func(_ context.Context, m socket.Msg) ([][]byte, error) {
-				served.enter(m.Peer, m.Frames)
+				served.record(m.Peer, m.Frames)
 				return m.Frames, nil
 			})
 		})
@@ -120,7 +120,7 @@ func requestServe(r *run) {
 			n := last.Add(1)
 			reply, err := req.Request(r.ctx, message(n)...)
 			if err == nil {
-				assert.Equal(r.t, n, answered.enter(reply.Peer, reply.Frames))
+				assert.Equal(r.t, n, answered.record(reply.Peer, reply.Frames))
 			}
 			return err
 		}, socket.ErrPeerLost)
@@ -136,7 +136,7 @@ func lockStep(r *run) {
 		if err := rep.RecvInto(r.ctx, &request); err != nil {
 			return err
 		}
-		served.enter(request.Peer, request.Frames)
+		served.record(request.Peer, request.Frames)
 		return rep.Send(r.ctx, request.Frames...)
 	})
 	r.loop(func(n uint64) error {
@@ -148,7 +148,7 @@ func lockStep(r *run) {
 		}
 		err := req.RecvInto(r.ctx, &reply)
 		if err == nil {
-			assert.Equal(r.t, n, answered.enter(reply.Peer, reply.Frames))
+			assert.Equal(r.t, n, answered.record(reply.Peer, reply.Frames))
 		}
 		return err
 	}, socket.ErrPeerLost)

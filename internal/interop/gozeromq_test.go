@@ -26,7 +26,7 @@ func startGoZeroMQ(*testing.T) opener {
 			options = append(options, zmq4.WithSecurity(plain.Security(valid.user, valid.password)))
 		}
 		s := goZeroMQTypes[kind](ctx, options...)
-		// Some of its calls ignore the context, and end only on Close.
+		// Some of go-zeromq's calls ignore the context, and end only on Close.
 		closed := make(chan struct{})
 		context.AfterFunc(ctx, func() {
 			_ = s.Close() // it fails if the other side closed first
@@ -57,8 +57,8 @@ func (p *goZeroMQPeer) subscribe(prefix string) {
 func (p *goZeroMQPeer) send(frames ...[]byte) {
 	msg := zmq4.NewMsgFrom(frames...)
 	if p.s.Type() == zmq4.Req {
-		// Its REQ fails until it has a connection, and tells nobody when that is.
-		require.Eventually(p.t, func() bool { return p.s.Send(msg) == nil }, patience, time.Millisecond)
+		// Go-zeromq's REQ fails until it has a connection, and does not report when it has one.
+		require.Eventually(p.t, func() bool { return p.s.Send(msg) == nil }, timeout, time.Millisecond)
 		return
 	}
 	require.NoError(p.t, p.s.Send(msg))

@@ -12,14 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Nobody is in a call to the Skein socket while the PINGs come. The messages
-// that follow can pass only if libzmq has kept its connection.
+// No goroutine calls the Skein socket while the PINGs arrive. The messages
+// that follow can arrive only if libzmq has kept its connection.
 func TestLibzmqsHeartbeatsAreAnswered(t *testing.T) {
 	eachHeartbeat(t, func(t *testing.T, kind string, r role, other *processPeer, pongs io.Writer) *skeinPeer {
 		skein := openSkein(t, kind, r.config(valid))
 		other.set("HEARTBEAT_IVL", 5)
-		other.set("HEARTBEAT_TIMEOUT", int(patience.Milliseconds()))
-		other.set("HEARTBEAT_TTL", int(patience.Milliseconds()))
+		other.set("HEARTBEAT_TIMEOUT", int(timeout.Milliseconds()))
+		other.set("HEARTBEAT_TTL", int(timeout.Milliseconds()))
 		other.connect(relayOnce(t, skein.bind(anyTCP), pongs))
 		return skein
 	})
@@ -28,15 +28,15 @@ func TestLibzmqsHeartbeatsAreAnswered(t *testing.T) {
 func TestLibzmqAnswersHeartbeats(t *testing.T) {
 	eachHeartbeat(t, func(t *testing.T, kind string, r role, other *processPeer, pongs io.Writer) *skeinPeer {
 		c := r.config(valid)
-		c.HeartbeatInterval, c.HeartbeatTimeout = 5*time.Millisecond, patience
+		c.HeartbeatInterval, c.HeartbeatTimeout = 5*time.Millisecond, timeout
 		skein := openSkein(t, kind, c)
 		skein.connect(relayOnce(t, other.bind(anyTCP), pongs))
 		return skein
 	})
 }
 
-// eachHeartbeat has join link a Skein socket to other, waits until PONGs have
-// been written to pongs, and then holds a conversation.
+// eachHeartbeat calls join to link a Skein socket to other, waits until PONGs have
+// been written to pongs, and then exchanges messages over the link.
 func eachHeartbeat(t *testing.T, join func(t *testing.T, kind string, r role, other *processPeer, pongs io.Writer) *skeinPeer) {
 	libzmq := startLibzmqProcess(t)
 	for _, r := range []role{null, curveClient, curveServer} {
@@ -54,7 +54,7 @@ func eachHeartbeat(t *testing.T, join func(t *testing.T, kind string, r role, ot
 				other.secure(r.opposite(), valid)
 				pongs := &pongCounter{pong: "\x04\x05\x04PONG", enough: make(chan struct{})}
 				if r != null {
-					// A boxed PONG shows only its size, which nothing else here has.
+					// An encrypted PONG shows only its size, and no other frame here has that size.
 					pongs.pong = "\x00\x26\x07MESSAGE"
 				}
 				skein := join(t, c.skein, r, other, pongs)
@@ -69,7 +69,7 @@ func eachHeartbeat(t *testing.T, join func(t *testing.T, kind string, r role, ot
 	}
 }
 
-// A pongCounter closes enough once pong has been written to it three times.
+// A pongCounter is a writer that closes its channel enough after it has seen pong three times.
 type pongCounter struct {
 	pong   string
 	seen   []byte

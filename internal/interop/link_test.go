@@ -21,8 +21,8 @@ type library struct {
 	transports []string
 	roles      []role
 
-	serverBinds        bool // its side that binds is the mechanism's server
-	hidesSubscriptions bool // its XPUB does not report them
+	serverBinds        bool // its socket that binds is always the security mechanism's server
+	hidesSubscriptions bool // its XPUB does not report subscriptions
 	onlySubscribes     bool // its XSUB sends nothing but subscriptions
 	splitsAtLastEmpty  bool // its REP ends the envelope at the last empty frame, not the first
 }
@@ -45,7 +45,7 @@ const (
 	connects side = "connects"
 )
 
-// sides returns those that Skein can take with lib, when it has the role r.
+// sides returns the sides that Skein can take with lib, when Skein has the role r.
 func (lib library) sides(r role) []side {
 	switch {
 	case !slices.Contains(lib.roles, r.opposite()):
@@ -80,7 +80,7 @@ func freeEndpoint(t *testing.T, transport string) string {
 	return anyTCP
 }
 
-// A link is a Skein socket that has shaken hands with a socket of a library.
+// A link is a Skein socket that has finished its handshake with a socket of a library.
 type link struct {
 	lib    library
 	skein  *skeinPeer

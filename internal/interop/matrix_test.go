@@ -17,7 +17,7 @@ type end struct {
 	lib      library // zero for Skein
 }
 
-// A conversation is what two types say to each other. The first speaks first.
+// A conversation is an exchange of messages between two socket types. The end named first begins it.
 type conversation func(t *testing.T, s script, first, second end)
 
 func (c conversation) reversed() conversation {
@@ -47,8 +47,8 @@ func TestEveryLegalPairExchangesMessages(t *testing.T) {
 	var pairings []pairing
 	run := map[pairing]conversation{}
 	for _, c := range conversations {
-		// Between equals Skein speaks first, since only it knows that the
-		// handshake is over, and a ROUTER drops what is sent before that.
+		// When both sockets have the same type, Skein sends first. Only Skein's socket tells
+		// when the handshake is over, and a ROUTER drops what is sent before then.
 		p := pairing{c.first, c.second}
 		pairings, run[p] = append(pairings, p), c.run
 		if c.first != c.second {
@@ -62,7 +62,8 @@ func TestEveryLegalPairExchangesMessages(t *testing.T) {
 	})
 }
 
-// wrap puts before body the frames that e's application handles when talking to other.
+// wrap returns body with the routing frames that e's application sends and receives when its
+// peer is other.
 func (e end) wrap(other end, body [][]byte) [][]byte {
 	var envelope [][]byte
 	if e.kind == "ROUTER" {
@@ -74,8 +75,8 @@ func (e end) wrap(other end, body [][]byte) [][]byte {
 	return append(envelope, body...)
 }
 
-// misread returns the part of a request that a faulty REP takes for envelope,
-// and so puts before its reply, and the part that it delivers.
+// misread splits a request as the library's socket does. A faulty REP takes some frames of the
+// body for routing frames: it echoes those before its reply, and delivers only the rest.
 func (lib library) misread(kind string, request [][]byte) (echoed, delivered [][]byte) {
 	delivered = request
 	if kind != "REP" || !lib.splitsAtLastEmpty {
@@ -146,7 +147,7 @@ func subscribe(t *testing.T, pub, sub end, prefix string) {
 	}
 }
 
-// probe publishes until something arrives, which is the only way to learn that
+// probe publishes until something arrives, which is the only way to find out that
 // another library's PUB has a subscription. It leaves no probe unread.
 func probe(t *testing.T, pub peer, sub *skeinPeer, prefix string) {
 	for {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+
+	"github.com/skeinmq/skein/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -39,14 +41,10 @@ type peer interface {
 // An opener makes a socket that has the identity peerID and is closed with the test.
 type opener func(t *testing.T, kind string, r role) peer
 
-// patience bounds a test that has already gone wrong.
-const patience = 30 * time.Second
+// timeout ends a test that hangs.
+const timeout = 30 * time.Second
 
-func testContext(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
+func testContext(t *testing.T) context.Context { return testenv.Within(t, timeout) }
 
 // A script is two lists of messages of the same shapes, with different contents.
 type script struct{ there, back [][][]byte }

@@ -17,7 +17,7 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-// A process is a program that works one socket at a time for us.
+// A process is a program that operates one socket of another library at a time, as the test tells it.
 // testdata/libzmq_peer.py describes the protocol.
 type process struct {
 	requests *bufio.Writer

@@ -139,7 +139,7 @@ func TestServeAnswersLibzmqsCorrelatingReq(t *testing.T) {
 }
 
 func TestLibzmqsRepAnswersACrowdOfCallers(t *testing.T) {
-	// It drops a reply when 1,000 wait to be written, as large ones would.
+	// Libzmq's REP drops a reply when 1,000 others wait to be written, as large replies would.
 	const server = `
 import zmq
 s = zmq.Context().socket(zmq.REP)

@@ -1,6 +1,6 @@
 package interop
 
-// These tests are of examples/rpcpython/client.py, against an rpc.Server.
+// These tests run examples/rpcpython/client.py against an rpc.Server.
 
 import (
 	"context"
@@ -41,8 +41,8 @@ assert (e.code, e.unhandled) == ("unimplemented", True), vars(e)
 `, addr).succeeds()
 }
 
-// The items are several windows of small ones, those whose envelopes straddle the
-// size of one part and of two, and one of several windows by itself.
+// The test streams enough small items to fill several windows, items whose envelopes are
+// just under and over the size of one part and of two, and one item that is several windows long.
 const pythonItems = `
 sizes = [300] * 2_000 + [*range(65_515, 65_540), *range(131_050, 131_075), 1_000_000, 0]
 items = [(b"%d " % n * size)[:size] for n, size in enumerate(sizes)]
@@ -97,7 +97,7 @@ for options in [{}, {"plain_username": b"ada", "plain_password": b"wrong"}]:
 }
 
 func TestAPythonReaderThatStopsHoldsTheHandlerBack(t *testing.T) {
-	// An item of 10,000 bytes costs a few more, so the 27th uses up the first window.
+	// An item of 10,000 bytes costs a few bytes more than that, so the 27th uses up the first window.
 	const itemSize, window, total = 10_000, 27, 200
 	s, addr := startServer(t, rpc.ServerConfig{})
 	var sent atomic.Int32
@@ -279,7 +279,7 @@ func TestPythonFailsTheCallsOfALostConnectionAndDoesNotRepeatThem(t *testing.T) 
 	rpc.Method[struct{}, int]{Name: "hang"}.Handle(first, func(context.Context, struct{}) (int, error) {
 		close(started)
 		select {
-		case <-release: // not at the end of its context, or an error might beat the loss
+		case <-release: // and not the context's end, or an error might arrive before the connection is lost
 		case <-t.Context().Done():
 		}
 		return 0, nil

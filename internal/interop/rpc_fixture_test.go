@@ -18,7 +18,7 @@ import (
 	"github.com/skeinmq/skein/pattern/rpc"
 )
 
-// pythonPrelude comes before each program. Its arguments are in args.
+// pythonPrelude comes before each Python program, and puts the program's arguments in args.
 const pythonPrelude = `
 import datetime, itertools, sys, time
 import msgpack, zmq

@@ -11,7 +11,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// What all of Skein's types can do, and what only some can.
+// These interfaces have the methods of all of Skein's socket types, and of only some.
 type (
 	anySocket interface {
 		Bind(string) (string, error)
@@ -47,7 +47,7 @@ type skeinPeer struct {
 	ctx context.Context
 	s   anySocket
 
-	handshakes chan socket.Event // holds how the first one ended
+	handshakes chan socket.Event // holds the result of the first handshake
 }
 
 func openSkein(t *testing.T, kind string, c socket.Config) *skeinPeer {

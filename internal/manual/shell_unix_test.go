@@ -21,39 +21,40 @@ import (
 // installSkein builds the command, and puts it on the PATH.
 func installSkein(t *testing.T) {
 	testenv.Program(t, "bash")
-	bin := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "build", "-o", bin, "github.com/skeinmq/skein/cmd/skein")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	out, err := build.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+	bin := filepath.Dir(testenv.BuildSkein(t, testenv.Root()))
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 func TestShellSamples(t *testing.T) {
 	installSkein(t)
 	t.Run("repairing", func(t *testing.T) {
+		t.Parallel()
 		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "repairing.md", "sh"), "")))
 		assert.Equal(t, 2, strings.Count(out, "placed\n"), "before and after the repair of the stopped node")
 		assert.Contains(t, out, `"dead_origin":"queue:orders"`)
 	})
 	t.Run("monitoring", func(t *testing.T) {
+		t.Parallel()
 		testenv.Program(t, "curl")
 		out := bash(t, t.TempDir(), relocator(t)(samples(t, "monitoring.md", "sh")[0])+stopJob)
 		assert.Contains(t, out, "ok\nskein_queue_messages{")
 	})
 	t.Run("inspecting", func(t *testing.T) {
+		t.Parallel()
 		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "inspecting.md", "sh"), ""))+stopJob)
 		assert.Regexp(t, `\ndelayed +order-2 `, out)
 		assert.Contains(t, out, "\n80.5\n80.5\n80.5\n")
 		assert.Equal(t, 2, strings.Count(out, "dropped 1 message from queue:orders\n"))
 	})
 	t.Run("backup", func(t *testing.T) {
+		t.Parallel()
 		testenv.Program(t, "gzip")
 		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "backup.md", "sh"), "")))
 		assert.Contains(t, out, `"messages":3`)
 		assert.Contains(t, out, "\n1\n2\n3\n")
 	})
 	t.Run("command", func(t *testing.T) {
+		t.Parallel()
 		blocks := samples(t, "command.md", "sh")
 		require.Len(t, blocks, 3)
 		assert.Equal(t, "1\n2\n3\n", bash(t, t.TempDir(), relocator(t)(blocks[0])+"wait"))
@@ -61,17 +62,20 @@ func TestShellSamples(t *testing.T) {
 		assert.Equal(t, "hello\n", bash(t, t.TempDir(), relocator(t)(blocks[2])+stopJob))
 	})
 	t.Run("replication", func(t *testing.T) {
+		t.Parallel()
 		out := bash(t, t.TempDir(), relocator(t)(strings.Join(samples(t, "replication.md", "sh"), "")))
 		assert.Contains(t, out, " leader ")
 		assert.Contains(t, out, "\n1\n2\n3\n4\n")
 	})
 	t.Run("security", func(t *testing.T) {
+		t.Parallel()
 		dir := t.TempDir()
 		bash(t, dir, samples(t, "security.md", "sh")[0])
 		_, err := security.ReadSecretKey(filepath.Join(dir, "server.key"))
 		assert.NoError(t, err)
 	})
 	t.Run("configuration", func(t *testing.T) {
+		t.Parallel()
 		dir, here := writeExample(t)
 		client := here("skein admin list --peer tcp://127.0.0.1:7400 --plain-user ops --plain-password-file password.txt\n")
 		write(t, filepath.Join(dir, "users.txt"), "ops:sesame")
@@ -79,6 +83,7 @@ func TestShellSamples(t *testing.T) {
 	})
 	for protocol, library := range map[string]string{"stomp": "stomp", "amqp": "pika"} {
 		t.Run(protocol, func(t *testing.T) {
+			t.Parallel()
 			python, dir, here, page := testenv.Python(t, library), t.TempDir(), relocator(t), protocol+".md"
 			write(t, filepath.Join(dir, "client.py"), here(samples(t, page, "python")[0]))
 			script := "mkfifo log; exec 3<>log\n" + strings.TrimSpace(here(samples(t, page, "sh")[0])) + " 2>&3 &\n" +

@@ -10,10 +10,11 @@ import (
 // calls it must not be parallel.
 //
 // In a bubble, a timer that is already due fires on the thread that sets or
-// awaits it, in a context of the detector that the whole bubble shares. Two
-// threads that do so at once crash the detector (go.dev/issue/78156). So the
-// bubble then gets one thread: races are found by the order of events, and the
-// run without the detector keeps every thread.
+// awaits it, and uses race-detector state that the whole bubble shares. If two
+// threads fire timers at once, the detector crashes (go.dev/issue/78156). So
+// under the detector, Bubble runs f on one thread. The detector still finds
+// races, since it goes by the order of events and not by their overlap. Without
+// the detector, f has every thread.
 func Bubble(t *testing.T, f func(t *testing.T)) {
 	t.Helper()
 	if raceDetector {

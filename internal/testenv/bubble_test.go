@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// Under the race detector, this crashes in a bubble of synctest's own.
+// Under the race detector, this test crashes if it calls synctest.Test in place of Bubble.
 func TestTimersThatAreDueMayFireTogetherInABubble(t *testing.T) {
 	const goroutines, timers = 8, 20_000
 	threads := runtime.GOMAXPROCS(0)

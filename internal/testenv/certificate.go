@@ -18,13 +18,13 @@ import (
 
 // A Certificate is for localhost and 127.0.0.1, and is its own authority.
 type Certificate struct {
-	// File and KeyFile hold it in PEM.
+	// File and KeyFile hold the certificate and its key in PEM.
 	File, KeyFile string
-	// TLS presents it, and trusts only it, as a client or as a server.
+	// TLS presents the certificate and trusts no other, as a client or as a server.
 	TLS *tls.Config
 }
 
-// NewCertificate makes one that lasts for the test.
+// NewCertificate makes a certificate whose files last until the test ends.
 func NewCertificate(tb testing.TB) Certificate {
 	tb.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

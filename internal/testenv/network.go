@@ -24,14 +24,14 @@ type Network struct {
 }
 
 // InNetwork runs a top-level test again in a process with new user and network
-// namespaces, and calls f there. It skips the test where the system allows none.
+// namespaces, and calls f there. It skips the test if the system does not allow those.
 func InNetwork(t *testing.T, f func(*Network)) {
 	t.Helper()
 	if os.Getenv(insideNetwork) == t.Name() {
 		n := &Network{t: t}
 		n.run("ip", "link", "add", "switch", "up", "type", "bridge")
-		// Without an address of its own, a bridge takes one from a port, and changes it
-		// when that port is cut.
+		// A bridge with no hardware address of its own takes the address of one of its ports,
+		// and changes address when that port is cut.
 		n.run("ip", "link", "set", "switch", "address", "02:00:00:00:00:01")
 		n.run("ip", "address", "add", "192.0.2.254/24", "dev", "switch")
 		f(n)
@@ -77,21 +77,22 @@ type Host struct {
 // AddHost returns a host that lasts as long as the test.
 func (n *Network) AddHost() *Host {
 	n.t.Helper()
-	// A namespace needs a process. This one echoes once it is inside.
-	keeper := exec.CommandContext(n.t.Context(), "unshare", "--net", "cat")
-	in, err := keeper.StdinPipe()
+	// A namespace lasts only while it has a process. This process is cat, so the echo of a
+	// line shows that it has entered the namespace.
+	holder := exec.CommandContext(n.t.Context(), "unshare", "--net", "cat")
+	in, err := holder.StdinPipe()
 	require.NoError(n.t, err)
-	out, err := keeper.StdoutPipe()
+	out, err := holder.StdoutPipe()
 	require.NoError(n.t, err)
-	require.NoError(n.t, keeper.Start())
-	n.t.Cleanup(func() { _ = keeper.Wait() }) // the test's context has killed it
+	require.NoError(n.t, holder.Start())
+	n.t.Cleanup(func() { _ = holder.Wait() }) // the test's context has killed it
 	_, err = io.WriteString(in, "\n")
 	require.NoError(n.t, err)
 	_, err = out.Read(make([]byte, 1))
 	require.NoError(n.t, err)
 
 	n.hosts++
-	h := &Host{Address: fmt.Sprint("192.0.2.", n.hosts), network: n, pid: strconv.Itoa(keeper.Process.Pid), port: fmt.Sprint("port", n.hosts)}
+	h := &Host{Address: fmt.Sprint("192.0.2.", n.hosts), network: n, pid: strconv.Itoa(holder.Process.Pid), port: fmt.Sprint("port", n.hosts)}
 	n.run("ip", "link", "add", h.port, "up", "type", "veth", "peer", "name", "eth0", "netns", h.pid)
 	n.run(h.Command("ip", "address", "add", h.Address+"/24", "dev", "eth0")...)
 	n.run(h.Command("ip", "link", "set", "eth0", "up")...)

@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Ports is the first of a band of ports below those that systems give out, so no
-// connection takes one while its server is down. Packages are tested at the same
-// time, so each has its own band.
+// Ports is a range of TCP ports, given by its first port. The ranges lie below the ports
+// that systems give to outgoing connections, so no connection takes a server's port while
+// the server is down. Packages are tested at the same time, so each has its own range.
 type Ports int
 
-// The bands.
+// The ranges of the packages that need fixed ports.
 const (
-	TransportPorts Ports = 10_000 + iota*bandSize
+	TransportPorts Ports = 10_000 + iota*rangeSize
 	ManualPorts
 	GatewayPorts
 	CallPorts
@@ -26,16 +26,16 @@ const (
 	TopologyPorts
 )
 
-// bandSize keeps the last band below 30,000, where the ports of bench/peers begin.
-const bandSize = 2800
+// rangeSize keeps the last range below 30,000, where the ports of bench/peers begin.
+const rangeSize = 2800
 
 var portsTried atomic.Int64
 
-// Free returns the band's next port on which nothing listens.
+// Free returns the range's next port on which nothing listens.
 func (first Ports) Free(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
-		port := strconv.Itoa(int(first) + (os.Getpid()*50+int(portsTried.Add(1)))%bandSize)
+		port := strconv.Itoa(int(first) + (os.Getpid()*50+int(portsTried.Add(1)))%rangeSize)
 		if l, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil {
 			require.NoError(t, l.Close())
 			return port

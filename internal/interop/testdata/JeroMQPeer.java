@@ -11,7 +11,7 @@ import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.TimeUnit;
 import org.zeromq.ZMQ;
 
-/** Works one JeroMQ socket at a time, by the protocol of libzmq_peer.py. */
+/** Operates one JeroMQ socket at a time, by the protocol of libzmq_peer.py. */
 public class JeroMQPeer {
     private static final int TIMEOUT_MS = 30_000;
 

@@ -1,4 +1,4 @@
-"""Works one libzmq socket at a time on behalf of the Go tests.
+"""Operates one libzmq socket at a time on behalf of the Go tests.
 
 A request on standard input is a line, "VERB SIZE...", followed by one run of
 raw bytes for each size: its arguments. The answer on standard output has the
@@ -102,7 +102,7 @@ class Peer:
 
 def idle(socket, requests):
     """Waits for a request. A bound socket greets a new peer with its
-    subscriptions only inside a call, so this keeps making one."""
+    subscriptions only inside a call, so this function keeps calling the socket."""
     while socket:
         socket.get(zmq.EVENTS)
         if requests in select.select([requests, socket.fileno()], [], [])[0]:

@@ -1,4 +1,6 @@
 // Package testrabbit starts RabbitMQ for tests.
+//
+// Of Skein's packages it imports only testenv and internal/rabbitmq.
 package testrabbit
 
 import (
@@ -33,9 +35,9 @@ func Program(t *testing.T) string {
 	return program
 }
 
-// Config is how a Broker differs from the reference with its stock settings.
+// Config says how a Broker differs from the reference RabbitMQ with its default settings.
 type Config struct {
-	Program  string
+	Program  string // if empty, the result of [Program]
 	Settings string // lines of rabbitmq.conf
 	Plugins  []string
 }
@@ -71,7 +73,7 @@ func run(s *testenv.Server, cmd *exec.Cmd) {
 // URL returns the address of the default virtual host, with the default login.
 func (b *Broker) URL() string { return "amqp://guest:guest@127.0.0.1:" + b.Port + "/" }
 
-// Control runs rabbitmqctl, which it can do in a cleanup too.
+// Control runs rabbitmqctl. It does not use the test's context, so a cleanup may call it.
 func (b *Broker) Control(t *testing.T, args ...string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
