@@ -81,7 +81,7 @@ type cabledTransport struct {
 }
 
 func (c *cable) tap(inner *gossipTransport) memberlist.Transport {
-	t := &cabledTransport{inner, c, make(chan *memberlist.Packet, 1024), make(chan net.Conn, maxCallers)}
+	t := &cabledTransport{inner, c, make(chan *memberlist.Packet, 1024), make(chan net.Conn, maxAcceptedConns)}
 	inner.running.Go(func() {
 		for {
 			select {

@@ -22,7 +22,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// Config sets up a member of a Group.
+// Config sets up a member of a gossip group.
 type Config struct {
 	// Name is unique in the group. The default is the id of Node, or else random.
 	Name string
@@ -30,50 +30,50 @@ type Config struct {
 	// every interface, and the port * or 0 is a free one. The default is
 	// 127.0.0.1:7946.
 	Bind string
-	// Advertise is the HOST:PORT by which others reach Bind, if that differs.
+	// Advertise is the HOST:PORT by which other members reach this one, if that differs from Bind.
 	Advertise string
-	// Seeds are the HOST:PORT of any members. One that is not in the group is
-	// tried again and again, which also heals a partition.
+	// Seeds are the HOST:PORT addresses of any other members. A seed that is not in the group is
+	// tried again and again, which also heals a network partition.
 	Seeds []string
 
-	// Keys encrypt the gossip, and keep out those who have none of them. The
-	// first encrypts and all decrypt. Each has 16, 24 or 32 bytes.
+	// Keys encrypt the gossip, and keep out any member that has none of them. The first key
+	// encrypts, and every key is tried for decrypting. Each has 16, 24 or 32 bytes.
 	Keys [][]byte
 	// Insecure lets a member with no Keys listen beyond this machine, or choose
 	// the links of a Node that authenticates its peers.
 	Insecure bool
 
-	// Node, if set, has its homes and endpoints advertised, and is linked to the
-	// homes that it needs.
+	// Node is optional. If it is set, the member advertises the node's endpoints and the
+	// destinations that the node is a home of, and links the node to the homes that it needs.
 	Node *jms.Node
 	// Endpoints, if set, are advertised in place of those that Node listens on.
 	Endpoints []string
-	// Schemes names those of the program's own that Endpoints and Group.Offer may
-	// have, such as "quic". The built-in schemes, and those for which Node has a
-	// transport, need not be named. Any other is refused as a mistake.
+	// Schemes names the program's own endpoint schemes, such as "quic", that Endpoints and
+	// Group.Offer may use. The built-in schemes need not be named, nor those for which Node has a
+	// transport. Any other scheme is refused as a mistake.
 	Schemes []string
 	// Status is the member's first status.
 	Status string
 
-	// Pace is how often the member probes another, and every other timer is a
-	// multiple of it. Make it several times the longest round trip, and the same
-	// at all members. The default is 1 s, and the least is 10 ms.
+	// Pace is the probe interval: how often the member probes another. Every other timer is a
+	// multiple of it. Make it several times the longest round trip, and the same at all members.
+	// The default is 1 s, and the minimum is 10 ms.
 	Pace time.Duration
-	// Logger, if set, is told of members, links and refusals.
+	// Logger, if set, logs members that come and go, links and refusals.
 	Logger *slog.Logger
 
 	// tap lets a test stand between the member and the network.
 	tap func(*gossipTransport) memberlist.Transport
 }
 
-// Check returns what Join would find wrong with c's values, short of trying
-// its addresses and keys.
+// Check returns the error that Join would return for c's values. It does not try c's addresses and
+// keys.
 func (c Config) Check() error {
 	_, err := c.cleaned()
 	return err
 }
 
-// cleaned returns c with its defaults filled in and its text in one form.
+// cleaned returns c with its defaults filled in and its text in canonical form.
 func (c Config) cleaned() (_ Config, err error) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Bind = cmp.Or(strings.TrimSpace(c.Bind), "127.0.0.1:7946")
@@ -196,7 +196,7 @@ func splitAddress(address string) (host string, port uint16, _ error) {
 	return strings.ToLower(host), uint16(n), nil
 }
 
-// resolve returns at least one address for HOST:PORT, those of IPv4 first.
+// resolve returns at least one address for HOST:PORT, with the IPv4 addresses first.
 func resolve(ctx context.Context, address string) (all []netip.AddrPort, _ error) {
 	host, port, err := splitAddress(address)
 	if err != nil {

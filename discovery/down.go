@@ -6,8 +6,8 @@ import (
 	"github.com/skeinmq/skein/internal/linking"
 )
 
-// notePartner remembers p's node, and the endpoint by which an operator knows it: the one
-// that is dialled, or else the first.
+// notePartner remembers p's node, with the endpoint by which an operator would know that node: the
+// endpoint that is dialled, or else the first.
 func (l *linker) notePartner(p peer) {
 	for i, endpoint := range p.record.Endpoints {
 		if i == 0 || l.dials[endpoint] != nil {
@@ -16,8 +16,8 @@ func (l *linker) notePartner(p peer) {
 	}
 }
 
-// reportDown tells the node which of its partners have failed. Nothing dials
-// those, so they would otherwise vanish from its statistics just when they matter.
+// reportDown tells the node which of its partners have failed. Nothing dials a failed partner, so
+// it would otherwise vanish from the node's statistics just when it matters.
 func (l *linker) reportDown() {
 	var down []linking.DownPeer
 	l.mu.Lock()

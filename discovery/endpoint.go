@@ -12,7 +12,7 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// An endpoint is one that a member can advertise, in its canonical form.
+// An endpoint is an endpoint that a member can advertise, in canonical form.
 type endpoint struct {
 	transport.Endpoint
 	// parts is zero unless the address has a host and a port.
@@ -40,20 +40,20 @@ func parseEndpoint(text string) (e endpoint, err error) {
 	return e, nil
 }
 
-// parseOwnEndpoint is parseEndpoint for one that this member is to advertise. As in package
+// parseOwnEndpoint is parseEndpoint for an endpoint that this member is to advertise. As in package
 // net, any host may be in brackets.
 func parseOwnEndpoint(text string) (endpoint, error) {
 	if e, err := transport.Parse(text); err == nil && schemename.UsesTCP(e.Scheme) {
 		if parts, err := e.Parts(); err == nil {
-			e.Address = parts.String() // which has brackets only around an IPv6 address
+			e.Address = parts.String() // String puts brackets only around an IPv6 address
 			text = e.String()
 		}
 	}
 	return parseEndpoint(text)
 }
 
-// hostAndPort returns the parts of e, or zero if its address is of another form. That
-// of a user's scheme may have any form.
+// hostAndPort returns the parts of e, or zero if its address is of another form. The address of a
+// user's scheme may have any form.
 func hostAndPort(e transport.Endpoint) transport.Parts {
 	parts, err := e.Parts()
 	_, notNumber := strconv.ParseUint(parts.Port, 10, 16)
@@ -109,9 +109,9 @@ func advertised(text string, self netip.Addr) (string, error) {
 	return e.String(), nil
 }
 
-// dialable parses what another member advertises, and reports whether this member may
-// dial it. A member that is not near, on this machine, must not point it at this
-// machine's own sockets.
+// dialable parses an endpoint that another member advertises, and reports whether this member may
+// dial it. near says that the other member is on this machine. A member elsewhere must not be able
+// to make this one dial its own machine's sockets.
 func dialable(text string, near bool) (_ endpoint, ok bool) {
 	e, err := parseEndpoint(text)
 	return e, err == nil && !e.anyHost() && !e.relative() && (near || !e.local())

@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// exchange gossips this member's stamp, asks for the records that are behind
-// their stamps, and answers those who ask.
+// exchange runs until Close. It gossips this member's stamp, asks other members for their records
+// when their stamps show a newer version, and answers the members that ask.
 func (g *Group) exchange() {
 	tick := time.NewTicker(g.cfg.Pace / 2)
 	defer tick.Stop()
@@ -22,34 +22,34 @@ func (g *Group) exchange() {
 		case <-tick.C:
 		}
 		g.mu.Lock()
-		unannounced := g.self.stamp.Version < g.self.held
+		unannounced := g.self.stamp.Version < g.self.recordVersion
 		for _, p := range g.peers {
 			if p != g.self && !p.sending {
-				g.converse(p)
+				g.sendDue(p)
 			}
 		}
 		g.mu.Unlock()
 		if unannounced {
-			// The only error is that gossip has not yet carried it, and it will.
+			// The only possible error is that gossip has not carried the update yet, which it will.
 			_ = g.list.UpdateNode(time.Nanosecond)
 		}
 	}
 }
 
-// converse starts to send p what is due, if anything is. It is called with mu
-// held. What is lost is asked for again.
-func (g *Group) converse(p *peer) {
+// sendDue starts to send p whatever is due: a request for p's record, this member's record, or
+// both. If the message is lost, the request is made again. It is called with mu held.
+func (g *Group) sendDue(p *peer) {
 	m := g.message()
-	m.Ask = p.held < p.stamp.Version && time.Now().After(p.askAt)
+	m.Ask = p.recordVersion < p.stamp.Version && time.Now().After(p.askAt)
 	if m.Ask {
 		p.askAt = time.Now().Add(g.cfg.Pace)
 	}
-	if p.owed {
+	if p.wantsRecord {
 		m.Record = g.encoded
 	} else if !m.Ask {
 		return
 	}
-	p.owed, p.sending = false, true
+	p.wantsRecord, p.sending = false, true
 	to := p.node()
 	g.running.Go(func() {
 		if err := g.list.SendReliable(to, m.encode()); err != nil {
@@ -58,13 +58,13 @@ func (g *Group) converse(p *peer) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		p.sending = false
-		g.wake()
+		g.wakeExchange()
 	})
 }
 
-// message is called with mu held.
+// message returns a message with only this member's name and stamp. It is called with mu held.
 func (g *Group) message() message {
-	return message{From: g.cfg.Name, Stamp: stamp{g.self.stamp.Life, g.self.held}}
+	return message{From: g.cfg.Name, Stamp: stamp{g.self.stamp.Life, g.self.recordVersion}}
 }
 
 func (m message) encode() []byte {
@@ -87,21 +87,22 @@ func (d delegate) NotifyMsg(data []byte) {
 	}
 	p := d.peers[m.From]
 	if p == nil || p == d.self || p.stamp.Life != m.Stamp.Life {
-		return // it asks again, and by then gossip may have told of it
+		return // the sender will ask again, and by then gossip may have introduced it
 	}
 	p.leaving = p.leaving || m.Bye
 	if m.Ask {
-		// If this member asked before it was known there, it need wait no longer.
-		if p.held == 0 && m.Record == nil {
+		// This member's own request may have been ignored because the sender did not know it yet.
+		// The sender knows it now, so ask again at once.
+		if p.recordVersion == 0 && m.Record == nil {
 			p.askAt = time.Time{}
 		}
-		p.owed, d.admitted = true, true
-		d.wake()
+		p.wantsRecord, d.nameAccepted = true, true
+		d.wakeExchange()
 	}
-	if m.Record == nil || m.Stamp.Version <= p.held {
+	if m.Record == nil || m.Stamp.Version <= p.recordVersion {
 		return
 	}
-	p.held = m.Stamp.Version // even if it is bad, since asking again would not mend it
+	p.recordVersion = m.Stamp.Version // even if the record is bad, since asking again would not mend it
 	r, err := decodeRecord(m.Record, p.addr.Addr(), d.addr.Addr())
 	if err != nil {
 		d.counts.refused++
@@ -110,16 +111,17 @@ func (d delegate) NotifyMsg(data []byte) {
 	}
 	p.record = r
 	d.failed.forgetReplacedBy(p)
-	d.raise()
+	d.notifyChanged()
 }
 
-// leave does its best: those who do not hear will find the member silent.
+// leave tells the group that this member is leaving. A member that misses the message finds out
+// when its probes go unanswered.
 func (g *Group) leave() {
 	g.mu.Lock()
-	bye, impostor := g.message(), g.namesake && !g.admitted
+	bye, impostor := g.message(), g.everConflicted && !g.nameAccepted
 	g.mu.Unlock()
 	if impostor {
-		return // it would be taken for the departure of the name's owner
+		return // the others would think that the name's real owner had left
 	}
 	bye.Bye = true
 	g.sayGoodbye(bye)

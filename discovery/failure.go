@@ -7,20 +7,20 @@ import (
 	"time"
 )
 
-// failureMemory is how long a member that has failed is reported. It is not in paces, since
-// it is for people: one who was away for the night still sees the failure.
+// failureMemory is how long a failed member is reported. It is not a multiple of Config.Pace,
+// because it is for people: an operator who was away for the night should still see the failure.
 const failureMemory = 24 * time.Hour
 
-// A failure is a member that went without a goodbye. Its record is never nil.
+// A failure is a member that disappeared without saying goodbye. Its record is never nil.
 type failure struct {
 	peer
 	since time.Time
 }
 
-// failures are by name, and are guarded by the group's lock.
+// failures holds the failed members by name. The group's lock guards it.
 type failures map[string]failure
 
-// add makes room by forgetting the oldest failure.
+// add records a failure. At the limit, it first forgets the oldest.
 func (all failures) add(p peer, now time.Time) {
 	if len(all) >= maxMembers {
 		oldest := slices.MinFunc(slices.Collect(maps.Values(all)), func(a, b failure) int { return a.since.Compare(b.since) })
@@ -44,7 +44,8 @@ func (all failures) forgetOld(now time.Time) {
 	maps.DeleteFunc(all, func(_ string, f failure) bool { return now.Sub(f.since) > failureMemory })
 }
 
-// noteDeparture is called with mu held, once p is no longer among the peers.
+// noteDeparture counts p as having left or failed. It is called with mu held, once p is no longer
+// among the peers.
 func (g *Group) noteDeparture(p *peer) {
 	if p.leaving {
 		g.counts.leaves++
@@ -52,18 +53,18 @@ func (g *Group) noteDeparture(p *peer) {
 	}
 	g.counts.failures++
 	g.failed.add(*p, time.Now())
-	// Its next life may have joined, under another name, before this one was missed.
+	// The member may have restarted and joined under another name before its failure was noticed.
 	for _, other := range g.peers {
 		g.failed.forgetReplacedBy(other)
 	}
 }
 
-// noteLateGoodbye takes a goodbye that gossip of the departure has overtaken. It is called
-// with mu held.
+// noteLateGoodbye handles a goodbye that arrives after gossip has reported the departure, so that
+// the member no longer counts as failed. It is called with mu held.
 func (g *Group) noteLateGoodbye(m *message) {
 	if f, known := g.failed[m.From]; known && f.stamp.Life == m.Stamp.Life {
 		delete(g.failed, f.name)
 		delete(g.lost, f.addr)
-		g.raise()
+		g.notifyChanged()
 	}
 }

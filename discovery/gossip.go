@@ -11,31 +11,33 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// A peer is a member that gossip holds to be alive.
+// A peer is a member that gossip reports to be alive.
 type peer struct {
 	name  string
 	addr  netip.AddrPort
 	stamp stamp
-	// record is nil until one has come. held is the last version that came.
-	record *record
-	held   uint64
+	// record is nil until the member's record has arrived. recordVersion is the last version that
+	// arrived.
+	record        *record
+	recordVersion uint64
 
 	askAt time.Time // not before
-	// owed says that it has asked for this member's record.
-	owed, sending, leaving bool
+	// wantsRecord says that the peer has asked for this member's record, sending that a message to
+	// the peer is under way, and leaving that the peer has said goodbye.
+	wantsRecord, sending, leaving bool
 }
 
 func (p *peer) node() *memberlist.Node {
 	return &memberlist.Node{Name: p.name, Addr: p.addr.Addr().AsSlice(), Port: p.addr.Port()}
 }
 
-// A delegate takes memberlist's calls, none of which may wait.
+// A delegate receives memberlist's callbacks, none of which may block.
 type delegate struct{ *Group }
 
 func (d delegate) NodeMeta(int) []byte {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return stamp{d.self.stamp.Life, d.self.held}.encode()
+	return stamp{d.self.stamp.Life, d.self.recordVersion}.encode()
 }
 
 func (d delegate) NotifyAlive(n *memberlist.Node) error {
@@ -66,10 +68,10 @@ func (d delegate) NotifyUpdate(n *memberlist.Node) {
 		d.cfg.Logger.Info("a member arrived", "member", p.name, "address", p.addr)
 	}
 	if s.Life != p.stamp.Life {
-		p.held, p.leaving = 0, false
+		p.recordVersion, p.leaving = 0, false
 	}
 	p.stamp, p.askAt = s, time.Time{}
-	d.wake()
+	d.wakeExchange()
 }
 
 func (d delegate) NotifyLeave(n *memberlist.Node) {
@@ -85,7 +87,7 @@ func (d delegate) NotifyLeave(n *memberlist.Node) {
 		d.lost[p.addr] = time.Now()
 	}
 	d.cfg.Logger.Info("a member left", "member", p.name, "address", p.addr, "on_purpose", p.leaving)
-	d.raise()
+	d.notifyChanged()
 }
 
 func (d delegate) NotifyConflict(known, other *memberlist.Node) {
@@ -94,7 +96,7 @@ func (d delegate) NotifyConflict(known, other *memberlist.Node) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.contested, d.namesake = true, true
+	d.conflictSinceRejoin, d.everConflicted = true, true
 	d.counts.nameConflicts++
 	d.cfg.Logger.Error("two members have one name: the later stays out until the earlier has gone",
 		"name", known.Name, "here", d.addr, "there", other.Address())
@@ -113,7 +115,7 @@ func (l gossipLog) Write(line []byte) (int, error) {
 	if tag == "[DEBUG]" || tag == "[INFO]" || strings.Contains(text, "Refuting") { // as after every restart
 		level = slog.LevelDebug
 	}
-	// Its timers outlive Close, and it complains of the streams that Close ends.
+	// memberlist's timers outlive Close, and it complains about the connections that Close ends.
 	if l.ctx.Err() == nil {
 		l.cfg.Logger.Log(l.ctx, level, "gossip", "detail", strings.TrimPrefix(text, "memberlist: "))
 	}

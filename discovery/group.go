@@ -16,15 +16,15 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-// slowestProbe is how many paces a probe may take when the member is struggling.
+// slowestProbe is how many times Config.Pace a probe may take when the member is overloaded.
 const slowestProbe = 4
 
-// A Group is one member's view of all who gossip with it.
+// A Group is one member's handle on its gossip group.
 type Group struct {
-	cfg  Config
-	addr netip.AddrPort
-	list *memberlist.Memberlist
-	wire *gossipTransport
+	cfg       Config
+	addr      netip.AddrPort
+	list      *memberlist.Memberlist
+	transport *gossipTransport
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -34,9 +34,10 @@ type Group struct {
 	due              chan struct{}
 	unreachableSeeds atomic.Int32
 
-	// memberlist calls in with its own lock held, so it is never called with mu.
+	// mu guards the fields below. memberlist holds its own lock during its callbacks, so memberlist
+	// is never called with mu held.
 	mu sync.Mutex
-	// self.stamp is as gossiped, and may lag behind self.held.
+	// self.stamp is what has been gossiped, and may lag behind self.recordVersion.
 	self    *peer
 	encoded []byte           // self.record
 	peers   map[string]*peer // by name, with self
@@ -44,14 +45,14 @@ type Group struct {
 	failed  failures
 	counts  counters
 	changed chan struct{} // closed and replaced when a record comes, changes or goes
-	// contested says that this member's name has been seen at another address
-	// since the last round of rejoin, and namesake that it ever has.
-	contested, namesake bool
-	// admitted says that some member has taken this one for the name's owner.
-	admitted bool
+	// conflictSinceRejoin says that this member's name has been seen at another address since the
+	// last round of rejoin. everConflicted says that this has happened at any time.
+	conflictSinceRejoin, everConflicted bool
+	// nameAccepted says that some other member has accepted this one as the owner of its name.
+	nameAccepted bool
 }
 
-// Join starts a member. It returns at once, and finds the others in the background.
+// Join starts a member. It returns at once, and finds the other members in the background.
 func Join(cfg Config) (*Group, error) {
 	cfg, err := cfg.cleaned()
 	if err != nil {
@@ -64,8 +65,8 @@ func Join(cfg Config) (*Group, error) {
 	g.ctx, g.stop = context.WithCancel(context.Background())
 	if err := g.start(); err != nil {
 		g.stop()
-		if g.wire != nil {
-			_ = g.wire.Shutdown() // it cannot fail
+		if g.transport != nil {
+			_ = g.transport.Shutdown() // it cannot fail
 		}
 		return nil, err
 	}
@@ -78,10 +79,10 @@ func (g *Group) start() (err error) {
 		return err
 	}
 	conf.Logger = log.New(gossipLog{g}, "", 0)
-	if g.wire, err = listen(conf, g.cfg.Logger); err != nil {
+	if g.transport, err = listen(conf, g.cfg.Logger); err != nil {
 		return err
 	}
-	ip, port, err := g.wire.FinalAdvertiseAddr(conf.AdvertiseAddr, conf.AdvertisePort)
+	ip, port, err := g.transport.FinalAdvertiseAddr(conf.AdvertiseAddr, conf.AdvertisePort)
 	if err != nil {
 		return err
 	}
@@ -106,16 +107,16 @@ func (g *Group) start() (err error) {
 	}
 
 	d := delegate{g}
-	conf.Transport, conf.Delegate, conf.Events, conf.Alive, conf.Conflict = g.wire, d, d, d, d
+	conf.Transport, conf.Delegate, conf.Events, conf.Alive, conf.Conflict = g.transport, d, d, d, d
 	if g.cfg.tap != nil {
-		conf.Transport = g.cfg.tap(g.wire)
+		conf.Transport = g.cfg.tap(g.transport)
 	}
 	if g.list, err = memberlist.Create(conf); err != nil {
 		return err
 	}
 	g.running.Go(g.exchange)
 	for _, seed := range g.cfg.Seeds {
-		g.running.Go(func() { g.keepSeed(seed) })
+		g.running.Go(func() { g.keepJoiningSeed(seed) })
 	}
 	g.running.Go(g.rejoin)
 	if links != nil {
@@ -130,14 +131,14 @@ func (g *Group) Address() string { return g.addr.String() }
 // Name returns this member's name.
 func (g *Group) Name() string { return g.cfg.Name }
 
-// Close tells the others that this member is leaving, which takes up to two
-// paces, and stops it. Its node stays open, with the links that it has. If a
-// probe of a silent member is under way, memberlist's goroutine for it ends by
-// itself within four paces. Close may be called again, and always returns nil.
+// Close tells the other members that this one is leaving, which takes up to twice Config.Pace, and
+// then stops the member. Its node stays open, and keeps the links that it has. If a probe of a
+// silent member is under way, memberlist's goroutine for that probe ends by itself within four
+// times Config.Pace. Close may be called again, and always returns nil.
 func (g *Group) Close() error {
 	g.closing.Do(func() {
 		g.stop()
-		g.wire.hangUp()
+		g.transport.closeConns()
 		g.running.Wait()
 		g.leave()
 		_ = g.list.Shutdown() // it cannot fail
@@ -154,7 +155,7 @@ func (g *Group) edit(change func(*record)) error {
 	}
 	r := *g.self.record
 	change(&r)
-	if g.self.held > 0 && r.equal(g.self.record) {
+	if g.self.recordVersion > 0 && r.equal(g.self.record) {
 		return nil
 	}
 	encoded, err := r.encode()
@@ -162,15 +163,15 @@ func (g *Group) edit(change func(*record)) error {
 		return err
 	}
 	g.self.record, g.encoded = &r, encoded
-	g.self.held++
-	g.raise()
-	g.wake()
+	g.self.recordVersion++
+	g.notifyChanged()
+	g.wakeExchange()
 	return nil
 }
 
-// view returns copies of the members whose records have come, in order of name,
-// and a channel that is closed when that may have changed.
-func (g *Group) view() (all []peer, changed <-chan struct{}) {
+// snapshot returns copies of the members whose records have arrived, in order of name, and a
+// channel that is closed when the snapshot may be out of date.
+func (g *Group) snapshot() (all []peer, changed <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, p := range g.peers {
@@ -182,13 +183,13 @@ func (g *Group) view() (all []peer, changed <-chan struct{}) {
 	return all, g.changed
 }
 
-// raise is called with mu held.
-func (g *Group) raise() {
+// notifyChanged wakes everyone who waits for a new snapshot. It is called with mu held.
+func (g *Group) notifyChanged() {
 	close(g.changed)
 	g.changed = make(chan struct{})
 }
 
-func (g *Group) wake() {
+func (g *Group) wakeExchange() {
 	select {
 	case g.due <- struct{}{}:
 	default:

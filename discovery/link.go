@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// sendPaces is how long a send counts as a need.
+	// sendPaces is how long, in multiples of Config.Pace, a node needs a destination's homes after
+	// it has sent to that destination.
 	sendPaces = 30
-	// idlePaces is how long a working link is kept after the last need for it.
+	// idlePaces is how long, in the same unit, a working link is kept after it was last needed.
 	idlePaces = 30
 )
 
@@ -24,16 +25,17 @@ type linker struct {
 	links linking.Linker
 	// endpoints is Config.Endpoints as advertised.
 	endpoints []string
-	// dials are by endpoint. Any other that the node dials is the user's.
+	// dials has the linker's dials, by endpoint. If the node dials any other endpoint, the user
+	// asked for that.
 	dials map[string]*dial
 	// partners has, by member, the nodes that this one has needed or been linked to. An
 	// entry lasts while its member is online, or is remembered as failed.
 	partners map[string]linking.DownPeer
 	// refused holds the members' endpoints that the node would not dial.
 	refused map[string]bool
-	// troubles are those that were logged, and still stood at the last pass.
-	troubles map[string]bool
-	tooLarge bool
+	// loggedProblems has the problems that have been logged and were still there in the last pass.
+	loggedProblems map[string]bool
+	tooLarge       bool
 }
 
 type dial struct {
@@ -50,7 +52,7 @@ func newLinker(g *Group) (*linker, error) {
 		}
 		l.endpoints = append(l.endpoints, endpoint)
 	}
-	l.links = l.node.NewLinker(linking.Config{Members: g.roster})
+	l.links = l.node.NewLinker(linking.Config{Members: g.listMembers})
 	if err := l.links.Start(); err != nil {
 		return nil, err
 	}
@@ -66,7 +68,7 @@ func (l *linker) run() {
 	// The pause gathers a burst of changes into one pass.
 	for open := true; open; open = l.pause(10 * time.Millisecond) {
 		interest, grown := l.links.Interest(sendPaces * l.cfg.Pace)
-		peers, changed := l.view()
+		peers, changed := l.snapshot()
 		err := l.advertise(interest, l.link(interest, peers))
 		if err != nil && !l.tooLarge && l.ctx.Err() == nil {
 			l.cfg.Logger.Error("cannot advertise the node, so others see it as it was", "cause", err)
@@ -100,10 +102,10 @@ func (l *linker) advertise(interest linking.Interest, calls []string) error {
 	})
 }
 
-// link dials the nodes that are needed and hangs up on the rest. It returns the
-// ids of those that are needed and that it leaves to dial this one.
+// link dials the nodes that are needed, and disconnects from the rest. It returns the ids of the
+// needed nodes that it does not dial, which are asked to dial this node instead.
 func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) {
-	l.reportDown() // before the dials of those end, so that no series has a gap
+	l.reportDown() // before their dials end, so that no series of metrics has a gap
 	stats := l.node.Stats()
 	need := newNeed(interest, stats.Queues)
 	linked, dialled := map[string]bool{}, map[string]jms.PeerStats{}
@@ -113,17 +115,17 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 	}
 
 	online, wanted, offered := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	refused, troubles := map[string]bool{}, map[string]bool{}
-	complain := func(trouble, member string) {
-		troubles[trouble+member] = true
-		if !l.troubles[trouble+member] {
-			l.cfg.Logger.Error(trouble, "member", member)
+	refused, problems := map[string]bool{}, map[string]bool{}
+	logOnce := func(problem, member string) {
+		problems[problem+member] = true
+		if !l.loggedProblems[problem+member] {
+			l.cfg.Logger.Error(problem, "member", member)
 		}
 	}
 	for _, p := range peers {
 		r := p.record
 		if r.Node == l.node.ID() && p.name != l.cfg.Name {
-			complain("another member has this node's id: if its directory is a copy, stop one of them", p.name)
+			logOnce("another member has this node's id: if its directory is a copy, stop one of them", p.name)
 		}
 		if r.Node == "" || r.Node == l.node.ID() {
 			continue
@@ -141,7 +143,7 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 			endpoints := l.usable(p)
 			l.reach(r.Node, endpoints, dialled)
 			if len(endpoints)+len(l.node.Endpoints()) == 0 {
-				complain("cannot link to a node: it has no endpoint that can be dialled from here, and this node does not listen", p.name)
+				logOnce("cannot link to a node: it has no endpoint that can be dialled from here, and this node does not listen", p.name)
 			}
 		}
 		l.notePartner(p)
@@ -157,26 +159,26 @@ func (l *linker) link(interest linking.Interest, peers []peer) (calls []string) 
 			calls = append(calls, r.Node)
 		}
 	}
-	l.refused, l.troubles = refused, troubles
+	l.refused, l.loggedProblems = refused, problems
 	l.links.SetOnline(online)
 
 	for endpoint, d := range l.dials {
 		switch {
 		case !linked[d.node]:
 			if !offered[endpoint] {
-				l.hangUp(endpoint)
+				l.disconnect(endpoint)
 			}
 		case wanted[d.node] || !online[d.node]: // the link knows better than gossip who is alive
 			d.needed = time.Now()
 		case time.Since(d.needed) > idlePaces*l.cfg.Pace:
-			l.hangUp(endpoint)
+			l.disconnect(endpoint)
 		}
 	}
 	return calls
 }
 
-// usable returns the endpoints of a member's node. If the member is elsewhere, it leaves
-// out those that a user's transport says are on this machine.
+// usable returns the endpoints of a member's node. If the member is elsewhere, it leaves out the
+// endpoints that a user's transport says are on this machine.
 func (l *linker) usable(p peer) []string {
 	if sameMachine(p.addr.Addr(), l.addr.Addr()) {
 		return p.record.Endpoints
@@ -187,7 +189,7 @@ func (l *linker) usable(p peer) []string {
 	})
 }
 
-// reach dials one of a node's endpoints, and the next when that has failed.
+// reach dials one of a node's endpoints. If that dial has failed, it tries the next endpoint.
 func (l *linker) reach(node string, endpoints []string, dialled map[string]jms.PeerStats) {
 	free := slices.DeleteFunc(slices.Clone(endpoints), func(e string) bool {
 		_, taken := dialled[e]
@@ -201,7 +203,7 @@ func (l *linker) reach(node string, endpoints []string, dialled map[string]jms.P
 		if len(free) == 1 || dialled[free[i]].Error == "" || time.Since(l.dials[free[i]].began) < l.cfg.Pace {
 			return
 		}
-		l.hangUp(free[i])
+		l.disconnect(free[i])
 	}
 	endpoint := free[(i+1)%len(free)]
 	if err := l.links.Connect(endpoint); err != nil {
@@ -212,7 +214,7 @@ func (l *linker) reach(node string, endpoints []string, dialled map[string]jms.P
 	l.dials[endpoint] = &dial{node, time.Now(), time.Now()}
 }
 
-func (l *linker) hangUp(endpoint string) {
+func (l *linker) disconnect(endpoint string) {
 	delete(l.dials, endpoint)
 	_ = l.links.Disconnect(endpoint) // it is connected
 }

@@ -8,14 +8,14 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A need is what a node wants of other nodes.
+// A need says which other nodes a node needs links to.
 type need struct {
 	nodes []string
 	uses  map[jms.Destination]bool
-	// topics are among uses, and patterns among topics. Only a wildcard on one
-	// side or the other calls for more than a look in uses.
+	// topics has the topics among uses, and patterns has the topics with wildcards. A lookup in
+	// uses is enough unless the use or the other node's destination has a wildcard.
 	topics, patterns []jms.Destination
-	// temporaries are names that hold the id of their node.
+	// temporaries has the names of temporary destinations, each of which contains its node's id.
 	temporaries []string
 }
 
@@ -63,7 +63,8 @@ func destinations(names []string) (all []jms.Destination) {
 
 func isPattern(d jms.Destination) bool { return strings.ContainsAny(string(d), "*#") && d.IsTopic() }
 
-// names reports whether the node or replica set with an id is needed for itself.
+// names reports whether the node or replica set with this id is needed by its id, whatever it is a
+// home of.
 func (n need) names(id string) bool {
 	return slices.Contains(n.nodes, id) || slices.ContainsFunc(n.temporaries, func(name string) bool { return strings.Contains(name, id) })
 }

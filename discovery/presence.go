@@ -9,36 +9,38 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A Member is one who is online. It shows only the endpoints that can be
-// dialled from here.
+// A Member is a member of the gossip group that is online. It shows only the endpoints that can be
+// dialled from this machine.
 type Member struct {
 	Name string `json:"name"`
-	// Address is where it gossips.
+	// Address is the member's gossip address.
 	Address string `json:"address"`
 	Status  string `json:"status,omitempty"`
-	// Services has the endpoint of each service that it offers.
+	// Services has the endpoint of each service that the member offers.
 	Services map[string]string `json:"services,omitempty"`
 
-	// Node is the id of its node, if it has one. Endpoints are where that
-	// listens, and Homes are what it is a home of.
+	// Node is the id of the member's node, if it has one. Endpoints are where that node listens,
+	// and Homes are the destinations that the node stores.
 	Node      string            `json:"node,omitempty"`
 	Endpoints []string          `json:"endpoints,omitempty"`
 	Homes     []jms.Destination `json:"homes,omitempty"`
-	// ReplicaSet is the id of the replica set that its node is a member of. Homes has the set's.
+	// ReplicaSet is the id of the node's replica set, if the node is a replica. Homes then includes
+	// the replica set's destinations.
 	ReplicaSet string `json:"replica_set,omitempty"`
 }
 
 // An EventKind says what a member did.
 type EventKind string
 
-// The kinds of event. Left covers a member that failed or was cut off.
+// The kinds of event. Left is also the event for a member that failed or was cut off.
 const (
 	Arrived EventKind = "arrived"
 	Changed EventKind = "changed"
 	Left    EventKind = "left"
 )
 
-// An Event is news of a member, with how it is now or was when it left.
+// An Event reports a change to a member. Member is its state now or, if it has left, its last
+// state.
 type Event struct {
 	Kind   EventKind `json:"kind"`
 	Member Member    `json:"member"`
@@ -52,9 +54,9 @@ func (p *peer) member() Member {
 	}
 }
 
-// Members returns who is online, this member included, in order of name.
+// Members returns the members that are online, this one included, in order of name.
 func (g *Group) Members() []Member {
-	peers, _ := g.view()
+	peers, _ := g.snapshot()
 	members := make([]Member, len(peers))
 	for i := range peers {
 		members[i] = peers[i].member()
@@ -72,19 +74,19 @@ func (g *Group) SetStatus(status string) error {
 	return g.edit(func(r *record) { r.Status = status })
 }
 
-// Watch yields an arrival for each who is online, this member included, and
-// then the news, until ctx ends or the group is closed.
+// Watch yields an Arrived event for each member that is online, this one included, and then an
+// event for each change, until ctx ends or the group is closed.
 //
-// Nothing queues for a slow watcher, and it holds nothing up. It is told the
-// difference between what it last saw and what is so now: it may miss a passing
-// state, but never the last.
+// Events do not queue for a slow watcher, and a slow watcher holds nothing up. It is told the
+// difference between what it last saw and the present state. So it may miss a passing state, but
+// never the final one.
 func (g *Group) Watch(ctx context.Context) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
 		seen := map[string]peer{}
 		tell := func(kind EventKind, p peer) bool {
 			return ctx.Err() == nil && g.ctx.Err() == nil && yield(Event{kind, p.member()})
 		}
-		for peers := range g.views(ctx) {
+		for peers := range g.snapshots(ctx) {
 			gone := seen
 			seen = make(map[string]peer, len(peers))
 			for _, p := range peers {
@@ -94,7 +96,7 @@ func (g *Group) Watch(ctx context.Context) iter.Seq[Event] {
 				if !known && !tell(Arrived, p) {
 					return
 				}
-				if known && (old.addr != p.addr || !old.record.looksLike(p.record)) && !tell(Changed, p) {
+				if known && (old.addr != p.addr || !old.record.sameMember(p.record)) && !tell(Changed, p) {
 					return
 				}
 			}
@@ -107,11 +109,11 @@ func (g *Group) Watch(ctx context.Context) iter.Seq[Event] {
 	}
 }
 
-// views yields the view now and after each change, until ctx or the group ends.
-func (g *Group) views(ctx context.Context) iter.Seq[[]peer] {
+// snapshots yields a snapshot now and after each change, until ctx ends or the group is closed.
+func (g *Group) snapshots(ctx context.Context) iter.Seq[[]peer] {
 	return func(yield func([]peer) bool) {
 		for ctx.Err() == nil && g.ctx.Err() == nil {
-			peers, changed := g.view()
+			peers, changed := g.snapshot()
 			if !yield(peers) {
 				return
 			}

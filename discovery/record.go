@@ -28,8 +28,8 @@ const (
 	maxMessage = maxRecord + 4<<10
 )
 
-// A stamp says which record a member has now. It is all that is gossiped, since
-// gossip carries 512 bytes for a member; the record is fetched from its owner.
+// A stamp identifies the current version of a member's record. Only the stamp is gossiped, since
+// gossip carries at most 512 bytes for a member. The record itself is fetched from its owner.
 type stamp struct {
 	// Life is random for each Join, and Version counts from 1 within it.
 	Life    uint64 `json:"life"`
@@ -55,7 +55,7 @@ type record struct {
 	Node      string            `json:"node,omitempty"`
 	Endpoints []string          `json:"endpoints,omitempty"`
 	Homes     []jms.Destination `json:"homes,omitempty"`
-	// Set is the id of the replica set that the node is a member of.
+	// Set is the id of the node's replica set, if the node is a replica.
 	Set string `json:"set,omitempty"`
 	// Calls are the ids of the nodes that this one needs and does not dial. They
 	// are asked to dial it, or to keep the link that they dialled.
@@ -68,7 +68,7 @@ type message struct {
 	Stamp stamp  `json:"stamp"`
 	// Ask asks for the receiver's record.
 	Ask bool `json:"ask,omitempty"`
-	// Bye tells a departure from a failure, which memberlist does not report.
+	// Bye distinguishes a deliberate departure from a failure, which memberlist does not do.
 	Bye    bool            `json:"bye,omitempty"`
 	Record json.RawMessage `json:"record,omitempty"`
 }
@@ -81,8 +81,8 @@ func (r *record) encode() ([]byte, error) {
 	return data, errors.Join(err, r.check())
 }
 
-// decodeRecord reads the record of a member at owner, and leaves out the
-// endpoints that one at self must not dial. It makes the others canonical.
+// decodeRecord reads the record of the member at the address owner. It leaves out the endpoints
+// that a member at the address self must not dial, and makes the others canonical.
 func decodeRecord(data []byte, owner, self netip.Addr) (*record, error) {
 	r := new(record)
 	if err := json.Unmarshal(data, r); err != nil {
@@ -164,10 +164,10 @@ func cleanName(what, name string) (string, error) {
 	return cleanText(what, name, maxName)
 }
 
-func (r *record) equal(o *record) bool { return r.looksLike(o) && slices.Equal(r.Calls, o.Calls) }
+func (r *record) equal(o *record) bool { return r.sameMember(o) && slices.Equal(r.Calls, o.Calls) }
 
-// looksLike compares what a Member shows.
-func (r *record) looksLike(o *record) bool {
+// sameMember reports whether r and o agree in the fields that a Member shows.
+func (r *record) sameMember(o *record) bool {
 	return r == o || r.Status == o.Status && r.Node == o.Node && r.Set == o.Set && maps.Equal(r.Services, o.Services) &&
 		slices.Equal(r.Endpoints, o.Endpoints) && slices.Equal(r.Homes, o.Homes)
 }

@@ -11,47 +11,48 @@ import (
 )
 
 const (
-	// retryPaces pass between attempts to reach those who are not in the group.
+	// retryPaces is the time, in multiples of Config.Pace, between attempts to reach a seed or a
+	// lost member.
 	retryPaces = 2
-	// memoryPaces is how long a member that fell silent is looked for.
+	// memoryPaces is how long, in the same unit, rejoin looks for a member that fell silent.
 	memoryPaces = 3600
 )
 
-// keepSeed introduces this member to a seed whenever that is not in the group.
-func (g *Group) keepSeed(seed string) {
-	var complaint string
+// keepJoiningSeed joins the group through a seed whenever that seed is not among the members.
+func (g *Group) keepJoiningSeed(seed string) {
+	var lastWarning string
 	for open := true; open; open = g.pause(retryPaces * g.cfg.Pace) {
 		addrs, err := resolve(g.ctx, seed)
 		for _, addr := range addrs {
 			if !slices.Contains(g.addresses(), addr) {
-				err = errors.Join(err, g.introduce(addr))
+				err = errors.Join(err, g.joinAt(addr))
 			}
 		}
 		if err == nil || g.ctx.Err() != nil {
-			if complaint != "" {
+			if lastWarning != "" {
 				g.unreachableSeeds.Add(-1)
 			}
-			complaint = ""
+			lastWarning = ""
 			continue
 		}
-		if complaint == "" {
+		if lastWarning == "" {
 			g.unreachableSeeds.Add(1)
 		}
 		// memberlist's errors have no types, and may name a new port each time.
-		news := "cannot reach a seed, and will keep trying"
+		warning := "cannot reach a seed, and will keep trying"
 		if strings.Contains(err.Error(), "crypt") {
-			news = "cannot join a seed: its gossip keys differ from this member's, or that is not a gossip port"
+			warning = "cannot join a seed: its gossip keys differ from this member's, or that is not a gossip port"
 		}
-		if news != complaint {
-			g.cfg.Logger.Warn(news, "seed", seed, "cause", err)
+		if warning != lastWarning {
+			g.cfg.Logger.Warn(warning, "seed", seed, "cause", err)
 		}
-		complaint = news
+		lastWarning = warning
 	}
 }
 
-// rejoin looks for the members that fell silent, so that a partition heals
-// although the seeds have gone. While this member's name is held by another,
-// which may be its own last life, it keeps offering itself to the rest.
+// rejoin looks for the members that fell silent, so that a network partition heals even if the
+// seeds have gone. It also keeps offering this member to the others while another member holds its
+// name. That other member may be this one as it was before a restart.
 func (g *Group) rejoin() {
 	for g.pause(retryPaces * g.cfg.Pace) {
 		g.mu.Lock()
@@ -60,35 +61,36 @@ func (g *Group) rejoin() {
 		})
 		g.failed.forgetOld(time.Now())
 		lost := slices.Collect(maps.Keys(g.lost))
-		waiting := g.contested || g.namesake && !g.admitted
-		g.contested = false
+		waiting := g.conflictSinceRejoin || g.everConflicted && !g.nameAccepted
+		g.conflictSinceRejoin = false
 		g.mu.Unlock()
 
 		present := g.addresses()
-		g.tryOne(slices.DeleteFunc(lost, func(a netip.AddrPort) bool { return slices.Contains(present, a) }))
+		g.joinOneOf(slices.DeleteFunc(lost, func(a netip.AddrPort) bool { return slices.Contains(present, a) }))
 		if waiting {
-			g.tryOne(slices.DeleteFunc(present, func(a netip.AddrPort) bool { return a == g.addr }))
+			g.joinOneOf(slices.DeleteFunc(present, func(a netip.AddrPort) bool { return a == g.addr }))
 		}
 	}
 }
 
-// tryOne does not wait, since a silent member takes several rounds to time out.
-func (g *Group) tryOne(addrs []netip.AddrPort) {
+// joinOneOf calls joinAt for one of addrs at random. It does not wait, since a silent member takes
+// several rounds of rejoin to time out.
+func (g *Group) joinOneOf(addrs []netip.AddrPort) {
 	if len(addrs) > 0 {
-		g.running.Go(func() { _ = g.introduce(addrs[rand.N(len(addrs))]) }) // memberlist logs a failure
+		g.running.Go(func() { _ = g.joinAt(addrs[rand.N(len(addrs))]) }) // memberlist logs a failure
 	}
 }
 
-// introduce swaps lists of members with whoever is at addr.
-func (g *Group) introduce(addr netip.AddrPort) error {
+// joinAt exchanges lists of members with the member at addr.
+func (g *Group) joinAt(addr netip.AddrPort) error {
 	_, err := g.list.Join([]string{addr.String()})
 	if cause := errors.Unwrap(err); cause != nil {
-		return cause // without the lines of a list around it
+		return cause // leave out memberlist's multi-line wrapping
 	}
 	return err
 }
 
-// addresses returns those of the members that are alive.
+// addresses returns the addresses of the members that are alive.
 func (g *Group) addresses() (all []netip.AddrPort) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

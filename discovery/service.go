@@ -8,20 +8,19 @@ import (
 	"net"
 )
 
-// A Connector is what can follow a service. Every socket of package pattern is one,
-// and so is an rpc.Client.
+// A Connector is anything that [Group.Follow] can keep connected to a service. Every socket of
+// package pattern is a Connector, and so is an rpc.Client.
 type Connector interface {
 	Connect(endpoint string) error
 	Disconnect(endpoint string) error
 }
 
-// Offer makes this member an instance of a service, at an endpoint that a
-// socket's Bind returned. A wildcard host becomes the member's address. A member
-// has one endpoint for each service, so offering it again moves it.
+// Offer makes this member an instance of a service, at an endpoint that a socket's Bind returned. A
+// wildcard host becomes the member's address. A member has one endpoint for each service, so
+// offering a service again replaces its endpoint.
 //
-// The scheme may be a user's own, if it is in Config.Schemes or Config.Node has a
-// transport for it. Unless its address is a host and a port, only members on this
-// machine see the offer.
+// The scheme may be a user's own, if it is in Config.Schemes or Config.Node has a transport for it.
+// Unless the endpoint's address is a host and a port, only members on this machine see the offer.
 func (g *Group) Offer(service, endpoint string) error {
 	service, err := cleanName("service", service)
 	if err != nil {
@@ -53,10 +52,10 @@ func (g *Group) Withdraw(service string) error {
 	})
 }
 
-// Follow keeps s connected to every instance of a service, this member's own
-// included, as they come and go. There need be none yet.
+// Follow keeps s connected to every instance of a service, this member's own included, as they come
+// and go. The service need not have an instance yet.
 //
-// It runs until ctx ends, or the group or s turns out to be closed, which gives
+// Follow runs until ctx ends, or the group or s turns out to be closed, which gives
 // [net.ErrClosed]. It then disconnects what it connected, and returns the cause.
 func (g *Group) Follow(ctx context.Context, service string, s Connector) error {
 	service, err := cleanName("service", service)
@@ -77,7 +76,7 @@ func (g *Group) Follow(ctx context.Context, service string, s Connector) error {
 	}
 	defer keepOnly(nil)
 
-	for peers := range g.views(ctx) {
+	for peers := range g.snapshots(ctx) {
 		wanted := map[string]bool{}
 		for _, p := range peers {
 			endpoint, offered := p.record.Services[service]

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Stats is a snapshot of a member's view of its group. Its counters start at zero with the
-// member.
+// Stats is a snapshot of what a member knows about its gossip group. The counters start at zero
+// when the member joins.
 type Stats struct {
 	// Alive has the names of the members that answer, this one included, in order.
 	Alive []string `json:"alive"`
@@ -15,8 +15,8 @@ type Stats struct {
 	// come back, in order of name. It has the latest 1,024 at most.
 	Failed []Failure `json:"failed"`
 
-	// Joins counts the times that another member arrived, Leaves the times that one left on
-	// purpose, and Failures the times that one went without a goodbye.
+	// Joins counts the times that another member arrived. Leaves counts the times that a member
+	// left on purpose, and Failures the times that a member disappeared without saying goodbye.
 	Joins    uint64 `json:"joins"`
 	Leaves   uint64 `json:"leaves"`
 	Failures uint64 `json:"failures"`
@@ -26,8 +26,8 @@ type Stats struct {
 	NameConflicts uint64 `json:"name_conflicts"`
 	// UnreachableSeeds counts the seeds that are not in the group, and could not be joined.
 	UnreachableSeeds int `json:"unreachable_seeds"`
-	// HealthScore is 0 while this member's probes are answered in time, and up to 3 while it or
-	// its network struggles.
+	// HealthScore is 0 while this member's probes are answered in time. It rises to at most 3 while
+	// the member or its network is too slow.
 	HealthScore int `json:"health_score"`
 }
 

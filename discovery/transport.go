@@ -16,20 +16,20 @@ import (
 	"github.com/skeinmq/skein/internal/ratelog"
 )
 
-// maxCallers bounds the streams that others have open here.
-const maxCallers = 256
+// maxAcceptedConns bounds the TCP connections that other members have open to this one.
+const maxAcceptedConns = 256
 
-// A gossipTransport is memberlist's own, with streams that can be ended. Otherwise one
-// to a silent member would outlast Close until it timed out.
+// A gossipTransport wraps memberlist's own transport so that its TCP connections can be closed.
+// Otherwise a connection to a silent member would outlast Close until it timed out.
 type gossipTransport struct {
 	*memberlist.NetTransport
 	accepted chan net.Conn
 	ctx      context.Context
-	// hangUp ends every stream, now and from now on. Packets still go.
-	hangUp  context.CancelFunc
-	done    chan struct{}
-	once    sync.Once
-	running sync.WaitGroup
+	// closeConns closes every TCP connection, now and from now on. UDP packets are still sent.
+	closeConns context.CancelFunc
+	done       chan struct{}
+	once       sync.Once
+	running    sync.WaitGroup
 }
 
 // listen binds the address in conf, and fills in a port that was left open.
@@ -47,14 +47,14 @@ func listen(conf *memberlist.Config, log *slog.Logger) (*gossipTransport, error)
 	conf.AdvertisePort = cmp.Or(conf.AdvertisePort, conf.BindPort)
 
 	t := &gossipTransport{NetTransport: inner, accepted: make(chan net.Conn), done: make(chan struct{})}
-	t.ctx, t.hangUp = context.WithCancel(context.Background())
+	t.ctx, t.closeConns = context.WithCancel(context.Background())
 	t.running.Go(func() { t.accept(log) })
 	return t, nil
 }
 
 func (t *gossipTransport) accept(log *slog.Logger) {
 	var refusals ratelog.Limiter
-	callers := make(chan struct{}, maxCallers)
+	open := make(chan struct{}, maxAcceptedConns)
 	for {
 		var conn net.Conn
 		select {
@@ -63,17 +63,17 @@ func (t *gossipTransport) accept(log *slog.Logger) {
 			return
 		}
 		err := descriptor.AdmitControl(conn)
-		if len(callers) == maxCallers {
-			err = fmt.Errorf("%d streams are open", maxCallers)
+		if len(open) == maxAcceptedConns {
+			err = fmt.Errorf("%d connections are open", maxAcceptedConns)
 		}
 		if err != nil {
-			refusals.Warn(log, "refused a gossip stream", "address", conn.RemoteAddr(), "cause", err)
+			refusals.Warn(log, "refused a gossip connection", "address", conn.RemoteAddr(), "cause", err)
 			_ = conn.Close()
 			continue
 		}
-		callers <- struct{}{}
+		open <- struct{}{}
 		select {
-		case t.accepted <- t.track(conn, func() { <-callers }):
+		case t.accepted <- t.track(conn, func() { <-open }):
 		case <-t.ctx.Done():
 		}
 	}
@@ -93,7 +93,7 @@ func (t *gossipTransport) DialAddressTimeout(a memberlist.Address, timeout time.
 
 func (t *gossipTransport) Shutdown() error {
 	t.once.Do(func() {
-		t.hangUp()
+		t.closeConns()
 		// The listener waits to hand over a packet, even if nobody reads them.
 		t.running.Go(func() {
 			for {
@@ -111,25 +111,25 @@ func (t *gossipTransport) Shutdown() error {
 	return nil
 }
 
-type stream struct {
+type trackedConn struct {
 	net.Conn
 	release func()
 }
 
 func (t *gossipTransport) track(conn net.Conn, closed func()) net.Conn {
 	forget := context.AfterFunc(t.ctx, func() { _ = conn.Close() })
-	return stream{conn, sync.OnceFunc(func() {
+	return trackedConn{conn, sync.OnceFunc(func() {
 		forget()
 		closed()
 	})}
 }
 
-func (s stream) Close() error {
+func (s trackedConn) Close() error {
 	s.release()
 	return s.Conn.Close()
 }
 
 func addrPort(ip net.IP, port uint16) netip.AddrPort {
-	addr, _ := netip.AddrFromSlice(ip) // a bad one gives an address that is not valid
+	addr, _ := netip.AddrFromSlice(ip) // a bad ip gives an address that is not valid
 	return netip.AddrPortFrom(addr.Unmap(), port)
 }

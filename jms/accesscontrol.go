@@ -27,6 +27,7 @@ type accessControl struct {
 // authorize returns an [ErrDenied] unless the current policy allows a.
 func (ac *accessControl) authorize(a Access) error { return ac.policy.Load().check(a) }
 
+// guard returns an [ErrDenied] unless l's peer may do an action on a destination.
 func (ac *accessControl) guard(l *link.Link, action wire.Action, destination string) error {
 	if l.Trusted {
 		return nil
@@ -47,13 +48,15 @@ func (ac *accessControl) guard(l *link.Link, action wire.Action, destination str
 	return err
 }
 
-// userSetter returns what says in the messages of a link whom they are from, or nil. The
-// sends of this node, of its set's members and of a gateway have had that done to them.
+// userSetter returns the function that sets the UserID property in each message from a link, or nil
+// if none is needed. Messages from this node, from the replicas of its replica set and from a
+// gateway have had the property set already.
 func (ac *accessControl) userSetter(l *link.Link) func(*codec.Message) (changed bool) {
 	if !ac.setsUser || l.Trusted {
 		return nil
 	}
-	// A reload stores a new policy after it has renamed the keys, so these hold until then.
+	// These are cached until the policy changes. That is safe because a reload stores its new
+	// policy after it has renamed the keys.
 	var under *policy
 	var user string
 	var isGateway bool
@@ -72,14 +75,14 @@ func (ac *accessControl) userSetter(l *link.Link) func(*codec.Message) (changed 
 	}
 }
 
-// keepsMovedUser reports whether a message that a link's peer moves here keeps its user.
-// WasSet says that the node which the message comes from had set that.
+// keepsMovedUser reports whether a message that l's peer moves to this node keeps its UserID
+// property. wasSet says that the node which the message comes from had set the property.
 func (ac *accessControl) keepsMovedUser(l *link.Link, wasSet bool) bool {
 	return !ac.setsUser || l.Trusted || wasSet && ac.policy.Load().listsGateway(l)
 }
 
-// interceptor returns the user's hook as the home calls it for the messages of a
-// link, or nil. A peer's message must not end the process, so a panic is a rejection.
+// interceptor wraps Config.Intercept for the messages of one link, or returns nil if there is no
+// Intercept. A peer's message must not end the process, so a panic counts as a rejection.
 func (ac *accessControl) interceptor(l *link.Link) func(*wire.Client, string, *codec.Message) error {
 	if ac.intercept == nil {
 		return nil
@@ -99,6 +102,7 @@ func (ac *accessControl) interceptor(l *link.Link) func(*wire.Client, string, *c
 	}
 }
 
+// accessOf describes an action of l's peer, for Authorize and Intercept.
 func accessOf(l *link.Link, action wire.Action, destination string) Access {
 	a := Access{Action: Action(action), Destination: Destination(destination), User: l.User(), Node: l.Node, Address: l.Address}
 	if l.Dialled {

@@ -44,9 +44,9 @@ type adminConn struct {
 	peer   *home.Peer // the home's side of the same link
 }
 
-// An adminHandler acts on an administrator's request, and fills in the reply. It is called
-// with no lock held, on the goroutine that reads the link. One that would hold that up
-// returns errRepliesLater, and sends the reply itself.
+// An adminHandler acts on an administrator's request, and fills in the reply. It is called with no
+// lock held, on the goroutine that reads the link. A handler that would block that goroutine for
+// long returns errRepliesLater, and sends the reply itself.
 type adminHandler func(c *adminConn, op, reply *wire.Op) error
 
 var errRepliesLater = errors.New("the handler replies later")
@@ -80,8 +80,7 @@ func adminHandlerFor(kind wire.Kind) adminHandler {
 	}
 }
 
-// administer answers a request that concerns both sides of the node. It is
-// called with no lock held.
+// serve answers a request for which adminHandlerFor has a handler. It is called with no lock held.
 func (c *adminConn) serve(op *wire.Op) {
 	s, reply := c.server, wire.Op{Kind: wire.Reply, ID: op.ID}
 	err := s.client.self.link.Check(op.Needs)
@@ -116,8 +115,8 @@ func (c *adminConn) serveAbandon(op, reply *wire.Op) (err error) {
 	return err
 }
 
-// serveConsumers leaves out the ids of messages that the peer may not read, since an id may
-// be the sender's own text.
+// serveConsumers lists the home's consumers. It leaves out the ids of messages that the peer may
+// not read, since an id may be the sender's own text.
 func (c *adminConn) serveConsumers(op, reply *wire.Op) error {
 	if err := c.peer.ListConsumers(op, reply); err != nil || c.link.Trusted {
 		return err
@@ -135,7 +134,8 @@ func (c *adminConn) serveConsumers(op, reply *wire.Op) error {
 	return nil
 }
 
-// memberPageBytes bounds a page of members, beyond its last one.
+// memberPageBytes bounds the size of a page of gossip members. The page's last member may go over
+// it.
 const memberPageBytes = 1 << 20
 
 func (c *adminConn) serveGossipMembers(op, reply *wire.Op) error {

@@ -13,14 +13,15 @@ import (
 )
 
 const (
-	// maxUploads bounds the snapshots, each of which keeps memory and disk space.
+	// maxUploads bounds the backups under way, since the snapshot of each holds memory and disk
+	// space.
 	maxUploads = 2
 	// uploadIdleTimeout is how long a backup waits for its client to take the next piece.
 	uploadIdleTimeout = time.Minute
 	// eraseTimeout is how long a backup waits for purged messages to be erased. The command
 	// gives up on a backup that makes no progress for 30 seconds.
 	eraseTimeout = 20 * time.Second
-	// congestionPoll is how often it looks whether its link has room again.
+	// congestionPoll is how often a backup checks whether its link has room again.
 	congestionPoll = 5 * time.Millisecond
 )
 
@@ -39,7 +40,7 @@ type uploadKey struct {
 type upload struct {
 	uploadKey
 	cancel   context.CancelCauseFunc
-	requests chan uint64 // the ids of those that await their pieces
+	requests chan uint64 // the ids of the requests that await their pieces
 	next     uint64      // the number of the piece that the next request must name
 }
 
@@ -56,7 +57,7 @@ func (c *adminConn) serveBackup(op, _ *wire.Op) error {
 	case op.Backup == nil || !wire.ValidID(op.Stream) || op.ID == 0 && !op.Backup.Cancel:
 		return wire.Invalid.Errorf("a backup needs an id, a stream and the number of a piece")
 	case s.client.isReplica():
-		return wire.NoLeader.Errorf("only the set's home makes its backups")
+		return wire.NoLeader.Errorf("only the replica set's home makes its backups")
 	}
 	s.uploads.mu.Lock()
 	defer s.uploads.mu.Unlock()
@@ -85,12 +86,13 @@ func (c *adminConn) serveBackup(op, _ *wire.Op) error {
 	return errRepliesLater
 }
 
-// linksAreEnding reports whether the node has stopped or, as a set's home, is about to.
+// linksAreEnding reports whether the node has stopped, or is a replica set's home whose term has
+// ended.
 func (s *adminServer) linksAreEnding() bool {
 	return s.Err() != nil || s.term != nil && s.term.Context().Err() != nil
 }
 
-// startUpload is called with n.uploads.mu held.
+// startUpload starts the goroutine of a new upload. It is called with s.uploads.mu held.
 func (s *adminServer) startUpload(key uploadKey) *upload {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	u := &upload{uploadKey: key, cancel: cancel, requests: make(chan uint64, wire.BackupWindow)}
@@ -134,7 +136,7 @@ func (u *upload) run(ctx context.Context) {
 	close(u.requests)
 	s.uploads.mu.Unlock()
 	if err != nil && s.linksAreEnding() {
-		return // the link ends, which a set's client takes for a failover
+		return // the link is ending, and a replica set's client takes that for a failover
 	}
 	reply.Error = wire.Stale.Refusal(err)
 	if reply.ID != 0 {
@@ -145,8 +147,8 @@ func (u *upload) run(ctx context.Context) {
 	}
 }
 
-// send sends all pieces but the last, which it leaves in reply. Reply has the id of the request
-// that is next to be answered, or zero if there is none.
+// send sends every piece but the last, which it leaves in reply. On return, reply has the id of the
+// next request to answer, or zero if there is none.
 func (u *upload) send(ctx context.Context, reply *wire.Op) (size int64, _ error) {
 	s, l := u.conn.server, u.conn.link
 	if err := u.mayConsume(nil); err != nil {
@@ -163,7 +165,7 @@ func (u *upload) send(ctx context.Context, reply *wire.Op) (size int64, _ error)
 	defer snapshot.Close()
 	stalled := time.AfterFunc(uploadIdleTimeout, func() { u.cancel(errUploadStalled) })
 	defer stalled.Stop()
-	file, pace := backup.NewEncoder(snapshot, description), newUploadThrottle(s)
+	file, throttle := backup.NewEncoder(snapshot, description), newUploadThrottle(s)
 	for {
 		piece, err := file.Next()
 		if err == nil {
@@ -181,8 +183,8 @@ func (u *upload) send(ctx context.Context, reply *wire.Op) (size int64, _ error)
 		*reply = wire.Op{Kind: wire.Reply}
 		stalled.Reset(uploadIdleTimeout)
 
-		pace.rest(ctx)
-		for l.Congested() && ctx.Err() == nil { // the client asks, and does not read
+		throttle.rest(ctx)
+		for l.Congested() && ctx.Err() == nil { // the client is asking for pieces without reading them
 			_ = grace.Sleep(ctx, congestionPoll)
 		}
 		select {
@@ -205,8 +207,9 @@ func (s *adminServer) awaitEmptyTrash(ctx context.Context) error {
 	return nil
 }
 
-// mayConsume asks about everything for each piece, since the rules may be reloaded. It also
-// asks about each stored destination once, for an Authorize that denies some by name.
+// mayConsume checks that the peer may consume every queue and topic. It is called for each piece,
+// since the rules may be reloaded meanwhile. It also checks each stored destination once, because
+// an Authorize may deny some destinations by name.
 func (u *upload) mayConsume(stored []string) error {
 	for _, destination := range append([]string{wire.QueuePrefix + "*", wire.TopicPrefix + "#"}, stored...) {
 		if err := u.conn.server.access.guard(u.conn.link, wire.MayConsume, destination); err != nil {

@@ -2,7 +2,7 @@ package jms
 
 import "github.com/skeinmq/skein/jms/internal/wire"
 
-// serveDrain begins a drain if op asks for that, and answers with its status.
+// serveDrain begins a drain if op asks for one, and answers with the drain's status.
 func (c *adminConn) serveDrain(op, reply *wire.Op) error {
 	s := c.server
 	if op.Draining {

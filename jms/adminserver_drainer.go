@@ -13,36 +13,40 @@ import (
 )
 
 const (
-	// drainShare is how long a drain works on one queue before it turns to the next.
+	// drainShare is how long a drain works on one queue before it goes on to the next.
 	drainShare = time.Second
-	// drainCallTimeout is how long it waits for another home's answer.
+	// drainCallTimeout is how long a drain waits for another home's answer.
 	drainCallTimeout = 20 * time.Second
 )
 
-// A drainer moves the messages of a draining node's home, on a goroutine that exists for as
-// long as the drain.
+// A drainer moves the messages of a draining node to other homes. Its goroutine runs for as long as
+// the drain lasts.
 type drainer struct {
 	*lifetime
 	home   *home.Home
 	client *client
 
 	mu sync.Mutex
-	// starts counts the calls of start since the goroutine began, and is zero if there is none.
+	// starts counts the calls of start since the goroutine began, and is zero if there is no
+	// goroutine.
 	starts int
-	// failures says, by queue, why the last attempt has left messages.
+	// failures says, by queue, why the last attempt left messages behind.
 	failures map[string]string
-	// confirmed says, for each thing that has been looked for, whether another home has it.
+	// confirmed has the result of each check so far: whether another home has the subscription or
+	// binding.
 	confirmed map[drainCheck]bool
 }
 
-// A drainCheck is a subscription's queue, or a binding of a destination.
+// A drainCheck names something that another home should have: a subscription's queue, or a binding
+// of a destination.
 type drainCheck struct{ destination, binding string }
 
 func drainCheckOf(job *home.DrainJob) drainCheck {
 	return drainCheck{job.Destination, job.Target.Binding}
 }
 
-// start has the goroutine run, unless it does, and look afresh for what other homes may lack.
+// start starts the goroutine unless it is running, and has all checks of the other homes made
+// again.
 func (d *drainer) start() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -66,13 +70,13 @@ func (d *drainer) run() {
 		var moved int64
 		for i := range jobs {
 			if i > 0 && jobs[i-1].Keyed && !jobs[i].Keyed && moved > 0 {
-				break // senders wait for the keyed ones
+				break // keyed jobs come first, since senders wait for them
 			}
 			switch job := &jobs[i]; job.Task {
 			case home.MoveMessages:
-				count, trouble := d.moveSome(job, round, drainShare)
+				count, failure := d.moveSome(job, round, drainShare)
 				moved += count
-				d.recordFailure(job.Destination, trouble)
+				d.recordFailure(job.Destination, failure)
 			case home.CopyIDs:
 				d.recordFailure(job.Destination, d.copyIDs(job))
 			case home.VerifyDeclared:
@@ -85,7 +89,8 @@ func (d *drainer) run() {
 	}
 }
 
-// finish ends the goroutine, unless another drain may have begun since it last looked.
+// finish reports whether the goroutine may end. It may not if start has been called since the
+// goroutine read starts, because another drain may have begun.
 func (d *drainer) finish(starts int) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -97,22 +102,22 @@ func (d *drainer) finish(starts int) bool {
 
 var errHeld = errors.New("consumers hold these, or their dead-letter queue is full")
 
-// moveSome moves some of a queue's messages, to each of its homes in turn. It returns how many,
-// and why it could not go on.
+// moveSome moves some of a queue's messages to the queue's other homes, round robin. It returns how
+// many it moved, and why it could not go on.
 //
-// Each call searches the queue from its start. So the call's share of time begins with the first
-// message that moves, and is no shorter than the search for that.
-func (d *drainer) moveSome(job *home.DrainJob, round int, share time.Duration) (moved int64, trouble error) {
+// Each call searches the queue from its start. So the call's share of time begins only when the
+// first message moves, and is never shorter than the search for that message.
+func (d *drainer) moveSome(job *home.DrainJob, round int, share time.Duration) (moved int64, failure error) {
 	job.Target.SetsUser = d.client.access.setsUser
 	m := newMover(d.client.ownAdmin(), job.Destination, job.Target)
 	defer m.end(d.ctx)
 	homes := slices.DeleteFunc(job.Homes, func(home string) bool {
-		if job.AwaitsCount { // the home must be asked, even if it takes no more
+		if job.AwaitsCount { // the home must be asked about the last batch, even if it takes no more
 			return false
 		}
 		err := d.callIfLinked(home, m.probe)
 		if err != nil {
-			trouble = err
+			failure = err
 		}
 		return err != nil
 	})
@@ -122,14 +127,14 @@ func (d *drainer) moveSome(job *home.DrainJob, round int, share time.Duration) (
 	began, until := time.Now(), time.Time{}
 	for ; len(homes) > 0 && (m.moved == 0 || time.Now().Before(until)); round++ {
 		i, before := round%len(homes), m.moved
-		trouble = d.callIfLinked(homes[i], m.step)
+		failure = d.callIfLinked(homes[i], m.step)
 		if before == 0 {
 			until = time.Now().Add(max(share, time.Since(began)))
 		}
 		switch {
-		case errors.Is(trouble, ErrOutcomeUnknown): // no other batch can leave before this one is settled
-			return m.moved, trouble
-		case trouble != nil:
+		case errors.Is(failure, ErrOutcomeUnknown): // no other batch can leave until this one's outcome is known
+			return m.moved, failure
+		case failure != nil:
 			homes = slices.Delete(homes, i, i+1)
 		case m.finished && m.left > 0:
 			return m.moved, errHeld
@@ -137,10 +142,10 @@ func (d *drainer) moveSome(job *home.DrainJob, round int, share time.Duration) (
 			return m.moved, nil
 		}
 	}
-	return m.moved, trouble
+	return m.moved, failure
 }
 
-// copyIDs gives the ids of a dedup window to its heir.
+// copyIDs copies the ids in a dedup window to the home that takes the window over.
 func (d *drainer) copyIDs(job *home.DrainJob) error {
 	for heir := job.Homes[0]; ; {
 		ids, copied := d.home.NextIDs(job.Destination, heir)
@@ -157,7 +162,8 @@ func (d *drainer) copyIDs(job *home.DrainJob) error {
 	}
 }
 
-// confirm asks the other homes whether they have something, unless it has asked already.
+// confirm asks the other homes whether they have a job's subscription or binding, unless it has
+// asked already.
 func (d *drainer) confirm(job *home.DrainJob) {
 	d.mu.Lock()
 	confirmed := d.confirmed // an answer must not count for a later start
@@ -173,7 +179,7 @@ func (d *drainer) confirm(job *home.DrainJob) {
 	confirmed[drainCheckOf(job)] = found
 }
 
-// callIfLinked makes a call that concerns a home, unless that is not linked.
+// callIfLinked runs call for a home, with a timeout. It fails at once if that home is not linked.
 func (d *drainer) callIfLinked(home string, call func(context.Context, string) error) error {
 	if !d.client.isLinked(home) {
 		return wire.NotFound.Errorf("these must go to node %s, which is not linked: start it or, if it is gone for good, undrain and drain again", home)
@@ -183,17 +189,17 @@ func (d *drainer) callIfLinked(home string, call func(context.Context, string) e
 	return call(ctx, home)
 }
 
-func (d *drainer) recordFailure(queue string, trouble error) {
+func (d *drainer) recordFailure(queue string, failure error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if trouble == nil {
+	if failure == nil {
 		delete(d.failures, queue)
 	} else {
-		d.failures[queue] = wire.Printable(trouble.Error())
+		d.failures[queue] = wire.Printable(failure.Error())
 	}
 }
 
-// complete adds what the drainer knows to the home's status, which came with some jobs.
+// complete adds what the drainer knows to the status that the home returned together with jobs.
 func (d *drainer) complete(status *wire.DrainStatus, jobs []home.DrainJob) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

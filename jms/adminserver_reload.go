@@ -19,12 +19,13 @@ type reloads struct {
 	mu      sync.Mutex // held while run runs, and while the node starts
 }
 
-// serveReload replies later, since a reload waits for the link that asks, among others.
+// serveReload starts a reload and replies later. It cannot wait, since a reload itself waits for
+// every link's handler, including the one that calls serveReload.
 func (c *adminConn) serveReload(op, _ *wire.Op) error {
 	s, id := c.server, op.ID
 	switch {
 	case s.term != nil:
-		return wire.Invalid.Errorf("%s is the id of a replica set: each member reloads by itself, so ask a member", s.client.id)
+		return wire.Invalid.Errorf("%s is the id of a replica set: each replica reloads by itself, so ask a replica", s.client.id)
 	case s.reloads.run == nil:
 		return wire.Unsupported.Errorf("node %s has no configuration to read again: its program has set no Config.OnReload", s.client.id)
 	case s.reloads.pending.Add(1) > maxReloads:

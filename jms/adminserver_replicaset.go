@@ -14,7 +14,8 @@ func (c *adminConn) serveReplicas(_, reply *wire.Op) error {
 	return nil
 }
 
-// serveReplicaChange starts on a change, and has the reply sent once that is over.
+// serveReplicaChange starts to add, replace or remove a replica, and replies when the change is
+// over.
 func (c *adminConn) serveReplicaChange(op, _ *wire.Op) error {
 	s, kind, id := c.server, op.Kind, op.ID
 	change, err := cleanReplicaChange(op)
@@ -22,13 +23,13 @@ func (c *adminConn) serveReplicaChange(op, _ *wire.Op) error {
 	case err != nil:
 		return err
 	case s.client.isReplica():
-		return wire.NoLeader.Errorf("only the set's home changes its members")
+		return wire.NoLeader.Errorf("only the replica set's home changes its replicas")
 	case s.term == nil:
 		return s.errNotReplica()
 	case change.Endpoint != "" && !s.client.links.HasScheme(schemeOf(change.Endpoint)):
 		return wire.Invalid.Errorf("the leader has no transport for %s", change.Endpoint)
 	case s.changingReplicas.Swap(true):
-		return wire.InUse.Errorf("another change of members is under way: try again")
+		return wire.InUse.Errorf("another change of replicas is under way: try again")
 	}
 	s.running.Go(func() {
 		err := s.term.Change(s.ctx, kind, change.Name, change.Endpoint)
@@ -46,5 +47,5 @@ func schemeOf(endpoint string) string {
 }
 
 func (s *adminServer) errNotReplica() error {
-	return wire.Invalid.Errorf("node %s is no member of a replica set", s.client.id)
+	return wire.Invalid.Errorf("node %s is not in a replica set", s.client.id)
 }

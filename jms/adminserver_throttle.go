@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// A backup works for paceSlice at a time. If the home has worked too, the backup then
-	// rests for paceRest times as long as it worked, up to maxPaceRest.
+	// A backup works for throttleSlice at a time. If the home has worked too, the backup then rests
+	// for throttleFactor times as long as it worked, up to maxThrottleRest.
 	throttleSlice   = 20 * time.Millisecond
 	throttleFactor  = 3
 	maxThrottleRest = 500 * time.Millisecond
 )
 
-// An uploadThrottle leaves most of a busy node's time to its senders and consumers. It goes by the
-// clock, and counts the wait for the client as work, since the client may be using the same
-// processors and the same disk.
+// An uploadThrottle slows a backup down, to leave most of a busy node's time to its senders and
+// consumers. It measures elapsed time, and counts the wait for the client as work, since the client
+// may be using the same processors and the same disk.
 type uploadThrottle struct {
 	server *adminServer
 	began  time.Time // the slice
@@ -35,7 +35,7 @@ func (p *uploadThrottle) begin() {
 	p.turns, _ = p.server.home.Activity()
 }
 
-// rest is called after each piece.
+// rest is called after each piece, and sleeps if the backup has used up its slice.
 func (p *uploadThrottle) rest(ctx context.Context) {
 	worked := time.Since(p.began)
 	if worked < throttleSlice {

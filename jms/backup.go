@@ -16,12 +16,13 @@ import (
 
 // A BackupInfo describes a backup.
 type BackupInfo struct {
-	// Node is the id of the node or the replica set, which a restored node has too.
+	// Node is the id of the node or replica set that was backed up. A restored node has the same
+	// id.
 	Node string `json:"node"`
 	// Replicated says that the backup is of a replica set.
 	Replicated bool `json:"replicated"`
-	// Time is when the backup began, by the node's clock. All that the node had confirmed
-	// by then is in it.
+	// Time is when the backup began, by the node's clock. The backup has everything that the node
+	// had confirmed by then.
 	Time time.Time `json:"time"`
 	// Queues and Messages include those of durable subscriptions and of the outbox.
 	Queues   int64 `json:"queues"`
@@ -29,13 +30,15 @@ type BackupInfo struct {
 	// Bytes is the size of the file.
 	Bytes int64 `json:"bytes"`
 	// HasPurged says that the file holds bytes of messages that had been purged, or deleted with
-	// their queue, and that the node had yet to erase. A restored node never delivers those.
+	// their queue, and that the node had yet to erase. A restored node never delivers those
+	// messages.
 	HasPurged bool `json:"has_purged,omitempty"`
 }
 
 // BackupProgress says how far a backup has been written or read.
 type BackupProgress struct {
-	// Bytes is how many are done. Total is an estimate of all, and never less than Bytes.
+	// Bytes is how many bytes are done. Total is an estimate of the whole size, and is never less
+	// than Bytes.
 	Bytes, Total int64
 }
 
@@ -50,16 +53,17 @@ func CheckBackup(ctx context.Context, r io.Reader, progress func(BackupProgress)
 	return backupInfo(file.Check())
 }
 
-// Restore makes dir the directory of the node that a backup is of, with that node's id. It
-// checks the backup as [CheckBackup] does. It refuses with [ErrInUse] a dir that exists and is
-// not empty. If it fails it removes what it wrote, and if its process is killed, dir does not
-// open until a Restore has succeeded there. Progress may be nil.
+// Restore writes a backup into dir, which becomes the directory of a node with the backup's id. It
+// checks the backup as [CheckBackup] does. If dir exists and is not empty, Restore fails with
+// [ErrInUse]. If Restore fails, it removes what it wrote. If its process is killed, dir cannot be
+// opened until a Restore has succeeded there. Progress may be nil.
 //
-// The backup of a replica set gives an ordinary node's directory too, which can run alone, or
-// found a new set with members whose directories are empty.
+// The backup of a replica set also gives the directory of an ordinary node. That node can run
+// alone, or start a new replica set with replicas whose directories are empty.
 //
-// What the node stored after the backup is missing, and what was acknowledged after it is
-// delivered again. The old node, or the old set's members, must never run beside the new.
+// Whatever the node stored after the backup is missing, and whatever was acknowledged after the
+// backup is delivered again. The old node, or the old replicas, must never run at the same time as
+// the restored node.
 func Restore(ctx context.Context, r io.Reader, dir string, progress func(BackupProgress)) (BackupInfo, error) {
 	return restoreOn(ctx, vfs.Default, r, dir, progress)
 }

@@ -19,9 +19,9 @@ import (
 // A client is the part of a node that sends and consumes. It reaches its node's own home over a
 // link, as it does any other home, so there is one path for both.
 //
-// Its methods, and those of the types that point to it, are called with mu held unless their
-// comments say otherwise. The exceptions that need no comment are exported methods, and methods
-// that implement an exported method of Node: those take the lock themselves.
+// The unexported methods of the client, and of the types that point to it, are called with mu held
+// if they use the state that mu guards. The exceptions say so, or visibly take the lock themselves,
+// with mu.Lock or locked.
 type client struct {
 	clientConfig
 	// links is set as soon as the link manager has opened. The link to the node itself is up
@@ -49,11 +49,11 @@ type client struct {
 	generation    uint64
 	lastRequestID uint64 // numbers both calls and attachments
 	rotation      int    // chooses among equal homes, round robin
-	// unlinkedHosted has the last offer of each home that is not linked but may come back.
+	// unlinkedHosted has the destinations of each home that is not linked but may come back.
 	unlinkedHosted map[string]*hosted.Set
 
 	// Replica sets.
-	replicaSetHosted map[string]*hosted.Set // the offer of each, from when it was last linked
+	replicaSetHosted map[string]*hosted.Set // the destinations of each, from when it was last linked
 	// replicaSetChanges grows whenever a replica set is linked or lost, or a replica names a leader.
 	replicaSetChanges uint64
 	// replicaSetsAreLate says that a call has waited in vain for a replica set since the last
@@ -75,10 +75,10 @@ type client struct {
 	subscriptions map[subscriptionKey]*subscriptionRecord
 
 	// Discovery.
-	interest     broadcast      // raised when the node may need other links
-	awaitedNodes map[string]int // how many calls wait for a link to each node
-	online       map[string]bool
-	downPeers    []linking.DownPeer
+	interest     broadcast          // raised when the node may need other links
+	awaitedNodes map[string]int     // how many calls wait for a link to each node
+	online       map[string]bool    // the nodes that discovery could link to
+	downPeers    []linking.DownPeer // the nodes that were needed and have failed
 }
 
 // A clientConfig is what a client is given by its node. The fields do not change.

@@ -7,11 +7,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// An Admin manages one node, over the link to it. Each call waits for that link,
-// and is refused unless the other node's Authorize allows it: as [ActionDeclare] if it
-// changes declarations, and otherwise as [ActionAdminister].
+// An Admin manages one node, over the link to that node. Each call waits for the link, and is
+// refused unless the other node's Authorize allows it. A call that changes declarations needs
+// [ActionDeclare], and any other needs [ActionAdminister].
 //
-// The Admin of a member of a replica set manages the set, and waits for that to have a leader.
+// The Admin of a replica manages the whole replica set, and waits for the replica set to have a
+// leader.
 type Admin struct {
 	client *client
 	target string
@@ -27,7 +28,8 @@ func (a *Admin) Declare(ctx context.Context, r Resources) error {
 	return a.change(ctx, wire.Declare, &r)
 }
 
-// change checks r first, since a link cannot carry what is not UTF-8.
+// change sends a declaration or an unbinding. It checks r first, since a link cannot carry text
+// that is not UTF-8.
 func (a *Admin) change(ctx context.Context, kind wire.Kind, r *Resources) error {
 	if err := r.Check(); err != nil {
 		return err
@@ -43,8 +45,9 @@ func (a *Admin) Delete(ctx context.Context, d Destination) error {
 	return err
 }
 
-// DeleteAndCount is Delete, and returns how many messages it destroyed: for a topic, those of
-// the subscriptions that went with it. A node of the first release does not say, and gives -1.
+// DeleteAndCount is like Delete, and also returns how many messages it destroyed. For a topic,
+// those are the messages of the subscriptions that were deleted with it. The count is -1 if the
+// node runs Skein's first release, which does not report it.
 func (a *Admin) DeleteAndCount(ctx context.Context, d Destination) (destroyed int64, _ error) {
 	return a.destroy(ctx, wire.Op{Kind: wire.Delete, Destination: string(d)})
 }
@@ -65,15 +68,15 @@ func (a *Admin) DeleteBindings(ctx context.Context, bindings ...Binding) error {
 	return a.change(ctx, wire.Unbind, &Resources{Bindings: bindings})
 }
 
-// Unsubscribe is [Node.Unsubscribe] at the other node alone. It is judged as
-// [ActionConsume] of the subscription's topic or, if the subscription was
-// declared, as [ActionDeclare].
+// Unsubscribe is [Node.Unsubscribe] at the other node alone. It needs [ActionConsume] for the
+// subscription's topic or, if the subscription was declared, [ActionDeclare].
 func (a *Admin) Unsubscribe(ctx context.Context, clientID, name string) error {
 	_, err := a.UnsubscribeAndCount(ctx, clientID, name)
 	return err
 }
 
-// UnsubscribeAndCount is Unsubscribe, and counts as [Admin.DeleteAndCount] does.
+// UnsubscribeAndCount is like Unsubscribe, and also returns how many messages it destroyed, as
+// [Admin.DeleteAndCount] does.
 func (a *Admin) UnsubscribeAndCount(ctx context.Context, clientID, name string) (destroyed int64, _ error) {
 	return a.destroy(ctx, wire.Op{Kind: wire.Unsubscribe, Subscription: &wire.Subscription{ClientID: clientID, Name: name}})
 }
@@ -97,9 +100,10 @@ func (a *Admin) Stats(ctx context.Context) (Stats, error) {
 	return statsFromWire(cmp.Or(reply.Stats, new(wire.Stats))), nil
 }
 
-// Purge drops a queue's messages, except those that consumers hold, and returns
-// how many. The queue may be one that the node made, by its name in Stats. A lane
-// of the outbox refuses with [ErrInUse] while its home has yet to answer on a live link.
+// Purge deletes a queue's messages, except those that consumers hold, and returns how many it
+// deleted. The queue may be one that the node made itself: use its name in Stats. A lane of the
+// outbox (see [KindLane]) cannot be purged while its home is linked and has yet to answer: the
+// error is then an [ErrInUse].
 func (a *Admin) Purge(ctx context.Context, queue Destination) (dropped int64, _ error) {
 	reply, err := a.call(ctx, wire.Op{Kind: wire.Purge, Destination: string(queue)})
 	if err != nil {
@@ -108,10 +112,10 @@ func (a *Admin) Purge(ctx context.Context, queue Destination) (dropped int64, _ 
 	return reply.Count, nil
 }
 
-// Redrive moves the dead letters in a queue that match a selector back to their
-// DeadOrigin, to be delivered afresh. Each moves in one atomic write. It leaves
-// those that a consumer holds, those whose origin is full or gone, and messages
-// that were sent to the queue.
+// Redrive moves the dead letters in a queue that match a selector back to their DeadOrigin, to be
+// delivered afresh. Each message moves in one atomic write. Redrive leaves the messages that a
+// consumer holds, those whose origin is full or gone, and those that were sent to the queue
+// directly.
 func (a *Admin) Redrive(ctx context.Context, queue Destination, selector string) (moved, left int64, _ error) {
 	op := wire.Op{Kind: wire.Redrive, Destination: string(queue), Selector: selector}
 	for {
@@ -127,10 +131,10 @@ func (a *Admin) Redrive(ctx context.Context, queue Destination, selector string)
 	}
 }
 
-// Release says that the home with this id is gone for good. The messages in the
-// node's outbox that were bound to it go to other homes, and Release returns how
-// many. That home may have taken some, so they may be handled twice. Unsubscribe
-// no longer waits for it.
+// Release tells the node that the home with this id is gone for good. The messages in the node's
+// outbox that were bound to that home go to other homes, and Release returns how many. The lost
+// home may have stored some of them, so they may be handled twice. Unsubscribe no longer waits for
+// that home.
 func (a *Admin) Release(ctx context.Context, home string) (released int64, _ error) {
 	reply, err := a.call(ctx, wire.Op{Kind: wire.Abandon, Node: home})
 	if err != nil {

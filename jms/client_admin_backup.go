@@ -11,21 +11,22 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Backup writes a backup of the node to w, while the node goes on. It has what the node had
-// stored at one moment, with everything that was confirmed before the call. It lacks transient
-// resources, and a node with no directory refuses with [ErrInvalid]. The caller needs
-// [ActionAdminister], and [ActionConsume] of "queue:*", "topic:#" and each stored destination.
+// Backup writes a backup of the node to w, while the node keeps running. The backup has what the
+// node had stored at one moment, including everything that was confirmed before the call. It lacks
+// transient resources, and a node with no directory refuses with [ErrInvalid]. The caller needs
+// [ActionAdminister], and [ActionConsume] for "queue:*", "topic:#" and each stored destination.
 //
-// The node first waits, for up to 20 seconds, until it has erased the messages that were purged
-// or deleted with their queues. See [BackupInfo.HasPurged].
+// The node first waits, for up to 20 seconds, until it has erased the messages that were purged or
+// deleted with their queues. See [BackupInfo.HasPurged].
 //
-// Progress may be nil, and is otherwise called often, on the caller's goroutine. Backup checks
-// what it writes, so w has a whole file if there is no error. After an error, w may have the
-// start of one, which [Restore] refuses. Backup does not sync w, and ctx does not end a Write.
+// Progress may be nil, and is otherwise called often, on the caller's goroutine. Backup checks what
+// it writes, so w has a whole file if there is no error. After an error, w may have the start of a
+// file, which [Restore] refuses. Backup does not sync w, and ctx does not interrupt a Write.
 //
-// A node makes two backups at once, and refuses more with [ErrInUse]. It gives one up if w
-// takes nothing for a minute, if the link is lost or a set's leader changes, and with
-// [ErrDiskFull] if it needs the space of messages that have been consumed meanwhile.
+// A node makes at most two backups at once, and refuses more with [ErrInUse]. It abandons a backup
+// if w takes nothing for a minute, if the link is lost, or if a replica set's leader changes. It
+// also abandons a backup, with [ErrDiskFull], if it needs the space of messages that have been
+// consumed meanwhile.
 func (a *Admin) Backup(ctx context.Context, w io.Writer, progress func(BackupProgress)) (BackupInfo, error) {
 	download, err := a.startDownload(ctx)
 	if err != nil {
@@ -37,7 +38,8 @@ func (a *Admin) Backup(ctx context.Context, w io.Writer, progress func(BackupPro
 }
 
 // A download reads a backup from a node. It asks for a few pieces ahead, and for no more until
-// those are read, so the reader sets the pace. All its pieces come over one link, from one snapshot.
+// those are read, so the node sends no faster than the reader reads. All its pieces come over one
+// link, from one snapshot.
 type download struct {
 	ctx    context.Context
 	conn   *conn
@@ -50,12 +52,12 @@ type download struct {
 	ended   bool   // the current piece is the last
 }
 
-// startDownload returns once the node has sent the first piece. Until then it follows a set
+// startDownload returns once the node has sent the first piece. Until then it follows a replica set
 // to its next leader.
 func (a *Admin) startDownload(ctx context.Context) (*download, error) {
 	cl := a.client
 	for {
-		home, isSet, err := cl.resolveHome(ctx, a.target)
+		home, isReplicaSet, err := cl.resolveHome(ctx, a.target)
 		if err != nil {
 			return nil, err
 		}
@@ -77,8 +79,8 @@ func (a *Admin) startDownload(ctx context.Context) (*download, error) {
 			}
 			d.close()
 		}
-		if !isSet || !cl.mayAskNextLeader(ctx, err) {
-			return nil, d.explain(cl, isSet, err)
+		if !isReplicaSet || !cl.mayAskNextLeader(ctx, err) {
+			return nil, d.explain(cl, isReplicaSet, err)
 		}
 		_ = grace.Sleep(ctx, retryPause) // the next round says why ctx has ended
 	}
@@ -88,7 +90,7 @@ func (d *download) request(op wire.BackupOp) wire.Op {
 	return wire.Op{Kind: wire.Backup, Needs: []wire.Feature{wire.BacksUp}, Stream: d.id, Backup: &op}
 }
 
-// askAhead asks for pieces until so many are pending.
+// askAhead asks for pieces until window of them are pending.
 func (d *download) askAhead(window int) {
 	cl := d.conn.client
 	cl.mu.Lock()
@@ -128,8 +130,8 @@ func (d *download) nextPiece() error {
 	return err
 }
 
-// explain replaces an ErrOutcomeUnknown: a backup changes nothing, and has simply failed.
-func (d *download) explain(cl *client, isSet bool, err error) error {
+// explain replaces an ErrOutcomeUnknown with a plain failure, since a backup changes nothing.
+func (d *download) explain(cl *client, isReplicaSet bool, err error) error {
 	switch {
 	case !errors.Is(err, ErrOutcomeUnknown):
 		return err
@@ -137,13 +139,13 @@ func (d *download) explain(cl *client, isSet bool, err error) error {
 		return d.ctx.Err()
 	case cl.Err() != nil:
 		return cl.Err()
-	case isSet:
-		return errors.New("the backup was cut short, since the set's leader has changed or the link to it was lost: start it again")
+	case isReplicaSet:
+		return errors.New("the backup was cut short, since the replica set's leader has changed or the link to it was lost: start it again")
 	}
 	return errors.New("the backup was cut short, since the link to the node was lost: start it again")
 }
 
-// close has the node release its snapshot, unless it has sent all.
+// close tells the node to release its snapshot, unless the node has sent the whole backup.
 func (d *download) close() {
 	if !d.ended && d.conn.link.Has(wire.BacksUp) {
 		d.conn.link.Send(d.request(wire.BackupOp{Cancel: true}))

@@ -13,15 +13,15 @@ import (
 // retryPause is the pause before a request to a replica set is sent again.
 const retryPause = 20 * time.Millisecond
 
-// call asks a's node or, if that is a member, its set. It asks a set's next leader again,
-// if that does no harm.
+// call sends a request to a's node or, if that node is a replica, to its replica set. If the leader
+// is lost, call sends an idempotent request again to the next leader. It takes the lock.
 func (a *Admin) call(ctx context.Context, op wire.Op) (*wire.Op, error) {
 	cl := a.client
 	if a.target == cl.id && concernsTemporary(&op) {
 		return cl.call(ctx, a.target, op)
 	}
 	for mayBeDone := false; ; {
-		target, isSet, err := cl.resolveHome(ctx, a.target)
+		target, isReplicaSet, err := cl.resolveHome(ctx, a.target)
 		if err != nil {
 			return nil, err
 		}
@@ -29,7 +29,7 @@ func (a *Admin) call(ctx context.Context, op wire.Op) (*wire.Op, error) {
 		if mayBeDone && op.Kind == wire.RemoveReplica && errors.Is(err, ErrNotFound) {
 			return nil, nil
 		}
-		if !isSet || !isIdempotent(op.Kind) || !cl.mayAskNextLeader(ctx, err) {
+		if !isReplicaSet || !isIdempotent(op.Kind) || !cl.mayAskNextLeader(ctx, err) {
 			return reply, err
 		}
 		mayBeDone = mayBeDone || errors.Is(err, ErrOutcomeUnknown)
@@ -37,13 +37,14 @@ func (a *Admin) call(ctx context.Context, op wire.Op) (*wire.Op, error) {
 	}
 }
 
-// mayAskNextLeader reports whether a call to a set failed for the loss of its leader, and the
-// caller is still there to ask the next.
+// mayAskNextLeader reports whether a call to a replica set failed because the leader was lost, and
+// the caller is still there to ask the next leader.
 func (cl *client) mayAskNextLeader(ctx context.Context, err error) bool {
 	lostLeader := errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrNoLeader)
 	return lostLeader && ctx.Err() == nil && cl.Err() == nil
 }
 
+// isIdempotent reports whether it does no harm to make a request of this kind twice.
 func isIdempotent(kind wire.Kind) bool {
 	return slices.Contains([]wire.Kind{
 		wire.Declare, wire.List, wire.Report, wire.Browse, wire.Describe, wire.Create, wire.Leave,
@@ -62,7 +63,8 @@ func concernsTemporary(op *wire.Op) bool {
 	return temporary
 }
 
-// leadershipOf returns the word of a node that is a member, or nil. It is called with mu held.
+// leadershipOf returns what a node last said about its replica set's leader, or nil if the node is
+// not a replica.
 func (cl *client) leadershipOf(id string) *wire.Leadership {
 	if id == cl.id && cl.replica != nil {
 		return &cl.replica.leadership
@@ -78,35 +80,36 @@ func (cl *client) leadershipOf(id string) *wire.Leadership {
 	return nil
 }
 
-// resolveHome returns the id of a node's set, once that is linked, or the node's own id if it
-// is no member. It takes the node's lock.
-func (cl *client) resolveHome(ctx context.Context, node string) (home string, isSet bool, _ error) {
+// resolveHome returns the id of the home that answers for a node, once that home is linked. For a
+// replica, that is the id of its replica set, and otherwise it is the node's own id. It takes the
+// lock.
+func (cl *client) resolveHome(ctx context.Context, node string) (home string, isReplicaSet bool, _ error) {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	home = node
 	if !wire.ValidID(node) {
-		return home, false, nil // the call refuses it
+		return home, false, nil // the request will refuse the id
 	}
-	var word *wire.Leadership
-	settled := func() bool {
+	var leadership *wire.Leadership
+	resolved := func() bool {
 		if l := cl.leadershipOf(node); l != nil {
-			word = l
+			leadership = l
 		}
-		if word != nil && word.Home != "" {
-			home = word.Home
+		if leadership != nil && leadership.Home != "" {
+			home = leadership.Home
 		}
 		c := cl.conns[home]
 		if c != nil && !c.link.Has(wire.FollowsSets) {
-			return true // it is no member
+			return true // the node is too old to be a replica
 		}
-		return c != nil && c.hosted.Known() && (word == nil || c.isReplicaSet())
+		return c != nil && c.hosted.Known() && (leadership == nil || c.isReplicaSet())
 	}
-	if !settled() {
+	if !resolved() {
 		defer cl.needNode(home)()
 	}
-	if err := cl.await(ctx, &cl.changed, settled); err != nil {
-		if word != nil {
-			return "", false, cl.explainReplicaSet(word, err)
+	if err := cl.await(ctx, &cl.changed, resolved); err != nil {
+		if leadership != nil {
+			return "", false, cl.explainReplicaSet(leadership, err)
 		}
 		return "", false, cl.noLink(node, err)
 	}

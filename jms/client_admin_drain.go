@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// drainPoll is the time between two looks at a drain.
+// drainPoll is the time between two checks of a drain's status.
 const drainPoll = 100 * time.Millisecond
 
 // DrainStatus says how far a drain has got.
@@ -21,7 +21,7 @@ type DrainStatus struct {
 	// counts those that the node still holds.
 	Moved int64 `json:"moved"`
 	Left  int64 `json:"left"`
-	// Pending has what the drain is not done with: up to 100 entries, the largest first.
+	// Pending has up to 100 entries for what remains to be done, the largest first.
 	Pending []DrainPending `json:"pending"`
 	// Warnings names up to 100 destinations, bindings and durable subscriptions that the other
 	// linked homes lack, and says what becomes of later sends.
@@ -33,19 +33,19 @@ type DrainStatus struct {
 type DrainPending struct {
 	Destination Destination `json:"destination"`
 	Messages    int64       `json:"messages"`
-	// Reason says what holds them up. It is empty while they are being moved.
+	// Reason says what holds the messages up. It is empty while they are being moved.
 	Reason string `json:"reason,omitempty"`
 }
 
-// Drain empties the node, and returns once that can be switched off. The node takes no new
+// Drain empties the node, and returns once the node can be switched off. The node takes no new
 // sends, which go to other homes instead. It moves its messages to the same queues and durable
-// subscriptions at the homes that it is linked to, and then hands over its partitions, with the
-// ids in their dedup windows.
+// subscriptions at the homes that it is linked to. It then hands over its partitions, with the ids
+// in their dedup windows.
 //
-// The node goes on by itself if ctx ends, and after a restart, until [Admin.Undrain]. Drain may
-// be called again, to wait again. Progress, if set, is called with each status that is not the last.
+// The node keeps draining if ctx ends, and after a restart, until [Admin.Undrain]. Call Drain again
+// to wait again. Progress, if set, is called with every status but the last.
 //
-// The Admin of a replica set's member drains the whole set.
+// The Admin of a replica drains the whole replica set.
 func (a *Admin) Drain(ctx context.Context, progress func(DrainStatus)) (status DrainStatus, _ error) {
 	for op := (wire.Op{Kind: wire.Drain, Draining: true, Needs: needsMoves}); ; op.Draining = false {
 		reply, err := a.call(ctx, op)
@@ -65,8 +65,8 @@ func (a *Admin) Drain(ctx context.Context, progress func(DrainStatus)) (status D
 	}
 }
 
-// Undrain has a node that is draining, or has been drained, take sends again. The messages
-// and partitions that it has handed over stay where they are.
+// Undrain makes a node that is draining, or has been drained, take sends again. The messages and
+// partitions that the node has handed over stay where they are.
 func (a *Admin) Undrain(ctx context.Context) error {
 	_, err := a.call(ctx, wire.Op{Kind: wire.Undrain, Needs: needsMoves})
 	return err

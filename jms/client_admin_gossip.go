@@ -11,29 +11,30 @@ import (
 // A GossipMember is a member of a gossip group, as one node sees it.
 type GossipMember struct {
 	Name string `json:"name"`
-	// Address is where it gossips.
+	// Address is the member's gossip address.
 	Address string `json:"address"`
-	// State is "alive", or "failed" for one that went without a goodbye at FailedSince. A
-	// member that left on purpose is not listed.
+	// State is "alive", or "failed" for a member that disappeared without saying goodbye, at
+	// FailedSince. A member that left on purpose is not listed.
 	State       string    `json:"state"`
 	FailedSince time.Time `json:"failed_since,omitzero"`
 	// Status is the member's own line of text.
 	Status string `json:"status,omitempty"`
 
-	// Node is the id of its node, if it has one, and Set is that of the node's replica set.
+	// Node is the id of the member's node, if it has one. ReplicaSet is the id of that node's
+	// replica set.
 	Node       string `json:"node,omitempty"`
 	ReplicaSet string `json:"replica_set,omitempty"`
-	// Endpoints are those of its node that can be dialled from the node that reports.
+	// Endpoints are the endpoints of the member's node that the reporting node can dial.
 	Endpoints []string      `json:"endpoints"`
 	Homes     []Destination `json:"homes"`
-	// Self marks the node that reports, and Linked those that it has a link to. Nodes link
-	// only while they need each other.
+	// Self is set for the reporting node, and Linked for the nodes that it has a link to. Nodes
+	// link only while they need each other.
 	Self   bool `json:"self"`
 	Linked bool `json:"linked"`
 }
 
-// Members returns the node's view of its gossip group, in order of name. A member of a replica
-// set gives its own view, and needs no leader for that. A node that has no discovery refuses
+// Members returns the members of the node's gossip group as the node sees them, in order of name. A
+// replica answers for itself, and needs no leader to do so. A node that has no discovery refuses
 // with [ErrInvalid].
 func (a *Admin) Members(ctx context.Context) ([]GossipMember, error) {
 	all, after := []GossipMember{}, ""

@@ -24,7 +24,7 @@ const (
 	MessageDelayed = MessageState(wire.StateDelayed)
 	// MessageRetrying was rejected, and waits for its next delivery.
 	MessageRetrying = MessageState(wire.StateRetrying)
-	// MessageWaiting is behind an earlier message of its group.
+	// MessageWaiting is behind an earlier message of its message group.
 	MessageWaiting = MessageState(wire.StateWaiting)
 	// MessageMoving is being handed to a node, by the outbox or a move.
 	MessageMoving = MessageState(wire.StateMoving)
@@ -34,43 +34,44 @@ const (
 	MessageDeadLettering = MessageState(wire.StateDeadLettering)
 )
 
-// A MessageInfo is a stored message, and how it stands. Times are by its home's clock.
+// A MessageInfo is a stored message, and its state. Times are by its home's clock.
 type MessageInfo struct {
 	// Message has the deliveries so far as its DeliveryCount.
 	Message *codec.Message `json:"-"`
 	State   MessageState   `json:"state"`
-	// Arrived is when its wait began. For a message sent with a delay, that is when the delay
-	// ended, and Arrived is zero until then.
+	// Arrived is when the message began to wait for a consumer. For a message sent with a delay,
+	// that is when the delay ended, and Arrived is zero until then.
 	Arrived time.Time `json:"arrived,omitzero"`
-	// Due is when its delay or its pause ends or, if it is held, when its home takes it back.
+	// Due is when the message's delay or retry delay ends. For a held message, it is when the home
+	// takes the message back.
 	Due time.Time `json:"due,omitzero"`
 
-	// Holder is set if it is held. Started says that the application has it, and has not
-	// only fetched it ahead.
+	// Holder is set if a consumer holds the message. Started says that the application has been
+	// given the message, which the consumer has not merely fetched ahead.
 	Holder    *ConsumerIdentity `json:"holder,omitempty"`
 	HeldSince time.Time         `json:"held_since,omitzero"`
 	Started   bool              `json:"started,omitempty"`
-	// MovingTo is the id of the node that it is being handed to.
+	// MovingTo is the id of the node that the message is being handed to.
 	MovingTo string `json:"moving_to,omitempty"`
 }
 
 // InspectConfig chooses messages. A message must pass each of IDs, Selector and States that is set.
 type InspectConfig struct {
-	// IDs has up to 10,000.
+	// IDs has up to 10,000 message ids.
 	IDs      []string
 	Selector string
 	States   []MessageState
-	// Progress, if set, is called for each of the node's answers. In a long queue with few
-	// chosen messages, most answers have none.
+	// Progress, if set, is called for each of the node's answers. In a long queue with few chosen
+	// messages, most answers have no message.
 	Progress func()
 }
 
-// Inspect yields a queue's messages with their states, and leaves them there. The queue may be
-// any that Stats shows. First come the messages that are not delayed, as in [Node.Browse],
-// and then the others, by when they are due. It ends after its first error.
+// Inspect yields a queue's messages with their states, and leaves them there. The queue may be any
+// that Stats shows. First come the messages that are not delayed, as in [Node.Browse], and then the
+// others, by when they are due. The sequence ends after its first error.
 //
-// The node answers a page at a time, so a message that changes its state meanwhile may be
-// missed, or come twice. Inspect needs [ActionConsume] as well as [ActionAdminister].
+// The node answers a page at a time, so a message that changes its state meanwhile may be missed,
+// or come twice. Inspect needs [ActionConsume] as well as [ActionAdminister].
 func (a *Admin) Inspect(ctx context.Context, queue Destination, cfg InspectConfig) iter.Seq2[MessageInfo, error] {
 	return func(yield func(MessageInfo, error) bool) {
 		if err := a.inspect(ctx, queue, cfg, func(m MessageInfo) bool { return yield(m, nil) }); err != nil {
@@ -112,14 +113,16 @@ func messageInfo(m *codec.Message, s *wire.MessageStatus) MessageInfo {
 	}
 }
 
-// choiceOp checks its arguments, since a link cannot carry what is not UTF-8.
+// choiceOp returns a request for the messages that a selector and some ids choose. It checks its
+// arguments, since a link cannot carry text that is not UTF-8.
 func choiceOp(kind wire.Kind, queue Destination, selector string, ids []string) (wire.Op, error) {
 	op, err := listedOp(kind, queue, selector)
 	op.Needs, op.Inspection = []wire.Feature{wire.Inspects}, &wire.Inspection{IDs: slices.Clone(ids)}
 	return op, cmp.Or(err, wire.CheckIDs(ids))
 }
 
-// pages yields the replies to op, each of which has an Inspection, until one is the last.
+// pages sends op again and again, with the cursor of each reply, and yields the replies up to the
+// last. Each reply that it yields has an Inspection.
 func (a *Admin) pages(ctx context.Context, op wire.Op) iter.Seq2[*wire.Op, error] {
 	return func(yield func(*wire.Op, error) bool) {
 		for {
@@ -132,16 +135,17 @@ func (a *Admin) pages(ctx context.Context, op wire.Op) iter.Seq2[*wire.Op, error
 			if !yield(page, nil) || !page.More {
 				return
 			}
-			next := *op.Inspection // this node's own home may have changed the last
+			next := *op.Inspection // copy it, since this node's own home may change what it is sent
 			next.Part, next.Due = page.Inspection.Part, page.Inspection.Due
 			op.Cursor, op.Seq, op.Since, op.Inspection = page.Cursor, page.Seq, page.Since, &next
 		}
 	}
 }
 
-// FindSubscription returns the queue of a durable subscription or, if the node has none of that
-// name and client id, of a shared one. The queue can be browsed, inspected and purged. It needs
-// [ActionConsume] or [ActionAdminister] for the subscription's topic.
+// FindSubscription returns the queue and the topic of a durable subscription. If the node has no
+// durable subscription with that name and client id, it looks for a shared one. The queue can be
+// browsed, inspected and purged. The caller needs [ActionConsume] or [ActionAdminister] for the
+// subscription's topic.
 func (a *Admin) FindSubscription(ctx context.Context, clientID, name string) (queue, topic Destination, _ error) {
 	terms := wire.Subscription{ClientID: clientID, Name: name, Durable: true}
 	if err := terms.Clean(); err != nil {

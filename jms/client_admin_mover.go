@@ -12,17 +12,18 @@ import (
 
 var needsMoves = []wire.Feature{wire.Moves}
 
-// A mover carries the messages of one queue to other homes, a batch at a time: it asks the
-// source for a batch, gives that to a target, and tells the source how many the target stored.
-// The two homes keep all that must outlast a failure, so any mover can take up where another
-// has stopped. A source moves messages to a queue of its own by itself.
+// A mover carries the messages of one queue to other homes, a batch at a time: it asks the source
+// for a batch, gives the batch to a target, and tells the source how many the target stored. The
+// two homes store everything that must outlast a failure, so any mover can take up where another
+// has stopped. If the target queue is at the source, the source moves the messages by itself.
 type mover struct {
 	source   *Admin
 	from     string
 	selector string
-	target   wire.MoveOp // whose Home is that of the last step
+	target   wire.MoveOp // its Home is that of the last step
 
-	// last is the batch that the source has yet to hear about, and settled is the one before.
+	// last is the batch whose outcome the source has yet to be told, and previous is the batch
+	// before it.
 	last, previous carriedBatch
 	window         int // the most messages in the next batch, or zero for the source's own limit
 
@@ -34,8 +35,9 @@ type mover struct {
 type carriedBatch struct {
 	id, home string
 	stored   int64
-	// once says that the target has had the only copy of the batch, and so may forget the
-	// batch as soon as the source has. After a failure, another copy may still be on its way.
+	// once says that the batch was sent to the target only once. The target may then forget the
+	// batch as soon as the source has forgotten it. After a failure, another copy may still be on
+	// its way.
 	once bool
 }
 
@@ -44,7 +46,7 @@ func newMover(source *Admin, from string, target wire.MoveOp) *mover {
 	return &mover{source: source, from: from, target: target}
 }
 
-// probe checks that a home has the target, and lets this node send to it.
+// probe checks that a home has the target queue, and lets this node send to that queue.
 func (m *mover) probe(ctx context.Context, home string) error {
 	target := m.target
 	_, err := m.source.client.admin(home).call(ctx, wire.Op{Kind: wire.MoveIn, Destination: target.To, Move: &target, Needs: needsMoves})
@@ -67,7 +69,7 @@ func (m *mover) step(ctx context.Context, home string) error {
 
 func refusalIn(reply *wire.Op) error { return cmp.Or(reply.Move, new(wire.MoveOp)).Refusal.Err() }
 
-// askSource settles the last batch, and may ask for the next.
+// askSource tells the source the outcome of the last batch and, if more is set, asks for the next.
 func (m *mover) askSource(ctx context.Context, more bool) (*wire.Op, error) {
 	target := m.target
 	reply, err := m.source.call(ctx, wire.Op{
@@ -80,8 +82,8 @@ func (m *mover) askSource(ctx context.Context, more bool) (*wire.Op, error) {
 	return reply, err
 }
 
-// carry gives a batch to its target. A batch with no messages is one that was given out
-// before, and whose fate is asked.
+// carry gives a batch to its target. A batch with no messages was given out earlier, and carry then
+// only asks the target what became of it.
 func (m *mover) carry(ctx context.Context, batch *wire.Op) error {
 	home, target := batch.Move.Home, m.target
 	target.Messages, target.Durable = batch.Move.Messages, batch.Move.Durable
@@ -109,7 +111,8 @@ func (m *mover) carry(ctx context.Context, batch *wire.Op) error {
 	return err
 }
 
-// forgetPrevious tells a target to forget a batch. If that fails, the target forgets it in time.
+// forgetPrevious tells the previous batch's target to forget that batch. If the request fails, the
+// target forgets the batch after a while.
 func (m *mover) forgetPrevious(ctx context.Context) {
 	if b := m.previous; b.once {
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
@@ -121,8 +124,8 @@ func (m *mover) forgetPrevious(ctx context.Context) {
 	m.previous = carriedBatch{}
 }
 
-// end settles the last batch, and lets other moves have the source. If that fails, the source
-// ends the move in time, and keeps the batch for the next.
+// end tells the source the outcome of the last batch, and frees the source for other moves. If the
+// request fails, the source ends the move after a while, and keeps the batch for the next move.
 func (m *mover) end(ctx context.Context) {
 	if m.target.Home != "" && !m.finished {
 		ctx, cancel := context.WithTimeout(ctx, moveGrace)

@@ -10,7 +10,7 @@ import (
 // PurgeConfig chooses the messages to purge. It needs IDs or a Selector, and with both a
 // message must pass both.
 type PurgeConfig struct {
-	// IDs has up to 10,000.
+	// IDs has up to 10,000 message ids.
 	IDs      []string
 	Selector string
 	// Progress, if set, is given the counts so far after each of the node's answers.
@@ -28,10 +28,10 @@ type PurgeResult struct {
 }
 
 // PurgeSelected deletes the chosen messages of a queue for good, whether they are ready, delayed,
-// retrying or waiting in a group. The queue may be any that Stats shows. Messages that come
-// after PurgeSelected has begun stay, and so may one that is delivered meanwhile.
+// retrying or waiting in a message group. The queue may be any that Stats shows. Messages that
+// arrive after PurgeSelected has begun stay, and so may a message that is delivered meanwhile.
 //
-// The node works in short turns, and syncs each. After an error the result counts the turns
+// The node works in short steps, and syncs each step. After an error, the result counts the steps
 // that were confirmed, and PurgeSelected can be called again for the rest.
 func (a *Admin) PurgeSelected(ctx context.Context, queue Destination, cfg PurgeConfig) (result PurgeResult, _ error) {
 	op, err := choiceOp(wire.Drop, queue, cfg.Selector, cfg.IDs)

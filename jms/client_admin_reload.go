@@ -12,7 +12,8 @@ import (
 // maxReportLines bounds each list of a report that crosses a link.
 const maxReportLines = 1000
 
-// ReloadResult tells what a reload has done. Its items are lines for people.
+// ReloadResult reports what a reload has done. The entries of its lists are lines of text for
+// people to read.
 type ReloadResult struct {
 	// Changed has what has been applied. Each line starts with a setting or a resource.
 	Changed []string
@@ -21,17 +22,18 @@ type ReloadResult struct {
 	NeedsRestart []string
 	// Undeclared names the resources that have left the configuration. The node still has them.
 	Undeclared []string
-	// Warnings tell of doubtful values, and of what could not be finished.
+	// Warnings report values that look like mistakes, and work that could not be finished.
 	Warnings []string
 	// Disconnected counts the connections that were ended because they are no longer trusted.
 	Disconnected int
 }
 
-// Reload has the node read its configuration again, by its [Config.OnReload]. Unlike the
-// other calls, it goes to a member of a replica set itself, and needs no leader.
+// Reload makes the node read its configuration again, by calling its [Config.OnReload]. Unlike most
+// calls of an Admin, Reload goes to a replica itself and not to its replica set, and needs no
+// leader.
 //
-// If the node refuses its configuration, nothing has changed. The error then joins an
-// [ErrInvalid] for each mistake.
+// If the node refuses its configuration, nothing has changed. The error then joins an [ErrInvalid]
+// for each mistake.
 func (a *Admin) Reload(ctx context.Context) (ReloadResult, error) {
 	reply, err := a.client.call(ctx, a.target, wire.Op{Kind: wire.Reload, Needs: []wire.Feature{wire.Reloads}})
 	if err != nil {
@@ -48,7 +50,7 @@ func (a *Admin) Reload(ctx context.Context) (ReloadResult, error) {
 	}, errors.Join(mistakes...)
 }
 
-// reportLines makes a list fit for a link and for a terminal.
+// reportLines shortens and cleans a list, so that a link can carry it and a terminal can show it.
 func reportLines(all []string) (lines []string) {
 	for i, line := range all {
 		if i == maxReportLines-1 && len(all) > maxReportLines {

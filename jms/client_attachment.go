@@ -12,7 +12,7 @@ import (
 // attachRetry is the pause before a home that refused a consumer is asked again.
 const attachRetry = time.Second
 
-// An attachment is a consumer at one home, for as long as one link lasts.
+// An attachment is a consumer's connection to one home. It lasts at most as long as the link does.
 type attachment struct {
 	consumer *Consumer
 	conn     *conn
@@ -23,16 +23,20 @@ type attachment struct {
 	refusal  error
 	retry    *time.Timer
 	ended    bool
-	deleted  bool // it ended with its queue
+	deleted  bool // the attachment ended because its queue was deleted
 
+	// credit is how many more messages the home may deliver. round counts the consumer's releases:
+	// a delivery from an earlier round has been given back, and is ignored.
 	credit       int
-	fetchedCount int // how many of the consumer's fetched messages came through it
+	fetchedCount int // how many of the consumer's fetched messages came from this home
 	round        uint64
-	// timeout is the AckTimeout that its home last told. An older home tells none.
+	// timeout is the AckTimeout that the home last reported. A home of an earlier release reports
+	// none.
 	timeout wire.Millis
 }
 
-// maybeAttach attaches c to a node, if that is a home and c is not attached yet.
+// maybeAttach attaches c to conn's node, if that node is a home of c's destination and c is not
+// attached there yet.
 func (c *Consumer) maybeAttach(conn *conn) {
 	if c.closed || c.lostQueue || !conn.hosted.Known() || c.attachments[conn] != nil || c.only != nil && c.only != conn || !conn.hosted.Feeds(c.attach.Destination) {
 		return
@@ -43,12 +47,13 @@ func (c *Consumer) maybeAttach(conn *conn) {
 	a.ask()
 }
 
+// ask sends the request to attach. If the home refuses, a timer calls again.
 func (a *attachment) ask() {
 	c := a.consumer
 	op := c.attach
 	op.Consumer, op.Client = a.id, c.listener.identityFor(a.conn)
 	op.Inspection = &wire.Inspection{Attacher: c.attacher()}
-	if s := op.Subscription; s != nil { // this node's own home cleans it in place
+	if s := op.Subscription; s != nil { // copy it, since this node's own home cleans it in place
 		op.Subscription = new(*s)
 	}
 	a.conn.ask(op).then = func(call *call) {
@@ -71,7 +76,7 @@ func (a *attachment) ask() {
 	}
 }
 
-// again asks once more, if the node is still a home.
+// again repeats a request to attach that was refused, if the node is still a home.
 func (a *attachment) again() {
 	c := a.consumer
 	c.client.mu.Lock()
@@ -85,7 +90,7 @@ func (a *attachment) again() {
 	}
 }
 
-// handleDelivery takes a delivery, or word that the destination is gone.
+// handleDelivery handles a delivery, or a Cancel, which says that the destination is gone.
 func (a *attachment) handleDelivery(op *wire.Op) {
 	c := a.consumer
 	switch {
@@ -104,7 +109,7 @@ func (a *attachment) handleDelivery(op *wire.Op) {
 	}
 }
 
-// end forgets a, and the messages fetched through it.
+// end forgets a, and the messages that were fetched through it.
 func (a *attachment) end() {
 	c := a.consumer
 	a.ended = true
@@ -117,4 +122,21 @@ func (a *attachment) end() {
 	c.topUp()
 	a.loseWatched()
 	c.stateChanged()
+}
+
+// attacher returns the description of c that its homes are sent.
+func (c *Consumer) attacher() *wire.Attacher {
+	if c.listener == nil {
+		return &wire.Attacher{Prefetch: c.limit}
+	}
+	a := &wire.Attacher{Protocol: "stomp", User: wire.Printable(c.listener.remote.User), Address: c.listener.remote.Address}
+	if c.listener.speaksAMQP() {
+		a.Protocol = "amqp"
+	}
+	for w := range c.windows {
+		if w.limit > 0 && (a.Prefetch == 0 || w.limit < a.Prefetch) {
+			a.Prefetch = w.limit
+		}
+	}
+	return a
 }

@@ -12,18 +12,19 @@ import (
 const (
 	defaultBatchSize = 100
 	defaultBatchWait = 100 * time.Millisecond
-	// maxBatchSize lets a transaction send one message for each that it has received.
+	// maxBatchSize lets a transaction send one message for each message that it has received.
 	maxBatchSize = wire.MaxPayloads
-	// maxBatchBytes is as much as a home sends to a consumer that has started on none of it.
+	// maxBatchBytes is the most that a home sends to a consumer before the consumer starts on any
+	// of it.
 	maxBatchBytes = 8 << 20
 )
 
 // BatchConfig says when a batch is complete. The zero value of each field is its default.
 type BatchConfig struct {
-	// Size bounds the messages in a batch. The default is 100, and the most is 10,000.
+	// Size bounds the number of messages in a batch. The default is 100, and the maximum is 10,000.
 	Size int
-	// MaxBytes bounds their envelopes together. A larger message is a batch by itself.
-	// The default, which is also the most, is 8 MiB.
+	// MaxBytes bounds the total size of their envelopes. A larger message is a batch by itself. The
+	// default, which is also the maximum, is 8 MiB.
 	MaxBytes int
 	// Wait is how long a batch that has its first message waits for the rest. The
 	// default is 100 ms.
@@ -45,23 +46,23 @@ func (cfg *BatchConfig) clean() error {
 	return nil
 }
 
-// A Batch is some deliveries of one consumer. Its methods are those of a [Delivery], as
-// one operation with one sync at each home. A part of a batch, such as b[:10], is a batch.
+// A Batch is several deliveries of one consumer. Its methods do what those of a [Delivery] do, as
+// one operation with one sync at each home. A slice of a batch, such as b[:10], is a batch too.
 //
-// The methods leave out a delivery that the application has settled already. They act
-// on all the others that they can, so an [ErrStale] may concern only some of them.
+// The methods skip a delivery that the application has settled already. They act on all the other
+// deliveries that they can, so an [ErrStale] may concern only some of them.
 type Batch []*Delivery
 
-// ReceiveBatch is like Receive, for several messages. It waits for the first for as long
-// as ctx allows, and then up to cfg.Wait for the rest. If ctx ends before then, it takes
-// none, and no delivery is counted. Each AckTimeout starts when the batch is complete.
-// A message that expires during the wait stays in the batch.
+// ReceiveBatch is like Receive, for several messages. It waits for the first message for as long as
+// ctx allows, and then up to cfg.Wait for the rest. If ctx ends before then, it takes no message,
+// and no delivery is counted. Each AckTimeout starts when the batch is complete. A message that
+// expires during the wait stays in the batch.
 //
-// A message that has been delivered before is a batch by itself. So a message that makes
-// a batch fail, or crashes the process, costs each of the others only one delivery.
+// A message that has been delivered before is a batch by itself. So a message that makes a batch
+// fail, or crashes the process, costs each of the others only one delivery.
 //
-// In a Transacted session a batch comes from one home, so that it can be committed. A
-// batch from an Ordered queue has at most one message of each group.
+// In a Transacted session a batch comes from one home, so that it can be committed. A batch from an
+// Ordered queue has at most one message of each message group.
 func (c *Consumer) ReceiveBatch(ctx context.Context, cfg BatchConfig) (Batch, error) {
 	if err := cfg.clean(); err != nil {
 		return nil, err
@@ -80,8 +81,8 @@ func (c *Consumer) ListenBatch(ctx context.Context, cfg BatchConfig, handle func
 	return c.listen(ctx, &cfg, func(ctx context.Context, b Batch) error { return handle(ctx, slices.Clone(b)) })
 }
 
-// Ack is [Delivery.Ack] for each delivery. If one has been acknowledged already, the
-// result of that counts too.
+// Ack is [Delivery.Ack] for each delivery. If a delivery has been acknowledged already, Ack also
+// waits for that acknowledgement and reports its error.
 func (b Batch) Ack(ctx context.Context) error { return b.ack(ctx, skipSettled) }
 
 // Reject is [Delivery.Reject] for each delivery.
@@ -111,8 +112,9 @@ func (b Batch) consumer() (*Consumer, error) {
 	return c, nil
 }
 
-// cutHome returns the deliveries that came through the same attachment as the first, and
-// the others. It does not change b. As an iterator it would cost each message an allocation.
+// cutHome splits b into the deliveries that came through the same attachment as the first, and the
+// rest. It does not change b. It is not an iterator, because that would cost an allocation for each
+// message.
 func (b Batch) cutHome() (part, rest Batch) {
 	if !slices.ContainsFunc(b, func(d *Delivery) bool { return d.from != b[0].from }) {
 		return b, nil

@@ -6,19 +6,20 @@ import (
 	"slices"
 )
 
-// batchFill is the batch that a consumer is filling. Its messages stay among those that
-// were fetched until it is complete. So no home counts them or times them before then,
-// and a context that ends, or a link that is lost, has nothing to undo.
+// batchFill is the state of the batch that a consumer is filling. The batch's messages stay among
+// the fetched messages until it is complete. So no home counts or times them before then, and
+// nothing needs undoing if a context ends or a link is lost.
 //
-// One call fills at a time: two would each get half a batch.
+// Only one call fills a batch at a time, since two calls would each get half a batch.
 type batchFill struct {
 	wanted     int    // how many messages that call asks for, or 0 if there is no call
-	progress   signal // wakes that call
+	progress   signal // wakes the call that is filling
 	nextFiller signal // wakes the next
 
-	// cutAt is the length of the last batch, if that could not have the next message.
+	// cutAt is the length of the last batch if the next message could not join it, and otherwise
+	// zero.
 	cutAt int
-	// lastHome is where the last batch of a transaction came from.
+	// lastHome is the attachment that the last batch of a transaction came from.
 	lastHome *attachment
 }
 
@@ -50,9 +51,9 @@ func (c *Consumer) awaitBatch(ctx context.Context, cfg *BatchConfig) (count int,
 	return count, nil
 }
 
-// want sets how many messages the homes are asked for. After a batch that was cut short
-// it asks for twice what it has, and not for the whole Size. Otherwise each of a run of
-// small batches would fetch a large one, and give most of that back.
+// want sets how many messages the homes are asked for. After a batch that was cut short it asks for
+// twice as many as it has, and not for the whole Size. Otherwise each small batch in a series would
+// fetch a large batch, and give most of it back.
 func (c *Consumer) want(cfg *BatchConfig) {
 	c.wanted = cfg.Size
 	if c.cutAt > 0 {
@@ -75,14 +76,14 @@ func (c *Consumer) awaitRest(ctx context.Context, cfg *BatchConfig) error {
 	return c.explain(cmp.Or(c.client.Err(), ctx.Err(), c.failure()))
 }
 
-// fit returns how many of the first messages make a batch. Cut says that something other
-// than Size keeps the next message out, whether or not that has come.
+// fit returns how many of the first messages make a batch. cut says that something other than Size
+// keeps the next message out, whether or not that message has arrived.
 func (cfg *BatchConfig) fit(messages []fetched) (count int, cut bool) {
 	bytes := 0
 	for count < min(len(messages), cfg.Size) {
 		f := &messages[count]
 		bytes += len(f.envelope)
-		// It may be why its last batch failed, and this may be its last delivery.
+		// This message may be why its last batch failed, and this may be its last delivery.
 		alone := f.Count > 1 || f.Alone
 		if count > 0 && (alone || bytes > cfg.MaxBytes) {
 			return count, true
@@ -95,8 +96,8 @@ func (cfg *BatchConfig) fit(messages []fetched) (count int, cut bool) {
 	return count, false
 }
 
-// chooseHome moves one home's fetched messages to the front, and returns those. It
-// prefers another home than last time, so that a near one does not starve the rest.
+// chooseHome moves one home's fetched messages to the front, and returns them. It prefers a
+// different home from last time, so that a near home does not starve the rest.
 func (c *Consumer) chooseHome() []fetched {
 	if len(c.fetched) == 0 {
 		return nil
@@ -111,7 +112,7 @@ func (c *Consumer) chooseHome() []fetched {
 	return c.fetched[:home.fetchedCount]
 }
 
-// stopFilling gives the next call its turn. Failed says that no batch will be taken.
+// stopFilling lets the next call fill a batch. failed says that this call will take no batch.
 func (c *Consumer) stopFilling(failed bool) {
 	c.wanted = 0
 	c.nextFiller.wake(1)

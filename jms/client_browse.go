@@ -62,8 +62,7 @@ func listedOp(kind wire.Kind, queue Destination, selector string) (wire.Op, erro
 	return wire.Op{Kind: kind, Destination: clean, Selector: selector}, nil
 }
 
-// awaitQueueHomes returns the nodes that announce a queue, once there is one. It is called
-// with mu held.
+// awaitQueueHomes returns the nodes that announce a queue, once there is at least one.
 func (cl *client) awaitQueueHomes(ctx context.Context, queue string) ([]*conn, error) {
 	if err := cl.awaitReplicaSetsOf(ctx, queue); err != nil {
 		return nil, err
@@ -73,8 +72,8 @@ func (cl *client) awaitQueueHomes(ctx context.Context, queue string) ([]*conn, e
 	})
 }
 
-// awaitAllHomes returns the nodes that could have a queue which none announces. A replica set
-// stands for its members. It is called with mu held.
+// awaitAllHomes returns the nodes that could have a queue of a kind that nodes do not announce. It
+// returns a replica set in place of its replicas.
 func (cl *client) awaitAllHomes(ctx context.Context, _ string) ([]*conn, error) {
 	if err := cl.await(ctx, &cl.changed, func() bool { return len(cl.unlinkedReplicaSets()) == 0 }); err != nil {
 		if absent := cl.unlinkedReplicaSets(); len(absent) > 0 && cl.Err() == nil {

@@ -13,11 +13,11 @@ type call struct {
 	done  chan struct{}
 	reply wire.Op
 	err   error
-	// then, if set, runs with the node's lock held as soon as the call has ended.
+	// then, if set, runs with the client's lock held as soon as the call has ended.
 	then func(*call)
 }
 
-// ask sends a request, with the node's lock held.
+// ask sends a request to the peer, and does not wait for the reply.
 func (c *conn) ask(op wire.Op) *call {
 	call := &call{done: make(chan struct{})}
 	if c.gone {
@@ -43,7 +43,7 @@ func (c *call) end(err error) {
 	close(c.done)
 }
 
-// wait returns the first error of some calls. It is called with no lock held.
+// wait waits for some calls, and returns their first error. It is called with no lock held.
 func (cl *client) wait(ctx context.Context, calls ...*call) (first error) {
 	for _, c := range calls {
 		select {
@@ -60,7 +60,7 @@ func (cl *client) wait(ctx context.Context, calls ...*call) (first error) {
 	return first
 }
 
-// waitBriefly gives some calls a moment to end.
+// waitBriefly waits up to gracePeriod for some calls to end. It is called with no lock held.
 func waitBriefly(calls ...*call) {
 	timeout := time.After(gracePeriod)
 	for _, c := range calls {
@@ -84,7 +84,8 @@ func notAnID(node string) error {
 	return wire.Invalid.Errorf("%.80q is not a node's id: WaitPeer tells the id at an endpoint", node)
 }
 
-// call asks a node, once there is a link to it, and waits for its reply.
+// call sends a request to a node, once there is a link to it, and waits for the reply. It takes the
+// lock.
 func (cl *client) call(ctx context.Context, node string, op wire.Op) (*wire.Op, error) {
 	if !wire.ValidID(node) {
 		return nil, notAnID(node)

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// callbackWindow is how many callbacks may wait before their senders do. Sends that
-	// are under way by then add theirs, and have bounds of their own.
+	// callbackWindow is how many callbacks may be queued before a new send with a callback has to
+	// wait. Sends that are already under way still add their callbacks; the routes bound those.
 	callbackWindow = 4096
-	// maxCallbacks is where a callback's own send fails, since it cannot wait.
+	// maxCallbacks is how many callbacks may be queued before a send from a callback fails. Such a
+	// send cannot wait for the queue, which is waiting for it.
 	maxCallbacks = 16 * callbackWindow
 )
 
@@ -53,7 +54,7 @@ func (q *callbackQueue) add(f func(context.Context)) {
 }
 
 func (q *callbackQueue) run() {
-	ctx := context.WithValue(q.client.ctx, q, true) // by which awaitRoom knows a callback
+	ctx := context.WithValue(q.client.ctx, q, true) // awaitRoom recognises a callback's own send by this
 	emptied := false
 	defer func() {
 		if !emptied { // a callback has called runtime.Goexit, as a test's FailNow does
@@ -78,7 +79,7 @@ func (q *callbackQueue) next() func(context.Context) {
 	f := q.waiting[0]
 	q.waiting[0] = nil
 	q.waiting = q.waiting[1:]
-	if len(q.waiting) <= callbackWindow/2 { // not at the first free place, which would wake them for each call
+	if len(q.waiting) <= callbackWindow/2 { // waking senders at the first free place would cost a wake-up for each callback
 		q.room.raise()
 	}
 	return f
@@ -93,9 +94,9 @@ func (q *callbackQueue) call(ctx context.Context, f func(context.Context)) {
 	f(ctx)
 }
 
-// wait waits for q's calls while they keep returning. It gives up on one that takes
-// longer than patience, which may be waiting for the node to close. It is called with
-// no lock held.
+// wait waits for q's calls as long as they keep returning. It gives up on a call that takes longer
+// than gracePeriod, since that call may be waiting for the node to close. It is called with no lock
+// held.
 func (q *callbackQueue) wait() {
 	for {
 		q.client.mu.Lock()

@@ -8,10 +8,8 @@ import (
 	"slices"
 )
 
-// ErrRolledBack means that a transaction was not committed, so none of its messages was stored.
-var ErrRolledBack = errors.New("rolled back")
-
-// An Outcome is how a send ended. A [Tracer] gets one for other operations too, with only Err.
+// An Outcome is how a send ended. A [Tracer] gets an Outcome for other operations too, with only
+// Err set.
 type Outcome struct {
 	// ID is the message's id.
 	ID string
@@ -21,34 +19,36 @@ type Outcome struct {
 	Repeat bool
 }
 
-// OnCompletion has callback told the outcome of a send, as JMS's CompletionListener is.
-// For Post that is when the outbox has the message. In a transaction it is after the
-// commit, or with an [ErrRolledBack] after a rollback.
+// OnCompletion has the node call callback with the outcome of a send, like JMS's
+// CompletionListener. For Post, the outcome is known when the outbox has the message. In a
+// transaction it is known after the commit; after a rollback it is an [ErrRolledBack].
 //
-// The callback is called exactly once if the message was queued, also if the node then
-// closes. It is not called if SendAsync or a transaction's Send returns an error, nor if
-// Send or Post fails where SendAsync would have.
+// The callback is called exactly once if the message was queued, even if the node then closes. It
+// is not called if SendAsync or a transaction's Send returns an error, nor if Send or Post fails
+// where SendAsync would have failed.
 //
-// A node calls its callbacks one at a time, in the order of their outcomes, and logs a
-// panic. While 4,096 wait their turn, a send with this option waits too. A callback may
-// call the node. For a send it must use the context that it is given, which ends when
-// the node stops: that send does not wait for the callbacks, which would be for ever.
+// A node calls its callbacks one at a time, in the order of their outcomes, and logs a panic. While
+// 4,096 callbacks are queued, a send with this option waits. A callback may call the node. To send,
+// it must use the context that it is given, which ends when the node stops. A send with that
+// context does not wait for the queued callbacks, which would be a deadlock.
 func OnCompletion(callback func(context.Context, Outcome)) SendOption {
 	return SendOption{func(m *draft) { m.callback = callback }}
 }
 
-// A completion is who must be told the outcome of one send. Most sends have none.
+// A completion holds the callback and the span that await the outcome of one send. Most sends have
+// neither, and so have no completion.
 type completion struct {
 	client   *client
 	id       string
 	callback func(context.Context, Outcome) // or nil
 	span     spanEnd
-	// uncommitted is its place in Node.uncommitted, while it has one.
+	// uncommitted is the completion's element in client.uncommitted, while a transaction holds the
+	// send.
 	uncommitted *list.Element
 }
 
-// awaitRoom holds a sender back while too many outcomes have yet to be told. It is
-// called with no lock held.
+// awaitRoom holds a sender back while too many outcomes have yet to be reported. It is called with
+// no lock held.
 func (c *completion) awaitRoom(ctx context.Context) error {
 	cl := c.client
 	return cl.locked(func() error {
@@ -64,12 +64,12 @@ func (c *completion) awaitRoom(ctx context.Context) error {
 	})
 }
 
-// follow has c told the outcome of r, which is the receipt of its message alone.
+// follow arranges for c to report the outcome of r, which is the receipt of c's message alone.
 func (c *completion) follow(r *Receipt) {
 	r.whenDone(func(err error) { c.report(err, err == nil && len(r.repeats) > 0) })
 }
 
-// report queues the calls that tell the outcome. Only the first outcome counts.
+// report queues the calls that report the outcome. Only the first outcome counts.
 func (c *completion) report(err error, repeat bool) {
 	outcome, callback, span := Outcome{ID: c.id, Err: err, Repeat: repeat}, c.callback, c.span
 	c.callback, c.span = nil, nil
@@ -89,8 +89,8 @@ func (c *completion) forget() {
 	}
 }
 
-// takeSpan returns the end of the send's span, for a caller that learns the outcome
-// itself. It must be called before the message is queued.
+// takeSpan removes and returns the function that ends the send's span, for a caller that waits for
+// the outcome itself. It must be called before the message is queued.
 func (c *completion) takeSpan() (span spanEnd) {
 	if c != nil {
 		span, c.span = c.span, nil
@@ -98,7 +98,7 @@ func (c *completion) takeSpan() (span spanEnd) {
 	return span
 }
 
-// discard tells of sends that have been rolled back.
+// discard reports that some sends have been rolled back.
 func discard(sends []outgoing, cause error) {
 	for _, out := range sends {
 		if out.completion != nil {
@@ -107,7 +107,7 @@ func discard(sends []outgoing, cause error) {
 	}
 }
 
-// followCommit has the completions of t's sends told the outcome of its receipt.
+// followCommit arranges for the completions of t's sends to report the outcome of t's receipt.
 func (t *transaction) followCommit() {
 	sends, r := t.sends, t.receipt
 	if !slices.ContainsFunc(sends, func(out outgoing) bool { return out.completion != nil }) {
@@ -131,14 +131,16 @@ func (t *transaction) followCommit() {
 	})
 }
 
-// discardUncommitted tells of the sends that transactions hold as the node stops.
+// discardUncommitted reports a rollback for every send that a transaction holds when the node
+// stops.
 func (cl *client) discardUncommitted() {
 	for cl.uncommitted.Len() > 0 {
 		cl.uncommitted.Front().Value.(*completion).report(rolledBack(cl.Err()), false)
 	}
 }
 
-// rolledBack returns the error for a rollback, which has no cause if it was asked for.
+// rolledBack returns the error for a rollback. cause is nil if the application asked for the
+// rollback.
 func rolledBack(cause error) error {
 	if cause == nil {
 		return ErrRolledBack

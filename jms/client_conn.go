@@ -6,14 +6,16 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A conn is the client's side of one link, and that link's handler.
+// A conn is the client's side of one link.
 type conn struct {
 	client *client
 	link   *link.Link
 
-	// hosted has what the peer is a home of, and ignored what it may not be one of.
+	// hosted has the destinations that the peer is a home of. ignored has those that the peer has
+	// announced but is not allowed to host.
 	hosted, ignored *hosted.Set
-	// leadership is the peer's last word, if that is a member of a replica set.
+	// leadership is what the peer last said about its replica set's leader, or nil if it is not a
+	// replica.
 	leadership  *wire.Leadership
 	gone        bool
 	calls       map[uint64]*call
@@ -97,7 +99,7 @@ func (c *conn) linkDown() {
 	defer cl.mu.Unlock()
 	c.gone = true
 	delete(cl.conns, c.link.Node)
-	cl.rememberOffer(c)
+	cl.rememberHosted(c)
 	for _, a := range c.attachments {
 		a.end()
 	}

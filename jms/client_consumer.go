@@ -14,32 +14,32 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// ConsumerConfig sets up a Consumer. For a topic, the zero value gives a
-// subscription of the consumer's own, which ends with it.
+// ConsumerConfig sets up a Consumer. For a topic, the zero value gives a subscription of the
+// consumer's own, which ends with the consumer.
 type ConsumerConfig struct {
-	// Selector chooses the messages: see package selector. On a queue the others
-	// stay for other consumers, and on a topic they are skipped.
+	// Selector chooses the messages: see package selector. On a queue the other messages stay for
+	// other consumers, and on a topic they are skipped.
 	Selector string
 
-	// Subscription names a subscription to a topic, together with ClientID if
-	// that is set. A named one is Durable, or Shared, or both.
+	// Subscription names a subscription to a topic, together with ClientID if that is set. A named
+	// subscription must be Durable, or Shared, or both.
 	Subscription, ClientID string
-	// Durable keeps the subscription, and collects its messages, while it has no
-	// consumer, until Unsubscribe. Its homes need a directory. Naming it with
-	// another topic or selector starts it afresh, as in JMS.
+	// Durable keeps the subscription until Unsubscribe, and collects its messages while it has no
+	// consumer. Its homes need a directory. Using its name with another topic or selector starts it
+	// afresh, as in JMS.
 	Durable bool
 	// Shared lets several consumers divide the subscription's messages.
 	Shared bool
 	// NoLocal skips the messages that this node sends to the topic.
 	NoLocal bool
 
-	// Prefetch bounds the messages fetched before they are asked for. The
-	// consumer fetches only what it would take in the next moment, and gives back
-	// what it does not. An urgent message does not overtake those that have been
-	// fetched. The default is 512; if negative, none is fetched ahead.
+	// Prefetch bounds the messages that are fetched before the application asks for them. The
+	// consumer fetches only as many as it expects to use in the next moment, and gives back those
+	// that it does not use. An urgent message does not overtake messages that have been fetched.
+	// The default is 512; if negative, nothing is fetched ahead.
 	Prefetch int
-	// AckTimeout, if set, takes the place of the queue's for this consumer. If
-	// negative, it may have a message for as long as it is attached.
+	// AckTimeout, if set, replaces the queue's AckTimeout for this consumer. If it is negative, the
+	// consumer may keep a message for as long as it is attached.
 	AckTimeout time.Duration
 	// Concurrency bounds the handlers that Listen runs at once. The default is
 	// 1, which keeps the messages' order.
@@ -49,26 +49,27 @@ type ConsumerConfig struct {
 	CancelWhenStale bool
 }
 
-// A Consumer receives a destination's messages from all its homes, those that
-// are linked later included.
+// A Consumer receives a destination's messages from all the destination's homes, including those
+// that are linked later.
 type Consumer struct {
 	client       *client
 	session      *Session // or nil
 	attach       wire.Op
 	concurrency  int
 	cancelsStale bool
-	// only, if set, is the one link that it attaches through.
+	// only, if set, is the one link that the consumer attaches through.
 	only *conn
 
 	attachments map[*conn]*attachment
-	changed     signal // for those who wait on the attachments
+	changed     signal // wakes the calls that wait for a change of the attachments
 	prefetch
 	batchFill
 	listenerState
-	// watches is by delivery, so that a change to one lease costs the same among many.
+	// watches is keyed by delivery, so that changing one lease costs the same however many there
+	// are.
 	watches map[*Delivery][]*leaseWatch
-	// held counts its deliveries that its session has yet to settle. It stays
-	// attached for them, even if closed.
+	// held counts the consumer's deliveries that a session has yet to settle. The consumer stays
+	// attached for their sake, even if it is closed.
 	held   int
 	closed bool
 }
@@ -93,6 +94,7 @@ func (cl *client) newConsumer(attach wire.Op, cfg ConsumerConfig, s *Session) *C
 	return c
 }
 
+// attachTo checks cfg, and returns the request that attaches such a consumer to a destination.
 func (cfg *ConsumerConfig) attachTo(from Destination) (wire.Op, error) {
 	from, err := ParseDestination(string(from))
 	if err != nil {
@@ -153,7 +155,7 @@ func (c *Consumer) open(ctx context.Context) error {
 	return err
 }
 
-// register enters c in the tables of its node and its session.
+// register enters c in the tables of its client and its session.
 func (c *Consumer) register() {
 	c.client.consumers[c] = struct{}{}
 	c.client.watchers.consumers.add(c.attach.Destination, c)
@@ -185,8 +187,8 @@ func (c *Consumer) unregister() {
 	}
 }
 
-// stateChanged tells the calls that wait that c has been closed, or has gained
-// or lost a home. Only a failure concerns those that wait for a message.
+// stateChanged wakes the waiting calls after c has been closed, or has gained or lost a home. It
+// wakes the calls that wait for a message only if c has failed.
 func (c *Consumer) stateChanged() {
 	c.changed.raise()
 	if c.failure() != nil {
@@ -221,13 +223,13 @@ func (c *Consumer) failure() (err error) {
 	return err
 }
 
-// A Home is a consumer's standing with one node.
+// A Home describes a consumer's attachment to one of its homes.
 type Home struct {
 	Node string
-	// Since is when the consumer's subscription began there: it has no earlier
-	// message that was sent to that node. It is zero for a queue.
+	// Since is when the consumer's subscription began at that node. The subscription has no message
+	// that was sent to that node earlier. Since is zero for a queue.
 	Since time.Time
-	// Err is why the node refuses the consumer, which asks again each second.
+	// Err is why the node refuses the consumer, or nil. A refused consumer asks again each second.
 	Err error
 }
 
@@ -245,7 +247,7 @@ func (c *Consumer) Homes() []Home {
 	return homes
 }
 
-// WaitHomes waits until at least count homes have taken the consumer.
+// WaitHomes waits until at least count homes have accepted the consumer.
 func (c *Consumer) WaitHomes(ctx context.Context, count int) error {
 	cl := c.client
 	return cl.locked(func() error {
@@ -254,7 +256,7 @@ func (c *Consumer) WaitHomes(ctx context.Context, count int) error {
 	})
 }
 
-// explain adds to an error that c has no home, if that is so.
+// explain adds to err the fact that c has no home, if that is so.
 func (c *Consumer) explain(err error) error {
 	if err != nil && len(c.attachments) == 0 && !c.closed && c.client.Err() == nil {
 		return fmt.Errorf("%w: %w", c.client.noHome(c.attach.Destination), err)
@@ -266,9 +268,9 @@ func (c *Consumer) attached() []*attachment {
 	return slices.DeleteFunc(slices.Collect(maps.Values(c.attachments)), func(a *attachment) bool { return !a.attached })
 }
 
-// Close ends the consumer, and gives its homes up to a second to hear of that.
-// What it has received and not acknowledged is delivered again, once no session
-// has any of that to settle. Close may be called again, and always returns nil.
+// Close ends the consumer, and waits up to a second for its homes to confirm that. Messages that
+// the consumer has received and not acknowledged are delivered again, once no session has any of
+// them left to settle. Close may be called again, and always returns nil.
 func (c *Consumer) Close() error {
 	c.client.mu.Lock()
 	calls := c.close()
@@ -277,6 +279,7 @@ func (c *Consumer) Close() error {
 	return nil
 }
 
+// close stops c from receiving. It also detaches c, unless a session still holds deliveries of c.
 func (c *Consumer) close() []*call {
 	c.closed = true
 	c.stateChanged()
@@ -287,6 +290,7 @@ func (c *Consumer) close() []*call {
 	return c.detach()
 }
 
+// detach ends all of c's attachments, and returns the calls that tell its homes.
 func (c *Consumer) detach() (calls []*call) {
 	c.closed = true
 	c.unregister()

@@ -8,12 +8,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Delivery is one attempt to have a message handled. The application owns the
-// message, and settles the attempt with Ack, Reject or DeadLetter before its
-// queue's AckTimeout. After that, or if the link to its home was lost, they
-// return [ErrStale], and the message is delivered again.
+// A Delivery is one attempt to have a message handled. The application owns the message. It settles
+// the delivery, which means that it ends the attempt, with Ack, Reject or DeadLetter before the
+// queue's AckTimeout. After that timeout, or if the link to the message's home was lost, those
+// methods return [ErrStale], and the message is delivered again.
 //
-// Each call returns once the home has acted, and synced if the queue is durable.
+// Each method returns once the home has acted, and has synced if the queue is durable.
 type Delivery struct {
 	*codec.Message
 
@@ -22,17 +22,17 @@ type Delivery struct {
 	tag            uint64
 	round          uint64   // of its attachment, when it was taken
 	index          int      // among the messages that were taken with it
-	holder         *Session // that will settle it
+	holder         *Session // the session that will settle the delivery, or nil
 	settled        bool
 	settlementSent bool  // it was settled by its own method or a Batch's, and its home was told
-	ack            *call // that acknowledged it
+	ack            *call // the call that acknowledged the delivery, or nil
 	lease
 	head *codec.Message // for the Tracer, if there is one
 }
 
-// Ack says that the message has been handled, and removes it for good. In a
-// ClientAck session it does so for all that the session has received. If a
-// transaction has the message it does nothing, since Commit will.
+// Ack says that the message has been handled, and removes it for good. In a ClientAck session it
+// acknowledges every message that the session has received. If a transaction has the message, Ack
+// does nothing, since Commit will acknowledge it.
 func (d *Delivery) Ack(ctx context.Context) error { return Batch{d}.ack(ctx, refuseSettled) }
 
 // Reject has the message delivered again after its queue's retry delay, or
@@ -42,8 +42,8 @@ func (d *Delivery) Reject(ctx context.Context) error {
 	return d.settle(ctx, wire.Op{Kind: wire.Reject, Reason: "rejected"})
 }
 
-// RejectFor is like Reject, with a delay of the caller's. With none, the
-// message keeps its place in the queue.
+// RejectFor is like Reject, with a delay that the caller chooses. With no delay, the message keeps
+// its place in the queue.
 func (d *Delivery) RejectFor(ctx context.Context, delay time.Duration) error {
 	op := wire.Op{Kind: wire.Reject, Delay: wire.For(delay), Reason: "rejected"}
 	if delay <= 0 {
@@ -65,7 +65,7 @@ func (d *Delivery) DeadLetter(ctx context.Context, reason string) error {
 	return d.settle(ctx, wire.Op{Kind: wire.Bury, Reason: wire.Printable(reason)})
 }
 
-// Extend moves the deadline for settling to by from now. Zero means the
+// Extend sets the deadline for settling the delivery to the duration by from now. Zero means the
 // AckTimeout.
 func (d *Delivery) Extend(ctx context.Context, by time.Duration) error {
 	return Batch{d}.extend(ctx, by, refuseSettled)

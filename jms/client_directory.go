@@ -12,14 +12,14 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// watchers are those to tell when a destination gains or loses a home.
+// watchers are the consumers, routes and calls to notify when a destination gains or loses a home.
 type watchers struct {
 	consumers index[*Consumer]
 	routes    index[*route]  // those with messages waiting
-	calls     index[*signal] // those in awaitHomes
+	calls     index[*signal] // the calls that wait in awaitHomes
 }
 
-// handleHomes takes a node's word of what it is a home of.
+// handleHomes handles a node's announcement of the destinations that it is a home of.
 func (c *conn) handleHomes(op *wire.Op) {
 	cl := c.client
 	first, wasDraining := !c.hosted.Known(), c.hosted.Draining()
@@ -29,7 +29,7 @@ func (c *conn) handleHomes(op *wire.Op) {
 		cl.interest.raise()
 	}
 	c.collectRelayed()
-	if first && c.isReplicaSet() && !c.link.Self { // a set's own link runs before its node has n.links
+	if first && c.isReplicaSet() && !c.link.Self { // the link to the node itself is up before cl.links is set
 		cl.replicaSetLinked(c)
 	}
 	if first {
@@ -40,7 +40,7 @@ func (c *conn) handleHomes(op *wire.Op) {
 	}
 	if first || len(op.Keyed) > 0 {
 		cl.changed.raise()
-		if first || c.hosted.Keys.Len() == 0 { // messages may wait for it, though it offers nothing for them
+		if first || c.hosted.Keys.Len() == 0 { // messages may have waited for this node, even if it has nothing for them
 			cl.resumeRoutes()
 		}
 	}
@@ -81,8 +81,8 @@ func (cl *client) resumeRoutes() {
 	}
 }
 
-// homes returns the linked nodes that have told of themselves and pass a test,
-// in order of id.
+// homes returns the linked nodes that have announced their destinations and pass a test, in order
+// of id.
 func (cl *client) homes(test func(*conn) bool) []*conn {
 	var homes []*conn
 	for _, c := range cl.conns {
@@ -94,14 +94,14 @@ func (cl *client) homes(test func(*conn) bool) []*conn {
 	return homes
 }
 
-// targets returns the nodes to which messages for all of destinations may go:
-// this one alone, or its replica set alone, if that is among them.
+// targets returns the nodes that accept messages for all of destinations. If this node or its
+// replica set is among them, targets returns only that one.
 func (cl *client) targets(destinations ...string) []*conn {
 	if self := cl.conns[cl.id]; self != nil && self.hosted.Known() && self.accepts(destinations) {
 		return []*conn{self}
 	}
-	if set := cl.ownReplicaSet(); set != nil && set.accepts(destinations) {
-		return []*conn{set}
+	if own := cl.ownReplicaSet(); own != nil && own.accepts(destinations) {
+		return []*conn{own}
 	}
 	return cl.homes(func(c *conn) bool { return c.accepts(destinations) })
 }
@@ -114,8 +114,8 @@ func (c *conn) takes(destinations []string) bool {
 	return !slices.ContainsFunc(destinations, func(d string) bool { return !c.hosted.Hosts(d) })
 }
 
-// awaitFirstLinks gives the first dials a moment to end, and replica sets a moment to have a leader,
-// so that a call made straight after Open finds the homes that are up.
+// awaitFirstLinks waits up to gracePeriod for the first dials to end, and for replica sets to have
+// leaders. A call that is made straight after Open thus finds the homes that are up.
 func (cl *client) awaitFirstLinks(ctx context.Context) error {
 	moment, cancel := context.WithTimeout(ctx, gracePeriod)
 	defer cancel()
@@ -144,7 +144,7 @@ func (cl *client) noHome(destination string) error {
 		if errors.Is(d.Err, socket.ErrRejected) || errors.Is(d.Err, socket.ErrIncompatible) {
 			return fmt.Errorf("%w (%s: %w)", wire.NotFound.Errorf("no linked node has %s", destination), d.Endpoint, d.Err)
 		}
-		if d.Err != nil { // not wrapped, since a net.ErrClosed would pass for the node's own
+		if d.Err != nil { // not wrapped, since a net.ErrClosed would look as if this node were closed
 			return wire.NotFound.Errorf("no linked node has %s (%s: %v)", destination, d.Endpoint, d.Err)
 		}
 		if d.Pending {
@@ -210,14 +210,14 @@ func (cl *client) waitPeer(ctx context.Context, endpoint string) (id string, err
 	return dial.Node, nil
 }
 
-// nextHome returns one of some homes, and another the next time.
+// nextHome chooses among some homes, round robin.
 func (cl *client) nextHome(homes []*conn) *conn {
 	cl.rotation++
 	return homes[cl.rotation%len(homes)]
 }
 
-// errDrainingHome returns an error if a destination has a linked home that is draining. With a
-// node's id, it looks only at that home.
+// errDrainingHome returns an error if a destination has a linked home that is draining. If only is
+// a node's id, it looks at that node alone.
 func (cl *client) errDrainingHome(destination, only string) error {
 	for id, c := range cl.conns {
 		if (only == "" || only == id) && c.hosted.Hosts(destination) && !c.hosted.Accepts(destination) {

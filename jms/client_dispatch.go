@@ -15,8 +15,8 @@ import (
 
 // A dispatch is what a route needs to choose a home for each message.
 type dispatch struct {
-	// These hold for one generation of the node's links. Any message that the plan does
-	// not tie to one home goes to the homes in turn.
+	// These fields are valid for one generation of the client's links. The plan ties some messages
+	// to one home, by their message group or id. All other messages go to the homes round robin.
 	generation uint64
 	homes      []*conn
 	plan       partition.Plan
@@ -25,10 +25,11 @@ type dispatch struct {
 	// awaitsOldHome holds back the messages that the plan ties to a home: see hasMisplaced.
 	awaitsOldHome bool
 
-	// A round looks at the waiting messages in order. A stream that has no room for one
-	// takes no more in that round, so that none overtakes another.
+	// round counts the passes over the waiting messages, each of which goes in order. A send stream
+	// that has no room for one message takes no more in that round, so that no message overtakes
+	// another.
 	round uint64
-	// triedRelays are the nodes that had no way to a temporary destination.
+	// triedRelays are the nodes that could not relay to the route's temporary destination.
 	triedRelays []string
 }
 
@@ -62,10 +63,10 @@ func (r *route) refresh() bool {
 	return true
 }
 
-// hasMisplaced reports whether a linked home has yet to answer for a message whose group now
-// belongs at another, as after a drain. If the old home refuses the message, that must still
-// reach the new home before the rest of its group. A home that is not linked may be gone for
-// good, and is not waited for.
+// hasMisplaced reports whether a linked home has yet to answer for a message whose message group
+// now belongs at another home, as after a drain. If the old home refuses the message, the message
+// must still reach the new home before the rest of its group. A home that is not linked may be gone
+// for good, and is not waited for.
 func (r *route) hasMisplaced() bool {
 	if r.plan.Keyed == nil || !r.plan.Keyed.Groups {
 		return false
@@ -78,14 +79,15 @@ func (r *route) hasMisplaced() bool {
 	return false
 }
 
-// planFor is partition.PlanFor over the client's links.
+// planFor returns the plan that ties a destination's message groups and ids to homes. It also sends
+// the plan's partitions to the homes that lack them.
 func (cl *client) planFor(destination string) partition.Plan {
 	hosts, send := func(c *conn) *hosted.Set { return c.hosted }, func(c *conn, op wire.Op) { c.link.Send(op) }
 	return partition.PlanFor(cl.planner, destination, cl.conns, hosts, send, wire.At(time.Now()))
 }
 
-// dispatchFrom moves to their streams the waiting messages that can go, from an index on.
-// Those before it have had their chance in this round.
+// dispatchFrom moves the waiting messages that can go to their send streams, starting at an index.
+// The messages before that index have been tried in this round already.
 func (r *route) dispatchFrom(from int) {
 	if r.refresh() || from == 0 || r.plan.Keyed == nil {
 		from = 0
@@ -115,7 +117,7 @@ func (r *route) dispatchFrom(from int) {
 	}
 }
 
-// sendStreamFor returns the stream that can take a message now, or nil.
+// sendStreamFor returns a send stream that can take a message now, or nil.
 func (r *route) sendStreamFor(key wire.Key) *sendStream {
 	if home := r.plan.HomeOf(key); home != "" {
 		if c := r.client.homeOf(r.destination, home); c != nil && !r.awaitsOldHome {
@@ -132,7 +134,8 @@ func (r *route) sendStreamFor(key wire.Key) *sendStream {
 	return nil
 }
 
-// homeOf returns the link to a node if that accepts a destination's messages, or nil.
+// homeOf returns the link to a node if that node accepts a destination's messages, and otherwise
+// nil.
 func (cl *client) homeOf(destination, node string) *conn {
 	if c := cl.conns[node]; c != nil && c.hosted.Known() && c.hosted.Accepts(destination) {
 		return c
@@ -140,7 +143,7 @@ func (cl *client) homeOf(destination, node string) *conn {
 	return nil
 }
 
-// readySendStream returns the stream to a home, unless that has no room.
+// readySendStream returns the send stream to a home, or nil if that send stream has no room.
 func (r *route) readySendStream(c *conn) *sendStream {
 	s := r.sendStreams[c.link.Node]
 	if s == nil {
@@ -154,7 +157,7 @@ func (r *route) readySendStream(c *conn) *sendStream {
 	return s
 }
 
-// triesElsewhere reports whether a message that a home has refused may go to another.
+// triesElsewhere reports whether a message that a home has refused may go to another home.
 func (r *route) triesElsewhere(from *conn, key wire.Key, refusal wire.Code) bool {
 	switch _, temporary := wire.ParseTemporary(r.destination); {
 	case r.home != "":
@@ -172,7 +175,8 @@ func (r *route) triesElsewhere(from *conn, key wire.Key, refusal wire.Code) bool
 	return true // the node has ceased to be a home, or is no relay
 }
 
-// awaitHomeOf waits until a home that may have a message is linked, and returns it.
+// awaitHomeOf waits until a home that may store the message with this key is linked, and returns
+// it.
 func (cl *client) awaitHomeOf(ctx context.Context, destination string, key wire.Key) (*conn, error) {
 	for {
 		homes, err := cl.awaitHomes(ctx, destination, func() []*conn { return cl.targets(destination) })

@@ -8,9 +8,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// An index holds values by destination, so that news of one destination reaches
-// the values that it may concern without a walk of the others. The zero index is
-// empty.
+// An index holds values by destination, so that a change to one destination can find the values
+// that it may concern without visiting the others. The zero index is empty.
 //
 // It is a tree, with a level for each word of a topic up to the first wildcard.
 type index[T comparable] struct {
@@ -18,11 +17,11 @@ type index[T comparable] struct {
 	children map[string]*index[T]
 }
 
-// wildcard is the last step in the path of a topic that has one.
+// wildcard is the last step in the path of a topic that has a wildcard.
 const wildcard = "#"
 
-// nodeKey stands in an index for the destinations that only one node can have,
-// and that come and go with the link to that node.
+// nodeKey returns the index key for the destinations that only one node can have, and that come and
+// go with the link to that node.
 func nodeKey(id string) string { return "node:" + id }
 
 func indexPath(destination string) []string {

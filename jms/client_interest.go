@@ -8,19 +8,19 @@ import (
 	"github.com/skeinmq/skein/internal/linking"
 )
 
-// currentInterest implements [linking.Linker.Interest]. It takes the lock, and calls ofHomes with
-// the lock held, for the interest of the node's homes, so that no change can come between that
-// and the returned channel.
+// currentInterest implements [linking.Linker.Interest]. ofHomes returns the interest of the node's
+// homes. currentInterest takes the lock and calls ofHomes with the lock held, so that the returned
+// channel reports every change that the result lacks.
 func (cl *client) currentInterest(lately time.Duration, ofHomes func() linking.Interest) (linking.Interest, <-chan struct{}) {
 	now := time.Now()
 	cl.mu.Lock()
 	defer cl.mu.Unlock()
 	stored := ofHomes()
 	homes, keyed, uses, nodes := stored.Homes, stored.Keyed, stored.Uses, stored.Nodes
-	var set string
+	var replicaSet string
 	if cl.replica != nil {
-		set = cl.replica.leadership.Home
-		if last := cl.replicaSetHosted[set]; last != nil {
+		replicaSet = cl.replica.leadership.Home
+		if last := cl.replicaSetHosted[replicaSet]; last != nil {
 			homes = append(homes, last.All()...)
 			for _, k := range last.Keys.All() {
 				keyed = append(keyed, k.Destination)
@@ -41,7 +41,7 @@ func (cl *client) currentInterest(lately time.Duration, ofHomes func() linking.I
 	for c := range cl.consumers {
 		consumes = append(consumes, c.attach.Destination)
 	}
-	if cl.draining() { // it needs the other homes of all that it has, as a consumer would
+	if cl.draining() { // a draining node needs the other homes of all its destinations, as a consumer would
 		consumes = append(consumes, homes...)
 	}
 	for _, s := range cl.sender.sendStreams {
@@ -55,10 +55,10 @@ func (cl *client) currentInterest(lately time.Duration, ofHomes func() linking.I
 		}
 	}
 	nodes = slices.AppendSeq(nodes, maps.Keys(cl.awaitedNodes))
-	nodes = slices.DeleteFunc(nodes, func(id string) bool { return id == cl.id || id == set })
+	nodes = slices.DeleteFunc(nodes, func(id string) bool { return id == cl.id || id == replicaSet })
 	return linking.Interest{
 		Homes: distinct(homes), Keyed: distinct(keyed), Uses: distinct(append(uses, consumes...)), Consumes: distinct(consumes),
-		Set: set, Nodes: distinct(nodes),
+		Set: replicaSet, Nodes: distinct(nodes),
 	}, cl.interest.next()
 }
 
@@ -82,8 +82,8 @@ func (cl *client) reachable(id string) bool {
 	return cl.conns[id] != nil || cl.online[id]
 }
 
-// use counts r's destination among the node's uses. It reads no clock, since it
-// runs for each message.
+// use records that the node uses r's destination. It reads no clock, since it runs for each
+// message.
 func (r *route) use() {
 	r.used = true
 	if r.seenUsed.IsZero() && r.hasOneDestination() {
@@ -91,7 +91,7 @@ func (r *route) use() {
 	}
 }
 
-// needNode counts a node in the interest until done. Both are called with mu held.
+// needNode adds a node to the client's interest until done is called. Both are called with mu held.
 func (cl *client) needNode(id string) (done func()) {
 	cl.awaitedNodes[id]++
 	cl.interest.raise()

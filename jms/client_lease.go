@@ -9,14 +9,14 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A lease is what a consumer knows of how long a delivery is its own. The home times
-// that from when it hears of a start or an extension, and the consumer from before it
-// sends one. So the consumer's deadline is never the later of the two.
+// A lease is the consumer's estimate of how long it may keep a delivery. The home starts its timer
+// when it receives a Start or an Extend, and the consumer starts its own before it sends one. So
+// the consumer's deadline is never later than the home's.
 type lease struct {
 	deadline time.Time // zero for none
 	// asked is the deadline that the last Extend asked for.
 	asked time.Time
-	// lost says why the message may go to another, if that is known before the deadline.
+	// lost says why the message may go to another consumer, if that is known before the deadline.
 	lost error
 }
 
@@ -25,14 +25,14 @@ var (
 	errSessionClosed error = wire.Stale.Errorf("the delivery is over: its session was closed")
 )
 
-// UntilStale returns a copy of ctx that also ends when the message may go to another
-// consumer: at its AckTimeout, as Extend has moved that, when its consumer loses its
-// home, or when a Close gives it back. [context.Cause] is then an [ErrStale]. Once the
-// delivery has been settled, only ctx or cancel ends the copy. Call cancel when the work
+// UntilStale returns a copy of ctx that also ends when the message may go to another consumer. That
+// happens at the AckTimeout or the deadline that Extend has set, when the consumer loses the
+// message's home, or when a Close gives the message back. [context.Cause] is then an [ErrStale].
+// Once the delivery has been settled, only ctx or cancel ends the copy. Call cancel when the work
 // is over.
 //
-// A home of an earlier release does not tell its queue's AckTimeout. Only the
-// consumer's own, or a time given to Extend, then counts.
+// A home that runs an earlier release does not report its queue's AckTimeout. Only the consumer's
+// own AckTimeout, or a time given to Extend, then counts.
 func (d *Delivery) UntilStale(ctx context.Context) (_ context.Context, cancel context.CancelFunc) {
 	return Batch{d}.UntilStale(ctx)
 }
@@ -64,11 +64,11 @@ func (b Batch) UntilStale(ctx context.Context) (_ context.Context, cancel contex
 	}
 }
 
-// A leaseWatch ends a context when one of some deliveries goes stale. It is told at once
-// of a loss or an earlier deadline, and finds a later deadline when its timer fires.
+// A leaseWatch ends a context when any of its deliveries goes stale. It is notified at once of a
+// loss or of an earlier deadline. It notices a later deadline when its timer fires.
 type leaseWatch struct {
 	consumer *Consumer
-	batch    Batch // nil once it has stopped
+	batch    Batch // nil once the watch has stopped
 	end      context.CancelCauseFunc
 	timer    *time.Timer
 	due      time.Time // when timer fires, or zero
@@ -91,6 +91,8 @@ func (a *attachment) loseWatched() {
 	}
 }
 
+// review stops w if one of its deliveries is stale, and otherwise sets its timer for the next
+// deadline.
 func (w *leaseWatch) review() {
 	var next time.Time
 	for _, d := range w.batch {
@@ -110,7 +112,7 @@ func (w *leaseWatch) review() {
 	w.wakeBy(next)
 }
 
-// wakeBy has w look at its deliveries no later than a deadline.
+// wakeBy makes w check its deliveries no later than deadline.
 func (w *leaseWatch) wakeBy(deadline time.Time) {
 	if earlier(w.due, deadline).Equal(w.due) {
 		return
@@ -148,8 +150,8 @@ func (w *leaseWatch) stop(cause error) {
 	w.end(cause)
 }
 
-// deadline returns when a lease ends that is given some time from now. No time means
-// the AckTimeout.
+// deadline returns the end of a lease that lasts for by, counted from now. Zero means the
+// AckTimeout.
 func (a *attachment) deadline(now time.Time, by wire.Millis) time.Time {
 	by = cmp.Or(by, a.timeout, a.consumer.attach.Delay)
 	if by <= 0 {
@@ -158,8 +160,9 @@ func (a *attachment) deadline(now time.Time, by wire.Millis) time.Time {
 	return now.Add(by.Duration() - time.Millisecond) // a home rounds its clock down
 }
 
-// moveDeadlines follows an Extend that has just been sent. An earlier deadline holds at
-// once. A later one holds only once the home has agreed, since the old may pass first.
+// moveDeadlines updates the leases after an Extend has been sent. An earlier deadline applies at
+// once. A later deadline applies only when the home has agreed, since the old deadline may pass
+// first.
 func (a *attachment) moveDeadlines(part Batch, by wire.Millis, extend *call) {
 	asked := a.deadline(time.Now(), by)
 	for _, d := range part {
@@ -179,7 +182,7 @@ func (a *attachment) moveDeadlines(part Batch, by wire.Millis, extend *call) {
 	}
 }
 
-// earlier returns the earlier of two deadlines, of which a zero one is none.
+// earlier returns the earlier of two deadlines. A zero time means no deadline.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

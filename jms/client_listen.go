@@ -15,20 +15,20 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Listen calls handle for each message, up to Concurrency at once, until Receive
-// would fail. It waits for the calls that are running, and returns that error.
+// Listen calls handle for each message, with up to Concurrency calls at once, until Receive would
+// fail. It then waits for the calls that are running, and returns Receive's error.
 //
-// If handle returns nil, the message is acknowledged. If it returns an error or
-// panics, the message is rejected, and its dead letter would give that cause.
-// Neither happens if handle has settled the message itself. An error that comes
-// after ctx has ended is not held against the message, which is returned.
+// If handle returns nil, the message is acknowledged. If handle returns an error or panics, the
+// message is rejected; should the message become a dead letter, it gives that error as its reason.
+// Neither happens if handle has settled the message itself. An error that handle returns after ctx
+// has ended does not count against the message, which is returned to its queue.
 //
-// Messages whose last deliveries ended in crashes are handled one at a time in the
-// node, so that only the one that causes those runs out of deliveries.
+// Messages whose last deliveries ended in crashes are handled one at a time in the node, so that
+// only the message that causes the crashes runs out of deliveries.
 //
-// In a ClientAck session it is for handle to acknowledge. In a Transacted one,
-// nil commits and an error discards the sends. Closing the session rolls back a
-// commit that waits for a home or for room.
+// In a ClientAck session, handle must acknowledge the messages itself. In a Transacted session, nil
+// commits and an error discards the sends. Closing the session rolls back a commit that waits for a
+// home or for room.
 func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Delivery) error) error {
 	return c.listen(ctx, nil, func(ctx context.Context, b Batch) error { return handle(ctx, b[0]) })
 }
@@ -36,7 +36,7 @@ func (c *Consumer) Listen(ctx context.Context, handle func(context.Context, *Del
 // A handler must neither change nor keep the slice that it is given.
 type handler func(context.Context, Batch) error
 
-// listen calls handle for each message, or for each batch if it is given a config for that.
+// listen calls handle for each message or, if batch is not nil, for each batch.
 func (c *Consumer) listen(ctx context.Context, batch *BatchConfig, handle handler) error {
 	if mode := c.mode(); c.concurrency > 1 && (mode == ClientAck || mode == Transacted) {
 		return wire.Invalid.Errorf("a session that settles its messages together takes them one at a time: use a session for each handler")
@@ -48,7 +48,7 @@ func (c *Consumer) listen(ctx context.Context, batch *BatchConfig, handle handle
 		workers.Go(func() error {
 			var room Batch
 			for {
-				b, held, err := c.next(taking, listening, batch, room)
+				b, slots, err := c.next(taking, listening, batch, room)
 				if err != nil {
 					if taking.Err() != nil && ctx.Err() == nil {
 						return nil // another worker has the cause
@@ -56,7 +56,7 @@ func (c *Consumer) listen(ctx context.Context, batch *BatchConfig, handle handle
 					stop()
 					return err
 				}
-				c.process(ctx, b, held, handle)
+				c.process(ctx, b, slots, handle)
 				clear(b)
 				room = b[:0]
 			}
@@ -66,8 +66,8 @@ func (c *Consumer) listen(ctx context.Context, batch *BatchConfig, handle handle
 }
 
 // process calls handle, and settles b as its result says.
-func (c *Consumer) process(ctx context.Context, b Batch, held slotCount, handle handler) {
-	defer c.client.releaseSlots(held)
+func (c *Consumer) process(ctx context.Context, b Batch, slots slotCount, handle handler) {
+	defer c.client.releaseSlots(slots)
 	first := b[0]
 	ctx, span := c.trace(ctx, "process", time.Time{}, b)
 	failure := c.run(ctx, b, handle)
@@ -98,8 +98,9 @@ func (c *Consumer) run(ctx context.Context, b Batch, handle handler) (err error)
 func (c *Consumer) conclude(ctx context.Context, b Batch, failure error) (err error) {
 	stopped, mode := ctx.Err(), c.mode()
 	if stopped != nil || mode == Transacted {
-		// What was done is worth a moment to settle. A commit is undone if its
-		// context ends midway, where an acknowledgement is not.
+		// Work that has been done deserves a moment to be settled after ctx ends. A commit always
+		// needs that moment: it is undone if its context ends midway, whereas an acknowledgement is
+		// not.
 		var cancel context.CancelFunc
 		ctx, cancel = grace.Context(ctx, gracePeriod, nil)
 		defer cancel()

@@ -9,8 +9,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A listenerSession is a [session.Session]. Where a route or a consumer has a nil one, that
-// stands for the node's own program.
+// A listenerSession acts for one remote client of a STOMP or AMQP listener. It implements
+// [session.Session], which documents its exported methods. A route or a consumer whose
+// listenerSession is nil belongs to the node's own application.
 type listenerSession struct {
 	client *client
 	remote *wire.Client
@@ -23,7 +24,7 @@ type listenerSession struct {
 	blockers   map[*route]error
 	unblocking broadcast
 
-	consumers map[*Consumer]struct{} // those that are attached, the cancelled too
+	consumers map[*Consumer]struct{} // all that are attached, including the cancelled
 	getters   map[string]*Consumer   // by queue
 	// unsettled has the deliveries by the numbers that the listener knows.
 	unsettled  map[uint64]*Delivery
@@ -44,8 +45,8 @@ func (cl *client) newListenerSession(cfg session.Config) session.Session {
 
 func (s *listenerSession) speaksAMQP() bool { return s != nil && s.remote.AMQP }
 
-// identityFor returns what a link's operations say of the client. Any home but the own judges
-// them as the node's.
+// identityFor returns the remote client's identity for operations on c's link, or nil. Only the
+// node's own home is given the identity. Any other home authorizes the operations as the node's.
 func (s *listenerSession) identityFor(c *conn) *wire.Client {
 	if s == nil || !c.link.Trusted {
 		return nil
@@ -77,7 +78,8 @@ func (s *listenerSession) Allow(action wire.Action, destination string) error {
 	})
 }
 
-// clean returns a destination in its one form, if the client may act on it.
+// clean returns a destination in canonical form, with an error unless the remote client may act on
+// it.
 func (s *listenerSession) clean(action wire.Action, destination string) (string, error) {
 	destination, err := wire.Clean(destination)
 	if err != nil {
@@ -89,7 +91,7 @@ func (s *listenerSession) clean(action wire.Action, destination string) (string,
 func (s *listenerSession) Close() {
 	cl := s.client
 	var calls []*call
-	_ = s.locked(func() error { // a node that has stopped has undone it all
+	_ = s.locked(func() error { // if the node has stopped, it has undone all this already
 		s.closed = true
 		s.abandonSends()
 		clear(s.unsettled)
@@ -108,8 +110,8 @@ func (s *listenerSession) Close() {
 	waitBriefly(calls...)
 }
 
-// leave has the own home delete the session's queues. A replica set is asked for as long
-// as it takes that to have a leader.
+// leave asks the node's own home to delete the session's queues. If that home is a replica set, the
+// request is repeated for as long as the replica set takes to have a leader.
 func (s *listenerSession) leave() *call {
 	left := &call{done: make(chan struct{})}
 	s.client.running.Go(func() {

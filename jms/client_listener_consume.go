@@ -14,17 +14,21 @@ import (
 // maxGetters bounds the queues that a session stays attached to, for its next Get.
 const maxGetters = 64
 
-// listenerState is what a Consumer has if it is a listener's.
+// listenerState is the part of a Consumer that is used only if the consumer belongs to a
+// listenerSession.
 type listenerState struct {
 	listener *listenerSession
-	// window is nil for a consumer that serves Get, and shared is if it has only the one.
+	// window is the consumer's own window, and is nil for a consumer that serves Get. shared is a
+	// window that it shares with other consumers, or nil.
 	window, shared *window
-	// taking counts the messages that a Receive has in hand, and the windows have counted.
+	// taking counts the messages that a Receive under way has taken, and that the windows count as
+	// used.
 	taking int
 	// stalled says that the listener has left messages waiting, and is not to be sent more.
 	stalled bool
 
-	// allowedBy is the policy that let the client consume. If a later one does not, denial says why.
+	// allowedBy is the policy that let the remote client consume. If a later policy does not,
+	// denial says why.
 	allowedBy *policy
 	denial    error
 
@@ -33,7 +37,7 @@ type listenerState struct {
 	left        int64             // the messages that were ready after the last delivery
 }
 
-// hasLostQueue reports whether c is one that ends with its queue, and that has gone.
+// hasLostQueue reports whether c is a consumer that ends with its queue, and that queue has gone.
 func (c *Consumer) hasLostQueue() bool {
 	return c.lostQueue || c.listener.speaksAMQP() && len(c.attachments) == 0 && c.client.replicaSetErrFor(c.attach.Destination) == nil
 }
@@ -79,7 +83,7 @@ func (s *listenerSession) newConsumer(from string, cfg ConsumerConfig, terms wir
 	return c, nil
 }
 
-// attach returns once a home has taken c.
+// attach returns once a home has accepted c.
 func (s *listenerSession) attach(ctx context.Context, c *Consumer) error {
 	if queue := c.attach.Destination; s.mayLag(queue) && !s.Reaches(queue) {
 		if err := s.catchUp(ctx, queue); err != nil {
@@ -137,7 +141,7 @@ func (cc *listenerConsumer) Cancel() {
 	c.client.mu.Lock()
 	if !c.closed {
 		calls = c.close()
-		for _, a := range c.attachments { // those that stay, for what is unsettled
+		for _, a := range c.attachments { // the attachments that stay for unsettled deliveries
 			if a.conn.link.Has(wire.ServesSessions) {
 				calls = append(calls, a.conn.ask(wire.Op{Kind: wire.Stop, Consumer: a.id, Round: a.round}))
 			}
@@ -219,8 +223,8 @@ func (cl *client) reviewListenerRights() {
 	}
 }
 
-// reviewListenerRight ends the consumer of a listener's client, unless that may still consume.
-// The homes see only the node, so they cannot.
+// reviewListenerRight ends c unless its remote client may still consume. The homes cannot do this,
+// since they see only the node.
 func (c *Consumer) reviewListenerRight() {
 	cl, destination := c.client, c.attach.Destination
 	err := c.listener.Allow(wire.MayConsume, destination)

@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// call asks the own home, as the client.
+// call sends a request to the node's own home, with the remote client's identity.
 func (s *listenerSession) call(ctx context.Context, op wire.Op) (*wire.Op, error) {
 	op.Client = s.remote
 	return s.client.ownAdmin().call(ctx, op)
@@ -53,7 +53,7 @@ func (s *listenerSession) describeElsewhere(ctx context.Context, op wire.Op, not
 	if err == nil {
 		err = cl.wait(ctx, asked)
 	}
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) { // an older home has said only that it has one
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) { // a home of an earlier release has announced only that it has the destination
 		return session.Description{}, err
 	}
 	d := descriptionIn(&asked.reply)
@@ -69,7 +69,8 @@ func (s *listenerSession) Create(ctx context.Context, r *wire.Resources) (sessio
 	return d, err
 }
 
-// hasBindings reports whether the own home has some bindings, and the client may use their ends.
+// hasBindings reports whether the node's own home has all of bindings, and the remote client may
+// use the destinations at both ends of each.
 func (s *listenerSession) hasBindings(ctx context.Context, bindings []wire.Binding) bool {
 	r := &wire.Resources{Bindings: slices.Clone(bindings)}
 	err := r.Clean(func(_ wire.Action, destination string) error { return wire.Guard(s.Allow).AllowsUse(destination) })
@@ -85,7 +86,8 @@ func (s *listenerSession) Provide(ctx context.Context, r *wire.Resources) error 
 }
 
 func (s *listenerSession) create(ctx context.Context, r *wire.Resources, allow wire.Guard) (session.Description, error) {
-	// The home cleans what it is given in place, and may still have it when ctx has ended.
+	// Copy r: the home cleans what it is given in place, and may still be using it after ctx has
+	// ended.
 	r = &wire.Resources{Queues: slices.Clone(r.Queues), Exchanges: slices.Clone(r.Exchanges), Bindings: slices.Clone(r.Bindings)}
 	if err := r.Clean(allow); err != nil {
 		return session.Description{}, err
@@ -115,7 +117,7 @@ func (s *listenerSession) Unbind(ctx context.Context, b wire.Binding) error {
 
 func (s *listenerSession) Purge(ctx context.Context, queue string) (int64, error) {
 	clean, err := s.clean(wire.MayAdminister, queue)
-	if errors.Is(err, ErrDenied) && s.Allow(wire.MayDeclare, clean) == nil { // it could delete the queue
+	if errors.Is(err, ErrDenied) && s.Allow(wire.MayDeclare, clean) == nil { // a client that may delete the queue may also purge it
 		err = nil
 	}
 	if err != nil {

@@ -11,11 +11,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// An AMQP client is given a confirm for a message whose queue does not exist. So a
-// destination must not pass for missing because its home is away, or has yet to be heard.
+// An AMQP client gets a confirm even for a message whose queue does not exist. So a destination
+// must not be taken for missing merely because its home is not linked, or has yet to announce it.
 
-// ownDestinations stands for all that a session sends to its own home. They share one
-// route, and so keep their order, and one stream with one record in the store.
+// ownDestinations is the route's destination for everything that a session sends to its node's own
+// home. Those messages share one route, and so keep their order. They also share one send stream,
+// with one record in the store.
 const ownDestinations = "the client's destination"
 
 // maxUnlinkedHosted bounds the homes whose destinations are remembered while they are not linked.
@@ -28,8 +29,8 @@ type chosenRoute struct {
 	key         routeKey
 }
 
-// ownHosted returns what the node, or its replica set, is a home of. It is nil if that is
-// not known yet.
+// ownHosted returns the destinations that the node, or its replica set, is a home of. It returns nil
+// if they are not known yet.
 func (cl *client) ownHosted() *hosted.Set {
 	if cl.replica != nil {
 		return cl.replicaSetHosted[cl.replica.leadership.Home]
@@ -37,7 +38,7 @@ func (cl *client) ownHosted() *hosted.Set {
 	return cl.self.hosted
 }
 
-// chooseRoute returns the route for a destination, unless that has no home.
+// chooseRoute returns the route for a destination, unless the destination has no home.
 func (s *listenerSession) chooseRoute(destination string) (_ routeKey, found bool) {
 	cl := s.client
 	if last := &s.lastRoute; last.destination == destination && last.generation == cl.generation {
@@ -53,8 +54,9 @@ func (s *listenerSession) chooseRoute(destination string) (_ routeKey, found boo
 	return key, true
 }
 
-// isKeyed reports whether a message's group or id may tie it to another home than the own.
-// The answer must outlast a failover, or the messages would change routes and lose their order.
+// isKeyed reports whether a message's group or id may tie it to another home than the node's own.
+// The answer must stay the same across a failover, or the messages would change routes and lose
+// their order.
 func (cl *client) isKeyed(destination string, own *hosted.Set) bool {
 	for _, c := range cl.conns {
 		if _, keyed := c.hosted.Keys.Find(destination); keyed {
@@ -83,8 +85,9 @@ func (s *listenerSession) Reaches(destination string) (found bool) {
 	return found
 }
 
-// rememberOffer notes what the node of a link that has ended is a home of, if it may come back.
-func (cl *client) rememberOffer(c *conn) {
+// rememberHosted remembers the destinations of a node whose link has ended, if that node may come
+// back.
+func (cl *client) rememberHosted(c *conn) {
 	if !c.link.Durable || c.isReplicaSet() || c.hosted.Empty() {
 		return
 	}
@@ -108,14 +111,15 @@ func (s *listenerSession) unreached(destination string) error {
 	return s.client.noHome(destination)
 }
 
-// mayLag reports whether the own home may have a destination that the node has not heard of.
+// mayLag reports whether the node's replica set may have a destination that it has not yet
+// announced to this node.
 func (s *listenerSession) mayLag(destination string) bool {
 	_, temporary := wire.ParseTemporary(destination)
 	return s.remote.AMQP && s.client.replica != nil && !temporary
 }
 
-// catchUp asks the own home about a destination. Its answer comes after its word of all
-// that has been declared so far, through whichever member.
+// catchUp asks the node's own home about a destination. The home answers only after it has
+// announced everything that has been declared so far, through any replica.
 func (s *listenerSession) catchUp(ctx context.Context, destination string) error {
 	ctx, cancel := context.WithTimeout(ctx, session.HomeWait)
 	defer cancel()
@@ -126,8 +130,8 @@ func (s *listenerSession) catchUp(ctx context.Context, destination string) error
 	return err
 }
 
-// isMissing reports whether an AMQP client's destination is certain not to exist. It fails
-// if that cannot be told.
+// isMissing reports whether an AMQP client's destination is certain not to exist. It fails if it
+// cannot find out.
 func (s *listenerSession) isMissing(ctx context.Context, destination string) (bool, error) {
 	if !s.remote.AMQP || s.Reaches(destination) {
 		return false, nil

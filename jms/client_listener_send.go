@@ -11,7 +11,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// prepare readies m, if the client may send it.
+// prepare turns m into an outgoing message, if the remote client may send it.
 func (s *listenerSession) prepare(ctx context.Context, m *codec.Message) (outgoing, error) {
 	sent := draft{user: s.remote.User}
 	if err := s.client.address(&sent, Destination(m.Destination), m); err != nil {
@@ -25,7 +25,7 @@ func (s *listenerSession) prepare(ctx context.Context, m *codec.Message) (outgoi
 	return s.client.finishDraft(ctx, opSend, &sent)
 }
 
-// allowSend asks about a destination, and about each further queue that m names.
+// allowSend checks the right to send to a destination, and to each further queue that m names.
 func (s *listenerSession) allowSend(destination string, m *codec.Message) error {
 	err := s.Allow(wire.MaySend, destination)
 	if err != nil || !s.remote.AMQP || !strings.HasPrefix(destination, wire.QueuePrefix) {
@@ -116,7 +116,7 @@ func (s *listenerSession) Commit(ctx context.Context, sends []*codec.Message, ac
 		committed = append(committed, &outcomes[i])
 	}
 
-	finding := ctx // a home for the commit, which may then wait for room
+	finding := ctx // bounds the search for a home, but not the wait for room there
 	if s.remote.AMQP {
 		var cancel context.CancelFunc
 		finding, cancel = context.WithTimeout(ctx, session.HomeWait)
@@ -148,7 +148,8 @@ func (s *listenerSession) Blocked() (cause error, changed <-chan struct{}) { //n
 	return cause, s.unblocking.next()
 }
 
-// setBlocked notes why a home has last told r to wait. Nil says that it has since answered otherwise.
+// setBlocked records why a home last told r to wait. A nil cause says that the home has since given
+// another answer.
 func (s *listenerSession) setBlocked(r *route, cause error) {
 	if s == nil || (cause == nil) == (s.blockers[r] == nil) {
 		return
@@ -161,13 +162,14 @@ func (s *listenerSession) setBlocked(r *route, cause error) {
 	s.unblocking.raise()
 }
 
-// abandonSends ends the messages that no home has. Those that one has are not sent again.
+// abandonSends fails the messages that no home has yet. Messages that a home may have are not sent
+// again.
 func (s *listenerSession) abandonSends() {
 	for r := range s.routes {
 		r.fail(net.ErrClosed)
 		r.flush()
-		for _, stream := range r.sendStreams {
-			for _, receipt := range stream.inFlight {
+		for _, ss := range r.sendStreams {
+			for _, receipt := range ss.inFlight {
 				receipt.abandon()
 			}
 		}

@@ -11,18 +11,18 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// hold keeps d until the client settles it, and returns what the listener is given.
+// hold keeps d until the remote client settles it, and returns what the listener is given.
 func (s *listenerSession) hold(d *Delivery) session.Delivery {
 	s.lastNumber++
 	given := session.Delivery{Message: d.Message, Number: s.lastNumber}
-	d.Message = nil // a window of bodies would be large
+	d.Message = nil // keeping the bodies of a whole window would take much memory
 	d.consumer.held++
 	s.unsettled[given.Number] = d
 	return given
 }
 
-// takeUnsettled returns the deliveries with some numbers, which the caller must let go.
-// Stale reports any that is over.
+// takeUnsettled removes and returns the deliveries with some numbers, which the caller must pass to
+// release. stale is an error if any of them was over already.
 func (s *listenerSession) takeUnsettled(numbers []uint64) (b Batch, stale error) {
 	b = make(Batch, 0, len(numbers))
 	for _, number := range numbers {
@@ -36,8 +36,8 @@ func (s *listenerSession) takeUnsettled(numbers []uint64) (b Batch, stale error)
 	return b, stale
 }
 
-// release frees the room that some deliveries took, and detaches the cancelled consumers that
-// stayed only for those.
+// release frees the room that b's deliveries took in their windows. It detaches the cancelled
+// consumers that stayed attached only for those deliveries.
 func (s *listenerSession) release(b Batch) {
 	for run := range b.runs {
 		c := run[0].consumer
@@ -49,7 +49,7 @@ func (s *listenerSession) release(b Batch) {
 	}
 }
 
-// runs yields b in parts, each of neighbours that came through one attachment.
+// runs yields b in parts. Each part has consecutive deliveries that came through one attachment.
 func (b Batch) runs(yield func(Batch) bool) {
 	for len(b) > 0 {
 		end := 1
@@ -83,12 +83,12 @@ func (cc *listenerConsumer) Sync() session.Receipt {
 	return r
 }
 
-// settle has the homes answer r, unless that is nil.
+// settle ends some deliveries. If r is not nil, it collects the homes' answers.
 func (s *listenerSession) settle(how session.Settlement, r *settlementReceipt) {
 	cl := s.client
 	cl.mu.Lock()
 	b, stale := s.takeUnsettled(how.Numbers)
-	if how.Kind == wire.Recover { // a consumer's go back together, so that a home sees them all before it delivers any
+	if how.Kind == wire.Recover { // a consumer's messages go back together, so that a home sees them all before it delivers any
 		slices.SortStableFunc(b, func(x, y *Delivery) int { return cmp.Compare(x.from.id, y.from.id) })
 	}
 	putsBack := how.Kind == wire.Recover || how.Kind == wire.Return

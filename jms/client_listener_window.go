@@ -8,15 +8,15 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// maxTake bounds the bytes that one Receive of a listener's takes, beyond the first message.
-// They count as delivered, although the client may be slow to read them.
+// maxTake bounds the bytes that one Receive of a listenerConsumer takes, beyond the first message.
+// Those messages count as delivered, although the remote client may be slow to read them.
 const maxTake = 256 << 10
 
-// A window bounds the unsettled deliveries of some consumers of a listener's. It is a
+// A window bounds the unsettled deliveries of one or more listenerConsumers. It is a
 // [session.Window]. The client's lock guards it.
 //
-// The homes get credit only for what the windows have room for. Several homes, or consumers
-// that share a window, may between them fetch more, which goes back after maxFetchedWait.
+// The homes get credit only for what the windows have room for. Several homes, or consumers that
+// share a window, may between them fetch more than that. The excess goes back after maxFetchedWait.
 type window struct {
 	client      *client
 	limit, used int
@@ -47,7 +47,7 @@ func (w *window) SetLimit(limit int) {
 	}
 }
 
-// windows yields those that c has.
+// windows yields c's windows.
 func (c *Consumer) windows(yield func(*window) bool) {
 	if c.window != nil && yield(c.window) && c.shared != nil {
 		yield(c.shared)
@@ -71,8 +71,8 @@ func (c *Consumer) roomChanged() {
 	}
 }
 
-// awaitWindow waits for messages that the windows have room for. It counts some of the
-// first fetched as used, and returns how many.
+// awaitWindow waits for messages that the windows have room for. It takes room in the windows for
+// some of the first fetched messages, and returns how many.
 func (c *Consumer) awaitWindow(ctx context.Context) (count int, _ error) {
 	c.took(0) // after a try whose messages were all taken back
 	err := c.client.await(ctx, &c.arrival, func() bool {
@@ -93,7 +93,8 @@ func (c *Consumer) awaitWindow(ctx context.Context) (count int, _ error) {
 	return count, nil
 }
 
-// took follows awaitWindow, with how many of its messages the listener has got.
+// took is called after awaitWindow, with the number of messages that the listener really got. It
+// frees the room of the others.
 func (c *Consumer) took(count int) {
 	if lost := c.taking - count; lost > 0 {
 		c.freeRoom(lost)
@@ -101,7 +102,7 @@ func (c *Consumer) took(count int) {
 	c.taking = 0
 }
 
-// freeRoom follows the end of some of c's deliveries.
+// freeRoom frees the room of count deliveries of c that have ended.
 func (c *Consumer) freeRoom(count int) {
 	wasFull := c.shared.room() == 0
 	for w := range c.windows {
@@ -116,8 +117,9 @@ func (c *Consumer) freeRoom(count int) {
 	}
 }
 
-// renewCredit returns the credit that goes with some messages which are put back through a.
-// If it followed them, they could go to a consumer with a lower priority meanwhile.
+// renewCredit returns the credit to send in the same operation as count messages that are put back
+// through a. If the credit followed later, the messages could go to a consumer with a lower
+// priority meanwhile.
 func (a *attachment) renewCredit(count int) int {
 	c := a.consumer
 	if c.attach.Terms.Passive || c.closed || c.stalled || !a.conn.link.Has(wire.ServesSessions) {

@@ -9,30 +9,31 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A delivery is counted when its home hears that it has started, and ordinarily
-// the application does not wait for that. A message that ends the process would
-// then never be counted, and never dead-lettered. So a home marks as a suspect
-// each message that may have done so, and the count of a suspect is synced before
-// the application gets it.
+// A poison message is one that crashes the process that handles it.
+//
+// A home counts a delivery when it receives the consumer's Start, and ordinarily the application
+// does not wait for that. A poison message would then never be counted, and so never dead-lettered.
+// A home therefore flags each message that may have caused a crash as Suspect. The count of such a
+// message is synced before the application gets the message.
 
 const (
-	// allSlots is the size of Node.suspects. A message that must be handled
-	// alone takes them all, and any other suspect takes one.
+	// allSlots is the size of client.poisonSlots. A message that must be handled alone takes all
+	// the slots, and any other possible poison message takes one.
 	allSlots = 1 << 30
-	// maxSlotWait bounds how long a suspect waits for its places. The handler that
-	// it waits for may hang, or may be waiting for it.
+	// maxSlotWait bounds how long a message waits for its slots. The handler that holds them may
+	// hang, or may itself be waiting for this message.
 	maxSlotWait = time.Minute
 )
 
-// slotCount is how much of Node.suspects a listener holds.
+// A slotCount is how many of client.poisonSlots a worker of Listen holds.
 type slotCount int64
 
 // errTakenBack says that the homes took their messages back before those were started.
 var errTakenBack = errors.New("the message was taken back")
 
-// startAndSync has the homes count b, which has a suspect, and waits for that to be
-// synced. It returns the deliveries that were not taken back meanwhile. It is called
-// with no lock held. After an error all the messages are back at their homes.
+// startAndSync starts the deliveries in b, which has a possible poison message, and waits until
+// their homes have synced the counts. It returns the deliveries that were not taken back meanwhile.
+// After an error, all the messages are back at their homes. It is called with no lock held.
 func (c *Consumer) startAndSync(ctx context.Context, b Batch) (Batch, error) {
 	cl := c.client
 	var starts map[*attachment]*call
@@ -80,8 +81,9 @@ func (c *Consumer) startAndSync(ctx context.Context, b Batch) (Batch, error) {
 	return b, err
 }
 
-// acquireSlots waits until some messages may be handled: alone, or beside no suspect that
-// must be. So a crash is not held against the messages beside its cause.
+// acquireSlots waits until some messages may be handled. A message that must be handled alone waits
+// for all other possible poison messages, and they wait for it. So a crash does not count against
+// messages that merely ran at the same time as its cause. It is called with no lock held.
 func (cl *client) acquireSlots(ctx context.Context, messages []fetched) slotCount {
 	var need slotCount
 	for _, f := range messages {
@@ -106,8 +108,8 @@ func (cl *client) acquireSlots(ctx context.Context, messages []fetched) slotCoun
 }
 
 // releaseSlots undoes takePlaces.
-func (cl *client) releaseSlots(held slotCount) {
-	if held > 0 {
-		cl.poisonSlots.Release(int64(held))
+func (cl *client) releaseSlots(slots slotCount) {
+	if slots > 0 {
+		cl.poisonSlots.Release(int64(slots))
 	}
 }

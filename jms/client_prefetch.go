@@ -9,11 +9,11 @@ import (
 
 const (
 	defaultPrefetch = 512
-	// lookahead is how much work, at the consumer's pace, is fetched ahead.
+	// lookahead is how much work is fetched ahead, in time at the consumer's present rate.
 	lookahead = 20 * time.Millisecond
 	// maxFetchedWait is how long a fetched message may wait for the application.
 	maxFetchedWait = 100 * time.Millisecond
-	// maxReplicaSetDelay is the longest wait for a message that is put down to a replica set's
+	// maxReplicaSetDelay is the longest wait for a message that is attributed to a replica set's
 	// syncs, and not to an empty queue.
 	maxReplicaSetDelay = 500 * time.Millisecond
 )
@@ -24,8 +24,8 @@ const (
 type prefetch struct {
 	fetched      []fetched
 	waiting      int    // calls that want a message now
-	arrival      signal // wakes one of those calls for each message
-	fetchChanges uint64 // how often messages have come or been released
+	arrival      signal // wakes one waiting call for each message
+	fetchChanges uint64 // counts the times that messages have arrived or been released
 
 	limit        int
 	meanInterval time.Duration // a running mean of the time between two messages
@@ -35,6 +35,7 @@ type prefetch struct {
 	armed bool
 }
 
+// A fetched is a message that has arrived, and that the application has not been given yet.
 type fetched struct {
 	from *attachment
 	wire.Attempt
@@ -42,8 +43,8 @@ type fetched struct {
 	arrived  time.Time
 }
 
-// SetPrefetch changes the consumer's Prefetch, from its next Receive on. A program
-// that passes messages on can so fetch no more than it has room for.
+// SetPrefetch changes the consumer's Prefetch, from its next Receive on. A program that passes
+// messages on can thus fetch no more than it has room for.
 func (c *Consumer) SetPrefetch(prefetch int) {
 	c.client.mu.Lock()
 	defer c.client.mu.Unlock()
@@ -85,26 +86,28 @@ func (c *Consumer) addFetched(from *attachment, op *wire.Op) {
 	}
 }
 
-// take returns the first messages that were fetched. The caller must start them.
+// take removes and returns the first count fetched messages. The caller must start them.
 func (c *Consumer) take(count int) []fetched {
 	taken, now := c.fetched[:count:count], time.Now()
 	c.fetched = c.fetched[count:]
 	for i := range taken {
 		taken[i].from.fetchedCount--
 	}
-	// What is fetched ahead for a slow batch is given back, however many that has.
-	pace := maxFetchedWait
+	// A slow batch counts as slow however many messages it has, since whatever is fetched ahead for
+	// it would be given back.
+	interval := maxFetchedWait
 	if since := now.Sub(c.lastTake); since < maxFetchedWait {
-		pace = since / time.Duration(count)
+		interval = since / time.Duration(count)
 	}
-	c.meanInterval += (pace - c.meanInterval) / 4
+	c.meanInterval += (interval - c.meanInterval) / 4
 	c.lastTake = now
 	return taken
 }
 
-// discountReplicaSetWait keeps a wait for a replica set out of the consumer's pace. A set delivers only
-// after a majority's sync, which may take longer than the lookahead. A fast consumer would
-// then pass for a slow one, and get one message for each sync from then on.
+// discountReplicaSetWait keeps a wait for a replica set out of the consumer's meanInterval. A
+// replica set delivers only after a majority has synced, which may take longer than the lookahead.
+// A fast consumer would then look like a slow one, and get only one message for each sync from then
+// on.
 func (c *Consumer) discountReplicaSetWait(began time.Time) {
 	for _, a := range c.attachments {
 		if a.conn.isReplicaSet() {
@@ -116,13 +119,13 @@ func (c *Consumer) discountReplicaSetWait(began time.Time) {
 
 // replenish adjusts the credit after a message has been taken from a home.
 func (c *Consumer) replenish(from *attachment) {
-	// Only this home is judged. If another's answer were given back for being second,
-	// a home that is further away would never get a message through.
+	// Check only this home for excess. If another home's messages were given back for arriving
+	// second, a distant home would never get a message through.
 	c.releaseExcess(from)
 	c.topUp()
 }
 
-// releaseExcess keeps to the limit once no call waits. Calls that gave up leave their
+// releaseExcess enforces the prefetch limit once no call is waiting. Calls that gave up leave their
 // credit behind, which would fetch messages that nobody has asked for.
 func (c *Consumer) releaseExcess(a *attachment) {
 	if c.waiting+c.wanted == 0 && a.fetchedCount+a.credit > c.limit {
@@ -139,6 +142,8 @@ func (c *Consumer) arm(d time.Duration) {
 	}
 }
 
+// releaseIfStalled runs on c's timer. It gives back the fetched messages if the oldest has waited
+// maxFetchedWait for the application.
 func (c *Consumer) releaseIfStalled() {
 	c.client.mu.Lock()
 	defer c.client.mu.Unlock()
@@ -155,19 +160,20 @@ func (c *Consumer) releaseIfStalled() {
 	c.topUp()
 }
 
-// releaseBeforeReturn keeps what was fetched ahead from overtaking a message that is about to
-// go back to its place.
+// releaseBeforeReturn gives back what was fetched ahead, so that it does not overtake a message
+// that is about to go back to its place in the queue.
 func (c *Consumer) releaseBeforeReturn() {
 	for _, a := range c.attachments {
 		if len(c.fetched)+a.credit > 0 {
 			c.release()
-			c.arrival.wake(1) // to ask again, for all who wait, once the message is back
+			c.arrival.wake(1) // one call asks again, for all that wait, once the message is back
 			return
 		}
 	}
 }
 
-// release gives back what has been fetched or is on its way, and all credit.
+// release gives back the messages that have been fetched or are on their way, and cancels all
+// credit.
 func (c *Consumer) release() {
 	c.fetched, c.meanInterval = nil, maxFetchedWait
 	c.fetchChanges++

@@ -14,10 +14,10 @@ type Receipt struct {
 	route *route
 	done  chan struct{}
 	err   error
-	// repeats has the index of each payload that its home called a repeat.
+	// repeats has the index of each payload that its home reported as a repeat.
 	repeats []int
-	// refusal is why a home passed over a client's message, and unrouted has the indexes
-	// of those that it left out of a commit.
+	// refusal is why a home skipped a remote client's message. unrouted has the indexes of the
+	// payloads that a home left out of a commit.
 	refusal  error
 	unrouted []int
 
@@ -26,7 +26,7 @@ type Receipt struct {
 	acks     []wire.Held // of a commit
 	// sendStream is set while a home may have the message.
 	sendStream *sendStream
-	// abandoned says that nobody waits, so it is not worth another try.
+	// abandoned says that nobody waits for the message, so it is not worth another try.
 	abandoned bool
 	then      func(error)
 }
@@ -34,8 +34,8 @@ type Receipt struct {
 // ID returns the message's id.
 func (r *Receipt) ID() string { return r.key.ID }
 
-// Repeat reports whether the destination's DedupWindow had the message's ID already, so
-// that it did not store the message again. It is false until the send has succeeded.
+// Repeat reports whether the destination's DedupWindow had the message's ID already, so that the
+// home did not store the message again. It is false until the send has succeeded.
 func (r *Receipt) Repeat() bool {
 	select {
 	case <-r.done:
@@ -48,8 +48,8 @@ func (r *Receipt) Repeat() bool {
 // Done returns a channel that is closed when Wait would no longer wait.
 func (r *Receipt) Done() <-chan struct{} { return r.done }
 
-// Wait returns what Send would have. If ctx ends first, the message is withdrawn
-// unless a home may have it, in which case the error is an [ErrOutcomeUnknown].
+// Wait returns what Send would have returned. If ctx ends first, the message is withdrawn unless a
+// home may have it, in which case the error is an [ErrOutcomeUnknown].
 func (r *Receipt) Wait(ctx context.Context) error { return r.wait(ctx, true) }
 
 func (r *Receipt) wait(ctx context.Context, abandon bool) error {
@@ -74,7 +74,8 @@ func (r *Receipt) wait(ctx context.Context, abandon bool) error {
 	return r.err
 }
 
-// withdraw ends a message that waits for a home, and leaves any other alone.
+// withdraw fails r if it is still waiting on its route. It does nothing if a home may have the
+// message.
 func (r *Receipt) withdraw(cause error) {
 	if i := slices.Index(r.route.waiting, r); i >= 0 {
 		r.route.waiting = slices.Delete(r.route.waiting, i, i+1)
@@ -95,26 +96,26 @@ func (r *Receipt) abandon() {
 	}
 }
 
-// note takes a home's word that it has not stored one of r's payloads.
-func (r *Receipt) note(word wire.Repeat) {
+// note records a home's report that it has not stored one of r's payloads.
+func (r *Receipt) note(report wire.Repeat) {
 	add := func(indexes []int) []int {
-		if last := len(indexes) - 1; word.Index >= 0 && word.Index < len(r.payloads) && (last < 0 || indexes[last] < word.Index) {
-			return append(indexes, word.Index)
+		if last := len(indexes) - 1; report.Index >= 0 && report.Index < len(r.payloads) && (last < 0 || indexes[last] < report.Index) {
+			return append(indexes, report.Index)
 		}
 		return indexes
 	}
 	switch {
-	case word.Refusal == nil:
+	case report.Refusal == nil:
 		r.repeats = add(r.repeats)
 	case r.route.commit != "":
 		r.unrouted = add(r.unrouted)
 	default:
-		r.refusal = word.Refusal
+		r.refusal = report.Refusal
 	}
 }
 
-// whenDone has f run with the node's lock held, once there is an outcome, and after
-// any function that it was given before.
+// whenDone arranges for f to run once there is an outcome, with the client's lock held, and after
+// any function that whenDone was given earlier.
 func (r *Receipt) whenDone(f func(error)) {
 	select {
 	case <-r.done:
@@ -132,6 +133,7 @@ func (r *Receipt) whenDone(f func(error)) {
 	}
 }
 
+// finish gives r its outcome.
 func (r *Receipt) finish(err error) {
 	r.err, r.payloads, r.sendStream = err, nil, nil
 	if r.then != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Receive waits for the next message. It rides out lost links, and fails only if
-// ctx ends, the consumer is closed, or every home refuses it for good. If it has
-// no home when ctx ends, the error is also an [ErrNotFound], and says why.
+// Receive waits for the next message. It keeps waiting through lost links, and fails only if ctx
+// ends, the consumer is closed, or every home refuses the consumer for good. If the consumer has no
+// home when ctx ends, the error is also an [ErrNotFound], and says why.
 func (c *Consumer) Receive(ctx context.Context) (*Delivery, error) {
 	return c.receiveOne(ctx, receiving)
 }
@@ -34,8 +34,8 @@ func (c *Consumer) receiveOne(ctx context.Context, why purpose) (*Delivery, erro
 	return b[0], nil
 }
 
-// receive is next for a caller that is not a listener. It acknowledges the deliveries
-// if their session does that by itself.
+// receive is next for every caller but Listen. It also acknowledges the deliveries if their session
+// does that automatically.
 func (c *Consumer) receive(ctx context.Context, why purpose, batch *BatchConfig, room Batch) (Batch, error) {
 	var start time.Time
 	if c.client.tracer != nil {
@@ -46,8 +46,8 @@ func (c *Consumer) receive(ctx context.Context, why purpose, batch *BatchConfig,
 		c.traceReceive(ctx, start, b, err)
 	}
 	if mode := c.mode(); err == nil && (mode == AutoAck || mode == DupsOK) {
-		// The home may act on the acknowledgement whatever this call hears of it,
-		// so the messages must be handed over.
+		// The home may act on the acknowledgement even if this call gets an error, so the messages
+		// must be handed over in any case.
 		c.report(b[0], b.Ack(ctx))
 	}
 	return b, err
@@ -69,25 +69,25 @@ const (
 	listening                // Listen, ListenBatch
 )
 
-// next returns the next message, or the next batch if it is given a config for that.
-// Their homes count them as delivered. It appends them to room, which is empty. A
-// listener must free the places once it has settled them.
+// next returns the next message or, if batch is not nil, the next batch. The homes count those
+// messages as delivered. next appends them to room, which is empty. Listen must release the
+// returned slots once it has settled the deliveries. It takes the lock.
 func (c *Consumer) next(ctx context.Context, why purpose, batch *BatchConfig, room Batch) (Batch, slotCount, error) {
 	for {
-		b, held, err := c.tryNext(ctx, why, batch, room)
+		b, slots, err := c.tryNext(ctx, why, batch, room)
 		if err == nil {
-			return b, held, nil
+			return b, slots, nil
 		}
-		c.client.releaseSlots(held)
+		c.client.releaseSlots(slots)
 		if !errors.Is(err, errTakenBack) {
 			return nil, 0, err
 		}
 	}
 }
 
-func (c *Consumer) tryNext(ctx context.Context, why purpose, batch *BatchConfig, b Batch) (_ Batch, held slotCount, err error) {
+func (c *Consumer) tryNext(ctx context.Context, why purpose, batch *BatchConfig, b Batch) (_ Batch, slots slotCount, err error) {
 	var taken []fetched
-	var suspect bool
+	var mayBePoison bool
 	err = c.client.locked(func() (err error) {
 		count := 1
 		switch {
@@ -105,19 +105,19 @@ func (c *Consumer) tryNext(ctx context.Context, why purpose, batch *BatchConfig,
 		b = slices.Grow(b, count)
 		for i, f := range taken {
 			b = append(b, &Delivery{consumer: c, from: f.from, tag: f.Tag, round: f.from.round, index: i})
-			suspect = suspect || f.Suspect
+			mayBePoison = mayBePoison || f.Suspect
 		}
-		if !suspect {
+		if !mayBePoison {
 			c.start(b, false)
 			c.handToSession(b)
 		}
 		return nil
 	})
-	defer clear(taken) // the array still holds what is fetched, and must not keep these envelopes
-	if err == nil && suspect {
-		// Only a listener knows when the work on a message ends.
+	defer clear(taken) // taken shares its array with c.fetched, which must not keep these envelopes
+	if err == nil && mayBePoison {
+		// Only Listen knows when the work on a message ends.
 		if why == listening {
-			held = c.client.acquireSlots(ctx, taken)
+			slots = c.client.acquireSlots(ctx, taken)
 		}
 		b, err = c.startAndSync(ctx, b)
 	}
@@ -127,11 +127,11 @@ func (c *Consumer) tryNext(ctx context.Context, why purpose, batch *BatchConfig,
 	if err == nil && c.client.tracer != nil {
 		c.client.keepHeads(b)
 	}
-	return b, held, err
+	return b, slots, err
 }
 
-// start tells b's homes that the application has it, and returns their answers if those
-// are asked for.
+// start tells b's homes that the application has been given b. If ask is set, it asks for answers
+// and returns the calls.
 func (c *Consumer) start(b Batch, ask bool) (answers map[*attachment]*call) {
 	now := c.lastTake
 	if ask {
@@ -150,15 +150,15 @@ func (c *Consumer) start(b Batch, ask bool) (answers map[*attachment]*call) {
 			a.conn.link.Send(op)
 		}
 	}
-	// Afterwards, since this may give back all that has not started.
+	// Replenish only afterwards, since that may give back every message that has not been started.
 	for part, rest := b.cutHome(); len(part) > 0; part, rest = rest.cutHome() {
 		c.replenish(part[0].from)
 	}
 	return answers
 }
 
-// decode gives each delivery its message, and dead-letters any that cannot be read. That
-// is an error only if none is left.
+// decode gives each delivery its message, and dead-letters any that cannot be read. It returns an
+// error only if no delivery is left.
 func (c *Consumer) decode(ctx context.Context, b Batch, taken []fetched) (Batch, error) {
 	var failure error
 	b = slices.DeleteFunc(b, func(d *Delivery) bool {
@@ -182,7 +182,8 @@ func (c *Consumer) decode(ctx context.Context, b Batch, taken []fetched) (Batch,
 	return b, nil
 }
 
-// unmarshal decodes an envelope. A listener only reads a body, so it gets no copy of that.
+// unmarshal decodes an envelope. A STOMP or AMQP listener only reads the body, so it gets no copy
+// of the body.
 func (c *Consumer) unmarshal(envelope []byte) (*codec.Message, error) {
 	if c.listener == nil {
 		return codec.Unmarshal(envelope)
@@ -191,7 +192,7 @@ func (c *Consumer) unmarshal(envelope []byte) (*codec.Message, error) {
 	return m, codec.UnmarshalInPlace(envelope, m)
 }
 
-// handToSession has c's session hold b, if that is what settles it.
+// handToSession gives b to c's session, if the session is what settles c's deliveries.
 func (c *Consumer) handToSession(b Batch) {
 	if mode := c.mode(); mode == ClientAck || mode == Transacted {
 		for _, d := range b {
@@ -228,7 +229,7 @@ func (c *Consumer) awaitMessage(ctx context.Context, poll bool) error {
 	return c.explain(err)
 }
 
-// awaitFetched waits for a message, or until there can be none, or giveUp.
+// awaitFetched waits until a message has been fetched, c has failed, or giveUp returns true.
 func (c *Consumer) awaitFetched(ctx context.Context, giveUp func() bool) error {
 	return c.client.await(ctx, &c.arrival, func() bool {
 		c.topUp() // the credit may have been released
@@ -239,15 +240,15 @@ func (c *Consumer) awaitFetched(ctx context.Context, giveUp func() bool) error {
 // poll waits for a message, or until every home has said that it has none.
 func (c *Consumer) poll(ctx context.Context) error {
 	for {
-		turnover, setChanges := c.fetchChanges, c.client.replicaSetChanges
+		fetchChanges, replicaSetChanges := c.fetchChanges, c.client.replicaSetChanges
 		missed := c.replicaSetErr()
 		err := c.pollOnce(ctx)
 		if err == nil && missed != nil {
 			err = c.awaitReplicaSets(ctx)
 		}
-		// The answers say nothing if another call took or released what came, or if a
-		// replica set has had none to give.
-		answered := c.fetchChanges == turnover && missed == nil && c.client.replicaSetChanges == setChanges
+		// The answers prove nothing if another call took or released the messages that came, or if
+		// a replica set was unable to answer.
+		answered := c.fetchChanges == fetchChanges && missed == nil && c.client.replicaSetChanges == replicaSetChanges
 		if err != nil || len(c.fetched) > 0 || c.failure() != nil || answered {
 			return err
 		}
@@ -271,7 +272,7 @@ func (c *Consumer) pollOnce(ctx context.Context) error {
 	return c.awaitFetched(ctx, func() bool { return unanswered == 0 })
 }
 
-// report logs a failure to settle that has no caller to go to.
+// report logs a failure to settle a delivery, when there is no caller to return the error to.
 func (c *Consumer) report(d *Delivery, err error) {
 	if err != nil && c.client.Err() == nil {
 		c.client.log.Warn("a message may be delivered again", "destination", c.attach.Destination, "id", d.ID, "home", d.from.conn.link.Node, "cause", err)

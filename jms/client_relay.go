@@ -7,12 +7,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A temporary destination lives at the node that made it, which a replier may have no
-// link to. The replier then tries its other links in turn. A node that has the owner's
-// queue of replies, as for Request, takes the message into that, and the owner passes it
-// on to its temporary destination.
+// A temporary destination lives at the node that made it, its owner, and a replier may have no link
+// to the owner. The replier then tries each of its other links as a relay. A node can relay if it
+// has the owner's queue of replies, the same queue that Request uses. It puts the message in that
+// queue, and the owner passes the message on to the temporary destination.
 
-// expectReplies has the node keep a queue of replies at each home, from now on.
+// expectReplies makes the client keep a queue of replies at each home, from now on.
 func (cl *client) expectReplies() {
 	if !cl.expectsReplies {
 		cl.expectsReplies = true
@@ -22,8 +22,8 @@ func (cl *client) expectReplies() {
 	}
 }
 
-// collectRelayed opens the queue of replies at c's node, if that may be needed. It does
-// so ahead of any request on the link.
+// collectRelayed opens this node's queue of replies at c's node, if the queue may be needed. The
+// queue thus opens ahead of any request on the link.
 func (c *conn) collectRelayed() {
 	if cl := c.client; cl.expectsReplies && cl.Err() == nil && c.relays() && !c.hosted.Empty() {
 		c.openRequestor()
@@ -32,7 +32,7 @@ func (c *conn) collectRelayed() {
 
 func (c *conn) relays() bool { return c.hosted.Known() && !c.link.Self && c.link.Has(wire.Relays) }
 
-// needsRelay reports whether a destination is temporary, at a node that is out of reach.
+// needsRelay reports whether a destination is temporary, and its node is out of reach.
 func (cl *client) needsRelay(destination string) bool {
 	t, temporary := wire.ParseTemporary(destination)
 	return temporary && t.Unique != wire.Replies && !cl.reachable(t.Home)
@@ -47,15 +47,15 @@ func (cl *client) relayFor(destination string, tried []string) []*conn {
 	return relays[:min(1, len(relays))]
 }
 
-// passOn sends a message that a home has relayed to its temporary destination here. It
-// reports whether that took it.
+// passOn sends a relayed message on to its temporary destination at this node. It reports whether
+// that destination took the message. It is called with no lock held.
 func (cl *client) passOn(ctx context.Context, d *Delivery) bool {
 	if t, ok := wire.ParseTemporary(d.Destination); !ok || t.Home != cl.id || t.Unique == wire.Replies {
 		return false
 	}
 	var user string
 	if cl.access.policy.Load().isGateway(d.from.conn.link) {
-		user, _ = d.Property(UserID).AsString() // it may have none
+		user, _ = d.Property(UserID).AsString() // the message may have no user
 	}
 	asItCame := SendOption{apply: func(m *draft) { m.Persistent, m.Redelivered = d.Persistent, false }}
 	// A full queue must not hold up the other replies for long.

@@ -12,24 +12,24 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// To a client, a replica set is one home whose link comes and goes. But the set's members
-// tell it why the link is away, and it must not take that for a home with no messages.
-// All here is called with the node's lock held.
+// To a client, a replica set is one home whose link comes and goes. But the replicas tell the
+// client why that link is down, and the client must not mistake a replica set with no leader for a
+// home with no messages.
 
 func (c *conn) isReplicaSet() bool { return c.link.Term != 0 }
 
-// handleLeadership takes a member's word of its set's leader.
+// handleLeadership handles a replica's report of who leads its replica set.
 func (c *conn) handleLeadership(op *wire.Op) {
 	if op.Set == nil || op.Set.Leadership == nil {
 		return
 	}
 	c.leadership = op.Set.Leadership
 	if cl := c.client; slices.ContainsFunc(cl.links.Dials(), func(d link.Dial) bool { return d.Node == c.link.Node }) {
-		cl.replicaSetsChanged() // the word of a mere caller holds up no consumer
+		cl.replicaSetsChanged() // a report from a node that this one does not dial must hold up no consumer
 	}
 }
 
-// replicaSetLinked notes what a set is a home of, for the times when it is away.
+// replicaSetLinked remembers a replica set's destinations, for the times when it is not linked.
 func (cl *client) replicaSetLinked(c *conn) {
 	known := cl.leaderships()
 	maps.DeleteFunc(cl.replicaSetHosted, func(id string, _ *hosted.Set) bool {
@@ -47,8 +47,8 @@ func (cl *client) replicaSetsChanged() {
 	}
 }
 
-// leaderships returns the word of this node and of each that it dials, if they are members.
-// That of the members which are still linked is first.
+// leaderships returns the last report of leadership from each replica among this node and the nodes
+// that it dials. The reports of the replicas that are still linked come first.
 func (cl *client) leaderships() []*wire.Leadership {
 	var fresh, stale []*wire.Leadership
 	if cl.replica != nil {
@@ -60,14 +60,15 @@ func (cl *client) leaderships() []*wire.Leadership {
 		case cl.conns[d.Node] != nil:
 			fresh = append(fresh, d.Leadership)
 		default:
-			stale = append(stale, &wire.Leadership{Home: d.Leadership.Home, Trouble: "no member that this node names is reachable, such as " + d.Endpoint})
+			stale = append(stale, &wire.Leadership{Home: d.Leadership.Home, Trouble: "no replica that this node names is reachable, such as " + d.Endpoint})
 		}
 	}
 	return append(fresh, stale...)
 }
 
-// unlinkedReplicaSets returns what is known of the sets that are not linked. A member that does not
-// know its set's id yet may be of one that is.
+// unlinkedReplicaSets returns the reports about the replica sets that are not linked. It leaves out
+// a replica that does not know its replica set's id yet if some replica set is linked, since the
+// replica may belong to that one.
 func (cl *client) unlinkedReplicaSets() []*wire.Leadership {
 	all := cl.leaderships()
 	linked := func(l *wire.Leadership) bool { return cl.conns[l.Home] != nil && cl.conns[l.Home].hosted.Known() }
@@ -75,7 +76,8 @@ func (cl *client) unlinkedReplicaSets() []*wire.Leadership {
 	return slices.DeleteFunc(all, func(l *wire.Leadership) bool { return linked(l) || l.Home == "" && someLinked })
 }
 
-// replicaSetErr returns why a home is not linked, if it is a set. Otherwise it is nil.
+// replicaSetErr returns why a home is not linked, if that home is an unlinked replica set.
+// Otherwise it returns nil.
 func (cl *client) replicaSetErr(home string) error {
 	for _, l := range cl.unlinkedReplicaSets() {
 		if l.Home == home && home != "" {
@@ -85,8 +87,9 @@ func (cl *client) replicaSetErr(home string) error {
 	return nil
 }
 
-// replicaSetErrFor is absentSet for any set that was a home of a destination. A set that has never
-// been linked may be a home of anything, and counts unless this node is one itself.
+// replicaSetErrFor is replicaSetErr for any replica set that was a home of a destination. A replica
+// set that has never been linked may be a home of anything, so it counts too, unless this node is
+// itself a home of the destination.
 func (cl *client) replicaSetErrFor(destination string) error {
 	if t, temporary := wire.ParseTemporary(destination); temporary {
 		return cl.replicaSetErr(t.Home)
@@ -99,7 +102,7 @@ func (cl *client) replicaSetErrFor(destination string) error {
 	return nil
 }
 
-// awaitReplicaSetsOf waits until every set that may be a home of a destination is linked.
+// awaitReplicaSetsOf waits until every replica set that may be a home of a destination is linked.
 func (cl *client) awaitReplicaSetsOf(ctx context.Context, destination string) error {
 	err := cl.await(ctx, &cl.changed, func() bool { return cl.replicaSetErrFor(destination) == nil })
 	if err != nil && cl.Err() == nil {
@@ -108,7 +111,7 @@ func (cl *client) awaitReplicaSetsOf(ctx context.Context, destination string) er
 	return err
 }
 
-// replicaSetErr returns why a set that may have messages for c cannot be asked now, or nil.
+// replicaSetErr returns why a replica set that may have messages for c cannot be asked now, or nil.
 func (c *Consumer) replicaSetErr() error {
 	if c.client.replicaSetChanges == 0 && c.client.replica == nil {
 		return nil
@@ -121,16 +124,17 @@ func (c *Consumer) replicaSetErr() error {
 	return c.client.replicaSetErrFor(c.attach.Destination)
 }
 
-// awaitReplicaSets waits until c misses no set, or has a message.
+// awaitReplicaSets waits until every replica set that may have messages for c can be asked, or c
+// has a message.
 func (c *Consumer) awaitReplicaSets(ctx context.Context) error {
 	err := c.awaitFetched(ctx, func() bool { return c.replicaSetErr() == nil })
-	if why := c.replicaSetErr(); err != nil && why != nil && len(c.attachments) > 0 { // with none, explain says why
+	if why := c.replicaSetErr(); err != nil && why != nil && len(c.attachments) > 0 { // with no attachment, explain says why
 		return fmt.Errorf("%w: %w", why, err)
 	}
 	return err
 }
 
-// explainReplicaSet adds to an error why a set is not linked.
+// explainReplicaSet adds to an error why a replica set is not linked.
 func (cl *client) explainReplicaSet(l *wire.Leadership, err error) error {
 	if cl.Err() != nil {
 		return err
@@ -138,7 +142,7 @@ func (cl *client) explainReplicaSet(l *wire.Leadership, err error) error {
 	return fmt.Errorf("%w: %w", cmp.Or(cl.replicaSetErr(l.Home), l.Err()), err)
 }
 
-// ownReplicaSet returns the link to the home of the node's set, or nil.
+// ownReplicaSet returns the link to the home of the node's replica set, or nil.
 func (cl *client) ownReplicaSet() *conn {
 	if cl.replica != nil {
 		if c := cl.conns[cl.replica.leadership.Home]; c != nil && c.link.Trusted && c.hosted.Known() {
@@ -148,7 +152,7 @@ func (cl *client) ownReplicaSet() *conn {
 	return nil
 }
 
-// awaitOwnReplicaSet waits until a member is linked to its set. It is called with mu held.
+// awaitOwnReplicaSet waits until the node is linked to its replica set, if it is a replica.
 func (cl *client) awaitOwnReplicaSet(ctx context.Context) error {
 	if cl.replica == nil {
 		return nil
@@ -159,7 +163,8 @@ func (cl *client) awaitOwnReplicaSet(ctx context.Context) error {
 	return nil
 }
 
-// outboxHome returns the id of the home that has the node's outbox. It is called with mu held.
+// outboxHome returns the id of the home that has the node's outbox: the node itself, or its replica
+// set.
 func (cl *client) outboxHome(ctx context.Context) (string, error) {
 	m := cl.replica
 	if m == nil {

@@ -92,7 +92,7 @@ func (r *requestor) send(ctx context.Context, home *conn, to Destination, m *cod
 	return err
 }
 
-// openRequestor returns c's requestor. The home makes its queue before it sees whatever
+// openRequestor returns c's requestor. The home makes the queue of replies before it sees whatever
 // is sent on the link next.
 func (c *conn) openRequestor() *requestor {
 	cl := c.client

@@ -9,8 +9,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// These bound what waits on a route, and again what is unconfirmed in each of
-// its streams.
+// These limits apply to the messages that wait on a route, and separately to the unconfirmed
+// messages of each of its send streams.
 const (
 	windowMessages = 1024
 	windowBytes    = 8 << 20
@@ -19,22 +19,24 @@ const (
 // A routeKey says where messages are going.
 type routeKey struct {
 	destination string
-	// home, if set, is the one node that they may go to.
+	// home, if set, is the one node that the messages may go to.
 	home string
 	post bool
-	// commit is a transaction's id. Its route has no other.
+	// commit is the id of a transaction, if the route is that transaction's. Such a route carries
+	// nothing else.
 	commit string
-	// listener is the listener's session whose messages they are, or nil.
+	// listener is the session of the remote client that sends the messages, or nil.
 	listener *listenerSession
 }
 
-// hasOneDestination reports whether k's destination is more than a description.
+// hasOneDestination reports whether k's destination names a real destination. For a commit or for
+// ownDestinations it is only a description.
 func (k *routeKey) hasOneDestination() bool {
 	return k.commit == "" && k.destination != ownDestinations
 }
 
-// A route holds, in order, the messages for one destination that no home has.
-// Each moves on to a stream when a home can take it.
+// A route holds, in order, the messages for one destination that no home has yet. Each message
+// moves on to a send stream when a home can take it.
 type route struct {
 	routeKey
 	client *client
@@ -43,18 +45,20 @@ type route struct {
 	bytes   int
 	room    signal
 	waiters int   // how many wait for room, or for a home
-	refusal error // the last that said to wait
-	// watching says that the route is among the node's watchers.
+	refusal error // the last refusal that told the route to wait
+	// watching says that the route is among the client's watchers.
 	watching bool
 
 	sendStreams map[string]*sendStream // by home
 	dispatch
 
-	// used is set by each message, and becomes seenUsed when a linker looks.
+	// used is set by each message. When discovery next asks for the node's interest, used is
+	// cleared and seenUsed is set to that time.
 	used     bool
 	seenUsed time.Time
 }
 
+// route returns the route for a key, and makes it if there is none.
 func (cl *client) route(key routeKey) *route {
 	s := &cl.sender
 	if r := s.routes[key]; r != nil {
@@ -73,6 +77,7 @@ func (cl *client) route(key routeKey) *route {
 
 func (r *route) isFull() bool { return len(r.waiting) >= windowMessages || r.bytes >= windowBytes }
 
+// add queues a message on r, and sends it if a home can take it now.
 func (r *route) add(receipt *Receipt) *Receipt {
 	receipt.route, receipt.done = r, make(chan struct{})
 	r.waiting, r.bytes = append(r.waiting, receipt), r.bytes+receipt.size
@@ -93,18 +98,19 @@ func (r *route) flushFrom(index int) {
 		if t, ok := wire.ParseTemporary(r.destination); ok && !r.client.reachable(t.Home) {
 			r.fail(wire.NotFound.Errorf("%s is temporary, and its node is not linked to this one, or to a home of this one", r.destination))
 			r.triedRelays, r.generation = nil, 0
-		} else if r.listener.speaksAMQP() && r.home == "" && !r.client.reaches(r.destination) { // they hold up its confirms
+		} else if r.listener.speaksAMQP() && r.home == "" && !r.client.reaches(r.destination) { // waiting messages would hold up the client's later confirms
 			r.fail(r.listener.unreached(r.destination))
 		}
 	}
 	r.watch()
-	// Senders wake at half the limit, unless what waits may be for a home that is down.
+	// Wake senders at half the limit. For a keyed destination wake them as soon as there is room,
+	// since the waiting messages may be for a home that is down.
 	if (len(r.waiting) <= windowMessages/2 || r.plan.Keyed != nil) && !r.isFull() {
 		r.room.wake(windowMessages - len(r.waiting))
 	}
 }
 
-// watch keeps r among the node's watchers for as long as it has messages waiting.
+// watch keeps r among the client's watchers for as long as it has messages waiting.
 func (r *route) watch() {
 	stalled := len(r.waiting) > 0
 	if stalled == r.watching {
@@ -122,8 +128,8 @@ func (r *route) watch() {
 	}
 }
 
-// forgetRefusal stops waiting for room that no message needs any more. The next
-// may be for other queues of a topic or an exchange, or be a repeat, which needs no room.
+// forgetRefusal stops waiting for room once no message needs that room. The next message may be for
+// other queues of a topic or an exchange, or may be a repeat, which needs no room.
 func (r *route) forgetRefusal() {
 	if len(r.waiting) > 0 {
 		return
@@ -133,7 +139,7 @@ func (r *route) forgetRefusal() {
 		return
 	}
 	mayRepeat := r.plan.Keyed != nil && r.plan.Keyed.IDs
-	if strings.HasPrefix(r.destination, wire.QueuePrefix) && !mayRepeat && r.listener == nil { // a client is blocked only by a new refusal
+	if strings.HasPrefix(r.destination, wire.QueuePrefix) && !mayRepeat && r.listener == nil { // a remote client is blocked only by a new refusal
 		return
 	}
 	r.refusal = nil
@@ -153,7 +159,7 @@ func (r *route) fail(err error) {
 
 // explain adds to err why a message is waiting.
 func (r *route) explain(err error, key wire.Key) error {
-	if len(r.waiting) > 0 && r.isFull() { // the first has held up all the others
+	if len(r.waiting) > 0 && r.isFull() { // the first message has held up all the others
 		key = r.waiting[0].key
 	}
 	home := r.plan.HomeOf(key)
@@ -171,7 +177,7 @@ func (r *route) explain(err error, key wire.Key) error {
 	}
 }
 
-// retire removes r and its streams, if nothing is under way.
+// retire removes r and its send streams, if nothing is under way.
 func (r *route) retire() {
 	for _, s := range r.sendStreams {
 		if len(s.inFlight) == 0 && len(r.waiting) == 0 {

@@ -45,7 +45,7 @@ func (cl *client) post(ctx context.Context, to Destination, m *codec.Message, op
 		return err
 	}
 	key := routeKey{destination: out.destination, home: cl.id, post: true}
-	if cl.replica != nil { // any other node has its own outbox, and takes no lock to know that
+	if cl.replica != nil { // any other node has its own outbox, and needs no lock to know that
 		err = cl.locked(func() (err error) {
 			key.home, err = cl.outboxHome(ctx)
 			return err
@@ -64,13 +64,14 @@ type outgoing struct {
 	key         wire.Key
 	destination string
 	envelope    []byte
-	// repliesHere says that its ReplyTo is a temporary destination of this node.
+	// repliesHere says that the message's ReplyTo is a temporary destination of this node.
 	repliesHere bool
 	completion  *completion // or nil
 }
 
-// prepare sets the headers that are the provider's, on a copy of m. It begins the span
-// of an operation, which the caller must end unless the message is queued.
+// prepare sets the headers that JMS leaves to the provider on a copy of m, and encodes that copy.
+// It begins the operation's span, which the caller must end unless the message is queued. It is
+// called with no lock held.
 func (cl *client) prepare(ctx context.Context, operation string, to Destination, m *codec.Message, options []SendOption) (outgoing, error) {
 	var sent draft
 	if err := cl.address(&sent, to, m); err != nil {
@@ -82,7 +83,8 @@ func (cl *client) prepare(ctx context.Context, operation string, to Destination,
 	return cl.finishDraft(ctx, operation, &sent)
 }
 
-// address makes sent a draft of m, with the headers that it has before any option.
+// address fills in sent as a draft of m, with the headers that the message has before any option is
+// applied.
 func (cl *client) address(sent *draft, to Destination, m *codec.Message) error {
 	destination, err := wire.CleanTarget(string(to))
 	if err != nil {
@@ -91,7 +93,7 @@ func (cl *client) address(sent *draft, to Destination, m *codec.Message) error {
 	if m == nil {
 		return wire.Invalid.Errorf("the message for %s is nil", destination)
 	}
-	sent.Message = *m // it shares m's properties and body, and only reads them
+	sent.Message = *m // the copy shares m's properties and body, and only reads them
 	sent.Destination, sent.Persistent, sent.DeliveryCount = destination, true, 0
 	// To a home, this header says that the message is sent again on purpose.
 	sent.Redelivered = m.DeliveryCount > 0 && m.Destination == destination || m.DeadOrigin == destination
@@ -168,7 +170,7 @@ func (cl *client) submitAndWait(ctx context.Context, key routeKey, out outgoing)
 	return repeat, err
 }
 
-// submit queues a message on its route, once that has room.
+// submit queues a message on its route, once the route has room.
 func (cl *client) submit(ctx context.Context, key routeKey, out outgoing) (*Receipt, error) {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()

@@ -8,14 +8,14 @@ import (
 )
 
 const (
-	// minRoutes is how many may be kept with nothing under way.
+	// minRoutes is how many idle routes may be kept before a sweep.
 	minRoutes = 1024
-	// transientHomeWait is how long unconfirmed messages wait for a home that has no
-	// directory. If it restarts, it comes back as another.
+	// transientHomeWait is how long unconfirmed messages wait for a home that has no directory. If
+	// such a home restarts, it comes back with another id.
 	transientHomeWait = 10 * time.Second
 )
 
-// A sender is a node's routes and streams.
+// A sender holds a client's routes and send streams.
 type sender struct {
 	routes      map[routeKey]*route
 	sendStreams map[string]*sendStream // by id
@@ -26,47 +26,47 @@ func newSender() sender {
 	return sender{routes: map[routeKey]*route{}, sendStreams: map[string]*sendStream{}, sweepAt: minRoutes}
 }
 
-// handleAnswer acts on a home's answer, and reports whether it was for a stream of s.
+// handleAnswer acts on a home's answer, and reports whether it was for one of s's send streams.
 func (s *sender) handleAnswer(from *conn, op *wire.Op) bool {
-	stream := s.sendStreams[op.Stream]
-	if stream != nil && stream.conn == from {
-		stream.handleAnswer(op)
+	ss := s.sendStreams[op.Stream]
+	if ss != nil && ss.conn == from {
+		ss.handleAnswer(op)
 	}
-	return stream != nil
+	return ss != nil
 }
 
-// linkDown sets aside the streams of a link that has ended.
+// linkDown suspends the send streams of a link that has ended.
 func (s *sender) linkDown(c *conn) {
-	for _, stream := range s.sendStreams {
-		if stream.conn != c {
+	for _, ss := range s.sendStreams {
+		if ss.conn != c {
 			continue
 		}
-		stream.conn = nil
-		if stream.abandoned() {
-			stream.fail(linkLost(stream.home))
+		ss.conn = nil
+		if ss.abandoned() {
+			ss.fail(linkLost(ss.home))
 		} else if !c.link.Durable {
-			stream.giveUp = time.AfterFunc(transientHomeWait, func() {
+			ss.giveUp = time.AfterFunc(transientHomeWait, func() {
 				c.client.mu.Lock()
 				defer c.client.mu.Unlock()
-				if stream.conn == nil {
-					stream.fail(linkLost(stream.home))
+				if ss.conn == nil {
+					ss.fail(linkLost(ss.home))
 				}
 			})
 		}
-		stream.route.flush()
+		ss.route.flush()
 	}
 }
 
-// linkUp sends again what a node that is back has not confirmed.
+// linkUp sends a node that has come back the messages that it has not confirmed.
 func (s *sender) linkUp(c *conn) {
 	var routes []*route
-	for _, stream := range s.sendStreams {
-		if stream.home == c.link.Node {
-			stream.resend(c)
-			routes = append(routes, stream.route)
+	for _, ss := range s.sendStreams {
+		if ss.home == c.link.Node {
+			ss.resend(c)
+			routes = append(routes, ss.route)
 		}
 	}
-	for _, r := range routes { // afterwards, since a flush may add a stream
+	for _, r := range routes { // afterwards, since a flush may add a send stream
 		r.flush()
 	}
 }
@@ -84,7 +84,7 @@ func (s *sender) fail(cause error) {
 	for _, r := range s.routes {
 		r.fail(cause)
 	}
-	for _, stream := range s.sendStreams {
-		stream.fail(fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause))
+	for _, ss := range s.sendStreams {
+		ss.fail(fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause))
 	}
 }

@@ -11,10 +11,10 @@ import (
 // diskRetry is how often a message that waits for a full disk is sent again.
 const diskRetry = 250 * time.Millisecond
 
-// A sendStream is the numbered messages of one route to one home. The home takes
-// them only in order, and remembers how far it has. So after a lost link they
-// are sent again under the same numbers, and after a refusal it is certain that
-// none from there on was taken.
+// A sendStream is the numbered sequence of messages that one route sends to one home. The home
+// takes them only in order, and remembers how far it has got. So after a lost link, the messages
+// are sent again under the same numbers and none is stored twice. After a refusal, it is certain
+// that the home took neither the refused message nor any later one.
 type sendStream struct {
 	id    string
 	route *route
@@ -26,10 +26,11 @@ type sendStream struct {
 	bytes     int
 	window    int
 	full      bool   // it waits to be told that there is room
-	fullIn    uint64 // the last round of its route in which it had no room
+	fullIn    uint64 // the route's last round in which the send stream had no room
 	giveUp    *time.Timer
 }
 
+// ready reports whether s has room for another message.
 func (s *sendStream) ready() bool {
 	return !s.full && len(s.inFlight) < s.window && s.bytes < windowBytes && !s.conn.link.Congested()
 }
@@ -44,6 +45,7 @@ func (s *sendStream) add(r *Receipt) {
 	s.transmit(len(s.inFlight) - 1)
 }
 
+// transmit puts the i-th message in flight on the link.
 func (s *sendStream) transmit(i int) {
 	r := s.inFlight[i]
 	op := wire.Op{Kind: wire.Send, Stream: s.id, Seq: s.confirmed + 1 + uint64(i), Post: s.route.post, Payloads: slices.Clip(r.payloads)}
@@ -54,6 +56,7 @@ func (s *sendStream) transmit(i int) {
 	s.conn.link.Send(op)
 }
 
+// resend sends every message in flight again, on a new link to the same home.
 func (s *sendStream) resend(c *conn) {
 	if s.giveUp != nil {
 		s.giveUp.Stop()
@@ -64,6 +67,7 @@ func (s *sendStream) resend(c *conn) {
 	}
 }
 
+// handleAnswer handles a Room, a Confirm or a Refuse from the home.
 func (s *sendStream) handleAnswer(op *wire.Op) {
 	switch {
 	case op.Kind == wire.Room:
@@ -82,6 +86,7 @@ func (s *sendStream) handleAnswer(op *wire.Op) {
 	}
 }
 
+// confirm gives their outcomes to the messages with numbers up to upTo.
 func (s *sendStream) confirm(upTo uint64, repeats []wire.Repeat) {
 	for _, repeat := range repeats {
 		if i := repeat.Seq - s.confirmed - 1; i < uint64(len(s.inFlight)) && repeat.Seq <= upTo { // an earlier number wraps round
@@ -96,11 +101,12 @@ func (s *sendStream) confirm(upTo uint64, repeats []wire.Repeat) {
 	}
 }
 
-// refuse ends the first message in flight, unless it is worth another try, and
-// gives the rest back to the route.
+// refuse fails the first message in flight, unless that message is worth another try, and gives the
+// rest back to the route.
 func (s *sendStream) refuse(refusal *wire.Error) {
 	route, flight := s.route, s.inFlight
-	// If they are refused too, that should not cost a whole window for each.
+	// Shrink the window: if the next messages are refused too, each refusal should not cost a whole
+	// window of sends.
 	s.inFlight, s.bytes, s.window = nil, 0, 1
 	var blocker error
 	switch {
@@ -128,7 +134,7 @@ func (s *sendStream) refuse(refusal *wire.Error) {
 	route.forgetRefusal() // if all were abandoned
 }
 
-// tryAgain ends a wait for a full disk, since a home does not tell when that has room.
+// tryAgain ends a wait for a full disk, since a home does not report when its disk has room again.
 func (s *sendStream) tryAgain() {
 	_ = s.route.client.locked(func() error { // a node that has stopped has nothing to send
 		s.full, s.route.refusal = false, nil
@@ -137,7 +143,7 @@ func (s *sendStream) tryAgain() {
 	})
 }
 
-// fail ends s, and all that is in flight.
+// fail ends s, and fails every message in flight.
 func (s *sendStream) fail(err error) {
 	for _, r := range s.inFlight {
 		r.finish(err)
@@ -147,7 +153,7 @@ func (s *sendStream) fail(err error) {
 	s.route.forgetRefusal()
 }
 
-// close ends a stream that has nothing in flight.
+// close ends a send stream that has nothing in flight.
 func (s *sendStream) close() {
 	streams := s.route.client.sender.sendStreams
 	if streams[s.id] == nil {

@@ -22,7 +22,7 @@ const (
 	// DupsOK is like AutoAck, but waits neither for the home nor for its disk.
 	// It is the fastest, and a crash may repeat the last few messages.
 	DupsOK
-	// ClientAck has any Ack cover all that the session has received.
+	// ClientAck makes any Ack acknowledge every message that the session has received.
 	ClientAck
 	// Transacted holds sends and acknowledgements back until Commit.
 	Transacted
@@ -37,12 +37,12 @@ type SessionConfig struct {
 	AllowSplit bool
 }
 
-// A Session settles the messages of its consumers in one way, and may make a
-// transaction of them and its sends.
+// A Session acknowledges the messages of its consumers as its [AckMode] says. A Transacted session
+// makes one transaction of those messages and its own sends.
 type Session struct {
 	client    *client
 	cfg       SessionConfig
-	listener  *listenerSession // whose commit it makes, or nil
+	listener  *listenerSession // the remote client whose commit the session makes, or nil
 	consumers map[*Consumer]struct{}
 
 	held   map[*Delivery]struct{} // received and not settled
@@ -55,7 +55,7 @@ type Session struct {
 	repeats []string
 	// unresolved is the last transaction, if its Commit could not tell the outcome.
 	unresolved *transaction
-	// closedUnresolved says that the session was closed before it learned that outcome.
+	// closedUnresolved says that the session was closed before that outcome was known.
 	closedUnresolved bool
 	// open ends when a Transacted session is closed.
 	open context.Context
@@ -79,8 +79,8 @@ func (s *Session) Consume(ctx context.Context, from Destination, cfg ConsumerCon
 	return s.client.consume(ctx, from, cfg, s)
 }
 
-// Send is like [Node.Send], except that in a transaction it only holds the
-// message for Commit. A transaction has up to 10,000.
+// Send is like [Node.Send], except that in a transaction it only holds the message for Commit. A
+// transaction has up to 10,000 messages.
 func (s *Session) Send(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
 	if s.cfg.Mode != Transacted {
 		if err := s.locked(func() error { return nil }); err != nil {
@@ -114,10 +114,9 @@ func (s *Session) add(out outgoing) error {
 	return err
 }
 
-// Enlist makes the acknowledgement of d part of a Transacted session's
-// transaction, as if the session had received it. d must come from a consumer of
-// the same node that acknowledges each message by itself. Its Ack does nothing
-// while the transaction has it.
+// Enlist makes the acknowledgement of d part of a Transacted session's transaction, as if the
+// session had received it. d must come from an IndividualAck consumer of the same node. Its Ack
+// does nothing while the transaction has it.
 func (s *Session) Enlist(d *Delivery) error {
 	return s.locked(func() error {
 		switch {
@@ -133,8 +132,8 @@ func (s *Session) Enlist(d *Delivery) error {
 	})
 }
 
-// Recover has all that a ClientAck session has received and not acknowledged
-// delivered again, in its first order.
+// Recover gives back every message that a ClientAck session has received and not acknowledged. The
+// messages are delivered again, in their original order.
 func (s *Session) Recover(ctx context.Context) error {
 	if s.cfg.Mode != ClientAck {
 		return wire.Invalid.Errorf("only a ClientAck session can recover")
@@ -145,16 +144,16 @@ func (s *Session) Recover(ctx context.Context) error {
 	return err
 }
 
-// Close recovers or rolls back, and closes the session's consumers. A call of Commit
-// that is under way goes on, but a listener's commit stops waiting for a home or for
-// room. Close may be called again, and always returns nil.
+// Close recovers or rolls back, and closes the session's consumers. A call of Commit that is under
+// way goes on, but a commit that Listen makes stops waiting for a home or for room. Close may be
+// called again, and always returns nil.
 func (s *Session) Close() error {
 	s.client.mu.Lock()
 	s.close()
 	for d := range s.held {
 		d.lose(errSessionClosed)
 	}
-	calls, _ := settle(wire.Recover, s.takeHeld()) // what is stale has been recovered
+	calls, _ := settle(wire.Recover, s.takeHeld()) // a stale delivery is back at its home already
 	for c := range s.consumers {
 		calls = append(calls, c.close()...)
 	}
@@ -188,7 +187,7 @@ func (s *Session) hold(d *Delivery) {
 	d.consumer.held++
 }
 
-// takeHeld returns the deliveries that s holds, by where they came from.
+// takeHeld returns the deliveries that s holds, by attachment, and clears them from s.
 func (s *Session) takeHeld() map[*attachment][]*Delivery {
 	held := map[*attachment][]*Delivery{}
 	for d := range s.held {
@@ -206,12 +205,12 @@ func (s *Session) recoverAll(ctx context.Context) error {
 		return nil
 	})
 	if err = cmp.Or(err, s.client.wait(ctx, calls...)); errors.Is(err, ErrStale) {
-		return nil // its home has taken it back already
+		return nil // the home has taken the message back already
 	}
 	return err
 }
 
-// settle acknowledges or recovers deliveries, and reports any whose attachment
+// settle acknowledges or recovers deliveries. stale is an error if the attachment of any of them
 // has ended.
 func settle(kind wire.Kind, held map[*attachment][]*Delivery) (calls []*call, stale error) {
 	for a, deliveries := range held {

@@ -66,8 +66,8 @@ func (b Batch) settle(ctx context.Context, op wire.Op, rule settledRule) (err er
 	return cmp.Or(err, c.client.wait(ctx, calls...), stale)
 }
 
-// ackAll acknowledges all that s holds. Only if the calls succeed and stale is nil is b
-// acknowledged too, now or by an earlier call.
+// ackAll acknowledges every delivery that s holds. b is certain to be acknowledged, now or by an
+// earlier call, only if the returned calls succeed and stale is nil.
 func (s *Session) ackAll(b Batch, rule settledRule) (calls []*call, stale error) {
 	if slices.ContainsFunc(b, func(d *Delivery) bool { return d.settled && d.ack == nil && !rule.skips(d) }) {
 		return nil, errRecovered
@@ -81,7 +81,7 @@ func (s *Session) ackAll(b Batch, rule settledRule) (calls []*call, stale error)
 
 func (r settledRule) skips(d *Delivery) bool { return r == skipSettled && d.settlementSent }
 
-// withAck adds to calls the one that acknowledged d, if there is one.
+// withAck appends the call that acknowledged d, if there is one.
 func withAck(calls []*call, d *Delivery) []*call {
 	if d.ack == nil || len(calls) > 0 && calls[len(calls)-1] == d.ack {
 		return calls
@@ -89,7 +89,8 @@ func withAck(calls []*call, d *Delivery) []*call {
 	return append(calls, d.ack)
 }
 
-// sendToHomes sends op once to each home of b's deliveries. Stale reports any that is over.
+// sendToHomes sends op once to each home of b's deliveries. stale is an error if any delivery was
+// over already.
 func (c *Consumer) sendToHomes(b Batch, op wire.Op, rule settledRule) (calls []*call, stale error) {
 	mode, acks := c.mode(), op.Kind == wire.Ack
 	keepsPlace := op.Kind == wire.Recover || op.Kind == wire.Return
@@ -103,7 +104,7 @@ func (c *Consumer) sendToHomes(b Batch, op wire.Op, rule settledRule) (calls []*
 			}
 		case d.settled:
 			stale = errSettled
-		case d.holder != nil && acks: // it is enlisted
+		case d.holder != nil && acks: // the delivery is enlisted in a transaction
 		default:
 			open = append(open, d)
 			if d.holder != nil && (keepsPlace || op.Kind == wire.Reject) {

@@ -14,8 +14,8 @@ type signal struct {
 // raise wakes every call.
 func (s *signal) raise() { s.wake(s.awake + s.asleep.Len()) }
 
-// wake wakes calls until count are awake. It is for a change that only so many
-// can use: to wake the rest too would make its cost grow with their number.
+// wake wakes calls until count are awake. It is for a change that only count calls can use. Waking
+// the rest too would make the change's cost grow with the number of waiting calls.
 func (s *signal) wake(count int) {
 	for s.awake < count && s.asleep.Len() > 0 {
 		close(s.asleep.Remove(s.asleep.Front()).(chan struct{}))
@@ -23,11 +23,11 @@ func (s *signal) wake(count int) {
 	}
 }
 
-// await waits until ready, which it asks each time s wakes the call. It is called
-// with mu held, and lets go of it while it waits.
+// await waits until ready returns true. It calls ready each time that s wakes it. It is called with
+// mu held, and releases mu while it waits.
 //
-// It asks ready before it looks at ctx, so a call that is woken as its context ends
-// still uses the change that it was woken for, and no other call misses that.
+// It calls ready before it checks ctx. So a call that is woken just as its context ends still uses
+// the change that it was woken for, and that change is not lost to the other calls.
 func (cl *client) await(ctx context.Context, s *signal, ready func() bool) error {
 	for {
 		if err := cl.Err(); err != nil || ready() {
@@ -54,8 +54,8 @@ func (cl *client) await(ctx context.Context, s *signal, ready func() bool) error
 	}
 }
 
-// A broadcast tells of a change by closing a channel, for those who wait without
-// The client's lock. It costs nothing while nobody does.
+// A broadcast reports a change by closing a channel, for callers that wait without the client's
+// lock. It costs nothing while nobody waits.
 type broadcast struct{ c chan struct{} }
 
 func (b *broadcast) next() <-chan struct{} {

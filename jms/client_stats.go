@@ -20,7 +20,7 @@ func (cl *client) whyNotReady() error {
 	case m != nil && m.leadership.Term == 0:
 		return m.leadership.Err()
 	case m != nil && cl.ownReplicaSet() == nil:
-		return wire.NoLeader.Errorf("this member has no link to the replica set's leader")
+		return wire.NoLeader.Errorf("this replica has no link to the replica set's leader")
 	case cl.draining():
 		return errDraining
 	}
@@ -46,8 +46,8 @@ func (cl *client) addStats(s *wire.Stats) {
 	defer cl.mu.Unlock()
 	s.Dropped, s.Draining = s.Dropped+cl.lateReplies, cl.draining()
 	unconfirmed, endpoints := map[string]int{}, map[string]string{}
-	for _, stream := range cl.sender.sendStreams {
-		unconfirmed[stream.home] += len(stream.inFlight)
+	for _, sending := range cl.sender.sendStreams {
+		unconfirmed[sending.home] += len(sending.inFlight)
 	}
 	for _, d := range cl.links.Dials() {
 		if cl.conns[d.Node] != nil {
@@ -62,11 +62,11 @@ func (cl *client) addStats(s *wire.Stats) {
 	}
 	for id, c := range cl.conns {
 		if l := c.link; !l.Self {
-			word := cmp.Or(c.leadership, new(wire.Leadership))
+			leadership := cmp.Or(c.leadership, new(wire.Leadership))
 			s.Peers = append(s.Peers, wire.PeerStats{
 				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User()), Linked: true,
 				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
-				Replica: wire.Printable(word.Member), ReplicaSet: wire.Printable(word.Home), Key: l.KeyText,
+				Replica: wire.Printable(leadership.Member), ReplicaSet: wire.Printable(leadership.Home), Key: l.KeyText,
 			})
 		}
 	}
@@ -76,8 +76,8 @@ func (cl *client) addStats(s *wire.Stats) {
 	})
 }
 
-// appendDownPeers adds the discovered nodes that have failed, unless peers has their
-// endpoints already or they are linked after all. It is called with mu held.
+// appendDownPeers adds the discovered nodes that have failed, unless peers has their endpoints
+// already or they are linked after all.
 func (cl *client) appendDownPeers(peers []wire.PeerStats, unconfirmed map[string]int) []wire.PeerStats {
 	listed := map[string]bool{}
 	for _, p := range peers {

@@ -10,12 +10,12 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Tracer is told of each operation of a node's application. Package tracing/jmstrace
-// has one for OpenTelemetry.
+// A Tracer is called at the start of each operation of a node's application. Package
+// tracing/jmstrace has a Tracer for OpenTelemetry.
 //
-// It returns the context for the operation, which is a handler's if that is "process",
-// and a function that the node calls once, at the end. Both are called for many
-// operations at once, with no lock held.
+// It returns the context for the operation and a function that the node calls once, when the
+// operation ends. For "process", the handler is given that context. The Tracer and its functions
+// are called for many operations at once, with no lock held.
 type Tracer func(ctx context.Context, op Operation) (_ context.Context, end func(Outcome))
 
 // An Operation is something that an application does with messages.
@@ -24,7 +24,7 @@ type Operation struct {
 	//   - "send" or "post", which in a transaction lasts until the commit or the rollback;
 	//   - "request", which has a "send" inside it;
 	//   - "receive", told only once it has messages or has failed for good;
-	//   - "process", which is a call of a listener's handler;
+	//   - "process", which is a call of the handler of Listen or ListenBatch;
 	//   - "ack", "reject", "return" or "dead_letter";
 	//   - "commit", "rollback" or "recover", which have no Destination.
 	Name string
@@ -35,16 +35,16 @@ type Operation struct {
 
 	// Destination is where a message is sent, or what its consumer consumes from.
 	Destination Destination
-	// Temporary says that its name was made up by a node.
+	// Temporary says that the destination's name was made up by a node.
 	Temporary bool
-	// Subscription is that of the consumer, if it has a name.
+	// Subscription is the name of the consumer's subscription, if it has one.
 	Subscription string
 
-	// Messages have the headers and properties of the operation's messages, and no
-	// bodies. For "send" and "post" the Tracer may change the properties, which are then
-	// those that are sent. It must change nothing else, and must not keep the messages.
+	// Messages have the headers and properties of the operation's messages, and no bodies. For
+	// "send" and "post" the Tracer may change the properties, and the changed properties are sent.
+	// It must change nothing else, and must not keep the messages.
 	Messages []*codec.Message
-	// Request is what the message of [Node.Reply] answers. It must not be changed.
+	// Request is the request that [Node.Reply] answers. It must not be changed.
 	Request *codec.Message
 }
 
@@ -57,7 +57,7 @@ const (
 // settleNames has the names of the operations that settle deliveries.
 var settleNames = map[wire.Kind]string{wire.Ack: "ack", wire.Reject: "reject", wire.Recover: "reject", wire.Return: "return", wire.Bury: "dead_letter"}
 
-// A spanEnd ends an operation that a Tracer was told of. A nil one does nothing.
+// A spanEnd ends an operation that a Tracer has begun. A nil spanEnd does nothing.
 type spanEnd func(Outcome)
 
 func (end spanEnd) with(err error) {
@@ -66,7 +66,7 @@ func (end spanEnd) with(err error) {
 	}
 }
 
-// trace tells the node's Tracer, which it must have, that an operation begins.
+// trace tells the Tracer that an operation begins. The client must have a Tracer.
 func (cl *client) trace(ctx context.Context, op Operation) (context.Context, spanEnd) {
 	op.Node = cl.id
 	_, op.Temporary = wire.ParseTemporary(string(op.Destination))
@@ -114,8 +114,8 @@ func (c *Consumer) trace(ctx context.Context, name string, start time.Time, b Ba
 	return c.client.trace(ctx, op)
 }
 
-// traceReceive tells of a call that has got b, or has failed. A wait that ends with
-// nothing is no operation: an idle consumer would fill a trace with those.
+// traceReceive traces a call that has received b, or has failed. It does not trace a wait that ends
+// with no message, since an idle consumer would fill a trace with those.
 func (c *Consumer) traceReceive(ctx context.Context, start time.Time, b Batch, err error) {
 	if err != nil && (ctx.Err() != nil || errors.Is(err, ErrEmpty) || errors.Is(err, net.ErrClosed)) {
 		return
@@ -124,7 +124,7 @@ func (c *Consumer) traceReceive(ctx context.Context, start time.Time, b Batch, e
 	end.with(err)
 }
 
-// trace begins an operation on all that s holds, if the node has a Tracer.
+// trace begins an operation on all the deliveries that s holds, if the node has a Tracer.
 func (s *Session) trace(ctx context.Context, name string) spanEnd {
 	cl := s.client
 	if cl.tracer == nil {
@@ -149,7 +149,7 @@ func (cl *client) keepHeads(b Batch) {
 	for i, d := range b {
 		heads[i] = headOf(*d.Message)
 	}
-	cl.mu.Lock() // a session may have them already
+	cl.mu.Lock() // a session may hold the deliveries already
 	defer cl.mu.Unlock()
 	for i, d := range b {
 		d.head = heads[i]

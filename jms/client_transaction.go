@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A transaction is what one Commit was given.
+// A transaction is the sends and deliveries of one Commit.
 type transaction struct {
 	held    map[*attachment][]*Delivery
 	sends   []outgoing
@@ -18,13 +18,13 @@ type transaction struct {
 	receipt *Receipt
 }
 
-// Commit makes the session's sends, and acknowledges what it has received, in
-// one atomic write at one home. A new transaction begins.
+// Commit stores the session's sends, and acknowledges the messages that it has received, in one
+// atomic write at one home. A new transaction then begins.
 //
-// An error means that the transaction was rolled back, unless it is an
-// [ErrOutcomeUnknown]. Then Commit may be called again, before anything else is
-// sent or received, to go on waiting for the same commit: it is made only once.
-// If the error is also a [net.ErrClosed], the outcome can no longer be learned.
+// An error means that the transaction was rolled back, unless it is an [ErrOutcomeUnknown]. In that
+// case Commit may be called again, before anything else is sent or received, to go on waiting for
+// the same commit, which is made only once. If the error is also a [net.ErrClosed], there is no
+// longer a way to find out the outcome.
 func (s *Session) Commit(ctx context.Context) error {
 	if s.cfg.Mode != Transacted {
 		return errNoTransaction
@@ -32,8 +32,8 @@ func (s *Session) Commit(ctx context.Context) error {
 	return s.commit(ctx, func(r *Receipt) error { return r.wait(ctx, false) })
 }
 
-// commitUntilClosed is Commit for a listener, which must not outlast its session by
-// waiting for a home or for room. A commit that a home has gets a moment to finish.
+// commitUntilClosed is Commit for Listen, which must not outlast its session by waiting for a home
+// or for room. A commit that has reached a home gets gracePeriod to finish.
 func (s *Session) commitUntilClosed(ctx context.Context) error {
 	open, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -96,15 +96,15 @@ func (s *Session) commit(ctx context.Context, wait func(*Receipt) error) (err er
 	}
 	cl.mu.Unlock()
 	if failure := cmp.Or(cl.wait(ctx, calls...), stale); failure != nil {
-		// The sends stand, so this is no rollback.
+		// The sends have been committed, so this is not a rollback.
 		cl.log.Warn("the messages of a split transaction may be delivered again", "cause", failure)
 	}
 	return err
 }
 
-// Repeats returns the ids of the messages of the last Commit that a DedupWindow had
-// already, and did not store again. The rest of that transaction was committed. A split
-// transaction has none, since its messages go to the outbox.
+// Repeats returns the ids of the last Commit's messages that were not stored again, because a
+// DedupWindow had them already. The rest of that transaction was committed. A split transaction has
+// no repeats, since its messages go to the outbox.
 func (s *Session) Repeats() []string {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
@@ -122,8 +122,8 @@ func (t *transaction) repeats(outcome error) (ids []string) {
 	return ids
 }
 
-// explainClosed keeps the error of a closed session or node from passing for the
-// rollback of a commit that may have been made.
+// explainClosed turns the error of a closed session or node into an ErrOutcomeUnknown if the last
+// commit may have been made. Otherwise the caller would take the error for a rollback.
 func (s *Session) explainClosed(err error) error {
 	s.client.mu.Lock()
 	defer s.client.mu.Unlock()
@@ -133,11 +133,12 @@ func (s *Session) explainClosed(err error) error {
 	return err
 }
 
-// conclude settles what t has received, and returns the acknowledgements of a split.
+// conclude settles the deliveries of t as its outcome requires. For a split transaction, it returns
+// the calls that acknowledge them.
 func (t *transaction) conclude(outcome error) (calls []*call, stale error) {
 	switch {
 	case outcome != nil:
-		_, _ = settle(wire.Recover, t.held) // what is stale has been recovered
+		_, _ = settle(wire.Recover, t.held) // a stale delivery is back at its home already
 	case t.split:
 		return settle(wire.Ack, t.held)
 	default:
@@ -146,8 +147,8 @@ func (t *transaction) conclude(outcome error) (calls []*call, stale error) {
 	return nil, nil
 }
 
-// Rollback discards the session's sends, and has what it has received delivered
-// again. A new transaction begins.
+// Rollback discards the session's sends, and gives back the messages that it has received, which
+// are delivered again. A new transaction then begins.
 func (s *Session) Rollback(ctx context.Context) error {
 	if s.cfg.Mode != Transacted {
 		return errNoTransaction
@@ -165,8 +166,8 @@ func (s *Session) Rollback(ctx context.Context) error {
 
 var errNoTransaction error = wire.Invalid.Errorf("only a Transacted session can commit or roll back")
 
-// abandonUnresolved gives up on learning the outcome of the last commit. If it turns out
-// to have failed, its messages come again.
+// abandonUnresolved stops waiting for the outcome of the last commit. If that commit turns out to
+// have failed, its messages are delivered again.
 func (s *Session) abandonUnresolved() {
 	if t := s.unresolved; t != nil {
 		s.unresolved = nil

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// findHome returns the node that can commit all of t, or nil for a split.
+// findHome returns the node that can commit all of t, or nil if t must be split.
 func (t *transaction) findHome(ctx context.Context, cl *client, destinations []string, maySplit bool) (*conn, error) {
 	// A reply goes through the transaction's home if there is no other way.
 	var relays []*conn
@@ -51,8 +51,8 @@ func (t *transaction) findHome(ctx context.Context, cl *client, destinations []s
 	return nil, fmt.Errorf("%w: keep its destinations and groups at one node, or set AllowSplit", ErrSpansHomes)
 }
 
-// sources returns the homes of a destination that t has received messages from. Such a home
-// takes t's commit even while it drains, since no other can.
+// sources returns the homes of a destination that t has received messages from. Such a home takes
+// t's commit even while it is draining, since no other home can.
 func (t *transaction) sources(destination string) (homes []*conn) {
 	for a := range t.held {
 		if a.conn.hosted.Hosts(destination) {
@@ -62,8 +62,8 @@ func (t *transaction) sources(destination string) (homes []*conn) {
 	return homes
 }
 
-// tiedHomes returns the homes that the groups and ids of t's messages belong at. If one
-// is not linked it waits or, if t may be split, has nil in that one's place.
+// tiedHomes returns the homes that the message groups and ids of t's sends are tied to. If such a
+// home is not linked, tiedHomes waits for it or, if t may be split, returns nil in its place.
 func (t *transaction) tiedHomes(ctx context.Context, cl *client, maySplit bool) (homes []*conn, err error) {
 	for _, out := range t.sends {
 		r := cl.route(routeKey{destination: out.destination})

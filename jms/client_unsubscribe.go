@@ -11,8 +11,9 @@ import (
 
 type subscriptionKey struct{ home, clientID, name string }
 
-// A subscriptionRecord records that a home has confirmed a durable subscription of this node,
-// so that Unsubscribe can reach it whenever it is next linked. It is stored.
+// A subscriptionRecord says that a home has confirmed a durable subscription of this node, so that
+// Unsubscribe can reach that home whenever it is next linked. The record is stored as a note.
+// Ending is set while the home has yet to confirm an Unsubscribe.
 type subscriptionRecord struct {
 	Home     string      `msgpack:"home"`
 	ClientID string      `msgpack:"client_id"`
@@ -31,7 +32,7 @@ func (k subscriptionKey) note() string {
 
 func loadSubscriptions(from noteStore) (map[subscriptionKey]*subscriptionRecord, error) {
 	notes, err := from.Notes()
-	covers := map[subscriptionKey]*subscriptionRecord{}
+	records := map[subscriptionKey]*subscriptionRecord{}
 	for _, note := range notes {
 		var c subscriptionRecord
 		m, err := codec.Unmarshal(note)
@@ -41,9 +42,9 @@ func loadSubscriptions(from noteStore) (map[subscriptionKey]*subscriptionRecord,
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
-		covers[c.key()] = &c
+		records[c.key()] = &c
 	}
-	return covers, err
+	return records, err
 }
 
 func (cl *client) saveSubscription(c *subscriptionRecord) {
@@ -85,15 +86,15 @@ func (cl *client) unsubscribe(ctx context.Context, clientID, name string) error 
 }
 
 func (cl *client) unsubscribeEverywhere(ctx context.Context, s wire.Subscription) error {
-	var covers []*subscriptionRecord
+	var records []*subscriptionRecord
 	for _, c := range cl.subscriptions {
 		if c.ClientID == s.ClientID && c.Name == s.Name {
-			c.Ending, covers = true, append(covers, c)
+			c.Ending, records = true, append(records, c)
 			cl.saveSubscription(c)
 		}
 	}
 	var refusal error
-	found, unanswered := len(covers) > 0, len(cl.conns)
+	found, unanswered := len(records) > 0, len(cl.conns)
 	for _, conn := range cl.conns {
 		cl.unsubscribeAt(conn, &subscriptionRecord{Home: conn.link.Node, ClientID: s.ClientID, Name: s.Name}, func(err error) {
 			unanswered--
@@ -107,7 +108,7 @@ func (cl *client) unsubscribeEverywhere(ctx context.Context, s wire.Subscription
 	var absent string
 	err := cl.await(ctx, &cl.changed, func() bool {
 		absent = ""
-		for _, c := range covers {
+		for _, c := range records {
 			if cl.subscriptions[c.key()] == c && c.Ending {
 				absent = c.Home
 			}
@@ -131,7 +132,8 @@ func isRefusal(err error) bool {
 	return err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrOutcomeUnknown)
 }
 
-// unsubscribeAt asks a node to delete a subscription, and keeps the record in step.
+// unsubscribeAt asks a node to delete a subscription, and updates the subscription's record with
+// the answer.
 func (cl *client) unsubscribeAt(conn *conn, c *subscriptionRecord, then func(error)) {
 	op := wire.Op{Kind: wire.Unsubscribe, Since: c.Since, Subscription: &wire.Subscription{ClientID: c.ClientID, Name: c.Name}}
 	conn.ask(op).then = func(call *call) {
@@ -149,7 +151,7 @@ func (cl *client) unsubscribeAt(conn *conn, c *subscriptionRecord, then func(err
 	}
 }
 
-// resumeUnsubscribes asks a node that is back for what it missed.
+// resumeUnsubscribes sends a node that has come back the requests to unsubscribe that it missed.
 func (cl *client) resumeUnsubscribes(conn *conn) {
 	for _, c := range cl.subscriptions {
 		if c.Ending && c.Home == conn.link.Node {
@@ -162,7 +164,7 @@ func (cl *client) resumeUnsubscribes(conn *conn) {
 	}
 }
 
-// forgetSubscriptionsAt forgets a home that is gone for good.
+// forgetSubscriptionsAt deletes the records for a home that is gone for good. It takes the lock.
 func (cl *client) forgetSubscriptionsAt(home string) {
 	cl.mu.Lock()
 	defer cl.mu.Unlock()

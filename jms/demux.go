@@ -87,7 +87,7 @@ func (h *linkHandler) Eased() {
 // Down tells each side that the link has ended.
 func (h *linkHandler) Down() {
 	d := h.demux
-	// Only this handler changes the offer, so reading it here needs no lock.
+	// Only this handler changes conn.hosted, so reading it here needs no lock.
 	if !h.link.Durable && h.conn.hosted.Keys.Len() > 0 {
 		d.planner.LostDiskless(h.link.Node)
 	}
@@ -121,7 +121,7 @@ func (h *linkHandler) reviewRights() {
 	h.peer.ReauthorizeConsumers(func(destination string, cause error) {
 		h.demux.log.Warn("ended a consumer that is no longer allowed", "node", h.link.Node, "user", h.link.User(), "destination", destination, "cause", cause)
 	})
-	if change := h.conn.reviewOffer(); change != nil {
+	if change := h.conn.reviewHosted(); change != nil {
 		h.peer.Receive(change)
 	}
 }

@@ -4,36 +4,36 @@ import "github.com/skeinmq/skein/jms/internal/wire"
 
 // DiskStats describes the disk that holds a node's directory.
 type DiskStats struct {
-	// Size and Free are the file system's, in bytes. Size is 0 if the system cannot tell,
-	// and the disk then counts as having no end.
+	// Size and Free are the file system's, in bytes. Size is 0 if the system cannot tell, and the
+	// disk then counts as unlimited.
 	Size int64 `json:"size_bytes"`
 	Free int64 `json:"free_bytes"`
-	// Used is the size of the store's files and, at a member of a replica set, of its log.
+	// Used is the size of the store's files and, at a replica, of its log.
 	Used int64 `json:"used_bytes"`
-	// Room is how many more bytes of messages can be stored before sends fail with
-	// [ErrDiskFull]. At a member of a replica set it is the least of its own room, the
-	// leader's and a majority's.
+	// Room is how many more bytes of messages can be stored before sends fail with [ErrDiskFull].
+	// At a replica it is the least of the replica's own room, the leader's room, and the room that
+	// a majority has.
 	Room int64 `json:"room_bytes"`
 	// Full says that sends are being refused, or are about to be: Room is under 16 MiB or,
 	// on a disk of less than 1 GiB, under a sixty-fourth of the disk.
 	Full bool `json:"full"`
 	// StalledSeconds is how long the oldest write or sync under way has taken so far.
 	StalledSeconds float64 `json:"stalled_seconds"`
-	// Syncs are those that confirms wait for: the store's or, at a member of a replica set,
-	// those of its log.
+	// Syncs describes the syncs that confirms wait for: those of the store or, at a replica, those
+	// of its log.
 	Syncs SyncStats `json:"syncs"`
 }
 
 // SyncStats is a histogram of how long a disk's syncs have taken since the node started.
 type SyncStats struct {
 	Count uint64 `json:"count"`
-	// Seconds is the time of all of them together.
+	// Seconds is the total time of all the syncs.
 	Seconds float64 `json:"seconds"`
-	// Buckets is in ascending order, and each includes those before it.
+	// Buckets is in ascending order, and each bucket includes the buckets before it.
 	Buckets []SyncBucket `json:"buckets"`
 }
 
-// A SyncBucket counts the syncs that took at most so many seconds.
+// A SyncBucket counts the syncs that took at most Seconds.
 type SyncBucket struct {
 	Seconds float64 `json:"seconds"`
 	Count   uint64  `json:"count"`

@@ -19,7 +19,7 @@ var (
 	ErrDenied error = wire.Denied
 	// ErrInUse means that another consumer, or another definition, is in the way.
 	ErrInUse error = wire.InUse
-	// ErrStale means that a delivery is over, and its message may go to another.
+	// ErrStale means that a delivery is over, and its message may go to another consumer.
 	ErrStale error = wire.Stale
 	// ErrFull means that the context ended while the destination had no room.
 	ErrFull error = wire.Full
@@ -31,22 +31,24 @@ var (
 	ErrUnroutable error = wire.Unroutable
 	// ErrIntercepted means that a home's Intercept said no.
 	ErrIntercepted error = wire.Rejected
-	// ErrNoLeader means that the context ended while a replica set had no leader, as when
-	// only a minority of its members can reach each other. The error's text says why.
+	// ErrNoLeader means that the context ended while a replica set had no leader, as when only a
+	// minority of its replicas can reach each other. The error's text says why.
 	ErrNoLeader error = wire.NoLeader
-	// ErrSpansHomes means that no one home can commit the whole transaction.
+	// ErrSpansHomes means that no single home can commit the whole transaction.
 	ErrSpansHomes = errors.New("the transaction spans homes")
 )
 
 var (
-	// ErrOutcomeUnknown means that a home was asked and did not answer. It may
-	// have acted, or may yet.
+	// ErrOutcomeUnknown means that a home was asked and did not answer. It may have acted, or may
+	// still act.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
+	// ErrRolledBack means that a transaction was not committed, so none of its messages was stored.
+	ErrRolledBack = errors.New("rolled back")
 	// ErrEmpty is what TryReceive returns in place of waiting for a message.
 	ErrEmpty = errors.New("no message is waiting")
 )
 
-// Why a directory cannot be opened, or a node has stopped.
+// These errors say why a directory cannot be opened, or why a node has stopped.
 var (
 	// ErrLocked means that another node has the directory open.
 	ErrLocked = store.ErrLocked

@@ -9,14 +9,14 @@ import (
 type ExchangeKind string
 
 const (
-	// DirectExchange takes those whose Key is the message's RoutingKey.
+	// DirectExchange chooses the bindings whose Key is the message's RoutingKey.
 	DirectExchange ExchangeKind = wire.Direct
-	// FanoutExchange takes them all.
+	// FanoutExchange chooses all its bindings.
 	FanoutExchange ExchangeKind = wire.Fanout
-	// TopicExchange takes those whose Key, with the wildcards of a [Topic],
-	// matches the message's RoutingKey.
+	// TopicExchange chooses the bindings whose Key, with the wildcards of a [Topic], matches the
+	// message's RoutingKey.
 	TopicExchange ExchangeKind = wire.Topic
-	// HeadersExchange takes those whose conditions the message's properties meet.
+	// HeadersExchange chooses the bindings whose conditions the message's properties meet.
 	HeadersExchange ExchangeKind = wire.Headers
 )
 
@@ -27,38 +27,39 @@ type ExchangeConfig struct {
 	Storage Storage
 	// AutoDelete deletes the exchange when its last binding goes.
 	AutoDelete bool
-	// Alternate names an exchange, at the same home, for the messages that no
-	// binding takes. Without one their sender gets [ErrUnroutable].
+	// Alternate names an exchange, at the same home, for the messages that no binding takes.
+	// Without an alternate, the sender of such a message gets [ErrUnroutable].
 	Alternate string
 	// Internal refuses senders with [ErrDenied]. Messages then come only from other
 	// exchanges, and as dead letters.
 	Internal bool
 }
 
-// A Binding has an exchange put messages in a queue at the same home. It is
-// durable if both are, and goes when either does. A message that several
-// bindings of one queue take arrives there once.
+// A Binding makes an exchange put messages in a queue at the same home. It is durable if both the
+// exchange and the queue are, and is deleted when either of them is. A message that matches several
+// bindings of one queue arrives there once.
 type Binding struct {
 	Queue, Exchange string
 	// Key is for a direct or a topic exchange. The other kinds ignore it.
 	Key string
-	// ExactKey keeps the spaces around Key, and its accents, as they are. Only an AMQP
-	// client can send a routing key in another form than a [Destination]'s name has.
+	// ExactKey keeps the spaces around Key, and the encoding of its accents, as they are. This
+	// matters only for AMQP clients: the routing keys of other senders are normalised, as a
+	// [Destination]'s name is.
 	ExactKey bool
 	// Match is for a headers exchange. A message must meet all of these or, with
 	// Any, at least one.
 	Match []Condition
 	Any   bool
 
-	// Topic, in place of all but Queue, binds to the node's built-in topic
-	// exchange: the queue gets what is sent to the topics that match.
+	// Topic, in place of every field but Queue, binds to the node's built-in topic exchange: the
+	// queue gets what is sent to the topics that match.
 	Topic string
 	// ToExchange, in place of Queue, names an exchange that routes the messages on.
 	ToExchange string
 }
 
-// A Condition needs a message to have a property. If Value is set the property
-// must equal it, in type too. If Type is set it must be of that type.
+// A Condition requires a message to have a property. If Value is set, the property must have that
+// value and its type. If Type is set, the property must be of that type.
 type Condition struct {
 	Property string
 	Value    codec.Value
@@ -73,7 +74,7 @@ func (b *Binding) toWire() wire.Binding {
 			condition.Type = c.Type.String()
 		}
 		if t := c.Value.Type(); t > codec.TypeBytes {
-			condition.Type = t.String() // which the home refuses
+			condition.Type = t.String() // the home refuses this type
 		} else if t != codec.TypeMissing {
 			condition.Value, _ = c.Value.Any() // a property's types all convert
 		}

@@ -17,7 +17,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Node is a JMS provider and a connection to it, as a library.
+// A Node sends, stores and delivers messages, inside the program that opens it. In JMS's terms, it
+// is both a provider and a connection to that provider.
 type Node struct {
 	// A Node opens its parts, wires them together and closes them. Its methods delegate to
 	// the parts, none of which knows the Node. layers.go describes them.
@@ -43,15 +44,15 @@ type Node struct {
 	closeErr        error
 }
 
-// ID returns the random name by which other nodes know this one. It is kept in
-// the node's directory, so the node may change its address. A member of a replica
-// set has a new one at each start, and its set has [ReplicaSetStats.ID].
+// ID returns the random name by which other nodes know this one. The id is kept in the node's
+// directory, so the node may change its address. A replica has a new id at each start; the lasting
+// id of its replica set is [ReplicaSetStats.ID].
 func (n *Node) ID() string { return n.home.ID() }
 
-// Bind listens on one more endpoint, and returns it with any wildcard filled in.
+// Bind listens on one more endpoint, and returns that endpoint with any wildcard filled in.
 func (n *Node) Bind(endpoint string) (string, error) { return n.links.Bind(endpoint) }
 
-// Endpoints returns those that the node listens on.
+// Endpoints returns the endpoints that the node listens on.
 func (n *Node) Endpoints() []string { return n.links.Endpoints() }
 
 // Connect keeps a link to the node at endpoint, as Config.Peers does.
@@ -67,22 +68,23 @@ func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
 // Err returns why the node has stopped, or nil.
 func (n *Node) Err() error { return context.Cause(n.ctx) }
 
-// Close stops the node, and syncs its store. Calls that are waiting fail. What
-// its consumers have not acknowledged is delivered again, and the outbox goes on
-// at the next start if there is a directory. The leader of a replica set hands over
-// first. Close may be called again.
+// Close stops the node, and syncs its store. Calls that are waiting fail. Messages that the node's
+// consumers have not acknowledged are delivered again. If the node has a directory, its outbox
+// resumes at the next start. The leader of a replica set first hands over to another replica. Close
+// may be called again.
 //
-// It waits for the callbacks of [OnCompletion], unless one takes over a second, as one
-// that calls Close does. The rest then run after that one has returned.
+// Close waits for the callbacks of [OnCompletion], unless one of them takes over a second, as a
+// callback that calls Close does. The remaining callbacks then run after the slow one has returned.
 func (n *Node) Close() error {
 	n.stop(net.ErrClosed)
 	<-n.closed
 	return n.closeErr
 }
 
+// shutdown runs once, when the node's lifetime ends, and closes the node's parts.
 func (n *Node) shutdown() {
 	defer close(n.closed)
-	if err := n.Err(); !errors.Is(err, net.ErrClosed) && n.term == nil { // a member tells of its own
+	if err := n.Err(); !errors.Is(err, net.ErrClosed) && n.term == nil { // for a replica set's home, the replica logs the cause
 		n.log.Error("stopping", "cause", err)
 	}
 	barrier := n.client.detachAll()
@@ -102,7 +104,7 @@ func (n *Node) shutdown() {
 	n.client.waitForCallbacks()
 }
 
-// logLostPosts logs the posted messages that end with the node.
+// logLostPosts logs the posted messages that are lost with the node.
 func (n *Node) logLostPosts() {
 	for _, q := range n.home.Stats().Queues {
 		if q.Messages > 0 && !q.Durable && wire.IsOutbox(q.Name) {
@@ -111,14 +113,14 @@ func (n *Node) logLostPosts() {
 	}
 }
 
-// WaitPeer waits until the node that Connect dials at endpoint is linked, and
-// has said what it is a home of. It returns that node's id.
+// WaitPeer waits until the node that Connect dials at endpoint is linked, and has announced the
+// destinations that it is a home of. It returns that node's id.
 func (n *Node) WaitPeer(ctx context.Context, endpoint string) (id string, err error) {
 	return n.client.waitPeer(ctx, endpoint)
 }
 
-// Authorize judges a as the node would if a link had asked, for programs that
-// let clients in by other ways. Its error is an [ErrDenied].
+// Authorize checks a as the node would check a request from a link. It is for programs that let
+// clients in by other ways. Its error is an [ErrDenied].
 func (n *Node) Authorize(a Access) error { return n.access.authorize(a) }
 
 // NewListenerSession is for Skein's STOMP and AMQP listeners, and is no part of the API: its

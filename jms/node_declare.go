@@ -8,11 +8,11 @@ import (
 // leaderTimeout is how long a call that has no context waits for a replica set to have a leader.
 const leaderTimeout = 10 * time.Second
 
-// Declare makes this node a home of resources: of all of them, or on an error
-// none. Those that exist take the new settings, and keep their messages.
+// Declare makes this node a home of all the resources in r or, on an error, of none. Resources that
+// exist already take the new settings, and keep their messages.
 //
-// A member of a replica set declares them at the set. It waits up to 10 s for a leader, as
-// its other calls with no context do.
+// A replica declares the resources at its replica set. It waits up to 10 s for a leader, as it does
+// in its other calls that take no context.
 func (n *Node) Declare(r Resources) error {
 	return n.administerSelf(func(ctx context.Context, a *Admin) error { return a.Declare(ctx, r) })
 }
@@ -27,8 +27,8 @@ func (n *Node) DeclareTopic(pattern string, cfg QueueConfig) error {
 	return n.Declare(Resources{Topics: map[string]QueueConfig{pattern: cfg}})
 }
 
-// DeclareExchange is Declare for one exchange and some bindings, which are to
-// that exchange unless they name another.
+// DeclareExchange is Declare for one exchange and some bindings, which bind to that exchange unless
+// they name another exchange or a topic.
 func (n *Node) DeclareExchange(name string, cfg ExchangeConfig, bindings ...Binding) error {
 	r := Resources{Exchanges: map[string]ExchangeConfig{name: cfg}}
 	for _, b := range bindings {
@@ -40,9 +40,9 @@ func (n *Node) DeclareExchange(name string, cfg ExchangeConfig, bindings ...Bind
 	return n.Declare(r)
 }
 
-// TemporaryQueue declares a transient queue with a name of its own, for a
-// message's ReplyTo. Only this node may consume from it, and any may send that is
-// linked to this one, or to a home of this one. It lasts until Delete or Close.
+// TemporaryQueue declares a transient queue with a unique name, for use as a message's ReplyTo.
+// Only this node may consume from the queue. Any node may send to it that is linked to this node,
+// or to a home that this node is linked to. The queue lasts until Delete or Close.
 func (n *Node) TemporaryQueue() (Destination, error) {
 	name := n.client.temporaryName()
 	return Queue(name), n.DeclareQueue(name, QueueConfig{Storage: Transient})
@@ -54,9 +54,8 @@ func (n *Node) TemporaryTopic() (Destination, error) {
 	return Topic(name), n.DeclareTopic(name, QueueConfig{Storage: Transient})
 }
 
-// Delete undoes the declaration of a destination at this node. A queue's
-// messages go with it, and so do the bindings and subscriptions that are left
-// without it.
+// Delete undoes the declaration of a destination at this node. A queue's messages are deleted with
+// it, and so are the bindings and subscriptions that depend on the destination.
 func (n *Node) Delete(d Destination) error {
 	return n.administerSelf(func(ctx context.Context, a *Admin) error { return a.Delete(ctx, d) })
 }
@@ -67,11 +66,11 @@ func (n *Node) DeleteBindings(bindings ...Binding) error {
 	return n.administerSelf(func(ctx context.Context, a *Admin) error { return a.DeleteBindings(ctx, bindings...) })
 }
 
-// Admin returns an Admin of the node with this id, which may be n's own.
-// [Node.WaitPeer] tells the id at an endpoint.
+// Admin returns an Admin of the node with this id, which may be n's own. [Node.WaitPeer] returns
+// the id of the node at an endpoint.
 func (n *Node) Admin(id string) *Admin { return n.client.admin(id) }
 
-// administerSelf is for a call of the node's that has no context.
+// administerSelf calls do with the node's own Admin, for a method of Node that takes no context.
 func (n *Node) administerSelf(do func(context.Context, *Admin) error) error {
 	ctx := context.Background()
 	if n.replica != nil {

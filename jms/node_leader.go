@@ -9,7 +9,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A leaderTerm is what the Node that is a set's home has more than another.
+// A leaderTerm is the part of a Node that makes it the home of a replica set, for one term of one
+// leader.
 type leaderTerm struct {
 	*replica.Term
 	replica *localReplica
@@ -17,7 +18,7 @@ type leaderTerm struct {
 	leave   func()
 }
 
-// lead opens the set's home. It stops by itself when t ends.
+// lead opens the replica set's home, as a second Node. That Node stops by itself when t ends.
 func (m *localReplica) lead(t *replica.Term) (io.Closer, error) {
 	cfg := new(m.cfg)
 	cfg.Tracer = nil // the replica's own node traces the application's calls
@@ -43,30 +44,31 @@ func (m *localReplica) lead(t *replica.Term) (io.Closer, error) {
 	n.running.Go(n.term.disconnectRemovedReplicas)
 	context.AfterFunc(n.ctx, n.shutdown)
 	context.AfterFunc(t.Context(), func() { n.fail(context.Cause(t.Context())) })
-	m.home.Store(n) // before it has links, so that a reload finds them all
+	m.home.Store(n) // before n has links, so that a reload finds all of them
 	n.term.leave = m.node.links.Host(n.links)
 	n.started.Store(true)
 	return n.term, nil
 }
 
-// Close closes the set's home.
+// Close closes the replica set's home.
 func (t *leaderTerm) Close() error {
 	t.replica.home.Store(nil)
 	t.leave()
 	if cause := context.Cause(t.Context()); cause != nil {
-		t.home.fail(cause) // so that it waits for no answers
+		t.home.fail(cause) // so that the home waits for no answers
 	}
 	return t.home.Close()
 }
 
-// disconnectRemovedReplicas ends the links on which removed members still have a member's rights.
-// It leaves each a moment, since the member may have asked for its own removal.
+// disconnectRemovedReplicas ends the links on which removed replicas still have a replica's rights.
+// It waits a moment before it ends each link, since the replica may have asked for its own removal
+// and should get the reply.
 func (t *leaderTerm) disconnectRemovedReplicas() {
 	for n := t.home; n.Err() == nil; {
 		former := n.links.FormerMembers()
 		_ = grace.Sleep(n.ctx, gracePeriod/2) // the loop ends with the node
 		for _, l := range former {
-			l.End(wire.Denied.Errorf("the node is no longer a member of this replica set"))
+			l.End(wire.Denied.Errorf("the node is no longer in this replica set"))
 		}
 	}
 }

@@ -28,7 +28,7 @@ func Open(cfg Config) (*Node, error) {
 		return open(cfg, nil)
 	}
 	if replica.IsMembers(cfg.Dir) {
-		return nil, wire.Invalid.Errorf("%s is the directory of a replica set's member: give it its replica name and the list of replicas or, if the set is lost, recover it", cfg.Dir)
+		return nil, wire.Invalid.Errorf("%s is the directory of a replica: give it its replica name and the list of replicas or, if the replica set is lost, recover it", cfg.Dir)
 	}
 	disk, err := store.Open(cfg.Dir, store.Options{Logger: cfg.Logger})
 	if err != nil {
@@ -103,7 +103,7 @@ func (n *Node) assemble(cfg *Config, h home.Config, links link.Config) (err erro
 func (n *Node) clientConfig(cfg *Config) clientConfig {
 	c := clientConfig{lifetime: n.lifetime, id: n.ID(), log: n.log, access: n.access, planner: n.planner, tracer: cfg.Tracer, notes: n.home}
 	if n.replica != nil {
-		c.replica = &ownReplica{name: cfg.Replica, leadership: wire.Leadership{Trouble: "member " + cfg.Replica + " is starting"}}
+		c.replica = &ownReplica{name: cfg.Replica, leadership: wire.Leadership{Trouble: "replica " + cfg.Replica + " is starting"}}
 	}
 	return c
 }

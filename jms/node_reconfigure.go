@@ -17,7 +17,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// declareTimeout is how long a member's Reconfigure waits for its set to take the resources.
+// declareTimeout is how long Reconfigure, at a replica, waits for the replica set to take the
+// resources.
 const declareTimeout = 3 * time.Second
 
 // A reconfiguration is what a Node keeps from one Reconfigure to the next.
@@ -34,21 +35,22 @@ func newReconfiguration(cfg Config) reconfiguration {
 	return reconfiguration{switching: semaphore.NewWeighted(1), opened: cfg, peers: slices.Clone(cfg.Peers)}
 }
 
-// Reconfigure gives a running node the Authorize, Gateways, Peers and Resources of cfg, and
-// the Security, Authorize and TLS of its Server and its Client. After an error nothing has
-// changed. Calls take turns.
+// Reconfigure gives a running node the Authorize, Gateways, Peers and Resources of cfg, and the
+// Security, Authorize and TLS of cfg.Server and cfg.Client. After an error, nothing has changed.
+// Concurrent calls run one at a time.
 //
-// It declares the Resources, and deletes none. It dials the new Peers, and drops those that
-// only the previous Config had. It ends the connections, the consumers and the standing as a
-// home that the new settings would refuse, and leaves the others alone. For that it calls
-// Server.Authorize again for each accepted connection.
+// Reconfigure declares the Resources, and deletes none. It dials the new Peers, and disconnects
+// from those that only the previous Config had. It ends the connections and the consumers that the
+// new settings would refuse, and stops using a peer as a home of what the peer may no longer host.
+// It leaves everything else alone. To decide, it calls Server.Authorize again for each accepted
+// connection.
 //
-// The result names what needs a restart: another Dir, Bind, Replica, Replicas, Insecure,
-// SetUserID or limit of the outbox; another mechanism; and a Server.TLS that comes, goes, or
-// stops requiring client certificates. The other fields of cfg are ignored.
+// The result names the changes that need a restart: another Dir, Bind, Replica, Replicas, Insecure,
+// SetUserID or limit of the outbox; another security mechanism; and a Server.TLS that is added, is
+// removed, or stops requiring client certificates. The other fields of cfg are ignored.
 //
-// A member of a replica set that has no leader applies the rest, and declares the Resources
-// once there is a leader.
+// If the node is a replica and there is no leader, Reconfigure applies the rest, and the node
+// declares the Resources once there is a leader.
 func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report ReloadResult, _ error) {
 	r := &n.reconfiguration
 	if err := r.switching.Acquire(ctx, 1); err != nil {
@@ -59,8 +61,8 @@ func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report ReloadResult
 	if err := cmp.Or(n.Err(), n.checkReconfigure(&cfg)); err != nil {
 		return report, err
 	}
-	// The store alone can tell whether it takes the resources, and it takes all or none. So
-	// this is the last step that may fail.
+	// Only the store can tell whether it takes the resources, and it takes all or none. So this is
+	// the last step that may fail.
 	warnings, err := n.redeclare(ctx, cfg.Resources)
 	if err != nil {
 		return report, err
@@ -76,19 +78,19 @@ func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report ReloadResult
 	return report, nil
 }
 
-// nextSecurity returns as much of the security in cfg as the node can take while it runs, and
-// names the rest.
+// nextSecurity returns as much of the security in cfg as the node can take while it runs, and names
+// the settings that need a restart.
 func (n *Node) nextSecurity(cfg *Config) (server, client trust.Settings, restart []string) {
-	keepers := n.links.Keepers()
-	server, kept := keepers.Server.Current().Successor(trust.Of(cfg.Server))
+	registries := n.links.Keepers()
+	server, kept := registries.Server.Current().Successor(trust.Of(cfg.Server))
 	if kept.Mechanism {
 		restart = append(restart, "Server.Security")
 	}
 	if kept.TLS || kept.ClientAuth {
 		restart = append(restart, "Server.TLS")
 	}
-	// The nodes that it dials cannot change their mechanism while they run.
-	client, old := trust.Of(cfg.Client), keepers.Client.Current()
+	// The nodes that this node dials cannot change their mechanism while they run.
+	client, old := trust.Of(cfg.Client), registries.Client.Current()
 	if !client.SameMechanism(*old) && n.keepsDialling(cfg.Peers) {
 		client.Security, client.Authorize = old.Security, old.Authorize
 		restart = append(restart, "Client.Security")
@@ -116,12 +118,14 @@ func (n *Node) checkReconfigure(cfg *Config) error {
 	return cfg.Resources.Check()
 }
 
-// redeclare declares r. It returns a warning if that is left for a member's next leader.
+// redeclare declares r. It returns a warning if the node is a replica and r has to wait for a
+// leader.
 func (n *Node) redeclare(ctx context.Context, r Resources) (warnings []string, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	// From here on ctx is not heeded: a request that is on its way cannot be taken for undone.
+	// From here on ctx is ignored: a request that is on its way may still succeed, so giving up on
+	// it could not mean that nothing has changed.
 	switch {
 	case n.replica == nil && r.isEmpty():
 		return nil, nil
@@ -131,11 +135,11 @@ func (n *Node) redeclare(ctx context.Context, r Resources) (warnings []string, e
 		n.replica.declare(r)
 		return nil, nil
 	}
-	patient, cancel := context.WithTimeout(n.ctx, declareTimeout)
+	limited, cancel := context.WithTimeout(n.ctx, declareTimeout)
 	defer cancel()
-	switch err := n.Admin(n.ID()).Declare(patient, r); {
+	switch err := n.Admin(n.ID()).Declare(limited, r); {
 	case err == nil:
-		n.replica.declare(Resources{}) // in place of an earlier Config's, which may still wait
+		n.replica.declare(Resources{}) // cancel an earlier Config's resources, which may still be waiting
 		return nil, nil
 	case errors.Is(err, context.DeadlineExceeded):
 		n.replica.declare(r)
@@ -164,7 +168,7 @@ func (cfg *Config) fixedDifferences(other *Config) (names []string) {
 func (n *Node) switchPeers(peers []string, report *ReloadResult) {
 	old := n.reconfiguration.peers
 	for _, endpoint := range scheme.Missing(old, peers) {
-		_ = n.Disconnect(endpoint) // the program may have done that
+		_ = n.Disconnect(endpoint) // the program may have disconnected already
 		report.Changed = append(report.Changed, "Peers: removed "+endpoint)
 	}
 	for _, endpoint := range scheme.Missing(peers, old) {
@@ -182,8 +186,8 @@ func (n *Node) switchSecurity(rules *policy, server, client trust.Settings) (end
 	// A key and its rules may be renamed together. Until every link has its new name, the
 	// old rules hold beside the new, so that no send fails in between.
 	n.access.policy.Store(n.access.policy.Load().or(rules))
-	keepers := n.links.Keepers()
-	ended = keepers.Server.Replace(server, n.log) + keepers.Client.Replace(client, n.log)
+	registries := n.links.Keepers()
+	ended = registries.Server.Replace(server, n.log) + registries.Client.Replace(client, n.log)
 	n.access.policy.Store(rules)
 
 	n.reviewRights()

@@ -12,17 +12,17 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A machine is what a member runs on. The zero machine is the real one.
+// A machine is what a replica runs on. The zero machine is the real one.
 type machine struct {
 	replica.Machine
-	// adjust, if set, may change the settings of the set's home each time that the member
-	// opens it.
+	// adjust, if set, may change the settings of the replica set's home each time that the replica
+	// opens that home.
 	adjust func(*home.Config)
 }
 
-// A localReplica is what a node has if it belongs to a replica set. Such a node is like one with no
-// directory, and is a client of its set. While the member leads, the set's home is a second
-// Node in the same process, with the set's id.
+// A localReplica is the part of a Node that makes it a replica. Such a node is like a node with no
+// directory, and is a client of its replica set. While the replica leads, the replica set's home is
+// a second Node in the same process, with the replica set's id.
 type localReplica struct {
 	node    *Node
 	cfg     Config
@@ -30,24 +30,24 @@ type localReplica struct {
 	raft    *replica.Replica
 	home    atomic.Pointer[Node] // or nil
 
-	// stopDeclaring, if set, ends what declare began. Open and then Reconfigure use it.
+	// stopDeclaring, if set, cancels what declare began. Only Open and, later, Reconfigure use it.
 	stopDeclaring func()
 }
 
-// openReplica starts a node that is a member of a replica set.
+// openReplica starts a node that is a replica.
 func openReplica(cfg Config, on machine) (*Node, error) {
-	name, members, err := replica.CleanMembers(cfg.Replica, cfg.Replicas)
+	name, replicas, err := replica.CleanMembers(cfg.Replica, cfg.Replicas)
 	if err = cmp.Or(err, cfg.Resources.Check()); err != nil {
 		return nil, err
 	}
 	if cfg.Dir == "" {
-		return nil, wire.Invalid.Errorf("a member of a replica set needs a directory")
+		return nil, wire.Invalid.Errorf("a replica needs a directory")
 	}
 	given := cfg
-	cfg.Replica, cfg.Bind = name, cmp.Or(cfg.Bind, members[name])
+	cfg.Replica, cfg.Bind = name, cmp.Or(cfg.Bind, replicas[name])
 
-	// Each term's home reads these, and the caller may change its own.
-	cfg.Gateways = nil // it shares the node's policy
+	// The home of each term reads cfg, so cfg must not share maps that the caller may change.
+	cfg.Gateways = nil // that home shares the node's policy
 	cfg.Server.Transports, cfg.Client.Transports = maps.Clone(cfg.Server.Transports), maps.Clone(cfg.Client.Transports)
 
 	n := newNode(&given)
@@ -58,7 +58,7 @@ func openReplica(cfg Config, on machine) (*Node, error) {
 	}
 	n.links.Join()
 	m.raft, err = replica.Open(replica.Config{
-		Machine: on.Machine, Dir: cfg.Dir, Name: name, Members: members, Links: n.links, Client: cfg.Client, Logger: n.log,
+		Machine: on.Machine, Dir: cfg.Dir, Name: name, Members: replicas, Links: n.links, Client: cfg.Client, Logger: n.log,
 		NewHomeID: home.NewID, Lead: m.lead, Changed: m.changed, Failed: n.fail,
 	})
 	if err != nil {
@@ -68,8 +68,8 @@ func openReplica(cfg Config, on machine) (*Node, error) {
 	return n.run(&cfg)
 }
 
-// declare declares resources in the background, in place of any that still wait for a
-// leader. A refusal does not stop the member, which the set needs whatever it declares.
+// declare declares resources in the background, in place of any that still wait for a leader. A
+// refusal does not stop the replica, since the replica set needs it whatever it declares.
 func (m *localReplica) declare(r Resources) {
 	if m.stopDeclaring != nil {
 		m.stopDeclaring()
@@ -80,11 +80,11 @@ func (m *localReplica) declare(r Resources) {
 	n, resources := m.node, r.toWire()
 	ctx, cancel := context.WithCancel(n.ctx)
 	m.stopDeclaring = cancel
-	_ = n.client.locked(func() error { // so that Close waits for it, or else it does not start
+	_ = n.client.locked(func() error { // either Close waits for the goroutine, or it does not start
 		n.running.Go(func() {
 			_, err := n.Admin(n.ID()).call(ctx, wire.Op{Kind: wire.Declare, Resources: resources, Needs: resources.Needs()})
 			if err != nil && ctx.Err() == nil {
-				n.log.Error("the replica set refuses this member's resources", "cause", err)
+				n.log.Error("the replica set refuses this replica's resources", "cause", err)
 			}
 		})
 		return nil

@@ -11,32 +11,30 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Send sends m to one home of a destination, and returns once that has confirmed
-// it. It waits while there is no home, or no room, and rides out a restart of
-// the home without sending twice.
+// Send sends m to one home of a destination, and returns once that home has confirmed the message.
+// It waits while there is no home, or no room. If the home restarts meanwhile, Send keeps waiting,
+// and the message is not stored twice.
 //
-// An error means that the message was not stored, unless it is an
-// [ErrOutcomeUnknown].
+// An error means that the message was not stored, unless the error is an [ErrOutcomeUnknown].
 //
-// m is not changed. What is sent has its destination, is persistent unless an
-// option says otherwise, and gets an id and a timestamp unless m has them.
+// m is not changed. The copy that is sent has its destination set, is persistent unless an option
+// says otherwise, and gets an id and a timestamp unless m has them.
 func (n *Node) Send(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
 	return n.client.send(ctx, to, m, options...)
 }
 
-// SendAsync is like Send, but waits only while too many messages for the
-// destination are unconfirmed. Messages keep the order of the calls, and share
-// their syncs, so this is the fast way to send many. [OnCompletion] tells each
-// outcome with no need to keep the receipt.
+// SendAsync is like Send, but waits only while too many messages for the destination are
+// unconfirmed. Messages keep the order of the calls, and share their syncs, so this is the fast way
+// to send many. [OnCompletion] reports each outcome with no need to keep the receipt.
 func (n *Node) SendAsync(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) (*Receipt, error) {
 	return n.client.sendAsync(ctx, to, m, options...)
 }
 
-// Post is like Send, but returns once this node's outbox has the message. The
-// node forwards it when it can, also after a restart if it has a directory; with
-// none, call [Node.Flush] before Close. If the message expires there or a home
-// refuses it, it goes to this node's queue "dead-letters". The members of a replica
-// set share one outbox, which is replicated.
+// Post is like Send, but returns once this node's outbox has the message. The node forwards the
+// message when it can, even after a restart if it has a directory. With no directory, call
+// [Node.Flush] before Close. If the message expires in the outbox or a home refuses it, it goes to
+// this node's queue "dead-letters". The replicas of a replica set share one outbox, which is
+// replicated.
 func (n *Node) Post(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) error {
 	return n.client.post(ctx, to, m, options...)
 }
@@ -56,7 +54,8 @@ func (n *Node) Flush(ctx context.Context) error {
 	}
 }
 
-// unflushed adds to a cause what the outbox still has. It is nil if that is nothing.
+// unflushed returns an error that wraps cause and says what the outbox still has, or nil if the
+// outbox is empty.
 func unflushed(queues []wire.QueueStats, cause error) error {
 	for _, q := range queues {
 		if q.Messages > 0 && wire.IsOutbox(q.Name) {
@@ -66,7 +65,7 @@ func unflushed(queues []wire.QueueStats, cause error) error {
 	return nil
 }
 
-// flush is Flush for the set's outbox.
+// flush is Flush for the replica set's outbox.
 func (m *localReplica) flush(ctx context.Context) error {
 	n := m.node
 	for wait := retryPause / 4; ; wait = min(2*wait, 10*retryPause) {
@@ -84,9 +83,9 @@ func (m *localReplica) flush(ctx context.Context) error {
 	}
 }
 
-// Request sends m, and waits for the first reply: see [Node.Reply]. What is sent
-// has a ReplyTo and a CorrelationID of the node's, and expires with ctx. A reply
-// that has an Error header comes with a [*pattern.RemoteError].
+// Request sends m, and waits for the first reply: see [Node.Reply]. The node sets the ReplyTo and
+// CorrelationID of the copy that it sends, and the copy expires at ctx's deadline. A reply that has
+// an Error header comes with a [*pattern.RemoteError].
 func (n *Node) Request(ctx context.Context, to Destination, m *codec.Message, options ...SendOption) (*codec.Message, error) {
 	return n.client.request(ctx, to, m, options...)
 }

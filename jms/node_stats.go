@@ -8,8 +8,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Stats returns a snapshot of the node, which is empty once it has stopped. That of a replica
-// set's member has the set's queues only while it leads: its [Admin] always has them.
+// Stats returns a snapshot of the node, which is empty once the node has stopped. At a replica, the
+// snapshot has the replica set's queues only while that replica leads. [Admin.Stats] always has
+// them.
 func (n *Node) Stats() Stats { return statsFromWire(n.stats()) }
 
 // stats puts together the statistics of the home, the replica set, the disk and the client.
@@ -20,7 +21,8 @@ func (n *Node) stats() *wire.Stats {
 	return &s
 }
 
-// homeStats returns the statistics of the node's home, and of its set's if it leads.
+// homeStats returns the statistics of the node's home, and of its replica set's home if the node
+// leads.
 func (n *Node) homeStats() wire.Stats {
 	s := n.home.Stats()
 	if leading := n.replicaSetHome(); leading != nil {
@@ -32,7 +34,7 @@ func (n *Node) homeStats() wire.Stats {
 	return s
 }
 
-// replicaSetStats returns nil unless the node is a member, or a set's home.
+// replicaSetStats returns nil unless the node is a replica, or the home of a replica set.
 func (n *Node) replicaSetStats() *wire.SetStats {
 	switch {
 	case n.replica != nil:
@@ -43,7 +45,8 @@ func (n *Node) replicaSetStats() *wire.SetStats {
 	return nil
 }
 
-// diskUsage takes neither the node's lock nor its home's.
+// diskUsage takes neither the client's lock nor the home's, so it answers even if a stalled disk
+// holds those up.
 func (n *Node) diskUsage() (usage store.Usage, durable bool) {
 	if n.replica != nil {
 		return n.replica.raft.Usage(), true

@@ -15,7 +15,7 @@ import (
 // change: a reload replaces it.
 type policy struct {
 	authorize func(Access) error
-	gateways  []string // composed, and in order
+	gateways  []string // in Unicode's composed form, and sorted
 }
 
 func newPolicy(authorize func(Access) error, gateways []string) *policy {
@@ -48,6 +48,7 @@ func (p *policy) or(other *policy) *policy {
 	}}
 }
 
+// check returns an [ErrDenied] unless p allows a.
 func (p *policy) check(a Access) error {
 	err := p.authorize(a)
 	if err == nil {
@@ -59,8 +60,8 @@ func (p *policy) check(a Access) error {
 	return wire.Denial(wire.Action(a.Action), string(a.Destination), err)
 }
 
-// isGateway reports whether a peer's word of whom its messages are from counts. A message
-// that names nobody may be a stranger's, so it does not get the gateway's own user.
+// isGateway reports whether l's peer is believed about whom its messages are from. A gateway's
+// message that names no user may be a stranger's, so it does not get the gateway's own user.
 func (p *policy) isGateway(l *link.Link) bool { return l.SetsUser && (l.Trusted || p.listsGateway(l)) }
 
 func (p *policy) listsGateway(l *link.Link) bool {

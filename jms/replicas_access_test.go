@@ -109,7 +109,7 @@ func TestANodeThatIsNoMemberSaysSo(t *testing.T) {
 	_, err := n.Admin(n.ID()).ReplicaSet(soon(t))
 	for _, err := range []error{err, n.Admin(n.ID()).RemoveReplica(soon(t), "a")} {
 		require.ErrorIs(t, err, ErrInvalid)
-		assert.ErrorContains(t, err, "no member of a replica set")
+		assert.ErrorContains(t, err, "is not in a replica set")
 	}
 	assert.Nil(t, n.Stats().ReplicaSet)
 }

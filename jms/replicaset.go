@@ -2,7 +2,7 @@ package jms
 
 import "github.com/skeinmq/skein/jms/internal/wire"
 
-// A ReplicaRole is what a member is to its replica set.
+// A ReplicaRole is the part that a replica plays in its replica set.
 type ReplicaRole string
 
 // The roles.
@@ -15,49 +15,50 @@ const (
 	RoleCandidate ReplicaRole = wire.Candidate
 	// RoleLearner is being sent a copy, and does not vote yet.
 	RoleLearner ReplicaRole = wire.Learner
-	// RoleJoining runs, and has no place in the set yet.
+	// RoleJoining runs, and has no place in the replica set yet.
 	RoleJoining ReplicaRole = wire.Joining
-	// RoleUnreachable does not answer the member that reports.
+	// RoleUnreachable does not answer the replica that reports.
 	RoleUnreachable ReplicaRole = wire.Unreachable
 )
 
-// ReplicaSetStats is one member's view of its replica set.
+// ReplicaSetStats describes a replica set as one of its replicas sees it.
 type ReplicaSetStats struct {
-	// ID is the id by which nodes know the set. It is empty until the set has formed.
+	// ID is the id by which nodes know the replica set. It is empty until the replica set has
+	// formed.
 	ID string `json:"id,omitempty"`
-	// Replica is the name of the member whose view this is, and Leader is that of the
-	// leader, if there is one.
+	// Replica is the name of the replica that reports. Leader is the name of the leader, if there
+	// is one.
 	Replica string `json:"replica"`
 	Leader  string `json:"leader,omitempty"`
 	// Term grows with each election.
 	Term uint64 `json:"term"`
-	// NoLeaderReason is why the member knows of no leader.
+	// NoLeaderReason is why the replica knows of no leader.
 	NoLeaderReason string `json:"no_leader_reason,omitempty"`
-	// Replicas is in order of name. A member that is being replaced has two entries.
+	// Replicas is in order of name. A replica that is being replaced has two entries.
 	Replicas []ReplicaStats `json:"replicas"`
 
-	// LogBytes is the size of the member's log.
+	// LogBytes is the size of the replica's log.
 	LogBytes int64 `json:"log_bytes"`
-	// LeaderChanges counts the leaders that the member has had, Snapshots the whole copies
-	// that it has received, and Repairs the times that it found its own copy damaged.
-	// They start at zero with the node.
+	// LeaderChanges counts the leaders that the replica has had. Snapshots counts the whole copies
+	// that it has received, and Repairs the times that it found its own copy damaged. All three
+	// start at zero when the node starts.
 	LeaderChanges uint64 `json:"leader_changes"`
 	Snapshots     uint64 `json:"snapshots"`
 	Repairs       uint64 `json:"repairs"`
 }
 
-// ReplicaStats describes one member of a set. What it says of another member than the
-// one that reports may be a quarter of a second old.
+// ReplicaStats describes one replica. Unless that is the replica that reports, the description may
+// be a quarter of a second old.
 type ReplicaStats struct {
 	Name     string      `json:"name"`
 	Endpoint string      `json:"endpoint"`
 	Role     ReplicaRole `json:"role"`
-	// Index is the number of the last entry in the member's log. An entry is one write
-	// of the home, which may have many messages. Lag is how many entries the member is
-	// behind the longest log. For a member that is unreachable, both go by its last word.
+	// Index is the number of the last entry in the replica's log. An entry is one write of the
+	// home, which may have many messages. Lag is how many entries the replica is behind the longest
+	// log. For an unreachable replica, both come from its last report.
 	Index uint64 `json:"index"`
 	Lag   uint64 `json:"lag"`
-	// Note says more, such as why the member is unreachable.
+	// Note says more, such as why the replica is unreachable.
 	Note string `json:"note,omitempty"`
 }
 

@@ -35,8 +35,8 @@ type QueueConfig struct {
 	// either, and senders then wait. The defaults are 10 million and 16 GiB on
 	// disk, and 1 million and 256 MiB in memory.
 	MaxMessages, MaxBytes int64
-	// DropWhenFull has a full queue drop and count new messages, and lets their
-	// senders go on, so that one slow subscriber does not hold up a topic.
+	// DropWhenFull makes a full queue drop and count new messages, and lets their senders go on, so
+	// that one slow subscriber does not hold up a topic.
 	DropWhenFull bool
 
 	// AckTimeout is how long the application may have a message before it goes
@@ -52,48 +52,51 @@ type QueueConfig struct {
 	RetryBackoff  float64
 	MaxRetryDelay time.Duration
 
-	// DeadLetters names the queue, at the same home, for the messages that are
-	// given up on. It is declared when first needed. The default is
-	// "dead-letters".
+	// DeadLetters names the queue, at the same home, for the messages that this queue gives up on.
+	// That queue is declared when first needed. The default is "dead-letters".
 	DeadLetters string
 	// KeepExpired dead-letters expired messages, which are otherwise counted
 	// and dropped. A queue with a DeadLetterExchange always does.
 	KeepExpired bool
-	// TimeToLive has a message with no expiry of its own expire after so long in the
-	// queue. By default there is no limit.
+	// TimeToLive makes a message with no expiry of its own expire after this long in the queue. By
+	// default there is no limit.
 	TimeToLive time.Duration
 
-	// DedupWindow has the queue or topic store a message's ID once within this time,
-	// even if the first message has been consumed. A repeat succeeds, and is counted:
-	// see [Receipt.Repeat] and [AllowRepeat]. By default ids are not compared.
+	// DedupWindow makes the queue or topic store a message with a given ID only once within this
+	// time, even if the first message has been consumed. A repeat succeeds, and is counted: see
+	// [Receipt.Repeat] and [AllowRepeat]. By default ids are not compared.
 	DedupWindow time.Duration
-	// Ordered has the messages that share a [GroupID] property handled one at a time, by
-	// any of the consumers, in the order in which they came. The next is delivered once
-	// the last has been acknowledged, has been dead-lettered or has expired.
+	// Ordered makes the consumers handle the messages of each message group one at a time, in the
+	// order in which they arrived. A group is the messages that share a [GroupID] property, and any
+	// consumer may handle any of them. The next message is delivered once the previous one has been
+	// acknowledged, has been dead-lettered or has expired.
 	Ordered bool
 
-	// MaxLength bounds the messages that are ready for a consumer, and MaxLengthBytes
-	// their bodies together. Overflow says what happens beyond that, and no sender waits.
-	// By default there is no limit; if negative, the limit is zero.
+	// MaxLength bounds the messages that are ready for a consumer, and MaxLengthBytes the total
+	// size of their bodies. Overflow says what happens beyond either limit, and no sender waits. By
+	// default there is no limit; if negative, the limit is zero.
 	MaxLength, MaxLengthBytes int64
 	Overflow                  Overflow
-	// MaxAge has a message expire after so long in the queue, even if its own expiry is
-	// later. If negative, a message expires unless a consumer is ready as it arrives.
+	// MaxAge makes a message expire after this long in the queue, even if its own expiry is later.
+	// If negative, a message expires unless a consumer is ready as it arrives.
 	MaxAge time.Duration
-	// MaxPriority has higher priorities count as this one. It is at most 255, since AMQP
-	// clients give such. The default is 9; if negative, priorities make no difference.
+	// MaxPriority is the highest priority that the queue distinguishes: a higher priority counts as
+	// this one. It is at most 255, the highest that AMQP clients can give. The default is 9; if
+	// negative, priorities make no difference.
 	MaxPriority int
-	// DeleteUnusedAfter deletes the queue, with what it holds, once it has had no consumer
-	// for so long, and has not been declared again. It is not for topics.
+	// DeleteUnusedAfter deletes the queue, with what it holds, once it has had no consumer for this
+	// long, and has not been declared again. It is not for topics.
 	DeleteUnusedAfter time.Duration
-	// SingleActive has all messages go to the consumer that came first. The others stand by.
+	// SingleActive sends all messages to the consumer that attached first. The other consumers
+	// stand by.
 	SingleActive bool
 
-	// DeadLetterExchange, in place of DeadLetters, names an exchange at the same home that
-	// routes the dead letters. Their routing key is DeadLetterKey, or by default their own.
-	// One that no queue takes is counted and dropped.
+	// DeadLetterExchange, in place of DeadLetters, names an exchange at the same home that routes
+	// the dead letters. Their routing key is DeadLetterKey, or by default their own. A dead letter
+	// that no queue takes is counted and dropped.
 	DeadLetterExchange, DeadLetterKey string
-	// DropDeadLetters, in place of either, has dead letters counted and dropped.
+	// DropDeadLetters, in place of DeadLetters or DeadLetterExchange, makes the queue count and
+	// drop its dead letters.
 	DropDeadLetters bool
 }
 
@@ -105,13 +108,13 @@ const (
 	DropOldest Overflow = wire.DropOldest
 	// RejectNew fails a send with [ErrOverflow].
 	RejectNew Overflow = wire.RejectNew
-	// DeadLetterNew does that too, and dead-letters the message.
+	// DeadLetterNew also fails the send, and dead-letters the message.
 	DeadLetterNew Overflow = wire.DeadLetterNew
 )
 
-// A Subscription is a durable subscription that is declared at a home, which
-// then covers it from its first message. Its consumers give the same values in
-// their [ConsumerConfig], or are refused with [ErrInUse]. Another node needs
+// A Subscription is a durable subscription that is declared at a home, so that it misses none of
+// that home's messages while it waits for its first consumer. Its consumers must give the same
+// values in their [ConsumerConfig], or are refused with [ErrInUse]. Another node needs
 // [ActionDeclare] to unsubscribe it.
 type Subscription struct {
 	Name, ClientID  string
@@ -121,7 +124,7 @@ type Subscription struct {
 
 // Resources are things to declare together.
 type Resources struct {
-	// Queues and Topics are by name. A topic's may have wildcards.
+	// Queues and Topics are by name. A topic's name may have wildcards.
 	Queues, Topics map[string]QueueConfig
 	Subscriptions  []Subscription
 	Exchanges      map[string]ExchangeConfig

@@ -8,7 +8,7 @@ import (
 
 // Stats is a snapshot of a node. Its counters start at zero with the node.
 type Stats struct {
-	// Queues has those of subscriptions and of the outbox too, in order of name.
+	// Queues is in order of name, and includes the queues of subscriptions and of the outbox.
 	Queues []QueueStats `json:"queues"`
 	Peers  []PeerStats  `json:"peers"`
 	// Unrouted counts the messages for a topic that no subscription wanted.
@@ -21,7 +21,7 @@ type Stats struct {
 	Repeats uint64 `json:"repeats"`
 	// Draining says that the node, or its replica set, takes no new sends.
 	Draining bool `json:"draining,omitempty"`
-	// ReplicaSet is nil unless the node is a member of a replica set.
+	// ReplicaSet is nil unless the node is a replica.
 	ReplicaSet *ReplicaSetStats `json:"replica_set,omitempty"`
 	// Disk is nil unless the node has a directory.
 	Disk *DiskStats `json:"disk,omitempty"`
@@ -34,23 +34,23 @@ type QueueStats struct {
 	Durable bool   `json:"durable"`
 	// For is the topic of a subscription, or where a queue of the outbox sends.
 	For Destination `json:"for,omitempty"`
-	// Home is the node that those messages are bound to, if they are.
+	// Home is set for a lane of the outbox, and is the node that its messages are bound to.
 	Home string `json:"home,omitempty"`
 	// Declared is set for a subscription that was declared, as a [Subscription].
 	Declared bool `json:"declared,omitempty"`
 
-	// Messages and Bytes measure all that it holds, the delayed and the
-	// unacknowledged included.
+	// Messages and Bytes measure everything that the queue holds, including delayed and
+	// unacknowledged messages.
 	Messages       int64 `json:"messages"`
 	Bytes          int64 `json:"bytes"`
 	Delayed        int64 `json:"delayed"`
 	Unacknowledged int   `json:"unacknowledged"`
 	Consumers      int   `json:"consumers"`
-	// Waiting counts the messages that wait behind an earlier one of their group.
+	// Waiting counts the messages that wait behind an earlier one of their message group.
 	Waiting int64 `json:"waiting"`
-	// Oldest is when the longest wait began, or zero if no message waits. It
-	// counts the messages that consumers hold and those that wait for a retry. A
-	// message that was sent with a delay waits from when that is over.
+	// Oldest is when the message that has waited longest began to wait, or zero if no message
+	// waits. It counts the messages that consumers hold and those that wait for a retry. A message
+	// that was sent with a delay waits from the end of that delay.
 	Oldest time.Time `json:"oldest,omitzero"`
 
 	Counts
@@ -63,18 +63,19 @@ type Counts struct {
 	// Redelivered counts the deliveries after a message's first.
 	Redelivered  uint64 `json:"redelivered"`
 	DeadLettered uint64 `json:"dead_lettered"`
-	// Expired includes those that were then dead-lettered.
+	// Expired includes the expired messages that were then dead-lettered.
 	Expired uint64 `json:"expired"`
-	// Dropped counts those that DropWhenFull turned away or that were purged, the dead
+	// Dropped counts the messages that DropWhenFull turned away or that were purged, the dead
 	// letters that no queue took, and the messages of AMQP clients that RejectNew refused.
 	Dropped uint64 `json:"dropped"`
-	// Repeats counts those that its DedupWindow turned away or, for a queue of the
-	// outbox, those that their home called repeats.
+	// Repeats counts the messages that the queue's DedupWindow turned away or, for a queue of the
+	// outbox, the messages that their home reported as repeats.
 	Repeats uint64 `json:"repeats"`
 }
 
-// PeerStats describes a link, or an endpoint that has none: one that is dialled, or that of
-// a discovered node which this one has used, for 24 hours after that node has failed.
+// PeerStats describes a link, or an endpoint that has no link. Such an endpoint is one that this
+// node dials, or that of a discovered node which this node has used and which has failed in the
+// last 24 hours.
 type PeerStats struct {
 	Node string `json:"node,omitempty"`
 	// Endpoint is set if this node dials the peer, or the peer has failed.
@@ -87,10 +88,10 @@ type PeerStats struct {
 	// Sent and Received count the messages on this link.
 	Sent     uint64 `json:"sent"`
 	Received uint64 `json:"received"`
-	// Unconfirmed counts the sends that wait for the peer's word.
+	// Unconfirmed counts the sends that the peer has yet to confirm.
 	Unconfirmed int `json:"unconfirmed"`
-	// Replica is the name of a linked peer that is a member of a replica set. Set is the
-	// id of that set, once the member knows it.
+	// Replica is the name of a linked peer that is a replica. ReplicaSet is the id of its replica
+	// set, once the replica knows that id.
 	Replica    string `json:"replica,omitempty"`
 	ReplicaSet string `json:"replica_set,omitempty"`
 	// Key is a linked peer's CURVE public key, in Z85. It tells apart the keys that

@@ -1,5 +1,6 @@
-// Package linking is how package discovery chooses a node's links. It keeps that
-// out of the API of package jms, which could then never change it.
+// Package linking is the interface through which package discovery chooses a node's links. Package
+// jms implements it: see jms.Node.NewLinker. The types are internal so that they stay out of the
+// API of package jms, where they could never change.
 //
 // It imports no other package of Skein.
 package linking
@@ -23,9 +24,9 @@ type Linker interface {
 	// one at a time, so Start fails if another has started.
 	Start() error
 
-	// Interest returns the node's interest now, and a channel that is closed
-	// when its Homes change or the rest may have grown. A send counts for as
-	// long as lately, from the first call after it.
+	// Interest returns the node's current interest, and a channel that is closed when its Homes
+	// change or its other lists may have grown. After a send, the destination stays among Uses for
+	// the duration lately, counted from the first call of Interest after that send.
 	Interest(lately time.Duration) (Interest, <-chan struct{})
 
 	// SetOnline gives the ids of the nodes that could be linked to. A send to a
@@ -71,19 +72,21 @@ type Member struct {
 	FailedSince           time.Time
 }
 
-// Interest is what a node has to do with. Each list is in order.
+// Interest says what a node stores and uses, and so which links it needs. Each list is sorted.
 type Interest struct {
-	// Homes are the destinations that it is a home of.
+	// Homes are the destinations that the node is a home of.
 	Homes []string
-	// Keyed are those among them whose messages may belong at other homes.
+	// Keyed are the Homes whose messages may belong at other homes, by their message group or id.
 	Keyed []string
-	// Uses are those that it consumes from, has messages for, or has lately sent to.
+	// Uses are the destinations that the node consumes from, has messages for, or has lately sent
+	// to.
 	Uses []string
-	// Consumes are those among Uses that it consumes from.
+	// Consumes are the Uses that the node consumes from.
 	Consumes []string
-	// Set is the id of its replica set, if it has one. What that is a home of, and has to
-	// do with while the node leads, counts as the node's.
+	// Set is the id of the node's replica set, if it has one. The replica set's destinations count
+	// among the node's Homes. While the node leads, what the replica set uses counts too.
 	Set string
-	// Nodes are the ids of the nodes that it has unfinished business with.
+	// Nodes are the ids of the nodes from which this node awaits an answer, or that it waits to
+	// call.
 	Nodes []string
 }

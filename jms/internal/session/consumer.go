@@ -7,8 +7,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// MaxConsumers bounds those of a session. One that is cancelled counts until its deliveries
-// are settled, since it keeps its place at its home.
+// MaxConsumers bounds the consumers of a session. A cancelled consumer counts until its deliveries
+// are settled, since it stays attached at its home until then.
 const MaxConsumers = 16_384
 
 // ConsumerConfig sets up a Consumer. No deadline applies to its deliveries.
@@ -25,31 +25,31 @@ type ConsumerConfig struct {
 	Shared Window
 }
 
-// A Window bounds unsettled deliveries. The messages beyond it stay in their queues, for
-// other consumers, and so that an urgent one can overtake them.
+// A Window bounds unsettled deliveries. The messages beyond the bound stay in their queues, where
+// other consumers can take them and an urgent message can overtake them.
 type Window interface {
-	// SetLimit changes the bound. Zero is none.
+	// SetLimit changes the bound. Zero means no bound.
 	SetLimit(int)
 }
 
-// A Consumer takes the messages of a queue or a topic for a client.
+// A Consumer takes the messages of a queue or a topic for a remote client.
 type Consumer interface {
 	Window
-	// Queue returns the definition of its queue, if a home has told that.
+	// Queue returns the definition of the consumer's queue, if a home has reported it.
 	Queue() wire.Queue
-	// Receive waits for messages that the windows have room for, and appends some to a
-	// slice. One call runs at a time. For an AMQP client it fails with a NotFound once the
-	// queue has gone.
+	// Receive waits for messages that the windows have room for, and appends some of them to the
+	// given slice. Only one call may run at a time. For an AMQP client it fails with a NotFound
+	// once the queue has gone.
 	Receive(ctx context.Context, to []Delivery) ([]Delivery, error)
-	// Sync returns a receipt that is done once its homes have synced what has been settled.
-	// It passes over a home whose link ends first.
+	// Sync returns a receipt that is done once the consumer's homes have synced everything that has
+	// been settled. It does not wait for a home whose link ends first.
 	Sync() Receipt
-	// Cancel ends the consumer, while no Receive runs, and gives its homes a second to hear
-	// of that. Its deliveries can still be settled. It may be called again.
+	// Cancel ends the consumer, and waits up to a second for its homes to confirm that. No Receive
+	// may be running. The consumer's deliveries can still be settled. Cancel may be called again.
 	Cancel()
 }
 
-// A Delivery is a message that the client holds until it settles that.
+// A Delivery is a message that the remote client holds until it settles the message.
 type Delivery struct {
 	*codec.Message
 	// Number names the delivery in its session. Numbers start at 1, and grow.

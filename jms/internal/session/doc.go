@@ -1,9 +1,9 @@
-// Package session is what a listener uses of a node on behalf of one client's
-// connection. The STOMP and AMQP listeners share it.
+// Package session is the interface through which the STOMP and AMQP listeners use a node on behalf
+// of one remote client's connection.
 //
-// Package jms implements it, on the same routes and consumers that a Go program
-// uses. The types are here to keep them out of that package's API, which could
-// then never change.
+// Package jms implements it, on the same routes and consumers that a Go program uses: see
+// jms.Node.NewListenerSession. The types are internal so that they stay out of the API of package
+// jms, where they could never change.
 //
 // Of Skein it imports codec and wire.
 package session

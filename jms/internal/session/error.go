@@ -10,7 +10,8 @@ import (
 // whose link has ended.
 var ErrHomeAway = errors.New("a home is not linked")
 
-// Plain takes from the end of an error's text a timeout that the client did not set.
+// Plain removes "context deadline exceeded" from the end of an error's text. The remote client did
+// not set that deadline, so the words would only confuse it.
 func Plain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return plain{err}

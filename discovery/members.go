@@ -8,9 +8,9 @@ import (
 	"github.com/skeinmq/skein/internal/linking"
 )
 
-// roster returns the members that answer and those that have failed, in order of name. A
+// listMembers returns the members that answer and those that have failed, in order of name. A
 // member whose record has yet to come has only its name and address.
-func (g *Group) roster() (all []linking.Member) {
+func (g *Group) listMembers() (all []linking.Member) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	add := func(p *peer, failedSince time.Time) {
