@@ -27,6 +27,9 @@ func TestEveryGoSampleStandsInATest(t *testing.T) {
 	checked := 0
 	for _, path := range glob(t, filepath.Join(testenv.Root(), "docs", "*.md")) {
 		for _, sample := range samples(t, filepath.Base(path), "go") {
+			if isWholeFile(sample) {
+				continue // programs_test.go builds it as it stands
+			}
 			lines, best := codeLines(sample), 0
 			for _, test := range tests {
 				best = max(best, leadingLinesIn(test, lines))
