@@ -133,6 +133,31 @@ func TestStreams(t *testing.T) {
 	assert.Equal(t, 550, total)
 }
 
+func TestBothSidesSendItems(t *testing.T) {
+	ctx, server, client := shop(t)
+	var Chat = rpc.BidiStream[string, string]{Name: "shop.Chat"}
+
+	Chat.Handle(server, func(ctx context.Context, items iter.Seq2[string, error], send func(string) error) error {
+		assert.NoError(t, ctx.Err())
+		for line, err := range items {
+			if err != nil {
+				return err
+			}
+			if err := send("you said " + line); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+
+	var answers []string
+	for answer, err := range Chat.Call(ctx, client, rpc.Items(slices.Values([]string{"tea", "toast"}))) {
+		require.NoError(t, err)
+		answers = append(answers, answer)
+	}
+	assert.Equal(t, []string{"you said tea", "you said toast"}, answers)
+}
+
 func TestASourceThatWaits(t *testing.T) {
 	ctx, server, client := shop(t)
 	typed, seen := make(chan string, 1), ""

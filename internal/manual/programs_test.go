@@ -2,7 +2,6 @@ package manual
 
 import (
 	"encoding/json"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -43,16 +42,6 @@ func tutorialFile(t *testing.T, b block) string {
 	return names[len(names)-1][1]
 }
 
-// goTool runs the go command in Skein's module, and returns its standard output.
-func goTool(t *testing.T, args ...string) string {
-	var stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), "go", args...)
-	cmd.Dir, cmd.Stderr = testenv.Root(), &stderr
-	out, err := cmd.Output()
-	require.NoError(t, err, "%s", &stderr)
-	return string(out)
-}
-
 func TestEveryWholeProgramPrintsWhatItsPageSays(t *testing.T) {
 	ran := 0
 	for _, path := range append(glob(t, filepath.Join(testenv.Root(), "docs", "*.md")), filepath.Join(testenv.Root(), "README.md")) {
@@ -66,7 +55,7 @@ func TestEveryWholeProgramPrintsWhatItsPageSays(t *testing.T) {
 				require.True(t, i+1 < len(blocks) && blocks[i+1].language == "text", "a text block with the output must follow the program")
 				program := filepath.Join(t.TempDir(), "main.go")
 				write(t, program, b.code)
-				assert.Equal(t, blocks[i+1].code, goTool(t, "run", program))
+				assert.Equal(t, blocks[i+1].code, testenv.Go(t, testenv.Root(), "run", program))
 			})
 		}
 	}
@@ -95,5 +84,5 @@ func TestEveryFileOfTheTutorialCompiles(t *testing.T) {
 	text, err := json.Marshal(map[string]any{"Replace": overlay})
 	require.NoError(t, err)
 	write(t, filepath.Join(dir, "overlay.json"), string(text))
-	assert.Empty(t, goTool(t, append([]string{"build", "-overlay", filepath.Join(dir, "overlay.json")}, build...)...))
+	assert.Empty(t, testenv.Go(t, testenv.Root(), append([]string{"build", "-overlay", filepath.Join(dir, "overlay.json")}, build...)...))
 }

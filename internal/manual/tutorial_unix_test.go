@@ -57,9 +57,8 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 		case b.language == "sh":
 			printed = openTerminal(ctx, t, shop, strings.ReplaceAll(b.code, "/path/to/skein", `"$CLONE"`)).finish()
 		case strings.HasPrefix(b.code, "the leader is "):
-			for _, server := range servers {
-				leader = server.readLeaderOtherThan(killed)
-			}
+			// One server is asked, since two may differ for a moment if the leader changes.
+			leader = cmp.Or(servers["a"], servers["b"]).readLeaderOtherThan(killed)
 		default:
 			require.Equal(t, b.code, printed, b.prose)
 		}
