@@ -10,9 +10,12 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
+// every is the wildcard of access rules: any user, any peer or any action, or the rest of a
+// name.
 const every = "*"
 
-// A ruleSection allows some peers some actions. Rules only ever add.
+// A ruleSection is one [[access]] rule, which allows some peers some actions. A rule can
+// only grant rights, and never takes away what another rule grants.
 type ruleSection struct {
 	place
 	Users        []ruleUser    `toml:"users"`
@@ -46,7 +49,8 @@ func (a *action) UnmarshalText(text []byte) error {
 	return keyword(a, text, texts([]jms.Action{jms.ActionSend, jms.ActionConsume, jms.ActionHost, jms.ActionDeclare, jms.ActionAdminister, every})...)
 }
 
-// authorizer returns the Authorize of a node with at least one rule.
+// authorizer returns the jms.Config.Authorize that enforces rules, of which there is at
+// least one.
 func authorizer(rules []ruleSection) func(jms.Access) error {
 	matchers := make([][]func(jms.Destination) bool, len(rules))
 	for i := range rules {
@@ -61,7 +65,7 @@ func authorizer(rules []ruleSection) func(jms.Access) error {
 		}
 		for i := range rules {
 			r := &rules[i]
-			if listed(r.Actions, action(a.Action)) && r.names(user, a.Key, peer) && r.covers(a.Destination, matchers[i]) {
+			if listed(r.Actions, action(a.Action)) && r.appliesTo(user, a.Key, peer) && r.allowsDestination(a.Destination, matchers[i]) {
 				return nil
 			}
 		}
@@ -75,9 +79,9 @@ func listed[T ~string](list []T, item T) bool {
 	return slices.Contains(list, item) || slices.Contains(list, every)
 }
 
-// names reports whether r is for a link. Key is empty without CURVE, and
-// peer unless this node dialled.
-func (r *ruleSection) names(user, key string, peer rulePeer) bool {
+// appliesTo reports whether r applies to the other side of a link. key is empty unless the
+// link uses CURVE, and peer is empty unless this node dialled the link.
+func (r *ruleSection) appliesTo(user, key string, peer rulePeer) bool {
 	switch {
 	case len(r.Users)+len(r.Peers) == 0:
 		return true
@@ -87,8 +91,9 @@ func (r *ruleSection) names(user, key string, peer rulePeer) bool {
 	return listed(r.Users, ruleUser(user)) || key != "" && slices.Contains(r.Users, ruleUser(key))
 }
 
-// covers takes the matchers of r's Patterns.
-func (r *ruleSection) covers(asked jms.Destination, matchers []func(jms.Destination) bool) bool {
+// allowsDestination reports whether r's destinations or patterns include asked. matchers
+// are the compiled forms of r.Patterns.
+func (r *ruleSection) allowsDestination(asked jms.Destination, matchers []func(jms.Destination) bool) bool {
 	for _, matches := range matchers {
 		if matches(asked) {
 			return true
@@ -99,7 +104,8 @@ func (r *ruleSection) covers(asked jms.Destination, matchers []func(jms.Destinat
 		if allowed := jms.Destination(d); !wild || allowed.IsTopic() {
 			return allowed.Covers(asked)
 		}
-		// The node's own queues hold what was sent to other destinations.
+		// A bare * does not match the node's own queues, whose names start with ~, because
+		// those hold messages that were sent to other destinations.
 		own := strings.HasPrefix(asked.Name(), "~") && jms.Destination(prefix).Name() == ""
 		return strings.HasPrefix(string(asked), prefix) && !own
 	})

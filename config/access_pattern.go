@@ -9,8 +9,9 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A namePattern is a kind and a regular expression, for the names that programs generate.
-// It is not for topics, where a name that matches may itself have wildcards.
+// A namePattern is "queue:" or "exchange:" and a regular expression, for the names that
+// programs generate. Topics have no namePatterns, because a topic that matched could itself
+// contain wildcards.
 type namePattern string
 
 func (p *namePattern) UnmarshalText(text []byte) error {
@@ -26,14 +27,16 @@ func (p *namePattern) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// matcher returns what reports whether the whole of a destination's name matches.
+// matcher returns a function that reports whether the whole of a destination's name matches
+// p.
 func (p namePattern) matcher() func(jms.Destination) bool {
 	kind, expression, _ := strings.Cut(string(p), ":")
 	compiled := regexp.MustCompile(expression) // it has been compiled
 	compiled.Longest()
 	return func(d jms.Destination) bool {
 		name, ofKind := strings.CutPrefix(string(d), kind+":")
-		// The node's own queues hold what was sent to other destinations.
+		// No pattern matches the node's own queues, whose names start with ~, because those
+		// hold messages that were sent to other destinations.
 		return ofKind && name != "" && name[0] != '~' && compiled.FindString(name) == name
 	}
 }

@@ -21,11 +21,11 @@ func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames
 	if len(d.Access) == 0 {
 		return nil
 	}
-	if (len(plan.Peers) > 0 || plan.Gossips) && shunsHomes(d.Access) {
+	if (len(plan.Peers) > 0 || plan.Gossips) && deniesDialledHomes(d.Access) {
 		warnings = append(warnings, d.key("access").errorf(
 			"no access rule lets the nodes that this one dials be its homes: to use their destinations, allow those peers the action host"))
 	}
-	keys, users := d.allowedKeys(), d.listedUsers(o, d.rosters(o), true)
+	keys, users := d.allowedKeys(), d.listedUsers(o, d.identityLists(o), true)
 	for _, r := range d.Access {
 		for i, user := range r.Users {
 			warnings = append(warnings, r.key("users").item(i).wrap(d.ruleUserWarning(string(user), keys, users, o)))
@@ -40,22 +40,22 @@ func (d *document) accessWarnings(o *Options, plan Plan, declared *declaredNames
 	return warnings
 }
 
-// shunsHomes reports whether rules keep a node from the homes that it dials,
-// which is easily done by one who thinks only of who may use the node.
-func shunsHomes(rules []ruleSection) bool {
+// deniesDialledHomes reports whether rules forbid every node that this node dials to be its
+// home. That is an easy mistake for someone who writes rules only for the node's clients.
+func deniesDialledHomes(rules []ruleSection) bool {
 	return !slices.ContainsFunc(rules, func(r ruleSection) bool {
 		return listed(r.Actions, action(jms.ActionHost)) && (len(r.Peers) > 0 || len(r.Users) == 0)
 	})
 }
 
-// namesPeers reports whether the nodes that dial this one have users other than
-// CURVE keys. A program's own Authorize may give them any name.
-func (d *document) namesPeers(o *Options) bool {
+// peersHaveUserNames reports whether the nodes that dial this node can have users other
+// than CURVE keys. A program's own Authorize may give them any name.
+func (d *document) peersHaveUserNames(o *Options) bool {
 	return d.Server.PlainUsersFile != "" || o.Node.Server.Authorize != nil
 }
 
-// namesClients reports whether STOMP or AMQP clients have users of their own.
-func (d *document) namesClients(o *Options) bool {
+// clientsHaveUserNames reports whether STOMP or AMQP clients have users of their own.
+func (d *document) clientsHaveUserNames(o *Options) bool {
 	return d.Stomp != nil && d.Stomp.PlainUsersFile != "" || d.AMQP != nil && d.AMQP.PlainUsersFile != "" || d.certifiesAMQPClients(o)
 }
 
@@ -73,8 +73,8 @@ type keyNames struct {
 	byName map[string][]string
 }
 
-// allowedKeys reads [server]'s curve_allow. What is wrong there is for Open to tell, and a
-// pipe is for Open to read.
+// allowedKeys reads the files of curve_allow in [server]. It ignores errors, which Open
+// reports, and skips pipes, which only Open may read.
 func (d *document) allowedKeys() keyNames {
 	keys := keyNames{map[string]string{}, map[string][]string{}}
 	names, _ := security.ReadNamedKeys(slices.DeleteFunc(texts(d.Server.CurveAllow), isPipe)...)
@@ -99,10 +99,11 @@ func (d *document) ruleUserWarning(user string, keys keyNames, users listedUsers
 	if user == every {
 		return nil
 	}
-	return cmp.Or(d.userWarning(user, keys, d.namesPeers(o) || d.namesClients(o)), users.warning(user))
+	return cmp.Or(d.userWarning(user, keys, d.peersHaveUserNames(o) || d.clientsHaveUserNames(o)), users.warning(user))
 }
 
-// userWarning judges a user's name. Unless anyName is set, only CURVE gives users.
+// userWarning warns of a user's name that can never match. anyName says that users may have
+// any name. Otherwise the only users are CURVE keys and their names.
 func (d *document) userWarning(user string, keys keyNames, anyName bool) error {
 	_, err := security.ParsePublicKey(user)
 	isKey := err == nil
@@ -133,7 +134,7 @@ func peerWarning(peer rulePeer, plan Plan) error {
 	return fmt.Errorf("%s is not among the peers that this node dials: spell it as in [node], or name a peer that dials in by its user", peer)
 }
 
-// allowedWarning judges one of a rule's destinations.
+// allowedWarning checks one of a rule's destinations.
 func allowedWarning(allowed jms.Destination, declared *declaredNames) error {
 	if allowed == jms.Topic(every) {
 		if i := slices.IndexFunc(declared.topics, func(t string) bool { return !allowed.Covers(jms.Topic(t)) }); i >= 0 {

@@ -26,8 +26,8 @@ func (e *dialEndpoint) UnmarshalText(text []byte) error {
 	return err
 }
 
-// A bindAddress is a host and a port to listen on. The host is * for all of this
-// machine's, and the port 0 for any.
+// A bindAddress is a host and a port to listen on. The host * means every address of this
+// machine, and the port 0 means any free port.
 type bindAddress string
 
 func (a *bindAddress) UnmarshalText(text []byte) error {

@@ -44,7 +44,7 @@ func startAMQP(s *Service, f *File, o *Options) error {
 	if len(bind) == 0 {
 		return nil
 	}
-	server, err := section.common().secure(s.config.Server, bind, s.logDoubt)
+	server, err := section.common().secure(s.config.Server, bind, s.logWarning)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ type bridge interface {
 	Close() error
 }
 
-// A protocol is one package's bridge.
+// A protocol has the functions that check and open a bridge of one gateway package.
 type protocol struct {
 	check func(gateway.Config) error
 	open  func(context.Context, *jms.Node, gateway.Config) (bridge, error)
@@ -121,7 +121,8 @@ func (b *bridgeSection) checkAs(n name) error {
 
 func bridgeClientID(n name) string { return "bridge:" + string(n) }
 
-// subscriptions returns the durable subscriptions that the bridge makes, with only their names.
+// subscriptions returns the durable subscriptions that the bridge makes, with only their
+// names and client ids set.
 func (b *bridgeSection) subscriptions(n name) (all []jms.Subscription) {
 	for _, route := range b.Out {
 		if route.Subscription != "" {
@@ -131,11 +132,11 @@ func (b *bridgeSection) subscriptions(n name) (all []jms.Subscription) {
 	return all
 }
 
-// A bridgeStart is a bridge whose files have been read.
+// A bridgeStart is all that is needed to start a bridge, with its files already read.
 type bridgeStart struct {
 	section bridgeSection
 	cfg     gateway.Config
-	value   string // as in values
+	value   string // the bridge's entry in values, to tell whether a reload changes it
 }
 
 type runningBridge struct {

@@ -16,8 +16,8 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A conflict is a stored resource that could take its declared settings only by
-// being deleted, which a node never does by itself.
+// A conflict is a stored resource that would have to be deleted in order to take its
+// declared settings. A node never deletes a resource by itself.
 type conflict struct {
 	at               place
 	resource         string // as "skein admin delete" takes it
@@ -31,8 +31,8 @@ type conflict struct {
 	messages int64
 }
 
-// conflicts compares what a node has stored with what is about to be declared.
-// The node's own refusal would name only the first, and not its settings.
+// conflicts compares the resources that a node has stored with those that are about to be
+// declared. The node's own refusal names only the first conflict, and not its settings.
 func (d *document) conflicts(stored, wanted jms.Resources) (found []*conflict) {
 	for _, n := range slices.Sorted(maps.Keys(stored.Queues)) {
 		want, declared := wanted.Queues[n]
@@ -57,7 +57,8 @@ func (d *document) conflicts(stored, wanted jms.Resources) (found []*conflict) {
 	return append(found, d.subscriptionConflicts(stored.Subscriptions, wanted.Subscriptions)...)
 }
 
-// subscriptionConflicts needs wanted to start with the file's own subscriptions.
+// subscriptionConflicts is the part of conflicts for subscriptions. wanted must start with
+// the file's own subscriptions, in their order.
 func (d *document) subscriptionConflicts(stored, wanted []jms.Subscription) (found []*conflict) {
 	byID := map[[2]string]jms.Subscription{}
 	for _, s := range stored {
@@ -113,7 +114,8 @@ func (s *Service) explainConflicts(ctx context.Context, conflicts []*conflict) e
 	return report(errs...)
 }
 
-// Error ends with the command, so that it is easy to copy.
+// Error describes the conflict, and ends with the command that resolves it, so that the
+// command is easy to copy.
 func (c *conflict) Error() string {
 	command, loss := "skein admin delete "+shellWord(c.resource), "its bindings"
 	if c.clientID != "" {
@@ -130,7 +132,7 @@ func (c *conflict) Error() string {
 		c.resource, c.stored, c.declared, loss, when, command, target)
 }
 
-// Unwrap gives a conflict the class of the node's own refusal.
+// Unwrap returns the error with which the node itself refuses a conflict.
 func (c *conflict) Unwrap() error { return jms.ErrInUse }
 
 var plainWord = regexp.MustCompile(`^[\w./:-]+$`)

@@ -13,14 +13,15 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// redeclarePause is the time between a member's attempts to declare its resources.
+// redeclarePause is the time between a replica's attempts to declare its resources.
 const redeclarePause = 100 * time.Millisecond
 
 // A declaration is the resources that a file and its Options ask for.
 type declaration struct {
 	doc    *document
 	wanted jms.Resources
-	// queues and topics keep any settings that they have.
+	// queues and topics are names that must exist, and that keep any settings that they
+	// already have.
 	queues, topics []string
 }
 
@@ -28,7 +29,7 @@ func (f *File) declaration(o *Options) declaration {
 	return declaration{&f.doc, f.declared(o), o.Queues, o.Topics}
 }
 
-// over returns what to declare at a node that has stored some resources.
+// over returns what to declare at a node that has already stored the given resources.
 func (d declaration) over(stored jms.Resources) jms.Resources {
 	wanted := d.wanted
 	wanted.Queues, wanted.Topics = maps.Clone(wanted.Queues), maps.Clone(wanted.Topics)
@@ -41,17 +42,22 @@ func declareResources(s *Service, f *File, o *Options) error {
 	if s.config.Replica == "" {
 		return s.declare(s.ctx, f.declaration(o))
 	}
-	// A name that no leader could accept must stop the start, as it does for any node.
+	// A replica declares in the background, so check now: a name that no leader could
+	// accept must stop the start, as it does for any other node.
 	all := f.merged(o)
 	if err := all.Check(); err != nil {
 		return err
 	}
-	s.declareAtSet(f.declaration(o))
+	s.declareInBackground(f.declaration(o))
 	return nil
 }
 
-// declareAtSet declares d in the background.
-func (s *Service) declareAtSet(d declaration) {
+// declareInBackground declares d at the replica set, which may not have a leader yet.
+//
+// A replica does the same for jms.Config.Resources, but that will not do here: what to
+// declare depends on what the replica set has stored, a refusal is explained by the file's
+// lines, and a reload needs to know whether the declaration is still pending.
+func (s *Service) declareInBackground(d declaration) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	answered := make(chan bool, 1)
 	s.running.Go(func() { answered <- s.declareUntilAnswered(ctx, d) })
@@ -61,8 +67,9 @@ func (s *Service) declareAtSet(d declaration) {
 	})
 }
 
-// declareUntilAnswered reports whether the set has taken or refused the resources before ctx
-// ended. A refusal does not stop the member, since the set needs its vote.
+// declareUntilAnswered retries d until the replica set accepts or refuses it, and reports
+// whether that happened before ctx ended. A refusal does not stop the replica, since the
+// replica set needs its vote.
 func (s *Service) declareUntilAnswered(ctx context.Context, d declaration) bool {
 	var retries ratelog.Limiter
 	for {
@@ -72,11 +79,11 @@ func (s *Service) declareUntilAnswered(ctx context.Context, d declaration) bool 
 		}
 		if isRefusal(err) {
 			for _, cause := range flatten([]error{err}) {
-				s.log.Error("the replica set has refused this member's resources, so none of them is declared", "cause", cause)
+				s.log.Error("the replica set has refused this replica's resources, so none of them is declared", "cause", cause)
 			}
 			return true
 		}
-		retries.Warn(s.log, "this member's resources are not declared yet", "cause", err)
+		retries.Warn(s.log, "this replica's resources are not declared yet", "cause", err)
 		if grace.Sleep(ctx, redeclarePause) != nil {
 			return false
 		}
@@ -89,7 +96,7 @@ func isRefusal(err error) bool {
 		func(class error) bool { return errors.Is(err, class) })
 }
 
-// declare lays d over the resources that the node has stored.
+// declare declares d, and logs each stored setting that d replaces.
 func (s *Service) declare(ctx context.Context, d declaration) error {
 	admin := s.node.Admin(s.node.ID())
 	before, err := admin.Resources(ctx)
@@ -111,7 +118,8 @@ func (s *Service) declare(ctx context.Context, d declaration) error {
 	return nil
 }
 
-// explainRefusal puts the file's conflicts with the store, if it has any, in place of err.
+// explainRefusal returns the file's conflicts with the stored resources, if they are the
+// cause of err, and otherwise err.
 func (s *Service) explainRefusal(ctx context.Context, d *document, stored, wanted jms.Resources, err error) error {
 	if conflicts := d.conflicts(stored, wanted); errors.Is(err, jms.ErrInUse) && len(conflicts) > 0 {
 		return s.explainConflicts(ctx, conflicts)
@@ -119,7 +127,7 @@ func (s *Service) explainRefusal(ctx context.Context, d *document, stored, wante
 	return err
 }
 
-// addMissing declares, with the default settings, the names that are neither
+// addMissing adds to declared, with the default settings, those of names that are neither
 // declared nor stored.
 func addMissing(declared map[string]jms.QueueConfig, names []string, stored map[string]jms.QueueConfig) {
 	for _, text := range names {

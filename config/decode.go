@@ -5,6 +5,7 @@ import (
 	"encoding"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,14 +17,16 @@ import (
 // A decoder fills sections from a parsed document. Unlike the TOML library's,
 // it goes on after a mistake, and says what to write.
 //
-// A section is a struct that embeds a place, and whose fields are tagged
-// `toml:"key"`. The tag may go on with ",required", or with ",empty" to allow
-// an empty string or list, which is otherwise taken for a template's unset
-// variable. A name whose field is also tagged `kind:"queue"` may be written as
-// "queue:NAME". Strings lose their outer spaces, but for an exactText. A section
-// with endpoints has a checkSchemes method, which is called whatever else is
-// wrong. Once a section's keys and schemes are sound, its check method is called,
-// if it has one.
+// A section is a struct that embeds a place, and whose fields are tagged `toml:"key"`. The
+// tag may go on with ",required", or with ",empty" to allow an empty string or list, which
+// is otherwise refused because it is probably a template's unset variable. If a name's
+// field is also tagged `kind:"queue"`, the name may be written as "queue:NAME". The keys of
+// an embedded struct count as the section's own. Strings are trimmed, unless they are an
+// exactText.
+//
+// A section with endpoints has a checkSchemes method, which the decoder calls even if the
+// section has other mistakes. If a section has a check method, the decoder calls it once
+// the section's keys and schemes have no mistake.
 type decoder struct {
 	dir        string
 	transports nodeTransports
@@ -55,7 +58,7 @@ func (d *decoder) decode(at place, from any, to reflect.Value) {
 	case kind == reflect.Slice && isList:
 		to.Set(reflect.MakeSlice(to.Type(), len(list), len(list)))
 		for i, item := range list {
-			d.filled(at.item(i), item, to.Index(i))
+			d.decodeNonEmpty(at.item(i), item, to.Index(i))
 		}
 	case kind == reflect.Slice && to.Type().Elem().Kind() == reflect.Struct:
 		d.fail(at.errorf("write a list of tables, each as [[%s]]", at.path))
@@ -66,20 +69,21 @@ func (d *decoder) decode(at place, from any, to reflect.Value) {
 		d.fail(at.errorf("write one value, not a table or a list; a name with a dot needs quotes"))
 	default:
 		d.fail(at.wrap(d.scalar(from, to)))
-		d.judgeText(at, from, to)
+		d.lintText(at, from, to)
 	}
 }
 
-// judgeText runs here because decoding loses how a value was written.
-func (d *decoder) judgeText(at place, from any, to reflect.Value) {
+// lintText records a warning about a string, if one is due. The decoder does this because
+// the decoded value no longer shows how it was written.
+func (d *decoder) lintText(at place, from any, to reflect.Value) {
 	text, _ := from.(string)
 	if warning := textWarning(at, strings.TrimSpace(text), to.Addr().Interface()); warning != nil {
 		d.warnings = append(d.warnings, at.wrap(warning))
 	}
 }
 
-// filled is decode for a value that must not be empty.
-func (d *decoder) filled(at place, from any, to reflect.Value) {
+// decodeNonEmpty is decode for a value that must not be empty.
+func (d *decoder) decodeNonEmpty(at place, from any, to reflect.Value) {
 	text, isText := from.(string)
 	if list, isList := from.([]any); isList && len(list) == 0 || isText && strings.TrimSpace(text) == "" {
 		d.fail(at.errorf("cannot be empty"))
@@ -116,13 +120,11 @@ func (d *decoder) scalar(from any, to reflect.Value) error {
 
 func (d *decoder) section(at place, table map[string]any, to reflect.Value) {
 	section, before := to.Addr().Interface(), len(d.mistakes)
-	section.(interface{ settle(place) }).settle(at)
+	section.(interface{ setPlace(place) }).setPlace(at)
 	var known []string
-	for field, value := range to.Fields() {
-		key, option, _ := strings.Cut(field.Tag.Get("toml"), ",")
-		if key == "" {
-			continue
-		}
+	for key, field := range keyFields(to.Type()) {
+		_, option, _ := strings.Cut(field.Tag.Get("toml"), ",")
+		value := to.FieldByIndex(field.Index)
 		known = append(known, key)
 		from, given := table[key]
 		from = withoutKind(from, field.Tag.Get("kind"))
@@ -130,7 +132,7 @@ func (d *decoder) section(at place, table map[string]any, to reflect.Value) {
 		case given && option == "empty":
 			d.decode(at.key(key), from, value)
 		case given:
-			d.filled(at.key(key), from, value)
+			d.decodeNonEmpty(at.key(key), from, value)
 		case option == "required":
 			d.fail(at.errorf("needs the key %s", key))
 		}
@@ -153,7 +155,20 @@ func (d *decoder) section(at place, table map[string]any, to reflect.Value) {
 	}
 }
 
-// withoutKind returns the name in a destination of this kind, and any other value as it is.
+// keyFields yields each key of a type of section, in order, with the key's field.
+func keyFields(section reflect.Type) iter.Seq2[string, reflect.StructField] {
+	return func(yield func(string, reflect.StructField) bool) {
+		for _, field := range reflect.VisibleFields(section) {
+			key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+			if key != "" && !yield(key, field) {
+				return
+			}
+		}
+	}
+}
+
+// withoutKind returns the bare name if from is a destination of the given kind, such as
+// "queue:orders". It returns any other value unchanged.
 func withoutKind(from any, kind string) any {
 	text, _ := from.(string)
 	if d, err := jms.ParseDestination(text); err == nil && string(d) == kind+":"+d.Name() {
@@ -175,9 +190,9 @@ func (d *decoder) named(at place, table map[string]any, to reflect.Value) {
 		} else if line, twice := lines[key.String()]; twice {
 			d.fail(at.errorf("line %d has the same name", line))
 		}
-		d.judgeText(at, text, key)
+		d.lintText(at, text, key)
 		lines[key.String()] = at.spot.line
-		d.filled(at, table[text], value)
+		d.decodeNonEmpty(at, table[text], value)
 		to.SetMapIndex(key, value)
 	}
 }

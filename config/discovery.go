@@ -25,7 +25,8 @@ func (d *discoverySection) check() error {
 	var errs []error
 	for key, alone := range map[string]discovery.Config{
 		"name": {Name: d.Name}, "status": {Status: d.Status}, "pace": {Pace: time.Duration(d.Pace)},
-		// There is no node to ask yet, and checkSchemes has passed these schemes.
+		// Check has no node to ask for its schemes yet, and checkSchemes has already
+		// accepted these.
 		"endpoints": {Endpoints: texts(d.Endpoints), Schemes: schemesOf(d.Endpoints)},
 	} {
 		if err := alone.Check(); err != nil {

@@ -15,14 +15,14 @@ import (
 
 const maxMistakes = 20
 
-// An Error is one mistake or doubtful value in a file, or a failure to do what
-// one key asks.
+// An Error is a mistake or a warning about one place in a file, or a failure to do what one
+// key asks.
 type Error struct {
 	File string
 	// Line counts from 1.
 	Line int
-	// Key is a whole path, such as "bindings[2].queue", where items count from
-	// 1. It is empty if the line has none that can be read.
+	// Key is a whole path, such as "bindings[2].queue", in which items count from 1. It is
+	// empty if no key can be read from the line.
 	Key string
 	Err error
 }
@@ -59,8 +59,9 @@ func syntaxError(file string, text []byte, err error) error {
 	return e
 }
 
-// lookalike names the character at the start of rest if it only looks like TOML's
-// syntax. The library names just its first byte.
+// lookalike describes the character at the start of rest if it only looks like TOML's
+// syntax, as a typographic quote does, and otherwise returns "". The TOML library's error
+// shows only the character's first byte.
 func lookalike(rest string) string {
 	switch r, _ := utf8.DecodeRuneInString(rest); {
 	case r == '\r' && len(rest) > 1:
@@ -75,10 +76,11 @@ func lookalike(rest string) string {
 	return ""
 }
 
-// report joins the first mistakes in the order of their lines.
+// report joins errs, in the order of their lines, up to maxMistakes of them.
 func report(errs ...error) error { return errors.Join(firstInOrder(errs)...) }
 
-// firstInOrder returns the errors of the first lines, and a count of the rest.
+// firstInOrder sorts errs by line, and replaces any after the first maxMistakes with a
+// count.
 func firstInOrder(errs []error) []error {
 	errs = flatten(errs)
 	slices.SortStableFunc(errs, func(a, b error) int { return cmp.Compare(lineOf(a), lineOf(b)) })
@@ -106,7 +108,8 @@ func lineOf(err error) int {
 	return 0
 }
 
-// suggest returns advice on a word that is not among known.
+// suggest returns a "did you mean" for a word that is not among known, or "" if no known
+// word is close.
 func suggest(word string, known []string) string {
 	word = strings.ToLower(word[:min(len(word), 80)])
 	best, least := "", len(word)/3+2

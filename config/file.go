@@ -30,8 +30,9 @@ type source struct {
 	isRegular, isBlank bool
 }
 
-// document is the file's top level. A new section is a field here, a check
-// method on its type and, if it runs, an entry in starters. Each key needs a class in keyClasses.
+// document is the file's top level. To add a section, add a field here, a check method on
+// the section's type and, if the section starts something, an entry in starters. Each key
+// needs a class in keyClasses.
 type document struct {
 	place
 	Node   nodeSection     `toml:"node"`
@@ -57,10 +58,10 @@ type document struct {
 	Discovery *discoverySection `toml:"discovery"`
 }
 
-// Load parses and checks a file of up to 1 MiB. It reads no other file, so one
-// that names keys can be checked or applied where they are absent. Each mistake
-// is an [*Error], and several are joined as by [errors.Join], in the file's order.
-// Load allows only the built-in schemes.
+// Load parses and checks a file of up to 1 MiB. It reads no other file, so a file that
+// names key files can be checked or applied on a machine that lacks them. Each mistake is
+// an [*Error], and several are joined as by [errors.Join], in the file's order. Load allows
+// only the built-in schemes: for others, use [LoadFor].
 func Load(path string) (*File, error) { return LoadFor(path, Options{}) }
 
 // LoadFor is [Load] for a file that is to be opened with o. The node's endpoints may
@@ -68,14 +69,15 @@ func Load(path string) (*File, error) { return LoadFor(path, Options{}) }
 // nothing else of o, and the File does not keep those transports.
 func LoadFor(path string, o Options) (*File, error) { return loadFile(path, path, o) }
 
-// reread loads f's file again, if it has one that can be read twice.
+// reread loads f's file again. It returns f itself if the file cannot be read twice, as a
+// pipe cannot.
 func (f *File) reread(o Options) (*File, error) {
 	if !f.source.isRegular {
 		return f, nil
 	}
 	again, err := loadFile(f.source.name, f.source.path, o)
 	if err == nil && again.source.isBlank && !f.source.isBlank {
-		// To take it at its word would drop every rule.
+		// To accept the empty file would remove every access rule.
 		return nil, fmt.Errorf("%s is empty, as a file is while it is being written: if that is meant, put a comment in it", f.source.name)
 	}
 	return again, err

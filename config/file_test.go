@@ -202,7 +202,7 @@ func TestMistakesComeTogetherInOrderUpToALimit(t *testing.T) {
 	assert.Regexp(t, `\nf:20: bindings\[19\].*\nand 11 more$`, err.Error())
 }
 
-func TestWhatOnlyANodeCanJudgeFailsWhenOpening(t *testing.T) {
+func TestWhatOnlyANodeCanCheckFailsWhenOpening(t *testing.T) {
 	for text, want := range map[string]string{
 		"queues.orders={}\ntopics.t={}\n[[bindings]]\ntopic='t'\nqueue='oders'":                                   `f:5: bindings[1].queue: "oders" is not declared: did you mean "orders"?`,
 		"[[bindings]]\nqueue='q'\nexchange='e'":                                                                   "f:3: bindings[1].exchange: ",

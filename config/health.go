@@ -35,7 +35,8 @@ func (s *Service) Ready(ctx context.Context) error {
 	return s.node.Ready(ctx)
 }
 
-// isClosing tells a Close from the failure of a part, whose error may wrap net.ErrClosed.
+// isClosing reports whether Close has been called. It does not use errors.Is, because the
+// error of a part that has failed may wrap net.ErrClosed.
 func (s *Service) isClosing() bool {
 	return s.Err() == net.ErrClosed //nolint:errorlint // as above
 }

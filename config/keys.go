@@ -14,7 +14,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A keyClass says how a running node takes a change to a key.
+// A keyClass says what a reload does with a change to a key.
 type keyClass int
 
 const (
@@ -24,8 +24,8 @@ const (
 	isResource
 )
 
-// keyClasses has each key of the file, or the list or table of names that the key is in.
-// Those of a section's security follow.
+// keyClasses has the class of each key of the file, or of the whole section that the key is
+// in. The security keys are not here: see mechanismKeys and tlsKeys.
 var keyClasses = map[string]keyClass{
 	"node.peers": reloads, "node.gateways": reloads, "access": reloads, "bridges": reloads,
 
@@ -63,28 +63,26 @@ func classOf(key string) keyClass {
 	return keyClasses[key]
 }
 
-// values are what a node runs with, by key, in a form that is only for comparing. The value of
-// a key that names files covers what those hold, and that of a list only its entries. A key that is not set is absent.
+// values records the settings that a node runs with, by key, in a form that is only for
+// comparing. For a key that names files, the value is a digest of their contents, or of
+// their entries if they are a list of keys or users. A key that is not set is absent.
 type values map[string]string
 
-// values returns those of f, but for its resources, with what o adds or overrides. Cfg is the
-// result of nodeConfig.
-func (f *File) values(o *Options, cfg *jms.Config, rosters map[string]roster) values {
+// values returns the values of f's keys, except its resources, with what o adds or
+// overrides. cfg is the result of nodeConfig.
+func (f *File) values(o *Options, cfg *jms.Config, lists map[string]identityList) values {
 	v := values{}
 	doc := f.doc
-	doc.Node.Dir = "" // the plan has it, and the store is not to be read for a digest
-	for field, value := range reflect.ValueOf(doc).Fields() {
-		key := keyOf(field)
-		value = reflect.Indirect(value)
-		if key == "" || classOf(key) == isResource || !value.IsValid() {
+	doc.Node.Dir = "" // the plan supplies it below, and render would digest the store's files
+	for key, field := range keyFields(reflect.TypeOf(doc)) {
+		value := reflect.Indirect(reflect.ValueOf(doc).FieldByIndex(field.Index))
+		if classOf(key) == isResource || !value.IsValid() {
 			continue
 		}
 		switch value.Kind() {
 		case reflect.Struct:
-			for field, value := range value.Fields() {
-				if inner := keyOf(field); inner != "" {
-					v.set(key+"."+inner, value.Interface())
-				}
+			for inner, field := range keyFields(value.Type()) {
+				v.set(key+"."+inner, value.FieldByIndex(field.Index).Interface())
 			}
 		case reflect.Map:
 			for n, value := range value.Seq2() {
@@ -108,20 +106,15 @@ func (f *File) values(o *Options, cfg *jms.Config, rosters map[string]roster) va
 	if o.Metrics != "" {
 		v.set("metrics.bind", o.Metrics)
 	}
-	for label, paths := range o.KeyFiles {
-		for _, path := range paths {
+	for label, files := range o.KeyFiles {
+		for _, path := range files.Paths {
 			v[label] += digestOf(path)
 		}
 	}
-	for key, list := range rosters {
+	for key, list := range lists {
 		v[key] = list.digest()
 	}
 	return v
-}
-
-func keyOf(field reflect.StructField) string {
-	key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
-	return key
 }
 
 func (v values) set(key string, value any) {
@@ -138,7 +131,8 @@ func (v values) differences(other values) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(key string) bool { return v[key] == other[key] })
 }
 
-// render leaves out where a value is in the file, and the order of a list's items.
+// render returns value in a form for comparing, which ignores where the value is in the
+// file, and the order of a list's items.
 func render(value reflect.Value) string {
 	var parts []string
 	switch value.Kind() {
@@ -146,10 +140,8 @@ func render(value reflect.Value) string {
 	case reflect.Pointer, reflect.Interface:
 		return render(value.Elem())
 	case reflect.Struct:
-		for field, inner := range value.Fields() {
-			if key := keyOf(field); key != "" {
-				parts = append(parts, fmt.Sprintf("%s=%q", key, render(inner)))
-			}
+		for key, field := range keyFields(value.Type()) {
+			parts = append(parts, fmt.Sprintf("%s=%q", key, render(value.FieldByIndex(field.Index))))
 		}
 	case reflect.Map:
 		for key, inner := range value.Seq2() {
@@ -171,8 +163,8 @@ func render(value reflect.Value) string {
 	return strings.Join(parts, " ")
 }
 
-// digestOf stands for a file, or for a directory and the files in it. It reads only regular
-// files, since a pipe can be read but once.
+// digestOf returns a digest of a file, or of a directory and the files in it. It reads only
+// regular files, since a pipe can be read only once.
 func digestOf(path string) string {
 	paths := []string{path}
 	entries, _ := os.ReadDir(path) // it may be a file

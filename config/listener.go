@@ -23,7 +23,7 @@ type listenerSection struct {
 // listeners returns where the listeners for other protocols' clients bind.
 func (p Plan) listeners() []string { return slices.Concat(p.Stomp, p.AMQP) }
 
-// checkBind judges the section's endpoints, each by the protocol's own check.
+// checkBind checks the section's endpoints, each with the protocol's own check.
 func (l *listenerSection) checkBind(bind []string, check func(endpoint string) error) error {
 	errs := []error{l.settings().Check(), l.settings().CheckEndpoints(bind), distinct(l.key("bind"), bind)}
 	for i, endpoint := range bind {
@@ -32,8 +32,9 @@ func (l *listenerSection) checkBind(bind []string, check func(endpoint string) e
 	return errors.Join(errs...)
 }
 
-// inherit reads the section's files. What the section leaves unsaid is as for the node's own
-// endpoints.
+// inherit reads the section's files into a copy of server, the settings of the node's own
+// endpoints. So the listener has the node's settings, except where the section gives its
+// own.
 func (l *listenerSection) inherit(server socket.Config, warn func(error)) (socket.Config, error) {
 	if _, curve := server.Security.(security.CurveServer); curve {
 		server.Authorize = nil
@@ -42,8 +43,8 @@ func (l *listenerSection) inherit(server socket.Config, warn func(error)) (socke
 	return server, err
 }
 
-// secure is inherit, and refuses a listener that would admit clients whom the node's own
-// endpoints would not.
+// secure calls inherit, and then refuses a listener that would admit clients whom the
+// node's own endpoints would refuse.
 func (l *listenerSection) secure(server socket.Config, bind []string, warn func(error)) (socket.Config, error) {
 	guarded := server.Security != nil || server.Authorize != nil || trust.RequiresCertificates(server.TLS)
 	server, err := l.inherit(server, warn)

@@ -21,7 +21,8 @@ type metricsSection struct {
 	Bind bindAddress `toml:"bind,required"`
 }
 
-// serveMetrics runs before the node is open.
+// serveMetrics starts the HTTP server of metrics and probes. It runs before the node is
+// open.
 func serveMetrics(s *Service, f *File, o *Options) error {
 	section := f.doc.Metrics
 	if o.Metrics != "" {
@@ -64,7 +65,8 @@ func registerCollectors(s *Service, _ *File, _ *Options) error {
 	return nil
 }
 
-// onceStarted has requests wait for the start, so that no scrape lacks a part's series.
+// onceStarted makes requests wait until the service has started, so that no scrape lacks
+// the series of a part.
 func (s *Service) onceStarted(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {

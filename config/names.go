@@ -15,15 +15,15 @@ import (
 // ErrNotFound is the error of a logical name that the file does not have.
 var ErrNotFound = errors.New("no such name")
 
-// Destination returns the one that has a logical name in [names].
+// Destination returns the destination that has a logical name in [names].
 func (f *File) Destination(logical string) (jms.Destination, error) {
 	d, err := lookUp(f.doc.key("names"), f.doc.Names, logical)
 	return jms.Destination(d), err
 }
 
-// A Socket is all that a plain socket needs but its type.
+// A Socket has the settings and the endpoints of one socket: everything but its type.
 type Socket struct {
-	// Config is for the socket's constructor, and has its keys read.
+	// Config is for the socket's constructor. Its key files have been read.
 	Config        socket.Config
 	Bind, Connect []string
 }

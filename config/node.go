@@ -31,12 +31,13 @@ type nodeSection struct {
 func (n *nodeSection) check() error {
 	errs := []error{distinct(n.key("bind"), n.Bind), distinct(n.key("peers"), n.Peers), distinct(n.key("gateways"), n.Gateways)}
 	if n.has("replicas") {
-		errs = append(errs, checkMembers(n.key("replicas"), n.Replicas))
+		errs = append(errs, checkReplicas(n.key("replicas"), n.Replicas))
 	}
 	return errors.Join(errs...)
 }
 
-// distinct refuses a repeated endpoint, unless a wildcard makes it a new one.
+// distinct refuses an endpoint that is listed twice, unless it has a wildcard, which gives
+// a different address each time.
 func distinct[T ~string](at place, endpoints []T) error {
 	seen := map[T]bool{}
 	for i, e := range endpoints {
@@ -50,16 +51,20 @@ func distinct[T ~string](at place, endpoints []T) error {
 
 // Options are what a program, or the command's flags, add to a file.
 type Options struct {
-	// Node is the base of the node's configuration, for a Logger, an Intercept
-	// and so on. Its Dir, outbox limits, Replica and Replicas override the file's.
-	// Its endpoints, gateways and resources are added, and where both declare a name,
-	// the file's settings hold unless Node gives any. Either may switch SetUserID on.
-	// Security, TLS and Authorize come from one of the two: to have both is an error.
-	// The node's endpoints may have the schemes in the Transports of its Server and
-	// its Client. Load a file that has those schemes with LoadFor.
+	// Node is the base of the node's configuration, and the place for a Logger, an
+	// Intercept and so on. It is combined with the file like this:
+	//
+	// Its Dir, outbox limits, Replica and Replicas override the file's. Its endpoints,
+	// gateways and resources are added to the file's. Where both declare a resource, the
+	// file's settings hold unless Node gives any. Either may switch SetUserID on. Security,
+	// TLS and Authorize must each come from only one of the two.
+	//
+	// The node's endpoints may have the schemes in the Transports of Node.Server and
+	// Node.Client. Use [LoadFor] to load a file that has those schemes.
 	Node jms.Config
-	// Queues and Topics are more that the node is to be a home of. One that the
-	// file or Node declares, or that the node has stored, keeps its settings.
+	// Queues and Topics are more queues and topics that the node is to be a home of. If the
+	// file or Node declares one of them, or the node has it stored, it keeps those
+	// settings.
 	Queues, Topics []string
 	// Bind is more endpoints for the node to listen on.
 	Bind []string
@@ -68,16 +73,14 @@ type Options struct {
 	// Stomp and AMQP override where [stomp] and [amqp] bind, or switch those on.
 	Stomp, AMQP []string
 
-	// Reread, if set, returns the Options for each [Service.Reload], given the file as it is
-	// then. It is for a program that reads keys or passwords into Node itself. An error
-	// refuses the reload.
+	// Reread, if set, is called by each [Service.Reload] with the file as it is then, and
+	// returns the Options for that reload. It is for a program that reads keys or passwords
+	// into Node itself. If Reread returns an error, the reload is refused.
 	Reread func(*File) (Options, error)
-	// KeyFiles has the files and directories that such a program reads, under labels of its
-	// choice. A reload reports a label as changed when the contents of its files have.
-	// The labels "--curve-allow", "--curve-server-file" and "--plain-users-file" are for lists as
-	// those flags of "skein node" read them. A reload says who has joined or left such a list,
-	// and a rule's user who is on no list draws a warning.
-	KeyFiles map[string][]string
+	// KeyFiles names the files that such a program reads, under labels of the program's
+	// choice. A reload reports a label as changed when the contents of its files have
+	// changed.
+	KeyFiles map[string]KeyFiles
 }
 
 // clone returns a copy that the caller's later changes do not reach.
@@ -101,13 +104,13 @@ type Plan struct {
 	Stomp, AMQP []string
 	// Gossips is whether the node may also link to peers that it discovers.
 	Gossips bool
-	// Replica and Replicas are as in [jms.Config], with the names in lower case. A member
-	// that is given no Bind has its own endpoint there.
+	// Replica and Replicas are as in [jms.Config], with the names in lower case. If a
+	// replica is given no endpoint to bind, Bind has its own endpoint from Replicas.
 	Replica  string
 	Replicas map[string]string
 }
 
-// dialled returns the endpoints of the node's peers, and of its set's members.
+// dialled returns the endpoints of the node's peers and replicas.
 func (p Plan) dialled() []string {
 	return slices.Concat(p.Peers, slices.Sorted(maps.Values(p.Replicas)))
 }
@@ -127,15 +130,15 @@ func (f *File) Plan(o Options) Plan {
 		p.Bind = addEndpoints[bindEndpoint](p.Bind, []string{o.Node.Bind})
 	}
 	p.Bind, p.Peers = addEndpoints[bindEndpoint](p.Bind, o.Bind), addEndpoints[dialEndpoint](p.Peers, o.Node.Peers)
-	p.Replica, p.Replicas = n.membership(&o.Node)
+	p.Replica, p.Replicas = n.replicaSet(&o.Node)
 	if own := p.Replicas[p.Replica]; own != "" && len(p.Bind) == 0 {
 		p.Bind = []string{own}
 	}
 	return p
 }
 
-// addEndpoints appends those of more that list lacks, however they are spelled.
-// A malformed one is kept for the node to refuse.
+// addEndpoints appends to list those of more that list lacks, however they are spelled. It
+// keeps a malformed endpoint, for the node to refuse.
 func addEndpoints[T ~string, P interface {
 	*T
 	UnmarshalText([]byte) error
@@ -154,8 +157,8 @@ func addEndpoints[T ~string, P interface {
 // binding to a queue that neither f nor o declares. It reads no key file, and
 // starts nothing. [File.Open] calls it first.
 //
-// If the file has schemes for which o has no transport, Check returns only those.
-// The same goes for a mistake in what makes the node a member of a replica set.
+// If the file has schemes for which o has no transport, Check returns only those mistakes.
+// Likewise, if the settings of the replica set have mistakes, it returns only those.
 func (f *File) Check(o Options) error {
 	d, plan := &f.doc, f.Plan(o)
 	transports, err := o.transports()
@@ -165,7 +168,7 @@ func (f *File) Check(o Options) error {
 	if err := report(d.checkNodeSchemes(transports)...); err != nil {
 		return err
 	}
-	if err := report(d.checkMembership(&o, plan, transports)); err != nil {
+	if err := report(d.checkReplicaSet(&o, plan, transports)); err != nil {
 		return err
 	}
 	server, client := transports.server, transports.client
@@ -229,9 +232,10 @@ func overlay[T comparable](file, base map[string]T) {
 	}
 }
 
-// nodeConfig reads the node's keys. It leaves declaring, binding and dialling
-// to the starters, except that a member opens with its first endpoint: with none,
-// it would bind the one that the set has for it.
+// nodeConfig returns the node's configuration, with its key files read. The result has no
+// resources, endpoints or peers, since the starters add those later. The exception is a
+// replica, which opens with its first endpoint: with none, it would bind the endpoint that
+// Replicas gives it.
 func (f *File) nodeConfig(o Options, warn func(error)) (jms.Config, error) {
 	d, cfg, plan := &f.doc, o.Node, f.Plan(o)
 	cfg.Dir, cfg.Bind, cfg.Peers = plan.Dir, "", nil
@@ -264,7 +268,8 @@ func startLinks(s *Service, f *File, o *Options) error {
 	if len(plan.Peers) == 0 {
 		return nil
 	}
-	// As part of the node's Config, the peers are those that a reload may drop.
+	// Set the peers with Reconfigure and not Connect, because a reload removes only the
+	// peers that are in the node's Config.
 	cfg := s.config
 	cfg.Peers = plan.Peers
 	result, err := s.node.Reconfigure(s.ctx, cfg)
@@ -277,7 +282,8 @@ func startLinks(s *Service, f *File, o *Options) error {
 	return err
 }
 
-// blameItem gives err its place, if item i is among those that the file listed.
+// blameItem gives err the place of item i, if that item is one of the first listed, which
+// came from the file.
 func blameItem(list place, i, listed int, err error) error {
 	if i >= listed {
 		return err

@@ -23,11 +23,11 @@ type spot struct {
 	items []*spot
 }
 
-func (p *place) settle(at place) { *p = at }
+func (p *place) setPlace(at place) { *p = at }
 
 var bareKey = regexp.MustCompile(`^[\w-]{1,80}$`)
 
-// key returns the place of a key in p. One that is absent has p's line.
+// key returns the place of a key in p. A key that is absent gets p's line.
 func (p place) key(key string) place {
 	step := key
 	if !bareKey.MatchString(key) {
@@ -53,8 +53,7 @@ func (p place) within(path string, s *spot) place {
 
 func (p place) has(key string) bool { return p.spot.keys[key] != nil }
 
-// wrap says where err arose. It leaves alone nil, and an error that arose from
-// no file.
+// wrap adds p to err. It returns err unchanged if err is nil, or if p is in no file.
 func (p place) wrap(err error) error {
 	if err == nil || p.file == "" {
 		return err

@@ -8,7 +8,8 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// checkReferences finds what d needs of its node and all lacks.
+// checkReferences finds each resource that d refers to and that is not in all, and each
+// setting that needs a directory if the node has none.
 func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error) {
 	stored := func(at place, s storage) {
 		if jms.Storage(s) == jms.Durable && !hasDir {
@@ -43,7 +44,7 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 		}
 	}
 	for _, b := range d.allBindings() {
-		errs = need(errs, b.key("queue"), all.Queues, b.Queue)
+		errs = need(errs, b.key("queue"), all.Queues, b.queue)
 		errs = need(errs, b.key("exchange"), all.Exchanges, b.Exchange)
 		errs = need(errs, b.key("to_exchange"), all.Exchanges, b.toExchange)
 		topic(b.place, b.Topic)
@@ -51,7 +52,7 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 	return errs
 }
 
-// need adds a mistake if n is given and not declared.
+// need appends a mistake to errs if n is not empty and not declared.
 func need[T any](errs []error, at place, declared map[string]T, n name) []error {
 	if _, ok := declared[string(n)]; ok || n == "" {
 		return errs
@@ -63,8 +64,8 @@ func need[T any](errs []error, at place, declared map[string]T, n name) []error 
 	return append(errs, at.errorf("%q is not declared%s", n, advice))
 }
 
-// checkRoutes finds the destinations that bridges name and all lacks, for a node
-// that can have no other home.
+// checkRoutes finds the destinations that bridges name and that are not in all. It is for a
+// node that has no links, and so can have no other home.
 func (d *document) checkRoutes(all jms.Resources) (errs []error) {
 	check := func(at place, to destination) {
 		switch to := jms.Destination(to); {
@@ -98,7 +99,8 @@ var standardExchanges = map[string]jms.ExchangeKind{
 	"amq.headers": jms.HeadersExchange, "amq.match": jms.HeadersExchange,
 }
 
-// addStandardExchanges declares those that r names. A listener would, but only for its first client.
+// addStandardExchanges declares each standard exchange that r refers to. An AMQP listener
+// declares them too, but only when its first client comes.
 func addStandardExchanges(r jms.Resources) {
 	var named []string
 	for _, b := range r.Bindings {

@@ -14,12 +14,12 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// inForce is what a Service has taken of its file so far. Service.turn guards it.
+// inForce is the configuration that a Service runs with. Service.reloading guards it.
 type inForce struct {
 	file    *File
 	options Options
 	values  values
-	rosters map[string]roster
+	lists   map[string]identityList
 	// server is how the node's own endpoints check their peers.
 	server    trust.Settings
 	peers     []string
@@ -27,28 +27,29 @@ type inForce struct {
 	listeners []*runningListener
 	// declared names each resource that the configuration has had since the start.
 	declared map[string]bool
-	// stopDeclaring, if set, ends a member's declaring in the background, waits for that, and
-	// reports whether the set had yet to answer.
+	// stopDeclaring, if set, cancels declareInBackground and waits for it to end. It
+	// reports whether the replica set had yet to answer.
 	stopDeclaring func() (unanswered bool)
 }
 
-// Reload reads the service's file again, with every file that it names, and applies it to the
-// running node. The [Options] go on adding to the file, and overriding it. It logs what it
-// did. Calls take turns.
+// Reload reads the service's file again, with every file that the file names, and applies
+// it to the running node. The [Options] still add to the file and override it. Reload logs
+// what it did. Concurrent calls run one at a time.
 //
-// It applies access rules, users, keys, certificates, gateways, peers, bridges and resources,
-// and ends the connections and consumers that those no longer allow. It deletes nothing. The
-// result names every other key that differs from what the node runs with.
+// Reload applies access rules, users, keys, certificates, gateways, peers, bridges and
+// resources, and ends the connections and consumers that those no longer allow. It deletes
+// no resource. The result names every other key that differs from what the node runs with:
+// those need a restart.
 //
 // After an error nothing has changed. The file's mistakes are joined as [Load] joins them.
 func (s *Service) Reload(ctx context.Context) (jms.ReloadResult, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.reloading.Acquire(ctx, 1); err != nil {
 		return jms.ReloadResult{}, cmp.Or(s.Err(), err)
 	}
-	defer s.turn.Release(1)
+	defer s.reloading.Release(1)
 	if err := s.Err(); err != nil {
 		return jms.ReloadResult{}, err
 	}
@@ -76,15 +77,15 @@ type reload struct {
 	*Service
 	report jms.ReloadResult
 
-	// Read fills in the rest, and changes nothing else.
+	// The method read fills in the fields below, and changes nothing in the Service.
 	file      *File
 	options   Options
 	cfg       jms.Config
 	values    values
-	rosters   map[string]roster
+	lists     map[string]identityList
 	listeners []trust.Settings // for each that runs
 	bridges   map[name]*bridgeStart
-	// held has the keys that reload as a rule, but not this time.
+	// held has the keys that usually reload, but whose change needs a restart this time.
 	held map[string]bool
 }
 
@@ -118,8 +119,8 @@ func (r *reload) read() (err error) {
 	if len(now.file.doc.Access) > 0 && r.cfg.Authorize == nil {
 		r.warn(errors.New("no access rule is left, so every admitted peer may now send, consume and host anywhere"))
 	}
-	r.rosters = r.file.doc.rosters(&r.options)
-	r.cfg.Peers, r.values = r.file.Plan(r.options).Peers, r.file.values(&r.options, &r.cfg, r.rosters)
+	r.lists = r.file.doc.identityLists(&r.options)
+	r.cfg.Peers, r.values = r.file.Plan(r.options).Peers, r.file.values(&r.options, &r.cfg, r.lists)
 
 	wanted := r.cfg.Server
 	server, kept := now.server.Successor(trust.Of(wanted))
@@ -129,14 +130,14 @@ func (r *reload) read() (err error) {
 	return report(r.readListeners(wanted), r.readBridges())
 }
 
-// warn adds a warning to the report for each error that err joins. Err may be nil.
+// warn adds a warning to the report for each error that err joins. err may be nil.
 func (r *reload) warn(err error) {
 	for _, warning := range flatten([]error{err}) {
 		r.report.Warnings = append(r.report.Warnings, warning.Error())
 	}
 }
 
-// hold notes which of a section's security the node keeps until a restart.
+// hold records which security keys of a section keep their old values until a restart.
 func (r *reload) hold(section string, kept trust.Kept) {
 	var keys []string
 	if kept.Mechanism {
@@ -158,7 +159,8 @@ func (r *reload) hold(section string, kept trust.Kept) {
 	}
 }
 
-// apply makes the checks that need the node, and then switches.
+// apply makes the checks that need the running node, and then switches to the new
+// configuration.
 func (r *reload) apply(ctx context.Context) error {
 	closeProbes, err := r.probeBridges(ctx)
 	defer closeProbes()
@@ -195,7 +197,7 @@ func (r *reload) compareKeys() {
 		case section != "bridges" && key != "node.peers": // those have lines of their own
 			r.changed("%s", r.describeChange(key))
 		}
-		now.values[key], now.rosters[key] = r.values[key], r.rosters[key]
+		now.values[key], now.lists[key] = r.values[key], r.lists[key]
 	}
 	slices.Sort(r.report.NeedsRestart)
 	for _, endpoint := range scheme.Missing(now.peers, r.cfg.Peers) {
@@ -206,9 +208,10 @@ func (r *reload) compareKeys() {
 	}
 }
 
-// describeChange returns a key that differs and, if it is a list's, who has come and gone.
+// describeChange describes a key that has changed. For a list of keys or users, it also
+// says which entries were added and removed.
 func (r *reload) describeChange(key string) string {
-	before, after := r.inForce.rosters[key], r.rosters[key]
+	before, after := r.inForce.lists[key], r.lists[key]
 	isUnread := before == nil && r.inForce.values[key] != "" || after == nil && r.values[key] != ""
 	if changes := before.changesTo(after); changes != "" && !isUnread {
 		return key + ": " + changes

@@ -10,9 +10,9 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// bridgePatience bounds a bridge's wait for the homes that it takes messages from, so that a
+// bridgeTimeout bounds a bridge's wait for the homes that it takes messages from, so that a
 // silent home cannot hold up every later reload.
-const bridgePatience = 10 * time.Second
+const bridgeTimeout = 10 * time.Second
 
 // readBridges reads the files of the bridges that are new or have changed.
 func (r *reload) readBridges() error {
@@ -32,10 +32,12 @@ func (r *reload) readBridges() error {
 	return errors.Join(errs...)
 }
 
-// probeBridges refuses a bridge that could not start, and takes no message. Its consumers stay
-// until done is called, so that a queue which ends with its last consumer outlasts a bridge's restart.
+// probeBridges attaches a consumer for each outgoing route of the new and changed bridges,
+// to refuse a bridge that could not start. The consumers take no message. They stay until
+// done is called, so that a queue that is deleted with its last consumer outlasts a
+// bridge's restart.
 func (r *reload) probeBridges(ctx context.Context) (done func(), _ error) {
-	ctx, cancel := context.WithTimeout(ctx, bridgePatience)
+	ctx, cancel := context.WithTimeout(ctx, bridgeTimeout)
 	defer cancel()
 	var probes []*jms.Consumer
 	var errs []error
@@ -74,7 +76,7 @@ func (r *reload) checkSubscription(ctx context.Context, bridge name, route *outS
 	}) {
 		return err
 	}
-	stats, err := r.node.Admin(r.node.ID()).Stats(ctx) // which at a member are its set's
+	stats, err := r.node.Admin(r.node.ID()).Stats(ctx) // at a replica, those of its replica set
 	for _, q := range stats.Queues {
 		if q.Name == subscriptionQueue(clientID, subscription) && q.Messages > 0 {
 			return fmt.Errorf("another topic or selector would empty the subscription %s, which has messages (%d now): wait until they have crossed, or give the route a new subscription",
@@ -98,7 +100,7 @@ func (r *reload) switchBridges() {
 			r.warn(r.stopBridge(n))
 			done = "restarted"
 		}
-		ctx, cancel := context.WithTimeout(r.ctx, bridgePatience)
+		ctx, cancel := context.WithTimeout(r.ctx, bridgeTimeout)
 		if err := r.startBridge(ctx, r.bridges[n]); err != nil {
 			r.warn(fmt.Errorf("%w: the bridge does not run, and the next reload tries again", err))
 		} else {

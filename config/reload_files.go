@@ -9,9 +9,10 @@ import (
 	"regexp"
 )
 
-// CheckFiles is [File.Check], and also reads and judges each file of keys, users, passwords or
-// certificates that the node would use, as [Service.Reload] does. It starts nothing, and does not
-// open the store. The warnings are those about the files, which [File.Warnings] lacks.
+// CheckFiles does what [File.Check] does. It also reads and checks each file of keys,
+// users, passwords or certificates that the node would use, as [Service.Reload] does. It
+// starts nothing, and does not open the store. It returns the warnings about those files,
+// which [File.Warnings] does not include.
 func (f *File) CheckFiles(o Options) (warnings []error, _ error) {
 	warn := func(err error) { warnings = append(warnings, err) }
 	if err := cmp.Or(f.Check(o), f.checkFiles(&o)); err != nil {
@@ -36,12 +37,11 @@ func (f *File) CheckFiles(o Options) (warnings []error, _ error) {
 	return warnings, report(errs...)
 }
 
-// checkFiles refuses the files of the node's two sides, and those that the Options read, if a
-// reload must not take them as a start would.
+// checkFiles calls checkFile for the files of [server] and [client], and for o.KeyFiles.
 func (f *File) checkFiles(o *Options) error {
 	errs := []error{f.doc.Server.checkFiles(), f.doc.Client.checkFiles()}
 	for _, label := range sortedKeys(o.KeyFiles) {
-		for _, path := range o.KeyFiles[label] {
+		for _, path := range o.KeyFiles[label].Paths {
 			if err := checkFile(path); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", label, err))
 			}
@@ -74,9 +74,10 @@ func checkFilesAt(section place, pathsByKey map[string][]filePath) error {
 	return errors.Join(errs...)
 }
 
-// checkFile refuses a pipe, which could keep the reload, and so the node's Close, waiting for
-// ever. It also refuses a PEM file that ends within a block: crypto/x509 skips that block,
-// which would revoke an authority or break a chain.
+// checkFile refuses a file that a start would read but a reload must not. One is a pipe,
+// which could keep the reload, and so the node's Close, waiting for ever. The other is a
+// PEM file that ends within a block: crypto/x509 skips that block, which would revoke an
+// authority or break a chain.
 func checkFile(path string) error {
 	if isPipe(path) {
 		return fmt.Errorf("%s is a pipe or a device, which can be read only once: to reload, the node needs a regular file", path)

@@ -11,13 +11,14 @@ import (
 
 // A runningListener is the STOMP or the AMQP listener.
 type runningListener struct {
-	// section is the latest that has switched the listener on.
+	// section is from the latest version of the file in which the listener was switched on.
 	section     *listenerSection
 	settings    trust.Settings
 	reconfigure func(trust.Settings) (ended int, _ error)
 }
 
-// listenerSection returns the section of a listener, which may be empty, and where that binds.
+// listenerSection returns the section of the named listener, which may be empty, and the
+// endpoints that the listener binds.
 func (f *File) listenerSection(name string, o *Options) (*listenerSection, []string) {
 	if name == "stomp" {
 		return f.stompSection().common(), f.Plan(*o).Stomp
@@ -31,7 +32,8 @@ func (r *reload) followsFile(name string) bool {
 	return len(bind) > 0 && slices.ContainsFunc(r.inForce.listeners, func(l *runningListener) bool { return l.section.name == name })
 }
 
-// checkListeners refuses the listeners' files if they would stop a start with that server.
+// checkListeners returns the errors in the listeners' files that would stop a start, if the
+// node's own endpoints had the settings in server.
 func (f *File) checkListeners(o *Options, server socket.Config, warn func(error)) error {
 	var errs []error
 	for _, name := range []string{"stomp", "amqp"} {
@@ -46,8 +48,8 @@ func (f *File) checkListeners(o *Options, server socket.Config, warn func(error)
 	return errors.Join(errs...)
 }
 
-// readListeners reads the listeners' files. Wanted is the node's server as a restart would
-// set it up.
+// readListeners reads the listeners' files. wanted has the settings that the node's own
+// endpoints would have after a restart.
 func (r *reload) readListeners(wanted socket.Config) error {
 	if err := r.file.checkListeners(&r.options, wanted, r.warn); err != nil {
 		return err
@@ -55,7 +57,8 @@ func (r *reload) readListeners(wanted socket.Config) error {
 	for _, l := range r.inForce.listeners {
 		section, bind := r.file.listenerSection(l.section.name, &r.options)
 		if len(bind) == 0 {
-			// It runs until the restart, and revoking a user must work until then.
+			// The file no longer has the listener, but the listener runs until a restart,
+			// and revoking a user must work until then.
 			section = l.section
 		}
 		server, err := r.cfg.Server, section.checkFiles()

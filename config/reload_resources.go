@@ -12,11 +12,12 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// listPatience is how long a member waits for its set to list the resources.
-const listPatience = 3 * time.Second
+// listTimeout is how long a replica waits for its replica set to list the resources.
+const listTimeout = 3 * time.Second
 
-// reconfigureNode gives the node its new settings and resources. It returns the resources
-// that the node had, or nil if it is a member that must leave them for its set's next leader.
+// reconfigureNode gives the node its new settings and resources, and returns the resources
+// that the node had before. It returns nil for those if the node is a replica whose replica
+// set does not answer: the resources are then declared in the background.
 func (r *reload) reconfigureNode(ctx context.Context) (before *jms.Resources, result jms.ReloadResult, err error) {
 	d, now := r.file.declaration(&r.options), &r.inForce
 	if all := r.file.merged(&r.options); r.config.Replica != "" {
@@ -24,13 +25,13 @@ func (r *reload) reconfigureNode(ctx context.Context) (before *jms.Resources, re
 			return nil, result, err
 		}
 	}
-	// An older file's resources must not land on top of these.
+	// Stop declaring an older file's resources, or they could overwrite these.
 	stop := now.stopDeclaring
 	now.stopDeclaring = nil
 	if stop != nil && stop() {
 		defer func() {
 			if err != nil {
-				r.declareAtSet(now.file.declaration(&now.options))
+				r.declareInBackground(now.file.declaration(&now.options))
 			}
 		}()
 	}
@@ -48,40 +49,42 @@ func (r *reload) reconfigureNode(ctx context.Context) (before *jms.Resources, re
 		return nil, result, err
 	}
 	if before == nil && len(resourceNames(r.file.merged(&r.options))) > 0 {
-		r.declareAtSet(d)
+		r.declareInBackground(d)
 		result.Warnings = append(result.Warnings, "the resources will be declared once the replica set has a leader")
 	}
 	return before, result, nil
 }
 
-// storedResources returns nil at a member whose set does not answer.
+// storedResources returns the resources that the node has stored, or nil if the node is a
+// replica whose replica set does not answer.
 func (s *Service) storedResources(ctx context.Context) (*jms.Resources, error) {
-	admin, patient := s.node.Admin(s.node.ID()), ctx
+	admin, bounded := s.node.Admin(s.node.ID()), ctx
 	if s.config.Replica != "" {
 		if s.node.Stats().ReplicaSet.Leader == "" {
 			return nil, nil
 		}
 		var cancel context.CancelFunc
-		patient, cancel = context.WithTimeout(ctx, listPatience)
+		bounded, cancel = context.WithTimeout(ctx, listTimeout)
 		defer cancel()
 	}
-	stored, err := admin.Resources(patient)
+	stored, err := admin.Resources(bounded)
 	switch {
 	case err == nil:
 		return &stored, nil
-	case patient.Err() != nil:
+	case bounded.Err() != nil:
 		return nil, ctx.Err()
 	}
 	return nil, err
 }
 
-// reportResources tells what the declaration has changed, and what it no longer has. The node
-// fills in the defaults, so only its own listing shows what changed.
+// reportResources reports the resources that the reload has declared or changed, and those
+// that have left the configuration. The node fills in the defaults, so only its own listing
+// shows what changed.
 func (r *reload) reportResources(before *jms.Resources) {
 	declared, ever := r.file.resourceNames(&r.options), r.inForce.declared
 	var stored map[string]bool
 	if before != nil {
-		if after, _ := r.storedResources(r.ctx); after != nil { // without it there is only less to tell
+		if after, _ := r.storedResources(r.ctx); after != nil { // without the listing, the report is only shorter
 			had := resourceNames(*before)
 			stored = resourceNames(*after)
 			for _, n := range sortedKeys(stored) {
@@ -139,7 +142,8 @@ func resourceNames(r jms.Resources) map[string]bool {
 	return names
 }
 
-// bindingName takes the kind of the exchange that b is from, since only some kinds store a key.
+// bindingName describes b. kind is the kind of b's source exchange, which matters because
+// only some kinds store a key.
 func bindingName(b jms.Binding, kind jms.ExchangeKind) string {
 	from, to := jms.Exchange(b.Exchange), jms.Queue(b.Queue)
 	if b.Topic != "" {

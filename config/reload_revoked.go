@@ -7,8 +7,8 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// warnOfRevokedServers names each key that the node stops admitting as a client's, and goes
-// on trusting as a server's. Its holder keeps any link that this node dials.
+// warnOfRevokedServers warns of each key that the node stops admitting as a client's key,
+// but still trusts as a server's key. The key's holder keeps any link that this node dials.
 func (r *reload) warnOfRevokedServers() {
 	client, dials := r.cfg.Client.Security.(security.CurveClient)
 	_, serves := r.cfg.Server.Security.(security.CurveServer)

@@ -166,10 +166,10 @@ func TestARemovedUserAndAChangedPasswordEndEveryKindOfConnection(t *testing.T) {
 	assert.Contains(t, dialStomp(t, s, nil).ask("CONNECT\nlogin:changed\npasscode:new"), "CONNECTED")
 }
 
-func TestConnectionsThatHaveEndedAreNotJudgedAgain(t *testing.T) {
+func TestConnectionsThatHaveEndedAreNotVerifiedAgain(t *testing.T) {
 	server, key := security.GenerateKey(), security.GenerateKey()
-	var judged atomic.Int32
-	admit := func(context.Context, security.Client) (string, error) { judged.Add(1); return "ann", nil }
+	var verified atomic.Int32
+	admit := func(context.Context, security.Client) (string, error) { verified.Add(1); return "ann", nil }
 	home := openSite(t, files{"node.toml": onLoopback + "queues.q = {}"}, Options{Stomp: []string{"127.0.0.1:0"}, Node: jms.Config{
 		Server: socket.Config{Security: security.PlainServer{}, Authorize: admit},
 	}})
@@ -178,10 +178,10 @@ func TestConnectionsThatHaveEndedAreNotJudgedAgain(t *testing.T) {
 	stomp.logIn(t, "CONNECT")
 	require.NoError(t, errors.Join(client.Close(), stomp.Close()))
 	eventually(t, func() bool {
-		before := judged.Load()
+		before := verified.Load()
 		_, err := home.Reload(soon(t))
-		return err == nil && judged.Load() == before
-	}, "a reload that judges nobody")
+		return err == nil && verified.Load() == before
+	}, "a reload that verifies nobody")
 
 	far := openSite(t, files{"node.toml": curveNode, "key": secretKey(server), "allowed": publicKeys(key)}, Options{})
 	s := openSite(t, files{

@@ -29,21 +29,17 @@ const onLoopback = "node.bind = 'tcp://127.0.0.1:*'\n"
 
 // fileKeys returns each key of the sections, and each list or table of names.
 func fileKeys() (keys []string) {
-	for field := range reflect.TypeFor[document]().Fields() {
-		key, kind := keyOf(field), field.Type
+	for key, field := range keyFields(reflect.TypeFor[document]()) {
+		kind := field.Type
 		if kind.Kind() == reflect.Pointer {
 			kind = kind.Elem()
 		}
-		switch {
-		case key == "":
-		case kind.Kind() != reflect.Struct:
+		if kind.Kind() != reflect.Struct {
 			keys = append(keys, key)
-		default:
-			for inner := range kind.Fields() {
-				if keyOf(inner) != "" {
-					keys = append(keys, key+"."+keyOf(inner))
-				}
-			}
+			continue
+		}
+		for inner := range keyFields(kind) {
+			keys = append(keys, key+"."+inner)
 		}
 	}
 	return keys
@@ -339,42 +335,42 @@ func TestReloadsTakeTurnsAndEndWithTheService(t *testing.T) {
 	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
-func TestEachMemberReloadsWithOrWithoutALeader(t *testing.T) {
+func TestEachReplicaReloadsWithOrWithoutALeader(t *testing.T) {
 	t.Parallel()
 	old, next, own, newOwn, ann := security.GenerateKey(), security.GenerateKey(), security.GenerateKey(), security.GenerateKey(), security.GenerateKey()
-	member := func(name, more string) string {
+	replica := func(name, more string) string {
 		return "access = [{actions = ['send', 'administer'" + more + "]}]\nqueues.q = {}\nserver = {curve_secret_file = 'key', curve_allow = 'allowed'}\n" +
 			"client = {curve_secret_file = 'own', curve_server_file = 'servers'}\n[node]\ndir = 'data'\nreplica = '" + name + "'\n" + setOf(t)
 	}
-	var members []*site
+	var replicas []*site
 	join := func(name string) {
-		members = append(members, openSite(t, files{
-			"node.toml": member(name, ", 'consume'"), "key": secretKey(old), "own": secretKey(own), "servers": publicKeys(old), "allowed": publicKeys(own, ann),
+		replicas = append(replicas, openSite(t, files{
+			"node.toml": replica(name, ", 'consume'"), "key": secretKey(old), "own": secretKey(own), "servers": publicKeys(old), "allowed": publicKeys(own, ann),
 		}, Options{}))
 	}
 	join("a")
-	client := members[0].client(socket.Config{Security: security.CurveClient{Secret: ann, Servers: []security.PublicKey{old.Public(), next.Public()}}})
-	members[0].write(files{"node.toml": member("a", ", 'consume'") + "[queues.early]"})
-	report, err := client.Admin(members[0].Node().ID()).Reload(soon(t))
+	client := replicas[0].client(socket.Config{Security: security.CurveClient{Secret: ann, Servers: []security.PublicKey{old.Public(), next.Public()}}})
+	replicas[0].write(files{"node.toml": replica("a", ", 'consume'") + "[queues.early]"})
+	report, err := client.Admin(replicas[0].Node().ID()).Reload(soon(t))
 	require.NoError(t, err)
 	assert.Contains(t, report.Warnings, "the resources will be declared once the replica set has a leader")
 	join("b")
 	join("c")
 	require.NoError(t, sendTo(t, client, "early"))
 
-	// Both of the members' keys are rotated, one member at a time.
+	// Both of the replicas' keys are rotated, one replica at a time.
 	stop := keepSending(t, client, "q")
 	for _, step := range []files{
 		{"servers": publicKeys(old, next), "allowed": publicKeys(own, newOwn, ann)},
 		{"key": secretKey(next), "own": secretKey(newOwn)},
 		{"servers": publicKeys(next), "allowed": publicKeys(newOwn, ann)},
 	} {
-		for _, m := range members {
+		for _, m := range replicas {
 			assert.Empty(t, m.change(step).NeedsRestart)
 		}
 	}
-	assert.Contains(t, members[0].log.String(), "no longer trusted")
-	for _, m := range members {
+	assert.Contains(t, replicas[0].log.String(), "no longer trusted")
+	for _, m := range replicas {
 		require.NoError(t, sendTo(t, m.Node(), "early"))
 	}
 	stop()
@@ -382,14 +378,14 @@ func TestEachMemberReloadsWithOrWithoutALeader(t *testing.T) {
 	consumer, err := client.Consume(soon(t), jms.Queue("early"), jms.ConsumerConfig{})
 	require.NoError(t, err)
 	require.NoError(t, consumer.WaitHomes(soon(t), 1))
-	for i, m := range members {
-		m.change(files{"node.toml": member("abc"[i:i+1], "")})
+	for i, m := range replicas {
+		m.change(files{"node.toml": replica("abc"[i:i+1], "")})
 	}
 	for err == nil {
 		_, err = consumer.Receive(soon(t))
 	}
 	assert.ErrorIs(t, err, jms.ErrDenied, "the set's home has the new rules")
-	for _, m := range members {
+	for _, m := range replicas {
 		m.change(files{"allowed": publicKeys(newOwn)})
 	}
 	awaitRefusal(t, client, "rejected")

@@ -20,7 +20,7 @@ import (
 // The sizes that a replica set may have.
 const minReplicas, maxReplicas = 3, 7
 
-// A replicaName is that of a member of a replica set, in lower case.
+// A replicaName is the name of a replica, in lower case.
 type replicaName string
 
 var replicaNameForm = regexp.MustCompile(`^[\w-]{1,64}$`)
@@ -29,12 +29,12 @@ func (n *replicaName) UnmarshalText(text []byte) error {
 	trimmed := strings.TrimSpace(string(text))
 	*n = replicaName(strings.ToLower(trimmed))
 	if !replicaNameForm.MatchString(trimmed) {
-		return fmt.Errorf("%.80q is not a member's name: write 1 to 64 of a-z, 0-9, - and _", text)
+		return fmt.Errorf("%.80q is not a replica's name: write 1 to 64 of a-z, 0-9, - and _", text)
 	}
 	return nil
 }
 
-// A replicaEndpoint is where the other members dial a member.
+// A replicaEndpoint is where the other replicas dial a replica.
 type replicaEndpoint string
 
 func (e *replicaEndpoint) UnmarshalText(text []byte) error {
@@ -45,7 +45,7 @@ func (e *replicaEndpoint) UnmarshalText(text []byte) error {
 	}
 	*e = replicaEndpoint(parsed.String())
 	if host, _ := hostAndPort(parsed.String()); net.ParseIP(host).IsUnspecified() {
-		return fmt.Errorf("%s is only for bind: write the address at which the other members reach this one", host)
+		return fmt.Errorf("%s is only for bind: write the address at which the other replicas reach this one", host)
 	}
 	return nil
 }
@@ -60,129 +60,131 @@ func hostAndPort(endpoint string) (host, port string) {
 	return parts.Host, parts.Port
 }
 
-// membership returns the node's name in its set, and each member's endpoint. It leaves
-// malformed ones for checkMembership to refuse.
-func (n *nodeSection) membership(base *jms.Config) (own string, members map[string]string) {
+// replicaSet returns the node's name in its replica set, and each replica's endpoint. It
+// leaves malformed names and endpoints for checkReplicaSet to refuse.
+func (n *nodeSection) replicaSet(base *jms.Config) (own string, replicas map[string]string) {
 	ownName := n.Replica
 	if base.Replica != "" {
 		_ = ownName.UnmarshalText([]byte(base.Replica))
 	}
 	if len(base.Replicas)+len(n.Replicas) > 0 {
-		members = map[string]string{}
+		replicas = map[string]string{}
 	}
 	for nameText, endpointText := range base.Replicas {
-		var member replicaName
+		var replica replicaName
 		var endpoint replicaEndpoint
-		_, _ = member.UnmarshalText([]byte(nameText)), endpoint.UnmarshalText([]byte(endpointText))
-		members[string(member)] = string(endpoint)
+		_, _ = replica.UnmarshalText([]byte(nameText)), endpoint.UnmarshalText([]byte(endpointText))
+		replicas[string(replica)] = string(endpoint)
 	}
 	if len(base.Replicas) == 0 {
-		for member, endpoint := range n.Replicas {
-			members[string(member)] = string(endpoint)
+		for replica, endpoint := range n.Replicas {
+			replicas[string(replica)] = string(endpoint)
 		}
 	}
-	return string(ownName), members
+	return string(ownName), replicas
 }
 
-// membershipPlaces returns where the node's name and the list of members were given.
+// replicaSetPlaces returns where the node's name and the list of replicas were given.
 // What a flag or the program gave has no place.
-func (d *document) membershipPlaces(base *jms.Config) (own, members place) {
+func (d *document) replicaSetPlaces(base *jms.Config) (own, replicas place) {
 	if base.Replica == "" {
 		own = d.key("node").key("replica")
 	}
 	if len(base.Replicas) == 0 {
-		members = d.key("node").key("replicas")
+		replicas = d.key("node").key("replicas")
 	}
-	return own, members
+	return own, replicas
 }
 
-// memberPlace finds a member in a table whose keys may be in any letter case.
-func memberPlace(table place, member string) place {
+// replicaPlace finds a replica in a table whose keys may be in any letter case.
+func replicaPlace(table place, replica string) place {
 	for key := range table.spot.keys {
-		if strings.EqualFold(strings.TrimSpace(key), member) {
+		if strings.EqualFold(strings.TrimSpace(key), replica) {
 			return table.key(key)
 		}
 	}
 	return table
 }
 
-// checkMembers judges a list of members as a whole.
-func checkMembers[N, E ~string](at place, members map[N]E) error {
+// checkReplicas checks a list of replicas as a whole: its size, and that no two replicas
+// share an endpoint.
+func checkReplicas[N, E ~string](at place, replicas map[N]E) error {
 	var errs []error
-	if len(members) < minReplicas || len(members) > maxReplicas {
-		errs = append(errs, at.errorf("a replica set has %d to %d members, not %d: list them all, this one too", minReplicas, maxReplicas, len(members)))
+	if len(replicas) < minReplicas || len(replicas) > maxReplicas {
+		errs = append(errs, at.errorf("a replica set has %d to %d replicas, not %d: list them all, this one too", minReplicas, maxReplicas, len(replicas)))
 	}
 	owners := map[E]N{}
-	for _, member := range slices.Sorted(maps.Keys(members)) {
-		endpoint := members[member]
+	for _, replica := range slices.Sorted(maps.Keys(replicas)) {
+		endpoint := replicas[replica]
 		if other, taken := owners[endpoint]; taken {
-			errs = append(errs, memberPlace(at, string(member)).errorf("the members %s and %s are both at %s: give each its own endpoint", other, member, endpoint))
+			errs = append(errs, replicaPlace(at, string(replica)).errorf("the replicas %s and %s are both at %s: give each its own endpoint", other, replica, endpoint))
 		}
-		owners[endpoint] = member
+		owners[endpoint] = replica
 	}
 	return errors.Join(errs...)
 }
 
-// checkGivenMembers does for a flag's or a program's members what the decoder does for a file's.
-func checkGivenMembers(given, cleaned map[string]string, t nodeTransports) error {
+// checkGivenReplicas makes the checks that the decoder makes on a file's replicas, for
+// replicas that a flag or a program has given.
+func checkGivenReplicas(given, cleaned map[string]string, t nodeTransports) error {
 	var errs []error
-	for _, member := range slices.Sorted(maps.Keys(given)) {
-		errs = append(errs, new(replicaName).UnmarshalText([]byte(member)))
-		if err := cmp.Or(new(replicaEndpoint).UnmarshalText([]byte(given[member])), checkScheme(t.client, given[member])); err != nil {
-			errs = append(errs, fmt.Errorf("the endpoint %.80q of member %.80q: %w", given[member], member, err))
+	for _, replica := range slices.Sorted(maps.Keys(given)) {
+		errs = append(errs, new(replicaName).UnmarshalText([]byte(replica)))
+		if err := cmp.Or(new(replicaEndpoint).UnmarshalText([]byte(given[replica])), checkScheme(t.client, given[replica])); err != nil {
+			errs = append(errs, fmt.Errorf("the endpoint %.80q of replica %.80q: %w", given[replica], replica, err))
 		}
 	}
 	if len(cleaned) < len(given) {
-		errs = append(errs, errors.New("two members have one name, since letter case makes no difference: rename one"))
+		errs = append(errs, errors.New("two replicas have one name, since letter case makes no difference: rename one"))
 	}
-	return cmp.Or(errors.Join(errs...), checkMembers(place{}, cleaned))
+	return cmp.Or(errors.Join(errs...), checkReplicas(place{}, cleaned))
 }
 
-// checkMembership finds what a member of a replica set needs and plan lacks.
-func (d *document) checkMembership(o *Options, plan Plan, t nodeTransports) error {
+// checkReplicaSet finds what a replica needs and plan lacks.
+func (d *document) checkReplicaSet(o *Options, plan Plan, t nodeTransports) error {
 	if plan.Replica == "" && len(plan.Replicas) == 0 {
 		return nil
 	}
 	if len(o.Node.Replicas) > 0 {
-		if err := checkGivenMembers(o.Node.Replicas, plan.Replicas, t); err != nil {
+		if err := checkGivenReplicas(o.Node.Replicas, plan.Replicas, t); err != nil {
 			return err
 		}
 	}
-	ownAt, membersAt := d.membershipPlaces(&o.Node)
+	ownAt, replicasAt := d.replicaSetPlaces(&o.Node)
 	names := strings.Join(slices.Sorted(maps.Keys(plan.Replicas)), ", ")
 	switch {
 	case len(plan.Replicas) == 0:
-		return ownAt.errorf("a member needs the endpoint of every member: give [node.replicas], or --replicas")
+		return ownAt.errorf("a replica needs the endpoint of every replica: give [node.replicas], or --replicas")
 	case plan.Replica == "":
-		return membersAt.errorf("say which of %s this node is: give replica in [node], or --replica", names)
+		return replicasAt.errorf("say which of %s this node is: give replica in [node], or --replica", names)
 	case plan.Replicas[plan.Replica] == "":
-		return ownAt.errorf("this member's name, %.80q, is not among the replicas: those are %s", plan.Replica, names)
+		return ownAt.errorf("this replica's name, %.80q, is not among the replicas: those are %s", plan.Replica, names)
 	case plan.Dir == "":
-		return membersAt.errorf("a member of a replica set needs a directory: give dir in [node], or --dir")
+		return replicasAt.errorf("a replica needs a directory: give dir in [node], or --dir")
 	}
-	return d.checkMembersCanLink(&o.Node, plan)
+	return d.checkReplicasCanLink(&o.Node, plan)
 }
 
-// checkMembersCanLink refuses a member that could not pass its own listener's checks,
-// since the other members are set up as it is.
-func (d *document) checkMembersCanLink(base *jms.Config, plan Plan) error {
+// checkReplicasCanLink refuses a replica that could not pass its own listener's checks. The
+// other replicas are assumed to be set up in the same way, so they could not link to it.
+func (d *document) checkReplicasCanLink(base *jms.Config, plan Plan) error {
 	asks := d.Server.settings().HasMechanism() || base.Server.Security != nil
 	answers := d.Client.settings().HasMechanism() || base.Client.Security != nil
 	switch {
 	case asks && !answers:
-		return d.Server.errorf("members dial each other, so they need the client's side too: give curve_server or plain_user in [client], or as a flag")
+		return d.Server.errorf("replicas dial each other, so they need the client's side too: give curve_server or plain_user in [client], or as a flag")
 	case answers && !asks:
-		return d.Client.errorf("members dial each other, so they need the server's side too: give curve_secret_file or plain_users_file in [server], or as a flag")
+		return d.Client.errorf("replicas dial each other, so they need the server's side too: give curve_secret_file or plain_users_file in [server], or as a flag")
 	}
 	own, _ := transport.Parse(plan.Replicas[plan.Replica]) // it has been parsed
 	if schemename.UsesTLS(own.Scheme) && d.Server.TLSCA != "" && d.Client.TLSCert == "" && base.Client.TLS == nil {
-		return d.Server.key("tls_ca").errorf("members dial each other, so they need a client certificate too: give tls_cert and tls_key in [client]")
+		return d.Server.key("tls_ca").errorf("replicas dial each other, so they need a client certificate too: give tls_cert and tls_key in [client]")
 	}
 	return nil
 }
 
-// checkSharedKey refuses a member that would dial the others with a CURVE key that is not theirs.
-// A member that trusts only one key takes all the members to share it.
+// checkSharedKey refuses a replica that trusts only one CURVE server key, if that key is
+// not its own. To trust one key implies that all the replicas share it.
 func (d *document) checkSharedKey(cfg *jms.Config) error {
 	server, serves := cfg.Server.Security.(security.CurveServer)
 	client, dials := cfg.Client.Security.(security.CurveClient)
@@ -192,28 +194,29 @@ func (d *document) checkSharedKey(cfg *jms.Config) error {
 	if len(client.Servers) > 1 || len(client.Servers) == 1 && client.Server != (security.PublicKey{}) {
 		return nil
 	}
-	return d.Client.key("curve_server").errorf("this member trusts one server key, which is not its own: "+
-		"list the key of every member, with this one's %s, or give every member the same secret file", server.Secret.Public())
+	return d.Client.key("curve_server").errorf("this replica trusts one server key, which is not its own: "+
+		"list the key of every replica, with this one's %s, or give every replica the same secret file", server.Secret.Public())
 }
 
-// membershipWarnings finds the sets that are weaker than they look, or may never form.
-func (d *document) membershipWarnings(o *Options, plan Plan) (warnings []error) {
-	_, at := d.membershipPlaces(&o.Node)
+// replicaSetWarnings warns of a replica set that tolerates fewer failures than its size
+// suggests, or that may never form.
+func (d *document) replicaSetWarnings(o *Options, plan Plan) (warnings []error) {
+	_, at := d.replicaSetPlaces(&o.Node)
 	if n := len(plan.Replicas); n > minReplicas && n < maxReplicas && n%2 == 0 {
-		warnings = append(warnings, at.errorf("a set of %d members survives the loss of no more than a set of %d: run %d or %d", n, n-1, n-1, n+1))
+		warnings = append(warnings, at.errorf("a replica set of %d survives no more failures than one of %d: run %d or %d", n, n-1, n-1, n+1))
 	}
 	var local, distant []string
-	for _, member := range slices.Sorted(maps.Keys(plan.Replicas)) {
-		host, _ := hostAndPort(plan.Replicas[member])
+	for _, replica := range slices.Sorted(maps.Keys(plan.Replicas)) {
+		host, _ := hostAndPort(plan.Replicas[replica])
 		if ip, err := netip.ParseAddr(host); host == "localhost" || ip.IsLoopback() {
-			local = append(local, member)
+			local = append(local, replica)
 		} else if err == nil {
-			distant = append(distant, member)
+			distant = append(distant, replica)
 		}
 	}
 	if len(local) > 0 && len(distant) > 0 {
-		warnings = append(warnings, memberPlace(at, local[0]).errorf(
-			"member %s has a loopback address, which %s cannot reach from another machine: write an address that all members reach", local[0], distant[0]))
+		warnings = append(warnings, replicaPlace(at, local[0]).errorf(
+			"replica %s has a loopback address, which %s cannot reach from another machine: write an address that all replicas reach", local[0], distant[0]))
 	}
 	own := plan.Replicas[plan.Replica]
 	_, port := hostAndPort(own)
@@ -222,8 +225,8 @@ func (d *document) membershipWarnings(o *Options, plan Plan) (warnings []error) 
 		return bound == port
 	})
 	if port != "" && !listens {
-		warnings = append(warnings, memberPlace(at, plan.Replica).errorf(
-			"the other members dial %s, and this one does not listen on that port: unless the port is forwarded, correct bind or leave it out", own))
+		warnings = append(warnings, replicaPlace(at, plan.Replica).errorf(
+			"the other replicas dial %s, and this one does not listen on that port: unless the port is forwarded, correct bind or leave it out", own))
 	}
 	return warnings
 }

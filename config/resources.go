@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/skeinmq/skein/internal/quantity"
@@ -38,7 +37,7 @@ func (o *queueOverflow) UnmarshalText(text []byte) error {
 	return keyword(o, []byte(quantity.Hyphenated(string(text))), texts([]jms.Overflow{jms.DropOldest, jms.RejectNew, jms.DeadLetterNew})...)
 }
 
-// A queueSection is a queue's or a topic's.
+// A queueSection has the settings of a queue or a topic.
 type queueSection struct {
 	place
 	Storage       storage        `toml:"storage"`
@@ -110,7 +109,7 @@ func (s *subscriptionSection) subscription() jms.Subscription {
 }
 
 func (s *subscriptionSection) check() error {
-	return judge(s.place, *s, func(s subscriptionSection) jms.Resources {
+	return checkSection(s.place, *s, func(s subscriptionSection) jms.Resources {
 		return jms.Resources{Subscriptions: []jms.Subscription{s.subscription()}}
 	})
 }
@@ -119,17 +118,17 @@ func (s *subscriptionSection) check() error {
 func (d *document) checkResources() error {
 	var errs []error
 	for n, q := range d.Queues {
-		errs = append(errs, judge(q.place, q, func(q queueSection) jms.Resources {
+		errs = append(errs, checkSection(q.place, q, func(q queueSection) jms.Resources {
 			return jms.Resources{Queues: queueConfigs(map[name]queueSection{n: q})}
 		}))
 	}
 	for n, t := range d.Topics {
-		errs = append(errs, judge(t.place, t, func(t queueSection) jms.Resources {
+		errs = append(errs, checkSection(t.place, t, func(t queueSection) jms.Resources {
 			return jms.Resources{Topics: queueConfigs(map[name]queueSection{n: t})}
 		}))
 	}
 	for n, e := range d.Exchanges {
-		errs = append(errs, judge(e.place, e, func(e exchangeSection) jms.Resources {
+		errs = append(errs, checkSection(e.place, e, func(e exchangeSection) jms.Resources {
 			return jms.Resources{Exchanges: map[string]jms.ExchangeConfig{string(n): e.config()}}
 		}))
 	}
@@ -149,9 +148,10 @@ func (d *document) checkResources() error {
 	return errors.Join(errs...)
 }
 
-// judge has the node's own rules check one section. They do not name a key, so
-// the fault is laid on the last without which it goes away.
-func judge[S any](at place, section S, resources func(S) jms.Resources) error {
+// checkSection checks one section by the node's own rules, after resources has turned the
+// section into resources. The node's errors do not name a key, so checkSection blames the
+// last key whose removal makes the error go away.
+func checkSection[S any](at place, section S, resources func(S) jms.Resources) error {
 	check := func(s S) error {
 		r := resources(s)
 		return r.Check()
@@ -161,8 +161,8 @@ func judge[S any](at place, section S, resources func(S) jms.Resources) error {
 		return nil
 	}
 	culprit := at
-	for field := range reflect.TypeFor[S]().Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" && at.has(key) {
+	for key, field := range keyFields(reflect.TypeFor[S]()) {
+		if at.has(key) {
 			without := section
 			reflect.ValueOf(&without).Elem().FieldByIndex(field.Index).SetZero()
 			if check(without) == nil {

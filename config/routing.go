@@ -32,56 +32,82 @@ func (e *exchangeSection) config() jms.ExchangeConfig {
 	}
 }
 
+// A bindingSection is one of [[bindings]], which leads to a queue.
 type bindingSection struct {
+	Queue name `toml:"queue,required" kind:"queue"`
+	bindingSource
+}
+
+// An exchangeBindingSection is one of [[exchange_bindings]], which leads to an exchange.
+type exchangeBindingSection struct {
+	ToExchange name `toml:"to_exchange,required" kind:"exchange"`
+	bindingSource
+}
+
+// A bindingSource has the keys that both kinds of binding share: where the messages come from,
+// and which of them the binding takes.
+type bindingSource struct {
 	place
-	Queue    name               `toml:"queue,required" kind:"queue"`
 	Exchange name               `toml:"exchange" kind:"exchange"`
 	Topic    name               `toml:"topic" kind:"topic"`
 	Key      exactText          `toml:"key,empty"`
 	ExactKey bool               `toml:"exact_key"`
 	Match    []conditionSection `toml:"match,empty"`
 	Any      bool               `toml:"any"`
-
-	toExchange name // in place of Queue, if it stands for an exchangeBindingSection
 }
 
-// An exchangeBindingSection is a binding that leads to an exchange.
-type exchangeBindingSection struct {
-	place
-	ToExchange name               `toml:"to_exchange,required" kind:"exchange"`
-	Exchange   name               `toml:"exchange" kind:"exchange"`
-	Topic      name               `toml:"topic" kind:"topic"`
-	Key        exactText          `toml:"key,empty"`
-	ExactKey   bool               `toml:"exact_key"`
-	Match      []conditionSection `toml:"match,empty"`
-	Any        bool               `toml:"any"`
+// An anyBinding is a binding of either kind. Only one of queue and toExchange is set.
+type anyBinding struct {
+	bindingSource
+	queue, toExchange name
 }
 
-func (b *exchangeBindingSection) section() *bindingSection {
-	return &bindingSection{
-		place: b.place, toExchange: b.ToExchange, Exchange: b.Exchange, Topic: b.Topic, Key: b.Key, ExactKey: b.ExactKey, Match: b.Match, Any: b.Any,
-	}
+func (b bindingSection) asAny() anyBinding {
+	return anyBinding{bindingSource: b.bindingSource, queue: b.Queue}
+}
+
+func (b exchangeBindingSection) asAny() anyBinding {
+	return anyBinding{bindingSource: b.bindingSource, toExchange: b.ToExchange}
+}
+
+func (b *bindingSection) check() error {
+	b.trimKey()
+	return checkBinding(*b)
 }
 
 func (b *exchangeBindingSection) check() error {
-	section := b.section()
-	err := section.check()
-	b.Key = section.Key
-	return err
+	b.trimKey()
+	return checkBinding(*b)
 }
 
-// allBindings returns those that lead to queues, and then those that lead to exchanges.
-func (d *document) allBindings() []bindingSection {
-	all := slices.Clone(d.Bindings)
+// trimKey trims the key unless exact_key is set. The decoder cannot do that, since it reads
+// each key of a section by itself.
+func (b *bindingSource) trimKey() {
+	if !b.ExactKey {
+		b.Key = exactText(strings.TrimSpace(string(b.Key)))
+	}
+}
+
+func checkBinding[S interface{ asAny() anyBinding }](section S) error {
+	return checkSection(section.asAny().place, section, func(s S) jms.Resources {
+		return jms.Resources{Bindings: []jms.Binding{s.asAny().binding()}}
+	})
+}
+
+// allBindings returns the bindings that lead to queues, and then those that lead to exchanges.
+func (d *document) allBindings() (all []anyBinding) {
+	for _, b := range d.Bindings {
+		all = append(all, b.asAny())
+	}
 	for _, b := range d.ExchangeBindings {
-		all = append(all, *b.section())
+		all = append(all, b.asAny())
 	}
 	return all
 }
 
-func (b *bindingSection) binding() jms.Binding {
+func (b anyBinding) binding() jms.Binding {
 	out := jms.Binding{
-		Queue: string(b.Queue), ToExchange: string(b.toExchange), Exchange: string(b.Exchange), Topic: string(b.Topic),
+		Queue: string(b.queue), ToExchange: string(b.toExchange), Exchange: string(b.Exchange), Topic: string(b.Topic),
 		Key: string(b.Key), ExactKey: b.ExactKey, Any: b.Any,
 	}
 	for _, c := range b.Match {
@@ -90,18 +116,9 @@ func (b *bindingSection) binding() jms.Binding {
 	return out
 }
 
-// check also trims the key, which the decoder could not know to do.
-func (b *bindingSection) check() error {
-	if !b.ExactKey {
-		b.Key = exactText(strings.TrimSpace(string(b.Key)))
-	}
-	return judge(b.place, *b, func(b bindingSection) jms.Resources {
-		return jms.Resources{Bindings: []jms.Binding{b.binding()}}
-	})
-}
-
-// suits refuses what an exchange would ignore, and so route more than was meant.
-func (b *bindingSection) suits(kind jms.ExchangeKind) error {
+// suits refuses a key or a condition that an exchange of this kind would ignore, since the
+// binding would then take more messages than was meant.
+func (b *bindingSource) suits(kind jms.ExchangeKind) error {
 	switch {
 	case len(b.Match) > 0 && kind != jms.HeadersExchange:
 		return b.key("match").errorf("is for a headers exchange, and %q is %s", b.Exchange, kind)

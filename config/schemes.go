@@ -13,8 +13,9 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// checkScheme refuses an endpoint that has no transport. It passes text that is no
-// endpoint, which is either refused when it is parsed or the "*" of an access rule.
+// checkScheme refuses an endpoint that has no transport. It accepts text that is no
+// endpoint at all: such text is either refused when it is parsed, or is the "*" of an
+// access rule.
 func checkScheme(transports scheme.Table, endpoint string) error {
 	if e, err := transport.Parse(endpoint); err == nil {
 		return transports.Check(e)
@@ -31,7 +32,8 @@ func checkList[T ~string](transports scheme.Table, at place, endpoints []T) erro
 	return errors.Join(errs...)
 }
 
-// nodeTransports are those of the node's socket that listens, and of its sockets that dial.
+// nodeTransports has the transports of the node's listening socket, and those of its
+// dialling sockets.
 type nodeTransports struct{ server, client scheme.Table }
 
 func (o *Options) transports() (nodeTransports, error) {
@@ -55,8 +57,8 @@ func (d *document) checkNodeSchemes(t nodeTransports) []error {
 
 func (n *nodeSection) checkSchemes(t nodeTransports) error {
 	errs := []error{checkList(t.server, n.key("bind"), n.Bind), checkList(t.client, n.key("peers"), n.Peers)}
-	for _, member := range slices.Sorted(maps.Keys(n.Replicas)) {
-		errs = append(errs, memberPlace(n.key("replicas"), string(member)).wrap(checkScheme(t.client, string(n.Replicas[member]))))
+	for _, replica := range slices.Sorted(maps.Keys(n.Replicas)) {
+		errs = append(errs, replicaPlace(n.key("replicas"), string(replica)).wrap(checkScheme(t.client, string(n.Replicas[replica]))))
 	}
 	return errors.Join(errs...)
 }
@@ -96,8 +98,9 @@ func schemesOf(endpoints []dialEndpoint) (schemes []string) {
 	return schemes
 }
 
-// checkTLSIsUsed refuses TLS settings that neither the node's endpoints nor its
-// listeners' would use. A program's own transport for tls or wss is not given them.
+// checkTLSIsUsed refuses TLS settings that no endpoint of the node or of its listeners
+// would use. A program's own transport for tls or wss does not count, since it is not given
+// the settings.
 func (s *securitySection) checkTLSIsUsed(transports scheme.Table, node, listeners []string) error {
 	settings := s.settings()
 	if err := settings.CheckEndpoints(slices.Concat(node, listeners)); err != nil || !settings.HasTLS() {

@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// A securitySection is one side of a node, or a socket's.
+// A securitySection has the security settings of one side of a node, or of a socket.
 type securitySection struct {
 	place
 	CurveSecretFile   filePath    `toml:"curve_secret_file"`
@@ -96,8 +96,8 @@ func (d *document) checkSides() error {
 	return errors.Join(errs...)
 }
 
-// clash refuses to choose between the file's security and a program's, since
-// the one left out may be the stricter.
+// clash refuses security that both the file and a program set. To choose one would be
+// unsafe, since the other may be stricter.
 func (s *securitySection) clash(base *socket.Config) error {
 	switch own := s.settings(); {
 	case own.HasMechanism() && (base.Security != nil || base.Authorize != nil):

@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// senderWarnings judges the settings by which a node says who sent a message.
+// senderWarnings checks the settings by which a node says who sent a message.
 func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 	node := d.key("node")
 	setsUser := d.Node.SetUserID || o.Node.SetUserID
@@ -19,14 +19,14 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 		return []error{node.key("gateways").errorf("gateways have no effect, and any sender can write any JMSXUserID: give set_user_id = true in [node]")}
 	}
 	listens := len(plan.Bind)+len(plan.listeners()) > 0
-	if setsUser && listens && !d.namesPeers(o) && !d.namesClients(o) && !d.Server.isCurveServer() {
+	if setsUser && listens && !d.peersHaveUserNames(o) && !d.clientsHaveUserNames(o) && !d.Server.isCurveServer() {
 		return []error{node.key("set_user_id").errorf(
 			"no peer has a user, so JMSXUserID is removed from every peer's messages: give plain_users_file or curve_secret_file in [server]")}
 	}
 	if !hasGateways {
 		return nil
 	}
-	keys, users := d.allowedKeys(), d.listedUsers(o, d.rosters(o), false)
+	keys, users := d.allowedKeys(), d.listedUsers(o, d.identityLists(o), false)
 	for i, user := range d.Node.Gateways {
 		warnings = append(warnings, node.key("gateways").item(i).wrap(d.gatewayWarning(string(user), keys, users, o)))
 	}
@@ -38,17 +38,17 @@ func (d *document) senderWarnings(o *Options, plan Plan) (warnings []error) {
 	return warnings
 }
 
-// gatewayWarning finds a gateway from which no message can come.
+// gatewayWarning warns of a gateway user who could never send a message.
 func (d *document) gatewayWarning(user string, keys keyNames, users listedUsers, o *Options) error {
 	if user == every {
 		return errors.New(`"*" is one user's name here, and no wildcard: list each gateway`)
 	}
-	if err := cmp.Or(d.userWarning(user, keys, d.namesPeers(o)), users.warning(user)); err != nil || len(d.Access) == 0 {
+	if err := cmp.Or(d.userWarning(user, keys, d.peersHaveUserNames(o)), users.warning(user)); err != nil || len(d.Access) == 0 {
 		return err
 	}
 	var known []string
 	for _, r := range d.Access {
-		if listed(r.Actions, action(jms.ActionSend)) && slices.ContainsFunc(keys.spellings(user), func(u string) bool { return r.names(u, "", "") }) {
+		if listed(r.Actions, action(jms.ActionSend)) && slices.ContainsFunc(keys.spellings(user), func(u string) bool { return r.appliesTo(u, "", "") }) {
 			return nil
 		}
 		known = append(known, texts(r.Users)...)

@@ -19,17 +19,20 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// starters run in order, and what they start is closed in the opposite order. Each does
-// nothing if its section is absent. The server of metrics is first, so that probes are
-// answered while a large store opens and closes. Resources follow the node, so that they are
-// in place before any link opens, unless the node is a member of a replica set. Discovery is
-// the last part, so that a node is advertised only while all of it works.
+// starters run in order, and the parts that they start are closed in the opposite order.
+// Each does nothing if its section is absent.
+//
+// The server of metrics is first, so that probes are answered while a large store opens and
+// closes. Resources follow the node, so that they are in place before any link opens,
+// unless the node is a replica. Discovery is the last part, so that a node is advertised
+// only while all of it works.
 var starters = []func(*Service, *File, *Options) error{
 	serveMetrics, openNode, declareResources, startLinks, startBridges, startStomp, startAMQP, startDiscovery, registerCollectors,
 }
 
-// A Service is a node, and all else that a file has switched on. If any part
-// stops by itself, the rest are closed.
+// A Service is a running node, together with the other parts that its file switches on:
+// listeners, bridges, metrics and discovery. If any part stops by itself, the rest are
+// closed.
 type Service struct {
 	node       *jms.Node
 	config     jms.Config
@@ -39,9 +42,10 @@ type Service struct {
 	log        *slog.Logger
 	addresses  map[string]string
 
-	// turn is held by Open, and then by each Reload.
-	turn    *semaphore.Weighted
-	inForce inForce
+	// reloading is a mutex that a context can stop waiting for. Open holds it, then each
+	// Reload, and finally shutdown.
+	reloading *semaphore.Weighted
+	inForce   inForce
 
 	ctx      context.Context // ends when the service starts to stop
 	stop     context.CancelCauseFunc
@@ -52,16 +56,17 @@ type Service struct {
 	closeErr error
 }
 
-// Open reads the node's keys, opens it with its resources, and starts the rest.
-// It returns once all are listening, and links in the background. After an error
-// nothing is left running.
+// Open reads the node's keys, opens the node with its resources, and starts the other
+// parts. It returns once all of them are listening. Links to peers are made in the
+// background. After an error nothing is left running.
 //
-// It logs the file's [File.Warnings], and each stored setting that it replaces.
-// A stored resource that cannot take its declared settings is a [jms.ErrInUse],
-// whose text says how to resolve it.
+// Open logs the file's [File.Warnings], and each stored setting that it replaces. If a
+// stored resource cannot take its declared settings, the error is a [jms.ErrInUse] whose
+// text says how to resolve the conflict.
 //
-// A member of a replica set does not wait for a leader. It declares its resources in
-// the background, and if the set refuses them it logs that as an error and runs on.
+// A replica does not wait for its replica set to have a leader. It declares its resources
+// in the background. If the replica set refuses them, the replica logs an error and keeps
+// running.
 func (f *File) Open(o Options) (*Service, error) {
 	o = o.clone()
 	s := &Service{
@@ -69,12 +74,12 @@ func (f *File) Open(o Options) (*Service, error) {
 		addresses: map[string]string{}, started: make(chan struct{}), closed: make(chan struct{}),
 	}
 	for _, warning := range f.Warnings(o) {
-		s.logDoubt(warning)
+		s.logWarning(warning)
 	}
 	if err := f.Check(o); err != nil {
 		return nil, err
 	}
-	cfg, err := f.nodeConfig(o, s.logDoubt)
+	cfg, err := f.nodeConfig(o, s.logWarning)
 	if err != nil {
 		return nil, err
 	}
@@ -83,9 +88,9 @@ func (f *File) Open(o Options) (*Service, error) {
 	if s.config.OnReload == nil {
 		s.config.OnReload = func(ctx context.Context, _ *jms.Node) (jms.ReloadResult, error) { return s.Reload(ctx) }
 	}
-	rosters := f.doc.rosters(&o)
+	lists := f.doc.identityLists(&o)
 	s.inForce = inForce{
-		file: f, options: o, values: f.values(&o, &cfg, rosters), rosters: rosters, server: trust.Of(cfg.Server), peers: f.Plan(o).Peers,
+		file: f, options: o, values: f.values(&o, &cfg, lists), lists: lists, server: trust.Of(cfg.Server), peers: f.Plan(o).Peers,
 		bridges: map[name]*runningBridge{}, declared: f.resourceNames(&o),
 	}
 	if err := s.start(f, &o); err != nil {
@@ -97,14 +102,14 @@ func (f *File) Open(o Options) (*Service, error) {
 	return s, nil
 }
 
-func (s *Service) logDoubt(warning error) {
+func (s *Service) logWarning(warning error) {
 	s.log.Warn("a doubtful value in the configuration", "cause", warning)
 }
 
 func (s *Service) start(f *File, o *Options) error {
-	s.turn = semaphore.NewWeighted(1)
-	s.turn.TryAcquire(1) // an administrator may ask for a reload as soon as the node listens
-	defer s.turn.Release(1)
+	s.reloading = semaphore.NewWeighted(1)
+	s.reloading.TryAcquire(1) // an administrator may ask for a reload as soon as the node listens
+	defer s.reloading.Release(1)
 	for _, start := range starters {
 		if err := start(s, f, o); err != nil {
 			s.stop(err)
@@ -132,16 +137,17 @@ func (s *Service) Node() *jms.Node { return s.node }
 // Group returns the discovery group, or nil if the file has no [discovery].
 func (s *Service) Group() *discovery.Group { return s.group }
 
-// Addresses returns where each part listens, by its section's name, such as
-// "metrics". Several are parted by spaces. The node's own are its Endpoints.
+// Addresses returns where each part listens, by the name of its section, such as "metrics".
+// If a part has several addresses, spaces separate them. For the node's own, call
+// [jms.Node.Endpoints].
 func (s *Service) Addresses() map[string]string { return maps.Clone(s.addresses) }
 
 // Done returns a channel that is closed when the service starts to stop: on
 // Close, or because a part has stopped by itself.
 func (s *Service) Done() <-chan struct{} { return s.ctx.Done() }
 
-// Err returns why the service has stopped, which after Close is
-// [net.ErrClosed], or nil.
+// Err returns nil while the service runs, and then why it stopped. After Close that is
+// [net.ErrClosed].
 func (s *Service) Err() error { return context.Cause(s.ctx) }
 
 // Close stops every part, the node last, and waits for them. It may be called
@@ -152,11 +158,11 @@ func (s *Service) Close() error {
 	return s.closeErr
 }
 
-// onClose is for a starter to say how its part ends.
+// onClose registers the function that closes a starter's part.
 func (s *Service) onClose(closer func() error) { s.closers = append(s.closers, closer) }
 
-// run is for a starter whose part has a loop, which its closer must end. If the
-// loop returns any sooner, the service stops with that as its cause.
+// run runs a part's loop in the background. The part's closer must end the loop. If the
+// loop returns any sooner, the service stops with the loop's error as its cause.
 func (s *Service) run(part string, loop func() error) {
 	s.running.Go(func() {
 		s.stop(fmt.Errorf("%s has stopped: %w", part, cmp.Or(loop(), net.ErrClosed)))
@@ -165,7 +171,7 @@ func (s *Service) run(part string, loop func() error) {
 
 func (s *Service) shutdown() {
 	defer close(s.closed)
-	_ = s.turn.Acquire(context.Background(), 1) // for good, and the context never ends
+	_ = s.reloading.Acquire(context.Background(), 1) // never released, and the context never ends
 	for _, closer := range slices.Backward(s.closers) {
 		s.closeErr = errors.Join(s.closeErr, closer())
 	}

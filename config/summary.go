@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Summary returns what f declares, as it was understood: a line for each
-// section, in a fixed order. It holds no secret, and its text is quoted for a
+// Summary describes what f declares, as Skein understood it: a line for each section, in a
+// fixed order. The summary holds no secret, and its text is quoted so that it is safe on a
 // terminal. It is for people, and its form may change.
 func (f *File) Summary() string {
 	var out strings.Builder
@@ -30,11 +30,9 @@ func summarize(out *strings.Builder, at place, v reflect.Value) string {
 		var below strings.Builder
 		var line strings.Builder
 		line.WriteString(at.path + ":")
-		for field, value := range v.Fields() {
-			if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
-				if text := summarize(&below, at.key(key), value); text != "" {
-					fmt.Fprintf(&line, " %s=%s", key, text)
-				}
+		for key, field := range keyFields(v.Type()) {
+			if text := summarize(&below, at.key(key), v.FieldByIndex(field.Index)); text != "" {
+				fmt.Fprintf(&line, " %s=%s", key, text)
 			}
 		}
 		if at.path != "" {

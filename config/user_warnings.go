@@ -8,7 +8,8 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// listedUsers are all the users whom a node's lists admit. The zero value doubts nobody.
+// listedUsers are all the users whom a node's lists admit. The zero value stands for
+// unknown users, and warns of nobody.
 type listedUsers struct {
 	// users has the PLAIN users, the keys and their names.
 	users  map[string]bool
@@ -20,20 +21,25 @@ type listedUsers struct {
 // listedUsers returns the users of the node's peers and, if withClients is set, those of its
 // STOMP and AMQP clients. It returns the zero value if a user may come from elsewhere than a
 // list, or if a list cannot be read.
-func (d *document) listedUsers(o *Options, rosters map[string]roster, withClients bool) listedUsers {
+func (d *document) listedUsers(o *Options, lists map[string]identityList, withClients bool) listedUsers {
 	byProgram := o.Node.Server.Authorize != nil
 	inUse := map[string]bool{
 		"server.curve_allow": len(d.Server.CurveAllow) > 0, "server.plain_users_file": d.Server.PlainUsersFile != "",
-		allowLabel: byProgram && len(o.KeyFiles[allowLabel]) > 0, usersLabel: byProgram && len(o.KeyFiles[usersLabel]) > 0,
 		"stomp.plain_users_file": withClients && d.Stomp != nil && d.Stomp.PlainUsersFile != "",
 		"amqp.plain_users_file":  withClients && d.AMQP != nil && d.AMQP.PlainUsersFile != "",
 	}
-	if byProgram && !inUse[allowLabel] && !inUse[usersLabel] || withClients && d.certifiesAMQPClients(o) {
+	programHasList := false
+	for label, files := range o.KeyFiles {
+		if byProgram && len(files.Paths) > 0 && (files.Kind == CurveAllow || files.Kind == PlainUsers) {
+			inUse[label], programHasList = true, true
+		}
+	}
+	if byProgram && !programHasList || withClients && d.certifiesAMQPClients(o) {
 		return listedUsers{}
 	}
 	users := map[string]bool{}
 	for key, used := range inUse {
-		list, isRead := rosters[key]
+		list, isRead := lists[key]
 		if !used {
 			continue
 		}
@@ -47,8 +53,8 @@ func (d *document) listedUsers(o *Options, rosters map[string]roster, withClient
 	return listedUsers{users: users, sorted: sortedKeys(users), anyKey: d.Server.CurveAllowAny}
 }
 
-// warning finds a user who can never be admitted. A list that admits nobody has a warning of
-// its own.
+// warning warns of a user who is on no list, and so can never be admitted. It is silent if
+// the lists admit nobody at all, since that has a warning of its own.
 func (l listedUsers) warning(user string) error {
 	_, err := security.ParsePublicKey(user)
 	if len(l.users) == 0 || l.users[user] || l.anyKey && err == nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A filePath is absolute. The file's own directory is the base of one written
-// as relative.
+// A filePath is an absolute path. A path that is written as relative is resolved against
+// the directory of the configuration file.
 type filePath string
 
 func (p *filePath) resolve(dir, text string) error {
@@ -33,7 +33,7 @@ func (p *filePath) resolve(dir, text string) error {
 // An exactText keeps its outer spaces.
 type exactText string
 
-// A name is a resource's, or a logical one, in the form that nodes compare.
+// A name is the name of a resource, or a logical name, in the form that nodes compare.
 type name string
 
 func (n *name) UnmarshalText(text []byte) error {
@@ -67,7 +67,7 @@ func (d *destination) UnmarshalText(text []byte) error {
 	return err
 }
 
-// keyword sets to the choice that text spells, in any letter case.
+// keyword sets *to to the choice that text spells, in any letter case.
 func keyword[T ~string](to *T, text []byte, choices ...string) error {
 	word := strings.ToLower(string(text))
 	if !slices.Contains(choices, word) {

@@ -10,22 +10,22 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// Warnings returns the values in f that are valid, and probably do not do what
-// was meant, such as a path with $HOME in it. Each of the first 20 is an
-// [*Error], in the file's order. It needs no key file, though it reads the lists of
-// keys and users that are there. [File.Open] logs them.
+// Warnings returns a warning for each value in f that is valid but probably a mistake, such
+// as a path with $HOME in it. Each of the first 20 is an [*Error], in the file's order.
+// Warnings needs no key file, though it reads any lists of keys and users that exist.
+// [File.Open] logs the warnings.
 func (f *File) Warnings(o Options) []error {
 	d, all := &f.doc, f.merged(&o)
 	declared := declaredNames{slices.Sorted(maps.Keys(all.Queues)), slices.Sorted(maps.Keys(all.Topics)), slices.Sorted(maps.Keys(all.Exchanges))}
 	return firstInOrder(slices.Concat(
 		f.textWarnings, d.resourceWarnings(&declared), d.bindingWarnings(all.Exchanges), d.referenceWarnings(&declared),
 		d.originWarnings(), d.accessWarnings(&o, f.Plan(o), &declared), d.senderWarnings(&o, f.Plan(o)),
-		d.membershipWarnings(&o, f.Plan(o)),
+		d.replicaSetWarnings(&o, f.Plan(o)),
 	))
 }
 
-// textWarning judges one string by itself, as it was written. To points to
-// where it was decoded.
+// textWarning checks one string by itself, as it was written. to points to the value that
+// the string was decoded into.
 func textWarning(at place, text string, to any) error {
 	switch to.(type) {
 	case *filePath:
@@ -47,7 +47,8 @@ func textWarning(at place, text string, to any) error {
 // declaredNames are those of a node's destinations, in order.
 type declaredNames struct{ queues, topics, exchanges []string }
 
-// typo judges a destination that need not be declared at this node.
+// typo warns of a destination whose name is close to a declared name. The destination
+// itself need not be declared at this node.
 func (n *declaredNames) typo(d jms.Destination) error {
 	switch {
 	case d == jms.Queue(d.Name()):
@@ -61,10 +62,11 @@ func (n *declaredNames) typo(d jms.Destination) error {
 }
 
 func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) {
-	judgeQueue := func(as jms.Destination, q queueSection) {
+	lintQueue := func(as jms.Destination, q queueSection) {
 		deadLetters := lint.DeadLetters(as, q.config(), declared.queues)
 		if _, own := d.Queues[q.DeadLetters]; !own {
-			// A node may have a queue named "none" only because of this very key.
+			// A stored queue named "none" may exist only because this very key once made
+			// it, so it must not silence the warning.
 			deadLetters = cmp.Or(lint.Off("a queue", string(q.DeadLetters)), deadLetters)
 		}
 		warnings = append(warnings,
@@ -76,10 +78,10 @@ func (d *document) resourceWarnings(declared *declaredNames) (warnings []error) 
 			q.key("dead_letter_key").wrap(lint.DeadLetterKey(q.config(), declared.queues)))
 	}
 	for n, q := range d.Queues {
-		judgeQueue(jms.Queue(string(n)), q)
+		lintQueue(jms.Queue(string(n)), q)
 	}
 	for n, t := range d.Topics {
-		judgeQueue(jms.Topic(string(n)), t)
+		lintQueue(jms.Topic(string(n)), t)
 	}
 	for n, e := range d.Exchanges {
 		warnings = append(warnings, e.wrap(lint.Destination(jms.Exchange(string(n)))))
@@ -97,7 +99,7 @@ func (d *document) bindingWarnings(exchanges map[string]jms.ExchangeConfig) (war
 		if own, declared := d.Exchanges[b.Exchange]; declared {
 			exchange = own.config()
 		}
-		// An empty key that is written out is meant.
+		// If the file writes out an empty key, its author meant it.
 		if known && (b.Key != "" || !b.has("key")) {
 			warnings = append(warnings, b.key("key").wrap(lint.BindingKey(cmp.Or(exchange.Kind, jms.DirectExchange), string(b.Key))))
 		}
@@ -107,21 +109,21 @@ func (d *document) bindingWarnings(exchanges map[string]jms.ExchangeConfig) (war
 	return warnings
 }
 
-// referenceWarnings judges the logical names and the bridges' routes.
+// referenceWarnings checks the logical names and the bridges' routes.
 func (d *document) referenceWarnings(declared *declaredNames) (warnings []error) {
-	judgeDestination := func(at place, to destination) {
+	lintDestination := func(at place, to destination) {
 		warnings = append(warnings, at.wrap(cmp.Or(lint.Destination(jms.Destination(to)), declared.typo(jms.Destination(to)))))
 	}
 	for n, to := range d.Names {
-		judgeDestination(d.key("names").key(string(n)), to)
+		lintDestination(d.key("names").key(string(n)), to)
 	}
 	for _, b := range d.Bridges {
 		for _, r := range b.Out {
-			judgeDestination(r.key("from"), r.From)
+			lintDestination(r.key("from"), r.From)
 			warnings = append(warnings, r.key("key").wrap(lint.RoutingKey(r.Key)), r.key("subscription").wrap(lint.Off("a subscription", r.Subscription)))
 		}
 		for _, r := range b.In {
-			judgeDestination(r.key("to"), r.To)
+			lintDestination(r.key("to"), r.To)
 			warnings = append(warnings, r.key("subscription").wrap(lint.Off("a subscription", r.Subscription)))
 		}
 	}
@@ -129,17 +131,17 @@ func (d *document) referenceWarnings(declared *declaredNames) (warnings []error)
 }
 
 func (d *document) originWarnings() (warnings []error) {
-	judgeOrigins := func(section place, origins []string) {
+	lintOrigins := func(section place, origins []string) {
 		for i, origin := range origins {
 			warnings = append(warnings, section.key("origins").item(i).wrap(lint.Origin(origin)))
 		}
 	}
-	judgeOrigins(d.Server.place, d.Server.Origins)
+	lintOrigins(d.Server.place, d.Server.Origins)
 	if d.Stomp != nil {
-		judgeOrigins(d.Stomp.place, d.Stomp.Origins)
+		lintOrigins(d.Stomp.place, d.Stomp.Origins)
 	}
 	for _, s := range d.Sockets {
-		judgeOrigins(s.Security.place, s.Security.Origins)
+		lintOrigins(s.Security.place, s.Security.Origins)
 	}
 	return warnings
 }

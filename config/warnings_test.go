@@ -35,7 +35,7 @@ func route(keys string) string {
 	return "bridges.b = {url = 'amqp://a', out = [{to = 'exchange:x', " + keys + "}]}"
 }
 
-func TestADoubtfulValueLoadsWithOneWarning(t *testing.T) {
+func TestALikelyMistakeLoadsWithOneWarning(t *testing.T) {
 	const subscription = "[[subscriptions]]\nname = 's'\n"
 	cases := map[string]string{
 		"\n":                                 "f:1: the file is empty",

@@ -37,17 +37,19 @@ func Bridge(name string, b interface{ Stats() gateway.Stats }) prometheus.Collec
 	return &single[gateway.Stats]{collect.NewFamily(bridgeMeasures, prometheus.Labels{"bridge": collect.ValidLabel(name)}), b.Stats}
 }
 
-// Stomp returns a collector of a STOMP listener. A registry takes one.
+// Stomp returns a collector of a STOMP listener. A registry can have only one such
+// collector.
 func Stomp(l *stomp.Listener) prometheus.Collector {
 	return &single[stomp.Stats]{collect.NewFamily(stompMeasures, nil), l.Stats}
 }
 
-// AMQP returns a collector of an AMQP listener. A registry takes one.
+// AMQP returns a collector of an AMQP listener. A registry can have only one such
+// collector.
 func AMQP(l *amqp.Listener) prometheus.Collector {
 	return &single[amqp.Stats]{collect.NewFamily(amqpMeasures, nil), l.Stats}
 }
 
-// A single collects one thing that has no parts.
+// A single is the collector of one source of stats, with no labels that vary.
 type single[T any] struct {
 	collect.Family[T]
 	stats func() T

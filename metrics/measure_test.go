@@ -44,7 +44,7 @@ func collectors(t *testing.T) []prometheus.Collector {
 	group, err := discovery.Join(discovery.Config{Bind: "127.0.0.1:*"})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = group.Close() })
-	return []prometheus.Collector{gossipmetrics.Group(group), Socket("s", push), Node(node), Node(openMember(t, "a")), Stomp(listener), AMQP(second), Bridge("b", bridge)}
+	return []prometheus.Collector{gossipmetrics.Group(group), Socket("s", push), Node(node), Node(openReplica(t, "a")), Stomp(listener), AMQP(second), Bridge("b", bridge)}
 }
 
 // callCollectors returns those of rpcmetrics, with every metric that they can have.

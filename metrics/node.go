@@ -59,12 +59,13 @@ var peerMeasures = []collect.Measure[jms.PeerStats]{
 	{Name: "skein_peer_received_total", Help: "Messages received from the peer.", Read: func(p jms.PeerStats) float64 { return float64(p.Received) }},
 }
 
-// Node returns a collector of n, whose metrics have its id as the label "node". A member
-// of a replica set has a new id at each start, so it has its name in the set there. It
-// has the metrics of the set's queues only while it leads.
+// Node returns a collector of n, whose metrics have n's id as the label "node". A replica
+// has a new id at each start, so its label is its name in the replica set. A replica has
+// the metrics of the replica set's queues only while it is the leader.
 //
-// The label "queue" is a queue's name in [jms.Stats], and "peer" is an endpoint
-// that n dials, or that of a discovered node that has failed. Things whose names are made up share a label:
+// The label "queue" is a queue's name in [jms.Stats]. The label "peer" is an endpoint that
+// n dials, or the endpoint of a discovered node that has failed. Queues and links whose
+// names are generated share a label:
 //
 //	queue="~tmp"                 temporary queues
 //	queue="~private"             subscriptions that have no name
@@ -87,12 +88,12 @@ func Node(n *jms.Node) prometheus.Collector {
 type nodeCollector struct {
 	state func() nodeState
 	whole collect.Family[nodeState]
-	set   setFamilies
+	set   replicaSetFamilies
 	disk  diskFamilies
 
-	mu     sync.Mutex // the ledgers must see snapshots in order
-	queues ledger[jms.QueueStats]
-	peers  ledger[jms.PeerStats]
+	mu     sync.Mutex // the aggregators must see snapshots in order
+	queues aggregator[jms.QueueStats]
+	peers  aggregator[jms.PeerStats]
 }
 
 func newNodeCollector(id string, state func() nodeState) *nodeCollector {
@@ -100,10 +101,10 @@ func newNodeCollector(id string, state func() nodeState) *nodeCollector {
 	return &nodeCollector{
 		state:  state,
 		whole:  collect.NewFamily(nodeMeasures, owner),
-		set:    newSetFamilies(owner),
+		set:    newReplicaSetFamilies(owner),
 		disk:   newDiskFamilies(owner),
-		queues: ledger[jms.QueueStats]{Family: collect.NewFamily(queueMeasures, owner, "queue"), identify: identifyQueue, lasting: []string{temporary, private}},
-		peers:  ledger[jms.PeerStats]{Family: collect.NewFamily(peerMeasures, owner, "peer"), identify: identifyPeer, lasting: []string{accepted}},
+		queues: aggregator[jms.QueueStats]{Family: collect.NewFamily(queueMeasures, owner, "queue"), identify: identifyQueue, lasting: []string{temporary, private}},
+		peers:  aggregator[jms.PeerStats]{Family: collect.NewFamily(peerMeasures, owner, "peer"), identify: identifyPeer, lasting: []string{accepted}},
 	}
 }
 

@@ -36,7 +36,7 @@ func TestOnlyANodeWithADirectoryHasMetricsOfADisk(t *testing.T) {
 
 func TestSyncTimesAreAHistogram(t *testing.T) {
 	stats := jms.Stats{Disk: &jms.DiskStats{Syncs: jms.SyncStats{Count: 3, Seconds: 2.5, Buckets: []jms.SyncBucket{{Seconds: 0.1, Count: 1}, {Seconds: 1, Count: 2}}}}}
-	expect(t, replay(&stats), "skein_disk_sync_seconds", `# HELP skein_disk_sync_seconds Time of the syncs that confirms wait for: the store's, or those of a member's log.
+	expect(t, replay(&stats), "skein_disk_sync_seconds", `# HELP skein_disk_sync_seconds Time of the syncs that confirms wait for: the store's, or those of a replica's log.
 # TYPE skein_disk_sync_seconds histogram
 skein_disk_sync_seconds_bucket{node="n",le="0.1"} 1
 skein_disk_sync_seconds_bucket{node="n",le="1"} 2

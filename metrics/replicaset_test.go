@@ -10,20 +10,20 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// openMember opens one of the members a, b and c of a set that belongs to this test.
-func openMember(t *testing.T, name string) *jms.Node {
+// openReplica opens one of the replicas a, b and c of a set that belongs to this test.
+func openReplica(t *testing.T, name string) *jms.Node {
 	base := "inproc://" + t.Name()
 	return open(t, jms.Config{Dir: t.TempDir(), Replica: name, Replicas: map[string]string{"a": base + "a", "b": base + "b", "c": base + "c"}})
 }
 
-func TestAMembersMetricsFollowItsSet(t *testing.T) {
-	a := openMember(t, "a")
+func TestAReplicasMetricsFollowItsSet(t *testing.T) {
+	a := openReplica(t, "a")
 	collector := Node(a)
-	expect(t, collector, "skein_replica_set_has_leader", `# HELP skein_replica_set_has_leader 1 while this member knows of a leader of its replica set.
+	expect(t, collector, "skein_replica_set_has_leader", `# HELP skein_replica_set_has_leader 1 while this replica knows of a leader of its replica set.
 # TYPE skein_replica_set_has_leader gauge
 skein_replica_set_has_leader{node="a"} 0`)
 
-	b, c := openMember(t, "b"), openMember(t, "c")
+	b, c := openReplica(t, "b"), openReplica(t, "c")
 	await := func(want series) {
 		t.Helper()
 		require.EventuallyWithT(t, func(check *assert.CollectT) { assert.Subset(check, scrape(t, collector), want) }, time.Minute, 10*time.Millisecond)
@@ -39,7 +39,7 @@ skein_replica_set_has_leader{node="a"} 0`)
 	assert.Subset(t, scrape(t, collector), series{"skein_node_up": 0})
 }
 
-func TestAMemberThatIsBeingReplacedHasOneSeriesOfEach(t *testing.T) {
+func TestAReplicaThatIsBeingReplacedHasOneSeriesOfEach(t *testing.T) {
 	stats := jms.Stats{ReplicaSet: &jms.ReplicaSetStats{Leader: "a", Term: 2, LogBytes: 3, LeaderChanges: 4, Snapshots: 5, Repairs: 6, Replicas: []jms.ReplicaStats{
 		{Name: "a", Role: jms.RoleLeader}, {Name: "b", Role: jms.RoleLearner, Lag: 9}, {Name: "b", Role: jms.RoleUnreachable, Lag: 1},
 	}}}
@@ -51,6 +51,6 @@ func TestAMemberThatIsBeingReplacedHasOneSeriesOfEach(t *testing.T) {
 	})
 }
 
-func TestANodeThatIsNoMemberHasNoMetricsOfASet(t *testing.T) {
+func TestANodeThatIsNoReplicaHasNoMetricsOfASet(t *testing.T) {
 	assert.NotContains(t, scrape(t, Node(open(t, jms.Config{}))), "skein_replica_set_has_leader")
 }

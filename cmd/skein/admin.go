@@ -22,7 +22,7 @@ type adminCommand struct {
 	Create  createCommand  `cmd:"" help:"Declare a queue, topic, exchange or subscription, or replace its settings."`
 	Change  changeCommand  `cmd:"" help:"Change some settings of a queue or topic, and keep the others."`
 	Delete  deleteCommand  `cmd:"" help:"Delete a queue, topic, exchange or subscription, and its messages."`
-	Bind    bindCommand    `cmd:"" help:"Have a queue or an exchange take messages from an exchange or a topic."`
+	Bind    bindCommand    `cmd:"" help:"Bind a queue or an exchange, so that it takes messages from an exchange or a topic."`
 	Unbind  unbindCommand  `cmd:"" help:"Undo a bind that had the same arguments."`
 	Apply   applyCommand   `cmd:"" help:"Declare the resources of a configuration file."`
 	Purge   purgeCommand   `cmd:"" help:"Delete a queue's messages: all, or those chosen by id or selector."`
@@ -30,18 +30,18 @@ type adminCommand struct {
 	Release releaseCommand `cmd:"" help:"Free the outbox's messages from a home that is gone for good."`
 
 	Move    moveCommand    `cmd:"" help:"Move messages to another queue, at this node or another."`
-	Drain   drainCommand   `cmd:"" help:"Have a node take no new sends and hand its messages to other homes, so that it can be switched off."`
-	Undrain undrainCommand `cmd:"" help:"Have a drained node take sends again."`
+	Drain   drainCommand   `cmd:"" help:"Stop new sends to a node, and hand its messages to other homes, so that it can be switched off."`
+	Undrain undrainCommand `cmd:"" help:"Let a drained node take sends again."`
 
-	Reload reloadCommand `cmd:"" help:"Have a node read its file, keys, users and certificates again."`
+	Reload reloadCommand `cmd:"" help:"Make a node read its file, keys, users and certificates again."`
 
 	Backup backupCommand `cmd:"" help:"Write all that a node or a replica set stores to one file, while it runs."`
 
-	Partitions partitionsCommand `cmd:"" help:"Show or set the homes among which a destination's groups and ids are divided."`
+	Partitions partitionsCommand `cmd:"" help:"Show or set the homes among which a destination's message groups and ids are divided."`
 
-	Add     addCommand     `cmd:"" help:"Add a member to a replica set."`
-	Replace replaceCommand `cmd:"" help:"Move a member of a replica set to another endpoint."`
-	Remove  removeCommand  `cmd:"" help:"Take a member out of a replica set."`
+	Add     addCommand     `cmd:"" help:"Add a replica to a replica set."`
+	Replace replaceCommand `cmd:"" help:"Move a replica to another endpoint."`
+	Remove  removeCommand  `cmd:"" help:"Take a replica out of a replica set."`
 
 	jsonFlag
 	Target  targetFlags   `embed:""`
@@ -50,7 +50,7 @@ type adminCommand struct {
 
 // Help follows the summary in --help.
 func (*adminCommand) Help() string {
-	return `Acts on the one node at --peer, which must allow it: see "skein node --admin". Several --peer must be members of one replica set, and any that answer will do. With --dir it acts on the directory of a stopped node, and opens no link.
+	return `Acts on the one node at --peer, which must allow it: see "skein node --admin". Several --peer must be replicas of one replica set, and any that answer will do. With --dir it acts on the directory of a stopped node, and opens no link.
 
 Examples:
 
@@ -97,7 +97,7 @@ func (c *adminCommand) use(ctx context.Context, std *streams, dial remoteDialler
 	})
 }
 
-// change runs a job that has no figure to report, and says what it did.
+// change runs a job that returns no result, and prints done if the job succeeds.
 func (c *adminCommand) change(ctx context.Context, std *streams, done confirmation, job func(context.Context, remote) error) error {
 	if err := c.do(ctx, std, job); err != nil {
 		return err
@@ -105,32 +105,32 @@ func (c *adminCommand) change(ctx context.Context, std *streams, done confirmati
 	return c.result(std, done.json, "%s", done.line)
 }
 
-// declare refuses bad resources before it dials. It prints what judge finds
-// doubtful in them, given what the node has already.
-func (c *adminCommand) declare(ctx context.Context, std *streams, done confirmation, resources jms.Resources, judge func(existing jms.Resources) []error) error {
+// declare checks resources before it dials, and then declares them. Before that it prints
+// the warnings that lintResources returns, given the resources that the node already has.
+func (c *adminCommand) declare(ctx context.Context, std *streams, done confirmation, resources jms.Resources, lintResources func(existing jms.Resources) []error) error {
 	if err := resources.Check(); err != nil {
 		return err
 	}
 	return c.change(ctx, std, done, func(ctx context.Context, r remote) error {
-		// A peer that may declare and not list gets fewer warnings. Declare meets any
-		// other failure again.
+		// If this command may declare but not list, it only gets fewer warnings. Any other
+		// cause of a failure here makes Declare fail too.
 		existing, unlisted := r.Resources(ctx)
-		warnings := judge(existing)
+		warnings := lintResources(existing)
 		if unlisted != nil {
 			warnings = slices.DeleteFunc(warnings, func(warning error) bool {
 				return errors.Is(warning, lint.ErrNoQueue) || errors.Is(warning, lint.ErrNoExchange)
 			})
 		}
 		std.warn(warnings...)
-		std.warn(lostPromises(jms.Queue, existing.Queues, resources.Queues)...)
-		std.warn(lostPromises(jms.Topic, existing.Topics, resources.Topics)...)
+		std.warn(lostGuarantees(jms.Queue, existing.Queues, resources.Queues)...)
+		std.warn(lostGuarantees(jms.Topic, existing.Topics, resources.Topics)...)
 		return r.Declare(ctx, resources)
 	})
 }
 
-// lostPromises finds the destinations that would stop keeping order or turning repeats
-// away. Unlike a lost limit, nothing would show that until harm was done.
-func lostPromises(kind func(string) jms.Destination, before, after map[string]jms.QueueConfig) (warnings []error) {
+// lostGuarantees warns of each destination that would stop keeping order or stop refusing
+// repeats. Unlike the loss of a limit, that loss would not show until harm was done.
+func lostGuarantees(kind func(string) jms.Destination, before, after map[string]jms.QueueConfig) (warnings []error) {
 	for _, name := range slices.Sorted(maps.Keys(after)) {
 		old := before[cleanName(name)]
 		var lost []string
@@ -148,7 +148,8 @@ func lostPromises(kind func(string) jms.Destination, before, after map[string]jm
 	return warnings
 }
 
-// advise adds to a denial how to lift it.
+// advise adds to a [jms.ErrDenied] how to allow the action. It returns other errors
+// unchanged.
 func advise(err error) error {
 	if errors.Is(err, jms.ErrDenied) {
 		return fmt.Errorf(`%w (to allow it, grant this peer that action in the node's [[access]] or Config.Authorize; a "skein node" with no rules takes --admin)`, err)

@@ -33,12 +33,12 @@ func (c *applyCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	count := func(n int, noun string) string { return plural(uint64(n), noun) }
 	done := fmt.Sprintf("declared %s, %s, %s, %s and %s", count(len(r.Queues), "queue"), count(len(r.Topics), "topic"),
 		count(len(r.Subscriptions), "subscription"), count(len(r.Exchanges), "exchange"), count(len(r.Bindings), "binding"))
-	judge := func(existing jms.Resources) []error {
+	warnings := func(existing jms.Resources) []error {
 		return slices.DeleteFunc(file.Warnings(config.Options{Node: jms.Config{Resources: existing}}), concernsUsers)
 	}
 	counts := object{"queues", len(r.Queues), "topics", len(r.Topics), "subscriptions", len(r.Subscriptions),
 		"exchanges", len(r.Exchanges), "bindings", len(r.Bindings)}
-	if err := admin.declare(ctx, std, confirmation{done, counts}, r, judge); err != nil {
+	if err := admin.declare(ctx, std, confirmation{done, counts}, r, warnings); err != nil {
 		return err
 	}
 	std.note(`only resources are applied: for access rules, security and peers, change the node's own file and run "skein admin reload"`)

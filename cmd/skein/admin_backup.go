@@ -67,7 +67,7 @@ func (c *backupCommand) Run(ctx context.Context, std *streams, admin *adminComma
 	if err != nil {
 		return err
 	}
-	if isStandardOutput(c.File, std) { // which has the backup
+	if isStandardOutput(c.File, std) { // the backup is on standard output, so the result goes to standard error
 		std = &streams{out: std.notes, err: std.err, notes: std.notes}
 	}
 	return admin.result(std, backupResult{File: c.File, BackupInfo: info}, "backed up to %s: %s", c.File, describeBackup(info))
@@ -99,7 +99,7 @@ func roundSize(bytes int64) string {
 	return plural(uint64(bytes), "byte")
 }
 
-// A backupMeter notes progress: at the start, and then a line at a time.
+// A backupMeter prints progress: one line at the start, and then one line at each interval.
 type backupMeter struct {
 	std   *streams
 	doing string

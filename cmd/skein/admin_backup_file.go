@@ -17,8 +17,8 @@ const standardStream = "-"
 // backupMagic begins a backup of every format.
 const backupMagic = "SKEINBAK"
 
-// backupSyncEvery bounds what a backup leaves for the system to write. On a disk that the
-// node shares, the node's next sync may have to wait for all of that.
+// backupSyncEvery bounds the bytes that a backup leaves unsynced. If the node uses the same
+// disk, the node's next sync may have to wait for all of them.
 const backupSyncEvery = 8 << 20
 
 // A backupFile is where a backup goes.
@@ -99,7 +99,8 @@ func followLinks(name string) string {
 	return name
 }
 
-// isStandardOutput also knows that by another name, such as /dev/stdout.
+// isStandardOutput reports whether name is "-", or is another name of standard output, such
+// as /dev/stdout.
 func isStandardOutput(name string, std *streams) bool {
 	out, isFile := std.out.(*os.File)
 	if name == standardStream || !isFile {
@@ -143,11 +144,11 @@ func (r *replacement) keep() error {
 	if err := errors.Join(r.file.Sync(), r.file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(r.file.Name(), r.target); err != nil || runtime.GOOS == "windows" { // which syncs no directory
+	if err := os.Rename(r.file.Name(), r.target); err != nil || runtime.GOOS == "windows" { // Windows cannot sync a directory
 		return err
 	}
 	dir, err := os.Open(filepath.Dir(r.target))
-	if errors.Is(err, fs.ErrPermission) { // a directory for dropping files in
+	if errors.Is(err, fs.ErrPermission) { // the directory may be written but not read
 		return nil
 	}
 	if err != nil {

@@ -101,7 +101,7 @@ func (c *bindCommand) warnings(existing jms.Resources) []error {
 	}
 	warnings := []error{lint.Conditions(bindings[0])}
 	for _, b := range bindings {
-		// An empty key that is written out is meant.
+		// If the user has written out an empty key, it was meant.
 		if b.Key != "" || len(c.Key) == 0 {
 			warnings = append(warnings, inFlag("key", cmp.Or(lint.Variable(b.Key), lint.BindingKey(existing.Exchanges[b.Exchange].Kind, b.Key))))
 		}

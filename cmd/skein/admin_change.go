@@ -54,7 +54,8 @@ func settingsGiven(parsed *kong.Context) (fields []string) {
 	return fields
 }
 
-// changeSettings declares d again, with some fields from given and the rest as they are.
+// changeSettings declares d again, with the named fields from given, and its other settings
+// as they are.
 func changeSettings(ctx context.Context, std *streams, admin *adminCommand, d jms.Destination, given jms.QueueConfig, fields []string) error {
 	if len(fields) == 0 {
 		return errors.New("give a setting to change (see --help)")
@@ -80,15 +81,16 @@ func changeSettings(ctx context.Context, std *streams, admin *adminCommand, d jm
 		if given.MaxRetryDelay == 0 { // as in create, a long first pause raises the longest
 			after.MaxRetryDelay = max(after.MaxRetryDelay, after.RetryDelay)
 		}
-		// Two settings make sense only beside others, which need not be given again.
-		judged := given
+		// Overflow and DeadLetterKey make sense only beside other settings. The queue may
+		// already have those, so do not warn that they are missing from the flags.
+		linted := given
 		if after.MaxLength != 0 || after.MaxLengthBytes != 0 {
-			judged.Overflow = ""
+			linted.Overflow = ""
 		}
 		if given.DeadLetterKey != "" {
-			judged.DeadLetterExchange = after.DeadLetterExchange
+			linted.DeadLetterExchange = after.DeadLetterExchange
 		}
-		std.warn(judgeQueue(d, judged)(existing)...)
+		std.warn(lintQueue(d, linted)(existing)...)
 		if err := r.Declare(ctx, declaration(d, after)); err != nil {
 			return err
 		}
@@ -103,8 +105,8 @@ type settingsChange struct {
 	After   settings.List   `json:"after"`
 }
 
-// withoutReplaced returns cfg with no place for dead letters, if given has one. A queue
-// can have only one.
+// withoutReplaced clears cfg's destination for dead letters, if given names a new one. A
+// queue can have only one.
 func withoutReplaced(cfg, given jms.QueueConfig) jms.QueueConfig {
 	if given.DeadLetters != "" || given.DropDeadLetters {
 		cfg.DeadLetterKey = ""

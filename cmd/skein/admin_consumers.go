@@ -13,7 +13,7 @@ const namesShown = 5
 
 type consumerEntry struct {
 	jms.ConsumerInfo
-	HeldFor float64 `json:"held_seconds"`
+	HeldSeconds float64 `json:"held_seconds"`
 }
 
 type consumerList []consumerEntry
@@ -61,7 +61,7 @@ func addressOf(c jms.ConsumerIdentity) string {
 	return c.Address
 }
 
-// someOf shows the first few names, and how many more there are of a total.
+// someOf joins the first few of names, and adds how many more there are, out of total.
 func someOf[S ~string](names []S, total int) string {
 	var shown []string
 	for _, name := range names[:min(len(names), namesShown)] {
@@ -73,17 +73,18 @@ func someOf[S ~string](names []S, total int) string {
 	return strings.Join(shown, ",")
 }
 
-type memberList []jms.GossipMember
+type gossipList []jms.GossipMember
 
-// fetchMembers asks a replica set's first member that has answered, which needs no leader.
-func fetchMembers(ctx context.Context, r remote) (memberList, error) {
-	if len(r.members) > 0 {
-		return r.caller.Admin(r.members[0].id).Members(ctx)
+// fetchGossipMembers lists the node's gossip group. In a replica set it asks the first
+// replica that has answered, which needs no leader.
+func fetchGossipMembers(ctx context.Context, r remote) (gossipList, error) {
+	if len(r.replicas) > 0 {
+		return r.caller.Admin(r.replicas[0].id).Members(ctx)
 	}
 	return r.Members(ctx)
 }
 
-func (l memberList) String() string {
+func (l gossipList) String() string {
 	t := newTable("MEMBER", "NODE", "GOSSIP", "ENDPOINTS", "STATE", "LINKED", "HOME OF")
 	for _, m := range l {
 		linked := "no"

@@ -30,7 +30,7 @@ func (c *choice) UnmarshalText(text []byte) error { //nolint:unparam // the inte
 func bareName(kind, text string) (string, error) {
 	d, err := jms.ParseDestination(text)
 	if err != nil {
-		return strings.TrimSpace(text), nil //nolint:nilerr // it has no kind, and Resources.Check judges the rest
+		return strings.TrimSpace(text), nil //nolint:nilerr // it has no kind, and Resources.Check checks the rest
 	}
 	if string(d) != kind+":"+d.Name() {
 		return "", fmt.Errorf("%s is no %s", d, kind)
@@ -63,7 +63,7 @@ func (c *createQueueCommand) Run(ctx context.Context, std *streams, admin *admin
 	if err != nil {
 		return err
 	}
-	return admin.declare(ctx, std, declared(string(d)), declaration(d, cfg), judgeQueue(d, cfg))
+	return admin.declare(ctx, std, declared(string(d)), declaration(d, cfg), lintQueue(d, cfg))
 }
 
 type createTopicCommand struct{ topicArguments }
@@ -74,7 +74,7 @@ func (c *createTopicCommand) Run(ctx context.Context, std *streams, admin *admin
 	if err != nil {
 		return err
 	}
-	return admin.declare(ctx, std, declared(string(d)), declaration(d, cfg), judgeQueue(d, cfg))
+	return admin.declare(ctx, std, declared(string(d)), declaration(d, cfg), lintQueue(d, cfg))
 }
 
 type createExchangeCommand struct {
@@ -96,8 +96,8 @@ func (c *createExchangeCommand) Run(ctx context.Context, std *streams, admin *ad
 	if cfg.Alternate, err = bareName("exchange", c.Alternate); err != nil {
 		return err
 	}
-	judge := func(jms.Resources) []error { return []error{nameWarning(jms.Exchange(name))} }
-	return admin.declare(ctx, std, declared("exchange:"+name), jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}}, judge)
+	warnings := func(jms.Resources) []error { return []error{nameWarning(jms.Exchange(name))} }
+	return admin.declare(ctx, std, declared("exchange:"+name), jms.Resources{Exchanges: map[string]jms.ExchangeConfig{name: cfg}}, warnings)
 }
 
 type createSubscriptionCommand struct {
@@ -122,8 +122,8 @@ func (c *createSubscriptionCommand) Run(ctx context.Context, std *streams, admin
 	if name, ok := cutSubscription(c.Name); ok {
 		s.Name = name
 	}
-	judge := func(jms.Resources) []error {
+	warnings := func(jms.Resources) []error {
 		return []error{lint.Variable(s.Name), inFlag("topic", nameWarning(jms.Topic(topic)))}
 	}
-	return admin.declare(ctx, std, declared("subscription:"+s.Name), jms.Resources{Subscriptions: []jms.Subscription{s}}, judge)
+	return admin.declare(ctx, std, declared("subscription:"+s.Name), jms.Resources{Subscriptions: []jms.Subscription{s}}, warnings)
 }

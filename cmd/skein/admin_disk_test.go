@@ -23,7 +23,7 @@ func TestTheDiskIsListed(t *testing.T) {
 	assert.Positive(t, disk.Syncs.Count)
 }
 
-func TestTheListingOfADiskNamesItsTrouble(t *testing.T) {
+func TestTheListingOfADiskNamesItsProblem(t *testing.T) {
 	assert.Contains(t, diskList{Full: true, StalledSeconds: 0.2}.String(), " full\n")
 	assert.Contains(t, diskList{StalledSeconds: 7.5}.String(), "has taken 7s so far")
 }

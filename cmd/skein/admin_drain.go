@@ -12,7 +12,7 @@ import (
 )
 
 type drainCommand struct {
-	WholeSet bool `help:"Go ahead if the node is a member of a replica set, which is drained as one."`
+	WholeSet bool `help:"Go ahead if the node is a replica. The whole replica set is then drained."`
 }
 
 // Help follows the summary in --help.
@@ -28,8 +28,8 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 		return errors.New("a node drains over its links to other homes, and --dir opens none: start it, and give --peer")
 	}
 	return admin.doLong(ctx, std, parsed, func(ctx context.Context, r remote, progressed func()) error {
-		if len(r.members) > 0 && !c.WholeSet {
-			return errors.New("this node is a member of a replica set, and can be switched off with no drain while a majority runs: to empty the whole set, add --whole-set")
+		if len(r.replicas) > 0 && !c.WholeSet {
+			return errors.New("this node is a replica, and can be switched off with no drain while a majority runs: to empty the whole replica set, add --whole-set")
 		}
 		clock, fewest, moved := startProgressClock(), int64(math.MaxInt64), int64(0)
 		warned := map[string]bool{}
@@ -67,7 +67,8 @@ func (c *drainCommand) Run(ctx context.Context, std *streams, admin *adminComman
 	})
 }
 
-// noteDrain tells how far a drain has got, and of up to so many things that it waits for.
+// noteDrain prints how far a drain has got, and up to most of the things that the drain
+// waits for.
 func noteDrain(std *streams, s *jms.DrainStatus, most int) {
 	std.note("moved %s, and %d left", plural(uint64(s.Moved), "message"), s.Left)
 	for _, w := range s.Pending[:min(most, len(s.Pending))] {

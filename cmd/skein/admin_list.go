@@ -11,7 +11,7 @@ import (
 )
 
 type listCommand struct {
-	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,subscriptions,bindings,peers,outbox,replicas,consumers,members,disk" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's members. disk: its space and sync time. subscriptions, bindings, peers or outbox."`
+	What choice  `arg:"" optional:"" default:"resources" enum:"resources,queues,subscriptions,bindings,peers,outbox,replicas,consumers,members,disk" help:"resources (the default): all that is declared. queues: their figures. consumers: who they are, and what they hold. members: those of the gossip group. replicas: the roles and lag of a replica set's replicas. disk: its space and sync time. subscriptions, bindings, peers or outbox."`
 	Of   *string `arg:"" optional:"" help:"For consumers: only those of queue:NAME, topic:PATTERN or subscription:NAME."`
 	subscriptionFlags
 
@@ -37,7 +37,7 @@ func (c *listCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 	var listing fmt.Stringer // as JSON too
 	dial := dialRemote
 	if c.What == "replicas" || c.What == "members" {
-		dial = dialMembers
+		dial = dialReplicas
 	}
 	err := admin.doAt(ctx, std, dial, func(ctx context.Context, r remote) (err error) {
 		listing, err = c.fetch(ctx, r)
@@ -61,12 +61,12 @@ func (c *listCommand) fetch(ctx context.Context, r remote) (fmt.Stringer, error)
 		resources, err := r.Resources(ctx)
 		return subscriptionList(listResources(resources).Subscriptions), err
 	case "replicas":
-		set, err := r.replicas(ctx)
+		set, err := r.replicaSet(ctx)
 		return replicaList(set), err
 	case "consumers":
 		return c.fetchConsumers(ctx, r)
 	case "members":
-		return fetchMembers(ctx, r)
+		return fetchGossipMembers(ctx, r)
 	case "disk":
 		return fetchDisk(ctx, r)
 	case "peers":
@@ -167,7 +167,7 @@ func (l outboxList) String() string {
 
 type peerList []jms.PeerStats
 
-// listPeers leaves out the link by which caller asked.
+// listPeers returns the node's peers, without the link by which caller asked.
 func listPeers(stats jms.Stats, caller string) peerList {
 	return slices.DeleteFunc(append(peerList{}, stats.Peers...), func(p jms.PeerStats) bool { return p.Node == caller })
 }

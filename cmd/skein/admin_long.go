@@ -9,9 +9,9 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-// doLong is do for a job that may rightly take long. A --timeout that the user has typed
-// bounds the whole job. Without one, the job fails only once it has gone for the default
-// time with no call of progressed.
+// doLong is do for a job that may take long. If the user has given --timeout, it bounds the
+// whole job. Otherwise the job fails only when the default timeout passes with no call of
+// progressed.
 func (c *adminCommand) doLong(ctx context.Context, std *streams, parsed *kong.Context, job func(ctx context.Context, r remote, progressed func()) error) error {
 	if isTimeoutTyped(parsed) {
 		ctx, cancel := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("not done in %s", c.Timeout))
@@ -35,7 +35,7 @@ func isTimeoutTyped(parsed *kong.Context) bool {
 // progressEvery is the time between two notes of how far a long job has got.
 const progressEvery = 2 * time.Second
 
-// A progressClock spaces such notes.
+// A progressClock keeps notes of progress at least progressEvery apart.
 type progressClock struct{ noted time.Time }
 
 func startProgressClock() progressClock { return progressClock{time.Now()} }

@@ -15,7 +15,7 @@ import (
 type moveCommand struct {
 	queueArgument
 	To             destination  `arg:"" help:"queue:NAME, which must exist."`
-	ToPeer         []string     `placeholder:"ENDPOINT" sep:"none" help:"The node that has the target, if that is not --peer. May repeat, for the members of a replica set."`
+	ToPeer         []string     `placeholder:"ENDPOINT" sep:"none" help:"The node that has the target, if that is not --peer. May repeat, for the replicas of a replica set."`
 	Choice         selectorFlag `embed:""`
 	AllowTransient bool         `help:"Let a durable queue's messages go to a queue that keeps them in memory."`
 }
@@ -77,7 +77,7 @@ func (c *moveCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 			return err
 		}
 		if left > 0 {
-			std.note("a message is left if a consumer holds it, or if it is behind such a message, or one that was not selected, in its group")
+			std.note("a message is left if a consumer holds it, or if it is behind such a message, or one that was not selected, in its message group")
 		}
 		return admin.result(std, result, "moved %s from %s to %s, and left %d", plural(uint64(moved), "message"), from, c.To.Destination, left)
 	})

@@ -15,7 +15,7 @@ type partitionsCommand struct {
 
 // Help follows the summary in --help.
 func (*partitionsCommand) Help() string {
-	return `A destination that is ordered or has a dedup window is divided at its first message, and each group or id then goes to the home of its partition.
+	return `A destination that is ordered or has a dedup window is divided at its first message, and each message group or id then goes to the home of its partition.
 
 To replace a home that is gone for good, put another's id in its place, and no other group moves. A list of another length moves most groups and ids, so first stop the senders and let the queues empty.
 
@@ -33,7 +33,7 @@ func (c *partitionsCommand) Validate() error {
 	return nil
 }
 
-// homes returns those of --set, or nil.
+// homes returns the ids that --set lists, or nil without that flag.
 func (c *partitionsCommand) homes() (ids []string) {
 	if c.Set != nil {
 		for id := range strings.SplitSeq(*c.Set, ",") {
@@ -85,8 +85,9 @@ func checkTypos(given, known []string) error {
 	return nil
 }
 
-// explainMove tells what follows from a new list, and how to undo it. A node cannot
-// check another's id, since homes need not be linked to each other.
+// explainMove prints the consequences of a new list of homes, and the old list, with which
+// to undo the change. It also points out each new id, because the node cannot check another
+// node's id: homes need not be linked to each other.
 func explainMove(std *streams, asked string, before, after []string) {
 	if len(before) > 0 && !slices.Equal(before, after) {
 		std.note("the list was %s", strings.Join(before, ","))

@@ -15,7 +15,7 @@ type reloadCommand struct{}
 func (*reloadCommand) Help() string {
 	return `Does what SIGHUP does, and tells the outcome: what has changed, and what needs a restart. If the node refuses its files, nothing has changed, and the command fails with the reasons.
 
-It acts on the one node at --peer. Each member of a replica set reloads by itself, and needs no leader for that.
+It acts on the one node at --peer. Each replica reloads by itself, and needs no leader for that.
 
 Example:
 
@@ -40,7 +40,7 @@ func (*reloadCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 	case admin.Target.Dir != "":
 		return errors.New("only a running node reloads: give --peer, and no --dir")
 	case len(admin.Target.Peer) > 1:
-		return errors.New("each node reloads by itself, a member of a replica set too: give one --peer at a time")
+		return errors.New("each node reloads by itself, even in a replica set: give one --peer at a time")
 	}
 	var result reloadResult
 	err := admin.doAt(ctx, std, dialNode, func(ctx context.Context, r remote) error {
@@ -67,7 +67,8 @@ func (*reloadCommand) Run(ctx context.Context, std *streams, admin *adminCommand
 	return result.print(std, admin.jsonFlag)
 }
 
-// dialNode reaches the very node at an endpoint, and not the replica set that it may be in.
+// dialNode reaches the node at an endpoint itself, and not the replica set that the node
+// may be in.
 func dialNode(ctx context.Context, node *jms.Node, endpoints []string) (remote, error) {
 	c := dial(ctx, node, endpoints[0])
 	return remoteAt(node, contact{id: c.id}), c.err

@@ -54,11 +54,13 @@ func (f *queueFlags) config() (jms.QueueConfig, error) {
 	}, cmp.Or(badQueue, badExchange)
 }
 
-// judgeQueue returns the judge of a queue's or a topic's declaration.
-func judgeQueue(d jms.Destination, cfg jms.QueueConfig) func(jms.Resources) []error {
+// lintQueue returns a function that finds the warnings about declaring a queue or a topic,
+// given the resources that the node already has.
+func lintQueue(d jms.Destination, cfg jms.QueueConfig) func(jms.Resources) []error {
 	return func(existing jms.Resources) []error {
 		queues, exchanges := slices.Sorted(maps.Keys(existing.Queues)), slices.Sorted(maps.Keys(existing.Exchanges))
-		// A node may have a queue named "none" only because of this very flag.
+		// A stored queue named "none" may exist only because this very flag once made it,
+		// so it must not silence the warning.
 		deadLetters := cmp.Or(lint.Off("a queue", cfg.DeadLetters), lint.Variable(cfg.DeadLetters), lint.DeadLetters(d, cfg, queues))
 		return []error{
 			nameWarning(d), inFlag("dead-letters", deadLetters), inFlag("retry-delay", lint.RetryDelay(cfg)),

@@ -19,7 +19,8 @@ type table struct {
 	numeric []bool // by column
 }
 
-// newTable takes the headings. That of a column of figures starts with ">".
+// newTable returns a table with the given headings. A heading that starts with ">" is for a
+// column of numbers, which is aligned to the right.
 func newTable(headings ...string) *table {
 	t := &table{rows: [][]string{nil}}
 	for _, heading := range headings {
@@ -29,7 +30,8 @@ func newTable(headings ...string) *table {
 	return t
 }
 
-// add appends a row. An empty cell is shown as "-", so that awk keeps count.
+// add appends a row. An empty cell is shown as "-", so that awk counts the columns
+// correctly.
 func (t *table) add(cells ...any) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
@@ -41,8 +43,8 @@ func (t *table) add(cells ...any) {
 	t.rows = append(t.rows, row)
 }
 
-// lines returns the headings and the rows. If limit is above zero, the widest
-// columns of text give way until the table is no wider, or they are too narrow
+// lines returns the headings and the rows. If limit is above zero, lines narrows the widest
+// columns of text until the table fits in limit, or until those columns would be too narrow
 // to read.
 func (t *table) lines(limit int) []string {
 	const gap, narrowest = 2, 8
@@ -100,7 +102,8 @@ func displayWidth(text string) (columns int) {
 	return columns
 }
 
-// clip cuts text to some columns of a terminal, and marks the cut.
+// clip shortens text to the given number of a terminal's columns, and ends it with an
+// ellipsis if it was cut.
 func clip(text string, columns int) string {
 	if displayWidth(text) <= columns {
 		return text

@@ -121,7 +121,7 @@ func TestReleaseWarnsOfDuplicatesFirst(t *testing.T) {
 	require.NoError(t, sender.Disconnect(silent.Endpoints()[0]))
 
 	h := home{t: t, addr: sender.Endpoints()[0]}
-	require.Eventually(t, func() bool { return strings.Contains(h.do("", "admin list outbox"), "not linked") }, patience, time.Millisecond)
+	require.Eventually(t, func() bool { return strings.Contains(h.do("", "admin list outbox"), "not linked") }, testTimeout, time.Millisecond)
 	fails(t, h.try("", "admin release", silent.ID()), "1 message .*--accept-duplicates")
 	assert.Equal(t, "released 1 message\n", h.do("", "admin release --accept-duplicates", silent.ID()))
 	require.NoError(t, sender.Connect(spare.Endpoints()[0]))

@@ -21,7 +21,7 @@ type benchCommand struct {
 	Patterns    []string      `group:"Workload" aliases:"pattern" placeholder:"NAME" help:"Any of push-pull, pub-sub, dealer-router, req-rep, rpc, durable (default: all)."`
 	Transports  []string      `group:"Workload" aliases:"transport" placeholder:"NAME" help:"Any of tcp, ipc, inproc (default: all)."`
 	Sizes       []byteSize    `group:"Workload" aliases:"size" placeholder:"SIZE" help:"Payload sizes, from 8 to 16MiB (default: 64,1KiB,64KiB)."`
-	Envelopes   envelopeModes `group:"Workload" placeholder:"off|on|both" help:"Send plain frames, envelopes, or each in turn (default: both)."`
+	Envelopes   envelopeModes `group:"Workload" placeholder:"off|on|both" help:"Send plain frames, envelopes, or first one and then the other (default: both)."`
 	Duration    time.Duration `group:"Workload" xor:"length" placeholder:"TIME" help:"Time for each row, such as 3s (default: the socket rows share 20s)."`
 	Count       int64         `group:"Workload" xor:"length" placeholder:"N" help:"Messages for each row, in place of a duration."`
 	Subscribers int           `group:"Workload" placeholder:"N" help:"SUB sockets in pub-sub (default: 4)."`
@@ -126,7 +126,8 @@ func (c *benchCommand) serve(ctx context.Context, std *streams) error {
 	})
 }
 
-// whileOpen returns a context that ends with a second process's input.
+// whileOpen returns a context that ends when in ends. A child process uses it to stop when
+// its parent has gone.
 func whileOpen(ctx context.Context, in io.Reader) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
@@ -154,7 +155,8 @@ func (m *envelopeModes) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// progress rewrites one line on a terminal, and elsewhere writes a line a row.
+// progress rewrites one line on a terminal. On any other output it writes a line for each
+// row.
 type progress struct {
 	w        io.Writer
 	terminal bool

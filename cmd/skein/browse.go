@@ -28,7 +28,7 @@ type browseCommand struct {
 
 // Help follows the summary in --help.
 func (*browseCommand) Help() string {
-	return `Needs a link to every --peer but the members of a replica set, and goes through the homes one by one, in the order of delivery. Delayed and retrying messages are shown only with --all, --state or --id, which print each message's state, and which the node must allow: see "skein node --admin".
+	return `Needs a link to every --peer (but only to one replica of a replica set), and goes through the homes one by one, in the order of delivery. Delayed and retrying messages are shown only with --all, --state or --id, which print each message's state, and which the node must allow: see "skein node --admin".
 
 Examples:
 
@@ -113,7 +113,8 @@ func (c *browseCommand) browse(ctx context.Context, node *jms.Node) iter.Seq2[jm
 	}
 }
 
-// queues returns the names that the homes have for the argument.
+// queues returns the names under which the homes store the queue or the subscription that
+// the argument names.
 func (c *browseCommand) queues(ctx context.Context, node *jms.Node) (queues []jms.Destination, _ error) {
 	if c.name.subscription == "" {
 		return []jms.Destination{c.name.destination}, nil

@@ -107,7 +107,7 @@ func (c *caller) run(ctx context.Context) error {
 	if c.Method == nil {
 		return c.printMethods(ctx)
 	}
-	if err := c.learnMethod(ctx); err != nil {
+	if err := c.lookUpMethod(ctx); err != nil {
 		return err
 	}
 	switch kind := rpc.Kind(c.Kind); {
@@ -133,7 +133,8 @@ func (c *caller) forEachValue(ctx context.Context, call func(context.Context, en
 		value, err := values.next()
 		switch {
 		case errors.Is(err, io.EOF) && first:
-			// A call with no value is not made unasked: the input may be empty by mistake.
+			// Do not call with an empty value unless asked to: the input may be empty by
+			// mistake.
 			return errors.New("standard input has no value: give one after the method, or {} if it takes none")
 		case errors.Is(err, io.EOF):
 			return nil
@@ -160,7 +161,8 @@ func (c *caller) ask(ctx context.Context, value encodedValue) error {
 	return c.print(reply)
 }
 
-// withTimeout sets no deadline for "none", since the handler would be told of it.
+// withTimeout applies --timeout. For "none" it sets no deadline at all, since the server's
+// handler would see even a distant one.
 func (c *caller) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
 	if c.Timeout == forever {
 		return context.WithCancel(ctx)
@@ -200,14 +202,15 @@ func (c *caller) explain(ctx context.Context, err error) error {
 	return errors.New(text)
 }
 
-// pastDeadline asks the clock, since a context ends a moment after its deadline.
+// pastDeadline compares ctx's deadline with the clock, since a context ends a moment after
+// its deadline.
 func pastDeadline(ctx context.Context) bool {
 	deadline, ok := ctx.Deadline()
 	return ok && time.Until(deadline) <= 0
 }
 
 func (c *caller) timedOut(err error) error {
-	// What is left says why there is no server, if there is none.
+	// The rest of the error's text, if there is any, says why there is no server.
 	reason := strings.TrimPrefix(err.Error(), context.DeadlineExceeded.Error())
 	return fmt.Errorf("timed out: the call did not end within %s%s", c.Timeout, reason)
 }

@@ -30,8 +30,8 @@ func (c *caller) expectedServers() int {
 	return max(len(c.Endpoints.dialled()), 1)
 }
 
-// awaitAll gives every server time to connect. One that does not is no reason to
-// leave the others unasked.
+// awaitAll waits up to --timeout for every server to connect. A server that does not
+// connect is no error, since the others can still be asked.
 func (c *caller) awaitAll(ctx context.Context) error {
 	waiting, cancel := c.withTimeout(ctx)
 	defer cancel()

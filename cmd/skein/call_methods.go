@@ -27,7 +27,8 @@ func (k methodKind) known() bool {
 	return slices.Contains([]rpc.Kind{rpc.KindUnary, rpc.KindServerStream, rpc.KindClientStream, rpc.KindBidiStream}, rpc.Kind(k))
 }
 
-// listMethods sends the metadata too, which a server may need to admit the call.
+// listMethods asks for the server's methods. It sends the metadata too, which a server may
+// need in order to admit the call.
 func (c *caller) listMethods(ctx context.Context) ([]rpc.MethodInfo, error) {
 	if !c.All {
 		return rpc.Methods.Call(ctx, c.client, struct{}{}, c.metadata)
@@ -66,8 +67,9 @@ func (c *caller) printMethods(ctx context.Context) error {
 	return c.std.write(t.String())
 }
 
-// learnMethod sets whichever of Kind and Codec the flags have left open.
-func (c *caller) learnMethod(ctx context.Context) error {
+// lookUpMethod sets Kind and Codec from the server's list of methods, unless the flags have
+// set them.
+func (c *caller) lookUpMethod(ctx context.Context) error {
 	if c.Kind != "" && c.Codec != "" {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 
 // peerFlags say which nodes a command links to, and how.
 type peerFlags struct {
-	Peer     []string  `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat: give every member of a replica set."`
+	Peer     []string  `required:"" placeholder:"ENDPOINT" sep:"none" help:"A node to link to, such as tcp://127.0.0.1:7400. May repeat: for a replica set, give every replica."`
 	Security dialFlags `embed:""`
 }
 
@@ -28,8 +28,8 @@ func (f *peerFlags) check(parsed *kong.Context) error {
 
 func (f *peerFlags) security() *securityFlags { return &securityFlags{dialFlags: f.Security} }
 
-// open starts a node that is a home of nothing. It calls fail once every peer
-// has turned that node away.
+// open starts a node that is a home of nothing, and links it to the peers. It calls fail if
+// every peer refuses that node.
 func (f *peerFlags) open(std *streams, fail func(error)) (*jms.Node, error) {
 	cfg := jms.Config{Peers: f.Peer}
 	if err := f.security().apply(&cfg.Client, std, f.Peer); err != nil {

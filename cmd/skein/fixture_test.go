@@ -19,7 +19,7 @@ import (
 
 const (
 	anyPort  = "tcp://127.0.0.1:*"
-	patience = 30 * time.Second
+	testTimeout = 30 * time.Second
 )
 
 // transcript is an output that a test can wait on.
@@ -44,7 +44,7 @@ func (s *transcript) String() string {
 func (s *transcript) await(t *testing.T, expr string) string {
 	t.Helper()
 	re := regexp.MustCompile(expr)
-	require.Eventually(t, func() bool { return re.MatchString(s.String()) }, patience, time.Millisecond, "waiting for %s in %s", expr, s)
+	require.Eventually(t, func() bool { return re.MatchString(s.String()) }, testTimeout, time.Millisecond, "waiting for %s in %s", expr, s)
 	groups := re.FindStringSubmatch(s.String())
 	return groups[len(groups)-1]
 }
@@ -58,7 +58,7 @@ type job struct {
 }
 
 func start(t *testing.T, stdin io.Reader, args ...string) *job {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	j := &job{interrupt: cancel, done: make(chan struct{})}
 	go func() {
 		defer close(j.done)

@@ -14,7 +14,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// answerTime is what a home has to answer, however short --idle is.
+// answerTime is how long a home may take to answer, however short --idle is.
 const answerTime = 2 * time.Second
 
 type getCommand struct {
@@ -116,7 +116,7 @@ func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (
 	if err := c.awaitHome(ctx, s, start); err != nil {
 		return nil, err // the consumer ends with its node
 	}
-	s.isSet() // while there is a link to tell by
+	s.isReplicated() // find out now, while a link is up
 	std.note("attached to %s", from)
 	return s, nil
 }
@@ -124,8 +124,8 @@ func (c *getCommand) attach(ctx context.Context, std *streams, node *jms.Node) (
 // cleanName returns a name in the form that nodes compare.
 func cleanName(text string) string { return norm.NFC.String(strings.TrimSpace(text)) }
 
-// print writes each message, and only then acknowledges it. It takes one at a
-// time, so that a stalled output keeps no others from other consumers.
+// print writes each message, and only then acknowledges it. It receives one message at a
+// time, so that a stalled output does not keep further messages from other consumers.
 func (c *getCommand) print(ctx, acking context.Context, std *streams, consumer *source) (err error) {
 	b := &batch{out: newOutput(std, c.Client.Format), acking: acking}
 	for printed := uint64(0); err == nil && c.Choice.wants(printed); {
@@ -142,16 +142,17 @@ func (c *getCommand) print(ctx, acking context.Context, std *streams, consumer *
 	return explain(ctx, err)
 }
 
-// fill waits for a message, and prints it and those that are ready after it, for up to
-// batchTime. It waits for no others: on an ordered queue they may be waiting for the Ack.
+// fill waits for a message, and prints it and then any others that are ready, for up to
+// batchTime. It does not wait for further messages: on an ordered queue, those may be
+// waiting for this batch's Ack.
 func (c *getCommand) fill(ctx context.Context, consumer *source, b *batch, printed uint64) error {
 	d, err := c.receive(ctx, consumer)
 	if err != nil {
 		return err
 	}
 	length := batchTime
-	if consumer.set {
-		length = setBatchTime
+	if consumer.replicated {
+		length = replicatedBatchTime
 	}
 	window, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
@@ -182,7 +183,7 @@ func (c *getCommand) receive(ctx context.Context, consumer *source) (*jms.Delive
 		switch {
 		case ctx.Err() != nil || !errors.Is(err, context.DeadlineExceeded):
 			return d, err
-		case c.Idle > 0 && consumer.isSet():
+		case c.Idle > 0 && consumer.isReplicated():
 			return c.askLeader(ctx, consumer)
 		case c.Idle > 0:
 			return askHome(ctx, consumer.Consumer)
@@ -193,7 +194,8 @@ func (c *getCommand) receive(ctx context.Context, consumer *source) (*jms.Delive
 	}
 }
 
-// askHome follows a silence, so that a slow home does not pass for an empty one.
+// askHome asks the home for a message after --idle has passed in silence, so that a slow
+// home is not mistaken for an empty one.
 func askHome(ctx context.Context, consumer *jms.Consumer) (*jms.Delivery, error) {
 	asking, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()

@@ -13,18 +13,19 @@ const (
 	batchTime     = 20 * time.Millisecond
 	maxBatch      = 4096
 	maxBatchBytes = 8 << 20
-	// setBatchTime is batchTime for a replica set, whose every answer waits for a majority's
-	// sync. A batch must outlast several of those, or each would have one message.
-	setBatchTime = 250 * time.Millisecond
-	// stallTime is when a write counts as stalled, and stallLease is how long
-	// the messages printed before it are then kept from other consumers.
+	// replicatedBatchTime is batchTime for a replica set, whose every answer waits for a
+	// majority's sync. A batch must outlast several such syncs, or each batch would have
+	// only one message.
+	replicatedBatchTime = 250 * time.Millisecond
+	// A write counts as stalled after stallTime. The leases of the messages that were
+	// printed before it are then extended by stallLease, to keep them from other consumers.
 	stallTime  = 100 * time.Millisecond
 	stallLease = 365 * 24 * time.Hour
 )
 
-// A batch prints the messages of a ClientAck session, and acknowledges them
-// together. An Ack covers all that the session has received, so one is made only
-// when each of those has been written or given back.
+// A batch prints the messages of a ClientAck session, and acknowledges them together. An
+// Ack applies to every message that the session has received, so a batch calls Ack only
+// when each of those has been written or returned.
 type batch struct {
 	out    *output
 	acking context.Context // outlasts Ctrl-C
@@ -40,9 +41,9 @@ func (b *batch) full() bool {
 	return len(b.printed) >= maxBatch || b.out.written-b.start >= maxBatchBytes
 }
 
-// print writes and flushes d. While the output is stalled, as by a pager, the
-// lines before d cannot be acknowledged, so their deadlines are put off: they
-// must not be delivered again for that.
+// print writes and flushes d. While the output is stalled, as by a pager, the lines before
+// d cannot be acknowledged. So print extends their leases, to keep the stall from causing
+// their redelivery.
 func (b *batch) print(d *jms.Delivery) error {
 	earlier, extended := b.printed, make(chan struct{})
 	stall := time.AfterFunc(stallTime, func() {
@@ -56,7 +57,7 @@ func (b *batch) print(d *jms.Delivery) error {
 		<-extended
 	}
 	if err != nil {
-		_ = d.RejectFor(b.acking, 0) // d leaves the session even if its home does not hear
+		_ = d.RejectFor(b.acking, 0) // d leaves the session even if the rejection does not reach its home
 		return err
 	}
 	b.printed = append(b.printed, d)

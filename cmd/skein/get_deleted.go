@@ -10,8 +10,9 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// watchForDeletion notes when the consumer is left with no home, because a home that is still
-// linked no longer has the destination. It also notes when a home takes the consumer again.
+// watchForDeletion prints a note when the consumer is left with no home because the
+// destination has been deleted at a home that is still linked. It prints another when a
+// home takes the consumer again.
 func (s *source) watchForDeletion(ctx context.Context, from jms.Destination) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	homes, deleted := s.Homes(), false

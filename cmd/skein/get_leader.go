@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// homeCheck is the time between looks at whether a consumer that waits has a home.
+	// homeCheck is how often get checks whether a waiting consumer still has a home.
 	homeCheck = time.Second
-	// electionTime is what a replica set has to find a leader, however short --idle is, and
-	// outageTime is what it has with no --idle.
+	// electionTime is how long a replica set may take to elect a leader, however short
+	// --idle is. outageTime is the limit if there is no --idle.
 	electionTime = 5 * time.Second
 	outageTime   = 30 * time.Second
 )
@@ -30,17 +30,18 @@ func (c *getCommand) leaderWait() time.Duration {
 	return outageTime
 }
 
-// attachContext bounds the wait for the linked homes to take the consumer, if --idle does.
+// attachContext returns the context for attaching the consumer to the linked homes. It has
+// a deadline only if --idle is given.
 func (c *getCommand) attachContext(ctx context.Context, node *jms.Node) (context.Context, context.CancelFunc) {
 	if c.Idle == 0 {
 		return context.WithCancel(ctx)
 	}
 	limit := max(c.Idle, answerTime)
-	setLimit := max(limit, c.leaderWait())
+	replicatedLimit := max(limit, c.leaderWait())
 	ctx, giveUp := context.WithCancelCause(ctx)
-	ctx, cancel := context.WithTimeoutCause(ctx, setLimit, noHomeIn(setLimit))
+	ctx, cancel := context.WithTimeoutCause(ctx, replicatedLimit, noHomeIn(replicatedLimit))
 	timer := time.AfterFunc(limit, func() {
-		if !linkedToSet(node) {
+		if !linkedToReplica(node) {
 			giveUp(noHomeIn(limit))
 		}
 	})
@@ -53,22 +54,22 @@ func (c *getCommand) attachContext(ctx context.Context, node *jms.Node) (context
 
 func noHomeIn(limit time.Duration) error { return fmt.Errorf("reached no home in %s", limit) }
 
-func linkedToSet(node *jms.Node) bool {
+func linkedToReplica(node *jms.Node) bool {
 	return slices.ContainsFunc(node.Stats().Peers, func(p jms.PeerStats) bool { return p.Replica != "" })
 }
 
-// A source is get's consumer, and what get has learnt about its homes.
+// A source is get's consumer, and what get knows about the consumer's homes.
 type source struct {
 	*jms.Consumer
-	node *jms.Node
-	std  *streams
-	set  bool
+	node       *jms.Node
+	std        *streams
+	replicated bool
 }
 
-// isSet reports whether the node has ever been seen linked to a member of a replica set.
-func (s *source) isSet() bool {
-	s.set = s.set || linkedToSet(s.node)
-	return s.set
+// isReplicated reports whether the node has ever been seen linked to a replica.
+func (s *source) isReplicated() bool {
+	s.replicated = s.replicated || linkedToReplica(s.node)
+	return s.replicated
 }
 
 // awaitHome waits until a home has taken the consumer. With no --idle it fails only for
@@ -82,7 +83,7 @@ func (c *getCommand) awaitHome(ctx context.Context, s *source, since time.Time) 
 			return explain(ctx, err)
 		}
 		limit := max(c.Idle, answerTime)
-		if s.isSet() {
+		if s.isReplicated() {
 			limit = c.leaderWait()
 		}
 		switch leaderless := errors.Is(err, jms.ErrNoLeader); {
@@ -97,8 +98,9 @@ func (c *getCommand) awaitHome(ctx context.Context, s *source, since time.Time) 
 	}
 }
 
-// askLeader returns a message, or [jms.ErrEmpty] only on the word of a leader. A member
-// that was cut off, or one that is gone, says nothing of what waits in the set.
+// askLeader returns a message, or [jms.ErrEmpty] only if a leader says that there is none.
+// The silence of a replica that is cut off, or gone, does not show that the replica set is
+// empty.
 func (c *getCommand) askLeader(ctx context.Context, s *source) (*jms.Delivery, error) {
 	since, limit := time.Now(), c.leaderWait()
 	asking, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer from a leader in %s", limit))

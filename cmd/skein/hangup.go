@@ -7,9 +7,10 @@ import (
 	"syscall"
 )
 
-// untilHangup is for a command that must remove its unfinished files. A closed terminal, or a
-// closed pipe for its output, would end the process at once. Until stop is called, the first
-// only ends the context, and the second only fails the write.
+// untilHangup is for a command that must remove its unfinished files. Normally a closed
+// terminal (SIGHUP), or a closed pipe for the output (SIGPIPE), ends the process at once.
+// Until stop is called, a closed terminal only ends the context, and a closed pipe only
+// fails the write.
 func untilHangup(ctx context.Context) (_ context.Context, stop func()) {
 	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(brokenPipes, syscall.SIGPIPE)

@@ -8,8 +8,8 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// atEachHome runs job at the stopped node, or at each linked node and replica set. It passes
-// over those where job finds nothing, unless all are such.
+// atEachHome runs job at the stopped node, or else at each linked node and replica set. It
+// ignores [jms.ErrNotFound] from job, unless job returns that at every home.
 func (f *targetFlags) atEachHome(node *jms.Node, job func(*jms.Admin) error) error {
 	homes := []string{node.ID()}
 	if f.Dir == "" {
@@ -32,21 +32,22 @@ func (f *targetFlags) atEachHome(node *jms.Node, job func(*jms.Admin) error) err
 	return nil
 }
 
-// linkedHomes returns the ids of the linked nodes, with a replica set's in place of its members'.
+// linkedHomes returns the ids of the linked nodes, with the id of a replica set in place of
+// the ids of its replicas.
 func linkedHomes(node *jms.Node) (ids []string) {
-	var setless string // a member that does not know its set's id yet
-	hasSet := false
+	var unformed string // a replica that does not know its replica set's id yet
+	hasReplicaSet := false
 	for _, p := range node.Stats().Peers {
 		switch {
 		case p.Node == "":
 		case p.Replica != "" && p.ReplicaSet == "":
-			setless = p.Node
+			unformed = p.Node
 		case p.Linked:
-			ids, hasSet = append(ids, cmp.Or(p.ReplicaSet, p.Node)), hasSet || p.ReplicaSet != ""
+			ids, hasReplicaSet = append(ids, cmp.Or(p.ReplicaSet, p.Node)), hasReplicaSet || p.ReplicaSet != ""
 		}
 	}
-	if setless != "" && !hasSet {
-		ids = append(ids, setless)
+	if unformed != "" && !hasReplicaSet {
+		ids = append(ids, unformed)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }

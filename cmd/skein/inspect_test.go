@@ -94,7 +94,7 @@ func TestListMembersNeedsDiscovery(t *testing.T) {
 	h := startHome(t, "--admin", "--config", writeFile(t, "[discovery]\nname = 'first'\nbind = '127.0.0.1:*'"))
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Regexp(c, `\nfirst +\w+ +127.0.0.1:\d+ +`+h.addr+` +alive +self +queue:q,topic:t.#\n`, h.try("", "admin list members").stdout)
-	}, patience, 10*time.Millisecond)
+	}, testTimeout, 10*time.Millisecond)
 }
 
 func TestLookingIntoANodeIsDeniedUnlessAllowed(t *testing.T) {

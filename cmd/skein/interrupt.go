@@ -34,7 +34,7 @@ func (e *lossError) Error() string {
 
 func (e *lossError) Unwrap() error { return e.cause }
 
-// stopError is a failure to stop cleanly, which Ctrl-C does not excuse.
+// stopError is a failure to stop cleanly. It is reported as a failure even after Ctrl-C.
 type stopError struct{ error }
 
 func plural(n uint64, noun string) string {
@@ -94,7 +94,7 @@ func interruptibly[T any](ctx context.Context, call func() (T, error)) (none T, 
 	}
 }
 
-// poll asks done at each interval until it says yes, for conditions that show
+// poll calls done at each interval until done returns true. It is for conditions that show
 // only in a socket's Stats.
 func poll(ctx context.Context, interval time.Duration, done func() bool) error {
 	for !done() {

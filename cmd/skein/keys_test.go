@@ -96,19 +96,19 @@ func TestRulesLogsAndListingsUseAKeysName(t *testing.T) {
 	assert.NotContains(t, log, "never matches")
 }
 
-func TestEachMemberOfASetMayHaveItsOwnKey(t *testing.T) {
+func TestEachReplicaMayHaveItsOwnKey(t *testing.T) {
 	t.Parallel()
 	t.Chdir(t.TempDir())
-	var members, peers []string
+	var replicas, peers []string
 	for _, name := range []string{"a", "b", "c"} {
 		endpoint := "tcp://127.0.0.1:" + testenv.ReplicaPorts.Free(t)
 		makeKey(t, "nodes", name, "--name", name)
-		members, peers = append(members, name+"="+endpoint), append(peers, "--peer", endpoint)
+		replicas, peers = append(replicas, name+"="+endpoint), append(peers, "--peer", endpoint)
 	}
 	makeKey(t, "clients", "app")
 	var nodes []*job
 	for _, name := range []string{"a", "b", "c"} {
-		nodes = append(nodes, start(t, nil, "node", "--dir", name, "--replica", name, "--replicas", strings.Join(members, ","), "--queue", "q",
+		nodes = append(nodes, start(t, nil, "node", "--dir", name, "--replica", name, "--replicas", strings.Join(replicas, ","), "--queue", "q",
 			"--curve-secret-file", name+".key", "--curve-server-file", "nodes", "--curve-allow", "nodes", "--curve-allow", "clients"))
 	}
 	peers = append(peers, "--curve-server-file", "nodes", "--curve-secret-file", "app.key")

@@ -155,8 +155,8 @@ func (l *link) attach(std *streams, endpoints endpointFlags) (err error) {
 	return err
 }
 
-// leave asks the peers to stop sending. What they have written still arrives,
-// until drained says that it all has been received.
+// leave asks the peers to stop sending. What they have already written still arrives, until
+// receivedAll reports true.
 func (l *link) leave() {
 	// These fail only for an endpoint that has ended already.
 	for _, endpoint := range l.endpoints.Bind {
@@ -167,7 +167,7 @@ func (l *link) leave() {
 	}
 }
 
-func (l *link) drained() bool { return l.connections() == 0 && l.Stats().In.Queued == 0 }
+func (l *link) receivedAll() bool { return l.connections() == 0 && l.Stats().In.Queued == 0 }
 
 // unwritten counts the messages that were queued for a peer and never written.
 func unwritten(s socket.Stats) uint64 {

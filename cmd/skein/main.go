@@ -4,7 +4,7 @@
 // failure exits non-zero with one line that names the cause. Run
 // "skein --help" for the commands, each of which has a file of its own here.
 //
-// It uses only Skein's public packages.
+// It reaches sockets and nodes only through Skein's public packages.
 package main
 
 import (
@@ -48,7 +48,7 @@ type commands struct {
 	Unsubscribe unsubscribeCommand `cmd:"" help:"Delete a durable subscription, and its messages."`
 	Admin       adminCommand       `cmd:"" help:"List, change and repair what a node holds, running or stopped."`
 	Restore     restoreCommand     `cmd:"" help:"Make a node's directory from a backup, or check a backup."`
-	Recover     recoverCommand     `cmd:"" help:"Save one member's copy of a replica set that has lost its majority for good."`
+	Recover     recoverCommand     `cmd:"" help:"Save one replica's copy of a replica set that has lost its majority for good."`
 	Top         topCommand         `cmd:"" help:"Watch the queues and peers of running nodes."`
 	Keygen      keygenCommand      `cmd:"" help:"Print a new CURVE key pair."`
 	Bench       benchCommand       `cmd:"" help:"Measure throughput and round-trip time."`

@@ -26,8 +26,8 @@ func usageError(app *kong.Application, err error) error {
 	return fmt.Errorf("%w (see --help)", err)
 }
 
-// findCommand returns the command line below parent that ends with word, or "". It prefers
-// the shortest.
+// findCommand returns the command line below parent that ends with word, or "" if there is
+// none. It prefers the shortest.
 func findCommand(parent *kong.Node, word string) string {
 	if slices.ContainsFunc(parent.Children, func(child *kong.Node) bool { return child.Name == word }) ||
 		parent.Name == "list" && parent.Positional[0].EnumMap()[word] {

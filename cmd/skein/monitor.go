@@ -12,41 +12,46 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// repeatInterval is the least time between two notes of the same trouble.
-const repeatInterval = 10 * time.Second
+// noteInterval is the least time between two notes of the same problem.
+const noteInterval = 10 * time.Second
 
-// A monitor tells the user of a socket's troubles, without flooding.
+// A monitor tells the user about a socket's failed and lost connections, without flooding
+// the terminal.
 type monitor struct {
 	note func(format string, args ...any)
 	fail func(error)
-	// dialled is the number of refusals that leave the socket no hope of a peer.
-	// It is zero for one that binds, since others may yet come.
+	// dialled is the number of endpoints that the socket dials. If all of them refuse it,
+	// it can never have a peer. dialled is zero for a socket that binds, since other peers
+	// may yet come.
 	dialled int
 
 	mu       sync.Mutex
 	open     int
 	refusals map[string]bool // by endpoint
-	troubles map[trouble]repeats
+	problems map[problem]noteHistory
 }
 
-// A trouble holds nothing that a peer can vary, so there are few of them.
-type trouble struct {
+// A problem identifies the events that count as the same. It holds nothing that a peer can
+// vary, so there are few problems.
+type problem struct {
 	kind     socket.EventKind
 	endpoint string
 	class    int
 }
 
-type repeats struct {
+// A noteHistory says when a problem was last printed, and how many times it has occurred
+// since.
+type noteHistory struct {
 	told   time.Time
 	untold int
 }
 
 var errorClasses = []error{security.ErrWrongServerKey, socket.ErrLimit, socket.ErrProtocol, socket.ErrIncompatible, socket.ErrRejected, socket.ErrTimeout}
 
-// newMonitor returns a monitor that calls fail once the socket has been turned
-// away at every one of its endpoints.
+// newMonitor returns a monitor that calls fail if the socket is refused at every one of its
+// endpoints.
 func newMonitor(std *streams, endpoints endpointFlags, fail func(error)) *monitor {
-	m := &monitor{note: std.note, fail: fail, refusals: map[string]bool{}, troubles: map[trouble]repeats{}}
+	m := &monitor{note: std.note, fail: fail, refusals: map[string]bool{}, problems: map[problem]noteHistory{}}
 	if len(endpoints.Bind) == 0 {
 		m.dialled = len(endpoints.dialled())
 	}
@@ -90,11 +95,11 @@ func (m *monitor) observe(e socket.Event) {
 
 func (m *monitor) tell(e socket.Event) {
 	class := slices.IndexFunc(errorClasses, func(class error) bool { return errors.Is(e.Err, class) })
-	key := trouble{e.Kind, e.Peer.Endpoint, class}
-	last, seen := m.troubles[key]
+	key := problem{e.Kind, e.Peer.Endpoint, class}
+	last, seen := m.problems[key]
 	switch {
-	case seen && time.Since(last.told) < repeatInterval:
-		m.troubles[key] = repeats{last.told, last.untold + 1}
+	case seen && time.Since(last.told) < noteInterval:
+		m.problems[key] = noteHistory{last.told, last.untold + 1}
 		return
 	case last.untold > 0:
 		m.note("%s (and %d more like it)", e, last.untold)
@@ -103,5 +108,5 @@ func (m *monitor) tell(e socket.Event) {
 	default:
 		m.note("%s", e)
 	}
-	m.troubles[key] = repeats{told: time.Now()}
+	m.problems[key] = noteHistory{told: time.Now()}
 }

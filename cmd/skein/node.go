@@ -21,12 +21,12 @@ type nodeCommand struct {
 	Dir        *string       `placeholder:"DIR" help:"Keep the node's id, declarations and messages there (default: in memory only)."`
 	Bind       []string      `placeholder:"ENDPOINT" sep:"none" help:"Listen there. May repeat."`
 	Peer       []string      `placeholder:"ENDPOINT" sep:"none" help:"Keep a link to that node. May repeat."`
-	Member     memberFlags   `embed:""`
+	ReplicaSet replicaFlags  `embed:""`
 	Queue      []string      `placeholder:"NAME" sep:"none" help:"Be a home of this queue, which keeps any settings that it has. May repeat."`
 	Topic      []string      `placeholder:"NAME" sep:"none" help:"Be a home of these topics, such as prices.#, which keep any settings that they have. May repeat."`
 	Config     *string       `placeholder:"FILE" help:"Open the node that this TOML file declares. The other flags add to it."`
 	Check      bool          `help:"Check that file, print what it declares and any warnings, and exit."`
-	CheckFiles bool          `help:"As --check, and also judge the keys, users and certificates that the file names, as a reload would."`
+	CheckFiles bool          `help:"As --check, and also check the keys, users and certificates that the file names, as a reload would."`
 	Metrics    *string       `placeholder:"HOST:PORT" help:"Serve Prometheus metrics there, at /metrics, and the probes /healthz and /readyz."`
 	Stomp      []string      `placeholder:"HOST:PORT" sep:"none" help:"Serve STOMP clients there, on TCP and WebSocket; put tls:// first for TLS. May repeat."`
 	AMQP       []string      `name:"amqp" placeholder:"HOST:PORT" sep:"none" help:"Serve AMQP 0-9-1 clients there; put tls:// first for TLS. May repeat."`
@@ -39,9 +39,9 @@ type nodeCommand struct {
 
 // Help follows the summary in --help.
 func (*nodeCommand) Help() string {
-	return `Runs until interrupted, and logs its links on standard error. SIGHUP, or "skein admin reload", has it read its file, keys, users and certificates again. The server's security flags are for --bind, --stomp and --amqp, and the client's for --peer and --replicas.
+	return `Runs until interrupted, and logs its links on standard error. SIGHUP, or "skein admin reload", makes it read its file, keys, users and certificates again. The server's security flags are for --bind, --stomp and --amqp, and the client's for --peer and --replicas.
 
-With --replica and --replicas it is one member of a replica set. The set forms once all its members run, and works while a majority does. The same flags serve the first start, a restart, and a start on an empty disk.
+With --replica and --replicas it is one replica of a replica set. The replica set forms once all its replicas run, and works while a majority does. The same flags serve the first start, a restart, and a start on an empty disk.
 
 Examples:
 
@@ -71,12 +71,12 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 	if slices.ContainsFunc(c.Gateway, func(user string) bool { return cleanName(user) == "" }) {
 		return errors.New("--gateway cannot be empty")
 	}
-	if err := c.Member.read(); err != nil {
+	if err := c.ReplicaSet.read(); err != nil {
 		return err
 	}
 	server, client := c.sides()
 	if c.Config == nil {
-		if err := cmp.Or(c.checkMember(), c.checkEndpoints(new(config.File).Plan(c.options()))); err != nil {
+		if err := cmp.Or(c.checkReplica(), c.checkEndpoints(new(config.File).Plan(c.options()))); err != nil {
 			return err
 		}
 		switch {
@@ -103,24 +103,25 @@ func (c *nodeCommand) Validate(parsed *kong.Context) error {
 
 func (c *nodeCommand) dials() bool { return c.Security.isCurveClient() || c.Security.PlainUser != "" }
 
-// checkMember refuses flags that make half a member, for a node with no file to give the rest.
-func (c *nodeCommand) checkMember() error {
+// checkReplica refuses an incomplete set of flags for a replica. It is for a node that has
+// no file to give the rest.
+func (c *nodeCommand) checkReplica() error {
 	serves := c.Security.CurveSecretFile+c.Security.PlainUsersFile != ""
 	switch {
-	case c.Member.Replica == nil && len(c.Member.Replicas) == 0:
+	case c.ReplicaSet.Replica == nil && len(c.ReplicaSet.Replicas) == 0:
 		return nil
-	case c.Member.Replica == nil:
-		return errors.New("--replicas needs --replica, the name of this member")
-	case len(c.Member.Replicas) == 0:
-		return errors.New("--replica needs --replicas, with NAME=ENDPOINT for every member")
+	case c.ReplicaSet.Replica == nil:
+		return errors.New("--replicas needs --replica, the name of this replica")
+	case len(c.ReplicaSet.Replicas) == 0:
+		return errors.New("--replica needs --replicas, with NAME=ENDPOINT for every replica")
 	case c.Dir == nil:
-		return errors.New("--replica needs --dir, for this member's copy")
+		return errors.New("--replica needs --dir, for this replica's copy")
 	case serves && !c.dials():
-		return errors.New("members dial each other, so --replicas needs the client's side too: --curve-server or --plain-user")
+		return errors.New("replicas dial each other, so --replicas needs the client's side too: --curve-server or --plain-user")
 	case !serves && c.dials():
-		return errors.New("members dial each other, so --replicas needs the server's side too: --curve-secret-file or --plain-users-file")
+		return errors.New("replicas dial each other, so --replicas needs the server's side too: --curve-secret-file or --plain-users-file")
 	}
-	// The security flags are read later, so this judges only names and endpoints.
+	// The security flags are read later, so this checks only names and endpoints.
 	options := c.options()
 	err := new(config.File).Check(config.Options{Node: jms.Config{Dir: *c.Dir, Replica: options.Node.Replica, Replicas: options.Node.Replicas}})
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
@@ -196,7 +197,7 @@ func (c *nodeCommand) optionsFor(file *config.File, std *streams) (config.Option
 
 func (c *nodeCommand) options() config.Options {
 	o := config.Options{Bind: c.Bind, Stomp: c.Stomp, AMQP: c.AMQP, Queues: c.Queue, Topics: c.Topic, Node: jms.Config{
-		Peers: c.Peer, Insecure: c.Insecure, SetUserID: c.SetUserID, Replicas: c.Member.endpoints,
+		Peers: c.Peer, Insecure: c.Insecure, SetUserID: c.SetUserID, Replicas: c.ReplicaSet.endpoints,
 	}}
 	for _, user := range c.Gateway {
 		o.Node.Gateways = append(o.Node.Gateways, cleanName(user))
@@ -204,8 +205,8 @@ func (c *nodeCommand) options() config.Options {
 	if c.Dir != nil {
 		o.Node.Dir = *c.Dir
 	}
-	if c.Member.Replica != nil {
-		o.Node.Replica = *c.Member.Replica
+	if c.ReplicaSet.Replica != nil {
+		o.Node.Replica = *c.ReplicaSet.Replica
 	}
 	if c.Metrics != nil {
 		o.Metrics = *c.Metrics
@@ -237,7 +238,7 @@ func (c *nodeCommand) secure(cfg *jms.Config, std *streams, plan config.Plan) er
 func announce(std *streams, service *config.Service, plan config.Plan) {
 	std.note("node %s", service.Node().ID())
 	if plan.Replica != "" {
-		std.note("member %s of the replica set of %s", plan.Replica, strings.Join(slices.Sorted(maps.Keys(plan.Replicas)), ", "))
+		std.note("replica %s of the replica set of %s", plan.Replica, strings.Join(slices.Sorted(maps.Keys(plan.Replicas)), ", "))
 	}
 	if plan.Dir == "" {
 		std.note("messages end with this process: give --dir to keep them")
@@ -254,8 +255,8 @@ func announce(std *streams, service *config.Service, plan config.Plan) {
 	}
 }
 
-// lastMistake prints all but the last of a file's mistakes, which it returns,
-// so that each has a line of its own.
+// lastMistake prints all but the last of a file's mistakes, and returns the last for the
+// caller to print, so that each mistake has a line of its own.
 func lastMistake(std *streams, err error) error {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if _, located := errors.AsType[*config.Error](err); !ok || !located {

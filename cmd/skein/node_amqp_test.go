@@ -39,17 +39,17 @@ func TestAMQPIsClosedByDefault(t *testing.T) {
 	fails(t, feed(t, "", "node", "--amqp", "amqps://127.0.0.1:0"), "needs a TLS certificate")
 }
 
-func TestEachMemberOfASetServesAMQP(t *testing.T) {
+func TestEachReplicaServesAMQP(t *testing.T) {
 	t.Parallel()
 	const set = "a=inproc://amqp-a,b=inproc://amqp-b,c=inproc://amqp-c"
-	var members []*job
+	var replicas []*job
 	for _, name := range []string{"a", "b", "c"} {
-		members = append(members, start(t, nil, "node", "--dir", t.TempDir(), "--replica", name, "--replicas", set, "--amqp", "127.0.0.1:0", "--admin"))
+		replicas = append(replicas, start(t, nil, "node", "--dir", t.TempDir(), "--replica", name, "--replicas", set, "--amqp", "127.0.0.1:0", "--admin"))
 	}
-	_, err := channelTo(t, members[0]).QueueDeclare("q", true, false, false, false, nil)
+	_, err := channelTo(t, replicas[0]).QueueDeclare("q", true, false, false, false, nil)
 	require.NoError(t, err)
-	deliveries, err := channelTo(t, members[1]).Consume("q", "", true, false, false, false, nil)
+	deliveries, err := channelTo(t, replicas[1]).Consume("q", "", true, false, false, false, nil)
 	require.NoError(t, err)
-	require.NoError(t, channelTo(t, members[2]).Publish("", "q", false, false, amqp091.Publishing{Body: []byte("tea")}))
+	require.NoError(t, channelTo(t, replicas[2]).Publish("", "q", false, false, amqp091.Publishing{Body: []byte("tea")}))
 	assert.Equal(t, "tea", string((<-deliveries).Body))
 }

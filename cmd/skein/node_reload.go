@@ -16,8 +16,9 @@ var hangups chan os.Signal
 // catchHangups keeps SIGHUP from ending the process, if that is to be a node. It does not
 // wait for the command line to be parsed, since the signal may come at any time.
 //
-// It also has a node outlive the reader of its log, which a closed terminal ends by the same
-// signal. The reload's first line in the log would otherwise kill the node.
+// It also ignores SIGPIPE, so that a node outlives the reader of its log. A closed terminal
+// sends SIGHUP to both, which ends the reader, and the reload's first line in the log would
+// then kill the node.
 func catchHangups(args []string) {
 	if len(args) > 0 && args[0] == "node" {
 		hangups = make(chan os.Signal, 1)
@@ -44,16 +45,20 @@ func serve(ctx context.Context, service *config.Service) error {
 }
 
 // keyFiles returns the files that the security flags name, by flag.
-func (c *nodeCommand) keyFiles() map[string][]string {
-	s, files := &c.Security, map[string][]string{}
+func (c *nodeCommand) keyFiles() map[string]config.KeyFiles {
+	s, files := &c.Security, map[string]config.KeyFiles{}
 	for flag, path := range map[string]string{
-		"--curve-secret-file": s.CurveSecretFile, "--plain-users-file": s.PlainUsersFile, "--plain-password-file": s.PlainPasswordFile,
+		"--curve-secret-file": s.CurveSecretFile, "--plain-password-file": s.PlainPasswordFile,
 		"--tls-cert": s.TLSCert, "--tls-key": s.TLSKey, "--tls-ca": s.TLSCA,
 	} {
 		if path != "" {
-			files[flag] = []string{path}
+			files[flag] = config.KeyFiles{Paths: []string{path}}
 		}
 	}
-	files["--curve-allow"], files["--curve-server-file"] = s.CurveAllow, s.CurveServerFile
+	if s.PlainUsersFile != "" {
+		files["--plain-users-file"] = config.KeyFiles{Kind: config.PlainUsers, Paths: []string{s.PlainUsersFile}}
+	}
+	files["--curve-allow"] = config.KeyFiles{Kind: config.CurveAllow, Paths: s.CurveAllow}
+	files["--curve-server-file"] = config.KeyFiles{Kind: config.CurveServers, Paths: s.CurveServerFile}
 	return files
 }

@@ -20,9 +20,9 @@ const forever = 100 * 365 * 24 * time.Hour
 // all take the spellings of the node's file.
 type numberReader struct{ warnings []error }
 
-// mappers returns the options that put r in place of kong's own readers. A
-// duration's tag says what "none" means: type:"timeout" waits for ever, and
-// any other is zero. With type:"limit", zero is no limit.
+// mappers returns the options that put r in place of kong's own readers. A duration's tag
+// says what "none" means: with type:"timeout" it means for ever, and otherwise zero. With
+// type:"limit", zero means no limit, and draws a warning.
 func (r *numberReader) mappers() []kong.Option {
 	return []kong.Option{
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), r.mapper(readDuration)),

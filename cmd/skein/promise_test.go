@@ -21,7 +21,7 @@ func TestTheCommandKeepsItsPromises(t *testing.T) {
 		promise.Keys[peerList]("skein admin list peers --json prints ", "json"),
 		promise.Keys[replicaList]("skein admin list replicas --json prints ", "json"),
 		promise.Keys[consumerList]("skein admin list consumers --json prints ", "json"),
-		promise.Keys[memberList]("skein admin list members --json prints ", "json"),
+		promise.Keys[gossipList]("skein admin list members --json prints ", "json"),
 		promise.Keys[diskList]("skein admin list disk --json prints ", "json"),
 		promise.Keys[purgeOutput]("skein admin purge --json prints ", "json"),
 		promise.Keys[stateLine]("skein browse --all --json prints ", "json"),

@@ -33,8 +33,8 @@ func (p *property) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-// parseScalar types a number, bool or string of JSON as that, so that selectors
-// can compare it. Any other text is a string.
+// parseScalar reads text that is a JSON number, bool or string as a value of that type, so
+// that selectors can compare it. Any other text is a string.
 func parseScalar(text string) (codec.Value, error) {
 	switch {
 	case !json.Valid([]byte(text)) || strings.ContainsAny(text[:1], "n[{"):

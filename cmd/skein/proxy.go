@@ -62,7 +62,8 @@ func parseSide(flag string, values []string, connect bool) (side proxySide, err 
 	return side, nil
 }
 
-// These two leave subscriptions aside, and speak of data alone.
+// sends and receives report whether a socket type sends or receives data. Subscriptions do
+// not count.
 func (t socketType) sends() bool    { return t != "pull" && t != "sub" && t != "xsub" }
 func (t socketType) receives() bool { return t != "push" && t != "pub" && t != "xpub" }
 
@@ -117,7 +118,7 @@ func (c *proxyCommand) Run(ctx context.Context, std *streams) error {
 	relay.Go(func() { fail(pattern.Proxy(relaying, links[0].Socket, links[1].Socket, nil)) })
 	<-alive.Done()
 	if ctx.Err() != nil {
-		drainProxy(grace, sides, links)
+		flushProxy(grace, sides, links)
 	}
 	stopRelaying()
 	relay.Wait()
@@ -127,20 +128,20 @@ func (c *proxyCommand) Run(ctx context.Context, std *streams) error {
 	return closeProxy(grace, std, sides, links)
 }
 
-// drainProxy waits until the messages that have come in have been passed on.
-// A side that also sends must keep its peers for that.
-func drainProxy(ctx context.Context, sides [2]proxySide, links [2]*link) {
+// flushProxy waits until the messages that have come in have been passed on. It disconnects
+// a side that only receives. A side that also sends must keep its peers until then.
+func flushProxy(ctx context.Context, sides [2]proxySide, links [2]*link) {
 	for i, l := range links {
 		if !sides[i].sends() {
 			l.leave()
 		}
 	}
-	wasEmpty := false // two looks, since a message may be between the sockets
-	_ = poll(ctx, drainInterval, func() bool {
+	wasEmpty := false // check twice, since a message may be between the sockets
+	_ = poll(ctx, emptyPollInterval, func() bool {
 		empty := true
 		for i, l := range links {
 			if !sides[i].sends() {
-				empty = empty && l.drained()
+				empty = empty && l.receivedAll()
 			} else if sides[i].receives() {
 				empty = empty && l.Stats().In.Queued == 0
 			}

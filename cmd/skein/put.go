@@ -24,9 +24,9 @@ type putCommand struct {
 	Key      *string       `placeholder:"KEY" help:"The routing key, by which exchange:NAME chooses queues."`
 	Priority *int          `placeholder:"N" help:"From 0 to 9, which goes first (default: 4)."`
 	Property []property    `placeholder:"NAME=VALUE" sep:"none" help:"Set on each message. n=5, x=2.5 and ok=true are typed; all else is a string, as is 'zip=\"10115\"'. May repeat."`
-	TTL      time.Duration `type:"limit" placeholder:"TIME" help:"Have each message expire after this long, such as 1h."`
+	TTL      time.Duration `type:"limit" placeholder:"TIME" help:"Let each message expire after this long, such as 1h."`
 	Delay    time.Duration `placeholder:"TIME" help:"Keep each message from consumers for this long."`
-	Group    exactText     `placeholder:"NAME" help:"Put each message in this group, which an ordered queue delivers one at a time."`
+	Group    exactText     `placeholder:"NAME" help:"Put each message in this message group, which an ordered queue delivers one at a time."`
 	IDs      idFlags       `embed:""`
 	Timeout  time.Duration `type:"timeout" default:"30s" placeholder:"TIME" help:"Fail once a line has waited this long with none confirmed (default: 30s)."`
 }
@@ -163,7 +163,7 @@ func (c *putCommand) message(frame []byte) (*codec.Message, error) {
 	return codec.Bytes(frame), nil
 }
 
-// stamp sets what the flags give, over what an envelope has.
+// stamp sets on m what the flags give, in place of anything that an envelope had.
 func (c *putCommand) stamp(m *codec.Message) {
 	for _, p := range c.Property {
 		m.SetProperty(p.name, p.value)

@@ -13,7 +13,8 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// An exactText is an id or a group's name.
+// An exactText is an id or the name of a message group. Unlike other names, it keeps its
+// outer spaces.
 type exactText string
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
@@ -52,7 +53,8 @@ func (f *idFlags) check() error {
 
 // stamp gives the message of a line its id, and returns the option to send it with.
 func (f *idFlags) stamp(m *codec.Message, line int) jms.SendOption {
-	// A message that has been delivered is being moved, and this may be its only copy.
+	// A message that has already been delivered is being moved by get and put, and this may
+	// be its only copy, so it must not be refused as a repeat.
 	allow := m.DeliveryCount > 0
 	switch {
 	case f.ID != "":

@@ -43,7 +43,7 @@ func TestMessagesThatGetAndPutMoveAreNoRepeats(t *testing.T) {
 	assert.Contains(t, h.try(saved, "put queue:q -f envelope --id-prefix new-").stderr, "3 repeats")
 }
 
-// A get that waited out batchTime before each Ack would not finish within patience.
+// A get that waited out batchTime before each Ack would not finish within testTimeout.
 func TestGetTakesAllOfALongGroupInOrder(t *testing.T) {
 	h, lines := startHome(t, "--admin"), numbered(2000)
 	h.do("", "admin create queue orders --ordered --storage transient")

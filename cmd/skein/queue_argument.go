@@ -60,8 +60,9 @@ func (f *subscriptionFlags) parseQueue(argument string) (queueName, error) {
 	}
 }
 
-// parseListed reads a destination. A queue that the node made needs no "queue:", and its name
-// may be longer than another's, so the node judges that.
+// parseListed reads a destination as "admin list queues" shows it. The name of a queue that
+// the node made needs no "queue:", and may be longer than other names, so it is left for
+// the node to check.
 func parseListed(text string) (jms.Destination, error) {
 	name := strings.TrimSpace(text)
 	if kind, rest, _ := strings.Cut(name, ":"); keyword([]byte(kind)) == "queue" {

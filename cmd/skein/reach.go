@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// memberGrace is how long the other peers have to answer, once a member of a replica
-	// set has. A set is meant to work while some members are silent.
-	memberGrace = 500 * time.Millisecond
-	// dialPoll is the time between looks at the dials that have not ended.
+	// replicaGrace is how long the other peers have to answer, once one replica has
+	// answered. A replica set is meant to work while some replicas are silent.
+	replicaGrace = 500 * time.Millisecond
+	// dialPoll is how often to check the dials that have not ended.
 	dialPoll = 5 * time.Millisecond
 )
 
@@ -23,27 +23,27 @@ const (
 type contact struct {
 	endpoint string
 	id       string
-	// member is the node's name in its replica set, if it is in one. set is the id of
-	// that set, once it has formed.
-	member, set string
-	err         error // why there is no link
+	// replica is the node's name in its replica set, if it is in one. set is the id of that
+	// replica set, once it has formed.
+	replica, set string
+	err          error // why there is no link
 }
 
-func (c contact) isMember() bool { return c.member != "" }
+func (c contact) isReplica() bool { return c.replica != "" }
 
-// reach waits for a link to every endpoint. But once one proves to be a member of a
-// replica set, it gives up on the endpoints that have failed or that are slow. It
-// calls foundNode, if that is set, as soon as an endpoint proves to be no member.
+// reach waits for a link to every endpoint. But once one endpoint proves to be a replica,
+// reach gives up on the endpoints that have failed or that are slow. It calls foundNode, if
+// that is set, as soon as an endpoint proves not to be a replica.
 func reach(ctx context.Context, node *jms.Node, endpoints []string, foundNode func(i int, c contact)) []contact {
 	contacts := make([]contact, len(endpoints))
-	patient, giveUp := context.WithCancelCause(ctx)
+	waiting, giveUp := context.WithCancelCause(ctx)
 	var dialling, watching sync.WaitGroup
 	var once sync.Once
 	for i, endpoint := range endpoints {
 		dialling.Go(func() {
-			c := dial(patient, node, endpoint)
-			if c.isMember() {
-				once.Do(func() { watching.Go(func() { giveUp(outlastDials(patient, node, endpoints)) }) })
+			c := dial(waiting, node, endpoint)
+			if c.isReplica() {
+				once.Do(func() { watching.Go(func() { giveUp(waitForOtherDials(waiting, node, endpoints)) }) })
 			} else if c.err == nil && foundNode != nil {
 				foundNode(i, c)
 			}
@@ -58,10 +58,10 @@ func reach(ctx context.Context, node *jms.Node, endpoints []string, foundNode fu
 
 var errNoAnswer = errors.New("no answer")
 
-// outlastDials waits for memberGrace, or less once the only endpoints that are left
-// have failed. It returns the cause with which to end their wait.
-func outlastDials(ctx context.Context, node *jms.Node, endpoints []string) error {
-	ctx, cancel := context.WithTimeout(ctx, memberGrace)
+// waitForOtherDials waits for replicaGrace, or less if every dial has succeeded or failed
+// before then. It returns the cause with which to cancel the remaining dials.
+func waitForOtherDials(ctx context.Context, node *jms.Node, endpoints []string) error {
+	ctx, cancel := context.WithTimeout(ctx, replicaGrace)
 	defer cancel()
 	_ = poll(ctx, dialPoll, func() bool { // the grace may run out
 		peers := node.Stats().Peers
@@ -90,25 +90,26 @@ func dial(ctx context.Context, node *jms.Node, endpoint string) contact {
 		}
 		for _, p := range node.Stats().Peers {
 			if p.Node == id && p.Linked {
-				return contact{endpoint: endpoint, id: id, member: p.Replica, set: p.ReplicaSet}
+				return contact{endpoint: endpoint, id: id, replica: p.Replica, set: p.ReplicaSet}
 			}
 		}
 		// The link has just been lost.
 	}
 }
 
-// awaitAll waits for a link to every peer, for a job that would be incomplete without
-// one of them. Any member of a replica set stands for the peers that do not answer.
+// awaitAll waits for a link to every peer, for a job that would be incomplete without one
+// of them. If any peer is a replica, the peers that do not answer are assumed to be
+// replicas of the same replica set.
 func (f *peerFlags) awaitAll(ctx context.Context, std *streams, node *jms.Node) error {
 	contacts := reach(ctx, node, f.Peer, nil)
-	hasSet := slices.ContainsFunc(contacts, contact.isMember)
+	hasReplicaSet := slices.ContainsFunc(contacts, contact.isReplica)
 	for _, c := range contacts {
 		switch {
 		case c.err == nil:
-		case !hasSet:
+		case !hasReplicaSet:
 			return c.err
 		default:
-			std.note("going on without %s, which is taken for a member of the replica set", c.endpoint)
+			std.note("going on without %s, which is assumed to be in the same replica set", c.endpoint)
 		}
 	}
 	return nil

@@ -13,14 +13,14 @@ import (
 )
 
 type recoverCommand struct {
-	Dir        stoppedDir `required:"" placeholder:"DIR" help:"The directory of a member that is stopped."`
+	Dir        stoppedDir `required:"" placeholder:"DIR" help:"The directory of a replica that is stopped."`
 	AcceptLoss bool       `help:"Go ahead. Without this, recover changes nothing, says what may be lost, and fails."`
 	jsonFlag
 }
 
 // Help follows the summary in --help.
 func (*recoverCommand) Help() string {
-	return `Turns a member's directory into that of an ordinary node, with the set's id and all that this member has. It is only for a set that can never have a majority again: one that has a majority repairs its members by itself.
+	return `Turns a replica's directory into that of an ordinary node, with the replica set's id and all that this replica has. It is only for a replica set that can never have a majority again: one that has a majority repairs its replicas by itself.
 
 Examples:
 
@@ -42,14 +42,14 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 	if c.AcceptLoss {
 		act, advice = jms.RecoverReplica, stepsAfterRecovery
 	}
-	if files, err := os.Stat(filepath.Join(string(c.Dir), replicaName)); err == nil { // act explains a failure
+	if files, err := os.Stat(filepath.Join(string(c.Dir), replicaDirName)); err == nil { // act explains a failure
 		if err := c.Dir.checkOwner(files); err != nil {
 			return err
 		}
 	}
 	kept, err := act(ctx, string(c.Dir))
 	if errors.Is(err, jms.ErrLocked) {
-		return fmt.Errorf("%w: stop that member first", err)
+		return fmt.Errorf("%w: stop that replica first", err)
 	}
 	if err != nil {
 		return err
@@ -88,8 +88,8 @@ func (c *recoverCommand) print(std *streams, kept jms.ReplicaInfo, advice []stri
 
 func describeCopy(c jms.ReplicaInfo) []string {
 	return []string{
-		"set         " + c.ReplicaSet,
-		"member      " + c.Replica + ", of " + strings.Join(c.Replicas, ", "),
+		"replica set " + c.ReplicaSet,
+		"replica     " + c.Replica + ", of " + strings.Join(c.Replicas, ", "),
 		fmt.Sprintf("last entry  term %d, index %d", c.Term, c.Index),
 		"last write  " + lastWrite(c),
 		"",
@@ -103,34 +103,34 @@ func lastWrite(c jms.ReplicaInfo) string {
 	return c.LastWrite.UTC().Format("2006-01-02 15:04:05.000 MST")
 }
 
-func otherMembers(c jms.ReplicaInfo) string {
+func otherReplicas(c jms.ReplicaInfo) string {
 	return strings.Join(slices.DeleteFunc(slices.Clone(c.Replicas), func(name string) bool { return name == c.Replica }), ", ")
 }
 
 func risksOfRecovery(c jms.ReplicaInfo) []string {
 	return []string{
 		"If you recover from this copy:",
-		"- Every message, commit and declaration that the set confirmed after that last write is lost.",
+		"- Every message, commit and declaration that the replica set confirmed after that last write is lost.",
 		"- Every message that was acknowledged or purged after it is delivered again.",
 		"- A send that was never confirmed may turn out to be stored.",
-		"- The other members (" + otherMembers(c) + ") must never run again with their present directories.",
+		"- The other replicas (" + otherReplicas(c) + ") must never run again with their present directories.",
 		"  They would be a second home with the same id.",
 		"",
-		"If a majority of the members still have their directories, start those instead: nothing is lost.",
-		"Otherwise stop every member, run this command on each directory that is left, and recover",
+		"If a majority of the replicas still have their directories, start those instead: nothing is lost.",
+		"Otherwise stop every replica, run this command on each directory that is left, and recover",
 		"only the copy with the highest term and, among those, the highest index.",
 	}
 }
 
 func stepsAfterRecovery(c jms.ReplicaInfo) []string {
 	return []string{
-		"Recovered: this is now the directory of an ordinary node, with the set's id.",
-		"What the set confirmed after that last write is lost, and what was acknowledged after it comes again.",
+		"Recovered: this is now the directory of an ordinary node, with the replica set's id.",
+		"What the replica set confirmed after that last write is lost, and what was acknowledged after it comes again.",
 		"",
 		"Next:",
-		"1. Stop the other members (" + otherMembers(c) + "), and delete or move away their directories.",
+		"1. Stop the other replicas (" + otherReplicas(c) + "), and delete or move away their directories.",
 		"   They must never run again with those: they would be a second home with the same id.",
-		"2. To have a set again, start this member with its usual flags, and the others with empty directories.",
-		"   The set forms once all of them run. Or run this node alone, without --replica and --replicas.",
+		"2. To have a replica set again, start this replica with its usual flags, and the others with empty directories.",
+		"   The replica set forms once all of them run. Or run this node alone, without --replica and --replicas.",
 	}
 }

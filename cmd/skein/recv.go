@@ -12,8 +12,9 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// drainInterval is the time between looks at a socket that is emptying.
-const drainInterval = 10 * time.Millisecond
+// emptyPollInterval is how often a command that is stopping checks whether its socket is
+// empty.
+const emptyPollInterval = 10 * time.Millisecond
 
 type recvCommand struct {
 	Type      socketType    `arg:"" help:"pull, sub, dealer, router or pair."`
@@ -83,7 +84,7 @@ func (c *recvCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	if p.left > 0 {
-		if err := p.drain(l); err != nil {
+		if err := p.printRemaining(l); err != nil {
 			return err
 		}
 	}
@@ -142,19 +143,19 @@ func (p *printer) printWaiting(ctx context.Context) error {
 	return p.out.flush()
 }
 
-// drain leaves the peers, and prints what they had written. Only time spent
-// waiting for them counts against the grace period: a slow reader of the
-// output must not cost messages.
-func (p *printer) drain(l *link) error {
+// printRemaining disconnects from the peers, and prints what they had already written. Only
+// the time spent waiting for the peers counts against the grace period, so that a slow
+// reader of the output does not cause messages to be lost.
+func (p *printer) printRemaining(l *link) error {
 	l.leave()
 	for waited := time.Duration(0); ; {
-		if err := p.printWaiting(context.Background()); err != nil || p.left == 0 || l.drained() || waited > gracePeriod {
+		if err := p.printWaiting(context.Background()); err != nil || p.left == 0 || l.receivedAll() || waited > gracePeriod {
 			return err
 		}
 		start := time.Now()
 		select {
 		case <-p.from.Readable():
-		case <-time.After(drainInterval):
+		case <-time.After(emptyPollInterval):
 		}
 		waited += time.Since(start)
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// A replicaSet is the members a, b and c, as processes that are stopped by a kill. They
-// listen on Unix sockets, so no other test can take an endpoint while its member is down.
+// A replicaSet is the replicas a, b and c, as processes that are stopped by a kill. They
+// listen on Unix sockets, so no other test can take an endpoint while its replica is down.
 type replicaSet struct {
 	t       *testing.T
 	root    string
@@ -64,7 +64,7 @@ func (s *replicaSet) kill(names ...string) {
 	}
 }
 
-// command returns a command line with every member as a peer, the dead ones first.
+// command returns a command line with every replica as a peer, the dead ones first.
 func (s *replicaSet) command(line string, more ...string) []string {
 	args := append(strings.Fields(line), more...)
 	for _, alive := range []bool{false, true} {
@@ -86,10 +86,10 @@ func (s *replicaSet) do(stdin, line string, more ...string) string {
 	return succeeds(s.t, s.try(stdin, line, more...))
 }
 
-// await returns a view of the set once that passes a test.
+// await returns a report of the set once that passes a test.
 func (s *replicaSet) await(test func(jms.ReplicaSetStats) bool) (set jms.ReplicaSetStats) {
 	s.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); ; time.Sleep(20 * time.Millisecond) {
 		set = jms.ReplicaSetStats{}
 		require.NoError(s.t, json.Unmarshal([]byte(s.do("", "admin list replicas --json")), &set))
 		if test(set) {
@@ -99,8 +99,8 @@ func (s *replicaSet) await(test func(jms.ReplicaSetStats) bool) (set jms.Replica
 	}
 }
 
-// settled waits until the set has exactly these members, and all vote. It returns the leader.
-func (s *replicaSet) settled(names ...string) string {
+// awaitVoters waits until the set has exactly these replicas, and all vote. It returns the leader.
+func (s *replicaSet) awaitVoters(names ...string) string {
 	s.t.Helper()
 	return s.await(func(set jms.ReplicaSetStats) bool {
 		return set.Leader != "" && slices.EqualFunc(set.Replicas, names, func(r jms.ReplicaStats, name string) bool {
@@ -117,7 +117,7 @@ func TestCommandsRideThroughTheKillOfALeader(t *testing.T) {
 	t.Parallel()
 	s := newSet(t, "--admin")
 	s.start("a", "b", "c")
-	leader := s.settled("a", "b", "c")
+	leader := s.awaitVoters("a", "b", "c")
 	s.do("", "admin create queue kept")
 	s.do(numbered(3), "put queue:kept")
 	r, w := io.Pipe()
@@ -139,19 +139,19 @@ func TestCommandsRideThroughTheKillOfALeader(t *testing.T) {
 	require.NoError(t, w.Close())
 	succeeds(t, put.wait())
 	want := distinctLines(lines)
-	require.Eventually(t, func() bool { return slices.Equal(want, distinctLines(get.stdout.String())) }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return slices.Equal(want, distinctLines(get.stdout.String())) }, testTimeout, 10*time.Millisecond)
 	succeeds(t, get.stop())
 	top.stdout.await(t, `\n`+leader+` +\S+ +unreachable .*\n(?:[abc] .*\n)*QUEUE.*\n(?:.+\n)*kept +3 +0 +0 `)
 	succeeds(t, top.stop())
 
 	var frame topFrame
-	deadline := time.Now().Add(patience)
-	for len(frame.Nodes) == 0 || frame.Nodes[1].Set == nil || frame.Nodes[2].Set == nil { // a frame does not wait for a slow member
+	deadline := time.Now().Add(testTimeout)
+	for len(frame.Nodes) == 0 || frame.Nodes[1].ReplicaSet == nil || frame.Nodes[2].ReplicaSet == nil { // a frame does not wait for a slow replica
 		require.True(t, time.Now().Before(deadline))
 		require.NoError(t, json.Unmarshal([]byte(s.do("", "top --count 1 --json")), &frame))
 	}
 	assert.NotEmpty(t, frame.Nodes[0].Error)
-	assert.NotEqual(t, frame.Nodes[1].Set.Replica, frame.Nodes[2].Set.Replica)
+	assert.NotEqual(t, frame.Nodes[1].ReplicaSet.Replica, frame.Nodes[2].ReplicaSet.Replica)
 	assert.True(t, len(frame.Nodes[1].Queues) == 0 || len(frame.Nodes[2].Queues) == 0, "no queue is counted twice")
 
 	for name := range s.running {
@@ -172,7 +172,7 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 	assert.Regexp(t, `^set \(not formed\), as a sees it in term \d+: no leader: .+\nREPLICA`, s.do("", "admin list replicas"))
 	fails(t, s.try("", "admin list --timeout 5s"), "no leader")
 	s.start("b", "c")
-	s.settled("a", "b", "c")
+	s.awaitVoters("a", "b", "c")
 	s.do(numbered(3), "put queue:q")
 	s.do("", "admin create queue empty")
 	waiting := start(t, nil, s.command("get queue:empty --timeout 8s")...)
@@ -198,9 +198,9 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 	assert.Regexp(t, `^set `+id+`, as c sees it .*: no leader: .+\n.*\na .* unreachable `, s.do("", "admin list replicas"))
 	assert.Regexp(t, `no leader: .+\nREPLICA`, s.do("", "top --count 2 --interval 1ms"))
 
-	fails(t, feed(t, "", "recover", "--dir", s.dir("c")), "stop that member first")
+	fails(t, feed(t, "", "recover", "--dir", s.dir("c")), "stop that replica first")
 	s.kill("c")
-	fails(t, feed(t, "", "admin", "list", "--dir", s.dir("c")), "member of a replica set.*--peer")
+	fails(t, feed(t, "", "admin", "list", "--dir", s.dir("c")), "directory of a replica.*--peer")
 	for range 2 { // the first changed nothing
 		got := feed(t, "", "recover", "--dir", s.dir("c"))
 		fails(t, got, "nothing changed.*--accept-loss")
@@ -215,22 +215,22 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 	assert.Equal(t, numbered(3), s.do("", "get queue:q --count 3"))
 }
 
-func TestAdminAddsReplacesAndRemovesAMember(t *testing.T) {
+func TestAdminAddsReplacesAndRemovesAReplica(t *testing.T) {
 	t.Parallel()
 	s := newSet(t, "--admin")
 	s.start("a", "b", "c")
-	s.settled("a", "b", "c")
-	fails(t, s.try("", "admin remove replica a"), "only 2 members that vote")
+	s.awaitVoters("a", "b", "c")
+	fails(t, s.try("", "admin remove replica a"), "only 2 replicas that vote")
 	fails(t, s.try("", "admin add replica", "d d="+s.endpoint("d")), "name")
 
 	assert.Equal(t, fmt.Sprintf("added replica d at %s\n", s.endpoint("d")), s.do("", "admin add replica", " D = "+s.endpoint("d")))
 	s.names = append(s.names, "d")
 	s.start("d")
-	s.settled("a", "b", "c", "d")
+	s.awaitVoters("a", "b", "c", "d")
 	assert.Equal(t, "removed replica a\n", s.do("", "admin remove replica A"))
 	s.kill("a")
-	s.settled("b", "c", "d")
-	fails(t, s.try("", "admin remove replica a"), "no member a")
+	s.awaitVoters("b", "c", "d")
+	fails(t, s.try("", "admin remove replica a"), "no replica a")
 
 	s.kill("b")
 	moved := "ipc://" + filepath.Join(s.root, "moved.sock")
@@ -265,9 +265,9 @@ func TestListReplicasWorksWhileAnOrdinaryNodeIsAmongThePeers(t *testing.T) {
 func TestAdminRefusesPeersThatAreNotOneSet(t *testing.T) {
 	t.Parallel()
 	h, other := startHome(t, "--admin"), startHome(t, "--admin")
-	fails(t, h.try("", "admin purge queue:q --peer", other.addr), "is no member of a set: give one --peer")
-	fails(t, h.try("", "admin purge queue:q --peer inproc://absent"), "is no member of a set: give one --peer")
-	fails(t, h.try("", "admin list replicas"), "member")
-	_, err := oneHome([]contact{{member: "a", set: "one"}, {member: "b"}, {member: "c", set: "two"}})
-	assert.ErrorContains(t, err, "members of different ones")
+	fails(t, h.try("", "admin purge queue:q --peer", other.addr), "is not a replica: give one --peer")
+	fails(t, h.try("", "admin purge queue:q --peer inproc://absent"), "is not a replica: give one --peer")
+	fails(t, h.try("", "admin list replicas"), "replica")
+	_, err := oneHome([]contact{{replica: "a", set: "one"}, {replica: "b"}, {replica: "c", set: "two"}})
+	assert.ErrorContains(t, err, "in different ones")
 }

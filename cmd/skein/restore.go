@@ -23,7 +23,7 @@ type restoreCommand struct {
 
 // Help follows the summary in --help.
 func (*restoreCommand) Help() string {
-	return `The directory is that of the node that was backed up, with its id, so the old node must never run again. It lacks what was stored after the backup, and has again what was acknowledged after it. The backup of a replica set gives a directory that runs alone, or founds a new set with members whose directories are empty.
+	return `The directory is that of the node that was backed up, with its id, so the old node must never run again. It lacks what was stored after the backup, and has again what was acknowledged after it. The backup of a replica set gives a directory that runs alone, or founds a new replica set with replicas whose directories are empty.
 
 A truncated or damaged file is refused, and leaves nothing.
 
@@ -81,7 +81,8 @@ func (c *restoreCommand) restore(ctx context.Context, std *streams, source io.Re
 			return err
 		}
 	}
-	// The store copies a large message several times, and the collector would let that double.
+	// The store copies a large message several times, and by default the garbage collector
+	// would let the heap grow to twice that.
 	usual := debug.SetMemoryLimit(min(restoreMemory, debug.SetMemoryLimit(-1)))
 	defer debug.SetMemoryLimit(usual)
 	info, err := jms.Restore(ctx, source, string(c.Dir), newBackupMeter(std, "restoring").show)
@@ -89,7 +90,7 @@ func (c *restoreCommand) restore(ctx context.Context, std *streams, source io.Re
 		return c.blame(err)
 	}
 	if info.Replicated {
-		std.note("run this directory alone, or as one member beside others with empty directories; no member of the old set may run again with its own")
+		std.note("run this directory alone, or as one replica beside others with empty directories; no replica of the old replica set may run again with its own")
 	} else {
 		std.note("this directory has the id of the node that was backed up: never run both")
 	}

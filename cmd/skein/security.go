@@ -13,8 +13,8 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// dialFlags are all the security flags that a command which never listens has.
-// Secrets come only from files, since any user can read a command line.
+// dialFlags are the security flags of a command that never listens. Secrets come only from
+// files, since any user of the machine can read a command line.
 type dialFlags struct {
 	CurveSecretFile string     `group:"Security" placeholder:"FILE" help:"This side's CURVE key, as keygen prints it."`
 	CurveServer     serverKeys `group:"Security" placeholder:"KEY" help:"Be a CURVE client of the server with this public key; with a fresh key unless given one. May repeat, to trust several keys."`

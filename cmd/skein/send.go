@@ -15,10 +15,10 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// settleTime is how long a publisher's subscriptions must stay the same before
-// it starts: a subscriber sends its prefixes one by one, and no sign follows
+// subscribeQuietTime is how long a publisher's subscriptions must stay the same before it
+// starts to send. A subscriber sends its prefixes one by one, and nothing shows which is
 // the last.
-const settleTime = 50 * time.Millisecond
+const subscribeQuietTime = 50 * time.Millisecond
 
 type sendCommand struct {
 	Type      socketType    `arg:"" help:"push, pub, dealer or pair."`
@@ -31,7 +31,7 @@ type sendCommand struct {
 
 // Help follows the summary in --help.
 func (*sendCommand) Help() string {
-	return `Waits for a peer, and exits 0 only once every line is written and the peers have read it. A pub waits for its first subscription, keeps to the pace of its slowest subscriber, and says how many lines had none.
+	return `Waits for a peer, and exits 0 only once every line is written and the peers have read it. A pub waits for its first subscription, goes no faster than its slowest subscriber, and says how many lines had none.
 
 Examples:
 
@@ -160,15 +160,15 @@ func (c *sendCommand) waitForPeers(ctx context.Context, l *link) error {
 		return err
 	}
 	before := 0
-	return poll(ctx, settleTime, func() bool {
+	return poll(ctx, subscribeQuietTime, func() bool {
 		subscribers, prefixes := 0, 0
 		for _, peer := range l.Stats().Peers {
 			subscribers += min(peer.Subscriptions, 1)
 			prefixes += peer.Subscriptions
 		}
-		settled := prefixes == before
+		unchanged := prefixes == before
 		before = prefixes
-		return settled && subscribers >= c.Peers
+		return unchanged && subscribers >= c.Peers
 	})
 }
 
@@ -184,7 +184,8 @@ func withTopic(frames [][]byte) ([][]byte, error) {
 	return [][]byte{[]byte(strings.TrimPrefix(m.Destination, "topic:")), frames[0]}, nil
 }
 
-// discard reads what peers send back, or one that answers would stop reading.
+// discard reads and ignores what peers send back. Otherwise a peer that answers would
+// block, and stop reading.
 func discard(ctx context.Context, r receiver) {
 	for {
 		if _, err := r.Recv(ctx); err != nil {

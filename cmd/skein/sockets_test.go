@@ -101,7 +101,7 @@ func TestAnIncompatiblePeerFailsTheDiallerAndIsToldByTheListener(t *testing.T) {
 	recv.stderr.await(t, "refused.*PUSH")
 }
 
-func TestARepeatedTroubleIsToldOnceInAWhile(t *testing.T) {
+func TestARepeatedProblemIsPrintedOnceInAWhile(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var notes transcript
 		m := newMonitor(&streams{notes: &notes}, endpointFlags{}, nil)

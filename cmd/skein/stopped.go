@@ -81,9 +81,9 @@ func (f *targetFlags) checkHome(ctx context.Context, node *jms.Node, d jms.Desti
 	return fmt.Errorf(`%s holds no %s (see "skein admin list --dir")`, f.Dir, d)
 }
 
-// checkSubscription fails if the target is a stopped node that does not have
-// exactly this subscription. To name it with other settings would empty it,
-// just when its messages were to be saved.
+// checkSubscription fails if the target is a stopped node that does not have exactly this
+// subscription. To consume it with other settings would empty it, just when the user wants
+// to save its messages.
 func (f *targetFlags) checkSubscription(ctx context.Context, node *jms.Node, want jms.Subscription) error {
 	if f.Dir == "" {
 		return nil
@@ -114,17 +114,17 @@ func (stoppedDir) BeforeApply(parsed *kong.Context) error { //nolint:unparam // 
 	return nil
 }
 
-// A node's directory has a directory named storeName. That of a member of a replica set
-// has one named replicaName.
-const storeName, replicaName = "skein.data", "skein.replica"
+// A node's directory contains a directory named storeName. A replica's contains one named
+// replicaDirName.
+const storeName, replicaDirName = "skein.data", "skein.replica"
 
 // open opens the node with no listener and no peer. Unlike jms.Open, it makes no
 // store where there is none.
 func (d stoppedDir) open() (*jms.Node, error) {
 	store, err := os.Stat(filepath.Join(string(d), storeName))
-	if _, replicaErr := os.Stat(filepath.Join(string(d), replicaName)); replicaErr == nil && err != nil { // with both, its set never formed
-		return nil, fmt.Errorf(`%s is the directory of a member of a replica set, which only the running set may read or change: `+
-			`start the members and give --peer, or see "skein recover" if a majority is lost for good`, d)
+	if _, replicaErr := os.Stat(filepath.Join(string(d), replicaDirName)); replicaErr == nil && err != nil { // if it has both, its replica set never formed
+		return nil, fmt.Errorf(`%s is the directory of a replica, which only the running replica set may read or change: `+
+			`start the replicas and give --peer, or see "skein recover" if a majority is lost for good`, d)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s is not a node's directory: it has no %s", d, storeName)

@@ -21,7 +21,7 @@ type topCommand struct {
 
 // Help follows the summary in --help.
 func (*topCommand) Help() string {
-	return `Redraws on a terminal, and otherwise appends. The deepest queues come first. Rates are per second since the frame before, so the first has none. Fails if no node answers for the first frame, and after that runs until interrupted. A replica set is shown once, with its members' roles and lag. Each node must allow it: see "skein node --admin".
+	return `Redraws on a terminal, and otherwise appends. The deepest queues come first. Rates are per second since the frame before, so the first has none. Fails if no node answers for the first frame, and after that runs until interrupted. A replica set is shown once, with its replicas' roles and lag. Each node must allow it: see "skein node --admin".
 
 Examples:
 
@@ -45,7 +45,7 @@ func (c *topCommand) Run(ctx context.Context, std *streams) error {
 	alive, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	quiet := *std
-	quiet.notes = io.Discard // a frame tells of each link's trouble, and a note would tear it
+	quiet.notes = io.Discard // a frame shows each link's error, and a note would garble the screen
 	node, err := c.Peers.open(&quiet, fail)
 	if err != nil {
 		return err

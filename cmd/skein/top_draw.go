@@ -61,8 +61,8 @@ func (n topNode) lines(now time.Time, columns, rows int) []string {
 		return []string{title + "  down: " + printable(n.Error)}
 	}
 	head := []string{title + "  node " + printable(n.Node)}
-	if n.Set != nil {
-		head = n.setLines(title, columns)
+	if n.ReplicaSet != nil {
+		head = n.replicaSetLines(title, columns)
 		if n.counting == "" {
 			return head
 		}
@@ -87,17 +87,18 @@ func (n topNode) lines(now time.Time, columns, rows int) []string {
 	return slices.Concat(head, queues, peers)
 }
 
-// setLines returns the members of the node's set, or one line if another entry has those.
-func (n topNode) setLines(title string, columns int) []string {
-	set := replicaList(*n.Set)
-	if !n.showsSet {
+// replicaSetLines returns the table of the node's replica set, or only one line if another
+// node's entry has that table.
+func (n topNode) replicaSetLines(title string, columns int) []string {
+	set := replicaList(*n.ReplicaSet)
+	if !n.showsReplicaSet {
 		return []string{title + printable("  replica "+set.Replica+": "+set.state())}
 	}
 	return append([]string{title + "  " + set.title()}, set.table().lines(columns)...)
 }
 
 // isBrief reports whether the node's part of a frame is only one line.
-func (n topNode) isBrief() bool { return n.Error != "" || n.Set != nil && !n.showsSet }
+func (n topNode) isBrief() bool { return n.Error != "" || n.ReplicaSet != nil && !n.showsReplicaSet }
 
 // shorten returns at most limit lines, of which the last counts those left out.
 func shorten(lines []string, limit int) []string {

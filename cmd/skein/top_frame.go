@@ -24,12 +24,12 @@ type topNode struct {
 	Error    string     `json:"error"`
 	Queues   []topQueue `json:"queues"`
 	Peers    []topPeer  `json:"peers"`
-	// Set is the node's own view of its replica set, if it is a member of one.
-	Set *jms.ReplicaSetStats `json:"replica_set,omitempty"`
+	// ReplicaSet is the node's own report on its replica set, if the node is a replica.
+	ReplicaSet *jms.ReplicaSetStats `json:"replica_set,omitempty"`
 
-	showsSet bool   // whether this member's entry stands for its set
-	counting string // whose counters the figures are, or empty with no figures
-	answered time.Time
+	showsReplicaSet bool   // whether this replica's entry shows the table of its replica set
+	counting        string // identifies the source of the counters, or is empty if there are none
+	answered        time.Time
 }
 
 // topRates are in messages a second, and nil with no earlier frame to go by.
@@ -54,23 +54,23 @@ func takeFrame(ctx context.Context, node *jms.Node, endpoints []string, timeout 
 	defer cancel()
 	frame := topFrame{Time: time.Now(), Nodes: make([]topNode, len(endpoints))}
 	var asking sync.WaitGroup
-	members, entries := map[string][]contact{}, map[string][]*topNode{} // by set
+	replicas, entries := map[string][]contact{}, map[string][]*topNode{} // by the id of the replica set
 	for i, endpoint := range endpoints {
 		frame.Nodes[i] = topNode{Endpoint: endpoint, Queues: []topQueue{}, Peers: []topPeer{}}
 	}
-	// A node that is no member is asked at once, since a dead peer may use up all the time.
+	// A node that is not a replica is asked at once, since a dead peer may use up all the time.
 	ask := func(i int, c contact) { asking.Go(func() { frame.Nodes[i].ask(ctx, node, c) }) }
 	for i, c := range reach(ctx, node, endpoints, ask) {
 		n := &frame.Nodes[i]
 		n.Node = c.id
 		if c.err != nil {
 			n.Error = c.err.Error()
-		} else if c.isMember() {
-			members[c.set], entries[c.set] = append(members[c.set], c), append(entries[c.set], n)
+		} else if c.isReplica() {
+			replicas[c.set], entries[c.set] = append(replicas[c.set], c), append(entries[c.set], n)
 		}
 	}
-	for set := range members {
-		asking.Go(func() { askSet(ctx, node, members[set], entries[set]) })
+	for set := range replicas {
+		asking.Go(func() { askReplicaSet(ctx, node, replicas[set], entries[set]) })
 	}
 	asking.Wait()
 	return frame
@@ -134,7 +134,8 @@ func (n topNode) setRates(before topNode) {
 	}
 }
 
-// rate takes a counter that has fallen to have started again from zero.
+// rate returns the rate at which a counter has grown. A counter that has fallen is assumed
+// to have restarted from zero.
 func rate(before, now uint64, elapsed time.Duration) *float64 {
 	if now >= before {
 		now -= before

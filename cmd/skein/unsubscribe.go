@@ -21,7 +21,7 @@ type unsubscribeCommand struct {
 
 // Help follows the summary in --help.
 func (*unsubscribeCommand) Help() string {
-	return `Needs a link to every --peer but the members of a replica set. Fails while the subscription has a consumer.
+	return `Needs a link to every --peer (but only to one replica of a replica set). Fails while the subscription has a consumer.
 
 Example:
 

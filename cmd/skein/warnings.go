@@ -22,8 +22,8 @@ func (s *streams) warn(warnings ...error) {
 	}
 }
 
-// judges has the rule for each kind of flag, by its placeholder in --help.
-var judges = map[string]func(string) error{
+// linters has the check for each kind of flag, by the flag's placeholder in --help.
+var linters = map[string]func(string) error{
 	"DIR": lint.Path, "ENDPOINT": lint.Endpoint, "HOST": lint.Origin, "SQL": lint.Selector, "NAME=ENDPOINT,...": lint.Variable,
 	"ID":    func(id string) error { return cmp.Or(lint.Off("a client", id), lint.Variable(id)) },
 	"QUEUE": emptyWarning, "EXCHANGE": emptyWarning, "KIND": emptyWarning, "WHERE": emptyWarning,
@@ -37,16 +37,16 @@ func emptyWarning(text string) error {
 	return nil
 }
 
-// flagWarnings judges the flags whose value can be judged by itself. A path to
-// a file that is read needs no warning, since a wrong one is an error.
+// flagWarnings checks the flags whose values can be checked by themselves. The path of a
+// file to read needs no warning, since a wrong path is an error.
 func flagWarnings(parsed *kong.Context) (warnings []error) {
 	for _, flag := range parsed.Flags() {
-		judge := judges[flag.PlaceHolder]
-		if judge == nil || !flag.Set {
+		check := linters[flag.PlaceHolder]
+		if check == nil || !flag.Set {
 			continue
 		}
 		for _, text := range stringsIn(flag.Target) {
-			warnings = append(warnings, inFlag(flag.Name, judge(text)))
+			warnings = append(warnings, inFlag(flag.Name, check(text)))
 		}
 	}
 	return warnings
@@ -69,7 +69,7 @@ func inFlag(name string, warning error) error {
 	return fmt.Errorf("--%s: %w", name, warning)
 }
 
-// nameWarning judges the name of a destination that is declared or consumed.
+// nameWarning linters the name of a destination that is declared or consumed.
 func nameWarning(d jms.Destination) error {
 	return cmp.Or(lint.Variable(d.Name()), lint.Destination(d))
 }

@@ -18,7 +18,7 @@ func TestAFilesWarningsShowInCheckAtStartAndInApply(t *testing.T) {
 	assert.Regexp(t, `warning: .*:2: queues.q.dead_letters: `, h.try("", "admin apply", file).stderr)
 }
 
-func TestApplyJudgesABindingByTheNodesExchangeAndNoAccessRule(t *testing.T) {
+func TestApplyChecksABindingByTheNodesExchangeAndNoAccessRule(t *testing.T) {
 	h := startHome(t, "--admin")
 	h.do("", "admin create exchange all --kind fanout")
 	got := h.try("", "admin apply", writeFile(t, "access = [{users = 'ann', actions = '*'}]\nbindings = [{exchange = 'all', queue = 'q', key = 'k'}]"))
@@ -27,7 +27,7 @@ func TestApplyJudgesABindingByTheNodesExchangeAndNoAccessRule(t *testing.T) {
 	assert.NotContains(t, got.stderr, "access[1]")
 }
 
-func TestADoubtfulFlagGetsAWarning(t *testing.T) {
+func TestALikelyMistakeInAFlagGetsAWarning(t *testing.T) {
 	h := startHome(t, "--admin")
 	for _, line := range []string{
 		"admin create queue failed", "admin create queue a --dead-letters failed", "admin create exchange direct",
@@ -72,7 +72,7 @@ func TestADoubtfulFlagGetsAWarning(t *testing.T) {
 	}
 }
 
-func TestApplyJudgesDeadLettersByTheNodesQueuesAndNoGateway(t *testing.T) {
+func TestApplyChecksDeadLettersByTheNodesQueuesAndNoGateway(t *testing.T) {
 	h := startHome(t, "--admin")
 	got := h.try("", "admin apply", writeFile(t, "node.gateways = 'edge'\nqueues.a.dead_letters = 'q'\nqueues.b.dead_letters = 'lost'"))
 	succeeds(t, got)

@@ -30,7 +30,8 @@ func openHome(dir, endpoint string) (*jms.Node, error) {
 	return jms.Open(jms.Config{Dir: dir, Bind: endpoint, Resources: jms.Resources{
 		Queues: map[string]jms.QueueConfig{
 			orders.Name(): {
-				// Choose longer than the shop could be down, and then send an order again.
+				// The window must be longer than the shop could be down before it sends an
+				// order again.
 				DedupWindow: 24 * time.Hour,
 				// A customer's next order waits until the last has been paid.
 				Ordered: true,

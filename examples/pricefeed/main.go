@@ -25,8 +25,8 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	// On the publisher, KeepLatest covers a slow network: a full queue never
-	// costs a symbol its newest price.
+	// On the publisher, KeepLatest handles a slow network: even when a queue is full, each
+	// symbol's newest price is kept.
 	feed := pattern.NewPub(socket.Config{Overflow: socket.KeepLatest})
 	defer feed.Close()
 	addr, err := feed.Bind("tcp://127.0.0.1:*")
@@ -34,7 +34,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 
-	// On the subscriber it covers a slow program, like this one, which reads
+	// On the subscriber, KeepLatest handles a slow program, like this one, which reads
 	// nothing until the market has closed.
 	screen := pattern.NewSub(socket.Config{Overflow: socket.KeepLatest})
 	defer screen.Close()

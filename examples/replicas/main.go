@@ -1,6 +1,6 @@
-// Replicas shows a queue that outlives the process that runs it. It starts three
-// members of a replica set as processes, and kills their leader while orders are on
-// their way. The members would usually be on three machines, with tcp:// endpoints.
+// Replicas shows a queue that outlives the process that runs it. It starts the three
+// replicas of a replica set as processes, and kills their leader while orders are on their
+// way. The replicas would usually be on three machines, with tcp:// endpoints.
 package main
 
 import (
@@ -24,12 +24,12 @@ import (
 var orders = jms.Queue("orders")
 
 func main() {
-	member := flag.String("member", "", "run as this member of the set")
-	dir := flag.String("dir", "", "with -member, the directory that holds each member's own")
+	replica := flag.String("replica", "", "run as the replica with this name")
+	dir := flag.String("dir", "", "with -replica, the directory that holds each replica's directory")
 	flag.Parse()
 	var err error
-	if *member != "" {
-		err = serve(*member, *dir)
+	if *replica != "" {
+		err = serve(*replica, *dir)
 	} else {
 		err = run()
 	}
@@ -38,7 +38,7 @@ func main() {
 	}
 }
 
-// endpoints returns the endpoint of each member, by its name.
+// endpoints returns the endpoint of each replica, by its name.
 func endpoints(dir string) map[string]string {
 	all := map[string]string{}
 	for _, name := range []string{"a", "b", "c"} {
@@ -47,7 +47,7 @@ func endpoints(dir string) map[string]string {
 	return all
 }
 
-// serve runs one member, until its input ends.
+// serve runs one replica, until its input ends.
 func serve(name, dir string) error {
 	node, err := jms.Open(jms.Config{
 		Dir:       filepath.Join(dir, name),
@@ -73,17 +73,17 @@ func run() error {
 	}
 	defer os.RemoveAll(dir)
 
-	members := map[string]*exec.Cmd{}
+	replicas := map[string]*exec.Cmd{}
 	for name := range endpoints(dir) {
-		member, err := startMember(ctx, name, dir)
+		replica, err := startReplica(ctx, name, dir)
 		if err != nil {
 			return err
 		}
-		defer kill(member)
-		members[name] = member
+		defer kill(replica)
+		replicas[name] = replica
 	}
 
-	// A client names every member, and finds the leader by itself.
+	// A client names every replica, and finds the leader by itself.
 	client, err := jms.Open(jms.Config{Peers: slices.Collect(maps.Values(endpoints(dir)))})
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func run() error {
 	// The sender has no code for a failover: Send waits for the next leader.
 	sent := make(chan error, 1)
 	go func() { sent <- send(ctx, client, 101, 200) }()
-	kill(members[leader])
+	kill(replicas[leader])
 	fmt.Println("killed the leader")
 	if err := <-sent; err != nil {
 		return err
@@ -111,27 +111,27 @@ func run() error {
 	return receive(ctx, client, 200)
 }
 
-// startMember runs this program again, as a member.
-func startMember(ctx context.Context, name, dir string) (*exec.Cmd, error) {
+// startReplica runs this program again, as a replica.
+func startReplica(ctx context.Context, name, dir string) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	member := exec.CommandContext(ctx, self, "-member", name, "-dir", dir)
-	member.Stderr = os.Stderr
-	if _, err := member.StdinPipe(); err != nil { // it closes when this process ends
+	replica := exec.CommandContext(ctx, self, "-replica", name, "-dir", dir)
+	replica.Stderr = os.Stderr
+	if _, err := replica.StdinPipe(); err != nil { // it closes when this process ends
 		return nil, err
 	}
-	return member, member.Start()
+	return replica, replica.Start()
 }
 
-// kill does no harm to a member that is dead already.
-func kill(member *exec.Cmd) {
-	_ = member.Process.Kill()
-	_ = member.Wait()
+// kill does no harm to a replica that is dead already.
+func kill(replica *exec.Cmd) {
+	_ = replica.Process.Kill()
+	_ = replica.Wait()
 }
 
-// findLeader asks the member at an endpoint for the name of its leader.
+// findLeader asks the replica at an endpoint for the name of its leader.
 func findLeader(ctx context.Context, client *jms.Node, endpoint string) (string, error) {
 	id, err := client.WaitPeer(ctx, endpoint)
 	if err != nil {
@@ -146,7 +146,7 @@ func findLeader(ctx context.Context, client *jms.Node, endpoint string) (string,
 	}
 }
 
-// send returns once a majority of the members has each order on its disk.
+// send returns once a majority of the replicas has each order on its disk.
 func send(ctx context.Context, client *jms.Node, first, last int) error {
 	for i := first; i <= last; i++ {
 		if err := client.Send(ctx, orders, codec.Text(fmt.Sprint("order ", i))); err != nil {

@@ -1,8 +1,8 @@
-// Package credentials turns security settings, as the command's flags and a
-// configuration file give them, into a socket's configuration. It owns the
-// rules on which go together, and the formats of the files that they name.
+// Package credentials turns security settings, as the command's flags and a configuration
+// file give them, into a socket's configuration. It owns the rules on which settings go
+// together, and the formats of the files that they name.
 //
-// Of Skein it imports only socket and transport.
+// Of Skein it imports only socket, transport and schemename.
 package credentials
 
 import (
@@ -19,7 +19,8 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// Settings are one side's. Secrets are only ever named by their files.
+// Settings are the security settings of one side of a connection. They hold no secret, only
+// the names of the files that do.
 type Settings struct {
 	CurveSecretFile  string
 	CurveServers     []security.PublicKey
@@ -33,10 +34,11 @@ type Settings struct {
 
 	// Spell turns a key, such as "tls_ca", into what the user would type.
 	Spell func(key string) string
-	// Blame adds to err where the user gave a setting, which is as spelled.
+	// Blame wraps err to say where the user gave a setting. The setting's name is as Spell
+	// returned it.
 	Blame func(setting string, err error) error
-	// Warn, if set, is told of a list of keys or users that admits nobody, which is otherwise an
-	// error. A node sets it, since a reload may revoke the last entry.
+	// Warn, if set, is called for a list of keys or users that admits nobody. Without Warn,
+	// such a list is an error. A node sets Warn, since a reload may revoke the last entry.
 	Warn func(error)
 }
 
@@ -117,8 +119,8 @@ func (s *Settings) HasMechanism() bool {
 // HasTLS reports whether s has a certificate or authorities.
 func (s *Settings) HasTLS() bool { return s.TLSCert != "" || s.TLSCA != "" }
 
-// Apply reads the files of settings that have passed Check into cfg. It leaves
-// alone the fields that s says nothing of. A CURVE server with no list admits any key.
+// Apply reads the files that s names into cfg. s must have passed Check. Apply leaves alone
+// the fields of cfg that s says nothing about. A CURVE server with no list admits any key.
 func (s *Settings) Apply(cfg *socket.Config) (err error) {
 	cfg.Origins = slices.Concat(cfg.Origins, s.Origins)
 	if s.HasTLS() {

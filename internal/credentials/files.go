@@ -79,7 +79,8 @@ func parsePasswords(text string) (map[string]string, error) {
 		if user == "" || password == "" {
 			return nil, fmt.Errorf("line %d: write user:password", number)
 		}
-		// Access rules read accents as composed, and would take the two for one.
+		// Access rules compare names in Unicode's composed form, so two names that differ
+		// only in that form are one user.
 		composed := norm.NFC.String(user)
 		if seen[composed] {
 			return nil, fmt.Errorf("line %d repeats a user", number)

@@ -18,9 +18,9 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// An envelope's JSON is translated from its msgpack, not from a codec.Message,
-// so that unknown headers and the order of keys survive. What JSON lacks is an
-// object with one of these tags as its only key.
+// An envelope's JSON is translated from its msgpack, not from a codec.Message, so that
+// unknown headers and the order of keys survive. A value that JSON cannot express becomes
+// an object with one of these tags as its only key.
 const (
 	tagBytes = "$bytes" // "base64"
 	tagFloat = "$float" // "NaN", "+Inf" or "-Inf"
@@ -44,7 +44,7 @@ type Map []Value
 // error it returns dst unchanged.
 func AppendLine(dst []byte, frames [][]byte) ([]byte, error) {
 	before, data := frames[:len(frames)-1], frames[len(frames)-1]
-	// The library's decoder trusts lengths and depth, so codec goes first.
+	// The msgpack library's decoder trusts lengths and depth, so validate with codec first.
 	var m codec.Message
 	if err := codec.UnmarshalInPlace(data, &m); err != nil {
 		return dst, err
@@ -207,8 +207,9 @@ func appendObject(dst []byte, m Map) []byte {
 	return append(dst, '}')
 }
 
-// appendString escapes all that a terminal acts on; encoding/json would
-// let the C1 controls and the direction overrides through.
+// appendString appends s as a JSON string, and escapes every character that a terminal
+// would act on. encoding/json would let the C1 controls and the direction overrides
+// through.
 func appendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	for _, r := range s {

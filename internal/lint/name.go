@@ -9,7 +9,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// Destination judges the name of a queue or an exchange, or a pattern of topics.
+// Destination checks the name of a queue or an exchange, or a pattern of topics.
 func Destination(d jms.Destination) error {
 	name := d.Name()
 	if d.IsTopic() {
@@ -21,13 +21,14 @@ func Destination(d jms.Destination) error {
 	return cmp.Or(ForeignName(name), List(name))
 }
 
-// hasWildcard lets a # within a word pass, as in "C#" and "#general".
+// hasWildcard reports whether text seems meant as a pattern. A # within a word does not
+// count, as in "C#" and "#general".
 func hasWildcard(text string) bool {
 	words := strings.Split(text, ".")
 	return strings.Contains(text, "*") || slices.Contains(words, "#") || len(words) > 1 && slices.Contains(words, ">")
 }
 
-// pattern judges words between dots, of which * and # are wildcards.
+// pattern checks a pattern of words between dots, in which * and # are wildcards.
 func pattern(text string) error {
 	for word := range strings.SplitSeq(text, ".") {
 		switch {
@@ -42,11 +43,12 @@ func pattern(text string) error {
 	return nil
 }
 
-// Typo finds a name that is not among declared, and is one slip away from one
-// that is.
+// Typo warns of a name that is not among declared, and is one typing mistake away from a
+// declared name.
 func Typo(name string, declared []string) error { return typo(name, declared, "") }
 
-// maxCompared bounds the work of a start, which compares each name with each.
+// maxCompared bounds the work when a node starts, since each name is compared with every
+// declared name.
 const maxCompared = 1000
 
 func typo(name string, declared []string, except string) error {
@@ -54,17 +56,17 @@ func typo(name string, declared []string, except string) error {
 		return nil
 	}
 	for _, other := range declared {
-		if other != except && oneSlipApart(name, other) {
+		if other != except && oneTypoApart(name, other) {
 			return fmt.Errorf("%q is not declared here: did you mean %q?", name, other)
 		}
 	}
 	return nil
 }
 
-// oneSlipApart reports whether a and b differ only in letter case, or in one
+// oneTypoApart reports whether a and b differ only in letter case, or in one
 // character, or in the order of two. Names in a series, such as "jobs1" and
 // "jobs2" or "zone-a" and "zone-b", differ on purpose.
-func oneSlipApart(a, b string) bool {
+func oneTypoApart(a, b string) bool {
 	if strings.EqualFold(a, b) || strings.ReplaceAll(a, "_", "-") == strings.ReplaceAll(b, "_", "-") {
 		return true
 	}

@@ -13,12 +13,13 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// ErrNoQueue is in a warning that is true only if the caller knows all the node's queues.
+// ErrNoQueue is wrapped in a warning that holds only if the caller knows all the node's
+// queues.
 var ErrNoQueue = errors.New("is not a declared queue")
 
 const defaultDeadLetters = "dead-letters"
 
-// DeadLetters judges the dead-letter queue of a queue or a topic, given the
+// DeadLetters checks the dead-letter queue of a queue or a topic, given the
 // names of the queues that are declared.
 func DeadLetters(of jms.Destination, cfg jms.QueueConfig, queues []string) error {
 	name := cfg.DeadLetters
@@ -30,13 +31,13 @@ func DeadLetters(of jms.Destination, cfg jms.QueueConfig, queues []string) error
 	case slices.Contains(queues, name):
 		return nil
 	}
-	// A name that is made from the queue's own is no slip.
-	slip := cmp.Or(typo(name, queues, of.Name()), Typo(name, []string{defaultDeadLetters}))
-	return cmp.Or(Off("a queue", name), Destination(jms.Queue(name)), slip,
+	// A name that is derived from the queue's own name is no typo.
+	misspelt := cmp.Or(typo(name, queues, of.Name()), Typo(name, []string{defaultDeadLetters}))
+	return cmp.Or(Off("a queue", name), Destination(jms.Queue(name)), misspelt,
 		fmt.Errorf("%.80q %w, so the first dead letter would make it: declare it, or correct the name", name, ErrNoQueue))
 }
 
-// TimeToLive finds one that leaves no time for the retries that cfg asks for.
+// TimeToLive warns of a time to live that leaves no time for the retries that cfg asks for.
 func TimeToLive(cfg jms.QueueConfig) error {
 	if cfg.TimeToLive > 0 && cfg.TimeToLive <= cfg.RetryDelay {
 		return fmt.Errorf("a rejected message expires after %v, before its retry after %v: lengthen the first, or shorten the second", cfg.TimeToLive, cfg.RetryDelay)
@@ -44,7 +45,8 @@ func TimeToLive(cfg jms.QueueConfig) error {
 	return nil
 }
 
-// DedupWindow finds one that is too short to be of use, such as 10ms for 10m.
+// DedupWindow warns of a dedup window that is too short to be of use, such as 10ms typed
+// for 10m.
 func DedupWindow(cfg jms.QueueConfig) error {
 	if cfg.DedupWindow > 0 && cfg.DedupWindow < time.Second {
 		return fmt.Errorf("an id is forgotten after %v, before a sender that has failed can send again: write a longer time, such as 10m", cfg.DedupWindow)
@@ -52,7 +54,8 @@ func DedupWindow(cfg jms.QueueConfig) error {
 	return nil
 }
 
-// RetryDelay finds settings that have no effect without a pause.
+// RetryDelay warns of back-off settings that have no effect because there is no first
+// delay.
 func RetryDelay(cfg jms.QueueConfig) error {
 	if cfg.RetryDelay < 0 && (cfg.RetryBackoff > 1 || cfg.MaxRetryDelay > 0) {
 		return errors.New("with no first pause there is none later, whatever the back-off and the longest pause: give a duration, or leave those out")
@@ -60,8 +63,8 @@ func RetryDelay(cfg jms.QueueConfig) error {
 	return nil
 }
 
-// BindingKey judges a binding's key for an exchange of this kind. An empty
-// kind is an unknown one.
+// BindingKey checks a binding's key for an exchange of the given kind, which is empty if it
+// is not known.
 func BindingKey(kind jms.ExchangeKind, key string) error {
 	switch {
 	case kind == jms.DirectExchange && hasWildcard(key):
@@ -76,7 +79,7 @@ func BindingKey(kind jms.ExchangeKind, key string) error {
 	return nil
 }
 
-// RoutingKey judges the key that messages are sent with.
+// RoutingKey checks the key that messages are sent with.
 func RoutingKey(key string) error {
 	if hasWildcard(key) {
 		return fmt.Errorf("%.80q is sent as it stands, since only a binding's key has wildcards: write one key in full", key)
@@ -86,7 +89,7 @@ func RoutingKey(key string) error {
 
 var jmsHeader = regexp.MustCompile(`^JMS[A-Z][a-z]`)
 
-// Conditions judges those of a binding to a headers exchange.
+// Conditions checks the conditions of a binding to a headers exchange.
 func Conditions(b jms.Binding) error {
 	values := map[string]codec.Value{}
 	for _, c := range b.Match {

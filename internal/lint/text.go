@@ -1,9 +1,9 @@
-// Package lint recognises values that are valid, and probably do not do what
-// their author meant. The node's file and the command's flags warn of them.
-// Each function returns nil for a sound value, and otherwise an error that says
-// how the value is read and what to write.
+// Package lint finds values that are valid, but probably do not do what their author meant.
+// The node's file and the command's flags warn of such values. Each function returns nil
+// for a sound value, and otherwise an error that says how the value is read and what to
+// write.
 //
-// Of Skein it imports only jms, codec, transport and foreign.
+// Of Skein it imports only jms, codec and transport.
 package lint
 
 import (
@@ -44,8 +44,8 @@ func meansOff(text string) bool {
 	return slices.Contains([]string{"none", "off", "no", "false", "null", "nil", "never", "disable", "disabled"}, strings.ToLower(strings.TrimSpace(text)))
 }
 
-// Off finds a word such as "none" where it is only a name. Noun is what it
-// names, such as "a queue".
+// Off warns of a word such as "none" in a setting that takes it as a name, so that it
+// switches nothing off. noun says what the setting names, such as "a queue".
 func Off(noun, text string) error {
 	if meansOff(text) {
 		return fmt.Errorf("%q is the name of %s here, and switches nothing off: leave it out for the default", text, noun)
@@ -58,7 +58,7 @@ var (
 	windowsPath = regexp.MustCompile(`^[A-Za-z]:/|\\`)
 )
 
-// Path judges a file's or a directory's path, as it was written.
+// Path checks a file's or a directory's path, as it was written.
 func Path(text string) error {
 	switch {
 	case strings.HasPrefix(text, "~"):
@@ -75,7 +75,7 @@ func Path(text string) error {
 	return Variable(text)
 }
 
-// Endpoint judges an endpoint to bind or dial.
+// Endpoint checks an endpoint to bind or dial.
 func Endpoint(text string) error {
 	if e, err := transport.Parse(text); err == nil && e.Scheme == "ipc" && strings.HasPrefix(e.Address, "~") {
 		return Path(e.Address)
@@ -83,7 +83,7 @@ func Endpoint(text string) error {
 	return Variable(text)
 }
 
-// Origin judges a pattern of the hosts whose web pages may connect.
+// Origin checks a pattern of the hosts whose web pages may connect.
 func Origin(text string) error {
 	if host, _, hasPath := strings.Cut(scheme.ReplaceAllString(text, ""), "/"); hasPath {
 		return fmt.Errorf("%.80q admits no page, since an origin has no path: write %.80q", text, host)
@@ -91,7 +91,7 @@ func Origin(text string) error {
 	return List(text)
 }
 
-// List finds several values in the place of one.
+// List warns of a comma, which suggests several values where only one is read.
 func List(text string) error {
 	if strings.Contains(text, ",") {
 		return fmt.Errorf("%.80q is one value, comma and all: give each value by itself", text)
@@ -106,7 +106,7 @@ var (
 	quotedName = regexp.MustCompile(`^\pL+[-.]\pL[-.\pL]*$`)
 )
 
-// Selector judges a message selector that parses.
+// Selector checks a message selector that parses.
 func Selector(text string) error {
 	word := strings.ToLower(strings.TrimSpace(text))
 	if meansOff(word) || word == "all" || word == "any" {

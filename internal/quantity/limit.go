@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// The types here are for settings of a node for which zero is a value like any other.
-// Each holds what the node is told: a negative number for zero, and zero for its default.
+// The types in this file are for a node's settings in which zero is a real limit. Each type
+// holds the value as the node takes it: a negative number for a limit of zero, and zero for
+// the default.
 const zero = -1
 
 // readLimit reads a number of zero or more. As for the other settings, "none" and a
@@ -84,7 +85,8 @@ func (p *MaxPriority) UnmarshalText(text []byte) error {
 
 func (p MaxPriority) String() string { return CountLimit(p).String() }
 
-// Hyphenated returns a keyword of several words as the node has it, however it was typed.
+// Hyphenated returns a keyword of several words, such as drop-oldest, in the form that the
+// node takes: in lower case, with hyphens for underscores.
 func Hyphenated(text string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(text)), "_", "-")
 }

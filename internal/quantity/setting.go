@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// The types here are for settings of a node. Each refuses zero, which the node
-// would take for its default, and a user might mean as no limit.
+// The types in this file are for a node's settings. Each type refuses zero, because the
+// node would take zero for its default, while the user might mean no limit.
 const orDefault = "or leave it out for the default"
 
 // A Count is a whole number above zero.
@@ -66,7 +66,7 @@ func (d *Duration) UnmarshalText(text []byte) error {
 
 func (d Duration) String() string { return time.Duration(d).String() }
 
-// off is how a node is told that a setting is switched off.
+// off is the value that switches a node's setting off.
 const off = -1
 
 // A CountOrNone is a [Count], or is negative for "none". A negative number
@@ -102,7 +102,8 @@ func (d *DurationOrNone) UnmarshalText(text []byte) error {
 	return offerNone((*Duration)(d).UnmarshalText(text))
 }
 
-// OrZero is for a setting that is off by default, which a node is told by zero.
+// OrZero returns d, or zero for "none". It is for a setting that is off by default, which
+// zero therefore switches off.
 func (d DurationOrNone) OrZero() time.Duration { return max(time.Duration(d), 0) }
 
 func (d DurationOrNone) String() string {

@@ -37,7 +37,8 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// A Site is what some nodes share. Its command "epmd" must be running before they start.
+// A Site is the installation, the directory and the port mapper that some RabbitMQ nodes
+// share. Its command "epmd" must be running before the nodes start.
 type Site struct {
 	Program  string // from Find
 	Dir      string // absolute, since the program may change its directory

@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// A List is keys that alternate with their values.
+// A List has keys that alternate with their values.
 type List envelopejson.Map
 
 // OfQueue returns the settings of a queue or a topic.
@@ -34,8 +34,9 @@ func OfQueue(c jms.QueueConfig) List {
 	}
 }
 
-// limit shows a number that is unset while it is zero, and zero while it is negative.
-// Its type sets it apart from the zero that a List leaves out.
+// limit returns the value to show for a limit: nil if n is zero, which means unset, and 0
+// if n is negative. The result is a uint64, so that List.String does not leave it out as it
+// does an int64 zero.
 func limit(n int64) envelopejson.Value {
 	if n == 0 {
 		return nil
@@ -43,7 +44,8 @@ func limit(n int64) envelopejson.Value {
 	return uint64(max(n, 0))
 }
 
-// orEmpty shows a duration that is off while it is zero, and zero while it is negative.
+// orEmpty returns the text to show for a duration: "" if d is zero, which means off, and
+// "0s" if d is negative.
 func orEmpty(d time.Duration) string {
 	if d == 0 {
 		return ""
@@ -75,7 +77,7 @@ func (l List) MarshalJSON() ([]byte, error) {
 	return envelopejson.Append(nil, envelopejson.Map(l)), nil
 }
 
-// String leaves out what is empty or off.
+// String returns the settings as words, without those that are empty or off.
 func (l List) String() string {
 	var words []string
 	for pair := range slices.Chunk(l, 2) {

@@ -25,7 +25,8 @@ var memberMeasures = []collect.Measure[float64]{
 	{Name: "skein_gossip_member_up", Help: "1 for a member that is online, and 0 for a day after it has failed.", Read: func(up float64) float64 { return up }},
 }
 
-// Group returns a collector of g. A registry takes one.
+// Group returns a collector of the gossip group g. A registry can have only one such
+// collector.
 //
 // Each member that is online or has failed has a series of its own, with its name as the
 // label "member". A group has at most 1,024 of either kind.

@@ -67,14 +67,14 @@ func (c *Collector) streams(kind rpc.Kind) (sends, receives bool) {
 	return fromClient, fromServer
 }
 
-// Describe is for a Prometheus registry to call.
+// Describe implements [prometheus.Collector].
 func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 	for _, vector := range c.methods.vectors.all() {
 		vector.Describe(out)
 	}
 }
 
-// Collect is for a Prometheus registry to call.
+// Collect implements [prometheus.Collector].
 func (c *Collector) Collect(out chan<- prometheus.Metric) {
 	for _, vector := range c.methods.vectors.all() {
 		vector.Collect(out)

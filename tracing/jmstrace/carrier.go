@@ -45,7 +45,8 @@ func inject(ctx context.Context, propagator propagation.TextMapPropagator, m *co
 	propagator.Inject(ctx, carrier{m})
 }
 
-// creationOf returns the context of the span that sent m, which is invalid if m has none.
+// creationOf returns the context of the span that sent m, which the conventions call the
+// creation context. It is invalid if m carries none.
 func creationOf(propagator propagation.TextMapPropagator, m *codec.Message) trace.SpanContext {
 	return trace.SpanContextFromContext(propagator.Extract(context.Background(), carrier{m}))
 }

@@ -131,7 +131,7 @@ func setOutcome(span trace.Span, outcome jms.Outcome) {
 	}
 }
 
-// errorTypes is in order of what says most, since an error may be several of these.
+// errorTypes has the most specific errors first, since an error may match several.
 var errorTypes = []struct {
 	class error
 	name  string
@@ -162,6 +162,6 @@ func errorType(err error) attribute.KeyValue {
 	return semconv.ErrorType(err)
 }
 
-// validText returns text as valid UTF-8. One string that is not would keep an exporter
+// validText returns text as valid UTF-8. A single invalid string would keep an exporter
 // from encoding its whole batch as protobuf.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -34,8 +34,9 @@ func (c Config) propagator() propagation.TextMapPropagator {
 	return cmp.Or(c.Propagator, otel.GetTextMapPropagator())
 }
 
-// Extract returns ctx with the span that sent m, and m's baggage. It is for work on a
-// message from Receive, or on one message of a batch. A handler of Listen has both already.
+// Extract returns ctx with the span that sent m, and with m's baggage. Use it for work on a
+// message from Receive, or on one message of a batch. The context of a handler of Listen
+// already has both.
 func (c Config) Extract(ctx context.Context, m *codec.Message) context.Context {
 	return c.propagator().Extract(ctx, carrier{m})
 }

@@ -63,6 +63,6 @@ func messageOf(err error) string {
 	return err.Error()
 }
 
-// validText returns text as valid UTF-8. One string that is not would keep an exporter
+// validText returns text as valid UTF-8. A single invalid string would keep an exporter
 // from encoding its whole batch as protobuf.
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -6,7 +6,7 @@ const (
 	// MaxLabels bounds the queues, the peers or the methods that have series of their
 	// own in one collector.
 	MaxLabels = 1000
-	// Overflow is the label of those that come after.
+	// Overflow is the label that all the others share, once MaxLabels is reached.
 	Overflow = "~other"
 )
 

@@ -12,9 +12,9 @@ type Measure[T any] struct {
 	Read       func(T) float64
 }
 
-// Counts reports whether m is a counter, as it is if its name ends in "_total".
-// Otherwise it is a gauge.
-func (m Measure[T]) Counts() bool { return strings.HasSuffix(m.Name, "_total") }
+// IsCounter reports whether m is a counter, which it is if its name ends in "_total".
+// Otherwise m is a gauge.
+func (m Measure[T]) IsCounter() bool { return strings.HasSuffix(m.Name, "_total") }
 
 // A Family is the measures of one kind of thing, for one socket or node.
 type Family[T any] struct {
@@ -52,7 +52,7 @@ func (f Family[T]) Read(thing T) []float64 {
 func (f Family[T]) Emit(out chan<- prometheus.Metric, values []float64, labels ...string) {
 	for i, m := range f.Measures {
 		kind := prometheus.GaugeValue
-		if m.Counts() {
+		if m.IsCounter() {
 			kind = prometheus.CounterValue
 		}
 		out <- prometheus.MustNewConstMetric(f.descs[i], kind, values[i], labels...)

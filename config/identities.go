@@ -12,30 +12,24 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// The labels in [Options.KeyFiles] whose files are lists.
-const (
-	allowLabel   = "--curve-allow"
-	serversLabel = "--curve-server-file"
-	usersLabel   = "--plain-users-file"
-)
-
 // maxNamed bounds how many entries a report names for each kind of change to a list.
 const maxNamed = 10
 
-// A roster is a list of keys or of users, by public key or by user. It leaves out how the
-// list is spelled and divided among files.
-type roster map[string]rosterEntry
+// An identityList is a list of keys or of users, indexed by public key or by user name. It
+// does not record how the list is spelled, or how it is divided among files.
+type identityList map[string]identity
 
-type rosterEntry struct {
+type identity struct {
 	keyName  string
 	password [sha256.Size]byte // its digest
 }
 
-// rosters reads the lists that d and o name, by key or label. It leaves out a list that has
-// a mistake, which is for Open to tell, and a pipe, which is for Open to read.
-func (d *document) rosters(o *Options) map[string]roster {
-	all := map[string]roster{}
-	add := func(key string, read func([]string) (roster, error), paths ...string) {
+// identityLists reads the lists that d and o name, and returns them by the file's key or by
+// their label in o.KeyFiles. It leaves out a list that has a mistake, which Open reports,
+// and a pipe, which only Open may read.
+func (d *document) identityLists(o *Options) map[string]identityList {
+	all := map[string]identityList{}
+	add := func(key string, read func([]string) (identityList, error), paths ...string) {
 		if len(paths) == 0 || paths[0] == "" || slices.ContainsFunc(paths, isPipe) {
 			return
 		}
@@ -43,53 +37,59 @@ func (d *document) rosters(o *Options) map[string]roster {
 			all[key] = list
 		}
 	}
-	add("server.curve_allow", readKeyRoster, texts(d.Server.CurveAllow)...)
-	add("client.curve_server_file", readKeyRoster, texts(d.Client.CurveServerFile)...)
-	add("server.plain_users_file", readUserRoster, string(d.Server.PlainUsersFile))
+	add("server.curve_allow", readKeyList, texts(d.Server.CurveAllow)...)
+	add("client.curve_server_file", readKeyList, texts(d.Client.CurveServerFile)...)
+	add("server.plain_users_file", readUserList, string(d.Server.PlainUsersFile))
 	if d.Stomp != nil {
-		add("stomp.plain_users_file", readUserRoster, string(d.Stomp.PlainUsersFile))
+		add("stomp.plain_users_file", readUserList, string(d.Stomp.PlainUsersFile))
 	}
 	if d.AMQP != nil {
-		add("amqp.plain_users_file", readUserRoster, string(d.AMQP.PlainUsersFile))
+		add("amqp.plain_users_file", readUserList, string(d.AMQP.PlainUsersFile))
 	}
-	add(allowLabel, readKeyRoster, o.KeyFiles[allowLabel]...)
-	add(serversLabel, readKeyRoster, o.KeyFiles[serversLabel]...)
-	add(usersLabel, readUserRoster, o.KeyFiles[usersLabel]...)
+	for label, files := range o.KeyFiles {
+		switch files.Kind {
+		case CurveAllow, CurveServers:
+			add(label, readKeyList, files.Paths...)
+		case PlainUsers:
+			add(label, readUserList, files.Paths...)
+		}
+	}
 	if len(d.Client.CurveServer) > 0 {
-		servers := roster{}
+		servers := identityList{}
 		for _, key := range d.Client.settings().CurveServers {
-			servers[key.String()] = rosterEntry{}
+			servers[key.String()] = identity{}
 		}
 		all["client.curve_server"] = servers
 	}
 	return all
 }
 
-func readKeyRoster(paths []string) (roster, error) {
+func readKeyList(paths []string) (identityList, error) {
 	names, err := security.ReadNamedKeys(paths...)
-	list := roster{}
+	list := identityList{}
 	for key, name := range names {
-		list[key.String()] = rosterEntry{keyName: norm.NFC.String(name)}
+		list[key.String()] = identity{keyName: norm.NFC.String(name)}
 	}
 	return list, err
 }
 
-func readUserRoster(paths []string) (roster, error) {
-	list := roster{}
+func readUserList(paths []string) (identityList, error) {
+	list := identityList{}
 	for _, path := range paths {
 		passwords, err := credentials.ReadPasswords(path)
 		if err != nil {
 			return nil, err
 		}
 		for user, password := range passwords {
-			list[norm.NFC.String(user)] = rosterEntry{password: sha256.Sum256([]byte(password))}
+			list[norm.NFC.String(user)] = identity{password: sha256.Sum256([]byte(password))}
 		}
 	}
 	return list, nil
 }
 
-// digest is never empty, since a list that admits nobody differs from none.
-func (r roster) digest() string {
+// digest returns a digest of the entries. It is never empty, since a list that admits
+// nobody must differ from having no list.
+func (r identityList) digest() string {
 	digest := sha256.New()
 	for _, id := range sortedKeys(r) {
 		fmt.Fprintf(digest, "%q%q%x", id, r[id].keyName, r[id].password)
@@ -98,7 +98,7 @@ func (r roster) digest() string {
 }
 
 // label names an entry for people. Keys may share a name, so a key is always given.
-func (r roster) label(id string) string {
+func (r identityList) label(id string) string {
 	if name := r[id].keyName; name != "" {
 		return fmt.Sprintf("%s (%s)", name, id)
 	}
@@ -106,7 +106,7 @@ func (r roster) label(id string) string {
 }
 
 // changesTo says in one line how next differs from r.
-func (r roster) changesTo(next roster) string {
+func (r identityList) changesTo(next identityList) string {
 	var removed, added, renamed, newPassword []string
 	for _, id := range sortedKeys(r) {
 		switch entry, stays := next[id]; {

@@ -7,23 +7,23 @@ import (
 	"strings"
 )
 
-// memberFlags make a node a member of a replica set.
-type memberFlags struct {
-	Replica  *string  `placeholder:"NAME" help:"Be the member of a replica set that has this name in --replicas. Needs --dir."`
-	Replicas []string `placeholder:"NAME=ENDPOINT,..." sep:"none" help:"Every member of the set, usually 3 or 5. This member's endpoint is the default of --bind. May repeat."`
+// replicaFlags make a node a replica of a replica set.
+type replicaFlags struct {
+	Replica  *string  `placeholder:"NAME" help:"Be the replica that has this name in --replicas. Needs --dir."`
+	Replicas []string `placeholder:"NAME=ENDPOINT,..." sep:"none" help:"Every replica of the replica set, usually 3 or 5. This replica's endpoint is the default of --bind. May repeat."`
 
 	endpoints map[string]string // by name, once read has run
 }
 
-// The items of --replicas stand between commas, line ends or spaces. A space alone parts
-// two items only before NAME=SCHEME://, since a path may have one.
+// Commas, line ends or spaces separate the items of --replicas. A space alone separates two
+// items only before NAME=SCHEME://, since a path may contain a space.
 var (
 	itemEnd         = regexp.MustCompile(`[,\r\n]`)
 	spaceBeforeItem = regexp.MustCompile(`\s+([\w-]+\s*=\s*[\w+.-]+://)`)
 )
 
-// read takes --replicas apart. Package config judges the names and the endpoints.
-func (f *memberFlags) read() error {
+// read takes --replicas apart. Package config checks the names and the endpoints.
+func (f *replicaFlags) read() error {
 	if f.Replica != nil && strings.TrimSpace(*f.Replica) == "" {
 		return errors.New("--replica cannot be empty")
 	}
@@ -34,12 +34,12 @@ func (f *memberFlags) read() error {
 			if strings.TrimSpace(item) == "" {
 				continue
 			}
-			name, endpoint, err := cutMember(item)
+			name, endpoint, err := cutReplica(item)
 			if err != nil {
 				return fmt.Errorf("--replicas: %w", err)
 			}
 			if _, twice := f.endpoints[name]; twice {
-				return fmt.Errorf("--replicas names the member %.80q twice: give each a name of its own", name)
+				return fmt.Errorf("--replicas names the replica %.80q twice: give each a name of its own", name)
 			}
 			f.endpoints[name] = endpoint
 		}
@@ -50,15 +50,15 @@ func (f *memberFlags) read() error {
 	return nil
 }
 
-// cutMember takes NAME=ENDPOINT apart.
-func cutMember(item string) (name, endpoint string, _ error) {
+// cutReplica takes NAME=ENDPOINT apart.
+func cutReplica(item string) (name, endpoint string, _ error) {
 	name, endpoint, _ = strings.Cut(item, "=")
-	name, endpoint = memberName(name), strings.TrimSpace(endpoint)
+	name, endpoint = replicaName(name), strings.TrimSpace(endpoint)
 	if name == "" || endpoint == "" || strings.Contains(name, "://") {
 		return "", "", fmt.Errorf("%.80q is not NAME=ENDPOINT, as a=tcp://127.0.0.1:7401 is", strings.TrimSpace(item))
 	}
 	return name, endpoint, nil
 }
 
-// memberName returns a name in the form that members compare.
-func memberName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+// replicaName returns a name in the form that replicas compare.
+func replicaName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
