@@ -107,7 +107,7 @@ func TestARepeatedProblemIsPrintedOnceInAWhile(t *testing.T) {
 		m := newMonitor(&streams{notes: &notes}, endpointFlags{}, nil)
 		for range 11 {
 			m.observe(socket.Event{Kind: socket.Refused, Peer: &socket.Peer{Endpoint: "e"}, Err: socket.ErrProtocol})
-			time.Sleep(repeatInterval / 10)
+			time.Sleep(noteInterval / 10)
 		}
 		assert.Equal(t, "skein: e: refused: protocol error\nskein: e: refused: protocol error (and 9 more like it)\n", notes.String())
 	})
