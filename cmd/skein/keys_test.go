@@ -97,7 +97,6 @@ func TestRulesLogsAndListingsUseAKeysName(t *testing.T) {
 }
 
 func TestEachReplicaMayHaveItsOwnKey(t *testing.T) {
-	t.Parallel()
 	t.Chdir(t.TempDir())
 	var replicas, peers []string
 	for _, name := range []string{"a", "b", "c"} {
