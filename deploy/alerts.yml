@@ -9,7 +9,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Prometheus cannot scrape {{ $labels.instance }}"
-          description: The node has stopped, is cut off, or waits for a stalled disk. Ask its /readyz, and read its log.
+          description: The node has stopped, is cut off, or waits for a stalled disk. Check its /readyz, and read its log.
       - alert: SkeinStoreFailed
         expr: skein_node_up == 0
         for: 1m
@@ -37,7 +37,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has used most of its file descriptors"
-          description: The node refuses connections before it runs out. Raise LimitNOFILE, or find the client that leaks them.
+          description: The node refuses connections before it runs out. Raise LimitNOFILE, or find the client that leaks connections.
 
   - name: skein-disk
     rules:
@@ -149,7 +149,7 @@ groups:
 
   - name: skein-replica-sets
     rules:
-      - alert: SkeinSetHasNoLeader
+      - alert: SkeinReplicaSetHasNoLeader
         expr: skein_replica_set_has_leader == 0
         for: 1m
         labels: {severity: critical}
@@ -174,7 +174,7 @@ groups:
         expr: increase(skein_replica_set_leader_changes_total[15m]) > 5
         labels: {severity: warning}
         annotations:
-          summary: "Replica {{ $labels.node }} has had more than five leaders in 15 minutes"
+          summary: "Replica {{ $labels.node }} has seen more than five changes of leader in 15 minutes"
           description: Sends pause at each change. Check the replicas' network and disks.
       - alert: SkeinReplicaRepaired
         expr: |

@@ -233,7 +233,7 @@ tests:
       - expr: ALERTS{alertstate="firing"}
         eval_time: 2m
         exp_samples:
-          - {labels: 'ALERTS{alertname="SkeinSetHasNoLeader",alertstate="firing",severity="critical",node="a"}', value: 1}
+          - {labels: 'ALERTS{alertname="SkeinReplicaSetHasNoLeader",alertstate="firing",severity="critical",node="a"}', value: 1}
 
   - name: A replica that is unreachable is not also behind
     interval: 1m

@@ -145,16 +145,16 @@ class _Call:
             connection.forget(self)
 
     def exchange(self, outgoing):
-        connection, item, owed = self.connection, bytearray(), 0
+        connection, item, uncredited = self.connection, bytearray(), 0
         while self.parts or not self.ended:
             if self.parts:
                 # Credit goes back only as the loop consumes: that holds the server back.
                 part, *more = self.parts.popleft()
                 item += part
-                owed += len(part) + PART_COST
-                if owed >= PART_SIZE and not self.ended:
-                    connection.signal("credit", call=self.id, bytes=owed)
-                    owed = 0
+                uncredited += len(part) + PART_COST
+                if uncredited >= PART_SIZE and not self.ended:
+                    connection.signal("credit", call=self.id, bytes=uncredited)
+                    uncredited = 0
                 if not more:
                     yield _unpack(item)[4]
                     item.clear()
