@@ -27,8 +27,8 @@ type adminServer struct {
 
 	// These functions report on the whole node. They are called with no lock held.
 	stats           func() *wire.Stats
-	replicaSetStats func() *wire.SetStats // returns nil if the node is in no replica set
-	gossipMembers   func() ([]wire.GroupMember, error)
+	replicaSetStats func() *wire.ReplicaSetStats // returns nil if the node is in no replica set
+	gossipMembers   func() ([]wire.GossipMember, error)
 
 	uploads uploads
 	reloads reloads

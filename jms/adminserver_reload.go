@@ -42,7 +42,7 @@ func (c *adminConn) serveReload(op, _ *wire.Op) error {
 	return errRepliesLater
 }
 
-func (s *adminServer) reload() *wire.Reloaded {
+func (s *adminServer) reload() *wire.ReloadResult {
 	s.reloads.mu.Lock()
 	defer s.reloads.mu.Unlock()
 	r, err := ReloadResult{}, s.Err()
@@ -50,9 +50,9 @@ func (s *adminServer) reload() *wire.Reloaded {
 		r, err = s.reloads.run(s.ctx)
 	}
 	if err != nil {
-		return &wire.Reloaded{Refused: reportLines(strings.Split(err.Error(), "\n"))}
+		return &wire.ReloadResult{Refused: reportLines(strings.Split(err.Error(), "\n"))}
 	}
-	return &wire.Reloaded{
+	return &wire.ReloadResult{
 		Changed: reportLines(r.Changed), NeedsRestart: reportLines(r.NeedsRestart), Undeclared: reportLines(r.Undeclared),
 		Warnings: reportLines(r.Warnings), Disconnected: int64(r.Disconnected),
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 func (c *adminConn) serveReplicas(_, reply *wire.Op) error {
-	reply.Stats = &wire.Stats{Set: c.server.replicaSetStats()}
-	if reply.Stats.Set == nil {
+	reply.Stats = &wire.Stats{ReplicaSet: c.server.replicaSetStats()}
+	if reply.Stats.ReplicaSet == nil {
 		return c.server.errNotReplica()
 	}
 	return nil

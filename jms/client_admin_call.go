@@ -99,7 +99,7 @@ func (cl *client) resolveHome(ctx context.Context, node string) (home string, is
 			home = leadership.Home
 		}
 		c := cl.conns[home]
-		if c != nil && !c.link.Has(wire.FollowsSets) {
+		if c != nil && !c.link.Has(wire.FollowsReplicaSets) {
 			return true // the node is too old to be a replica
 		}
 		return c != nil && c.hosted.Known() && (leadership == nil || c.isReplicaSet())

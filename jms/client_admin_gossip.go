@@ -52,9 +52,9 @@ func (a *Admin) Members(ctx context.Context) ([]GossipMember, error) {
 	return all, nil
 }
 
-func gossipMemberFromWire(w *wire.GroupMember) GossipMember {
+func gossipMemberFromWire(w *wire.GossipMember) GossipMember {
 	m := GossipMember{
-		Name: w.Name, Address: w.Address, State: "alive", FailedSince: w.FailedSince.Time(), Status: w.Status, Node: w.Node, ReplicaSet: w.Set,
+		Name: w.Name, Address: w.Address, State: "alive", FailedSince: w.FailedSince.Time(), Status: w.Status, Node: w.Node, ReplicaSet: w.ReplicaSet,
 		Endpoints: append([]string{}, w.Endpoints...), Homes: []Destination{}, Self: w.Self, Linked: w.Linked,
 	}
 	if w.FailedSince != 0 {

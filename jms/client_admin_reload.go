@@ -39,7 +39,7 @@ func (a *Admin) Reload(ctx context.Context) (ReloadResult, error) {
 	if err != nil {
 		return ReloadResult{}, err
 	}
-	r := cmp.Or(reply.Reloaded, new(wire.Reloaded))
+	r := cmp.Or(reply.Reloaded, new(wire.ReloadResult))
 	var mistakes []error
 	for _, line := range reportLines(r.Refused) {
 		mistakes = append(mistakes, &wire.Error{Code: wire.Invalid, Text: line})

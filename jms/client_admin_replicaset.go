@@ -11,11 +11,11 @@ import (
 // ReplicaSet returns the state of the node's replica set, as that node sees it. A replica answers
 // even if there is no leader. A node that is not a replica refuses with [ErrInvalid].
 func (a *Admin) ReplicaSet(ctx context.Context) (ReplicaSetStats, error) {
-	reply, err := a.client.call(ctx, a.target, wire.Op{Kind: wire.ListReplicas, Needs: []wire.Feature{wire.FollowsSets}})
+	reply, err := a.client.call(ctx, a.target, wire.Op{Kind: wire.ListReplicas, Needs: []wire.Feature{wire.FollowsReplicaSets}})
 	if err != nil {
 		return ReplicaSetStats{}, err
 	}
-	return replicaSetStatsFromWire(cmp.Or(cmp.Or(reply.Stats, new(wire.Stats)).Set, new(wire.SetStats))), nil
+	return replicaSetStatsFromWire(cmp.Or(cmp.Or(reply.Stats, new(wire.Stats)).ReplicaSet, new(wire.ReplicaSetStats))), nil
 }
 
 // AddReplica adds a replica to the replica set, and returns once a majority has agreed. The new
@@ -39,24 +39,24 @@ func (a *Admin) RemoveReplica(ctx context.Context, name string) error {
 }
 
 func (a *Admin) changeReplicas(ctx context.Context, kind wire.Kind, name, endpoint string) error {
-	op := wire.Op{Kind: kind, Needs: []wire.Feature{wire.FollowsSets}, Set: &wire.SetOp{Name: name, Endpoint: endpoint}}
+	op := wire.Op{Kind: kind, Needs: []wire.Feature{wire.FollowsReplicaSets}, ReplicaSet: &wire.ReplicaSetOp{Name: name, Endpoint: endpoint}}
 	change, err := cleanReplicaChange(&op)
 	if err == nil {
-		op.Set = &change
+		op.ReplicaSet = &change
 		_, err = a.call(ctx, op)
 	}
 	return err
 }
 
 // cleanReplicaChange returns the replica that an operation adds, replaces or removes.
-func cleanReplicaChange(op *wire.Op) (change wire.SetOp, err error) {
+func cleanReplicaChange(op *wire.Op) (change wire.ReplicaSetOp, err error) {
 	switch {
-	case op.Set == nil:
+	case op.ReplicaSet == nil:
 		err = wire.Invalid.Errorf("the operation needs a replica")
 	case op.Kind == wire.RemoveReplica:
-		change.Name, err = replica.CleanName(op.Set.Name)
+		change.Name, err = replica.CleanName(op.ReplicaSet.Name)
 	default:
-		change.Name, change.Endpoint, err = replica.CleanMember(op.Set.Name, op.Set.Endpoint)
+		change.Name, change.Endpoint, err = replica.CleanReplica(op.ReplicaSet.Name, op.ReplicaSet.Endpoint)
 	}
 	return change, err
 }

@@ -44,8 +44,8 @@ func (c *conn) receive(ops []wire.Op) (rest []wire.Op) {
 		switch op := &ops[i]; {
 		case op.Kind == wire.Homes && !c.link.Trusted:
 			c.filterHomes(op)
-		case op.Kind == wire.Lead && op.Set != nil && op.Set.Leadership != nil:
-			cl.links.Follow(c.link, *op.Set.Leadership)
+		case op.Kind == wire.Lead && op.ReplicaSet != nil && op.ReplicaSet.Leadership != nil:
+			cl.links.Follow(c.link, *op.ReplicaSet.Leadership)
 		}
 	}
 	cl.mu.Lock()

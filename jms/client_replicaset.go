@@ -20,10 +20,10 @@ func (c *conn) isReplicaSet() bool { return c.link.Term != 0 }
 
 // handleLeadership handles a replica's report of who leads its replica set.
 func (c *conn) handleLeadership(op *wire.Op) {
-	if op.Set == nil || op.Set.Leadership == nil {
+	if op.ReplicaSet == nil || op.ReplicaSet.Leadership == nil {
 		return
 	}
-	c.leadership = op.Set.Leadership
+	c.leadership = op.ReplicaSet.Leadership
 	if cl := c.client; slices.ContainsFunc(cl.links.Dials(), func(d link.Dial) bool { return d.Node == c.link.Node }) {
 		cl.replicaSetsChanged() // a report from a node that this one does not dial must hold up no consumer
 	}
@@ -60,7 +60,7 @@ func (cl *client) leaderships() []*wire.Leadership {
 		case cl.conns[d.Node] != nil:
 			fresh = append(fresh, d.Leadership)
 		default:
-			stale = append(stale, &wire.Leadership{Home: d.Leadership.Home, Trouble: "no replica that this node names is reachable, such as " + d.Endpoint})
+			stale = append(stale, &wire.Leadership{Home: d.Leadership.Home, NoLeaderReason: "no replica that this node names is reachable, such as " + d.Endpoint})
 		}
 	}
 	return append(fresh, stale...)
@@ -200,10 +200,10 @@ func (cl *client) setLeadership(l wire.Leadership) {
 
 // sendLeadership tells the peer who leads this node's replica set, if the node is a replica.
 func (c *conn) sendLeadership() {
-	if own := c.client.replica; own != nil && !c.link.Trusted && c.link.Has(wire.FollowsSets) {
+	if own := c.client.replica; own != nil && !c.link.Trusted && c.link.Has(wire.FollowsReplicaSets) {
 		leadership := own.leadership
-		leadership.Member = own.name
-		c.link.Send(wire.Op{Kind: wire.Lead, Set: &wire.SetOp{Leadership: &leadership}})
+		leadership.Replica = own.name
+		c.link.Send(wire.Op{Kind: wire.Lead, ReplicaSet: &wire.ReplicaSetOp{Leadership: &leadership}})
 	}
 }
 

@@ -66,7 +66,7 @@ func (cl *client) addStats(s *wire.Stats) {
 			s.Peers = append(s.Peers, wire.PeerStats{
 				Node: id, Endpoint: endpoints[id], Address: l.Address, User: wire.Printable(l.User()), Linked: true,
 				Sent: l.Sent.Load(), Received: l.Received.Load(), Unconfirmed: unconfirmed[id],
-				Replica: wire.Printable(leadership.Member), ReplicaSet: wire.Printable(leadership.Home), Key: l.KeyText,
+				Replica: wire.Printable(leadership.Replica), ReplicaSet: wire.Printable(leadership.Home), Key: l.KeyText,
 			})
 		}
 	}

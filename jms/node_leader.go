@@ -36,7 +36,7 @@ func (m *localReplica) lead(t *replica.Term) (io.Closer, error) {
 		m.machine.adjust(&h)
 	}
 	links := n.linkConfig(cfg)
-	links.Keepers = m.node.links.Keepers()
+	links.Security = m.node.links.Security()
 	links.Part, links.Epoch, links.Term, links.Admits = wire.HomePart, t.Epoch, t.Number, t.Admits
 	if err := n.assemble(cfg, h, links); err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (t *leaderTerm) Close() error {
 // and should get the reply.
 func (t *leaderTerm) disconnectRemovedReplicas() {
 	for n := t.home; n.Err() == nil; {
-		former := n.links.FormerMembers()
+		former := n.links.FormerReplicas()
 		_ = grace.Sleep(n.ctx, gracePeriod/2) // the loop ends with the node
 		for _, l := range former {
 			l.End(wire.Denied.Errorf("the node is no longer in this replica set"))

@@ -95,15 +95,15 @@ func (n *Node) linking() partition.Linking {
 }
 
 // gossipMembers lists the members of the node's gossip group. It is called with no lock held.
-func (n *Node) gossipMembers() (members []wire.GroupMember, _ error) {
+func (n *Node) gossipMembers() (members []wire.GossipMember, _ error) {
 	n = n.applicationNode() // the home of a replica set has no gossip of its own
 	l := n.linker.Load()
 	if l == nil || l.cfg.Members == nil {
 		return nil, wire.Invalid.Errorf("node %s has no discovery, and so no gossip members: give its file a [discovery] section, or list its peers", n.ID())
 	}
 	for _, m := range l.cfg.Members() {
-		member := wire.GroupMember{
-			Name: m.Name, Address: m.Address, Status: m.Status, Node: m.Node, Set: m.Set, Endpoints: m.Endpoints, Homes: m.Homes,
+		member := wire.GossipMember{
+			Name: m.Name, Address: m.Address, Status: m.Status, Node: m.Node, ReplicaSet: m.Set, Endpoints: m.Endpoints, Homes: m.Homes,
 			Self: m.Self, Linked: !m.Self && m.Node != n.ID() && n.client.isLinked(m.Node),
 		}
 		if !m.FailedSince.IsZero() {

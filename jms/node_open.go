@@ -27,7 +27,7 @@ func Open(cfg Config) (*Node, error) {
 	if cfg.Dir == "" {
 		return open(cfg, nil)
 	}
-	if replica.IsMembers(cfg.Dir) {
+	if replica.IsReplicaDir(cfg.Dir) {
 		return nil, wire.Invalid.Errorf("%s is the directory of a replica: give it its replica name and the list of replicas or, if the replica set is lost, recover it", cfg.Dir)
 	}
 	disk, err := store.Open(cfg.Dir, store.Options{Logger: cfg.Logger})
@@ -71,7 +71,7 @@ func (n *Node) homeConfig(cfg *Config, disk store.Store) home.Config {
 
 func (n *Node) linkConfig(cfg *Config) link.Config {
 	return link.Config{
-		SetsUser: cfg.SetUserID, Server: cfg.Server, Client: cfg.Client, Keepers: link.NewKeepers(cfg.Server, cfg.Client), Insecure: cfg.Insecure,
+		SetsUser: cfg.SetUserID, Server: cfg.Server, Client: cfg.Client, Security: link.NewSecurity(cfg.Server, cfg.Client), Insecure: cfg.Insecure,
 		Logger: n.log,
 	}
 }
@@ -103,7 +103,7 @@ func (n *Node) assemble(cfg *Config, h home.Config, links link.Config) (err erro
 func (n *Node) clientConfig(cfg *Config) clientConfig {
 	c := clientConfig{lifetime: n.lifetime, id: n.ID(), log: n.log, access: n.access, planner: n.planner, tracer: cfg.Tracer, notes: n.home}
 	if n.replica != nil {
-		c.replica = &ownReplica{name: cfg.Replica, leadership: wire.Leadership{Trouble: "replica " + cfg.Replica + " is starting"}}
+		c.replica = &ownReplica{name: cfg.Replica, leadership: wire.Leadership{NoLeaderReason: "replica " + cfg.Replica + " is starting"}}
 	}
 	return c
 }

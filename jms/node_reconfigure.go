@@ -81,7 +81,7 @@ func (n *Node) Reconfigure(ctx context.Context, cfg Config) (report ReloadResult
 // nextSecurity returns as much of the security in cfg as the node can take while it runs, and names
 // the settings that need a restart.
 func (n *Node) nextSecurity(cfg *Config) (server, client trust.Settings, restart []string) {
-	registries := n.links.Keepers()
+	registries := n.links.Security()
 	server, kept := registries.Server.Current().Successor(trust.Of(cfg.Server))
 	if kept.Mechanism {
 		restart = append(restart, "Server.Security")
@@ -186,7 +186,7 @@ func (n *Node) switchSecurity(rules *policy, server, client trust.Settings) (end
 	// A key and its rules may be renamed together. Until every link has its new name, the
 	// old rules hold beside the new, so that no send fails in between.
 	n.access.policy.Store(n.access.policy.Load().or(rules))
-	registries := n.links.Keepers()
+	registries := n.links.Security()
 	ended = registries.Server.Replace(server, n.log) + registries.Client.Replace(client, n.log)
 	n.access.policy.Store(rules)
 

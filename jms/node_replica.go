@@ -36,7 +36,7 @@ type localReplica struct {
 
 // openReplica starts a node that is a replica.
 func openReplica(cfg Config, on machine) (*Node, error) {
-	name, replicas, err := replica.CleanMembers(cfg.Replica, cfg.Replicas)
+	name, replicas, err := replica.CleanReplicas(cfg.Replica, cfg.Replicas)
 	if err = cmp.Or(err, cfg.Resources.Check()); err != nil {
 		return nil, err
 	}
@@ -56,9 +56,9 @@ func openReplica(cfg Config, on machine) (*Node, error) {
 	if err := n.assemble(&cfg, n.homeConfig(&cfg, nil), n.linkConfig(&cfg)); err != nil {
 		return nil, err
 	}
-	n.links.Join()
+	n.links.JoinReplicaSet()
 	m.raft, err = replica.Open(replica.Config{
-		Machine: on.Machine, Dir: cfg.Dir, Name: name, Members: replicas, Links: n.links, Client: cfg.Client, Logger: n.log,
+		Machine: on.Machine, Dir: cfg.Dir, Name: name, Replicas: replicas, Links: n.links, Client: cfg.Client, Logger: n.log,
 		NewHomeID: home.NewID, Lead: m.lead, Changed: m.changed, Failed: n.fail,
 	})
 	if err != nil {

@@ -16,7 +16,7 @@ func (n *Node) Stats() Stats { return statsFromWire(n.stats()) }
 // stats puts together the statistics of the home, the replica set, the disk and the client.
 func (n *Node) stats() *wire.Stats {
 	s := n.homeStats()
-	s.Set, s.Disk = n.replicaSetStats(), n.diskStats()
+	s.ReplicaSet, s.Disk = n.replicaSetStats(), n.diskStats()
 	n.client.addStats(&s)
 	return &s
 }
@@ -35,7 +35,7 @@ func (n *Node) homeStats() wire.Stats {
 }
 
 // replicaSetStats returns nil unless the node is a replica, or the home of a replica set.
-func (n *Node) replicaSetStats() *wire.SetStats {
+func (n *Node) replicaSetStats() *wire.ReplicaSetStats {
 	switch {
 	case n.replica != nil:
 		return n.replica.raft.Stats()

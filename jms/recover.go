@@ -42,5 +42,5 @@ func RecoverReplica(ctx context.Context, dir string) (ReplicaInfo, error) {
 }
 
 func replicaInfo(d replica.Description, err error) (ReplicaInfo, error) {
-	return ReplicaInfo{ReplicaSet: d.Home, Replica: d.Member, Replicas: d.Members, Term: d.Term, Index: d.Index, LastWrite: d.Written.Time()}, err
+	return ReplicaInfo{ReplicaSet: d.Home, Replica: d.Replica, Replicas: d.Replicas, Term: d.Term, Index: d.Index, LastWrite: d.Written.Time()}, err
 }

@@ -72,7 +72,7 @@ func TestAClientThatCallsItselfAMemberIsToldNothingAndRefused(t *testing.T) {
 			wire.Op{Kind: wire.Pass, Stream: "mine"}, wire.Op{Kind: wire.Echo, Stream: "mine"}, wire.Op{Kind: wire.Raft})
 		last := heard[len(heard)-1]
 		assert.LessOrEqual(t, len(heard), 2, "a greeting at most, and the refusal")
-		assert.ErrorContains(t, last.Error, "only the members of a replica set may replicate")
+		assert.ErrorContains(t, last.Error, "only the replicas of a replica set may replicate")
 
 		heard = speak(t, leader, hello(wire.HomePart, "guess"))
 		require.Len(t, heard, 1)
@@ -87,10 +87,10 @@ func TestOpenRefusesAMemberThatCannotWork(t *testing.T) {
 	require.NoError(t, mustOpen(t, Config{Dir: used, Replica: "a", Replicas: three}).Close())
 	for want, cfg := range map[string]Config{
 		"needs a directory":                     {Replica: "a", Replicas: three},
-		"3 to 7 members":                        {Dir: t.TempDir(), Replica: "a"},
-		"a member's name":                       {Dir: t.TempDir(), Replicas: three},
+		"3 to 7 replicas":                       {Dir: t.TempDir(), Replica: "a"},
+		"a replica's name":                      {Dir: t.TempDir(), Replicas: three},
 		"d, is not among the set's: a, b, c":    {Dir: t.TempDir(), Replica: "d", Replicas: three},
-		"the directory of member a, not b":      {Dir: used, Replica: "b", Replicas: three},
+		"the directory of replica a, not b":     {Dir: used, Replica: "b", Replicas: three},
 		"the directory of a replica set's memb": {Dir: used},
 	} {
 		_, err := Open(cfg)
@@ -155,7 +155,7 @@ func TestACallersWordOfALeaderRestartsNoTryReceive(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Bind: endpoint(t, "n")})
 		say := dialAs(t, endpoint(t, "n"), wire.Greeting{Node: "stranger", Epoch: "e"})
-		say(wire.Op{Kind: wire.Lead, Set: &wire.SetOp{Leadership: &wire.Leadership{}}})
+		say(wire.Op{Kind: wire.Lead, ReplicaSet: &wire.ReplicaSetOp{Leadership: &wire.Leadership{}}})
 		time.Sleep(time.Second)
 		n.client.mu.Lock()
 		defer n.client.mu.Unlock()

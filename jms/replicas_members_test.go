@@ -39,7 +39,7 @@ func TestMembersAreAddedReplacedAndRemovedWhileTheSetWorks(t *testing.T) {
 		require.Equal(t, "a", s.leader())
 		require.NoError(t, admin.RemoveReplica(soon(t), "a"))
 		s.until("a to know", func() bool {
-			return strings.Contains(s.running["a"].Stats().ReplicaSet.NoLeaderReason, "no place in the set")
+			return strings.Contains(s.running["a"].Stats().ReplicaSet.NoLeaderReason, "no place in the replica set")
 		})
 		s.stop("a")
 		delete(s.listed, "a")
@@ -85,7 +85,7 @@ func TestARemovedMemberLosesItsRights(t *testing.T) {
 		send(t, d, orders, "as a member")
 		require.NoError(t, d.Admin(d.ID()).RemoveReplica(soon(t), "d"))
 		time.Sleep(time.Second)
-		require.ErrorContains(t, d.Send(soon(t), orders, codec.Text("removed")), "no place in the set")
+		require.ErrorContains(t, d.Send(soon(t), orders, codec.Text("removed")), "no place in the replica set")
 		require.ErrorIs(t, d.Admin(d.ID()).AddReplica(soon(t), "d", s.listed["d"]), ErrNoLeader)
 	})
 }
@@ -149,7 +149,7 @@ func TestAGrownSetIsNotFoundedAgainByItsFirstMembers(t *testing.T) {
 		s.start("a", "b", "c")
 		time.Sleep(10 * time.Second)
 		assert.Empty(t, s.running["a"].Stats().ReplicaSet.ID)
-		assert.Contains(t, s.running["a"].Stats().ReplicaSet.NoLeaderReason, "d takes a for a member, and is not in its list")
+		assert.Contains(t, s.running["a"].Stats().ReplicaSet.NoLeaderReason, "d lists a as a replica, and is not in its list")
 	})
 }
 

@@ -41,17 +41,17 @@ func TestMembersWarnOfOneThatIsMissingAndNotOfAFailover(t *testing.T) {
 		s := startTrio(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		s.failOver()
 		time.Sleep(5 * time.Second)
-		require.Zero(t, log.count("the replica set has no leader")+log.count("lacks a member"))
+		require.Zero(t, log.count("the replica set has no leader")+log.count("a replica is absent"))
 
 		missing := s.followers()[0]
 		s.stop(missing)
 		time.Sleep(5 * time.Second)
 		assert.Equal(t, 2, log.count(`cause="`+missing+" is unreachable"), "by each of the others")
 		time.Sleep(time.Minute)
-		assert.LessOrEqual(t, log.count("lacks a member"), 4, "and once more when the dial's error has changed")
+		assert.LessOrEqual(t, log.count("a replica is absent"), 4, "and once more when the dial's error has changed")
 		s.start(missing)
 		time.Sleep(time.Second)
-		assert.Equal(t, 2, log.count("a member is back"))
+		assert.Equal(t, 2, log.count("a replica is back"))
 
 		s.stop(s.followers()...)
 		time.Sleep(5 * time.Second)
@@ -118,7 +118,7 @@ func TestASetWhoseMajorityIsWipedPointsToRecovery(t *testing.T) {
 		s.wipe("c")
 		s.start("b", "c")
 		time.Sleep(5 * time.Second)
-		assert.Contains(t, s.running["a"].Stats().ReplicaSet.NoLeaderReason, "recover the set")
+		assert.Contains(t, s.running["a"].Stats().ReplicaSet.NoLeaderReason, "recover the replica set")
 	})
 }
 

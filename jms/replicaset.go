@@ -62,10 +62,10 @@ type ReplicaStats struct {
 	Note string `json:"note,omitempty"`
 }
 
-func replicaSetStatsFromWire(w *wire.SetStats) ReplicaSetStats {
+func replicaSetStatsFromWire(w *wire.ReplicaSetStats) ReplicaSetStats {
 	s := ReplicaSetStats{
-		ID: w.Home, Replica: w.Member, Leader: w.Leader, Term: w.Term, NoLeaderReason: w.Trouble, Replicas: []ReplicaStats{},
-		LogBytes: w.LogBytes, LeaderChanges: w.Leaders, Snapshots: w.Snapshots, Repairs: w.Repairs,
+		ID: w.Home, Replica: w.Replica, Leader: w.Leader, Term: w.Term, NoLeaderReason: w.NoLeaderReason, Replicas: []ReplicaStats{},
+		LogBytes: w.LogBytes, LeaderChanges: w.LeaderChanges, Snapshots: w.Snapshots, Repairs: w.Repairs,
 	}
 	for _, r := range w.Replicas {
 		s.Replicas = append(s.Replicas, ReplicaStats{Name: r.Name, Endpoint: r.Endpoint, Role: ReplicaRole(r.Role), Index: r.Index, Lag: r.Lag, Note: r.Note})

@@ -109,8 +109,8 @@ func statsFromWire(w *wire.Stats) Stats {
 		})
 	}
 	s.Disk = diskStatsFromWire(w.Disk)
-	if w.Set != nil {
-		s.ReplicaSet = new(replicaSetStatsFromWire(w.Set))
+	if w.ReplicaSet != nil {
+		s.ReplicaSet = new(replicaSetStatsFromWire(w.ReplicaSet))
 	}
 	for _, p := range w.Peers {
 		s.Peers = append(s.Peers, PeerStats(p))

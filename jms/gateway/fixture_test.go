@@ -43,10 +43,10 @@ func serve(path string) error {
 	return service.Err()
 }
 
-const patience = time.Minute
+const timeout = time.Minute
 
 func soon(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	t.Cleanup(cancel)
 	return ctx
 }
@@ -93,7 +93,7 @@ func begin[B bridge](t *testing.T, open func(context.Context, *jms.Node, gateway
 
 func await(t *testing.T, b bridge, holds func(gateway.Stats) bool) {
 	t.Helper()
-	require.Eventually(t, func() bool { return holds(b.Stats()) }, patience, 5*time.Millisecond)
+	require.Eventually(t, func() bool { return holds(b.Stats()) }, timeout, 5*time.Millisecond)
 }
 
 func queueStats(node *jms.Node, queue jms.Destination) jms.QueueStats {

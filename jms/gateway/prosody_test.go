@@ -70,10 +70,10 @@ func startProsody(t *testing.T, cert testenv.Certificate) *testenv.Server {
 type person struct {
 	t       *testing.T
 	conn    net.Conn
-	stanzas chan heard
+	stanzas chan seenStanza
 }
 
-type heard struct {
+type seenStanza struct {
 	XMLName xml.Name
 	Type    string `xml:"type,attr"`
 	From    string `xml:"from,attr"`
@@ -88,10 +88,10 @@ func logIn(t *testing.T, s *testenv.Server) *person {
 		return library.StreamConfig{Features: []library.StreamFeature{library.SASL("", "sesame", sasl.ScramSha1), library.BindResource()}}
 	}))
 	require.NoError(t, err)
-	p := &person{t, conn, make(chan heard, 1000)}
+	p := &person{t, conn, make(chan seenStanza, 1000)}
 	go func() {
 		_ = session.Serve(library.HandlerFunc(func(r xmlstream.TokenReadEncoder, start *xml.StartElement) error {
-			var h heard
+			var h seenStanza
 			err := xml.NewTokenDecoder(xmlstream.MultiReader(xmlstream.Token(*start), r)).Decode(&h)
 			p.stanzas <- h
 			return err
@@ -99,7 +99,7 @@ func logIn(t *testing.T, s *testenv.Server) *person {
 	}()
 	t.Cleanup(func() { _ = conn.Close() })
 	p.say("<presence/>")
-	p.hear("presence", "")
+	p.expect("presence", "")
 	return p
 }
 
@@ -108,8 +108,8 @@ func (p *person) say(stanzas string) {
 	require.NoError(p.t, err)
 }
 
-// hear passes over stanzas up to one with a name and a type.
-func (p *person) hear(name, typ string) heard {
+// expect passes over stanzas up to one with a name and a type.
+func (p *person) expect(name, typ string) seenStanza {
 	p.t.Helper()
 	for ctx := soon(p.t); ; {
 		select {
@@ -135,7 +135,7 @@ func TestProsody(t *testing.T) {
 		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
 		connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: "chat:ada@localhost"}}, gateway.In{From: "Chat:ADA@localhost", To: b}))
 		send(t, node, a, with(codec.Text(breakOut), `"><x>`, breakOut))
-		assert.Equal(t, breakOut, ada.hear("message", "chat").Body)
+		assert.Equal(t, breakOut, ada.expect("message", "chat").Body)
 
 		var forged strings.Builder // the server writes attributes in any order
 		for i := range 20 {
@@ -151,7 +151,7 @@ func TestProsody(t *testing.T) {
 		node, ada := openNode(t, jms.Config{}), logIn(t, prosody)
 		changes := consume(t, node, jms.Topic("news.#"))
 		connect(t, xmpp.OpenBridge, node, routes(nil, gateway.In{From: "presence:ada@localhost", To: jms.Topic("news.presence")}))
-		ada.hear("presence", "subscribe")
+		ada.expect("presence", "subscribe")
 		ada.say(`<presence type="subscribed" to="bot@localhost"/>`)
 		expect := func(state string) *codec.Message {
 			for {
@@ -173,7 +173,7 @@ func TestProsody(t *testing.T) {
 		connect(t, xmpp.OpenBridge, node, routes([]gateway.Out{{From: a, To: room}}, gateway.In{From: room, To: b}))
 		ada.say(`<presence to="ops@rooms.localhost/ada"><x xmlns="http://jabber.org/protocol/muc"/></presence>`)
 		send(t, node, a, codec.Text("deployed"))
-		assert.Equal(t, heard{xml.Name{Space: "jabber:client", Local: "message"}, "groupchat", "ops@rooms.localhost/test", "deployed"}, ada.hear("message", "groupchat"))
+		assert.Equal(t, seenStanza{xml.Name{Space: "jabber:client", Local: "message"}, "groupchat", "ops@rooms.localhost/test", "deployed"}, ada.expect("message", "groupchat"))
 		ada.say(`<message to="ops@rooms.localhost" type="groupchat"><body>thanks</body></message>`)
 		assert.Equal(t, "thanks", text(t, next(t, consume(t, node, b))))
 	})
@@ -218,7 +218,7 @@ func TestProsody(t *testing.T) {
 			m := next(t, letters)
 			assert.Contains(t, m.DeadReason, m.Type)
 		}
-		assert.Equal(t, "good", ada.hear("message", "chat").Body)
+		assert.Equal(t, "good", ada.expect("message", "chat").Body)
 	})
 
 	t.Run("TheServerKeepsWhatTheNodeHasNotStored", func(t *testing.T) {
@@ -258,7 +258,7 @@ func TestProsody(t *testing.T) {
 		bridge := connect(t, xmpp.OpenBridge, node, cfg)
 		require.Eventually(t, func() bool {
 			return queueStats(node, a).Acknowledged >= 3 && queueStats(node, b).Acknowledged >= 3
-		}, patience, 20*time.Millisecond)
+		}, timeout, 20*time.Millisecond)
 		require.NoError(t, bridge.Stats().Err)
 	})
 
@@ -269,7 +269,7 @@ func TestProsody(t *testing.T) {
 		send(t, node, a, codec.Text("later"))
 		prosody.Start()
 		await(t, bridge, func(s gateway.Stats) bool { return s.Sent == 1 })
-		assert.Equal(t, "later", logIn(t, prosody).hear("message", "chat").Body)
+		assert.Equal(t, "later", logIn(t, prosody).expect("message", "chat").Body)
 	})
 
 	t.Run("SaysWhyItIsDown", func(t *testing.T) {

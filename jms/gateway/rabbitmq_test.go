@@ -155,7 +155,7 @@ func TestRabbitMQ(t *testing.T) {
 		m := next(t, consume(t, node, b))
 		assert.Equal(t, []any{9, false, codec.StringValue(`{"list":[1,"a"]}`), codec.FloatValue(1.25), codec.IntValue(2000)},
 			[]any{m.Priority(), m.Persistent, m.Property("table"), m.Property("price"), m.Property("at")})
-		assert.WithinDuration(t, time.Now().Add(time.Hour), m.Expiration, patience)
+		assert.WithinDuration(t, time.Now().Add(time.Hour), m.Expiration, timeout)
 	})
 
 	t.Run("WaitsForAFullQueueAndUsesNoDelivery", func(t *testing.T) {
@@ -331,7 +331,7 @@ func testDeliveryLimit(t *testing.T, broker *rabbitMQ) {
 			declareSmall(t, node)
 			for range 3 {
 				bridge := connect(t, d.open, node, d.from(queue, small))
-				require.Eventually(t, func() bool { return queueStats(node, small).Messages == 2 }, patience, 5*time.Millisecond)
+				require.Eventually(t, func() bool { return queueStats(node, small).Messages == 2 }, timeout, 5*time.Millisecond)
 				time.Sleep(300 * time.Millisecond) // for the bridge to take what it will
 				assert.Contains(t, []string{"6", "7", "8"}, broker.script(t, "ready", queue), "the bridge holds more than its queue could")
 				require.NoError(t, bridge.Close())
@@ -421,7 +421,7 @@ func testSTOMPPlugin(t *testing.T, broker *rabbitMQ) {
 		for _, millis := range []int64{1_700_000_000_000, 1_700_000_000_123} {
 			m := next(t, inbox)
 			assert.Equal(t, []any{"m1", millis}, []any{m.ID, m.Timestamp.UnixMilli()})
-			assert.WithinDuration(t, time.Now().Add(time.Hour), m.Expiration, patience)
+			assert.WithinDuration(t, time.Now().Add(time.Hour), m.Expiration, timeout)
 			assert.Equal(t, codec.TypeMissing, m.Property("expiration").Type())
 		}
 	})

@@ -9,21 +9,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/session"
 )
 
-// probeInterval is how often a client is written to while its messages wait. It may not be
-// read meanwhile, so only a failed write shows that it has gone.
+// probeInterval is how often the listener writes to a client whose messages are waiting. The
+// listener may not be reading from the client meanwhile, so only a failed write shows that the
+// client has gone.
 const probeInterval = 2 * time.Second
 
 var errOverdue = fmt.Errorf("a message has waited %v for its home", session.HomeWait)
 
-// awaitHome waits for the outcome of a send or a commit, or until the connection's context
-// ends. Meanwhile it tells the client whether that waits for room. It calls overdue, if that
-// is set, once it has waited for session.HomeWait. The caller must then reviewBlocked.
+// awaitHome waits until done is closed, which signals the outcome of a send or a commit, or
+// until the connection's context ends. Meanwhile it tells the client whether its messages are
+// waiting for room. Once it has waited for session.HomeWait it calls overdue, if that is not
+// nil. The caller must call updateBlocked afterwards.
 func (c *conn) awaitHome(done <-chan struct{}, overdue func()) {
 	probe := time.NewTicker(probeInterval)
 	defer probe.Stop()
 	for waited := time.Duration(0); ; {
 		select {
-		case <-c.reviewBlocked():
+		case <-c.updateBlocked():
 		case <-probe.C:
 			waited += probeInterval
 			if waited >= session.HomeWait && overdue != nil {
@@ -40,11 +42,11 @@ func (c *conn) awaitHome(done <-chan struct{}, overdue func()) {
 	}
 }
 
-// reviewBlocked tells the client of any change in whether its messages wait. The channel is
-// closed when there may be another.
-func (c *conn) reviewBlocked() <-chan struct{} {
-	c.reviewing.Lock()
-	defer c.reviewing.Unlock()
+// updateBlocked tells the client of any change in whether its messages are waiting. The
+// returned channel is closed when that may have changed again.
+func (c *conn) updateBlocked() <-chan struct{} {
+	c.blockedMu.Lock()
+	defer c.blockedMu.Unlock()
 	cause, changed := c.session.Blocked()
 	if cause == nil && c.confirms.overdue.Load() {
 		cause = errOverdue
@@ -58,7 +60,8 @@ func shorten(text string) string {
 	return strings.ToValidUTF8(text[:min(len(text), protocol.MaxShort)], "")
 }
 
-// setBlocked tells the client that its messages wait, and why, or with no cause that they go on.
+// setBlocked tells the client that its messages are waiting, and why. A nil cause tells the
+// client that they are moving again.
 func (c *conn) setBlocked(cause error) {
 	blocked := cause != nil
 	if c.blocked.Swap(blocked) == blocked {
@@ -73,8 +76,8 @@ func (c *conn) setBlocked(cause error) {
 		notice = &protocol.ConnectionUnblocked{}
 		c.listener.blocked.Add(-1)
 	}
-	if c.hearsBlocks {
-		_ = c.out.send(notice) // the next read fails too
+	if c.wantsBlocked {
+		_ = c.out.send(notice) // if this fails, so does the next read
 	}
 	c.confirms.wake()
 }

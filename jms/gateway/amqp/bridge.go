@@ -33,18 +33,19 @@ func address(text string, prefixes ...string) (string, error) {
 // A Bridge moves messages between a node and an AMQP broker.
 type Bridge struct{ core *bridge.Bridge }
 
-// CheckBridge returns what OpenBridge would find wrong with cfg at any node.
+// CheckBridge returns the error that OpenBridge would return for cfg at any node, without
+// opening anything.
 func CheckBridge(cfg gateway.Config) error {
 	_, _, err := bridged.Clean(cfg)
 	return err
 }
 
-// OpenBridge starts a bridge. It returns once that has attached to the node's
-// destinations, and connects in the background.
+// OpenBridge starts a bridge. It returns once the bridge has attached to the node's
+// destinations. The bridge connects to the broker in the background.
 //
-// The URL is amqp://HOST:PORT or, with TLS, amqps://HOST:PORT. A path names a
-// virtual host. An address is "queue:NAME" or, to send to, "exchange:NAME". The
-// bridge declares neither, and refuses to receive from a stream.
+// The URL is amqp://HOST:PORT or, with TLS, amqps://HOST:PORT. A path names a virtual host. An
+// address is "queue:NAME" or, to send to, "exchange:NAME". The bridge declares neither queues
+// nor exchanges, and refuses to receive from a RabbitMQ stream.
 func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
 	cfg, server, err := bridged.Clean(cfg)
 	if err != nil {
@@ -62,10 +63,10 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	return &Bridge{core}, nil
 }
 
-// Stats returns a snapshot.
+// Stats returns the bridge's current state and counters.
 func (b *Bridge) Stats() gateway.Stats { return b.core.Stats() }
 
-// Close stops the bridge, and leaves the node open. It may be called again, and
+// Close stops the bridge, and leaves the node open. It may be called more than once, and
 // always returns nil.
 func (b *Bridge) Close() error {
 	b.core.Close()

@@ -11,14 +11,14 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A channel is one of a connection's. Unless a field says otherwise, it belongs to the
-// goroutine that reads.
+// A channel is one AMQP channel of a connection. Unless its comment says otherwise, each field
+// belongs to the connection's reading goroutine.
 type channel struct {
 	conn     *conn
 	number   uint16
 	topology topology.Channel
-	// closing says that the client has been sent channel.close or close-ok, and is to get
-	// nothing more. It changes only during a write.
+	// closing says that the client has been sent channel.close or close-ok, and must get
+	// nothing more on this channel. It changes only during a write.
 	closing  atomic.Bool
 	released bool
 
@@ -29,10 +29,10 @@ type channel struct {
 	run         ackRun       // it belongs to the goroutine of the confirms
 
 	prefetch   int            // for each consumer from now on
-	window     session.Window // for all of them
+	window     session.Window // for all the channel's consumers together
 	replyQueue string         // by its AMQP name, while it has a consumer of direct replies
 	ledger     ledger
-	// mu guards consumers, since a consumer takes itself out when its queue goes.
+	// mu guards consumers, because a consumer removes itself when its queue is deleted.
 	mu        sync.Mutex
 	consumers map[string]*consumer
 }
@@ -61,7 +61,7 @@ func (c *conn) openChannel(number uint16, m protocol.Method) error {
 
 // remove forgets a channel that has been released.
 func (c *conn) remove(ch *channel) {
-	ch.dropContent()
+	ch.resetContent()
 	if ch.transaction != nil {
 		ch.takeTransaction()
 	}
@@ -69,7 +69,7 @@ func (c *conn) remove(ch *channel) {
 	c.listener.channels.Add(-1)
 }
 
-// handleFrame acts on f, whose method is nil if it has content.
+// handleFrame acts on f. The method m is nil if f is a content frame.
 func (ch *channel) handleFrame(f protocol.Frame, m protocol.Method) {
 	if ch.closing.Load() {
 		ch.handleLate(m)
@@ -90,19 +90,20 @@ func (ch *channel) handleFrame(f protocol.Frame, m protocol.Method) {
 	ch.conn.confirms.catchUp()
 	refusal := faultOf(err, m)
 	if !refusal.Code.ClosesConnection() {
-		ch.release() // before the client can look
+		ch.release() // so that its messages are back in their queues before the client sees the error
 	}
 	ch.fail(refusal)
 }
 
-// handleLate passes over what the client has sent before it saw channel.close.
+// handleLate deals with a frame that the client sent before it saw channel.close. It ignores
+// most of them.
 func (ch *channel) handleLate(m protocol.Method) {
 	ch.release()
 	switch m.(type) {
 	case *protocol.ChannelCloseOk:
 		ch.conn.remove(ch)
 	case *protocol.ChannelClose:
-		_ = ch.conn.out.write(func(frames []byte) []byte { // the next read fails too
+		_ = ch.conn.out.write(func(frames []byte) []byte { // if this fails, so does the next read
 			return protocol.AppendMethod(frames, ch.number, &protocol.ChannelCloseOk{})
 		})
 	case *protocol.ChannelOpen: // it has taken the close-ok for its own close as the end
@@ -113,7 +114,8 @@ func (ch *channel) handleLate(m protocol.Method) {
 	}
 }
 
-// handle acts on the methods that need not wait for the messages before them.
+// handle acts on a method. Publishing and settling are done at once. Every other method first
+// waits for the outcomes of the messages that came before it.
 func (ch *channel) handle(m protocol.Method) error {
 	switch m := m.(type) {
 	case *protocol.BasicPublish:
@@ -141,7 +143,8 @@ func (ch *channel) handle(m protocol.Method) error {
 	return err
 }
 
-// answer acts on a method, and returns its answer unless it has sent that, or there is none.
+// answer acts on a method, and returns the answer to send. That is nil if the method has no
+// answer, or if the answer has been sent already.
 func (ch *channel) answer(ctx context.Context, m protocol.Method) (protocol.Method, error) {
 	switch m := m.(type) {
 	case *protocol.BasicQos:
@@ -190,7 +193,7 @@ func unless(noWait bool, answer protocol.Method) protocol.Method {
 
 // send writes a method, unless the channel is closing.
 func (ch *channel) send(m protocol.Method) {
-	_ = ch.conn.out.write(func(frames []byte) []byte { return ch.appendMethod(frames, m) }) // the next read fails too
+	_ = ch.conn.out.write(func(frames []byte) []byte { return ch.appendMethod(frames, m) }) // if this fails, so does the next read
 }
 
 // appendMethod is send for a write that is under way.
@@ -201,9 +204,10 @@ func (ch *channel) appendMethod(frames []byte, m protocol.Method) []byte {
 	return protocol.AppendMethod(frames, ch.number, m)
 }
 
-// sendLast writes the method that closes the channel, and reports whether it was the first to.
+// sendLast writes the method that closes the channel. It reports false, and writes nothing, if
+// the channel was closing already.
 func (ch *channel) sendLast(m protocol.Method) (first bool) {
-	_ = ch.conn.out.write(func(frames []byte) []byte { // the next read fails too
+	_ = ch.conn.out.write(func(frames []byte) []byte { // if this fails, so does the next read
 		frames = ch.appendMethod(frames, m)
 		first = !ch.closing.Swap(true)
 		return frames

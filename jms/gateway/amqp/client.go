@@ -24,11 +24,11 @@ type client struct {
 	running sync.WaitGroup
 }
 
-// withClient logs in, calls use with a context that ends with the channel, and
-// logs out. The library's calls heed no context, so it is closing the connection
-// under them that ends a wait.
+// withClient logs in, calls use with a context that ends with the channel, and logs out. The
+// library's calls take no context, so a wait in one of them is ended by closing the
+// connection.
 func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config, use func(context.Context, *client) error) error {
-	open, hangUp := bridge.Lingering(ctx)
+	open, hangUp := bridge.WithGrace(ctx)
 	defer hangUp()
 	c := new(client)
 	err := c.login(open, server, cfg)
@@ -46,14 +46,14 @@ func withClient(ctx context.Context, server *bridge.Server, cfg *gateway.Config,
 	err = use(ctx, c)
 	fail(err)
 	defer time.AfterFunc(time.Second, hangUp).Stop()
-	_ = c.channel.Close() // whose answer shows that the acknowledgements were taken
+	_ = c.channel.Close() // its answer shows that the acknowledgements were taken
 	_ = c.conn.Close()
 	c.running.Wait()
 	return err
 }
 
 func (c *client) login(ctx context.Context, broker *bridge.Server, cfg *gateway.Config) (err error) {
-	var socket server.Patient
+	var socket server.TimeoutConn
 	settings := amqp091.Config{
 		Vhost: broker.Path, TLSClientConfig: broker.TLS, Properties: amqp091.NewConnectionProperties(),
 		Dial: func(string, string) (net.Conn, error) {
@@ -72,9 +72,10 @@ func (c *client) login(ctx context.Context, broker *bridge.Server, cfg *gateway.
 		settings.SASL = []amqp091.Authentication{&amqp091.ExternalAuth{}}
 	}
 	if c.conn, err = amqp091.DialConfig(broker.Scheme+"://"+net.JoinHostPort(broker.Host, broker.Port), settings); err == nil {
-		// The library renews its read deadline only while it can write. It would hang
-		// up on a broker that blocks it, and each new connection would repeat the batch.
-		socket.SetPatience(c.conn.Config.Heartbeat * 3 / 2)
+		// The library renews its read deadline only while it can write. It would therefore
+		// hang up on a broker that has blocked the connection, and each new connection would
+		// send the batch again.
+		socket.SetReadTimeout(c.conn.Config.Heartbeat * 3 / 2)
 		c.channel, err = c.conn.Channel()
 	} else if e, ok := errors.AsType[*amqp091.Error](err); ok && e.Code == amqp091.FrameError && broker.TLS == nil {
 		err = fmt.Errorf("the answer is not AMQP 0-9-1, as from a port that needs amqps://: %w", err)
@@ -82,13 +83,13 @@ func (c *client) login(ctx context.Context, broker *bridge.Server, cfg *gateway.
 	return err
 }
 
-// explain marks the complaints that one message can draw.
+// explain marks the errors that one message can cause, for the Exporter.
 func explain(e *amqp091.Error) error {
 	switch e.Code {
 	case amqp091.PreconditionFailed, amqp091.ContentTooLarge:
-		return bridge.Blame(e)
+		return bridge.Refused(e)
 	case amqp091.FrameError, amqp091.InternalError, amqp091.AccessRefused: // rights may depend on the key
-		return bridge.Object(e)
+		return bridge.MaybeRefused(e)
 	}
 	return e
 }
@@ -116,8 +117,8 @@ func (c *client) export(ctx context.Context, l *bridge.Link, e *bridge.Exporter)
 	})
 }
 
-// watchAlarms tells l while the broker blocks the connection, as it does to one that
-// publishes during an alarm.
+// watchAlarms keeps l informed of whether the broker has blocked the connection. A broker
+// blocks a connection that publishes during an alarm.
 func (c *client) watchAlarms(l *bridge.Link) {
 	changes := c.conn.NotifyBlocked(make(chan amqp091.Blocking, 1))
 	c.running.Go(func() {
@@ -158,7 +159,7 @@ func (c *client) publish(ctx context.Context, route *gateway.Out, batch []*bridg
 	}
 	for _, f := range flights {
 		f.Confirmed = f.confirmation.Wait()
-		if !f.Confirmed { // which a closed channel ends too
+		if !f.Confirmed { // a closed channel ends the wait too
 			failure = cmp.Or(failure, errors.New("the broker has not taken a message: a queue may be full"))
 		}
 	}
@@ -167,13 +168,14 @@ func (c *client) publish(ctx context.Context, route *gateway.Out, batch []*bridg
 		failure = cmp.Or(failure, c.takeBack(route, flights, &r))
 	}
 	if failure != nil && c.channel.IsClosed() {
-		<-ctx.Done() // which has the cause
+		<-ctx.Done() // ctx will have the cause
 	}
 	return failure
 }
 
-// takeBack undoes the confirmation of a message that no queue took. Only its id
-// and key tell which that was, so any twin goes with it.
+// takeBack undoes the confirmation of a message that no queue took. A return identifies its
+// message only by id and key, so every message of the batch with the same id and key loses its
+// confirmation.
 func (c *client) takeBack(route *gateway.Out, flights []flight, r *amqp091.Return) (gone error) {
 	for _, f := range flights {
 		if f.ID != r.MessageId || f.key != r.RoutingKey {
@@ -189,8 +191,8 @@ func (c *client) takeBack(route *gateway.Out, flights []flight, r *amqp091.Retur
 	return gone
 }
 
-// notAStream are the arguments of a consumer. RabbitMQ refuses a priority only for
-// a stream, and zero is its default.
+// notAStream are arguments for a consumer that only a RabbitMQ stream refuses. RabbitMQ
+// accepts a priority for any other queue, and zero is the default priority.
 var notAStream = amqp091.Table{"x-priority": int32(0)}
 
 func (c *client) consume(ctx context.Context, l *bridge.Link, im *bridge.Importer, route gateway.In) error {

@@ -79,7 +79,7 @@ func TestAClientThatFreezesBeforeAnAnswerLosesWhatItHeld(t *testing.T) {
 		c.get("q", "held")
 		c.stopReading()
 		c.send(&protocol.BasicQos{})
-		time.Sleep(minWritePatience - time.Second)
+		time.Sleep(minWriteTimeout - time.Second)
 		assert.Zero(t, other.ready("q"))
 		time.Sleep(5 * time.Second)
 		assert.Equal(t, 1, other.ready("q"))

@@ -11,11 +11,11 @@ import (
 	"github.com/skeinmq/skein/jms/internal/session"
 )
 
-// These bound the messages of a connection whose outcomes the client has yet to be told,
-// and the bytes that are kept to return them.
+// maxUnconfirmed bounds the messages of a connection whose outcomes the client has yet to be
+// told. maxReturnable bounds the bytes that are kept in case those messages must be returned.
 const maxUnconfirmed, maxReturnable = 4096, 32 << 20
 
-// A publication is a message that has been sent on.
+// A publication is a client's message that has been passed to the session.
 type publication struct {
 	channel     *channel
 	tag         uint64          // zero unless the channel confirms
@@ -44,13 +44,15 @@ func (p *publication) done() bool {
 	}
 }
 
-// confirms tells a client the outcomes of its messages, in their order. The goroutine that
-// reads adds them and goes on, so that many share a sync, and their confirms one write.
+// confirms tells a client the outcomes of its messages, in the order of publishing. The
+// reading goroutine adds each message and goes on reading, so that many messages share one
+// sync, and their confirms share one write.
 type confirms struct {
 	conn *conn
 	// progress wakes the goroutine that reads.
 	progress chan struct{}
-	// overdue says that the oldest has waited so long that the connection counts as blocked.
+	// overdue says that the oldest message has waited so long that the connection counts as
+	// blocked.
 	overdue atomic.Bool
 
 	mu           sync.Mutex
@@ -75,14 +77,16 @@ func (q *confirms) add(p publication) {
 	}
 }
 
-// catchUp waits for the outcomes so far, so that the next method finds their messages stored.
-// It does not while they wait for room, since that method may be what makes some.
+// catchUp waits for the outcomes of the messages so far, so that the next method finds those
+// messages stored. It does not wait while the messages are waiting for room, because the next
+// method may be what makes room.
 func (q *confirms) catchUp() {
 	q.await(func() bool { return q.count == 0 || q.conn.blocked.Load() })
 }
 
-// drain waits for the outcomes so far. Once the connection's context ends, that is quick.
-func (q *confirms) drain() { q.await(func() bool { return q.count == 0 }) }
+// awaitAll waits for the outcomes of the messages so far. Once the connection's context has
+// ended, the wait is short.
+func (q *confirms) awaitAll() { q.await(func() bool { return q.count == 0 }) }
 
 func (q *confirms) await(ready func() bool) {
 	q.mu.Lock()
@@ -118,7 +122,7 @@ func (q *confirms) run() {
 				count++
 			}
 			if q.conn.blocked.Load() { // these may be the last
-				q.conn.reviewBlocked()
+				q.conn.updateBlocked()
 			}
 			q.conclude(rest[:count])
 			more = q.forget(rest[:count])
@@ -127,7 +131,8 @@ func (q *confirms) run() {
 	}
 }
 
-// forget reports whether any are left.
+// forget removes publications that have been concluded, and reports whether any others are
+// left.
 func (q *confirms) forget(concluded []publication) (more bool) {
 	defer q.wake()
 	q.mu.Lock()
@@ -143,7 +148,8 @@ func (q *confirms) forget(concluded []publication) (more bool) {
 	return q.count > 0
 }
 
-// conclude counts the outcomes of some publications, and tells those that the client wants.
+// conclude counts the outcomes of some publications, and sends the client the outcomes that it
+// has asked for.
 func (q *confirms) conclude(batch []publication) {
 	l, told, start := q.conn.listener, false, 0
 	for i := range batch {
@@ -171,13 +177,13 @@ func (q *confirms) conclude(batch []publication) {
 	}
 }
 
-// isUnroutable reports whether no queue takes a message. One that was withdrawn while it
-// waited for a home has a NotFound too.
+// isUnroutable reports whether an error says that no queue takes a message. A message that was
+// withdrawn while it waited for a home also fails with ErrNotFound, and does not count.
 func isUnroutable(err error) bool {
 	return errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrNotFound) && !errors.Is(err, context.Canceled)
 }
 
-// An ackRun is the confirms of a channel that one basic.ack is about to give.
+// An ackRun is a run of a channel's messages that a single basic.ack is about to confirm.
 type ackRun struct {
 	last  uint64
 	count int
@@ -185,7 +191,7 @@ type ackRun struct {
 
 // tell writes returns and confirms. A return comes before its message's confirm.
 func (q *confirms) tell(batch []publication) {
-	_ = q.conn.out.write(func(frames []byte) []byte { // the next read fails too
+	_ = q.conn.out.write(func(frames []byte) []byte { // if this fails, so does the next read
 		for i := range batch {
 			p, ch := &batch[i], batch[i].channel
 			unroutable := p.err != nil && isUnroutable(p.err)

@@ -23,8 +23,9 @@ const (
 	lastSends = 5 * time.Second
 )
 
-// A conn is one client. One goroutine reads its frames and acts on them, in order. Each
-// consumer has a goroutine, and so have the connection's confirms while there are any.
+// A conn is one client's connection. One goroutine reads its frames and acts on them, in
+// order. Each consumer has a goroutine of its own. Another goroutine sends confirms, while any
+// are outstanding.
 type conn struct {
 	listener *Listener
 	raw      *server.Conn
@@ -35,18 +36,18 @@ type conn struct {
 	peer
 	session session.Session
 
-	// ctx ends when nothing more is to be waited for.
+	// ctx ends when the connection should stop waiting for anything.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	// closing says that the client has been sent connection.close, or close-ok.
 	closing  atomic.Bool
 	confirms confirms
-	// reviewing orders the changes to blocked, and the notices of them.
-	reviewing sync.Mutex
+	// blockedMu keeps the changes to blocked, and the notices of them, in order.
+	blockedMu sync.Mutex
 	blocked   atomic.Bool
 
-	// The rest belongs to the goroutine that reads.
+	// The remaining fields belong to the reading goroutine.
 	channels map[uint16]*channel
 	held     int           // bytes of unfinished messages, and of open transactions
 	message  codec.Message // used again for each that is sent at once
@@ -70,7 +71,7 @@ func faultOf(err error, cause protocol.Method) fault {
 	return f
 }
 
-// These end the reading of a client that has sent connection.close, or close-ok.
+// These errors end the reading of a client that has sent connection.close, or close-ok.
 var (
 	errGoodbye  = errors.New("the client has closed the connection")
 	errAnswered = errors.New("the client has answered connection.close")
@@ -90,7 +91,7 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 			c.hangUp(faultOf(protocol.ConnectionForced.Errorf("%v", context.Cause(serving)), nil))
 			c.cancel()
 		})
-		end = c.converse(serving)
+		end = c.serveSession(serving)
 		if spare() {
 			c.running.Done()
 		}
@@ -101,17 +102,18 @@ func (l *Listener) serve(serving context.Context, raw *server.Conn) {
 		c.answerClose(end)
 	}
 	c.out.finish(nil)
-	// After close-ok the client hangs up first: some report an error if they see the end sooner.
+	// After close-ok, let the client hang up first: some clients report an error if the
+	// connection ends sooner.
 	if !errors.Is(end, errGoodbye) {
-		_ = server.CloseWrite(c.out.stream) // Linger closes it all the same
+		_ = server.CloseWrite(c.out.writer) // AwaitHangUp closes it all the same
 	}
-	raw.Linger()
+	raw.AwaitHangUp()
 	c.running.Wait()
 }
 
-// converse serves a client that has logged in, and then undoes what it held. It returns why
-// the reading has ended.
-func (c *conn) converse(serving context.Context) error {
+// serveSession serves a client that has logged in, and then releases what the client held. It
+// returns why the reading has ended.
+func (c *conn) serveSession(serving context.Context) error {
 	err := c.readFrames(serving)
 	if !errors.Is(err, errGoodbye) {
 		defer c.raw.CloseSoon().Stop() // a write may be stuck
@@ -123,22 +125,22 @@ func (c *conn) converse(serving context.Context) error {
 		}
 	}
 	unsettled := wire.Recover
-	if serving.Err() != nil { // which is no fault of the messages
+	if serving.Err() != nil { // the messages are not at fault, so they use up no delivery
 		unsettled = wire.Return
 	}
 	c.release(unsettled, slices.Collect(maps.Values(c.channels))...)
 	for _, ch := range c.channels {
 		c.remove(ch)
 	}
-	c.confirms.drain()
+	c.confirms.awaitAll()
 	c.session.Close()
 	c.setBlocked(nil)
 	c.answerClose(err)
 	return err
 }
 
-// answerClose sends close-ok if the reading has ended with the client's connection.close,
-// even if that has crossed the node's.
+// answerClose sends close-ok if the reading has ended with the client's connection.close. It
+// does so even if the node has sent a connection.close of its own meanwhile.
 func (c *conn) answerClose(end error) {
 	if errors.Is(end, errGoodbye) {
 		c.closing.Store(true)
@@ -146,7 +148,7 @@ func (c *conn) answerClose(end error) {
 	}
 }
 
-// readFrames returns why the conversation is over.
+// readFrames acts on the client's frames until the connection is over, and returns why it is.
 func (c *conn) readFrames(serving context.Context) error {
 	for !c.closing.Load() {
 		f, err := c.in.Next()
@@ -163,8 +165,8 @@ func (c *conn) readFrames(serving context.Context) error {
 	return net.ErrClosed
 }
 
-// handleFrame acts on f, and answers a bad one with an error. It returns only errGoodbye
-// and errAnswered.
+// handleFrame acts on f, and answers a bad frame with an error. The only errors that it
+// returns are errGoodbye and errAnswered.
 func (c *conn) handleFrame(f protocol.Frame) error {
 	var m protocol.Method
 	var err error
@@ -190,7 +192,7 @@ func (c *conn) handleFrame(f protocol.Frame) error {
 	return nil
 }
 
-// handleOwn acts on a frame of channel 0, whose method is nil if it has content.
+// handleOwn acts on a frame of channel 0. The method m is nil for a content frame.
 func (c *conn) handleOwn(m protocol.Method) error {
 	switch m.(type) {
 	case nil:
@@ -203,7 +205,7 @@ func (c *conn) handleOwn(m protocol.Method) error {
 			return errAnswered
 		}
 	case *protocol.ConnectionUpdateSecret: // a password is checked only at the login
-		_ = c.out.send(&protocol.ConnectionUpdateSecretOk{}) // the next read fails too
+		_ = c.out.send(&protocol.ConnectionUpdateSecretOk{}) // if this fails, so does the next read
 		return nil
 	}
 	return protocol.ChannelError.Errorf("unexpected method %s on channel 0", m.Name())
@@ -217,7 +219,8 @@ func (c *conn) fail(f fault) {
 	}
 }
 
-// hangUp sends connection.close, and reports whether it was the first to.
+// hangUp sends connection.close. It reports false, and sends nothing, if the connection was
+// closing already.
 func (c *conn) hangUp(f fault) bool {
 	c.raw.CloseSoon()
 	if c.closing.Swap(true) {

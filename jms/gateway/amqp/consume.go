@@ -17,8 +17,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// replyBytes bounds the direct replies that wait for one channel. Further ones are
-// dropped, so that a requester that does not read cannot block a server.
+// replyBytes bounds the direct replies that wait for one channel. Further replies are dropped,
+// so that a requester that does not read cannot block a server.
 const replyBytes = 16 << 20
 
 // A consumer writes a queue's messages to the client.
@@ -154,8 +154,8 @@ func (k *consumer) start() {
 	})
 }
 
-// stopAll returns once some consumers write no more. Each is still at its queue and in its
-// channel, unless it has ended by itself.
+// stopAll returns once the consumers have stopped writing. Each is still attached to its queue
+// and listed in its channel, unless it had ended by itself.
 func stopAll(consumers ...*consumer) {
 	for _, k := range consumers {
 		k.cancel()
@@ -204,8 +204,8 @@ func (k *consumer) leaveChannel() {
 	delete(k.channel.consumers, k.tag)
 }
 
-// end follows run. If k was stopped, or its channel is closing, the rest is left to the
-// goroutine that reads. Otherwise its queue has gone, which the client is told.
+// end is called when run has returned. If k was stopped, or its channel is closing, the
+// reading goroutine cleans up. Otherwise k's queue has gone, and end tells the client so.
 func (k *consumer) end(ctx context.Context, cause error) {
 	ch, c := k.channel, k.channel.conn
 	if ctx.Err() != nil || errors.Is(cause, net.ErrClosed) {
@@ -216,10 +216,11 @@ func (k *consumer) end(ctx context.Context, cause error) {
 		return
 	}
 	k.leaveQueue()
-	// In one write, so that the notice cannot be taken for that of a new consumer with the tag.
-	_ = c.out.write(func(frames []byte) []byte { // the next read fails too
+	// Free the tag and send the notice in one write, so that the client cannot mistake the
+	// notice for one about a new consumer with the same tag.
+	_ = c.out.write(func(frames []byte) []byte { // if this fails, so does the next read
 		k.leaveChannel()
-		if !c.hearsCancels {
+		if !c.wantsCancels {
 			return frames
 		}
 		return ch.appendMethod(frames, &protocol.BasicCancel{ConsumerTag: k.tag, NoWait: true})

@@ -19,9 +19,10 @@ import (
 type source struct {
 	queue string
 	noAck bool
-	// counts says that a redelivery tells its count, as from a quorum queue.
+	// counts says that a redelivery has the header x-delivery-count, as it does from a quorum
+	// queue.
 	counts bool
-	// keepsDeadLetters says that the queue would not drop one.
+	// keepsDeadLetters says that the queue does not drop its dead letters.
 	keepsDeadLetters bool
 }
 
@@ -29,13 +30,14 @@ func newSource(queue string, def *wire.Queue, noAck bool) source {
 	return source{queue: queue, noAck: noAck, counts: topology.IsQuorum(def), keepsDeadLetters: !def.DropDeadLetters}
 }
 
-// mayBury reports whether m would be kept as a dead letter, somewhere else.
+// mayBury reports whether dead-lettering m would keep m, and move it somewhere else.
 func (s *source) mayBury(m *codec.Message) bool { return s.keepsDeadLetters && m.DeadReason == "" }
 
 // render appends m's properties, and returns its body. An error says that AMQP cannot carry m.
 func (s *source) render(dst []byte, m *codec.Message) (properties, body []byte, _ error) {
 	properties, body, err := envelope.AppendProperties(dst, m, s.counts)
-	// Many clients take a header frame of any size, so one is sent rather than hold up its queue.
+	// Many clients accept a header frame of any size. So a message that cannot be
+	// dead-lettered is sent with its oversized frame, and does not hold up its queue.
 	if len(properties) > maxFrame && s.mayBury(m) {
 		err = fmt.Errorf("its headers take %d bytes, and a frame has at most %d", len(properties), maxFrame)
 	}
@@ -49,11 +51,11 @@ type delivery struct {
 	exchange, key string
 }
 
-// deliver writes messages, each after the method that announce appends, and returns how
-// many. From then on the ledger has them or, if they need no acknowledgement, nobody.
+// deliver writes messages, each after the method that announce appends, and returns how many
+// it wrote. The ledger then holds them, unless they need no acknowledgement.
 //
-// A message that AMQP cannot carry is dead-lettered. If that would lose it, it goes back to
-// its queue with those behind it, and the error is a *protocol.Error.
+// A message that AMQP cannot carry is dead-lettered. If that would lose the message, it goes
+// back to its queue together with the messages behind it, and the error is a *protocol.Error.
 func (ch *channel) deliver(from *source, batch []session.Delivery, announce func([]byte, *delivery) []byte) (written int, _ error) {
 	c := ch.conn
 	var acks, unsent []uint64

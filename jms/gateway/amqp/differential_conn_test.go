@@ -161,7 +161,7 @@ func (c *diffConn) read() error {
 		c.write(protocol.AppendMethod(nil, f.Channel, &protocol.ChannelCloseOk{}))
 		*ch = diffChannel{answer: m}
 	case *protocol.QueueDeclareOk:
-		m.Queue = c.server.learn(m.Queue)
+		m.Queue = c.server.addStandIn(m.Queue)
 		if c.server.hidesConsumers {
 			m.ConsumerCount = 0
 		}

@@ -191,9 +191,9 @@ func (s *diffServer) fail(err error) {
 	s.err = cmp.Or(s.err, fmt.Errorf("the server at %s: %w", s.address, err))
 }
 
-// learn gives a name that the server has made up a stand-in, which is the same at both
+// addStandIn gives a name that the server has made up a stand-in, which is the same at both
 // servers. It has the same length, so it can be swapped in the bytes of any frame.
-func (s *diffServer) learn(name string) (standIn string) {
+func (s *diffServer) addStandIn(name string) (standIn string) {
 	const prefix, digits = "amq.gen-", 22
 	if _, known := s.generated[name]; known || !strings.HasPrefix(name, prefix) || len(name) != len(prefix)+digits {
 		return name

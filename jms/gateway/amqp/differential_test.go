@@ -21,10 +21,10 @@ import (
 const diffDefaultSeeds, diffDefaultSteps = 12, 300
 
 var (
-	diffSeeds    = flag.Uint64("diff-seeds", diffDefaultSeeds, "how many seeds TestNodeAnswersAsRabbitMQDoes runs")
-	diffFirst    = flag.Uint64("diff-first", 1, "its first seed")
-	diffSteps    = flag.Int("diff-steps", diffDefaultSteps, "how many operations each of its seeds has")
-	diffPatience = flag.Duration("diff-patience", 30*time.Second, "how long it waits for the two servers to agree")
+	diffSeeds   = flag.Uint64("diff-seeds", diffDefaultSeeds, "how many seeds TestNodeAnswersAsRabbitMQDoes runs")
+	diffFirst   = flag.Uint64("diff-first", 1, "its first seed")
+	diffSteps   = flag.Int("diff-steps", diffDefaultSteps, "how many operations each of its seeds has")
+	diffTimeout = flag.Duration("diff-timeout", 30*time.Second, "how long it waits for the two servers to agree")
 )
 
 // TestNodeAnswersAsRabbitMQDoes sends the same random operations to RabbitMQ and to a node.
@@ -67,7 +67,7 @@ func TestNodeAnswersAsRabbitMQDoes(t *testing.T) {
 			var err error
 			for seed := uint64(1); err == nil && seed <= 8; seed++ {
 				r := newDiffRun(t, rabbit, seed)
-				r.node.fault, r.patience = fault, 200*time.Millisecond
+				r.node.fault, r.timeout = fault, 200*time.Millisecond
 				err = r.play()
 			}
 			require.ErrorIs(t, err, errDiffers)
@@ -96,7 +96,7 @@ var errDiffers = errors.New("the node differs from RabbitMQ")
 type diffRun struct {
 	seed         uint64
 	rabbit, node *diffServer
-	patience     time.Duration
+	timeout      time.Duration
 	history      []string
 }
 
@@ -108,7 +108,7 @@ func newDiffRun(t *testing.T, rabbit string, seed uint64) *diffRun {
 	require.NoError(t, err)
 	t.Cleanup(func() { listener.Close() })
 	_, address, _ := strings.Cut(listener.Endpoints()[0], "://")
-	return &diffRun{seed: seed, rabbit: newDiffServer(t, rabbit), node: newDiffServer(t, address), patience: *diffPatience}
+	return &diffRun{seed: seed, rabbit: newDiffServer(t, rabbit), node: newDiffServer(t, address), timeout: *diffTimeout}
 }
 
 // play returns the first difference, with the operations that led to it.
@@ -132,7 +132,7 @@ func (r *diffRun) play() error {
 // still at work, so RabbitMQ, which does much in the background, must also stay the same.
 func (r *diffRun) compare(op diffOp) error {
 	var before []string
-	for polls, deadline := 0, time.Now().Add(r.patience); ; polls++ {
+	for polls, deadline := 0, time.Now().Add(r.timeout); ; polls++ {
 		want, got := r.rabbit.observe(op), r.node.observe(op)
 		if err := errors.Join(r.rabbit.err, r.node.err); err != nil {
 			return err

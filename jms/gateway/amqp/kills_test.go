@@ -27,7 +27,7 @@ func TestKillsLoseNoConfirmedMessage(t *testing.T) {
 	t.Parallel()
 	skein := testenv.BuildSkein(t, testenv.Root())
 	t.Run("AtANode", func(t *testing.T) { killANode(t, skein) })
-	t.Run("AtAReplicaSet", func(t *testing.T) { killMembers(t, skein) })
+	t.Run("AtAReplicaSet", func(t *testing.T) { killReplicas(t, skein) })
 }
 
 func runNodeProcess(t *testing.T, skein string, flags ...string) *testenv.Server {
@@ -53,7 +53,7 @@ func killANode(t *testing.T, skein string) {
 	load.finish(node)
 }
 
-func killMembers(t *testing.T, skein string) {
+func killReplicas(t *testing.T, skein string) {
 	if *clientsOnRabbitMQ {
 		t.Skip("needs Skein")
 	}
@@ -63,35 +63,35 @@ func killMembers(t *testing.T, skein string) {
 		endpoint := "tcp://127.0.0.1:" + testenv.AMQPPorts.Free(t)
 		endpoints, list = append(endpoints, endpoint), append(list, name+"="+endpoint)
 	}
-	var members []*testenv.Server
+	var replicas []*testenv.Server
 	for _, name := range names {
-		members = append(members, runNodeProcess(t, skein, "--replica", name, "--replicas", strings.Join(list, ",")))
+		replicas = append(replicas, runNodeProcess(t, skein, "--replica", name, "--replicas", strings.Join(list, ",")))
 	}
 	awaitLeader(t, skein, endpoints)
 
-	load, random := startKillLoad(t, members...), rand.New(rand.NewPCG(*killSeed, 0))
+	load, random := startKillLoad(t, replicas...), rand.New(rand.NewPCG(*killSeed, 0))
 	for kill := range *killCount {
 		victim := slices.Index(names, awaitLeader(t, skein, endpoints))
 		if kill%3 == 2 {
-			victim = (victim + 1 + random.IntN(2)) % len(members)
+			victim = (victim + 1 + random.IntN(2)) % len(replicas)
 		}
 		load.awaitProgress(1+random.Int64N(1000), load.clients...)
 		survivors := slices.Delete(slices.Clone(load.clients), victim, victim+1)
 		before := countSessions(survivors)
 
-		t.Logf("killing member %s", names[victim])
-		require.True(t, members[victim].Stop(os.Kill), "the member has ended by itself")
+		t.Logf("killing replica %s", names[victim])
+		require.True(t, replicas[victim].Stop(os.Kill), "the replica has ended by itself")
 		// That is more than can have been on its way from before the kill.
 		load.awaitProgress(3*killWindow, survivors...)
 		load.checkKept(survivors[0].server)
-		members[victim].Start()
+		replicas[victim].Start()
 		awaitLeader(t, skein, endpoints)
-		require.Equal(t, before, countSessions(survivors), "a client of a surviving member has lost its channel or its consumer")
+		require.Equal(t, before, countSessions(survivors), "a client of a surviving replica has lost its channel or its consumer")
 	}
-	load.finish(members[0])
+	load.finish(replicas[0])
 }
 
-// awaitLeader returns the name of the leader, once every member has a copy and a vote.
+// awaitLeader returns the name of the leader, once every replica has a copy and a vote.
 func awaitLeader(t *testing.T, skein string, endpoints []string) string {
 	args := []string{"admin", "list", "replicas", "--json"}
 	for _, endpoint := range endpoints {

@@ -8,8 +8,8 @@ import (
 
 // An entry is a delivery that the client has yet to settle.
 type entry struct {
-	tag    uint64 // by which the client knows it
-	number uint64 // by which the session does, or zero once it has been taken
+	tag    uint64 // the client's name for the delivery
+	number uint64 // the session's name for it, or zero once the entry has been taken
 }
 
 // A ledger gives a channel's deliveries their tags, and keeps those that are unsettled.
@@ -34,8 +34,9 @@ func (l *ledger) issue(number uint64) (tag uint64) {
 	return l.lastTag
 }
 
-// take removes the entry with a tag, and if multiple is set all before it. Zero then stands
-// for all. Found is false if there is no such entry.
+// take removes and returns the entry with a tag. If multiple is set it also takes all earlier
+// entries, and a tag of zero then stands for every entry. Found is false if there is no such
+// entry.
 func (l *ledger) take(tag uint64, multiple bool) (taken []entry, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

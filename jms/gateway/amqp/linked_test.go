@@ -75,18 +75,18 @@ func TestABlockedMessageIsReturnedWhenItsLinkedQueueIsDeleted(t *testing.T) {
 	})
 }
 
-// withNoLeader runs a test with a client that confirms, at the only member that is left.
+// withNoLeader runs a test with a client that confirms, at the only replica that is left.
 func withNoLeader(t *testing.T, test func(*testing.T, *rig, *rawClient)) {
 	t.Helper()
 	testenv.Bubble(t, func(t *testing.T) {
-		members := testset.Start(t, jms.Config{Authorize: func(jms.Access) error { return nil }})
-		r := rigAt(t, members[1], Config{})
+		replicas := testset.Start(t, jms.Config{Authorize: func(jms.Access) error { return nil }})
+		r := rigAt(t, replicas[1], Config{})
 		c := r.connect()
 		c.declare("q")
 		require.NoError(t, r.node.DeclareQueue("ordered", jms.QueueConfig{Ordered: true}))
 		c.selectConfirms()
-		require.NoError(t, members[2].Close())
-		require.NoError(t, members[0].Close())
+		require.NoError(t, replicas[2].Close())
+		require.NoError(t, replicas[0].Close())
 		time.Sleep(5 * time.Second)
 		test(t, r, c)
 	})
@@ -114,7 +114,7 @@ func TestACommitGivesUpOnASetWithNoLeader(t *testing.T) {
 }
 
 // The others may have a leader, at which the queue has been declared.
-func TestAMemberWithNoLeaderDoesNotCallAMessageUnroutable(t *testing.T) {
+func TestAReplicaWithNoLeaderDoesNotCallAMessageUnroutable(t *testing.T) {
 	withNoLeader(t, func(t *testing.T, _ *rig, c *rawClient) {
 		c.publish("new", "not confirmed")
 		assert.NotContains(t, c.expectConnectionError(protocol.ConnectionForced), "context")

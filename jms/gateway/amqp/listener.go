@@ -15,23 +15,25 @@ import (
 
 // Config sets up a Listener.
 type Config struct {
-	// Bind is where to listen: HOST:PORT, or the same after "tcp://" or "tls://".
-	// "amqp://" and "amqps://" mean the same as those.
+	// Bind lists where to listen. Each entry is HOST:PORT, optionally after "tcp://" or
+	// "tls://". "amqp://" means the same as "tcp://", and "amqps://" the same as "tls://".
 	Bind []string
-	// TLS is for the endpoints that have it.
+	// TLS sets up the endpoints that use TLS.
 	TLS *tls.Config
-	// Authorize admits a client, and names its user. The node's Authorize then decides
-	// what that user may do. Without it, every password is admitted with no user.
+	// Authorize admits a client, and names its user. The node's own Authorize then decides
+	// what that user may do. If Authorize is nil, any password is admitted, with no user.
 	//
-	// A client with a verified certificate may log in by the Mechanism "EXTERNAL". Its User
-	// is then the certificate's common name, which is also its user if there is no Authorize.
+	// A client with a verified certificate may log in by the Mechanism "EXTERNAL". Its User is
+	// then the certificate's common name. If Authorize is nil, that name becomes the client's
+	// user.
 	Authorize security.Authorizer
-	// Insecure lets it listen beyond this machine although it admits everyone.
+	// Insecure lets the listener accept clients from other machines although nothing
+	// authenticates them.
 	Insecure bool
-	// MaxMessageSize bounds a message's body. The default is 16 MiB.
+	// MaxMessageSize bounds the bytes of a message's body. The default is 16 MiB.
 	MaxMessageSize int
-	// MaxConnections bounds the clients. The default is 4,096. Fewer are admitted
-	// if the process is short of file descriptors.
+	// MaxConnections bounds the number of clients. The default is 4,096. Fewer are admitted if
+	// the process is short of file descriptors.
 	MaxConnections int
 	// Logger, if set, is told of the clients that get an error.
 	Logger *slog.Logger
@@ -57,12 +59,13 @@ type Stats struct {
 	// Errors counts the connections that were refused, and the connections and channels
 	// that were closed with an error.
 	Errors uint64
-	// Unroutable counts the messages that no queue took, whether returned or not. Dropped
-	// counts the others that were read and not stored.
+	// Unroutable counts the messages that no queue took, whether or not they were returned to
+	// the client. Dropped counts all other messages that were read and not stored.
 	Unroutable, Dropped uint64
 }
 
-// Listen starts to serve, until Close or until the node stops.
+// Listen starts a listener for a node. The listener serves until Close, or until the node
+// stops.
 func Listen(node *jms.Node, cfg Config) (*Listener, error) {
 	if err := cfg.Check(); err != nil {
 		return nil, err
@@ -80,7 +83,8 @@ func newListener(node *jms.Node, cfg Config) *Listener {
 	return &Listener{node: node, cfg: cfg}
 }
 
-// Check returns what Listen would find wrong with cfg, before it tried to listen.
+// Check returns the error that Listen would return for a mistake in cfg. It does not try to
+// listen.
 func (cfg Config) Check() error {
 	if cfg.MaxMessageSize < 0 || cfg.MaxMessageSize > jms.MaxMessageSize {
 		return errors.New("an AMQP listener's limits cannot be negative, and a message has at most 64 MiB")
@@ -96,20 +100,20 @@ func (cfg Config) server() server.Config {
 	}
 }
 
-// Reconfigure gives a running listener the Authorize and TLS of cfg, and ignores the rest. It
-// judges each client's login and certificate again, ends the connections of those that are
-// refused or would be another user, and returns how many.
+// Reconfigure gives a running listener the Authorize and TLS of cfg, and ignores the other
+// fields. It checks each client's login and certificate again. It disconnects the clients that
+// are now refused or would be another user, and returns how many those were.
 //
-// It fails, and changes nothing, if Authorize or TLS would come or go, or if TLS would stop
-// requiring client certificates.
+// It fails, and changes nothing, if Authorize or TLS would be added or removed, or if TLS
+// would stop requiring client certificates.
 func (l *Listener) Reconfigure(cfg Config) (disconnected int, _ error) {
 	return l.server.Reconfigure(cfg.Authorize, cfg.TLS)
 }
 
-// Endpoints returns those that it listens on, with any wildcard filled in.
+// Endpoints returns the endpoints that the listener is bound to, with any wildcard filled in.
 func (l *Listener) Endpoints() []string { return l.server.Endpoints() }
 
-// Stats returns a snapshot.
+// Stats returns the listener's current state and counters.
 func (l *Listener) Stats() Stats {
 	return Stats{
 		Connections: l.server.Connections(), Channels: int(l.channels.Load()), Blocked: int(l.blocked.Load()),
@@ -117,8 +121,9 @@ func (l *Listener) Stats() Stats {
 	}
 }
 
-// Close ends every connection, and leaves the node open. What clients have not
-// acknowledged is delivered again. It may be called again, and always returns nil.
+// Close ends every connection, and leaves the node open. Messages that clients have not
+// acknowledged are delivered again. Close may be called more than once, and always returns
+// nil.
 func (l *Listener) Close() error {
 	l.server.Close()
 	return nil

@@ -25,20 +25,21 @@ const (
 
 	// maxLogin bounds the frames of a client that has yet to be admitted.
 	maxLogin = 8 << 10
-	// minWritePatience is the least time for which a client may read nothing.
-	minWritePatience = 30 * time.Second
+	// minWriteTimeout is the least time for which a client may read nothing before it is
+	// disconnected.
+	minWriteTimeout = 30 * time.Second
 )
 
 // A peer is what a client has said of itself, and agreed to.
 type peer struct {
-	// login is the name that it gave, and user the one that it was admitted as.
+	// login is the name that the client gave, and user is the name that it was admitted as.
 	login, user string
 	virtualHost string
 
 	maxChannel uint16
 	maxFrame   int
 
-	hearsCancels, hearsBlocks bool
+	wantsCancels, wantsBlocked bool
 }
 
 var serverProperties = func() protocol.Table {
@@ -51,8 +52,9 @@ var serverProperties = func() protocol.Table {
 	}
 	return protocol.Table{
 		{Name: "capabilities", Value: protocol.TableValue(capabilities)},
-		// Clients choose a dialect by these two, and the node speaks RabbitMQ's. To any other
-		// product, for one, Celery sends basic.qos with another meaning.
+		// Clients choose a dialect by the product and the version, and the node speaks
+		// RabbitMQ's dialect. For example, Celery sends basic.qos with another meaning to any
+		// other product.
 		{Name: "product", Value: protocol.String("RabbitMQ")},
 		{Name: "version", Value: protocol.String("4.2.0")},
 		{Name: "platform", Value: protocol.String("Skein")},
@@ -65,7 +67,7 @@ func (c *conn) greet(serving context.Context) bool {
 	ctx, done := c.raw.Login(serving)
 	defer done()
 	stream, client, err := c.raw.Handshake(ctx)
-	c.in, c.out.stream = protocol.Reader{In: bufio.NewReaderSize(stream, readBuffer), MaxSize: maxLogin}, stream
+	c.in, c.out.writer = protocol.Reader{In: bufio.NewReaderSize(stream, readBuffer), MaxSize: maxLogin}, stream
 	if err == nil {
 		err = c.readHeader()
 	}
@@ -94,13 +96,14 @@ func (c *conn) readHeader() error {
 	// RabbitMQ also takes this header, which some clients of 0-9-1 send.
 	const older = "AMQP\x01\x01\x00\x09"
 	if string(header) != protocol.Header && string(header) != older {
-		_, _ = io.WriteString(c.out.stream, protocol.Header) // which tells the client what to speak
+		_, _ = io.WriteString(c.out.writer, protocol.Header) // this tells the client which protocol to speak
 		return fmt.Errorf("the client does not speak AMQP 0-9-1: it began with %q", header)
 	}
 	return nil
 }
 
-// ask sends a method of the handshake, unless that is nil, and returns the client's next.
+// ask sends a method of the handshake, unless question is nil, and returns the client's next
+// method.
 func ask[Answer protocol.Method](c *conn, question protocol.Method) (answer Answer, _ error) {
 	if question != nil {
 		if err := c.out.send(question); err != nil {
@@ -142,7 +145,7 @@ func (c *conn) start(ctx context.Context, client security.Client) error {
 	if err != nil {
 		return err
 	}
-	c.learn(ok.ClientProperties)
+	c.readCapabilities(ok.ClientProperties)
 	if err := readCredentials(&client, ok); err != nil {
 		return protocol.AccessRefused.Errorf("%v: this connection can log in by %s", err, mechanisms)
 	}
@@ -155,7 +158,7 @@ func (c *conn) start(ctx context.Context, client security.Client) error {
 	return nil
 }
 
-func (p *peer) learn(properties protocol.Table) {
+func (p *peer) readCapabilities(properties protocol.Table) {
 	value, _ := properties.Get("capabilities")
 	capabilities, _ := value.AsTable()
 	has := func(name string) bool {
@@ -163,7 +166,7 @@ func (p *peer) learn(properties protocol.Table) {
 		on, _ := value.AsBool()
 		return on
 	}
-	p.hearsCancels, p.hearsBlocks = has("consumer_cancel_notify"), has("connection.blocked")
+	p.wantsCancels, p.wantsBlocked = has("consumer_cancel_notify"), has("connection.blocked")
 }
 
 // readCredentials fills in what a client claims.
@@ -209,10 +212,11 @@ func (c *conn) tune() error {
 	}
 	c.maxChannel, c.maxFrame, c.in.MaxSize = channels, int(frame), int(frame)
 	if timeout := time.Duration(ok.Heartbeat) * time.Second; timeout > 0 {
-		c.raw.SetPatience(timeout * 5 / 2)
-		// The goroutine that reads may be stuck in a write, and then misses no heartbeat.
-		c.raw.SetWritePatience(max(timeout*5/2, minWritePatience))
-		c.out.beatEvery(timeout / 3) // one is passed over after a write
+		c.raw.SetReadTimeout(timeout * 5 / 2)
+		// Writes need a timeout too: the reading goroutine may be stuck in a write, and would
+		// then not notice that heartbeats are missing.
+		c.raw.SetWriteTimeout(max(timeout*5/2, minWriteTimeout))
+		c.out.beatEvery(timeout / 3) // a third, because the heartbeat after a write is skipped
 	}
 	return nil
 }
@@ -222,8 +226,8 @@ func (c *conn) open(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	if c.raw.Crowded != nil {
-		return protocol.NotAllowed.Errorf("%v", c.raw.Crowded)
+	if c.raw.OverLimit != nil {
+		return protocol.NotAllowed.Errorf("%v", c.raw.OverLimit)
 	}
 	c.virtualHost = open.VirtualHost
 	c.session = c.listener.node.NewListenerSession(session.Config{User: c.user, Address: address, AMQP: true})

@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// maxShort bounds AMQP's short strings. The library breaks the connection on a
-	// longer one, so they are checked here.
+	// maxShort bounds AMQP's short strings. The library breaks the connection on a longer
+	// string, so their lengths are checked here.
 	maxShort = mapping.MaxShort
-	// maxHeaders is what the library can read back.
+	// maxHeaders is the most headers that the library can read back.
 	maxHeaders = 8192
 )
 
@@ -33,7 +33,7 @@ func target(route *gateway.Out, m *codec.Message) (exchange, key string) {
 	return strings.TrimPrefix(route.To, exchangePrefix), cmp.Or(route.Key, m.RoutingKey, jms.Destination(m.Destination).Name())
 }
 
-// publishing maps m, whose headers must fit in one frame.
+// publishing maps m to the library's form. The headers must fit in one frame.
 func publishing(m *codec.Message, key string, frameSize int) (amqp091.Publishing, error) {
 	body, err := mapping.BodyOf(m)
 	if err != nil {
@@ -138,8 +138,8 @@ func message(d *amqp091.Delivery) (*codec.Message, error) {
 	return m, nil
 }
 
-// property maps a field of a table. One that is nested, as RabbitMQ's x-death is,
-// becomes JSON.
+// property maps a field of a table to a property's value. A nested field, such as RabbitMQ's
+// x-death, becomes JSON.
 func property(field any) (codec.Value, error) {
 	switch v := field.(type) {
 	case nil:

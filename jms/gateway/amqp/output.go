@@ -19,7 +19,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 // An output is the side of a connection that any goroutine may write to.
 type output struct {
 	mu       sync.Mutex
-	stream   io.Writer
+	writer   io.Writer
 	failure  error // of a write
 	finished bool
 	// busy says that something has been written since the last heartbeat was due.
@@ -27,15 +27,16 @@ type output struct {
 	heartbeat *time.Timer
 }
 
-// write writes the frames that compose appends, in one piece. No other write comes
-// between the two. Compose is called even if nothing more can be written.
+// write calls compose, and writes the frames that compose appends in one piece. No other write
+// comes between the call and the writing. Compose is called even if nothing more can be
+// written.
 func (o *output) write(compose func([]byte) []byte) error {
 	buffer := buffers.Get().(*[]byte)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	frames := compose((*buffer)[:0])
 	if o.broken() == nil && len(frames) > 0 {
-		_, o.failure = o.stream.Write(frames)
+		_, o.failure = o.writer.Write(frames)
 		o.busy = true
 	}
 	if cap(frames) <= maxPooled {
@@ -45,17 +46,17 @@ func (o *output) write(compose func([]byte) []byte) error {
 	return o.broken()
 }
 
-// send writes a method of the connection's own.
+// send writes a method on channel 0.
 func (o *output) send(m protocol.Method) error {
 	return o.write(func(frames []byte) []byte { return protocol.AppendMethod(frames, 0, m) })
 }
 
-// finish refuses all later writes but its own. It writes a last method, unless that is nil.
+// finish writes a last method, unless last is nil, and refuses all later writes.
 func (o *output) finish(last protocol.Method) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if last != nil && o.failure == nil {
-		_, o.failure = o.stream.Write(protocol.AppendMethod(nil, 0, last))
+		_, o.failure = o.writer.Write(protocol.AppendMethod(nil, 0, last))
 	}
 	o.finished = true
 	if o.heartbeat != nil {
@@ -86,7 +87,7 @@ func (o *output) beat() error {
 	}
 	defer o.mu.Unlock()
 	if o.broken() == nil && !o.busy {
-		_, o.failure = o.stream.Write(protocol.AppendHeartbeat(nil))
+		_, o.failure = o.writer.Write(protocol.AppendHeartbeat(nil))
 	}
 	o.busy = false
 	return o.broken()

@@ -15,7 +15,7 @@ import (
 // maxHeld bounds the bytes of a connection's unfinished messages and open transactions.
 const maxHeld = 2 * jms.MaxMessageSize
 
-// The frame that a channel needs next.
+// The values of content.expected, which is the frame that a channel needs next.
 const (
 	nothing = iota
 	contentHeader
@@ -45,7 +45,8 @@ func (ch *channel) beginContent(m *protocol.BasicPublish) error {
 	return nil
 }
 
-// handleContent takes a header or a body frame, and publishes the message after its last.
+// handleContent takes a header frame or a body frame, and publishes the message after its last
+// frame.
 func (ch *channel) handleContent(f protocol.Frame) error {
 	k := &ch.content
 	var err error
@@ -69,7 +70,7 @@ func (ch *channel) handleContent(f protocol.Frame) error {
 		}
 	}
 	if err != nil {
-		ch.dropContent()
+		ch.resetContent()
 		ch.conn.listener.dropped.Add(1)
 	}
 	return err
@@ -88,8 +89,8 @@ func (ch *channel) readHeader(payload []byte) error {
 	return ch.conn.hold(len(properties))
 }
 
-// dropContent readies the channel for its next method.
-func (ch *channel) dropContent() {
+// resetContent readies the channel for its next method.
+func (ch *channel) resetContent() {
 	k := &ch.content
 	ch.conn.held -= len(k.properties) + len(k.body)
 	k.expected, k.properties, k.body = nothing, k.properties[:0], nil
@@ -109,7 +110,7 @@ func (c *conn) hold(bytes int) error {
 
 // publish sends the message that has been read, or adds it to the transaction.
 func (ch *channel) publish(body []byte) error {
-	defer ch.dropContent()
+	defer ch.resetContent()
 	c, k := ch.conn, &ch.content
 	m := &c.message
 	if ch.transaction != nil {
@@ -140,8 +141,8 @@ func (ch *channel) publish(body []byte) error {
 	return ch.sendNow(m, mandatory)
 }
 
-// addressCopies checks the queues that a message for the default exchange names in CC and
-// BCC. If its own queue is missing, one of those takes its place.
+// addressCopies checks the queues that a message for the default exchange names in CC and BCC.
+// If the message's own queue is missing, one of those queues becomes its destination.
 func (ch *channel) addressCopies(m *codec.Message) error {
 	s := ch.conn.session
 	for _, name := range wire.KeysOf(m) {
@@ -162,7 +163,7 @@ func (ch *channel) sendNow(m *codec.Message, mandatory *returnable) error {
 	*m = codec.Message{} // an idle connection keeps no body
 	switch {
 	case err == nil:
-	case errors.Is(err, session.ErrHomeAway): // which gets a nack
+	case errors.Is(err, session.ErrHomeAway): // the client gets a nack
 	case isUnroutable(err) && ch.content.method.Exchange == "":
 	default:
 		return ch.topology.Refusal(err, destination)

@@ -11,9 +11,9 @@ import (
 )
 
 // release ends the consumers of some channels, and puts back what the client has not settled.
-//
-// All the consumers stop first, so that none is sent what another puts back. They leave their
-// queues last, so that a queue's next active consumer begins with the oldest message.
+// All the consumers stop first, so that none of them is sent a message that another puts back.
+// They leave their queues last, so that a queue's next active consumer begins with the oldest
+// message.
 func (c *conn) release(unsettled wire.Kind, channels ...*channel) {
 	var consumers []*consumer
 	for _, ch := range channels {
@@ -41,8 +41,8 @@ func (c *conn) release(unsettled wire.Kind, channels ...*channel) {
 	leaving.Wait()
 }
 
-// requeue puts some messages back in their places. Await gives their homes a moment to do
-// that, so that the client's next connection finds them.
+// requeue puts messages back in their places in their queues. The returned function gives
+// their homes a moment to do that, so that the client's next connection finds the messages.
 func (c *conn) requeue(kind wire.Kind, reason string, entries []entry) (await func()) {
 	if len(entries) == 0 {
 		return func() {}
@@ -51,7 +51,7 @@ func (c *conn) requeue(kind wire.Kind, reason string, entries []entry) (await fu
 	slices.Sort(numbers) // which is the order of their delivery
 	receipt := c.session.SettleAndConfirm(session.Settlement{Kind: kind, Reason: reason, Numbers: numbers})
 	return func() {
-		ctx, cancel := context.WithTimeout(c.ctx, server.Farewell)
+		ctx, cancel := context.WithTimeout(c.ctx, server.CloseTimeout)
 		defer cancel()
 		_ = receipt.Wait(ctx) // if that fails, they come again all the same
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 )
 
-func TestAClientOfAnotherMemberKeepsItsConnectionAtAFailover(t *testing.T) {
-	members := testset.Start(t, jms.Config{Authorize: func(jms.Access) error { return nil }})
-	c := rigAt(t, members[1], Config{}).connect()
+func TestAClientOfAnotherReplicaKeepsItsConnectionAtAFailover(t *testing.T) {
+	replicas := testset.Start(t, jms.Config{Authorize: func(jms.Access) error { return nil }})
+	c := rigAt(t, replicas[1], Config{}).connect()
 	call[*protocol.QueueDeclareOk](c, &protocol.QueueDeclare{Queue: "mine", Exclusive: true, AutoDelete: true})
 	c.declare("q")
 	c.publish("q", "in a transaction")
@@ -26,14 +26,14 @@ func TestAClientOfAnotherMemberKeepsItsConnectionAtAFailover(t *testing.T) {
 	c.consume(protocol.BasicConsume{Queue: "mine"})
 	c.receive("held")
 
-	require.NoError(t, members[0].Close())
+	require.NoError(t, replicas[0].Close())
 
 	again := c.receive("held")
 	assert.True(t, again.Redelivered)
 	c.send(&protocol.BasicAck{DeliveryTag: 1})
 	c.send(&protocol.BasicAck{DeliveryTag: again.DeliveryTag})
 
-	other := rigAt(t, members[2], Config{}).connect()
+	other := rigAt(t, replicas[2], Config{}).connect()
 	other.send(&protocol.BasicGet{Queue: "mine"})
 	other.expectChannelError(protocol.ResourceLocked)
 	other.open(1).selectConfirms()

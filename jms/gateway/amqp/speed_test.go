@@ -74,7 +74,7 @@ func benchmarkPair(b *testing.B, persistent bool) {
 		}
 		received++
 		if received%batch == 0 {
-			_, _ = consumer.Write(methodFrame(1, &protocol.BasicAck{DeliveryTag: uint64(received), Multiple: true})) // the next read fails too
+			_, _ = consumer.Write(methodFrame(1, &protocol.BasicAck{DeliveryTag: uint64(received), Multiple: true})) // if this fails, so does the next read
 			<-room
 		}
 	}

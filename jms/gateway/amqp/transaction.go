@@ -13,7 +13,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// heldCost is about what a message in a transaction takes beside its properties and body.
+// heldCost is about how much memory a message in a transaction takes, beyond its properties
+// and body.
 const heldCost = 512
 
 // A transaction is what a channel has done since its last commit or rollback.
@@ -59,7 +60,8 @@ func (ch *channel) takeTransaction() *transaction {
 	return t
 }
 
-// restore leaves the client with the deliveries that t would have settled.
+// restore puts the deliveries that t would have settled back in the ledger, so that the client
+// holds them again.
 func (t *transaction) restore(to *ledger) {
 	var entries []entry
 	for _, s := range t.settlements {
@@ -79,7 +81,8 @@ func (ch *channel) rollback() error {
 	return nil
 }
 
-// commit makes the publications and acknowledgements in one write, and then the rejections.
+// commit applies the publications and acknowledgements in one atomic write, and then applies
+// the rejections.
 func (ch *channel) commit() error {
 	if ch.transaction == nil {
 		return errNoTransaction
@@ -105,7 +108,7 @@ func (ch *channel) commit() error {
 	}()
 	c.awaitHome(done, nil)
 	<-done
-	c.reviewBlocked()
+	c.updateBlocked()
 	if err != nil {
 		t.restore(&ch.ledger)
 		c.listener.dropped.Add(uint64(len(t.messages)))
@@ -115,7 +118,7 @@ func (ch *channel) commit() error {
 	for _, s := range t.settlements {
 		c.session.Settle(s.forSession())
 	}
-	_ = c.out.write(func(frames []byte) []byte { // the next read fails too
+	_ = c.out.write(func(frames []byte) []byte { // if this fails, so does the next read
 		for i, outcome := range outcomes {
 			if outcome.Unrouted {
 				c.listener.unroutable.Add(1)

@@ -31,7 +31,7 @@ func (c *conn) handleAck(f *frame.Frame) (err error) {
 	}
 	s := stepFor(f)
 	if t == nil {
-		s.settlement, s.casual = how, how.Kind == wire.Ack && !s.wantsReceipt && messages[0].from.unordered
+		s.settlement, s.noSync = how, how.Kind == wire.Ack && !s.wantsReceipt && messages[0].from.unordered
 	} else if err := t.claim(messages, how); err != nil {
 		return err
 	}

@@ -21,7 +21,8 @@ var protocol = bridge.Protocol{
 	From:          brokerPath,
 }
 
-// brokerPath leaves a path to the broker, but for the letter case of a common kind.
+// brokerPath checks a broker's destination. It changes only the outer spaces of the name, and
+// the letter case of the kind: the rest is for the broker to interpret.
 func brokerPath(path string) (string, error) {
 	kind, name, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	if !strings.HasPrefix(path, "/") || strings.TrimSpace(name) == "" || strings.ContainsFunc(path, unicode.IsControl) {
@@ -33,17 +34,18 @@ func brokerPath(path string) (string, error) {
 // A Bridge moves messages between a node and a STOMP broker.
 type Bridge struct{ core *bridge.Bridge }
 
-// CheckBridge returns what OpenBridge would find wrong with cfg at any node.
+// CheckBridge returns the error that OpenBridge would return for cfg at any node, without
+// opening anything.
 func CheckBridge(cfg gateway.Config) error {
 	_, _, err := protocol.Clean(cfg)
 	return err
 }
 
-// OpenBridge starts a bridge. It returns once that has attached to the node's
-// destinations, and connects in the background.
+// OpenBridge starts a bridge. It returns once the bridge has attached to the node's
+// destinations. The bridge connects to the broker in the background.
 //
-// The URL is stomp://HOST:PORT or, with TLS, stomps://HOST:PORT. A path names a
-// virtual host. An address is the broker's, such as "/queue/orders".
+// The URL is stomp://HOST:PORT or, with TLS, stomps://HOST:PORT. A path names a virtual host.
+// An address is one of the broker's destinations, such as "/queue/orders".
 func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
 	cfg, server, err := protocol.Clean(cfg)
 	if err != nil {
@@ -68,21 +70,22 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	return &Bridge{core}, nil
 }
 
-// Stats returns a snapshot.
+// Stats returns the bridge's current state and counters.
 func (b *Bridge) Stats() gateway.Stats { return b.core.Stats() }
 
-// Close stops the bridge, and leaves the node open. It may be called again, and
+// Close stops the bridge, and leaves the node open. It may be called more than once, and
 // always returns nil.
 func (b *Bridge) Close() error {
 	b.core.Close()
 	return nil
 }
 
-// errNoReceipt is all that can be said of a broker that blocks a connection, since
-// STOMP has no frame for that.
+// errNoReceipt is the fault of a link that the broker has blocked. STOMP has no frame for
+// that, so the bridge can only guess at the reason.
 var errNoReceipt = fmt.Errorf("the broker has taken no message for %v: it may have an alarm, or a full queue", bridge.StallTime)
 
-// publish sends each parcel with its place in the batch as its receipt.
+// publish sends the parcels, and waits for their receipts. Each parcel's receipt id is its
+// index in the batch.
 func (c *client) publish(ctx context.Context, l *bridge.Link, to string, batch []*bridge.Parcel) error {
 	waiting := map[string]*bridge.Parcel{}
 	for i, p := range batch {
@@ -140,7 +143,8 @@ func (c *client) consume(ctx context.Context, l *bridge.Link, im *bridge.Importe
 		return err
 	}
 	prefetch := bridge.Window
-	// A topic keeps nothing for a subscriber that has yet to come, so only a queue can wait.
+	// A topic keeps nothing for a subscriber that has yet to come, so only a route from a
+	// queue can wait for room.
 	if strings.HasPrefix(route.From, "/queue/") || strings.HasPrefix(route.From, declaredQueue) {
 		var err error
 		if prefetch, err = im.AwaitRoom(ctx, route.To); err != nil {

@@ -30,7 +30,7 @@ type account struct {
 
 // A client is one connection of a bridge to its broker.
 type client struct {
-	*line
+	*frameConn
 	account
 	dialect dialect
 	frames  chan *frame.Frame
@@ -41,7 +41,7 @@ type client struct {
 // logs out.
 func withClient(ctx context.Context, as account, use func(context.Context, *client) error) error {
 	// The connection outlasts ctx for a moment, so that acknowledgements get there.
-	open, hangUp := bridge.Lingering(ctx)
+	open, hangUp := bridge.WithGrace(ctx)
 	defer hangUp()
 	c := &client{account: as, frames: make(chan *frame.Frame, bridge.Window)}
 	beat, err := c.login(open, cmp.Or(as.Path, as.Host))
@@ -57,7 +57,7 @@ func withClient(ctx context.Context, as account, use func(context.Context, *clie
 	c.running.Go(func() { c.readFrames(ctx, fail) })
 	err = use(ctx, c)
 	fail(err)
-	defer time.AfterFunc(server.Farewell, hangUp).Stop()
+	defer time.AfterFunc(server.CloseTimeout, hangUp).Stop()
 	_ = c.send(frame.New("DISCONNECT", "receipt", "bye")) // it is only a courtesy
 	c.running.Wait()
 	return err
@@ -69,7 +69,7 @@ func (c *client) login(ctx context.Context, virtualHost string) (beat time.Durat
 	if err != nil {
 		return 0, err
 	}
-	c.line = newLine(&server.Patient{Conn: conn}, maxDelivery)
+	c.frameConn = newFrameConn(&server.TimeoutConn{Conn: conn}, maxDelivery)
 	_ = c.raw.SetDeadline(time.Now().Add(bridge.DialTimeout)) // if that fails, so does the rest
 	if c.TLS != nil {
 		secured := tls.Client(c.raw, c.TLS)
@@ -102,7 +102,7 @@ func (c *client) login(ctx context.Context, virtualHost string) (beat time.Durat
 		return 0, fmt.Errorf("the broker answered with %s of version %.10q, and a bridge needs STOMP 1.1 or 1.2", f.Command, c.Version)
 	}
 	beat, wait, err := frame.Heartbeats(f.Get("heart-beat"), clientBeat)
-	c.raw.SetPatience(wait)
+	c.raw.SetReadTimeout(wait)
 	return beat, cmp.Or(err, c.raw.SetDeadline(time.Time{}))
 }
 
@@ -136,13 +136,14 @@ func brokerErrorOf(f *frame.Frame) brokerError {
 	return brokerError(summary + ": " + detail)
 }
 
-// readFrames reads up to the receipt for DISCONNECT, or else fails with the cause.
+// readFrames reads until the receipt for DISCONNECT. If a read fails first, it calls fail with
+// the cause.
 func (c *client) readFrames(ctx context.Context, fail context.CancelCauseFunc) {
 	defer c.raw.Close() // which frees a writer
 	for {
 		f, err := c.read()
 		if err != nil {
-			fail(bridge.Object(err))
+			fail(bridge.MaybeRefused(err))
 		}
 		if err != nil || f.Command == "RECEIPT" && f.Get("receipt-id") == "bye" {
 			return
@@ -154,7 +155,7 @@ func (c *client) readFrames(ctx context.Context, fail context.CancelCauseFunc) {
 	}
 }
 
-// next returns the frames that were read, and then why there are no more.
+// next returns the next frame that was read. Once there are no more, it returns why.
 func (c *client) next(ctx context.Context) (*frame.Frame, error) {
 	select {
 	case f := <-c.frames:

@@ -23,15 +23,16 @@ import (
 const (
 	// homeWait is how long a destination may have no home before that is an error.
 	homeWait = 5 * time.Second
-	// roomWait is how long a send may wait for room. A client that reads the same
-	// queue could otherwise wait for ever, with its acknowledgements stuck behind.
+	// roomWait is how long a send may wait for room. Without a limit, a client that also reads
+	// the same queue could wait for ever, because its acknowledgements would be stuck behind
+	// the send.
 	roomWait = time.Minute
 )
 
-// A conn is one client. One goroutine reads and acts on its frames, two more
-// conclude them (see step), and each subscription has one.
+// A conn is one client's connection. One goroutine reads its frames and acts on them, two more
+// goroutines conclude the frames (see step), and each subscription has a goroutine of its own.
 type conn struct {
-	*line
+	*frameConn
 	listener *Listener
 	server   *server.Server
 	node     *jms.Node
@@ -53,13 +54,13 @@ type conn struct {
 	unconfirmed *semaphore.Weighted // bytes
 	ledger      *ledger
 
-	// The rest belongs to the goroutine that reads.
+	// The remaining fields belong to the reading goroutine.
 	user, clientID string
 	subscriptions  map[string]*subscription
 	transactions   map[string]*transaction
 	uncommitted    int // bytes
 	temporaries    temporaries
-	lastTarget     jms.Destination // it has had a home
+	lastTarget     jms.Destination // the destination of the last send, which had a home
 }
 
 // A refusal is an error that a frame has caused.
@@ -70,7 +71,7 @@ type refusal struct {
 
 func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 	c := &conn{
-		line: newLine(&accepted.Patient, maxLogin), listener: l, server: accepted.Server, serving: serving,
+		frameConn: newFrameConn(&accepted.TimeoutConn, maxLogin), listener: l, server: accepted.Server, serving: serving,
 		node: l.node, opened: time.Now(), ledger: newLedger(),
 		steps: make(chan step, maxSteps), unconfirmed: semaphore.NewWeighted(int64(l.cfg.MaxFrameSize)),
 		subscriptions: map[string]*subscription{}, transactions: map[string]*transaction{}, temporaries: temporaries{},
@@ -84,15 +85,15 @@ func (l *Listener) serve(serving context.Context, accepted *server.Conn) {
 			case <-c.ctx.Done():
 			}
 		})
-		c.converse()
+		c.serveSession()
 	}
 	c.end(nil)
-	accepted.Linger()
+	accepted.AwaitHangUp()
 	c.running.Wait()
 }
 
-// converse serves a client that has logged in, and then undoes what it held.
-func (c *conn) converse() {
+// serveSession serves a client that has logged in, and then releases what the client held.
+func (c *conn) serveSession() {
 	c.session = c.node.NewListenerSession(session.Config{User: c.user, Address: c.raw.RemoteAddr().String()})
 	var concluding sync.WaitGroup
 	settled := make(chan step, maxSteps)
@@ -100,7 +101,8 @@ func (c *conn) converse() {
 	concluding.Go(func() { c.answerSteps(settled) })
 	last, err := c.readFrames()
 	c.leaving.Store(true)
-	// What has been read is still done, but the client may be past hearing of it.
+	// The frames that have been read are still carried out, but the client may no longer be
+	// reading the answers.
 	_ = c.raw.SetWriteDeadline(time.Now().Add(server.LoginTimeout))
 	for _, s := range c.subscriptions {
 		s.stop()
@@ -127,7 +129,7 @@ func (c *conn) converse() {
 	}
 }
 
-// readFrames returns the frame that ends the conversation.
+// readFrames acts on the client's frames, and returns the frame that ends the session.
 func (c *conn) readFrames() (*frame.Frame, error) {
 	for c.ctx.Err() == nil {
 		f, err := c.Read()
@@ -159,13 +161,13 @@ func (c *conn) handle(f *frame.Frame) error {
 	case "SUBSCRIBE":
 		return c.handleSubscribe(f)
 	case "UNSUBSCRIBE":
-		return c.inTurn(f, c.unsubscribe)
+		return c.inOrder(f, c.unsubscribe)
 	case "BEGIN":
-		return c.inTurn(f, c.begin)
+		return c.inOrder(f, c.begin)
 	case "COMMIT":
 		return c.handleCommit(f)
 	case "ABORT":
-		return c.inTurn(f, c.abort)
+		return c.inOrder(f, c.abort)
 	case "CONNECT", "STOMP":
 		return errors.New("this connection has logged in already")
 	}

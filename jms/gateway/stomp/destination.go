@@ -12,8 +12,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Together these give a client, whatever its rights, as much memory as a peer's
-// queue of replies has.
+// Together these limits give a client, whatever its rights, as much memory as a peer's queue
+// of replies has.
 const maxTemporaries, temporaryBytes = 64, 4 << 20
 
 // temporaries are a client's own destinations, by the paths that it gave them.
@@ -36,8 +36,8 @@ func temporaryKey(path string) string {
 	return strings.ToLower(path[:temporaryPrefix]) + path[temporaryPrefix:]
 }
 
-// resolve returns the destination that a path stands for. A temporary one is made
-// when it is first named.
+// resolve returns the destination that a path stands for. A temporary destination is made when
+// it is first named.
 func (c *conn) resolve(path string) (jms.Destination, error) {
 	path = strings.TrimSpace(path)
 	if path == "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-// A dialect is how one kind of broker says what STOMP leaves open.
+// A dialect is how one kind of broker expresses the things that STOMP leaves open.
 type dialect interface {
 	// headers maps a message for a SEND, and message maps a MESSAGE.
 	headers(*codec.Message, *mapping.Body) ([]mapping.Header, error)
@@ -17,13 +17,14 @@ type dialect interface {
 	// mayReuseID reports whether a MESSAGE's id is one that the broker made, and that
 	// another broker, or this one after a restart, may give to a different message.
 	mayReuseID(*frame.Frame) bool
-	// makeDurable gives a SUBSCRIBE its id, and what makes it outlast the connection.
+	// makeDurable adds to a SUBSCRIBE its id, and the headers that make the subscription
+	// outlast the connection.
 	makeDurable(subscribe *frame.Frame, clientID, name string)
-	// checkSource fails if a route in from a path would miss messages.
+	// checkSource fails if an inward route from a path would miss messages.
 	checkSource(ctx context.Context, as account, path string) error
 }
 
-// dialectOf returns that of the broker that has sent a CONNECTED.
+// dialectOf returns the dialect of the broker that has sent a CONNECTED frame.
 func dialectOf(connected *frame.Frame) dialect {
 	version, named := strings.CutPrefix(connected.Get("server"), "RabbitMQ/")
 	// RabbitMQ can be set to hide its name, but not the form of its sessions' ids.

@@ -23,7 +23,7 @@ const (
 	// handover is how long a connection that its client has closed gets to finish
 	// the frames that were sent on it, and to give up its subscriptions.
 	handover = time.Second
-	// handoverPause is the time between two attempts at what is in use.
+	// handoverPause is the time between two attempts to take a subscription that is in use.
 	handoverPause = 20 * time.Millisecond
 )
 
@@ -33,8 +33,9 @@ var errReplaced = errors.New("a newer connection with this client-id has taken o
 // stands for a subscription that is not durable.
 type durableName struct{ clientID, name string }
 
-// durableName returns that of the durable subscription that f names, if any. Each
-// user has a name space, so that none can take over or delete another's.
+// durableName returns the name of the durable subscription that f refers to, if any. Each user
+// has a name space of its own, so that no user can take over or delete another user's
+// subscription.
 func (c *conn) durableName(f *frame.Frame) (durableName, error) {
 	name := strings.TrimSpace(cmp.Or(f.Get("activemq.subscriptionName"), f.Get("durable-subscription-name")))
 	switch {
@@ -87,8 +88,8 @@ func (t *subscribers) holder(name durableName) *conn {
 	return nil
 }
 
-// mayReplace reports whether c is to be taken for the client of old, come back.
-// The two have the same user and client-id, since they name one subscription.
+// mayReplace reports whether c is to be treated as the client of old that has connected again.
+// The two have the same user and client-id, since they name the same subscription.
 func (c *conn) mayReplace(old *conn) bool {
 	switch {
 	case old == c || old.opened.After(c.opened):
@@ -98,16 +99,16 @@ func (c *conn) mayReplace(old *conn) bool {
 	case old.certificate != nil:
 		return old.certificate.Equal(c.certificate)
 	}
-	// Anyone can give a client-id, so that is enough only where old may be half open.
-	// On this machine, the system closes the connection of a client that has gone.
+	// Anyone can give a client-id, so the id alone is enough only where old may be half open.
+	// A connection from this machine cannot be: the system closes it when its client has gone.
 	address, isTCP := old.raw.RemoteAddr().(*net.TCPAddr)
 	return !isTCP || !address.IP.IsLoopback()
 }
 
-// takeOver repeats an attempt that fails with ErrInUse, since the client's own
-// last connection may be in the way. That connection gets a moment to end by
-// itself. If it then still has the named subscription, it is ended: with no
-// heart-beats, nothing else would show that it is half open.
+// takeOver retries an attempt that fails with ErrInUse, because the client's own previous
+// connection may be in the way. That connection gets a moment to end by itself. If it still
+// has the named subscription after that, takeOver ends it: with no heart-beats, nothing else
+// would show that the connection is half open.
 func (c *conn) takeOver(name durableName, attempt func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(c.ctx, homeWait)
 	defer cancel()
@@ -135,11 +136,11 @@ func (c *conn) takeOver(name durableName, attempt func(context.Context) error) e
 
 // deleteDurable deletes a durable subscription, with its messages.
 func (c *conn) deleteDurable(name durableName) error {
-	// The node lets its own program delete a subscription that an operator has
-	// declared, and cannot tell that a client is asking.
+	// Check the client's rights here. The node lets its own program delete a subscription that
+	// an operator has declared, and cannot tell that a client is asking.
 	ctx, cancel := context.WithTimeout(c.ctx, homeWait)
 	defer cancel()
-	stats, err := c.node.Admin(c.node.ID()).Stats(ctx) // which has a replica set's queues at any member
+	stats, err := c.node.Admin(c.node.ID()).Stats(ctx) // at any replica, this has the replica set's queues
 	if err != nil {
 		return session.Plain(err)
 	}

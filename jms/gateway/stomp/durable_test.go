@@ -54,17 +54,17 @@ func TestASubscriberWaitsWhileItsClosedConnectionFinishes(t *testing.T) {
 	c := dial(t, l).login("client-id:c").say(subscribeDurably + " receipt:r")
 	time.Sleep(handover + 10*handoverPause) // a real connection cannot use the fake clock
 	require.NoError(t, l.node.DeclareQueue("a", jms.QueueConfig{}))
-	c.hear("RECEIPT")
+	c.expect("RECEIPT")
 	assert.Equal(t, "waits for room", bodies(t, l))
 }
 
 func TestASubscriberTakesOverFromItsHalfOpenConnection(t *testing.T) {
 	l := listenForUsers(t, nil)
 	old := dial(t, l).login(asAda)
-	old.say(subscribeDurably, "SEND destination:/topic/news|71").hear("MESSAGE")
+	old.say(subscribeDurably, "SEND destination:/topic/news|71").expect("MESSAGE")
 
 	c := dial(t, l).login(asAda)
-	assert.Equal(t, "71", string(c.say(subscribeDurably).hear("MESSAGE").Body))
+	assert.Equal(t, "71", string(c.say(subscribeDurably).expect("MESSAGE").Body))
 	old.refused("has taken over")
 
 	dial(t, l).login(asAda).do(deleteDurable)
@@ -79,7 +79,7 @@ func TestASubscriberWithNoLoginTakesOverFromAnotherMachine(t *testing.T) {
 	old.do(subscribeDurably)
 	c := dial(t, l).login("client-id:c")
 	c.do("SEND destination:/topic/news|71")
-	assert.Equal(t, "71", string(c.say(subscribeDurably).hear("MESSAGE").Body))
+	assert.Equal(t, "71", string(c.say(subscribeDurably).expect("MESSAGE").Body))
 }
 
 func TestOnlyANewerConnectionOfTheSameUserTakesOver(t *testing.T) {
@@ -89,7 +89,7 @@ func TestOnlyANewerConnectionOfTheSameUserTakesOver(t *testing.T) {
 	older.say(subscribeDurably).refused("has a consumer")
 	dial(t, l).login(asEve).say(deleteDurable).refused("no linked node has the subscription")
 	dial(t, l).login(asEve).do(subscribeDurably)
-	ada.say("SEND destination:/topic/news").hear("MESSAGE")
+	ada.say("SEND destination:/topic/news").expect("MESSAGE")
 	ada.say("SUBSCRIBE id:2 destination:/topic/news activemq.subscriptionName:s").refused("has a consumer")
 }
 
@@ -129,7 +129,7 @@ func TestAClientCannotReplaceOrDeleteADeclaredSubscription(t *testing.T) {
 	eve().say("SUBSCRIBE id:1 destination:/topic/news.eu" + name).refused("is declared")
 	eve().say("UNSUBSCRIBE id:1" + name).refused("ask ada")
 	c := eve()
-	assert.Equal(t, "71", string(c.say("SUBSCRIBE id:1 destination:/topic/news ack:client"+name).hear("MESSAGE").Body))
+	assert.Equal(t, "71", string(c.say("SUBSCRIBE id:1 destination:/topic/news ack:client"+name).expect("MESSAGE").Body))
 	c.say("UNSUBSCRIBE id:1" + name).refused("ask ada")
 
 	dial(t, l).login(asAda).do(deleteDurable)

@@ -60,12 +60,12 @@ func depth(l *Listener, queue string) (messages int64, unacknowledged int) {
 // A typist writes frames by hand.
 type typist struct {
 	t testing.TB
-	*line
+	*frameConn
 }
 
 func typeOn(t testing.TB, conn net.Conn) *typist {
 	t.Cleanup(func() { _ = conn.Close() })
-	c := &typist{t, newLine(&server.Patient{Conn: conn}, 1<<20)}
+	c := &typist{t, newFrameConn(&server.TimeoutConn{Conn: conn}, 1<<20)}
 	c.Version = frame.V12
 	return c
 }
@@ -95,7 +95,7 @@ func (c *typist) say(frames ...string) *typist {
 	return c
 }
 
-func (c *typist) hear(command string) *frame.Frame {
+func (c *typist) expect(command string) *frame.Frame {
 	c.t.Helper()
 	f, err := c.Read()
 	require.NoError(c.t, err)
@@ -107,19 +107,19 @@ func (c *typist) hear(command string) *frame.Frame {
 func (c *typist) do(text string) {
 	c.t.Helper()
 	command, rest, _ := strings.Cut(text, " ")
-	c.say(command + " receipt:r " + rest).hear("RECEIPT")
+	c.say(command + " receipt:r " + rest).expect("RECEIPT")
 }
 
 func (c *typist) login(headers string) *typist {
 	c.t.Helper()
-	c.say("CONNECT " + strings.TrimSpace(headers+" accept-version:1.2")).hear("CONNECTED")
+	c.say("CONNECT " + strings.TrimSpace(headers+" accept-version:1.2")).expect("CONNECTED")
 	return c
 }
 
 // refused expects an ERROR, and then the end of the connection.
 func (c *typist) refused(want string) *frame.Frame {
 	c.t.Helper()
-	f := c.hear("ERROR")
+	f := c.expect("ERROR")
 	require.Contains(c.t, f.Get("message"), want)
 	_, err := c.Read()
 	require.Error(c.t, err)

@@ -25,7 +25,7 @@ func (c *typist) hearBodies(want ...string) (last *frame.Frame) {
 	c.t.Helper()
 	var got []string
 	for range want {
-		last = c.hear("MESSAGE")
+		last = c.expect("MESSAGE")
 		got = append(got, string(last.Body))
 	}
 	assert.ElementsMatch(c.t, want, got)

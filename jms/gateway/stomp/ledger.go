@@ -17,7 +17,7 @@ const ackPrefix = "ack-"
 // An unacked is a message that the client has been sent, and has yet to settle.
 type unacked struct {
 	from *subscription
-	// number is the session's, and id the message's.
+	// number is the session's number for the delivery, and id is the message's id.
 	number      uint64
 	id, ackID   string
 	redelivered bool
@@ -65,7 +65,7 @@ type reference struct {
 	// id is a message's ack id or its message-id. STOMP 1.2 has clients give the
 	// first and earlier versions the second, but clients mix the two.
 	id string
-	// subscription, if not nil, is the id of the one that has the message.
+	// subscription, if not nil, is the id of the subscription that has the message.
 	subscription *string
 }
 

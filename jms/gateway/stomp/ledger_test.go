@@ -31,7 +31,7 @@ func work(t *testing.T, l *Listener, version, mode string, count int) (*typist, 
 	c.login("accept-version:" + version).say("SUBSCRIBE id:1 destination:/queue/a ack:" + mode)
 	messages := map[string]*frame.Frame{}
 	for range count {
-		m := c.hear("MESSAGE")
+		m := c.expect("MESSAGE")
 		messages[string(m.Body)] = m
 	}
 	return c, messages
@@ -117,8 +117,8 @@ func TestACumulativeAcknowledgementCoversRedeliveredMessages(t *testing.T) {
 func TestTheSubscriptionHeaderTellsTwoCopiesOfAMessageApart(t *testing.T) {
 	l := listen(t, jms.Config{}, Config{})
 	c := dial(t, l).login("accept-version:1.1").say("SEND destination:/queue/a skein_id:same", "SEND destination:/queue/b skein_id:same")
-	c.say("SUBSCRIBE id:1 destination:/queue/a ack:client").hear("MESSAGE")
-	c.say("SUBSCRIBE id:2 destination:/queue/b ack:client").hear("MESSAGE")
+	c.say("SUBSCRIBE id:1 destination:/queue/a ack:client").expect("MESSAGE")
+	c.say("SUBSCRIBE id:2 destination:/queue/b ack:client").expect("MESSAGE")
 	c.do("ACK subscription:2 message-id:same")
 	inA, _ := depth(l, "a")
 	inB, _ := depth(l, "b")

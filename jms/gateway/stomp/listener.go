@@ -15,26 +15,27 @@ import (
 
 // Config sets up a Listener.
 type Config struct {
-	// Bind is where to listen: HOST:PORT, or the same after "tcp://" or "tls://".
-	// Each takes WebSocket clients too, on any path, so "ws://" and "wss://" mean
-	// the same as those.
+	// Bind lists where to listen. Each entry is HOST:PORT, optionally after "tcp://" or
+	// "tls://". Every endpoint also takes WebSocket clients, on any path, so "ws://" means the
+	// same as "tcp://", and "wss://" the same as "tls://".
 	Bind []string
-	// TLS is for the endpoints that have it.
+	// TLS sets up the endpoints that use TLS.
 	TLS *tls.Config
 
-	// Authorize admits a client, whose login and passcode it sees as PLAIN's, and
-	// names its user. The node's Authorize then decides what that user may do.
-	// Without it, every client is admitted with no user.
+	// Authorize admits a client, and names its user. It sees the client's login and passcode
+	// as the user and password of PLAIN. The node's own Authorize then decides what that user
+	// may do. If Authorize is nil, every client is admitted, with no user.
 	Authorize security.Authorizer
-	// Insecure lets it listen beyond this machine although it admits everyone.
+	// Insecure lets the listener accept clients from other machines although nothing
+	// authenticates them.
 	Insecure bool
 	// Origins are the hosts, such as "*.example.com", whose web pages may connect.
 	Origins []string
 
-	// MaxFrameSize bounds a client's frames. The default is 16 MiB.
+	// MaxFrameSize bounds the bytes of each frame from a client. The default is 16 MiB.
 	MaxFrameSize int
-	// MaxConnections bounds the clients. The default is 4,096. Fewer are admitted
-	// if the process is short of file descriptors.
+	// MaxConnections bounds the number of clients. The default is 4,096. Fewer are admitted if
+	// the process is short of file descriptors.
 	MaxConnections int
 
 	// Logger, if set, is told of the clients that get an error.
@@ -56,12 +57,14 @@ type Stats struct {
 	Connections int
 	// Errors counts the connections that were refused, or ended with an ERROR.
 	Errors uint64
-	// Dropped counts the messages that were read and not confirmed: those that
-	// were refused or followed one that was, and replies whose requester had gone.
+	// Dropped counts the messages that were read and not confirmed. Those are the messages
+	// that were refused, the messages that followed a refused one, and the replies whose
+	// requester had gone.
 	Dropped uint64
 }
 
-// Listen starts to serve, until Close or until the node stops.
+// Listen starts a listener for a node. The listener serves until Close, or until the node
+// stops.
 func Listen(node *jms.Node, cfg Config) (*Listener, error) {
 	err := cfg.Check()
 	if err != nil {
@@ -76,7 +79,8 @@ func Listen(node *jms.Node, cfg Config) (*Listener, error) {
 	return l, nil
 }
 
-// Check returns what Listen would find wrong with cfg, before it tried to listen.
+// Check returns the error that Listen would return for a mistake in cfg. It does not try to
+// listen.
 func (cfg Config) Check() error {
 	if cfg.MaxConnections < 0 || cfg.MaxFrameSize < 0 || cfg.MaxFrameSize > jms.MaxMessageSize {
 		return errors.New("a STOMP listener's limits cannot be negative, and a frame has at most 64 MiB")
@@ -92,26 +96,27 @@ func (cfg Config) server() server.Config {
 	}
 }
 
-// Reconfigure gives a running listener the Authorize and TLS of cfg, and ignores the rest. It
-// judges each client's login and certificate again, ends the connections of those that are
-// refused or would be another user, and returns how many.
+// Reconfigure gives a running listener the Authorize and TLS of cfg, and ignores the other
+// fields. It checks each client's login and certificate again. It disconnects the clients that
+// are now refused or would be another user, and returns how many those were.
 //
-// It fails, and changes nothing, if Authorize or TLS would come or go, or if TLS would stop
-// requiring client certificates.
+// It fails, and changes nothing, if Authorize or TLS would be added or removed, or if TLS
+// would stop requiring client certificates.
 func (l *Listener) Reconfigure(cfg Config) (disconnected int, _ error) {
 	return l.server.Reconfigure(cfg.Authorize, cfg.TLS)
 }
 
-// Endpoints returns those that it listens on, with any wildcard filled in.
+// Endpoints returns the endpoints that the listener is bound to, with any wildcard filled in.
 func (l *Listener) Endpoints() []string { return l.server.Endpoints() }
 
-// Stats returns a snapshot.
+// Stats returns the listener's current state and counters.
 func (l *Listener) Stats() Stats {
 	return Stats{Connections: l.server.Connections(), Errors: l.server.Errors.Load(), Dropped: l.dropped.Load()}
 }
 
-// Close ends every connection, and leaves the node open. What clients have not
-// acknowledged is delivered again. It may be called again, and always returns nil.
+// Close ends every connection, and leaves the node open. Messages that clients have not
+// acknowledged are delivered again. Close may be called more than once, and always returns
+// nil.
 func (l *Listener) Close() error {
 	l.server.Close()
 	return nil

@@ -46,7 +46,7 @@ func TestAMistakeDrawsAnErrorThatNamesIt(t *testing.T) {
 	} {
 		command, rest, _ := strings.Cut(text, " ")
 		c := dial(t, l).login("").say("SEND destination:/queue/b receipt:first", command+" receipt:bad "+rest)
-		c.hear("RECEIPT")
+		c.expect("RECEIPT")
 		assert.Equal(t, "bad", c.refused(want).Get("receipt-id"))
 	}
 	dial(t, l).say("SEND").refused("start with CONNECT")
@@ -127,9 +127,9 @@ func onFakeClock(t *testing.T, test func(*testing.T, *Listener)) {
 func TestASilentClientLosesItsMessagesAndALiveOneKeepsThem(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, l *Listener) {
 		c := pipe(t, l)
-		assert.Equal(t, "1000,1000", c.say("CONNECT accept-version:1.1 heart-beat:2000,10").hear("CONNECTED").Get("heart-beat"))
+		assert.Equal(t, "1000,1000", c.say("CONNECT accept-version:1.1 heart-beat:2000,10").expect("CONNECTED").Get("heart-beat"))
 		require.NoError(t, l.node.Send(t.Context(), jms.Queue("a"), codec.Text("tea")))
-		c.say("SUBSCRIBE id:1 destination:/queue/a ack:client").hear("MESSAGE")
+		c.say("SUBSCRIBE id:1 destination:/queue/a ack:client").expect("MESSAGE")
 		heard := make(chan []byte)
 		go func() {
 			all, _ := io.ReadAll(c.In)
@@ -155,7 +155,7 @@ func TestEveryWaitEnds(t *testing.T) {
 		pipe(t, l).login("").say("SEND destination:/queue/typo").refused("no linked node has queue:typo")
 		pipe(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/typo").refused("no linked node has queue:typo")
 		c, began := pipe(t, l).login(""), time.Now()
-		c.say("SEND destination:/queue/a receipt:1", "SEND destination:/queue/a").hear("RECEIPT")
+		c.say("SEND destination:/queue/a receipt:1", "SEND destination:/queue/a").expect("RECEIPT")
 		assert.Zero(t, time.Since(began), "a receipt does not wait for later sends")
 		c.refused("is full")
 		assert.Equal(t, uint64(2), l.Stats().Dropped)

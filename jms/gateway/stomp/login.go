@@ -24,7 +24,8 @@ const (
 
 var errVersion = errors.New("no common version: this node speaks STOMP 1.0, 1.1 and 1.2")
 
-// greet sets up the line, and reports whether the client has logged in.
+// greet sets up TLS and WebSocket as needed, reads the login, and reports whether the client
+// has been admitted.
 func (c *conn) greet(accepted *server.Conn) bool {
 	ctx, done := accepted.Login(c.serving)
 	defer done()
@@ -43,8 +44,8 @@ func (c *conn) greet(accepted *server.Conn) bool {
 	f, err := c.Read()
 	switch {
 	case err != nil:
-	case accepted.Crowded != nil:
-		err = accepted.Crowded
+	case accepted.OverLimit != nil:
+		err = accepted.OverLimit
 	default:
 		err = c.login(ctx, accepted, f, client)
 	}
@@ -73,11 +74,12 @@ func (c *conn) login(ctx context.Context, accepted *server.Conn, f *frame.Frame,
 		if send, wait, err = frame.Heartbeats(f.Get("heart-beat"), leastBeat); err != nil {
 			return err
 		}
-		// Some clients act on an offer that they did not ask for.
+		// Offer heart-beats only in the directions that the client asked for: some clients act
+		// on an offer that they did not ask for.
 		connected.Add("heart-beat", fmt.Sprintf("%d,%d", min(2*send, leastBeat).Milliseconds(), min(wait, leastBeat).Milliseconds()))
 	}
 	c.Version, c.MaxSize, c.clientID = version, c.listener.cfg.MaxFrameSize, strings.TrimSpace(f.Get("client-id"))
-	c.raw.SetPatience(wait)
+	c.raw.SetReadTimeout(wait)
 	if err = c.send(connected); err == nil && send > 0 {
 		c.running.Go(func() { frame.Beat(c.ctx, send, c.write) })
 	}

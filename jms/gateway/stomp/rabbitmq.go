@@ -68,7 +68,8 @@ func (rabbitMQ) headers(m *codec.Message, body *mapping.Body) (headers []mapping
 	if len(m.ID) <= mapping.MaxShort {
 		add(amqpMessageID, m.ID)
 	}
-	// RabbitMQ would take these, and fail when it stores or delivers the message.
+	// RabbitMQ would accept headers that are too long, and then fail when it stores or
+	// delivers the message.
 	for _, h := range headers {
 		if len(h.Name) > mapping.MaxShort {
 			return nil, fmt.Errorf("the name of the property %.40q is over RabbitMQ's limit of %d bytes", h.Name, mapping.MaxShort)
@@ -101,8 +102,8 @@ func (rabbitMQ) mayReuseID(*frame.Frame) bool { return false }
 
 // rabbitTimestamp returns the time of a MESSAGE, or zero if it has none that makes sense.
 func rabbitTimestamp(f *frame.Frame) time.Time {
-	// As seconds this is in the year 5138. Many STOMP clients write milliseconds,
-	// and RabbitMQ passes those on.
+	// A timestamp of this size or more is in milliseconds: as seconds it would be in the year
+	// 5138. Many STOMP clients write milliseconds, and RabbitMQ passes them on.
 	const leastMillis = 1e11
 	if millis, err := strconv.ParseInt(f.Get(mapping.TimestampMillis), 10, 48); err == nil {
 		return time.UnixMilli(millis).UTC()
@@ -124,8 +125,9 @@ func (rabbitMQ) makeDurable(subscribe *frame.Frame, clientID, _ string) {
 	subscribe.Add("auto-delete", "false")
 }
 
-// checkSource refuses a stream. Since 3.10, RabbitMQ takes an offset only for one of
-// those. A refusal ends the connection, so the question has a connection of its own.
+// checkSource refuses a RabbitMQ stream. It asks for an offset, which RabbitMQ accepts only
+// for a stream, since version 3.10. A refusal ends the connection, so checkSource uses a
+// connection of its own.
 func (r rabbitMQ) checkSource(ctx context.Context, as account, path string) error {
 	var major, minor int
 	_, _ = fmt.Sscanf(r.version, "%d.%d", &major, &minor) // one that is unknown counts as old

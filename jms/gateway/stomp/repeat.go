@@ -11,11 +11,11 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-// The headers by which a client and a dedup window deal with each other.
+// The headers by which a client controls a dedup window, and is told of repeats.
 const (
-	// allowRepeatHeader is a SEND's.
+	// allowRepeatHeader is a header of SEND.
 	allowRepeatHeader = "skein_allow_repeat"
-	// repeatsHeader and repeatIDsHeader are a RECEIPT's: a count, and a list.
+	// repeatsHeader and repeatIDsHeader are headers of RECEIPT: a count, and a list of ids.
 	repeatsHeader, repeatIDsHeader = "skein_repeats", "skein_repeat_ids"
 
 	// maxRepeatIDs keeps that list, in bytes, within what clients take for a header.
@@ -23,7 +23,7 @@ const (
 )
 
 // takeAllowRepeat reports whether a SEND is to be stored even if it is a repeat. It removes
-// that header, so that it becomes no property which a consumer might pass on.
+// the header, so that the header does not become a property that a consumer might pass on.
 func takeAllowRepeat(f *frame.Frame) (bool, error) {
 	if !f.Has(allowRepeatHeader) {
 		return false, nil
@@ -37,8 +37,8 @@ func takeAllowRepeat(f *frame.Frame) (bool, error) {
 	return allow, nil
 }
 
-// addRepeats has a RECEIPT count the messages that were not stored again, and list as
-// many of their ids as fit. An id may hold a comma or a line break, so each is escaped.
+// addRepeats adds to a RECEIPT the count of the messages that were not stored again, and as
+// many of their ids as fit. An id may hold a comma or a line break, so each id is escaped.
 func addRepeats(receipt *frame.Frame, ids []string) {
 	if len(ids) == 0 {
 		return

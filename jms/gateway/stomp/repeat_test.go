@@ -30,12 +30,12 @@ func TestAReceiptTellsOfARepeat(t *testing.T) {
 		{"skein_id:x skein_allow_repeat:True", ""},
 		{"message-id:x", ""}, // a client may have copied it from a MESSAGE
 	} {
-		receipt := c.say("SEND destination:/queue/a receipt:r " + step.headers).hear("RECEIPT")
+		receipt := c.say("SEND destination:/queue/a receipt:r " + step.headers).expect("RECEIPT")
 		assert.Equal(t, step.repeats, receipt.Get("skein_repeats"), step.headers)
 	}
 	c.say("SUBSCRIBE id:1 destination:/queue/a")
 	for range 3 {
-		for _, h := range c.hear("MESSAGE").Headers {
+		for _, h := range c.expect("MESSAGE").Headers {
 			assert.NotContains(t, h.Name, "allow_repeat")
 		}
 	}
@@ -46,7 +46,7 @@ func TestTheReceiptOfACommitNamesItsRepeats(t *testing.T) {
 	l := listenForOrders(t, jms.Config{}, Config{})
 	const send = "SEND destination:/queue/a transaction:t skein_id:"
 	c := dial(t, l).login("").say("SEND destination:/queue/a skein_id:old,one", "BEGIN transaction:t", send+"old,one", send+"new", send+"new")
-	receipt := c.say("COMMIT transaction:t receipt:r").hear("RECEIPT")
+	receipt := c.say("COMMIT transaction:t receipt:r").expect("RECEIPT")
 	assert.Equal(t, []string{"2", "old%2Cone,new"}, []string{receipt.Get("skein_repeats"), receipt.Get("skein_repeat_ids")})
 	messages, _ := depth(l, "a")
 	assert.EqualValues(t, 2, messages)

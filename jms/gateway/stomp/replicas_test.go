@@ -12,11 +12,11 @@ import (
 
 // listenAtFollower returns a listener at a follower of a set, and the set's leader.
 func listenAtFollower(t *testing.T, r jms.Resources) (*Listener, *jms.Node) {
-	members := testset.Start(t, jms.Config{Resources: r})
-	l, err := Listen(members[1], Config{Bind: []string{"127.0.0.1:0"}})
+	replicas := testset.Start(t, jms.Config{Resources: r})
+	l, err := Listen(replicas[1], Config{Bind: []string{"127.0.0.1:0"}})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, l.Close()) })
-	return l, members[0]
+	return l, replicas[0]
 }
 
 func TestAClientOfAFollowerKeepsItsConnectionThroughAFailover(t *testing.T) {
@@ -24,16 +24,16 @@ func TestAClientOfAFollowerKeepsItsConnectionThroughAFailover(t *testing.T) {
 	l, leader := listenAtFollower(t, jms.Resources{Queues: map[string]jms.QueueConfig{"a": {}}})
 	sender, taker := dial(t, l).login(""), dial(t, l).login("")
 	sender.do("SEND destination:/queue/a|one")
-	first := taker.say("SUBSCRIBE id:1 destination:/queue/a ack:client-individual").hear("MESSAGE")
+	first := taker.say("SUBSCRIBE id:1 destination:/queue/a ack:client-individual").expect("MESSAGE")
 
 	require.NoError(t, leader.Close())
 	sender.do("SEND destination:/queue/a|two")
 	taker.say("ACK id:" + first.Get("ack")) // too late, so it comes again
-	again := taker.hear("MESSAGE")
+	again := taker.expect("MESSAGE")
 	assert.Equal(t, "one", string(again.Body))
 	assert.Equal(t, "true", again.Get("redelivered"))
 	for string(again.Body) == "one" { // there may be another election
-		again = taker.hear("MESSAGE")
+		again = taker.expect("MESSAGE")
 	}
 	assert.Equal(t, "two", string(again.Body))
 }
@@ -51,7 +51,7 @@ func TestAClientOfAFollowerHasTemporaryQueues(t *testing.T) {
 	t.Parallel()
 	l, _ := listenAtFollower(t, jms.Resources{Queues: map[string]jms.QueueConfig{"a": {}}})
 	c := dial(t, l).login("")
-	request := c.say("SUBSCRIBE id:1 destination:/temp-queue/r", "SUBSCRIBE id:2 destination:/queue/a", "SEND destination:/queue/a reply-to:/temp-queue/r").hear("MESSAGE")
+	request := c.say("SUBSCRIBE id:1 destination:/temp-queue/r", "SUBSCRIBE id:2 destination:/queue/a", "SEND destination:/queue/a reply-to:/temp-queue/r").expect("MESSAGE")
 	reply := "SEND destination:" + request.Get("reply-to")
 	c.say(reply + "|tea").hearBodies("tea")
 	c.say("UNSUBSCRIBE id:1", reply+" receipt:r").refused("~tmp.")

@@ -18,9 +18,9 @@ func TestAReplyReachesATemporaryQueueThroughASharedHome(t *testing.T) {
 	replier := dial(t, listen(t, jms.Config{Peers: home.Endpoints()}, Config{})).login("")
 
 	requester.say("SUBSCRIBE id:1 destination:/temp-queue/mine", "SEND destination:/queue/quotes reply-to:/temp-queue/mine|tea")
-	request := replier.say("SUBSCRIBE id:1 destination:/queue/quotes").hear("MESSAGE")
+	request := replier.say("SUBSCRIBE id:1 destination:/queue/quotes").expect("MESSAGE")
 	replier.do("SEND destination:" + request.Get("reply-to") + "|2.10")
-	assert.Equal(t, "2.10", string(requester.hear("MESSAGE").Body))
+	assert.Equal(t, "2.10", string(requester.expect("MESSAGE").Body))
 }
 
 func TestAReplyForANodeThatIsNotLinkedIsPassedOver(t *testing.T) {

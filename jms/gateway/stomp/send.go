@@ -94,8 +94,9 @@ func (c *conn) sendNow(s *step, m *codec.Message, size int) (err error) {
 	return err
 }
 
-// reach returns nil if the client may send to a destination, and that has a home. A
-// requester that has gone does not come back, so a reply waits for none.
+// reach returns nil if the client may send to a destination, and the destination has a home.
+// It waits a while for a home, except for a reply: a requester that has gone does not come
+// back.
 func (c *conn) reach(to jms.Destination, reply bool) error {
 	if to == c.lastTarget && c.session.Reaches(string(to)) {
 		return nil // the session judges each message

@@ -28,7 +28,7 @@ func BenchmarkThroughAQueue(b *testing.B) {
 				}
 			}()
 			for range (b.N + batch - 1) / batch * batch {
-				if m := taker.hear("MESSAGE"); m.Has("ack") {
+				if m := taker.expect("MESSAGE"); m.Has("ack") {
 					require.NoError(b, taker.write([]byte("ACK\nid:"+m.Get("ack")+"\n\n\x00")))
 				}
 			}

@@ -12,22 +12,24 @@ import (
 // maxSteps bounds the frames of one client that wait at each stage.
 const maxSteps = 1024
 
-// A step is what is left to do for a frame, while the next ones are read. Steps share their
-// syncs, and yet are done as if in order. They pass two stages: settleSteps settles no
-// delivery before the sends ahead of it are confirmed, and answerSteps keeps receipts in
-// the order of their frames. So no settlement waits for the sync of another.
+// A step is what is left to do for a frame, while the next frames are read. Steps share their
+// syncs, and yet take effect as if they were done one at a time, in order.
+//
+// Steps pass through two stages. settleSteps settles no delivery before the sends ahead of it
+// are confirmed. answerSteps sends the receipts in the order of their frames. So no settlement
+// waits for the sync of another settlement.
 type step struct {
 	wantsReceipt bool
 	receipt      string
 
-	// outcome is a send's or, after the first stage, a settlement's.
+	// outcome is the outcome of a send or, after the first stage, of a settlement.
 	outcome session.Receipt
 	size    int64
 	reply   bool // it is for a temporary destination
 
 	settlement session.Settlement
-	// casual says that nothing depends on the outcome of the settlement, which spares a sync.
-	casual  bool
+	// noSync says that nothing depends on the outcome of the settlement, which saves a sync.
+	noSync  bool
 	failure error
 
 	// reached is closed when the step has been concluded, or passed over.
@@ -38,9 +40,9 @@ func stepFor(f *frame.Frame) step {
 	return step{wantsReceipt: f.Has("receipt"), receipt: f.Get("receipt")}
 }
 
-// inTurn acts on f once all before it is done.
-func (c *conn) inTurn(f *frame.Frame, act func(*frame.Frame) error) error {
-	err := c.awaitTurn()
+// inOrder acts on f once all earlier frames are done.
+func (c *conn) inOrder(f *frame.Frame, act func(*frame.Frame) error) error {
+	err := c.awaitEarlierSteps()
 	if err == nil {
 		err = act(f)
 	}
@@ -50,16 +52,18 @@ func (c *conn) inTurn(f *frame.Frame, act func(*frame.Frame) error) error {
 	return err
 }
 
-// awaitTurn waits until all that has been read is done, or the connection has ended.
-func (c *conn) awaitTurn() error {
+// awaitEarlierSteps waits until every frame that has been read is done, or the connection has
+// ended.
+func (c *conn) awaitEarlierSteps() error {
 	reached := make(chan struct{})
 	c.steps <- step{reached: reached}
 	<-reached
 	return c.ctx.Err()
 }
 
-// syncAcks waits until the casual acknowledgements of some subscriptions are synced, if f asks
-// for a receipt, which covers them. To close a subscription would wait for only a second.
+// syncAcks waits until the noSync acknowledgements of some subscriptions are synced, if f asks
+// for a receipt, because that receipt covers them. Closing a subscription would wait for them
+// for only a second.
 func (c *conn) syncAcks(f *frame.Frame, subscriptions ...*subscription) error {
 	var syncs []session.Receipt
 	for _, s := range subscriptions {
@@ -80,12 +84,13 @@ func (c *conn) sendReceipt(s step, repeats ...string) {
 	if s.wantsReceipt {
 		receipt := receiptFrame(s.receipt)
 		addRepeats(receipt, repeats)
-		_ = c.send(receipt) // the reader will learn of a failure
+		_ = c.send(receipt) // after a failure, the next read fails too
 	}
 }
 
-// settleSteps runs until there are no more. After a failure it settles nothing, but goes
-// on, which withdraws the sends that it still can.
+// settleSteps is the first stage, and runs until there are no more steps. After a failure it
+// settles nothing, but it still goes through the steps, which withdraws the sends that can
+// still be withdrawn.
 func (c *conn) settleSteps(next chan<- step) {
 	defer close(next)
 	failed := false
@@ -95,7 +100,7 @@ func (c *conn) settleSteps(next chan<- step) {
 			s.failure = c.confirmSend(&s)
 			failed = failed || s.failure != nil
 		case len(s.settlement.Numbers) == 0 || failed || c.ctx.Err() != nil:
-		case s.casual:
+		case s.noSync:
 			c.session.Settle(s.settlement)
 		default:
 			s.outcome = c.session.SettleAndConfirm(s.settlement)
@@ -113,7 +118,8 @@ func (c *conn) confirmSend(s *step) error {
 	return s.unlessRequesterLeft(err)
 }
 
-// unlessRequesterLeft keeps a server from losing its connection over a reply that came too late.
+// unlessRequesterLeft returns err, or nil if err says that a reply came after its requester
+// had gone. A server should not lose its connection over that.
 func (s *step) unlessRequesterLeft(err error) error {
 	if s.reply && !s.wantsReceipt && errors.Is(err, jms.ErrNotFound) {
 		return nil

@@ -29,7 +29,7 @@ const (
 
 func (c *conn) handleSubscribe(f *frame.Frame) error {
 	var s *subscription
-	err := c.inTurn(f, func(f *frame.Frame) (err error) {
+	err := c.inOrder(f, func(f *frame.Frame) (err error) {
 		s, err = c.subscribe(f)
 		return err
 	})
@@ -70,7 +70,8 @@ func (c *conn) subscribe(f *frame.Frame) (*subscription, error) {
 	return s, nil
 }
 
-// subscriptionID returns the id that f names. In 1.0 its destination will do.
+// subscriptionID returns the id of the subscription that f names. In STOMP 1.0 the destination
+// can serve as the id.
 func (c *conn) subscriptionID(f *frame.Frame) (string, error) {
 	switch {
 	case f.Has("id"):
@@ -101,7 +102,8 @@ func (c *conn) parseSubscription(f *frame.Frame) (*subscription, error) {
 	case err != nil || window < 1:
 		return nil, fmt.Errorf("the prefetch size is %.40q: write a number above zero", size)
 	}
-	// To ignore one of these would hand over messages that the client does not want.
+	// Refuse these headers: to ignore one would hand over messages that the client does not
+	// want.
 	for _, name := range []string{"browser", "activemq.noLocal", "activemq.exclusive"} {
 		if strings.EqualFold(strings.TrimSpace(f.Get(name)), "true") {
 			return nil, fmt.Errorf("the header %s is not supported", name)

@@ -21,13 +21,14 @@ type subscription struct {
 	durable        durableName
 	window         int
 	consumer       session.Consumer
-	// unordered says that its queue has no groups, whose order an acknowledgement that a
-	// crash had undone would break.
+	// unordered says that the queue does not keep message groups in order. In a queue that
+	// does, an acknowledgement that a crash had undone would break the order.
 	unordered bool
 
 	stop    context.CancelFunc
 	running sync.WaitGroup
-	// unwritten has the numbers of the deliveries that came as it was stopping.
+	// unwritten has the numbers of the deliveries that came while the subscription was
+	// stopping.
 	unwritten []uint64
 
 	// unacked is in order of number. The connection's ledger keeps it.
@@ -58,7 +59,7 @@ func (s *subscription) run(ctx context.Context) (err error) {
 	return err
 }
 
-// deliver writes d to the client. It settles d, unless the client is to.
+// deliver writes d to the client. It settles d itself, unless the client is to settle it.
 func (s *subscription) deliver(ctx context.Context, d session.Delivery) {
 	c := s.conn
 	settle := func(kind wire.Kind, reason string) {
@@ -73,7 +74,7 @@ func (s *subscription) deliver(ctx context.Context, d session.Delivery) {
 		c.listener.cfg.Logger.Warn("a message cannot go to a STOMP client", "id", d.ID, "cause", err)
 		if d.DeadReason == "" {
 			settle(wire.Bury, "STOMP: "+err.Error())
-		} else { // it would come straight back, so it is put off and keeps its reason
+		} else { // a dead letter would come straight back, so it is delayed and keeps its reason
 			settle(wire.Reject, "rejected")
 		}
 	case s.mode != ackAuto:
@@ -89,9 +90,9 @@ func (s *subscription) deliver(ctx context.Context, d session.Delivery) {
 	}
 }
 
-// messageID returns u's message-id header. Before 1.2 a client acknowledges with
-// that header, and the bare id of a redelivered message covers no earlier message
-// (see ledger.find). Where it would have to, the ack id is added.
+// messageID returns u's message-id header. Before STOMP 1.2 a client acknowledges with that
+// header, and the bare id of a redelivered message covers no earlier message (see
+// ledger.find). If the id would have to cover earlier messages, the ack id is appended to it.
 func (s *subscription) messageID(u *unacked, behindOthers bool) string {
 	if s.conn.Version < frame.V12 && s.mode == ackCumulative && u.redelivered && behindOthers {
 		return u.id + "@" + u.ackID
@@ -122,19 +123,22 @@ func (s *subscription) encode(m *codec.Message, messageID, ackID string) ([]byte
 	return f.Encode(s.conn.Version)
 }
 
-// addClaimed changes the count of claimed messages, and returns that. They are unsettled
-// until the commit, but take no room: a transaction may be larger than the window.
+// addClaimed changes the count of claimed messages, and returns the new count. Claimed
+// messages are unsettled until the commit, but take no room in the window, so that a
+// transaction may be larger than the window.
 func (s *subscription) addClaimed(count int) int {
 	claimed := int(s.claimed.Add(int64(count)))
 	s.consumer.SetLimit(s.window + claimed)
 	return claimed
 }
 
-// close ends the deliveries. What is not settled goes back to its queue, before another
-// consumer can take this one's place. Open transactions keep what they have claimed.
+// close ends the deliveries. The unsettled messages go back to their queue, before another
+// consumer can take this one's place. Open transactions keep the messages that they have
+// claimed.
 //
-// A client has most of its window only in a buffer, so those messages use no
-// delivery. If it did not leave of its own accord, the oldest may be the cause.
+// Most of a client's window is only in a buffer, so those messages do not use up a delivery.
+// But if the client did not leave in good order, the oldest message may be the cause, and its
+// delivery counts.
 func (s *subscription) close(orderly bool) {
 	c := s.conn
 	s.stop()

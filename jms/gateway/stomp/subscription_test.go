@@ -18,7 +18,7 @@ func TestEachModeAcknowledgesWhatItShould(t *testing.T) {
 		l := listen(t, jms.Config{}, Config{})
 		c := dial(t, l).login("").say(slices.Repeat([]string{"SEND destination:/Queue/a+|x"}, 3)...)
 		c.do("SUBSCRIBE id:1 destination:/queue/a ack:" + mode)
-		_, second, _ := c.hear("MESSAGE"), c.hear("MESSAGE"), c.hear("MESSAGE")
+		_, second, _ := c.expect("MESSAGE"), c.expect("MESSAGE"), c.expect("MESSAGE")
 		if mode != "auto" {
 			c.say("ACK id:" + second.Get("ack"))
 		}
@@ -30,11 +30,11 @@ func TestEachModeAcknowledgesWhatItShould(t *testing.T) {
 
 func TestThePrefetchSizeBoundsWhatIsUnacknowledged(t *testing.T) {
 	c := dial(t, listen(t, jms.Config{}, Config{})).login("").say("SEND destination:/queue/a|1", "SEND destination:/queue/a|2")
-	first := c.say("SUBSCRIBE id:1 destination:/queue/a ack:client activemq.prefetchSize:1").hear("MESSAGE")
+	first := c.say("SUBSCRIBE id:1 destination:/queue/a ack:client activemq.prefetchSize:1").expect("MESSAGE")
 	c.do("SEND destination:/queue/b")
-	assert.Equal(t, "2", string(c.say("NACK requeue:false id:"+first.Get("ack")).hear("MESSAGE").Body))
+	assert.Equal(t, "2", string(c.say("NACK requeue:false id:"+first.Get("ack")).expect("MESSAGE").Body))
 	c.do("SEND destination:/queue/b")
-	dead := c.say("SUBSCRIBE id:2 destination:/queue/dead-letters").hear("MESSAGE")
+	dead := c.say("SUBSCRIBE id:2 destination:/queue/dead-letters").expect("MESSAGE")
 	assert.Equal(t, []string{"1", "refused by a STOMP client"}, []string{string(dead.Body), dead.Get("skein_dead_reason")})
 }
 
@@ -53,14 +53,14 @@ func TestReceiptsKeepTheOrderOfTheirFrames(t *testing.T) {
 		c.say("SEND destination:/queue/" + "ab"[i%2:i%2+1] + " persistent:" + strconv.FormatBool(i%3 == 0) + " receipt:" + strconv.Itoa(i))
 	}
 	for i := range 200 {
-		assert.Equal(t, strconv.Itoa(i), c.hear("RECEIPT").Get("receipt-id"))
+		assert.Equal(t, strconv.Itoa(i), c.expect("RECEIPT").Get("receipt-id"))
 	}
 }
 
 func TestATransactionOutlastsItsSubscription(t *testing.T) {
 	l := listen(t, jms.Config{}, Config{})
 	c := dial(t, l).login("").say("SEND destination:/queue/a", "SEND destination:/queue/a", "SUBSCRIBE id:1 destination:/queue/a ack:client")
-	first, _ := c.hear("MESSAGE"), c.hear("MESSAGE")
+	first, _ := c.expect("MESSAGE"), c.expect("MESSAGE")
 	c.say("BEGIN transaction:t", "ACK transaction:t id:"+first.Get("ack"), "UNSUBSCRIBE id:1").do("COMMIT transaction:t")
 	messages, held := depth(l, "a")
 	assert.Equal(t, []any{int64(1), 0}, []any{messages, held})
@@ -75,7 +75,7 @@ func TestADurableSubscriptionCollectsUntilItIsDeleted(t *testing.T) {
 	dial(t, l).login("client-id:c").say(subscribe).refused("has a consumer")
 	c.do("DISCONNECT")
 	c = dial(t, l).login("client-id:c").say("SEND destination:/topic/news.eu.oil|71")
-	assert.Equal(t, "/topic/news.eu.oil", c.say(subscribe).hear("MESSAGE").Get("destination"))
+	assert.Equal(t, "/topic/news.eu.oil", c.say(subscribe).expect("MESSAGE").Get("destination"))
 	c.do("UNSUBSCRIBE id:1 activemq.subscriptionName:s")
 	assert.Len(t, l.node.Stats().Queues, 2)
 }
@@ -84,10 +84,10 @@ func TestRepliesReachOnlyTheirRequester(t *testing.T) {
 	l := listen(t, jms.Config{}, Config{})
 	asker := dial(t, l).login("").say("SEND destination:/queue/a reply-to:/temp-queue/r correlation-id:7", "SUBSCRIBE id:1 destination:/temp-queue/r")
 	server := dial(t, l).login("")
-	replyTo := server.say("SUBSCRIBE id:1 destination:/queue/a").hear("MESSAGE").Get("reply-to")
+	replyTo := server.say("SUBSCRIBE id:1 destination:/queue/a").expect("MESSAGE").Get("reply-to")
 	dial(t, l).login("").say("SUBSCRIBE id:1 destination:" + replyTo).refused("another client's")
 	server.say("SEND destination:" + replyTo + "|tea")
-	reply := asker.hear("MESSAGE")
+	reply := asker.expect("MESSAGE")
 	assert.Equal(t, []string{"/temp-queue/r", "tea"}, []string{reply.Get("destination"), string(reply.Body)})
 
 	asker.do("DISCONNECT")
@@ -104,7 +104,7 @@ func TestAPropertyCannotPassForAHeader(t *testing.T) {
 	dial(t, l).login("accept-version:1.0").say("SUBSCRIBE destination:/queue/a")
 	f := dial(t, l).login("")
 	require.Eventually(t, func() bool { n, _ := depth(l, "dead-letters"); return n == 1 }, time.Minute, time.Millisecond)
-	got := f.say("SUBSCRIBE id:1 destination:/queue/dead-letters").hear("MESSAGE")
+	got := f.say("SUBSCRIBE id:1 destination:/queue/dead-letters").expect("MESSAGE")
 	assert.Contains(t, got.Get("skein_dead_reason"), "STOMP 1.0 cannot carry")
 	assert.Equal(t, []any{"x\nredelivered:true", false, false}, []any{got.Get("skein_property_ack"), got.Has("ack"), got.Has("redelivered")})
 }
@@ -114,7 +114,7 @@ func TestOnlyALostConnectionUsesADeliveryAndOnlyOfItsOldestMessage(t *testing.T)
 	dial(t, l).login("").say("SEND destination:/queue/a", "SEND destination:/queue/a").do("DISCONNECT")
 	for _, round := range []struct{ counts, end string }{{"11", "UNSUBSCRIBE id:1"}, {"11", "DISCONNECT"}, {"11", ""}, {"21", ""}} {
 		c := dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a ack:client")
-		assert.Equal(t, round.counts, c.hear("MESSAGE").Get("JMSXDeliveryCount")+c.hear("MESSAGE").Get("JMSXDeliveryCount"))
+		assert.Equal(t, round.counts, c.expect("MESSAGE").Get("JMSXDeliveryCount")+c.expect("MESSAGE").Get("JMSXDeliveryCount"))
 		if round.end != "" {
 			c.do(round.end)
 		}
@@ -126,9 +126,9 @@ func TestOnlyALostConnectionUsesADeliveryAndOnlyOfItsOldestMessage(t *testing.T)
 func TestAnIDThatLooksLikeAnAckHeaderSettlesItsOwnMessage(t *testing.T) {
 	c := dial(t, listen(t, jms.Config{}, Config{})).login("accept-version:1.1").say("SEND destination:/queue/a|first", "SEND destination:/queue/a skein_id:1@0")
 	const subscribe = "SUBSCRIBE id:0 destination:/queue/a ack:client-individual"
-	c.say(subscribe).hear("MESSAGE")
-	c.hear("MESSAGE")
-	assert.Equal(t, "first", string(c.say("ACK subscription:0 message-id:1@0", "UNSUBSCRIBE id:0", subscribe).hear("MESSAGE").Body))
+	c.say(subscribe).expect("MESSAGE")
+	c.expect("MESSAGE")
+	assert.Equal(t, "first", string(c.say("ACK subscription:0 message-id:1@0", "UNSUBSCRIBE id:0", subscribe).expect("MESSAGE").Body))
 }
 
 func TestAClientMayNameANewReplyQueueForEachRequest(t *testing.T) {
@@ -156,13 +156,13 @@ func TestAnUrgentMessageIsTheNextAfterAFullWindow(t *testing.T) {
 				c.say("BEGIN transaction:t", "SUBSCRIBE id:1 destination:/queue/a ack:client-individual "+header)
 				var held []string
 				for range window {
-					held = append(held, c.hear("MESSAGE").Get("ack"))
+					held = append(held, c.expect("MESSAGE").Get("ack"))
 				}
 				for i := range 100 { // quickly, so that the consumer would fetch ahead
-					held = append(held, c.say("ACK id:"+held[i]+inTransaction).hear("MESSAGE").Get("ack"))
+					held = append(held, c.say("ACK id:"+held[i]+inTransaction).expect("MESSAGE").Get("ack"))
 				}
 				c.do("SEND destination:/queue/a priority:9|urgent")
-				assert.Equal(t, "urgent", string(c.say("ACK id:"+held[100]).hear("MESSAGE").Body), header)
+				assert.Equal(t, "urgent", string(c.say("ACK id:"+held[100]).expect("MESSAGE").Body), header)
 			})
 		}
 	}
@@ -174,9 +174,9 @@ func TestACommitOrAnAbortLeavesTheWindowAsItWas(t *testing.T) {
 			require.NoError(t, l.node.DeclareQueue("a", jms.QueueConfig{}))
 			c := pipe(t, l).login("").say(slices.Repeat([]string{"SEND destination:/queue/a"}, 20)...)
 			c.say("BEGIN transaction:t", "SUBSCRIBE id:1 destination:/queue/a ack:client-individual prefetch-count:2")
-			acks := []string{c.hear("MESSAGE").Get("ack"), c.hear("MESSAGE").Get("ack")}
+			acks := []string{c.expect("MESSAGE").Get("ack"), c.expect("MESSAGE").Get("ack")}
 			for i := range 3 {
-				acks = append(acks, c.say("ACK transaction:t id:"+acks[i]).hear("MESSAGE").Get("ack"))
+				acks = append(acks, c.say("ACK transaction:t id:"+acks[i]).expect("MESSAGE").Get("ack"))
 			}
 			c.do(end + " transaction:t")
 			time.Sleep(time.Second)
@@ -192,7 +192,7 @@ func TestAnAbortAfterUnsubscribingGivesTheMessagesBackUncounted(t *testing.T) {
 	l := listen(t, jms.Config{}, Config{})
 	require.NoError(t, l.node.DeclareQueue("solo", jms.QueueConfig{Exclusive: true}))
 	c := dial(t, l).login("").say("SEND destination:/queue/solo|claimed", "SEND destination:/queue/solo|held", subscribe)
-	claimed, _ := c.hear("MESSAGE"), c.hear("MESSAGE")
+	claimed, _ := c.expect("MESSAGE"), c.expect("MESSAGE")
 	c.say("BEGIN transaction:t", "ACK transaction:t id:"+claimed.Get("ack")).do("UNSUBSCRIBE id:1")
 
 	next := dial(t, l).login("").say(subscribe)
@@ -204,7 +204,7 @@ func TestAnAbortAfterUnsubscribingGivesTheMessagesBackUncounted(t *testing.T) {
 func TestATransactionOutlastsItsSubscriptionToATopic(t *testing.T) {
 	l := listen(t, jms.Config{}, Config{})
 	c := dial(t, l).login("")
-	m := c.say("SUBSCRIBE id:1 destination:/topic/news ack:client", "SEND destination:/topic/news").hear("MESSAGE")
+	m := c.say("SUBSCRIBE id:1 destination:/topic/news ack:client", "SEND destination:/topic/news").expect("MESSAGE")
 	c.say("BEGIN transaction:t", "ACK transaction:t id:"+m.Get("ack"), "SEND destination:/queue/a transaction:t|done", "UNSUBSCRIBE id:1").do("COMMIT transaction:t")
 	assert.Equal(t, "done", bodies(t, l))
 }
@@ -213,7 +213,7 @@ func TestAnAcknowledgementBehindARefusedSendSettlesNothing(t *testing.T) {
 	l := listen(t, jms.Config{}, Config{})
 	require.NoError(t, l.node.Declare(jms.Resources{Exchanges: map[string]jms.ExchangeConfig{"unbound": {}}}))
 	c := dial(t, l).login("")
-	m := c.say("SEND destination:/queue/a|work", "SUBSCRIBE id:1 destination:/queue/a ack:client").hear("MESSAGE")
+	m := c.say("SEND destination:/queue/a|work", "SUBSCRIBE id:1 destination:/queue/a ack:client").expect("MESSAGE")
 	c.say("SEND destination:/exchange/unbound", "ACK id:"+m.Get("ack")).refused("unbound")
 	dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a").hearBodies("work")
 }

@@ -14,7 +14,7 @@ import (
 
 const (
 	maxTransactions = 256
-	// maxClaims, with a window, stays below what a home lets a consumer hold.
+	// maxClaims plus the largest window is less than what a home lets a consumer hold.
 	maxClaims = 50_000
 )
 
@@ -80,7 +80,7 @@ func (t *transaction) claim(messages []*unacked, how session.Settlement) error {
 }
 
 func (c *conn) handleCommit(f *frame.Frame) error {
-	if err := c.awaitTurn(); err != nil {
+	if err := c.awaitEarlierSteps(); err != nil {
 		return err
 	}
 	t, err := c.transaction(f)
@@ -133,8 +133,8 @@ func (c *conn) abort(f *frame.Frame) error {
 	return err
 }
 
-// forget ends a transaction. It must come before the commit, which makes room in the windows
-// that the claims have widened.
+// forget ends a transaction, and narrows the windows that its claims have widened. It must be
+// called before the commit, because the commit makes room in those windows.
 func (c *conn) forget(id string) {
 	t := c.transactions[id]
 	delete(c.transactions, id)
@@ -148,8 +148,8 @@ func (c *conn) forget(id string) {
 	}
 }
 
-// restore gives the client the messages of a transaction that was not committed. Those whose
-// subscription has ended go back to their queue.
+// restore gives the client back the messages of a transaction that was not committed. Messages
+// whose subscription has ended go back to their queue.
 func (c *conn) restore(t *transaction) {
 	for _, k := range t.claims {
 		if s := k.messages[0].from; c.subscriptions[s.id] == s {

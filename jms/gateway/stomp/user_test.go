@@ -20,7 +20,7 @@ var onlyAda = Config{Authorize: security.AllowPasswords(map[string]string{"ada":
 // message's user.
 func (c *typist) hearUsers() (users []string) {
 	c.t.Helper()
-	for _, h := range c.hear("MESSAGE").Headers {
+	for _, h := range c.expect("MESSAGE").Headers {
 		if strings.Trim(h.Name, " \t\u00a0\ufeff") == jms.UserID {
 			users = append(users, h.Value)
 		}

@@ -26,7 +26,7 @@ const (
 	anyone         = "*"
 )
 
-// The schemes with something other than TLS from the first byte.
+// The schemes that do not use TLS from the first byte.
 const startTLS, plainText = "xmpp", "xmpp+plain"
 
 var protocol = bridge.Protocol{
@@ -57,7 +57,8 @@ func bare(j jid.JID) string { return strings.ToLower(j.Bare().String()) }
 // A Bridge moves messages between a node and an XMPP account.
 type Bridge struct{ core *bridge.Bridge }
 
-// CheckBridge returns what OpenBridge would find wrong with cfg at any node.
+// CheckBridge returns the error that OpenBridge would return for cfg at any node, without
+// opening anything.
 func CheckBridge(cfg gateway.Config) error {
 	_, _, _, err := clean(cfg)
 	return err
@@ -76,16 +77,16 @@ func clean(given gateway.Config) (cfg gateway.Config, server *bridge.Server, acc
 	return cfg, server, account, nil
 }
 
-// OpenBridge starts a bridge. It returns once that has attached to the node's
-// destinations, and connects in the background.
+// OpenBridge starts a bridge. It returns once the bridge has attached to the node's
+// destinations. The bridge connects to the server in the background.
 //
-// The URL is xmpp://HOST:PORT, which requires STARTTLS, or xmpps:// for TLS from
-// the start, or xmpp+plain:// for none. The user is the account's address.
+// The URL is xmpp://HOST:PORT, which requires STARTTLS, or xmpps:// for TLS from the start, or
+// xmpp+plain:// for no TLS. The user is the account's address.
 //
 // An address is "chat:NAME@DOMAIN" or "room:NAME@DOMAIN" or, to receive from,
-// "presence:NAME@DOMAIN". From "chat:*" come the messages of anyone, and from
-// "presence:*" the presence of all contacts. A message to "chat:*" goes to the
-// address in its property xmpp_to.
+// "presence:NAME@DOMAIN". A route from "chat:*" gets anyone's messages, and a route from
+// "presence:*" gets the presence of all contacts. A message to "chat:*" goes to the address in
+// its property xmpp_to.
 func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
 	cfg, server, account, err := clean(cfg)
 	if err != nil {
@@ -98,7 +99,7 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	l := core.NewLink(account.String())
 	importer := l.NewImporter()
 	l.Keep(func(ctx context.Context) error {
-		open, hangUp := bridge.Lingering(ctx)
+		open, hangUp := bridge.WithGrace(ctx)
 		defer hangUp()
 		s, err := login(open, server, account, cfg.Password)
 		if err != nil {
@@ -109,10 +110,10 @@ func OpenBridge(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridg
 	return &Bridge{core}, nil
 }
 
-// Stats returns a snapshot.
+// Stats returns the bridge's current state and counters.
 func (b *Bridge) Stats() gateway.Stats { return b.core.Stats() }
 
-// Close stops the bridge, and leaves the node open. It may be called again, and
+// Close stops the bridge, and leaves the node open. It may be called more than once, and
 // always returns nil.
 func (b *Bridge) Close() error {
 	b.core.Close()

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// answerTimeout allows for a server that must first reach another.
+	// answerTimeout is long enough for a server that must first connect to another server.
 	answerTimeout = 2 * time.Minute
 	pingInterval  = 30 * time.Second
 )
@@ -28,7 +28,7 @@ var pingName = xml.Name{Space: "urn:xmpp:ping", Local: "ping"}
 
 // A client is one session of a bridge, which all its routes share.
 type client struct {
-	*stream
+	*xmlStream
 	cfg      *gateway.Config
 	link     *bridge.Link
 	importer *bridge.Importer
@@ -51,9 +51,9 @@ type question struct {
 	answer chan *element
 }
 
-func newClient(s *stream, cfg *gateway.Config, l *bridge.Link, importer *bridge.Importer) *client {
+func newClient(s *xmlStream, cfg *gateway.Config, l *bridge.Link, importer *bridge.Importer) *client {
 	c := &client{
-		stream: s, cfg: cfg, link: l, importer: importer, sending: semaphore.NewWeighted(1),
+		xmlStream: s, cfg: cfg, link: l, importer: importer, sending: semaphore.NewWeighted(1),
 		contacts: map[string]bool{}, rooms: map[string]string{}, waiting: map[string]question{},
 	}
 	for _, room := range c.addresses(roomPrefix) {
@@ -62,7 +62,7 @@ func newClient(s *stream, cfg *gateway.Config, l *bridge.Link, importer *bridge.
 	return c
 }
 
-// addresses returns those of one kind that the routes name.
+// addresses returns the addresses with a prefix that the routes name, without that prefix.
 func (c *client) addresses(prefix string) (names []string) {
 	add := func(address string) {
 		if name, found := strings.CutPrefix(address, prefix); found && !slices.Contains(names, name) {
@@ -78,13 +78,13 @@ func (c *client) addresses(prefix string) (names []string) {
 	return names
 }
 
-// run serves the routes until one fails or ctx ends, and then ends the stream.
+// run serves the routes until one of them fails or ctx ends, and then ends the XMPP stream.
 func (c *client) run(ctx context.Context, exporters []*bridge.Exporter, hangUp func()) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var reading, moving sync.WaitGroup
 	reading.Go(func() { fail(c.readStanzas(ctx)) })
 	moving.Go(func() {
-		if err := c.appear(ctx); err != nil {
+		if err := c.goOnline(ctx); err != nil {
 			fail(err)
 			return
 		}
@@ -105,8 +105,8 @@ func (c *client) run(ctx context.Context, exporters []*bridge.Exporter, hangUp f
 	return context.Cause(ctx)
 }
 
-// appear makes the account available, and joins its rooms.
-func (c *client) appear(ctx context.Context) error {
+// goOnline makes the account available, and joins its rooms.
+func (c *client) goOnline(ctx context.Context) error {
 	if c.managed {
 		if err := c.send(&element{XMLName: xml.Name{Space: nsManagement, Local: "enable"}}); err != nil {
 			return err
@@ -162,15 +162,15 @@ func (c *client) keepAlive(ctx context.Context) error {
 		}
 		// A room that has restarted has forgotten the bridge, and does not say so.
 		for _, room := range c.addresses(roomPrefix) {
-			if err := c.checkSeat(ctx, room); err != nil {
+			if err := c.checkInRoom(ctx, room); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// checkSeat is the self-ping of XEP-0410.
-func (c *client) checkSeat(ctx context.Context, room string) error {
+// checkInRoom fails if the bridge is no longer in a room. It uses the self-ping of XEP-0410.
+func (c *client) checkInRoom(ctx context.Context, room string) error {
 	answer, err := c.ping(ctx, jid.MustParse(room+"/"+c.cfg.Name)) // join has parsed it
 	if err == nil && answer.Error != nil && slices.ContainsFunc(answer.Error.Conditions, func(c child) bool {
 		return c.XMLName.Local == "not-acceptable" || c.XMLName.Local == "item-not-found"
@@ -184,7 +184,7 @@ func (c *client) ping(ctx context.Context, to jid.JID) (*element, error) {
 	return c.ask(ctx, to, &element{XMLName: named("iq"), Type: "get", Others: []child{{XMLName: pingName}}})
 }
 
-// ask sends a stanza, and returns its answer, be that an error.
+// ask sends a stanza, and returns the answer, which may be a stanza of the type error.
 func (c *client) ask(ctx context.Context, to jid.JID, e *element) (*element, error) {
 	answer, forget := c.expect(to, e)
 	defer forget()
@@ -202,7 +202,8 @@ func (c *client) ask(ctx context.Context, to jid.JID, e *element) (*element, err
 
 var errNoAnswer = errors.New("no answer in time")
 
-// expect addresses e, and returns where an answer to it will go.
+// expect gives e an id and an address, and returns the channel on which an answer to e will
+// arrive.
 func (c *client) expect(to jid.JID, e *element) (_ <-chan *element, forget func()) {
 	e.ID, e.To = rand.Text(), to.String()
 	q := question{to, make(chan *element, 1)}
@@ -216,8 +217,8 @@ func (c *client) expect(to jid.JID, e *element) (_ <-chan *element, forget func(
 	}
 }
 
-// answer reports whether e answers a question, and hands it over if so. A room
-// need not give its presence the id of the request to join.
+// answer reports whether e answers a question, and if so passes e to the goroutine that asked.
+// The presence with which a room answers a request to join need not have the request's id.
 func (c *client) answer(e *element, from jid.JID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

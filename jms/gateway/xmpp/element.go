@@ -32,7 +32,7 @@ type element struct {
 	Occupant *occupant `xml:"http://jabber.org/protocol/muc#user x"`
 	Error    *failure  `xml:"jabber:client error"`
 
-	// Others are the rest, and Raw is for writing more.
+	// Others has the children that no other field takes. Raw is for writing further XML.
 	Others []child `xml:",any"`
 	Raw    string  `xml:",innerxml"`
 }
@@ -66,7 +66,8 @@ type status struct {
 	Code string `xml:"code,attr"`
 }
 
-// The codes of XEP-0045 for one's own presence, and for a room that it made.
+// The status codes of XEP-0045 for the bridge's own presence, and for a room that the bridge
+// has just created.
 const codeSelf, codeCreated = "110", "201"
 
 func (o *occupant) has(code string) bool {

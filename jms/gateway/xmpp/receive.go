@@ -17,15 +17,15 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-// readStanzas reads until the stream ends. Whatever must be written in answer goes
-// through the arrivals, so that it follows the storing of what came before.
+// readStanzas reads until the XMPP stream ends. Anything that must be written in answer is
+// queued as an arrival, so that it is written only after the earlier messages are stored.
 func (c *client) readStanzas(ctx context.Context) error {
 	for {
 		e, err := c.read()
 		if err != nil {
-			return bridge.Object(err)
+			return bridge.MaybeRefused(err)
 		}
-		arrivals, err := c.hear(e)
+		arrivals, err := c.handleElement(e)
 		if err != nil {
 			return err
 		}
@@ -40,7 +40,7 @@ func (c *client) readStanzas(ctx context.Context) error {
 	}
 }
 
-// acknowledgement covers all that has been read.
+// acknowledgement returns the element that acknowledges every stanza read so far.
 func (c *client) acknowledgement() *element {
 	return &element{XMLName: xml.Name{Space: nsManagement, Local: "a"}, Handled: strconv.FormatUint(uint64(c.handled), 10)}
 }
@@ -49,7 +49,7 @@ func (c *client) reply(e *element) []bridge.Arrival {
 	return []bridge.Arrival{{Ack: func() error { return c.send(e) }}}
 }
 
-func (c *client) hear(e *element) ([]bridge.Arrival, error) {
+func (c *client) handleElement(e *element) ([]bridge.Arrival, error) {
 	if !e.is("message") && !e.is("presence") && !e.is("iq") {
 		if e.XMLName == (xml.Name{Space: nsManagement, Local: "enabled"}) {
 			c.counting, c.handled = true, 0
@@ -61,14 +61,14 @@ func (c *client) hear(e *element) ([]bridge.Arrival, error) {
 	from, _ := jid.Parse(e.From) // one that the library cannot read is nobody in particular
 	switch {
 	case e.is("iq"):
-		return c.hearQuery(e, from), nil
+		return c.handleQuery(e, from), nil
 	case e.is("presence"):
-		return c.hearPresence(e, from)
+		return c.handlePresence(e, from)
 	}
-	return c.hearMessage(e, from), nil
+	return c.handleMessage(e, from), nil
 }
 
-func (c *client) hearQuery(e *element, from jid.JID) []bridge.Arrival {
+func (c *client) handleQuery(e *element, from jid.JID) []bridge.Arrival {
 	ownRoster := e.Roster != nil && from.Equal(c.self.Bare())
 	if ownRoster {
 		for _, item := range e.Roster.Items {
@@ -92,7 +92,7 @@ func (c *client) refuse(e *element) []bridge.Arrival {
 	return c.reply(&element{XMLName: e.XMLName, ID: e.ID, To: e.From, Type: "error", Error: &failure{"cancel", []child{condition}}})
 }
 
-func (c *client) hearPresence(e *element, from jid.JID) ([]bridge.Arrival, error) {
+func (c *client) handlePresence(e *element, from jid.JID) ([]bridge.Arrival, error) {
 	_, isRoom := c.rooms[bare(from)]
 	switch own := isRoom && e.Occupant.has(codeSelf); {
 	case own && e.Type == "unavailable":
@@ -112,7 +112,7 @@ func (c *client) hearPresence(e *element, from jid.JID) ([]bridge.Arrival, error
 	}), nil
 }
 
-func (c *client) hearMessage(e *element, from jid.JID) []bridge.Arrival {
+func (c *client) handleMessage(e *element, from jid.JID) []bridge.Arrival {
 	nick, isRoom := c.rooms[bare(from)]
 	switch {
 	case e.Type == "error":
@@ -138,7 +138,7 @@ func (c *client) hearMessage(e *element, from jid.JID) []bridge.Arrival {
 	return arrivalsFor(e, targets, e.message)
 }
 
-// targets returns where the routes take what comes from an address.
+// targets returns the destinations to which the routes take a stanza from an address.
 func (c *client) targets(prefix string, from jid.JID) (targets []jms.Destination) {
 	for _, route := range c.cfg.In {
 		if (route.From == prefix+anyone || route.From == prefix+bare(from)) && !slices.Contains(targets, route.To) {
@@ -150,7 +150,7 @@ func (c *client) targets(prefix string, from jid.JID) (targets []jms.Destination
 
 func arrivalsFor(e *element, targets []jms.Destination, message func() (*codec.Message, error)) (arrivals []bridge.Arrival) {
 	for _, to := range targets {
-		a := bridge.Arrival{To: to, Hurried: true, Original: func() ([]mapping.Header, []byte) {
+		a := bridge.Arrival{To: to, ViaOutbox: true, Original: func() ([]mapping.Header, []byte) {
 			return []mapping.Header{{Name: fromProperty, Value: e.From}}, []byte(e.Raw)
 		}}
 		a.Message, a.Unfit = message()

@@ -26,8 +26,9 @@ const (
 const (
 	// maxStanza is the default limit of Prosody and of ejabberd.
 	maxStanza = 256 << 10
-	// stepBytes ends what is written before a confirmation is awaited. Servers limit
-	// how fast they read a client, Prosody to 10 kB/s, and a ping waits its turn.
+	// A step is what is written before the bridge waits for a confirmation, and ends at
+	// stepBytes. Servers limit how fast they read from a client, Prosody to 10 kB/s, and a
+	// ping is read only after all that was written before it.
 	stepBytes = 16 << 10
 )
 
@@ -39,9 +40,9 @@ type flight struct {
 	forget func() // ends the wait for a bounce
 }
 
-// writeStep writes the first parcels of a batch, and waits until the account's
-// server has read them. Routes take turns, so that no ping waits behind more than
-// one step. The caller must forget the flights, on an error too.
+// writeStep writes the first parcels of a batch, and waits until the account's server has read
+// them. Only one route writes a step at a time, so that no ping waits behind more than one
+// step. The caller must call each flight's forget, even after an error.
 func (c *client) writeStep(ctx context.Context, address string, batch []*bridge.Parcel) (flights []flight, _ error) {
 	if err := c.sending.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -74,8 +75,9 @@ func (c *client) writeStep(ctx context.Context, address string, batch []*bridge.
 	return flights, err
 }
 
-// publish sends one step of a batch, and pings each domain that it went to. Stanzas
-// keep their order, so the answer comes after any bounce, and confirms the rest.
+// publish sends one step of a batch, and pings each domain that the step went to. Stanzas keep
+// their order, so the answer to the ping comes after any bounce, and confirms the messages
+// that did not bounce.
 func (c *client) publish(ctx context.Context, address string, batch []*bridge.Parcel) error {
 	flights, err := c.writeStep(ctx, address, batch)
 	for _, f := range flights {
@@ -89,7 +91,7 @@ func (c *client) publish(ctx context.Context, address string, batch []*bridge.Pa
 	for _, f := range flights {
 		if !pinged[f.domain.String()] {
 			if _, err := c.ping(ctx, f.domain); errors.Is(err, errNoAnswer) {
-				return bridge.Object(err)
+				return bridge.MaybeRefused(err)
 			} else if err != nil {
 				return err
 			}
@@ -98,12 +100,12 @@ func (c *client) publish(ctx context.Context, address string, batch []*bridge.Pa
 		select {
 		case e := <-f.bounce:
 			if room, isRoom := strings.CutPrefix(address, roomPrefix); isRoom {
-				if err := c.checkSeat(ctx, room); err != nil {
+				if err := c.checkInRoom(ctx, room); err != nil {
 					return err
 				}
 			}
 			if e.Error != nil && e.Error.Type == "wait" {
-				failure = bridge.Object(e.refusal())
+				failure = bridge.MaybeRefused(e.refusal())
 			} else {
 				f.Unfit = e.refusal()
 			}

@@ -27,10 +27,11 @@ const (
 	maxInbound = 8 << 20
 )
 
-// A stream is a session that the library has negotiated. It reads the stanzas
-// itself. The library's loop has no limit on their size, and ends the session on a
-// stanza that nests an element of the stream's name space, which anyone can send.
-type stream struct {
+// An xmlStream is an XMPP stream that the library has negotiated. It reads the stanzas itself,
+// for two reasons. The library's loop has no limit on their size. That loop also ends the
+// session on a stanza that nests an element of the XMPP stream's name space, and anyone can
+// send such a stanza.
+type xmlStream struct {
 	conn    net.Conn
 	self    jid.JID
 	managed bool // the server can keep stanzas until they are acknowledged
@@ -40,7 +41,7 @@ type stream struct {
 	writing sync.Mutex
 }
 
-func login(ctx context.Context, server *bridge.Server, account jid.JID, password string) (*stream, error) {
+func login(ctx context.Context, server *bridge.Server, account jid.JID, password string) (*xmlStream, error) {
 	conn, err := server.Dial(ctx)
 	if err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func login(ctx context.Context, server *bridge.Server, account jid.JID, password
 	if session.State()&xmpp.Authn == 0 {
 		return nil, errors.New("logging in: the server offers no way to")
 	}
-	s := &stream{conn: session.Conn(), self: session.LocalAddr()}
+	s := &xmlStream{conn: session.Conn(), self: session.LocalAddr()}
 	_, s.managed = session.Feature(nsManagement)
 	// The server is silent until it is asked, so the library has read nothing ahead.
 	s.limit.R = io.MultiReader(strings.NewReader(fmt.Sprintf("<stream:stream xmlns=%q xmlns:stream=%q>", stanza.NSClient, xmppstream.NS)), s.conn)
@@ -73,8 +74,8 @@ func login(ctx context.Context, server *bridge.Server, account jid.JID, password
 	return s, conn.SetDeadline(time.Time{})
 }
 
-// read returns the next element of the stream.
-func (s *stream) read() (*element, error) {
+// read returns the next element of the XMPP stream.
+func (s *xmlStream) read() (*element, error) {
 	for {
 		s.limit.N = maxInbound
 		token, err := s.decoder.Token()
@@ -95,7 +96,7 @@ func (s *stream) read() (*element, error) {
 	}
 }
 
-func (s *stream) send(e *element) error {
+func (s *xmlStream) send(e *element) error {
 	data, err := xml.Marshal(e)
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (s *stream) send(e *element) error {
 	return s.write(data)
 }
 
-func (s *stream) write(data []byte) error {
+func (s *xmlStream) write(data []byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	_, err := s.conn.Write(data)

@@ -87,7 +87,7 @@ func TestRecordsComeBackWhereverAPieceEnds(t *testing.T) {
 }
 
 func TestWhatASetKeepsBesideItsHomeIsLeftOut(t *testing.T) {
-	got, err := restore(t, fileOf(t, described, records{{"i", "home"}, {"otable", "members"}}))
+	got, err := restore(t, fileOf(t, described, records{{"i", "home"}, {"otable", "replicas"}}))
 	require.NoError(t, err)
 	assert.Equal(t, records{{"i", "home"}}, got)
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
-// A blockReader reads a file's blocks, and passes on no byte before its checksum has held.
+// A blockReader reads a file's blocks. It returns no byte before it has verified the byte's
+// checksum.
 type blockReader struct {
 	source io.Reader
 	offset int64
@@ -82,7 +83,8 @@ func (b *blockReader) readChecked(size int) ([]byte, error) {
 	return data[:size], nil
 }
 
-// read returns as many of the bytes as there are.
+// read reads size bytes. If the file ends sooner, it returns the bytes that it got, and an
+// error.
 func (b *blockReader) read(size int) ([]byte, error) {
 	b.buffer = slices.Grow(b.buffer[:0], size)[:size]
 	n, err := io.ReadFull(b.source, b.buffer)

@@ -11,10 +11,11 @@ const messageCost = 56
 // Contents is what a Reader has found in a file so far.
 type Contents struct {
 	Description
-	// Queues counts those of subscriptions and of the outbox too. Queues, Messages and
+	// Queues includes the queues of subscriptions and of the outbox. Queues, Messages and
 	// ExpectedSize are complete before the first message is read.
 	Queues, Messages int64
-	// Size is the bytes that have been read, and ExpectedSize is about those of the whole file.
+	// Size is how many bytes have been read. ExpectedSize is the approximate size of the whole
+	// file.
 	Size, ExpectedSize int64
 	// HasPurged says that the store had yet to erase some messages of a purge or a deletion.
 	HasPurged bool
@@ -44,8 +45,8 @@ func (c *Contents) count(kind schema.Kind, value []byte) error {
 	return nil
 }
 
-// destinationOf returns what a user must be allowed to consume, to see the messages of the queue
-// with this stored definition.
+// destinationOf takes the stored definition of a queue. It returns the destination that a user
+// must be allowed to consume from, in order to see that queue's messages.
 func destinationOf(definition []byte) (string, error) {
 	def, err := schema.DecodeObject[schema.Definition](definition)
 	switch {

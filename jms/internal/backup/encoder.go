@@ -8,8 +8,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/schema"
 )
 
-// pieceSize is about the bytes in a piece, which is whole blocks. With its checksums and the
-// end of the file, a piece fits in 256 KiB.
+// A piece is made of whole blocks. Records are added until it has pieceSize bytes, so that it
+// fits in pieceRoom together with its last checksum and the end of the file.
 const (
 	pieceRoom = 256 << 10
 	pieceSize = pieceRoom - 64
@@ -20,8 +20,8 @@ type Source interface {
 	Read(yield func(key, value []byte) (accepted bool)) (more bool, _ error)
 }
 
-// An Encoder turns a Source into a file, a piece at a time. It leaves out what a replica set
-// keeps beside its home, so every backup restores as a single node.
+// An Encoder turns a Source into a file, a piece at a time. It leaves out the keys that a
+// replica keeps in addition to its home's, so every backup restores as a single node.
 type Encoder struct {
 	source      Source
 	description Description
@@ -43,7 +43,7 @@ func NewEncoder(source Source, d Description) *Encoder {
 // A Piece is the next bytes of a file.
 type Piece struct {
 	Data []byte
-	// More is false for the last.
+	// More is false for the last piece.
 	More bool
 	// Reveals has the destinations whose queues the piece defines. Their messages are in this
 	// piece or later ones, since definitions have lower keys.
@@ -77,7 +77,7 @@ func (e *Encoder) Next() (Piece, error) {
 	return Piece{Data: e.piece, More: more, Reveals: e.revealed}, nil
 }
 
-// addBlock adds a block, whose data fill appends to the piece.
+// addBlock adds a block to the piece. The function fill appends the block's data.
 func (e *Encoder) addBlock(kind byte, fill func()) {
 	head := len(e.piece)
 	e.piece = append(e.piece, make([]byte, blockHeadSize+crc32.Size)...)
@@ -87,7 +87,8 @@ func (e *Encoder) addBlock(kind byte, fill func()) {
 	e.piece = e.sum.seal(e.piece, data)
 }
 
-// addRecord adds as much of a record as the piece has room for, and reports whether that was all.
+// addRecord adds as much of a record as the piece has room for, and reports whether the record
+// is now complete.
 func (e *Encoder) addRecord(key, value []byte) (whole bool) {
 	switch kind := schema.Kind(key[0]); {
 	case kind == schema.ReplicaKeys:

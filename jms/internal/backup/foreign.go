@@ -8,7 +8,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
-// wrappers are the formats in which a backup is often kept, by their signatures.
+// wrappers lists the formats of compression and archiving in which a backup is often kept,
+// with their signatures.
 var wrappers = []struct {
 	offset                  int
 	signature, name, remedy string
@@ -25,7 +26,8 @@ var wrappers = []struct {
 // signaturesEnd is how many bytes of a file hold every signature.
 const signaturesEnd = 262
 
-// notABackup returns the refusal of a file that has the wrong start, and then rest.
+// notABackup returns the error for a file that does not begin with magic. Start is what has
+// been read of the file, and rest is the remainder.
 func notABackup(start string, rest io.Reader) error {
 	more, _ := io.ReadAll(io.LimitReader(rest, signaturesEnd-int64(len(start)))) // the file is refused in any case
 	head := start + string(more)

@@ -12,7 +12,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
-// A file starts with magic, the version of its format, and a checksum. Every version keeps those.
+// A file starts with magic, the version of its format, and a checksum. Every version keeps
+// those three in the same place.
 const (
 	magic   = "SKEINBAK"
 	version = 1
@@ -29,11 +30,12 @@ const (
 	maxBlockSize  = 1 << 20
 )
 
-// A record is the sizes of a key and of its value, as unsigned varints, and then those two.
-// Keys ascend. Neither has over maxFieldSize bytes, which is twice the largest message.
+// A record is the sizes of a key and of its value, as unsigned varints, followed by the key
+// and the value. Keys ascend. Neither a key nor a value has over maxFieldSize bytes, which is
+// twice the largest message.
 const maxFieldSize = 128 << 20
 
-// A Description says what a backup is of.
+// A Description says which node a backup was taken from, and when.
 type Description struct {
 	// Node is the id of the node or the replica set.
 	Node string    `json:"node"`
@@ -45,20 +47,20 @@ type Description struct {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// A checksum is the CRC-32C of all of a file so far, without its checksums. So it also fails
-// after a block that is missing, out of place or from another backup.
+// A checksum is the CRC-32C of all of a file so far, leaving out its checksums. So the check
+// also fails after a block that is missing, out of place or from another backup.
 type checksum uint32
 
 func (c *checksum) add(data []byte) { *c = checksum(crc32.Update(uint32(*c), castagnoli, data)) }
 
-// seal adds what dst has from an index on, and appends the checksum.
+// seal adds dst[from:] to the checksum, and appends the checksum to dst.
 func (c *checksum) seal(dst []byte, from int) []byte {
 	c.add(dst[from:])
 	return binary.BigEndian.AppendUint32(dst, uint32(*c))
 }
 
-// A refusalError says why a file cannot be restored. It has its class's identity, but not its text,
-// which speaks of a store.
+// A refusalError says why a file cannot be restored. It matches its class in errors.Is, but
+// does not use the text of the class, which speaks of a store.
 type refusalError struct {
 	class error
 	text  string

@@ -14,7 +14,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// errEnd says that the next block is the last, where a record would go on.
+// errEnd says that the end block has come. That is damage unless it comes between two records.
 var errEnd = damaged("its last record is not whole")
 
 // A Reader reads and checks one file. Its refusals are a [store.ErrDamaged] or a
@@ -58,12 +58,13 @@ func (r *Reader) Check() (Contents, error) { return r.readRecords(nil) }
 const (
 	// batchSize is about what Restore applies at once.
 	batchSize = 128 << 10
-	// The store keeps several batches in memory until it has written them out, so Restore
-	// waits for that after a value of largeValue bytes.
+	// The store keeps several batches in memory until it has written them out. So after a
+	// value of largeValue bytes, Restore waits for the store to write it out.
 	largeValue = 8 << 20
 )
 
-// Restore reads the rest of the file into an empty store. After an error the store has a part.
+// Restore reads the rest of the file into an empty store. After an error the store holds only
+// a part of the records.
 func (r *Reader) Restore(s store.Store) (Contents, error) {
 	var batch store.Batch
 	contents, err := r.readRecords(func(key, value []byte) error {
@@ -120,7 +121,7 @@ func (r *Reader) readRecords(keep func(key, value []byte) error) (Contents, erro
 	}
 }
 
-// finish checks the last block, which r.rest has.
+// finish checks the end block, whose data is in r.rest.
 func (r *Reader) finish(records uint64) (Contents, error) {
 	if len(r.rest) != 8 || binary.BigEndian.Uint64(r.rest) != records {
 		return Contents{}, damaged("it has %d records, and its end gives another number", records)

@@ -15,13 +15,13 @@ import (
 
 // A caller is a connection that the ROUTER has accepted.
 type caller struct {
-	ctx    context.Context // ends with the connection
-	hangUp context.CancelCauseFunc
-	pass   *trust.Registration
+	ctx          context.Context // ends with the connection
+	hangUp       context.CancelCauseFunc
+	registration *trust.Registration
 
-	// Only serve uses these.
+	// Only the goroutine that runs serve uses these fields.
 	link    *Link
-	host    *Manager // whom it has asked for
+	host    *Manager // the Manager that its greeting asked for
 	refused bool
 	batch   []wire.Op
 }
@@ -46,7 +46,7 @@ func (m *Manager) Bind(endpoint string) (string, error) {
 	return bound, nil
 }
 
-// Endpoints returns what Bind has.
+// Endpoints returns the endpoints that Bind has bound.
 func (m *Manager) Endpoints() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -55,7 +55,7 @@ func (m *Manager) Endpoints() []string {
 
 func (m *Manager) onServerEvent(e socket.Event) {
 	if e.Kind == socket.Connected {
-		m.welcome(e.Peer)
+		m.acceptCaller(e.Peer)
 		return
 	}
 	m.mu.Lock()
@@ -63,42 +63,44 @@ func (m *Manager) onServerEvent(e socket.Event) {
 	switch e.Kind {
 	case socket.Disconnected:
 		m.callers[e.Peer].hangUp(e.Err)
-		m.callers[e.Peer].pass.Release()
+		m.callers[e.Peer].registration.Release()
 		delete(m.callers, e.Peer)
 	default:
 		warn := (*slog.Logger).Warn
 		switch {
 		case e.Kind == socket.AcceptFailed || errors.Is(e.Err, socket.ErrLimit):
-			warn = m.crowding.Warn
+			warn = m.limitWarnings.Warn
 		case errors.Is(e.Err, security.ErrWrongServerKey):
 			warn = m.noteWrongKey
-		case m.member != nil: // another member that it refuses calls several times a second
-			warn = m.member.refusals.Warn
+		case m.replica != nil: // a replica that is refused dials again several times a second
+			warn = m.replica.refusals.Warn
 		}
 		warn(m.cfg.Logger, "refused a connection", "address", e.Peer.Address, "cause", e.Err)
 	}
 }
 
-// noteWrongKey logs with no warning, and seldom, since a client that trusts several
-// server keys tries them in turn. One that has no right key says so itself.
+// noteWrongKey logs a client that tried another server's key. It logs seldom, and below the
+// level of a warning, because a client that trusts several server keys tries them one after
+// another. A client with no right key reports that in its own log.
 func (m *Manager) noteWrongKey(log *slog.Logger, msg string, args ...any) {
 	level, total := m.wrongKeys.Next()
 	log.Log(m.ctx, min(level, slog.LevelInfo), msg, append(args, "total", total)...)
 }
 
-// serve reads the ROUTER, and hands each link what has come for it in one go.
+// serve reads the ROUTER until the Manager closes. It gathers the operations that have arrived
+// together, and hands each link its share as one batch.
 func (m *Manager) serve() {
-	var heard []*caller
+	var ready []*caller
 	for {
 		msg, err := m.router.Recv(m.ctx)
 		if err != nil {
 			return
 		}
 		for n, size := 1, 0; err == nil; n++ {
-			if c, op := m.hear(msg); c != nil {
+			if c, op := m.decode(msg); c != nil {
 				c.batch = append(c.batch, op)
 				if len(c.batch) == 1 {
-					heard = append(heard, c)
+					ready = append(ready, c)
 				}
 				size += len(msg.Frames[1]) + op.Size()
 			}
@@ -107,18 +109,20 @@ func (m *Manager) serve() {
 			}
 			msg, err = m.router.TryRecv()
 		}
-		for _, c := range heard {
+		for _, c := range ready {
 			c.link.receive(c.batch)
 			clear(c.batch)
 			c.batch = c.batch[:0]
 		}
-		clear(heard)
-		heard = heard[:0]
+		clear(ready)
+		ready = ready[:0]
 	}
 }
 
-// hear returns the operation in msg and its caller, if it is for an open link.
-func (m *Manager) hear(msg socket.Msg) (*caller, wire.Op) {
+// decode returns the operation in msg and the caller that sent it. The caller is nil unless
+// the operation is for an open link: decode deals with a greeting or a malformed message
+// itself.
+func (m *Manager) decode(msg socket.Msg) (*caller, wire.Op) {
 	m.mu.Lock()
 	c := m.callers[msg.Peer]
 	m.mu.Unlock()
@@ -128,7 +132,7 @@ func (m *Manager) hear(msg socket.Msg) (*caller, wire.Op) {
 	if c.link == nil {
 		if err := m.greet(c, msg.Peer, msg.Frames[1:]); err != nil {
 			c.refused = true
-			m.dismiss(c, msg.Peer, err)
+			m.sendBye(c, msg.Peer, err)
 		}
 		return nil, wire.Op{}
 	}
@@ -157,10 +161,10 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 		return err
 	}
 	c.host = host
-	l := &Link{Greeting: *hello.Greeting, pass: c.pass, Key: peer.Key, KeyText: keyText(peer.Key), Address: peer.Address, Endpoint: peer.Endpoint}
+	l := &Link{Greeting: *hello.Greeting, registration: c.registration, Key: peer.Key, KeyText: keyText(peer.Key), Address: peer.Address, Endpoint: peer.Endpoint}
 	if l.Pass != "" {
 		if host.cfg.Admits == nil || !host.cfg.Admits(l.Pass) {
-			return wire.Denied.Errorf("the dialler is not a member of this replica set")
+			return wire.Denied.Errorf("the dialler is not a replica of this replica set")
 		}
 		l.Trusted = true
 	}
@@ -173,18 +177,18 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 	c.link = l
 	m.running.Go(func() {
 		<-l.done
-		m.dismiss(c, peer, context.Cause(l.ctx))
+		m.sendBye(c, peer, context.Cause(l.ctx))
 	})
 	return nil
 }
 
-// dismiss tells a caller why it is to hang up.
-func (m *Manager) dismiss(c *caller, peer *socket.Peer, cause error) {
+// sendBye tells a caller to hang up, and why.
+func (m *Manager) sendBye(c *caller, peer *socket.Peer, cause error) {
 	bye := wire.Op{Kind: wire.Bye, Greeting: &c.host.greeting}
 	if !errors.Is(cause, errLinked) && !errors.Is(cause, errGoodbye) {
 		bye.Error = wire.Invalid.Refusal(cause)
 	}
 	if frames, err := wire.Encode(&bye, []byte(peer.Identity)); err == nil {
-		_ = m.router.TrySend(frames...) // it may have gone
+		_ = m.router.TrySend(frames...) // the caller may have gone
 	}
 }

@@ -20,7 +20,8 @@ const (
 	shortestRedial  = 10 * time.Millisecond
 	longestRedial   = 2 * time.Second
 	greetingTimeout = 10 * time.Second
-	// partGreetingTimeout is for a part of a member, since a failover may wait for that.
+	// partGreetingTimeout is the shorter timeout of a dial to a wire.Part of a replica,
+	// because a failover may be waiting for that dial.
 	partGreetingTimeout = 3 * time.Second
 )
 
@@ -28,17 +29,19 @@ const (
 type Dial struct {
 	// Endpoint is spelled as in the first Connect.
 	Endpoint string
-	// Node is who last answered there.
+	// Node is the id of the node that last answered at the endpoint.
 	Node string
 	// Err is why the last attempt failed, if it did.
 	Err error
-	// Pending says that the first attempt has not ended: here, or at the leader.
+	// Pending says that the first attempt has not ended, either at this endpoint or at the
+	// leader that the node there has named.
 	Pending bool
-	// Leadership is the last word of the node there, if that is a member of a replica set.
+	// Leadership is the latest that the node has reported, if the node is a replica.
 	Leadership *wire.Leadership
 }
 
-// A Reason is why an endpoint is dialled. That goes on while it has any.
+// A Reason says why an endpoint is dialled. The Manager dials an endpoint for as long as the
+// endpoint has at least one Reason.
 type Reason uint8
 
 // The reasons: the program named the endpoint, or discovery found it.
@@ -47,14 +50,17 @@ const (
 	Found
 )
 
+// A dial is one endpoint that the Manager keeps dialling. The Manager's mu guards the embedded
+// Dial, reasons and leader.
 type dial struct {
 	Dial
 	reasons Reason
 	ctx     context.Context
 	stop    context.CancelCauseFunc
-	// hello is the greeting that it opens with.
+	// hello is the greeting that each attempt opens with.
 	hello wire.Greeting
-	// leader is the dial to the home of the set whose member is at Endpoint, or nil.
+	// leader is nil unless the node at Endpoint is a replica. It is then the dial to the home
+	// of that replica set.
 	leader *leaderDial
 }
 
@@ -64,17 +70,17 @@ func (d *dial) state() Dial {
 	return state
 }
 
-// An attempt is one connection. Each has a DEALER of its own, since a DEALER
-// would carry what one connection left unwritten over to the next.
+// An attempt is one connection of a dial. Each attempt has a DEALER of its own, because a
+// shared DEALER would carry what one connection left unwritten over to the next.
 type attempt struct {
-	ctx    context.Context
-	end    context.CancelCauseFunc
-	dealer dealer
-	pass   *trust.Registration // only the DEALER's events use it
+	ctx          context.Context
+	end          context.CancelCauseFunc
+	dealer       dealer
+	registration *trust.Registration // only the DEALER's events use it
 }
 
-// Connect keeps a link to the node at endpoint, until Disconnect. So does the home of a
-// set that the node leads.
+// Connect keeps a link to the node at endpoint, until Disconnect. While this node leads a
+// replica set, the set's home keeps such a link too.
 func (m *Manager) Connect(endpoint string, why Reason) error {
 	endpoint = strings.TrimSpace(endpoint)
 	m.dialling.Lock()
@@ -83,7 +89,7 @@ func (m *Manager) Connect(endpoint string, why Reason) error {
 		return err
 	}
 	if home := m.part(wire.HomePart); home != nil {
-		_ = home.Connect(endpoint, why) // it may be closing
+		_ = home.Connect(endpoint, why) // the home may be closing
 	}
 	return nil
 }
@@ -118,7 +124,7 @@ func (m *Manager) startDial(ctx context.Context, endpoint string, hello wire.Gre
 		d.stop(err)
 		return nil, errors.Join(err, first.dealer.Close())
 	}
-	m.running.Go(func() { m.keep(d.ctx, d, first) })
+	m.running.Go(func() { m.redial(d.ctx, d, first) })
 	return d, nil
 }
 
@@ -128,12 +134,12 @@ func (m *Manager) Disconnect(endpoint string, why Reason) error {
 	m.dialling.Lock()
 	defer m.dialling.Unlock()
 	if home := m.part(wire.HomePart); home != nil {
-		_ = home.Disconnect(endpoint, why) // it has the same dials, so the same error
+		_ = home.Disconnect(endpoint, why) // the home has the same dials, and so the same error
 	}
 	if err := m.disconnect(endpoint, why); err != nil {
 		return err
 	}
-	m.followAll() // the others' word of a leader there now counts
+	m.followAll() // a leader at that endpoint must now be reached by the other replicas' reports
 	return nil
 }
 
@@ -174,19 +180,19 @@ func (m *Manager) Dials() []Dial {
 	return dials
 }
 
-// keep makes one attempt after another, until ctx ends.
-func (m *Manager) keep(ctx context.Context, d *dial, a *attempt) {
+// redial makes one attempt after another, with a growing pause between them, until ctx ends.
+func (m *Manager) redial(ctx context.Context, d *dial, a *attempt) {
 	shortest, longest := cmp.Or(m.cfg.Client.RedialMin, shortestRedial), cmp.Or(m.cfg.Client.RedialMax, longestRedial)
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		began := time.Now()
-		node, err := m.converse(a, d)
+		node, err := m.runAttempt(a, d)
 		a.end(err)
-		_ = a.dealer.Close() // what it held is sent again from above
+		_ = a.dealer.Close() // the layers above send again what it held
 		if errors.Is(err, errLinked) {
 			err = nil
 		}
-		m.tried(d, node, err)
-		m.outlive(ctx, node)
+		m.recordAttempt(d, node, err)
+		m.awaitUnlinked(ctx, node)
 		if time.Since(began) > longest {
 			pause = shortest
 		}
@@ -202,8 +208,8 @@ func (m *Manager) keep(ctx context.Context, d *dial, a *attempt) {
 	}
 }
 
-// outlive waits while there is a link to node, whichever side dialled it.
-func (m *Manager) outlive(ctx context.Context, node string) {
+// awaitUnlinked waits while there is a link to node, whichever side dialled that link.
+func (m *Manager) awaitUnlinked(ctx context.Context, node string) {
 	m.mu.Lock()
 	l := m.links[node]
 	m.mu.Unlock()
@@ -215,27 +221,29 @@ func (m *Manager) outlive(ctx context.Context, node string) {
 	}
 }
 
-func (m *Manager) tried(d *dial, node string, err error) {
+// recordAttempt notes the outcome of an attempt in d, and logs a failure that differs from the
+// last one.
+func (m *Manager) recordAttempt(d *dial, node string, err error) {
 	m.mu.Lock()
-	news := err != nil && (d.Err == nil || d.Err.Error() != err.Error()) && m.dials[scheme.Canonical(d.Endpoint)] == d && !m.closed
+	isNewError := err != nil && (d.Err == nil || d.Err.Error() != err.Error()) && m.dials[scheme.Canonical(d.Endpoint)] == d && !m.closed
 	if node != "" && node != d.Node {
 		d.Leadership = nil
 	}
 	d.Node, d.Err, d.Pending = cmp.Or(node, d.Node), err, false
 	l := m.links[node]
 	m.mu.Unlock()
-	if l != nil && !l.Dialled { // it may have spoken before this dial knew whose link that is
+	if l != nil && !l.Dialled { // the node may have reported its leader before this dial knew the node's id
 		m.follow(l)
 	}
-	if news && !errors.Is(err, errGoodbye) {
+	if isNewError && !errors.Is(err, errGoodbye) {
 		m.cfg.Logger.Warn("no link", "endpoint", d.Endpoint, "cause", err)
 	}
 	m.cfg.Tried()
 }
 
-// converse greets the node at d, and reads the link until it ends. It returns
-// that node's id unless the node was refused.
-func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
+// runAttempt greets the node at d, and then reads the link until the link ends. It returns the
+// node's id, unless the node was refused.
+func (m *Manager) runAttempt(a *attempt, d *dial) (node string, _ error) {
 	write := transmit(a.dealer.Send)
 	timeout := greetingTimeout
 	if d.hello.To != "" {
@@ -251,7 +259,7 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 		return "", cmp.Or(context.Cause(a.ctx), err)
 	}
 	silence.Stop()
-	if a.ctx.Err() != nil { // a reload may have made the server a stranger
+	if a.ctx.Err() != nil { // a reload may have ended the trust in this server
 		return "", context.Cause(a.ctx)
 	}
 
@@ -272,13 +280,13 @@ func (m *Manager) converse(a *attempt, d *dial) (node string, _ error) {
 	} else if err != nil {
 		return "", err
 	}
-	m.tried(d, l.Node, nil)
+	m.recordAttempt(d, l.Node, nil)
 	l.end(read(a.dealer, l))
 	<-l.done
 	return l.Node, context.Cause(l.ctx)
 }
 
-// read hands l what the DEALER receives, a batch at a time.
+// read hands the operations that the DEALER receives to l, a batch at a time.
 func read(from dealer, l *Link) error {
 	var batch []wire.Op
 	for {

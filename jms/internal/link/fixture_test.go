@@ -20,9 +20,9 @@ type node struct {
 	*Manager
 	endpoint string
 
-	mu    sync.Mutex
-	up    map[*Link]bool
-	heard []wire.Op
+	mu       sync.Mutex
+	up       map[*Link]bool
+	received []wire.Op
 }
 
 type handler struct {
@@ -33,7 +33,7 @@ type handler struct {
 func (h handler) Receive(ops []wire.Op) {
 	h.node.mu.Lock()
 	defer h.node.mu.Unlock()
-	h.node.heard = append(h.node.heard, ops...)
+	h.node.received = append(h.node.received, ops...)
 }
 
 func (handler) Eased() {}
@@ -46,7 +46,7 @@ func (h handler) Down() {
 
 func open(t *testing.T, cfg Config) *node {
 	n := &node{up: map[*Link]bool{}}
-	cfg.Logger, cfg.Tried, cfg.Keepers = slog.New(slog.DiscardHandler), func() {}, NewKeepers(cfg.Server, cfg.Client)
+	cfg.Logger, cfg.Tried, cfg.Security = slog.New(slog.DiscardHandler), func() {}, NewSecurity(cfg.Server, cfg.Client)
 	cfg.Up = func(l *Link) Handler {
 		n.mu.Lock()
 		defer n.mu.Unlock()
@@ -93,13 +93,13 @@ func (n *node) linkTo(id string) *Link {
 
 const setID, pass = "set", "secret"
 
-func openMember(t *testing.T, id string) *node {
+func openReplica(t *testing.T, id string) *node {
 	n := open(t, Config{Node: id})
-	n.Join()
+	n.JoinReplicaSet()
 	return n.listen(t)
 }
 
-// lead has a member host its set's home, until resign is called.
+// lead has a replica host its replica set's home, until resign is called.
 func (n *node) lead(t *testing.T, term uint64) (home *node, resign func()) {
 	home = open(t, Config{Node: setID, Part: wire.HomePart, Epoch: "epoch", Term: term, Admits: func(given string) bool { return given == pass }})
 	leave := n.Host(home.Manager)

@@ -19,15 +19,17 @@ import (
 
 var (
 	errOpenListener = errors.New("other machines could connect, and nothing authenticates them: set up CURVE, PLAIN or client certificates, or choose insecure")
-	// Client certificates are no remedy here: a user's transport is not given Config.TLS.
+	// errOpenTransport does not suggest client certificates, because a user's transport is not
+	// given Config.TLS.
 	errOpenTransport = errors.New("other machines could connect, and nothing authenticates them: set up CURVE or PLAIN, have the transport say that the endpoint is local (see transport.Local), or choose insecure")
 	errOpenAddress   = errors.New("other machines could connect, and nothing authenticates them: listen on a loopback address, set up CURVE or PLAIN, or choose insecure")
 )
 
-// checkListener refuses an endpoint at which a socket with cfg would admit anyone
-// from another machine. It also refuses an endpoint that it cannot judge. The result
-// mustBeLocal says that nothing authenticates peers there, so that the endpoint has passed
-// only on its transport's word.
+// checkListener refuses an endpoint at which a socket with cfg would admit anyone from another
+// machine. It also refuses an endpoint that it cannot judge.
+//
+// The result mustBeLocal says that nothing authenticates peers at the endpoint, so the
+// endpoint has passed only because its transport says that it is local.
 func checkListener(ctx context.Context, cfg socket.Config, endpoint string) (mustBeLocal bool, _ error) {
 	transports, cfgErr := scheme.Inspect(cfg)
 	e, err := transport.ParseBind(endpoint)
@@ -49,12 +51,13 @@ func checkListener(ctx context.Context, cfg socket.Config, endpoint string) (mus
 	return false, errOpenListener
 }
 
-// An addressGuard checks where the user's transports really listen. Their IsLocal is not
-// enough: a type that embeds transport.TCP inherits that method, whatever its own Listen does.
+// An addressGuard checks where the user's transports really listen. To ask their IsLocal
+// method is not enough: a type that embeds transport.TCP inherits that method, whatever its
+// own Listen does.
 //
 // The check runs within Listen, before the socket accepts a connection. Listen cannot tell
-// whether its peers will be authenticated, since tls and wss call it as tcp. So Binds take
-// turns, and each leaves the answer in mustBeLocal.
+// whether its peers will be authenticated, because tls and wss call it as tcp. So only one
+// Bind runs at a time, and it leaves the answer in mustBeLocal for Listen to read.
 type addressGuard struct {
 	mu          sync.Mutex // held during a Bind
 	mustBeLocal bool
@@ -68,7 +71,8 @@ func (g *addressGuard) wrap(cfg socket.Config) map[string]transport.Transport {
 	}
 	wrapped := map[string]transport.Transport{}
 	for name := range cfg.Transports {
-		// The table has every name. Its transport makes an error of a nil listener or Addr.
+		// Neither call can fail, because the table has every name. The transport comes from
+		// the table, whose wrapper turns a nil listener or a nil Addr into an error.
 		clean, _ := scheme.ParseName(name)
 		own, _ := table.Find(transport.Endpoint{Scheme: clean})
 		wrapped[name] = guardedTransport{own, g}

@@ -12,25 +12,25 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-func TestAClientFollowsAMembersWordFromOneLeaderToTheNext(t *testing.T) {
+func TestAClientFollowsAReplicasReportsFromOneLeaderToTheNext(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, b := openMember(t, "a"), openMember(t, "b")
+		a, b := openReplica(t, "a"), openReplica(t, "b")
 		first, _ := a.lead(t, 1)
 		b.lead(t, 2)
 		client := open(t, Config{Node: "client"}).dial(t, a)
-		member := client.linkTo("a")
-		client.Follow(member, wire.Leadership{Home: setID, Trouble: "none yet", Here: true})
+		replica := client.linkTo("a")
+		client.Follow(replica, wire.Leadership{Home: setID, NoLeaderReason: "none yet", Here: true})
 		require.Nil(t, client.linkTo(setID))
-		require.Equal(t, "none yet", client.Dial(a.endpoint).Leadership.Trouble)
+		require.Equal(t, "none yet", client.Dial(a.endpoint).Leadership.NoLeaderReason)
 
-		client.Follow(member, here(1))
+		client.Follow(replica, here(1))
 		l := client.linkTo(setID)
 		require.EqualValues(t, 1, l.Term)
 		require.False(t, l.Trusted || first.linkTo("client").Trusted)
-		client.Follow(member, here(1))
+		client.Follow(replica, here(1))
 		require.Same(t, l, client.linkTo(setID))
 
-		client.Follow(member, at(b, 2))
+		client.Follow(replica, at(b, 2))
 		require.EqualValues(t, 2, client.linkTo(setID).Term)
 		require.Nil(t, first.linkTo("client"))
 
@@ -39,15 +39,15 @@ func TestAClientFollowsAMembersWordFromOneLeaderToTheNext(t *testing.T) {
 	})
 }
 
-func TestAClientThatHearsOfTwoLeadersKeepsToTheLaterTerm(t *testing.T) {
+func TestAClientThatIsToldOfTwoLeadersKeepsToTheLaterTerm(t *testing.T) {
 	for _, order := range [][]uint64{{1, 2}, {2, 1}} {
 		testenv.Bubble(t, func(t *testing.T) {
 			client := open(t, Config{Node: "client"})
 			for i, term := range order {
 				id := string(rune('a' + i))
-				member := openMember(t, id)
-				member.lead(t, term)
-				client.Follow(client.dial(t, member).linkTo(id), here(term))
+				replica := openReplica(t, id)
+				replica.lead(t, term)
+				client.Follow(client.dial(t, replica).linkTo(id), here(term))
 				settle()
 			}
 			l := client.linkTo(setID)
@@ -59,9 +59,9 @@ func TestAClientThatHearsOfTwoLeadersKeepsToTheLaterTerm(t *testing.T) {
 
 func TestACallersWordSendsANodeNowhereUntilTheNodeDialsThatCaller(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		client, leader := open(t, Config{Node: "client"}).listen(t), openMember(t, "b")
+		client, leader := open(t, Config{Node: "client"}).listen(t), openReplica(t, "b")
 		leader.lead(t, 1)
-		caller := openMember(t, "a").dial(t, client)
+		caller := openReplica(t, "a").dial(t, client)
 		client.Follow(client.linkTo("a"), at(leader, 1))
 		require.Nil(t, client.linkTo(setID))
 		require.NotNil(t, client.dial(t, caller).linkTo(setID))
@@ -70,9 +70,9 @@ func TestACallersWordSendsANodeNowhereUntilTheNodeDialsThatCaller(t *testing.T) 
 
 func TestACallersClaimToALaterTermEndsNoLinkThatTheNodeChose(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a := openMember(t, "a")
+		a := openReplica(t, "a")
 		a.lead(t, 1)
-		// Its id is the higher, so the set's own dial would win.
+		// Its id is the higher, so the replica set's own dial would win.
 		client := open(t, Config{Node: "z"}).listen(t).dial(t, a)
 		client.Follow(client.linkTo("a"), here(1))
 		l := client.linkTo(setID)
@@ -84,9 +84,9 @@ func TestACallersClaimToALaterTermEndsNoLinkThatTheNodeChose(t *testing.T) {
 	})
 }
 
-func TestAMemberDoesNotFollowWordOfItsOwnSet(t *testing.T) {
+func TestAReplicaDoesNotFollowReportsOfItsOwnReplicaSet(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, b := openMember(t, "a"), openMember(t, "b")
+		a, b := openReplica(t, "a"), openReplica(t, "b")
 		a.lead(t, 1)
 		b.SetLeadership(wire.Leadership{Home: setID}, "")
 		b.Follow(b.dial(t, a).linkTo("a"), here(1))
@@ -99,7 +99,7 @@ func TestAClientIsNotReferredToAnotherTransport(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		both := with(socket.Config{}, "other", transport.Inproc{})
 		a := open(t, Config{Node: "a", Server: both})
-		a.Join()
+		a.JoinReplicaSet()
 		a.listen(t).lead(t, 1)
 		client := open(t, Config{Node: "client", Client: both}).dial(t, a)
 		other, err := a.Bind("other://*")

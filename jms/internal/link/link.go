@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	// Past congestedAt bytes, those who can wait should.
+	// A link is congested while it has congestedAt bytes queued. Senders that can wait should
+	// then do so.
 	congestedAt = 8 << 20
 	// A peer that lets maxQueued bytes pile up loses its link.
 	maxQueued = 1 << 30
@@ -25,15 +26,16 @@ var (
 	errBehind  = errors.New("the peer is not reading")
 )
 
-// A Handler is the owner's side of one link. Its methods are called with no
-// lock of this package held that Send or End needs, and must not wait.
+// A Handler receives the operations and events of one link, for the Manager's owner. Its
+// methods must not wait. They may call Send and End: no lock that those need is held.
 type Handler interface {
-	// Receive is given operations in order, one call at a time. It may keep
-	// what they point to, and overwrite the slice, but not keep that.
+	// Receive is given operations in order, one call at a time. It may overwrite the slice,
+	// and may keep what the operations point to, but must not keep the slice.
 	Receive(ops []wire.Op)
-	// Eased says that a link that was Congested no longer is.
+	// CongestionCleared is called when a link for which Congested has returned true has room
+	// again.
 	Eased()
-	// Down is the last call. It returns before the same node's next link is up.
+	// Down is the last call. It returns before the next link to the same node comes up.
 	Down()
 }
 
@@ -47,26 +49,26 @@ func keyText(key security.PublicKey) string {
 // A Link is an open connection to another node, or from a node to itself.
 type Link struct {
 	wire.Greeting
-	// Key is the CURVE key that the peer holds, or zero. KeyText is that in Z85, or
-	// empty, so that judging a message encodes nothing.
+	// Key is the CURVE key that the peer holds, or zero. KeyText is the same key in Z85, or
+	// empty. It is kept so that checking a message's rights need not encode the key.
 	Key     security.PublicKey
 	KeyText string
-	// Address is the peer's, and Endpoint what this side bound or dialled.
+	// Address is the peer's address. Endpoint is what this side bound or dialled.
 	Address, Endpoint string
-	// Dialled says that this side dialled, and Self that both sides are one node.
+	// Dialled says that this side dialled. Self says that both sides are the same node.
 	Dialled, Self bool
-	// Trusted says that they are, or that one is a replica set's home and the other a
-	// member of that set.
+	// Trusted says that both sides are the same node, or that one side is the home of a
+	// replica set and the other is a replica of that set.
 	Trusted bool
 	// Sent and Received count messages.
 	Sent, Received atomic.Uint64
 
-	pass *trust.Registration // nil for a link within the process
-	ctx  context.Context
-	end  context.CancelCauseFunc
-	done chan struct{} // closed after Down
-	key  string        // among its Manager's links
-	// leadership is the last that the peer has told of. Its Manager's mu guards it.
+	registration *trust.Registration // nil for a link within the process
+	ctx          context.Context
+	end          context.CancelCauseFunc
+	done         chan struct{} // closed after Down
+	key          string        // in its Manager's map of links
+	// leadership is the latest that the peer has reported. The Manager's mu guards it.
 	leadership *wire.Leadership
 	// write passes operations on, and may wait.
 	write func(ctx context.Context, ops []wire.Op) error
@@ -74,11 +76,11 @@ type Link struct {
 	calls   sync.Mutex // held during Up and Receive, so that Down comes after
 	handler Handler
 
-	mu      sync.Mutex
-	queue   []wire.Op
-	queued  atomic.Int64 // bytes, those being written included; changed only under mu
-	watched bool
-	wake    chan struct{}
+	mu           sync.Mutex
+	queue        []wire.Op
+	queued       atomic.Int64 // bytes, those being written included; changed only under mu
+	wasCongested bool
+	wake         chan struct{}
 }
 
 // Send queues op, and never waits. The link takes over op's slices.
@@ -102,23 +104,24 @@ func (l *Link) Send(op wire.Op) {
 	}
 }
 
-// Congested reports whether messages should be held back. If so, Eased follows.
+// Congested reports whether messages should be held back. After it has returned true, the
+// Handler's CongestionCleared is called once the link has room.
 func (l *Link) Congested() bool {
-	if l.queued.Load() < congestedAt { // it is asked for each message
+	if l.queued.Load() < congestedAt { // no lock, since this runs for each message
 		return false
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	congested := l.queued.Load() >= congestedAt
-	l.watched = l.watched || congested
+	l.wasCongested = l.wasCongested || congested
 	return congested
 }
 
-// End ends the link, and does not wait for that.
+// End ends the link. It does not wait for the Handler's Down.
 func (l *Link) End(cause error) { l.end(cause) }
 
-// drain writes what is queued, until the link ends.
-func (l *Link) drain() {
+// writeLoop writes the queued operations, until the link ends.
+func (l *Link) writeLoop() {
 	var batch []wire.Op
 	for {
 		select {
@@ -140,21 +143,21 @@ func (l *Link) drain() {
 
 		l.mu.Lock()
 		left := l.queued.Add(-int64(size))
-		eased := l.watched && left < congestedAt
-		l.watched = l.watched && !eased
+		cleared := l.wasCongested && left < congestedAt
+		l.wasCongested = l.wasCongested && !cleared
 		l.mu.Unlock()
-		if eased {
+		if cleared {
 			l.handler.Eased()
 		}
 	}
 }
 
-// receive hands ops to the handler, up to a bye.
+// receive hands ops to the handler. At a Bye it stops, and ends the link.
 func (l *Link) receive(ops []wire.Op) {
 	var bye error
 	for i := range ops {
 		if ops[i].Kind == wire.Bye {
-			ops, bye = ops[:i], farewell(&ops[i])
+			ops, bye = ops[:i], byeCause(&ops[i])
 			break
 		}
 	}
@@ -178,15 +181,16 @@ func tally(ops []wire.Op) (size int, messages uint64) {
 	return size, messages
 }
 
-// farewell returns why a peer said bye.
-func farewell(bye *wire.Op) error {
+// byeCause returns the reason that a peer gave in its Bye.
+func byeCause(bye *wire.Op) error {
 	if bye.Error != nil {
 		return bye.Error
 	}
 	return errGoodbye
 }
 
-// transmit returns a write that sends each operation behind route.
+// transmit returns a write function that sends each operation as one message, with the frames
+// of route in front.
 func transmit(send func(context.Context, ...[]byte) error, route ...[]byte) func(context.Context, []wire.Op) error {
 	return func(ctx context.Context, ops []wire.Op) error {
 		for i := range ops {

@@ -20,10 +20,11 @@ import (
 const (
 	heartbeatInterval = 2 * time.Second
 	heartbeatTimeout  = 8 * time.Second
-	// linger is how long Close waits for the peers to read what is queued.
-	linger = time.Second
-	// partLinger is the same for a part of a member, since a failover waits for that.
-	partLinger = 50 * time.Millisecond
+	// closeTimeout is how long Close waits for the peers to read what is queued.
+	closeTimeout = time.Second
+	// partCloseTimeout is the same for a wire.Part of a replica. It is shorter because a
+	// failover waits for that Close.
+	partCloseTimeout = 50 * time.Millisecond
 	// readBatch and readBytes bound what one call of Receive is given.
 	readBatch = 256
 	readBytes = 4 << 20
@@ -38,27 +39,27 @@ var (
 
 // Config sets up a Manager.
 type Config struct {
-	// Node is this node's id, and Durable says that it will have it again.
+	// Node is this node's id. Durable says that the node keeps that id over a restart.
 	Node    string
 	Durable bool
-	// SetsUser is for the node's greeting.
+	// SetsUser is copied to the node's wire.Greeting.
 	SetsUser bool
-	// Server sets up the socket that listens, and Client those that dial.
+	// Server sets up the socket that listens, and Client sets up the sockets that dial.
 	Server, Client socket.Config
-	// Keepers have the security of both, in place of their own.
-	Keepers *Keepers
+	// Security has the security settings of both. It overrides those in Server and Client.
+	Security *Security
 	// Insecure lets Bind listen beyond this machine without authentication.
 	Insecure bool
 	Logger   *slog.Logger
 	// Up is called for each new link, first of all for the node's link to itself.
 	Up func(*Link) Handler
-	// Tried is called when an attempt to dial has ended, well or badly.
+	// Tried is called when an attempt to dial has succeeded or failed.
 	Tried func()
 
-	// Part is set if the Manager is for a part of a member: see Host.
+	// Part is set if the Manager serves a part of a replica, and not a node: see Manager.Host.
 	Part wire.Part
-	// Epoch and Term are for the greeting of a set's home. Admits reports whether a pass
-	// is that of a member of the set.
+	// These are set only for the home of a replica set. Epoch and Term are copied to its
+	// greeting. Admits reports whether a pass belongs to a replica of the set.
 	Epoch  string
 	Term   uint64
 	Admits func(pass string) bool
@@ -66,30 +67,32 @@ type Config struct {
 
 // A Manager owns a node's links.
 type Manager struct {
-	cfg       Config
-	greeting  wire.Greeting
-	router    router
-	guard     addressGuard
-	ctx       context.Context
-	stop      context.CancelCauseFunc
-	running   sync.WaitGroup
-	crowding  ratelog.Limiter // of the warnings that there are too many clients
-	wrongKeys ratelog.Limiter // of clients that tried a key other than this server's
+	cfg           Config
+	greeting      wire.Greeting
+	router        router
+	guard         addressGuard
+	ctx           context.Context
+	stop          context.CancelCauseFunc
+	running       sync.WaitGroup
+	limitWarnings ratelog.Limiter // for the warnings that there are too many clients
+	wrongKeys     ratelog.Limiter // for clients that tried a key other than this server's
 
 	mu        sync.Mutex
 	closed    bool
-	links     map[string]*Link // by node, but for a ReplicaPart
+	links     map[string]*Link // by node id, or by a random key in a ReplicaPart
 	callers   map[*socket.Peer]*caller
 	dials     map[string]*dial // by canonical endpoint
 	endpoints []string
-	member    *membership // nil unless the node is a member of a replica set
+	replica   *replicaState // nil unless the node is a replica
 
-	// dialling is held while the dials change, so that those of a set's home follow.
+	// dialling is held while the dials change, so that the home of a replica set that this
+	// node leads sees the same changes in the same order.
 	dialling sync.Mutex
 }
 
-// Open returns a Manager whose only link is the node's to itself. A ReplicaPart is no
-// node: it has no such link, and keeps every link that comes, in both directions.
+// Open returns a Manager whose only link is the node's link to itself. A wire.ReplicaPart is
+// not a node: it has no link to itself, and it keeps every link in both directions, where a
+// node keeps one link for each peer.
 func Open(cfg Config) *Manager {
 	// The maps are read at each Bind and each dial, and the caller may change its own.
 	cfg.Server.Transports, cfg.Client.Transports = maps.Clone(cfg.Server.Transports), maps.Clone(cfg.Client.Transports)
@@ -106,9 +109,9 @@ func Open(cfg Config) *Manager {
 	m.ctx, m.stop = context.WithCancelCause(context.Background())
 	server := socketConfig(cfg.Server, m.onServerEvent)
 	server.Transports = m.guard.wrap(server)
-	server.TLS = cfg.Keepers.Server.ServerTLS()
+	server.TLS = cfg.Security.Server.ServerTLS()
 	m.router = newRouter(server)
-	m.router.Follow(cfg.Keepers.Server)
+	m.router.Follow(cfg.Security.Server)
 	m.running.Go(m.serve)
 
 	if cfg.Part == wire.ReplicaPart {
@@ -140,8 +143,8 @@ func socketConfig(cfg socket.Config, onEvent func(socket.Event)) socket.Config {
 	return cfg
 }
 
-// admit brings l up, unless the link that its node has already should stay.
-// The link ends with ctx at the latest.
+// admit brings l up, unless there is already a link to the same node that should stay. The
+// link ends with ctx at the latest.
 func (m *Manager) admit(ctx context.Context, l *Link) error {
 	switch {
 	case l.Version != wire.Version:
@@ -155,7 +158,7 @@ func (m *Manager) admit(ctx context.Context, l *Link) error {
 	}
 	for {
 		m.mu.Lock()
-		if m.member != nil && m.member.Home == l.Node && !l.Trusted { // it reaches its set by SetLeadership
+		if m.replica != nil && m.replica.Home == l.Node && !l.Trusted { // SetLeadership links a replica to its own home
 			m.mu.Unlock()
 			return errLinked
 		}
@@ -170,7 +173,7 @@ func (m *Manager) admit(ctx context.Context, l *Link) error {
 		case closed:
 			return errGoodbye
 		case old.ctx.Err() != nil:
-		case l.Trusted && !old.Trusted: // anyone may have taken a member's id
+		case l.Trusted && !old.Trusted: // anyone may have taken a replica's id
 		case old.Epoch != l.Epoch:
 			return wire.InUse.Errorf("two live nodes have the id %s: is one's directory a copy of the other's?", l.Node)
 		case !m.supersedes(l, old):
@@ -181,14 +184,15 @@ func (m *Manager) admit(ctx context.Context, l *Link) error {
 	}
 }
 
-// supersedes reports whether l should take the place of a link to the same
-// node. Both ends reach the same answer: the lower id's dial wins.
+// supersedes reports whether l should take the place of an older link to the same node. Both
+// ends reach the same answer: when both have dialled, the dial of the node with the lower id
+// wins.
 func (m *Manager) supersedes(l, old *Link) bool {
 	switch {
 	case old.Self || old.Trusted && !l.Trusted:
 		return false
 	case l.Term != old.Term:
-		return l.Term > old.Term && (l.Dialled || !old.Dialled) // a caller's word ends no link that this node chose
+		return l.Term > old.Term && (l.Dialled || !old.Dialled) // a term that a caller claims ends no link that this node dialled
 	case l.Dialled == old.Dialled:
 		return l.Dialled // the other side took l, so it has lost old
 	default:
@@ -211,7 +215,7 @@ func (m *Manager) start(ctx context.Context, l *Link) {
 	go func() {
 		defer m.running.Done()
 		m.log(l, "linked", "user", l.User())
-		l.drain()
+		l.writeLoop()
 		m.log(l, "unlinked", "cause", context.Cause(l.ctx))
 		l.calls.Lock()
 		l.handler.Down()
@@ -229,8 +233,8 @@ func (m *Manager) log(l *Link, event string, args ...any) {
 	}
 }
 
-// Close says bye on each link, gives the peers a moment to read that far, and
-// returns once every handler is down.
+// Close sends a Bye on each link, and gives the peers a moment to read that far. It returns
+// once every Handler's Down has returned.
 func (m *Manager) Close() error {
 	m.mu.Lock()
 	m.closed = true
@@ -240,12 +244,12 @@ func (m *Manager) Close() error {
 	for _, l := range links {
 		l.Send(wire.Op{Kind: wire.Bye})
 	}
-	wait := linger
+	wait := closeTimeout
 	if m.cfg.Part != "" {
-		wait = partLinger
+		wait = partCloseTimeout
 	}
-	impatience := time.AfterFunc(wait, func() {
-		for _, l := range links { // those of a part came through another's socket
+	deadline := time.AfterFunc(wait, func() {
+		for _, l := range links { // a part's links use the node's socket, which m.stop leaves open
 			l.end(net.ErrClosed)
 		}
 		m.stop(net.ErrClosed)
@@ -253,7 +257,7 @@ func (m *Manager) Close() error {
 	for _, l := range links {
 		<-l.done
 	}
-	impatience.Stop()
+	deadline.Stop()
 	m.stop(net.ErrClosed)
 	err := m.router.Close()
 	m.running.Wait()

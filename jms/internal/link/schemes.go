@@ -9,8 +9,8 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// HasScheme reports whether the socket that listens, or those that dial, have a transport
-// for a scheme in lower case.
+// HasScheme reports whether the listening socket or the dialling sockets have a transport for
+// a scheme, whose name is in lower case.
 func (m *Manager) HasScheme(name string) bool {
 	has := func(cfg socket.Config) bool {
 		transports, err := scheme.Inspect(cfg)

@@ -2,8 +2,8 @@ package raftlog
 
 import "slices"
 
-// Behind returns an index for Compact that keeps about so many segments' worth of the
-// last entries.
+// Behind returns an index at which Compact would keep the newest entries that fill about the
+// given number of segments.
 func (l *Log) Behind(segments int) uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -17,39 +17,41 @@ func (l *Log) Behind(segments int) uint64 {
 	return l.base
 }
 
-// Droppable returns how many segments Compact would drop.
-func (l *Log) Droppable(index uint64) int {
+// Removable returns how many segments Compact would remove.
+func (l *Log) Removable(index uint64) int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.droppable(index)
+	return l.removable(index)
 }
 
-// droppable leaves the record of the index, which has its term, and the tail.
-func (l *Log) droppable(index uint64) (count int) {
+// removable counts the segments that Compact may remove. It never counts the tail, nor the
+// segment with the record of the index, because that record has the index's term.
+func (l *Log) removable(index uint64) (count int) {
 	for count < len(l.segments)-1 && l.segments[count].highest < min(index, l.last()) {
 		count++
 	}
 	return count
 }
 
-// Compact drops the first segments, as far as it can keep the entries after an index,
-// which is committed. It keeps files to write over, until it has maxFiles in all.
+// Compact removes as many of the first segments as it can while it keeps the entries after
+// index, which must be committed. It keeps removed files as spares to write over, as long as
+// the log has at most maxFiles files in all.
 func (l *Log) Compact(index uint64, maxFiles int) error {
 	l.mu.Lock()
-	count := l.droppable(index)
-	dropped := l.stranded
+	count := l.removable(index)
+	removed := l.stranded
 	for _, s := range l.segments[:count] {
-		dropped = append(dropped, s.number)
+		removed = append(removed, s.number)
 	}
 	l.stranded = nil
 	l.segments = slices.Delete(l.segments, 0, count)
 	room := maxFiles - len(l.segments)
 	if count > 0 {
-		l.forgetUpTo(dropped[len(dropped)-1])
+		l.forgetUpTo(removed[len(removed)-1])
 	}
 	l.mu.Unlock()
 
-	for _, number := range dropped {
+	for _, number := range removed {
 		if err := l.fs.Rename(l.path(number), l.sparePath(number)); err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func usedLog(t require.TestingT) (files map[string][]byte, used map[string]int, 
 	for i := range 5 {
 		require.NoError(t, l.SetOwner(fmt.Append(nil, "owner ", i)))
 	}
-	used = map[string]int{markName: len(l.mark.buffer)}
+	used = map[string]int{syncRecordName: len(l.syncRecord.buffer)}
 	for _, s := range l.segments {
 		used[fs.PathBase(l.path(s.number))] = int(s.size)
 	}
@@ -97,7 +97,7 @@ func TestLostFilesAreDamageOrShowAsALaterBase(t *testing.T) {
 		}
 		if got, damaged := reopened(t, left); !damaged {
 			require.True(t, want.endsWith(got), "%v have %v", slices.Sorted(maps.Keys(left)), got)
-			require.Contains(t, left, markName)
+			require.Contains(t, left, syncRecordName)
 			if got.base > want.base {
 				later++
 			}
@@ -171,12 +171,12 @@ func TestDamageToAnOpenLogShowsWhenTheEntryIsRead(t *testing.T) {
 	}
 }
 
-func TestSyncMarkMakesDamageShowAfterAPowerFailure(t *testing.T) {
+func TestFlushSyncRecordMakesDamageShowAfterAPowerFailure(t *testing.T) {
 	fs := storetest.NewCrashFS()
 	l := started(t, fs, 1<<20)
 	defer l.Close()
 	require.NoError(t, extend(l, 3, 30))
-	require.NoError(t, l.SyncMark())
+	require.NoError(t, l.FlushSyncRecord())
 	survivor := fs.CrashClone(vfs.CrashCloneCfg{})
 	overwrite(t, survivor, "00000001.segment", l.tail.size-1, []byte{0xff})
 	_, err := Open(survivor, testDir, 1<<20)
@@ -193,7 +193,7 @@ func TestRecordsBehindATornOneDoNotComeBack(t *testing.T) {
 	require.NoError(t, l.Append(l.State(), entries))
 	require.NoError(t, l.Reset(50, 1, []byte("never synced")))
 	require.NoError(t, l.Close())
-	overwrite(t, fs, markName, 0, before[markName])
+	overwrite(t, fs, syncRecordName, 0, before[syncRecordName])
 	overwrite(t, fs, "00000001.segment", end, make([]byte, headerSize))
 
 	l = mustOpen(t, fs, 1<<20)
@@ -240,7 +240,7 @@ func TestEveryFailureOfTheDiskIsReportedAndIsNotDamage(t *testing.T) {
 				func() error { return extend(l, 6, 30) },
 				func() error { return l.Compact(next+5, 4) },
 				func() error { return extend(l, 4, 30) },
-				l.SyncMark,
+				l.FlushSyncRecord,
 			} {
 				err = step()
 				*synced = l.last()
@@ -291,7 +291,7 @@ func FuzzARecordIsReadAsItWasWritten(f *testing.F) {
 	for _, data := range files {
 		f.Add(data, uint32(0))
 	}
-	f.Add(files[markName], uint32(markSeed))
+	f.Add(files[syncRecordName], uint32(syncRecordSeed))
 	f.Fuzz(func(t *testing.T, data []byte, seed uint32) {
 		if r, size, sum := parseRecord(data, seed); size > 0 {
 			again, sumAgain := r.append(nil, seed)
@@ -312,14 +312,14 @@ func FuzzARecordIsReadAsItWasWritten(f *testing.F) {
 // bytes for each, which are its kind and two numbers.
 func FuzzOpenRefusesFilesOrGivesALogThatWorks(f *testing.F) {
 	files, used, _ := usedLog(f)
-	f.Add([]byte{}, files[slices.Min(slices.Collect(maps.Keys(used)))], files[markName])
+	f.Add([]byte{}, files[slices.Min(slices.Collect(maps.Keys(used)))], files[syncRecordName])
 	f.Add([]byte("v\x01\x00r\x05\x01e\x06\x01e\x07\x01s\x00\x00v\x02\x00e\x07\x02"), []byte{}, []byte{})
 	f.Add([]byte("v\x01\x00e\x09\x01e\x03\x01e\x08\x01"), []byte("rest"), []byte{})
-	f.Fuzz(func(t *testing.T, script, rest, mark []byte) {
-		if len(mark) == 0 {
-			mark, _ = (&record{kind: startRecord}).append(nil, markSeed)
+	f.Fuzz(func(t *testing.T, script, rest, synced []byte) {
+		if len(synced) == 0 {
+			synced, _ = (&record{kind: startRecord}).append(nil, syncRecordSeed)
 		}
-		files := map[string][]byte{markName: mark}
+		files := map[string][]byte{syncRecordName: synced}
 		var name string
 		var sum uint32
 		for step := range slices.Chunk(append([]byte("s\x00\x00"), script[:len(script)/3*3]...), 3) {

@@ -23,15 +23,16 @@ const (
 // State is what Raft must remember beside its entries.
 type State struct{ Term, Vote, Commit uint64 }
 
-// A Log has one writer, which calls Append, Reset, SetOwner, Sync, Compact and Close. Any
-// goroutine may call the rest. After the writer has had an error, it must close the Log.
+// A Log is a Raft log on disk. One goroutine, the writer, calls Append, Reset, SetOwner, Sync,
+// Compact and Close. Any goroutine may call the other methods. After the writer has had an
+// error, it must close the Log.
 type Log struct {
 	fs          vfs.FS
 	dir         string
 	segmentSize int64
 
 	writer
-	mark *mark
+	syncRecord *syncRecord
 
 	mu       sync.Mutex
 	state    State
@@ -48,7 +49,7 @@ type Log struct {
 // A segment is one file of the log.
 type segment struct {
 	number uint64
-	// cost is its size, and entryCost for each of its entries.
+	// cost is the segment's size, plus entryCost for each of its entries.
 	size, cost int64
 	// highest is the highest index that any of its records has.
 	highest uint64
@@ -88,7 +89,7 @@ func (l *Log) Size() (size int64) {
 	return size
 }
 
-// Bounds returns the index before the first entry, and that of the last.
+// Bounds returns the index before the first entry, and the index of the last entry.
 func (l *Log) Bounds() (base, last uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -97,19 +98,19 @@ func (l *Log) Bounds() (base, last uint64) {
 
 func (l *Log) last() uint64 { return l.base + uint64(len(l.places)) }
 
-// FirstIndex is that of a [raft.Storage].
+// FirstIndex implements [raft.Storage].
 func (l *Log) FirstIndex() (uint64, error) {
 	base, _ := l.Bounds()
 	return base + 1, nil
 }
 
-// LastIndex is that of a [raft.Storage].
+// LastIndex implements [raft.Storage].
 func (l *Log) LastIndex() (uint64, error) {
 	_, last := l.Bounds()
 	return last, nil
 }
 
-// Term is that of a [raft.Storage].
+// Term implements [raft.Storage].
 func (l *Log) Term(index uint64) (uint64, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -124,7 +125,7 @@ func (l *Log) Term(index uint64) (uint64, error) {
 	return l.places[index-l.base-1].term, nil
 }
 
-// Entries is that of a [raft.Storage]. It may return fewer than maxSize allows.
+// Entries implements [raft.Storage]. It may return fewer than maxSize allows.
 func (l *Log) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -191,7 +192,8 @@ var errGap = errors.New("an entry does not follow the last")
 func (l *Log) noteEntry(index uint64, at place) error {
 	switch {
 	case index <= l.base || l.base == 0:
-		// The segments before are gone, and with them the term of the entry before.
+		// The earlier segments are gone, and with them the term of the previous entry. So the
+		// log starts after this entry, whose term is known.
 		l.startAfter(index, at.term)
 		return nil
 	case index > l.last()+1:

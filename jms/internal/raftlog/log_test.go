@@ -108,7 +108,7 @@ func TestCompactionBoundsTheFilesAndWritesOverOldOnes(t *testing.T) {
 	require.Zero(t, removed)
 
 	require.NoError(t, l.Compact(math.MaxUint64, 0))
-	require.Len(t, filesOf(t, fs), 2, "the mark, and the segment with the last entry")
+	require.Len(t, filesOf(t, fs), 2, "the sync record, and the segment with the last entry")
 }
 
 func TestAnAppendCostsOneSyncAndItsEntriesAreReadFromMemory(t *testing.T) {
@@ -139,7 +139,7 @@ func TestEntriesCanBeReadWhileTheLogIsWrittenAndCompacted(t *testing.T) {
 		}
 	})
 	for base, last := l.Bounds(); last < 61 && !t.Failed(); base, last = l.Bounds() {
-		require.NoError(t, l.SyncMark())
+		require.NoError(t, l.FlushSyncRecord())
 		if entries, err := l.Entries(base+1, last+1, math.MaxUint64); err == nil {
 			require.Equal(t, entryAt(base+1, 0, 300).GetData(), entries[0].GetData())
 		} else {

@@ -134,14 +134,14 @@ func (m *model) setOwner(t *rapid.T) {
 	m.synced(m.log.SetOwner([]byte(owner)))
 }
 
-// compact may come between an Append and its Sync. A member compacts only what it has
+// compact may come between an Append and its Sync. A replica compacts only what it has
 // applied, which is committed and synced.
 func (m *model) compact(t *rapid.T) {
 	applied := m.log.State().Commit
 	index := applied - rapid.Uint64Range(0, min(applied, 5)).Draw(t, "behind")
 	m.compacted = max(m.compacted, index)
 	require.NoError(t, m.log.Compact(index, rapid.SampledFrom([]int{100, 4, 0}).Draw(t, "files")))
-	require.Zero(t, m.log.Droppable(index))
+	require.Zero(t, m.log.Removable(index))
 }
 
 func (m *model) reopen(t *rapid.T) {
@@ -179,16 +179,16 @@ func TestALogKeepsWhatWasSyncedAndMakesNothingUpWhereverThePowerFails(t *testing
 		}
 		sync := func(*rapid.T) { m.synced(m.log.Sync()) }
 		t.Repeat(map[string]func(*rapid.T){
-			"append":          step(m.extend),
-			"append and sync": step(func(t *rapid.T) { m.extend(t); sync(t) }),
-			"overwrite":       step(m.overwrite),
-			"sync":            step(sync),
-			"sync the mark":   step(func(t *rapid.T) { require.NoError(t, m.log.SyncMark()) }),
-			"vote":            step(m.vote),
-			"reset":           step(m.reset),
-			"set the owner":   step(m.setOwner),
-			"compact":         step(m.compact),
-			"reopen":          step(m.reopen),
+			"append":                step(m.extend),
+			"append and sync":       step(func(t *rapid.T) { m.extend(t); sync(t) }),
+			"overwrite":             step(m.overwrite),
+			"sync":                  step(sync),
+			"flush the sync record": step(func(t *rapid.T) { require.NoError(t, m.log.FlushSyncRecord()) }),
+			"vote":                  step(m.vote),
+			"reset":                 step(m.reset),
+			"set the owner":         step(m.setOwner),
+			"compact":               step(m.compact),
+			"reopen":                step(m.reopen),
 		})
 	})
 }

@@ -22,11 +22,12 @@ const (
 	maxFileSize = 64 << 20
 )
 
-// Open opens the log in dir, and creates it if there is none. A new segment begins once
-// the last has segmentSize bytes, which is at most 32 MiB. If anything that was synced is
-// missing or has changed, the error is a [store.ErrDamaged]. The exception is the loss of
-// whole segments before the last entry's. That looks like a compaction, so the user must
-// check that the log begins early enough.
+// Open opens the log in dir, and creates it if there is none. A new segment begins once the
+// last has segmentSize bytes, which must be at most 32 MiB.
+//
+// If anything that was synced is missing or has changed, the error is a [store.ErrDamaged].
+// The exception is the loss of whole segments before the segment of the last entry. Such a
+// loss looks like a compaction, so the user must check that the log begins early enough.
 func Open(fsys vfs.FS, dir string, segmentSize int64) (*Log, error) {
 	l := &Log{fs: fsys, dir: dir, segmentSize: segmentSize}
 	if err := l.load(); err != nil {
@@ -63,7 +64,7 @@ func (l *Log) load() error {
 			useless = append(useless, l.path(number))
 		}
 	}
-	if err := l.checkMark(len(numbers) > 0); err != nil {
+	if err := l.checkSyncRecord(len(numbers) > 0); err != nil {
 		return err
 	}
 	if l.state.Commit > l.last() {
@@ -102,8 +103,8 @@ func (l *Log) list() (numbers []uint64, useless []string, _ error) {
 	return numbers[first:], useless, nil
 }
 
-// replay reads a segment as far as its records are whole. It reports false if it has none
-// beyond its start.
+// replay reads a segment as far as its records are whole. It reports false if the segment has
+// no record beyond its startRecord.
 func (l *Log) replay(number uint64) (started bool, _ error) {
 	name := l.path(number)
 	data, err := readPart(l.fs, name, 0, maxFileSize)
@@ -132,14 +133,14 @@ func (l *Log) replay(number uint64) (started bool, _ error) {
 	}
 }
 
-// checkMark checks that the log has all that was synced.
-func (l *Log) checkMark(hasFiles bool) error {
-	name := l.fs.PathJoin(l.dir, markName)
+// checkSyncRecord checks that the log has all that was synced.
+func (l *Log) checkSyncRecord(hasFiles bool) error {
+	name := l.fs.PathJoin(l.dir, syncRecordName)
 	data, err := readPart(l.fs, name, 0, maxRecord)
 	if err != nil && !errors.Is(err, store.ErrDamaged) {
 		return err
 	}
-	number, size, ok := parseMark(data)
+	number, size, ok := parseSyncRecord(data)
 	var tail segment
 	if l.tail != nil {
 		tail = *l.tail
@@ -153,14 +154,14 @@ func (l *Log) checkMark(hasFiles bool) error {
 	return nil
 }
 
-// resume readies the log for its writer. A process that was killed may have left records
-// that were never synced, and that now count.
+// resume readies the log for its writer, and syncs it. A process that was killed may have left
+// records that were never synced, and those records now count as part of the log.
 func (l *Log) resume() error {
-	f, err := l.fs.OpenReadWrite(l.fs.PathJoin(l.dir, markName), vfs.WriteCategoryUnspecified)
+	f, err := l.fs.OpenReadWrite(l.fs.PathJoin(l.dir, syncRecordName), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
-	l.mark = &mark{file: f}
+	l.syncRecord = &syncRecord{file: f}
 	var tail segment
 	if l.tail != nil {
 		if err := l.openTail(l.tail); err != nil {
@@ -174,11 +175,12 @@ func (l *Log) resume() error {
 		}
 		tail = *l.tail
 	}
-	return errors.Join(l.mark.advance(tail.number, tail.size), l.mark.sync(), store.SyncDir(l.fs, l.dir))
+	return errors.Join(l.syncRecord.advance(tail.number, tail.size), l.syncRecord.sync(), store.SyncDir(l.fs, l.dir))
 }
 
-// clearTail writes zeros over what follows the last record. A crash may have left whole
-// records behind a torn one. If that one were written again, their checksums would hold.
+// clearTail writes zeros over whatever follows the last record. A crash may have left whole
+// records behind a torn record. If the torn record were written again with the same bytes, the
+// checksums of those old records would hold, and they would become part of the log.
 func (l *Log) clearTail() error {
 	rest, err := readPart(l.fs, l.path(l.tail.number), l.tail.size, maxFileSize)
 	rest = bytes.TrimRight(rest, "\x00")

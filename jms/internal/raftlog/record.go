@@ -7,8 +7,8 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// A record is the length and the checksum of its body, and then the body. That is a kind,
-// the kind's numbers, and any data. Every number is big-endian.
+// A record is the length and the checksum of its body, and then the body. The body is a kind,
+// the numbers of that kind, and any data. Every number is big-endian.
 const (
 	headerSize = 8
 	// MaxEntry bounds the data of an entry.
@@ -46,7 +46,8 @@ type record struct {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// append appends r as the record after one with the checksum seed, and returns its own.
+// append appends r to dst, and returns r's checksum. The seed is the checksum of the previous
+// record.
 func (r *record) append(dst []byte, seed uint32) (_ []byte, sum uint32) {
 	start := len(dst)
 	dst = append(binary.BigEndian.AppendUint64(dst, 0), byte(r.kind))
@@ -84,8 +85,9 @@ func parseRecord(data []byte, seed uint32) (r record, size int, sum uint32) {
 	return r, size, sum
 }
 
-// recordOf returns the record of an entry. The commit index goes with each, since Raft
-// relies on a member that has a change of members to know that the last was committed.
+// recordOf returns the record of an entry. Each such record carries the commit index, because
+// Raft requires that a replica which has a change of configuration knows that the previous
+// change was committed.
 func recordOf(e *pb.Entry, commit uint64) record {
 	return record{entryRecord, [4]uint64{e.GetIndex(), e.GetTerm(), min(commit, e.GetIndex()), uint64(e.GetType())}, e.GetData()}
 }

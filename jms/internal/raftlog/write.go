@@ -11,24 +11,27 @@ import (
 )
 
 const (
-	// A sync that lengthens a file must also commit the file system's journal. So one of
-	// at most smallSync bytes first fills the next padding bytes of a new segment with zeros.
+	// A sync that lengthens a file must also commit the file system's journal. So when a sync
+	// of at most smallSync bytes lengthens a segment, it also fills the next padding bytes
+	// with zeros, which later syncs overwrite.
 	smallSync = 16 << 10
 	padding   = 256 << 10
 )
 
-// A writer is the end of the log.
+// A writer is the state of the log's end. Only the Log's writer uses it.
 type writer struct {
 	file     vfs.File
 	tail     *segment
 	fileSize int64  // of the tail, with what lies beyond its records
 	sum      uint32 // of the last record
-	// unsynced are the last records. The file has none of them, and the tables no entry.
+	// unsynced has the last records. They are not in the file yet, and not in the Log's
+	// tables.
 	unsynced []byte
 	noted    []notedRecord
 	spares   []uint64 // the numbers of files that can be written over
-	// stranded are the numbers of segments before a gap. Either a crash has undone a part of
-	// a compaction, or a file was lost and a repair needs them. They go with the next Compact.
+	// stranded has the numbers of the segments before a gap. Either a crash has undone a part
+	// of a compaction, or a file was lost and a repair needs these segments. The next Compact
+	// removes them.
 	stranded []uint64
 }
 
@@ -38,9 +41,9 @@ type notedRecord struct {
 	entry *pb.Entry
 }
 
-// Append adds entries, in place of any from the first one's index on, and gives the log
-// a state. They show, and are durable, after Sync. A new commit index alone is not kept.
-// A new log takes entries only after a Reset.
+// Append adds entries, which replace any entries from the first one's index on, and gives the
+// log a state. The entries are visible and durable after Sync. A state in which only the
+// commit index is new is not stored. A new log takes entries only after a Reset.
 func (l *Log) Append(state State, entries []*pb.Entry) error {
 	if old := l.State(); state.Term != old.Term || state.Vote != old.Vote {
 		// The new commit index may count entries that are about to be replaced.
@@ -73,8 +76,8 @@ func (l *Log) SetOwner(owner []byte) error {
 	return l.write(stateOf(l.State(), owner))
 }
 
-// Reset drops every entry, and has the log go on after an index that is committed and
-// is not zero. It replaces the user's bytes in the same step, and syncs.
+// Reset discards every entry, and makes the log go on after index, which must be committed and
+// not zero. It replaces the user's bytes in the same step, and syncs.
 func (l *Log) Reset(index, term uint64, owner []byte) error {
 	return l.write(record{resetRecord, [4]uint64{index, term}, owner})
 }
@@ -83,7 +86,7 @@ func stateOf(s State, owner []byte) record {
 	return record{stateRecord, [4]uint64{s.Term, s.Vote, s.Commit}, owner}
 }
 
-// write adds a record that is no entry, and syncs.
+// write adds a record that is not an entry, and syncs.
 func (l *Log) write(r record) error {
 	if err := l.add(r, nil); err != nil {
 		return err
@@ -125,7 +128,7 @@ func (l *Log) Sync() error {
 		return err
 	}
 	l.fileSize, l.unsynced = max(l.fileSize, l.tail.size+int64(len(l.unsynced))), l.unsynced[:0]
-	if err := l.mark.advance(l.tail.number, end); err != nil {
+	if err := l.syncRecord.advance(l.tail.number, end); err != nil {
 		return err
 	}
 
@@ -145,8 +148,8 @@ func (l *Log) Sync() error {
 	return nil
 }
 
-// startSegment syncs the tail, and begins the next. That repeats the state and the user's
-// bytes, so that no earlier segment is needed for them.
+// startSegment syncs the tail, and begins the next segment. The new segment repeats the state
+// and the user's bytes, so that no earlier segment is needed for them.
 func (l *Log) startSegment() (err error) {
 	next := &segment{number: 1}
 	if l.tail != nil {
@@ -204,9 +207,10 @@ func (l *Log) closeFile() error {
 	return f.Close()
 }
 
-// SyncMark makes the mark durable. Until then a power failure can set it back, and damage
-// to what was synced since can pass for a torn write. It must not run during Close.
-func (l *Log) SyncMark() error { return l.mark.sync() }
+// FlushSyncRecord makes the sync record durable. Until then a power failure can set the record
+// back, and damage to what was synced since can pass for a torn write. It must not run during
+// Close.
+func (l *Log) FlushSyncRecord() error { return l.syncRecord.sync() }
 
-// Close closes the files. It drops what has not been synced.
-func (l *Log) Close() error { return errors.Join(l.closeFile(), l.mark.close()) }
+// Close closes the files. It discards what has not been synced.
+func (l *Log) Close() error { return errors.Join(l.closeFile(), l.syncRecord.close()) }

@@ -6,53 +6,54 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// whyAbsent returns why the member of a name is not to be had at p, which may be nil. It is
-// empty if the member is there.
-func (m *member) whyAbsent(p *peer, name string) string {
+// whyAbsent returns why the named replica cannot be reached at p, which may be nil. The text
+// continues a sentence that starts with the name. It is empty if the replica is there.
+func (inst *instance) whyAbsent(p *peer, name string) string {
 	switch {
 	case p == nil:
-		return "has this member's own endpoint"
+		return "has this replica's own endpoint"
 	case p.link == nil:
-		if err := m.links.Dial(p.endpoint).Err; err != nil {
+		if err := inst.links.Dial(p.endpoint).Err; err != nil {
 			return wire.Printable(fmt.Sprintf("is unreachable (%s: %v)", p.endpoint, err))
 		}
 		return "is unreachable (" + p.endpoint + ")"
-	case p.heardAt == 0:
-		if own, seated := m.known.seatOf(m.self.ID); seated && own.Endpoint != m.ownEndpoint() {
-			return "does not take this node for a member: the set has " + own.Name + " at " + own.Endpoint + ", and its own list says " + m.ownEndpoint()
+	case p.statusAt == 0:
+		if own, seated := inst.known.seatOf(inst.self.ID); seated && own.Endpoint != inst.ownEndpoint() {
+			return "does not accept this node as a replica: the replica set has " + own.Name + " at " + own.Endpoint + ", and its own list says " + inst.ownEndpoint()
 		}
-		return "does not take this node for a member: it may be unable to dial back, or not list " + m.self.Name
-	case !m.present(p):
+		return "does not accept this node as a replica: it may be unable to dial back, or not list " + inst.self.Name
+	case !inst.present(p):
 		return "has gone silent"
 	case p.status.Name != name:
 		return "is not at " + p.endpoint + ", where " + p.status.Name + " answers"
-	case m.copy != nil && p.status.Table.Set != "" && p.status.Table.Set != m.setID():
-		return "has a copy of another set"
+	case inst.copy != nil && p.status.Table.Set != "" && p.status.Table.Set != inst.setID():
+		return "has a copy of another replica set"
 	}
 	return ""
 }
 
 const lostItsCopy = "has lost its copy, and its vote with it"
 
-// whyVacant is whyAbsent for the very member that is in a seat.
-func (m *member) whyVacant(s seat) string {
-	if s.ID == m.self.ID {
+// whyVacant is whyAbsent for the replica that holds a seat, with the seat's own Raft id. A
+// replica of the same name with another id has lost its copy, and does not count.
+func (inst *instance) whyVacant(s seat) string {
+	if s.ID == inst.self.ID {
 		return ""
 	}
-	if p := m.peerFor(s.ID); m.present(p) {
-		return m.whyAbsent(p, s.Name)
+	if p := inst.peerFor(s.ID); inst.present(p) {
+		return inst.whyAbsent(p, s.Name)
 	}
-	endpoint := m.endpointOf(s)
-	if why := m.whyAbsent(m.peers[endpoint], s.Name); why != "" && endpoint != m.ownEndpoint() {
+	endpoint := inst.endpointOf(s)
+	if why := inst.whyAbsent(inst.peers[endpoint], s.Name); why != "" && endpoint != inst.ownEndpoint() {
 		return why
 	}
 	return lostItsCopy
 }
 
-// absentees explains the seats whose members are not present.
-func (m *member) absentees(seats []seat) (why []string) {
+// absentees returns a line of explanation for each seat whose replica is not present.
+func (inst *instance) absentees(seats []seat) (why []string) {
 	for _, s := range seats {
-		if vacant := m.whyVacant(s); vacant != "" {
+		if vacant := inst.whyVacant(s); vacant != "" {
 			why = append(why, s.Name+" "+vacant)
 		}
 	}

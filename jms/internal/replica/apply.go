@@ -16,37 +16,37 @@ const applyBatch = 512 << 10
 // errReplaced says that a snapshot has overtaken the entries that are being applied.
 var errReplaced = errors.New("the copy is being replaced")
 
-// An applier writes committed entries to one copy. Nothing else writes there.
+// An applier writes committed entries to one copy. Nothing else writes to that copy.
 type applier struct {
-	*member
+	*instance
 	target *homeCopy
-	at     position // with what is in batch
+	at     position // including the entries in batch
 	batch  store.Batch
 	writes assembler
 }
 
-func (m *member) applyLoop() {
+func (inst *instance) applyLoop() {
 	a := new(applier)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for work := m.applies.take(nil); work != nil; work = m.applies.take(work) {
-		if a.target != m.copy {
-			a = &applier{member: m, target: m.copy, at: m.copy.position}
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	for work := inst.applies.take(nil); work != nil; work = inst.applies.take(work) {
+		if a.target != inst.copy {
+			a = &applier{instance: inst, target: inst.copy, at: inst.copy.position}
 		}
-		if m.restored <= a.at.Index {
-			m.applyingSince = m.ticks
-			m.mu.Unlock()
+		if inst.restored <= a.at.Index {
+			inst.applyingSince = inst.ticks
+			inst.mu.Unlock()
 			err := a.applyAll(work)
-			m.mu.Lock()
-			m.applyingSince = 0
+			inst.mu.Lock()
+			inst.applyingSince = 0
 			if !errors.Is(err, errReplaced) {
-				m.checkCopy(a.target, err)
+				inst.checkCopy(a.target, err)
 			}
 		}
 		for _, msg := range work {
-			m.answer(msg.GetResponses())
+			inst.deliverResponses(msg.GetResponses())
 		}
-		m.considerLeading()
+		inst.considerLeading()
 	}
 }
 
@@ -62,7 +62,7 @@ func (a *applier) applyAll(work []*pb.Message) error {
 }
 
 func (a *applier) apply(e *pb.Entry) error {
-	if e.GetIndex() <= a.at.Index { // a snapshot has brought it
+	if e.GetIndex() <= a.at.Index { // a snapshot has already brought the entry
 		return nil
 	}
 	if err := a.writes.add(e, &a.batch, &a.at); err != nil {
@@ -70,22 +70,23 @@ func (a *applier) apply(e *pb.Entry) error {
 	}
 	switch {
 	case e.GetType() != pb.EntryNormal:
-		return a.changeMembers(e)
+		return a.changeReplicas(e)
 	case a.batch.Size() >= applyBatch:
 		return a.flush(nil)
 	}
 	return nil
 }
 
-// flush applies the batch. If that changes the members, changed is called with the member's
-// lock held.
+// flush applies the batch to the copy. If the batch changes the table of replicas, changed is
+// not nil, and flush calls it with the instance's lock held.
 func (a *applier) flush(changed func()) error {
 	a.at.save(&a.batch)
 	if err := a.target.Apply(&a.batch); err != nil {
 		return err
 	}
-	// The log says that an entry is committed only once another follows. Without this sync
-	// an idle set would start again with its old voters, and might need one that is gone.
+	// The log records that an entry is committed only when another entry follows. Without this
+	// sync, an idle replica set would restart with its old voters, and might need a voter that
+	// is gone.
 	if changed != nil {
 		if err := a.target.Sync(); err != nil {
 			return err
@@ -103,12 +104,12 @@ func (a *applier) flush(changed func()) error {
 	return nil
 }
 
-func (a *applier) changeMembers(e *pb.Entry) error {
+func (a *applier) changeReplicas(e *pb.Entry) error {
 	change := new(pb.ConfChangeV2)
 	if err := proto.Unmarshal(e.GetData(), change); err != nil {
 		return fmt.Errorf("%w: %w", errBadEntry, err)
 	}
-	next := a.target.table // which stays, if the entry ends a joint configuration
+	next := a.target.table // an entry that ends a joint configuration keeps the table
 	if len(change.GetContext()) > 0 {
 		var err error
 		if next, err = decode[table](change.GetContext()); err != nil {
@@ -126,11 +127,11 @@ func (a *applier) changeMembers(e *pb.Entry) error {
 	if config == nil {
 		return errReplaced
 	}
-	saveMembers(&a.batch, &next, config)
+	saveTable(&a.batch, &next, config)
 	return a.flush(func() {
 		a.logChanges(&a.target.table, &next)
 		a.target.table, a.target.config = next, config
-		a.learn(&next)
+		a.adoptTable(&next)
 		a.publishStatus()
 	})
 }

@@ -11,143 +11,149 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// settled reports whether the member leads, and neither a change of members nor a write of
-// several entries is under way.
-func (m *member) settled() bool {
-	return m.term != nil && m.copy.position.Index >= m.lastChange && !m.joint() && !m.midWrite
+// readyForChange reports whether this replica leads, and neither a change of replicas nor a
+// write of several entries is under way.
+func (inst *instance) readyForChange() bool {
+	return inst.term != nil && inst.copy.position.Index >= inst.lastChange && !inst.joint() && !inst.midWrite
 }
 
-// joint reports whether the set needs majorities of both its old voters and its new.
-func (m *member) joint() bool { return len(m.copy.config.GetVotersOutgoing()) > 0 }
+// joint reports whether Raft is in a joint configuration, in which the replica set needs
+// majorities of both its old voters and its new voters.
+func (inst *instance) joint() bool { return len(inst.copy.config.GetVotersOutgoing()) > 0 }
 
-func (m *member) propose(next *table) {
-	change := m.copy.table.changeTo(next, m.self.ID)
-	m.drive(func() { _ = m.node.ProposeConfChange(change) }) // one that Raft drops shows as a table that stays
+func (inst *instance) propose(next *table) {
+	change := inst.copy.table.changeTo(next, inst.self.ID)
+	inst.drive(func() { _ = inst.node.ProposeConfChange(change) }) // if Raft discards the proposal, the table stays as it is
 }
 
-// reconcile is how the leader fills the seats. A blank member at a seat's endpoint becomes a
-// learner. Once that has caught up it becomes a voter, in place of any with its name.
-func (m *member) reconcile() {
-	if m.term == nil || m.copy.position.Index < m.lastChange {
+// reconcile runs on the leader at each tick, and fills the seats. A blank replica that answers
+// at a seat's endpoint becomes a learner. Once the learner has caught up it becomes a voter,
+// and replaces any voter with the same name.
+func (inst *instance) reconcile() {
+	if inst.term == nil || inst.copy.position.Index < inst.lastChange {
 		return
 	}
-	if m.joint() && m.ticks%statusTicks == 0 { // Raft leaves that by itself, unless it was handing over just then
-		m.drive(func() { _ = m.node.ProposeConfChange(new(pb.ConfChangeV2)) }) // this comes round again
+	if inst.joint() && inst.ticks%statusTicks == 0 { // Raft ends a joint configuration itself, unless it was handing over just then
+		inst.drive(func() { _ = inst.node.ProposeConfChange(new(pb.ConfChangeV2)) }) // a later tick tries again
 	}
-	t := &m.copy.table
+	t := &inst.copy.table
 	for _, s := range t.Seats {
-		if _, succeeded := t.named(s.Name, false); m.settled() && (!s.Voter || !succeeded) {
-			m.fill(s)
+		if _, succeeded := t.named(s.Name, false); inst.readyForChange() && (!s.Voter || !succeeded) {
+			inst.fillSeat(s)
 		}
 	}
 }
 
-// fill takes the next step, if there is one, towards having a voter in a name's latest seat.
-func (m *member) fill(s seat) {
-	t, p := &m.copy.table, m.peers[m.endpointOf(s)]
-	if s.ID == m.self.ID || m.whyAbsent(p, s.Name) != "" || p.status.HasHome {
+// fillSeat takes the next step, if there is one, towards having a voter in s, which is the
+// latest seat of its name.
+func (inst *instance) fillSeat(s seat) {
+	t, p := &inst.copy.table, inst.peers[inst.endpointOf(s)]
+	if s.ID == inst.self.ID || inst.whyAbsent(p, s.Name) != "" || p.status.HasHome {
 		return
 	}
 	voter, _ := t.named(s.Name, true)
 	switch id := p.status.ID; {
 	case id == s.ID:
-		if !s.Voter && m.caughtUp(id) {
-			m.promote(s, voter)
+		if !s.Voter && inst.caughtUp(id) {
+			inst.promote(s, voter)
 		}
-	case id == voter.ID: // it has moved, and has its disk with it
+	case id == voter.ID: // the voter has moved, with its directory
 		s.ID, s.Voter = id, true
-		m.propose(t.reseat(s.Name, s))
+		inst.propose(t.reseat(s.Name, s))
 	case p.status.Table.Set == "":
 		s.ID, s.Voter = id, false
-		m.propose(t.reseat(s.Name, voter, s))
-	case m.ticks%statusTicks == 0: // it has a copy from before it lost its seat
+		inst.propose(t.reseat(s.Name, voter, s))
+	case inst.ticks%statusTicks == 0: // it has a copy from before it lost its seat
 		p.link.Send(wire.Op{Kind: wire.Retire, Stream: t.Set, ID: id, Seq: t.Index})
 	}
 }
 
-func (m *member) promote(learner, predecessor seat) {
-	if predecessor.ID == m.self.ID {
-		m.yield() // the next leader does it
+// promote makes a learner a voter, in place of its predecessor, which may be the zero seat. A
+// leader does not replace itself: it hands over first.
+func (inst *instance) promote(learner, predecessor seat) {
+	if predecessor.ID == inst.self.ID {
+		inst.yield() // the next leader does it
 		return
 	}
 	learner.Voter = true
-	m.propose(m.copy.table.reseat(learner.Name, learner))
+	inst.propose(inst.copy.table.reseat(learner.Name, learner))
 }
 
-func (m *member) caughtUp(learner uint64) (ok bool) {
-	m.node.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
-		ok = ok || id == learner && p.State == tracker.StateReplicate && p.Match >= max(m.recentCommit, m.copy.table.Index)
+func (inst *instance) caughtUp(learner uint64) (ok bool) {
+	inst.node.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+		ok = ok || id == learner && p.State == tracker.StateReplicate && p.Match >= max(inst.recentCommit, inst.copy.table.Index)
 	})
 	return ok
 }
 
-// Change adds, replaces or removes a member, as kind says, and returns once that is committed.
-// The name and any endpoint are clean. If the error is a [wire.NoLeader], the next leader
-// should be asked.
+// Change adds, replaces or removes a replica, as kind says, and returns once the change is
+// committed. The name, and the endpoint if there is one, come from CleanReplica. If the error
+// is a [wire.NoLeader], the caller should ask the next leader.
 func (t *Term) Change(ctx context.Context, kind wire.Kind, name, endpoint string) error {
-	m := t.member
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.awaitContext(ctx, func() bool { return !m.midWrite || t.ctx.Err() != nil })
-	m.await(handOverLimit, func() bool { return m.settled() || t.ctx.Err() != nil }) // the last step of another takes a moment
+	inst := t.instance
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	inst.awaitContext(ctx, func() bool { return !inst.midWrite || t.ctx.Err() != nil })
+	inst.await(handOverLimit, func() bool { return inst.readyForChange() || t.ctx.Err() != nil }) // the last step of an earlier change takes a moment
 	if err := context.Cause(t.ctx); err != nil {
 		return errDeposed
 	}
-	if !m.settled() {
-		return wire.InUse.Errorf("another change of members, or a large write, is under way: try again")
+	if !inst.readyForChange() {
+		return wire.InUse.Errorf("another change of replicas, or a large write, is under way: try again")
 	}
-	next, err := m.tableAfter(kind, seat{Name: name, Endpoint: endpoint, Assigned: true})
+	next, err := inst.tableAfter(kind, seat{Name: name, Endpoint: endpoint, Assigned: true})
 	if next == nil {
 		return err
 	}
-	if kind == wire.RemoveReplica && name == m.self.Name {
-		m.yield()
+	if kind == wire.RemoveReplica && name == inst.self.Name {
+		inst.yield()
 		return errHandedOver
 	}
-	m.propose(next)
-	proposed := m.lastIndex
-	m.awaitContext(ctx, func() bool { return m.copy.position.Index >= proposed || t.ctx.Err() != nil })
-	if t.ctx.Err() != nil || m.copy.table.Index < proposed {
+	inst.propose(next)
+	proposed := inst.lastIndex
+	inst.awaitContext(ctx, func() bool { return inst.copy.position.Index >= proposed || t.ctx.Err() != nil })
+	if t.ctx.Err() != nil || inst.copy.table.Index < proposed {
 		return errDeposed
 	}
 	return nil
 }
 
-// tableAfter returns the table that an administrator asks for, or nil if that is the present one.
-func (m *member) tableAfter(kind wire.Kind, s seat) (*table, error) {
-	t := &m.copy.table
-	voter, votes := t.named(s.Name, true)
-	latest, learns := t.named(s.Name, false)
-	if !learns {
+// tableAfter returns the table that an administrator's request leads to. It returns nil if the
+// request changes nothing.
+func (inst *instance) tableAfter(kind wire.Kind, s seat) (*table, error) {
+	t := &inst.copy.table
+	voter, hasVoter := t.named(s.Name, true)
+	latest, hasLearner := t.named(s.Name, false)
+	if !hasLearner {
 		latest = voter
 	}
-	other, taken := t.find(func(o seat) bool { return o.Name != s.Name && m.endpointOf(o) == s.Endpoint })
-	switch exists := votes || learns; {
+	other, taken := t.find(func(o seat) bool { return o.Name != s.Name && inst.endpointOf(o) == s.Endpoint })
+	switch exists := hasVoter || hasLearner; {
 	case !exists && kind != wire.AddReplica:
-		return nil, wire.NotFound.Errorf("the set has no member %s", s.Name)
+		return nil, wire.NotFound.Errorf("the replica set has no replica %s", s.Name)
 	case kind == wire.RemoveReplica:
-		return m.without(s.Name)
-	case kind == wire.ReplaceReplica && m.endpointOf(latest) == s.Endpoint && latest.Endpoint != s.Endpoint:
-		return m.assign(voter, latest, s), nil
-	case exists && m.endpointOf(latest) == s.Endpoint:
+		return inst.without(s.Name)
+	case kind == wire.ReplaceReplica && inst.endpointOf(latest) == s.Endpoint && latest.Endpoint != s.Endpoint:
+		return inst.assign(voter, latest, s), nil
+	case exists && inst.endpointOf(latest) == s.Endpoint:
 		return nil, nil
 	case exists && kind == wire.AddReplica:
-		return nil, wire.InUse.Errorf("member %s is at %s: to move it, replace it", s.Name, m.endpointOf(latest))
+		return nil, wire.InUse.Errorf("replica %s is at %s: to move it, replace it", s.Name, inst.endpointOf(latest))
 	case taken:
-		return nil, wire.InUse.Errorf("member %s has the endpoint %s", other.Name, s.Endpoint)
-	case !exists && len(t.names()) >= maxMembers:
-		return nil, wire.Invalid.Errorf("a set has at most %d members", maxMembers)
-	case votes && m.endpointOf(voter) == s.Endpoint: // which calls a replacement off
+		return nil, wire.InUse.Errorf("replica %s has the endpoint %s", other.Name, s.Endpoint)
+	case !exists && len(t.names()) >= maxReplicas:
+		return nil, wire.Invalid.Errorf("a replica set has at most %d replicas", maxReplicas)
+	case hasVoter && inst.endpointOf(voter) == s.Endpoint: // this cancels a replacement
 		return t.reseat(s.Name, voter), nil
 	}
 	return t.reseat(s.Name, voter, s), nil
 }
 
-// assign returns the table that stores the endpoint of s, which so far only this member's own
-// list gives to the name's latest seat. The other members may have older lists.
-func (m *member) assign(voter, latest, s seat) *table {
-	t := &m.copy.table
-	if latest.Voter && m.whyVacant(voter) == "" { // it has moved already
+// assign returns a table that stores the endpoint of s. So far only this replica's own list
+// gives that endpoint to the name's latest seat, and the other replicas may have older lists.
+func (inst *instance) assign(voter, latest, s seat) *table {
+	t := &inst.copy.table
+	if latest.Voter && inst.whyVacant(voter) == "" { // it has moved already
 		s.ID, s.Voter = voter.ID, true
 		return t.reseat(s.Name, s)
 	}
@@ -157,19 +163,21 @@ func (m *member) assign(voter, latest, s seat) *table {
 	return t.reseat(s.Name, voter, s)
 }
 
-func (m *member) without(name string) (*table, error) {
-	next := m.copy.table.reseat(name)
+// without returns the table without a name's seats, unless that would leave too few voters, or
+// no reachable majority.
+func (inst *instance) without(name string) (*table, error) {
+	next := inst.copy.table.reseat(name)
 	voters := next.voters()
-	switch present := len(voters) - len(m.absentees(voters)); {
-	case len(voters) < minMembers:
-		return nil, wire.Invalid.Errorf("the set would have only %d members that vote: add another first, or replace %s", len(voters), name)
+	switch present := len(voters) - len(inst.absentees(voters)); {
+	case len(voters) < minReplicas:
+		return nil, wire.Invalid.Errorf("the replica set would have only %d replicas that vote: add another first, or replace %s", len(voters), name)
 	case present < majority(len(voters)):
-		return nil, wire.Invalid.Errorf("only %d of the other %d members are reachable, which is no majority", present, len(voters))
+		return nil, wire.Invalid.Errorf("only %d of the other %d replicas are reachable, which is no majority", present, len(voters))
 	}
 	return next, nil
 }
 
-func (m *member) logChanges(before, after *table) {
+func (inst *instance) logChanges(before, after *table) {
 	if before.Index == after.Index {
 		return
 	}
@@ -181,5 +189,5 @@ func (m *member) logChanges(before, after *table) {
 		}
 		seats = append(seats, fmt.Sprintf("%s (%s)", s.Name, role))
 	}
-	m.cfg.Logger.Info("the set's members have changed", "members", seats)
+	inst.cfg.Logger.Info("the replica set's replicas have changed", "replicas", seats)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// The keys that a copy has beside the home's. They are written with the entries that they
-// tell of, so a copy of the store is a whole snapshot.
+// A copy has these keys in addition to the home's own. They are written in the same batch as
+// the entries that they describe, so the store alone is a complete Raft snapshot.
 var (
 	positionKey = schema.ReplicaKeys.NameKey("position")
 	tableKey    = schema.ReplicaKeys.NameKey("table")
@@ -24,7 +24,7 @@ var (
 // Every key is in [firstKey, lastKey).
 var firstKey, lastKey = []byte{0}, []byte{0xff}
 
-// A homeCopy is a member's copy of the home's store. The member's lock guards its fields.
+// A homeCopy is a replica's copy of the home's store. The instance's lock guards its fields.
 type homeCopy struct {
 	store.Store
 	generation uint64
@@ -36,7 +36,7 @@ type homeCopy struct {
 // A position says which entries a copy has.
 type position struct {
 	Index, Term uint64
-	// Written is when the leader made the last write among them.
+	// Written is when the leader made the last write among those entries.
 	Written wire.Millis
 }
 
@@ -44,7 +44,7 @@ func (p position) save(b *store.Batch) {
 	b.Set(positionKey, schema.AppendNumbers(nil, p.Index, p.Term, uint64(p.Written)))
 }
 
-func saveMembers(b *store.Batch, t *table, config *pb.ConfState) {
+func saveTable(b *store.Batch, t *table, config *pb.ConfState) {
 	b.Set(tableKey, encode(t))
 	b.Set(configKey, marshal(config))
 }
@@ -77,7 +77,7 @@ func (c *homeCopy) snapshot() *pb.Snapshot {
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(c.position.Index), Term: new(c.position.Term), ConfState: proto.CloneOf(c.config)}}
 }
 
-// scan yields the keys from one on, as they were at one moment.
+// scan yields the keys from a given key on, as they were at one moment.
 func (c *homeCopy) scan(from []byte, yield func(key, value []byte) bool) error {
 	r, err := c.NewReader()
 	if err != nil {
@@ -98,7 +98,7 @@ func decode[T any](data []byte) (v T, _ error) {
 		v, err = codec.DecodeObject[T](m)
 	}
 	if err != nil {
-		return v, fmt.Errorf("a member's %T cannot be read: %w", v, err)
+		return v, fmt.Errorf("a replica's %T cannot be read: %w", v, err)
 	}
 	return v, nil
 }

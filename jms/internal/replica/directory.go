@@ -15,21 +15,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// What a member keeps in its node's directory.
+// The names of what a replica keeps in its node's directory.
 const (
 	replicaName = "skein.replica"
-	logName     = "log"    // within that
-	copyPrefix  = "state." // within that too, and a generation follows
-	// damagedName is what the first becomes if it is damaged, until the member votes again.
+	logName     = "log"    // within replicaName
+	copyPrefix  = "state." // within replicaName too, followed by a generation
+	// damagedName is the new name of a replicaName that is found damaged. It is kept until the
+	// replica votes again.
 	damagedName = "skein.replica.damaged"
-	// discardedName is what the first becomes while it is being deleted.
+	// discardedName is the new name of a replicaName that is being deleted.
 	discardedName = "skein.replica.discarded"
 )
 
-// adoptedGeneration is that of a copy which was an ordinary node's store. Any other has a higher one.
+// adoptedGeneration is the generation of a copy that used to be an ordinary node's store.
+// Every other copy has a higher generation.
 const adoptedGeneration = 1
 
-// An identity is what the log keeps for its member.
+// An identity says which replica a log belongs to. The log stores it as its owner.
 type identity struct {
 	Name string `msgpack:"name"`
 	ID   uint64 `msgpack:"id"` // Raft's
@@ -39,7 +41,7 @@ type identity struct {
 	Recovering bool `msgpack:"recovering,omitempty"`
 }
 
-// A directory is a member's node's. Its lock is held.
+// A directory is the directory of a replica's node. The Replica holds the directory's lock.
 type directory struct {
 	Machine
 	root string
@@ -58,20 +60,21 @@ func (d directory) has(name string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// IsMembers reports whether dir is that of a member, and has no ordinary node's store.
-func IsMembers(dir string) bool {
+// IsReplicaDir reports whether dir is a replica's directory, and has no ordinary node's store.
+func IsReplicaDir(dir string) bool {
 	d := directory{Machine{FS: vfs.Default}, dir}
 	return (d.has(replicaName) || d.has(damagedName)) && !store.Exists(d.FS, dir)
 }
 
-// files are what a member has on disk.
+// files are what a replica has on disk.
 type files struct {
 	log  *raftlog.Log
 	self identity
-	// copy is nil while the member is blank.
+	// copy is nil while the replica is blank, that is, until it founds the replica set or gets
+	// a snapshot.
 	copy *homeCopy
-	// hasHome says that the directory has an ordinary node's store, and lost that the
-	// member had a copy that was damaged.
+	// hasHome says that the directory has an ordinary node's store. lost says that the replica
+	// had a copy that was damaged.
 	hasHome, lost bool
 }
 
@@ -83,9 +86,9 @@ func (f *files) close() error {
 	return err
 }
 
-// open opens a member's files, and creates those of a blank one if there are none.
+// open opens a replica's files. If there are none, it creates the files of a blank replica.
 func (d directory) open(name string) (f files, err error) {
-	if err := d.FS.RemoveAll(d.path(discardedName)); err != nil { // which a crash may have left
+	if err := d.FS.RemoveAll(d.path(discardedName)); err != nil { // a crash may have left it
 		return f, err
 	}
 	if f.log, err = raftlog.Open(d.FS, d.path(replicaName, logName), d.SegmentSize); err != nil {
@@ -115,12 +118,12 @@ func (d directory) load(f *files, name string) error {
 	}
 	switch {
 	case f.self.Name != name:
-		return wire.Invalid.Errorf("%s is the directory of member %s, not %s", d.root, f.self.Name, name)
+		return wire.Invalid.Errorf("%s is the directory of replica %s, not %s", d.root, f.self.Name, name)
 	case f.self.Recovering:
 		return wire.Invalid.Errorf("%s: its recovery was interrupted: run that again", d.root)
 	}
 	for _, generation := range generations {
-		if err := d.tidy(generation, f.self.Generation); err != nil {
+		if err := d.removeStaleCopy(generation, f.self.Generation); err != nil {
 			return err
 		}
 	}
@@ -130,8 +133,9 @@ func (d directory) load(f *files, name string) error {
 	return asDamage(d.loadCopy(f))
 }
 
-// tidy undoes what a crash has left of a copy that the log does not belong to.
-func (d directory) tidy(generation, current uint64) error {
+// removeStaleCopy removes a copy that a crash has left, unless it is the current one that the
+// log belongs to. An ordinary node's store that was being adopted is first moved back.
+func (d directory) removeStaleCopy(generation, current uint64) error {
 	path := d.copyPath(generation)
 	if generation == current {
 		return nil
@@ -171,8 +175,8 @@ func (d directory) openCopy(generation uint64) (*homeCopy, error) {
 	return &homeCopy{Store: s, generation: generation}, nil
 }
 
-// dropCopy closes and deletes a copy that the log does not belong to.
-func (d directory) dropCopy(c *homeCopy) error {
+// deleteCopy closes and deletes a copy that the log does not belong to.
+func (d directory) deleteCopy(c *homeCopy) error {
 	_ = c.Close() // what it had no longer matters
 	return d.FS.RemoveAll(d.copyPath(c.generation))
 }
@@ -189,8 +193,8 @@ func (d directory) generations() (generations []uint64, _ error) {
 	return generations, err
 }
 
-// setAside makes the member blank, and keeps its files for a repair by hand. They take the
-// place of any that were kept before, unless they have no copy.
+// setAside makes the replica blank, and keeps its files for a repair by hand. They replace any
+// files that were set aside before, unless they include no copy.
 func (d directory) setAside() error {
 	generations, err := d.generations()
 	if err != nil {
@@ -205,7 +209,7 @@ func (d directory) setAside() error {
 	return d.rename(replicaName, damagedName)
 }
 
-// discard makes the member blank, in one step.
+// discard makes the replica blank, in one step.
 func (d directory) discard() error {
 	if err := d.FS.RemoveAll(d.path(discardedName)); err != nil {
 		return err

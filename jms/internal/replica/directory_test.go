@@ -18,8 +18,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// withMember opens the directory as member a does at its start, and closes it after use.
-func withMember(fs vfs.FS, use func(d directory, f *files)) error {
+// withReplica opens the directory as replica a does at its start, and closes it after use.
+func withReplica(fs vfs.FS, use func(d directory, f *files)) error {
 	r, err := Open(Config{Machine: machineOn(fs), Dir: testDir, Name: "a", Logger: silence})
 	if err != nil {
 		return err
@@ -29,9 +29,9 @@ func withMember(fs vfs.FS, use func(d directory, f *files)) error {
 	return errors.Join(m.close(), r.lock.Close())
 }
 
-// foundSet has member a found its set, unless it has a copy.
+// foundSet has replica a found its replica set, unless it has a copy.
 func foundSet(t *testing.T, fs vfs.FS) {
-	require.NoError(t, withMember(fs, func(d directory, f *files) {
+	require.NoError(t, withReplica(fs, func(d directory, f *files) {
 		require.False(t, f.lost, "a power cut is no damage")
 		if f.copy == nil {
 			require.NoError(t, d.found(f, threeSeats(f.self.ID), func() string { return "new" }))
@@ -56,7 +56,7 @@ func diskWithHome(t *testing.T) *storetest.CrashFS {
 
 func requireFounded(t *testing.T, fs vfs.FS, home string, messages map[string]string) {
 	t.Helper()
-	require.NoError(t, withMember(fs, func(d directory, f *files) {
+	require.NoError(t, withReplica(fs, func(d directory, f *files) {
 		require.NotNil(t, f.copy)
 		require.Equal(t, home, f.copy.table.Home)
 		require.Equal(t, threeSeats(f.self.ID), f.copy.table.Seats)
@@ -93,11 +93,11 @@ func TestAFoundingThatLosesPowerNeverLosesTheHomeThatItAdopts(t *testing.T) {
 func TestPowerCanFailAgainWhileAHalfAdoptedHomeIsPutBack(t *testing.T) {
 	t.Parallel()
 	disk := diskWithHome(t)
-	require.NoError(t, withMember(disk, func(d directory, _ *files) {
+	require.NoError(t, withReplica(disk, func(d directory, _ *files) {
 		require.NoError(t, store.Move(disk, testDir, d.copyPath(adoptedGeneration)))
 	}))
 	reopen := func(fs vfs.FS) {
-		require.NoError(t, withMember(fs, func(_ directory, f *files) { require.True(t, f.hasHome) }))
+		require.NoError(t, withReplica(fs, func(_ directory, f *files) { require.True(t, f.hasHome) }))
 	}
 	for _, fs := range powerCuts(disk, 2, reopen) {
 		reopen(fs)
@@ -107,7 +107,7 @@ func TestPowerCanFailAgainWhileAHalfAdoptedHomeIsPutBack(t *testing.T) {
 
 func TestAHomeIsPutBackIfItCannotBecomeACopy(t *testing.T) {
 	disk, refusal := diskWithHome(t), errors.New("no room")
-	require.NoError(t, withMember(disk, func(d directory, f *files) {
+	require.NoError(t, withReplica(disk, func(d directory, f *files) {
 		d.OpenStore = func(string) (store.Store, error) { return nil, refusal }
 		require.ErrorIs(t, d.found(f, threeSeats(f.self.ID), nil), refusal)
 	}))
@@ -125,12 +125,13 @@ func ordinaryMessages(t *testing.T, fs vfs.FS) map[string]string {
 // loggedMessages are those that usedDisk has whole, in its copy or its log.
 var loggedMessages = map[string]string{"z1": "old", "z2": "committed", "z3": "not known to be committed"}
 
-// usedDisk returns that of a member whose log is ahead of its copy, and ends in the middle of a write.
+// usedDisk returns that of a replica whose log is ahead of its copy, and ends in the middle of
+// a write.
 func usedDisk(t *testing.T) (_ *storetest.CrashFS, id uint64) {
 	disk := diskWithHome(t)
 	foundSet(t, disk)
 	half := func() []*pb.Entry { return []*pb.Entry{{Data: []byte{format, firstChunk, 9: 1, 0, 1}}} }
-	require.NoError(t, withMember(disk, func(_ directory, f *files) {
+	require.NoError(t, withReplica(disk, func(_ directory, f *files) {
 		id = f.self.ID
 		require.NoError(t, f.log.Append(raftlog.State{Term: 3, Commit: 2}, slices.Concat(
 			numbered(2, 2, slices.Concat(writeOf("z2", []byte(loggedMessages["z2"]), 20), half())...),
@@ -140,15 +141,15 @@ func usedDisk(t *testing.T) (_ *storetest.CrashFS, id uint64) {
 	return disk, id
 }
 
-func TestTheDirectoryOfAnotherMemberIsRefused(t *testing.T) {
+func TestTheDirectoryOfAnotherReplicaIsRefused(t *testing.T) {
 	disk, _ := usedDisk(t)
 	_, err := Open(Config{Machine: machineOn(disk), Dir: testDir, Name: "b", Logger: silence})
 	require.ErrorIs(t, err, wire.Invalid)
-	require.ErrorContains(t, err, "of member a, not b")
-	require.NoError(t, withMember(disk, func(_ directory, f *files) { require.NotNil(t, f.copy) }))
+	require.ErrorContains(t, err, "of replica a, not b")
+	require.NoError(t, withReplica(disk, func(_ directory, f *files) { require.NotNil(t, f.copy) }))
 }
 
-func TestAMemberThatHasLostAFileStartsAsAStrangerWhereverThePowerFails(t *testing.T) {
+func TestAReplicaThatHasLostAFileStartsAsANewReplicaWhereverThePowerFails(t *testing.T) {
 	t.Parallel()
 	whole, id := usedDisk(t)
 	for _, lost := range []string{"log", "log/mark", "log/00000001.segment", "state.1", "state.1/skein.data"} {
@@ -156,7 +157,7 @@ func TestAMemberThatHasLostAFileStartsAsAStrangerWhereverThePowerFails(t *testin
 		path := disk.PathJoin(testDir, replicaName, lost)
 		require.NoError(t, errors.Join(disk.RemoveAll(path), store.SyncDir(disk, disk.PathDir(path))))
 		requireStranger := func(fs vfs.FS) {
-			require.NoError(t, withMember(fs, func(d directory, f *files) {
+			require.NoError(t, withReplica(fs, func(d directory, f *files) {
 				require.Nil(t, f.copy, lost)
 				require.NotEqual(t, id, f.self.ID, lost)
 				require.Zero(t, f.log.State())
@@ -176,12 +177,12 @@ func TestACopyThatTheLogDoesNotGoOnFromIsDamage(t *testing.T) {
 	whole, _ := usedDisk(t)
 	for _, at := range []position{{Index: 7, Term: 3}, {Index: 4, Term: 2}, {}} {
 		disk := synced(whole)
-		require.NoError(t, withMember(disk, func(_ directory, f *files) {
+		require.NoError(t, withReplica(disk, func(_ directory, f *files) {
 			var b store.Batch
 			at.save(&b)
 			require.NoError(t, f.copy.Apply(&b))
 		}))
-		require.NoError(t, withMember(disk, func(_ directory, f *files) { require.True(t, f.lost && f.copy == nil, at) }))
+		require.NoError(t, withReplica(disk, func(_ directory, f *files) { require.True(t, f.lost && f.copy == nil, at) }))
 	}
 }
 
@@ -189,17 +190,17 @@ func TestFilesThatWereSetAsideAreNotReplacedByOnesWithNoCopy(t *testing.T) {
 	disk, _ := usedDisk(t)
 	for range 2 {
 		require.NoError(t, disk.Remove(disk.PathJoin(testDir, replicaName, logName, "mark")))
-		require.NoError(t, withMember(disk, func(d directory, f *files) {
+		require.NoError(t, withReplica(disk, func(d directory, f *files) {
 			require.True(t, f.lost && store.Exists(disk, d.path(damagedName, "state.1")))
 		}))
 	}
 }
 
-func TestAMemberThatIsDiscardedIsWholeOrBlankWhereverThePowerFails(t *testing.T) {
+func TestAReplicaThatIsDiscardedIsWholeOrBlankWhereverThePowerFails(t *testing.T) {
 	disk, id := usedDisk(t)
 	survivors := powerCuts(disk, 4, func(fs vfs.FS) { require.NoError(t, directory{machineOn(fs), testDir}.discard()) })
 	for _, fs := range survivors {
-		require.NoError(t, withMember(fs, func(d directory, f *files) {
+		require.NoError(t, withReplica(fs, func(d directory, f *files) {
 			require.Equal(t, f.self.ID == id, f.copy != nil)
 			require.False(t, f.lost)
 			require.False(t, d.has(discardedName), "it may be as large as the home")
@@ -211,8 +212,8 @@ func TestInspectTellsOfTheLogsEndAndAppliesNothing(t *testing.T) {
 	disk, id := usedDisk(t)
 	d, err := Inspect(t.Context(), machineOn(disk), testDir)
 	require.NoError(t, err)
-	require.Equal(t, Description{Home: "old", Member: "a", Members: []string{"a", "b", "c"}, Term: 3, Index: 6, Written: 30}, d)
-	require.NoError(t, withMember(disk, func(_ directory, f *files) {
+	require.Equal(t, Description{Home: "old", Replica: "a", Replicas: []string{"a", "b", "c"}, Term: 3, Index: 6, Written: 30}, d)
+	require.NoError(t, withReplica(disk, func(_ directory, f *files) {
 		require.Equal(t, id, f.self.ID)
 		require.Equal(t, oldMessages, messagesIn(t, f.copy))
 	}))
@@ -226,10 +227,10 @@ func TestARecoveryThatLosesPowerCanBeRunAgain(t *testing.T) {
 		_, err := Recover(t.Context(), machineOn(fs), testDir)
 		require.NoError(t, err)
 	}) {
-		if err := withMember(synced(fs), func(_ directory, f *files) {
+		if err := withReplica(synced(fs), func(_ directory, f *files) {
 			require.False(t, f.lost)
 			if !f.hasHome {
-				require.Equal(t, oldMessages, messagesIn(t, f.copy), "no member runs with what may not be committed")
+				require.Equal(t, oldMessages, messagesIn(t, f.copy), "no replica runs with what may not be committed")
 			}
 		}); err != nil {
 			require.ErrorContains(t, err, "recovery was interrupted")
@@ -260,13 +261,13 @@ func TestARecoveredHomeCanFoundAnotherSet(t *testing.T) {
 	disk, _ := usedDisk(t)
 	sets := map[string]bool{}
 	for range 2 {
-		require.NoError(t, withMember(disk, func(_ directory, f *files) { sets[f.copy.table.Set] = true }))
+		require.NoError(t, withReplica(disk, func(_ directory, f *files) { sets[f.copy.table.Set] = true }))
 		_, err := Recover(t.Context(), machineOn(disk), testDir)
 		require.NoError(t, err)
 		foundSet(t, disk)
 		requireFounded(t, disk, "old", loggedMessages)
 	}
-	require.Len(t, sets, 2, "a member of the old set must not replicate with the new")
+	require.Len(t, sets, 2, "a replica of the old set must not replicate with the new")
 }
 
 func TestRecoverRefusesADirectoryWithNoCopyOrInUse(t *testing.T) {
@@ -275,8 +276,8 @@ func TestRecoverRefusesADirectoryWithNoCopyOrInUse(t *testing.T) {
 		_, err := Recover(t.Context(), machineOn(disk), testDir)
 		return err
 	}
-	require.ErrorContains(t, recoverIt(), "not the directory of a replica set's member")
-	require.NoError(t, withMember(disk, func(directory, *files) { require.ErrorIs(t, recoverIt(), store.ErrLocked) }))
+	require.ErrorContains(t, recoverIt(), "not the directory of a replica")
+	require.NoError(t, withReplica(disk, func(directory, *files) { require.ErrorIs(t, recoverIt(), store.ErrLocked) }))
 	require.ErrorContains(t, recoverIt(), "has no copy")
 }
 
@@ -291,5 +292,5 @@ func TestRecoverLeavesADirectoryWithBothACopyAndAHomeAsItIs(t *testing.T) {
 		require.ErrorIs(t, err, wire.Invalid)
 	}
 	require.Empty(t, ordinaryMessages(t, disk))
-	require.NoError(t, withMember(disk, func(_ directory, f *files) { require.Equal(t, id, f.self.ID) }))
+	require.NoError(t, withReplica(disk, func(_ directory, f *files) { require.Equal(t, id, f.self.ID) }))
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A write of the home is a batch in the store's portable encoding. It takes one entry for
-// each chunkSize bytes, in a row. An entry's data is the format, its flags, the time of the
-// write in milliseconds, and the chunk.
+// A write of the home is a batch in the store's portable encoding. It is cut into chunks of
+// chunkSize bytes, which go into consecutive entries. An entry's data is the format, the
+// entry's flags, the time of the write in milliseconds, and the chunk.
 const (
 	format      = 1
 	entryHeader = 2 + 8
@@ -25,7 +25,7 @@ const (
 	lastChunk  = 2
 )
 
-// encodeWrite empties b, and returns its encoding and the entries for that.
+// encodeWrite empties b, and returns its encoding and the entries that carry the encoding.
 func encodeWrite(b *store.Batch, now wire.Millis) (write []byte, entries iter.Seq[*pb.Entry]) {
 	header := func(dst []byte, flags byte) []byte {
 		return binary.BigEndian.AppendUint64(append(dst, format, flags), uint64(now))
@@ -54,15 +54,15 @@ func encodeWrite(b *store.Batch, now wire.Millis) (write []byte, entries iter.Se
 
 // An assembler turns entries back into writes.
 type assembler struct {
-	// chunks are those of a write that is not whole yet. If its leader fell first, the next
-	// leader's first entry, which is empty, drops them.
+	// chunks are the chunks so far of an incomplete write. If the leader fails before it has
+	// finished the write, the next leader's first entry, which is empty, discards them.
 	chunks [][]byte
 }
 
 var errBadEntry = errors.New("an entry of the log is malformed")
 
-// add takes the next entry, and adds to b any write that it completes. It moves at past
-// the entry, unless that is in the middle of a write.
+// add takes the next entry. If the entry completes a write, add adds the write to b. It
+// advances at past the entry, unless the entry is in the middle of a write.
 func (a *assembler) add(e *pb.Entry, b *store.Batch, at *position) error {
 	if data := e.GetData(); len(data) > 0 && e.GetType() == pb.EntryNormal {
 		switch {

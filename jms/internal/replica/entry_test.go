@@ -48,7 +48,7 @@ func TestAWriteOfAnySizeIsAppliedWithItsLastEntry(t *testing.T) {
 	}
 }
 
-// A member may also start again at any point, and go on from its copy's position.
+// A replica may also start again at any point, and go on from its copy's position.
 func TestAWriteWhoseLeaderFellInTheMiddleLeavesNothing(t *testing.T) {
 	value := noise(2 * chunkSize)
 	for kept := 1; kept <= 2; kept++ {
@@ -97,7 +97,7 @@ func TestEntriesThatMakeNoWriteAreRefused(t *testing.T) {
 	}
 }
 
-func TestAChangeOfMembersIsNoWrite(t *testing.T) {
+func TestAChangeOfReplicasIsNoWrite(t *testing.T) {
 	var b store.Batch
 	at := position{Written: 7}
 	change := numbered(5, 2, &pb.Entry{Type: pb.EntryConfChangeV2.Enum(), Data: []byte{format + 1}})[0]

@@ -26,7 +26,7 @@ var silence = slog.New(slog.DiscardHandler)
 
 func machineOn(fs vfs.FS) Machine { return Machine{FS: fs, SegmentSize: 4 << 10}.withDefaults(silence) }
 
-// threeSeats are those of a set that member a founds.
+// threeSeats are those of a replica set that replica a founds.
 func threeSeats(a uint64) []seat {
 	return []seat{
 		{Name: "a", Endpoint: "inproc://a", ID: a, Voter: true},

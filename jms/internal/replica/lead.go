@@ -17,19 +17,19 @@ const handOverLimit = 1500 * time.Millisecond
 
 // Why a Term ends.
 var (
-	errDeposed    error = wire.NoLeader.Errorf("this member no longer leads its set")
-	errHandedOver error = wire.NoLeader.Errorf("this member has handed over")
-	errStuck      error = wire.NoLeader.Errorf("this member's disk does not answer")
+	errDeposed    error = wire.NoLeader.Errorf("this replica no longer leads its replica set")
+	errHandedOver error = wire.NoLeader.Errorf("this replica has handed over")
+	errStuck      error = wire.NoLeader.Errorf("this replica's disk does not answer")
 )
 
-// leaderState is what a member has for leading.
+// leaderState is the part of an instance that concerns leading.
 type leaderState struct {
 	term *Term // or nil
-	// serving says that the home is open on it. Yield has the home closed in good order, and
-	// the leadership passed on.
+	// serving says that the home is open on term. Calling yield closes the home in good order,
+	// and then passes the leadership on.
 	serving bool
 	yield   context.CancelFunc
-	terms   chan reign
+	terms   chan termStart
 	// homeOpen is set until the last Term's home has been closed.
 	homeOpen bool
 	stopping bool
@@ -39,146 +39,151 @@ type leaderState struct {
 
 	lastCheck    uint64
 	recentCommit uint64 // as of the last status
-	// acknowledging is set while Raft is told of an append that has succeeded.
+	// acknowledging is set while Raft is being told of a follower's successful append.
 	acknowledging bool
 }
 
-type reign struct {
+// A termStart passes a new Term to leadLoop. The home runs until yielded ends.
+type termStart struct {
 	term    *Term
 	yielded context.Context
 }
 
-func (m *member) leads() bool { return m.soft.RaftState == raft.StateLeader }
+func (inst *instance) leads() bool { return inst.soft.RaftState == raft.StateLeader }
 
-// leaderChanged acts on a change of the term, the leader, or this member's role.
-func (m *member) leaderChanged(before uint64) {
-	if m.term != nil && (!m.leads() || m.term.Number != m.hard.Term) {
-		m.endTerm(errDeposed)
+// leaderChanged acts on a change of the term, the leader, or this replica's role.
+func (inst *instance) leaderChanged(before uint64) {
+	if inst.term != nil && (!inst.leads() || inst.term.Number != inst.hard.Term) {
+		inst.endTerm(errDeposed)
 	}
-	if !m.leads() {
-		m.endTransfers()
+	if !inst.leads() {
+		inst.endTransfers()
 	}
-	if m.soft.Lead != raft.None && m.soft.Lead != before {
-		m.replica.leaders.Add(1)
+	if inst.soft.Lead != raft.None && inst.soft.Lead != before {
+		inst.replica.leaderChanges.Add(1)
 	}
-	m.publishStatus()
+	inst.publishStatus()
 }
 
-// considerLeading begins a Term once the member is the leader, and its copy has every entry.
-func (m *member) considerLeading() {
-	if m.homeOpen || !m.leads() || m.stopping || m.ctx.Err() != nil || m.node.BasicStatus().LeadTransferee != raft.None {
+// considerLeading begins a Term once the replica is the leader, and its copy has every entry.
+func (inst *instance) considerLeading() {
+	if inst.homeOpen || !inst.leads() || inst.stopping || inst.ctx.Err() != nil || inst.node.BasicStatus().LeadTransferee != raft.None {
 		return
 	}
-	if m.midWrite { // an empty entry drops what the last Term left unfinished
-		m.drive(func() { m.midWrite = m.node.Propose(nil) != nil })
+	if inst.midWrite { // an empty entry discards what the last Term left unfinished
+		inst.drive(func() { inst.midWrite = inst.node.Propose(nil) != nil })
 	}
-	if !m.leads() || m.copy.position.Index != m.lastIndex {
+	if !inst.leads() || inst.copy.position.Index != inst.lastIndex {
 		return
 	}
-	t := &Term{Number: m.hard.Term, Epoch: m.copy.table.Set, member: m, copy: m.copy, committed: m.hard.Commit}
-	t.ctx, t.end = context.WithCancelCause(m.ctx)
+	t := &Term{Number: inst.hard.Term, Epoch: inst.copy.table.Set, instance: inst, copy: inst.copy, committed: inst.hard.Commit}
+	t.ctx, t.end = context.WithCancelCause(inst.ctx)
 	yielded, yield := context.WithCancel(t.ctx)
-	m.term, m.yield, m.homeOpen = t, yield, true
-	m.terms <- reign{t, yielded}
+	inst.term, inst.yield, inst.homeOpen = t, yield, true
+	inst.terms <- termStart{t, yielded}
 }
 
-func (m *member) endTerm(cause error) {
-	if m.term != nil {
-		m.term.end(cause)
-		m.term, m.serving = nil, false
-		m.publishStatus()
+func (inst *instance) endTerm(cause error) {
+	if inst.term != nil {
+		inst.term.end(cause)
+		inst.term, inst.serving = nil, false
+		inst.publishStatus()
 	}
 }
 
 // leadLoop runs the home for each Term.
-func (m *member) leadLoop() {
+func (inst *instance) leadLoop() {
 	for {
 		select {
-		case <-m.ctx.Done():
+		case <-inst.ctx.Done():
 			return
-		case r := <-m.terms:
-			m.serve(r)
+		case r := <-inst.terms:
+			inst.serve(r)
 		}
-		m.mu.Lock()
-		if m.term != nil { // it has yielded, and still leads
-			m.endTerm(errHandedOver)
-			m.transfer()
+		inst.mu.Lock()
+		if inst.term != nil { // it has yielded, and still leads
+			inst.endTerm(errHandedOver)
+			inst.transfer()
 		}
-		m.homeOpen = false
-		m.progress.Broadcast()
-		m.considerLeading()
-		m.mu.Unlock()
+		inst.homeOpen = false
+		inst.progress.Broadcast()
+		inst.considerLeading()
+		inst.mu.Unlock()
 	}
 }
 
-func (m *member) serve(r reign) {
-	home, err := m.cfg.Lead(r.term)
+func (inst *instance) serve(r termStart) {
+	home, err := inst.cfg.Lead(r.term)
 	if err != nil {
 		r.term.Fail(err)
 		return
 	}
-	m.setServing(r.term, true)
+	inst.setServing(r.term, true)
 	<-r.yielded.Done()
-	m.setServing(r.term, false)
+	inst.setServing(r.term, false)
 	_ = home.Close() // a failure has gone to Term.Fail
 }
 
-func (m *member) setServing(t *Term, serving bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.serving = serving && m.term == t
-	m.publishStatus()
+func (inst *instance) setServing(t *Term, serving bool) {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	inst.serving = serving && inst.term == t
+	inst.publishStatus()
 }
 
-// transfer has another member elected, unless that is under way.
-func (m *member) transfer() {
-	if next := m.successor(); next != raft.None && m.node.BasicStatus().LeadTransferee == raft.None {
-		m.drive(func() { m.node.TransferLeader(next) })
+// transfer asks Raft to have another replica elected, unless a transfer is under way.
+func (inst *instance) transfer() {
+	if next := inst.successor(); next != raft.None && inst.node.BasicStatus().LeadTransferee == raft.None {
+		inst.drive(func() { inst.node.TransferLeader(next) })
 	}
 }
 
 // successor returns the voter that has most of the log, among those that could lead.
-func (m *member) successor() (best uint64) {
+func (inst *instance) successor() (best uint64) {
 	var most uint64
-	m.node.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
-		s, _ := m.copy.table.seatOf(id)
-		p := m.peerFor(id)
-		if s.Voter && m.present(p) && !p.status.Unfit && progress.State != tracker.StateSnapshot && progress.Match > most {
+	inst.node.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) {
+		s, _ := inst.copy.table.seatOf(id)
+		p := inst.peerFor(id)
+		if s.Voter && inst.present(p) && !p.status.Unfit && progress.State != tracker.StateSnapshot && progress.Match > most {
 			best, most = id, progress.Match
 		}
 	})
 	return best
 }
 
-// retire readies the member to stop. A leader closes the home, and hands over.
-func (m *member) retire() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.stopping = true
-	m.publishStatus()
-	if !m.leads() {
+// prepareToStop readies the replica to stop. A leader closes the home, and hands over.
+func (inst *instance) prepareToStop() {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	inst.stopping = true
+	inst.publishStatus()
+	if !inst.leads() {
 		return
 	}
-	hasSuccessor := m.successor() != raft.None
-	if m.term != nil {
-		m.yield()
+	hasSuccessor := inst.successor() != raft.None
+	if inst.term != nil {
+		inst.yield()
 	}
-	m.await(handOverLimit, func() bool { return !m.homeOpen })
-	m.endTerm(errHandedOver)
-	if m.leads() {
-		m.transfer()
+	inst.await(handOverLimit, func() bool { return !inst.homeOpen })
+	inst.endTerm(errHandedOver)
+	if inst.leads() {
+		inst.transfer()
 	}
-	// Its vote may be needed, and the nodes that know only this member learn where to go.
-	m.await(handOverLimit, func() bool { return !hasSuccessor || m.news.announced.Term != 0 && !m.news.announced.Here })
+	// Stay until there is a new leader. The election may need this replica's vote, and the
+	// nodes that know only this replica must be told where to go.
+	inst.await(handOverLimit, func() bool {
+		return !hasSuccessor || inst.announcer.announced.Term != 0 && !inst.announcer.announced.Here
+	})
 }
 
-// leaderLost has the followers stand for election one after the other, as soon as their
-// connection to the leader has broken. If others still hear the leader, they refuse.
-func (m *member) leaderLost() {
+// leaderLost is called on a follower when its connection to the leader breaks. The followers
+// then stand for election one after another, without waiting for Raft's timeout. Replicas that
+// still reach the leader refuse their votes.
+func (inst *instance) leaderLost() {
 	const ticksApart = 3
-	voters := slices.DeleteFunc(m.known.voters(), func(s seat) bool { return s.ID == m.soft.Lead })
-	if place := slices.IndexFunc(voters, func(s seat) bool { return s.ID == m.self.ID }); place >= 0 {
-		m.campaignAt = m.ticks + 1 + uint64(place*ticksApart)
+	voters := slices.DeleteFunc(inst.known.voters(), func(s seat) bool { return s.ID == inst.soft.Lead })
+	if place := slices.IndexFunc(voters, func(s seat) bool { return s.ID == inst.self.ID }); place >= 0 {
+		inst.campaignAt = inst.ticks + 1 + uint64(place*ticksApart)
 	}
-	m.drive(func() { _ = m.node.ForgetLeader() }) // it cannot fail
+	inst.drive(func() { _ = inst.node.ForgetLeader() }) // it cannot fail
 }

@@ -5,64 +5,65 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A caller is a link that another has dialled.
+// A caller is the handler of a link that another node has dialled.
 type caller struct {
-	member *member
-	link   *link.Link
-	pass   string // the caller's, to echo
-	peer   *peer  // nil until it has proved that it is there
+	instance *instance
+	link     *link.Link
+	pass     string // the caller's, to echo
+	peer     *peer  // nil until the caller has echoed the pass that was sent to this peer
 }
 
-func (m *member) up(l *link.Link) link.Handler {
-	m.mu.Lock()
-	defer m.mu.Unlock()
+func (inst *instance) up(l *link.Link) link.Handler {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
 	if !l.Dialled {
-		c := &caller{member: m, link: l}
-		m.callers[c] = struct{}{}
+		c := &caller{instance: inst, link: l}
+		inst.callers[c] = struct{}{}
 		return c
 	}
-	p := m.peers[l.Endpoint]
+	p := inst.peers[l.Endpoint]
 	if p == nil {
 		p = new(peer)
-		l.End(errStranger)
+		l.End(errNotReplica)
 	}
-	p.link, p.heardAt = l, 0
+	p.link, p.statusAt = l, 0
 	l.Send(wire.Op{Kind: wire.Pass, Stream: p.pass})
-	for c := range m.callers {
+	for c := range inst.callers {
 		c.echoTo(p)
 	}
-	return &dialled{m, p, l}
+	return &dialled{inst, p, l}
 }
 
-// echoTo sends c's pass to p, if c says that it is from there.
+// echoTo sends c's pass back to p, if c's greeting gave the name of the replica at p.
 func (c *caller) echoTo(p *peer) {
 	if c.pass != "" && p.link != nil && p.link.Node == c.link.Node {
 		p.link.Send(wire.Op{Kind: wire.Echo, Stream: c.pass})
 	}
 }
 
-// Receive acts on a member's requests, and on nothing else of a stranger's.
+// Receive acts on a replica's requests. Until the caller has shown that it is a replica, it
+// may send only a Pass and an Echo.
 func (c *caller) Receive(ops []wire.Op) {
-	m := c.member
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	inst := c.instance
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
 	for i := range ops {
 		var err error
 		switch op := &ops[i]; {
 		case op.Kind == wire.Pass && c.pass == "" && wire.ValidID(op.Stream):
 			c.pass = op.Stream
-			for _, p := range m.peers {
+			for _, p := range inst.peers {
 				c.echoTo(p)
 			}
 		case op.Kind == wire.Echo:
-			if p := m.peerWith(op.Stream); p != nil && c.peer == nil {
+			if p := inst.peerWith(op.Stream); p != nil && c.peer == nil {
 				c.peer = p
-				m.tell(c)
+				inst.sendStatus(c)
 			}
 		case c.peer == nil:
-			err = errStranger
+			err = errNotReplica
 		default:
-			err = m.request(c, op)
+			err = inst.request(c, op)
 		}
 		if err != nil {
 			c.link.End(err)
@@ -74,35 +75,35 @@ func (c *caller) Receive(ops []wire.Op) {
 func (*caller) Eased() {}
 
 func (c *caller) Down() {
-	m := c.member
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.callers, c)
-	for id, last := range m.returns {
+	inst := c.instance
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	delete(inst.callers, c)
+	for id, last := range inst.returns {
 		if last == c {
-			delete(m.returns, id)
+			delete(inst.returns, id)
 		}
 	}
-	if in := m.incoming; in != nil && in.from == c {
+	if in := inst.incoming; in != nil && in.from == c {
 		in.cancel()
 	}
 }
 
-// A dialled is the handler of a link to a peer.
+// A dialled is the handler of a link that this replica has dialled to a peer.
 type dialled struct {
-	member *member
-	peer   *peer
-	link   *link.Link
+	instance *instance
+	peer     *peer
+	link     *link.Link
 }
 
 // Receive acts on the peer's answers.
 func (d *dialled) Receive(ops []wire.Op) {
-	m := d.member
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	d.peer.link = d.link // an earlier dial's may have come and gone since
+	inst := d.instance
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	d.peer.link = d.link // an earlier dial's link may have come up and gone down since
 	for i := range ops {
-		if err := m.response(d.peer, &ops[i]); err != nil {
+		if err := inst.response(d.peer, &ops[i]); err != nil {
 			d.link.End(err)
 			return
 		}
@@ -112,22 +113,22 @@ func (d *dialled) Receive(ops []wire.Op) {
 func (*dialled) Eased() {}
 
 func (d *dialled) Down() {
-	m, p := d.member, d.peer
-	m.mu.Lock()
-	defer m.mu.Unlock()
+	inst, p := d.instance, d.peer
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
 	if p.link != d.link {
 		return
 	}
-	heard := p.heardAt != 0
-	p.link, p.heardAt = nil, 0
-	if id := p.status.ID; heard {
-		if out := m.outgoing[id]; out != nil {
+	hadStatus := p.statusAt != 0
+	p.link, p.statusAt = nil, 0
+	if id := p.status.ID; hadStatus {
+		if out := inst.outgoing[id]; out != nil {
 			out.cancel()
 		}
-		m.drive(func() { m.node.ReportUnreachable(id) })
-		if id == m.soft.Lead {
-			m.leaderLost()
+		inst.drive(func() { inst.node.ReportUnreachable(id) })
+		if id == inst.soft.Lead {
+			inst.leaderLost()
 		}
 	}
-	m.review()
+	inst.reassess()
 }

@@ -10,19 +10,20 @@ import (
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
-// Tick is the unit of a member's time. A member has no other clock that matters.
+// Tick is the unit of a replica's time. Elections and health depend on no other clock.
 const Tick = 25 * time.Millisecond
 
-// A Machine is what a member runs on. The zero Machine is the real one, and a
-// simulation gives its own parts.
+// A Machine is what a replica runs on. The zero Machine is the real one. A simulation supplies
+// its own parts.
 type Machine struct {
-	// FS holds the member's directory.
+	// FS holds the replica's directory.
 	FS vfs.FS
-	// OpenStore opens, or creates, the store that has the member's copy of the home.
+	// OpenStore opens, or creates, the store that has the replica's copy of the home.
 	OpenStore func(dir string) (store.Store, error)
 	// Ticks delivers one value each Tick.
 	Ticks <-chan time.Time
-	// SegmentSize is the size of the log's files. What is kept of the log is a multiple of it.
+	// SegmentSize is the size of the log's files. The limits on how much of the log is kept
+	// are multiples of it.
 	SegmentSize int64
 }
 

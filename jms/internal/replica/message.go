@@ -11,32 +11,34 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// setID returns the set that the member has a copy of, or nothing.
-func (m *member) setID() string {
-	if m.copy == nil {
+// setID returns the id of the replica set that this replica has a copy of, or "" if it is
+// blank.
+func (inst *instance) setID() string {
+	if inst.copy == nil {
 		return ""
 	}
-	return m.copy.table.Set
+	return inst.copy.table.Set
 }
 
-// sharesSet reports whether the member may replicate with one whose setID this is. A
+// sharesSet reports whether this replica may replicate with a replica whose setID is set. A
 // directory that has a home of its own must not be given a copy.
-func (m *member) sharesSet(set string) bool {
-	return !m.hasHome && (set == "" || m.copy == nil || set == m.copy.table.Set)
+func (inst *instance) sharesSet(set string) bool {
+	return !inst.hasHome && (set == "" || inst.copy == nil || set == inst.copy.table.Set)
 }
 
-// send sends a message of Raft's, or drops it if there is no link. Raft tries again.
-func (m *member) send(msg *pb.Message) {
+// send sends a Raft message, or discards it if there is no link. Raft then tries again.
+func (inst *instance) send(msg *pb.Message) {
 	if raft.IsResponseMsg(msg.GetType()) {
-		if c := m.returns[msg.GetTo()]; c != nil {
-			c.link.Send(encodeMessage(msg, m.setID()))
+		if c := inst.returns[msg.GetTo()]; c != nil {
+			c.link.Send(encodeMessage(msg, inst.setID()))
 		}
-	} else if p := m.peerFor(msg.GetTo()); p != nil {
-		p.link.Send(encodeMessage(msg, m.setID()))
+	} else if p := inst.peerFor(msg.GetTo()); p != nil {
+		p.link.Send(encodeMessage(msg, inst.setID()))
 	}
 }
 
-// encodeMessage gives the data of each entry a payload of its own, so that it is not copied.
+// encodeMessage returns the operation for a Raft message. The data of each entry is a payload
+// of its own, so that it is not copied.
 func encodeMessage(msg *pb.Message, set string) wire.Op {
 	entries := msg.GetEntries()
 	payloads := make([][]byte, 1, 1+len(entries))
@@ -66,12 +68,12 @@ func decodeMessage(payloads [][]byte) (*pb.Message, error) {
 		e.Data = payloads[1+i]
 	}
 	if msg.GetFrom() == raft.None || raft.IsLocalMsgTarget(msg.GetFrom()) || msg.GetTerm() == 0 {
-		return nil, errors.New("a message of Raft's is from no member")
+		return nil, errors.New("a message of Raft's has no valid sender")
 	}
 	return msg, nil
 }
 
-func isBetweenMembers(msg *pb.Message) bool {
+func isBetweenReplicas(msg *pb.Message) bool {
 	switch msg.GetType() {
 	case pb.MsgApp:
 		return msg.GetIndex() > 0 // every log starts after a snapshot
@@ -82,56 +84,59 @@ func isBetweenMembers(msg *pb.Message) bool {
 	}
 }
 
-// hear steps Raft with the message in op, if that is for this member. From is nil for an answer.
-func (m *member) hear(from *caller, op *wire.Op) error {
+// receiveRaft steps Raft with the message in op, if the message is for this replica. From is
+// the caller that sent a request, and is nil for an answer.
+func (inst *instance) receiveRaft(from *caller, op *wire.Op) error {
 	msg, err := decodeMessage(op.Payloads)
 	switch {
 	case err != nil:
 		return err
-	case !isBetweenMembers(msg):
-		return fmt.Errorf("a member does not send such a %s", msg.GetType())
-	case msg.GetTo() != m.self.ID || !m.sharesSet(op.Stream) || m.lagging && len(msg.GetEntries()) > 0:
+	case !isBetweenReplicas(msg):
+		return fmt.Errorf("a replica does not send such a %s", msg.GetType())
+	case msg.GetTo() != inst.self.ID || !inst.sharesSet(op.Stream) || inst.lagging && len(msg.GetEntries()) > 0:
 		return nil
 	}
 	if from != nil {
-		m.returns[msg.GetFrom()] = from
+		inst.returns[msg.GetFrom()] = from
 	}
-	m.step(msg)
+	inst.step(msg)
 	return nil
 }
 
-// request acts on an operation from a member that has dialled this one. It ignores a kind
-// that it does not know, which a later version may have, and a member that has been removed.
-func (m *member) request(c *caller, op *wire.Op) error {
-	if m.known.Set != "" && !m.seated(&m.known, c.peer) {
+// request acts on an operation from a replica that has dialled this one. It ignores an unknown
+// kind of operation, which a later version may send. It also ignores a replica that has been
+// removed.
+func (inst *instance) request(c *caller, op *wire.Op) error {
+	if inst.known.Set != "" && !inst.seated(&inst.known, c.peer) {
 		return nil
 	}
 	switch op.Kind {
 	case wire.Raft:
-		return m.hear(c, op)
+		return inst.receiveRaft(c, op)
 	case wire.Snapshot:
-		return m.receiveSnapshot(c, op)
+		return inst.receiveSnapshot(c, op)
 	case wire.Retire:
-		// The sender's table lacks this member's id. A leader that is out of date does not count.
-		if m.copy != nil && op.Stream == m.setID() && op.ID == m.self.ID && op.Seq >= m.copy.table.Index {
-			m.fail(errRetired)
+		// The sender's table lacks this replica's id. A leader whose table is out of date is
+		// ignored.
+		if inst.copy != nil && op.Stream == inst.setID() && op.ID == inst.self.ID && op.Seq >= inst.copy.table.Index {
+			inst.fail(errRetired)
 		}
 	default:
 	}
 	return nil
 }
 
-// response is request for what comes back from a peer.
-func (m *member) response(p *peer, op *wire.Op) error {
+// response acts on an operation that has come back from a peer that this replica has dialled.
+func (inst *instance) response(p *peer, op *wire.Op) error {
 	switch op.Kind {
 	case wire.Raft:
-		return m.hear(nil, op)
+		return inst.receiveRaft(nil, op)
 	case wire.Status:
-		return m.hearStatus(p, op)
+		return inst.receiveStatus(p, op)
 	case wire.Copied:
-		if out := m.outgoing[p.status.ID]; out != nil && out.id == op.ID {
-			out.hear(op)
-			m.progress.Broadcast()
+		if out := inst.outgoing[p.status.ID]; out != nil && out.id == op.ID {
+			out.recordProgress(op)
+			inst.progress.Broadcast()
 		}
 	default:
 	}

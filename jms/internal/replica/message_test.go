@@ -114,10 +114,10 @@ func TestAMalformedStatusIsRefused(t *testing.T) {
 		"no envelope":    {[]byte("status")},
 		"a bad name":     {encode(&status{Name: "a\x1b[2J", ID: 1})},
 		"no id":          {encode(&status{Name: "a"})},
-		"too many seats": {encode(&status{Name: "a", ID: 1, Table: table{Seats: make([]seat, 2*maxMembers+1)}})},
+		"too many seats": {encode(&status{Name: "a", ID: 1, Table: table{Seats: make([]seat, 2*maxReplicas+1)}})},
 	} {
 		var p peer
-		require.Error(t, new(member).hearStatus(&p, &wire.Op{Kind: wire.Status, Payloads: payloads}), name)
+		require.Error(t, new(instance).receiveStatus(&p, &wire.Op{Kind: wire.Status, Payloads: payloads}), name)
 		require.Zero(t, p, name)
 	}
 }

@@ -35,7 +35,7 @@ func TestAMembersFormatsKeepTheirPromises(t *testing.T) {
 	}
 
 	c := &homeCopy{Store: store.Memory()}
-	require.NoError(t, stamp(c, position{Index: 300, Term: 2, Written: 3}, threeSeats(1), func() string { return "home" }))
+	require.NoError(t, initCopy(c, position{Index: 300, Term: 2, Written: 3}, threeSeats(1), func() string { return "home" }))
 	require.NoError(t, c.scan(firstKey, func(key, value []byte) bool {
 		if slices.Equal(key, tableKey) { // the set's id is random
 			value = encode(&table{Set: "set", Home: "home", Index: 300, Seats: threeSeats(1)[:1]})

@@ -2,7 +2,8 @@ package replica
 
 import "sync"
 
-// A workQueue has work for one goroutine. The member's lock guards it, and Raft bounds it.
+// A workQueue has work for one goroutine. The instance's lock guards it, and Raft's limits
+// bound it.
 type workQueue[T any] struct {
 	ready  sync.Cond
 	items  []T
@@ -14,8 +15,8 @@ func (q *workQueue[T]) push(item T) {
 	q.ready.Signal()
 }
 
-// take waits for work, and returns all of it, or nothing once q is closed. The last that it
-// returned is used again.
+// take waits for work, and returns all of it, or nil once q is closed. The caller passes in
+// the slice that the previous call returned, which q uses again.
 func (q *workQueue[T]) take(last []T) []T {
 	clear(last)
 	for len(q.items) == 0 && !q.closed {

@@ -13,146 +13,149 @@ import (
 )
 
 const (
-	// maxInflight bounds what a follower has been sent and has not synced, and maxApplying
-	// what waits for the applier.
+	// maxInflight bounds the bytes that a follower has been sent and has not synced.
+	// maxApplying bounds the bytes that wait for the applier.
 	maxInflight      = 8 << 20
 	maxInflightCount = 1024
 	maxApplying      = 8 << 20
 )
 
-func (m *member) openRaft() (err error) {
+func (inst *instance) openRaft() (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("raft refuses the member's files: %v", p)
+			err = fmt.Errorf("raft refuses the replica's files: %v", p)
 		}
 	}()
 	var applied uint64
-	if m.copy != nil {
-		applied = m.copy.position.Index
+	if inst.copy != nil {
+		applied = inst.copy.position.Index
 	}
-	m.hard = m.log.State()
-	m.hard.Commit = max(m.hard.Commit, applied)
-	_, m.lastIndex = m.log.Bounds()
-	m.node, err = raft.NewRawNode(&raft.Config{
-		ID: m.self.ID, Storage: raftStorage{m.log, m}, Applied: applied, AsyncStorageWrites: true,
+	inst.hard = inst.log.State()
+	inst.hard.Commit = max(inst.hard.Commit, applied)
+	_, inst.lastIndex = inst.log.Bounds()
+	inst.node, err = raft.NewRawNode(&raft.Config{
+		ID: inst.self.ID, Storage: raftStorage{inst.log, inst}, Applied: applied, AsyncStorageWrites: true,
 		ElectionTick: electionTicks, HeartbeatTick: heartbeatTicks,
 		MaxSizePerMsg: chunkSize, MaxInflightBytes: maxInflight, MaxInflightMsgs: maxInflightCount, MaxCommittedSizePerReady: maxApplying,
 		CheckQuorum: true, PreVote: true, DisableProposalForwarding: true, StepDownOnRemoval: true,
-		Logger: raftLogger{m.cfg.Logger},
+		Logger: raftLogger{inst.cfg.Logger},
 	})
 	return err
 }
 
-// drive calls Raft, and passes on all that comes of it. Raft panics when it finds its rules
-// broken, which ends the member.
-func (m *member) drive(call func()) {
-	if m.ctx.Err() != nil {
+// drive runs call, which uses Raft, and then handles every Ready that results. Raft panics
+// when it finds its rules broken; drive turns that into a failure of the instance.
+func (inst *instance) drive(call func()) {
+	if inst.ctx.Err() != nil {
 		return
 	}
 	defer func() {
 		if p := recover(); p != nil {
-			m.fail(fmt.Errorf("raft cannot go on: %v", p))
+			inst.fail(fmt.Errorf("raft cannot go on: %v", p))
 		}
 	}()
 	call()
-	for m.ctx.Err() == nil && m.node.HasReady() {
-		m.handle(m.node.Ready())
+	for inst.ctx.Err() == nil && inst.node.HasReady() {
+		inst.handle(inst.node.Ready())
 	}
 }
 
-// step gives Raft a message from a peer, or from the member's own disk.
-func (m *member) step(msg *pb.Message) {
-	if msg.GetType() == pb.MsgHeartbeat && msg.GetTerm() >= m.hard.Term && msg.GetCommit() > m.lastIndex {
-		m.fail(damageError{fmt.Errorf("%w: the log ends at entry %d, and had entry %d", store.ErrDamaged, m.lastIndex, msg.GetCommit())})
+// step gives Raft a message from a peer, or from the replica's own disk.
+func (inst *instance) step(msg *pb.Message) {
+	if msg.GetType() == pb.MsgHeartbeat && msg.GetTerm() >= inst.hard.Term && msg.GetCommit() > inst.lastIndex {
+		inst.fail(damageError{fmt.Errorf("%w: the log ends at entry %d, and had entry %d", store.ErrDamaged, inst.lastIndex, msg.GetCommit())})
 		return
 	}
-	m.acknowledging = msg.GetType() == pb.MsgAppResp && !msg.GetReject()
-	m.drive(func() { _ = m.node.Step(msg) }) // it refuses only what is stale
-	m.acknowledging = false
+	inst.acknowledging = msg.GetType() == pb.MsgAppResp && !msg.GetReject()
+	inst.drive(func() { _ = inst.node.Step(msg) }) // it refuses only what is stale
+	inst.acknowledging = false
 }
 
-func (m *member) handle(ready raft.Ready) {
-	soft, hard := m.soft, m.hard
+func (inst *instance) handle(ready raft.Ready) {
+	soft, hard := inst.soft, inst.hard
 	if ready.SoftState != nil {
-		m.soft = *ready.SoftState
+		inst.soft = *ready.SoftState
 	}
 	if h := ready.HardState; !raft.IsEmptyHardState(h) {
-		m.hard = raftlog.State{Term: h.GetTerm(), Vote: h.GetVote(), Commit: h.GetCommit()}
+		inst.hard = raftlog.State{Term: h.GetTerm(), Vote: h.GetVote(), Commit: h.GetCommit()}
 	}
 	if !raft.IsEmptySnap(ready.Snapshot) {
-		m.restored = ready.Snapshot.GetMetadata().GetIndex()
-		m.lastIndex, m.lastChange = m.restored, min(m.lastChange, m.restored)
+		inst.restored = ready.Snapshot.GetMetadata().GetIndex()
+		inst.lastIndex, inst.lastChange = inst.restored, min(inst.lastChange, inst.restored)
 	}
 	for _, e := range ready.Entries {
-		m.lastIndex = e.GetIndex()
-		m.lastChange = min(m.lastChange, m.lastIndex-1) // e may replace the last change
+		inst.lastIndex = e.GetIndex()
+		inst.lastChange = min(inst.lastChange, inst.lastIndex-1) // e may replace the last change
 		if e.GetType() != pb.EntryNormal {
-			m.lastChange = e.GetIndex()
+			inst.lastChange = e.GetIndex()
 		}
 	}
-	if m.soft != soft || m.hard.Term != hard.Term {
-		m.leaderChanged(soft.Lead)
+	if inst.soft != soft || inst.hard.Term != hard.Term {
+		inst.leaderChanged(soft.Lead)
 	}
-	if m.term != nil {
-		m.term.confirm(ready.ReadStates)
+	if inst.term != nil {
+		inst.term.recordProgress(ready.ReadStates)
 	}
 
-	// The followers hear at once that a change of members is committed.
-	skipsCommits := m.acknowledging && m.lastChange <= hard.Commit && m.lastChange < m.lastIndex
+	// A commit is not announced by a message of its own, unless it is of a change of replicas,
+	// which the followers must know at once.
+	skipsCommits := inst.acknowledging && inst.lastChange <= hard.Commit && inst.lastChange < inst.lastIndex
 	for _, msg := range ready.Messages {
 		switch {
 		case msg.GetTo() == raft.LocalAppendThread:
-			m.queueAppend(msg, ready.MustSync)
+			inst.queueAppend(msg, ready.MustSync)
 		case msg.GetTo() == raft.LocalApplyThread:
-			m.applies.push(msg)
+			inst.applies.push(msg)
 		case msg.GetType() == pb.MsgSnap:
-			m.sendSnapshot(msg)
+			inst.sendSnapshot(msg)
 		case skipsCommits && msg.GetType() == pb.MsgApp && len(msg.GetEntries()) == 0:
-			// It would only tell of a commit, and double the traffic. The next append or
-			// heartbeat tells of that too.
+			// This empty append would only announce a commit, and would double the traffic.
+			// The next append or heartbeat announces the commit too.
 		default:
-			m.send(msg)
+			inst.send(msg)
 		}
 	}
 }
 
-// answer delivers what Raft has held back until the disk had done something.
-func (m *member) answer(responses []*pb.Message) {
+// deliverResponses delivers the messages that Raft held back until a write to the disk was
+// done.
+func (inst *instance) deliverResponses(responses []*pb.Message) {
 	for _, msg := range responses {
-		if msg.GetTo() == m.self.ID {
-			m.step(msg)
-		} else if m.ctx.Err() == nil {
-			m.send(msg)
+		if msg.GetTo() == inst.self.ID {
+			inst.step(msg)
+		} else if inst.ctx.Err() == nil {
+			inst.send(msg)
 		}
 	}
 }
 
-// raftStorage is what Raft reads, which it does with the member's lock held.
+// raftStorage is the storage that Raft reads. Raft does so with the instance's lock held.
 type raftStorage struct {
 	*raftlog.Log
-	member *member
+	instance *instance
 }
 
 func (s raftStorage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	m, config := s.member, new(pb.ConfState)
-	if m.copy != nil {
-		config = m.copy.snapshot().GetMetadata().GetConfState()
+	inst, config := s.instance, new(pb.ConfState)
+	if inst.copy != nil {
+		config = inst.copy.snapshot().GetMetadata().GetConfState()
 	}
-	return &pb.HardState{Term: new(m.hard.Term), Vote: new(m.hard.Vote), Commit: new(m.hard.Commit)}, pb.EnsureConfState(config), nil
+	return &pb.HardState{Term: new(inst.hard.Term), Vote: new(inst.hard.Vote), Commit: new(inst.hard.Commit)}, pb.EnsureConfState(config), nil
 }
 
 func (s raftStorage) Entries(lo, hi, maxSize uint64) ([]*pb.Entry, error) {
 	entries, err := s.Log.Entries(lo, hi, maxSize)
 	if err != nil && !errors.Is(err, raft.ErrCompacted) && !errors.Is(err, raft.ErrUnavailable) {
-		s.member.fail(asDamage(err))
+		s.instance.fail(asDamage(err))
 		return nil, raft.ErrCompacted // the one error that Raft expects
 	}
 	return entries, err
 }
 
-func (s raftStorage) Snapshot() (*pb.Snapshot, error) { return s.member.copy.snapshot(), nil }
+func (s raftStorage) Snapshot() (*pb.Snapshot, error) { return s.instance.copy.snapshot(), nil }
 
-// A raftLogger logs all of Raft's own words as details: the member says what matters.
+// A raftLogger logs everything that Raft says at the debug level. The instance itself logs the
+// events that matter.
 type raftLogger struct{ log *slog.Logger }
 
 func (l raftLogger) Debug(...any)                {}

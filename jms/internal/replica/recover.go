@@ -12,22 +12,23 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A Description says what the directory of a member that is not running has.
+// A Description describes the directory of a replica that is not running.
 type Description struct {
-	Home, Member string
-	Members      []string
-	// Term and Index are those of the last entry, and Written is the time of the last write.
+	Home, Replica string
+	Replicas      []string
+	// Term and Index identify the last entry, and Written is the time of the last write.
 	Term, Index uint64
 	Written     wire.Millis
 }
 
-// Inspect describes a member's directory.
+// Inspect describes a replica's directory.
 func Inspect(ctx context.Context, machine Machine, dir string) (Description, error) {
 	return examine(ctx, machine, dir, false)
 }
 
-// Recover turns a member's directory into an ordinary node's. It applies every write that
-// the log has whole, since the member may not have heard of the last commits.
+// Recover turns a replica's directory into an ordinary node's directory. It applies every
+// write that is complete in the log, committed or not, because the replica may not have been
+// told of the last commits.
 func Recover(ctx context.Context, machine Machine, dir string) (Description, error) {
 	return examine(ctx, machine, dir, true)
 }
@@ -35,7 +36,7 @@ func Recover(ctx context.Context, machine Machine, dir string) (Description, err
 func examine(ctx context.Context, machine Machine, dir string, recovering bool) (_ Description, err error) {
 	d := directory{machine.withDefaults(slog.New(slog.DiscardHandler)), dir}
 	if !d.has(replicaName) {
-		return Description{}, wire.NotFound.Errorf("%s is not the directory of a replica set's member", dir)
+		return Description{}, wire.NotFound.Errorf("%s is not the directory of a replica", dir)
 	}
 	lock, err := store.Claim(d.FS, dir)
 	if err != nil {
@@ -59,7 +60,7 @@ func examine(ctx context.Context, machine Machine, dir string, recovering bool) 
 	return description, errors.Join(d.discard(), d.FS.RemoveAll(d.path(damagedName)))
 }
 
-// replay reads the entries that the copy lacks, and applies them if it is recovering.
+// replay reads the entries that the copy lacks. If recovering is set, it applies them too.
 func (d directory) replay(ctx context.Context, f *files, recovering bool) (_ Description, err error) {
 	if owner := f.log.Owner(); owner != nil {
 		if f.self, err = decode[identity](owner); err != nil {
@@ -68,20 +69,21 @@ func (d directory) replay(ctx context.Context, f *files, recovering bool) (_ Des
 	}
 	switch {
 	case f.self.Generation == 0 && store.Exists(d.FS, d.root):
-		return Description{}, wire.Invalid.Errorf("%s needs no recovery: it never became a set's, and still has its own home, which a node can open alone", d.root)
+		return Description{}, wire.Invalid.Errorf("%s needs no recovery: it never became a replica set's, and still has its own home, which a node can open alone", d.root)
 	case f.self.Generation == 0 && d.has(damagedName):
-		return Description{}, wire.NotFound.Errorf("%s has only a damaged copy, in %s: use another member's directory if there is one", d.root, damagedName)
+		return Description{}, wire.NotFound.Errorf("%s has only a damaged copy, in %s: use another replica's directory if there is one", d.root, damagedName)
 	case f.self.Generation == 0:
-		return Description{}, wire.NotFound.Errorf("%s has no copy of its set's home: use another member's directory", d.root)
+		return Description{}, wire.NotFound.Errorf("%s has no copy of its replica set's home: use another replica's directory", d.root)
 	case f.self.Recovering && store.Exists(d.FS, d.root): // only the last step is left
-		return Description{Member: f.self.Name}, nil
-	case recovering && store.Exists(d.FS, d.root): // a second run would take that for the recovered one
-		return Description{}, wire.Invalid.Errorf("%s has an ordinary node's store beside the member's copy: move skein.data out of the directory first", d.root)
+		return Description{Replica: f.self.Name}, nil
+	case recovering && store.Exists(d.FS, d.root): // a second run would mistake that store for the recovered one
+		return Description{}, wire.Invalid.Errorf("%s has an ordinary node's store beside the replica's copy: move skein.data out of the directory first", d.root)
 	}
 	if err := d.loadCopy(f); err != nil {
 		return Description{}, err
 	}
-	// The other copies are given up for this one, so all of it must be readable.
+	// The operator gives up the other replicas' copies for this one, so check that all of it
+	// is readable.
 	if err := cmp.Or(f.copy.scan(firstKey, func(_, _ []byte) bool { return ctx.Err() == nil }), ctx.Err()); err != nil {
 		return Description{}, err
 	}
@@ -93,7 +95,7 @@ func (d directory) replay(ctx context.Context, f *files, recovering bool) (_ Des
 	}
 
 	c, at := f.copy, f.copy.position
-	description := Description{Home: c.table.Home, Member: f.self.Name, Members: c.table.names(), Term: at.Term, Index: at.Index}
+	description := Description{Home: c.table.Home, Replica: f.self.Name, Replicas: c.table.names(), Term: at.Term, Index: at.Index}
 	var writes assembler
 	for _, last := f.log.Bounds(); description.Index < last; {
 		entries, err := f.log.Entries(description.Index+1, last+1, applyBatch)

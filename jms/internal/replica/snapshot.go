@@ -14,9 +14,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A snapshot is the leader's whole copy, read at one moment while the set goes on. It
-// travels in pieces, each a batch in the store's portable encoding, and Raft's own message
-// follows the last. The receiver fills a new copy beside its old one.
+// A snapshot is the leader's whole copy, read at one moment while the replica set goes on
+// working. It travels in pieces, each a batch in the store's portable encoding, and Raft's own
+// message follows the last piece. The receiver fills a new copy beside its old copy.
 const (
 	pieceSize = 512 << 10
 	// The sender waits while it has snapshotWindow bytes that the receiver has not stored.
@@ -24,12 +24,13 @@ const (
 	maxPieces      = snapshotWindow/pieceSize + 4
 )
 
-// transfers are a member's snapshots that are under way.
+// transfers has the snapshots that an instance is sending or receiving.
 type transfers struct {
 	outgoing     map[uint64]*outgoing // by Raft id
 	incoming     *incoming
 	lastTransfer uint64
-	// staged has the new copies that are open, and received is the one that Raft is being told of.
+	// staged has the new copies that Raft has accepted and that are not yet installed.
+	// received is the copy that Raft is being told of.
 	staged         map[*homeCopy]struct{}
 	received       *homeCopy
 	lastGeneration uint64
@@ -39,72 +40,75 @@ func newTransfers(generation uint64) transfers {
 	return transfers{outgoing: map[uint64]*outgoing{}, staged: map[*homeCopy]struct{}{}, lastGeneration: max(generation, adoptedGeneration)}
 }
 
+// An outgoing is a snapshot that is being sent.
 type outgoing struct {
 	id     uint64
 	link   *link.Link
 	ctx    context.Context
 	cancel context.CancelFunc
-	// These count pieces and bytes.
+	// pieces counts the pieces that have been sent. sent and stored count bytes.
 	pieces       uint64
 	sent, stored int64
 	done         bool
 }
 
-func (out *outgoing) hear(op *wire.Op) {
+func (out *outgoing) recordProgress(op *wire.Op) {
 	out.stored, out.done = op.Count, !op.More
 	if op.Error != nil {
 		out.cancel()
 	}
 }
 
-func (m *member) endTransfers() {
-	for _, out := range m.outgoing {
+func (inst *instance) endTransfers() {
+	for _, out := range inst.outgoing {
 		out.cancel()
 	}
 }
 
-// sendSnapshot starts on what Raft asks for with msg, and reports the outcome to Raft.
-func (m *member) sendSnapshot(msg *pb.Message) {
+// sendSnapshot starts to send the snapshot that Raft asks for with msg, and later reports the
+// outcome to Raft.
+func (inst *instance) sendSnapshot(msg *pb.Message) {
 	to := msg.GetTo()
-	p := m.peerFor(to)
+	p := inst.peerFor(to)
 	if p == nil {
-		m.node.ReportSnapshot(to, raft.SnapshotFailure)
+		inst.node.ReportSnapshot(to, raft.SnapshotFailure)
 		return
 	}
-	if old := m.outgoing[to]; old != nil {
+	if old := inst.outgoing[to]; old != nil {
 		old.cancel()
 	}
-	m.lastTransfer++
-	out, c := &outgoing{id: m.lastTransfer, link: p.link}, m.copy
-	out.ctx, out.cancel = context.WithCancel(m.ctx)
-	m.outgoing[to] = out
-	m.cfg.Logger.Info("sending a copy of the home", "member", p.status.Name)
-	m.running.Go(func() {
+	inst.lastTransfer++
+	out, c := &outgoing{id: inst.lastTransfer, link: p.link}, inst.copy
+	out.ctx, out.cancel = context.WithCancel(inst.ctx)
+	inst.outgoing[to] = out
+	inst.cfg.Logger.Info("sending a copy of the home", "replica", p.status.Name)
+	inst.running.Go(func() {
 		defer out.cancel()
-		err := m.stream(out, c, msg)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.checkCopy(c, err)
-		m.awaitContext(out.ctx, func() bool { return out.done || err != nil })
-		if m.outgoing[to] != out {
+		err := inst.sendPieces(out, c, msg)
+		inst.mu.Lock()
+		defer inst.mu.Unlock()
+		inst.checkCopy(c, err)
+		inst.awaitContext(out.ctx, func() bool { return out.done || err != nil })
+		if inst.outgoing[to] != out {
 			return
 		}
-		delete(m.outgoing, to)
+		delete(inst.outgoing, to)
 		outcome := raft.SnapshotFinish
 		if !out.done {
 			outcome = raft.SnapshotFailure
 		}
-		m.drive(func() { m.node.ReportSnapshot(to, outcome) })
+		inst.drive(func() { inst.node.ReportSnapshot(to, outcome) })
 	})
 }
 
-// stream sends the pieces, and then msg. Its error is from the copy.
-func (m *member) stream(out *outgoing, c *homeCopy, msg *pb.Message) error {
+// sendPieces sends the pieces, and then msg. Any error that it returns comes from reading the
+// copy.
+func (inst *instance) sendPieces(out *outgoing, c *homeCopy, msg *pb.Message) error {
 	var piece store.Batch
 	send := func(payload []byte, more bool) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.awaitContext(out.ctx, func() bool { return out.sent-out.stored < snapshotWindow })
+		inst.mu.Lock()
+		defer inst.mu.Unlock()
+		inst.awaitContext(out.ctx, func() bool { return out.sent-out.stored < snapshotWindow })
 		if out.ctx.Err() == nil {
 			out.link.Send(wire.Op{Kind: wire.Snapshot, Stream: c.table.Set, ID: out.id, Seq: out.pieces, More: more, Payloads: [][]byte{payload}})
 			out.pieces, out.sent = out.pieces+1, out.sent+int64(len(payload))
@@ -125,6 +129,7 @@ func (m *member) stream(out *outgoing, c *homeCopy, msg *pb.Message) error {
 	return err
 }
 
+// An incoming is a snapshot that is being received.
 type incoming struct {
 	id     uint64
 	from   *caller
@@ -134,23 +139,23 @@ type incoming struct {
 	cancel context.CancelFunc
 }
 
-// receiveSnapshot passes a piece to the goroutine that stores it. A first piece ends any
-// other snapshot.
-func (m *member) receiveSnapshot(c *caller, op *wire.Op) error {
-	if len(op.Payloads) != 1 || op.Stream == "" || !m.sharesSet(op.Stream) {
-		return errors.New("a snapshot is malformed, or is of another set")
+// receiveSnapshot passes a piece to the goroutine that stores it. The first piece of a
+// snapshot cancels any other incoming snapshot.
+func (inst *instance) receiveSnapshot(c *caller, op *wire.Op) error {
+	if len(op.Payloads) != 1 || op.Stream == "" || !inst.sharesSet(op.Stream) {
+		return errors.New("a snapshot is malformed, or is of another replica set")
 	}
-	if op.Seq == 0 && m.ctx.Err() == nil {
-		if m.incoming != nil {
-			m.incoming.cancel()
+	if op.Seq == 0 && inst.ctx.Err() == nil {
+		if inst.incoming != nil {
+			inst.incoming.cancel()
 		}
 		in := &incoming{id: op.ID, from: c, pieces: make(chan wire.Op, maxPieces)}
-		in.ctx, in.cancel = context.WithCancel(m.ctx)
-		m.incoming, m.lastGeneration = in, m.lastGeneration+1
-		generation := m.lastGeneration
-		m.running.Go(func() { m.storeSnapshot(in, generation) })
+		in.ctx, in.cancel = context.WithCancel(inst.ctx)
+		inst.incoming, inst.lastGeneration = in, inst.lastGeneration+1
+		generation := inst.lastGeneration
+		inst.running.Go(func() { inst.storeSnapshot(in, generation) })
 	}
-	in := m.incoming
+	in := inst.incoming
 	if in == nil || in.from != c || in.id != op.ID || in.next != op.Seq {
 		c.link.Send(wire.Op{Kind: wire.Copied, ID: op.ID, More: true, Error: wire.Stale.Errorf("the snapshot has been given up")})
 		return nil
@@ -164,29 +169,29 @@ func (m *member) receiveSnapshot(c *caller, op *wire.Op) error {
 	}
 }
 
-// storeSnapshot fills a new copy, and offers that to Raft.
-func (m *member) storeSnapshot(in *incoming, generation uint64) {
+// storeSnapshot fills a new copy, and offers the copy to Raft.
+func (inst *instance) storeSnapshot(in *incoming, generation uint64) {
 	defer in.cancel()
-	dir := m.replica.dir
+	dir := inst.replica.dir
 	c, err := dir.openCopy(generation)
 	if err != nil {
-		m.fail(asDamage(err))
+		inst.fail(asDamage(err))
 		return
 	}
 	msg, err := fill(in, c)
 
-	m.mu.Lock()
-	taken := err == nil && m.offer(in, c, msg)
-	if m.incoming == in {
-		m.incoming = nil
+	inst.mu.Lock()
+	taken := err == nil && inst.offer(in, c, msg)
+	if inst.incoming == in {
+		inst.incoming = nil
 	}
-	m.mu.Unlock()
+	inst.mu.Unlock()
 	in.from.link.Send(wire.Op{Kind: wire.Copied, ID: in.id, More: err != nil, Error: wire.Invalid.Refusal(err)})
 	if errors.As(err, new(diskError)) {
-		m.fail(asDamage(err))
+		inst.fail(asDamage(err))
 	}
 	if !taken {
-		m.check(dir.dropCopy(c))
+		inst.check(dir.deleteCopy(c))
 	}
 }
 
@@ -195,7 +200,7 @@ type diskError struct{ error }
 
 func (e diskError) Unwrap() error { return e.error }
 
-// fill stores the pieces, syncs them, and returns the message that followed.
+// fill stores the pieces in c, syncs them, and returns the Raft message that followed them.
 func fill(in *incoming, c *homeCopy) (*pb.Message, error) {
 	var b store.Batch
 	for stored := int64(0); ; {
@@ -223,17 +228,18 @@ func fill(in *incoming, c *homeCopy) (*pb.Message, error) {
 	}
 }
 
-// offer reports whether Raft takes a copy. That may be later than the one that the leader's
-// message describes, so the message gets the copy's own description.
-func (m *member) offer(in *incoming, c *homeCopy, msg *pb.Message) (taken bool) {
-	if in.ctx.Err() != nil || msg.GetType() != pb.MsgSnap || msg.GetTo() != m.self.ID || !m.sharesSet(c.table.Set) {
+// offer gives Raft a copy, and reports whether Raft takes it. The copy may be newer than the
+// one that the leader's message describes, so offer puts the copy's own description in the
+// message.
+func (inst *instance) offer(in *incoming, c *homeCopy, msg *pb.Message) (taken bool) {
+	if in.ctx.Err() != nil || msg.GetType() != pb.MsgSnap || msg.GetTo() != inst.self.ID || !inst.sharesSet(c.table.Set) {
 		return false
 	}
-	msg.Snapshot, m.received, m.returns[msg.GetFrom()] = c.snapshot(), c, in.from
-	m.step(msg)
-	taken, m.received = m.received == nil, nil
+	msg.Snapshot, inst.received, inst.returns[msg.GetFrom()] = c.snapshot(), c, in.from
+	inst.step(msg)
+	taken, inst.received = inst.received == nil, nil
 	if taken {
-		m.staged[c] = struct{}{}
+		inst.staged[c] = struct{}{}
 	}
 	return taken
 }

@@ -7,24 +7,24 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-func (m *member) stats() *wire.SetStats {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	l := m.news.latest
-	stats := &wire.SetStats{Home: l.Home, Member: m.self.Name, Leader: l.leader, Term: max(m.hard.Term, l.Term), Trouble: l.Trouble, LogBytes: m.log.Size()}
-	seats := m.known.Seats
+func (inst *instance) stats() *wire.ReplicaSetStats {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	l := inst.announcer.latest
+	stats := &wire.ReplicaSetStats{Home: l.Home, Replica: inst.self.Name, Leader: l.leader, Term: max(inst.hard.Term, l.Term), NoLeaderReason: l.NoLeaderReason, LogBytes: inst.log.Size()}
+	seats := inst.known.Seats
 	if len(seats) == 0 {
-		for name, endpoint := range m.cfg.Members {
+		for name, endpoint := range inst.cfg.Replicas {
 			seats = append(seats, seat{Name: name, Endpoint: endpoint})
 		}
 	}
 	var longest uint64
 	for _, s := range seats {
-		r := m.describe(s)
+		r := inst.describe(s)
 		stats.Replicas, longest = append(stats.Replicas, r), max(longest, r.Index)
 	}
 	for i := range stats.Replicas {
-		if r := &stats.Replicas[i]; r.Role != wire.Leader { // whose last word may be older than its entries here
+		if r := &stats.Replicas[i]; r.Role != wire.Leader { // the leader's last status may be older than the entries that it has sent
 			r.Lag = longest - r.Index
 		}
 	}
@@ -32,31 +32,32 @@ func (m *member) stats() *wire.SetStats {
 	return stats
 }
 
-func (m *member) describe(s seat) wire.ReplicaStats {
-	r := wire.ReplicaStats{Name: s.Name, Endpoint: m.endpointOf(s), Role: wire.Unreachable}
+// describe returns the statistics of the replica in one seat.
+func (inst *instance) describe(s seat) wire.ReplicaStats {
+	r := wire.ReplicaStats{Name: s.Name, Endpoint: inst.endpointOf(s), Role: wire.Unreachable}
 	var there status
-	p := m.peers[r.Endpoint]
-	if moved := m.peerFor(s.ID); !m.present(p) && m.present(moved) { // it is where this member's list says
+	p := inst.peers[r.Endpoint]
+	if moved := inst.peerFor(s.ID); !inst.present(p) && inst.present(moved) { // it is where this replica's list says
 		p, r.Endpoint = moved, moved.endpoint
 	}
 	switch {
-	case s.ID == m.self.ID || r.Endpoint == m.ownEndpoint():
-		there, r.Endpoint = m.status(), m.ownEndpoint()
-	case m.links == nil:
+	case s.ID == inst.self.ID || r.Endpoint == inst.ownEndpoint():
+		there, r.Endpoint = inst.status(), inst.ownEndpoint()
+	case inst.links == nil:
 		return r
 	default:
-		r.Note = m.whyAbsent(p, s.Name)
+		r.Note = inst.whyAbsent(p, s.Name)
 		if p != nil {
 			there = p.status
 		}
 	}
-	_, succeeded := m.known.named(s.Name, false)
+	_, succeeded := inst.known.named(s.Name, false)
 	if there.ID == s.ID {
 		r.Index = there.Index
 	}
 	switch {
 	case r.Note != "":
-	case there.HasHome && m.known.Set != "":
+	case there.HasHome && inst.known.Set != "":
 		r.Role, r.Note = wire.Joining, "has a home of its own in its directory"
 	case there.ID != s.ID && s.Voter && succeeded:
 		r.Note = "has lost its copy, and is being replaced"

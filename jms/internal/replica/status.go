@@ -11,13 +11,14 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A status is what a member tells the others of itself: at each change, and every statusTicks.
+// A status is what a replica tells the other replicas about itself. It is sent at each change,
+// and every statusTicks.
 type status struct {
 	Name string `msgpack:"name"`
 	ID   uint64 `msgpack:"id"`
-	// Table is its copy's, and is empty while it is blank.
+	// Table is the table in the sender's copy. It is empty while the sender is blank.
 	Table table `msgpack:"table"`
-	// These are for the founding. Listed has the names in its configuration.
+	// These fields are for the founding. Listed has the names in the sender's configuration.
 	Listed  []string `msgpack:"listed"`
 	HasHome bool     `msgpack:"has_home,omitempty"`
 	Lost    bool     `msgpack:"lost,omitempty"`
@@ -25,74 +26,74 @@ type status struct {
 	Role  string `msgpack:"role"`
 	Term  uint64 `msgpack:"term"`
 	Index uint64 `msgpack:"index"`
-	// Room is for new messages.
+	// Room is the sender's room for new messages.
 	Room int64 `msgpack:"room"`
-	// Serving says that the home is open there.
+	// Serving says that the home is open at the sender.
 	Serving bool `msgpack:"serving,omitempty"`
 	Copying bool `msgpack:"copying,omitempty"`
-	// Unfit says that it should not be handed the lead.
+	// Unfit says that the sender should not be made the leader.
 	Unfit bool `msgpack:"unfit,omitempty"`
-	// Pass is the one that it knows the receiver by.
+	// Pass is the pass by which the sender knows the receiver.
 	Pass string `msgpack:"pass"`
 }
 
-func (m *member) status() status {
+func (inst *instance) status() status {
 	s := status{
-		Name: m.self.Name, ID: m.self.ID, Listed: slices.Sorted(maps.Keys(m.cfg.Members)), HasHome: m.hasHome, Lost: m.lost,
-		Role: m.role(), Term: m.hard.Term, Index: m.lastIndex, Room: math.MaxInt64,
-		Serving: m.serving, Copying: m.incoming != nil, Unfit: !m.fit(),
+		Name: inst.self.Name, ID: inst.self.ID, Listed: slices.Sorted(maps.Keys(inst.cfg.Replicas)), HasHome: inst.hasHome, Lost: inst.lost,
+		Role: inst.role(), Term: inst.hard.Term, Index: inst.lastIndex, Room: math.MaxInt64,
+		Serving: inst.serving, Copying: inst.incoming != nil, Unfit: !inst.canLead(),
 	}
-	if m.copy != nil {
-		s.Table, s.Room = m.copy.table, m.copy.Room().New
+	if inst.copy != nil {
+		s.Table, s.Room = inst.copy.table, inst.copy.Room().New
 	}
 	return s
 }
 
-func (m *member) role() string {
-	switch s, seated := m.known.seatOf(m.self.ID); {
-	case m.leads():
+func (inst *instance) role() string {
+	switch s, seated := inst.known.seatOf(inst.self.ID); {
+	case inst.leads():
 		return wire.Leader
 	case !seated:
 		return wire.Joining
-	case !s.Voter || !m.hasVote():
+	case !s.Voter || !inst.hasVote():
 		return wire.Learner
-	case m.soft.RaftState == raft.StateFollower:
+	case inst.soft.RaftState == raft.StateFollower:
 		return wire.Follower
 	}
 	return wire.Candidate
 }
 
-// hasVote reports whether the member counts towards every majority. One that is taking
-// another's place does not yet: until the joint configuration has ended, the set also needs
-// a majority of its old voters, and cannot afford to lose a second of those.
-func (m *member) hasVote() bool {
-	if m.copy == nil {
+// hasVote reports whether this replica counts towards every majority. A replica that is taking
+// another's place does not count yet: until the joint configuration has ended, the replica set
+// also needs a majority of its old voters, and cannot afford to lose a second of them.
+func (inst *instance) hasVote() bool {
+	if inst.copy == nil {
 		return false
 	}
-	old := m.copy.config.GetVotersOutgoing()
-	return slices.Contains(m.copy.config.GetVoters(), m.self.ID) && (len(old) == 0 || slices.Contains(old, m.self.ID))
+	old := inst.copy.config.GetVotersOutgoing()
+	return slices.Contains(inst.copy.config.GetVoters(), inst.self.ID) && (len(old) == 0 || slices.Contains(old, inst.self.ID))
 }
 
-// publishStatus tells all who may wait for a change of this member.
-func (m *member) publishStatus() {
-	for c := range m.callers {
+// publishStatus sends this replica's status to the other replicas, and then reassesses.
+func (inst *instance) publishStatus() {
+	for c := range inst.callers {
 		if c.peer != nil {
-			m.tell(c)
+			inst.sendStatus(c)
 		}
 	}
-	m.review()
+	inst.reassess()
 }
 
-func (m *member) tell(c *caller) {
-	if c.link.Congested() { // it does not read
+func (inst *instance) sendStatus(c *caller) {
+	if c.link.Congested() { // the caller is not reading
 		return
 	}
-	s := m.status()
+	s := inst.status()
 	s.Pass = c.peer.pass
 	c.link.Send(wire.Op{Kind: wire.Status, Payloads: [][]byte{encode(&s)}})
 }
 
-func (m *member) hearStatus(p *peer, op *wire.Op) error {
+func (inst *instance) receiveStatus(p *peer, op *wire.Op) error {
 	if len(op.Payloads) != 1 {
 		return errors.New("a status has one payload")
 	}
@@ -100,11 +101,11 @@ func (m *member) hearStatus(p *peer, op *wire.Op) error {
 	if err != nil {
 		return err
 	}
-	if !wire.ValidID(s.Name) || s.ID == raft.None || len(s.Table.Seats) > 2*maxMembers {
+	if !wire.ValidID(s.Name) || s.ID == raft.None || len(s.Table.Seats) > 2*maxReplicas {
 		return errors.New("a status is malformed")
 	}
-	p.status, p.heardAt = s, m.ticks
-	m.learn(&s.Table)
-	m.review()
+	p.status, p.statusAt = s, inst.ticks
+	inst.adoptTable(&s.Table)
+	inst.reassess()
 	return nil
 }

@@ -6,27 +6,27 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 )
 
-// A table lists a set's members. Each change of Raft's configuration carries the new table.
-// A table is replaced, and never changed.
+// A table lists the replicas of a replica set. Each change of Raft's configuration carries the
+// new table. A table is immutable: a change makes a new one.
 type table struct {
-	// Set is random at each founding. Home is the id by which nodes know the set, and
-	// outlasts a recovery.
+	// Set is chosen at random at each founding. Home is the id by which nodes know the replica
+	// set, and stays the same after a recovery.
 	Set  string `msgpack:"set"`
 	Home string `msgpack:"home"`
-	// Index is that of the entry that made the table.
+	// Index is the index of the log entry that made the table.
 	Index uint64 `msgpack:"index"`
 	Seats []seat `msgpack:"seats"`
 }
 
-// A seat is one member's place. A name has at most two: a voter's, and that of a learner
-// which is to take over from it.
+// A seat is one row of a table: a place for one replica, which may be vacant. A name has at
+// most two seats: one for a voter, and one for a learner that is to take over from the voter.
 type seat struct {
 	Name     string `msgpack:"name"`
 	Endpoint string `msgpack:"endpoint"`
-	// Assigned says that an administrator gave the endpoint, which then counts for more
-	// than a member's own list.
+	// Assigned says that an administrator gave the endpoint. It then overrides the endpoint in
+	// each replica's own list.
 	Assigned bool `msgpack:"assigned,omitempty"`
-	// ID is Raft's. It is zero until a member has come for the seat.
+	// ID is the Raft id of the seat's replica. It is zero until a replica has taken the seat.
 	ID    uint64 `msgpack:"id,omitempty"`
 	Voter bool   `msgpack:"voter,omitempty"`
 }
@@ -58,7 +58,8 @@ func (t *table) names() (names []string) {
 	return slices.Compact(names)
 }
 
-// reseat returns t with other seats for a name. A zero seat is left out.
+// reseat returns a copy of t in which a name has the given seats, in place of its old ones. A
+// zero seat is left out.
 func (t *table) reseat(name string, seats ...seat) *table {
 	next := *t
 	next.Seats = slices.DeleteFunc(slices.Clone(t.Seats), func(s seat) bool { return s.Name == name })
@@ -66,8 +67,8 @@ func (t *table) reseat(name string, seats ...seat) *table {
 	return &next
 }
 
-// changeTo returns the change of Raft's configuration that leads to another table. Raft
-// takes one of several steps through a joint configuration.
+// changeTo returns the change of Raft's configuration that leads from t to next. If the change
+// has several steps, Raft makes it through a joint configuration.
 func (t *table) changeTo(next *table, leader uint64) *pb.ConfChangeV2 {
 	change := &pb.ConfChangeV2{Context: encode(next)}
 	step := func(kind pb.ConfChangeType, id uint64) {
@@ -87,7 +88,7 @@ func (t *table) changeTo(next *table, leader uint64) *pb.ConfChangeV2 {
 			step(pb.ConfChangeRemoveNode, s.ID)
 		}
 	}
-	if len(change.Changes) == 0 { // which to Raft would mean leaving a joint configuration
+	if len(change.Changes) == 0 { // to Raft, an empty change means leaving a joint configuration
 		step(pb.ConfChangeUpdateNode, leader)
 	}
 	return change

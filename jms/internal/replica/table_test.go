@@ -30,7 +30,7 @@ func applyChange(t *rapid.T, config *tracker.ProgressTracker, change *pb.ConfCha
 	take(changer().LeaveJoint())
 }
 
-// The steps are those of stepFor and tableAfter. Member a leads.
+// The steps are those of stepFor and tableAfter. Replica a leads.
 func TestRaftsConfigurationFollowsTheTable(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		current, lastID := &table{}, uint64(3)
@@ -73,7 +73,7 @@ func TestRaftsConfigurationFollowsTheTable(t *testing.T) {
 			"add or replace": step(func(voter, learner seat) []seat { return []seat{voter, {Name: learner.Name, Assigned: true}} }),
 			"call off":       step(func(voter, _ seat) []seat { return []seat{voter} }),
 			"remove":         step(func(_, _ seat) []seat { return nil }),
-			"a blank member comes": step(func(voter, learner seat) []seat {
+			"a blank replica comes": step(func(voter, learner seat) []seat {
 				lastID++
 				learner.ID = lastID
 				return []seat{voter, learner}

@@ -11,23 +11,26 @@ import (
 	"github.com/skeinmq/skein/internal/grace"
 )
 
-// What is kept of the log, in segments.
+// How much of the log is kept, in segments.
 const (
-	// Every member keeps keptSegments, for followers that it may come to lead.
+	// Every replica keeps keptSegments, for the followers that it may come to lead.
 	keptSegments = 2
-	// A leader keeps what a member lacks, up to a limit, and then leaves it to a snapshot.
-	// The limit is higher for a member that is present, and so is catching up.
+	// A leader keeps the entries that a follower lacks, up to a limit. Beyond the limit the
+	// follower gets a snapshot. The limit is higher for a follower that is present, because
+	// that follower is catching up.
 	keptForAbsent  = 32
 	keptForPresent = 512
-	// It takes a sync of the copy to drop any, so they go compactionStep at a time.
+	// The copy must be synced before any segment is removed, so segments are removed
+	// compactionStep at a time.
 	compactionStep = 4
 	maxLogFiles    = 10
 )
 
 const (
 	upkeepEvery = 100 * time.Millisecond
-	// markEvery is in rounds of upkeep.
-	markEvery = 5
+	// The log's sync record is flushed, and the directory is checked, once in slowUpkeepEvery
+	// rounds of upkeep.
+	slowUpkeepEvery = 5
 
 	// A scrub reads scrubStep bytes, and rests for scrubRest.
 	scrubStep  = 2 << 20
@@ -35,101 +38,103 @@ const (
 	scrubEvery = 24 * time.Hour
 )
 
-func (m *member) upkeepLoop() {
-	for round := 1; grace.Sleep(m.ctx, upkeepEvery) == nil; round++ {
-		if round%markEvery == 0 {
-			m.check(m.log.SyncMark())
-			m.checkDirectory()
-			m.dropDamaged()
+func (inst *instance) upkeepLoop() {
+	for round := 1; grace.Sleep(inst.ctx, upkeepEvery) == nil; round++ {
+		if round%slowUpkeepEvery == 0 {
+			inst.check(inst.log.FlushSyncRecord())
+			inst.checkDirectory()
+			inst.deleteDamaged()
 		}
-		m.compact()
+		inst.compact()
 	}
 }
 
-// compact drops the entries that the copy has, and that no member is thought to need.
-func (m *member) compact() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	c := m.copy
-	if c == nil || len(m.staged) > 0 {
+// compact removes from the log the entries that the copy has, and that no other replica is
+// expected to need.
+func (inst *instance) compact() {
+	inst.mu.Lock()
+	defer inst.mu.Unlock()
+	c := inst.copy
+	if c == nil || len(inst.staged) > 0 {
 		return
 	}
 	index, step, files := c.position.Index, 1, 0
 	if c.Room().New >= 0 { // or else the room is needed more
-		index, step, files = min(index, m.needed()), compactionStep, maxLogFiles
+		index, step, files = min(index, inst.needed()), compactionStep, maxLogFiles
 	}
-	if m.log.Droppable(index) < step {
+	if inst.log.Removable(index) < step {
 		return
 	}
-	m.mu.Unlock()
+	inst.mu.Unlock()
 	err := c.Sync()
-	m.mu.Lock()
-	m.checkCopy(c, err)
+	inst.mu.Lock()
+	inst.checkCopy(c, err)
 	if err == nil {
-		m.appends.push(appendJob{compact: func() error { return m.log.Compact(index, files) }})
+		inst.appends.push(appendJob{compact: func() error { return inst.log.Compact(index, files) }})
 	}
 }
 
 // needed returns the index after which the entries should be kept.
-func (m *member) needed() uint64 {
-	index := m.log.Behind(keptSegments)
-	if !m.leads() {
+func (inst *instance) needed() uint64 {
+	index := inst.log.Behind(keptSegments)
+	if !inst.leads() {
 		return index
 	}
-	base, _ := m.log.Bounds()
-	m.node.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
+	base, _ := inst.log.Bounds()
+	inst.node.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) {
 		has, limit := p.Next-1, keptForAbsent // what it is being asked for, or is being sent a snapshot of
 		if p.State == tracker.StateReplicate {
 			has = p.Match
 		}
-		if m.present(m.peerFor(id)) {
+		if inst.present(inst.peerFor(id)) {
 			limit = keptForPresent
 		}
-		if has >= max(base, m.log.Behind(limit)) {
+		if has >= max(base, inst.log.Behind(limit)) {
 			index = min(index, has)
 		}
 	})
 	return index
 }
 
-// checkDirectory ends a member whose files have been deleted under it. Those that it has
-// open would still take writes, and keep none.
-func (m *member) checkDirectory() {
-	if dir := m.replica.dir; !dir.has(replicaName) {
-		m.fail(fmt.Errorf("%s has been deleted", dir.path(replicaName)))
+// checkDirectory ends an instance whose files have been deleted while it runs. The files that
+// it has open would still accept writes, and would keep none of them.
+func (inst *instance) checkDirectory() {
+	if dir := inst.replica.dir; !dir.has(replicaName) {
+		inst.fail(fmt.Errorf("%s has been deleted", dir.path(replicaName)))
 	}
 }
 
-// dropDamaged deletes the files that were set aside, once the member votes again.
-func (m *member) dropDamaged() {
-	m.mu.Lock()
-	repaired := m.lost && m.hasVote() && m.news.latest.Term != 0
-	m.lost = m.lost && !repaired
-	m.mu.Unlock()
-	if dir := m.replica.dir; repaired {
-		m.check(dir.FS.RemoveAll(dir.path(damagedName)))
+// deleteDamaged deletes the files that were set aside, once the replica votes again.
+func (inst *instance) deleteDamaged() {
+	inst.mu.Lock()
+	repaired := inst.lost && inst.hasVote() && inst.announcer.latest.Term != 0
+	inst.lost = inst.lost && !repaired
+	inst.mu.Unlock()
+	if dir := inst.replica.dir; repaired {
+		inst.check(dir.FS.RemoveAll(dir.path(damagedName)))
 	}
 }
 
-// scrubLoop reads the whole copy, at the start and daily. A follower reads nothing otherwise,
-// so its damage would come to light only when the set needed it most.
-func (m *member) scrubLoop() {
-	for wait := scrubRest; grace.Sleep(m.ctx, wait) == nil; wait = scrubEvery {
-		m.mu.Lock()
-		c := m.copy
-		m.mu.Unlock()
+// scrubLoop reads the whole copy, at the start and then daily. A follower reads nothing
+// otherwise, so damage to its copy would come to light only when the replica set needed the
+// copy most.
+func (inst *instance) scrubLoop() {
+	for wait := scrubRest; grace.Sleep(inst.ctx, wait) == nil; wait = scrubEvery {
+		inst.mu.Lock()
+		c := inst.copy
+		inst.mu.Unlock()
 		if c != nil {
-			err := m.scrub(c)
-			m.mu.Lock()
-			m.checkCopy(c, err)
-			m.mu.Unlock()
+			err := inst.scrub(c)
+			inst.mu.Lock()
+			inst.checkCopy(c, err)
+			inst.mu.Unlock()
 		}
 	}
 }
 
-func (m *member) scrub(c *homeCopy) error {
+func (inst *instance) scrub(c *homeCopy) error {
 	const keyCost = 64
-	for from := firstKey; from != nil && grace.Sleep(m.ctx, scrubRest) == nil; {
+	for from := firstKey; from != nil && grace.Sleep(inst.ctx, scrubRest) == nil; {
 		var next []byte
 		read := 0
 		if err := c.scan(from, func(key, value []byte) bool {

@@ -2,19 +2,19 @@ package replica
 
 import "github.com/skeinmq/skein/jms/internal/store"
 
-// Usage describes the member's disk. Its syncs are those of Raft's log, since a confirm
-// waits for those and never for the copy's. Its room is the least that a send must fit
-// in: this member's, the leader's and a majority's.
+// Usage describes the replica's disk. Its Syncs are those of Raft's log, because a confirm
+// waits for the log's syncs and never for the copy's. Its Room is the least of the rooms that
+// a send must fit in: this replica's, the leader's and a majority's.
 func (r *Replica) Usage() store.Usage {
-	m := r.current.Load()
-	m.mu.Lock()
-	c, setRoom, logSize, stalled := m.copy, m.room.Load(), m.log.Size(), m.stalledFor()
-	for _, p := range m.peers {
-		if m.present(p) && p.status.Name == m.news.latest.leader {
+	inst := r.current.Load()
+	inst.mu.Lock()
+	c, setRoom, logSize, stalled := inst.copy, inst.room.Load(), inst.log.Size(), inst.stalledFor()
+	for _, p := range inst.peers {
+		if inst.present(p) && p.status.Name == inst.announcer.latest.leader {
 			setRoom = min(setRoom, p.status.Room)
 		}
 	}
-	m.mu.Unlock()
+	inst.mu.Unlock()
 
 	var u store.Usage
 	if c != nil {
@@ -27,5 +27,5 @@ func (r *Replica) Usage() store.Usage {
 	return u
 }
 
-// Usage is that of the leader's disk.
-func (t *Term) Usage() store.Usage { return t.member.replica.Usage() }
+// Usage describes the leader's disk.
+func (t *Term) Usage() store.Usage { return t.instance.replica.Usage() }

@@ -13,11 +13,11 @@ import (
 // full window of small messages fits in it.
 const maxKeptBatch = 2 << 20
 
-// userSpace goes before every key of the store's user, which leaves other keys
-// for the store itself.
+// userSpace is put before every key of the store's user. That leaves all other keys for the
+// store itself.
 const userSpace = 'u'
 
-// appendSpaced appends key as Pebble has it.
+// appendSpaced appends key in the form in which Pebble stores it, after userSpace.
 func appendSpaced(dst, key []byte) []byte { return append(append(dst, userSpace), key...) }
 
 // A Batch is a list of changes to be applied as one. The zero value is empty.
@@ -41,8 +41,8 @@ func (b *Batch) Set(key, value []byte) {
 	b.data = appendBytes(binary.AppendUvarint(b.data, uint64(len(value))), value)
 }
 
-// Delete removes key, if it is there. Size is about that of its value: the
-// store adds these up to know when space is worth getting back.
+// Delete removes key, if it is there. Size is the approximate size of the key's value. The
+// store adds these sizes up, to know when space is worth reclaiming.
 func (b *Batch) Delete(key []byte, size int) {
 	b.begin(pebble.InternalKeyKindDelete, key, 0)
 	b.freed += uint64(len(key) + size)
@@ -54,7 +54,7 @@ func (b *Batch) Empty() bool { return b.count == 0 }
 // Clone returns a copy of b.
 func (b *Batch) Clone() *Batch { return &Batch{slices.Clone(b.data), b.count, b.freed} }
 
-// append adds the changes of another batch. Neither is empty.
+// append adds the changes of another batch. Neither batch may be empty.
 func (b *Batch) append(other *Batch) {
 	b.data = appendBytes(b.data, other.data[batchrepr.HeaderLen:])
 	b.count += other.count
@@ -72,8 +72,8 @@ func (b *Batch) begin(kind pebble.InternalKeyKind, key []byte, valueSize int) {
 	b.data = appendSpaced(b.data, key)
 }
 
-// changes yields the changes that were made since b.data had some length. Their
-// bytes stay valid until b is applied.
+// changes yields the changes that were made after b.data had the length since. Their bytes
+// stay valid until b is applied.
 func (b *Batch) changes(since int) iter.Seq[change] {
 	return func(yield func(change) bool) {
 		if b.Empty() {
@@ -88,7 +88,8 @@ func (b *Batch) changes(since int) iter.Seq[change] {
 	}
 }
 
-// encoded returns a batch that is not empty, with its header filled in.
+// encoded returns b in Pebble's encoding, with its header filled in. The batch must not be
+// empty.
 func (b *Batch) encoded() []byte {
 	batchrepr.SetSeqNum(b.data, 0)
 	batchrepr.SetCount(b.data, b.count)

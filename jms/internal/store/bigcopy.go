@@ -5,9 +5,10 @@ import (
 	"slices"
 )
 
-// Go cannot interrupt one copy, and once the collector wants to start, the whole process waits
-// for it. That is seconds for the largest batch, in which a replica set would replace its
-// leader. So large copies go in steps of copyStep bytes.
+// Go cannot preempt a single copy of memory, and once the garbage collector wants to start,
+// the whole process waits for the copy to end. For the largest batch that takes seconds, which
+// is long enough for a replica set to replace its leader. So large copies go in steps of
+// copyStep bytes.
 const copyStep = 1 << 20
 
 // grow is slices.Grow for a buffer that may be very large.

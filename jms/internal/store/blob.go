@@ -21,7 +21,7 @@ const (
 	blobFooterSize = 38
 )
 
-// errUnreadable wraps nothing, lest Pebble take it for damage.
+// errUnreadable wraps no other error, so that Pebble cannot take it for damage.
 var errUnreadable = errors.New("a blob file cannot be read")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -75,8 +75,8 @@ func (f blobFile) Stat() (vfs.FileInfo, error) {
 	return info, nil
 }
 
-// ReadAt relies on Pebble to read either one block, which ends with its
-// checksum, or the footer, which begins with it.
+// ReadAt verifies the checksum of what it reads. It relies on Pebble to read either one whole
+// block, which ends with its checksum, or the footer, which begins with its checksum.
 func (f blobFile) ReadAt(p []byte, offset int64) (int, error) {
 	if n, err := f.File.ReadAt(p, offset); n < len(p) {
 		return 0, f.refuse(err)

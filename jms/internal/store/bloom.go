@@ -5,9 +5,9 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 )
 
-// scatteredFilter gives each table a Bloom filter of its keys of ScatteredKind, so that to
-// look for a missing one reads no block. Other keys are read in order, and would gain
-// nothing for the cost.
+// scatteredFilter gives each table a Bloom filter of its keys of ScatteredKind, so that
+// looking for a missing key reads no block. Other keys are read in order, and a filter would
+// cost them time and gain them nothing.
 type scatteredFilter struct{ pebble.FilterPolicy }
 
 const bloomBitsPerKey = 10
@@ -20,7 +20,8 @@ func isScattered(key []byte) bool {
 	return len(key) > 1 && key[0] == userSpace && key[1] == ScatteredKind
 }
 
-// Name is stored in each table. It keeps the filter from being taken for one of all keys.
+// Name is stored in each table. It differs from the standard name, so that Pebble never takes
+// this filter for a filter of all keys.
 func (scatteredFilter) Name() string { return "skein.scattered" }
 
 func (f scatteredFilter) MayContain(t pebble.FilterType, filter, key []byte) bool {

@@ -64,7 +64,7 @@ func sample(t *testing.T) (crashed *vfs.MemFS) {
 				flush(t, s)
 			}
 		}
-		time.Sleep(2 * markSyncDelay)
+		time.Sleep(2 * syncRecordDelay)
 		crashed = mem.CrashClone(vfs.CrashCloneCfg{})
 		require.NoError(t, s.Close())
 	})
@@ -95,7 +95,7 @@ func noticed(t *testing.T, fs vfs.FS, harm string) bool {
 func TestDamageToAnyFileIsReportedOrHarmless(t *testing.T) {
 	whole := sample(t)
 	var reported []string
-	for _, name := range append(dataFiles(t, whole), path.Join(testDir, markName)) {
+	for _, name := range append(dataFiles(t, whole), path.Join(testDir, syncRecordName)) {
 		try := func(harm string, do func(fs vfs.FS)) {
 			fs := whole.CrashClone(vfs.CrashCloneCfg{})
 			do(fs)
@@ -115,7 +115,7 @@ func TestDamageToAnyFileIsReportedOrHarmless(t *testing.T) {
 			})
 		}
 	}
-	for _, kind := range []string{`\.log`, `\.sst`, `\.blob`, `/MANIFEST-\d+`, markName} {
+	for _, kind := range []string{`\.log`, `\.sst`, `\.blob`, `/MANIFEST-\d+`, syncRecordName} {
 		for _, harm := range []string{"deleted", "cut", "flipped"} {
 			require.Regexp(t, kind+" "+harm, strings.Join(reported, "\n"))
 		}

@@ -18,8 +18,9 @@ func MakeDir(fsys vfs.FS, dir string) error {
 	parent := fsys.PathDir(dir)
 	switch _, err := fsys.Stat(dir); {
 	case err == nil:
-		// A process may have been killed between making dir and syncing its name. But the
-		// parent of a directory that someone else made may be closed to this process.
+		// A process may have been killed between making dir and syncing its name, so sync the
+		// name now. The error is ignored, because this process may not be allowed to open the
+		// parent of a directory that someone else made.
 		_ = SyncDir(fsys, parent)
 		return nil
 	case !errors.Is(err, fs.ErrNotExist) || parent == dir:

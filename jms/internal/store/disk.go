@@ -27,7 +27,7 @@ type disk struct {
 	lock               io.Closer
 	releaseDescriptors func()
 	fault              *fault
-	mark               *mark
+	syncRecord         *syncRecord
 	space              *space
 	reserve            *reserve
 	reclaimer          reclaimer
@@ -48,12 +48,12 @@ type disk struct {
 	closed  atomic.Bool
 }
 
-// run does the background work, and then closes Pebble. It does so on a fault
-// too, since Pebble would try what failed again and again.
+// run does the background work until the store is closed, and then closes Pebble. A fault
+// closes Pebble too, because Pebble would otherwise retry the failed work for ever.
 func (d *disk) run() {
 	defer close(d.stopped)
 	var workers sync.WaitGroup
-	workers.Go(func() { d.mark.run(d.open) })
+	workers.Go(func() { d.syncRecord.run(d.open) })
 	workers.Go(func() { d.fault.set(d.reclaimLoop(d.open)) })
 	workers.Wait()
 
@@ -64,10 +64,11 @@ func (d *disk) run() {
 
 	d.fault.set(d.sync())
 	d.fault.set(d.db.Close())
-	d.fault.set(d.mark.close())
+	d.fault.set(d.syncRecord.close())
 }
 
-// enter admits a call, which must end with d.users.Done.
+// enter admits a call, unless the store is closed or has a fault. The call must end with
+// d.users.Done.
 func (d *disk) enter() error {
 	d.usersMu.Lock()
 	defer d.usersMu.Unlock()
@@ -81,8 +82,8 @@ func (d *disk) enter() error {
 	return nil
 }
 
-// check records err, if any, and returns the store's fault. Every call ends
-// with it, since Pebble is not told when a write fails.
+// check records err, if it is not nil, and returns the store's fault. Every call ends with
+// check, because guardedFS hides failed writes from Pebble.
 func (d *disk) check(err error) error {
 	d.fault.set(err)
 	return d.fault.err()
@@ -111,7 +112,7 @@ func (d *disk) Apply(b *Batch) error {
 	return err
 }
 
-// apply needs d.applyMu.
+// apply gives b to Pebble. It is called with d.applyMu held.
 func (d *disk) apply(b *Batch) error {
 	if b.Empty() {
 		return nil
@@ -143,7 +144,7 @@ func (d *disk) Sync() error {
 
 func (d *disk) sync() error {
 	number := d.applied.Load()
-	if number <= d.mark.synced.Load() {
+	if number <= d.syncRecord.synced.Load() {
 		return d.fault.err()
 	}
 	if d.syncing.start() {
@@ -152,7 +153,7 @@ func (d *disk) sync() error {
 	if err := d.check(d.syncs.Measure(d.writeOut)); err != nil {
 		return err
 	}
-	return d.check(d.mark.advance(number))
+	return d.check(d.syncRecord.advance(number))
 }
 
 func (d *disk) writeOut() error {
@@ -165,7 +166,7 @@ func (d *disk) writeOut() error {
 func (d *disk) Room() Room {
 	free, margin := d.space.room()
 	if free < margin {
-		d.noteSpace() // there may be no write to do that
+		d.noteSpace() // a full store may get no write that would do so
 	}
 	return Room{New: (free - margin) / writeCost, Draining: (free - margin*3/4) / writeCost, Spare: int64(d.memTableSize)}
 }

@@ -28,8 +28,9 @@ func (f *fault) err() error {
 	return context.Cause(f.healthy)
 }
 
-// set records err, unless it is nil. What the system did not refuse is damage:
-// Pebble has many errors for files that make no sense, and marks only some.
+// set records err, unless it is nil. Any error that is not a refusal by the operating system
+// counts as damage, because Pebble has many errors for files that make no sense, and marks
+// only some of them as corruption.
 func (f *fault) set(err error) {
 	if err == nil {
 		return

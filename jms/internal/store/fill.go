@@ -11,8 +11,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// unfinishedName is a file that is in a directory from before Fill writes anything there
-// until all is synced. No store opens beside it.
+// unfinishedName is a file that Fill creates before it writes anything else, and removes once
+// everything is synced. No store opens in a directory that has this file.
 const unfinishedName = "skein.restoring"
 
 // lostAndFound is in the root of a file system that is otherwise empty.
@@ -23,9 +23,9 @@ var ErrNotEmpty = errors.New("the directory is not empty")
 
 var errUnfinished = errors.New("a restore into this directory did not finish: run the restore again, or empty the directory")
 
-// Fill creates a store in a directory that is missing or empty, has write fill it, and closes
-// it. After a failure the directory is as it was. After a crash it does not open, and Fill
-// takes it for empty.
+// Fill creates a store in a directory that is missing or empty, calls write to fill the store,
+// and closes it. After a failure the directory is as it was before. After a crash the
+// directory does not open, and a later Fill treats it as empty.
 func Fill(fsys vfs.FS, dir string, write func(Store) error) (err error) {
 	missing := missingDirs(fsys, dir)
 	if len(missing) == 0 {
@@ -48,7 +48,7 @@ func Fill(fsys vfs.FS, dir string, write func(Store) error) (err error) {
 		err = errors.Join(err, lock.Close())
 		_ = fsys.Remove(fsys.PathJoin(dir, lockName))
 		for _, made := range missing {
-			_ = fsys.Remove(made) // which leaves one that has got other files meanwhile
+			_ = fsys.Remove(made) // this fails, as it should, if the directory has got other files meanwhile
 		}
 		return err
 	}
@@ -102,7 +102,7 @@ func isUnfinished(fsys vfs.FS, dir string) bool {
 }
 
 func isStoreFile(name string) bool {
-	return name == dataName || name == markName || name == newMarkName || strings.HasPrefix(name, reserveName)
+	return name == dataName || name == syncRecordName || name == newSyncRecordName || strings.HasPrefix(name, reserveName)
 }
 
 // checkEmpty fails if dir has anything but what an unfinished Fill has left.
@@ -121,7 +121,8 @@ func checkEmpty(fsys vfs.FS, dir string) error {
 	return nil
 }
 
-// removeStore removes a closed store's files from dir, so that they stay away after a crash.
+// removeStore removes a closed store's files from dir, and syncs dir so that a crash does not
+// bring them back.
 func removeStore(fsys vfs.FS, dir string) error {
 	names, err := fsys.List(dir)
 	for _, name := range names {

@@ -62,7 +62,7 @@ func TestAFillThatFailsLeavesTheDirectoryAsItWas(t *testing.T) {
 }
 
 func TestFillTouchesNoDirectoryThatHasFiles(t *testing.T) {
-	for _, name := range []string{".hidden", dataName, markName} {
+	for _, name := range []string{".hidden", dataName, syncRecordName} {
 		dir := t.TempDir()
 		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
 		require.ErrorIs(t, Fill(vfs.Default, dir, nil), ErrNotEmpty)

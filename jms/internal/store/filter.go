@@ -4,8 +4,8 @@ import "hash/maphash"
 
 var filterSeed = maphash.MakeSeed()
 
-// A filter is a Bloom filter of keys, with room for a few thousand. Each sets three
-// bits of one word. The zero value is empty.
+// A filter is a Bloom filter with room for a few thousand keys. Each key sets three bits of
+// one word. The zero value is empty.
 type filter struct {
 	words [1024]uint64
 	used  bool

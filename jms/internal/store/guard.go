@@ -7,15 +7,16 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// A guardedFS hides failed writes from Pebble, which would panic, exit or try
-// for ever. The first one becomes the store's fault. From any fault on, every
-// change seems to succeed and none is made, so the directory stays as a crash
-// at that moment would have left it, and Pebble can be closed in good order.
+// A guardedFS hides failed writes from Pebble, which would panic, exit or retry for ever. The
+// first failure becomes the store's fault. After any fault, every change seems to succeed and
+// none is made. The directory therefore stays as a crash at that moment would have left it,
+// and Pebble can be closed in good order.
 //
-// A write that fails for lack of space is first tried again with the reserve.
-// A sync is not: the system may have dropped the data that it could not write.
+// A write that fails for lack of space is first tried again with space from the reserve. A
+// failed sync is not tried again, because the system may have discarded the data that it could
+// not write.
 //
-// So success from Pebble means nothing until the fault has been looked at.
+// As a result, success from Pebble means nothing until the caller has checked the fault.
 type guardedFS struct {
 	vfs.FS
 	fault   *fault
@@ -30,12 +31,12 @@ func (g guardedFS) change(do func() error) error {
 	return nil
 }
 
-// write is change for something that can be tried again.
+// write is change for an operation that can be tried again when the disk is full.
 func (g guardedFS) write(do func() error) error {
 	return g.change(func() error { return g.reserve.spend(do) })
 }
 
-// file opens a file for writing, or else one that stands in for it.
+// file opens a file for writing. After a fault it returns a stand-in that is on no disk.
 func (g guardedFS) file(open func() (vfs.File, error)) (vfs.File, error) {
 	var f vfs.File
 	_ = g.write(func() error { // a failure has become the fault
@@ -97,8 +98,8 @@ func (g guardedFS) Remove(name string) error {
 	}
 }
 
-// List hides its failure too: pebble.Open lists its directory when it has
-// started compactions, and would leave them running on what it has closed.
+// List hides its failure too. pebble.Open lists its directory after it has started
+// compactions, and on an error it would leave them running on files that it has closed.
 func (g guardedFS) List(dir string) ([]string, error) {
 	names, err := g.FS.List(dir)
 	g.fault.set(err)
@@ -139,7 +140,8 @@ func (f guardedFile) SyncTo(length int64) (full bool, err error) {
 	return full, err
 }
 
-// Stat is part of starting a log, which Pebble does not expect to fail.
+// Stat hides its failure, because Pebble calls it when it starts a log, and does not expect it
+// to fail.
 func (f guardedFile) Stat() (vfs.FileInfo, error) {
 	info, err := f.File.Stat()
 	if err != nil {

@@ -13,8 +13,8 @@ type Layer struct {
 	spans []*span // one for each kind of key, so that a read has few to look at
 }
 
-// A span has the changes to keys of one kind. Most reads are of other keys, which
-// low and high show, so the changes are sorted only when a read needs them.
+// A span has a layer's changes to the keys of one kind. Most reads are of keys outside the
+// range from low to high, so the changes are sorted only when a read needs them.
 type span struct {
 	parts     [][]byte // of the portable encoding, in order
 	low, high []byte
@@ -22,7 +22,7 @@ type span struct {
 	changes   []change // the last of each key
 }
 
-// NewLayer returns the Layer of what MovePortable has returned. It keeps data.
+// NewLayer returns a Layer of data that MovePortable has returned. The Layer keeps data.
 func NewLayer(data []byte) *Layer {
 	var l Layer
 	var s *span
@@ -44,7 +44,7 @@ func NewLayer(data []byte) *Layer {
 	return &l
 }
 
-// spanFor returns the span of a key's kind, which it adds if there is none.
+// spanFor returns the span for a key's kind, and adds the span if there is none.
 func (l *Layer) spanFor(key []byte) *span {
 	for _, s := range l.spans {
 		if s.low[0] == key[0] {
@@ -130,7 +130,8 @@ func (o overlay) Scan(from, to []byte, yield func(key, value []byte) bool) error
 // mergedRuns are sorted changes, the newest run first.
 type mergedRuns [][]change
 
-// next takes the newest change to the lowest key, and drops the others to that key.
+// next removes and returns the newest change to the lowest key. It discards the older changes
+// to that key.
 func (runs mergedRuns) next() (lowest change, ok bool) {
 	for _, run := range runs {
 		if len(run) > 0 && (!ok || bytes.Compare(run[0].key, lowest.key) < 0) {
@@ -145,7 +146,8 @@ func (runs mergedRuns) next() (lowest change, ok bool) {
 	return lowest, ok
 }
 
-// scanChanged is r.Scan as if some changes had been applied. Next returns them in order.
+// scanChanged is r.Scan as if some changes had been applied. The function next returns those
+// changes in order of key.
 func scanChanged(r Reader, from, to []byte, next func() (change, bool), yield func(key, value []byte) bool) error {
 	going := true
 	c, more := next()

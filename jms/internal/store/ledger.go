@@ -9,9 +9,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// ledgerKey is where every batch enters its number, as a merge. The entries add
-// up to a tally, which shows a batch that is missing from the middle, as when a
-// log or the record of a flush is lost. Pebble's own sequence numbers do not.
+// ledgerKey is a key into which every batch merges its own number. The merged entries add up
+// to a tally. The tally reveals a batch that is missing from the middle, as happens when a log
+// or the record of a flush is lost. Pebble's own sequence numbers do not reveal that.
 const ledgerKey = "ledger"
 
 const tallySize = 16
@@ -44,7 +44,8 @@ func (t *tally) append(b []byte) []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(b, t.count), t.last)
 }
 
-// enterInLedger gives a batch that is not empty its number. The first is 1.
+// enterInLedger adds the ledger's entry to a batch that is not empty. The first batch has the
+// number 1.
 func (b *Batch) enterInLedger(number uint64) {
 	b.count++
 	b.data = append(grow(b.data, 3+len(ledgerKey)+tallySize), byte(pebble.InternalKeyKindMerge), byte(len(ledgerKey)))
@@ -52,8 +53,8 @@ func (b *Batch) enterInLedger(number uint64) {
 	b.data = (&tally{count: 1, last: number}).append(b.data)
 }
 
-// auditLedger checks that db holds a prefix of the batches, with the synced
-// ones in it, and returns the number of the last.
+// auditLedger checks that db holds a prefix of the batches, and that the prefix includes every
+// synced batch. It returns the number of the last batch.
 func auditLedger(db *pebble.DB, synced uint64) (uint64, error) {
 	var t tally
 	value, held, err := db.Get([]byte(ledgerKey))

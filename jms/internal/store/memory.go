@@ -10,6 +10,7 @@ import (
 // Memory returns an empty store that is lost when it is closed.
 func Memory() Store { return &memory{keys: new(sorted)} }
 
+// A memory is a Store that keeps its keys in the process's memory.
 type memory struct {
 	mu   sync.RWMutex // an open Reader holds it for reading
 	keys *sorted      // nil once closed

@@ -9,26 +9,28 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Claim locks a directory, which it creates if need be, for a user that keeps its stores
-// further down. It leaves a mark there, so that an older version refuses the directory.
+// Claim creates a directory if need be, and locks it, for a user that keeps its stores in
+// subdirectories. It leaves a sync record there, so that an older version refuses the
+// directory.
 func Claim(fsys vfs.FS, dir string) (io.Closer, error) {
 	lock, err := claim(fsys, dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := leaveMark(fsys, dir); err != nil {
+	if err := leaveSyncRecord(fsys, dir); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), lock.Close())
 	}
 	return lock, nil
 }
 
-// leaveMark gives a mark to a directory with no store. One whose creation was cut short is
-// no store: it has nothing, and Move would take it for damaged.
-func leaveMark(fsys vfs.FS, dir string) error {
-	if _, err := fsys.Stat(fsys.PathJoin(dir, markName)); !errors.Is(err, fs.ErrNotExist) {
+// leaveSyncRecord writes a sync record in a directory that has no store. It first removes a
+// store whose creation was cut short: such a store holds nothing, and Move would take it for
+// damaged.
+func leaveSyncRecord(fsys vfs.FS, dir string) error {
+	if _, err := fsys.Stat(fsys.PathJoin(dir, syncRecordName)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if _, err := fsys.Stat(fsys.PathJoin(dir, newMarkName)); err == nil {
+	if _, err := fsys.Stat(fsys.PathJoin(dir, newSyncRecordName)); err == nil {
 		if err := fsys.RemoveAll(fsys.PathJoin(dir, dataName)); err != nil {
 			return err
 		}
@@ -36,13 +38,14 @@ func leaveMark(fsys vfs.FS, dir string) error {
 			return err
 		}
 	}
-	if Exists(fsys, dir) { // it has lost its mark, and must not pass for whole
+	if Exists(fsys, dir) { // the store has lost its sync record, and must not pass for intact
 		return nil
 	}
-	return writeMark(fsys, dir, 0)
+	return writeSyncRecord(fsys, dir, 0)
 }
 
-// claim is makeAndLock for a directory that is to be used as it is.
+// claim is makeAndLock for a directory that is to be used as it is. It refuses a directory
+// that an unfinished Fill has left.
 func claim(fsys vfs.FS, dir string) (io.Closer, error) {
 	lock, err := makeAndLock(fsys, dir)
 	if err == nil && isUnfinished(fsys, dir) {
@@ -53,8 +56,8 @@ func claim(fsys vfs.FS, dir string) (io.Closer, error) {
 
 // makeAndLock creates dir if need be, and locks it.
 func makeAndLock(fsys vfs.FS, dir string) (lock io.Closer, err error) {
-	// Even taking the lock writes, so the format is looked at first.
-	if _, err := readMark(fsys, dir); errors.Is(err, ErrNewerFormat) {
+	// Even taking the lock writes to the directory, so check the format first.
+	if _, err := readSyncRecord(fsys, dir); errors.Is(err, ErrNewerFormat) {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	if err := MakeDir(fsys, dir); err != nil {
@@ -72,19 +75,19 @@ func Exists(fsys vfs.FS, dir string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Move moves a closed store to a directory that has none, on the same disk. After a crash
-// it exists in one of the two.
+// Move moves a closed store to a directory on the same disk that has no store. After a crash
+// the store exists in one of the two directories.
 func Move(fsys vfs.FS, from, to string) error {
-	synced, err := readMark(fsys, from)
+	synced, err := readSyncRecord(fsys, from)
 	if err != nil {
-		fault := newFault(from) // which tells damage from what the system has refused
+		fault := newFault(from) // a fault tells damage from a refusal by the system
 		fault.set(err)
 		return fault.err()
 	}
 	if err := MakeDir(fsys, to); err != nil {
 		return err
 	}
-	if err := writeMark(fsys, to, synced); err != nil {
+	if err := writeSyncRecord(fsys, to, synced); err != nil {
 		return err
 	}
 	if err := fsys.Rename(fsys.PathJoin(from, dataName), fsys.PathJoin(to, dataName)); err != nil {
@@ -99,14 +102,15 @@ func Move(fsys vfs.FS, from, to string) error {
 	for i := range reservePieces {
 		_ = fsys.Remove(left.piece(i)) // it may have been spent
 	}
-	return writeMark(fsys, from, 0) // as Claim leaves it
+	return writeSyncRecord(fsys, from, 0) // as Claim leaves it
 }
 
-// writeMark writes over any mark in place, so that no crash leaves dir without one.
-func writeMark(fsys vfs.FS, dir string, synced uint64) error {
-	m, err := openMark(fsys, dir, synced)
-	if m != nil {
-		err = errors.Join(err, m.file.Close())
+// writeSyncRecord overwrites any sync record in place, so that no crash leaves dir without
+// one.
+func writeSyncRecord(fsys vfs.FS, dir string, synced uint64) error {
+	record, err := openSyncRecord(fsys, dir, synced)
+	if record != nil {
+		err = errors.Join(err, record.file.Close())
 	}
 	if err != nil {
 		return err

@@ -66,17 +66,17 @@ func TestClaimLeavesAStoreAsItIs(t *testing.T) {
 	fs := vfs.NewMem()
 	createWithPushes(t, fs, testDir, 3)
 	claimOnce(t, fs)
-	synced, err := readMark(fs, testDir)
+	synced, err := readSyncRecord(fs, testDir)
 	require.NoError(t, err)
 	require.EqualValues(t, 3, synced)
 	requirePushed(t, testDir, Options{FS: fs}, 3)
 
-	require.NoError(t, fs.Remove(fs.PathJoin(testDir, markName)))
+	require.NoError(t, fs.Remove(fs.PathJoin(testDir, syncRecordName)))
 	claimOnce(t, fs)
 	require.True(t, Exists(fs, testDir))
 	require.ErrorIs(t, Move(fs, testDir, lowerDir), ErrDamaged)
 
-	writeFile(t, fs, fs.PathJoin(testDir, markName), appendField(nil, Version+1))
+	writeFile(t, fs, fs.PathJoin(testDir, syncRecordName), appendField(nil, Version+1))
 	_, err = Claim(fs, testDir)
 	require.ErrorIs(t, err, ErrNewerFormat)
 }
@@ -105,13 +105,13 @@ func TestAStoreThatIsMovedIsWholeWhereverAPowerLossLeavesIt(t *testing.T) {
 			}
 			for _, dir := range move {
 				if Exists(fs, dir) {
-					synced, err := readMark(fs, dir)
+					synced, err := readSyncRecord(fs, dir)
 					require.NoError(t, err)
 					require.EqualValues(t, 3, synced, "or else a loss would not show")
 					requirePushed(t, dir, Options{FS: fs}, 3)
 				}
 			}
-			_, err := readMark(fs, from)
+			_, err := readSyncRecord(fs, from)
 			require.NoError(t, err)
 		}
 	}
@@ -123,7 +123,7 @@ func TestMoveLeavesOnlyAClaimBehind(t *testing.T) {
 	require.NoError(t, Move(vfs.Default, dir, filepath.Join(dir, "down")))
 	names, err := vfs.Default.List(dir)
 	require.NoError(t, err)
-	require.ElementsMatch(t, []string{"down", lockName, markName}, names)
+	require.ElementsMatch(t, []string{"down", lockName, syncRecordName}, names)
 	requirePushed(t, filepath.Join(dir, "down"), Options{}, 3)
 }
 

@@ -15,23 +15,23 @@ import (
 	"github.com/skeinmq/skein/internal/descriptor"
 )
 
-// What a store keeps in its directory. Anything else there is left alone.
+// The names of what a store keeps in its directory. Anything else there is left alone.
 const (
-	lockName    = "skein.lock"
-	markName    = "skein.mark"
-	newMarkName = "skein.mark.new" // the mark, until the store has been created
-	dataName    = "skein.data"     // Pebble's directory
-	reserveName = "skein.reserve." // and a number
+	lockName          = "skein.lock"
+	syncRecordName    = "skein.mark"
+	newSyncRecordName = "skein.mark.new" // the sync record, until the store has been created
+	dataName          = "skein.data"     // Pebble's directory
+	reserveName       = "skein.reserve." // and a number
 )
 
 // Options are the settings of a store on disk. The zero value is ready for use.
 type Options struct {
-	// Logger hears of Pebble's work. Nil means silence.
+	// Logger is told of Pebble's work. Nil means silence.
 	Logger *slog.Logger
 	// FS holds the directory. Nil means the operating system's.
 	FS vfs.FS
 	// Unlogged is for a user that has a log of its own, and seldom syncs. The store then
-	// writes none, and Sync writes tables, which takes far longer.
+	// writes no log, and Sync writes tables, which takes far longer.
 	Unlogged bool
 }
 
@@ -47,7 +47,8 @@ func Open(dir string, o Options) (Store, error) {
 	return openLocked(dir, o, lock)
 }
 
-// openLocked closes lock with the store, or if it fails.
+// openLocked opens the store in a directory that the caller has locked. The lock is closed
+// when the store is closed, or at once if openLocked fails.
 func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
@@ -73,12 +74,13 @@ func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
 	defer d.cache.Unref() // d.db has a reference of its own
 	o.FS = guardedFS{paddedFS{o.FS, d.memTableSize}, d.fault, d.reserve}
 	if err := d.check(d.load(dir, o)); err != nil {
-		// The fault is the cause; these have nothing to add.
+		// The fault is the cause of the failure, and the errors of these calls would add
+		// nothing.
 		if d.db != nil {
 			_ = d.db.Close()
 		}
-		if d.mark != nil {
-			_ = d.mark.close()
+		if d.syncRecord != nil {
+			_ = d.syncRecord.close()
 		}
 		_ = lock.Close()
 		return nil, err
@@ -93,9 +95,9 @@ func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
 	return d, nil
 }
 
-// load opens d.db and d.mark.
+// load opens d.db and d.syncRecord.
 func (d *disk) load(dir string, o Options) error {
-	synced, err := readMark(o.FS, dir)
+	synced, err := readSyncRecord(o.FS, dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = d.create(dir, o)
 	} else if err == nil {
@@ -105,17 +107,18 @@ func (d *disk) load(dir string, o Options) error {
 		return err
 	}
 	// Pebble has put what it recovered into tables, so all of it is durable.
-	d.mark, err = openMark(o.FS, dir, d.applied.Load())
+	d.syncRecord, err = openSyncRecord(o.FS, dir, d.applied.Load())
 	return err
 }
 
-// create makes an empty store. The mark gets its name last, and its other name
-// tells a creation that was cut short from a store that has lost its mark.
+// create makes an empty store. The sync record starts under a temporary name, and is renamed
+// last. That temporary name tells a creation that was cut short from a store that has lost its
+// sync record.
 func (d *disk) create(dir string, o Options) error {
-	data, newMark := d.dataDir, o.FS.PathJoin(dir, newMarkName)
+	data, newSyncRecord := d.dataDir, o.FS.PathJoin(dir, newSyncRecordName)
 	if _, err := o.FS.Stat(data); err == nil {
-		if _, err := o.FS.Stat(newMark); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%s is missing", markName)
+		if _, err := o.FS.Stat(newSyncRecord); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s is missing", syncRecordName)
 		} else if err != nil {
 			return err
 		}
@@ -125,19 +128,19 @@ func (d *disk) create(dir string, o Options) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := errors.Join(createMark(o.FS, newMark, 0), SyncDir(o.FS, dir), MakeDir(o.FS, data)); err != nil {
+	if err := errors.Join(createSyncRecord(o.FS, newSyncRecord, 0), SyncDir(o.FS, dir), MakeDir(o.FS, data)); err != nil {
 		return err
 	}
 	var err error
 	if d.db, err = pebble.Open(data, d.pebbleOptions(o)); err != nil {
 		return err
 	}
-	return errors.Join(o.FS.Rename(newMark, o.FS.PathJoin(dir, markName)), SyncDir(o.FS, dir))
+	return errors.Join(o.FS.Rename(newSyncRecord, o.FS.PathJoin(dir, syncRecordName)), SyncDir(o.FS, dir))
 }
 
-// recover opens a store that must hold its first synced batches. It looks
-// without writing first: Pebble deletes the files that it sees no use for,
-// which in a damaged store are what a repair would need.
+// recover opens an existing store, which must hold at least the given number of synced
+// batches. It checks the store read-only first, because Pebble deletes the files that it sees
+// no use for, and in a damaged store those are the files that a repair would need.
 func (d *disk) recover(dir string, o Options, synced uint64) error {
 	data := d.dataDir
 	readOnly := d.pebbleOptions(o)
@@ -153,7 +156,7 @@ func (d *disk) recover(dir string, o Options, synced uint64) error {
 	d.applied.Store(applied)
 
 	// A crash may have undone half of create's rename, or come before its sync.
-	if err := o.FS.Remove(o.FS.PathJoin(dir, newMarkName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := o.FS.Remove(o.FS.PathJoin(dir, newSyncRecordName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err := SyncDir(o.FS, dir); err != nil {

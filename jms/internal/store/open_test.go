@@ -63,7 +63,7 @@ func TestLackOfPermissionIsNeitherALockNorDamage(t *testing.T) {
 func TestNewerFormatIsRefusedBeforeAnyWrite(t *testing.T) {
 	mem := vfs.NewMem()
 	require.NoError(t, mustOpen(t, mem).Close())
-	writeFile(t, mem, mem.PathJoin(testDir, markName), appendField(nil, Version+1))
+	writeFile(t, mem, mem.PathJoin(testDir, syncRecordName), appendField(nil, Version+1))
 	_, err := Open(testDir, Options{FS: hooked(mem, func(op errorfs.Op) error {
 		require.False(t, writes(op), "wrote %s", op.Path)
 		return nil
@@ -77,12 +77,12 @@ func TestOlderFormatIsMarkedAsThisOneBeforeOpenReturns(t *testing.T) {
 	s := mustOpen(t, mem)
 	require.NoError(t, push(s, 0, 10))
 	require.NoError(t, s.Close())
-	name := mem.PathJoin(testDir, markName)
+	name := mem.PathJoin(testDir, syncRecordName)
 	writeFile(t, mem, name, appendField(appendField(nil, 1), 1))
 
 	s = mustOpen(t, mem)
 	defer s.Close()
-	require.Equal(t, encodeMark(1), readFile(t, mem.CrashClone(vfs.CrashCloneCfg{}), name))
+	require.Equal(t, encodeSyncRecord(1), readFile(t, mem.CrashClone(vfs.CrashCloneCfg{}), name))
 	n, err := pushed(t, s, 10)
 	require.NoError(t, err)
 	require.EqualValues(t, 1, n)
@@ -102,12 +102,12 @@ func TestForeignFilesAreLeftAlone(t *testing.T) {
 	}
 }
 
-func FuzzParseMark(f *testing.F) {
-	f.Add(encodeMark(7))
+func FuzzParseSyncRecord(f *testing.F) {
+	f.Add(encodeSyncRecord(7))
 	f.Add(appendField(nil, Version+1))
 	f.Fuzz(func(t *testing.T, b []byte) {
-		if synced, err := parseMark(b); err == nil {
-			require.Equal(t, encodeMark(synced)[fieldSize:], b[fieldSize:markSize])
+		if synced, err := parseSyncRecord(b); err == nil {
+			require.Equal(t, encodeSyncRecord(synced)[fieldSize:], b[fieldSize:syncRecordSize])
 		}
 	})
 }

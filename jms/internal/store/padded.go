@@ -10,14 +10,15 @@ const (
 	logSuffix = ".log"
 	// padding is how far ahead of its end a log is filled with zeros.
 	padding = 256 << 10
-	// smallSync is the most that a sync may cover for padding to pay: zeros
-	// double what is written.
+	// smallSync is the most bytes that a sync may cover for padding to be worth its cost: the
+	// zeros double what is written.
 	smallSync = 16 << 10
 )
 
-// A paddedFS makes small syncs of Pebble's log cheaper. A sync that lengthens a
-// file must also commit the file system's journal, which takes about as long
-// again. One that overwrites zeros need not. To Pebble, zeros end a log.
+// A paddedFS makes small syncs of Pebble's log cheaper. A sync that lengthens a file must also
+// commit the file system's journal, which about doubles its time. A sync that only overwrites
+// zeros need not, so a paddedFS writes zeros ahead of the log's end. Pebble reads zeros as the
+// end of a log.
 type paddedFS struct {
 	vfs.FS
 	memTableSize uint64
@@ -42,7 +43,7 @@ func (p paddedFS) ReuseForWrite(from, to string, c vfs.DiskWriteCategory) (vfs.F
 
 func (p paddedFS) Unwrap() vfs.FS { return p.FS }
 
-// isLongLog reports whether a log is there, and far longer than one needs to be.
+// isLongLog reports whether a log exists, and is far longer than a log needs to be.
 func isLongLog(fs vfs.FS, name string, memTableSize uint64) bool {
 	info, err := fs.Stat(name)
 	return err == nil && uint64(info.Size()) > memTableSize+memTableSize/2+padding

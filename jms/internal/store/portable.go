@@ -56,7 +56,7 @@ func (b *Batch) AddPortable(data []byte) error {
 	return nil
 }
 
-// cutChange reads the first change of some that are not empty.
+// cutChange reads the first change in data, which must not be empty.
 func cutChange(data []byte) (c change, rest []byte, ok bool) {
 	kind := data[0]
 	c.deleted = kind == portableDelete

@@ -11,9 +11,9 @@ import (
 // A diskReader is a Reader of Pebble.
 type diskReader struct {
 	disk *disk
-	// lookups serve every Get: one for each bulk kind, after one for all the rest. An
-	// iterator stays in the block of its last key, where Pebble's own Get would search
-	// every level again.
+	// lookups are the iterators that serve Get. There is one for each of BulkKinds, after the
+	// first, which is for all other keys. An iterator stays in the block of its last key,
+	// whereas Pebble's own Get would search every level again.
 	lookups [1 + len(BulkKinds)]*pebble.Iterator
 	limit   []byte
 }
@@ -65,8 +65,8 @@ func (r *diskReader) find(it *pebble.Iterator, key []byte) bool {
 	arrived := func(state pebble.IterValidityState) bool {
 		return state == pebble.IterValid && bytes.Equal(it.Key(), target)
 	}
-	// A step costs a fraction of a seek. It is tried for a key that differs from the
-	// last only in its end, and so has few keys between, deleted or not.
+	// A step costs a fraction of a seek. So try a step if the key differs from the last key
+	// only in its final byte: few keys, deleted or not, can then lie between the two.
 	if it.Valid() && isJustAfter(it.Key(), target) && arrived(it.NextWithLimit(r.limit)) {
 		return true
 	}

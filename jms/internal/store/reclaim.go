@@ -19,16 +19,16 @@ import (
 const (
 	// reclaimDelay lets deletions gather, since each round forces a flush.
 	reclaimDelay = 2 * time.Second
-	// reclaimRest is how many times its own length a round is followed by rest,
+	// After a round, the reclaimer rests for reclaimRest times as long as the round took,
 	// unless the disk is low or the store is idle.
 	reclaimRest = 10
 )
 
-// A reclaimer is the state of a disk's rounds.
+// A reclaimer has the state of a disk's rounds of reclaiming.
 type reclaimer struct {
 	wake  chan struct{}
-	round sync.Mutex    // held during one
-	freed atomic.Uint64 // bytes deleted since the last began
+	round sync.Mutex    // held during a round
+	freed atomic.Uint64 // bytes deleted since the last round began
 	// wasLow is what space.low said at the last write.
 	wasLow atomic.Bool
 }
@@ -45,7 +45,7 @@ func (r *reclaimer) request() {
 func (d *disk) noteSpace() {
 	r, low := &d.reclaimer, d.space.low()
 	becameLow := r.wasLow.Swap(low) != low && low
-	if freed := r.freed.Load(); freed >= d.memTableSize || low && freed > 0 || becameLow || d.reserve.wanting() {
+	if freed := r.freed.Load(); freed >= d.memTableSize || low && freed > 0 || becameLow || d.reserve.needsRefill() {
 		r.request()
 	}
 }
@@ -69,21 +69,21 @@ func (d *disk) reclaimLoop(ctx context.Context) error {
 	return nil
 }
 
-// rest leaves the machine to the store's user for a while, unless the user does
-// not need it, or needs the space more.
+// rest leaves the machine to the store's user for a while. It ends early if the user is idle,
+// or if the disk is low.
 func (d *disk) rest(ctx context.Context, length time.Duration) {
-	const glance = 100 * time.Millisecond
-	for ; length > 0 && !d.space.low(); length -= glance {
+	const pollInterval = 100 * time.Millisecond
+	for ; length > 0 && !d.space.low(); length -= pollInterval {
 		applied := d.applied.Load()
-		if !await(ctx, time.After(glance)) || d.applied.Load() == applied {
+		if !await(ctx, time.After(pollInterval)) || d.applied.Load() == applied {
 			return
 		}
 	}
 }
 
-// makeRoom runs rounds in the writer's own time, once space is scarce and some
-// can be had. The writer could otherwise outrun the rounds, and fill the disk
-// with what it has deleted.
+// makeRoom runs rounds on the writer's goroutine, once space is scarce and some can be
+// reclaimed. The writer could otherwise outrun the background rounds, and fill the disk with
+// data that it has deleted.
 func (d *disk) makeRoom() (err error) {
 	for more := d.reclaimer.freed.Load() >= d.memTableSize; more && d.space.scarce() && err == nil; {
 		more, err = d.reclaim(d.open)
@@ -104,7 +104,7 @@ func (d *disk) reclaim(ctx context.Context) (more bool, err error) {
 	if err := d.compact(ctx); err != nil {
 		return false, err
 	}
-	if err := d.dropLongLogs(); err != nil {
+	if err := d.removeLongLogs(); err != nil {
 		return false, err
 	}
 	return d.repack(ctx)
@@ -142,10 +142,10 @@ func (d *disk) compact(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// dropLongLogs frees the logs that a large batch has stretched. Pebble keeps a
-// few old logs to write over, and each flush offers the oldest to paddedFS,
-// which replaces it if it is long.
-func (d *disk) dropLongLogs() error {
+// removeLongLogs frees the logs that a large batch has stretched. Pebble keeps a few old logs
+// to write over. Each flush offers the oldest of them to paddedFS, which replaces that log if
+// it is long.
+func (d *disk) removeLongLogs() error {
 	for range maxLogs {
 		names, err := d.fs.List(d.dataDir)
 		if err != nil {

@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// Garbage may stay in blob files while it is under one part in so many: on a
-	// disk with room, and on one that is low. Less garbage costs more copying.
+	// Garbage may stay in blob files while it is less than one part in garbageShare or, on a
+	// disk that is low, one part in lowGarbageShare. To allow less garbage costs more copying.
 	garbageShare    = 8
 	lowGarbageShare = 32
 	// A round copies at most repackRound bytes, or one part in repackShare of a
 	// large store, since each round looks at every key.
 	repackRound = 256 << 20
 	repackShare = 16
-	// Other writers wait while repackStep bytes are copied, or that many keys of
-	// keyCost each are passed over.
+	// Other writers wait during one step of repacking. A step copies about repackStep bytes,
+	// and each key that it passes counts as keyCost bytes.
 	repackStep = 256 << 10
 	keyCost    = 32
 )
@@ -35,11 +35,10 @@ type blobUse struct {
 
 func (b *blobUse) garbage() int64 { return b.size - b.live }
 
-// repack frees the blob files that are most empty, by writing their last values
-// again, and reports whether that freed anything. A file holds whatever came
-// within one flush, so one queue's values keep the space of another's.
-//
-// Pebble v2.1 can do the like, but panics if a read fails meanwhile.
+// repack frees the emptiest blob files, by writing their remaining values again, and reports
+// whether that freed anything. It is needed because a blob file holds whatever came within one
+// flush, so one queue's values keep the space of another queue's deleted values. Pebble v2.1
+// can do something similar, but panics if a read fails meanwhile.
 func (d *disk) repack(ctx context.Context) (freed bool, err error) {
 	share := int64(garbageShare)
 	if d.space.low() {
@@ -49,7 +48,7 @@ func (d *disk) repack(ctx context.Context) (freed bool, err error) {
 	if garbage < max(size/share, int64(d.memTableSize)) {
 		return false, nil
 	}
-	blobs, err := d.surveyBlobs(ctx)
+	blobs, err := d.measureBlobs(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -78,8 +77,8 @@ func (d *disk) blobGarbage() (size, garbage int64) {
 	return int64(m.ValueSize), int64(m.ValueSize - m.ReferencedValueSize)
 }
 
-// surveyBlobs finds how much of each blob file is in use. It reads keys only.
-func (d *disk) surveyBlobs(ctx context.Context) ([]*blobUse, error) {
+// measureBlobs finds how much of each blob file is in use. It reads only keys.
+func (d *disk) measureBlobs(ctx context.Context) ([]*blobUse, error) {
 	it, err := d.db.NewIter(nil)
 	if err != nil {
 		return nil, err
@@ -113,9 +112,9 @@ func blobOf(it *pebble.Iterator) (id uint64, size int) {
 	return id, value.Len()
 }
 
-// chooseBlobs returns the files that free the most for the least copying. Each
-// has at least one part in share of garbage, and together they have at most
-// allowance bytes to copy.
+// chooseBlobs returns the files that free the most space for the least copying. At least one
+// part in share of each file is garbage, and together the files have at most allowance bytes
+// to copy.
 func chooseBlobs(blobs []*blobUse, share, allowance int64) map[uint64]bool {
 	slices.SortFunc(blobs, func(a, b *blobUse) int {
 		return cmp.Compare(float64(a.live)/float64(a.size), float64(b.live)/float64(b.size))
@@ -130,9 +129,9 @@ func chooseBlobs(blobs []*blobUse, share, allowance int64) map[uint64]bool {
 	return chosen
 }
 
-// rewrite sets a step's worth of the keys whose values are in the chosen files,
-// from a key on, to the values that they have. It returns where to go on, or nil
-// at the end. It holds applyMu, so that no deleted key can come back.
+// rewrite does one step of repacking. Starting at from, it writes each value that lies in a
+// chosen file again, under its own key. It returns the key at which to go on, or nil at the
+// end. It holds applyMu, so that it cannot bring back a key that is deleted meanwhile.
 func (d *disk) rewrite(from []byte, chosen map[uint64]bool) (next []byte, err error) {
 	d.applyMu.Lock()
 	defer d.applyMu.Unlock()

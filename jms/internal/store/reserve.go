@@ -16,14 +16,14 @@ const (
 	minPieceSize  = 512 << 10
 )
 
-// A reserve is disk space that the store owns and does not use. The margin
-// only keeps the store from filling the disk itself. When another program takes
-// the last byte, the store gives up a piece of its reserve for each write that
-// fails, and so can still open, drain and purge. It goes piece by piece because
-// the other program may take whatever is free.
+// A reserve is disk space that the store owns and does not use. The margin (see space) only
+// keeps the store from filling the disk itself. When another program takes the last byte, the
+// store gives up one piece of its reserve for each write that fails, and so can still open,
+// deliver and purge. It gives up only one piece at a time, because the other program may take
+// whatever is free.
 //
-// A piece is an empty file with space allocated beyond its end, so a copy of
-// the directory does not include it. Only Linux can allocate in that way.
+// A piece is an empty file with space allocated beyond its end, so a copy of the directory
+// does not include the space. Only Linux can allocate in that way.
 type reserve struct {
 	fs    vfs.FS
 	dir   string
@@ -37,9 +37,9 @@ func (r *reserve) piece(i int) string { return r.fs.PathJoin(r.dir, reserveName+
 
 func pieceSize(margin int64) int64 { return max(minPieceSize, margin/4/reservePieces) }
 
-// wanting reports whether pieces are missing, and there is room for one. It asks
-// for little room, since the other program may soon take what the store has freed.
-func (r *reserve) wanting() bool {
+// needsRefill reports whether pieces are missing, and there is room for one. It asks for
+// little room, because the other program may soon take what the store has freed.
+func (r *reserve) needsRefill() bool {
 	if r.whole.Load() {
 		return false
 	}
@@ -53,7 +53,7 @@ func (r *reserve) fill() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range reservePieces {
-		if !r.wanting() {
+		if !r.needsRefill() {
 			return
 		}
 		_, margin := r.space.room()
@@ -69,8 +69,8 @@ func (r *reserve) fill() {
 	r.whole.Store(true)
 }
 
-// spend runs write again while that fails for lack of space, and there is a
-// piece left to give up for it.
+// spend runs write. While write fails for lack of space and a piece is left, spend gives up a
+// piece and runs write again.
 func (r *reserve) spend(write func() error) error {
 	err := write()
 	for try := 0; try < reservePieces && vfs.IsNoSpaceError(err) && r.removePiece(); try++ {

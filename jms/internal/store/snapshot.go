@@ -10,10 +10,11 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// snapshotReview is how often an open Snapshot looks at the disk's space.
-const snapshotReview = 100 * time.Millisecond
+// snapshotCheckInterval is how often an open Snapshot checks the disk's space.
+const snapshotCheckInterval = 100 * time.Millisecond
 
-// largeValue is the size from which a Snapshot leaves no value in memory once it has been read.
+// After a Snapshot has read a value of largeValue bytes or more, it frees the value's memory
+// at once.
 const largeValue = 2 << 20
 
 // ErrNeedsSpace ends a Snapshot that kept deleted data on a disk that is nearly full.
@@ -21,11 +22,12 @@ var ErrNeedsSpace = errors.New("the disk is nearly full, and the snapshot kept t
 
 var errSnapshotClosed = errors.New("the snapshot is closed")
 
-// A Snapshot reads all of a store once, in order, as that was between two batches. It is
-// safe for use by many goroutines.
+// A Snapshot reads a whole store once, in order of key, as the store was between two batches.
+// It is safe for use by many goroutines.
 //
-// It keeps the files of that moment from being deleted. Unlike a Reader it may be left
-// unread: the store ends it on Close, on a fault, and when the disk needs those files' space.
+// A Snapshot keeps the files of that moment from being deleted. Unlike a Reader it may be left
+// unread: the store ends it on Close, on a fault, and when the disk needs the space of those
+// files.
 type Snapshot struct {
 	disk *disk
 	ctx  context.Context // ends with the reason why the Snapshot did
@@ -67,8 +69,8 @@ func (d *disk) Snapshot() (*Snapshot, error) {
 	return s, nil
 }
 
-// Read yields the next keys, until yield returns false. The key for which it did so comes
-// again first in the next Read. Key and value are valid only during the call, which must not
+// Read yields the next keys, until yield returns false. The key that yield refused comes first
+// in the next Read. Key and value are valid only during the call of yield, which must not
 // wait. More is false once yield has accepted the last key.
 func (s *Snapshot) Read(yield func(key, value []byte) (accepted bool)) (more bool, _ error) {
 	s.mu.Lock()
@@ -85,7 +87,7 @@ func (s *Snapshot) Read(yield func(key, value []byte) (accepted bool)) (more boo
 			return true, nil
 		}
 		if s.it.Next() && len(value) >= largeValue {
-			if err := s.disk.check(s.dropBlocks()); err != nil {
+			if err := s.disk.check(s.freeBlocks()); err != nil {
 				return false, err
 			}
 		}
@@ -93,9 +95,10 @@ func (s *Snapshot) Read(yield func(key, value []byte) (accepted bool)) (more boo
 	return false, s.disk.check(s.it.Error())
 }
 
-// dropBlocks frees the large values that have been read. An iterator keeps the last block of
-// each of five blob files, and each shard of the cache keeps its last, however large they are.
-func (s *Snapshot) dropBlocks() error {
+// freeBlocks frees the large values that have been read. Otherwise an iterator keeps the last
+// block of each of five blob files, and each shard of the cache keeps its last block, however
+// large those blocks are.
+func (s *Snapshot) freeBlocks() error {
 	fresh, err := s.it.Clone(pebble.CloneOptions{}) // which reads the same moment
 	if err != nil {
 		return err
@@ -124,9 +127,9 @@ func (s *Snapshot) release(cause error) {
 func (s *Snapshot) watch() {
 	d := s.disk
 	defer d.users.Done()
-	review := time.NewTicker(snapshotReview)
-	defer review.Stop()
-	for await(s.ctx, review.C) {
+	ticker := time.NewTicker(snapshotCheckInterval)
+	defer ticker.Stop()
+	for await(s.ctx, ticker.C) {
 		d.endCostlySnapshots()
 	}
 	s.Close()
@@ -135,8 +138,9 @@ func (s *Snapshot) watch() {
 	d.snapshots.mu.Unlock()
 }
 
-// endCostlySnapshots ends the Snapshots if the disk is low, and they keep files that the store
-// has finished with. A low disk alone ends none: a full store that is left as it is can be read.
+// endCostlySnapshots ends the open Snapshots if the disk is low and they keep files that the
+// store has finished with. A low disk alone ends no Snapshot, so a full store that is not
+// changing can still be backed up.
 func (d *disk) endCostlySnapshots() {
 	d.snapshots.mu.Lock()
 	defer d.snapshots.mu.Unlock()
@@ -147,8 +151,8 @@ func (d *disk) endCostlySnapshots() {
 	}
 }
 
-// keptBytes returns about the size of the files that only iterators keep. Pebble v2.1 has that
-// figure for tables, and leaves the one for blob files at zero.
+// keptBytes returns the approximate size of the files that only iterators keep. Pebble v2.1
+// reports that size for tables, but always reports zero for blob files.
 func (d *disk) keptBytes() int64 {
 	var blobs int64
 	names, _ := d.fs.List(d.dataDir) // Pebble meets any lasting failure too

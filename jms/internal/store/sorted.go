@@ -9,8 +9,8 @@ import (
 // pageSize is the most entries that a page of a sorted has.
 const pageSize = 128
 
-// A sorted has keys and values in order, in pages. Queues are written and read in runs of
-// neighbouring keys, so a search first tries the place where the last one ended, where a
+// A sorted holds keys and values in order, in pages. Queues are written and read in runs of
+// neighbouring keys, so a search first tries the place where the last search ended, whereas a
 // B-tree would start from its root.
 //
 // Invariant: no page is empty.
@@ -25,7 +25,7 @@ type entry struct {
 func (e *entry) key() []byte   { return e.data[:e.keySize:e.keySize] }
 func (e *entry) value() []byte { return e.data[e.keySize:] }
 
-// A place is that of an entry. The end of a sorted is the place after its last page.
+// A place is the position of an entry. The end of a sorted is the place after its last page.
 type place struct{ page, index int }
 
 // find returns the place of the first entry whose key is not less than key, and whether
@@ -77,7 +77,7 @@ func (s *sorted) set(key, value []byte, hint place) place {
 	return s.next(at)
 }
 
-// split halves a full page, and returns what a place in it has become.
+// split halves the full page that at is in, and returns the new place of the same entry.
 func (s *sorted) split(at place) place {
 	const half = pageSize / 2
 	page := s.pages[at.page]
@@ -98,7 +98,7 @@ func (s *sorted) delete(key []byte, hint place) place {
 		return at
 	}
 	page := s.pages[at.page]
-	if at.index < len(page)/2 { // the fewer entries move
+	if at.index < len(page)/2 { // move the shorter side
 		copy(page[1:], page[:at.index])
 		page[0] = entry{}
 		page = page[1:]
@@ -109,7 +109,7 @@ func (s *sorted) delete(key []byte, hint place) place {
 	switch {
 	case len(page) == 0:
 		s.pages = slices.Delete(s.pages, at.page, at.page+1)
-	case at.page > 0 && len(s.pages[at.page-1])+len(page) <= pageSize/2: // so that few entries keep no page each
+	case at.page > 0 && len(s.pages[at.page-1])+len(page) <= pageSize/2: // merge pages that are nearly empty
 		at = place{at.page - 1, len(s.pages[at.page-1]) + at.index}
 		s.pages[at.page] = append(s.pages[at.page], page...)
 		s.pages = slices.Delete(s.pages, at.page+1, at.page+2)

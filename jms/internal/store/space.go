@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxMargin is the room kept for logs, flushes and compactions, all of which
-	// a drain needs before it gives anything back.
+	// maxMargin is the most room that is kept free for logs, flushes and compactions. Emptying
+	// a queue needs all of those before it gives any space back.
 	maxMargin = 256 << 20
 	// spaceMaxAge is how long the file system's last answer is trusted.
 	spaceMaxAge = 50 * time.Millisecond
@@ -20,8 +20,8 @@ const (
 	writeCost = 2
 )
 
-// A space knows how much room a directory's disk has. A file system that cannot
-// tell counts as having no end.
+// A space tracks how much room a directory's disk has. A file system that cannot report its
+// room counts as unlimited.
 type space struct {
 	fs   vfs.FS
 	dir  string
@@ -53,20 +53,20 @@ func (s *space) low() bool {
 	return free < margin+margin/2
 }
 
-// scarce reports whether half of the margin has gone too.
+// scarce reports whether half of the margin has been used too.
 func (s *space) scarce() bool {
 	free, margin := s.room()
 	return free < margin/2
 }
 
-// wrote counts a write that the last answer does not include.
+// wrote counts a write that the file system's last answer does not include.
 func (s *space) wrote(size int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.free -= writeCost * int64(size)
 }
 
-// forget has the file system asked again.
+// forget makes the next call of room ask the file system again.
 func (s *space) forget() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -143,7 +143,7 @@ func TestSpaceThatTheLastRunLeftComesBack(t *testing.T) {
 	})
 }
 
-func TestDrainingInOrderCopiesNoValue(t *testing.T) {
+func TestDeletingInOrderCopiesNoValue(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		fs := storetest.NewSmallFS(smallDisk)
 		s := mustOpen(t, fs)
@@ -182,7 +182,7 @@ func TestWriterThatOutrunsTheRoundsDoesNotFillTheDisk(t *testing.T) {
 	})
 }
 
-func TestReserveLetsAStoreOpenAndDrainOnADiskWithNoRoom(t *testing.T) {
+func TestReserveLetsAStoreOpenAndDeleteOnADiskWithNoRoom(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		fs := storetest.NewSmallFS(smallDisk)
 		s := mustOpen(t, fs)

@@ -11,17 +11,17 @@ import "errors"
 // Once a write or a sync has failed, or damage has been found, every later call
 // fails with that cause. Nothing here panics or ends the process.
 type Store interface {
-	// NewReader returns a Reader of the batches that have been applied. Close
-	// waits for it to be closed.
+	// NewReader returns a Reader of the batches that have been applied. The store's Close
+	// waits until the Reader has been closed.
 	NewReader() (Reader, error)
 
-	// Snapshot returns all the batches that have been applied, once those are synced. It
-	// does not hold up Apply. A store in memory has none to give.
+	// Snapshot returns a Snapshot of all the batches that have been applied, once they are
+	// synced. It does not hold up Apply. A store in memory returns errors.ErrUnsupported.
 	Snapshot() (*Snapshot, error)
 
-	// Apply makes all the changes of b, in order and as one, and empties b.
-	// They show at once, and do not wait for the disk. A crash keeps a prefix
-	// of the batches, with at least those that were synced.
+	// Apply makes all the changes of b, in order and atomically, and empties b. The changes
+	// are visible at once, and Apply does not wait for the disk. A crash keeps a prefix of the
+	// batches, with at least those that were synced.
 	Apply(b *Batch) error
 
 	// Sync returns once every batch that was applied before it began would
@@ -38,18 +38,21 @@ type Store interface {
 	Close() error
 }
 
-// Room is how many more bytes a store can take. New and Draining are negative once
-// too little of the disk is free.
+// Room says how many more bytes a store can take. New and Emptying are negative once too
+// little of the disk is free.
 type Room struct {
-	// New leaves the margin that it takes to drain the queues.
+	// New is the room for new messages. It leaves the margin that is needed to empty the
+	// queues.
 	New int64
-	// Draining is for what helps to drain them, and may use a part of the margin.
+	// Emptying is the room for writes that help to empty the queues. They may use a part of
+	// the margin.
 	Draining int64
-	// Spare may be added in all, however full the disk is.
+	// Spare is how much may be added in total, however full the disk is.
 	Spare int64
 }
 
-// A Reader is for one goroutine, and must be closed before that applies a batch.
+// A Reader reads a Store. It is for one goroutine, which must close the Reader before it
+// applies a batch.
 type Reader interface {
 	// Get returns a key's value, which is valid until the next Get. It is
 	// quickest for keys in ascending order.
@@ -62,18 +65,18 @@ type Reader interface {
 	Close() error
 }
 
-// BulkKinds are the first bytes, in order, of the keys that there are most of.
-// A store is quickest if those are added in ascending order. The values of the
-// first two kinds are indexes, which are small and stay with their keys.
+// BulkKinds lists the kinds of key that are the most numerous, in order. A key's kind is its
+// first byte. A store is quickest if the keys of each of these kinds are added in ascending
+// order. The values of the first two kinds are indexes, which are small and are stored with
+// their keys.
 const BulkKinds = "uvwyz"
 
-// ScatteredKind is the one of BulkKinds whose keys come in no order, and are often
-// looked for when they are not there.
+// ScatteredKind is the one kind in BulkKinds whose keys come in no order, and are often looked
+// up when they are not there.
 const ScatteredKind = 'v'
 
-// Version is the format of what is on disk, the records of the store's user
-// included. Opening a directory of an older format marks it as this one, before
-// the user can write to it.
+// Version is the format of what is on disk, including the records of the store's user. Opening
+// a directory of an older format marks it with this Version, before the user can write to it.
 const Version = 3
 
 var (

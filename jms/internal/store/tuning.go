@@ -15,18 +15,19 @@ const (
 	maxMemTableSize = 8 << 20
 	minMemTableSize = 256 << 10
 	cacheSize       = 22 << 20
-	// maxMemTables is how many there are before a writer waits for a flush.
+	// maxMemTables is how many memtables there may be before a writer waits for a flush.
 	maxMemTables = 3
 	// maxLogs is how many logs Pebble has at most, with those that it keeps to
 	// write over.
 	maxLogs = 2*maxMemTables + 1
-	// maxLevel0Tables is what a few flushes write.
+	// maxLevel0Tables is about how many tables a few flushes write.
 	maxLevel0Tables = 16
 	// minBlobValue is the size from which a value is kept apart from its key.
 	minBlobValue = 128
 	// indexKinds is how many of BulkKinds keep even a larger value with its key.
 	indexKinds = 2
-	// maxOpenFiles is the least that Pebble accepts: 64 for reading, and its own.
+	// maxOpenFiles is the least that Pebble accepts: 64 files for reading, and 10 for its own
+	// use.
 	maxOpenFiles = 74
 )
 
@@ -70,10 +71,11 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 		// would cost syncs that the log must wait behind.
 		L0CompactionThreshold: maxLevel0Tables,
 	}
-	// A compaction needs room for its output before it frees its input, so each must
-	// fit in the reserve, which has eight memtables. Small tables bound those
-	// of the lower levels. One of level 0 may take in all of that level and the next,
-	// so those two stay small. Sizes include the values that a table refers to.
+	// A compaction needs room for its output before it frees its input, so each compaction
+	// must fit in the reserve, which is as large as eight memtables. Small tables bound the
+	// compactions of the lower levels. A compaction of level 0 may take in all of that level
+	// and the next, so those two levels are kept small. These sizes include the values that a
+	// table refers to.
 	tableSize := int64(d.memTableSize)
 	p.FlushSplitBytes, p.LBaseMaxBytes, p.L0CompactionFileThreshold = tableSize, 4*tableSize, maxLevel0Tables
 	for i := range p.Levels {
@@ -84,13 +86,13 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 	}
 	p.TargetFileSizes[0] = tableSize // a flush
 	p.Experimental.SpanPolicyFunc = separateBulkKeys
-	// The rounds of reclaim.go bring tombstones down, at a pace of their own.
+	// The rounds in reclaim.go bring tombstones down on a schedule of their own.
 	p.Experimental.TombstoneDenseCompactionThreshold = -1
 	// Reading a queue once is no reason to compact it.
 	p.Experimental.ReadSamplingMultiplier = -1
 	p.Experimental.EnableColumnarBlocks = func() bool { return true }
-	// A value is written to the log and to one blob file, and Pebble never
-	// copies it again: repack does that.
+	// A value is written to the log and to one blob file. Pebble never copies it again: only
+	// repack does.
 	p.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
 		return pebble.ValueSeparationPolicy{
 			Enabled:               true,
@@ -102,9 +104,9 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 	return p
 }
 
-// separateBulkKeys ends a table where each kind of bulk key begins. A flush then
-// puts the newest keys of each kind in a table that overlaps no older one. One
-// table for all would span the whole backlog, which each compaction would rewrite.
+// separateBulkKeys ends a table where each kind of bulk key begins. A flush then puts the
+// newest keys of each kind in a table that overlaps no older table. A single table for all
+// kinds would span the whole backlog, and each compaction would rewrite all of it.
 func separateBulkKeys(first []byte) (policy pebble.SpanPolicy, end []byte, _ error) {
 	for i, kind := range []byte(BulkKinds) {
 		if start := []byte{userSpace, kind}; bytes.Compare(first, start) < 0 {

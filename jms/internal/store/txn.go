@@ -7,15 +7,15 @@ import (
 	"github.com/google/btree"
 )
 
-// A Txn collects writes to a Store, and makes them as one at Commit. Its reads
-// see those writes, and never apply them: a crash keeps all that was written
-// between two commits, or none of it.
+// A Txn collects writes to a Store, and applies them atomically at Commit. Its reads see those
+// writes without applying them, so a crash keeps all that was written between two commits, or
+// none of it.
 //
-// The first failure stays. From then on reads find nothing, and Commit returns
-// the failure and writes nothing. So a caller checks for an error only there.
+// A Txn keeps its first failure. From then on reads find nothing, and Commit writes nothing
+// and returns that failure. So a caller checks for an error only at Commit.
 //
-// A Txn is for one goroutine at a time, and is used again after Commit. Keys are
-// not empty.
+// A Txn is for one goroutine at a time, and is used again after Commit. Keys must not be
+// empty.
 type Txn struct {
 	store  Store
 	reader Reader // opened by the first read after a commit
@@ -30,13 +30,14 @@ type Txn struct {
 	filter  filter                // likewise
 }
 
-// A group is the writes to the keys of one kind. Most reads are of other keys than
-// those just written, which low and high show at little cost, or else a filter. Only
-// the other reads need the writes in an index.
+// A group has a Txn's writes to the keys of one kind. Most reads are not of a key that has
+// just been written. The range from low to high shows that cheaply, or else the Txn's filter
+// does. Only the remaining reads need the writes to be put in the index.
 type group struct {
 	Batch
 	low, high []byte
-	// So much of its data is in the Txn's index, and in its filter.
+	// indexed and filtered say how many bytes of the group's data are in the Txn's index, and
+	// in its filter.
 	indexed, filtered int
 }
 
@@ -60,7 +61,7 @@ func (t *Txn) Delete(key []byte, size int) {
 // Size returns the bytes in the keys and values that Commit would write.
 func (t *Txn) Size() int { return t.size }
 
-// Room returns the store's, less what Commit would write.
+// Room returns the store's Room, less what Commit would write.
 func (t *Txn) Room() Room {
 	room, size := t.store.Room(), int64(t.size)
 	room.New -= size
@@ -81,7 +82,7 @@ func (t *Txn) Get(key []byte) (value []byte, found bool) {
 	return value, found
 }
 
-// GetLasting is Get for a value that stays valid, and must only be read.
+// GetLasting is like Get, but the value stays valid. The caller must not change it.
 func (t *Txn) GetLasting(key []byte) (value []byte, found bool) {
 	value, found, lasts := t.get(key)
 	if !lasts {
@@ -101,7 +102,7 @@ func (t *Txn) get(key []byte) (value []byte, found, lasts bool) {
 	}
 	value, found, err := t.reader.Get(key)
 	t.Fail(err)
-	_, lasts = t.reader.(*memoryReader) // which never writes over a value
+	_, lasts = t.reader.(*memoryReader) // a store in memory never overwrites a value
 	return value, found && err == nil, lasts
 }
 

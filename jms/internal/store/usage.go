@@ -16,8 +16,8 @@ type Usage struct {
 	Size, Free int64
 	// Used is the size of the store's files, without its reserve.
 	Used int64
-	// Room is as Room.New. The disk counts as full with less than LeastRoom, since large
-	// messages are refused while there is still a little.
+	// Room is Room.New. The disk counts as full once Room is less than LeastRoom, because
+	// large messages are refused while there is still a little room.
 	Room, LeastRoom int64
 	// Stalled is how long the oldest write or sync under way has taken so far.
 	Stalled time.Duration
@@ -51,8 +51,8 @@ type stopwatch struct {
 	began  atomic.Int64 // 1 more than the time from origin to the call, or 0
 }
 
-// start reports whether it started the watch, which the caller must then stop. While
-// calls overlap, it times the first.
+// start starts the stopwatch unless it is running, and reports whether it did. If so, the
+// caller must call stop. Of several calls that overlap, the stopwatch times the first.
 func (w *stopwatch) start() bool { return w.began.CompareAndSwap(0, int64(time.Since(w.origin))+1) }
 
 func (w *stopwatch) stop() { w.began.Store(0) }

@@ -11,30 +11,30 @@ import (
 // A CrashFS is a file system in memory that can lose power.
 type CrashFS struct {
 	*vfs.MemFS
-	// mu keeps a crash apart from the two operations of a MemFS that would
-	// deadlock with it, by taking a read lock twice.
+	// mu keeps Survivor from running during Lock or ReuseForWrite. Those two operations of a
+	// MemFS take a read lock twice, and so would deadlock with a crash.
 	mu sync.Mutex
 }
 
 // NewCrashFS returns an empty CrashFS.
 func NewCrashFS() *CrashFS { return &CrashFS{MemFS: vfs.NewCrashableMem()} }
 
-// Lock is that of a [vfs.FS].
+// Lock implements [vfs.FS].
 func (c *CrashFS) Lock(name string) (io.Closer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.MemFS.Lock(name)
 }
 
-// ReuseForWrite is that of a [vfs.FS].
+// ReuseForWrite implements [vfs.FS].
 func (c *CrashFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.MemFS.ReuseForWrite(from, to, category)
 }
 
-// Survivor returns what a power cut would leave now: all that was synced and,
-// half of the time, some of the rest. C goes on as it was.
+// Survivor returns what a power cut would leave now: all that was synced and, half of the
+// time, some of the rest. It does not change c.
 func (c *CrashFS) Survivor(random *rand.Rand) *CrashFS {
 	c.mu.Lock()
 	defer c.mu.Unlock()

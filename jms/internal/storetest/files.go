@@ -71,7 +71,8 @@ func SyncDir(fs vfs.FS, dir string) error {
 	return errors.Join(d.Sync(), d.Close())
 }
 
-// Overwrite changes some bytes of a file in place, durably, also for those who have it open.
+// Overwrite changes some bytes of a file in place, durably. Those who have the file open see
+// the change too.
 func Overwrite(fs vfs.FS, path string, offset int64, data []byte) error {
 	f, err := fs.OpenReadWrite(path, vfs.WriteCategoryUnspecified)
 	if err != nil {

@@ -9,13 +9,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// A ProcessFS is one process's use of a file system. A test cannot end the goroutines of
-// a process that it kills, so it takes the disk from them: after Kill they change nothing,
-// and what they wrote without a sync is still at the mercy of a power cut.
+// A ProcessFS is one simulated process's use of a file system. A test cannot end the
+// goroutines of a process that it kills, so it takes the disk from them. After Kill they
+// change nothing, and a power cut can still lose what they wrote without a sync.
 type ProcessFS struct {
 	vfs.FS
-	// BeforeChange is called before each change, and BeforeSync before that if the change
-	// is a sync. They may wait, and may call Kill. Set both before the first use.
+	// BeforeChange is called before each change. If the change is a sync, BeforeSync is called
+	// first. Both may wait, and may call Kill. Set both before the first use.
 	BeforeChange func()
 	BeforeSync   func(name string)
 
@@ -56,52 +56,52 @@ func (p *ProcessFS) openToChange(name string, open func() (vfs.File, error)) (fi
 	return &processFile{file, p, name}, nil
 }
 
-// Create is that of a [vfs.FS].
+// Create implements [vfs.FS].
 func (p *ProcessFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	return p.openToChange(name, func() (vfs.File, error) { return p.FS.Create(name, category) })
 }
 
-// OpenReadWrite is that of a [vfs.FS].
+// OpenReadWrite implements [vfs.FS].
 func (p *ProcessFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {
 	return p.openToChange(name, func() (vfs.File, error) { return p.FS.OpenReadWrite(name, category, options...) })
 }
 
-// ReuseForWrite is that of a [vfs.FS].
+// ReuseForWrite implements [vfs.FS].
 func (p *ProcessFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	return p.openToChange(to, func() (vfs.File, error) { return p.FS.ReuseForWrite(from, to, category) })
 }
 
-// OpenDir is that of a [vfs.FS].
+// OpenDir implements [vfs.FS].
 func (p *ProcessFS) OpenDir(name string) (vfs.File, error) {
 	return p.openToChange(name, func() (vfs.File, error) { return p.FS.OpenDir(name) })
 }
 
-// Link is that of a [vfs.FS].
+// Link implements [vfs.FS].
 func (p *ProcessFS) Link(from, to string) error {
 	return p.change(to, func() error { return p.FS.Link(from, to) })
 }
 
-// Rename is that of a [vfs.FS].
+// Rename implements [vfs.FS].
 func (p *ProcessFS) Rename(from, to string) error {
 	return p.change(to, func() error { return p.FS.Rename(from, to) })
 }
 
-// Remove is that of a [vfs.FS].
+// Remove implements [vfs.FS].
 func (p *ProcessFS) Remove(name string) error {
 	return p.change(name, func() error { return p.FS.Remove(name) })
 }
 
-// RemoveAll is that of a [vfs.FS].
+// RemoveAll implements [vfs.FS].
 func (p *ProcessFS) RemoveAll(name string) error {
 	return p.change(name, func() error { return p.FS.RemoveAll(name) })
 }
 
-// MkdirAll is that of a [vfs.FS].
+// MkdirAll implements [vfs.FS].
 func (p *ProcessFS) MkdirAll(name string, mode fs.FileMode) error {
 	return p.change(name, func() error { return p.FS.MkdirAll(name, mode) })
 }
 
-// Lock is that of a [vfs.FS].
+// Lock implements [vfs.FS].
 func (p *ProcessFS) Lock(name string) (io.Closer, error) {
 	l := &processLock{of: p}
 	err := p.change(name, func() (err error) {

@@ -59,7 +59,7 @@ func (s *SmallFS) ReturnRoom() {
 	s.foreign, s.used = 0, s.used-s.foreign
 }
 
-// GetDiskUsage is that of a [vfs.FS], as are the methods that follow.
+// GetDiskUsage implements [vfs.FS], as do the methods that follow.
 func (s *SmallFS) GetDiskUsage(string) (vfs.DiskUsage, error) {
 	return vfs.DiskUsage{AvailBytes: uint64(s.Free()), TotalBytes: uint64(s.size)}, nil
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// The properties that carry what AMQP has, and an envelope has not.
+// These properties carry the parts of an AMQP message for which an envelope has no field.
 const (
-	// AMQPProperty has, as bytes, what AppendAMQPStart writes and then what only the
-	// listener reads.
+	// AMQPProperty is of type bytes. It starts with what AppendAMQPStart writes, which homes
+	// read. Only the AMQP listener reads the rest.
 	AMQPProperty = "skein_amqp"
 	// KeysProperty has further routing keys, as a JSON array. For a message to a queue
 	// they are the names of further queues.
@@ -19,8 +19,8 @@ const (
 	DeathsProperty = "skein_deaths"
 )
 
-// maxList bounds the text of a list that is read, since any sender can write these
-// properties. It is more than the keys in an AMQP client's frame can take.
+// maxList bounds the text of a list that is read, because any sender can write these
+// properties. It is large enough for all the keys that fit in an AMQP client's frame.
 const maxList = 1 << 20
 
 // AppendAMQPStart appends the part of an AMQPProperty that homes read: a priority, and the
@@ -37,7 +37,8 @@ func AppendAMQPStart(dst []byte, priority uint8, voids []string) []byte {
 	return dst
 }
 
-// CutAMQPStart splits an AMQPProperty after that part. Both results are empty if it is malformed.
+// CutAMQPStart splits an AMQPProperty after the part that AppendAMQPStart wrote. Both results
+// are empty if the data is malformed.
 func CutAMQPStart(data []byte) (voids, rest []byte) {
 	if len(data) == 0 {
 		return nil, nil
@@ -71,8 +72,9 @@ func AMQPOf(m *codec.Message) []byte {
 	return data
 }
 
-// PriorityOf returns m's priority in a queue that has a MaxPriority. That of AMQP goes
-// up to 255, and is 0 by default, where an envelope's goes up to 9, and is 4.
+// PriorityOf returns m's priority in a queue that has a MaxPriority. An AMQP priority goes up
+// to 255 and is 0 by default, while an envelope's goes up to 9 and is 4 by default. So the
+// AMQP priority counts if m has one that its envelope's priority stands for.
 func PriorityOf(m *codec.Message) int {
 	p, data := m.Priority(), AMQPOf(m)
 	if len(data) > 0 && (data[0] == 0 && p == 4 || data[0] > 9 && p == 9) {
@@ -81,7 +83,7 @@ func PriorityOf(m *codec.Message) int {
 	return p
 }
 
-// KeysOf returns what m's KeysProperty has, or nil if that cannot be read.
+// KeysOf returns the keys in m's KeysProperty, or nil if the property cannot be read.
 func KeysOf(m *codec.Message) []string { return parseList[string](listText(m, KeysProperty)) }
 
 // listText returns a property's text, or "" if that is too long for a list.

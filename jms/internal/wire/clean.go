@@ -12,9 +12,10 @@ import (
 // A Guard reports whether an action on a destination is allowed.
 type Guard func(action Action, destination string) error
 
-// Clean puts the names in r in their one form, checks all that can be checked
-// without a home, and asks allow about each destination that r touches.
-// A binding, a place for dead letters and an alternate are ways to read their source.
+// Clean puts the names in r in their canonical form, checks all that can be checked without a
+// home, and asks allow about each destination that r touches. A binding, a place for dead
+// letters and an alternate exchange each pass on the messages of their source, so they need
+// the right to consume from that source.
 func (r *Resources) Clean(allow Guard) error {
 	type need struct {
 		action      Action
@@ -126,7 +127,7 @@ func (q *Queue) clean(prefix string) (err error) {
 	return checkStorage(q.Storage)
 }
 
-// Clean puts the names of s in their one form, and checks its kind.
+// Clean puts the names of s in their canonical form, and checks its kind.
 func (s *Subscription) Clean() (err error) {
 	switch named := s.Durable || s.Shared; {
 	case s.Shared && s.NoLocal:
@@ -158,7 +159,7 @@ func (s *Subscription) cleanDeclared() (err error) {
 	return s.Clean()
 }
 
-// CheckAckTimeout refuses one so short that its unit must have been left out.
+// CheckAckTimeout refuses a timeout so short that its unit must have been left out.
 func CheckAckTimeout(timeout Millis) error {
 	if timeout > 0 && timeout < 10 {
 		return Invalid.Errorf("an acknowledgement timeout is at least 10 ms")

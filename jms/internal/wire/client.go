@@ -1,14 +1,17 @@
 package wire
 
-// A Client is a program that a listener, such as AMQP's, has let in to a node.
+// A Client is a program that has connected to one of a node's listeners, such as the AMQP
+// listener.
 type Client struct {
 	User    string `msgpack:"user,omitempty"`
 	Address string `msgpack:"address,omitempty"`
-	// Session is its node's id, a slash, and a number that no other client there has had.
+	// Session is the id of the client's node, a slash, and a number that no other client of
+	// that node has had.
 	Session string `msgpack:"session"`
-	// AMQP has its messages routed as in that protocol. A routing key counts exactly as it
-	// is, and so do those in KeysProperty. A message that has expired as it arrives goes to
-	// a consumer that is ready for it. A commit leaves out the messages that no queue takes.
+	// AMQP says that the client's messages are routed by AMQP's rules. A routing key is not
+	// cleaned, and neither are the keys in KeysProperty. A message that has expired on arrival
+	// still goes to a consumer that is ready for it. A commit leaves out the messages that no
+	// queue takes.
 	AMQP bool `msgpack:"amqp,omitempty"`
 }
 
@@ -17,12 +20,13 @@ func (op *Op) ForAMQP() bool { return op.Client != nil && op.Client.AMQP }
 
 // Terms are the conditions of an attach or a delete.
 type Terms struct {
-	// Exclusive makes the consumer its queue's only one.
+	// Exclusive makes the consumer the only consumer of its queue.
 	Exclusive bool `msgpack:"exclusive,omitempty"`
-	// Priority has the consumer served before those with a lower one, while it has credit.
+	// Priority orders a queue's consumers: while a consumer has credit, it is served before
+	// those with a lower priority.
 	Priority int `msgpack:"priority,omitempty"`
-	// Passive keeps it from counting as one of its queue's consumers. It has a Create fail
-	// where that would make something.
+	// Passive keeps the consumer from counting as one of its queue's consumers. In a Create,
+	// it makes the operation fail where it would have created something.
 	Passive bool `msgpack:"passive,omitempty"`
 
 	// IfUnused spares a queue that has consumers, or an exchange that has bindings.
@@ -31,14 +35,16 @@ type Terms struct {
 	IfEmpty  bool `msgpack:"if_empty,omitempty"`
 }
 
-// A Description has a queue or an exchange. Its Storage is where the home keeps it.
+// A Description describes one queue or one exchange. The Storage field of either says where
+// the home really keeps it.
 type Description struct {
 	Queue    Queue    `msgpack:"queue"`
 	Exchange Exchange `msgpack:"exchange"`
 	// Ready counts the queue's messages that a consumer could have now.
 	Ready     int64 `msgpack:"ready,omitempty"`
 	Consumers int   `msgpack:"consumers,omitempty"`
-	// Created says that a Create has just made it, and Replicated that its home is a replica set.
+	// Created says that a Create has just made the queue or exchange. Replicated says that its
+	// home is a replica set.
 	Created    bool `msgpack:"created,omitempty"`
 	Replicated bool `msgpack:"replicated,omitempty"`
 }

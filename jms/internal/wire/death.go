@@ -8,7 +8,8 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// These bound the entries of a history, and the routing keys in each.
+// MaxDeaths bounds the entries in a message's history of deaths, and MaxDeathKeys bounds the
+// routing keys in each entry.
 const (
 	MaxDeaths    = 256
 	MaxDeathKeys = 16
@@ -39,11 +40,11 @@ type Death struct {
 	// Destination and Keys are where the message had been sent.
 	Destination string   `json:"destination"`
 	Keys        []string `json:"keys"`
-	// First marks the message's first death of all.
+	// First is set on the earliest death in the message's history.
 	First bool `json:"first,omitempty"`
 }
 
-// ParseDeaths returns what the text of a DeathsProperty has, or nil if that cannot be read.
+// ParseDeaths decodes the text of a DeathsProperty. It returns nil if the text cannot be read.
 func ParseDeaths(text string) []Death { return parseList[Death](text) }
 
 // FormatDeaths is the inverse of ParseDeaths.
@@ -52,13 +53,13 @@ func FormatDeaths(deaths []Death) string {
 	return string(text)
 }
 
-// DeathsOf returns what m's DeathsProperty has, or nil if that cannot be read.
+// DeathsOf returns the deaths in m's DeathsProperty, or nil if the property cannot be read.
 func DeathsOf(m *codec.Message) []Death {
 	deaths := ParseDeaths(listText(m, DeathsProperty))
 	return deaths[:min(len(deaths), MaxDeaths)]
 }
 
-// FirstDeath returns the place of the first death of all in a history that is not empty.
+// FirstDeath returns the index of the earliest death in a history that is not empty.
 func FirstDeath(deaths []Death) int {
 	if i := slices.IndexFunc(deaths, func(d Death) bool { return d.First }); i >= 0 {
 		return i

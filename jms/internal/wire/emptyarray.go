@@ -9,9 +9,9 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// HasArrayForMap reports whether a valid envelope, which decodes to m and has a
-// destination, has an empty array in place of its properties or of a map body.
-// A node of the first release cannot read that.
+// HasArrayForMap reports whether an envelope has an empty array in place of its properties or
+// of a map body. A node of the first release cannot read such an envelope. The envelope must
+// be valid, have a destination, and decode to m.
 func HasArrayForMap(envelope []byte, m *codec.Message) bool {
 	mapBody := m.Kind() == codec.KindMap
 	if !mapBody {

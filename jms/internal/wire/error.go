@@ -22,22 +22,22 @@ const (
 	Rejected   Code = "rejected"
 	// Misplaced says that another home has the partition of the message's group or id.
 	Misplaced Code = "misplaced"
-	// Draining says that a home takes no new messages, which another home may.
+	// Draining says that a home takes no new messages. Another home may take them.
 	Draining Code = "draining"
-	// NoLeader says that a replica set has no leader, or that it is another member.
+	// NoLeader says that a replica set has no leader, or that another replica is the leader.
 	NoLeader Code = "no leader"
-	// Overflowed says that a queue is at its MaxLength, and rejects new messages. Unlike
-	// after Full, the sender does not wait.
+	// Overflowed says that a queue is at its MaxLength, and rejects new messages. The sender
+	// does not wait for room, as it does after Full.
 	Overflowed Code = "overflowed"
-	// Locked says that a queue belongs to another client's session. It is an InUse too.
+	// Locked says that a queue belongs to another client's session. It also matches InUse.
 	Locked Code = "locked"
-	// Unsupported is an [errors.ErrUnsupported] too.
+	// Unsupported also matches [errors.ErrUnsupported].
 	Unsupported Code = "unsupported"
 )
 
 func (c Code) Error() string { return string(c) }
 
-// Is makes a class match the wider one that it belongs to.
+// Is makes a class match the wider class that it belongs to.
 func (c Code) Is(target error) bool {
 	return c == Unsupported && target == errors.ErrUnsupported || c == Locked && target == InUse
 }
@@ -58,7 +58,8 @@ func (e *Error) Error() string { return Printable(e.Text) }
 
 func (e *Error) Unwrap() error { return e.Code }
 
-// Refusal returns err as an Error: of class c, unless it has one.
+// Refusal returns err as an Error. The Error keeps err's own class if err has one, and
+// otherwise has the class c.
 func (c Code) Refusal(err error) *Error {
 	if err == nil {
 		return nil
@@ -69,7 +70,7 @@ func (c Code) Refusal(err error) *Error {
 	return c.Errorf("%v", err)
 }
 
-// Err returns e as an error, which is nil if e is.
+// Err returns e as an error. The error is nil if e is nil.
 func (e *Error) Err() error {
 	if e == nil {
 		return nil

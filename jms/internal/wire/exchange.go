@@ -19,14 +19,16 @@ const (
 	Headers = "headers"
 )
 
-// DefaultExchange is the DeadLetterExchange that stands for the queue which the routing key names.
+// DefaultExchange is AMQP's default exchange, as a Queue's DeadLetterExchange names it. It
+// sends a message to the queue that the routing key names.
 const DefaultExchange = "amq.default"
 
-// TopicsExchange is where, to AMQP, a message for a topic seems to have been published.
+// TopicsExchange is the exchange that an AMQP consumer sees for a message that was sent to a
+// topic.
 const TopicsExchange = "amq.topic"
 
-// MaxExactKey bounds the bytes of a routing key that is not cleaned. Each of an AMQP
-// key's bytes may have become a rune.
+// MaxExactKey bounds the bytes of a routing key that is not cleaned. An AMQP key has up to
+// MaxName bytes, and each byte that is not UTF-8 becomes a rune of four bytes.
 const MaxExactKey = 4 * MaxName
 
 // The limits of a binding's conditions.
@@ -35,7 +37,7 @@ const (
 	maxValue      = 1 << 10
 )
 
-// An Exchange defines one, as jms.ExchangeConfig describes.
+// An Exchange is the definition of an exchange. jms.ExchangeConfig explains the fields.
 type Exchange struct {
 	Name       string `msgpack:"name"`
 	Kind       string `msgpack:"kind"`
@@ -43,11 +45,11 @@ type Exchange struct {
 	AutoDelete bool   `msgpack:"auto_delete,omitempty"`
 	Alternate  string `msgpack:"alternate,omitempty"`
 	Internal   bool   `msgpack:"internal,omitempty"`
-	// Arguments is as for a Queue.
+	// Arguments has the same use as Queue.Arguments.
 	Arguments string `msgpack:"arguments,omitempty"`
 }
 
-// A Binding defines one, as jms.Binding describes.
+// A Binding is the definition of a binding. jms.Binding explains the fields.
 type Binding struct {
 	Queue    string      `msgpack:"queue"`
 	Exchange string      `msgpack:"exchange,omitempty"`
@@ -60,16 +62,16 @@ type Binding struct {
 	ExactKey   bool   `msgpack:"exact_key,omitempty"`
 }
 
-// A Condition needs a property to be present, and of a Type or a Value if one
-// of those is set.
+// A Condition requires a property to be present. If Type or Value is set, the property must
+// also have that type or that value.
 type Condition struct {
 	Property string `msgpack:"property"`
 	Type     string `msgpack:"type,omitempty"`
 	Value    any    `msgpack:"value"`
 }
 
-// Want returns c's value and type. Each is zero if c has none, or none that a
-// property can have.
+// Want returns the value and the type that c requires. Each is zero if c does not set it, or
+// sets it to something that no property can have.
 func (c *Condition) Want() (value codec.Value, typ codec.Type) {
 	for t := codec.TypeBool; t <= codec.TypeBytes; t++ {
 		if t.String() == c.Type {
@@ -99,7 +101,7 @@ func (b *Binding) Source() string {
 	return ExchangePrefix + b.Exchange
 }
 
-// Target returns the destination that b passes them to.
+// Target returns the destination that b passes messages to.
 func (b *Binding) Target() string {
 	if b.ToExchange != "" {
 		return ExchangePrefix + b.ToExchange
@@ -142,7 +144,7 @@ func CleanKey(key string) (string, error) {
 	return clean, nil
 }
 
-// checkExactKey is CleanKey for a key that counts as it is.
+// checkExactKey checks a routing key that is used exactly as it is, without cleaning.
 func checkExactKey(key string) error {
 	switch {
 	case len(key) > MaxExactKey:

@@ -10,30 +10,31 @@ type Feature string
 const (
 	// ChecksNeeds says that a node refuses an operation whose Needs it lacks.
 	ChecksNeeds Feature = "needs"
-	// Releases says that a node gives back by itself the messages that it has
-	// been sent and does not start on, so a home need not time those.
+	// Releases says that a node gives back, unasked, the messages that it has been sent and
+	// has not started on. A home therefore needs no timeout for those messages.
 	Releases Feature = "release"
 	// GuardsDeclared says that a home keeps consumers from replacing or deleting
 	// a declared subscription.
 	GuardsDeclared Feature = "declared"
 	// NamesSuspects says that a home sets Suspect and Alone in an Attempt.
 	NamesSuspects Feature = "suspects"
-	// LimitsLives, Deduplicates and OrdersGroups say that a home knows a Queue's
+	// KnowsTimeToLive, Deduplicates and OrdersGroups say that a home knows a Queue's
 	// TimeToLive, DedupWindow and Ordered.
-	LimitsLives  Feature = "ttl"
-	Deduplicates Feature = "dedup"
-	OrdersGroups Feature = "groups"
-	// Partitioned says that a node announces its Keyed destinations, and sends to those
-	// of others by their Partitions.
+	KnowsTimeToLive Feature = "ttl"
+	Deduplicates    Feature = "dedup"
+	OrdersGroups    Feature = "groups"
+	// Partitioned says that a node announces its Keyed destinations, and follows their
+	// Partitions when it sends to the Keyed destinations of other nodes.
 	Partitioned Feature = "partitions"
 	// Relays says that a home takes a message for another node's temporary destination,
 	// into that node's queue of replies.
 	Relays Feature = "relay"
-	// FollowsSets says that a node knows replica sets: it takes a Lead, and dials the
-	// leader. A member greets any other node as its set's home, or refuses it.
-	FollowsSets Feature = "sets"
-	// ModelsAMQP says that a home knows the settings of queues, exchanges and bindings
-	// that Resources.Needs lists under it.
+	// FollowsReplicaSets says that a node understands a Lead operation, and dials the leader
+	// that it names. A node without this feature is greeted by the replica set's home if it
+	// dials the leader, and is refused by the other replicas.
+	FollowsReplicaSets Feature = "sets"
+	// ModelsAMQP says that a home knows the settings of queues, exchanges and bindings for
+	// which Resources.Needs returns this feature.
 	ModelsAMQP Feature = "amqp"
 	// ServesSessions says that a home knows the operations Describe, Create, Stop and
 	// Leave, an attach's Terms, and a delete's conditions.
@@ -45,15 +46,16 @@ const (
 	Moves Feature = "move"
 	// Reloads says that a node knows the operation Reload.
 	Reloads Feature = "reload"
-	// Inspects says that a node knows the operations ListConsumers, ListMembers, FindSubscription
-	// and Drop, and a browse's Inspection, and can browse any queue that its Stats show.
+	// Inspects says that a node knows the operations ListConsumers, ListMembers,
+	// FindSubscription and PurgeSelected, and a browse's Inspection, and can browse any queue
+	// that its Stats show.
 	Inspects Feature = "inspect"
 )
 
-// Features returns those of this version.
+// Features returns the features that this version of Skein has.
 func Features() []Feature {
 	return []Feature{
-		ChecksNeeds, Releases, GuardsDeclared, NamesSuspects, LimitsLives, Deduplicates, OrdersGroups, Partitioned, Relays, FollowsSets,
+		ChecksNeeds, Releases, GuardsDeclared, NamesSuspects, KnowsTimeToLive, Deduplicates, OrdersGroups, Partitioned, Relays, FollowsReplicaSets,
 		ModelsAMQP, ServesSessions, BacksUp, Moves, Reloads, Inspects,
 	}
 }

@@ -26,17 +26,18 @@ func CheckIDs(ids []string) error {
 	return nil
 }
 
-// Inspection has the fields of the operations that look into a node's queues and group.
+// Inspection has the fields of the operations that look into a node's queues and its gossip
+// group.
 type Inspection struct {
 	// Attacher is what an attach says of its consumer. It is only for listings.
 	Attacher *Attacher `msgpack:"attacher,omitempty"`
 
-	// IDs, if there are any, and the operation's Selector must both choose a message. The
-	// reply to a drop has the ids that it found.
+	// A message is chosen if it matches the operation's Selector and, unless IDs is empty, has
+	// one of these ids. In the reply to a PurgeSelected, IDs has the ids that were found.
 	IDs []string `msgpack:"ids,omitempty"`
 	// Only, unless it is empty, has the states of the messages that a browse is to show.
 	Only []State `msgpack:"only,omitempty"`
-	// Part and Due are the rest of the Cursor of a browse or a drop.
+	// Part and Due complete the Cursor of a Browse or a PurgeSelected.
 	Part int    `msgpack:"part,omitempty"`
 	Due  Millis `msgpack:"due,omitempty"`
 	// Statuses describes the payloads of the reply to a browse.
@@ -44,9 +45,9 @@ type Inspection struct {
 
 	Consumers []Consumer `msgpack:"consumers,omitempty"`
 
-	// After is the name of the last member on the page before.
-	After   string        `msgpack:"after,omitempty"`
-	Members []GroupMember `msgpack:"members,omitempty"`
+	// After is the name of the last member of the gossip group on the previous page.
+	After   string         `msgpack:"after,omitempty"`
+	Members []GossipMember `msgpack:"members,omitempty"`
 }
 
 // size returns about how many bytes a reply's lists take.
@@ -61,10 +62,10 @@ func (i *Inspection) size() (size int) {
 	return size + entry*(len(i.IDs)+len(i.Statuses))
 }
 
-// An Attacher is a consumer in its own node's words.
+// An Attacher is a consumer as its own node describes it.
 type Attacher struct {
 	Prefetch int `msgpack:"prefetch,omitempty"`
-	// Protocol is set for a listener's client, whose User and Address these are.
+	// Protocol, User and Address are set if the consumer is a listener's client.
 	Protocol string `msgpack:"protocol,omitempty"`
 	User     string `msgpack:"user,omitempty"`
 	Address  string `msgpack:"address,omitempty"`
@@ -139,14 +140,14 @@ type HeldMessage struct {
 	Deliveries int    `msgpack:"deliveries,omitempty"`
 }
 
-// A GroupMember is a member of a gossip group. jms.GroupMember explains the fields.
-type GroupMember struct {
+// A GossipMember is a member of a gossip group. jms.GossipMember explains the fields.
+type GossipMember struct {
 	Name        string   `msgpack:"name"`
 	Address     string   `msgpack:"address"`
 	FailedSince Millis   `msgpack:"failed_since,omitempty"`
 	Status      string   `msgpack:"status,omitempty"`
 	Node        string   `msgpack:"node,omitempty"`
-	Set         string   `msgpack:"set,omitempty"`
+	ReplicaSet  string   `msgpack:"set,omitempty"`
 	Endpoints   []string `msgpack:"endpoints,omitempty"`
 	Homes       []string `msgpack:"homes,omitempty"`
 	Self        bool     `msgpack:"self,omitempty"`
@@ -154,7 +155,7 @@ type GroupMember struct {
 }
 
 // Size returns about how many bytes m takes in an operation.
-func (m *GroupMember) Size() int {
+func (m *GossipMember) Size() int {
 	size := 1024 + len(m.Status)
 	for _, list := range [][]string{m.Endpoints, m.Homes} {
 		for _, text := range list {

@@ -1,16 +1,16 @@
 package wire
 
 const (
-	// mergeDepth is how far back an operation looks for one to join.
+	// mergeDepth is how many queued operations Merge looks back over.
 	mergeDepth = 8
 	// Sends join only while the result stays far below MaxBytes.
 	mergeItems = 256
 	mergeBytes = 16 << 10
 )
 
-// Merge folds op into one of the operations that are queued before it, if that
-// changes nothing for the receiver, and reports whether it did. A busy link so
-// pays for one control frame in hundreds, and an idle one waits for nothing.
+// Merge folds op into one of the operations that are queued before it, if that changes nothing
+// for the receiver, and reports whether it did. In this way a busy link sends one control
+// frame for hundreds of operations, and an idle link delays nothing.
 func Merge(queued []Op, op *Op) bool {
 	if len(op.Needs) > 0 {
 		return false
@@ -34,8 +34,9 @@ func Merge(queued []Op, op *Op) bool {
 	return q != nil
 }
 
-// findQueued returns a queued operation of a kind, for op's consumer, that has room
-// and that op could move up to. With none it returns nil.
+// findQueued returns a queued operation that op can be folded into, or nil. That operation is
+// of the given kind, is for op's consumer, has room, and is followed only by operations that
+// op may overtake.
 func findQueued(queued []Op, kind Kind, op *Op) *Op {
 	for i := len(queued) - 1; i >= max(0, len(queued)-mergeDepth) && op.commutes() && queued[i].commutes(); i-- {
 		if q := &queued[i]; q.Kind == kind && q.Consumer == op.Consumer && len(q.Tags) < mergeItems {
@@ -45,7 +46,7 @@ func findQueued(queued []Op, kind Kind, op *Op) *Op {
 	return nil
 }
 
-// commutes reports whether op may change places with others that do.
+// commutes reports whether op may change places with other operations that commute.
 func (op *Op) commutes() bool {
 	return op.ID == 0 && len(op.Needs) == 0 && (op.Kind == Start || op.Kind == Ack || op.Kind == Credit)
 }
@@ -60,7 +61,8 @@ func (op *Op) mergeSend(next *Op) bool {
 	return true
 }
 
-// mergeConfirm relies on a confirm's standing for all the numbers up to its own.
+// mergeConfirm folds next into op. A confirm covers all the numbers up to its own, so the
+// later number is enough.
 func (op *Op) mergeConfirm(next *Op) bool {
 	if op.Kind != Confirm || op.Stream != next.Stream || op.Seq > next.Seq || len(op.Repeats) >= mergeItems {
 		return false

@@ -7,25 +7,28 @@ type MoveOp struct {
 	// Home and To are the node and the queue that the messages go to.
 	Home string `msgpack:"home,omitempty"`
 	To   string `msgpack:"to,omitempty"`
-	// Drain says that a draining node asks this of its own home.
+	// Drain says that the request comes from a draining node, to its own home.
 	Drain bool `msgpack:"drain,omitempty"`
 
-	// Topic is set if To is a subscription's queue, which is then judged by its topic.
+	// Topic is set if To is a subscription's queue. The rights to that queue are those to its
+	// topic.
 	Topic string `msgpack:"topic,omitempty"`
-	// Durable refuses a target that keeps its messages in memory. A source heeds it only for
-	// a durable queue, and says in its reply whether it did.
+	// Durable refuses a target that keeps its messages in memory. The source applies it only
+	// if its own queue is durable, and says in its reply whether it did.
 	Durable bool `msgpack:"durable,omitempty"`
-	// SetsUser is as in the Greeting of the node that the messages come from.
+	// SetsUser is Greeting.SetsUser of the node that the messages come from.
 	SetsUser bool `msgpack:"sets_user,omitempty"`
-	// Forget is an earlier batch that will not be asked about again.
+	// Forget names an earlier batch that the source will not ask about again.
 	Forget string `msgpack:"forget,omitempty"`
 	// Messages describes the payload at each index.
 	Messages []Moved `msgpack:"messages,omitempty"`
-	// IDs are those of the dedup window of a MoveIn's destination, which then has no batch.
+	// IDs are for the dedup window of a MoveIn's destination. A MoveIn with IDs carries no
+	// batch of messages.
 	IDs []StoredIDs `msgpack:"ids,omitempty"`
-	// Binding is the ID of a binding, and asks whether a MoveIn's destination has that.
+	// Binding is the ID of a binding. A MoveIn that sets it asks whether the destination has
+	// that binding.
 	Binding string `msgpack:"binding,omitempty"`
-	// Refusal says in a reply why the target has stored no more than the reply's Count.
+	// Refusal, in a reply, says why the target stored only the reply's Count of messages.
 	Refusal *Error `msgpack:"refusal,omitempty"`
 }
 

@@ -18,14 +18,15 @@ const (
 const (
 	// MaxName bounds the bytes of a name or a routing key.
 	MaxName = 255
-	// Reserved starts the names that nodes make up.
+	// Reserved starts the names that nodes generate.
 	Reserved = "~"
-	// DeadLetters is the queue for the dead letters of those that name no other.
+	// DeadLetters is the queue that gets the dead letters of a queue that names no other place
+	// for them.
 	DeadLetters = "dead-letters"
 
 	// OutboxPrefix starts the name of the outbox's queue for a destination.
 	OutboxPrefix = Reserved + "outbox/"
-	// LanePrefix starts the name under which Stats shows the part of that queue
+	// LanePrefix starts the name under which Stats shows a lane: the part of an outbox's queue
 	// that is bound to one home.
 	LanePrefix = Reserved + "lane/"
 
@@ -39,8 +40,8 @@ func Split(destination string) (prefix, name string) {
 	return destination[:i], destination[i:]
 }
 
-// Clean returns a destination in the one form in which nodes compare it: with
-// no outer spaces, its kind in lower case, and its accents composed.
+// Clean returns a destination in the canonical form in which nodes compare it: with no outer
+// spaces, its kind in lower case, and its accents composed.
 func Clean(destination string) (string, error) {
 	prefix, name := Split(destination)
 	kind := prefix
@@ -100,12 +101,13 @@ func CleanTarget(destination string) (string, error) {
 	return destination, nil
 }
 
-// A Temporary is a destination that is not announced, since its name tells the
-// node where it lives and the node that may read it.
+// A Temporary is the name of a temporary destination, in parts. Such a destination is not
+// announced, because its name tells which node stores it (Home) and which node may read it
+// (Owner).
 type Temporary struct{ Home, Owner, Unique string }
 
-// Replies is the Unique of the one temporary queue that a node may have at
-// another, which lasts as long as its consumer.
+// Replies is the Unique of the one temporary queue that a node may have at another node. That
+// queue lasts as long as its consumer.
 const Replies = "replies"
 
 // Name returns the destination's name.
@@ -137,7 +139,7 @@ func unprintable(r rune) bool {
 	return unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// ValidID reports whether id can be a node's or a stream's. Such an id is safe
+// ValidID reports whether id can be the id of a node or of a send stream. Such an id is safe
 // to print, and to make part of a name.
 func ValidID(id string) bool {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"

@@ -8,14 +8,15 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// Version is that of the link protocol.
+// Version is the version of the link protocol.
 const Version = 1
 
 // The limits of one operation.
 const (
-	// MaxBytes bounds its payloads together, and so a message or a transaction.
+	// MaxBytes bounds the total size of an operation's payloads, and so bounds a message or a
+	// transaction.
 	MaxBytes = 64 << 20
-	// MaxPayloads bounds their number.
+	// MaxPayloads bounds the number of an operation's payloads.
 	MaxPayloads = 10_000
 	// MaxTags bounds the deliveries that a consumer holds unacknowledged.
 	MaxTags = 65_536
@@ -24,13 +25,13 @@ const (
 // A Kind names an operation.
 type Kind string
 
-// What opens and ends a link.
+// The operations that open and end a link.
 const (
 	Hello Kind = "hello"
 	Bye   Kind = "bye"
 )
 
-// What a node asks of a home.
+// The operations that a node asks of a home.
 const (
 	Send        Kind = "send"
 	Commit      Kind = "commit"
@@ -59,7 +60,7 @@ const (
 	Leave       Kind = "leave"
 )
 
-// What an administrator asks of a node.
+// The operations that an administrator asks of a node.
 const (
 	Report      Kind = "stats"
 	List        Kind = "list"
@@ -86,7 +87,7 @@ const (
 	RemoveReplica  Kind = "remove replica"
 )
 
-// What a home tells a node.
+// The operations that a home sends to a node.
 const (
 	Homes   Kind = "homes"
 	Reply   Kind = "reply"
@@ -97,10 +98,10 @@ const (
 	Cancel  Kind = "cancel"
 )
 
-// Lead is how a member of a replica set tells a node where the set's home is.
+// Lead is how a replica tells a node where the home of its replica set is.
 const Lead Kind = "lead"
 
-// What the members of a replica set say to each other.
+// The operations that the replicas of a replica set send to each other.
 const (
 	Pass     Kind = "pass"
 	Echo     Kind = "echo"
@@ -120,27 +121,29 @@ type Op struct {
 	// ID, unless it is zero, asks for a Reply with the same ID.
 	ID    uint64 `msgpack:"id,omitempty"`
 	Error *Error `msgpack:"error,omitempty"`
-	// Needs lists the features without which the operation must be refused. A
-	// receiver ignores the fields that it does not know, so an operation that
-	// relies on a newer one must name its feature here.
+	// Needs lists the features without which the operation must be refused. A receiver ignores
+	// the fields that it does not know, so an operation that relies on a newer field must name
+	// the field's feature here.
 	Needs []Feature `msgpack:"needs,omitempty"`
 
 	Greeting *Greeting `msgpack:"greeting,omitempty"`
-	// Client is whom a listener acts for. A home heeds it only from its own node, or
-	// from a member of its replica set.
+	// Client is the client that a listener acts for. A home accepts the field only from its
+	// own node, or from a replica of its replica set.
 	Client *Client `msgpack:"client,omitempty"`
 	Terms  *Terms  `msgpack:"terms,omitempty"`
 
-	// Stream is chosen at random by its sender. Seq numbers the first payload
-	// of a send, and the others count on from it. A commit has one number.
+	// Stream is the id of a send stream: a node's numbered run of sends to one home. The
+	// sender chooses the id at random. Seq is the number of a send's first payload, and its
+	// other payloads have the numbers that follow. A commit takes one number.
 	Stream string `msgpack:"stream,omitempty"`
 	Seq    uint64 `msgpack:"seq,omitempty"`
 	// Acks are the deliveries that a commit acknowledges.
 	Acks []Held `msgpack:"acks,omitempty"`
-	// Post sends to the outbox. Only a node's link to itself may.
+	// Post sends to the outbox. It is allowed only on a node's link to itself.
 	Post bool `msgpack:"post,omitempty"`
-	// Repeats are the confirmed messages that were not stored: their destinations had
-	// their ids already or, for a Client, refused them.
+	// Repeats lists the confirmed messages that were not stored. Either the destination's
+	// dedup window had the message's id already, or the message was a Client's and the
+	// destination refused it.
 	Repeats []Repeat `msgpack:"repeats,omitempty"`
 
 	Consumer uint64 `msgpack:"consumer,omitempty"`
@@ -164,29 +167,30 @@ type Op struct {
 
 	Add    []string `msgpack:"add,omitempty"`
 	Remove []string `msgpack:"remove,omitempty"`
-	// Draining says in a Homes that the sender takes no new sends, and in a Drain that the
-	// receiver is to take none.
+	// Draining, in a Homes operation, says that the sender takes no new sends. In a Drain it
+	// tells the receiver to take none.
 	Draining bool `msgpack:"draining,omitempty"`
-	// Keyed has the sender's keyed destinations that are new or have changed. One with
-	// neither Groups nor IDs is keyed no more.
+	// Keyed has the sender's keyed destinations that are new or have changed. An entry with
+	// neither Groups nor IDs says that its destination is no longer keyed.
 	Keyed      []Keyed     `msgpack:"keyed,omitempty"`
 	Partitions *Partitions `msgpack:"partitions,omitempty"`
 
-	Resources   *Resources   `msgpack:"resources,omitempty"`
-	Stats       *Stats       `msgpack:"stats,omitempty"`
-	Description *Description `msgpack:"description,omitempty"`
-	Set         *SetOp       `msgpack:"set,omitempty"`
-	Backup      *BackupOp    `msgpack:"backup,omitempty"`
-	Move        *MoveOp      `msgpack:"move,omitempty"`
-	Drain       *DrainStatus `msgpack:"drain,omitempty"`
-	Reloaded    *Reloaded    `msgpack:"reloaded,omitempty"`
-	Inspection  *Inspection  `msgpack:"inspection,omitempty"`
-	// Node is the home that an abandon gives up.
+	Resources   *Resources    `msgpack:"resources,omitempty"`
+	Stats       *Stats        `msgpack:"stats,omitempty"`
+	Description *Description  `msgpack:"description,omitempty"`
+	ReplicaSet  *ReplicaSetOp `msgpack:"set,omitempty"`
+	Backup      *BackupOp     `msgpack:"backup,omitempty"`
+	Move        *MoveOp       `msgpack:"move,omitempty"`
+	Drain       *DrainStatus  `msgpack:"drain,omitempty"`
+	Reloaded    *ReloadResult `msgpack:"reloaded,omitempty"`
+	Inspection  *Inspection   `msgpack:"inspection,omitempty"`
+	// Node is the id of the home that an Abandon gives up on.
 	Node string `msgpack:"node,omitempty"`
-	// Count is how many messages were acted on, and Left how many could not be.
+	// Count is how many messages were acted on, and Left is how many could not be.
 	Count int64 `msgpack:"count,omitempty"`
 	Left  int64 `msgpack:"left,omitempty"`
-	// Destroyed is how many messages a deletion took with it. The first release does not say.
+	// Destroyed is how many messages were deleted along with a resource. It is nil in a reply
+	// from the first release.
 	Destroyed *int64 `msgpack:"destroyed,omitempty"`
 }
 
@@ -194,30 +198,32 @@ type Op struct {
 type Greeting struct {
 	Version int    `msgpack:"version"`
 	Node    string `msgpack:"node"`
-	// Epoch is random at each start, which tells a node from a copy of it.
+	// Epoch is chosen at random at each start. It tells a node from a second node that runs on
+	// a copy of its directory.
 	Epoch string `msgpack:"epoch"`
 	// Durable says that the node keeps its id over a restart.
 	Durable bool `msgpack:"durable,omitempty"`
 	// Features are what the node can do beyond the first release of Version.
 	Features []Feature `msgpack:"features,omitempty"`
-	// SetsUser says that the node lets no message that it sends or stores keep a
-	// UserProperty that it has not checked.
+	// SetsUser says that the node checks the UserProperty of every message that it sends or
+	// stores, and lets no unchecked one through.
 	SetsUser bool `msgpack:"sets_user,omitempty"`
 
 	// Term is set by a replica set's home, and is higher under each new leader.
 	Term uint64 `msgpack:"term,omitempty"`
-	// To is the part of a member that a dialler wants, unless that is the member's own node.
+	// To is the Part of a replica that the dialler wants. It is empty for the replica's own
+	// node.
 	To Part `msgpack:"to,omitempty"`
-	// Pass shows a set's home that the dialler is one of its members.
+	// Pass shows the home of a replica set that the dialler is one of the set's replicas.
 	Pass string `msgpack:"pass,omitempty"`
 }
 
-// A Repeat names a message of a stream: by its number and, in a commit, the index
-// of its payload.
+// A Repeat names a message of a send stream by its number and, in a commit, by the index of
+// its payload.
 type Repeat struct {
 	Seq   uint64 `msgpack:"seq"`
 	Index int    `msgpack:"index,omitempty"`
-	// Refusal, if set, says that the message is no repeat, and was refused.
+	// Refusal, if set, says that the message was refused, and is not a repeat.
 	Refusal *Error `msgpack:"refusal,omitempty"`
 }
 
@@ -232,12 +238,12 @@ type Attempt struct {
 	Tag         uint64 `msgpack:"tag"`
 	Count       int    `msgpack:"count"`
 	Redelivered bool   `msgpack:"redelivered,omitempty"`
-	// Suspect says that the message may have crashed a consumer. It should reach
-	// the application only once a Start has had its reply, so that the count
-	// outlasts another crash.
+	// Suspect says that the message may have crashed a consumer. Such a message should reach
+	// the application only after a Start for it has had its reply, so that the home has
+	// counted the delivery even if the consumer crashes again.
 	Suspect bool `msgpack:"suspect,omitempty"`
-	// Alone says that it should not be handled at the same time as any other
-	// suspect, so that a crash counts against the one that caused it.
+	// Alone says that the message should not be handled at the same time as any other Suspect
+	// message, so that a crash counts against the message that caused it.
 	Alone bool `msgpack:"alone,omitempty"`
 }
 

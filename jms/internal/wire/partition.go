@@ -8,7 +8,7 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// MaxPartitions bounds those of one destination.
+// MaxPartitions bounds the partitions of one destination.
 const MaxPartitions = 256
 
 // A Key is what ties a message to one home of a [Keyed] destination.
@@ -17,8 +17,8 @@ type Key struct{ Group, ID string }
 // KeyOf returns m's Key.
 func KeyOf(m *codec.Message) Key { return Key{GroupOf(m), m.ID} }
 
-// A Keyed is a destination whose messages cannot go to just any of its homes, since
-// it keeps groups in order, or remembers ids, or feeds a queue that does.
+// A Keyed is a destination whose messages cannot go to just any of its homes, because it keeps
+// message groups in order, or remembers ids, or feeds a queue that does either.
 type Keyed struct {
 	Destination string `msgpack:"destination"`
 	Groups      bool   `msgpack:"groups,omitempty"`
@@ -44,11 +44,12 @@ func (k *Keyed) Equal(other *Keyed) bool {
 	return k.IDs == other.IDs && slices.Equal(k.Partitions.Homes, other.Partitions.Homes)
 }
 
-// Ties reports whether a message must go to one certain home.
+// Ties reports whether a message with this key must go to one particular home.
 func (k *Keyed) Ties(key Key) bool { return key.Group != "" || k.IDs && key.ID != "" }
 
-// HomeOf returns the home of a message that k ties, or "" if there are no partitions. A
-// group counts before an id, so that a queue may have both.
+// HomeOf returns the home for a key that k ties, or "" if there are no partitions. If the key
+// has both a message group and an id, the group decides, so that a queue can both order groups
+// and remember ids.
 func (k *Keyed) HomeOf(key Key) string {
 	homes, text := k.Partitions.Homes, cmp.Or(key.Group, key.ID)
 	switch {
@@ -64,7 +65,8 @@ func (k *Keyed) HomeOf(key Key) string {
 type Partitions struct {
 	// Homes has the home of each partition. One node may have several.
 	Homes []string `msgpack:"homes,omitempty"`
-	// Version counts the changes since the keys were first divided, at Since.
+	// Version counts the changes since the keys were first divided. Since is the time of that
+	// first division.
 	Version uint64 `msgpack:"version,omitempty"`
 	Since   Millis `msgpack:"since,omitempty"`
 }
@@ -74,8 +76,9 @@ func (p *Partitions) Proposal(destination string) Op {
 	return Op{Kind: Partition, Destination: destination, Partitions: new(*p)}
 }
 
-// Outranks reports whether p takes the place of other: it has had more changes, or
-// as many and was there first. Every node gives the same answer, so all agree in the end.
+// Outranks reports whether p takes the place of other. It does if it has had more changes, or
+// as many changes and an earlier start. Every node gives the same answer, so all nodes agree
+// in the end.
 func (p *Partitions) Outranks(other *Partitions) bool {
 	if len(p.Homes) == 0 || len(other.Homes) == 0 {
 		return len(p.Homes) > 0

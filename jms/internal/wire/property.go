@@ -8,7 +8,7 @@ const (
 	UserProperty  = "JMSXUserID"
 )
 
-// GroupOf returns the name of m's group, or "" if it has none.
+// GroupOf returns the name of m's message group, or "" if it has none.
 func GroupOf(m *codec.Message) string {
 	switch v := m.Property(GroupProperty); v.Type() {
 	case codec.TypeMissing:
@@ -30,7 +30,8 @@ func HasUser(m *codec.Message, user string) bool {
 	return m.Property(UserProperty) == codec.StringValue(user)
 }
 
-// SetUser says in m whom it is from or, if user is empty, that nobody knows.
+// SetUser records in m which user sent it. An empty user removes the property, to say that the
+// sender is unknown.
 func SetUser(m *codec.Message, user string) {
 	if user == "" {
 		m.DeleteProperty(UserProperty)
@@ -39,7 +40,8 @@ func SetUser(m *codec.Message, user string) {
 	}
 }
 
-// BodySize returns the bytes of m's body. A map, a stream or an object counts as it is encoded.
+// BodySize returns the bytes of m's body. A body of the kind map, stream or object counts with
+// its encoded size.
 func BodySize(m *codec.Message) int {
 	switch m.Kind() {
 	case codec.KindText:

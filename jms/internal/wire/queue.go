@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// MaxPriority is the highest that a queue can tell apart.
+// MaxPriority is the highest priority that a queue can tell from the others.
 const MaxPriority = 255
 
 // cleanDeadLetters checks where q's dead letters go.

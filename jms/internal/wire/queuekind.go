@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// These start the names of the queues of subscriptions.
+// These prefixes start the names of the queues of subscriptions.
 const (
 	DurablePrefix = Reserved + "durable/"
 	SharedPrefix  = Reserved + "shared/"
@@ -28,7 +28,7 @@ const (
 	KindLane      QueueKind = "outbox lane"
 )
 
-// OwnQueues has the kinds of queue that a node makes, by how their names start.
+// OwnQueues maps the prefix of each kind of queue that a node generates to that kind.
 var OwnQueues = map[string]QueueKind{
 	DurablePrefix: KindDurable, SharedPrefix: KindShared, PrivatePrefix: KindPrivate,
 	temporary: KindTemporary, OutboxPrefix: KindOutbox, LanePrefix: KindLane,
@@ -54,8 +54,8 @@ func (k QueueKind) IsSubscription() bool {
 // maxListedName has room for a subscription's name, and its client id with every byte escaped.
 const maxListedName = 5 * MaxName
 
-// CleanListed is Clean for a destination that may also be any queue that Stats shows. Those
-// that a node makes have other names within theirs, and so may be longer than MaxName.
+// CleanListed is Clean for a destination that may also be any queue that Stats shows. The name
+// of a queue that a node generates contains other names, and so may be longer than MaxName.
 func CleanListed(destination string) (string, error) {
 	prefix, name := Split(destination)
 	name = norm.NFC.String(strings.TrimSpace(name))

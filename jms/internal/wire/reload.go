@@ -1,8 +1,9 @@
 package wire
 
-// Reloaded is the reply to a Reload. Each item is a line for people.
-type Reloaded struct {
-	// Refused has the mistakes for which the node has changed nothing. The rest is then empty.
+// ReloadResult is the reply to a Reload. Each item of its lists is a line for people to read.
+type ReloadResult struct {
+	// Refused lists the mistakes because of which the node has changed nothing. If there are
+	// any, the other fields are empty.
 	Refused      []string `msgpack:"refused,omitempty"`
 	Changed      []string `msgpack:"changed,omitempty"`
 	NeedsRestart []string `msgpack:"needs_restart,omitempty"`

@@ -46,7 +46,7 @@ func (m Millis) Duration() time.Duration {
 	return time.Duration(max(-MaxDelay, min(m, MaxDelay))) * time.Millisecond
 }
 
-// Earliest returns the earlier of two times, of which zero is none.
+// Earliest returns the earlier of two times. A zero time counts as no time.
 func Earliest(a, b Millis) Millis {
 	if a == 0 || b == 0 {
 		return max(a, b)
@@ -54,7 +54,7 @@ func Earliest(a, b Millis) Millis {
 	return min(a, b)
 }
 
-// Resources are things to declare, or that have been.
+// Resources are definitions: either those to declare, or those that a home has.
 type Resources struct {
 	Queues        []Queue        `msgpack:"queues,omitempty"`
 	Topics        []Queue        `msgpack:"topics,omitempty"`
@@ -63,7 +63,8 @@ type Resources struct {
 	Bindings      []Binding      `msgpack:"bindings,omitempty"`
 }
 
-// Where a resource is kept. By default it is on disk if its node has one.
+// The values of Storage, which says where a resource is kept. By default a resource is on disk
+// if its node has a directory.
 const (
 	Durable   = "durable"
 	Transient = "transient"
@@ -100,17 +101,19 @@ type Queue struct {
 	DropDeadLetters    bool   `msgpack:"drop_dead_letters,omitempty"`
 	DeadLetterExchange string `msgpack:"dead_letter_exchange,omitempty"`
 	DeadLetterKey      string `msgpack:"dead_letter_key,omitempty"`
-	// EmptyDeadLetterKey gives dead letters the empty key, where they would keep their own.
+	// EmptyDeadLetterKey gives dead letters the empty routing key. Without it, an empty
+	// DeadLetterKey lets them keep their own keys.
 	EmptyDeadLetterKey bool `msgpack:"empty_dead_letter_key,omitempty"`
 
-	// Session is that of the Client whose queue this is. No other may use the queue but
-	// to send to it, and it ends with that session.
+	// Session is set if the queue belongs to one Client's session. Other sessions may only
+	// send to the queue, and the queue is deleted when its session ends.
 	Session string `msgpack:"session,omitempty"`
-	// Arguments is a listener's record of how its client declared the queue. A home only keeps it.
+	// Arguments is a listener's record of how its client declared the queue. A home stores it,
+	// and does not read it.
 	Arguments string `msgpack:"arguments,omitempty"`
 }
 
-// What becomes of a queue that is over its MaxLength.
+// The values of Overflow, which says what a queue does when it is over its MaxLength.
 const (
 	DropOldest    = "drop-oldest"
 	RejectNew     = "reject-new"
@@ -125,7 +128,7 @@ func (r *Resources) Needs() (needs []Feature) {
 		}
 	}
 	for _, q := range slices.Concat(r.Queues, r.Topics) {
-		need(LimitsLives, q.TimeToLive != 0)
+		need(KnowsTimeToLive, q.TimeToLive != 0)
 		need(Deduplicates, q.DedupWindow != 0)
 		need(OrdersGroups, q.Ordered)
 		need(ModelsAMQP, q.MaxLength != 0 || q.MaxLengthBytes != 0 || q.MaxAge != 0 || q.MaxPriority != 0 ||

@@ -2,14 +2,14 @@ package wire
 
 // Stats describes a node. jms.Stats explains the fields.
 type Stats struct {
-	Queues   []QueueStats `msgpack:"queues,omitempty"`
-	Peers    []PeerStats  `msgpack:"peers,omitempty"`
-	Unrouted uint64       `msgpack:"unrouted,omitempty"`
-	Dropped  uint64       `msgpack:"dropped,omitempty"`
-	Repeats  uint64       `msgpack:"repeats,omitempty"`
-	Draining bool         `msgpack:"draining,omitempty"`
-	Set      *SetStats    `msgpack:"set,omitempty"`
-	Disk     *DiskStats   `msgpack:"disk,omitempty"`
+	Queues     []QueueStats     `msgpack:"queues,omitempty"`
+	Peers      []PeerStats      `msgpack:"peers,omitempty"`
+	Unrouted   uint64           `msgpack:"unrouted,omitempty"`
+	Dropped    uint64           `msgpack:"dropped,omitempty"`
+	Repeats    uint64           `msgpack:"repeats,omitempty"`
+	Draining   bool             `msgpack:"draining,omitempty"`
+	ReplicaSet *ReplicaSetStats `msgpack:"set,omitempty"`
+	Disk       *DiskStats       `msgpack:"disk,omitempty"`
 }
 
 // QueueStats describes one queue.

@@ -1,9 +1,7 @@
-// Package bridge is what the bridges have in common: it keeps their connections
-// up, moves batches each way so that nothing is acknowledged before it is
-// confirmed, breaks loops, and dead-letters what cannot cross. A protocol's
-// package adds how to connect, and how to write and read a message.
-//
-// Of the node it uses only the public API.
+// Package bridge has what the bridges have in common. It keeps their connections up, moves
+// batches each way so that nothing is acknowledged before it is confirmed, breaks loops, and
+// dead-letters the messages that cannot cross. A protocol's package adds how to connect, and
+// how to write and read a message. Of the node it uses only the public API.
 package bridge
 
 import (
@@ -22,7 +20,7 @@ import (
 const (
 	// Window bounds the messages of one batch.
 	Window = 256
-	// windowBytes ends a batch sooner.
+	// windowBytes ends a batch before it has Window messages.
 	windowBytes = 8 << 20
 
 	// DialTimeout bounds connecting and logging in.
@@ -33,12 +31,12 @@ const (
 
 // A Bridge owns the goroutines and the consumers of one gateway.Config.
 type Bridge struct {
-	// Exporters has one for each of the Config's Out.
+	// Exporters has one Exporter for each route in the Config's Out.
 	Exporters []*Exporter
 
 	node  *jms.Node
 	log   *slog.Logger
-	trail trail
+	loops loopGuard
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -51,7 +49,7 @@ type Bridge struct {
 
 // Open attaches to the destinations of a Config that Clean has returned.
 func Open(ctx context.Context, node *jms.Node, cfg gateway.Config) (*Bridge, error) {
-	b := &Bridge{node: node, trail: newTrail(node, &cfg)}
+	b := &Bridge{node: node, loops: newLoopGuard(node, &cfg)}
 	b.log = cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)).With("bridge", cfg.Name)
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	for _, route := range cfg.Out {
@@ -94,14 +92,15 @@ func (b *Bridge) Stats() gateway.Stats {
 	return s
 }
 
-// KeepRoutes keeps a link for each route, so that each has a connection of its own.
-// A broker that is short of room holds back a whole one, acknowledgements included.
+// KeepRoutes keeps a link for each route, so that each route has a connection of its own.
+// Routes must not share one, because a broker that is short of room blocks a whole connection,
+// acknowledgements included.
 func (b *Bridge) KeepRoutes(out func(context.Context, *Link, *Exporter) error, in func(context.Context, *Link, *Importer, gateway.In) error) {
 	for _, e := range b.Exporters {
 		l := b.NewLink(fmt.Sprintf("%s to %s", e.From, e.To))
 		l.Keep(func(ctx context.Context) error { return out(ctx, l, e) })
 	}
-	for _, route := range b.trail.cfg.In {
+	for _, route := range b.loops.cfg.In {
 		l := b.NewLink(fmt.Sprintf("%s to %s", route.From, route.To))
 		importer := l.NewImporter()
 		l.Keep(func(ctx context.Context) error { return in(ctx, l, importer, route) })

@@ -19,13 +19,13 @@ import (
 	"github.com/skeinmq/skein/jms/gateway"
 )
 
-// A Protocol is what Clean needs to know of one.
+// A Protocol describes a bridge's protocol, as far as Clean needs to know it.
 type Protocol struct {
 	Schemes map[string]Scheme
 	// Keys and Subscriptions say whether an Out may have a Key, and an In a
 	// Subscription.
 	Keys, Subscriptions bool
-	// To and From return the one form of an address at the other side.
+	// To and From check an address in the other system, and return its canonical form.
 	To, From func(string) (string, error)
 }
 
@@ -53,7 +53,7 @@ func (s *Server) Dial(ctx context.Context) (net.Conn, error) {
 	return conn, err
 }
 
-// Clean returns cfg with each name and address in its one form, or a [*gateway.ConfigError].
+// Clean returns cfg with each name and address in canonical form, or a [*gateway.ConfigError].
 func (p *Protocol) Clean(cfg gateway.Config) (gateway.Config, *Server, error) {
 	var first *gateway.ConfigError
 	var at gateway.ConfigError
@@ -139,8 +139,8 @@ func (p *Protocol) cleanIn(r *gateway.In, check func(string, error)) {
 	}
 }
 
-// StreamRefusal is the error of a route in from a RabbitMQ stream. The broker keeps
-// no place in a stream for its reader, and acknowledgements mean nothing there.
+// StreamRefusal returns the error for an inward route from a RabbitMQ stream. The broker does
+// not remember a reader's position in such a stream, and acknowledgements mean nothing there.
 func StreamRefusal(from string) error {
 	return fmt.Errorf("%s is a stream, of which a bridge would miss what is published while it is away: "+
 		"bind a classic or quorum queue beside the stream, and take from that", from)

@@ -13,9 +13,9 @@ import (
 
 const deadLetters = "dead-letters"
 
-// bury keeps what came as a dead letter of bytes, or as several if it is too large
-// for one.
-func (l *Link) bury(ctx context.Context, a *Arrival) error {
+// deadLetter stores an arrival as it came, as a dead letter with a body of bytes. An arrival
+// that is too large for one message becomes several.
+func (l *Link) deadLetter(ctx context.Context, a *Arrival) error {
 	node := l.bridge.node
 	if err := declareDeadLetters(ctx, node); err != nil {
 		return err
@@ -31,12 +31,13 @@ func (l *Link) bury(ctx context.Context, a *Arrival) error {
 			if valid(h.Value) != h.Value {
 				value = codec.BytesValue([]byte(h.Value))
 			}
-			m.SetProperty(mapping.Disarm(valid(h.Name)), value)
+			m.SetProperty(mapping.EscapeReserved(valid(h.Name)), value)
 		}
 		if parts > 1 {
 			m.SetProperty("skein_part", codec.StringValue(fmt.Sprintf("%d/%d", i+1, parts)))
 		}
-		// The outbox gets it there although the queue is full, or Intercept objects.
+		// Post uses the outbox, which gets the message there even if the queue is full now, or
+		// Intercept would refuse it.
 		if err := node.Post(ctx, jms.Queue(deadLetters), m); err != nil {
 			return err
 		}
@@ -45,7 +46,8 @@ func (l *Link) bury(ctx context.Context, a *Arrival) error {
 	return nil
 }
 
-// declareDeadLetters makes the queue as the node would, unless it is there.
+// declareDeadLetters declares the queue of dead letters as the node would, unless the queue
+// exists.
 func declareDeadLetters(ctx context.Context, node *jms.Node) error {
 	declared, err := node.Admin(node.ID()).Resources(ctx)
 	if _, exists := declared.Queues[deadLetters]; exists || err != nil {

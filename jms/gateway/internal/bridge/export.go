@@ -16,26 +16,26 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-// A Parcel is a message on its way out. It is sent again, on this connection or
-// the next, until one of its fields is set.
+// A Parcel is a message on its way out of the node. It is sent again, on this connection or
+// the next, until Confirmed or Unfit is set.
 type Parcel struct {
 	*codec.Message
-	// Confirmed says that the other side has it.
+	// Confirmed says that the other system has the message.
 	Confirmed bool
-	// Unfit is why it cannot be mapped, or was refused for good.
+	// Unfit says why the message cannot be mapped, or was refused for good.
 	Unfit error
 
 	delivery *jms.Delivery
 	echo     bool // it is to be dropped
-	record
+	history
 }
 
-// A Sender writes a batch, or the first of its parcels, and waits for the verdict
-// on each that it wrote.
+// A Sender writes a batch, or only its first parcels, and waits for the outcome of each parcel
+// that it wrote.
 type Sender func(context.Context, []*Parcel) error
 
-// An Exporter takes the messages of one route. It outlasts connections, and keeps
-// its batch through them, so that an outage uses none of a message's deliveries.
+// An Exporter takes the messages of one outward route. It outlasts connections, and keeps its
+// batch from one to the next, so that an outage does not use up a message's deliveries.
 type Exporter struct {
 	gateway.Out
 	session  *jms.Session
@@ -48,7 +48,7 @@ func (b *Bridge) newExporter(ctx context.Context, name string, route gateway.Out
 	if err != nil {
 		return nil, err
 	}
-	cfg := jms.ConsumerConfig{Selector: b.trail.selector(&route), AckTimeout: -1}
+	cfg := jms.ConsumerConfig{Selector: b.loops.selector(&route), AckTimeout: -1}
 	if route.Subscription != "" {
 		cfg.Subscription, cfg.ClientID, cfg.Durable = route.Subscription, "bridge:"+name, true
 	}
@@ -66,16 +66,16 @@ func (l *Link) Export(ctx context.Context, e *Exporter, send Sender) error {
 		if err = send(ctx, batch); err != nil {
 			err = cmp.Or(l.bridge.ctx.Err(), context.Cause(ctx), err)
 		}
-		objected := judge(e.held, batch, err)
+		refused := recordOutcome(e.held, batch, err)
 		l.settle(e)
 		switch {
 		case err == nil:
 			l.Up()
-		case !objected || ctx.Err() != nil:
+		case !refused || ctx.Err() != nil:
 			return err
 		default: // the connection is sound
 			l.report(failed, err)
-			_ = grace.Sleep(ctx, objectionPause) // the next send fails if ctx has ended
+			_ = grace.Sleep(ctx, refusalPause) // the next send fails if ctx has ended
 		}
 	}
 }
@@ -90,7 +90,8 @@ func (l *Link) nextBatch(ctx context.Context, e *Exporter) ([]*Parcel, error) {
 			retry(e.held)
 			continue
 		}
-		// Any that are held are accused, and wait a while for a witness.
+		// Any parcels that are held have been set aside. They wait up to maxPause for a new
+		// message, which can show that the route works.
 		taking, cancel := context.WithCancel(ctx)
 		stop := func() bool { return false }
 		if len(e.held) > 0 {
@@ -110,14 +111,15 @@ func (l *Link) nextBatch(ctx context.Context, e *Exporter) ([]*Parcel, error) {
 	}
 }
 
-// take waits for a message, and adds those that are ready after it.
+// take waits for a message, and adds it to e.held along with the messages that are ready
+// behind it.
 func (l *Link) take(ctx context.Context, e *Exporter) error {
 	d, err := e.consumer.Receive(ctx)
 	if err != nil {
 		return err
 	}
 	for count, size := len(e.held)+1, 0; err == nil; count++ {
-		echo, loop := l.bridge.trail.leave(d.Message, &e.Out)
+		echo, loop := l.bridge.loops.leave(d.Message, &e.Out)
 		e.held = append(e.held, &Parcel{Message: d.Message, Unfit: loop, delivery: d, echo: echo})
 		size += mapping.Size(d.Message)
 		if count == Window || size >= windowBytes {
@@ -128,11 +130,11 @@ func (l *Link) take(ctx context.Context, e *Exporter) error {
 	return nil
 }
 
-// settle tells the node of the parcels that have a verdict. That is worth doing
-// although the connection has ended.
+// settle acknowledges or dead-letters, at the node, each parcel that has an outcome. It does
+// so even if the connection has ended.
 func (l *Link) settle(e *Exporter) {
 	b := l.bridge
-	ctx, cancel := Lingering(b.ctx)
+	ctx, cancel := WithGrace(b.ctx)
 	defer cancel()
 	var failure error
 	var settling errgroup.Group // together, so that they share a sync
@@ -160,7 +162,7 @@ func (l *Link) settle(e *Exporter) {
 	}
 }
 
-// close gives back what is held, as it would be if the bridge had never taken it.
+// close returns the held messages to their queue, as if the bridge had never taken them.
 func (e *Exporter) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
@@ -174,5 +176,5 @@ func (e *Exporter) close() {
 }
 
 func (l *Link) reason(err error) string {
-	return "bridge " + l.bridge.trail.cfg.Name + ": " + err.Error()
+	return "bridge " + l.bridge.loops.cfg.Name + ": " + err.Error()
 }

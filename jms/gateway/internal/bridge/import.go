@@ -11,24 +11,24 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
 
-// An Arrival is something that the other side has delivered.
+// An Arrival is something that the other system has delivered.
 type Arrival struct {
 	To jms.Destination
 	// Message is nil if there is only something to acknowledge.
 	Message *codec.Message
-	// Unfit is why it could not be mapped.
+	// Unfit says why the arrival could not be mapped.
 	Unfit error
-	// Original returns it as it came, for a dead letter.
+	// Original returns the arrival as it came, for a dead letter.
 	Original func() ([]mapping.Header, []byte)
-	// Redelivered says that the other side has delivered it before.
+	// Redelivered says that the other system has delivered the message before.
 	Redelivered bool
-	// AllowRepeat has it stored even if a dedup window has its id.
+	// AllowRepeat says to store the message even if a dedup window has its id.
 	AllowRepeat bool
-	// Hurried has it go through the outbox, for a source that cannot hold it while
-	// its destination is full or away.
-	Hurried bool
-	// Ack, if set, is called once it and all before it are stored. Its connection
-	// may have ended by then.
+	// ViaOutbox sends the message through the outbox. It is for a source that cannot hold a
+	// message while the destination is full or away.
+	ViaOutbox bool
+	// Ack, if set, is called once this arrival and all earlier arrivals are stored. The
+	// arrival's connection may have ended by then.
 	Ack func() error
 
 	connection <-chan struct{} // tells one connection from another
@@ -45,19 +45,19 @@ func (a *Arrival) repeatOption() jms.SendOption {
 // A pending is an arrival on its way into the node.
 type pending struct {
 	Arrival
-	receipt *jms.Receipt // while the node's verdict is awaited
+	receipt *jms.Receipt // while the node's answer is awaited
 	stored  bool         // or it needs no storing
 }
 
-// An Importer stores what a link's connections bring. It outlasts them, and keeps
-// each arrival until the node has it. A broker counts every delivery that ends
-// unacknowledged, and at its limit drops the message, so an arrival cannot be given
-// back to be fetched again.
+// An Importer stores the arrivals that a link's connections bring. It outlasts those
+// connections, and keeps each arrival until the node has it. An arrival cannot be given back
+// to be fetched again, because a broker counts every delivery that ends unacknowledged, and
+// discards the message at its limit.
 type Importer struct {
-	link     *Link
-	arrivals chan Arrival
-	stopped  chan struct{}
-	repeats  repeats
+	link         *Link
+	arrivals     chan Arrival
+	stopped      chan struct{}
+	redeliveries redeliveries
 }
 
 // NewImporter starts an Importer, which runs until Close.
@@ -67,9 +67,9 @@ func (l *Link) NewImporter() *Importer {
 	return im
 }
 
-// Add queues an arrival of the connection that has the context ctx. Once that has
-// ended, it queues nothing: a later acknowledgement might cover an arrival that
-// was left out.
+// Add queues an arrival from the connection whose context is ctx. Once ctx has ended, Add
+// queues nothing more, because a later acknowledgement might cover an arrival that was left
+// out.
 func (im *Importer) Add(ctx context.Context, a Arrival) {
 	a.connection = ctx.Done()
 	if ctx.Err() == nil {
@@ -90,8 +90,8 @@ func (im *Importer) Leave() {
 
 func (im *Importer) run(ctx context.Context) {
 	defer close(im.stopped)
-	// What is nearly stored is worth acknowledging, although ctx has ended.
-	settling, cancel := Lingering(ctx)
+	// Arrivals that are nearly stored are worth acknowledging, even after ctx has ended.
+	settling, cancel := WithGrace(ctx)
 	defer cancel()
 	for ctx.Err() == nil {
 		batch, err := im.store(ctx, settling, im.take(ctx))
@@ -100,7 +100,8 @@ func (im *Importer) run(ctx context.Context) {
 			if grace.Sleep(ctx, pause) != nil {
 				return
 			}
-			// The first goes alone, so that none overtakes it as the node recovers.
+			// The first arrival goes alone, so that no later arrival overtakes it as the node
+			// recovers.
 			if _, err = im.store(ctx, settling, batch[:1]); err == nil {
 				im.link.report(notStoring, nil)
 				batch, err = im.store(ctx, settling, batch[1:])
@@ -122,25 +123,27 @@ func (im *Importer) take(ctx context.Context) (batch []*pending) {
 	return batch
 }
 
-// admit marks an arrival as crossing, and decides whether it needs storing.
+// admit records the crossing in an arrival's message, and decides whether the message needs
+// storing.
 func (im *Importer) admit(a Arrival) *pending {
 	p := &pending{Arrival: a, stored: a.Message == nil && a.Unfit == nil}
 	if a.Message != nil && a.Unfit == nil {
-		// A queue that gave the message up has its id, and no copy.
-		p.AllowRepeat = a.AllowRepeat || im.link.bridge.trail.hasLeft(a.Message, a.To)
+		// If a bridge took the message from a queue here, that queue's dedup window has the id
+		// although the queue no longer has the message.
+		p.AllowRepeat = a.AllowRepeat || im.link.bridge.loops.hasLeft(a.Message, a.To)
 		var echo bool
-		echo, p.Unfit = im.link.bridge.trail.cross(a.Message, a.To, "")
-		repeat := im.repeats.recognize(&a)
-		if echo && !repeat {
+		echo, p.Unfit = im.link.bridge.loops.cross(a.Message, a.To, "")
+		redelivered := im.redeliveries.recognize(&a)
+		if echo && !redelivered {
 			im.link.Drop()
 		}
-		p.stored = echo || repeat
+		p.stored = echo || redelivered
 	}
 	return p
 }
 
-// store tries once to store a batch, and acknowledges it up to the first failure.
-// It returns the arrivals from that one on, and its cause.
+// store tries once to store a batch, and acknowledges the arrivals up to the first failure. It
+// returns the arrivals from the failed one on, and the cause of the failure.
 func (im *Importer) store(ctx, settling context.Context, batch []*pending) (rest []*pending, _ error) {
 	var unsent, refused error
 	submitted := batch
@@ -163,34 +166,34 @@ func (im *Importer) store(ctx, settling context.Context, batch []*pending) (rest
 	return rest, cmp.Or(refused, unsent)
 }
 
-// attempt runs a step of storing p, and has the link show it if that stalls.
+// attempt runs one step of storing p. If the step stalls, the link reports a fault.
 func (im *Importer) attempt(ctx context.Context, p *pending, step func(context.Context, *pending) error) error {
 	if p.stored {
 		return nil
 	}
-	return im.link.await(notStoring, func() error { return im.whyStalled(p.To, p.Hurried) }, func() error { return step(ctx, p) })
+	return im.link.await(notStoring, func() error { return im.whyStalled(p.To, p.ViaOutbox) }, func() error { return step(ctx, p) })
 }
 
 func (im *Importer) acknowledge(p *pending) {
 	if p.Ack != nil && p.Ack() != nil { // the connection's reader has the cause
-		im.repeats.expect(&p.Arrival)
+		im.redeliveries.expect(&p.Arrival)
 	}
 }
 
-// submit hands p to the node, unless it is unfit. It is on behalf of no user, since the
-// node has not authenticated whoever wrote to the other side.
+// submit hands p to the node, unless p is unfit. The message is sent with no user, because the
+// node has not authenticated whoever wrote it in the other system.
 func (im *Importer) submit(ctx context.Context, p *pending) (err error) {
 	b := im.link.bridge
 	switch {
 	case p.Unfit != nil:
-	case p.Hurried:
-		err = b.node.Post(ctx, p.To, p.Message, mapping.AsItIs(p.Message), p.repeatOption())
+	case p.ViaOutbox:
+		err = b.node.Post(ctx, p.To, p.Message, mapping.KeepPersistence(p.Message), p.repeatOption())
 		p.stored = err == nil
 		if p.stored {
 			b.received.Add(1)
 		}
 	default:
-		p.receipt, err = b.node.SendAsync(ctx, p.To, p.Message, mapping.AsItIs(p.Message), p.repeatOption())
+		p.receipt, err = b.node.SendAsync(ctx, p.To, p.Message, mapping.KeepPersistence(p.Message), p.repeatOption())
 	}
 	if errors.Is(err, jms.ErrInvalid) {
 		p.Unfit, err = err, nil
@@ -198,14 +201,16 @@ func (im *Importer) submit(ctx context.Context, p *pending) (err error) {
 	return err
 }
 
-// conclude returns nil once p is stored, be that as a dead letter.
+// conclude waits for the outcome of submit. It returns nil once p is stored, at its
+// destination or as a dead letter.
 func (im *Importer) conclude(ctx context.Context, p *pending) (err error) {
 	l, b := im.link, im.link.bridge
 	counter := &b.deadLettered
 	if p.Unfit != nil {
-		err = l.bury(ctx, &p.Arrival)
+		err = l.deadLetter(ctx, &p.Arrival)
 	} else if err = p.receipt.Wait(ctx); errors.Is(err, jms.ErrUnroutable) || errors.Is(err, jms.ErrIntercepted) || errors.Is(err, jms.ErrInvalid) {
-		// The outbox is refused likewise, and its dead letters can be redriven.
+		// The outbox will be refused in the same way, and then makes a dead letter that can be
+		// redriven.
 		l.log.Warn("a message cannot cross", "id", p.receipt.ID(), "cause", err)
 		err = b.node.Post(ctx, p.To, p.Message, p.repeatOption())
 	} else {

@@ -17,21 +17,22 @@ import (
 // StallTime is how long messages may stand still before their link counts as down.
 const StallTime = 5 * time.Second
 
-// A faultKind is one of the things that can stop a link's messages. Each comes and
-// goes by itself, and Stats shows the first that is present.
+// A faultKind is one of the things that can stop a link's messages. Each kind is set and
+// cleared independently, and Stats shows the first kind that is present.
 type faultKind int
 
 const (
-	// notStoring is the Importer's, and outlasts connections.
+	// notStoring says that the Importer cannot store. It outlasts connections.
 	notStoring faultKind = iota
-	// blocked is a wait on a sound connection, and ends with that connection.
+	// blocked says that a healthy connection is waiting. It ends with that connection.
 	blocked
 	// failed is the last failure to connect or to send.
 	failed
 	faultKinds
 )
 
-// A Link is one connection of a bridge, through all its failures.
+// A Link is one connection of a bridge, together with all the connections that replace it
+// after failures.
 type Link struct {
 	bridge *Bridge
 	name   string
@@ -76,18 +77,18 @@ func (l *Link) Keep(connect func(context.Context) error) {
 // Up says that the connection is ready.
 func (l *Link) Up() { l.report(failed, nil) }
 
-// Blocked says why the other side takes nothing from a sound connection or, with
-// nil, that it takes messages again.
+// Blocked reports why the other system takes nothing from a healthy connection. A nil cause
+// reports that it takes messages again.
 func (l *Link) Blocked(cause error) { l.report(blocked, cause) }
 
-// AwaitServer calls wait. If that takes over StallTime, the link is blocked by
-// cause until wait has succeeded.
+// AwaitServer calls wait. If wait takes over StallTime, the link counts as blocked, with the
+// given cause, until wait has succeeded.
 func (l *Link) AwaitServer(cause error, wait func() error) error {
 	return l.await(blocked, func() error { return cause }, wait)
 }
 
-// await calls wait. If that takes over StallTime, the link has the fault that
-// explain returns. The fault is cleared if wait succeeds.
+// await calls wait. If wait takes over StallTime, the link gets the fault that explain
+// returns. The fault is cleared if wait succeeds.
 func (l *Link) await(kind faultKind, explain, wait func() error) error {
 	reported := make(chan struct{})
 	timer := time.AfterFunc(StallTime, func() {
@@ -104,10 +105,12 @@ func (l *Link) await(kind faultKind, explain, wait func() error) error {
 	return err
 }
 
-// localPort differs from one connection to the next.
+// localPort matches the local port in an error's text, which differs from one connection to
+// the next.
 var localPort = regexp.MustCompile(`:\d+->`)
 
-// report sets one kind of fault, or clears it with nil, and logs that if it is news.
+// report sets one kind of fault, or clears it if cause is nil. It logs the change, unless the
+// cause is the same as the last.
 func (l *Link) report(kind faultKind, cause error) {
 	gist := func(err error) string { return localPort.ReplaceAllString(err.Error(), "") }
 	l.mu.Lock()

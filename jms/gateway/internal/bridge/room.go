@@ -13,18 +13,18 @@ import (
 // maxRoomPause bounds the time between two looks at a full queue.
 const maxRoomPause = time.Second
 
-// AwaitRoom is called before subscribing to a broker's queue, where messages are
-// safest until the node can take them. It waits until all earlier arrivals are
-// stored, and the destination has a home and is not known to be full. It returns how
-// many unacknowledged messages to ask for.
+// AwaitRoom is called before subscribing to a broker's queue, because messages are safest in
+// that queue until the node can take them. It waits until all earlier arrivals are stored, and
+// the destination has a home and is not known to be full. It returns how many unacknowledged
+// messages to ask the broker for.
 func (im *Importer) AwaitRoom(ctx context.Context, to jms.Destination) (prefetch int, _ error) {
-	drained := make(chan struct{})
+	stored := make(chan struct{})
 	im.Add(ctx, Arrival{Ack: func() error {
-		close(drained)
+		close(stored)
 		return nil
 	}})
 	select {
-	case <-drained:
+	case <-stored:
 	case <-ctx.Done():
 		return 0, context.Cause(ctx)
 	}
@@ -43,11 +43,11 @@ func (im *Importer) AwaitRoom(ctx context.Context, to jms.Destination) (prefetch
 	return prefetch, err
 }
 
-// prefetch returns zero for a destination that has no room, and otherwise no more
-// than it can hold. Only the queues of the bridge's own node, or of its replica set, are known: other nodes
-// show theirs only to an administrator.
+// prefetch returns how many messages to ask for: zero for a destination that has no room, and
+// otherwise no more than the destination can hold. It knows only the queues of the bridge's
+// own node or replica set, because other nodes show their queues only to an administrator.
 func (im *Importer) prefetch(ctx context.Context, to jms.Destination) int {
-	if im.homeless(to) != nil {
+	if im.checkHome(to) != nil {
 		return 0
 	}
 	node := im.link.bridge.node
@@ -74,8 +74,8 @@ func (im *Importer) prefetch(ctx context.Context, to jms.Destination) int {
 	return int(min(limits.MaxMessages, Window))
 }
 
-// homeless returns the node's explanation if a destination has no home.
-func (im *Importer) homeless(to jms.Destination) error {
+// checkHome returns the node's explanation if a destination has no home, and otherwise nil.
+func (im *Importer) checkHome(to jms.Destination) error {
 	moment, cancel := context.WithTimeout(context.Background(), time.Millisecond)
 	defer cancel()
 	if err := im.link.bridge.node.WaitHome(moment, to); errors.Is(err, jms.ErrNotFound) {
@@ -89,7 +89,7 @@ func (im *Importer) whyStalled(to jms.Destination, outbox bool) error {
 	if outbox {
 		return fmt.Errorf("the outbox for %s is %w", to, jms.ErrFull)
 	}
-	if err := im.homeless(to); err != nil {
+	if err := im.checkHome(to); err != nil {
 		return err
 	}
 	return fmt.Errorf("%s is %w, or its home is not keeping up", to, jms.ErrFull)

@@ -48,7 +48,7 @@ func (f *Frame) Get(name string) string {
 	return value
 }
 
-// Has reports whether f has a header, be that empty.
+// Has reports whether f has a header with a name, even an empty one.
 func (f *Frame) Has(name string) bool {
 	_, found := mapping.Find(f.Headers, name)
 	return found

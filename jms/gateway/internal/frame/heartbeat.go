@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// Heartbeats returns how often to send, and how long to wait for the peer, given
-// its heart-beat header and that this side offered least both ways. Zero is never.
+// Heartbeats returns how often to send a heart-beat, and how long to wait for the peer's.
+// Header is the peer's heart-beat header, and least is the interval that this side offered for
+// both directions. A result of zero means never.
 func Heartbeats(header string, least time.Duration) (send, wait time.Duration, err error) {
 	if header == "" {
 		return 0, 0, nil
@@ -33,7 +34,7 @@ func Beat(ctx context.Context, interval time.Duration, send func([]byte) error) 
 	for tick := time.Tick(interval); ; {
 		select {
 		case <-tick:
-			_ = send([]byte{'\n'}) // the reader will learn of a failure
+			_ = send([]byte{'\n'}) // after a failure, the next read fails too
 		case <-ctx.Done():
 			return
 		}

@@ -16,7 +16,7 @@ const (
 	MaxHead    = 256 << 10
 )
 
-// ErrMalformed marks a fault of the peer's, as against one of the connection.
+// ErrMalformed says that the peer sent a bad frame, as opposed to the connection failing.
 var ErrMalformed = errors.New("bad frame")
 
 func malformed(format string, args ...any) error {
@@ -30,9 +30,9 @@ type Reader struct {
 	Version Version
 	// MaxSize bounds a frame's command, headers and body together.
 	MaxSize int
-	// Lenient is for a broker's frames, since one that is refused would only come
-	// again. It lifts the limits on headers, and takes them as they are: ActiveMQ
-	// does not escape their names.
+	// Lenient is for a broker's frames, because a frame that is refused would only come again.
+	// It lifts the limits on headers, and accepts badly escaped ones: ActiveMQ does not escape
+	// the names of headers.
 	Lenient bool
 
 	left int // of MaxSize

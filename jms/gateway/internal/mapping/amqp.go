@@ -27,13 +27,14 @@ func TimeToLive(m *codec.Message) string {
 	return strconv.FormatInt(max(0, left), 10)
 }
 
-// Expiration returns when a message that has just arrived with a time to live
-// expires, or zero for never.
+// Expiration returns the time at which a message expires, given the time to live with which it
+// has just arrived. It returns zero for never.
 func Expiration(timeToLive string) time.Time {
 	millis, err := strconv.ParseUint(timeToLive, 10, 43)
 	if err != nil {
 		return time.Time{}
 	}
-	// The broker has delivered it in time, however short that was.
+	// Allow at least a second: the broker has delivered the message in time, however short its
+	// time to live was.
 	return time.Now().Add(max(time.Second, time.Duration(millis)*time.Millisecond))
 }

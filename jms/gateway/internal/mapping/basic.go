@@ -10,10 +10,10 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// This file maps AMQP's properties and headers, for the bridge and the listener alike.
-// Each of those sees to reply-to and expiration, and reads and writes tables its own way.
+// This file maps AMQP's properties and headers, for both the bridge and the listener. Each of
+// those two maps reply-to and expiration itself, and reads and writes tables in its own way.
 
-// The properties for AMQP's of these names.
+// The Skein properties that carry the AMQP properties of the same names.
 const (
 	ContentEncoding = "content-encoding"
 	AppID           = "app-id"
@@ -21,7 +21,8 @@ const (
 )
 
 const (
-	// RoutingKey is the header for a message's routing key, where AMQP's is another.
+	// RoutingKey is the header that carries a message's routing key, if the key that AMQP
+	// routes by is different.
 	RoutingKey = own + "routing_key"
 
 	transient, persistent = 1, 2 // the delivery modes
@@ -46,7 +47,8 @@ type Typed struct {
 	rank int8 // of headers that stand for one property, the highest counts
 }
 
-// ToAMQP maps m, which is sent with a routing key. It appends the headers to a slice.
+// ToAMQP maps m, which is to be sent with the given routing key. It appends m's AMQP headers
+// to headers.
 func ToAMQP(headers []Typed, m *codec.Message, body *Body, key string) (Basic, []Typed) {
 	b := Basic{
 		ContentType: body.Type, MessageID: m.ID, CorrelationID: m.CorrelationID, Type: m.Type,
@@ -79,11 +81,12 @@ func ToAMQP(headers []Typed, m *codec.Message, body *Body, key string) (Basic, [
 	return b, headers
 }
 
-// FromAMQP sets the headers of m, whose body is of a kind, and returns the properties that
-// it should have, in order of name. It does that in the memory of headers.
+// FromAMQP sets the headers of m, whose body is of the given kind. It returns the properties
+// that m should have, in order of name, and uses the memory of headers for them.
 //
-// A property is what most AMQP clients would read under its name: of several headers with
-// that name the last, and an escaped name only if there is none.
+// A property gets the value that most AMQP clients would read under its name. Of several
+// headers with that name the last counts, and a header with the escaped name counts only if
+// there is no other.
 func FromAMQP(m *codec.Message, kind codec.Kind, b *Basic, headers []Typed) (properties []Typed) {
 	m.ID, m.CorrelationID, m.Type, m.Timestamp = b.MessageID, b.CorrelationID, b.Type, b.Timestamp
 	m.Persistent = b.DeliveryMode == persistent
@@ -113,7 +116,7 @@ func FromAMQP(m *codec.Message, kind codec.Kind, b *Basic, headers []Typed) (pro
 		}
 	}
 	i, isHeader := slices.BinarySearchFunc(kept, ContentType, func(p Typed, name string) int { return strings.Compare(p.Name, name) })
-	if !isHeader && isNews(b.ContentType, kind) {
+	if !isHeader && isInformative(b.ContentType, kind) {
 		kept = slices.Insert(kept, i, Typed{Name: ContentType, Value: codec.StringValue(b.ContentType)})
 	}
 	return kept

@@ -13,11 +13,11 @@ import (
 // ContentType is the property, and the header, that holds a body's MIME type.
 const ContentType = "content-type"
 
-// A Body is a message's, as other protocols carry it.
+// A Body is a message's body, as other protocols carry it.
 type Body struct {
 	Data []byte
 	Type string
-	// Kind is empty if Type tells it.
+	// Kind is empty if Type implies the kind.
 	Kind string
 }
 
@@ -34,7 +34,7 @@ func defaultType(kind codec.Kind) string {
 	}
 }
 
-// BodyOf returns the body of m. It stands for m's ContentType too.
+// BodyOf returns the body of m. The result carries m's ContentType property too.
 func BodyOf(m *codec.Message) (b Body, err error) {
 	b.Type, b.Kind = Labels(m)
 	b.Data, err = DataOf(m)
@@ -83,14 +83,14 @@ func (b *Body) Message() (*codec.Message, error) {
 	if err := b.Fill(m); err != nil {
 		return nil, err
 	}
-	if isNews(b.Type, m.Kind()) {
+	if isInformative(b.Type, m.Kind()) {
 		m.SetProperty(ContentType, codec.StringValue(b.Type))
 	}
 	return m, nil
 }
 
-// isNews reports whether a content type says more than the kind of its body does.
-func isNews(contentType string, kind codec.Kind) bool {
+// isInformative reports whether a content type says more than the kind of its body does.
+func isInformative(contentType string, kind codec.Kind) bool {
 	return contentType != "" && contentType != defaultType(kind)
 }
 

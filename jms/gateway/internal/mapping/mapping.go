@@ -15,15 +15,15 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Headers that carry what a protocol has no place for start with own.
+// The names of the headers that carry what a protocol has no place for start with own.
 const (
 	own = "skein_"
 
-	// Via is the property in which bridges leave their marks.
+	// Via is the property in which bridges leave their stamps.
 	Via = own + "via"
-	// ID is the header for a message's id, where a broker would replace that.
+	// ID is the header for a message's id, for a broker that would replace the id.
 	ID = own + "id"
-	// Kind is the header for a body's kind, where its content type does not tell.
+	// Kind is the header for a body's kind, if the content type does not imply the kind.
 	Kind = own + "kind"
 
 	escaped = own + "property_"
@@ -50,8 +50,8 @@ func Find(headers []Header, name string) (value string, found bool) {
 	return "", false
 }
 
-// HeaderName returns the name under which a property travels. It differs if a
-// protocol, or this package, would give that name a meaning.
+// HeaderName returns the name under which a property travels. The name is escaped if a
+// protocol, or this package, would otherwise give it a meaning.
 func HeaderName(property string, reserved bool) string {
 	if reserved || property == "" || strings.HasPrefix(property, own) && property != Via && property != wire.DeathsProperty || mimicsUserID(property) {
 		return escaped + property
@@ -66,13 +66,14 @@ func mimicsUserID(property string) bool {
 	return property != jms.UserID && strings.TrimFunc(property, blank) == jms.UserID
 }
 
-// PropertyName is the inverse of HeaderName, except that it is never one of the names
-// that Disarm changes.
-func PropertyName(header string) string { return Disarm(strings.TrimPrefix(header, escaped)) }
+// PropertyName is the inverse of HeaderName, except that it never returns a name that
+// EscapeReserved would change.
+func PropertyName(header string) string { return EscapeReserved(strings.TrimPrefix(header, escaped)) }
 
-// Disarm returns the name of a property that a peer has set. It differs for those that
-// only a node may set, since they decide where a message goes and what AMQP shows of it.
-func Disarm(property string) string {
+// EscapeReserved returns the name under which to keep a property that a peer has set. It
+// escapes the names that only a node may set, because those properties decide where a message
+// goes and what AMQP shows of it.
+func EscapeReserved(property string) string {
 	if isHidden(property) || property == wire.DeathsProperty {
 		return escaped + property
 	}
@@ -104,16 +105,17 @@ func Set(fields []Field, name, value string) bool {
 	return i >= 0
 }
 
-// AsItIs has a message sent as persistent only if it says so.
-func AsItIs(m *codec.Message) jms.SendOption {
+// KeepPersistence returns the option that sends m as persistent only if m says that it is.
+func KeepPersistence(m *codec.Message) jms.SendOption {
 	if m.Persistent {
 		return jms.SendOption{}
 	}
 	return jms.NonPersistent()
 }
 
-// DeadLetter gives up on a message that cannot be mapped. One that is a dead
-// letter already would come straight back, so it is put off and keeps its reason.
+// DeadLetter gives up on a message that cannot be mapped. A message that is already a dead
+// letter would come straight back, so it is rejected instead, which delays it and keeps its
+// reason.
 func DeadLetter(ctx context.Context, d *jms.Delivery, reason string) error {
 	if d.DeadReason != "" {
 		return d.Reject(ctx)

@@ -31,8 +31,8 @@ func textFields(m *codec.Message) []Field {
 	return append(Extras(m), Field{ID, &m.ID}, Field{"correlation-id", &m.CorrelationID}, Field{"type", &m.Type}, Field{"routing-key", &m.RoutingKey})
 }
 
-// Headers returns the headers and properties of m as text, under ActiveMQ's
-// names. It leaves its destination, and the count of its deliveries, to the caller.
+// Headers returns the headers and properties of m as text, under ActiveMQ's names. The caller
+// adds m's destination, and the count of its deliveries.
 func Headers(m *codec.Message, b *Body) []Header {
 	headers := []Header{{"persistent", strconv.FormatBool(m.Persistent)}, {"priority", strconv.Itoa(m.Priority())}}
 	add := func(name, value string) {
@@ -74,8 +74,8 @@ func millis(t time.Time) string {
 	return strconv.FormatInt(t.UnixMilli(), 10)
 }
 
-// FromHeaders is the inverse of Headers. Of several with one name, the first
-// counts. kind and persistent hold unless the headers say otherwise.
+// FromHeaders is the inverse of Headers. Of several headers with one name, the first counts.
+// The arguments kind and persistent are the defaults, which the headers may override.
 func FromHeaders(headers []Header, data []byte, kind string, persistent bool) (*codec.Message, error) {
 	b := Body{Data: data, Kind: kind}
 	b.Type, _ = Find(headers, ContentType)

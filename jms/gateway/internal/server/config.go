@@ -13,14 +13,15 @@ import (
 
 // Config sets up a Server.
 type Config struct {
-	// Protocol and Example, such as "AMQP" and "127.0.0.1:5672", are for messages.
+	// Protocol and Example, such as "AMQP" and "127.0.0.1:5672", are for the texts of errors
+	// and logs.
 	Protocol, Example string
 	// Scheme and TLSScheme are the protocol's own words for "tcp" and "tls".
 	Scheme, TLSScheme string
 
 	// Bind is where to listen: HOST:PORT, with or without a scheme.
 	Bind []string
-	// TLS is for the endpoints that have it.
+	// TLS sets up the endpoints that use TLS.
 	TLS *tls.Config
 	// Authorize checks logins. Unless it is set, or TLS demands a certificate, only Insecure
 	// lets the server listen beyond this machine.
@@ -32,7 +33,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// Check returns what Listen would find wrong with cfg, before it tried to listen.
+// Check returns the error that Listen would return for a mistake in cfg. It does not try to
+// listen.
 func (cfg Config) Check() error {
 	_, err := cfg.endpoints()
 	return err
@@ -75,7 +77,8 @@ func (cfg Config) a() string {
 	return "a " + cfg.Protocol
 }
 
-// An endpoint has a scheme that package transport knows, and the one that the user wrote.
+// An endpoint is a place to listen. Its Scheme is one that package transport knows, and
+// written is the scheme that the user wrote.
 type endpoint struct {
 	transport.Endpoint
 	written string

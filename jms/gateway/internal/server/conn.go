@@ -14,26 +14,27 @@ import (
 const (
 	// LoginTimeout is how long a client has to log in.
 	LoginTimeout = 10 * time.Second
-	// Farewell is how long a peer has to take the last frame.
-	Farewell = time.Second
+	// CloseTimeout is how long a peer has to read the last frame.
+	CloseTimeout = time.Second
 )
 
 // A Conn is a client's connection, beneath any TLS.
 type Conn struct {
-	Patient
+	TimeoutConn
 	Server *Server
-	// Crowded, if set, says that the server has too many clients. The protocol tells the
-	// client so, in place of admitting it.
-	Crowded error
+	// OverLimit, if set, says that the server has too many clients. The protocol then tells
+	// the client so, and does not admit it.
+	OverLimit error
 
-	secure *tls.Config
-	proof  trust.Handshake
-	pass   *trust.Registration // once the client has logged in
-	end    context.CancelCauseFunc
+	secure       *tls.Config
+	handshake    trust.Handshake
+	registration *trust.Registration // once the client has logged in
+	end          context.CancelCauseFunc
 }
 
-// Login returns the context of a login, which ends with ctx or after LoginTimeout, and then
-// closes the connection. Calling done, once the login is over, prevents that.
+// Login returns the context for a login. That context ends with ctx or after LoginTimeout, and
+// the connection is then closed. The caller calls done once the login is over, which prevents
+// the closing.
 func (c *Conn) Login(ctx context.Context) (_ context.Context, done func()) {
 	ctx, cancel := context.WithTimeout(ctx, LoginTimeout)
 	spare := context.AfterFunc(ctx, func() { _ = c.Close() })
@@ -43,28 +44,28 @@ func (c *Conn) Login(ctx context.Context) (_ context.Context, done func()) {
 	}
 }
 
-// Handshake runs TLS's handshake, if the endpoint has TLS. It returns the stream that the
-// protocol is to read and write, and the client so far: a PLAIN one, with its address and
-// any verified certificates.
+// Handshake runs the TLS handshake, if the endpoint has TLS. It returns the byte stream that
+// the protocol is to read and write. It also returns what is known of the client so far: the
+// mechanism PLAIN, its address, and any verified certificates.
 func (c *Conn) Handshake(ctx context.Context) (stream net.Conn, client security.Client, _ error) {
 	client = security.Client{Mechanism: "PLAIN", Address: c.RemoteAddr().String()}
 	if c.secure == nil {
-		return &c.Patient, client, nil
+		return &c.TimeoutConn, client, nil
 	}
-	secured := tls.Server(&c.Patient, c.secure)
+	secured := tls.Server(&c.TimeoutConn, c.secure)
 	err := secured.HandshakeContext(ctx)
-	c.proof.TLS, c.proof.Ended = new(secured.ConnectionState()), time.Now()
-	if chains := c.proof.TLS.VerifiedChains; len(chains) > 0 {
+	c.handshake.TLS, c.handshake.Ended = new(secured.ConnectionState()), time.Now()
+	if chains := c.handshake.TLS.VerifiedChains; len(chains) > 0 {
 		client.Certificates = chains[0]
 	}
 	return secured, client, err
 }
 
-// Authorize judges a login, and returns its user. With no Authorizer, only a client that logs
-// in by its certificate has one. The client is judged again at each Reconfigure.
+// Authorize checks a login, and returns its user. With no Authorizer, only a client that logs
+// in by its certificate has a user. The client is checked again at each Reconfigure.
 func (c *Conn) Authorize(ctx context.Context, client security.Client) (user string, err error) {
-	keeper := c.Server.keeper
-	if authorize := keeper.Current().Authorize; authorize != nil {
+	registry := c.Server.registry
+	if authorize := registry.Current().Authorize; authorize != nil {
 		user, err = authorize(ctx, client)
 	} else if client.Mechanism == "EXTERNAL" {
 		user = client.User
@@ -72,8 +73,8 @@ func (c *Conn) Authorize(ctx context.Context, client security.Client) (user stri
 	if err != nil {
 		return "", err
 	}
-	c.proof.Client, c.proof.User = client, user
-	c.pass, err = keeper.Admit(c.proof, func(error) { c.end(ErrRevoked) })
+	c.handshake.Client, c.handshake.User = client, user
+	c.registration, err = registry.Admit(c.handshake, func(error) { c.end(ErrRevoked) })
 	return user, err
 }
 
@@ -83,16 +84,16 @@ func (c *Conn) Refused(cause error) {
 	c.Server.Warn("refused "+c.Server.cfg.a()+" connection", "address", c.RemoteAddr().String(), "cause", cause)
 }
 
-// Linger waits for the client to hang up, for at most Farewell, and closes the connection.
-// Closing with input unread would draw a reset, which can destroy the last frame. Call it
-// after CloseWrite, when nothing else reads.
-func (c *Conn) Linger() {
+// AwaitHangUp waits for the client to hang up, for at most CloseTimeout, and then closes the
+// connection. To close with input unread would cause a reset, which can destroy the last
+// frame. Call it after CloseWrite, when nothing else reads.
+func (c *Conn) AwaitHangUp() {
 	defer c.CloseSoon().Stop()
 	_, _ = io.Copy(io.Discard, c.Conn)
 	_ = c.Close()
 }
 
-// CloseWrite tells the peer that no more will come, if the stream has a way to do that.
+// CloseWrite tells the peer that no more will come, if the byte stream has a way to do that.
 func CloseWrite(stream io.Writer) error {
 	if half, ok := stream.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()

@@ -1,7 +1,5 @@
-// Package server is what the STOMP and AMQP listeners share of binding, accepting,
-// TLS and the limits on connections.
-//
-// It knows no protocol, and no node.
+// Package server has what the STOMP and AMQP listeners share: binding, accepting, TLS and the
+// limits on connections. It knows no protocol, and no node.
 package server
 
 import (
@@ -25,8 +23,9 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// maxCrowded is how many connections past the limit are told of it, which takes a goroutine.
-const maxCrowded = 64
+// maxOverLimit is how many connections beyond the limit are told of the limit. Telling a
+// client takes a goroutine, so any further connections are just closed.
+const maxOverLimit = 64
 
 // ErrClosing is the cause with which a server's context ends.
 var ErrClosing = errors.New("the node is closing")
@@ -35,14 +34,14 @@ var ErrClosing = errors.New("the node is closing")
 type Server struct {
 	// Errors counts the connections that were refused. The protocol adds its own errors.
 	Errors atomic.Uint64
-	// Logger is that of the Config, and is never nil.
+	// Logger is Config.Logger, or one that discards. It is never nil.
 	Logger *slog.Logger
 
 	cfg       Config
 	serve     func(context.Context, *Conn)
 	endpoints []string
-	// keeper has the current Authorize and TLS, in place of those in cfg.
-	keeper    *trust.Registry
+	// registry has the current Authorize and TLS, in place of those in cfg.
+	registry  *trust.Registry
 	switching sync.Mutex // held during Reconfigure
 
 	ctx         context.Context
@@ -52,11 +51,10 @@ type Server struct {
 	warnings    sync.Map // a *ratelog.Limiter for each event
 }
 
-// Listen calls serve, on a goroutine of its own, for each connection, and closes the
-// connection when serve returns. ctx ends at Close, when done is closed, or when
-// Reconfigure refuses the client.
-//
-// A connection may come before Listen has returned, so serve takes the server from its Conn.
+// Listen binds the endpoints, and calls serve for each connection, on a goroutine of its own.
+// It closes the connection when serve returns. The context of serve ends at Close, when done
+// is closed, or when Reconfigure refuses the client. A connection may arrive before Listen has
+// returned, so serve must take the server from its Conn.
 func Listen(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) (*Server, error) {
 	endpoints, err := cfg.endpoints()
 	if err != nil {
@@ -72,11 +70,12 @@ func Listen(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c 
 	return s, nil
 }
 
-// New is Listen with no port. It serves what is passed to Admit, as a test on the fake clock needs.
+// New is Listen without any port. The server serves only the connections that are passed to
+// Admit, which is what a test on the fake clock needs.
 func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Conn)) *Server {
 	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, 4096)
 	s := &Server{cfg: cfg, serve: serve, Logger: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler))}
-	s.keeper = trust.NewRegistry(trust.Settings{Authorize: cfg.Authorize, TLS: cfg.TLS})
+	s.registry = trust.NewRegistry(trust.Settings{Authorize: cfg.Authorize, TLS: cfg.TLS})
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.running.Go(func() {
 		select {
@@ -91,7 +90,7 @@ func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Co
 func (s *Server) bind(e endpoint) error {
 	var secure *tls.Config
 	if schemename.UsesTLS(e.Scheme) {
-		secure = s.keeper.ServerTLS()
+		secure = s.registry.ServerTLS()
 		if secure == nil {
 			return errors.New("it needs a TLS certificate")
 		}
@@ -140,15 +139,15 @@ func (s *Server) accept(listener net.Listener, secure *tls.Config) {
 // Admit serves a connection, within the limit. It has TLS unless secure is nil.
 func (s *Server) Admit(raw net.Conn, secure *tls.Config) {
 	over := int(s.connections.Add(1)) - s.cfg.MaxConnections
-	if over > maxCrowded {
+	if over > maxOverLimit {
 		s.connections.Add(-1)
 		s.Errors.Add(1)
 		_ = raw.Close()
 		return
 	}
-	c := &Conn{Patient: Patient{Conn: raw}, Server: s, secure: secure, proof: trust.Handshake{Settings: s.keeper.Current(), FixedUser: true}}
+	c := &Conn{TimeoutConn: TimeoutConn{Conn: raw}, Server: s, secure: secure, handshake: trust.Handshake{Settings: s.registry.Current(), FixedUser: true}}
 	if over > 0 {
-		c.Crowded = fmt.Errorf("this node has its limit of %d %s clients", s.cfg.MaxConnections, s.cfg.Protocol)
+		c.OverLimit = fmt.Errorf("this node has its limit of %d %s clients", s.cfg.MaxConnections, s.cfg.Protocol)
 	}
 	s.running.Go(func() {
 		defer s.connections.Add(-1)
@@ -157,24 +156,24 @@ func (s *Server) Admit(raw net.Conn, secure *tls.Config) {
 		ctx, c.end = context.WithCancelCause(s.ctx)
 		defer c.end(nil)
 		s.serve(ctx, c)
-		c.pass.Release()
+		c.registration.Release()
 	})
 }
 
-// Warn logs an event that clients can cause at will, at a limited rate for each event. There
-// must be few different events.
+// Warn logs an event that clients can cause at will, at a limited rate for each event. It
+// keeps a limiter for each text of event, so there must be few different texts.
 func (s *Server) Warn(event string, args ...any) {
 	limiter, _ := s.warnings.LoadOrStore(event, new(ratelog.Limiter))
 	limiter.(*ratelog.Limiter).Warn(s.Logger, event, args...)
 }
 
-// Endpoints returns those that it listens on, with any wildcard filled in.
+// Endpoints returns the endpoints that the server is bound to, with any wildcard filled in.
 func (s *Server) Endpoints() []string { return slices.Clone(s.endpoints) }
 
-// Connections counts those that are being served.
+// Connections counts the connections that are being served.
 func (s *Server) Connections() int { return int(s.connections.Load()) }
 
-// Close stops listening, ends the context of serve, and waits for every call of that to
+// Close stops listening, ends the context of serve, and waits for every call of serve to
 // return. It may be called again.
 func (s *Server) Close() {
 	s.stop(ErrClosing)

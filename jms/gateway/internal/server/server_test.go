@@ -74,11 +74,11 @@ func TestEachEventIsLoggedAtItsOwnRate(t *testing.T) {
 	})
 }
 
-func TestAWriteFailsOnlyIfThePeerTakesNothingForItsPatience(t *testing.T) {
+func TestAWriteFailsOnlyIfThePeerTakesNothingForTheWholeTimeout(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		near, far := net.Pipe()
-		c := &Patient{Conn: near}
-		c.SetWritePatience(time.Minute)
+		c := &TimeoutConn{Conn: near}
+		c.SetWriteTimeout(time.Minute)
 		go func() {
 			for range 5 {
 				time.Sleep(50 * time.Second)
@@ -102,7 +102,7 @@ func TestTheLastFrameOutlivesUnreadInput(t *testing.T) {
 		assert.NoError(t, err)
 		_, _ = io.WriteString(stream, client.Address)
 		assert.NoError(t, CloseWrite(stream))
-		c.Linger()
+		c.AwaitHangUp()
 	})
 	require.NoError(t, err)
 	defer s.Close()
@@ -120,22 +120,22 @@ func TestAFewPastTheLimitAreToldOfItAndNoneOutstaysItsLogin(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		cfg := amqp
 		cfg.MaxConnections = 1
-		crowded := make(chan error, 2*maxCrowded)
+		crowded := make(chan error, 2*maxOverLimit)
 		s := New(nil, cfg, func(ctx context.Context, c *Conn) {
 			_, done := c.Login(ctx)
 			defer done()
-			if c.Crowded != nil {
-				crowded <- c.Crowded
+			if c.OverLimit != nil {
+				crowded <- c.OverLimit
 			}
 			_, _ = c.Read(make([]byte, 1))
 		})
 		defer s.Close()
-		for range 1 + maxCrowded + 3 {
+		for range 1 + maxOverLimit + 3 {
 			_, far := net.Pipe()
 			s.Admit(far, nil)
 		}
 		synctest.Wait()
-		assert.Len(t, crowded, maxCrowded)
+		assert.Len(t, crowded, maxOverLimit)
 		assert.EqualError(t, <-crowded, "this node has its limit of 1 AMQP clients")
 		assert.Equal(t, uint64(3), s.Errors.Load())
 		time.Sleep(LoginTimeout + time.Second)

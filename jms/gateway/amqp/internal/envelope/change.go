@@ -9,12 +9,13 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// changes are the parts of an origin that a consumer does not get as they were published.
-// They are found by mapping the origin again, and not by a checksum, which a publisher
-// could choose to make a change go unseen.
+// changes lists the parts of an origin that a consumer must not get as they were published,
+// because the envelope has changed since. They are found by mapping the origin again. A
+// checksum would not do: a publisher could choose its message so that a change went unseen.
 type changes struct {
 	flags protocol.Flags
-	// names are those of properties, and of the mapping's own headers.
+	// names has the names of the changed properties, and of the mapping's own headers that
+	// have changed.
 	names  []string
 	hasBCC bool
 }
@@ -30,8 +31,9 @@ func (c *changes) note(changed bool, flag protocol.Flags, name string) {
 	}
 }
 
-// changesIn compares m with the envelope that o gave. dead says that m has deaths, which
-// then stand for what a home has changed in it.
+// changesIn compares m with the envelope that o was mapped to. If dead is set, m has a history
+// of deaths. That history then reports what a home has changed in m, so those fields are not
+// compared.
 func (o *origin) changesIn(m *codec.Message, dead bool) (c changes) {
 	var was codec.Message
 	var few [fewHeaders]mapping.Typed
@@ -68,7 +70,9 @@ func (o *origin) changesIn(m *codec.Message, dead bool) (c changes) {
 	for f := range o.Headers.Fields() {
 		c.hasBCC = c.hasBCC || f.Name == bcc
 		if mapping.PropertyName(f.Name) == wire.UserProperty {
-			// One header may be true, and a consumer read another, or not know an escaped name.
+			// Rewrite the header if it is repeated or has an escaped name. Otherwise one
+			// header could be true while a consumer reads another, or fails to recognise the
+			// escaped name.
 			c.note(hasUser || f.Name != wire.UserProperty, 0, wire.UserProperty)
 			hasUser = true
 		}
@@ -76,7 +80,8 @@ func (o *origin) changesIn(m *codec.Message, dead bool) (c changes) {
 	return c
 }
 
-// differing returns the names of the properties in which m differs from some that are sorted.
+// differing returns the names of the properties in which m differs from was, which is sorted
+// by name.
 func differing(was []mapping.Typed, m *codec.Message) (names []string) {
 	for name, value := range m.Properties() {
 		if name == wire.AMQPProperty || name == wire.KeysProperty || name == wire.DeathsProperty {
@@ -99,7 +104,8 @@ func differing(was []mapping.Typed, m *codec.Message) (names []string) {
 	return names
 }
 
-// with returns what was published, but with the changed parts as the mapping has them for m.
+// with returns the content that was published, except that the changed parts are mapped from
+// m.
 func (o *origin) with(m *codec.Message, changed changes) content {
 	slices.Sort(changed.names)
 	isChanged := func(f protocol.Field) bool {

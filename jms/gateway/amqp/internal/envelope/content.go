@@ -76,7 +76,7 @@ func (c *content) texts() [9]text {
 	}
 }
 
-// set adds a few headers, in place of any with their names.
+// set adds a few headers, which replace any headers with the same names.
 func (c *content) set(fields ...protocol.Field) {
 	c.headers = append(slices.DeleteFunc(c.headers, func(f protocol.Field) bool {
 		_, replaced := protocol.Table(fields).Get(f.Name)

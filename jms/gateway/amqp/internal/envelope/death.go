@@ -9,8 +9,8 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// deathHeaders returns the headers that RabbitMQ gives a dead letter. o is its origin, or
-// zero if it has none.
+// deathHeaders returns the headers that RabbitMQ gives a dead letter. The receiver is the
+// message's origin, or is zero if the message has none.
 func (o *origin) deathHeaders(deaths []wire.Death) protocol.Table {
 	first, copies := wire.FirstDeath(deaths), o.copyKeys()
 	headers := protocol.Table{{Name: "x-death"}}
@@ -47,8 +47,8 @@ func (o *origin) deathHeaders(deaths []wire.Death) protocol.Table {
 	return headers
 }
 
-// routeOf returns where a message had been sent before a death. Of the further keys it has
-// those of CC, and never those of BCC.
+// routeOf returns where a message had been sent before a death. The keys include those of CC,
+// and never those of BCC.
 func (o *origin) routeOf(d *wire.Death, copies []protocol.Value) (exchange string, keys []protocol.Value) {
 	var key string
 	var further []string

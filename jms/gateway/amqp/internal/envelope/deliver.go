@@ -23,8 +23,8 @@ func Route(m *codec.Message) (exchange, key string) {
 	return o.route(m.Destination, m.RoutingKey, wire.KeysOf(m))
 }
 
-// route is Route for a place that o's message has been sent to. It needs o only for a name
-// that has become a hash.
+// route is Route for any destination that o's message has been sent to. It needs o only for a
+// name that was replaced by a hash.
 func (o *origin) route(destination, routingKey string, furtherKeys []string) (exchange, key string) {
 	prefix, bare := wire.Split(destination)
 	name, key := Name(destination), fromKey(routingKey)
@@ -40,7 +40,7 @@ func (o *origin) route(destination, routingKey string, furtherKeys []string) (ex
 		return wire.TopicsExchange, bare
 	case name == wire.DefaultExchange:
 		return "", key
-	case len(key) > protocol.MaxShort: // a Go program's, which is shorter as it was routed
+	case len(key) > protocol.MaxShort: // a Go program's key, which was routed in its shorter, clean form
 		key, _ = wire.CleanKey(routingKey)
 	}
 	return name, key
@@ -82,7 +82,8 @@ func AppendProperties(dst []byte, m *codec.Message, counted bool) (properties, b
 	return c.Append(dst), body, nil
 }
 
-// bodyOf returns m's body, in the words of its publisher if it has not changed.
+// bodyOf returns m's body. If the body has not changed, those are exactly the bytes that were
+// published.
 func (o *origin) bodyOf(m *codec.Message) ([]byte, error) {
 	if m.Kind() == codec.KindText {
 		text, err := m.Text()

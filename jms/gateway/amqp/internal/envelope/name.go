@@ -1,9 +1,9 @@
-// Package envelope turns AMQP's names and messages into Skein's, and back, for the
-// listener. docs/bridges.md has the mapping.
+// Package envelope turns AMQP's names and messages into Skein's, and back, for the listener.
+// docs/bridges.md has the mapping.
 //
-// An envelope cannot hold all that AMQP can, so a message from AMQP also carries what was
-// published: its origin. An AMQP consumer gets that, but for the parts in which the
-// envelope no longer agrees with it.
+// An envelope cannot hold all that AMQP can, so a message from AMQP also carries a record of
+// what was published, called its origin. An AMQP consumer gets the origin, except for the
+// parts in which the envelope no longer agrees with it.
 //
 // Of Skein it imports codec, wire, mapping and protocol.
 package envelope
@@ -24,14 +24,15 @@ const ReplyTo = "amq.rabbitmq.reply-to"
 const (
 	// escaped starts the Skein name of an AMQP name that Skein would refuse or change.
 	escaped = "amq.escaped."
-	// hashed starts it if the name is too long to escape. No escaped name has "%-".
+	// hashed starts the Skein name of an AMQP name that is too long to escape. No escaped name
+	// contains "%-".
 	hashed = escaped + "%-"
 )
 
 // temporary starts the name of a temporary destination.
 var temporary = strings.TrimRight(wire.Temporary{}.Name(), ".") + "."
 
-// Queue returns the destination of an AMQP queue, which is clean.
+// Queue returns the clean destination for the name of an AMQP queue.
 func Queue(amqpName string) (destination string) {
 	if rest, isReply := strings.CutPrefix(amqpName, ReplyTo+"."); isReply {
 		destination = wire.QueuePrefix + temporary + rest
@@ -42,7 +43,7 @@ func Queue(amqpName string) (destination string) {
 	return wire.QueuePrefix + skeinName(amqpName)
 }
 
-// Exchange returns the destination of an AMQP exchange, which is clean.
+// Exchange returns the clean destination for the name of an AMQP exchange.
 func Exchange(amqpName string) (destination string) { return wire.ExchangePrefix + skeinName(amqpName) }
 
 // Name is the inverse of Queue and Exchange. A name that was too long to escape comes
@@ -77,7 +78,7 @@ func needsEscape(amqpName string) bool {
 	return isAnothers
 }
 
-// isPlain is a quick test that most clean names pass, and no other.
+// isPlain is a quick test that most clean names pass, and that no other name passes.
 func isPlain(name string) bool {
 	for _, c := range []byte(name) {
 		if c <= ' ' || c >= '~' || c == ':' {
@@ -100,15 +101,15 @@ func unescape(name string) (string, bool) {
 	return amqpName, true
 }
 
-// A byte that is not UTF-8 becomes the rune that is so far above byteRunes. Those runes
-// are for private use, and their UTF-8 starts with byteRunesStart.
+// A byte that is not UTF-8 becomes the rune byteRunes plus the byte's value. Those runes are
+// for private use, and their UTF-8 starts with byteRunesStart.
 const (
 	byteRunes      = 0x10FE00
 	byteRunesStart = 0xF4
 )
 
-// Key returns a routing key, or any other of AMQP's strings, as UTF-8. No two give the
-// same result, and that has at most four times as many bytes.
+// Key returns a routing key, or any other of AMQP's strings, as valid UTF-8. Different strings
+// give different results, and a result has at most four times as many bytes.
 func Key(amqpKey string) string {
 	for i := range len(amqpKey) {
 		if amqpKey[i] >= utf8.RuneSelf {
@@ -151,5 +152,6 @@ func fromKey(key string) string {
 	return string(amqpKey)
 }
 
-// isByteRune leaves out the runes for ASCII, so that no text can pass for other text.
+// isByteRune reports whether r stands for a byte. It leaves out the runes for ASCII bytes, so
+// that no text can pass for other text.
 func isByteRune(r rune) bool { return r >= byteRunes+utf8.RuneSelf && r <= byteRunes+0xFF }

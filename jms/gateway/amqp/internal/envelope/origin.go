@@ -24,15 +24,16 @@ const (
 	cc, bcc = "CC", "BCC"
 )
 
-// An origin is what was published, with all else that it takes to map that again. It is
-// kept in wire.AMQPProperty, whose layout is part of what homes store: after the part that
-// they read and originStart come id, exchange, key and body, each after its length, and then
-// the properties.
+// An origin is what a client published, with everything else that is needed to map it again.
+//
+// It is kept in wire.AMQPProperty, so its layout is a part of what homes store. First come the
+// part that homes read and the fields of originStart. Then come id, exchange, key and body,
+// each after its length, and last the properties.
 type origin struct {
 	protocol.Properties
 	exchange, key string
 	kind          codec.Kind
-	// The envelope has these if the publisher gave it no timestamp, or no id.
+	// The envelope gets these as its timestamp and its id, if the publisher gave none.
 	arrived int64 // in milliseconds since 1970
 	id      string
 	// body is empty unless it is JSON that the envelope's body would not give back exactly.
@@ -85,8 +86,8 @@ func (o *origin) decode(data []byte) bool {
 	return max(len(o.exchange), len(o.key)) <= protocol.MaxShort && o.Parse(all[at:]) == nil
 }
 
-// mapTo sets the headers of m but for its Destination, and returns the properties that it
-// should have, in the memory of room if they fit. Its result depends on nothing but o.
+// mapTo sets the headers of m, except for its Destination, and returns the properties that m
+// should have. It uses the memory of room if they fit. The result depends only on o.
 func (o *origin) mapTo(m *codec.Message, room []mapping.Typed) []mapping.Typed {
 	b := mapping.Basic{
 		ContentType: Key(o.ContentType), ContentEncoding: Key(o.ContentEncoding), AppID: Key(o.AppID), UserID: Key(o.UserID),
@@ -105,7 +106,7 @@ func (o *origin) mapTo(m *codec.Message, room []mapping.Typed) []mapping.Typed {
 		}
 	}
 	properties := mapping.FromAMQP(m, o.kind, &b, headers)
-	// No header may stand in for the key, since the message is routed by that.
+	// No header may replace the routing key, because the message is routed by that key.
 	m.RoutingKey, m.Error, m.DeadReason, m.DeadOrigin = Key(o.key), Key(m.Error), Key(m.DeadReason), Key(m.DeadOrigin)
 	if m.ID == "" {
 		m.ID = o.id

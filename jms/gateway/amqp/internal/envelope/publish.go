@@ -18,15 +18,16 @@ import (
 const (
 	// MaxTimeToLive is RabbitMQ's limit: ten years, in milliseconds.
 	MaxTimeToLive = 315_360_000_000
-	// maxJSON bounds a body that is read as JSON. The envelope must have room for it twice,
-	// and a number can take over twice as many bytes there.
+	// maxJSON bounds a body that is read as JSON. The envelope must have room for the body
+	// twice, and a number can take over twice as many bytes in an envelope as in JSON.
 	maxJSON = wire.MaxBytes / 4
 )
 
 // A Publication is a basic.publish with its content.
 type Publication struct {
 	Exchange, Key string
-	// Properties is as from protocol.ParseContentHeader. The Message may refer to Body.
+	// Properties is what protocol.ParseContentHeader returns. The result of Message may refer
+	// to Body.
 	Properties, Body []byte
 	// User is who has logged in. A user_id that differs is refused.
 	User string
@@ -35,8 +36,8 @@ type Publication struct {
 	ReplyQueue string
 }
 
-// Message sets all of m, with an id and a timestamp. Its errors are of the type
-// *protocol.Error, and are those that RabbitMQ gives.
+// Message sets every field of m from p, and makes sure that m has an id and a timestamp. Its
+// errors are of the type *protocol.Error, and are the same as RabbitMQ's.
 func (p *Publication) Message(m *codec.Message) error {
 	o := origin{exchange: p.Exchange, key: p.Key, arrived: time.Now().UnixMilli()}
 	if err := o.Parse(string(p.Properties)); err != nil {
@@ -70,7 +71,7 @@ func (p *Publication) Message(m *codec.Message) error {
 	return nil
 }
 
-// RestartExpiry has the time to live of a message from [Publication.Message] count from now.
+// RestartExpiry makes the time to live of a message from [Publication.Message] count from now.
 func RestartExpiry(m *codec.Message) {
 	var o origin
 	if m.Expiration.IsZero() || !o.read(m) {
@@ -146,8 +147,9 @@ func (o *origin) furtherKeys() (keys []string, _ error) {
 	return keys, nil
 }
 
-// fill makes m a message that has only a body, and notes what o must know of that. A
-// label that does not fit the body is passed over, since RabbitMQ would take the message.
+// fill makes m a message that has only a body, and records in o the body's kind and any JSON
+// that must be kept. A label of a kind that does not fit the body is ignored, because RabbitMQ
+// would accept the message.
 func (o *origin) fill(m *codec.Message, data []byte) {
 	body := mapping.Body{Data: data, Type: o.ContentType}
 	if label, found := o.header(mapping.Kind); found && len(data) <= maxJSON {

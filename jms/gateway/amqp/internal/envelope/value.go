@@ -14,7 +14,8 @@ import (
 // lastSecond is the end of the year 9999, the latest time that JSON has a form for.
 const lastSecond = 253_402_300_799
 
-// Property returns the property that a header becomes. v is zero for a void.
+// Property returns the property that a header becomes. The value is zero if the header is
+// void.
 func Property(f protocol.Field) (name string, v codec.Value) {
 	return mapping.PropertyName(Key(f.Name)), mapping.PropertyValue(valueOf(f.Value))
 }

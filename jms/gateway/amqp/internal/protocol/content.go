@@ -9,8 +9,8 @@ const (
 	classBasic = 60
 	// contentStart is the size of a content header's class, weight and body size.
 	contentStart = 12
-	// ContentOverhead is what a header frame takes beside its properties, which cannot
-	// be split over frames.
+	// ContentOverhead is the size of a header frame without its properties. The properties
+	// cannot be split over several frames.
 	ContentOverhead = FrameOverhead + contentStart
 )
 
@@ -66,7 +66,7 @@ const (
 	HasClusterID
 )
 
-// Properties are those of the class basic. Only those in Flags are sent.
+// Properties are the content properties of the class basic. Only those in Flags are sent.
 type Properties struct {
 	Flags                                         Flags
 	ContentType, ContentEncoding                  string

@@ -28,8 +28,8 @@ func (c Code) String() string {
 // others close only a channel.
 func (c Code) ClosesConnection() bool { return codes[c].hard }
 
-// Errorf returns an error with the code c. Its text starts with the code's name, and
-// is fit for a short string and for a log, whatever a peer has put in args.
+// Errorf returns an error with the code c. Its text starts with the code's name. The text fits
+// in a short string and is safe to log, whatever a peer has put in args.
 func (c Code) Errorf(format string, args ...any) *Error {
 	var text strings.Builder
 	for _, r := range c.String() + " - " + fmt.Sprintf(format, args...) {

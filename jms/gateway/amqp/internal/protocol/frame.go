@@ -41,11 +41,11 @@ type Frame struct {
 	Payload []byte
 }
 
-// A Reader splits a stream into frames.
+// A Reader splits a byte stream into frames.
 type Reader struct {
 	In *bufio.Reader
-	// MaxSize is frame_max, and counts as FrameMinSize if it is less. Like RabbitMQ,
-	// the Reader holds only the payload to it, since some clients forget the overhead.
+	// MaxSize is frame_max, and counts as FrameMinSize if it is less. Like RabbitMQ, the
+	// Reader applies the limit only to the payload, because some clients forget the overhead.
 	MaxSize int
 
 	large *[]byte // holds the last frame, if that did not fit In's buffer
@@ -53,8 +53,8 @@ type Reader struct {
 
 var largeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Next returns the next frame, whose payload is valid until In is read again. A bad
-// frame gives an *Error, and a stream that ends inside a frame io.ErrUnexpectedEOF.
+// Next returns the next frame, whose payload is valid until In is read again. The error is an
+// *Error for a bad frame, and io.ErrUnexpectedEOF if the input ends inside a frame.
 func (r *Reader) Next() (Frame, error) {
 	if r.large != nil {
 		largeBuffers.Put(r.large)

@@ -5,8 +5,8 @@ import (
 	"errors"
 )
 
-// MaxShort is the most bytes that a short string holds. What writes one cuts a longer
-// string there, so that the stream stays readable.
+// MaxShort is the most bytes that a short string holds. A longer string is cut to this length
+// when it is written, so that the peer can still read what follows.
 const MaxShort = 255
 
 // A Method is a pointer to one of the structs in methods.go.
@@ -53,7 +53,7 @@ var (
 	errTrailing = errors.New("it has bytes after its last field")
 )
 
-// A coder either reads fields or writes them, so that each method lists its own once.
+// A coder either reads fields or writes them, so that each method lists its fields only once.
 type coder struct {
 	reading bool
 	data    []byte // what is left to read, or what has been written

@@ -107,7 +107,7 @@ func (v Value) check() error {
 	return err
 }
 
-// count adds the values in v, which lies at a depth, to the n that came before.
+// count returns n plus the number of values in v, which is nested at the given depth.
 func (v Value) count(depth, n int) (int, error) {
 	if depth > MaxDepth {
 		return 0, fmt.Errorf("its tables and arrays are nested more than %d deep", MaxDepth)
@@ -129,7 +129,7 @@ func (v Value) count(depth, n int) (int, error) {
 	return n, nil
 }
 
-// cutField returns the first field in data, and does not look into one that nests.
+// cutField returns the first field in data. It does not look inside a nested table or array.
 func cutField(data string, named bool) (f Field, rest string, _ error) {
 	in := scanner{rest: data}
 	if named {

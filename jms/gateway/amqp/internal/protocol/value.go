@@ -43,8 +43,8 @@ var kinds = [256]struct {
 	KindString: {"longstr", variable}, KindBytes: {"binary", variable}, KindArray: {"array", variable}, KindTable: {"table", variable},
 }
 
-// A Value is that of a field, exactly as it was sent. Two are equal if they have one
-// type and the same bytes. The zero Value is void.
+// A Value is the value of a field, exactly as it was sent. Two Values are equal if they have
+// the same type and the same bytes. The zero Value is void.
 type Value struct {
 	kind byte   // 0 for void
 	data string // well formed, and without the length that a variable type starts with

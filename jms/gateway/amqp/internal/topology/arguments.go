@@ -33,9 +33,9 @@ const (
 	stream  = "stream"
 )
 
-// argumentsOf lists what each type of queue takes, in the order in which a second
-// declaration is compared. The names that are spelled out are hints about storage or
-// placement: they are checked and compared, and change nothing.
+// argumentsOf lists the arguments that each type of queue takes, in the order in which a
+// second declaration is compared with the first. The names that have no constant are hints
+// about storage or placement: they are checked and compared, and change nothing.
 var argumentsOf = map[string][]string{
 	classic: {
 		expires, messageTTL, deadLetterExchange, deadLetterKey, maxLength, maxLengthBytes, maxPriority, overflow,
@@ -91,7 +91,7 @@ func typeOf(arguments protocol.Table) value {
 	return stringValue(classic)
 }
 
-// checkArguments checks those of a new queue.
+// checkArguments checks the arguments of a new queue.
 func checkArguments(arguments protocol.Table, label string) error {
 	typ := typeOf(arguments)
 	taken := argumentsOf[typ.text]
@@ -135,8 +135,8 @@ func ofKind(kind string) check {
 	}
 }
 
-// shortString is for names and keys. A longer one could match nothing that a client
-// can declare or bind.
+// shortString checks a name or a key. A longer string could match nothing that a client can
+// declare or bind.
 func shortString(v value) string {
 	if v.kind == stringKind && len(v.text) > protocol.MaxShort {
 		return fmt.Sprintf("it has %d bytes, and the limit is %d", len(v.text), protocol.MaxShort)
@@ -155,7 +155,8 @@ func oneOf(fault string, choices ...string) check {
 
 func atLeast(least int64) check { return integerIn(least, math.MaxInt64, "") }
 
-// integerIn is for a least value of 1, of 0, or of any integer.
+// integerIn returns a check of an integer's range. Its faults are worded for a least value of
+// 1, of 0, or of math.MinInt64.
 func integerIn(least, most int64, tooLarge string) check {
 	return func(v value) string {
 		switch n, ok := v.integer(); {

@@ -48,8 +48,9 @@ func isClean(key string) bool {
 	return err == nil && clean == key
 }
 
-// addConditions gives def those of some arguments, if its source is a headers exchange.
-// The other kinds read no arguments. It refuses bad arguments with a *protocol.Error.
+// addConditions gives def the conditions that the arguments describe, if its source is a
+// headers exchange. The other kinds of exchange read no arguments. It refuses bad arguments
+// with a *protocol.Error.
 func (c *Channel) addConditions(ctx context.Context, def *wire.Binding, arguments protocol.Table) error {
 	if len(arguments) == 0 {
 		return nil
@@ -74,7 +75,8 @@ func (c *Channel) bind(ctx context.Context, b binding) error {
 	if err == nil {
 		return nil
 	}
-	// A missing end comes before any other fault, and the client is told which end.
+	// A missing source or target is reported in preference to any other fault, and the client
+	// is told which of the two is missing.
 	for _, end := range []string{def.Source(), target} {
 		if _, missing := c.Session.Describe(ctx, end); errors.Is(missing, wire.NotFound) {
 			return c.Refusal(missing, end)

@@ -16,8 +16,8 @@ import (
 // reservedPrefix starts the names that only the server may give out.
 const reservedPrefix = "amq."
 
-// A Channel acts for one AMQP channel. Handle and Queue are for one goroutine at a
-// time, and Refusal is for any.
+// A Channel acts for one AMQP channel. Only one goroutine at a time may call Handle and Queue.
+// Any goroutine may call Refusal.
 type Channel struct {
 	Session session.Session
 	// Logger, if set, is warned of each quorum queue that is not replicated.
@@ -96,8 +96,8 @@ func (c *Channel) orLastQueue(name string) (string, error) {
 }
 
 // mustCreate reports whether a declaration is to create a destination, given what Describe
-// returned. One that only a linked node has is created here too, so that it can be bound.
-// A client that may not declare makes do with the linked node's.
+// returned. A destination that only a linked node has is created here too, so that it can be
+// bound. A client that may not declare uses the linked node's destination.
 func (c *Channel) mustCreate(destination string, d *session.Description, err error) bool {
 	return errors.Is(err, wire.NotFound) || err == nil && d.Elsewhere && c.Session.Allow(wire.MayDeclare, destination) == nil
 }

@@ -64,7 +64,8 @@ func (c *Channel) describeReplyQueue(ctx context.Context, name string) (session.
 	return session.Description{Description: wire.Description{Consumers: 1}}, nil
 }
 
-// ensureQueue looks before it creates, which needs no write and no right to declare.
+// ensureQueue creates a queue unless it exists. It looks first, because looking needs no write
+// and no right to declare.
 func (c *Channel) ensureQueue(ctx context.Context, name string, m *protocol.QueueDeclare) (session.Description, error) {
 	d, err := c.Session.Describe(ctx, envelope.Queue(name))
 	switch {
@@ -95,7 +96,7 @@ func (c *Channel) createQueue(ctx context.Context, name string, m *protocol.Queu
 		return d, compareQueue(&d.Queue, m, label)
 	case IsQuorum(&def) && !d.Replicated && c.Logger != nil:
 		cmp.Or(c.Unreplicated, new(ratelog.Limiter)).Warn(c.Logger,
-			"a quorum queue has only one copy: this node is not a member of a replica set", "queue", def.Name)
+			"a quorum queue has only one copy: this node is not part of a replica set", "queue", def.Name)
 	}
 	return d, nil
 }
@@ -129,7 +130,8 @@ func invalidType(v value, name, label string) error {
 	return protocol.PreconditionFailed.Errorf("invalid type '%s' for arg '%s' in %s", v.kind, name, label)
 }
 
-// compareQueue returns nil if m is equivalent to q, which is no other session's.
+// compareQueue returns nil if m is equivalent to q. The queue must not belong to another
+// session.
 func compareQueue(q *wire.Queue, m *protocol.QueueDeclare, label string) error {
 	if m.Exclusive != (q.Session != "") {
 		return locked(label)
@@ -155,8 +157,9 @@ func compareQueue(q *wire.Queue, m *protocol.QueueDeclare, label string) error {
 	return cmp.Or(c.refusal, checkSupported(m.Arguments, label))
 }
 
-// compareSettings is for a queue that no AMQP client declared. Its settings stand, as
-// a policy's do in RabbitMQ, unless the client asks for others.
+// compareSettings compares the arguments with a queue that no AMQP client declared. The
+// queue's settings are accepted, as a policy's are in RabbitMQ, unless the client asks for
+// different ones.
 func compareSettings(c *comparison, q *wire.Queue, arguments protocol.Table) {
 	for _, name := range argumentsOf[classic] {
 		current, isSetting := settingOf(q, name)

@@ -40,8 +40,8 @@ func (c *Channel) deleteQueue(ctx context.Context, m *protocol.QueueDelete) (pro
 	return &protocol.QueueDeleteOk{MessageCount: count(ready)}, nil
 }
 
-// deleteQueueIf leaves the decision to the home. It looks at the queue only for its
-// type, and to tell the client which condition failed.
+// deleteQueueIf deletes a queue if the terms hold, which the home decides. It looks at the
+// queue first only to find its type, and to tell the client which condition failed.
 func (c *Channel) deleteQueueIf(ctx context.Context, destination string, terms wire.Terms) (ready int64, _ error) {
 	d, err := c.Session.Describe(ctx, destination)
 	if err != nil {

@@ -76,7 +76,8 @@ func (c *Channel) createExchange(ctx context.Context, name string, m *protocol.E
 		Name: bareName(envelope.Exchange(name)), Kind: m.Type, Storage: storageOf(m.Durable), AutoDelete: m.AutoDelete, Internal: m.Internal,
 		Arguments: string(newRecord(m.Durable, m.Arguments, []string{alternateExchange})),
 	}
-	// As an alternate, neither the exchange itself nor the default one routes anything.
+	// An exchange gets no alternate if it names itself or the default exchange, because
+	// neither would route anything.
 	if alternate.text != "" && alternate.text != name {
 		def.Alternate = bareName(envelope.Exchange(alternate.text))
 	}

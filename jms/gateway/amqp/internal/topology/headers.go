@@ -30,8 +30,9 @@ func conditionsOf(arguments protocol.Table) (match []wire.Condition, anyOne bool
 		}
 	}
 	if quantifier == "any" && len(match) == 0 {
-		// A home refuses any of no conditions. The binding must exist all the same, since it
-		// keeps its exchange in use, so it gets two conditions that no message meets together.
+		// A home refuses a binding that matches any of no conditions. The binding must exist
+		// all the same, because it keeps its exchange in use. So it gets two conditions that
+		// no message can meet together.
 		return []wire.Condition{
 			{Property: matchArgument, Type: codec.TypeBool.String()},
 			{Property: matchArgument, Type: codec.TypeInt.String()},

@@ -10,20 +10,19 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// A record has what a later declaration is compared with, and a definition cannot
-// tell: the arguments as they were given, and the durability that was asked for, which
-// a replica set exceeds. It is kept in the definition's Arguments, so its form is part
-// of the store's format:
+// A record has the facts that a later declaration is compared with, and that a definition does
+// not show: the arguments as they were given, and the durability that was asked for, which a
+// replica set exceeds. It is kept in the definition's Arguments, so its form is part of the
+// store's format:
 //
 //	durable x-max-length=long:5 x-dead-letter-exchange=longstr:my+letters
 //
-// The first word is "durable" or "transient". Each other word is an argument, with
-// RabbitMQ's name for its type, and its value escaped as in a URL's query.
-//
-// A resource that no AMQP client declared has the empty record.
+// The first word is "durable" or "transient". Each other word is an argument, with RabbitMQ's
+// name for its type, and its value escaped as in a URL's query. A resource that no AMQP client
+// declared has the empty record.
 type record string
 
-// newRecord records those of some arguments that have one of the names.
+// newRecord returns a record of the durability, and of the arguments that are listed in names.
 func newRecord(durable bool, arguments protocol.Table, names []string) record {
 	words := []string{storageOf(durable)}
 	for _, name := range names {
@@ -34,7 +33,7 @@ func newRecord(durable bool, arguments protocol.Table, names []string) record {
 	return record(strings.Join(words, " "))
 }
 
-// durable reports whether a resource, which is kept in storage, counts as durable.
+// durable reports whether a resource counts as durable. Without a record, its storage decides.
 func (r record) durable(storage string) bool {
 	if r != "" {
 		storage, _, _ = strings.Cut(string(r), " ")
@@ -55,7 +54,8 @@ func IsQuorum(def *wire.Queue) bool {
 	return strings.Contains(def.Arguments, " "+queueType+"="+stringKind+":"+quorum)
 }
 
-// A value is that of an argument or a flag, as text. The zero value is an absent one.
+// A value is the value of an argument or a flag, as text. The zero value stands for an absent
+// argument.
 type value struct{ kind, text string }
 
 // RabbitMQ's names for the types of values.

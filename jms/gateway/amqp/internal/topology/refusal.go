@@ -12,8 +12,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-// Refusal returns what a client is told of an error that its session gave for a
-// destination. An InUse is taken to be a consumer's, which an exclusive one keeps out.
+// Refusal turns an error that a session returned for a destination into the error that the
+// client is told. It takes a wire.InUse to mean that an exclusive consumer keeps another
+// consumer out.
 func (c *Channel) Refusal(err error, destination string) *protocol.Error {
 	if refusal, ok := errors.AsType[*protocol.Error](err); ok {
 		return refusal

@@ -5,8 +5,8 @@ import "github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 const atLeastOnce = "at-least-once"
 
 // checkSupported refuses the arguments of a queue that would change how RabbitMQ, or a
-// well-known plugin, treats messages, and that a node cannot honour. A name that means
-// nothing to RabbitMQ passes, as it does there.
+// well-known plugin, treats messages, and that a node cannot honour. An argument that means
+// nothing to RabbitMQ is accepted, as RabbitMQ accepts it.
 func checkSupported(arguments protocol.Table, label string) error {
 	for _, f := range arguments {
 		if why := whyUnsupported(f, arguments); why != "" {
@@ -29,7 +29,7 @@ func whyUnsupported(f protocol.Field, arguments protocol.Table) string {
 			return "declare the queue at the node, with a dedup window"
 		}
 	case deadLetterStrategy:
-		// Without the other three, RabbitMQ too falls back to at-most-once.
+		// Unless all four conditions hold, RabbitMQ too falls back to at-most-once.
 		if valueIn(arguments, f.Name).text == atLeastOnce && typeOf(arguments).text == quorum &&
 			valueIn(arguments, overflow).text == rejectPublish && valueIn(arguments, deadLetterExchange).given() {
 			return "a dead letter moves in one write, but is dropped if no queue takes it"

@@ -10,26 +10,28 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/internal/server"
 )
 
-// A line is a connection that carries frames: one goroutine reads, and any write.
-type line struct {
+// A frameConn is a connection that carries frames. One goroutine reads from it, and any
+// goroutine may write.
+type frameConn struct {
 	frame.Reader
-	raw *server.Patient
+	raw *server.TimeoutConn
 
 	mu     sync.Mutex
 	out    io.Writer
 	broken error // why nothing more may be written
 }
 
-func newLine(raw *server.Patient, maxSize int) *line {
-	l := &line{raw: raw, Reader: frame.Reader{Version: frame.V10, MaxSize: maxSize}}
+func newFrameConn(raw *server.TimeoutConn, maxSize int) *frameConn {
+	l := &frameConn{raw: raw, Reader: frame.Reader{Version: frame.V10, MaxSize: maxSize}}
 	l.use(l.raw)
 	return l
 }
 
-// use has the frames go through a layer above the last, before any is written.
-func (l *line) use(layer io.ReadWriter) { l.In, l.out = bufio.NewReader(layer), layer }
+// use makes the frames go through a new layer, such as TLS or WebSocket, on top of the current
+// one. It must be called before any frame is written.
+func (l *frameConn) use(layer io.ReadWriter) { l.In, l.out = bufio.NewReader(layer), layer }
 
-func (l *line) send(f *frame.Frame) error {
+func (l *frameConn) send(f *frame.Frame) error {
 	data, err := f.Encode(l.Version)
 	if err != nil {
 		return err
@@ -37,7 +39,7 @@ func (l *line) send(f *frame.Frame) error {
 	return l.write(data)
 }
 
-func (l *line) write(data []byte) error {
+func (l *frameConn) write(data []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.broken == nil {
@@ -48,7 +50,7 @@ func (l *line) write(data []byte) error {
 
 // finish writes a last frame, if there is one, and tells the peer that no more
 // will come. It takes no longer than server.Farewell, even if another write is stuck.
-func (l *line) finish(last *frame.Frame) {
+func (l *frameConn) finish(last *frame.Frame) {
 	defer l.raw.CloseSoon().Stop()
 	l.mu.Lock()
 	defer l.mu.Unlock()

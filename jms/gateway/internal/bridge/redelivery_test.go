@@ -13,7 +13,7 @@ func TestOnlyARedeliveryOnALaterConnectionIsARepeat(t *testing.T) {
 	arrival := func(text string, connection chan struct{}, redelivered bool) *Arrival {
 		return &Arrival{Message: codec.Text(text), Redelivered: redelivered, connection: connection}
 	}
-	var r repeats
+	var r redeliveries
 	r.expect(arrival("tea", first, false))
 	r.expect(arrival("jam", first, false))
 	assert.False(t, r.recognize(arrival("tea", first, false)), "a twin on the same connection")

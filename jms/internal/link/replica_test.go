@@ -11,7 +11,7 @@ import (
 
 func TestALeaderIsLinkedToItsOwnHomeInMemoryWhileThatIsOpen(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a := openMember(t, "a")
+		a := openReplica(t, "a")
 		for term := uint64(1); term <= 2; term++ {
 			home, resign := a.lead(t, term)
 			a.SetLeadership(here(term), "")
@@ -22,7 +22,7 @@ func TestALeaderIsLinkedToItsOwnHomeInMemoryWhileThatIsOpen(t *testing.T) {
 			near.Send(wire.Op{Kind: wire.Status, ID: term})
 			a.SetLeadership(here(term), "")
 			require.Same(t, near, a.linkTo(setID))
-			require.Equal(t, []wire.Op{{Kind: wire.Status, ID: term}}, home.heard)
+			require.Equal(t, []wire.Op{{Kind: wire.Status, ID: term}}, home.received)
 			resign()
 			require.Nil(t, a.linkTo(setID))
 		}
@@ -31,18 +31,18 @@ func TestALeaderIsLinkedToItsOwnHomeInMemoryWhileThatIsOpen(t *testing.T) {
 
 func TestAFollowerIsTrustedByItsPassAndRefusedWithAWrongOne(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, b := openMember(t, "a"), openMember(t, "b")
+		a, b := openReplica(t, "a"), openReplica(t, "b")
 		home, _ := a.lead(t, 1)
 		b.SetLeadership(at(a, 1), "wrong")
 		require.Nil(t, b.linkTo(setID))
 		require.Nil(t, home.linkTo("b"))
-		require.ErrorIs(t, b.member.leader.Err, wire.Denied)
+		require.ErrorIs(t, b.replica.leader.Err, wire.Denied)
 
 		b.SetLeadership(at(a, 1), pass)
 		l := b.linkTo(setID)
 		require.True(t, l.Trusted && home.linkTo("b").Trusted)
 		b.SetLeadership(at(a, 1), pass)
-		require.Same(t, l, b.linkTo(setID), "the same word changes nothing")
+		require.Same(t, l, b.linkTo(setID), "the same report changes nothing")
 	})
 }
 
@@ -57,7 +57,7 @@ func TestAPassGainsNothingFromANodeThatIsNoSetsHome(t *testing.T) {
 
 func TestAFollowerLeavesADeposedLeaderThatHasNotClosed(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, b, c := openMember(t, "a"), openMember(t, "b"), openMember(t, "c")
+		a, b, c := openReplica(t, "a"), openReplica(t, "b"), openReplica(t, "c")
 		first, _ := a.lead(t, 1)
 		c.SetLeadership(at(a, 1), pass)
 		require.NotNil(t, first.linkTo("c"))
@@ -75,9 +75,9 @@ func TestAFollowerLeavesADeposedLeaderThatHasNotClosed(t *testing.T) {
 	})
 }
 
-func TestAMemberTakesNoStrangerForItsOwnSet(t *testing.T) {
+func TestAReplicaMistakesNoOtherNodeForItsOwnReplicaSet(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a := openMember(t, "a")
+		a := openReplica(t, "a")
 		a.SetLeadership(wire.Leadership{Home: setID}, "")
 		stranger := open(t, Config{Node: setID, Epoch: "epoch", Term: 9}).listen(t).dial(t, a)
 		require.Nil(t, a.linkTo(setID))
@@ -87,12 +87,12 @@ func TestAMemberTakesNoStrangerForItsOwnSet(t *testing.T) {
 
 func TestADiallerThatKnowsNoSetsGetsTheHomeOrIsToldWhyNot(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, old := openMember(t, "a"), open(t, Config{Node: "old"})
+		a, old := openReplica(t, "a"), open(t, Config{Node: "old"})
 		old.greeting.Features = nil
 		old.dial(t, a)
 		for cause, leadership := range map[string]wire.Leadership{
-			"no leader: no majority":                     {Home: setID, Trouble: "no majority"},
-			"not its leader, which is at inproc://other": at(&node{endpoint: "inproc://other"}, 1),
+			"no leader: no majority":                     {Home: setID, NoLeaderReason: "no majority"},
+			"whose leader is at inproc://other": at(&node{endpoint: "inproc://other"}, 1),
 			"leader does not answer":                     here(2),
 		} {
 			a.SetLeadership(leadership, pass)
@@ -108,10 +108,10 @@ func TestADiallerThatKnowsNoSetsGetsTheHomeOrIsToldWhyNot(t *testing.T) {
 
 func TestReplicasKeepALinkInEachDirectionAndReachOnlyReplicas(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, b, plain := openMember(t, "a"), openMember(t, "b"), open(t, Config{Node: "plain"}).listen(t)
+		a, b, plain := openReplica(t, "a"), openReplica(t, "b"), open(t, Config{Node: "plain"}).listen(t)
 		first := open(t, Config{Node: "first", Part: wire.ReplicaPart}).dial(t, b, plain)
 		settle()
-		require.ErrorContains(t, first.Dial(plain.endpoint).Err, "no member of a replica set")
+		require.ErrorContains(t, first.Dial(plain.endpoint).Err, "not a replica")
 		require.ErrorContains(t, first.Dial(b.endpoint).Err, "starting or stopping")
 
 		second := open(t, Config{Node: "second", Part: wire.ReplicaPart}).dial(t, a)
@@ -126,7 +126,7 @@ func TestReplicasKeepALinkInEachDirectionAndReachOnlyReplicas(t *testing.T) {
 func TestASetsHomeDialsWhatItsLeadersNodeDoes(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		before, after := open(t, Config{Node: "before"}).listen(t), open(t, Config{Node: "after"}).listen(t)
-		a := openMember(t, "a").dial(t, before)
+		a := openReplica(t, "a").dial(t, before)
 		a.lead(t, 1)
 		a.dial(t, after)
 		require.NotNil(t, before.linkTo(setID))
@@ -136,9 +136,9 @@ func TestASetsHomeDialsWhatItsLeadersNodeDoes(t *testing.T) {
 	})
 }
 
-func TestAMemberTakesItsIDBackFromAStranger(t *testing.T) {
+func TestAReplicaTakesItsIDBackFromAnImpostor(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		a, b := openMember(t, "a"), openMember(t, "b")
+		a, b := openReplica(t, "a"), openReplica(t, "b")
 		home, _ := a.lead(t, 1)
 		stranger := open(t, Config{Node: "b"}).dial(t, a)
 		stranger.Follow(stranger.linkTo("a"), here(1))
