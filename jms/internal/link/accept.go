@@ -164,7 +164,7 @@ func (m *Manager) greet(c *caller, peer *socket.Peer, frames [][]byte) error {
 	l := &Link{Greeting: *hello.Greeting, registration: c.registration, Key: peer.Key, KeyText: keyText(peer.Key), Address: peer.Address, Endpoint: peer.Endpoint}
 	if l.Pass != "" {
 		if host.cfg.Admits == nil || !host.cfg.Admits(l.Pass) {
-			return wire.Denied.Errorf("the dialler is not a replica of this replica set")
+			return wire.Denied.Errorf("the dialler does not belong to this replica set")
 		}
 		l.Trusted = true
 	}

@@ -96,7 +96,7 @@ func (m *Manager) hostFor(caller *wire.Greeting) (*Manager, error) {
 	case replica.Term == 0 || replica.Here:
 		return nil, replica.Err()
 	}
-	return nil, wire.NoLeader.Errorf("this replica is not the leader of its replica set: the leader is at %s: name every replica as a peer", replica.Endpoint)
+	return nil, wire.NoLeader.Errorf("this replica is not the leader of its replica set, whose leader is at %s: name every replica as a peer", replica.Endpoint)
 }
 
 // SetLeadership keeps a replica's node linked to the home of its own replica set. The leader

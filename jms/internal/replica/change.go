@@ -130,7 +130,7 @@ func (inst *instance) tableAfter(kind wire.Kind, s seat) (*table, error) {
 	other, taken := t.find(func(o seat) bool { return o.Name != s.Name && inst.endpointOf(o) == s.Endpoint })
 	switch exists := hasVoter || hasLearner; {
 	case !exists && kind != wire.AddReplica:
-		return nil, wire.NotFound.Errorf("the replica set has no replica %s", s.Name)
+		return nil, wire.NotFound.Errorf("the replica set has no replica named %s", s.Name)
 	case kind == wire.RemoveReplica:
 		return inst.without(s.Name)
 	case kind == wire.ReplaceReplica && inst.endpointOf(latest) == s.Endpoint && latest.Endpoint != s.Endpoint:
@@ -189,5 +189,5 @@ func (inst *instance) logChanges(before, after *table) {
 		}
 		seats = append(seats, fmt.Sprintf("%s (%s)", s.Name, role))
 	}
-	inst.cfg.Logger.Info("the replica set's replicas have changed", "replicas", seats)
+	inst.cfg.Logger.Info("the list of replicas has changed", "replicas", seats)
 }

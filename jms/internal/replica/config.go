@@ -65,7 +65,7 @@ func CleanReplicas(name string, replicas map[string]string) (string, map[string]
 	}
 	name, err := CleanName(name)
 	if err == nil && cleaned[name] == "" {
-		err = wire.Invalid.Errorf("this replica, %s, is not among the replica set's: %s", name, strings.Join(slices.Sorted(maps.Keys(cleaned)), ", "))
+		err = wire.Invalid.Errorf("this replica, %s, is not in the list of replicas: %s", name, strings.Join(slices.Sorted(maps.Keys(cleaned)), ", "))
 	}
 	return name, cleaned, err
 }

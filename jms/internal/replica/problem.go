@@ -47,7 +47,7 @@ func (inst *instance) logProblems() {
 		switch why := inst.whyVacant(s); {
 		case why != "":
 			if was.due(inst.ticks, why) {
-				log.Warn("the replica set lacks a replica", "replica", s.Name, "cause", s.Name+" "+why)
+				log.Warn("a replica is absent", "replica", s.Name, "cause", s.Name+" "+why)
 			}
 			absent[s.Name] = was
 		case was.logged != "":
