@@ -104,6 +104,7 @@ linters:
             - github.com/skeinmq/skein/socket
             - github.com/skeinmq/skein/internal/callwire
             - github.com/skeinmq/skein/internal/descriptor
+            - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/mechanism
             - github.com/skeinmq/skein/internal/ratelog
             - github.com/skeinmq/skein/transport

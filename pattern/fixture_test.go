@@ -39,6 +39,14 @@ func within(t testing.TB, d time.Duration) context.Context {
 	return ctx
 }
 
+// waitUntil polls until done reports true, and fails if the test is stuck.
+func waitUntil(t testing.TB, done func() bool) {
+	t.Helper()
+	for ctx := patient(t); !done(); time.Sleep(time.Millisecond) {
+		require.NoError(t, ctx.Err(), "the condition never came true")
+	}
+}
+
 // open makes a socket that is closed with the test, and whose counters must
 // then add up.
 func open[S pattern.Socket](t testing.TB, constructor func(socket.Config) S, cfg socket.Config) S {

@@ -109,7 +109,8 @@ func TestAMessageMayTakeLongerThanTheHeartbeatTimeout(t *testing.T) {
 			push := open(t, pattern.NewPush, beating)
 			w := dialAs(t, bind(t, push, anyInproc), "PULL")
 			require.NoError(t, push.Send(t.Context(), make([]byte, size)))
-			for push.Stats().Out.Delivered == 0 {
+			for taken := 0; push.Stats().Out.Delivered == 0; taken += piece {
+				require.Less(t, taken, size, "the whole message was read, and is not counted as written")
 				time.Sleep(time.Second)
 				w.take(piece)
 				synctest.Wait()

@@ -13,8 +13,8 @@ import (
 // goroutines as you like; Send and Recv are ZeroMQ's lock-step form, for one.
 type Req struct {
 	base
-	calls  *engine.Requester
-	repeat bool
+	calls      *engine.Requester
+	idempotent bool
 }
 
 // NewReq returns a REQ socket.
@@ -37,7 +37,7 @@ var calls = sync.Pool{New: func() any { return new(engine.Call) }}
 func (r *Req) request(ctx context.Context, options engine.CallOptions, m *engine.Message) (socket.Msg, error) {
 	c := calls.Get().(*engine.Call)
 	defer calls.Put(c)
-	c.CallOptions, c.Idempotent = options, r.repeat
+	c.CallOptions, c.Idempotent = options, r.idempotent
 	err := r.calls.Request(ctx, c, m)
 	reply := c.Reply
 	c.Reply = socket.Msg{}
@@ -47,7 +47,7 @@ func (r *Req) request(ctx context.Context, options engine.CallOptions, m *engine
 // Idempotent returns a handle to the same socket, for requests that may be
 // carried out twice. In place of returning ErrPeerLost, they go at once to
 // another peer, or wait for one, up to Config.MaxRetries times.
-func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, repeat: true} }
+func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, idempotent: true} }
 
 // Send sends a request, whose reply Recv gives. If the one before has had no
 // reply, it is abandoned and its connection replaced, so that a late reply

@@ -1,7 +1,6 @@
 package pattern_test
 
 import (
-	"runtime"
 	"testing"
 	"testing/synctest"
 
@@ -97,34 +96,6 @@ func TestAnIdentityInUseIsRefusedOrHandedOver(t *testing.T) {
 			send(t, router, "ann", "to the new one")
 			expect(t, dealer, "to the new one")
 		})
-	}
-}
-
-func TestAReplyLeavesEvenIfTheApplicationStopsInMidBatch(t *testing.T) {
-	router, dealer := open(t, pattern.NewRouter, defaults), open(t, pattern.NewDealer, defaults)
-	link(t, anyTCP, router, dealer)
-	ctx := patient(t)
-	var m socket.Msg
-	exchange := func(answered int) {
-		sendNumbered(t, dealer, 0, 3, 0)
-		for router.Stats().In.Queued < 3 {
-			_ = router.Readable()
-			runtime.Gosched()
-		}
-		for range answered {
-			if router.RecvInto(ctx, &m) != nil || router.Send(ctx, m.Frames...) != nil {
-				t.FailNow()
-			}
-		}
-		expectNumbered(t, dealer, 0, answered)
-	}
-	for range 10 {
-		for range 10 {
-			exchange(3) // so that replies are held for the end of each batch
-		}
-		exchange(1)
-		recv(t, router)
-		recv(t, router)
 	}
 }
 

@@ -139,7 +139,7 @@ func handle(f answerer) Handler {
 
 func (f answerer) answer(ctx context.Context, req socket.Msg) ([]byte, error) {
 	var arrived time.Time
-	if d := engine.DeliveryOf(ctx); d != nil {
+	if d := engine.HandlerContextOf(ctx); d != nil {
 		arrived = d.Arrived
 		d.Enveloped.Store(true)
 	} else {

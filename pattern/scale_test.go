@@ -3,7 +3,6 @@ package pattern_test
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -17,14 +16,7 @@ import (
 // the bare connections of the peers themselves.
 func BenchmarkIdlePeerMemory(b *testing.B) {
 	const peers = 5000
-	inUse := func() uint64 {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.GC() // the second empties the pools
-		runtime.ReadMemStats(&m)
-		return m.HeapInuse + m.StackInuse
-	}
-	before := inUse()
+	before := memoryInUse()
 	router := open(b, pattern.NewRouter, defaults)
 	addr, body := bind(b, router, anyTCP), string(make([]byte, 10_000))
 	for range peers {
@@ -35,9 +27,9 @@ func BenchmarkIdlePeerMemory(b *testing.B) {
 		require.NoError(b, router.Send(b.Context(), m.Frames...))
 		w.frame()
 	}
-	var after uint64
+	var after int64
 	for b.Loop() {
-		after = inUse()
+		after = memoryInUse()
 	}
 	b.ReportMetric(float64(after-before)/peers/1024, "KiB/peer")
 	b.ReportMetric(0, "ns/op")

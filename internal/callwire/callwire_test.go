@@ -48,7 +48,7 @@ func FuzzParse(f *testing.F) {
 			assert.True(t, ok)
 			assert.Equal(t, signal, again)
 		}
-		if Judge(data) == Refused {
+		if Classify(data) == Refused {
 			m, err := codec.Unmarshal(data)
 			require.NoError(t, err)
 			assert.True(t, flag(m, UnhandledProperty))
@@ -76,13 +76,13 @@ func TestSetTimeoutGivesWhatTheCodecWouldHave(t *testing.T) {
 }
 
 func TestJudgeTellsTheServersFaultsFromTheCallers(t *testing.T) {
-	for want, replies := range map[Verdict][][]byte{
+	for want, replies := range map[ReplyClass][][]byte{
 		Served:  {marshal(codec.Text("a")), marshal(&codec.Message{ID: "a"}), Failure("not_found", "a"), Failure(CodeResourceExhausted, "a"), Refusal("unimplemented", "a")},
 		Failed:  {Failure("", "a"), Failure(CodeInternal, "a"), Failure(CodeUnavailable, "a"), Refusal(CodeDeadlineExceeded, "a"), []byte("no envelope")},
 		Refused: {Refusal(CodeUnavailable, "a"), Refusal(CodeResourceExhausted, "a")},
 	} {
 		for _, reply := range replies {
-			assert.Equal(t, want, Judge(reply), "%q", reply)
+			assert.Equal(t, want, Classify(reply), "%q", reply)
 		}
 	}
 }

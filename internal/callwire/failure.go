@@ -47,31 +47,31 @@ func Refusal(code, text string) []byte {
 	return marshal(&m)
 }
 
-// A Verdict is what a reply says about the server that sent it.
-type Verdict int
+// A ReplyClass is what a reply says about the server that sent it.
+type ReplyClass int
 
 const (
 	// Served means a result, or an error that is the caller's own.
-	Served Verdict = iota
+	Served ReplyClass = iota
 	// Failed means an error that another server might not have had.
 	Failed
 	// Refused means that the server did not run the call, and another may.
 	Refused
 )
 
-// maxJudgedSize bounds the work of Judge, which is done under a lock.
-const maxJudgedSize = 64 << 10
+// maxClassifiedSize bounds the work of Judge, which is done under a lock.
+const maxClassifiedSize = 64 << 10
 
-// Judge returns the verdict on the envelope of a reply.
-func Judge(reply []byte) Verdict {
+// Classify returns the verdict on the envelope of a reply.
+func Classify(reply []byte) ReplyClass {
 	const emptyHeader = "\x95\x01\x80"
-	if len(reply) < len(emptyHeader) || string(reply[:len(emptyHeader)]) == emptyHeader || len(reply) > maxJudgedSize {
+	if len(reply) < len(emptyHeader) || string(reply[:len(emptyHeader)]) == emptyHeader || len(reply) > maxClassifiedSize {
 		return Served
 	}
-	return judgeHeader(reply)
+	return classifyHeader(reply)
 }
 
-func judgeHeader(reply []byte) Verdict {
+func classifyHeader(reply []byte) ReplyClass {
 	var m codec.Message
 	if codec.UnmarshalInPlace(reply, &m) != nil {
 		return Failed

@@ -9,6 +9,7 @@ import (
 
 	"github.com/skeinmq/skein/internal/descriptor"
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/grace"
 	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/socket"
 )
@@ -33,7 +34,7 @@ func (e *endpoint) acceptLoop() {
 		accepted, err := e.listener.Accept()
 		if err != nil {
 			e.reportFailure(socket.AcceptFailed, e.describe(nil), err)
-			if errors.Is(err, net.ErrClosed) || !sleep(e.ctx, acceptRetry) {
+			if errors.Is(err, net.ErrClosed) || grace.Sleep(e.ctx, acceptRetry) != nil {
 				return
 			}
 			continue
@@ -74,7 +75,7 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 	s.endpoints.accepted++
 
 	s.tasks.Go(func() {
-		p, err := e.welcome(ctx, conn)
+		p, err := e.establishAccepted(ctx, conn)
 		s.mu.Lock()
 		s.endpoints.handshakes.Remove(entry)
 		s.mu.Unlock()
@@ -89,10 +90,10 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 	return nil
 }
 
-// welcome makes a peer of an accepted connection, or reports why not. A CURVE client that
+// establishAccepted makes a peer of an accepted connection, or reports why not. A CURVE client that
 // binds tries its next server key when the server dials again, and reports only a whole
 // round of wrong keys.
-func (e *endpoint) welcome(ctx context.Context, conn duplex.Conn) (*peer, error) {
+func (e *endpoint) establishAccepted(ctx context.Context, conn duplex.Conn) (*peer, error) {
 	search := e.newKeySearch()
 	p, info, err := e.establish(ctx, conn, search)
 	if missed, news := search.record(err); missed {

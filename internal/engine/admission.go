@@ -24,7 +24,7 @@ const (
 // only claims, and peers that hold memory and are stuck are written off: nobody
 // waits for them, and the budget disconnects them if it must.
 type admission struct {
-	peers *roster
+	peers *peerSet
 	clock
 	largest int // of all messages
 	limit   int // on unfinished, for a peer to be admitted
@@ -37,7 +37,7 @@ type admission struct {
 	tickets      uint64 // how many large messages have begun
 }
 
-func newAdmission(cfg *socket.Config, peers *roster, c clock) admission {
+func newAdmission(cfg *socket.Config, peers *peerSet, c clock) admission {
 	// Half of the memory beyond one message is kept for those written off.
 	largest := min(cfg.MaxMessageSize, cfg.MaxMemory)
 	return admission{peers: peers, clock: c, largest: largest, limit: largest + (cfg.MaxMemory-largest)/2}
@@ -46,17 +46,17 @@ func newAdmission(cfg *socket.Config, peers *roster, c clock) admission {
 // A largeMessage is admission's record of a peer's unfinished message.
 type largeMessage struct {
 	ticket     uint64 // its number among the large messages, or 0 if it is small
-	horizon    uint64 // while it waits, the last ticket given out before that
+	lastTicket uint64 // while it waits, the last ticket given out before that
 	started    bool   // it has been admitted once, and queues behind no other
-	writtenOff bool
+	excluded   bool
 	counted    int           // its part of admission.unfinished
 	place      *list.Element // in admission.waiting, or nil
 }
 
 // admits reports whether p may go on reading its unfinished message.
 func (a *admission) admits(p *peer) bool {
-	m, size := &p.large, p.conn.held()+p.conn.owed
-	if size+minRead <= freeBuffer || m.writtenOff {
+	m, size := &p.large, p.conn.held()+p.conn.missing
+	if size+minRead <= freeBuffer || m.excluded {
 		return true
 	}
 	if m.ticket == 0 {
@@ -64,7 +64,7 @@ func (a *admission) admits(p *peer) bool {
 		m.ticket = a.tickets
 	}
 	need := a.largest // only the header of its last frame gives a message's size
-	if p.conn.owed > 0 && !p.conn.more {
+	if p.conn.missing > 0 && !p.conn.more {
 		need = min(size+min(size, maxPooled/2), a.largest) // buffers are rounded up
 	}
 	if a.unfinished-m.counted+need > a.limit {
@@ -72,7 +72,7 @@ func (a *admission) admits(p *peer) bool {
 	}
 	// New messages queue, or a stream of them could keep a waiting one from ever
 	// fitting. They do pass one that is much larger.
-	if first := a.firstWaiting(); !m.started && first != nil && first != p && need >= (first.conn.held()+first.conn.owed)/2 {
+	if first := a.firstWaiting(); !m.started && first != nil && first != p && need >= (first.conn.held()+first.conn.missing)/2 {
 		return false
 	}
 	m.started = true
@@ -92,11 +92,11 @@ func (a *admission) await(p *peer) bool {
 	if a.waiting.Len() == 0 {
 		a.advanced, a.lastProgress = 0, a.now()
 	}
-	p.large.place, p.large.horizon = a.waiting.PushBack(p), a.tickets
+	p.large.place, p.large.lastTicket = a.waiting.PushBack(p), a.tickets
 	defer func() {
 		a.waiting.Remove(p.large.place)
 		p.large.place = nil
-		a.nudgeFirstWaiting()
+		a.wakeFirstWaiting()
 	}()
 	for {
 		p.pause(p.after(admissionTick))
@@ -108,23 +108,23 @@ func (a *admission) await(p *peer) bool {
 		case p.s.inbox.throttled && !p.s.inbox.empty():
 			a.lastProgress = a.now() // the application holds the peers up
 		case a.now()-a.lastProgress >= stuckTime:
-			a.writeOffStuck()
+			a.excludeStuck()
 		}
 	}
 }
 
-func (a *admission) nudgeFirstWaiting() {
+func (a *admission) wakeFirstWaiting() {
 	if first := a.firstWaiting(); first != nil {
-		first.nudge()
+		first.wake()
 	}
 }
 
-// writeOffStuck stops counting the peers that hold memory and are free to read.
-func (a *admission) writeOffStuck() {
+// excludeStuck stops counting the peers that hold memory and are free to read.
+func (a *admission) excludeStuck() {
 	before := a.unfinished
 	for _, p := range a.peers.all {
 		if p.large.counted > 0 && p.large.place == nil {
-			p.large.writtenOff = true
+			p.large.excluded = true
 			a.recount(p)
 		}
 	}
@@ -132,7 +132,7 @@ func (a *admission) writeOffStuck() {
 		// The waiting peers block each other, with memory that they took unasked:
 		// as the socket's only peer, or for a fragmented WebSocket message.
 		first := a.firstWaiting()
-		first.large.writtenOff = true
+		first.large.excluded = true
 		a.recount(first)
 	}
 	a.advanced, a.lastProgress = 0, a.now()
@@ -141,7 +141,7 @@ func (a *admission) writeOffStuck() {
 // recount brings admission up to date with the memory that p holds.
 func (a *admission) recount(p *peer) {
 	counted := p.share
-	if p.large.writtenOff {
+	if p.large.excluded {
 		counted = 0
 	}
 	a.unfinished += counted - p.large.counted
@@ -154,7 +154,7 @@ func (a *admission) progress(p *peer, n int) {
 	if p.large.ticket == 0 {
 		return
 	}
-	if first := a.firstWaiting(); first == nil || p.large.ticket > first.large.horizon {
+	if first := a.firstWaiting(); first == nil || p.large.ticket > first.large.lastTicket {
 		return
 	}
 	a.advanced += n
@@ -168,6 +168,6 @@ func (a *admission) endMessage(p *peer) {
 	if p.large != (largeMessage{}) {
 		a.unfinished -= p.large.counted
 		p.large = largeMessage{}
-		a.nudgeFirstWaiting()
+		a.wakeFirstWaiting()
 	}
 }

@@ -15,7 +15,7 @@ import (
 type Balancer struct {
 	Socket
 	basicRole
-	unassigned lane                // the backlog
+	unassigned boundedQueue        // the backlog
 	rotation   ring[*balancedPeer] // peers that had room when last looked at, in turn
 	started    bool                // a message has been given to a peer
 }
@@ -30,7 +30,7 @@ type balancedPeer struct {
 func NewBalancer(kind Kind, cfg socket.Config) *Balancer {
 	b := new(Balancer)
 	b.setUp(kind, cfg, b)
-	b.unassigned = newLane(&b.cfg)
+	b.unassigned = newBoundedQueue(&b.cfg)
 	return b
 }
 
@@ -62,7 +62,7 @@ func (b *Balancer) Send(ctx context.Context, m *Message) error {
 // mayHold reports whether a message that no peer can take may wait in the
 // backlog for a peer that is being dialled.
 func (b *Balancer) mayHold() bool {
-	return !b.cfg.Immediate && !b.unassigned.choked && b.endpoints.dialers > 0 && (b.peers.connected == 0 || b.warmingUp())
+	return !b.cfg.Immediate && !b.unassigned.congested && b.endpoints.dialers > 0 && (b.peers.connected == 0 || b.warmingUp())
 }
 
 // warmingUp reports whether messages should wait for the first dials to end.
@@ -86,11 +86,11 @@ func (b *Balancer) next() *peer {
 }
 
 func (b *Balancer) join(p *peer) (peerRole, error) {
-	if !b.vacant() {
+	if !b.wantsPeer() {
 		return nil, fmt.Errorf("%w: a PAIR socket has one peer, and that is connected", socket.ErrRejected)
 	}
 	if old := b.predecessor(); old != nil {
-		old.linger()
+		old.startCloseTimer()
 	}
 	return &balancedPeer{basicPeer: basicPeer{p}, balancer: b}, nil
 }
@@ -109,11 +109,11 @@ func (b *Balancer) predecessor() *peer {
 	return nil
 }
 
-// vacant keeps a PAIR from dialling while it has a peer: it would refuse the new one
+// wantsPeer keeps a PAIR from dialling while it has a peer: it would refuse the new one
 // only after letting that write messages.
-func (b *Balancer) vacant() bool { return b.kind != Pair || b.peers.open() == 0 }
+func (b *Balancer) wantsPeer() bool { return b.kind != Pair || b.peers.open() == 0 }
 
-func (b *Balancer) backlog() *lane { return &b.unassigned }
+func (b *Balancer) backlog() *boundedQueue { return &b.unassigned }
 
 func (b *Balancer) dispatch() {
 	for b.unassigned.msgs > 0 {
@@ -124,7 +124,7 @@ func (b *Balancer) dispatch() {
 		b.unassigned.moveFirst(&p.out)
 		p.flushLater()
 	}
-	b.unassigned.eased()
+	b.unassigned.clearCongestion()
 }
 
 func (p *balancedPeer) receive(b *block) {

@@ -111,7 +111,7 @@ func (s *Socket) newEndpoint(addr, asked transport.Endpoint) *endpoint {
 func (s *Socket) Unbind(text string) error {
 	addr, err := transport.ParseBind(text)
 	if err == nil {
-		err = s.withdraw(func(e *endpoint) bool { return !e.dials() && (e.addr == addr || e.asked == addr) })
+		err = s.removeEndpoints(func(e *endpoint) bool { return !e.dials() && (e.addr == addr || e.asked == addr) })
 	}
 	if err != nil {
 		return fmt.Errorf("unbind %q: %w", text, err)
@@ -123,7 +123,7 @@ func (s *Socket) Unbind(text string) error {
 func (s *Socket) Disconnect(text string) error {
 	addr, err := transport.ParseConnect(text)
 	if err == nil {
-		err = s.withdraw(func(e *endpoint) bool { return e.dials() && e.addr == addr })
+		err = s.removeEndpoints(func(e *endpoint) bool { return e.dials() && e.addr == addr })
 	}
 	if err != nil {
 		return fmt.Errorf("disconnect %q: %w", text, err)
@@ -131,9 +131,9 @@ func (s *Socket) Disconnect(text string) error {
 	return nil
 }
 
-// withdraw removes the endpoints that match, and dismisses their peers. It takes
+// removeEndpoints removes the endpoints that match, and dismisses their peers. It takes
 // the lock itself.
-func (s *Socket) withdraw(match func(*endpoint) bool) error {
+func (s *Socket) removeEndpoints(match func(*endpoint) bool) error {
 	s.mu.Lock()
 	if s.phase == closed {
 		s.mu.Unlock()
@@ -142,7 +142,7 @@ func (s *Socket) withdraw(match func(*endpoint) bool) error {
 	removed := s.endpoints.remove(match)
 	for _, p := range s.peers.all {
 		if match(p.origin) && p.state == peerOpen {
-			p.role.dismiss()
+			p.role.disconnect()
 		}
 	}
 	s.mu.Unlock()

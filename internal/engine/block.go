@@ -26,7 +26,8 @@ type block struct {
 	buf  []byte
 	off  int
 	msgs int
-	next *block
+
+	prev, next *block // its neighbours in a queue
 
 	topic string // its key in lane.latest, under KeepLatest
 
@@ -34,6 +35,9 @@ type block struct {
 	// many queues. The owner counts its views.
 	owner *block
 	views atomic.Int32
+	// selection is nil unless this is a queued view of a sharedBlock. Then buf[off:]
+	// starts with the view's first message, but may have gaps after that.
+	selection *selection
 
 	// lent counts the block's loans, under the socket's lock. Each return takes
 	// one from onLoan, and release adds lent, so onLoan comes to zero only at the
@@ -85,8 +89,15 @@ func blockOf(wire []byte, msgs int) *block {
 }
 
 func (b *block) bytes() []byte { return b.buf[b.off:] }
-func (b *block) len() int      { return len(b.buf) - b.off }
 func (b *block) free() int     { return cap(b.buf) - len(b.buf) }
+
+// len returns the size of b's messages.
+func (b *block) len() int {
+	if b.selection != nil {
+		return len(b.buf) - b.off - b.selection.gapBytes
+	}
+	return len(b.buf) - b.off
+}
 
 // pooled reports whether release lets the block's memory be used again.
 func (b *block) pooled() bool { return cap(b.buf) <= maxPooled }
@@ -100,8 +111,8 @@ func (b *block) view() *block {
 }
 
 // borrow returns a block of the one message in wire, which must never change. It makes
-// no copy, and no pool ever gets the memory, since only the view is released.
-func borrow(wire []byte) *block { return (&block{buf: wire, msgs: 1}).view() }
+// no copy. The caller releases only views of the block, so that no pool gets the memory.
+func borrow(wire []byte) *block { return &block{buf: wire, msgs: 1} }
 
 // release gives up b, which may be nil. It needs no lock.
 func (b *block) release() {
@@ -112,14 +123,14 @@ func (b *block) release() {
 		*b = block{}
 		viewPool.Put(b)
 	case b.lent > 0:
-		b.settleLoans(b.lent)
+		b.addLoans(b.lent)
 	case b.views.Add(-1) < 0:
 		b.recycle()
 	}
 }
 
-// settleLoans changes onLoan. A block that is lent has no views.
-func (b *block) settleLoans(delta int32) {
+// addLoans changes onLoan. A block that is lent has no views.
+func (b *block) addLoans(delta int32) {
 	if b.onLoan.Add(delta) == 0 {
 		b.recycle()
 	}
@@ -134,9 +145,18 @@ func (b *block) recycle() {
 
 // absorb appends the messages of other, for which b has room, and releases it.
 func (b *block) absorb(other *block) {
-	b.buf = append(b.buf, other.bytes()...)
-	b.msgs += other.msgs
+	b.appendMessages(other)
 	other.release()
+}
+
+// appendMessages appends a copy of the messages of other, for which b has room.
+func (b *block) appendMessages(other *block) {
+	if other.selection != nil {
+		b.buf = other.selection.appendTo(b.buf, other)
+	} else {
+		b.buf = append(b.buf, other.bytes()...)
+	}
+	b.msgs += other.msgs
 }
 
 // messages yields each encoded message of b.

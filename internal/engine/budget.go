@@ -10,7 +10,7 @@ import (
 // within its own limits. It counts the memory that only a peer can free, such as that
 // of its unfinished message and its subscriptions. So past the limit a peer must go.
 type budget struct {
-	peers           *roster
+	peers           *peerSet
 	reserved, limit int
 }
 

@@ -19,8 +19,8 @@ type Call struct {
 	// MayHaveRun is false if it is certain that no peer has handled the request.
 	// Once Request has returned, it can be read without the lock.
 	MayHaveRun bool
-	// Repeated says that it was sent again after an attempt that may have run.
-	Repeated bool
+	// Retried says that it was sent again after an attempt that may have run.
+	Retried bool
 
 	id       uint32
 	peer     *serverPeer // nil unless the call is in flight
@@ -43,8 +43,8 @@ type CallOptions struct {
 	Envelope bool
 	// MaxTimeout, unless it is zero, bounds the timeout that is sent.
 	MaxTimeout time.Duration
-	// Judge has the reply read for what it says about the server.
-	Judge bool
+	// ClassifyReply has the reply read for what it says about the server.
+	ClassifyReply bool
 
 	// FailFast ends the call with ErrNoServer in place of waiting for a peer.
 	FailFast bool
@@ -68,8 +68,8 @@ func (c *Call) markRun() {
 	}
 }
 
-// picky reports whether the call may have to pass over a peer that has room.
-func (c *Call) picky() bool { return c.Key != "" || c.Only != nil || c.Stream != nil }
+// selective reports whether the call may have to pass over a peer that has room.
+func (c *Call) selective() bool { return c.Key != "" || c.Only != nil || c.Stream != nil }
 
 // begun reports whether items may have flowed in the call's stream.
 func (c *Call) begun() bool { return c.Stream != nil && c.Stream.begun }

@@ -36,7 +36,7 @@ type Stream struct {
 
 	credit  int // what this side may send
 	granted int // what the peer may send
-	parts   queue
+	parts   blockQueue
 	senders waitList // for credit
 	readers waitList
 

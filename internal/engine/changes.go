@@ -18,16 +18,16 @@ type change struct {
 // is bounded by the subscriptions themselves: when a publisher does not read,
 // changes that cancel out are removed.
 type changeLog struct {
-	changes []change
-	settled int    // its length when last compacted
-	sent    uint64 // how many it has given out to be written
+	changes      []change
+	compactedLen int    // its length when last compacted
+	sent         uint64 // how many it has given out to be written
 }
 
 func (l *changeLog) pending() bool { return len(l.changes) > 0 }
 
 func (l *changeLog) add(c change) {
 	l.changes = append(l.changes, c)
-	if len(l.changes) > 2*l.settled+1<<16 {
+	if len(l.changes) > 2*l.compactedLen+1<<16 {
 		l.compact()
 	}
 }
@@ -54,7 +54,7 @@ func (l *changeLog) compact() {
 			kept = append(kept, c)
 		}
 	}
-	l.changes, l.settled = slices.Clone(kept), len(kept)
+	l.changes, l.compactedLen = slices.Clone(kept), len(kept)
 }
 
 // appendSome moves up to a batch of changes to dst, encoded.

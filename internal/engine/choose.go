@@ -14,10 +14,10 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// strangerCalls is how many requests may be in flight to a peer that has stated no
+// defaultMaxCalls is how many requests may be in flight to a peer that has stated no
 // limit. A libzmq REP or ROUTER drops a reply when it believes that 1,000 are
 // unwritten, and its count of the written ones can be 600 behind.
-const strangerCalls = 400
+const defaultMaxCalls = 400
 
 // Why a call has no peer to go to.
 var (
@@ -30,7 +30,7 @@ var (
 // maxCalls returns how many requests may be in flight to p.
 func (r *Requester) maxCalls(p *serverPeer) int {
 	if p.hello == nil {
-		return cmp.Or(r.cfg.MaxRequests, strangerCalls)
+		return cmp.Or(r.cfg.MaxRequests, defaultMaxCalls)
 	}
 	return min(cmp.Or(r.cfg.MaxRequests, math.MaxInt), cmp.Or(p.hello.MaxCalls, math.MaxInt))
 }
@@ -51,7 +51,7 @@ func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*serv
 		case c.FailFast || c.Only != nil:
 			return nil, r.peers.explain(ErrNoServer)
 		}
-		if err := r.awaitRoom(ctx, c.picky() || unfit != nil); err != nil {
+		if err := r.awaitRoom(ctx, c.selective() || unfit != nil); err != nil {
 			return nil, err
 		}
 	}
@@ -60,8 +60,8 @@ func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*serv
 
 func (r *Requester) awaitRoom(ctx context.Context, picky bool) error {
 	if picky {
-		r.picky++
-		defer func() { r.picky-- }()
+		r.selective++
+		defer func() { r.selective-- }()
 	}
 	return r.wait(ctx, &r.room, nil)
 }
@@ -69,7 +69,7 @@ func (r *Requester) awaitRoom(ctx context.Context, picky bool) error {
 // wakeForRoom wakes a caller for the room of one call. If the first might not be
 // able to use that room, it wakes them all.
 func (r *Requester) wakeForRoom() {
-	if r.picky > 0 {
+	if r.selective > 0 {
 		r.room.wakeAll()
 	} else {
 		r.room.wake(1)
@@ -109,7 +109,7 @@ func (r *Requester) choose(c *Call, m *Message, plain bool) (best *serverPeer, u
 		}
 		rank := mix(key ^ p.nameHash)
 		if c.Key == "" {
-			if slices.Contains(c.refusers, p) || c.refusers != nil && p.ailing() {
+			if slices.Contains(c.refusers, p) || c.refusers != nil && p.unhealthy() {
 				continue
 			}
 			rank = r.rank(p, plain)
@@ -134,15 +134,15 @@ func (r *Requester) rank(p *serverPeer, plain bool) uint64 {
 	if !p.takesCall(plain) {
 		rank |= 1 << 61
 	}
-	if p.ailing() {
-		rank |= uint64(p.standing(r.now())) << 62
+	if p.unhealthy() {
+		rank |= uint64(p.healthRank(r.now())) << 62
 	}
 	return rank
 }
 
 // chosen notes that p is given a call.
 func (r *Requester) chosen(p *serverPeer) {
-	if p.ailing() {
+	if p.unhealthy() {
 		p.tried(r.now())
 	}
 	if r.servers.n > 1 {

@@ -23,7 +23,7 @@ type connection struct {
 	legacy bool   // the other side speaks ZMTP 3.0
 	hello  string // what it has said of itself, if anything
 
-	intake
+	readBuffer
 
 	batch   *block // taken for writing, and perhaps written in part
 	sealed  *block // its encrypted form, which is written in its place
@@ -31,8 +31,8 @@ type connection struct {
 }
 
 func newConnection(conn duplex.Conn, cfg *socket.Config) *connection {
-	c := &connection{Conn: conn, intake: intake{scanner: scanner{cfg: cfg}}}
-	c.raw = newRawConn(conn, &c.intake)
+	c := &connection{Conn: conn, readBuffer: readBuffer{scanner: scanner{cfg: cfg}}}
+	c.raw = newRawConn(conn, &c.readBuffer)
 	c.framed, _ = conn.(zws.Conn)
 	return c
 }

@@ -46,7 +46,7 @@ func (c *cork) hold(p *peer) bool {
 	if !c.answering {
 		c.answering, c.since = true, c.now()
 	}
-	if p.out.choked || !c.accepts(p.out.size) {
+	if p.out.congested || !c.accepts(p.out.size) {
 		return false
 	}
 	c.add(p)
@@ -61,7 +61,7 @@ func (c *cork) holdReply(p *peer, now time.Duration) {
 		c.began = now
 	}
 	c.add(p)
-	if now-c.began >= quickBatch || p.out.choked || p.out.size > maxCorked {
+	if now-c.began >= quickBatch || p.out.congested || p.out.size > maxCorked {
 		c.release()
 	}
 }

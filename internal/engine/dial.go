@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/internal/duplex"
+	"github.com/skeinmq/skein/internal/grace"
 	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/socket"
 )
@@ -24,18 +25,18 @@ const (
 // dialLoop keeps e connected until it is removed. It runs without the lock.
 func (e *endpoint) dialLoop() {
 	s := e.s
-	mature := func() {
+	endWarmUp := func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		e.mature()
+		e.endWarmUp()
 	}
-	defer mature()
-	defer time.AfterFunc(warmUp, mature).Stop()
+	defer endWarmUp()
+	defer time.AfterFunc(warmUp, endWarmUp).Stop()
 
-	for pause := s.cfg.RedialMin; e.awaitVacancy(); pause += min(pause, s.cfg.RedialMax-pause) {
+	for pause := s.cfg.RedialMin; e.awaitPeerWanted(); pause += min(pause, s.cfg.RedialMax-pause) {
 		start := s.now()
 		established, err := e.dial()
-		mature()
+		endWarmUp()
 		spent := s.now() - start
 		switch {
 		case errors.Is(err, errReplaced):
@@ -53,21 +54,21 @@ func (e *endpoint) dialLoop() {
 		default:
 			pause, spent = min(pause, max(s.cfg.RedialMin, flapPause)), 0
 		}
-		sleep(e.ctx, max(s.cfg.RedialMin, pause-rand.N(pause/2+1))-spent)
+		_ = grace.Sleep(e.ctx, max(s.cfg.RedialMin, pause-rand.N(pause/2+1))-spent) // awaitPeerWanted sees the error
 	}
 }
 
-// awaitVacancy waits until the role wants a peer, and reports whether to dial e again.
-func (e *endpoint) awaitVacancy() bool {
+// awaitPeerWanted waits until the role wants a peer, and reports whether to dial e again.
+func (e *endpoint) awaitPeerWanted() bool {
 	s := e.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.await(e.ctx, s.role.vacant) == nil && e.ctx.Err() == nil
+	return s.await(e.ctx, s.role.wantsPeer) == nil && e.ctx.Err() == nil
 }
 
 // dial makes one connection, serves it, and returns why it failed or ended.
 func (e *endpoint) dial() (established bool, err error) {
-	p, err := e.reach()
+	p, err := e.establishDialled()
 	if err != nil {
 		return false, err
 	}
@@ -78,9 +79,9 @@ func (e *endpoint) dial() (established bool, err error) {
 	return true, err
 }
 
-// reach returns a new peer, or reports why there is none. It connects again at once
+// establishDialled returns a new peer, or reports why there is none. It connects again at once
 // for each of a CURVE client's server keys that proves to be the wrong one.
-func (e *endpoint) reach() (*peer, error) {
+func (e *endpoint) establishDialled() (*peer, error) {
 	search := e.newKeySearch()
 	for tried := 1; ; tried++ {
 		ctx, cancel := context.WithTimeout(e.ctx, e.s.cfg.HandshakeTimeout)
@@ -112,29 +113,20 @@ func (p *peer) redial() {
 	if s, e := p.s, p.origin; e.dials() && e.ctx.Err() == nil && s.phase == running {
 		p.replaced = true
 		s.tasks.Go(func() {
-			if sleep(e.ctx, s.cfg.RedialMin) {
+			if grace.Sleep(e.ctx, s.cfg.RedialMin) == nil {
 				e.dialLoop()
 			}
 		})
 	}
 }
 
-// mature ends e's part in the warm-up.
-func (e *endpoint) mature() {
+// endWarmUp ends e's part in the warm-up.
+func (e *endpoint) endWarmUp() {
 	s := e.s
-	if e.young {
-		e.young = false
+	if e.warmingUp {
+		e.warmingUp = false
 		s.endpoints.firstDials--
 		s.role.dispatch()
 		s.room.wakeAll()
 	}
-}
-
-// sleep waits for d, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// lingerTime is how long a connection that is ending may take to end cleanly.
-const lingerTime = 5 * time.Second
+// closeTimeout is how long a connection that is ending may take to end cleanly.
+const closeTimeout = 5 * time.Second
 
 // longAgo is a deadline that interrupts I/O. Unlike closing the connection,
 // setting it cannot block, so it is safe under the lock.
@@ -31,17 +31,17 @@ func (p *peer) advance(state peerState, cause error) {
 	p.flushLater()
 }
 
-// retire ends the connection without loss: p is sent what is queued for it and
+// closeGracefully ends the connection without loss: p is sent what is queued for it and
 // then a half-close, and is read until it closes its side. A plain close would
 // answer the peer's next byte with a reset, which destroys data in flight.
-func (p *peer) retire() { p.advance(peerRetiring, closedHereError{}) }
+func (p *peer) closeGracefully() { p.advance(peerClosing, closedHereError{}) }
 
-// retireInTime is retire for a peer that then has lingerTime to close its side.
-func (p *peer) retireInTime() {
-	p.retire()
-	p.linger()
-	p.lingerUntil = p.s.now() + lingerTime
-	p.lingerer.Reset(lingerTime)
+// closeWithTimeout is retire for a peer that then has lingerTime to close its side.
+func (p *peer) closeWithTimeout() {
+	p.closeGracefully()
+	p.startCloseTimer()
+	p.closeDeadline = p.s.now() + closeTimeout
+	p.closeTimer.Reset(closeTimeout)
 }
 
 // fail ends the connection at once.
@@ -49,14 +49,14 @@ func (p *peer) fail(cause error) {
 	p.readDone = true
 	_ = p.conn.SetDeadline(longAgo)
 	p.advance(peerStopping, cause)
-	p.nudge()
+	p.wake()
 }
 
 // endOfInput acts on the error that ended reading.
 func (p *peer) endOfInput(err error) {
 	switch {
 	case !errors.Is(err, io.EOF):
-		p.broke(err)
+		p.noteBroken(err)
 		p.fail(err)
 		return
 	case p.s.kind.onlyAsks():
@@ -72,9 +72,9 @@ func (p *peer) endOfInput(err error) {
 	}
 }
 
-// broke notes for Shutdown that messages written to p may never have been read.
-func (p *peer) broke(err error) {
-	if s := p.s; s.phase == draining && p.out.count.Delivered > 0 {
+// noteBroken notes for Shutdown that messages written to p may never have been read.
+func (p *peer) noteBroken(err error) {
+	if s := p.s; s.phase == shuttingDown && p.out.count.Delivered > 0 {
 		s.peers.lastLoss = fmt.Errorf("%s: %w", p.info.Endpoint, err)
 	}
 }
@@ -88,23 +88,23 @@ type closedHereError struct{}
 func (closedHereError) Error() string { return "this socket closed the connection" }
 func (closedHereError) Unwrap() error { return net.ErrClosed }
 
-// linger bounds the time that a connection may take to end. Time in which this
+// startCloseTimer bounds the time that a connection may take to end. Time in which this
 // side is not reading does not count, nor does time in which the role holds p.
-func (p *peer) linger() {
-	if p.lingerer != nil {
+func (p *peer) startCloseTimer() {
+	if p.closeTimer != nil {
 		return
 	}
-	p.lingerer = time.AfterFunc(lingerTime, func() {
+	p.closeTimer = time.AfterFunc(closeTimeout, func() {
 		p.s.mu.Lock()
 		defer p.s.mu.Unlock()
 		switch {
 		case p.state == peerGone:
-		case p.s.now() < p.lingerUntil: // it fired just as retireInTime set it again
-		case p.state == peerOpen && p.role.holds():
-			p.lingerer.Reset(lingerTime)
-		case p.state != peerOpen && p.stalled && !p.readDone:
-			p.stalled = p.paused
-			p.lingerer.Reset(lingerTime)
+		case p.s.now() < p.closeDeadline: // it fired just as retireInTime set it again
+		case p.state == peerOpen && p.role.hasWork():
+			p.closeTimer.Reset(closeTimeout)
+		case p.state != peerOpen && p.wasPaused && !p.readDone:
+			p.wasPaused = p.paused
+			p.closeTimer.Reset(closeTimeout)
 		default:
 			p.fail(socket.ErrTimeout)
 		}
@@ -117,9 +117,9 @@ func (p *peer) depart() {
 	p.stopReading()
 	p.role.leave()
 	p.state = peerGone
-	p.stopPulse()
-	if p.lingerer != nil {
-		p.lingerer.Stop()
+	p.stopHeartbeat()
+	if p.closeTimer != nil {
+		p.closeTimer.Stop()
 	}
 	s.budget.release(p, p.reserved)
 	s.peers.disconnect(p)

@@ -39,8 +39,8 @@ type endpoint struct {
 	ctx    context.Context // ends its dials and handshakes
 	cancel context.CancelFunc
 
-	young   bool   // counted in endpointSet.firstDials
-	failure string // of the last connection, if it was never established
+	warmingUp bool   // counted in endpointSet.firstDials
+	failure   string // of the last connection, if it was never established
 
 	refusals   ratelog.Limiter // of accepts that failed, or met a limit
 	wrongKeys  ratelog.Limiter // of clients that tried a key other than this server's
@@ -64,7 +64,7 @@ func (e *endpoint) listen(l net.Listener) (name string, err error) {
 
 // connect starts to dial through t.
 func (e *endpoint) connect(t transport.Transport) error {
-	e.dialer, e.young = t, true
+	e.dialer, e.warmingUp = t, true
 	if err := e.open(e.dialLoop); err != nil {
 		return err
 	}

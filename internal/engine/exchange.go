@@ -38,7 +38,7 @@ type Exchange struct {
 	size    int
 	arrived time.Duration
 	started time.Duration
-	habit   atomic.Pointer[Habit]
+	timing  atomic.Pointer[HandlerTiming]
 	inline  bool // its handler was expected to be quick
 	blocked bool // its habit has been told that the handler is not
 
@@ -91,8 +91,8 @@ func (x *Exchange) CheckReply(reply [][]byte) error {
 
 // Begin says which handler is about to run. Unless that is expected to be quick,
 // another goroutine takes over the requests behind this one.
-func (x *Exchange) Begin(h *Habit) {
-	x.habit.Store(h)
+func (x *Exchange) Begin(h *HandlerTiming) {
+	x.timing.Store(h)
 	x.inline = h.expectQuick.Load()
 	if x.inline {
 		return
@@ -100,7 +100,7 @@ func (x *Exchange) Begin(h *Habit) {
 	v := x.server
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.lead()
+	v.ensureLeader()
 	x.started = v.now() // starting a goroutine is not the handler's time
 }
 
@@ -130,7 +130,7 @@ func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
 	} else {
 		x.stream.grant(0)
 	}
-	v.lead()
+	v.ensureLeader()
 	return x.stream, nil
 }
 

@@ -20,9 +20,9 @@ func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 	serving, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
-	var habit Habit
+	var habit HandlerTiming
 	v := r.startServer(serving, func(x *Exchange) ([][]byte, error) {
-		request, d := x.ownRequest(), &Delivery{Context: serving, Arrived: x.Arrived()}
+		request, d := x.ownRequest(), &HandlerContext{Context: serving, Arrived: x.Arrived()}
 		defer func() { x.Enveloped = d.Enveloped.Load() }()
 		x.Begin(&habit)
 		return replyFor(handler(d, request))
@@ -65,9 +65,9 @@ func (x *Exchange) ownRequest() socket.Msg {
 	return socket.Msg{Frames: m.Frames, Peer: m.Peer}
 }
 
-// A Delivery is the context that Serve gives a Handler. Through it a Handler for
+// A HandlerContext is the context that Serve gives a Handler. Through it a Handler for
 // envelopes, which may be wrapped in the user's own, reaches its Exchange.
-type Delivery struct {
+type HandlerContext struct {
 	context.Context
 	// Arrived is when the request was read from its connection.
 	Arrived time.Time
@@ -75,19 +75,19 @@ type Delivery struct {
 	Enveloped atomic.Bool
 }
 
-type deliveryKey struct{}
+type handlerContextKey struct{}
 
 // Value implements [context.Context].
-func (d *Delivery) Value(key any) any {
-	if key == (deliveryKey{}) {
+func (d *HandlerContext) Value(key any) any {
+	if key == (handlerContextKey{}) {
 		return d
 	}
 	return d.Context.Value(key)
 }
 
-// DeliveryOf returns the Delivery that ctx derives from, or nil.
-func DeliveryOf(ctx context.Context) *Delivery {
-	d, _ := ctx.Value(deliveryKey{}).(*Delivery)
+// HandlerContextOf returns the Delivery that ctx derives from, or nil.
+func HandlerContextOf(ctx context.Context) *HandlerContext {
+	d, _ := ctx.Value(handlerContextKey{}).(*HandlerContext)
 	return d
 }
 

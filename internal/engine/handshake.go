@@ -77,7 +77,7 @@ func (p *peer) handshake(ctx context.Context, search *keySearch) (answer []byte,
 	p.conn.legacy, p.conn.cipher, p.conn.hello = result.Legacy, result.Cipher, result.Peer.Hello
 	p.info.Type, p.info.Identity, p.info.User = result.Peer.SocketType, result.Peer.Identity, result.User
 	p.info.Key = result.Key
-	p.keepProof(settings, client)
+	p.recordHandshake(settings, client)
 	if !slices.Contains(partners[s.kind], p.info.Type) {
 		_, _ = p.conn.Write(result.Answer) // so that the peer can name the cause too
 		return nil, fmt.Errorf("%w: %s is a %+.20q socket, and a %s socket talks only to %s",

@@ -17,23 +17,23 @@ type health struct {
 	until    time.Duration // when the next is due
 }
 
-// A standing orders servers for a call. One that is avoided still gets calls if
+// A healthRank orders servers for a call. One that is avoided still gets calls if
 // there is none better.
-type standing int
+type healthRank int
 
 const (
-	trusted standing = iota // or due for a trial
+	healthy healthRank = iota // or due for a trial
 	failing
 	hanging
 )
 
-func (h *health) ailing() bool { return h.failures >= maxFailures }
+func (h *health) unhealthy() bool { return h.failures >= maxFailures }
 
-// standing returns the standing of a server that is ailing.
-func (h *health) standing(now time.Duration) standing {
+// healthRank returns the standing of a server that is ailing.
+func (h *health) healthRank(now time.Duration) healthRank {
 	switch {
 	case now >= h.until:
-		return trusted
+		return healthy
 	case h.timedOut:
 		return hanging
 	}

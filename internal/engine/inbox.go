@@ -8,17 +8,17 @@ import (
 // departedCost is what a departed peer with unread messages counts as.
 const departedCost = 2 << 10
 
-// A mailbox holds the messages of one peer until the application receives them.
-type mailbox struct {
-	lane
+// A receiveQueue holds the messages of one peer until the application receives them.
+type receiveQueue struct {
+	boundedQueue
 	label  []byte // unless it is nil, a frame that is put before each message
 	listed bool   // its peer is in inbox.turns
 }
 
 // An inbox gives the application the messages of all mailboxes, taking them in turn.
 type inbox struct {
-	peers *roster
-	turns ring[*peer] // peers with unread messages
+	peers *peerSet
+	ready ring[*peer] // peers with unread messages
 
 	// inArrivalOrder says that turns has an entry for each message, which the role
 	// adds, and not one for each peer.
@@ -34,15 +34,15 @@ type inbox struct {
 	receivers int           // callers asleep until a message comes, on any list
 	readable  chan struct{} // closed at the next arrival, if anyone asked
 
-	slab   slab
-	warmed byte // keeps the compiler from dropping the reads of warm
+	slab       slab
+	prefetched byte // keeps the compiler from dropping the reads of warm
 }
 
-func (in *inbox) empty() bool { return in.turns.n == 0 }
+func (in *inbox) empty() bool { return in.ready.n == 0 }
 func (in *inbox) full() bool  { return in.unread >= in.maxUnread }
 
 // first returns the peer whose turn it is.
-func (in *inbox) first() *peer { return in.turns.at(0) }
+func (in *inbox) first() *peer { return in.ready.at(0) }
 
 // add queues a block of p's messages.
 func (in *inbox) add(p *peer, b *block) {
@@ -59,15 +59,15 @@ func (in *inbox) offer(p *peer) {
 	}
 	if !p.in.listed && !in.inArrivalOrder {
 		p.in.listed = true
-		in.turns.push(p)
+		in.ready.push(p)
 	}
 	in.arrivals.wake(p.in.msgs)
 	in.signalReadable()
 }
 
-// passOver takes away the first peer's turn, until it is offered again.
-func (in *inbox) passOver() {
-	in.turns.pop().in.listed = false
+// suspendFirst takes away the first peer's turn, until it is offered again.
+func (in *inbox) suspendFirst() {
+	in.ready.pop().in.listed = false
 	in.unthrottle()
 }
 
@@ -109,17 +109,17 @@ func (p *peer) consume(size int) {
 	p.in.remove(size)
 	in.unread += p.in.cost() - before
 	if p.in.msgs > 0 && !in.inArrivalOrder {
-		in.turns.rotate()
+		in.ready.rotate()
 	} else {
-		in.turns.pop()
+		in.ready.pop()
 		p.in.listed = false
 	}
-	s.pace.caughtUp = in.empty()
-	if s.pace.caughtUp && s.cork.answering {
+	s.sendRate.caughtUp = in.empty()
+	if s.sendRate.caughtUp && s.cork.answering {
 		s.cork.endAnswering()
 	}
-	if eased := p.in.eased(); p.paused && (eased || p.in.msgs == 0) {
-		p.nudge()
+	if eased := p.in.clearCongestion(); p.paused && (eased || p.in.msgs == 0) {
+		p.wake()
 	}
 	if p.state == peerGone && p.in.msgs == 0 {
 		in.forget(p)
@@ -153,7 +153,7 @@ func (in *inbox) unthrottle() {
 	in.throttled = false
 	for _, p := range in.peers.all {
 		if p.paused && p.mayRead() {
-			p.nudge()
+			p.wake()
 		}
 	}
 }
@@ -173,7 +173,7 @@ func (in *inbox) signalReadable() {
 
 // close drops and counts every unread message.
 func (in *inbox) close() {
-	in.turns = ring[*peer]{}
+	in.ready = ring[*peer]{}
 	for _, p := range in.peers.all {
 		in.unread -= p.in.cost()
 		p.in.count.Dropped.Closed += p.in.clear()

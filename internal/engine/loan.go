@@ -37,7 +37,7 @@ func (l *Loan) AppendFrames(dst [][]byte) [][]byte {
 func (l *Loan) Keepable() bool { return len(l.wire) > maxPooled }
 
 // Return ends the loan.
-func (l *Loan) Return() { l.block.settleLoans(-1) }
+func (l *Loan) Return() { l.block.addLoans(-1) }
 
 // A Sink is where a received message goes. One of its fields is set.
 type Sink struct {

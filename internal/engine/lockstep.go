@@ -62,7 +62,7 @@ func (r *Requester) abandonStep() {
 		return
 	}
 	r.unassigned.count.Dropped.Unwanted += r.unassigned.clear()
-	r.unassigned.eased()
+	r.unassigned.clearCongestion()
 	if !r.inbox.empty() {
 		p := r.inbox.first()
 		p.skip(len(p.in.first()))
@@ -124,7 +124,7 @@ func (r *Requester) dispatch() {
 	if p := r.chooseForStep(); p != nil {
 		r.assign(r.step.call, p, true)
 		r.unassigned.moveFirst(&p.out)
-		r.unassigned.eased()
+		r.unassigned.clearCongestion()
 		p.flushLater()
 	}
 }

@@ -41,13 +41,13 @@ var (
 // ErrTooManyStreams is why OpenStream fails for a caller that is at its limit.
 var ErrTooManyStreams = fmt.Errorf("%w: this caller has its MaxStreamsPerPeer open", socket.ErrLimit)
 
-// screen says why a request that has just come from p is not to be queued, or
+// checkRequest says why a request that has just come from p is not to be queued, or
 // returns nil. With that request, p's queue would have size bytes.
-func (r *Replier) screen(p *callerPeer, size int) *refusal {
+func (r *Replier) checkRequest(p *callerPeer, size int) *refusal {
 	switch {
 	case p.leaving:
 		return refusedLeaving
-	case r.limits == nil || !r.saturated() || p.out.choked:
+	case r.limits == nil || !r.saturated() || p.out.congested:
 		return nil
 	case r.waiting >= r.limits.Waiting, r.wouldPause(int(p.queue.pushed-p.queue.popped)+1, size):
 		return refusedWaiting
@@ -64,7 +64,7 @@ func (r *Replier) wouldPause(requests, size int) bool {
 // saturated reports whether every handler is busy.
 func (r *Replier) saturated() bool {
 	for _, v := range r.servers {
-		if v.led || v.workers < r.cfg.MaxHandlers {
+		if v.hasLeader || v.workers < r.cfg.MaxHandlers {
 			return false
 		}
 	}
@@ -92,7 +92,7 @@ func (r *Replier) refuse(p *callerPeer, route [][]byte, why *refusal) {
 	} else {
 		p.in.count.Dropped.Full++
 	}
-	if r.limits == nil || p.state != peerOpen || why.leaving && (p.takesSignals() || p.out.choked) {
+	if r.limits == nil || p.state != peerOpen || why.leaving && (p.takesSignals() || p.out.congested) {
 		return
 	}
 	m := Message{route: route, Frames: why.reply}
@@ -107,16 +107,16 @@ func (r *Replier) refuseFirst(p *callerPeer, route, size int, why *refusal) {
 	clear(r.frames)
 	r.dequeue(p)
 	p.consume(size)
-	r.settle(p)
+	r.closeIfDone(p)
 }
 
 // shed refuses waiting requests until the rest are within the limits. They can pass
 // those if they came while a handler was free, or while their peer was not reading.
 func (r *Replier) shed() {
-	for spared := 0; spared < r.inbox.turns.n; {
+	for spared := 0; spared < r.inbox.ready.n; {
 		p := r.firstCaller()
-		if p.out.choked || r.waiting <= r.limits.Waiting && !p.in.choked && !r.inbox.throttled {
-			r.inbox.turns.rotate()
+		if p.out.congested || r.waiting <= r.limits.Waiting && !p.in.congested && !r.inbox.throttled {
+			r.inbox.ready.rotate()
 			spared++
 			continue
 		}

@@ -21,22 +21,22 @@ const (
 	shortPause, smallWrite = 8 * time.Microsecond, 8 << 10
 	// A caller is in a hurry if its last sends, up to paceWindow of them, came less
 	// than hurriedGap apart. It then writes at most maxHurried messages itself.
-	hurriedGap             = 2 * time.Microsecond
-	paceWindow, maxHurried = 32, 8
+	burstGap                   = 2 * time.Microsecond
+	rateWindow, maxBurstWrites = 32, 8
 	// watchedMessages is how many messages can wait for a writer to start before
 	// their caller stops looking for a pause. Reading the clock would double the cost
 	// of a message in a fast stream.
 	watchedMessages = 16
 )
 
-// pace is what a socket knows of how fast its callers send.
-type pace struct {
-	sends   int           // since looked
-	looked  time.Duration // when the clock was last read
-	hurried int           // direct writes since the caller was last not in a hurry
+// sendRate is what a socket knows of how fast its callers send.
+type sendRate struct {
+	sends       int           // since looked
+	clockRead   time.Duration // when the clock was last read
+	burstWrites int           // direct writes since the caller was last not in a hurry
 
-	caughtUp bool // the last receive left nothing unread, and no write has used that
-	crowded  bool // the last read woke several callers, who are likely to send
+	caughtUp  bool // the last receive left nothing unread, and no write has used that
+	manyWoken bool // the last read woke several callers, who are likely to send
 }
 
 // lastDirectWrite is when any caller last ended a write, since processStart.
@@ -51,14 +51,14 @@ func (p *peer) holdsLittle() bool {
 // hasPaused reports whether the message just queued for p follows a pause.
 func (p *peer) hasPaused(now time.Duration) bool {
 	s, quiet := p.s, now-p.lastWrite
-	inHurry := now-s.pace.looked < hurriedGap*time.Duration(min(s.pace.sends, paceWindow))
-	s.pace.sends, s.pace.looked = 0, now
+	inHurry := now-s.sendRate.clockRead < burstGap*time.Duration(min(s.sendRate.sends, rateWindow))
+	s.sendRate.sends, s.sendRate.clockRead = 0, now
 	if !inHurry {
-		s.pace.hurried = 0
+		s.sendRate.burstWrites = 0
 	}
 	if quiet > longPause && !p.scheduled {
-		s.pace.hurried++
-		return s.pace.hurried <= maxHurried
+		s.sendRate.burstWrites++
+		return s.sendRate.burstWrites <= maxBurstWrites
 	}
 	return !inHurry && p.holdsLittle() && quiet > shortPause &&
 		s.bornAt+now-time.Duration(lastDirectWrite.Load()) > shortPause
@@ -67,6 +67,6 @@ func (p *peer) hasPaused(now time.Duration) bool {
 // noteDirectWrite keeps the time of the caller's write to p from counting as a pause.
 func (p *peer) noteDirectWrite() {
 	s := p.s
-	s.pace.sends, s.pace.looked = 0, max(s.pace.looked, p.lastWrite)
+	s.sendRate.sends, s.sendRate.clockRead = 0, max(s.sendRate.clockRead, p.lastWrite)
 	lastDirectWrite.Store(int64(s.bornAt + p.lastWrite))
 }

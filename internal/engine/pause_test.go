@@ -16,7 +16,7 @@ func directWrites(peers []*peer, size int, gap time.Duration) (n int) {
 	now := time.Second
 	for i := range 1000 {
 		p := peers[i%len(peers)]
-		p.s.pace.sends++
+		p.s.sendRate.sends++
 		p.out.msgs++
 		p.out.size += size
 		now += gap
@@ -57,7 +57,7 @@ func TestLargeMessagesAreGatheredUnlessTheyComeFarApart(t *testing.T) {
 
 func TestAStreamIsGatheredHoweverManyPeersItHas(t *testing.T) {
 	for _, peers := range []int{1, 4, 8, 16, 100} {
-		assert.Equal(t, min(peers, maxHurried), directWrites(newPeers(1, peers), 64, 100*time.Nanosecond), "%d peers", peers)
+		assert.Equal(t, min(peers, maxBurstWrites), directWrites(newPeers(1, peers), 64, 100*time.Nanosecond), "%d peers", peers)
 	}
 	assert.Less(t, directWrites(newPeers(4, 1), 64, 100*time.Nanosecond), 20)
 }

@@ -13,11 +13,11 @@ import (
 type peerState int
 
 const (
-	peerOpen     peerState = iota // it takes messages
-	peerRetiring                  // its queue is being written, and a half-close follows
-	peerStopping                  // at most the batch in progress will be written
-	peerMute                      // writing is over, and its queue has been dealt with
-	peerGone                      // reading is over too
+	peerOpen       peerState = iota // it takes messages
+	peerClosing                     // its queue is being written, and a half-close follows
+	peerStopping                    // at most the batch in progress will be written
+	peerWriteEnded                  // writing is over, and its queue has been dealt with
+	peerGone                        // reading is over too
 )
 
 // A peer is a connection and its two queues, from the end of its handshake until the
@@ -28,33 +28,33 @@ type peer struct {
 	conn   *connection
 	role   peerRole
 	info   *socket.Peer     // constant once admitted
-	proof  *trust.Handshake // nil unless the socket has a keeper
+	shown  *trust.Handshake // nil unless the socket has a keeper
 	serial uint64
 	joined time.Duration
 
-	state       peerState
-	leaving     bool          // it is open only to finish its work
-	awaited     bool          // Shutdown waits for it to close, even if it was sent no message
-	replaced    bool          // another goroutine has taken over the dialling of its endpoint
-	cause       error         // the first reason to end the connection
-	signal      chan struct{} // wakes the goroutine in run
-	lingerer    *time.Timer
-	lingerUntil time.Duration // the earliest that lingerer may end the connection
-	reserved    int           // its share of Socket.budget
+	state         peerState
+	leaving       bool          // it is open only to finish its work
+	awaited       bool          // Shutdown waits for it to close, even if it was sent no message
+	replaced      bool          // another goroutine has taken over the dialling of its endpoint
+	cause         error         // the first reason to end the connection
+	signal        chan struct{} // wakes the goroutine in run
+	closeTimer    *time.Timer
+	closeDeadline time.Duration // the earliest that lingerer may end the connection
+	reserved      int           // its share of Socket.budget
 
-	out lane
-	in  mailbox
+	out boundedQueue
+	in  receiveQueue
 
 	writer
 	reader
-	pulse *pulse // nil until either side sends heartbeats
-	signs uint64 // how often it has been heard from
+	heartbeat *heartbeat // nil until either side sends heartbeats
+	activity  uint64     // how often it has been heard from
 }
 
 func newPeer(e *endpoint, conn *connection, info *socket.Peer) *peer {
 	s := e.s
 	p := &peer{s: s, origin: e, conn: conn, info: info, signal: make(chan struct{}, 1)}
-	p.out, p.in.lane = newLane(&s.cfg), newLane(&s.cfg)
+	p.out, p.in.boundedQueue = newBoundedQueue(&s.cfg), newBoundedQueue(&s.cfg)
 	p.writeTask = p.writeLoop
 	return p
 }
@@ -79,9 +79,9 @@ func (p *peer) admit(answer []byte) error {
 	if s.cfg.Probe && s.kind.hasIdentity() {
 		p.control = zmtp.AppendHeader(p.control, 0, 0)
 	}
-	p.openPulse()
+	p.queueFirstPing()
 	p.offerRoom()
-	p.origin.mature()
+	p.origin.endWarmUp()
 
 	if answer != nil {
 		s.mu.Unlock()
@@ -109,9 +109,9 @@ func (p *peer) run() error {
 	}
 
 	s.mu.Lock()
-	p.startPulse()
+	p.startHeartbeat()
 	p.readLoop()
-	for p.state != peerMute {
+	for p.state != peerWriteEnded {
 		p.sleep(nil)
 	}
 	s.mu.Unlock()
@@ -138,15 +138,15 @@ func (p *peer) sleep(timeout <-chan time.Time) {
 	p.s.mu.Lock()
 }
 
-// nudge wakes p's goroutine to look at its state again.
-func (p *peer) nudge() {
+// wake wakes p's goroutine to look at its state again.
+func (p *peer) wake() {
 	select {
 	case p.signal <- struct{}{}:
 	default:
 	}
 }
 
-func (p *peer) hasRoom() bool { return p.state == peerOpen && !p.out.choked }
+func (p *peer) hasRoom() bool { return p.state == peerOpen && !p.out.congested }
 
 // refuse drops a block of p's messages, and counts them under reason.
 func (p *peer) refuse(b *block, reason *uint64) {

@@ -66,7 +66,7 @@ func (u *Publisher) Grant(info *socket.Peer, prefix string, subscribe bool) erro
 	switch p := u.peers.all[info]; {
 	case u.phase == closed:
 		return net.ErrClosed
-	case p == nil || p.state >= peerMute:
+	case p == nil || p.state >= peerWriteEnded:
 		return socket.ErrUnknownPeer
 	case subscribe:
 		return p.role.(*subscriberPeer).subscribe(prefix)

@@ -12,7 +12,7 @@ import (
 // rawConn, and its goroutines do all its reads and writes.
 type rawConn struct{}
 
-func newRawConn(duplex.Conn, *intake) *rawConn { return nil }
+func newRawConn(duplex.Conn, *readBuffer) *rawConn { return nil }
 
 func (*rawConn) read() (int, error)  { return 0, errors.ErrUnsupported }
 func (*rawConn) tryWrite([]byte) int { return 0 }

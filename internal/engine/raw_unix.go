@@ -17,7 +17,7 @@ import (
 type rawConn struct {
 	conn syscall.RawConn
 
-	in       *intake
+	in       *readBuffer
 	onRead   func(fd uintptr) bool
 	readN    int
 	readErr  error
@@ -27,7 +27,7 @@ type rawConn struct {
 }
 
 // newRawConn returns nil unless conn exposes its descriptor.
-func newRawConn(conn duplex.Conn, in *intake) *rawConn {
+func newRawConn(conn duplex.Conn, in *readBuffer) *rawConn {
 	exposed, ok := conn.(syscall.Conn)
 	if !ok {
 		return nil
@@ -58,7 +58,7 @@ func (c *rawConn) readReady(fd uintptr) (done bool) {
 	for {
 		c.readN, c.readErr = syscall.Read(int(fd), c.in.space())
 		if errors.Is(c.readErr, syscall.EAGAIN) {
-			c.in.shed()
+			c.in.releaseIfEmpty()
 			return false
 		}
 		if !errors.Is(c.readErr, syscall.EINTR) {

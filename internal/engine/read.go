@@ -16,20 +16,20 @@ import (
 // network must program the hardware's, which in a virtual machine costs a round
 // trip half as much again. So the timers of a conversation are long, except
 // where pings must be answered promptly.
-const standbyTick, pulseStandbyTick = 20 * time.Millisecond, 2 * time.Millisecond
+const standbyTick, heartbeatStandbyTick = 20 * time.Millisecond, 2 * time.Millisecond
 
-// turn says who reads a connection.
+// readOwner says who reads a connection.
 //
 // A caller that waits for a socket's only peer reads the connection itself,
 // which saves a wake-up on every round trip. The peer's goroutine then stands
 // by, and takes over when callers stop coming, so that pings and disconnects
 // are still seen.
-type turn int
+type readOwner int
 
 const (
-	ownTurn    turn = iota // the peer's goroutine
-	openTurn               // the next caller to wait
-	callerTurn             // a caller, right now
+	peerReads       readOwner = iota // the peer's goroutine
+	nextCallerReads                  // the next caller to wait
+	callerReads                      // a caller, right now
 )
 
 const (
@@ -42,15 +42,15 @@ const (
 // reader is the receiving half of a peer. Only whoever has the turn reads the
 // connection, and may do so without the lock.
 type reader struct {
-	turn     turn
-	reads    uint64 // by callers
-	dozing   bool   // the goroutine stands by with no timer, and needs a nudge
-	paused   bool   // reading waits for the application
-	stalled  bool   // it has, since linger last looked
-	readDone bool
-	share    int // of the budget, for its unfinished message
-	large    largeMessage
-	ticker   *time.Timer
+	readOwner readOwner
+	reads     uint64 // by callers
+	parked    bool   // the goroutine stands by with no timer, and needs a nudge
+	paused    bool   // reading waits for the application
+	wasPaused bool   // it has, since linger last looked
+	readDone  bool
+	share     int // of the budget, for its unfinished message
+	large     largeMessage
+	ticker    *time.Timer
 
 	// A caller's context interrupts its read through a deadline. A context that
 	// comes twice is a loop's, and its watch is kept between reads. Any other is
@@ -63,9 +63,9 @@ type reader struct {
 // readLoop reads, or sees that callers do, until the input ends.
 func (p *peer) readLoop() {
 	s := p.s
-	for !p.readDone || p.turn == callerTurn {
+	for !p.readDone || p.readOwner == callerReads {
 		switch {
-		case p.turn != ownTurn:
+		case p.readOwner != peerReads:
 			p.standBy()
 		case !p.mayRead():
 			p.pause(nil)
@@ -73,7 +73,7 @@ func (p *peer) readLoop() {
 		case s.admission.admits(p) || s.admission.await(p):
 			// A lone caller that this read has woken is likely to be back.
 			if p.readOnce() && p.conn.direct() && s.peers.sole == p && s.inbox.receivers == 0 {
-				p.turn = openTurn
+				p.readOwner = nextCallerReads
 			}
 		}
 	}
@@ -83,13 +83,13 @@ func (p *peer) readLoop() {
 func (p *peer) mayRead() bool {
 	in := &p.s.inbox
 	switch {
-	case p.s.phase == draining:
+	case p.s.phase == shuttingDown:
 		return true // Shutdown must reach the end of the input; receive drops the excess
 	case p.in.blocks():
 		return false
 	case !in.full() || p.in.msgs == 0 && p.conn.held() < smallMessage:
 		return true
-	case p.in.msgs == 0 && in.empty() && !p.out.choked:
+	case p.in.msgs == 0 && in.empty() && !p.out.congested:
 		// All that is unread waits on a REP's peers that do not read their
 		// replies, and this is not one of them.
 		return true
@@ -100,10 +100,10 @@ func (p *peer) mayRead() bool {
 
 // pause sleeps, and keeps the time from counting against the peer.
 func (p *peer) pause(timeout <-chan time.Time) {
-	p.paused, p.stalled = true, true
+	p.paused, p.wasPaused = true, true
 	p.sleep(timeout)
 	p.paused = false
-	p.pulse.resumed(p.s.now())
+	p.heartbeat.resumed(p.s.now())
 }
 
 // after is time.After for the peer's goroutine, with no allocation.
@@ -118,34 +118,34 @@ func (p *peer) after(d time.Duration) <-chan time.Time {
 // standBy sleeps for a tick, and takes the turn if no caller has used it.
 func (p *peer) standBy() {
 	reads, tick := p.reads, standbyTick
-	if p.pulse != nil {
-		tick = pulseStandbyTick
+	if p.heartbeat != nil {
+		tick = heartbeatStandbyTick
 	}
 	p.sleep(p.after(tick))
 	switch {
 	case p.reads != reads:
-	case p.turn == openTurn:
-		p.turn = ownTurn
-	case p.turn == callerTurn:
-		p.dozing = true // an idle socket uses no CPU
+	case p.readOwner == nextCallerReads:
+		p.readOwner = peerReads
+	case p.readOwner == callerReads:
+		p.parked = true // an idle socket uses no CPU
 		p.sleep(nil)
-		p.dozing = false
+		p.parked = false
 	}
 }
 
-// recall gives the turn back to the peer's goroutine, as soon as may be.
-func (p *peer) recall() {
-	switch p.turn {
-	case openTurn:
-		p.turn = ownTurn
-		p.nudge()
-	case callerTurn:
+// takeBackReading gives the turn back to the peer's goroutine, as soon as may be.
+func (p *peer) takeBackReading() {
+	switch p.readOwner {
+	case nextCallerReads:
+		p.readOwner = peerReads
+		p.wake()
+	case callerReads:
 		p.interrupt()
 	}
 }
 
 func (p *peer) interrupt() {
-	if p.turn == callerTurn && !p.interrupted {
+	if p.readOwner == callerReads && !p.interrupted {
 		p.interrupted = true
 		_ = p.conn.SetReadDeadline(longAgo)
 	}
@@ -157,9 +157,9 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 		return err
 	}
 	again := p.watch(ctx)
-	p.turn = callerTurn
+	p.readOwner = callerReads
 	p.readOnce()
-	p.turn = openTurn
+	p.readOwner = nextCallerReads
 	if !again {
 		p.stopWatching()
 	}
@@ -169,9 +169,9 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 	}
 	p.interrupted = false
 	if p.readDone || s.peers.sole != p || s.inbox.receivers > 0 || s.inbox.readable != nil {
-		p.recall()
-	} else if p.dozing {
-		p.nudge()
+		p.takeBackReading()
+	} else if p.parked {
+		p.wake()
 	}
 	return nil
 }
@@ -207,18 +207,18 @@ func (p *peer) stopWatching() {
 func (p *peer) readOnce() (woke bool) {
 	s := p.s
 	p.conn.standard = min(max(readMemory/max(s.peers.connected, 1), 2*idleReadSize), batchSize)
-	p.conn.thrifty = s.budget.tight()
+	p.conn.lowMemory = s.budget.tight()
 	if err := p.charge(p.conn.plan()); err != nil {
 		p.fail(err)
 		return false
 	}
 	s.mu.Unlock()
 	n, readErr := p.conn.fill()
-	whole, err := p.conn.digest(n)
+	whole, err := p.conn.parse(n)
 	s.mu.Lock()
 
 	if n > 0 {
-		p.heard(len(p.conn.pongs) > 0)
+		p.noteReceived(len(p.conn.pongs) > 0)
 		s.admission.progress(p, n)
 	}
 	if whole != nil {
@@ -264,7 +264,7 @@ func (p *peer) watchFrames() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if !p.readDone {
-			p.heard(pinged)
+			p.noteReceived(pinged)
 		}
 	}, func(size int) error {
 		s.mu.Lock()

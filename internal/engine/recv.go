@@ -76,11 +76,11 @@ func (s *Socket) awaitInput(ctx context.Context, list *waitList) error {
 		s.cork.release()
 		return nil
 	}
-	if p := s.peers.sole; p != nil && p.turn == openTurn {
+	if p := s.peers.sole; p != nil && p.readOwner == nextCallerReads {
 		if ctx != NoWait && p.in.msgs == 0 && !p.readDone && p.mayRead() {
 			return p.readAsCaller(ctx)
 		}
-		p.recall()
+		p.takeBackReading()
 	}
 	return s.wait(ctx, list, &s.inbox.receivers)
 }
@@ -103,6 +103,6 @@ func (s *Socket) readableWhen(ready bool) <-chan struct{} {
 		return readable
 	}
 	s.cork.releaseLater()
-	s.peers.recallReader()
+	s.peers.ensureReader()
 	return readable
 }

@@ -21,7 +21,7 @@ type Replier struct {
 	basicRole
 	limits   *CallLimits // nil unless it serves calls
 	waiting  int         // requests in the peers' queues
-	owed     *callerPeer // to whom the lock-step reply is due
+	replyTo  *callerPeer // to whom the lock-step reply is due
 	route    socket.Msg  // and behind which frames
 	servers  []*server   // calls of Serve
 	handling int         // their running handlers
@@ -61,11 +61,11 @@ func (r *Replier) nextRequest(ctx context.Context) (p *callerPeer, route, size i
 			return nil, 0, 0, err
 		}
 		p = r.firstCaller()
-		if p.state != peerOpen || !p.out.choked {
+		if p.state != peerOpen || !p.out.congested {
 			route, size = p.peekRequest()
 			return p, route, size, nil
 		}
-		r.inbox.passOver() // offerRoom brings it back
+		r.inbox.suspendFirst() // offerRoom brings it back
 	}
 }
 
@@ -88,18 +88,18 @@ func (r *Replier) dequeue(p *callerPeer) (arrived time.Duration) {
 func (r *Replier) Recv(ctx context.Context, to Sink) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.owed != nil && r.phase != closed {
+	if r.replyTo != nil && r.phase != closed {
 		return errReplyDue
 	}
 	p, route, size, err := r.nextRequest(ctx)
 	if err != nil {
 		return err
 	}
-	if r.owed != nil {
+	if r.replyTo != nil {
 		r.inbox.arrivals.wake(1) // the request stays for another
 		return errReplyDue
 	}
-	r.owed = p
+	r.replyTo = p
 	r.route.Set(r.frames[:route]...)
 	r.dequeue(p)
 	p.deliver(to, r.frames[route:], size)
@@ -116,7 +116,7 @@ func (r *Replier) Send(ctx context.Context, m *Message) error {
 	switch {
 	case r.phase != running:
 		return net.ErrClosed
-	case r.owed == nil:
+	case r.replyTo == nil:
 		return errNoReplyDue
 	}
 	m = m.behind(r.route.Frames)
@@ -125,12 +125,12 @@ func (r *Replier) Send(ctx context.Context, m *Message) error {
 		return err
 	}
 	defer encoded.release()
-	p := r.owed
-	r.owed = nil
+	p := r.replyTo
+	r.replyTo = nil
 	if r.queueReply(p, m, size, encoded) {
 		p.flush()
 	}
-	r.settle(p)
+	r.closeIfDone(p)
 	return nil
 }
 
@@ -149,9 +149,9 @@ func (r *Replier) join(p *peer) (peerRole, error) {
 	return &callerPeer{callPeer: newCallPeer(p), replier: r}, nil
 }
 
-// drain dismisses the callers at once. A reply never needs a new peer, and they are
+// beginShutdown dismisses the callers at once. A reply never needs a new peer, and they are
 // better off with another server.
-func (r *Replier) drain() { r.endConnections(func(p *peer) { p.role.dismiss() }) }
+func (r *Replier) beginShutdown() { r.endConnections(func(p *peer) { p.role.disconnect() }) }
 
 // reclaim and leave end the calls of a peer that can be sent no reply.
 func (p *callerPeer) reclaim() {
@@ -186,18 +186,18 @@ func (r *Replier) CutOff() int {
 	return r.cutOff
 }
 
-// dismiss takes no more requests from p, and ends the connection once those that
+// disconnect takes no more requests from p, and ends the connection once those that
 // it has taken are answered.
-func (p *callerPeer) dismiss() {
+func (p *callerPeer) disconnect() {
 	r := p.replier
 	if !p.leaving {
 		p.leaving, p.accepted = true, p.received
 		p.sendGoAway()
 	}
 	if r.phase == running {
-		p.linger()
+		p.startCloseTimer()
 	}
-	r.settle(p)
+	r.closeIfDone(p)
 }
 
 func (p *callerPeer) sendGoAway() {
@@ -205,28 +205,28 @@ func (p *callerPeer) sendGoAway() {
 	p.sendSignal(callwire.Signal{Type: callwire.TypeGoAway, Accepted: p.accepted})
 }
 
-// settle retires a peer that is leaving, if nothing more will be answered, and
+// closeIfDone retires a peer that is leaving, if nothing more will be answered, and
 // lets a waiting Shutdown look again.
-func (r *Replier) settle(p *callerPeer) {
+func (r *Replier) closeIfDone(p *callerPeer) {
 	r.checkIdle()
 	if !p.leaving || p.state != peerOpen {
 		return
 	}
 	lockStep := r.phase == running // Send fails during Shutdown
 	switch {
-	case p.handling > 0, lockStep && r.owed == p:
+	case p.handling > 0, lockStep && r.replyTo == p:
 	case p.in.msgs > 0 && (lockStep || len(r.servers) > 0):
 	case r.phase == running || p.out.count.Accepted == 0:
-		p.retireInTime()
+		p.closeWithTimeout()
 	default:
-		p.retire() // the peer has as long to read its replies as Shutdown has
+		p.closeGracefully() // the peer has as long to read its replies as Shutdown has
 	}
 }
 
-// holds waits for as long as the application is at work, unless p does not read.
-func (p *callerPeer) holds() bool {
+// hasWork waits for as long as the application is at work, unless p does not read.
+func (p *callerPeer) hasWork() bool {
 	r := p.replier
-	return p.handling > 0 || !p.out.choked && (r.owed != nil || len(r.servers) > 0)
+	return p.handling > 0 || !p.out.congested && (r.replyTo != nil || len(r.servers) > 0)
 }
 
 // busy makes Shutdown wait until Serve has answered what had been read.
@@ -234,7 +234,7 @@ func (r *Replier) busy() bool { return r.handling > 0 || len(r.servers) > 0 && r
 
 // checkIdle lets a waiting Shutdown see whether the work is done.
 func (r *Replier) checkIdle() {
-	if r.phase == draining {
+	if r.phase == shuttingDown {
 		r.changed.wakeAll()
 	}
 }

@@ -20,7 +20,7 @@ func (p *serverPeer) receive(b *block) {
 	}
 	// A lone reply makes a conversation. After several, as many callers will
 	// ask again at once, and their requests are better written together.
-	r.pace.caughtUp, r.pace.crowded = b.msgs == 1, b.msgs > 1 && r.calls.n < r.active
+	r.sendRate.caughtUp, r.sendRate.manyWoken = b.msgs == 1, b.msgs > 1 && r.calls.n < r.active
 	b.release()
 	r.dispatch()
 }
@@ -48,8 +48,8 @@ func (r *Requester) callAt(p *serverPeer, id uint32) *Call {
 
 func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
 	p, verdict := c.peer, callwire.Served
-	if c.Judge {
-		verdict = callwire.Judge(body[len(body)-1])
+	if c.ClassifyReply {
+		verdict = callwire.Classify(body[len(body)-1])
 	}
 	if c == r.step.call {
 		r.inbox.add(p.peer, blockOf(wire, 1)) // it waits in the inbox for Recv

@@ -22,13 +22,13 @@ type Requester struct {
 	basicRole
 	servers    ring[*serverPeer] // in the order of their turns
 	started    bool              // a request has been given to one
-	unassigned lane              // the backlog
+	unassigned boundedQueue      // the backlog
 
-	calls  callTable
-	active int  // callers inside Request, and open streams
-	picky  int  // callers on the room list that cannot use just any peer
-	keyed  bool // a call has been given to a peer by its key
-	step   lockStep
+	calls     callTable
+	active    int  // callers inside Request, and open streams
+	selective int  // callers on the room list that cannot use just any peer
+	keyed     bool // a call has been given to a peer by its key
+	step      lockStep
 }
 
 // A serverPeer is a peer of a Requester.
@@ -50,8 +50,8 @@ type serverPeer struct {
 	hasAbandoned bool // its queue holds messages of calls that have ended
 	wentAway     bool // it has sent a go-away
 
-	challenged bool   // it has been pinged since it was dismissed
-	signsThen  uint64 // its signs of life before the latest of those pings
+	probed          bool   // it has been pinged since it was dismissed
+	activityAtProbe uint64 // its signs of life before the latest of those pings
 }
 
 // The ends of an attempt after which the request goes to another peer.
@@ -70,7 +70,7 @@ var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned",
 func NewRequester(cfg socket.Config) *Requester {
 	r := &Requester{calls: newCallTable()}
 	r.setUp(Req, cfg, r)
-	r.unassigned = newLane(&r.cfg)
+	r.unassigned = newBoundedQueue(&r.cfg)
 	r.hello = callHello(callwire.Hello{Signals: true, MaxSize: r.cfg.MaxMessageSize, MaxFrames: r.cfg.MaxFrames})
 	return r
 }
@@ -91,7 +91,7 @@ func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 	}
 	m = m.behind(route)
 	c.deadline, _ = ctx.Deadline()
-	c.Server, c.MayHaveRun, c.Repeated, c.refusers = nil, false, false, nil
+	c.Server, c.MayHaveRun, c.Retried, c.refusers = nil, false, false, nil
 	for repeats := 0; ; {
 		switch err := r.attempt(ctx, c, m); {
 		case err == nil, errors.Is(err, errAllRefused):
@@ -101,7 +101,7 @@ func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 			c.refusers = nil // the refusal can no longer be the outcome
 		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && repeats < r.cfg.MaxRetries && ctx.Err() == nil:
 			repeats++
-			c.Repeated, c.refusers = true, nil
+			c.Retried, c.refusers = true, nil
 		default:
 			return err
 		}
@@ -131,7 +131,7 @@ func (r *Requester) attempt(ctx context.Context, c *Call, m *Message) error {
 
 func (r *Requester) deactivate() {
 	r.active--
-	if r.phase == draining {
+	if r.phase == shuttingDown {
 		r.changed.wakeAll()
 	}
 }
@@ -200,7 +200,7 @@ func (r *Requester) finish(c *Call, err error) {
 			p.plain = nil
 		}
 		r.wakeForRoom()
-		p.settle()
+		p.closeIfDone()
 	}
 	c.peer, c.done, c.err = nil, true, err
 	c.waiter.wakeAll()
@@ -225,14 +225,14 @@ func (r *Requester) abandon(c *Call, err error) {
 		if expired && !c.mayOutlastDeadline() {
 			p.failed(r.now(), true)
 		}
-		r.retract(c, p, expired)
+		r.withdrawRequest(c, p, expired)
 	}
 	r.finish(c, err)
 	r.dispatch()
 }
 
-// retract spares p the work of an abandoned call, as far as it can.
-func (r *Requester) retract(c *Call, p *serverPeer, expired bool) {
+// withdrawRequest spares p the work of an abandoned call, as far as it can.
+func (r *Requester) withdrawRequest(c *Call, p *serverPeer, expired bool) {
 	unwritten := c.place >= p.nextPlace()-uint64(p.out.msgs) && p.state == peerOpen
 	if !unwritten {
 		c.markRun()
@@ -277,7 +277,7 @@ func (r *Requester) join(joined *peer) (peerRole, error) {
 	return p, nil
 }
 
-func (r *Requester) backlog() *lane { return &r.unassigned }
+func (r *Requester) backlog() *boundedQueue { return &r.unassigned }
 
 func (p *serverPeer) leave() {
 	r := p.requester

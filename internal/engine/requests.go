@@ -24,7 +24,7 @@ func (p *callerPeer) receive(b *block) {
 			}
 			return false
 		}
-		if refusal := r.screen(p, size+len(wire)); refusal != nil {
+		if refusal := r.checkRequest(p, size+len(wire)); refusal != nil {
 			p.in.count.Accepted++
 			r.refuse(p, r.frames[:route], refusal)
 			return false
@@ -51,7 +51,7 @@ func (r *Replier) dispatch() {
 		return
 	}
 	for _, v := range r.servers {
-		v.relieve()
+		v.replaceBlockedLeader()
 	}
 }
 

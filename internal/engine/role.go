@@ -9,15 +9,15 @@ type role interface {
 	join(p *peer) (peerRole, error)
 	// failed notes why a connection never became a peer.
 	failed(err error)
-	// vacant reports whether a new connection is worth dialling.
-	vacant() bool
+	// wantsPeer reports whether a new connection is worth dialling.
+	wantsPeer() bool
 	// backlog returns the outgoing messages that have no peer yet. It is nil if the
 	// role keeps none.
-	backlog() *lane
+	backlog() *boundedQueue
 	// dispatch hands out waiting messages, now that a peer may have room.
 	dispatch()
-	// drain is called as Shutdown begins. It may release the lock.
-	drain()
+	// beginShutdown is called as Shutdown begins. It may release the lock.
+	beginShutdown()
 	// busy reports whether Shutdown should wait for work in progress.
 	busy() bool
 }
@@ -27,8 +27,8 @@ type role interface {
 type peerRole interface {
 	// receive takes ownership of a block of messages that the peer sent.
 	receive(b *block)
-	// owes reports whether prepareWrite would find something to write.
-	owes() bool
+	// hasPending reports whether prepareWrite would find something to write.
+	hasPending() bool
 	// prepareWrite may add to the peer's queue or drop from it, just before some of
 	// that is taken to be written.
 	prepareWrite()
@@ -37,11 +37,11 @@ type peerRole interface {
 	// reclaim may rescue the messages in the peer's queue, which will never be written.
 	// Those it leaves are counted as dropped. It may be called again.
 	reclaim()
-	// dismiss starts to end the connection without loss.
-	dismiss()
-	// holds reports whether a dismissed peer that is still open, after lingerTime,
+	// disconnect starts to end the connection without loss.
+	disconnect()
+	// hasWork reports whether a dismissed peer that is still open, after lingerTime,
 	// has work to do that is worth waiting for.
-	holds() bool
+	hasWork() bool
 	// leave forgets the peer, from which nothing more will be read. It may release
 	// the lock.
 	leave()
@@ -54,10 +54,10 @@ type basicRole struct{}
 
 func (basicRole) join(p *peer) (peerRole, error) { return basicPeer{p}, nil }
 func (basicRole) failed(error)                   {}
-func (basicRole) vacant() bool                   { return true }
-func (basicRole) backlog() *lane                 { return nil }
+func (basicRole) wantsPeer() bool                { return true }
+func (basicRole) backlog() *boundedQueue         { return nil }
 func (basicRole) dispatch()                      {}
-func (basicRole) drain()                         {}
+func (basicRole) beginShutdown()                 {}
 func (basicRole) busy() bool                     { return false }
 
 // basicPeer is the peerRole of basicRole, and is embedded likewise.
@@ -65,18 +65,18 @@ type basicPeer struct{ *peer }
 
 // receive queues the messages for the application.
 func (p basicPeer) receive(b *block) {
-	if s := p.s; s.phase == draining && (p.in.blocks() || s.inbox.full()) {
+	if s := p.s; s.phase == shuttingDown && (p.in.blocks() || s.inbox.full()) {
 		p.refuse(b, &p.in.count.Dropped.Closed)
 	} else {
 		s.inbox.add(p.peer, b)
 	}
 }
 
-func (basicPeer) owes() bool                 { return false }
+func (basicPeer) hasPending() bool           { return false }
 func (basicPeer) prepareWrite()              {}
 func (basicPeer) gainRoom()                  {}
 func (basicPeer) reclaim()                   {}
-func (p basicPeer) dismiss()                 { p.retireInTime() }
-func (basicPeer) holds() bool                { return false }
+func (p basicPeer) disconnect()              { p.closeWithTimeout() }
+func (basicPeer) hasWork() bool              { return false }
 func (basicPeer) leave()                     {}
 func (basicPeer) addStats(*socket.PeerStats) {}

@@ -27,7 +27,7 @@ type scanner struct {
 	kept    int  // how many bytes at the start of the data have been passed
 	frames  int  // its frames so far, with the one in progress
 	payload int  // the size of their bodies
-	owed    int  // the bytes still to come of the frame in progress
+	missing int  // the bytes still to come of the frame in progress
 	more    bool // that frame is not the last
 
 	// What the commands asked, until the peer acts on it:
@@ -40,11 +40,11 @@ type scanner struct {
 // of data. The first end bytes of that finish msgs messages; the rest belong to
 // the new unfinished one.
 func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
-	r := min(sc.kept+sc.owed, len(data)) // where frames are read
-	w := r                               // and where they belong
-	if sc.owed > 0 {
-		sc.owed -= r - sc.kept
-		if sc.owed == 0 && !sc.more {
+	r := min(sc.kept+sc.missing, len(data)) // where frames are read
+	w := r                                  // and where they belong
+	if sc.missing > 0 {
+		sc.missing -= r - sc.kept
+		if sc.missing == 0 && !sc.more {
 			sc.frames, sc.payload, end, msgs = 0, 0, r, 1
 		}
 	}
@@ -83,7 +83,7 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 
 		next := r + head + int(size)
 		if next > len(data) {
-			sc.owed, sc.more, next = next-len(data), flags&zmtp.More != 0, len(data)
+			sc.missing, sc.more, next = next-len(data), flags&zmtp.More != 0, len(data)
 			flags = zmtp.More // so far, the message goes on
 		}
 		if w != r {
@@ -115,13 +115,13 @@ func (sc *scanner) command(dst, data []byte, midMessage bool) (used, made int, e
 	if used > len(data) {
 		return 0, 0, nil
 	}
-	if made, err = sc.obey(dst, data[head:used], midMessage); err != nil {
+	if made, err = sc.handleCommand(dst, data[head:used], midMessage); err != nil {
 		return 0, 0, err
 	}
 	return used, made, nil
 }
 
-func (sc *scanner) obey(dst, body []byte, midMessage bool) (made int, err error) {
+func (sc *scanner) handleCommand(dst, body []byte, midMessage bool) (made int, err error) {
 	name, data, err := zmtp.ParseCommand(body)
 	if err != nil {
 		return 0, protocolError(err)

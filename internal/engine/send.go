@@ -113,8 +113,10 @@ func (s *Socket) distribute(peers []*peer, m *Message, size int, encoded *block)
 			return false
 		}
 	}
-	for _, p := range peers {
-		p.out.put(m, size, encoded)
+	if encoded != nil {
+		putViews(peers, encoded)
+	} else if dst := s.fanOut.grow(peers, size); dst != nil {
+		m.appendTo(dst)
 	}
 	s.flushAll(peers)
 	return true

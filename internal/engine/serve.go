@@ -29,12 +29,12 @@ type server struct {
 	answerer Answerer
 	done     sync.WaitGroup
 
-	workers  int           // that lead or answer
-	idle     waitList      // others, kept for their grown stacks while requests come
-	summoned bool          // one of those has been woken to lead
-	led      bool          // a worker waits for a request, or is about to
-	latest   *Exchange     // the one that was taken last, while it runs
-	started  time.Duration // when that was
+	workers   int           // that lead or answer
+	idle      waitList      // others, kept for their grown stacks while requests come
+	promoted  bool          // one of those has been woken to lead
+	hasLeader bool          // a worker waits for a request, or is about to
+	latest    *Exchange     // the one that was taken last, while it runs
+	started   time.Duration // when that was
 
 	watchdog *time.Timer
 	watching bool
@@ -61,7 +61,7 @@ func (r *Replier) startServer(ctx context.Context, answerer Answerer) *server {
 	defer r.mu.Unlock()
 	r.servers = append(r.servers, v)
 	v.watchdog, v.watching = time.AfterFunc(watchTick, v.watch), true
-	v.lead()
+	v.ensureLeader()
 	return v
 }
 
@@ -80,22 +80,22 @@ func (v *server) awaitEnd() error {
 	return nil
 }
 
-// lead starts a leader, if there is none and the limit allows.
-func (v *server) lead() {
+// ensureLeader starts a leader, if there is none and the limit allows.
+func (v *server) ensureLeader() {
 	switch {
-	case v.led:
+	case v.hasLeader:
 	case v.workers < v.cfg.MaxHandlers:
-		v.led = true
+		v.hasLeader = true
 		v.workers++
 		if v.idle.n > 0 {
-			v.summoned = true
+			v.promoted = true
 			v.idle.wake(1)
 		} else {
 			v.done.Go(v.work)
 		}
 	case v.limits != nil:
 		v.shed()
-		v.peers.recallReader() // no worker will read the connection
+		v.peers.ensureReader() // no worker will read the connection
 	}
 }
 
@@ -109,20 +109,20 @@ func (v *server) work() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.answerAsLeader(x)
-	for v.awaitSummons() {
+	for v.awaitPromotion() {
 		v.answerAsLeader(x)
 	}
 }
 
-// awaitSummons keeps a worker idle, and reports whether it is then to lead. Any worker
+// awaitPromotion keeps a worker idle, and reports whether it is then to lead. Any worker
 // that wakes may take the summons, so one that ends as it is woken loses none.
-func (v *server) awaitSummons() bool {
+func (v *server) awaitPromotion() bool {
 	if !v.watching || v.idle.n >= maxIdle {
 		return false
 	}
 	_ = v.wait(v.ctx, &v.idle, nil) // if the context has ended, so will the leading
-	summoned := v.summoned
-	v.summoned = false
+	summoned := v.promoted
+	v.promoted = false
 	return summoned
 }
 
@@ -130,7 +130,7 @@ func (v *server) awaitSummons() bool {
 func (v *server) answerAsLeader(x *Exchange) {
 	defer func() {
 		v.workers--
-		v.lead() // needed only if a handler ended its goroutine
+		v.ensureLeader() // needed only if a handler ended its goroutine
 	}()
 	for {
 		p, route, size, err := v.nextRequest(v.ctx)
@@ -140,19 +140,19 @@ func (v *server) answerAsLeader(x *Exchange) {
 		if !v.take(x, p, route, size) {
 			continue
 		}
-		v.led, v.latest, v.started = false, x, x.started
+		v.hasLeader, v.latest, v.started = false, x, x.started
 		if size > maxBuffer {
-			v.lead() // it takes long just to copy or decode
+			v.ensureLeader() // it takes long just to copy or decode
 		} else if !v.watching {
 			v.watching = true
 			v.watchdog.Reset(watchTick)
 		}
 		v.answer(x)
 		x.reset()
-		if v.led {
+		if v.hasLeader {
 			return
 		}
-		v.led = true
+		v.hasLeader = true
 	}
 }
 
@@ -166,7 +166,7 @@ func (v *server) take(x *Exchange, p *callerPeer, route, size int) bool {
 	if cancelled || callerLost {
 		v.dequeue(p)
 		p.skip(size)
-		v.settle(p)
+		v.closeIfDone(p)
 		return false
 	}
 	if refusal := p.checkLimits(size); refusal != nil {
@@ -187,18 +187,18 @@ func (v *server) take(x *Exchange, p *callerPeer, route, size int) bool {
 	return true
 }
 
-// relieve starts a leader if a handler that was to be quick is still running.
-func (v *server) relieve() {
-	if v.led || v.now()-v.started <= quickHandler {
+// replaceBlockedLeader starts a leader if a handler that was to be quick is still running.
+func (v *server) replaceBlockedLeader() {
+	if v.hasLeader || v.now()-v.started <= quickHandler {
 		return
 	}
 	if x := v.latest; x != nil && !x.blocked {
-		if habit := x.habit.Load(); habit != nil {
+		if habit := x.timing.Load(); habit != nil {
 			x.blocked = true
 			habit.block() // or each call that blocks would delay the next by a tick
 		}
 	}
-	v.lead()
+	v.ensureLeader()
 }
 
 // watch ticks for as long as requests come. It takes the lock itself.
@@ -211,7 +211,7 @@ func (v *server) watch() {
 	} else {
 		v.idle.wakeAll()
 	}
-	v.relieve() // last: a handler that has run for a tick has also run for a quickHandler
+	v.replaceBlockedLeader() // last: a handler that has run for a tick has also run for a quickHandler
 }
 
 var errHandlerExited = errors.New("the handler ended its goroutine")
@@ -269,7 +269,7 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 	}
 
 	v.mu.Lock()
-	if habit := x.habit.Swap(nil); habit != nil {
+	if habit := x.timing.Swap(nil); habit != nil {
 		if x.blocked {
 			habit.unblock()
 		}
@@ -292,7 +292,7 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 		v.flushReply(p, now, x.inline)
 	}
 	v.handling--
-	v.settle(p)
+	v.closeIfDone(p)
 }
 
 // flushReply is flush for a reply that was made at the given time. The replies of

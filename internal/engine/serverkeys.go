@@ -47,7 +47,7 @@ func (k *keySearch) record(err error) (missed, news bool) {
 	case err == nil:
 		likelyKeys.set(k.endpoint, k.key())
 	case errors.Is(err, security.ErrWrongServerKey):
-		news = likelyKeys.passOver(k.endpoint, k.keys, k.at)
+		news = likelyKeys.skip(k.endpoint, k.keys, k.at)
 		k.at = (k.at + 1) % len(k.keys)
 		return true, news
 	}
@@ -82,9 +82,9 @@ func (h *keyHints) index(endpoint string, trusted []security.PublicKey) int {
 	return max(0, slices.Index(trusted, h.keys[endpoint]))
 }
 
-// passOver moves on from a key that failed, unless another connection has done so.
+// skip moves on from a key that failed, unless another connection has done so.
 // It reports whether it moved on.
-func (h *keyHints) passOver(endpoint string, trusted []security.PublicKey, failed int) bool {
+func (h *keyHints) skip(endpoint string, trusted []security.PublicKey, failed int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if max(0, slices.Index(trusted, h.keys[endpoint])) != failed {

@@ -21,20 +21,20 @@ func (s *Socket) ShutdownAnd(ctx context.Context, begun func()) error {
 		s.mu.Unlock()
 		return net.ErrClosed
 	}
-	s.phase, s.peers.lastLoss = draining, nil
+	s.phase, s.peers.lastLoss = shuttingDown, nil
 	begun()
 	before := s.peers.totals(s.role.backlog()).Out.Dropped
 	s.cork.releaseLater()
 	s.room.wakeAll()
 	for _, p := range s.peers.all {
-		p.nudge() // reading no longer waits for the application
+		p.wake() // reading no longer waits for the application
 	}
-	s.role.drain()
+	s.role.beginShutdown()
 
 	// Endpoints stay open meanwhile, since queued messages may still need a peer.
 	err := s.await(ctx, s.flushed)
 	if err == nil {
-		s.endConnections((*peer).retire)
+		s.endConnections((*peer).closeGracefully)
 		err = s.await(ctx, s.acknowledged)
 	}
 	err = cmp.Or(err, s.peers.lastLoss)

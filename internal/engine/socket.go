@@ -16,8 +16,8 @@ import (
 type phase int
 
 const (
-	running  phase = iota
-	draining       // Shutdown is writing what is queued
+	running      phase = iota
+	shuttingDown       // Shutdown is writing what is queued
 	closed
 )
 
@@ -27,7 +27,7 @@ type Socket struct {
 	kind       Kind
 	cfg        socket.Config // with its defaults filled in
 	cfgErr     error
-	keeper     *trust.Registry // if set, it has the security settings in place of cfg
+	registry   *trust.Registry // if set, it has the security settings in place of cfg
 	role       role
 	hello      string // what it says of itself in a handshake, if anything
 	smallFrame int    // the largest that is legal, and copied under the lock
@@ -41,9 +41,10 @@ type Socket struct {
 	phase phase
 
 	endpoints endpointSet
-	peers     roster
+	peers     peerSet
 	inbox     inbox
-	pace      pace
+	fanOut    fanOut
+	sendRate  sendRate
 	cork      cork
 	budget    budget
 	admission admission
@@ -74,7 +75,7 @@ func (s *Socket) setUp(kind Kind, cfg socket.Config, r role) {
 	transports, err := scheme.NewTable(s.cfg, webSocketOptions(&s.cfg, kind))
 	s.Invalidate(err)
 	s.endpoints = endpointSet{transports: transports}
-	s.peers = roster{all: make(map[*socket.Peer]*peer)}
+	s.peers = peerSet{all: make(map[*socket.Peer]*peer)}
 	s.inbox = inbox{peers: &s.peers, maxUnread: s.cfg.MaxMemory / 3}
 	s.cork = cork{mu: &s.mu, clock: s.clock}
 	s.budget = budget{peers: &s.peers, limit: s.cfg.MaxMemory}

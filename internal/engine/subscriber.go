@@ -132,7 +132,7 @@ func (u *Subscriber) addPublisher(joined *peer) *publisherPeer {
 	return p
 }
 
-func (p *publisherPeer) owes() bool { return p.changes.pending() }
+func (p *publisherPeer) hasPending() bool { return p.changes.pending() }
 
 func (p *publisherPeer) prepareWrite() {
 	if p.changes.pending() {

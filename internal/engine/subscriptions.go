@@ -80,7 +80,7 @@ func (p *subscriberPeer) pass(wire []byte) {
 	before := p.in.msgs
 	p.basicPeer.receive(blockOf(wire, 1))
 	if p.in.msgs > before {
-		p.s.inbox.turns.push(p.peer)
+		p.s.inbox.ready.push(p.peer)
 	}
 }
 

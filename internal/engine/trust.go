@@ -12,27 +12,27 @@ import (
 
 // Follow makes each handshake take its mechanism and its Authorizer from a registry's current
 // settings, and keep a record of what the peer showed. Call it before Bind and Connect.
-func (s *Socket) Follow(k *trust.Registry) { s.keeper = k }
+func (s *Socket) Follow(k *trust.Registry) { s.registry = k }
 
 // settings returns those for a handshake that begins now.
 func (s *Socket) settings() *trust.Settings {
-	if s.keeper != nil {
-		return s.keeper.Current()
+	if s.registry != nil {
+		return s.registry.Current()
 	}
 	return new(trust.Of(s.cfg))
 }
 
-// keepProof notes what p has shown in its handshake, if the socket's settings may be replaced.
+// recordHandshake notes what p has shown in its handshake, if the socket's settings may be replaced.
 // Client is zero unless an Authorizer has judged p.
-func (p *peer) keepProof(under *trust.Settings, client security.Client) {
-	if p.s.keeper == nil {
+func (p *peer) recordHandshake(under *trust.Settings, client security.Client) {
+	if p.s.registry == nil {
 		return
 	}
 	e := p.origin
 	client.Address, client.Key = p.info.Address, p.info.Key
-	p.proof = &trust.Handshake{Settings: under, Ended: time.Now(), Dialled: e.dials(), Client: client, User: p.info.User}
+	p.shown = &trust.Handshake{Settings: under, Ended: time.Now(), Dialled: e.dials(), Client: client, User: p.info.User}
 	if schemename.UsesTLS(e.addr.Scheme) && !e.custom { // a user's transport is not given the settings
-		p.proof.TLS = duplex.TLSState(p.conn.Conn)
+		p.shown.TLS = duplex.TLSState(p.conn.Conn)
 	}
 }
 
@@ -41,7 +41,7 @@ func (p *peer) keepProof(under *trust.Settings, client security.Client) {
 func (s *Socket) HandshakeOf(info *socket.Peer) trust.Handshake {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return *s.peers.all[info].proof
+	return *s.peers.all[info].shown
 }
 
 // HangUp ends a peer's connection at once, unless the connection has already ended.

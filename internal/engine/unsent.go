@@ -69,36 +69,36 @@ func (r *Requester) goAway(p *serverPeer, accepted uint64) {
 	}
 	p.wentAway, p.hasAbandoned, p.leaving = true, true, true
 	r.takeBack(p, accepted)
-	p.settle()
+	p.closeIfDone()
 	r.room.wakeAll()
 	p.redial()
 }
 
-// dismiss gives p no more requests, and ends the connection once it has answered
+// disconnect gives p no more requests, and ends the connection once it has answered
 // those that it has.
-func (p *serverPeer) dismiss() {
+func (p *serverPeer) disconnect() {
 	r := p.requester
 	p.leaving = true
-	p.linger()
+	p.startCloseTimer()
 	r.room.wakeAll()
-	p.settle()
+	p.closeIfDone()
 	if p.state == peerOpen {
-		p.challenge()
+		p.probe()
 	}
 }
 
-// settle retires a peer that is leaving, if it has no call in flight.
-func (p *serverPeer) settle() {
+// closeIfDone retires a peer that is leaving, if it has no call in flight.
+func (p *serverPeer) closeIfDone() {
 	if p.leaving && p.calls == 0 && p.state == peerOpen {
-		p.retireInTime()
+		p.closeWithTimeout()
 	}
 }
 
-// holds waits for a peer that shows signs of life, unless nothing but the
+// hasWork waits for a peer that shows signs of life, unless nothing but the
 // connection's end would ever end its calls: they are bare frames with no deadline.
-func (p *serverPeer) holds() bool {
+func (p *serverPeer) hasWork() bool {
 	r := p.requester
-	if !p.challenge() {
+	if !p.probe() {
 		return false
 	}
 	for c := range r.calls.all {
@@ -109,13 +109,13 @@ func (p *serverPeer) holds() bool {
 	return false
 }
 
-// challenge pings p, and reports whether it has been heard from since the last
+// probe pings p, and reports whether it has been heard from since the last
 // challenge. A peer that cannot be pinged passes.
-func (p *serverPeer) challenge() (passed bool) {
-	passed = !p.challenged || p.signs != p.signsThen
+func (p *serverPeer) probe() (passed bool) {
+	passed = !p.probed || p.activity != p.activityAtProbe
 	if p.conn.pingable() {
-		p.challenged, p.signsThen = true, p.signs
-		p.beat(zmtp.AppendPing(nil, 0))
+		p.probed, p.activityAtProbe = true, p.activity
+		p.sendHeartbeat(zmtp.AppendPing(nil, 0))
 	}
 	return passed
 }

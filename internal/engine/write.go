@@ -22,7 +22,7 @@ type writer struct {
 
 // hasOutput reports whether anything waits to be written.
 func (p *peer) hasOutput() bool {
-	return p.conn.batch != nil || p.out.msgs > 0 || len(p.control) > 0 || p.role.owes()
+	return p.conn.batch != nil || p.out.msgs > 0 || len(p.control) > 0 || p.role.hasPending()
 }
 
 // flush sees that what was just queued for p gets written. It may release the
@@ -34,10 +34,10 @@ func (p *peer) hasOutput() bool {
 // receive that left nothing unread, or as a pause.
 func (p *peer) flush() {
 	s := p.s
-	s.pace.sends++
+	s.sendRate.sends++
 	switch {
 	case p.due():
-	case !p.conn.direct(), s.pace.crowded:
+	case !p.conn.direct(), s.sendRate.manyWoken:
 		p.flushLater()
 	case !s.inbox.empty() && s.cork.hold(p):
 	case s.cork.answering:
@@ -53,12 +53,12 @@ func (p *peer) flush() {
 // due reports whether flush would leave what is queued for p to a writer that
 // is at work, or on its way.
 func (p *peer) due() bool {
-	return p.writing || p.scheduled && !p.s.pace.caughtUp && !p.holdsLittle()
+	return p.writing || p.scheduled && !p.s.sendRate.caughtUp && !p.holdsLittle()
 }
 
 func (p *peer) startWriting() {
-	if s := p.s; s.pace.caughtUp || p.hasPaused(s.now()) {
-		s.pace.caughtUp = false
+	if s := p.s; s.sendRate.caughtUp || p.hasPaused(s.now()) {
+		s.sendRate.caughtUp = false
 		p.writeNow()
 		p.noteDirectWrite()
 		if s.inbox.empty() {
@@ -85,12 +85,12 @@ func (p *peer) writeNow() {
 // flushLater is flush for a caller that must keep the lock.
 func (p *peer) flushLater() {
 	switch {
-	case p.writing || p.scheduled || p.state >= peerMute:
+	case p.writing || p.scheduled || p.state >= peerWriteEnded:
 	case p.state != peerOpen || p.hasOutput():
 		p.scheduled = true
 		p.s.tasks.Add(1)
 		go p.writeTask()
-	case p.s.phase == draining:
+	case p.s.phase == shuttingDown:
 		p.s.changed.wakeAll()
 	}
 }
@@ -101,24 +101,24 @@ func (p *peer) writeLoop() {
 	defer s.tasks.Done()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pace.crowded {
+	if s.sendRate.manyWoken {
 		s.yieldLock() // so that the callers that one read has woken share one write
 	}
 	p.scheduled = false
-	if p.writing || p.state >= peerMute {
+	if p.writing || p.state >= peerWriteEnded {
 		return // a sender got here first
 	}
 	p.writing = true
 	for p.load() {
 		p.writeBatch(true)
 	}
-	if p.state == peerRetiring {
+	if p.state == peerClosing {
 		s.mu.Unlock()
 		_ = p.conn.CloseWrite() // if the connection is broken, the reader will say so
 		s.mu.Lock()
 	}
 	if p.state != peerOpen {
-		p.mute()
+		p.endWriting()
 	}
 	p.writing = false
 	p.flushLater()
@@ -139,7 +139,7 @@ func (p *peer) load() bool {
 	case p.out.msgs > 0:
 		p.conn.batch = p.out.popBatch()
 	}
-	if p.out.eased() {
+	if p.out.clearCongestion() {
 		p.offerRoom()
 	}
 	return p.conn.batch != nil
@@ -153,7 +153,7 @@ func (p *peer) offerRoom() {
 	s.role.dispatch()
 	s.room.wakeAll()
 	if p.paused && s.inbox.throttled {
-		p.nudge()
+		p.wake()
 	}
 }
 
@@ -161,7 +161,7 @@ func (p *peer) offerRoom() {
 // wait, it writes only what the connection takes at once.
 func (p *peer) writeBatch(mayWait bool) {
 	s, limit := p.s, math.MaxInt
-	if p.pulse != nil {
+	if p.heartbeat != nil {
 		limit = batchSize // progress is a sign of life, and shows only when a write returns
 	}
 	s.mu.Unlock()
@@ -170,27 +170,27 @@ func (p *peer) writeBatch(mayWait bool) {
 	s.mu.Lock()
 
 	p.lastWrite = now
-	p.pulse.wrote(n, now)
+	p.heartbeat.wrote(n, now)
 	switch {
 	case done:
 		p.conn.finishBatch(&p.out.count)
 	case err != nil:
 		if p.conn.batchMessages() > 0 {
-			p.broke(err)
+			p.noteBroken(err)
 		}
 		if unwritten := p.conn.abortBatch(&p.out.count); unwritten != nil {
 			p.out.relink(unwritten)
 		}
 		// The reader goes on, since messages may be waiting in the kernel.
 		p.advance(peerStopping, err)
-		p.linger()
+		p.startCloseTimer()
 	}
 }
 
-// mute ends writing for good, and finds the unwritten messages a fate.
-func (p *peer) mute() {
+// endWriting ends writing for good, and finds the unwritten messages a fate.
+func (p *peer) endWriting() {
 	s := p.s
-	p.state = peerMute
+	p.state = peerWriteEnded
 	p.control = nil
 	if s.phase == closed {
 		p.out.count.Dropped.Closed += p.out.clear()
@@ -199,5 +199,5 @@ func (p *peer) mute() {
 		p.out.count.Dropped.Disconnected += p.out.clear()
 	}
 	s.changed.wakeAll()
-	p.nudge()
+	p.wake()
 }

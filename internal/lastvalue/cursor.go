@@ -2,9 +2,9 @@ package lastvalue
 
 import "github.com/google/btree"
 
-// owedCost is the memory that an owed entry may come to hold, beside two copies of its
+// deferredCost is the memory that an owed entry may come to hold, beside two copies of its
 // topic: once the topic is deleted, only cursors keep it alive.
-const owedCost = 160
+const deferredCost = 160
 
 // A Cursor is what a publisher has yet to send to one subscriber, besides what is in its
 // queue: snapshots, and the topics that changed while that queue was full. It holds no
@@ -16,13 +16,13 @@ type Cursor struct {
 	asked    *btree.BTreeG[string] // prefixes whose snapshot is yet to begin
 	snapshot *scan                 // the one in progress, or nil
 
-	owed     []*Entry // in the order in which they first changed
-	isOwed   map[*Entry]struct{}
-	owedSize int
+	deferred     []*Entry // in the order in which they first changed
+	isDeferred   map[*Entry]struct{}
+	deferredSize int
 
-	mustWarn      bool // the subscriber has yet to be told that it is behind
-	mustSync      bool // it is to be told when nothing is left
-	snapshotsTurn bool // snapshots and owed entries take turns, one Fill each
+	mustWarn        bool // the subscriber has yet to be told that it is behind
+	mustSync        bool // it is to be told when nothing is left
+	preferSnapshots bool // snapshots and owed entries take turns, one Fill each
 }
 
 // NewCursor returns the cursor of a subscriber that has no prefix yet.
@@ -46,24 +46,24 @@ func (c *Cursor) Unsubscribe(prefix string) {
 	}
 }
 
-// Owed returns how many entries are owed. While any is, every update must go to Owe.
-func (c *Cursor) Owed() int { return len(c.owed) }
+// Deferred returns how many entries are owed. While any is, every update must go to Owe.
+func (c *Cursor) Deferred() int { return len(c.deferred) }
 
 // Size returns the memory of the owed entries.
-func (c *Cursor) Size() int { return c.owedSize }
+func (c *Cursor) Size() int { return c.deferredSize }
 
-// Owe notes an update that the subscriber has no room for. It reports whether that
+// Defer notes an update that the subscriber has no room for. It reports whether that
 // replaces an update which was owed already.
-func (c *Cursor) Owe(e *Entry) (replaced bool) {
-	_, replaced = c.isOwed[e]
+func (c *Cursor) Defer(e *Entry) (replaced bool) {
+	_, replaced = c.isDeferred[e]
 	if replaced {
 		return true
 	}
-	if len(c.owed) == 0 {
-		c.isOwed, c.mustWarn, c.mustSync = make(map[*Entry]struct{}), true, true
+	if len(c.deferred) == 0 {
+		c.isDeferred, c.mustWarn, c.mustSync = make(map[*Entry]struct{}), true, true
 	}
-	c.isOwed[e], c.owed = struct{}{}, append(c.owed, e)
-	c.owedSize += owedCost + 2*len(e.topic)
+	c.isDeferred[e], c.deferred = struct{}{}, append(c.deferred, e)
+	c.deferredSize += deferredCost + 2*len(e.topic)
 	return false
 }
 
@@ -73,15 +73,15 @@ func (c *Cursor) Pending() bool { return c.mustSync }
 // Fill passes messages to put until that reports that it wants no more, or none is left.
 // Each is valid as an Entry's Wire is.
 func (c *Cursor) Fill(put func(wire []byte) (more bool)) {
-	c.snapshotsTurn = !c.snapshotsTurn
+	c.preferSnapshots = !c.preferSnapshots
 	for more := true; more && c.Pending(); {
 		snapshots := c.snapshot != nil || c.asked.Len() > 0
 		switch {
 		case c.mustWarn:
 			c.mustWarn = false
 			more = put(appendMessage(nil, stamp{kind: kindBehind}, "", nil))
-		case len(c.owed) > 0 && (!snapshots || !c.snapshotsTurn):
-			more = put(c.popOwed().wire)
+		case len(c.deferred) > 0 && (!snapshots || !c.preferSnapshots):
+			more = put(c.popDeferred().wire)
 		case c.snapshot != nil:
 			more = c.continueSnapshot(put)
 		case snapshots:
@@ -95,13 +95,13 @@ func (c *Cursor) Fill(put func(wire []byte) (more bool)) {
 	}
 }
 
-func (c *Cursor) popOwed() *Entry {
-	e := c.owed[0]
-	c.owed[0], c.owed = nil, c.owed[1:]
-	delete(c.isOwed, e)
-	c.owedSize -= owedCost + 2*len(e.topic)
-	if len(c.owed) == 0 {
-		c.owed, c.isOwed = nil, nil
+func (c *Cursor) popDeferred() *Entry {
+	e := c.deferred[0]
+	c.deferred[0], c.deferred = nil, c.deferred[1:]
+	delete(c.isDeferred, e)
+	c.deferredSize -= deferredCost + 2*len(e.topic)
+	if len(c.deferred) == 0 {
+		c.deferred, c.isDeferred = nil, nil
 	}
 	return e
 }

@@ -100,7 +100,7 @@ func TestSnapshotsAndOwedUpdatesTakeTurns(t *testing.T) {
 	for _, topic := range []string{"a", "b", "c"} {
 		e, err := store.Apply([]byte(topic), AppendValue(nil, topic, nil))
 		require.NoError(t, err)
-		c.Owe(e)
+		c.Defer(e)
 	}
 	var sent []string
 	for c.Pending() {

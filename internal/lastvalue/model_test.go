@@ -79,8 +79,8 @@ func (m *model) publish(topic string, wire []byte) {
 		return
 	}
 	m.due++
-	if len(m.messages) >= queueLength || m.cursor.Owed() > 0 {
-		m.cursor.Owe(e)
+	if len(m.messages) >= queueLength || m.cursor.Deferred() > 0 {
+		m.cursor.Defer(e)
 	} else {
 		m.queue(e.Wire())
 	}

@@ -11,43 +11,34 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// Codec has the fields of rpc.Codec, which converts to it.
-type Codec struct {
-	Name      string
-	Marshal   func(v any) ([]byte, error)
-	Unmarshal func(data []byte, v any) error
-}
-
-// Default names the format of a nil Codec.
+// Default is the name of the format that is used when the user gives no codec.
 const Default = "msgpack"
 
-// Format returns the name of the format. The codec may be nil.
-func (c *Codec) Format() string {
-	if c == nil {
-		return Default
-	}
-	return c.Name
-}
+// The functions of a user's codec. For the default format both are nil.
+type (
+	MarshalFunc   = func(v any) ([]byte, error)
+	UnmarshalFunc = func(data []byte, v any) error
+)
 
-// Check says what a codec lacks. It may be nil.
-func (c *Codec) Check() error {
-	if c != nil && (c.Name == "" || c.Marshal == nil || c.Unmarshal == nil) {
+// Check returns an error if a user's codec lacks one of its parts.
+func Check(name string, marshal MarshalFunc, unmarshal UnmarshalFunc) error {
+	if name == "" || marshal == nil || unmarshal == nil {
 		return errors.New("a Codec needs a Name, Marshal and Unmarshal")
 	}
 	return nil
 }
 
 // Encode appends an envelope that has head's header and properties, and v as its
-// body. The codec may be nil.
-func Encode[T any](dst []byte, c *Codec, head *codec.Message, v *T) ([]byte, error) {
-	if c == nil {
+// body. If marshal is nil, the body is a msgpack object.
+func Encode[T any](dst []byte, marshal MarshalFunc, head *codec.Message, v *T) ([]byte, error) {
+	if marshal == nil {
 		return codec.AppendObject(dst, head, v)
 	}
 	var pointer any = v
 	if reflect.TypeFor[T]().Kind() == reflect.Pointer {
 		pointer = *v
 	}
-	data, err := c.Marshal(pointer)
+	data, err := marshal(pointer)
 	if err != nil {
 		return dst, err
 	}
@@ -56,21 +47,22 @@ func Encode[T any](dst []byte, c *Codec, head *codec.Message, v *T) ([]byte, err
 	return codec.Append(dst, &m)
 }
 
-// Decode sets *v to m's body, and shares no memory with m. The codec may be nil.
-func Decode[T any](c *Codec, m *codec.Message, v *T) (err error) {
+// Decode sets *v to m's body, and shares no memory with m. If unmarshal is nil, the body
+// must be a msgpack object.
+func Decode[T any](unmarshal UnmarshalFunc, m *codec.Message, v *T) (err error) {
 	switch t := reflect.TypeFor[T](); {
 	case m.Kind() == codec.KindNone && (t.Size() == 0 || t.Kind() == reflect.Interface):
 		var empty T
 		*v = empty
-	case c == nil:
+	case unmarshal == nil:
 		*v, err = codec.DecodeObject[T](m)
 	default:
-		*v, err = unmarshal[T](c, m)
+		*v, err = decodeWith[T](unmarshal, m)
 	}
 	return err
 }
 
-func unmarshal[T any](c *Codec, m *codec.Message) (T, error) {
+func decodeWith[T any](unmarshal UnmarshalFunc, m *codec.Message) (T, error) {
 	var v T
 	data, err := m.Bytes()
 	if text, textErr := m.Text(); textErr == nil {
@@ -84,7 +76,7 @@ func unmarshal[T any](c *Codec, m *codec.Message) (T, error) {
 		reflect.ValueOf(&v).Elem().Set(reflect.New(t.Elem()))
 		pointer = v
 	}
-	if err := c.Unmarshal(data, pointer); err != nil {
+	if err := unmarshal(data, pointer); err != nil {
 		var zero T
 		return zero, err
 	}

@@ -67,10 +67,13 @@ func (c Config) limits() lastvalue.Limits {
 	return lastvalue.Limits{Topics: cmp.Or(c.MaxTopics, 5_000_000), Bytes: cmp.Or(c.MaxBytes, 1<<30)}
 }
 
-func (f Feed[T]) codec() *typed.Codec { return (*typed.Codec)(f.Codec) }
+// defaultCodec stands for a nil Codec. Package typed takes its nil functions to mean msgpack.
+var defaultCodec = &Codec{Name: typed.Default}
+
+func (f Feed[T]) codec() *Codec { return cmp.Or(f.Codec, defaultCodec) }
 
 func (f Feed[T]) hello() lastvalue.Hello {
-	return lastvalue.Hello{Name: f.Name, Codec: f.codec().Format()}
+	return lastvalue.Hello{Name: f.Name, Codec: f.codec().Name}
 }
 
 // check says what is wrong with the feed as it was declared, or with cfg.
@@ -78,7 +81,7 @@ func (f Feed[T]) check(cfg Config) error {
 	switch {
 	case f.Name == "":
 		return errors.New("a Feed needs a Name")
-	case max(len(f.Name), len(f.codec().Format())) > lastvalue.MaxNameSize:
+	case max(len(f.Name), len(f.codec().Name)) > lastvalue.MaxNameSize:
 		return fmt.Errorf("the Name of a Feed, and of its Codec, may have %d bytes", lastvalue.MaxNameSize)
 	case cfg.MaxTopics < 0:
 		return errors.New("bad Config.MaxTopics: it is negative; leave it zero for the default")
@@ -86,6 +89,8 @@ func (f Feed[T]) check(cfg Config) error {
 		return errors.New("bad Config.MaxBytes: it is negative; leave it zero for the default")
 	case cfg.MaxLag < 0:
 		return errors.New("bad Config.MaxLag: it is negative; leave it zero for no limit")
+	case f.Codec != nil:
+		return typed.Check(f.Codec.Name, f.Codec.Marshal, f.Codec.Unmarshal)
 	}
-	return f.codec().Check()
+	return nil
 }

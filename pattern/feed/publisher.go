@@ -17,8 +17,8 @@ import (
 // A Publisher keeps the last value of each topic in memory, and keeps its subscribers up
 // to date. It is safe for use by many goroutines.
 type Publisher[T any] struct {
-	feeder *engine.Feeder
-	codec  *typed.Codec
+	socket *engine.FeedPublisher
+	codec  *Codec
 	err    error     // what is wrong with the Feed or the Config
 	drafts sync.Pool // of *draft[T]
 }
@@ -33,8 +33,8 @@ type draft[T any] struct {
 // NewPublisher returns a publisher that has no topic or endpoint yet. A Feed or a
 // configuration that is not valid makes Bind and Set fail.
 func (f Feed[T]) NewPublisher(cfg Config) *Publisher[T] {
-	p := &Publisher[T]{feeder: engine.NewFeeder(cfg.Socket, f.hello(), cfg.limits()), codec: f.codec(), err: f.check(cfg)}
-	p.feeder.Invalidate(p.err)
+	p := &Publisher[T]{socket: engine.NewFeedPublisher(cfg.Socket, f.hello(), cfg.limits()), codec: f.codec(), err: f.check(cfg)}
+	p.socket.Invalidate(p.err)
 	p.drafts.New = func() any { return new(draft[T]) }
 	return p
 }
@@ -50,7 +50,7 @@ func (p *Publisher[T]) Set(ctx context.Context, topic string, value T) error {
 	var zero T
 	var err error
 	d.value = value
-	d.envelope, err = typed.Encode(d.envelope[:0], p.codec, &d.head, &d.value)
+	d.envelope, err = typed.Encode(d.envelope[:0], p.codec.Marshal, &d.head, &d.value)
 	d.value = zero
 	if err != nil {
 		return fmt.Errorf("bad value for the topic %.100q: %w", topic, err)
@@ -68,7 +68,7 @@ func (p *Publisher[T]) Delete(ctx context.Context, topic string) error {
 }
 
 func (p *Publisher[T]) publish(ctx context.Context, d *draft[T]) error {
-	err := p.feeder.Publish(ctx, d.wire)
+	err := p.socket.Publish(ctx, d.wire)
 	if len(d.wire) <= lastvalue.MaxCopied { // else the feeder has kept it
 		p.drafts.Put(d)
 	}
@@ -78,31 +78,31 @@ func (p *Publisher[T]) publish(ctx context.Context, d *draft[T]) error {
 // Bind listens on an endpoint such as "tcp://*:5555", and returns it with any wildcard
 // port or path filled in. After a restart, set the topics first: a subscriber takes
 // whatever is missing as deleted.
-func (p *Publisher[T]) Bind(endpoint string) (string, error) { return p.feeder.Bind(endpoint) }
+func (p *Publisher[T]) Bind(endpoint string) (string, error) { return p.socket.Bind(endpoint) }
 
 // BindListener is like Bind for a listener of your own, which it then owns and closes.
-func (p *Publisher[T]) BindListener(l net.Listener) (string, error) { return p.feeder.BindListener(l) }
+func (p *Publisher[T]) BindListener(l net.Listener) (string, error) { return p.socket.BindListener(l) }
 
 // WebSocketHandler is like binding a ws endpoint, but within your own HTTP server.
-func (p *Publisher[T]) WebSocketHandler() (http.Handler, error) { return p.feeder.WebSocketHandler() }
+func (p *Publisher[T]) WebSocketHandler() (http.Handler, error) { return p.socket.WebSocketHandler() }
 
 // Unbind undoes a Bind, and ends its connections.
-func (p *Publisher[T]) Unbind(endpoint string) error { return p.feeder.Unbind(endpoint) }
+func (p *Publisher[T]) Unbind(endpoint string) error { return p.socket.Unbind(endpoint) }
 
 // WaitSubscriber waits until an update of topic would reach a peer. Only a plain SUB needs
 // it, since that gets nothing of what was set before it came.
 func (p *Publisher[T]) WaitSubscriber(ctx context.Context, topic string) error {
-	return p.feeder.WaitSubscriber(ctx, topic)
+	return p.socket.WaitSubscriber(ctx, topic)
 }
 
 // Stats returns the counters of the socket. An update that a slow subscriber is never
 // sent, since a later one took its place, is in Out.Dropped.Replaced.
-func (p *Publisher[T]) Stats() socket.Stats { return p.feeder.Stats() }
+func (p *Publisher[T]) Stats() socket.Stats { return p.socket.Stats() }
 
 // Shutdown refuses new updates, waits until the last values have reached the socket of
 // each connected subscriber, and closes the publisher. If ctx ends first it still closes
 // the publisher, and returns a [*socket.ShutdownError].
-func (p *Publisher[T]) Shutdown(ctx context.Context) error { return p.feeder.Shutdown(ctx) }
+func (p *Publisher[T]) Shutdown(ctx context.Context) error { return p.socket.Shutdown(ctx) }
 
 // Close closes the publisher at once. It may be called again.
-func (p *Publisher[T]) Close() error { return p.feeder.Close() }
+func (p *Publisher[T]) Close() error { return p.socket.Close() }

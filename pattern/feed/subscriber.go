@@ -20,8 +20,8 @@ import (
 // A Subscriber follows the topics of one publisher. It is safe for use by many goroutines,
 // but receive in one, since the order of updates matters.
 type Subscriber[T any] struct {
-	follower *engine.Follower
-	codec    *typed.Codec
+	socket *engine.FeedSubscriber
+	codec  *Codec
 
 	mu        sync.Mutex
 	publisher transport.Endpoint // that of the last Connect
@@ -35,8 +35,8 @@ func (f Feed[T]) NewSubscriber(cfg Config) *Subscriber[T] {
 	cfg.Socket.RedialMax = cmp.Or(cfg.Socket.RedialMax, max(time.Second, cfg.Socket.RedialMin))
 	hello := f.hello()
 	hello.MaxLag = cfg.MaxLag
-	s := &Subscriber[T]{follower: engine.NewFollower(cfg.Socket, hello, cfg.limits()), codec: f.codec()}
-	s.follower.Invalidate(f.check(cfg))
+	s := &Subscriber[T]{socket: engine.NewFeedSubscriber(cfg.Socket, hello, cfg.limits()), codec: f.codec()}
+	s.socket.Invalidate(f.check(cfg))
 	return s
 }
 
@@ -49,41 +49,41 @@ func (s *Subscriber[T]) Connect(endpoint string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e, err := transport.ParseConnect(endpoint)
-	if err == nil && e != s.publisher && s.follower.HasEndpoints() {
+	if err == nil && e != s.publisher && s.socket.HasEndpoints() {
 		err = errSecondPublisher
 	}
 	if err != nil {
 		return fmt.Errorf("connect %q: %w", endpoint, err)
 	}
 	s.publisher = e
-	return s.follower.Connect(endpoint)
+	return s.socket.Connect(endpoint)
 }
 
 // Disconnect undoes Connect, so that the subscriber can move to another publisher. Updates
 // still come until the connection has ended, and then a [Gap].
-func (s *Subscriber[T]) Disconnect(endpoint string) error { return s.follower.Disconnect(endpoint) }
+func (s *Subscriber[T]) Disconnect(endpoint string) error { return s.socket.Disconnect(endpoint) }
 
 // Subscribe asks for the topics that start with prefix; "" asks for all. Their current
 // values come, and then a [Synced]. If the subscriber has that prefix already, it does
 // nothing, and no Synced comes for it.
-func (s *Subscriber[T]) Subscribe(prefix string) error { return s.follower.Subscribe(prefix) }
+func (s *Subscriber[T]) Subscribe(prefix string) error { return s.socket.Subscribe(prefix) }
 
 // Unsubscribe undoes Subscribe. Nothing more comes for the topics that no other prefix
 // covers, and so no [Deleted] either: take them out of any copy yourself.
-func (s *Subscriber[T]) Unsubscribe(prefix string) error { return s.follower.Unsubscribe(prefix) }
+func (s *Subscriber[T]) Unsubscribe(prefix string) error { return s.socket.Unsubscribe(prefix) }
 
 // Recv waits for the next update. It may be called again after a [*ValueError], and after
 // [socket.ErrIncompatible] or [socket.ErrRejected], which say why a connection failed.
 func (s *Subscriber[T]) Recv(ctx context.Context) (u Update[T], err error) {
 	var next engine.FeedUpdate
-	err = s.follower.Recv(ctx, &next)
+	err = s.socket.Recv(ctx, &next)
 	u.Kind, u.Topic, u.Missed, u.Cause = Kind(next.Kind), next.Topic, next.Missed, next.Cause
 	if u.Kind != Set {
 		return u, err
 	}
 	var m codec.Message
 	if err = codec.UnmarshalInPlace(next.Envelope, &m); err == nil {
-		err = typed.Decode(s.codec, &m, &u.Value)
+		err = typed.Decode(s.codec.Unmarshal, &m, &u.Value)
 	}
 	if err != nil {
 		u, err = Update[T]{}, &ValueError{Topic: u.Topic, Missed: u.Missed, Envelope: bytes.Clone(next.Envelope), Err: err}
@@ -110,8 +110,8 @@ func (s *Subscriber[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error]
 
 // Stats returns the counters of the socket. Its messages include the feed's own markers,
 // and values that came twice and made one update.
-func (s *Subscriber[T]) Stats() socket.Stats { return s.follower.Stats() }
+func (s *Subscriber[T]) Stats() socket.Stats { return s.socket.Stats() }
 
 // Close closes the subscriber at once. Recv then returns [net.ErrClosed]. It may be called
 // again.
-func (s *Subscriber[T]) Close() error { return s.follower.Close() }
+func (s *Subscriber[T]) Close() error { return s.socket.Close() }

@@ -1,5 +1,7 @@
 package rpc
 
+import "github.com/skeinmq/skein/internal/typed"
+
 // A Codec encodes a method's values in a format other than msgpack:
 //
 //	var JSON = &rpc.Codec{Name: "json", Marshal: json.Marshal, Unmarshal: json.Unmarshal}
@@ -13,3 +15,6 @@ type Codec struct {
 	// Unmarshal must not keep data, which is used again once it returns.
 	Unmarshal func(data []byte, v any) error
 }
+
+// defaultCodec stands for a nil Codec. Package typed takes its nil functions to mean msgpack.
+var defaultCodec = &Codec{Name: typed.Default}

@@ -104,8 +104,8 @@ func (r *incoming) open() error {
 	switch kind, format := textOf(m, kindProperty), textOf(m, codecProperty); {
 	case cmp.Or(Kind(kind), KindUnary) != h.kind:
 		return Errorf(Unimplemented, "the method is of the kind %q, and was called as %.40q", h.kind, cmp.Or(Kind(kind), KindUnary))
-	case format != "" && format != h.codec.Format(), format == "" && h.codec != nil && m.Kind() == codec.KindObject:
-		return Errorf(InvalidArgument, "the method's codec is %q, and the request's is %.40q", h.codec.Format(), cmp.Or(format, typed.Default))
+	case format != "" && format != h.codec.Name, format == "" && h.codec != defaultCodec && m.Kind() == codec.KindObject:
+		return Errorf(InvalidArgument, "the method's codec is %q, and the request's is %.40q", h.codec.Name, cmp.Or(format, typed.Default))
 	}
 	return nil
 }
@@ -113,7 +113,7 @@ func (r *incoming) open() error {
 // reject shows the interceptors a call that no handler can take, for the reason err.
 func (r *incoming) reject(err error) error {
 	r.returnLoan()
-	r.exchange.Begin(&r.server.unknown.habit)
+	r.exchange.Begin(&r.server.unknown.timing)
 	return r.server.interceptors.run(r.ctx, r.call, func(context.Context) error { return err })
 }
 
@@ -121,7 +121,7 @@ func (r *incoming) reject(err error) error {
 func requestBody[In any](r *incoming) (in In, err error) {
 	defer r.returnLoan()
 	defer r.finish(&err) // a codec, or a type that decodes itself, may panic
-	if err := typed.Decode(r.handler.codec, &r.request, &in); err != nil {
+	if err := typed.Decode(r.handler.codec.Unmarshal, &r.request, &in); err != nil {
 		return in, Errorf(InvalidArgument, "bad request: %w", err)
 	}
 	return in, nil
@@ -186,7 +186,7 @@ func setReply[Out any](r *incoming, out *Out) error {
 	var head codec.Message
 	err := r.call.ReplyMetadata.put(&head)
 	if err == nil && out != nil {
-		x.Buffer, err = typed.Encode(x.Buffer[:0], r.handler.codec, &head, out)
+		x.Buffer, err = typed.Encode(x.Buffer[:0], r.handler.codec.Marshal, &head, out)
 	} else if err == nil {
 		x.Buffer, err = codec.Append(x.Buffer[:0], &head)
 	}

@@ -16,7 +16,7 @@ import (
 // A sender sends items. Its errors are an [*Error] or a hook's.
 type sender[T any] struct {
 	stream  *engine.Stream
-	codec   *typed.Codec
+	codec   *Codec
 	hooks   *hooks
 	badItem Code // for an item that cannot be encoded
 
@@ -46,7 +46,7 @@ func (s *sender[T]) sendItem(ctx context.Context) error {
 	if err := sending(s.hooks, &s.item); err != nil {
 		return err
 	}
-	envelope, err := typed.Encode(s.buffer[:0], s.codec, &s.head, &s.item)
+	envelope, err := typed.Encode(s.buffer[:0], s.codec.Marshal, &s.head, &s.item)
 	if err != nil {
 		return Errorf(s.badItem, "bad item: %w", err)
 	}
@@ -88,7 +88,7 @@ var errEndItem = Errorf(Internal, "bad item: only a caller ends its stream with 
 // engine.ErrReplied.
 type receiver[T any] struct {
 	stream  *engine.Stream
-	codec   *typed.Codec
+	codec   *Codec
 	hooks   *hooks
 	badItem Code // for an item that cannot be decoded
 
@@ -113,7 +113,7 @@ func (r *receiver[T]) receive(ctx context.Context, item *T) error {
 	if r.envelope.Type == callwire.TypeEnd {
 		return errEndItem
 	}
-	err = typed.Decode(r.codec, &r.envelope, item)
+	err = typed.Decode(r.codec.Unmarshal, &r.envelope, item)
 	if len(data) > maxKeptEnvelope {
 		r.envelope = codec.Message{} // or a quiet stream would keep its last large item
 	}

@@ -310,6 +310,7 @@ func TestABusyServerReadsAgainOnceItsRepliesHaveDrained(t *testing.T) {
 		d.send(requestFor(t, whoAreYou.Name, rpc.KindUnary, struct{}{}), idOf(0), "")
 		running := <-started
 		for i := 1; s.Stats().In.Queued < 50; i++ {
+			require.Less(t, i, 100_000, "the server's queue never filled")
 			d.send(requestFor(t, echo.Name, rpc.KindUnary, "a"), idOf(i), "")
 			synctest.Wait()
 		}

@@ -1,13 +1,13 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/skeinmq/skein/internal/typed"
 	"github.com/skeinmq/skein/socket"
 )
 
@@ -27,7 +27,7 @@ type Method[In, Out any] struct {
 }
 
 func (m Method[In, Out]) spec() spec {
-	return spec{m.Name, KindUnary, m.Idempotent, (*typed.Codec)(m.Codec)}
+	return spec{m.Name, KindUnary, m.Idempotent, cmp.Or(m.Codec, defaultCodec)}
 }
 
 // Handle has f answer the method's calls on s, any number at once. It may be called
@@ -38,7 +38,7 @@ func (m Method[In, Out]) spec() spec {
 func (m Method[In, Out]) Handle(s *Server, f func(ctx context.Context, in In) (Out, error)) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		in, err := requestBody[In](r)
-		r.exchange.Begin(&r.handler.habit)
+		r.exchange.Begin(&r.handler.timing)
 		if len(s.interceptors) > 0 {
 			return interceptUnary(r, f, in, err)
 		}

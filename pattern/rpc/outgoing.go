@@ -17,7 +17,7 @@ type spec struct {
 	name       string
 	kind       Kind
 	idempotent bool
-	codec      *typed.Codec
+	codec      *Codec
 }
 
 // check says what is wrong with the method as it was declared.
@@ -25,7 +25,10 @@ func (s spec) check() error {
 	if s.name == "" {
 		return errors.New("a method needs a Name")
 	}
-	return s.codec.Check()
+	if s.codec == defaultCodec {
+		return nil
+	}
+	return typed.Check(s.codec.Name, s.codec.Marshal, s.codec.Unmarshal)
 }
 
 // A plan is one call as its caller asked for it.
@@ -132,7 +135,7 @@ func request[In any](ctx context.Context, o *outgoing, p *plan, call *Call, in *
 	var head codec.Message
 	err := p.fillHead(ctx, &head, call.Metadata)
 	if err == nil && in != nil {
-		o.buffer, err = typed.Encode(o.buffer[:0], p.codec, &head, in)
+		o.buffer, err = typed.Encode(o.buffer[:0], p.codec.Marshal, &head, in)
 	} else if err == nil {
 		o.buffer, err = codec.Append(o.buffer[:0], &head)
 	}
@@ -141,7 +144,7 @@ func request[In any](ctx context.Context, o *outgoing, p *plan, call *Call, in *
 	}
 
 	o.CallOptions = engine.CallOptions{
-		Envelope: true, Judge: true, Idempotent: p.idempotent,
+		Envelope: true, ClassifyReply: true, Idempotent: p.idempotent,
 		FailFast: p.failFast, Key: p.key, Only: p.only,
 		Stream: stream, OpenEnded: p.kind == KindServerStream || p.kind == KindBidiStream,
 	}
@@ -165,7 +168,7 @@ func (p *plan) fillHead(ctx context.Context, head *codec.Message, md Metadata) e
 	if p.kind != KindUnary {
 		head.SetProperty(kindProperty, codec.StringValue(string(p.kind)))
 	}
-	if p.codec != nil {
+	if p.codec != defaultCodec {
 		head.SetProperty(codecProperty, codec.StringValue(p.codec.Name))
 	}
 	return md.put(head)
@@ -188,7 +191,7 @@ func (o *outgoing) openReply(call *Call) error {
 		return nil
 	}
 	e := errorOf(&o.reply)
-	e.unhandled = e.unhandled && !o.Repeated
+	e.unhandled = e.unhandled && !o.Retried
 	call.mayHaveRun = call.mayHaveRun && !e.unhandled
 	return o.fail(e)
 }
@@ -199,7 +202,7 @@ func result[Out any](o *outgoing, p *plan, call *Call) (Out, error) {
 	if err := o.openReply(call); err != nil {
 		return zero, err
 	}
-	if err := typed.Decode(p.codec, &o.reply, &out); err != nil {
+	if err := typed.Decode(p.codec.Unmarshal, &o.reply, &out); err != nil {
 		return zero, o.fail(Errorf(Internal, "bad reply: %w", err))
 	}
 	if err := receiving(call.hooks, &out); err != nil {

@@ -26,7 +26,7 @@ type MethodInfo struct {
 // A handler is a method that a server has.
 type handler struct {
 	spec
-	habit engine.Habit
+	timing engine.HandlerTiming
 	// serve runs a call. Unless it returns an error, it has set the reply's body.
 	serve func(*incoming) error
 }
@@ -68,7 +68,7 @@ func (r *registry) list() (methods []MethodInfo) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for h := range maps.Values(r.byName) {
-		methods = append(methods, MethodInfo{Name: h.name, Kind: h.kind, Idempotent: h.idempotent, Codec: h.codec.Format()})
+		methods = append(methods, MethodInfo{Name: h.name, Kind: h.kind, Idempotent: h.idempotent, Codec: h.codec.Name})
 	}
 	slices.SortFunc(methods, func(a, b MethodInfo) int { return strings.Compare(a.Name, b.Name) })
 	return methods

@@ -81,7 +81,7 @@ type Server struct {
 // that is not valid makes Bind and Connect fail.
 func NewServer(cfg ServerConfig) *Server {
 	s := &Server{interceptors: newServerChain(cfg.Interceptors), draining: make(chan struct{})}
-	s.unknown.spec = spec{name: "rpc.Unknown", kind: KindUnary}
+	s.unknown.spec = spec{name: "rpc.Unknown", kind: KindUnary, codec: defaultCodec}
 	s.markDraining = sync.OnceFunc(func() { close(s.draining) })
 	cfg.Socket.MaxHandlers = cmp.Or(cfg.Socket.MaxHandlers, 10_000)
 	if cfg.Socket.Logger == nil {

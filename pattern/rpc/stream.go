@@ -1,10 +1,9 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"iter"
-
-	"github.com/skeinmq/skein/internal/typed"
 )
 
 // A ServerStream is a method that takes one value, and returns a stream of items.
@@ -19,7 +18,7 @@ type ServerStream[In, Out any] struct {
 }
 
 func (m ServerStream[In, Out]) spec() spec {
-	return spec{m.Name, KindServerStream, m.Idempotent, (*typed.Codec)(m.Codec)}
+	return spec{m.Name, KindServerStream, m.Idempotent, cmp.Or(m.Codec, defaultCodec)}
 }
 
 // Handle is like [Method.Handle]. The stream ends when f returns.
@@ -74,7 +73,7 @@ type ClientStream[In, Out any] struct {
 }
 
 func (m ClientStream[In, Out]) spec() spec {
-	return spec{m.Name, KindClientStream, false, (*typed.Codec)(m.Codec)}
+	return spec{m.Name, KindClientStream, false, cmp.Or(m.Codec, defaultCodec)}
 }
 
 // Handle is like [Method.Handle]. A loop over items ends with no error only if the
@@ -119,7 +118,7 @@ type BidiStream[In, Out any] struct {
 }
 
 func (m BidiStream[In, Out]) spec() spec {
-	return spec{m.Name, KindBidiStream, false, (*typed.Codec)(m.Codec)}
+	return spec{m.Name, KindBidiStream, false, cmp.Or(m.Codec, defaultCodec)}
 }
 
 // Handle is like [Method.Handle], with the items of [ClientStream.Handle] and the send

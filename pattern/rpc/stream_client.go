@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/skeinmq/skein/internal/engine"
-	"github.com/skeinmq/skein/internal/typed"
 )
 
 // A callerStream is a caller's side of a call that has streams.
@@ -17,7 +16,7 @@ type callerStream struct {
 	outgoing
 	stream    engine.Stream
 	requester *engine.Requester
-	codec     *typed.Codec
+	codec     *Codec
 	hooks     *hooks
 
 	// ctx ends with the caller's, and when sending fails, with that as its cause.

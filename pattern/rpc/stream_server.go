@@ -21,7 +21,7 @@ type handlerStream[In, Out any] struct {
 // request has no value if in is nil, and its reply has none if out is.
 func serveStream[In, Out any](r *incoming, in *In, out *Out, badRequest error, f func(context.Context, *handlerStream[In, Out]) error) error {
 	r.returnLoan()
-	r.exchange.Begin(&r.handler.habit) // an interceptor may be slow, before there is a stream
+	r.exchange.Begin(&r.handler.timing) // an interceptor may be slow, before there is a stream
 	var outcome error
 	return intercept(r, out, func(ctx context.Context) error {
 		if !r.handled { // a stream cannot be repeated

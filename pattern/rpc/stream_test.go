@@ -137,8 +137,8 @@ func TestAReplyOvertakesAHugeItem(t *testing.T) {
 	for item, err := range huge.Call(patient(t), c, 0) {
 		require.NoError(t, err)
 		if len(item) == 0 {
-			for s.Stats().Out.Accepted < 3 { // until the huge one is on its way
-				require.NoError(t, pause(patient(t), time.Millisecond))
+			for ctx := patient(t); s.Stats().Out.Accepted < 3; { // until the huge item is on its way
+				require.NoError(t, pause(ctx, time.Millisecond))
 			}
 			mustEcho(t, c)
 			assert.Less(t, c.Stats().In.DeliveredBytes, uint64(size/32))

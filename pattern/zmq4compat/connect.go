@@ -14,14 +14,14 @@ import (
 // A link is an endpoint that Skein has been told to connect to. It turns that
 // endpoint's events into the outcome that Dial waits for.
 type link struct {
-	settled  chan struct{} // closed once err is the outcome
+	resolved chan struct{} // closed once err is the outcome
 	err      error
 	up       bool
 	failures int
 	redial   bool // it has been up before, so it outlasts a failure
 }
 
-func newLink(redial bool) *link { return &link{settled: make(chan struct{}), redial: redial} }
+func newLink(redial bool) *link { return &link{resolved: make(chan struct{}), redial: redial} }
 
 func (s *sock) Listen(endpoint string) error {
 	s.mu.Lock()
@@ -49,7 +49,7 @@ func (s *sock) Dial(endpoint string) error {
 	l, err := s.connect(complete(endpoint, "0.0.0.0"))
 	if err == nil {
 		select {
-		case <-l.settled:
+		case <-l.resolved:
 			err = l.err
 		case <-s.ctx.Done():
 			err = s.ctx.Err()
@@ -111,12 +111,12 @@ func (s *sock) follow(e socket.Event) {
 	case l.up:
 	case e.Kind == socket.Connected:
 		l.up = true
-		close(l.settled)
+		close(l.resolved)
 	case e.Kind == socket.DialFailed && (s.settings.maxRetries == -1 || l.failures < s.settings.maxRetries):
 		l.failures++
 	default:
 		l.err = e.Err
-		close(l.settled)
+		close(l.resolved)
 		s.renew(endpoint, l.redial && !errors.Is(e.Err, socket.ErrRejected))
 	}
 }

@@ -20,25 +20,25 @@ const (
 	// minScore is the score at which a handler is first expected to be quick. Each
 	// slowHandler that comes against expectation raises what is needed, up to maxScore.
 	minScore, maxScore = 32, 1 << 20
-	// forgiveAfter is how long that lasts.
-	forgiveAfter = 10 * time.Second
+	// penaltyTime is how long that lasts.
+	penaltyTime = 10 * time.Second
 )
 
-// A Habit is what a server has learnt of how long one handler takes. The zero
+// A HandlerTiming is what a server has learnt of how long one handler takes. The zero
 // Habit expects it to be slow.
-type Habit struct {
+type HandlerTiming struct {
 	expectQuick atomic.Bool // the rest is guarded by the socket's lock
 
-	score     int
-	needed    int           // the score that is needed, or zero for minScore
-	surprised time.Duration // when needed was last raised
-	blocked   int           // runs that were expected to be quick, and are still going on
+	score    int
+	needed   int           // the score that is needed, or zero for minScore
+	raisedAt time.Duration // when needed was last raised
+	blocked  int           // runs that were expected to be quick, and are still going on
 }
 
 // ran notes a run of the handler that has just ended, and whether it was expected
 // to be quick.
-func (h *Habit) ran(now, took time.Duration, expected bool) {
-	if h.needed > 0 && now-h.surprised > forgiveAfter {
+func (h *HandlerTiming) ran(now, took time.Duration, expected bool) {
+	if h.needed > 0 && now-h.raisedAt > penaltyTime {
 		h.needed, h.score = 0, min(max(h.score, 0), minScore+scoreRange)
 	}
 	needed := max(h.needed, minScore)
@@ -46,7 +46,7 @@ func (h *Habit) ran(now, took time.Duration, expected bool) {
 	case took <= quickHandler:
 		h.score = min(h.score+1, needed+scoreRange)
 	case took > slowHandler && expected:
-		h.score, h.needed, h.surprised = 0, min(16*needed, maxScore), now
+		h.score, h.needed, h.raisedAt = 0, min(16*needed, maxScore), now
 	default:
 		h.score = max(h.score-int(min(took, time.Second)/scoreUnit), -scoreRange)
 	}
@@ -57,9 +57,9 @@ func (h *Habit) ran(now, took time.Duration, expected bool) {
 
 // block notes a run that was expected to be quick, and is still going on. No other
 // run is expected to be quick until unblock has been called for it.
-func (h *Habit) block() {
+func (h *HandlerTiming) block() {
 	h.blocked++
 	h.expectQuick.Store(false)
 }
 
-func (h *Habit) unblock() { h.blocked-- }
+func (h *HandlerTiming) unblock() { h.blocked-- }

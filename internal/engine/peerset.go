@@ -9,8 +9,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// A roster is a socket's peers, and what it remembers of those that have gone.
-type roster struct {
+// A peerSet is a socket's peers, and what it remembers of those that have gone.
+type peerSet struct {
 	all       map[*socket.Peer]*peer // those connected, and the departed with unread messages
 	connected int
 	sole      *peer  // the connected peer, if there is just one
@@ -21,7 +21,7 @@ type roster struct {
 	lastLoss    error        // the same, of the latest that cost messages or may have
 }
 
-func (r *roster) add(p *peer) {
+func (r *peerSet) add(p *peer) {
 	r.joins++
 	p.serial = r.joins
 	r.all[p.info] = p
@@ -29,7 +29,7 @@ func (r *roster) add(p *peer) {
 }
 
 // disconnect notes that p's connection has ended. It stays until it is forgotten.
-func (r *roster) disconnect(p *peer) {
+func (r *peerSet) disconnect(p *peer) {
 	r.lastFailure = fmt.Errorf("%s: %w", p.info.Endpoint, p.cause)
 	if p.lost() > 0 {
 		r.lastLoss = r.lastFailure
@@ -37,9 +37,9 @@ func (r *roster) disconnect(p *peer) {
 	r.count(-1)
 }
 
-func (r *roster) count(delta int) {
+func (r *peerSet) count(delta int) {
 	if r.sole != nil {
-		r.sole.recall()
+		r.sole.takeBackReading()
 	}
 	r.connected += delta
 	r.sole = nil
@@ -53,14 +53,14 @@ func (r *roster) count(delta int) {
 }
 
 // forget drops the last trace of a departed peer, keeping its counts.
-func (r *roster) forget(p *peer) {
+func (r *peerSet) forget(p *peer) {
 	delete(r.all, p.info)
 	addFlow(&r.past.Out, p.out.count)
 	addFlow(&r.past.In, p.in.count)
 }
 
 // open counts the peers that take messages.
-func (r *roster) open() (n int) {
+func (r *peerSet) open() (n int) {
 	for _, p := range r.all {
 		if p.state == peerOpen && !p.leaving {
 			n++
@@ -69,16 +69,16 @@ func (r *roster) open() (n int) {
 	return n
 }
 
-// recallReader makes sure that a sole peer is read, now that no caller will do it.
-func (r *roster) recallReader() {
-	if r.sole != nil && r.sole.turn == openTurn {
-		r.sole.recall()
+// ensureReader makes sure that a sole peer is read, now that no caller will do it.
+func (r *peerSet) ensureReader() {
+	if r.sole != nil && r.sole.readOwner == nextCallerReads {
+		r.sole.takeBackReading()
 	}
 }
 
 // explain adds to the error of an abandoned wait why the socket has no peer,
 // which is usually the real cause.
-func (r *roster) explain(err error) error {
+func (r *peerSet) explain(err error) error {
 	if r.connected > 0 || r.lastFailure == nil {
 		return err
 	}
@@ -90,14 +90,14 @@ func (r *roster) explain(err error) error {
 }
 
 // dropUnaddressed counts an outgoing message for which there is no peer.
-func (r *roster) dropUnaddressed() {
+func (r *peerSet) dropUnaddressed() {
 	r.past.Out.Accepted++
 	r.past.Out.Dropped.NoPeer++
 }
 
 // totals returns the counters of all peers, past and present, and of the backlog,
 // which may be nil.
-func (r *roster) totals(backlog *lane) socket.Stats {
+func (r *peerSet) totals(backlog *boundedQueue) socket.Stats {
 	stats := r.past
 	if backlog != nil {
 		addFlow(&stats.Out, backlog.flow())
@@ -111,7 +111,7 @@ func (r *roster) totals(backlog *lane) socket.Stats {
 }
 
 // stats returns the counters of each connected peer, oldest first.
-func (r *roster) stats() (stats []socket.PeerStats) {
+func (r *peerSet) stats() (stats []socket.PeerStats) {
 	connected := make([]*peer, 0, r.connected)
 	for _, p := range r.all {
 		if p.state != peerGone {

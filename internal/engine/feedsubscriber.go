@@ -13,13 +13,13 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Follower is a Subscriber that turns the messages of one Feeder into updates. It is the
+// FeedSubscriber is a Subscriber that turns the messages of one Feeder into updates. It is the
 // role of a feed's SUB.
 //
 // Invariant: it has at most one peer, and takes the next only once the application has
 // received all of the last one's messages, and the news of its end. So updates are in order
 // from one connection to the next.
-type Follower struct {
+type FeedSubscriber struct {
 	Subscriber
 	feed   lastvalue.Hello
 	mirror lastvalue.Mirror
@@ -29,24 +29,24 @@ type Follower struct {
 	refusal error // why a publisher did not fit or would not admit f, likewise
 }
 
-// A feederPeer is a Feeder, as a Follower sees it.
-type feederPeer struct {
+// A feedPublisherPeer is a Feeder, as a Follower sees it.
+type feedPublisherPeer struct {
 	*publisherPeer
-	follower *Follower
-	reported uint64 // the count in the last receipt
+	feedSubscriber *FeedSubscriber
+	reported       uint64 // the count in the last receipt
 }
 
-// NewFollower returns the SUB socket of a feed.
-func NewFollower(cfg socket.Config, feed lastvalue.Hello, limits lastvalue.Limits) *Follower {
+// NewFeedSubscriber returns the SUB socket of a feed.
+func NewFeedSubscriber(cfg socket.Config, feed lastvalue.Hello, limits lastvalue.Limits) *FeedSubscriber {
 	cfg.Overflow = socket.Wait // only the publisher knows what may be left out
-	f := &Follower{feed: feed, mirror: lastvalue.NewMirror(limits)}
+	f := &FeedSubscriber{feed: feed, mirror: lastvalue.NewMirror(limits)}
 	f.setUp(Sub, cfg, f)
 	f.hello = string(feed.Marshal())
 	return f
 }
 
 // Subscribe adds a prefix, unless f has it. It never waits.
-func (f *Follower) Subscribe(prefix string) error {
+func (f *FeedSubscriber) Subscribe(prefix string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.phase == running && f.mirror.Has(prefix) {
@@ -62,7 +62,7 @@ func (f *Follower) Subscribe(prefix string) error {
 }
 
 // Unsubscribe removes a prefix, if f has it.
-func (f *Follower) Unsubscribe(prefix string) error {
+func (f *FeedSubscriber) Unsubscribe(prefix string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := f.requests()
@@ -77,7 +77,7 @@ func (f *Follower) Unsubscribe(prefix string) error {
 // requests returns how many subscriptions and cancellations the publisher has been sent,
 // or is about to be. With no open connection it is the largest number, so that no snapshot
 // which is still unread passes for the answer to a new subscription.
-func (f *Follower) requests() uint64 {
+func (f *FeedSubscriber) requests() uint64 {
 	if len(f.publishers) == 0 || f.publishers[0].state != peerOpen {
 		return math.MaxUint64
 	}
@@ -86,7 +86,7 @@ func (f *Follower) requests() uint64 {
 }
 
 // noteMerge tells the mirror if a request has made the log merge those that wait in it.
-func (f *Follower) noteMerge(before uint64) {
+func (f *FeedSubscriber) noteMerge(before uint64) {
 	if before != math.MaxUint64 && f.requests() <= before {
 		f.mirror.Renumber(f.publishers[0].changes.sent)
 	}
@@ -101,7 +101,7 @@ type FeedUpdate struct {
 }
 
 // Recv waits for the next update, and puts it in u, which must be zero.
-func (f *Follower) Recv(ctx context.Context, u *FeedUpdate) error {
+func (f *FeedSubscriber) Recv(ctx context.Context, u *FeedUpdate) error {
 	err := f.cfgErr
 	if err == nil {
 		err = ctx.Err()
@@ -134,7 +134,7 @@ func (f *Follower) Recv(ctx context.Context, u *FeedUpdate) error {
 }
 
 // explain adds to the error of a wait, which may be nil, what the application has left undone.
-func (f *Follower) explain(err error) error {
+func (f *FeedSubscriber) explain(err error) error {
 	switch {
 	case err == nil:
 		return nil
@@ -147,7 +147,7 @@ func (f *Follower) explain(err error) error {
 }
 
 // take applies the peer's first message, and sets u if there is anything to tell of it.
-func (f *Follower) take(u *FeedUpdate) {
+func (f *FeedSubscriber) take(u *FeedUpdate) {
 	p := f.inbox.first()
 	var room [3][]byte
 	frames, size := zmtp.NextMessage(room[:0], p.in.head.bytes())
@@ -170,14 +170,16 @@ func (f *Follower) take(u *FeedUpdate) {
 	}
 }
 
-func (f *Follower) vacant() bool { return len(f.peers.all) == 0 && f.ended == nil && f.refusal == nil }
+func (f *FeedSubscriber) wantsPeer() bool {
+	return len(f.peers.all) == 0 && f.ended == nil && f.refusal == nil
+}
 
 var errOnePublisher = errors.New("a feed's subscriber has one publisher at a time")
 
-func (f *Follower) join(p *peer) (peerRole, error) {
+func (f *FeedSubscriber) join(p *peer) (peerRole, error) {
 	theirs, ok := lastvalue.ParseHello([]byte(p.conn.hello))
 	switch ours := f.feed; {
-	case !f.vacant():
+	case !f.wantsPeer():
 		return nil, errOnePublisher
 	case !ok:
 		return nil, fmt.Errorf("%w: %s is a plain %s socket, and not a feed's publisher", socket.ErrIncompatible, p.info.Address, p.info.Type)
@@ -188,24 +190,24 @@ func (f *Follower) join(p *peer) (peerRole, error) {
 	}
 	f.mirror.Connect(theirs.Epoch)
 	f.inbox.wakeAll() // there may be a restart to tell of
-	return &feederPeer{publisherPeer: f.addPublisher(p), follower: f}, nil
+	return &feedPublisherPeer{publisherPeer: f.addPublisher(p), feedSubscriber: f}, nil
 }
 
 // failed keeps for the application the failures that time alone is unlikely to mend.
-func (f *Follower) failed(err error) {
+func (f *FeedSubscriber) failed(err error) {
 	if errors.Is(err, socket.ErrIncompatible) || errors.Is(err, socket.ErrRejected) {
 		f.refusal = err
 		f.inbox.wakeAll()
 	}
 }
 
-func (p *feederPeer) receiptDue() bool {
-	return lastvalue.ReceiptDue(p.follower.feed.MaxLag, p.in.count.Delivered-p.reported)
+func (p *feedPublisherPeer) receiptDue() bool {
+	return lastvalue.ReceiptDue(p.feedSubscriber.feed.MaxLag, p.in.count.Delivered-p.reported)
 }
 
-func (p *feederPeer) owes() bool { return p.publisherPeer.owes() || p.receiptDue() }
+func (p *feedPublisherPeer) hasPending() bool { return p.publisherPeer.hasPending() || p.receiptDue() }
 
-func (p *feederPeer) prepareWrite() {
+func (p *feedPublisherPeer) prepareWrite() {
 	p.publisherPeer.prepareWrite()
 	if p.receiptDue() {
 		p.reported = p.in.count.Delivered
@@ -213,8 +215,8 @@ func (p *feederPeer) prepareWrite() {
 	}
 }
 
-func (p *feederPeer) leave() {
+func (p *feedPublisherPeer) leave() {
 	p.publisherPeer.leave()
-	p.follower.ended = p.cause
+	p.feedSubscriber.ended = p.cause
 	p.s.inbox.wakeAll()
 }

@@ -15,13 +15,13 @@ import (
 // readAll passes r through an intake as a peer does, and returns the whole
 // messages, the most memory that it planned to hold, and the error.
 func readAll(r io.Reader, sc *scanner, standard int) (wire []byte, msgs, peak int, err error) {
-	in := intake{scanner: *sc, standard: standard}
+	in := readBuffer{scanner: *sc, standard: standard}
 	defer in.discard()
 	for err == nil {
 		peak = max(peak, in.plan())
 		n, readErr := in.readFrom(r)
 		var whole *block
-		if whole, err = in.digest(n); whole != nil {
+		if whole, err = in.parse(n); whole != nil {
 			wire, msgs = append(wire, whole.bytes()...), msgs+whole.msgs
 			whole.release()
 		}

@@ -5,19 +5,19 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// A lane is a bounded queue that accounts for every message it is given.
+// A boundedQueue is a bounded queue that accounts for every message it is given.
 //
 // Under the Wait policy it never drops: whoever fills it must stop while it is
 // choked. Under the other policies it makes its own room.
-type lane struct {
-	queue
+type boundedQueue struct {
+	blockQueue
 	maxMsgs, maxSize int
 	policy           socket.Overflow
 
-	// choked is set on reaching a limit and cleared at half of it. Were it
+	// congested is set on reaching a limit and cleared at half of it. Were it
 	// cleared at one free slot, a saturated lane would pay for a wake-up on
 	// every message.
-	choked bool
+	congested bool
 
 	// latest finds each topic's block under KeepLatest, where every message
 	// has a block to itself.
@@ -26,67 +26,77 @@ type lane struct {
 	count socket.Flow // all but Queued and QueuedBytes
 }
 
-func newLane(c *socket.Config) lane {
-	return lane{maxMsgs: c.QueueMessages, maxSize: c.QueueBytes, policy: c.Overflow}
+func newBoundedQueue(c *socket.Config) boundedQueue {
+	return boundedQueue{maxMsgs: c.QueueMessages, maxSize: c.QueueBytes, policy: c.Overflow}
 }
 
-func (l *lane) flow() socket.Flow {
+func (l *boundedQueue) flow() socket.Flow {
 	f := l.count
 	f.Queued, f.QueuedBytes = uint64(l.msgs), uint64(l.size)
 	return f
 }
 
-func (l *lane) full() bool { return l.msgs >= l.maxMsgs || l.size >= l.maxSize }
+func (l *boundedQueue) full() bool { return l.msgs >= l.maxMsgs || l.size >= l.maxSize }
 
 // cost returns the memory of the queued messages, near enough.
-func (l *lane) cost() int { return l.size + topicCost*len(l.latest) }
+func (l *boundedQueue) cost() int { return l.size + topicCost*len(l.latest) }
 
 // topicCost is the block and the map entry of a message under KeepLatest.
 const topicCost = 400
 
 // blocks reports whether whoever fills l must wait.
-func (l *lane) blocks() bool { return l.choked && l.policy == socket.Wait }
+func (l *boundedQueue) blocks() bool { return l.congested && l.policy == socket.Wait }
 
-// eased clears choked if l has drained far enough, and reports whether it did.
-func (l *lane) eased() bool {
-	if !l.choked || !l.halfEmpty(l.msgs, l.size) {
+// clearCongestion clears choked if l has drained far enough, and reports whether it did.
+func (l *boundedQueue) clearCongestion() bool {
+	if !l.congested || !l.halfEmpty(l.msgs, l.size) {
 		return false
 	}
-	l.choked = false
+	l.congested = false
 	return true
 }
 
 // halfEmpty reports whether l would be, with so many messages and bytes.
-func (l *lane) halfEmpty(msgs, size int) bool { return msgs <= l.maxMsgs/2 && size <= l.maxSize/2 }
+func (l *boundedQueue) halfEmpty(msgs, size int) bool {
+	return msgs <= l.maxMsgs/2 && size <= l.maxSize/2
+}
+
+// noteIfFull must be called whenever messages have been added.
+func (l *boundedQueue) noteIfFull() { l.congested = l.congested || l.full() }
+
+// reserve is grow for one message, which l has admitted.
+func (l *boundedQueue) reserve(size int) []byte {
+	dst := l.grow(size, 1)
+	l.noteIfFull()
+	return dst
+}
 
 // put adds the message that Message.prepare measured, and perhaps encoded.
-func (l *lane) put(m *Message, size int, encoded *block) {
+func (l *boundedQueue) put(m *Message, size int, encoded *block) {
 	if encoded != nil {
 		l.putBlock(encoded.view())
 	} else if l.admit() {
-		m.appendTo(l.grow(size, 1))
-		l.choked = l.choked || l.full()
+		m.appendTo(l.reserve(size))
 	}
 }
 
 // putWire adds a copy of one encoded message.
-func (l *lane) putWire(wire []byte) {
+func (l *boundedQueue) putWire(wire []byte) {
 	if l.policy == socket.KeepLatest {
 		l.putBlock(blockOf(wire, 1))
 	} else if l.admit() {
-		copy(l.grow(len(wire), 1)[:len(wire)], wire)
-		l.choked = l.choked || l.full()
+		copy(l.reserve(len(wire))[:len(wire)], wire)
 	}
 }
 
 // putBlock adds a block of one message, and takes ownership of it.
-func (l *lane) putBlock(b *block) {
+func (l *boundedQueue) putBlock(b *block) {
 	if l.policy == socket.KeepLatest && l.replace(b) || !l.admit() {
 		b.release()
 		return
 	}
 	l.link(b)
-	l.choked = l.choked || l.full()
+	l.noteIfFull()
 	if l.policy == socket.KeepLatest {
 		if l.latest == nil {
 			l.latest = make(map[string]*block)
@@ -97,7 +107,7 @@ func (l *lane) putBlock(b *block) {
 }
 
 // putAll adds a block of any number of messages, and takes ownership of it.
-func (l *lane) putAll(b *block) {
+func (l *boundedQueue) putAll(b *block) {
 	if l.policy != socket.Wait {
 		for wire := range b.messages {
 			l.putWire(wire)
@@ -113,17 +123,17 @@ func (l *lane) putAll(b *block) {
 		copy(l.grow(b.len(), b.msgs)[:b.len()], b.bytes())
 		b.release()
 	}
-	l.choked = l.choked || l.full()
+	l.noteIfFull()
 }
 
 // admit counts one more message, applies the policy, and reports whether the
 // message is to be queued.
-func (l *lane) admit() bool {
+func (l *boundedQueue) admit() bool {
 	l.count.Accepted++
 	return l.policy == socket.Wait || l.makeRoom()
 }
 
-func (l *lane) makeRoom() bool {
+func (l *boundedQueue) makeRoom() bool {
 	for l.full() {
 		l.count.Dropped.Full++
 		if l.policy == socket.DropNewest {
@@ -136,7 +146,7 @@ func (l *lane) makeRoom() bool {
 
 // replace swaps the message in b with the queued one of its topic, if there is
 // one. The topic keeps its place, so that frequent updates do not starve it.
-func (l *lane) replace(b *block) bool {
+func (l *boundedQueue) replace(b *block) bool {
 	old := l.latest[string(topicOf(b.bytes()))]
 	if old == nil {
 		return false
@@ -161,19 +171,19 @@ func topicOf(wire []byte) []byte {
 }
 
 // first returns the first message, still queued.
-func (l *lane) first() []byte {
+func (l *boundedQueue) first() []byte {
 	wire := l.head.bytes()
 	return wire[:zmtp.MessageSize(wire)]
 }
 
 // last returns the last message, of size bytes, still queued.
-func (l *lane) last(size int) []byte { return l.tail.buf[len(l.tail.buf)-size:] }
+func (l *boundedQueue) last(size int) []byte { return l.tail.buf[len(l.tail.buf)-size:] }
 
 // filter takes out the messages for which keep reports false, and returns their
 // number for the caller to count. It is not for the KeepLatest policy.
-func (l *lane) filter(keep func(wire []byte) bool) uint64 {
-	before := l.queue
-	l.queue = queue{hint: before.hint}
+func (l *boundedQueue) filter(keep func(wire []byte) bool) uint64 {
+	before := l.blockQueue
+	l.blockQueue = blockQueue{hint: before.hint}
 	for rest := before; rest.head != nil; {
 		b := rest.unlink()
 		b.filter(keep)
@@ -187,7 +197,7 @@ func (l *lane) filter(keep func(wire []byte) bool) uint64 {
 }
 
 // remove takes out the first message, of size bytes. The caller counts it.
-func (l *lane) remove(size int) {
+func (l *boundedQueue) remove(size int) {
 	b := l.head
 	if b.msgs == 1 {
 		l.pop().release()
@@ -200,35 +210,53 @@ func (l *lane) remove(size int) {
 	b.msgs--
 	l.size -= size
 	l.msgs--
+	if b.selection != nil {
+		b.selection.dropped(b, size)
+	}
 }
 
-// pop takes out the first block. The caller counts its messages.
-func (l *lane) pop() *block {
+// pop takes out the first block. The caller counts its messages, and may read them only
+// if the block was writable.
+func (l *boundedQueue) pop() *block {
 	b := l.unlink()
 	if l.latest != nil && l.latest[b.topic] == b {
 		delete(l.latest, b.topic)
+	}
+	if b.selection != nil {
+		b.selection.shared.dequeued(b)
 	}
 	return b
 }
 
 // popBatch takes out messages for one write. Small blocks are joined, since a
 // copy costs less than a system call.
-func (l *lane) popBatch() *block {
-	b := l.pop()
-	if l.head != nil && b.len() <= batchSize/8 && b.len()+l.head.len() <= batchSize {
-		batch := newBlock(min(b.len()+l.size, batchSize))
-		batch.absorb(b)
-		for l.head != nil && l.head.len() <= batch.free() {
-			batch.absorb(l.pop())
-		}
-		b = batch
+func (l *boundedQueue) popBatch() *block {
+	var batch *block
+	switch first := l.head; {
+	case first.next != nil && first.len() <= batchSize/8 && first.len()+first.next.len() <= batchSize:
+		batch = l.popCopies(min(l.size, batchSize))
+	case !first.writable():
+		batch = l.popCopies(first.len())
+	default:
+		batch = l.pop()
 	}
-	l.hint = min(2*b.len(), batchSize)
-	return b
+	l.hint = min(2*batch.len(), batchSize)
+	return batch
+}
+
+// popCopies takes out as many blocks as fit in a new one with room for size bytes, which
+// must be enough for the first.
+func (l *boundedQueue) popCopies(size int) *block {
+	batch := newBlock(size)
+	for l.head != nil && l.head.len() <= batch.free() {
+		batch.appendMessages(l.head)
+		l.pop().release()
+	}
+	return batch
 }
 
 // moveFirst passes the first message to dst, whose count it joins.
-func (l *lane) moveFirst(dst *lane) {
+func (l *boundedQueue) moveFirst(dst *boundedQueue) {
 	wire := l.first()
 	dst.putWire(wire)
 	l.remove(len(wire))
@@ -236,18 +264,18 @@ func (l *lane) moveFirst(dst *lane) {
 }
 
 // moveAll puts all of l's messages, whatever the limits, ahead of dst's.
-func (l *lane) moveAll(dst *lane) {
+func (l *boundedQueue) moveAll(dst *boundedQueue) {
 	l.count.Accepted -= uint64(l.msgs)
 	dst.count.Accepted += uint64(l.msgs)
 	for dst.head != nil {
 		l.link(dst.unlink())
 	}
-	dst.queue, l.queue, l.latest = l.queue, queue{}, nil
-	dst.choked = dst.choked || dst.full()
+	dst.blockQueue, l.blockQueue, l.latest = l.blockQueue, blockQueue{}, nil
+	dst.noteIfFull()
 }
 
 // clear empties l, and returns the number of messages for the caller to count.
-func (l *lane) clear() uint64 {
+func (l *boundedQueue) clear() uint64 {
 	n := l.msgs
 	for l.head != nil {
 		l.pop().release()

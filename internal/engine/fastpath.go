@@ -43,7 +43,7 @@ func (p *peer) putQuickly(m *Message, n int) bool {
 	l.msgs++
 	l.size += size
 	l.count.Accepted++
-	p.s.pace.sends++
+	p.s.sendRate.sends++
 	return true
 }
 
@@ -86,7 +86,7 @@ func (in *inbox) takeQuickly(to Sink) bool {
 	if flags&zmtp.More != 0 || b.msgs == 1 || size > batchSize || in.filter != nil && !in.filter.Matches(frame) {
 		return false
 	}
-	if l.choked && l.halfEmpty(l.msgs-1, l.size-size) || in.throttled && in.unread-size <= in.resumeUnread() {
+	if l.congested && l.halfEmpty(l.msgs-1, l.size-size) || in.throttled && in.unread-size <= in.resumeUnread() {
 		return false
 	}
 	switch m := to.Msg; {
@@ -100,8 +100,8 @@ func (in *inbox) takeQuickly(to Sink) bool {
 		m.Set(frame)
 		m.Peer = p.info
 	}
-	if in.turns.n > followedStreams && (b.off+size)/warmSize != b.off/warmSize {
-		in.warm(b.bytes())
+	if in.ready.n > hardwarePrefetches && (b.off+size)/prefetchSize != b.off/prefetchSize {
+		in.prefetch(b.bytes())
 	}
 	b.off += size
 	b.msgs--
@@ -109,19 +109,19 @@ func (in *inbox) takeQuickly(to Sink) bool {
 	l.size -= size
 	p.countDelivered(size)
 	in.unread -= size
-	p.s.pace.caughtUp = false
-	in.turns.rotate()
+	p.s.sendRate.caughtUp = false
+	in.ready.rotate()
 	return true
 }
 
 // A processor fetches ahead in only so many streams of memory. With more peers
 // than that taking turns, each message would wait for its own cache miss.
-const followedStreams, warmSize, cacheLine = 16, 1 << 10, 64
+const hardwarePrefetches, prefetchSize, cacheLine = 16, 1 << 10, 64
 
-// warm reads from each cache line of a peer's next messages, so that their
+// prefetch reads from each cache line of a peer's next messages, so that their
 // misses overlap.
-func (in *inbox) warm(wire []byte) {
-	for i := 0; i < min(len(wire), warmSize+2*cacheLine); i += cacheLine {
-		in.warmed ^= wire[i]
+func (in *inbox) prefetch(wire []byte) {
+	for i := 0; i < min(len(wire), prefetchSize+2*cacheLine); i += cacheLine {
+		in.prefetched ^= wire[i]
 	}
 }

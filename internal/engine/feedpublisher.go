@@ -10,20 +10,22 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Feeder is a Publisher that keeps the last value of each topic. It is the role of a
+// FeedPublisher is a Publisher that keeps the last value of each topic. It is the role of a
 // feed's PUB.
 //
 // A peer that says the feed's hello is a Follower, and loses no topic's last value. Its
 // writer fetches snapshots and owed updates as it gets to them, so they take no time from
 // a caller and no room from live updates. Any other peer is a plain subscriber.
-type Feeder struct {
+type FeedPublisher struct {
 	Publisher
 	store lastvalue.Store
+
+	live, plain []*peer // scratch: the two kinds of recipient of one update
 }
 
-// NewFeeder returns the PUB socket of a feed. It gives the hello its epoch.
-func NewFeeder(cfg socket.Config, hello lastvalue.Hello, limits lastvalue.Limits) *Feeder {
-	f := &Feeder{store: lastvalue.NewStore(limits)}
+// NewFeedPublisher returns the PUB socket of a feed. It gives the hello its epoch.
+func NewFeedPublisher(cfg socket.Config, hello lastvalue.Hello, limits lastvalue.Limits) *FeedPublisher {
+	f := &FeedPublisher{store: lastvalue.NewStore(limits)}
 	f.setUp(Pub, cfg, f)
 	hello.Epoch = rand.Text()
 	f.hello = string(hello.Marshal())
@@ -32,7 +34,7 @@ func NewFeeder(cfg socket.Config, hello lastvalue.Hello, limits lastvalue.Limits
 
 // Publish stores a message from lastvalue.AppendValue or AppendDeletion, and queues it
 // for each subscriber. One that is over lastvalue.MaxCopied then belongs to f.
-func (f *Feeder) Publish(ctx context.Context, wire []byte) error {
+func (f *FeedPublisher) Publish(ctx context.Context, wire []byte) error {
 	topic, payload := lastvalue.Measure(wire)
 	switch {
 	case f.cfgErr != nil:
@@ -50,20 +52,43 @@ func (f *Feeder) Publish(ctx context.Context, wire []byte) error {
 	if entry == nil || len(peers) == 0 {
 		return err
 	}
+	live, plain := f.live[:0], f.plain[:0]
 	for _, p := range peers {
-		if follower, ok := p.role.(*followerPeer); ok {
-			follower.send(entry)
-		} else {
-			putUpdate(&p.out, lastvalue.Unstamped(entry.Wire()))
+		if follower, ok := p.role.(*feedSubscriberPeer); !ok {
+			plain = append(plain, p)
+		} else if follower.takesLive(entry) {
+			live = append(live, p)
 		}
 	}
+	f.putUpdateForAll(live, entry.Wire(), socket.Wait)
+	f.putUpdateForAll(plain, lastvalue.Unstamped(entry.Wire()), f.cfg.Overflow)
+	clear(live)
+	clear(plain)
+	f.live, f.plain = live, plain
 	f.flushAll(peers)
 	return nil
 }
 
+// putUpdateForAll queues one copy of an update for peers, whose queues have the given policy.
+func (f *FeedPublisher) putUpdateForAll(peers []*peer, wire []byte, policy socket.Overflow) {
+	switch {
+	case len(peers) == 0:
+	case len(wire) > lastvalue.MaxCopied:
+		putViews(peers, borrow(wire))
+	case policy == socket.KeepLatest:
+		b := blockOf(wire, 1)
+		putViews(peers, b)
+		b.release()
+	default:
+		if dst := f.fanOut.grow(peers, len(wire)); dst != nil {
+			copy(dst[:len(wire)], wire)
+		}
+	}
+}
+
 // awaitRoom returns the peers that topic is for. Under the Wait policy it first waits
 // until each has room.
-func (f *Feeder) awaitRoom(ctx context.Context, topic []byte) ([]*peer, error) {
+func (f *FeedPublisher) awaitRoom(ctx context.Context, topic []byte) ([]*peer, error) {
 	for err := ctx.Err(); ; err = f.wait(ctx, &f.room, nil) {
 		switch {
 		case err != nil:
@@ -78,34 +103,34 @@ func (f *Feeder) awaitRoom(ctx context.Context, topic []byte) ([]*peer, error) {
 }
 
 func isFull(p *peer) bool {
-	if follower, ok := p.role.(*followerPeer); ok {
+	if follower, ok := p.role.(*feedSubscriberPeer); ok {
 		return follower.full()
 	}
-	return p.out.choked
+	return p.out.congested
 }
 
-func putUpdate(l *lane, wire []byte) {
+func putUpdate(l *boundedQueue, wire []byte) {
 	if len(wire) > lastvalue.MaxCopied {
-		l.putBlock(borrow(wire))
+		l.putBlock(borrow(wire).view())
 	} else {
 		l.putWire(wire)
 	}
 }
 
-func (f *Feeder) join(p *peer) (peerRole, error) {
+func (f *FeedPublisher) join(p *peer) (peerRole, error) {
 	subscriber := f.addSubscriber(p)
 	hello, follows := lastvalue.ParseHello([]byte(p.conn.hello))
 	if !follows {
 		return subscriber, nil
 	}
 	p.out.policy = socket.Wait // its cursor takes what the queue has no room for
-	return &followerPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(&f.store), window: lastvalue.NewWindow(hello.MaxLag)}, nil
+	return &feedSubscriberPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(&f.store), window: lastvalue.NewWindow(hello.MaxLag)}, nil
 }
 
 // busy makes Shutdown wait until every follower has been sent the last values.
-func (f *Feeder) busy() bool {
+func (f *FeedPublisher) busy() bool {
 	for _, p := range f.peers.all {
-		if follower, ok := p.role.(*followerPeer); ok && p.state == peerOpen && follower.cursor.Pending() {
+		if follower, ok := p.role.(*feedSubscriberPeer); ok && p.state == peerOpen && follower.cursor.Pending() {
 			return true
 		}
 	}

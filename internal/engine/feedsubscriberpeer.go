@@ -10,8 +10,8 @@ import (
 // holds the lock.
 const refillSize = 32 << 10
 
-// A followerPeer is a Follower, as a Feeder sees it.
-type followerPeer struct {
+// A feedSubscriberPeer is a Follower, as a Feeder sees it.
+type feedSubscriberPeer struct {
 	*subscriberPeer
 	cursor  *lastvalue.Cursor
 	window  lastvalue.Window
@@ -19,24 +19,27 @@ type followerPeer struct {
 }
 
 // full reports whether there is no room for a live update.
-func (p *followerPeer) full() bool { return p.out.choked || p.window.Full() }
+func (p *feedSubscriberPeer) full() bool { return p.out.congested || p.window.Full() }
 
-func (p *followerPeer) send(entry *lastvalue.Entry) {
+// takesLive reports whether the caller is to queue an update for p now. If p is behind, the
+// cursor notes the topic instead.
+func (p *feedSubscriberPeer) takesLive(entry *lastvalue.Entry) bool {
 	switch {
-	case !p.full() && p.cursor.Owed() == 0:
+	case !p.full() && p.cursor.Deferred() == 0:
 		p.window.SendLive()
-		putUpdate(&p.out, entry.Wire())
-	case p.cursor.Owe(entry):
+		return true
+	case p.cursor.Defer(entry):
 		p.out.count.Accepted++
 		p.out.count.Dropped.Replaced++
 	default:
 		p.chargeCursor()
 	}
+	return false
 }
 
 // chargeCursor tells the budget of the cursor's size. A follower that is disconnected for
 // it loses nothing: it comes back for a snapshot.
-func (p *followerPeer) chargeCursor() {
+func (p *feedSubscriberPeer) chargeCursor() {
 	delta := p.cursor.Size() - p.charged
 	p.charged += delta
 	if err := p.s.budget.adjust(p.peer, delta); err != nil {
@@ -44,7 +47,7 @@ func (p *followerPeer) chargeCursor() {
 	}
 }
 
-func (p *followerPeer) receive(b *block) {
+func (p *feedSubscriberPeer) receive(b *block) {
 	b.filter(func(wire []byte) bool {
 		_, frame, _ := zmtp.NextFrame(wire)
 		count, isReceipt := lastvalue.ParseReceipt(frame)
@@ -67,17 +70,17 @@ func (p *followerPeer) receive(b *block) {
 	p.flushLater()
 }
 
-func (p *followerPeer) owes() bool { return p.cursor.Pending() && p.window.HasQuota() }
+func (p *feedSubscriberPeer) hasPending() bool { return p.cursor.Pending() && p.window.HasQuota() }
 
-func (p *followerPeer) prepareWrite() { p.refill() }
+func (p *feedSubscriberPeer) prepareWrite() { p.refill() }
 
 // gainRoom gives the cursor its share of a queue that waiting callers would keep full.
-func (p *followerPeer) gainRoom() { p.refill() }
+func (p *feedSubscriberPeer) gainRoom() { p.refill() }
 
 // refill lets the cursor add to a queue that has room, up to a quarter of its limits.
-func (p *followerPeer) refill() {
+func (p *feedSubscriberPeer) refill() {
 	l := &p.out
-	if !p.owes() || l.choked || p.state >= peerStopping {
+	if !p.hasPending() || l.congested || p.state >= peerStopping {
 		return
 	}
 	maxMsgs, maxSize := min(l.msgs+l.maxMsgs/4, l.maxMsgs-1), l.size+min(l.maxSize/4, refillSize)
@@ -89,8 +92,8 @@ func (p *followerPeer) refill() {
 	p.chargeCursor()
 }
 
-func (p *followerPeer) leave() {
-	count, owed := &p.out.count, uint64(p.cursor.Owed())
+func (p *feedSubscriberPeer) leave() {
+	count, owed := &p.out.count, uint64(p.cursor.Deferred())
 	count.Accepted += owed
 	if p.s.phase == closed {
 		count.Dropped.Closed += owed
@@ -102,8 +105,8 @@ func (p *followerPeer) leave() {
 }
 
 // addStats counts the owed updates as queued. The queue counts each once it has it.
-func (p *followerPeer) addStats(stats *socket.PeerStats) {
+func (p *feedSubscriberPeer) addStats(stats *socket.PeerStats) {
 	p.subscriberPeer.addStats(stats)
-	stats.Out.Accepted += uint64(p.cursor.Owed())
-	stats.Out.Queued += uint64(p.cursor.Owed())
+	stats.Out.Accepted += uint64(p.cursor.Deferred())
+	stats.Out.Queued += uint64(p.cursor.Deferred())
 }

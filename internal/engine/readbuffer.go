@@ -21,13 +21,13 @@ const (
 	minSegment, maxSegment = 2 * zmtp.MaxCommandSize, 1 << 20
 )
 
-// intake is the memory that a connection is read into. It grows with the bytes
+// readBuffer is the memory that a connection is read into. It grows with the bytes
 // that arrive, never with the sizes that a peer claims.
 //
 // A message too large for a pooled block is gathered in pooled segments, and
 // joined once all of it is there. So peers that send most of a huge message and
 // are refused leave no garbage: the next one gets their segments.
-type intake struct {
+type readBuffer struct {
 	scanner
 	cipher *mechanism.Cipher // nil unless the traffic is encrypted
 
@@ -35,19 +35,19 @@ type intake struct {
 	segments []*block // what precedes buf, while a huge message is gathered
 	gathered int      // the bytes in segments
 
-	standard int  // the usual size of a read, which the budget does not count
-	thrifty  bool // memory is short, so buffers grow no faster than they fill
-	want     int  // the capacity for the next read
-	limit    int  // if not zero, how far to fill buf
-	gather   bool // the next read starts a segment
-	proven   int  // the size of the last large message: the next may have that at once
-	filled   bool // the last read filled its buffer
-	charged  int  // the footprint that the budget was last told of
-	buffered int  // what the transport holds of a frame
+	standard  int  // the usual size of a read, which the budget does not count
+	lowMemory bool // memory is short, so buffers grow no faster than they fill
+	want      int  // the capacity for the next read
+	limit     int  // if not zero, how far to fill buf
+	gather    bool // the next read starts a segment
+	lastSize  int  // the size of the last large message: the next may have that at once
+	filled    bool // the last read filled its buffer
+	charged   int  // the footprint that the budget was last told of
+	buffered  int  // what the transport holds of a frame
 }
 
 // held returns the bytes of the unfinished message.
-func (in *intake) held() int {
+func (in *readBuffer) held() int {
 	if in.buf == nil {
 		return 0
 	}
@@ -55,7 +55,7 @@ func (in *intake) held() int {
 }
 
 // footprint returns the memory that the intake holds.
-func (in *intake) footprint() int {
+func (in *readBuffer) footprint() int {
 	if in.buf == nil {
 		return 0
 	}
@@ -63,19 +63,19 @@ func (in *intake) footprint() int {
 }
 
 // plan chooses the memory for the next read, and returns the footprint to come.
-func (in *intake) plan() int {
+func (in *readBuffer) plan() int {
 	in.want, in.limit, in.gather = in.standard, 0, false
 	if in.buf == nil {
 		return 0
 	}
 	have, capacity := in.buf.len(), cap(in.buf.buf)
-	need := have + in.owed + minRead
+	need := have + in.missing + minRead
 	in.want = capacity
 	switch {
 	case need <= capacity:
 	case in.segments == nil && need <= maxPooled:
-		room := max(8*have, in.proven)
-		if in.thrifty {
+		room := max(8*have, in.lastSize)
+		if in.lowMemory {
 			room = have + minRead
 		}
 		in.want = max(in.standard, min(need, room))
@@ -84,7 +84,7 @@ func (in *intake) plan() int {
 		in.want, in.gather = min(max(in.held(), minSegment), maxSegment), true
 		return in.held() + blockSize(in.want)
 	}
-	if need > in.standard && in.owed > 0 && !in.more {
+	if need > in.standard && in.missing > 0 && !in.more {
 		// Whatever is read past this message must be copied to the next block.
 		in.limit = need + idleReadSize
 	}
@@ -92,7 +92,7 @@ func (in *intake) plan() int {
 }
 
 // space carries out the plan, and returns the memory to read into.
-func (in *intake) space() []byte {
+func (in *readBuffer) space() []byte {
 	switch old := in.buf; {
 	case old == nil:
 		in.buf = newBlock(max(in.want, idleReadSize))
@@ -106,26 +106,26 @@ func (in *intake) space() []byte {
 	}
 	b := in.buf.buf
 	// What is read of the next message has not been admitted, so it must be free.
-	end := min(cmp.Or(in.limit, cap(b)), cap(b), len(b)+in.owed+freeBuffer)
+	end := min(cmp.Or(in.limit, cap(b)), cap(b), len(b)+in.missing+freeBuffer)
 	return b[len(b)+in.carried() : end]
 }
 
 // carried returns the room to leave for bytes that the cipher has held back.
-func (in *intake) carried() int {
+func (in *readBuffer) carried() int {
 	if in.cipher == nil {
 		return 0
 	}
 	return in.cipher.Carried()
 }
 
-// shed gives back a buffer that holds nothing, so that an idle peer costs none.
-func (in *intake) shed() {
+// releaseIfEmpty gives back a buffer that holds nothing, so that an idle peer costs none.
+func (in *readBuffer) releaseIfEmpty() {
 	if in.buf != nil && in.held() == 0 {
 		in.discard()
 	}
 }
 
-func (in *intake) discard() {
+func (in *readBuffer) discard() {
 	for _, b := range in.segments {
 		b.release()
 	}
@@ -134,7 +134,7 @@ func (in *intake) discard() {
 }
 
 // readFrom reads a connection that must be given its buffer before it has data.
-func (in *intake) readFrom(r io.Reader) (int, error) {
+func (in *readBuffer) readFrom(r io.Reader) (int, error) {
 	if in.buf == nil && !in.filled {
 		in.want = idleReadSize
 	}
@@ -144,11 +144,11 @@ func (in *intake) readFrom(r io.Reader) (int, error) {
 	return n, err
 }
 
-// digest takes in the n bytes that were read into space, and returns a block
+// parse takes in the n bytes that were read into space, and returns a block
 // of the messages that are now whole, if any are. Those come before the error.
-func (in *intake) digest(n int) (whole *block, err error) {
+func (in *readBuffer) parse(n int) (whole *block, err error) {
 	if n == 0 {
-		in.shed()
+		in.releaseIfEmpty()
 		return nil, nil
 	}
 	b := in.buf
@@ -160,10 +160,10 @@ func (in *intake) digest(n int) (whole *block, err error) {
 	err = cmp.Or(err, openErr)
 	b.buf = data
 	if end == 0 {
-		in.shed()
+		in.releaseIfEmpty()
 		return nil, err
 	}
-	in.buf, in.proven = nil, min((in.gathered+end)/msgs, maxPooled)
+	in.buf, in.lastSize = nil, min((in.gathered+end)/msgs, maxPooled)
 	if rest := data[end:]; len(rest) > 0 {
 		in.buf = newBlock(max(len(rest), in.standard))
 		in.buf.buf = append(in.buf.buf, rest...)
@@ -181,6 +181,6 @@ func (in *intake) digest(n int) (whole *block, err error) {
 }
 
 // midMessage reports whether part of a message has been read.
-func (in *intake) midMessage() bool {
+func (in *readBuffer) midMessage() bool {
 	return in.frames > 0 || in.carried() > 0 || in.held() > 0 && in.buf.buf[0]&zmtp.Command == 0
 }

@@ -16,7 +16,7 @@ func TestLaneAgreesWithASliceUnderEveryPolicy(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const limit = 4
 		policy := socket.Overflow(rapid.IntRange(int(socket.Wait), int(socket.KeepLatest)).Draw(t, "policy"))
-		l := lane{maxMsgs: limit, maxSize: 1 << 30, policy: policy}
+		l := boundedQueue{maxMsgs: limit, maxSize: 1 << 30, policy: policy}
 		var model [][]byte
 		var serial byte
 		t.Repeat(map[string]func(*rapid.T){
