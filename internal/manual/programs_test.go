@@ -62,10 +62,11 @@ func TestEveryWholeProgramPrintsWhatItsPageSays(t *testing.T) {
 	assert.NotZero(t, ran)
 }
 
-// The files are laid over Skein's own module, so that nothing is fetched or linked.
+// The files are laid over Skein's own module as libraries, so that nothing is fetched or linked.
 // TestTheTutorialWorksAsWritten runs them in a module of their own.
 func TestEveryFileOfTheTutorialCompiles(t *testing.T) {
 	const module, shop = "github.com/skeinmq/skein/", "internal/manual/shop/"
+	asLibrary := strings.NewReplacer("example.com/shop/", module+shop, "package main", "package program")
 	overlay, dir, build := map[string]string{}, t.TempDir(), []string{}
 	for i, b := range blocksOf(t, tutorialPage) {
 		if b.language != "go" {
@@ -76,11 +77,11 @@ func TestEveryFileOfTheTutorialCompiles(t *testing.T) {
 			folder = shop + "api"
 		}
 		file := filepath.Join(dir, strconv.Itoa(i)+".go")
-		write(t, file, strings.ReplaceAll(b.code, "example.com/shop/", module+shop))
+		write(t, file, asLibrary.Replace(b.code))
 		overlay[filepath.Join(testenv.Root(), folder, "file.go")] = file
 		build = append(build, module+folder)
 	}
-	require.Greater(t, len(build), 1, "go build would write a single program to disk")
+	require.NotEmpty(t, build)
 	text, err := json.Marshal(map[string]any{"Replace": overlay})
 	require.NoError(t, err)
 	write(t, filepath.Join(dir, "overlay.json"), string(text))
