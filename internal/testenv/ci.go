@@ -53,10 +53,10 @@ func OverlapWaits() { setOutsideCI("test.parallel", 8) }
 
 // setOutsideCI sets a flag before the command line is parsed.
 func setOutsideCI(name string, value int) {
-	if InCI() {
-		return
+	if flag.Lookup(name) == nil { // checked in CI too, so that CI catches the mistake
+		panic("testenv: this package's tests have no flag -" + name)
 	}
-	if err := flag.Set(name, strconv.Itoa(value)); err != nil {
-		panic(err) // the package's tests do not define the flag
+	if !InCI() {
+		_ = flag.Set(name, strconv.Itoa(value)) // both flags take any positive number
 	}
 }

@@ -113,7 +113,6 @@ func TestOnlyTheSameCertificateTakesOver(t *testing.T) {
 }
 
 func TestAClientCannotReplaceOrDeleteADeclaredSubscription(t *testing.T) {
-	t.Parallel()
 	l := listenForUsers(t, func(a jms.Access) error {
 		if a.Action == jms.ActionDeclare && (a.User != "ada" || a.Destination != jms.Topic("news")) {
 			return errors.New("ask ada")
