@@ -62,7 +62,10 @@ linters:
         transport:
           list-mode: lax
           files: ["**/transport/*.go", "**/internal/duplex/**", "!$test"]
-          allow: [github.com/skeinmq/skein/internal/duplex, github.com/skeinmq/skein/internal/loopback]
+          allow:
+            - github.com/skeinmq/skein/internal/duplex
+            - github.com/skeinmq/skein/internal/loopback
+            - github.com/skeinmq/skein/internal/schemename
           deny:
             - { pkg: github.com/skeinmq/skein, desc: transports know nothing of ZMTP or sockets }
         websocket:
@@ -81,6 +84,7 @@ linters:
           allow:
             - github.com/skeinmq/skein/transport
             - github.com/skeinmq/skein/internal/duplex
+            - github.com/skeinmq/skein/internal/schemename
             - github.com/skeinmq/skein/internal/websocket
             - github.com/skeinmq/skein/internal/zmtp
           deny:
@@ -128,7 +132,7 @@ linters:
             - github.com/skeinmq/skein/internal/callwire
             - github.com/skeinmq/skein/internal/engine
             - github.com/skeinmq/skein/internal/lastvalue
-            - github.com/skeinmq/skein/internal/trust
+            - github.com/skeinmq/skein/internal/schemename
             - github.com/skeinmq/skein/internal/typed
           deny:
             - { pkg: github.com/skeinmq/skein, desc: patterns are thin over the engine }
@@ -186,13 +190,19 @@ linters:
             - github.com/skeinmq/skein/transport
             - github.com/skeinmq/skein/internal/scheme
             - github.com/skeinmq/skein/internal/descriptor
+            - github.com/skeinmq/skein/internal/engine # only for jms/internal/link: see the next rule
             - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking
             - github.com/skeinmq/skein/internal/ratelog
             - github.com/skeinmq/skein/internal/trust
           deny:
-            - { pkg: github.com/skeinmq/skein, desc: the node uses only the public sockets }
+            - { pkg: github.com/skeinmq/skein, desc: the node reaches sockets only through package link }
             - { pkg: github.com/skeinmq/skein/jms/gateway, desc: the node knows no gateway }
+        links:
+          list-mode: lax
+          files: ["**/jms/**", "!**/jms/internal/link/**", "!$test"]
+          deny:
+            - { pkg: github.com/skeinmq/skein/internal/engine, desc: only package link holds a node's sockets }
         gateway:
           list-mode: lax
           files: ["**/jms/gateway/**"]
