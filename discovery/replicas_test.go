@@ -42,7 +42,7 @@ func TestANodeFindsAReplicaSetAndEachOfItsLeaders(t *testing.T) {
 	assert.EqualValues(t, 2, stats.Queues[0].Messages)
 }
 
-func TestASetsOutboxFindsItsHomeUnderAnotherLeader(t *testing.T) {
+func TestAReplicaSetsOutboxFindsItsHomeUnderAnotherLeader(t *testing.T) {
 	t.Parallel()
 	seed := join(t, Config{})
 	members := gossipingSet(t, seed)
@@ -55,7 +55,7 @@ func TestASetsOutboxFindsItsHomeUnderAnotherLeader(t *testing.T) {
 	assert.EqualValues(t, 1, mail.Stats().Queues[0].Messages)
 }
 
-func TestAFollowersConsumerFindsTheOtherHomesOfItsSetsQueue(t *testing.T) {
+func TestAFollowersConsumerFindsTheOtherHomesOfItsReplicaSetsQueue(t *testing.T) {
 	t.Parallel()
 	other := open(t, "orders")
 	members := gossipingSet(t, join(t, Config{Node: other}))

@@ -71,7 +71,7 @@ func (a *attachment) ask() {
 		}
 		c.stateChanged()
 		if a.conn.isReplicaSet() {
-			c.arrival.raise() // see awaitSets
+			c.arrival.raise() // see awaitReplicaSets
 		}
 	}
 }

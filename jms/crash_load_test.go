@@ -21,11 +21,11 @@ var (
 	crashConfirmations = []string{"Send", "SendAsync", "Post", "acknowledged", "committed"}
 )
 
-// crashPace keeps a long run's backlog small enough to audit.
-const crashPace = time.Millisecond
+// crashInterval keeps a long run's backlog small enough to audit.
+const crashInterval = time.Millisecond
 
 func crashConfig(role, endpoint string) Config {
-	if role == "home" { // with a limit, so that deliveries after a crash are suspects
+	if role == "home" { // with a limit, so that deliveries after a crash may be of poison messages
 		return Config{Bind: endpoint, Resources: queues(QueueConfig{MaxDeliveries: 1 << 30}, crashQueues...)}
 	}
 	return Config{
@@ -76,7 +76,7 @@ func (l crashLoad) produce(way string, call sendCall) func(context.Context) erro
 				return err
 			}
 			l.report(way + " " + id)
-			time.Sleep(crashPace)
+			time.Sleep(crashInterval)
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (l crashLoad) produceAsync(ctx context.Context) error {
 			}
 			l.report("SendAsync " + ids[i])
 		}
-		time.Sleep(crashPace)
+		time.Sleep(crashInterval)
 	}
 }
 

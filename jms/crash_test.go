@@ -142,7 +142,7 @@ func (l *crashLedger) audit(t *testing.T, home *Node) {
 	}
 	for _, way := range []string{"Send", "SendAsync", "Post"} {
 		for id := range l.events[way] {
-			// An Ack may have taken effect although its consumer never heard so.
+			// An Ack may have taken effect although its consumer was never told so.
 			check(copies[id] > 0 || l.events["received"][id], "lost after "+way, id)
 		}
 	}

@@ -92,7 +92,7 @@ func TestDeadLetterKeepsItsKeysUnlessItsQueueGivesOne(t *testing.T) {
 	assert.EqualValues(t, 2, queueStats(n, "cc").Enqueued, "the queue's key took the place of both")
 }
 
-func TestRejectionKeepsACycleTurningAndIsCounted(t *testing.T) {
+func TestRejectionKeepsACycleGoingAndIsCounted(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Resources: Resources{Queues: map[string]QueueConfig{
 			"orders": {DeadLetterExchange: wire.DefaultExchange, DeadLetterKey: "wait"},

@@ -164,7 +164,7 @@ func TestTopicComparesIDsForEachNameAndAQueueWhateverTheirWay(t *testing.T) {
 	})
 }
 
-func TestSenderThatMissedTheAnswerStillLearnsOfARepeat(t *testing.T) {
+func TestSenderThatMissedTheAnswerIsStillToldOfARepeat(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d, cfg := newDisk(), Config{Bind: endpoint(t, "home"), Resources: queues(hourOfIDs, "orders")}
 		op := wire.Op{Kind: wire.Send, Stream: "s", Seq: 1}

@@ -193,7 +193,7 @@ func TestExchangeHasPartitionsExactlyWhileAChainLeadsToAnOrderedQueue(t *testing
 			r.Exchanges[name] = ExchangeConfig{}
 		}
 		n := startOn(t, d, Config{Resources: r})
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 
 		random, bound := rand.New(rand.NewPCG(1, 2)), []Binding{}
 		for step := range 400 {

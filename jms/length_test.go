@@ -88,7 +88,7 @@ func TestLimitAppliesToWhatAQueueHoldsAlready(t *testing.T) {
 func TestGroupLosesItsOldestFirst(t *testing.T) {
 	n := start(t, Config{Resources: queues(QueueConfig{MaxLength: 100, Ordered: true}, "orders")})
 	texts := series("g", 300)
-	sendMembers(t, n, orders, texts...)
+	sendGrouped(t, n, orders, texts...)
 	assert.Equal(t, texts[:200], browse(t, n, deadLetters))
 	assert.Equal(t, texts[200:], browse(t, n, orders))
 }

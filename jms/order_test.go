@@ -15,18 +15,18 @@ import (
 
 var inOrder = QueueConfig{Ordered: true}
 
-// member returns a message whose group is its text up to the first space.
-func member(text string) *codec.Message {
+// grouped returns a message whose group is its text up to the first space.
+func grouped(text string) *codec.Message {
 	m := codec.Text(text)
 	group, _, _ := strings.Cut(text, " ")
 	m.SetProperty(GroupID, codec.StringValue(group))
 	return m
 }
 
-func sendMembers(t *testing.T, n *Node, to Destination, texts ...string) {
+func sendGrouped(t *testing.T, n *Node, to Destination, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
-		require.NoError(t, n.Send(soon(t), to, member(text)))
+		require.NoError(t, n.Send(soon(t), to, grouped(text)))
 	}
 }
 
@@ -47,7 +47,7 @@ func TestGroupWaitsForItsFirstHoweverThatFails(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d, cfg := newDisk(), Config{Resources: queues(inOrder, "orders")}
 		n := startOn(t, d, cfg)
-		sendMembers(t, n, orders, "a 1", "a 2", "a 3", "b 1")
+		sendGrouped(t, n, orders, "a 1", "a 2", "a 3", "b 1")
 		c, other := consume(t, n, orders, ConsumerConfig{Prefetch: -1}), consume(t, n, orders, ConsumerConfig{Prefetch: -1})
 		require.NoError(t, receive(t, c, "a 1").Ack(soon(t)))
 		require.NoError(t, receive(t, other, "a 2").Reject(soon(t)))
@@ -73,12 +73,12 @@ func TestGroupWaitsForItsFirstHoweverThatFails(t *testing.T) {
 func TestOrderOfAGroupComesBeforePriorityDelayAndSelectors(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(inOrder, "orders"))
-		rush, lone := member("a rush"), member("b rush")
+		rush, lone := grouped("a rush"), grouped("b rush")
 		rush.SetPriority(9)
 		lone.SetPriority(9)
-		sendMembers(t, n, orders, "a first")
-		require.NoError(t, n.Send(soon(t), orders, member("a late"), Delay(time.Minute)))
-		require.NoError(t, n.Send(soon(t), orders, member("a brief"), TimeToLive(time.Second)))
+		sendGrouped(t, n, orders, "a first")
+		require.NoError(t, n.Send(soon(t), orders, grouped("a late"), Delay(time.Minute)))
+		require.NoError(t, n.Send(soon(t), orders, grouped("a brief"), TimeToLive(time.Second)))
 		require.NoError(t, n.Send(soon(t), orders, rush))
 		require.NoError(t, n.Send(soon(t), orders, lone))
 		send(t, n, orders, "no group", "no group")
@@ -95,7 +95,7 @@ func TestHugeGroupHoldsUpNoOtherAndIsBrowsedWhole(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(inOrder, "orders"))
 		huge := series("a", 3000)
-		sendMembers(t, n, orders, append(huge, "b 1")...)
+		sendGrouped(t, n, orders, append(huge, "b 1")...)
 		assert.ElementsMatch(t, append(huge, "b 1"), browse(t, n, orders))
 
 		got := drain(t, consume(t, n, orders, ConsumerConfig{Prefetch: -1}))
@@ -116,7 +116,7 @@ func ofGroup(group string, texts []string) (members []string) {
 func TestDeadLetterFreesItsGroupThoughItsQueueIsFullAndIsRedrivenToTheEnd(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, Resources{Queues: map[string]QueueConfig{"orders": inOrder, "dead-letters": {MaxMessages: 1, Ordered: true}}})
-		sendMembers(t, n, orders, series("a", 4)...)
+		sendGrouped(t, n, orders, series("a", 4)...)
 		c := consume(t, n, orders, ConsumerConfig{})
 		require.NoError(t, receive(t, c, "a 0").DeadLetter(soon(t), "no"))
 		require.NoError(t, receive(t, c, "a 1").DeadLetter(soon(t), "no"))
@@ -137,8 +137,8 @@ func TestSharedSubscriptionIsOrderedIfAnyOfItsTopicsIs(t *testing.T) {
 		_, n := pair(t, Resources{Topics: map[string]QueueConfig{"#": {}, "orders.#": inOrder}})
 		cfg := ConsumerConfig{Subscription: "s", Shared: true}
 		c, other := consume(t, n, Topic("orders.*"), cfg), consume(t, n, Topic("orders.*"), cfg)
-		sendMembers(t, n, Topic("orders.new"), "a 1")
-		sendMembers(t, n, Topic("orders.paid"), "a 2")
+		sendGrouped(t, n, Topic("orders.new"), "a 1")
+		sendGrouped(t, n, Topic("orders.paid"), "a 2")
 		first := receive(t, c, "a 1")
 		requireNothingReady(t, other)
 		require.NoError(t, first.Ack(soon(t)))
@@ -150,12 +150,12 @@ func TestQueueThatIsMadeOrderedOrdersWhatItHas(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, n := pair(t, queues(QueueConfig{}, "orders"))
 		old := series("a", 2500)
-		sendMembers(t, n, orders, old...)
+		sendGrouped(t, n, orders, old...)
 		c := consume(t, n, orders, ConsumerConfig{Prefetch: -1})
 		held := receive(t, c, "a 0")
 
 		require.NoError(t, home.DeclareQueue("orders", inOrder))
-		rush := member("a rush")
+		rush := grouped("a rush")
 		rush.SetPriority(9)
 		require.NoError(t, n.Send(soon(t), orders, rush))
 		requireNothingReady(t, c)
@@ -172,10 +172,10 @@ func TestPostKeepsAGroupsOrderWhileItsHomeIsDown(t *testing.T) {
 	for _, own := range []bool{false, true} {
 		testenv.Bubble(t, func(t *testing.T) {
 			n := start(t, Config{})
-			late, rush := member("a late"), member("a rush")
+			late, rush := grouped("a late"), grouped("a rush")
 			late.DeliveryTime = time.Now().Add(time.Minute)
 			rush.SetPriority(9)
-			post(t, n, orders, member("a first"), late, rush, member("a last"))
+			post(t, n, orders, grouped("a first"), late, rush, grouped("a last"))
 			if own {
 				require.NoError(t, n.DeclareQueue("orders", inOrder))
 			} else {

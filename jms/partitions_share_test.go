@@ -22,10 +22,10 @@ func TestQueueFedInTwoWaysKeepsAGroupAtOneHome(t *testing.T) {
 		}
 		a, b := startKeyedHome(t, "a", newDisk()), startKeyedHome(t, "b", newDisk())
 		require.NoError(t, errors.Join(a.Declare(feed), b.Declare(feed)))
-		sendMembers(t, join(t, a.Node, b.Node), Topic("new.tea"), oneOfEach("1")...)
+		sendGrouped(t, join(t, a.Node, b.Node), Topic("new.tea"), oneOfEach("1")...)
 		c := startKeyedHome(t, "c", newDisk())
 		require.NoError(t, c.Declare(feed))
-		sendMembers(t, join(t, a.Node, b.Node, c.Node), Topic("paid.tea"), oneOfEach("2")...)
+		sendGrouped(t, join(t, a.Node, b.Node, c.Node), Topic("paid.tea"), oneOfEach("2")...)
 		requireWholeGroups(t, 2, a, b)
 	})
 }
@@ -50,13 +50,13 @@ func TestNewBindingMovesNoGroupOfAnOrderedTopic(t *testing.T) {
 		r := Resources{Topics: map[string]QueueConfig{"orders.new": inOrder}, Bindings: []Binding{{Topic: "orders.new", Queue: "orders"}}}
 		a, b := startKeyedHome(t, "a", newDisk()), startKeyedHome(t, "b", newDisk())
 		require.NoError(t, errors.Join(a.Declare(r), b.Declare(r)))
-		sendMembers(t, join(t, a.Node, b.Node), Topic("orders.new"), oneOfEach("1")...)
+		sendGrouped(t, join(t, a.Node, b.Node), Topic("orders.new"), oneOfEach("1")...)
 		c := startKeyedHome(t, "c", newDisk())
 		require.NoError(t, c.Declare(r))
 		for _, h := range []*keyedHome{a, b, c} {
 			require.NoError(t, h.Declare(Resources{Bindings: []Binding{{Topic: "orders.*", Queue: "invoices"}}}))
 		}
-		sendMembers(t, join(t, a.Node, b.Node, c.Node), Topic("orders.new"), oneOfEach("2")...)
+		sendGrouped(t, join(t, a.Node, b.Node, c.Node), Topic("orders.new"), oneOfEach("2")...)
 		requireWholeGroups(t, 2, a, b)
 	})
 }
@@ -64,7 +64,7 @@ func TestNewBindingMovesNoGroupOfAnOrderedTopic(t *testing.T) {
 func TestPartitionsReturnsACopy(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a := startKeyedHome(t, "a", newDisk())
-		sendMembers(t, a.Node, orders, "g 1")
+		sendGrouped(t, a.Node, orders, "g 1")
 		homes, err := a.Admin(a.ID()).Partitions(soon(t), orders)
 		require.NoError(t, err)
 		homes[0] = "edited"
@@ -75,7 +75,7 @@ func TestPartitionsReturnsACopy(t *testing.T) {
 		mine := []string{a.ID()}
 		require.NoError(t, a.Admin(a.ID()).SetPartitions(soon(t), orders, mine...))
 		mine[0] = "reused"
-		assert.NoError(t, a.Send(within(t, time.Minute), orders, member("g 2")))
+		assert.NoError(t, a.Send(within(t, time.Minute), orders, grouped("g 2")))
 	})
 }
 
@@ -83,16 +83,16 @@ func TestAdministratorCanUndoASendersList(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a := startOn(t, newDisk(), Config{Bind: endpoint(t, "a"), Resources: queues(inOrder, "orders")}) // peers only send and consume
 		n := join(t, a)
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 		raw := dialRaw(t, a, wire.Greeting{Node: "sender"})
 		sendRaw(t, raw, wire.Op{Kind: wire.Partition, ID: 1, Destination: string(orders), Partitions: &wire.Partitions{Homes: []string{"nobody"}, Version: math.MaxUint64}})
 		awaitRaw(t, raw, wire.Reply)
 		require.NoError(t, raw.Close())
 		synctest.Wait()
-		_ = n.Send(within(t, time.Second), orders, member("g 2"))
+		_ = n.Send(within(t, time.Second), orders, grouped("g 2"))
 		require.NoError(t, a.Admin(a.ID()).SetPartitions(soon(t), orders, a.ID()))
 		synctest.Wait()
-		assert.NoError(t, n.Send(within(t, time.Minute), orders, member("g 3")))
+		assert.NoError(t, n.Send(within(t, time.Minute), orders, grouped("g 3")))
 		homes, _ := a.Admin(a.ID()).Partitions(soon(t), orders)
 		assert.Equal(t, []string{a.ID()}, homes)
 	})
@@ -111,7 +111,7 @@ func TestExchangeHasPartitionsOnlyWhileItFeedsAnOrderedQueue(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		binding := Binding{Exchange: "all", Queue: "orders"}
 		n := start(t, Config{Resources: queues(inOrder, "orders")})
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 		require.NoError(t, n.Declare(Resources{Exchanges: map[string]ExchangeConfig{"all": {Kind: FanoutExchange}}, Bindings: []Binding{binding}}))
 		homes, err := n.Admin(n.ID()).Partitions(soon(t), Exchange("all"))
 		require.NoError(t, err)

@@ -78,30 +78,30 @@ func requireWholeGroups(t *testing.T, size int, homes ...*keyedHome) {
 }
 
 // groupAt returns a group that a home has a message of.
-func groupAt(t *testing.T, h *keyedHome) string { return wire.GroupOf(member(h.own(t)[0])) }
+func groupAt(t *testing.T, h *keyedHome) string { return wire.GroupOf(grouped(h.own(t)[0])) }
 
 func TestGroupGoesToOneHomeFromEverySenderInEveryWay(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a, b := startKeyedHome(t, "a", newDisk()), startKeyedHome(t, "b", newDisk())
 		n := start(t, Config{Peers: []string{a.cfg.Bind, b.cfg.Bind}})
-		sendMembers(t, n, orders, oneOfEach("sent")...) // before the links are up
+		sendGrouped(t, n, orders, oneOfEach("sent")...) // before the links are up
 		require.NoError(t, a.Connect(b.cfg.Bind))
-		sendMembers(t, a.Node, orders, oneOfEach("local")...)
+		sendGrouped(t, a.Node, orders, oneOfEach("local")...)
 
 		s, err := n.NewSession(SessionConfig{Mode: Transacted})
 		require.NoError(t, err)
 		for _, text := range oneOfEach("again") {
-			post(t, n, orders, member(text))
-			post(t, b.Node, orders, member(text))
-			require.NoError(t, s.Send(soon(t), orders, member(text)))
+			post(t, n, orders, grouped(text))
+			post(t, b.Node, orders, grouped(text))
+			require.NoError(t, s.Send(soon(t), orders, grouped(text)))
 			require.NoError(t, s.Commit(soon(t)))
-			_, err := n.Request(within(t, time.Second), orders, member(text), TimeToLive(0))
+			_, err := n.Request(within(t, time.Second), orders, grouped(text), TimeToLive(0))
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 		}
 		requireWholeGroups(t, 6, a, b)
 
 		for _, h := range []*keyedHome{a, b} {
-			require.NoError(t, s.Send(soon(t), orders, member(groupAt(t, h))))
+			require.NoError(t, s.Send(soon(t), orders, grouped(groupAt(t, h))))
 		}
 		assert.ErrorIs(t, s.Commit(soon(t)), ErrSpansHomes)
 	})
@@ -123,18 +123,18 @@ func TestRepeatedIDGoesToTheHomeThatHasIt(t *testing.T) {
 func TestGroupsOfAHomeThatIsDownWaitAndHoldUpNoOthers(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a, b := startKeyedHome(t, "a", newDisk()), startKeyedHome(t, "b", newDisk())
-		sendMembers(t, join(t, a.Node, b.Node), orders, oneOfEach("1")...)
+		sendGrouped(t, join(t, a.Node, b.Node), orders, oneOfEach("1")...)
 		atA, atB := groupAt(t, a), groupAt(t, b)
 		require.NoError(t, b.Close())
 		require.NoError(t, a.Close())
 		a.restart(t)
 
 		n := start(t, Config{Peers: []string{a.cfg.Bind, b.cfg.Bind}}) // which has never seen b
-		waiting, err := n.SendAsync(soon(t), orders, member(atB+" sent"))
+		waiting, err := n.SendAsync(soon(t), orders, grouped(atB+" sent"))
 		require.NoError(t, err)
-		post(t, n, orders, member(atB+" posted"), member(atA+" posted"))
-		sendMembers(t, n, orders, atA+" sent")
-		err = n.Send(within(t, time.Hour), orders, member(atB+" never"))
+		post(t, n, orders, grouped(atB+" posted"), grouped(atA+" posted"))
+		sendGrouped(t, n, orders, atA+" sent")
+		err = n.Send(within(t, time.Hour), orders, grouped(atB+" never"))
 		assert.ErrorIs(t, err, ErrNotFound)
 		assert.ErrorContains(t, err, "belongs at node "+b.ID())
 		assert.Len(t, ofGroup(atA, a.own(t)), 3)
@@ -154,18 +154,18 @@ func TestNewHomeGetsNoGroupsUntilItIsGivenAPartition(t *testing.T) {
 		none, err := n.Admin(a.ID()).Partitions(soon(t), orders)
 		require.NoError(t, err)
 		assert.Empty(t, none)
-		sendMembers(t, n, orders, oneOfEach("1")...)
+		sendGrouped(t, n, orders, oneOfEach("1")...)
 		c := startKeyedHome(t, "c", newDisk())
 		n = join(t, a.Node, b.Node, c.Node)
-		sendMembers(t, n, orders, oneOfEach("2")...)
+		sendGrouped(t, n, orders, oneOfEach("2")...)
 		requireWholeGroups(t, 2, a, b)
 
 		moved, before := groupAt(t, b), a.own(t)
 		require.NoError(t, b.Close())
 		synctest.Wait()
-		waiting, err := n.SendAsync(soon(t), orders, member(moved+" 3"))
+		waiting, err := n.SendAsync(soon(t), orders, grouped(moved+" 3"))
 		require.NoError(t, err)
-		post(t, n, orders, member(moved+" 4"))
+		post(t, n, orders, grouped(moved+" 4"))
 		homes, err := n.Admin(c.ID()).Partitions(soon(t), orders)
 		require.NoError(t, err)
 		homes[slices.Index(homes, b.ID())] = c.ID()
@@ -184,12 +184,12 @@ func TestSenderDoesNotTakeANewHomeForTheFirstWhileThatIsDown(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a := startKeyedHome(t, "a", newDisk())
 		n := join(t, a.Node)
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 		require.NoError(t, a.Close())
 		b := startKeyedHome(t, "b", newDisk())
 		require.NoError(t, n.Connect(b.cfg.Bind))
 		synctest.Wait()
-		assert.ErrorIs(t, n.Send(within(t, time.Hour), orders, member("g 2")), ErrNotFound)
+		assert.ErrorIs(t, n.Send(within(t, time.Hour), orders, grouped("g 2")), ErrNotFound)
 		assert.Empty(t, b.own(t))
 	})
 }
@@ -198,21 +198,21 @@ func TestPartitionMovesByItselfOnlyWhenItsHomeHasNothingLeft(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a, b, c := startKeyedHome(t, "a", newDisk()), startKeyedHome(t, "b", nil), startKeyedHome(t, "c", newDisk())
 		n := join(t, a.Node, b.Node, c.Node)
-		sendMembers(t, n, orders, oneOfEach("1")...)
+		sendGrouped(t, n, orders, oneOfEach("1")...)
 		atB, atC := groupAt(t, b), groupAt(t, c)
 
 		require.NoError(t, b.Close())
 		b.restart(t) // as another node
 		time.Sleep(time.Hour)
 		began := time.Now()
-		sendMembers(t, n, orders, atB+" 2")
+		sendGrouped(t, n, orders, atB+" 2")
 		assert.Equal(t, 10*time.Second, time.Since(began))
 		assert.Equal(t, []string{atB + " 2"}, b.own(t))
 
 		require.NoError(t, c.Delete(orders))
 		synctest.Wait()
-		assert.ErrorContains(t, n.Send(within(t, time.Hour), orders, member(atC+" 2")), "belongs at node "+c.ID())
-		waiting, err := n.SendAsync(soon(t), orders, member(atC+" 2"))
+		assert.ErrorContains(t, n.Send(within(t, time.Hour), orders, grouped(atC+" 2")), "belongs at node "+c.ID())
+		waiting, err := n.SendAsync(soon(t), orders, grouped(atC+" 2"))
 		require.NoError(t, err)
 		require.NoError(t, c.Delete(invoices))
 		require.NoError(t, waiting.Wait(soon(t)))
@@ -224,11 +224,11 @@ func TestOnlyHomeWithNoDirectoryIsUsedAtOnceAfterARestart(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a := startKeyedHome(t, "a", nil)
 		n := join(t, a.Node)
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 		require.NoError(t, a.Close())
 		a.restart(t)
 		time.Sleep(time.Minute)
-		require.NoError(t, n.Send(within(t, time.Second), orders, member("g 2")))
+		require.NoError(t, n.Send(within(t, time.Second), orders, grouped("g 2")))
 	})
 }
 
@@ -239,11 +239,11 @@ func TestHomesThatWereDividedApartAgreeOnTheOlderListAndSaySo(t *testing.T) {
 		require.NoError(t, b.Close())
 		b.cfg.Logger = slog.New(slog.NewTextHandler(&log, nil))
 		b.restart(t)
-		sendMembers(t, a.Node, orders, "g 1")
+		sendGrouped(t, a.Node, orders, "g 1")
 		time.Sleep(time.Second)
-		sendMembers(t, b.Node, orders, "g 2")
+		sendGrouped(t, b.Node, orders, "g 2")
 
-		sendMembers(t, start(t, Config{Peers: []string{b.cfg.Bind, a.cfg.Bind}}), orders, "g 3")
+		sendGrouped(t, start(t, Config{Peers: []string{b.cfg.Bind, a.cfg.Bind}}), orders, "g 3")
 		synctest.Wait()
 		assert.Equal(t, []string{"g 1", "g 3"}, a.own(t))
 		require.NoError(t, b.Close())
@@ -254,10 +254,10 @@ func TestHomesThatWereDividedApartAgreeOnTheOlderListAndSaySo(t *testing.T) {
 func TestHomeRefusesAnOldSendersMessageThatBelongsElsewhere(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a, b := startKeyedHome(t, "a", newDisk()), startKeyedHome(t, "b", newDisk())
-		sendMembers(t, join(t, a.Node, b.Node), orders, oneOfEach("1")...)
+		sendGrouped(t, join(t, a.Node, b.Node), orders, oneOfEach("1")...)
 		op := wire.Op{Kind: wire.Send, Stream: "s", Seq: 1}
 		for _, h := range []*keyedHome{a, b} {
-			m := member(groupAt(t, h) + " 2")
+			m := grouped(groupAt(t, h) + " 2")
 			m.Destination = string(orders)
 			payload, err := codec.Marshal(m)
 			require.NoError(t, err)
@@ -277,16 +277,16 @@ func TestMessagesInFlightFollowAChangeOfPartitions(t *testing.T) {
 		slow := &slowDisk{Store: newDisk()}
 		a := startOn(t, slow, Config{Bind: endpoint(t, "a"), Resources: b.cfg.Resources})
 		n := join(t, a)
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 		require.NoError(t, n.Connect(b.cfg.Bind))
 		synctest.Wait()
 
-		resume := slow.stall(t) // so that n does not hear of the change yet
+		resume := slow.stall(t) // so that n does not learn of the change yet
 		go func() { assert.NoError(t, a.Admin(a.ID()).SetPartitions(soon(t), orders, b.ID())) }()
 		synctest.Wait()
-		sent, err := n.SendAsync(soon(t), orders, member("g 2"))
+		sent, err := n.SendAsync(soon(t), orders, grouped("g 2"))
 		require.NoError(t, err)
-		post(t, n, orders, member("g 3"))
+		post(t, n, orders, grouped("g 3"))
 		synctest.Wait()
 		slow.gate.Store(nil)
 		resume <- nil
@@ -310,7 +310,7 @@ func TestWhatFeedsAnOrderedQueueIsPartitionedToo(t *testing.T) {
 		n := join(t, a.Node, b.Node)
 		for _, text := range oneOfEach("1") {
 			for _, to := range []Destination{Exchange("all"), Exchange("all"), Topic("new.tea"), Topic("new.tea"), orders} {
-				sendMembers(t, n, to, text)
+				sendGrouped(t, n, to, text)
 			}
 		}
 		requireWholeGroups(t, 5, a, b)
@@ -322,7 +322,7 @@ func TestMessageWithNoGroupGoesToAnyHomeOfAnOrderedQueue(t *testing.T) {
 		cfg := func(name string) Config { return Config{Bind: endpoint(t, name), Resources: queues(inOrder, "orders")} }
 		a, b := startOn(t, newDisk(), cfg("a")), startOn(t, newDisk(), cfg("b"))
 		n := join(t, a, b)
-		sendMembers(t, n, orders, "g 1")
+		sendGrouped(t, n, orders, "g 1")
 		require.NoError(t, b.Close())
 		synctest.Wait()
 		send(t, n, orders, series("free", 20)...)

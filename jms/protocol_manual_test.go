@@ -155,7 +155,7 @@ func sendNumbered(t *testing.T, client *pattern.Dealer, seq uint64, text string)
 	sendRaw(t, client, wire.Op{Kind: wire.Send, Stream: "s", Seq: seq, Payloads: [][]byte{payload}})
 }
 
-func TestAStreamsFirstSendOnALinkConfirmsAllBeforeIt(t *testing.T) {
+func TestASendStreamsFirstSendOnALinkConfirmsAllBeforeIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home := start(t, Config{Bind: endpoint(t, "home"), Resources: queues(QueueConfig{}, "orders")})
 		client := dialRaw(t, home, wire.Greeting{Node: "client", Epoch: "e"})

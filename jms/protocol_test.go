@@ -131,7 +131,7 @@ func FuzzPeer(f *testing.F) {
 			r := queues(QueueConfig{Ordered: true, DedupWindow: time.Hour}, "orders")
 			r.Topics = topics("#").Topics
 			home := startOn(t, newDisk(), Config{Bind: "inproc://*", Resources: r, Authorize: allowAll})
-			sendMembers(t, home, orders, "a 1", "a 2")
+			sendGrouped(t, home, orders, "a 1", "a 2")
 			peer := dialRaw(t, home, wire.Greeting{Node: "fuzz"})
 			sendRaw(t, peer, wire.Op{Kind: wire.Attach, Consumer: 1, Destination: "queue:orders", Credit: 1})
 			for range 2 {

@@ -16,7 +16,7 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-func TestOnlyItsMembersAreASetsOwnProgram(t *testing.T) {
+func TestOnlyItsReplicasAreAReplicaSetsOwnProgram(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		users := security.AllowPasswords(map[string]string{"service": "secret"})
 		s := startTrio(t, Config{
@@ -28,7 +28,7 @@ func TestOnlyItsMembersAreASetsOwnProgram(t *testing.T) {
 		require.NoError(t, follower.DeclareQueue("orders", QueueConfig{}))
 		send(t, follower, orders, "one")
 
-		client := s.client() // with the very login of the members
+		client := s.client() // with the very login of the replicas
 		id, err := client.WaitPeer(soon(t), s.listed["a"])
 		require.NoError(t, err)
 		require.ErrorIs(t, client.Send(soon(t), orders, codec.Text("two")), ErrDenied)
@@ -59,7 +59,7 @@ func speak(t *testing.T, endpoint string, ops ...wire.Op) (heard []wire.Op) {
 	}
 }
 
-func TestAClientThatCallsItselfAMemberIsToldNothingAndRefused(t *testing.T) {
+func TestAClientThatCallsItselfAReplicaIsToldNothingAndRefused(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		hello := func(to wire.Part, pass string) wire.Op {
@@ -81,7 +81,7 @@ func TestAClientThatCallsItselfAMemberIsToldNothingAndRefused(t *testing.T) {
 	})
 }
 
-func TestOpenRefusesAMemberThatCannotWork(t *testing.T) {
+func TestOpenRefusesAReplicaThatCannotWork(t *testing.T) {
 	three := map[string]string{"a": endpoint(t, "a"), "b": endpoint(t, "b"), "c": endpoint(t, "c")}
 	used := t.TempDir()
 	require.NoError(t, mustOpen(t, Config{Dir: used, Replica: "a", Replicas: three}).Close())
@@ -104,7 +104,7 @@ func TestOpenRefusesAMemberThatCannotWork(t *testing.T) {
 	assert.Equal(t, "a", running.Stats().ReplicaSet.Replica)
 }
 
-func TestANodeThatIsNoMemberSaysSo(t *testing.T) {
+func TestANodeThatIsNotAReplicaSaysSo(t *testing.T) {
 	n := start(t, Config{})
 	_, err := n.Admin(n.ID()).ReplicaSet(soon(t))
 	for _, err := range []error{err, n.Admin(n.ID()).RemoveReplica(soon(t), "a")} {
@@ -136,7 +136,7 @@ func dialAs(t *testing.T, endpoint string, g wire.Greeting) (say func(wire.Op)) 
 	return say
 }
 
-func TestAClientCannotTakeAMembersPlaceAtItsHome(t *testing.T) {
+func TestAClientCannotTakeAReplicasPlaceAtItsHome(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, Config{Resources: queues(QueueConfig{}, "orders"), Authorize: func(Access) error { return errors.New("nobody may") }})
 		leader, n := s.listed[s.leader()], s.running[s.followers()[0]]
@@ -151,7 +151,7 @@ func TestAClientCannotTakeAMembersPlaceAtItsHome(t *testing.T) {
 	})
 }
 
-func TestACallersWordOfALeaderRestartsNoTryReceive(t *testing.T) {
+func TestACallersReportOfALeaderRestartsNoTryReceive(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		n := start(t, Config{Bind: endpoint(t, "n")})
 		say := dialAs(t, endpoint(t, "n"), wire.Greeting{Node: "stranger", Epoch: "e"})

@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestAnAutoDeleteQueueOfASetWaitsForItsConsumerAtAFailover(t *testing.T) {
+func TestAnAutoDeleteQueueOfAReplicaSetWaitsForItsConsumerAtAFailover(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, Config{Resources: Resources{Queues: map[string]QueueConfig{"jobs": {}}}})
 		leader := s.running[s.leader()]

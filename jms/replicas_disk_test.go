@@ -32,7 +32,7 @@ func (h hangingStore) Apply(b *store.Batch) error {
 	return h.Store.Apply(b)
 }
 
-// startHangable starts a member whose copy can be made to hang.
+// startHangable starts a replica whose copy can be made to hang.
 func (s *trio) startHangable(name string) (hung *atomic.Bool) {
 	hung, fs := new(atomic.Bool), storetest.NewCrashFS()
 	s.disks[name] = fs
@@ -57,7 +57,7 @@ func TestALeaderWhoseCopyHangsHandsOver(t *testing.T) {
 	})
 }
 
-func TestAMemberWhoseCopyHangsDoesNotKeepTheLeadThatItIsHanded(t *testing.T) {
+func TestAReplicaWhoseCopyHangsDoesNotKeepTheLeadThatItIsHanded(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := newTrio(t, withOrders())
 		hung := s.startHangable("b")

@@ -81,7 +81,7 @@ func TestGroupsAndIDsOutlastAFailover(t *testing.T) {
 	})
 }
 
-func TestWhatAMemberPostsOutlastsThatMember(t *testing.T) {
+func TestWhatAReplicaPostsOutlastsThatReplica(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, Config{Peers: []string{endpoint(t, "mail")}})
 		poster := s.leader()
@@ -96,8 +96,8 @@ func TestWhatAMemberPostsOutlastsThatMember(t *testing.T) {
 	})
 }
 
-func TestALinkWithAMemberWorksBothWaysWhoeverDials(t *testing.T) {
-	for _, dialler := range []string{"the members", "the other", "both"} {
+func TestALinkWithAReplicaWorksBothWaysWhoeverDials(t *testing.T) {
+	for _, dialler := range []string{"the replicas", "the other", "both"} {
 		t.Run(dialler, func(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				other, cfg := start(t, Config{Bind: endpoint(t, "mail"), Resources: queues(QueueConfig{}, "mail")}), withOrders()
@@ -106,9 +106,9 @@ func TestALinkWithAMemberWorksBothWaysWhoeverDials(t *testing.T) {
 					cfg.Peers = append(cfg.Peers, endpoint(t, "mail"))
 				}
 				s := startTrio(t, cfg)
-				for _, member := range s.listed {
-					if dialler != "the members" {
-						require.NoError(t, other.Connect(member))
+				for _, replica := range s.listed {
+					if dialler != "the replicas" {
+						require.NoError(t, other.Connect(replica))
 					}
 				}
 				for range 2 {
@@ -127,7 +127,7 @@ func TestALinkWithAMemberWorksBothWaysWhoeverDials(t *testing.T) {
 	}
 }
 
-func TestRequestsAndTemporaryQueuesWorkAtAMember(t *testing.T) {
+func TestRequestsAndTemporaryQueuesWorkAtAReplica(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		asker, replier := s.running[s.followers()[0]], s.running[s.followers()[1]]

@@ -22,7 +22,7 @@ type trio struct {
 	running map[string]*Node
 }
 
-// newTrio returns the members a, b and c, which have yet to be started.
+// newTrio returns the replicas a, b and c, which have yet to be started.
 func newTrio(t *testing.T, base Config) *trio {
 	s := &trio{t: t, base: base, listed: map[string]string{}, disks: map[string]*storetest.CrashFS{}, running: map[string]*Node{}}
 	for _, name := range []string{"a", "b", "c"} {
@@ -31,7 +31,7 @@ func newTrio(t *testing.T, base Config) *trio {
 	return s
 }
 
-// startTrio returns a set that has formed.
+// startTrio returns a replica set that has formed.
 func startTrio(t *testing.T, base Config) *trio {
 	s := newTrio(t, base)
 	s.start("a", "b", "c")
@@ -54,7 +54,7 @@ func (s *trio) startOn(name string, on machine) {
 	cfg := s.base
 	cfg.Dir, cfg.Replica, cfg.Replicas = "data", name, maps.Clone(s.listed)
 	if testing.Verbose() && cfg.Logger == nil {
-		cfg.Logger = slog.New(slog.NewTextHandler(s.t.Output(), nil)).With("member", name)
+		cfg.Logger = slog.New(slog.NewTextHandler(s.t.Output(), nil)).With("replica", name)
 	}
 	on.FS, on.SegmentSize = s.disks[name], 32<<10
 	n, err := openReplica(cfg, on)
@@ -63,7 +63,7 @@ func (s *trio) startOn(name string, on machine) {
 	s.running[name] = n
 }
 
-// add starts a new member, and waits until it votes.
+// add starts a new replica, and waits until it votes.
 func (s *trio) add(name string) {
 	s.t.Helper()
 	s.listed[name] = endpoint(s.t, name)
@@ -119,17 +119,17 @@ func (s *trio) followers() []string {
 
 func (s *trio) stats() ReplicaSetStats { return *s.running[s.leader()].Stats().ReplicaSet }
 
-// awaitVoters waits until the set has just these members, and each votes and has every entry.
+// awaitVoters waits until the replica set has just these replicas, and each votes and has every entry.
 func (s *trio) awaitVoters(names ...string) {
 	s.t.Helper()
-	s.until("the members to catch up", func() bool {
+	s.until("the replicas to catch up", func() bool {
 		return slices.EqualFunc(s.stats().Replicas, names, func(r ReplicaStats, name string) bool {
 			return r.Name == name && r.Lag == 0 && (r.Role == RoleLeader || r.Role == RoleFollower)
 		})
 	})
 }
 
-// client starts a node that names some members or, with none, all.
+// client starts a node that names some replicas or, with none, all.
 func (s *trio) client(names ...string) *Node {
 	s.t.Helper()
 	if len(names) == 0 {
@@ -152,7 +152,7 @@ func (s *trio) failOver() {
 	s.awaitVoters(slices.Sorted(maps.Keys(s.running))...)
 }
 
-// elect makes one of three members the leader, as the only one to hand over to.
+// elect makes one of three replicas the leader, as the only one to hand over to.
 func (s *trio) elect(name string) {
 	s.t.Helper()
 	for old := s.leader(); old != name; old = s.leader() {
@@ -163,7 +163,7 @@ func (s *trio) elect(name string) {
 	}
 }
 
-// powerFails stops every member, and leaves each disk as a power failure would.
+// powerFails stops every replica, and leaves each disk as a power failure would.
 func (s *trio) powerFails() {
 	left := map[string]*storetest.CrashFS{}
 	for name := range s.running {

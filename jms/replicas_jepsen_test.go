@@ -27,9 +27,9 @@ import (
 	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
-var everyHarm = flag.Bool("every-harm", false, "do every harm to the files of a member's store too, as to those of its log")
+var everyHarm = flag.Bool("every-harm", false, "do every harm to the files of a replica's store too, as to those of its log")
 
-func TestPowerFailureOnAllMembersAtOnceLosesNothing(t *testing.T) {
+func TestPowerFailureOnAllReplicasAtOnceLosesNothing(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(*crashSeed, 3))
 	s := newPoweredSet(t, "a", "b", "c")
@@ -49,12 +49,12 @@ func TestPowerFailureOnAllMembersAtOnceLosesNothing(t *testing.T) {
 	}
 	s.awaitWhole()
 	for name, view := range s.views() {
-		assert.Zero(t, view.Repairs, "member %s took a power failure for damage", name)
+		assert.Zero(t, view.Repairs, "replica %s took a power failure for damage", name)
 	}
 	load.finish(t)
 }
 
-// A damageSample is the disks of a set that was killed with confirmed messages. The member
+// A damageSample is the disks of a replica set that was killed with confirmed messages. The replica
 // "behind" had missed the last of those, so that only "victim" and "whole" have them all.
 type damageSample struct {
 	disks                 map[string]*storetest.CrashFS
@@ -157,7 +157,7 @@ func harmFile(t *testing.T, disk vfs.FS, name, harm string) {
 }
 
 // eachDamage runs a subtest for each harm to the first and the last file of each kind on
-// the victim's disk. Each gets a set of which no member runs yet.
+// the victim's disk. Each gets a replica set of which no replica runs yet.
 func (d damageSample) eachDamage(t *testing.T, test func(*testing.T, *poweredSet)) {
 	kinds := filesByKind(t, d.disks[d.victim], poweredDir)
 	for _, kind := range []string{".segment", "log/mark", ".sst", ".blob", "MANIFEST", "skein.mark"} {
@@ -207,7 +207,7 @@ func TestCorruptedOrTruncatedFilesOfAMinorityLoseNothing(t *testing.T) {
 		for _, name := range s.others(d.victim) {
 			assert.Zero(t, s.running[name].view().Repairs, "the damage has spread to %s", name)
 		}
-		// Some damage is found only when a leader reads it, and the member then starts anew.
+		// Some damage is found only when a leader reads it, and the replica then starts anew.
 		s.await("the victim to serve every order", func() bool {
 			s.elect(d.victim, client)
 			term := s.leading().Term
@@ -219,7 +219,7 @@ func TestCorruptedOrTruncatedFilesOfAMinorityLoseNothing(t *testing.T) {
 	})
 }
 
-func TestDamagedMemberIsNotElectedWithoutConfirmedMessages(t *testing.T) {
+func TestDamagedReplicaIsNotElectedWithoutConfirmedMessages(t *testing.T) {
 	d := newDamageSample(t)
 	d.eachDamage(t, func(t *testing.T, s *poweredSet) {
 		s.start(d.victim, d.behind)
@@ -243,7 +243,7 @@ func TestDamagedMemberIsNotElectedWithoutConfirmedMessages(t *testing.T) {
 	})
 }
 
-func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
+func TestChangesOfReplicasDuringFaultsLoseNothing(t *testing.T) {
 	t.Parallel()
 	s := newPoweredSet(t, "a", "b", "c")
 	s.syncTime = time.Millisecond
@@ -257,7 +257,7 @@ func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
 			require.NoError(t, n.Connect(s.endpoints[name]))
 		}
 	}
-	// change asks until the set agrees, and cuts the leader's power meanwhile.
+	// change asks until the replica set agrees, and cuts the leader's power meanwhile.
 	change := func(call func(context.Context, *Admin) error) {
 		t.Helper()
 		leader, ctx, done := s.awaitLeader(), s.context(), make(chan error, 1)
@@ -276,14 +276,14 @@ func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
 		load.awaitProgress(t)
 	}
 
-	// A member is added while another is down.
+	// A replica is added while another is down.
 	down := s.others(s.awaitLeader())[0]
 	s.crash(down)
 	link("d", "d")
 	s.start("d")
 	change(func(ctx context.Context, a *Admin) error { return a.AddReplica(ctx, "d", poweredEndpoint(t, "d")) })
 
-	// That other member is replaced, and its machine then comes back as it was.
+	// That other replica is replaced, and its machine then comes back as it was.
 	before := maps.Clone(s.endpoints)
 	oldDisk := s.disks[down]
 	delete(s.disks, down)
@@ -303,13 +303,13 @@ func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
 	delete(s.endpoints, removed)
 	s.awaitWhole()
 
-	// One member loses its disk, and the leader its power while that member rejoins.
+	// One replica loses its disk, and the leader its power while that replica rejoins.
 	leader := s.awaitLeader()
 	wiped := s.others(leader)[0]
 	s.crash(wiped)
 	delete(s.disks, wiped)
 	s.start(wiped)
-	s.await("the wiped member to be taken in", func() bool { return s.running[wiped].view().Leader != "" })
+	s.await("the wiped replica to be taken in", func() bool { return s.running[wiped].view().Leader != "" })
 	s.crash(leader)
 	s.start(leader)
 
@@ -318,11 +318,11 @@ func TestChangesOfMembersDuringFaultsLoseNothing(t *testing.T) {
 	load.finish(t)
 }
 
-// The leader's own list may name the new endpoint before the call does. The other members
+// The leader's own list may name the new endpoint before the call does. The other replicas
 // must learn of it all the same.
 func TestReplacementIsStoredAlthoughTheLeadersListHasItAlready(t *testing.T) {
 	for _, when := range []string{"before the call", "after the call"} {
-		t.Run("the new member starts "+when, func(t *testing.T) {
+		t.Run("the new replica starts "+when, func(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				s := newPoweredSet(t, "a", "b", "c")
 				s.start(s.names()...)

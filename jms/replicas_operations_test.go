@@ -17,7 +17,7 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// A logbook keeps what members log.
+// A logbook keeps what replicas log.
 type logbook struct {
 	mu   sync.Mutex
 	text strings.Builder
@@ -35,7 +35,7 @@ func (l *logbook) count(text string) int {
 	return strings.Count(l.text.String(), text)
 }
 
-func TestMembersWarnOfOneThatIsMissingAndNotOfAFailover(t *testing.T) {
+func TestReplicasWarnOfOneThatIsMissingAndNotOfAFailover(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var log logbook
 		s := startTrio(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
@@ -59,7 +59,7 @@ func TestMembersWarnOfOneThatIsMissingAndNotOfAFailover(t *testing.T) {
 	})
 }
 
-func TestAMemberWithAWrongPasswordFloodsNoLog(t *testing.T) {
+func TestAReplicaWithAWrongPasswordFloodsNoLog(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var log logbook
 		s := startTrio(t, Config{
@@ -78,7 +78,7 @@ func TestAMemberWithAWrongPasswordFloodsNoLog(t *testing.T) {
 	})
 }
 
-func TestMembersThatHaveAllMovedAreShownWhereTheyAre(t *testing.T) {
+func TestReplicasThatHaveAllMovedAreShownWhereTheyAre(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		s.add("d")
@@ -111,7 +111,7 @@ func TestConsumeWaitsOnceForALeaderAndSaysWhyThereIsNone(t *testing.T) {
 	})
 }
 
-func TestASetWhoseMajorityIsWipedPointsToRecovery(t *testing.T) {
+func TestAReplicaSetWhoseMajorityIsWipedPointsToRecovery(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		s.wipe("b")
@@ -122,7 +122,7 @@ func TestASetWhoseMajorityIsWipedPointsToRecovery(t *testing.T) {
 	})
 }
 
-func TestAMemberWhoseDirectoryIsDeletedUnderItStops(t *testing.T) {
+func TestAReplicaWhoseDirectoryIsDeletedUnderItStops(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		name := s.followers()[0]
@@ -135,18 +135,18 @@ func TestAMemberWhoseDirectoryIsDeletedUnderItStops(t *testing.T) {
 func TestRecoveryRefusesADamagedCopyAndChangesNothing(t *testing.T) {
 	cfg := withOrders()
 	cfg.Replicas = map[string]string{"a": endpoint(t, "a"), "b": endpoint(t, "b"), "c": endpoint(t, "c")}
-	var members []*Node
+	var replicas []*Node
 	for _, cfg.Replica = range []string{"a", "b", "c"} {
 		cfg.Dir = t.TempDir()
-		members = append(members, mustOpen(t, cfg))
+		replicas = append(replicas, mustOpen(t, cfg))
 	}
-	send(t, members[2], orders, strings.Repeat("body", 1<<16))
+	send(t, replicas[2], orders, strings.Repeat("body", 1<<16))
 	var blobs []string
 	require.Eventually(t, func() bool { // until c has applied it
-		require.NoError(t, members[2].Close())
+		require.NoError(t, replicas[2].Close())
 		blobs, _ = filepath.Glob(filepath.Join(cfg.Dir, "skein.replica", "state.*", "skein.data", "*.blob"))
 		if len(blobs) == 0 {
-			members[2] = mustOpen(t, cfg)
+			replicas[2] = mustOpen(t, cfg)
 		}
 		return len(blobs) > 0
 	}, time.Minute, time.Second/2)

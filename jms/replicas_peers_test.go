@@ -12,19 +12,19 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestAClientThatMayNotAdministerKnowsWhichPeersAreMembers(t *testing.T) {
+func TestAClientThatMayNotAdministerKnowsWhichPeersAreReplicas(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, Config{})
 		client := s.client("b")
 		id, err := client.WaitPeer(soon(t), s.listed["b"])
 		require.NoError(t, err)
-		members := map[string][]string{}
+		replicas := map[string][]string{}
 		for _, p := range client.Stats().Peers {
 			if p.Replica != "" {
-				members[p.Node] = []string{p.Replica, p.ReplicaSet}
+				replicas[p.Node] = []string{p.Replica, p.ReplicaSet}
 			}
 		}
-		assert.Equal(t, map[string][]string{id: {"b", s.stats().ID}}, members)
+		assert.Equal(t, map[string][]string{id: {"b", s.stats().ID}}, replicas)
 	})
 }
 

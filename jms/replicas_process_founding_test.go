@@ -13,7 +13,7 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestTwoWipedMembersNeverFoundASecondSet(t *testing.T) {
+func TestTwoWipedReplicasNeverFoundASecondReplicaSet(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := newPoweredSet(t, "a", "b", "c")
 		s.start(s.names()...)
@@ -45,7 +45,7 @@ func TestTwoWipedMembersNeverFoundASecondSet(t *testing.T) {
 	})
 }
 
-func TestRecoveredMemberFoundsANewSetWithAllThatItHad(t *testing.T) {
+func TestRecoveredReplicaFoundsANewReplicaSetWithAllThatItHad(t *testing.T) {
 	t.Parallel()
 	s := newProcessSet(t, "a", "b", "c")
 	s.start(s.names()...)
@@ -55,14 +55,14 @@ func TestRecoveredMemberFoundsANewSetWithAllThatItHad(t *testing.T) {
 	view := s.awaitWhole()
 	survivor := view.Leader
 	_, err := RecoverReplica(soon(t), s.dir(survivor))
-	require.ErrorIs(t, err, ErrLocked, "the member runs")
+	require.ErrorIs(t, err, ErrLocked, "the replica runs")
 
 	s.crash(s.names()...)
 	for _, name := range s.others(survivor) {
 		require.NoError(t, os.RemoveAll(s.dir(name)))
 	}
 	_, err = Open(Config{Dir: s.dir(survivor)})
-	require.ErrorIs(t, err, ErrInvalid, "it is still a member's directory")
+	require.ErrorIs(t, err, ErrInvalid, "it is still a replica's directory")
 	inspected, err := InspectReplica(soon(t), s.dir(survivor))
 	require.NoError(t, err)
 	assert.Equal(t, view.ID, inspected.ReplicaSet)
@@ -81,12 +81,12 @@ func TestRecoveredMemberFoundsANewSetWithAllThatItHad(t *testing.T) {
 
 	s.start(s.names()...)
 	assert.Equal(t, view.ID, s.awaitWhole().ID)
-	s.crash(survivor) // so that a new member's copy is read
+	s.crash(survivor) // so that a new replica's copy is read
 	sent = s.sendNumbered(client, sent, 5)
 	assert.Equal(t, sent[1:], s.stored(client, orders))
 }
 
-func TestOrdinaryHomeBecomesASetWhileItsSenderGoesOn(t *testing.T) {
+func TestOrdinaryHomeBecomesAReplicaSetWhileItsSenderGoesOn(t *testing.T) {
 	t.Parallel()
 	s := newProcessSet(t, "a", "b", "c")
 	home, err := Open(Config{Dir: s.dir("b"), Bind: s.endpoints["b"], Resources: faultResources()})
@@ -98,14 +98,14 @@ func TestOrdinaryHomeBecomesASetWhileItsSenderGoesOn(t *testing.T) {
 	s.start(s.names()...)
 	assert.Equal(t, home.ID(), s.awaitWhole().ID)
 	load.awaitProgress(t)
-	s.crash("b") // so that a new member's copy is read
+	s.crash("b") // so that a new replica's copy is read
 	s.awaitLeader()
 	load.finish(t)
 }
 
 // In each archive the home "far" has one message, and the outbox of "node" has another that
 // is bound to far's id. Format 1 is that of the first release.
-func TestStoredHomesBecomeSets(t *testing.T) {
+func TestStoredHomesBecomeReplicaSets(t *testing.T) {
 	t.Parallel()
 	archives, err := filepath.Glob("testdata/format-*.zip")
 	require.NoError(t, err)
@@ -113,7 +113,7 @@ func TestStoredHomesBecomeSets(t *testing.T) {
 	for _, archive := range archives {
 		t.Run(filepath.Base(archive), func(t *testing.T) {
 			t.Parallel()
-			// become makes a set of a stored node, which then has only copies of that.
+			// become makes a replica set of a stored node, which then has only copies of that.
 			become := func(dir string) (s *processSet, id string) {
 				s = newProcessSet(t, "a", "b", "c")
 				require.NoError(t, os.CopyFS(s.dir("a"), os.DirFS(dir)))

@@ -13,20 +13,20 @@ import (
 )
 
 var (
-	memberKills    = flag.Int("kills", testenv.Rounds(4, 15), "how many times TestKilledMembersLoseAndRepeatNothing kills one or more members")
-	memberKillSeed = flag.Uint64("kill-seed", 1, "chooses which members are killed, and when")
+	replicaKills    = flag.Int("kills", testenv.Rounds(4, 15), "how many times TestKilledReplicasLoseAndRepeatNothing kills one or more replicas")
+	replicaKillSeed = flag.Uint64("kill-seed", 1, "chooses which replicas are killed, and when")
 )
 
-func TestKilledMembersLoseAndRepeatNothing(t *testing.T) {
+func TestKilledReplicasLoseAndRepeatNothing(t *testing.T) {
 	t.Parallel()
-	random := rand.New(rand.NewPCG(*memberKillSeed, 0))
+	random := rand.New(rand.NewPCG(*replicaKillSeed, 0))
 	s := newProcessSet(t, "a", "b", "c")
 	s.start(s.names()...)
 	home := s.awaitWhole().ID
 	load := startFaultLoad(t, s.faultSet)
 
 	kills := map[string]int{}
-	for range *memberKills {
+	for range *replicaKills {
 		leader := s.awaitLeader()
 		if random.IntN(5) > 0 { // the other kills come while the leader takes over
 			load.awaitProgress(t)
@@ -57,7 +57,7 @@ func TestKilledMembersLoseAndRepeatNothing(t *testing.T) {
 		}
 	}
 
-	t.Logf("seed %d, killed %v", *memberKillSeed, kills)
+	t.Logf("seed %d, killed %v", *replicaKillSeed, kills)
 	assert.Equal(t, home, s.awaitWhole().ID)
 	load.finish(t)
 	for _, name := range s.names() {

@@ -24,14 +24,14 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// poweredDir is a member's directory on its own disk.
+// poweredDir is a replica's directory on its own disk.
 const poweredDir = "data"
 
-// A poweredSet is a faultSet in the test's process, whose members have a real store on a
+// A poweredSet is a faultSet in the test's process, whose replicas have a real store on a
 // disk in memory. A crash is a power failure.
 type poweredSet struct {
 	*faultSet
-	// disks has what each member starts on. One that has none gets an empty disk.
+	// disks has what each replica starts on. One that has none gets an empty disk.
 	disks map[string]*storetest.CrashFS
 	// survivor returns what a crash leaves of a disk.
 	survivor func(*storetest.CrashFS) *storetest.CrashFS
@@ -41,7 +41,7 @@ type poweredSet struct {
 	closing sync.WaitGroup
 }
 
-// newPoweredSet returns a set of which no member runs yet.
+// newPoweredSet returns a replica set of which no replica runs yet.
 func newPoweredSet(t *testing.T, names ...string) *poweredSet {
 	random := rand.New(rand.NewPCG(*crashSeed, 2))
 	s := &poweredSet{
@@ -57,7 +57,7 @@ func newPoweredSet(t *testing.T, names ...string) *poweredSet {
 		log.show(t)
 		s.closing.Wait()
 	})
-	s.faultSet = newFaultSet(t, endpoints, func(name string) faultMember {
+	s.faultSet = newFaultSet(t, endpoints, func(name string) faultReplica {
 		return s.launch(name, slog.New(slog.NewTextHandler(log, nil)).With("on", name))
 	})
 	return s
@@ -69,7 +69,7 @@ func poweredEndpoint(t *testing.T, name string) string {
 	return "inproc://" + test + "/" + name
 }
 
-func (s *poweredSet) launch(name string, log *slog.Logger) *poweredMember {
+func (s *poweredSet) launch(name string, log *slog.Logger) *poweredReplica {
 	if s.disks[name] == nil {
 		s.disks[name] = storetest.NewCrashFS()
 	}
@@ -82,44 +82,44 @@ func (s *poweredSet) launch(name string, log *slog.Logger) *poweredMember {
 			return nil
 		}))
 	}
-	m := &poweredMember{set: s, name: name}
+	m := &poweredReplica{set: s, name: name}
 	sockets := socket.Config{Transports: map[string]transport.Transport{"inproc": &m.cable}}
 	var err error
 	m.node, err = openReplica(Config{
 		Dir: poweredDir, Replica: name, Replicas: maps.Clone(s.endpoints), Resources: faultResources(),
 		Server: sockets, Client: sockets, Authorize: allowAll, Logger: log,
 	}, machine{Machine: replica.Machine{FS: disk, SegmentSize: 64 << 10}})
-	require.NoError(s.tb, err, "member %s", name)
+	require.NoError(s.tb, err, "replica %s", name)
 	return m
 }
 
-type poweredMember struct {
+type poweredReplica struct {
 	set   *poweredSet
 	name  string
 	node  *Node
-	cable memberCable
+	cable replicaCable
 }
 
-func (m *poweredMember) view() ReplicaSetStats {
+func (m *poweredReplica) view() ReplicaSetStats {
 	view := m.node.Stats().ReplicaSet
-	require.NoError(m.set.tb, m.node.Err(), "member %s", m.name)
+	require.NoError(m.set.tb, m.node.Err(), "replica %s", m.name)
 	return *view
 }
 
-// crash cuts the cable before it copies the disk. So whatever the member has told anyone,
+// crash cuts the cable before it copies the disk. So whatever the replica has told anyone,
 // it told before the copy.
-func (m *poweredMember) crash() (wait func()) {
+func (m *poweredReplica) crash() (wait func()) {
 	m.cable.cut()
 	m.set.disks[m.name] = m.set.survivor(m.set.disks[m.name])
-	// Nothing hears this node any more, so its farewells take a while, and may fail.
+	// Nothing receives from this node any more, so its farewells take a while, and may fail.
 	m.set.closing.Go(func() { _ = m.node.Close() })
 	return func() {}
 }
 
-func (m *poweredMember) stop() { assert.NoError(m.set.tb, m.node.Close()) }
+func (m *poweredReplica) stop() { assert.NoError(m.set.tb, m.node.Close()) }
 
-// A memberCable is the inproc transport of one member, until it is cut.
-type memberCable struct {
+// A replicaCable is the inproc transport of one replica, until it is cut.
+type replicaCable struct {
 	transport.Inproc
 	mu    sync.Mutex
 	isCut bool
@@ -127,7 +127,7 @@ type memberCable struct {
 	open []io.Closer
 }
 
-func (c *memberCable) cut() {
+func (c *replicaCable) cut() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.isCut = true
@@ -137,7 +137,7 @@ func (c *memberCable) cut() {
 }
 
 // carry notes a new connection, unless the cable is cut.
-func (c *memberCable) carry(conn net.Conn, err error) (net.Conn, error) {
+func (c *replicaCable) carry(conn net.Conn, err error) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -150,11 +150,11 @@ func (c *memberCable) carry(conn net.Conn, err error) (net.Conn, error) {
 	return conn, nil
 }
 
-func (c *memberCable) Dial(ctx context.Context, e transport.Endpoint) (net.Conn, error) {
+func (c *replicaCable) Dial(ctx context.Context, e transport.Endpoint) (net.Conn, error) {
 	return c.carry(c.Inproc.Dial(ctx, e))
 }
 
-func (c *memberCable) Listen(e transport.Endpoint) (net.Listener, error) {
+func (c *replicaCable) Listen(e transport.Endpoint) (net.Listener, error) {
 	l, err := c.Inproc.Listen(e)
 	if err != nil {
 		return nil, err
@@ -162,17 +162,17 @@ func (c *memberCable) Listen(e transport.Endpoint) (net.Listener, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.open = append(c.open, l)
-	return memberCableListener{l, c}, nil
+	return replicaCableListener{l, c}, nil
 }
 
-type memberCableListener struct {
+type replicaCableListener struct {
 	net.Listener
-	cable *memberCable
+	cable *replicaCable
 }
 
-func (l memberCableListener) Accept() (net.Conn, error) { return l.cable.carry(l.Listener.Accept()) }
+func (l replicaCableListener) Accept() (net.Conn, error) { return l.cable.carry(l.Listener.Accept()) }
 
-// A failureLog keeps what members log, for a test that fails.
+// A failureLog keeps what replicas log, for a test that fails.
 type failureLog struct {
 	mu   sync.Mutex
 	text []byte
@@ -189,6 +189,6 @@ func (l *failureLog) show(t *testing.T) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t.Failed() {
-		t.Logf("the end of the members' log:\n%s", l.text[max(0, len(l.text)-16000):])
+		t.Logf("the end of the replicas' log:\n%s", l.text[max(0, len(l.text)-16000):])
 	}
 }

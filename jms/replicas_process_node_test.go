@@ -173,7 +173,7 @@ func (p *nodeProcess) ask(request nodeRequest) nodeAnswer {
 
 func (p *nodeProcess) view() ReplicaSetStats {
 	view := p.ask(nodeRequest{}).View
-	require.NotNil(p.tb, view, "the member has stopped")
+	require.NotNil(p.tb, view, "the replica has stopped")
 	return *view
 }
 
@@ -194,20 +194,20 @@ func (p *nodeProcess) stop() {
 // A processSet is a faultSet of processes, which talk over TCP.
 type processSet struct {
 	*faultSet
-	// root has a directory and a log for each member.
+	// root has a directory and a log for each replica.
 	root string
-	// hosts has the members that do not run beside the test.
+	// hosts has the replicas that do not run beside the test.
 	hosts map[string]*testenv.Host
 }
 
-// newProcessSet returns a set of which no member runs yet.
+// newProcessSet returns a replica set of which no replica runs yet.
 func newProcessSet(tb testing.TB, names ...string) *processSet {
 	s, endpoints := &processSet{root: tb.TempDir(), hosts: map[string]*testenv.Host{}}, map[string]string{}
 	for _, name := range names {
 		endpoints[name] = "tcp://127.0.0.1:" + testenv.ReplicaPorts.Free(tb)
 	}
 	tb.Cleanup(s.showLogsOnFailure)
-	s.faultSet = newFaultSet(tb, endpoints, func(name string) faultMember {
+	s.faultSet = newFaultSet(tb, endpoints, func(name string) faultReplica {
 		cfg := nodeProcessConfig{Dir: s.dir(name), Replica: name, Replicas: s.endpoints}
 		return startNodeProcess(tb, s.hosts[name], cfg, s.dir(name)+".log")
 	})

@@ -22,7 +22,7 @@ func TestClientWithNoFeaturesIsServedByTheLeaderAndRefusedByFollowers(t *testing
 		view := s.awaitWhole()
 		synctest.Wait()
 		dial := func(name string) *pattern.Dealer {
-			return dialRaw(t, s.running[name].(*poweredMember).node, wire.Greeting{Node: "old", Epoch: "first"})
+			return dialRaw(t, s.running[name].(*poweredReplica).node, wire.Greeting{Node: "old", Epoch: "first"})
 		}
 		// sendFromTheStart sends texts under the same numbers each time, as a client does that
 		// has had no confirmation.

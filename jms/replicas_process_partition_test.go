@@ -34,9 +34,9 @@ func TestLeaderCutOffInANetworkNamespaceConfirmsAndDeliversNothing(t *testing.T)
 		}
 		sender, receiver := strand("sender"), strand("receiver")
 		for _, text := range []string{"taken", "waiting"} {
-			require.Empty(t, sender.ask(nodeRequest{Send: text, Timeout: faultPatience}).Error)
+			require.Empty(t, sender.ask(nodeRequest{Send: text, Timeout: faultTimeout}).Error)
 		}
-		first := receiver.ask(nodeRequest{Receive: true, Timeout: faultPatience})
+		first := receiver.ask(nodeRequest{Receive: true, Timeout: faultTimeout})
 		require.Empty(t, first.Error)
 		require.Equal(t, "taken", first.Received)
 
@@ -72,7 +72,7 @@ func TestLeaderCutOffInANetworkNamespaceConfirmsAndDeliversNothing(t *testing.T)
 
 		s.hosts[old].Heal()
 		s.awaitWhole()
-		require.Empty(t, sender.ask(nodeRequest{Send: "healed", Timeout: faultPatience}).Error)
+		require.Empty(t, sender.ask(nodeRequest{Send: "healed", Timeout: faultTimeout}).Error)
 		stored := s.stored(client, orders)
 		for text, answer := range map[string]nodeAnswer{"doubtful": doubtful, "refused": refused} {
 			if i := slices.Index(stored, text); i >= 0 && answer.OutcomeUnknown { // it may be there, once
@@ -80,7 +80,7 @@ func TestLeaderCutOffInANetworkNamespaceConfirmsAndDeliversNothing(t *testing.T)
 			}
 		}
 		assert.Equal(t, []string{"waiting", "healed"}, stored)
-		assert.Equal(t, "waiting", receiver.ask(nodeRequest{Receive: true, Timeout: faultPatience}).Received)
+		assert.Equal(t, "waiting", receiver.ask(nodeRequest{Receive: true, Timeout: faultTimeout}).Received)
 		load.finish(t)
 	})
 }

@@ -16,23 +16,23 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// faultPatience is how long a set may take over anything, on a loaded machine.
-const faultPatience = time.Minute
+// faultTimeout is how long a replica set may take over anything, on a loaded machine.
+const faultTimeout = time.Minute
 
-// A faultSet is a replica set whose members a test starts, stops and crashes.
+// A faultSet is a replica set whose replicas a test starts, stops and crashes.
 type faultSet struct {
 	tb testing.TB
-	// endpoints is the Config.Replicas of each member that starts from now on.
+	// endpoints is the Config.Replicas of each replica that starts from now on.
 	endpoints map[string]string
-	launch    func(name string) faultMember
-	running   map[string]faultMember
+	launch    func(name string) faultReplica
+	running   map[string]faultReplica
 }
 
-// A faultMember is a running member: a process, or a node on a machine that can lose power.
-type faultMember interface {
+// A faultReplica is a running replica: a process, or a node on a machine that can lose power.
+type faultReplica interface {
 	view() ReplicaSetStats
-	// crash ends the member with no warning. It returns a function that waits for the end,
-	// so that several members can crash at once.
+	// crash ends the replica with no warning. It returns a function that waits for the end,
+	// so that several replicas can crash at once.
 	crash() (wait func())
 	stop()
 }
@@ -42,18 +42,18 @@ func faultResources() Resources {
 	return queues(QueueConfig{MaxDeliveries: 1 << 30}, append([]string{orders.Name()}, crashQueues...)...)
 }
 
-func newFaultSet(tb testing.TB, endpoints map[string]string, launch func(string) faultMember) *faultSet {
-	s := &faultSet{tb: tb, endpoints: endpoints, launch: launch, running: map[string]faultMember{}}
+func newFaultSet(tb testing.TB, endpoints map[string]string, launch func(string) faultReplica) *faultSet {
+	s := &faultSet{tb: tb, endpoints: endpoints, launch: launch, running: map[string]faultReplica{}}
 	tb.Cleanup(func() { s.crash(s.up()...) })
 	return s
 }
 
 func (s *faultSet) names() []string { return slices.Sorted(maps.Keys(s.endpoints)) }
 
-// up returns the names of the members that run.
+// up returns the names of the replicas that run.
 func (s *faultSet) up() []string { return slices.Sorted(maps.Keys(s.running)) }
 
-// others returns the names of all members but those given.
+// others returns the names of all replicas but those given.
 func (s *faultSet) others(names ...string) []string {
 	return slices.DeleteFunc(s.names(), func(name string) bool { return slices.Contains(names, name) })
 }
@@ -67,9 +67,9 @@ func (s *faultSet) start(names ...string) {
 
 func (s *faultSet) stop(names ...string) {
 	for _, name := range names {
-		member := s.running[name]
+		replica := s.running[name]
 		delete(s.running, name)
-		member.stop()
+		replica.stop()
 	}
 }
 
@@ -86,17 +86,17 @@ func (s *faultSet) crash(names ...string) {
 
 func (s *faultSet) views() map[string]ReplicaSetStats {
 	views := map[string]ReplicaSetStats{}
-	for name, member := range s.running {
-		views[name] = member.view()
+	for name, replica := range s.running {
+		views[name] = replica.view()
 	}
 	return views
 }
 
-// await fails with the view of each member unless done becomes true.
+// await fails with the view of each replica unless done becomes true.
 func (s *faultSet) await(what string, done func() bool) {
 	s.tb.Helper()
 	for began := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
-		if time.Since(began) > faultPatience {
+		if time.Since(began) > faultTimeout {
 			views, err := json.MarshalIndent(s.views(), "", " ")
 			require.NoError(s.tb, err)
 			s.tb.Fatalf("waited in vain for %s: %s", what, views)
@@ -104,8 +104,8 @@ func (s *faultSet) await(what string, done func() bool) {
 	}
 }
 
-// leading returns the view of the member that claims to lead in the latest term. Its
-// Leader is empty if no member does.
+// leading returns the view of the replica that claims to lead in the latest term. Its
+// Leader is empty if no replica does.
 func (s *faultSet) leading() (latest ReplicaSetStats) {
 	for name, view := range s.views() {
 		if view.Leader == name && view.Term >= latest.Term {
@@ -124,11 +124,11 @@ func (s *faultSet) awaitLeader() (name string) {
 	return name
 }
 
-// awaitWhole waits until the set has just the members in endpoints, each of which votes
+// awaitWhole waits until the replica set has just the replicas in endpoints, each of which votes
 // and follows one leader. It returns that leader's view.
 func (s *faultSet) awaitWhole() (leader ReplicaSetStats) {
 	s.tb.Helper()
-	s.await("all members to vote", func() bool {
+	s.await("all replicas to vote", func() bool {
 		leader = s.leading()
 		for _, name := range s.names() {
 			view := s.running[name].view()
@@ -146,7 +146,7 @@ func (s *faultSet) awaitWhole() (leader ReplicaSetStats) {
 	return leader
 }
 
-// client returns a node that names every member.
+// client returns a node that names every replica.
 func (s *faultSet) client() *Node {
 	n, err := Open(Config{Peers: slices.Collect(maps.Values(s.endpoints))})
 	require.NoError(s.tb, err)
@@ -154,15 +154,15 @@ func (s *faultSet) client() *Node {
 	return n
 }
 
-// context ends with the test, or when the test's patience does.
+// context ends with the test, or when the test's timeout passes.
 func (s *faultSet) context() context.Context {
-	ctx, cancel := context.WithTimeout(s.tb.Context(), faultPatience)
+	ctx, cancel := context.WithTimeout(s.tb.Context(), faultTimeout)
 	s.tb.Cleanup(cancel)
 	return ctx
 }
 
-// elect makes a member of a set of three the leader, so that clients read that member's
-// copy. The only other member that runs then has missed a write, and so cannot win.
+// elect makes a replica of a set of three the leader, so that clients read that replica's
+// copy. The only other replica that runs then has missed a write, and so cannot win.
 func (s *faultSet) elect(name string, client *Node) {
 	s.tb.Helper()
 	s.await(name+" to lead", func() bool {
@@ -212,7 +212,7 @@ func (s *faultSet) sendNumbered(client *Node, earlier []string, count int) []str
 	return texts
 }
 
-// A faultLoad is a producer and a consumer that work on a set through all its faults.
+// A faultLoad is a producer and a consumer that work on a replica set through all its faults.
 type faultLoad struct {
 	*crashLedger
 	set                *faultSet
@@ -239,14 +239,14 @@ func startFaultLoad(t *testing.T, s *faultSet) *faultLoad {
 	return l
 }
 
-// finish stops the load, and holds what the set has against what the load was told.
+// finish stops the load, and holds what the replica set has against what the load was told.
 func (l *faultLoad) finish(t *testing.T) {
 	l.awaitProgress(t)
 	l.cancel()
 	require.NoError(t, l.producer.Flush(l.set.context()))
 	l.stop()
 	t.Log("events:", l.totals())
-	// Once this is confirmed, a commit that the consumer left behind has had its turn.
+	// Once this is confirmed, a commit that the consumer left behind has been handled.
 	client := l.set.client()
 	l.set.sendNumbered(client, nil, 1)
 	l.audit(t, client)

@@ -37,7 +37,7 @@ func BenchmarkFailover(b *testing.B) {
 			var pauses []time.Duration
 			for b.Loop() {
 				s.awaitWhole()
-				// Let the client link to the last member that started, and vary the timers' phase.
+				// Let the client link to the last replica that started, and vary the timers' phase.
 				time.Sleep(time.Second + rand.N(250*time.Millisecond))
 				leader := s.awaitWhole().Leader
 				sender.longestPause()
@@ -61,7 +61,7 @@ func BenchmarkFailover(b *testing.B) {
 	}
 }
 
-// BenchmarkCatchUp measures one wiped member's return to a set with a backlog, while
+// BenchmarkCatchUp measures one wiped replica's return to a replica set with a backlog, while
 // sends go on, whatever -benchtime says.
 func BenchmarkCatchUp(b *testing.B) {
 	s := newProcessSet(b, "a", "b", "c")
@@ -78,7 +78,7 @@ func BenchmarkCatchUp(b *testing.B) {
 	began, before := time.Now(), sender.confirmed()
 	s.start(wiped)
 	for s.running[wiped].view().Snapshots == 0 {
-		require.Less(b, time.Since(began), 30*time.Minute, "the member has no copy")
+		require.Less(b, time.Since(began), 30*time.Minute, "the replica has no copy")
 		time.Sleep(50 * time.Millisecond)
 	}
 	s.awaitWhole()
@@ -96,7 +96,7 @@ func BenchmarkCatchUp(b *testing.B) {
 	stats, err := client.Admin(s.awaitWhole().ID).Stats(s.context())
 	require.NoError(b, err)
 	i := slices.IndexFunc(stats.Queues, func(q QueueStats) bool { return q.Name == orders.Name() })
-	require.EqualValues(b, *catchUpBacklog+sender.confirmed(), stats.Queues[i].Messages, "in the wiped member's copy")
+	require.EqualValues(b, *catchUpBacklog+sender.confirmed(), stats.Queues[i].Messages, "in the wiped replica's copy")
 }
 
 // sendRandomBodies sends messages of 1 KiB that cannot be compressed.
@@ -127,7 +127,7 @@ func (p *nodeProcess) peakMemory() float64 {
 	return kibibytes / 1024
 }
 
-// A steadySender sends one message of 1 KiB after another, from a client that names all members.
+// A steadySender sends one message of 1 KiB after another, from a client that names all replicas.
 type steadySender struct {
 	set *faultSet
 	// stop returns once the last send has.
@@ -170,7 +170,7 @@ func (s *steadySender) confirmed() int {
 func (s *steadySender) longestPause() time.Duration {
 	want := s.confirmed() + 2
 	for began := time.Now(); s.confirmed() < want; time.Sleep(time.Millisecond) {
-		require.Less(s.set.tb, time.Since(began), faultPatience, "sends have not resumed")
+		require.Less(s.set.tb, time.Since(began), faultTimeout, "sends have not resumed")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -20,7 +20,7 @@ func withOrders() Config {
 	return Config{Resources: queues(QueueConfig{}, "orders"), Authorize: func(Access) error { return nil }}
 }
 
-func TestASetKeepsItsMessagesAndItsIDUnderEveryLeader(t *testing.T) {
+func TestAReplicaSetKeepsItsMessagesAndItsIDUnderEveryLeader(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		client, home := s.client(), s.stats().ID
@@ -48,7 +48,7 @@ func TestAStoppingLeaderHandsOverWithNoTimeout(t *testing.T) {
 	})
 }
 
-func TestTheServiceInEachMemberRidesThroughAFailover(t *testing.T) {
+func TestTheServiceInEachReplicaRidesThroughAFailover(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		followers := s.followers()
@@ -112,7 +112,7 @@ func TestAMinorityConfirmsAndDeliversNothingAndSaysWhy(t *testing.T) {
 	})
 }
 
-func TestASetFormsOnlyWhenEveryMemberIsThere(t *testing.T) {
+func TestAReplicaSetFormsOnlyWhenEveryReplicaIsThere(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := newTrio(t, withOrders())
 		s.start("a", "b")
@@ -125,7 +125,7 @@ func TestASetFormsOnlyWhenEveryMemberIsThere(t *testing.T) {
 	})
 }
 
-func TestAWipedOrAbsentMemberCatchesUpFromASnapshotAndLeads(t *testing.T) {
+func TestAWipedOrAbsentReplicaCatchesUpFromASnapshotAndLeads(t *testing.T) {
 	for name, lose := range map[string]func(*trio, string){"wiped": (*trio).wipe, "absent": func(s *trio, name string) { s.stop(name) }} {
 		t.Run(name, func(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
@@ -185,7 +185,7 @@ func TestAWriteOfManyEntriesThatItsLeaderCannotFinishIsStoredOnce(t *testing.T) 
 	assert.Len(t, texts[1], 10<<20)
 }
 
-func TestBrowseDoesNotSkipASetWithNoLeader(t *testing.T) {
+func TestBrowseDoesNotSkipAReplicaSetWithNoLeader(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		send(t, s.running["a"], orders, "one")
@@ -203,7 +203,7 @@ func TestBrowseDoesNotSkipASetWithNoLeader(t *testing.T) {
 	})
 }
 
-func TestAClientThatHangsUpOnTheLeaderReachesItByAFollowersWord(t *testing.T) {
+func TestAClientThatHangsUpOnTheLeaderReachesItByAFollowersReport(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		leader := s.leader()
@@ -216,7 +216,7 @@ func TestAClientThatHangsUpOnTheLeaderReachesItByAFollowersWord(t *testing.T) {
 	})
 }
 
-func TestAQueueIsNotEmptyWhileASetThatWasNeverLinkedMayHaveIt(t *testing.T) {
+func TestAQueueIsNotEmptyWhileAReplicaSetThatWasNeverLinkedMayHaveIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		s.stop(s.followers()...)

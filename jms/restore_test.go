@@ -25,7 +25,7 @@ func TestSendersThatOutliveABackupLoseNothingNew(t *testing.T) {
 		post := func(text string) { require.NoError(t, poster.Post(soon(t), orders, codec.Text(text))) }
 		send(t, old, orders, "before")
 		file := backUp(t, old.Admin(home.ID()))
-		unknown := join(t, home) // whose stream the backup lacks
+		unknown := join(t, home) // whose send stream the backup lacks
 		send(t, old, orders, "lost", "lost")
 		send(t, unknown, orders, "lost")
 		post("lost")
@@ -73,18 +73,18 @@ func TestARestoreThatDoesNotFitLeavesNothing(t *testing.T) {
 	})
 }
 
-func TestASetsBackupRunsAloneAndFoundsANewSet(t *testing.T) {
+func TestAReplicaSetsBackupRunsAloneAndFoundsANewReplicaSet(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		cfg := backupConfig(t)
 		cfg.Bind = ""
 		set := startTrio(t, cfg)
 		client, id := set.client("a", "b", "c"), set.stats().ID
-		set.failOver() // so that the new set's term is lower than the one that the client knows
+		set.failOver() // so that the new replica set's term is lower than the one that the client knows
 		send(t, client, orders, "before")
 		var file []byte
-		for _, member := range set.running {
-			backUp(t, member.Admin(member.ID()))
-			file = backUp(t, client.Admin(member.ID()))
+		for _, replica := range set.running {
+			backUp(t, replica.Admin(replica.ID()))
+			file = backUp(t, client.Admin(replica.ID()))
 		}
 		send(t, client, orders, "lost")
 		for _, name := range []string{"a", "b", "c"} {
@@ -108,7 +108,7 @@ func TestASetsBackupRunsAloneAndFoundsANewSet(t *testing.T) {
 	})
 }
 
-func TestASetsBackupRunsAloneWithTheSetsTransientDeclarations(t *testing.T) {
+func TestAReplicaSetsBackupRunsAloneWithTheReplicaSetsTransientDeclarations(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{Storage: Transient}, "orders", "empty")
 		r.Topics = topics("t").Topics
@@ -177,7 +177,7 @@ func TestStoredBackupsRestoreWhole(t *testing.T) {
 }
 
 // A send is confirmed once it is in a majority's logs, which is before the leader's copy has it.
-func TestASetsBackupHasTheSendThatWasJustConfirmed(t *testing.T) {
+func TestAReplicaSetsBackupHasTheSendThatWasJustConfirmed(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		set := startTrio(t, Config{Resources: queues(QueueConfig{}, "orders"), Authorize: allowAll})
 		leader := set.running[set.leader()]

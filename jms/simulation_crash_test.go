@@ -9,7 +9,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
-// The faults that end a member's process, and may then harm its files.
+// The faults that end a replica's process, and may then harm its files.
 
 func (s *simulation) kill(m *simMachine) bool     { return s.crash(false, nil, m) }
 func (s *simulation) cutPower(m *simMachine) bool { return s.crash(true, nil, m) }
@@ -19,7 +19,7 @@ func (s *simulation) cutAllPower(m *simMachine) bool {
 	return s.crash(true, nil, append(others, m)...)
 }
 
-// crash ends some members at one instant, which may be amid the last one's writes. It
+// crash ends some replicas at one instant, which may be amid the last one's writes. It
 // starts them again a while later, after harm, if that is set, has had its way.
 func (s *simulation) crash(powerFails bool, harm func(*simMachine), victims ...*simMachine) bool {
 	if slices.ContainsFunc(victims, func(m *simMachine) bool { return m.busy }) {
@@ -72,7 +72,7 @@ func (s *simulation) bury(m *simMachine, powerFailed bool, then func()) {
 	})
 }
 
-// restart starts a member after a while. Some crash again as they recover or catch up.
+// restart starts a replica after a while. Some crash again as they recover or catch up.
 func (s *simulation) restart(m *simMachine) {
 	s.after(s.upTo(pickFrom(s.random, 100*time.Millisecond, 2*time.Second)), func() {
 		if m.damaged || !s.oneIn(4) { // a repair that is cut short would go uncounted
@@ -131,7 +131,7 @@ func (s *simulation) mayLoseData(m *simMachine) bool {
 	return m.voted && lacking <= (voters-1)/2
 }
 
-// loseData crashes a member, and harms its files before it starts again.
+// loseData crashes a replica, and harms its files before it starts again.
 func (s *simulation) loseData(m *simMachine, harm func(*simMachine)) bool {
 	if m.busy || !s.mayLoseData(m) {
 		return false
@@ -144,7 +144,7 @@ func (s *simulation) loseData(m *simMachine, harm func(*simMachine)) bool {
 func (s *simulation) wipe(m *simMachine) bool {
 	return s.loseData(m, func(m *simMachine) {
 		m.disk, m.damaged, m.voted = storetest.NewCrashFS(), false, false
-		if flags := s.replicas(); flags[m.member] == m.endpoint() {
+		if flags := s.replicas(); flags[m.replica] == m.endpoint() {
 			m.replicas = flags
 		}
 	})
@@ -173,9 +173,9 @@ func (s *simulation) corruptInUse(m *simMachine) bool {
 	return true
 }
 
-// pickFile returns one of a member's files and its bytes, or nothing if it has none.
+// pickFile returns one of a replica's files and its bytes, or nothing if it has none.
 func (s *simulation) pickFile(m *simMachine) (path string, data []byte) {
-	paths, _ := storetest.Files(m.disk, simDir+"/skein.replica") // a member that is blank may lack the directory
+	paths, _ := storetest.Files(m.disk, simDir+"/skein.replica") // a replica that is blank may lack the directory
 	if len(paths) == 0 {
 		return "", nil
 	}
@@ -189,7 +189,7 @@ func (s *simulation) truncate(m *simMachine) bool {
 	return s.damage(m, func(data []byte) []byte { return data[:s.random.IntN(len(data))] })
 }
 
-// damage changes one of a member's files. A member that never says that it has repaired
+// damage changes one of a replica's files. A replica that never says that it has repaired
 // itself counts as damaged to the end, since it may have yet to read the damage.
 func (s *simulation) damage(m *simMachine, change func([]byte) []byte) bool {
 	return s.loseData(m, func(m *simMachine) {

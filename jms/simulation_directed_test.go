@@ -21,7 +21,7 @@ func assertSurvives(t *testing.T, scenario func(*simulation)) {
 	}
 }
 
-// cutPowerNow has members lose all that they had not synced, and start again at once.
+// cutPowerNow has replicas lose all that they had not synced, and start again at once.
 func (s *simulation) cutPowerNow(machines ...*simMachine) {
 	for _, m := range machines {
 		m.process.die(true)
@@ -46,14 +46,14 @@ func (s *simulation) renewFollower() (leader *simMachine) {
 	s.wipeNow(follower)
 	s.await(func() string {
 		if !follower.votesIn(follower.view()) {
-			return "the wiped member to vote"
+			return "the wiped replica to vote"
 		}
 		return ""
 	})
 	return leader
 }
 
-func TestASetMayLoseAnotherDiskOnceAWipedMemberSaysThatItVotes(t *testing.T) {
+func TestAReplicaSetMayLoseAnotherDiskOnceAWipedReplicaSaysThatItVotes(t *testing.T) {
 	assertSurvives(t, func(s *simulation) {
 		_, _, line := s.stage()
 		defer line.Close()
@@ -64,7 +64,7 @@ func TestASetMayLoseAnotherDiskOnceAWipedMemberSaysThatItVotes(t *testing.T) {
 	})
 }
 
-func TestAnIdleSetRemembersAChangeOfMembersWhenAllPowerFailsAndADiskIsLost(t *testing.T) {
+func TestAnIdleReplicaSetRemembersAChangeOfReplicasWhenAllPowerFailsAndADiskIsLost(t *testing.T) {
 	assertSurvives(t, func(s *simulation) {
 		_, _, line := s.stage()
 		defer line.Close()
@@ -76,16 +76,16 @@ func TestAnIdleSetRemembersAChangeOfMembersWhenAllPowerFailsAndADiskIsLost(t *te
 	})
 }
 
-func TestAMemberThatMissedAReplacementMakesAMajorityOnceItHasTheNewList(t *testing.T) {
+func TestAReplicaThatMissedAReplacementMakesAMajorityOnceItHasTheNewList(t *testing.T) {
 	assertSurvives(t, func(s *simulation) {
 		_, _, line := s.stage()
 		defer line.Close()
 		absent, informed, replaced := s.machines[0], s.machines[1], s.machines[2]
 		s.stop(absent, func() {})
 		s.changing = true
-		successor := s.install(replaced.member)
+		successor := s.install(replaced.replica)
 		s.insist("replace "+replaced.name, successor, func(ctx context.Context, a *Admin) error {
-			return a.ReplaceReplica(ctx, replaced.member, successor.endpoint())
+			return a.ReplaceReplica(ctx, replaced.replica, successor.endpoint())
 		}, func() {
 			s.whenVoting(successor, func() { s.retire(replaced) })
 		})

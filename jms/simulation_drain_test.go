@@ -9,10 +9,10 @@ import (
 )
 
 // drain waits for the workers and the outboxes, notes what each queue holds, and then
-// takes all of it. It reports whether the set is empty.
+// takes all of it. It reports whether the replica set is empty.
 func (s *simulation) drain() bool {
 	auditor := s.newWorker(s.clients[0], "auditor")
-	auditor.patience = 30 * time.Second
+	auditor.timeout = 30 * time.Second
 	quiet := s.await(func() string {
 		if s.workers.Load() > 0 {
 			return "the workers to stop"
@@ -31,7 +31,7 @@ func (s *simulation) drain() bool {
 	return s.await(func() string { return s.findQueue(func(q QueueStats) bool { return q.Messages > 0 }) })
 }
 
-// findQueue describes a queue of the set or of a client that matches, if there is one.
+// findQueue describes a queue of the replica set or of a client that matches, if there is one.
 func (s *simulation) findQueue(matches func(QueueStats) bool) string {
 	leader := s.leader()
 	if leader == nil {

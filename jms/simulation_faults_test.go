@@ -16,13 +16,13 @@ type simFault struct {
 var simFaults = []simFault{
 	{"partition", (*simulation).partition},
 	{"one-way partition", (*simulation).partitionOneWay},
-	{"member isolated with a client", (*simulation).isolateWithClient},
+	{"replica isolated with a client", (*simulation).isolateWithClient},
 	{"cut between two machines", (*simulation).cutOnePath},
 	{"blackhole", (*simulation).blackhole},
 	{"reset", (*simulation).reset},
 	{"delay", (*simulation).delay},
 	{"slow syncs", (*simulation).slowSyncs},
-	{"pause", (*simulation).pauseMember},
+	{"pause", (*simulation).pauseReplica},
 	{"stopped clock", (*simulation).stopClock},
 	{"deposed leader that is only read", (*simulation).deposeQuietly},
 	{"burst of ticks", (*simulation).burst},
@@ -35,9 +35,9 @@ var simFaults = []simFault{
 	{"corrupted file", (*simulation).corrupt},
 	{"file corrupted in use", (*simulation).corruptInUse},
 	{"truncated file", (*simulation).truncate},
-	{"added member", (*simulation).addMember},
-	{"replaced member", (*simulation).replaceMember},
-	{"removed member", (*simulation).removeMember},
+	{"added replica", (*simulation).addReplica},
+	{"replaced replica", (*simulation).replaceReplica},
+	{"removed replica", (*simulation).removeReplica},
 }
 
 // makeFault begins one fault, beside those that have yet to end. Half are the leader's.
@@ -142,9 +142,9 @@ func (s *simulation) slowSyncs(m *simMachine) bool {
 	return true
 }
 
-// pauseMember may have a member wake up with a client and no peer, so that a leader
+// pauseReplica may have a replica wake up with a client and no peer, so that a leader
 // does not learn that it has been deposed.
-func (s *simulation) pauseMember(m *simMachine) bool {
+func (s *simulation) pauseReplica(m *simMachine) bool {
 	if m.busy {
 		return false
 	}
@@ -161,7 +161,7 @@ func (s *simulation) pauseMember(m *simMachine) bool {
 	return true
 }
 
-// stopClock may isolate the member too: a leader then leads on, beside the next.
+// stopClock may isolate the replica too: a leader then leads on, beside the next.
 func (s *simulation) stopClock(m *simMachine) bool {
 	if m.busy {
 		return false

@@ -17,8 +17,8 @@ var (
 	errSimOrder       = errors.New("messages are out of order")
 	errSimFalseEmpty  = errors.New("a queue with a free message was called empty")
 	errSimStuck       = errors.New("the set did not recover")
-	errSimStopped     = errors.New("a member stopped by itself")
-	errSimFalseDamage = errors.New("a member repaired files that nobody had damaged")
+	errSimStopped     = errors.New("a replica stopped by itself")
+	errSimFalseDamage = errors.New("a replica repaired files that nobody had damaged")
 	errSimUnexpected  = errors.New("an unexpected error")
 )
 
@@ -28,7 +28,7 @@ type simFate struct {
 	deliveries []simDelivery
 }
 
-// judge checks the history of a set that has been drained.
+// judge checks the history of a replica set that has been drained.
 func (s *simulation) judge() {
 	h := &s.history
 	slices.SortFunc(h.deliveries, func(a, b simDelivery) int { return cmp.Compare(a.ended, b.ended) })
@@ -97,7 +97,7 @@ func (s *simulation) judgeMessage(f *simFate, fates map[string]*simFate) {
 }
 
 // judgeCommit returns what became of a transaction, which its outputs show whatever its
-// caller heard.
+// caller was told.
 func (s *simulation) judgeCommit(d simDelivery, fates map[string]*simFate) simOutcome {
 	stored := 0
 	for _, text := range d.outputs {

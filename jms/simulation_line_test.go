@@ -9,7 +9,7 @@ import (
 
 // A line is a queue with many senders and one reader, which fetches nothing ahead and
 // settles each message before it asks for the next. Nobody else can hold a message, so a
-// line must behave as a plain first-in, first-out queue, whatever the set goes through.
+// line must behave as a plain first-in, first-out queue, whatever the replica set goes through.
 //
 // Messages are numbered in the order of their first deliveries. That is the only order in
 // which such a queue can have taken them, so porcupine need not try the others.

@@ -113,7 +113,7 @@ func (n *simNet) boot(machine string) *simHost {
 	return &simHost{net: n, machine: machine}
 }
 
-// die takes a process off the network. Its peers hear of that unless the power failed.
+// die takes a process off the network. Its peers learn of that unless the power failed.
 func (h *simHost) die(powerFailed bool) {
 	n := h.net
 	n.change(func() {
@@ -221,7 +221,7 @@ type simConn struct {
 	silent        bool // nothing more will arrive, not even the news of that
 }
 
-// A simPacket with no data is the end of its stream.
+// A simPacket with no data is the end of its byte stream.
 type simPacket struct {
 	due  time.Time
 	data []byte

@@ -40,13 +40,13 @@ func assertCaught(t *testing.T, bug func(*home.Config), want error, scenario fun
 	}
 }
 
-// stage starts a set with no workers, and two clients. The first has read its line.
+// stage starts a replica set with no workers, and two clients. The first has read its line.
 func (s *simulation) stage() (reader, sender *simWorker, line *simConsumer) {
 	s.stopWork()
 	s.found(3)
 	s.await(s.laggard)
 	reader, sender = s.newWorker(s.startClient("x"), "reader"), s.newWorker(s.startClient("y"), "sender")
-	reader.patience, sender.patience = 2*time.Second, 20*time.Second
+	reader.timeout, sender.timeout = 2*time.Second, 20*time.Second
 	s.await(func() string {
 		line = reader.declareLine()
 		if line == nil || sender.send(line.queue) != simConfirmed || reader.take(line, line.TryReceive, reader.ack) != nil {
@@ -99,7 +99,7 @@ func (s *simulation) cutAllPowerDuringASync() {
 	for _, m := range s.machines {
 		m.syncTime.Store(int64(time.Minute))
 	}
-	reader.patience = 100 * time.Millisecond
+	reader.timeout = 100 * time.Millisecond
 	reader.send(simLedger)
 	s.cutPowerNow(s.machines...)
 	for _, m := range s.machines {

@@ -25,13 +25,13 @@ const (
 	simBurst = 64
 )
 
-// A simMachine is where a member runs. It outlasts the member's processes.
+// A simMachine is where a replica runs. It outlasts the replica's processes.
 type simMachine struct {
-	name, member string            // a replacement has the same member on a new machine
-	replicas     map[string]string // the flags that it starts with
-	disk         *storetest.CrashFS
-	process      *simProcess // nil while none runs
-	starts       int
+	name, replica string            // a replacement has the same replica on a new machine
+	replicas      map[string]string // the flags that it starts with
+	disk          *storetest.CrashFS
+	process       *simProcess // nil while none runs
+	starts        int
 
 	// busy says that a fault is stopping, starting or pausing it.
 	busy bool
@@ -46,7 +46,7 @@ type simMachine struct {
 
 func (m *simMachine) endpoint() string { return "sim://" + m.name }
 
-// A simProcess is one run of a node: a member's, or a client's.
+// A simProcess is one run of a node: a replica's, or a client's.
 type simProcess struct {
 	name string
 	node *Node
@@ -58,7 +58,7 @@ type simProcess struct {
 	workers sync.WaitGroup
 	hushes  atomic.Int32 // while positive, only the readers of lines work
 
-	// The rest is a member's.
+	// The rest is a replica's.
 	fs           *storetest.ProcessFS
 	ticks        chan time.Time
 	clockStopped atomic.Bool
@@ -81,7 +81,7 @@ func (s *simulation) newProcess(machine, name string) (*simProcess, Config) {
 	return p, Config{Server: sockets, Client: sockets, Logger: slog.New(s.story.handler(p.alive, name))}
 }
 
-// startClient starts an ordinary node that names every member.
+// startClient starts an ordinary node that names every replica.
 func (s *simulation) startClient(name string) *simProcess {
 	p, cfg := s.newProcess(name, name)
 	for _, m := range s.machines {
@@ -94,12 +94,12 @@ func (s *simulation) startClient(name string) *simProcess {
 	return p
 }
 
-// start starts a machine's member. With a fuse, that may not live to finish its start.
+// start starts a machine's replica. With a fuse, that may not live to finish its start.
 func (s *simulation) start(m *simMachine, fuse func(*simProcess)) {
 	m.starts++
 	p, cfg := s.newProcess(m.name, m.name+"."+strconv.Itoa(m.starts))
 	s.story.tell("%s starts", p.name)
-	cfg.Dir, cfg.Replica, cfg.Replicas, cfg.Resources = simDir, m.member, m.replicas, simQueues
+	cfg.Dir, cfg.Replica, cfg.Replicas, cfg.Resources = simDir, m.replica, m.replicas, simQueues
 	cfg.Authorize = func(Access) error { return nil }
 
 	p.fs = &storetest.ProcessFS{FS: m.disk, BeforeChange: p.burnFuse, BeforeSync: func(path string) {
@@ -138,7 +138,7 @@ func (s *simulation) start(m *simMachine, fuse func(*simProcess)) {
 	}
 }
 
-// tick is the member's clock. Like a time.Ticker, it drops the ticks that are not taken.
+// tick is the replica's clock. Like a time.Ticker, it drops the ticks that are not taken.
 func (p *simProcess) tick(phase time.Duration) {
 	timer := time.NewTimer(phase)
 	defer timer.Stop()
@@ -194,7 +194,7 @@ func (p *simProcess) burnFuse() {
 	}
 }
 
-// die cuts a member's process off from the world. Its goroutines go on until it is closed.
+// die cuts a replica's process off from the world. Its goroutines go on until it is closed.
 func (p *simProcess) die(powerFailed bool) {
 	p.host.die(powerFailed)
 	p.fs.Kill()
@@ -222,7 +222,7 @@ func (p *simProcess) isGone() bool {
 	}
 }
 
-// view returns what a member says of its set, which is nothing unless it runs.
+// view returns what a replica says of its replica set, which is nothing unless it runs.
 func (m *simMachine) view() ReplicaSetStats {
 	if p := m.process; p != nil && p.alive.Err() == nil {
 		if set := p.node.Stats().ReplicaSet; set != nil && p.alive.Err() == nil {
@@ -235,7 +235,7 @@ func (m *simMachine) view() ReplicaSetStats {
 // roleIn returns the machine's role in a view, if that has just one entry for it.
 func (m *simMachine) roleIn(view ReplicaSetStats) (role ReplicaRole) {
 	for _, r := range view.Replicas {
-		if r.Name != m.member || r.Endpoint != m.endpoint() {
+		if r.Name != m.replica || r.Endpoint != m.endpoint() {
 			continue
 		}
 		if role != "" {

@@ -18,9 +18,9 @@ import (
 const (
 	// simStep is how often the simulation looks at what it waits for.
 	simStep = 20 * time.Millisecond
-	// simPatience bounds each wait for a set whose faults have ended. A home may take a
+	// simTimeout bounds each wait for a replica set whose faults have ended. A home may take a
 	// minute to notice that its clock has jumped.
-	simPatience = 90 * time.Second
+	simTimeout = 90 * time.Second
 )
 
 // A simulation is one run of a replica set and its clients, on a fake clock. One goroutine
@@ -34,10 +34,10 @@ type simulation struct {
 	plant       func(*home.Config) // a bug for the checks to find, or nil
 
 	net      *simNet
-	machines []*simMachine // of the set, and of a member that is joining or leaving it
+	machines []*simMachine // of the replica set, and of a replica that is joining or leaving it
 	clients  []*simProcess
 	agenda   []simTask
-	changing bool // members are being changed
+	changing bool // replicas are being changed
 	added    int  // machines
 
 	working  context.Context // ends when the workers are to stop
@@ -120,12 +120,12 @@ func (s *simulation) runFor(d time.Duration) {
 
 // await runs until nothing is missing, and reports whether that came about.
 func (s *simulation) await(missing func() string) bool {
-	for end := time.Now().Add(simPatience); ; s.runFor(5 * simStep) {
+	for end := time.Now().Add(simTimeout); ; s.runFor(5 * simStep) {
 		what := missing()
 		if what == "" {
 			return true
 		}
-		if time.Until(end) < simPatience/2 {
+		if time.Until(end) < simTimeout/2 {
 			s.updateLists()
 		}
 		if time.Now().After(end) {
@@ -138,7 +138,7 @@ func (s *simulation) await(missing func() string) bool {
 	}
 }
 
-// leader returns the member that leads in the latest term, or nil.
+// leader returns the replica that leads in the latest term, or nil.
 func (s *simulation) leader() (leader *simMachine) {
 	var term uint64
 	for _, m := range s.machines {
@@ -149,7 +149,7 @@ func (s *simulation) leader() (leader *simMachine) {
 	return leader
 }
 
-// found starts the members of a new set.
+// found starts the replicas of a new replica set.
 func (s *simulation) found(size int) {
 	for range size {
 		s.addMachine("")
@@ -163,7 +163,7 @@ func (s *simulation) found(size int) {
 	}
 }
 
-// runAlone gives a machine the directory of an ordinary node, whose messages the set must take over.
+// runAlone gives a machine the directory of an ordinary node, whose messages the replica set must take over.
 func (s *simulation) runAlone(m *simMachine) {
 	s.totals.add("sets founded on an ordinary home", 1)
 	p, cfg := s.newProcess(m.name, m.name+".0")
@@ -183,7 +183,7 @@ func (s *simulation) wander() {
 	s.found(pickFrom(s.random, 3, 3, 5))
 	s.employ(s.startClient("x"))
 	s.employ(s.startClient("y"))
-	if !s.oneIn(6) { // otherwise the faults begin while the set forms
+	if !s.oneIn(6) { // otherwise the faults begin while the replica set forms
 		s.await(s.laggard)
 	}
 	for range 5 + s.random.IntN(9) {
@@ -193,7 +193,7 @@ func (s *simulation) wander() {
 	s.runFor(s.upTo(time.Second))
 }
 
-// finish ends the faults, requires that the set recovers, and takes all its messages.
+// finish ends the faults, requires that the replica set recovers, and takes all its messages.
 func (s *simulation) finish() {
 	defer s.closeAll()
 	s.stopWork()
@@ -220,7 +220,7 @@ func (s *simulation) heal() bool {
 	return healed
 }
 
-// laggard names what is missing for every member to vote, and to have the leader's log.
+// laggard names what is missing for every replica to vote, and to have the leader's log.
 func (s *simulation) laggard() string {
 	leader := s.leader()
 	if leader == nil {
@@ -228,7 +228,7 @@ func (s *simulation) laggard() string {
 	}
 	leaders := leader.view()
 	if len(leaders.Replicas) != len(s.machines) {
-		return "the set to have only its members"
+		return "the set to have only its replicas"
 	}
 	for _, m := range s.machines {
 		if own := m.view(); !m.votesIn(own) || !m.votesIn(leaders) || own.Term != leaders.Term || own.ID != leaders.ID {
@@ -237,12 +237,12 @@ func (s *simulation) laggard() string {
 	}
 	// Workers may keep the log growing.
 	if s.working.Err() != nil && slices.ContainsFunc(leaders.Replicas, func(r ReplicaStats) bool { return r.Lag > 0 }) {
-		return "the members to catch up"
+		return "the replicas to catch up"
 	}
 	return ""
 }
 
-// oddCopy names a member whose light store differs from the first member's.
+// oddCopy names a replica whose light store differs from the first replica's.
 func (s *simulation) oddCopy() string {
 	var first []byte
 	for _, m := range s.machines {

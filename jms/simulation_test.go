@@ -26,7 +26,7 @@ const (
 	simPebbleEvery = 50
 )
 
-// TestSimulation runs whole members and clients on a fake clock, network and disks, makes
+// TestSimulation runs whole replicas and clients on a fake clock, network and disks, makes
 // the faults that each seed chooses, and checks what the applications saw.
 //
 // A seed fixes the random choices, but not Go's scheduling or the order of its maps. So a
@@ -69,7 +69,7 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-// simulate runs a scenario, heals and drains the set, and judges the history.
+// simulate runs a scenario, heals and drains the replica set, and judges the history.
 func simulate(t *testing.T, seed uint64, scenario func(*simulation)) (s *simulation) {
 	t.Helper()
 	// One thread makes a seed more repeatable, and spares the cost of waking others.

@@ -37,15 +37,15 @@ type simWorker struct {
 	random    *rand.Rand
 	sent      int
 	readsLine bool
-	// patience, if set, is the timeout of every call.
-	patience time.Duration
+	// timeout, if set, is the timeout of every call.
+	timeout time.Duration
 }
 
 func (s *simulation) newWorker(p *simProcess, job string) *simWorker {
 	return &simWorker{simProcess: p, sim: s, name: p.name + "/" + job, random: rand.New(rand.NewPCG(s.random.Uint64(), 0))}
 }
 
-// employ gives a client every job, and a member's own service two.
+// employ gives a client every job, and a replica's own service two.
 func (s *simulation) employ(p *simProcess) {
 	jobs := []func(*simWorker){(*simWorker).consume, (*simWorker).transact, (*simWorker).readLine}
 	if p.fs != nil {
@@ -74,7 +74,7 @@ func (w *simWorker) rest() bool {
 
 // call makes a call that may give up before an election is over, or may outlast one.
 func (w *simWorker) call(do func(context.Context) error) (simCall, error) {
-	timeout := w.patience
+	timeout := w.timeout
 	if timeout == 0 {
 		timeout = pickFrom(w.random, 30*time.Millisecond, 500*time.Millisecond, 2*time.Second, 4*time.Second)
 	}
@@ -151,7 +151,7 @@ func (w *simWorker) sendMany(to Destination) {
 	}
 }
 
-// pay sends one id several times, whatever it hears.
+// pay sends one id several times, whatever it is told.
 func (w *simWorker) pay() {
 	id := w.newText()
 	for again := true; again; again = w.random.IntN(3) > 0 && w.rest() {

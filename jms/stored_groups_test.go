@@ -20,7 +20,7 @@ func TestStoredGroupsAndIDsOpenWhole(t *testing.T) {
 	if _, err := os.Stat(path); *storedUpdate && err != nil { // users have directories like the one that is there
 		dir := t.TempDir()
 		n := storedOpen(t, dir, "node", queues(want, "orders"))
-		sendMembers(t, n, orders, slices.Concat(large, long)...)
+		sendGrouped(t, n, orders, slices.Concat(large, long)...)
 		sentAsRepeat(t, n, orders, named("id"))
 		c := consume(t, n, orders, ConsumerConfig{Prefetch: -1})
 		for _, text := range large[:5] {
@@ -42,7 +42,7 @@ func TestStoredGroupsAndIDsOpenWhole(t *testing.T) {
 	assert.True(t, sentAsRepeat(t, n, orders, named("id")))
 
 	later := strings.Repeat("long", 20) + " 2"
-	sendMembers(t, n, orders, later)
+	sendGrouped(t, n, orders, later)
 	assert.EqualValues(t, 94+2, queueStats(n, "orders").Waiting)
 	texts := drain(t, consume(t, n, orders, ConsumerConfig{}))
 	assert.Equal(t, large[5:], ofGroup("large", texts))

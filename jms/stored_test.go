@@ -135,7 +135,7 @@ func storedWrite(t *testing.T, path string) {
 	require.NoError(t, far.Close())
 	require.ErrorIs(t, n.Unsubscribe(within(t, 2*time.Second), "", "ended"), ErrOutcomeUnknown)
 
-	// A message is forwarded to the home, which never hears of it.
+	// A message is forwarded to the home, which never learns of it.
 	standIn := dialRaw(t, n, wire.Greeting{Node: far.ID(), Durable: true})
 	sendRaw(t, standIn, wire.Op{Kind: wire.Homes, Add: []string{"queue:remote"}})
 	require.NoError(t, n.Post(soon(t), Queue("remote"), codec.Text("bound")))

@@ -87,7 +87,7 @@ func TestDurableSubscriptionNeedsADirectory(t *testing.T) {
 	assert.ErrorContains(t, err, "has no directory")
 }
 
-func TestNewHomeCoversASubscriptionFromItsDeclarationOrTellsSinceWhen(t *testing.T) {
+func TestNewHomeServesASubscriptionFromItsDeclarationOrTellsSinceWhen(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		began := time.Now().UTC()
 		r := topics("prices.#")

@@ -30,9 +30,9 @@ func unpack(t *testing.T, name string) (dir string) {
 }
 
 // The archive has two nodes of format 1 that each posted two messages, and crashed
-// when one of those had moved to a lane that had no stream yet. The node "own" is
+// when one of those had moved to a lane that had no send stream yet. The node "own" is
 // their home itself, and the lane of "remote" is for the node "home".
-func TestLaneThatACrashLeftWithNoStreamIsRepaired(t *testing.T) {
+func TestLaneThatACrashLeftWithNoSendStreamIsRepaired(t *testing.T) {
 	dir := unpack(t, "testdata/lanes-with-no-stream.zip")
 	own := storedOpen(t, dir, "own", Resources{})
 	require.NoError(t, own.Flush(soon(t)))

@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
-// distantMajority is a set's store whose syncs take longer than a consumer's lookahead.
+// distantMajority is a replica set's store whose syncs take longer than a consumer's lookahead.
 type distantMajority struct{ store.Store }
 
 const distantSync = 2 * lookahead
@@ -25,7 +25,7 @@ func (s distantMajority) Sync() error {
 	return s.Store.Sync()
 }
 
-func TestAFastConsumerOfASlowSetFetchesAhead(t *testing.T) {
+func TestAFastConsumerOfASlowReplicaSetFetchesAhead(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		client := s.client()

@@ -17,7 +17,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/replica"
 )
 
-func TestMembersAreAddedReplacedAndRemovedWhileTheSetWorks(t *testing.T) {
+func TestReplicasAreAddedReplacedAndRemovedWhileTheReplicaSetWorks(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		n := s.running["c"]
@@ -77,12 +77,12 @@ func TestAMajorityElectsAfterAChangeAndAPowerFailure(t *testing.T) {
 	})
 }
 
-func TestARemovedMemberLosesItsRights(t *testing.T) {
+func TestARemovedReplicaLosesItsRights(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, Config{Resources: queues(QueueConfig{}, "orders"), Authorize: func(Access) error { return errors.New("nobody may") }})
 		s.add("d")
 		d := s.running["d"]
-		send(t, d, orders, "as a member")
+		send(t, d, orders, "as a replica")
 		require.NoError(t, d.Admin(d.ID()).RemoveReplica(soon(t), "d"))
 		time.Sleep(time.Second)
 		require.ErrorContains(t, d.Send(soon(t), orders, codec.Text("removed")), "no place in the replica set")
@@ -90,7 +90,7 @@ func TestARemovedMemberLosesItsRights(t *testing.T) {
 	})
 }
 
-func TestAMemberThatMissedAMoveAsksForANewList(t *testing.T) {
+func TestAReplicaThatMissedAMoveAsksForANewList(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		n, old, oldB := s.running["a"], maps.Clone(s.listed), s.running["b"]
@@ -115,7 +115,7 @@ func TestAMemberThatMissedAMoveAsksForANewList(t *testing.T) {
 	})
 }
 
-func TestAMemberWithTwoSpellingsOfItsEndpointReachesItsSet(t *testing.T) {
+func TestAReplicaWithTwoSpellingsOfItsEndpointReachesItsReplicaSet(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		s.add("d")
@@ -136,7 +136,7 @@ func TestAMemberWithTwoSpellingsOfItsEndpointReachesItsSet(t *testing.T) {
 	})
 }
 
-func TestAGrownSetIsNotFoundedAgainByItsFirstMembers(t *testing.T) {
+func TestAGrownReplicaSetIsNotFoundedAgainByItsFirstReplicas(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := startTrio(t, withOrders())
 		first := maps.Clone(s.listed)
@@ -153,7 +153,7 @@ func TestAGrownSetIsNotFoundedAgainByItsFirstMembers(t *testing.T) {
 	})
 }
 
-func TestALargeWriteGoesOnAfterAChangeOfMembersWasOverwritten(t *testing.T) {
+func TestALargeWriteGoesOnAfterAChangeOfReplicasWasOverwritten(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := newTrio(t, withOrders())
 		var paused atomic.Bool // which stands for a partition: a sends no heartbeats

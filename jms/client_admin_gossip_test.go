@@ -11,7 +11,7 @@ import (
 	"github.com/skeinmq/skein/internal/linking"
 )
 
-func TestALargeGroupIsListedWholeThroughAMemberOrItsSet(t *testing.T) {
+func TestALargeGossipGroupIsListedWholeThroughAReplicaOrItsReplicaSet(t *testing.T) {
 	atSites(t, forClients(QueueConfig{}), []string{inSet}, func(t *testing.T, s *site) {
 		group := make([]linking.Member, 5)
 		for i := range group {

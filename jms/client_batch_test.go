@@ -229,7 +229,7 @@ func TestBatchBeingFilledForgetsWhatALostHomeSent(t *testing.T) {
 	})
 }
 
-func TestTransactedBatchesComeFromEachHomeInTurn(t *testing.T) {
+func TestTransactedBatchesComeFromEachHomeRoundRobin(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		first, second, n := twoHomesOfOrders(t)
 		s := transacted(t, n)
@@ -361,7 +361,7 @@ func TestMessageThatCrashesABatchWorkerIsDeadLetteredAlone(t *testing.T) {
 	}
 }
 
-func TestBatchWithASuspectWaitsForItsCountToBeSynced(t *testing.T) {
+func TestBatchWithAPossiblePoisonMessageWaitsForItsCountToBeSynced(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d := &slowDisk{Store: newDisk()}
 		home := suspected(t, d)

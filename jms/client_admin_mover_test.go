@@ -37,7 +37,7 @@ func TestMoveTakesMessagesThatGetNewPlacesWhileItRuns(t *testing.T) {
 		require.NoError(t, r.source.DeclareQueue("before", inOrder))
 		texts := series("g", 1100)
 		for _, text := range texts {
-			require.NoError(t, r.source.Send(soon(t), Queue("before"), member(text), Delay(time.Hour)))
+			require.NoError(t, r.source.Send(soon(t), Queue("before"), grouped(text), Delay(time.Hour)))
 		}
 		_, _, err := r.source.Admin(r.source.ID()).Move(soon(t), Queue("before"), moveFrom, MoveConfig{})
 		require.NoError(t, err)
@@ -47,7 +47,7 @@ func TestMoveTakesMessagesThatGetNewPlacesWhileItRuns(t *testing.T) {
 
 func TestMoveGoesBackForTheRestOfAGroupThatTheTargetTookInPart(t *testing.T) {
 	inBothRigs(t, inOrder, QueueConfig{MaxMessages: 1}, func(t *testing.T, r *moveRig) {
-		first, second := member("g 1"), member("g 2")
+		first, second := grouped("g 1"), grouped("g 2")
 		second.SetPriority(9) // so the scan has passed it, a turn before it comes to the first
 		for i := range 1100 {
 			require.NoError(t, r.source.Send(soon(t), moveFrom, with("stays", "n", int64(i))))
@@ -67,7 +67,7 @@ func TestMoveRunAgainRemovesWhatWaitsBehindAMessageThatAConsumerHasGot(t *testin
 	testenv.Bubble(t, func(t *testing.T) {
 		r := newMoveRig(t, false, inOrder, inOrder)
 		texts := series("g", 200) // the later ones are set aside
-		sendMembers(t, r.source, moveFrom, texts...)
+		sendGrouped(t, r.source, moveFrom, texts...)
 		r.interrupt(200)
 		held := receive(t, consume(t, r.source, moveFrom, ConsumerConfig{}), texts[0])
 		r.moves("", 200, 1)
@@ -81,8 +81,8 @@ func TestWaitingAndDelayedMessagesOfAnInterruptedMoveCountAsRedelivered(t *testi
 	testenv.Bubble(t, func(t *testing.T) {
 		r := newMoveRig(t, false, inOrder, inOrder)
 		texts := series("g", 100)
-		require.NoError(t, r.source.Send(soon(t), moveFrom, member(texts[0]), Delay(time.Second)))
-		sendMembers(t, r.source, moveFrom, texts[1:]...)
+		require.NoError(t, r.source.Send(soon(t), moveFrom, grouped(texts[0]), Delay(time.Second)))
+		sendGrouped(t, r.source, moveFrom, texts[1:]...)
 		r.interrupt(100)
 		c := consume(t, r.source, moveFrom, ConsumerConfig{})
 		for _, text := range texts {
@@ -117,12 +117,12 @@ func TestPurgeOrDeletionDuringABatchHarmsNeitherQueue(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				r := newMoveRig(t, false, inOrder, inOrder)
 				texts := series("g", 200)
-				sendMembers(t, r.source, moveFrom, texts...)
+				sendGrouped(t, r.source, moveFrom, texts...)
 				m := newMover(r.operator.Admin(r.source.ID()), string(moveFrom), wire.MoveOp{To: string(moveTo)})
 				require.NoError(t, m.step(soon(t), r.target.ID()))
 				require.NoError(t, change(soon(t), r.source.Admin(r.source.ID())))
 				require.NoError(t, r.source.DeclareQueue("from", inOrder))
-				sendMembers(t, r.source, moveFrom, "g later")
+				sendGrouped(t, r.source, moveFrom, "g later")
 				m.end(soon(t))
 				assert.Equal(t, []string{"g later"}, drain(t, consume(t, r.source, moveFrom, ConsumerConfig{})))
 				assert.Equal(t, texts, drain(t, consume(t, r.target, moveTo, ConsumerConfig{})))

@@ -185,22 +185,22 @@ func TestAClientsConsumerThatAReloadOvertakesIsJudgedAgain(t *testing.T) {
 	assert.ErrorIs(t, err, ErrDenied)
 }
 
-func TestASetsHomeEndsTheLinksThatItHasDialledToAServerNoLongerTrusted(t *testing.T) {
+func TestAReplicaSetsHomeEndsTheLinksThatItHasDialledToAServerNoLongerTrusted(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		members, other := security.GenerateKey(), security.GenerateKey()
+		replicas, other := security.GenerateKey(), security.GenerateKey()
 		server := func(key security.SecretKey) socket.Config {
 			return socket.Config{Security: security.CurveServer{Secret: key}, Authorize: security.AllowAnyKey()}
 		}
-		client := security.CurveClient{Secret: members, Server: members.Public(), Servers: []security.PublicKey{other.Public()}}
+		client := security.CurveClient{Secret: replicas, Server: replicas.Public(), Servers: []security.PublicKey{other.Public()}}
 		peer := start(t, Config{Bind: endpoint(t, "peer"), Server: server(other)})
-		cfg := Config{Peers: peer.Endpoints(), Server: server(members), Client: socket.Config{Security: client}}
+		cfg := Config{Peers: peer.Endpoints(), Server: server(replicas), Client: socket.Config{Security: client}}
 		s := startTrio(t, cfg)
-		s.until("links from three members and their home", func() bool { return len(peer.Stats().Peers) == 4 })
+		s.until("links from three replicas and their home", func() bool { return len(peer.Stats().Peers) == 4 })
 
 		client.Servers = nil
 		cfg.Client.Security = client
-		for _, member := range s.running {
-			reconfigure(t, member, cfg)
+		for _, replica := range s.running {
+			reconfigure(t, replica, cfg)
 		}
 		time.Sleep(10 * time.Second)
 		assert.Empty(t, peer.Stats().Peers)

@@ -229,7 +229,7 @@ func TestSenderWithNoDirectoryIsNotTakenForItsFormerSelf(t *testing.T) {
 	assert.Equal(t, []string{"a", "a", "b", "b"}, browse(t, home, orders))
 }
 
-func TestIdleStreamsAreForgotten(t *testing.T) {
+func TestIdleSendStreamsAreForgotten(t *testing.T) {
 	_, n := pair(t, topics("#"))
 	for i := range 3 * minRoutes {
 		send(t, n, Topic(strconv.Itoa(i)), "a")
@@ -239,7 +239,7 @@ func TestIdleStreamsAreForgotten(t *testing.T) {
 	assert.LessOrEqual(t, len(n.client.sender.sendStreams), minRoutes)
 }
 
-func TestSenderHearsOfOneFreePlace(t *testing.T) {
+func TestSenderIsToldOfOneFreePlace(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, n := pair(t, queues(QueueConfig{MaxMessages: 32}, "orders"))
 		for range 32 {

@@ -199,7 +199,7 @@ func TestRightsToAListedQueueFollowItsMessages(t *testing.T) {
 	}
 }
 
-func TestASubscriptionIsFoundAndBrowsedThroughAnyMember(t *testing.T) {
+func TestASubscriptionIsFoundAndBrowsedThroughAnyReplica(t *testing.T) {
 	r := topics("t.#")
 	r.Subscriptions = []Subscription{{Name: "a", ClientID: "x/y", Topic: "t.*"}}
 	atSites(t, Config{Resources: r, Authorize: allowAll}, everywhere, func(t *testing.T, s *site) {

@@ -41,8 +41,8 @@ func TestListenersSendsDoNotFailAsAnEmptyNodeBeginsToDrain(t *testing.T) {
 
 				var draining sync.WaitGroup
 				draining.Go(func() { assert.NoError(t, failureOf(leaving.Admin(leaving.ID()).Drain(soon(t), nil))) })
-				time.Sleep(time.Millisecond) // the node's listeners have yet to hear of the drain
-				require.NoError(t, g.sendAsync(orders, member("g 1")).Wait(soon(t)))
+				time.Sleep(time.Millisecond) // the node's listeners have yet to learn of the drain
+				require.NoError(t, g.sendAsync(orders, grouped("g 1")).Wait(soon(t)))
 				draining.Wait()
 				assert.Equal(t, []string{"g 1"}, browse(t, staying, orders))
 			})
@@ -67,9 +67,9 @@ func TestMessageForTheHeirDoesNotOvertakeOneThatTheDrainingHomeHasYetToRefuse(t 
 				sending.Go(func() {
 					for _, text := range series("g", 3) {
 						if posts {
-							assert.NoError(t, sender.Post(soon(t), orders, member(text)))
+							assert.NoError(t, sender.Post(soon(t), orders, grouped(text)))
 						} else {
-							assert.NoError(t, failureOf(sender.SendAsync(soon(t), orders, member(text))))
+							assert.NoError(t, failureOf(sender.SendAsync(soon(t), orders, grouped(text))))
 						}
 						time.Sleep(50 * time.Millisecond)
 					}
@@ -111,7 +111,7 @@ func TestPartitionsFollowTheirMessagesThoughTheHeirRestarts(t *testing.T) {
 				leaving, others, restart := threeHomes(t, r)
 				admin := leaving.Admin(leaving.ID())
 				require.NoError(t, admin.SetPartitions(soon(t), Topic("t"), leaving.ID()))
-				sendMembers(t, leaving, Topic("t"), "held 1", "g 1")
+				sendGrouped(t, leaving, Topic("t"), "held 1", "g 1")
 				from, cfg := orders, ConsumerConfig{Prefetch: 1}
 				if name == "subscription" {
 					from, cfg.Subscription, cfg.Durable = Topic("t"), "s", true
@@ -206,7 +206,7 @@ func TestReplicaSetTakesOverAnOrderedQueueThroughAFailover(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{Ordered: true, DedupWindow: time.Hour}, "orders")
 		leaving, texts := startOn(t, newDisk(), Config{Resources: r}), series("g", 2100)
-		sendMembers(t, leaving, orders, texts...)
+		sendGrouped(t, leaving, orders, texts...)
 		set := startTrio(t, Config{Resources: r})
 		for _, at := range set.listed {
 			require.NoError(t, leaving.Connect(at))
@@ -217,7 +217,7 @@ func TestReplicaSetTakesOverAnOrderedQueueThroughAFailover(t *testing.T) {
 		draining.Wait()
 		require.NoError(t, leaving.Close())
 		client := set.client("a", "b", "c")
-		sendMembers(t, client, orders, "g later")
+		sendGrouped(t, client, orders, "g later")
 		assert.EqualValues(t, 2101, queueStats(set.running[set.leader()], "orders").Messages)
 	})
 }
@@ -226,7 +226,7 @@ func TestDrainGivesAKeyedQueueOnlyToAHomeThatKeepsItsPromises(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		keyed := QueueConfig{Ordered: true, DedupWindow: time.Hour}
 		leaving, staying := linkedHomes(t, queues(keyed, "orders"), queues(QueueConfig{}, "orders"))
-		sendMembers(t, leaving, orders, "g 1")
+		sendGrouped(t, leaving, orders, "g 1")
 		for _, lacking := range []QueueConfig{{}, inOrder, {DedupWindow: time.Hour}} {
 			require.NoError(t, staying.DeclareQueue("orders", lacking))
 			assert.Contains(t, stuckDrain(t, leaving).Pending[0].Reason, "without its order or dedup window")
@@ -241,7 +241,7 @@ func TestDrainKeepsItsHeirOverARestartAndForgetsItWhenUndone(t *testing.T) {
 		d, r := newDisk(), queues(inOrder, "orders")
 		cfg := Config{Bind: endpoint(t, "leaving"), Resources: r}
 		leaving := startOn(t, d, cfg)
-		sendMembers(t, leaving, orders, "g 1", "g 2")
+		sendGrouped(t, leaving, orders, "g 1", "g 2")
 		heir := startOn(t, newDisk(), Config{Resources: queues(QueueConfig{Ordered: true, MaxMessages: 1}, "orders"), Peers: leaving.Endpoints()})
 		require.EqualValues(t, 1, stuckDrain(t, leaving).Left)
 		require.NoError(t, heir.Close())

@@ -90,7 +90,7 @@ func TestNoSendFailsAndEachGroupKeepsItsOrderThroughADrain(t *testing.T) {
 							sendOrPost = senders[g%3].Post
 						}
 						for _, text := range series(fmt.Sprint("g", g), each) {
-							assert.NoError(t, sendOrPost(within(t, time.Minute), orders, member(text)))
+							assert.NoError(t, sendOrPost(within(t, time.Minute), orders, grouped(text)))
 							time.Sleep(time.Millisecond)
 						}
 					})
@@ -123,13 +123,13 @@ func TestNoSendFailsAndEachGroupKeepsItsOrderThroughADrain(t *testing.T) {
 					}
 				}
 				// A sender that has never met the drained node finds every partition.
-				sendMembers(t, join(t, staying), orders, oneOfEach("later")...)
+				sendGrouped(t, join(t, staying), orders, oneOfEach("later")...)
 			})
 		})
 	}
 }
 
-func TestHeirTurnsAwayRepeatsOfWhatTheDrainedHomeStoredForTheRestOfTheirWindow(t *testing.T) {
+func TestSuccessorTurnsAwayRepeatsOfWhatTheDrainedHomeStoredForTheRestOfTheirWindow(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		r := queues(QueueConfig{DedupWindow: time.Hour}, "orders")
 		r.Topics, r.Subscriptions = map[string]QueueConfig{"t.#": {DedupWindow: time.Hour}}, []Subscription{{Name: "s", Topic: "t.#"}}
@@ -265,14 +265,14 @@ func TestDrainingHomeTakesTheCommitOfItsOwnDelivery(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				r := queues(cfg, "orders", "invoices")
 				leaving := startOn(t, newDisk(), Config{Bind: endpoint(t, "leaving"), Resources: r})
-				sendMembers(t, leaving, orders, "g order")
+				sendGrouped(t, leaving, orders, "g order")
 				tx, err := join(t, leaving).NewSession(SessionConfig{Mode: Transacted})
 				require.NoError(t, err)
 				receive(t, consume(t, tx, orders, ConsumerConfig{}), "g order")
 				staying := startOn(t, newDisk(), Config{Resources: r, Peers: leaving.Endpoints()})
 				stuckDrain(t, leaving)
 
-				require.NoError(t, tx.Send(soon(t), Queue("invoices"), member("g invoice")))
+				require.NoError(t, tx.Send(soon(t), Queue("invoices"), grouped("g invoice")))
 				require.NoError(t, tx.Commit(soon(t)))
 				drainNode(t, leaving)
 				assert.Equal(t, []string{"g invoice"}, browse(t, staying, Queue("invoices")))
@@ -358,7 +358,7 @@ func TestEveryCutOfADrainAndAMoveLosesAndRepeatsNothing(t *testing.T) {
 	}
 	work := func(w *cutWork) {
 		for i, text := range texts {
-			require.NoError(w.t, w.nodes[cutSender].Send(soon(w.t), moveFrom, member(text), Delay(time.Duration(i%4/3)*15*time.Millisecond)))
+			require.NoError(w.t, w.nodes[cutSender].Send(soon(w.t), moveFrom, grouped(text), Delay(time.Duration(i%4/3)*15*time.Millisecond)))
 			w.record.learn(cutFact{})
 		}
 		finish(w.t, w.nodes)

@@ -11,29 +11,29 @@ import (
 	"github.com/skeinmq/skein/jms/internal/storetest"
 )
 
-// The changes of members, which an operator makes one at a time, whatever else goes wrong.
+// The changes of replicas, which an operator makes one at a time, whatever else goes wrong.
 
-// addMachine adds a machine for a member, or for a new member that has the machine's name.
-func (s *simulation) addMachine(member string) *simMachine {
+// addMachine adds a machine for a replica, or for a new replica that has the machine's name.
+func (s *simulation) addMachine(replica string) *simMachine {
 	name := string(rune('a' + s.added))
 	s.added++
-	m := &simMachine{name: name, member: cmp.Or(member, name), disk: storetest.NewCrashFS()}
+	m := &simMachine{name: name, replica: cmp.Or(replica, name), disk: storetest.NewCrashFS()}
 	s.machines = append(s.machines, m)
 	return m
 }
 
-// replicas returns the flags for a member that starts now.
+// replicas returns the flags for a replica that starts now.
 func (s *simulation) replicas() map[string]string {
 	replicas := map[string]string{}
 	for _, m := range s.machines {
-		replicas[m.member] = m.endpoint()
+		replicas[m.replica] = m.endpoint()
 	}
 	return replicas
 }
 
 // install starts a new machine, and tells the clients of it.
-func (s *simulation) install(member string) *simMachine {
-	m := s.addMachine(member)
+func (s *simulation) install(replica string) *simMachine {
+	m := s.addMachine(replica)
 	m.replicas, m.busy = s.replicas(), true
 	s.restart(m)
 	for _, client := range s.clients {
@@ -42,7 +42,7 @@ func (s *simulation) install(member string) *simMachine {
 	return m
 }
 
-// perhapsLose may have a machine that is to leave the set fail for good first.
+// perhapsLose may have a machine that is to leave the replica set fail for good first.
 func (s *simulation) perhapsLose(m *simMachine) {
 	if m.busy || s.oneIn(2) {
 		return
@@ -55,7 +55,7 @@ func (s *simulation) perhapsLose(m *simMachine) {
 	s.bury(m, true, func() {})
 }
 
-// retire takes a machine away, some time after it has left the set.
+// retire takes a machine away, some time after it has left the replica set.
 func (s *simulation) retire(m *simMachine) {
 	forget := func() {
 		s.machines = slices.DeleteFunc(s.machines, func(other *simMachine) bool { return other == m })
@@ -70,40 +70,40 @@ func (s *simulation) retire(m *simMachine) {
 	})
 }
 
-func (s *simulation) addMember(m *simMachine) bool {
+func (s *simulation) addReplica(m *simMachine) bool {
 	if len(s.machines) > 5 || !s.beginChange(m) {
 		return false
 	}
 	added := s.install("")
 	s.insist("add "+added.name, added, func(ctx context.Context, a *Admin) error {
-		return a.AddReplica(ctx, added.member, added.endpoint())
+		return a.AddReplica(ctx, added.replica, added.endpoint())
 	}, func() {
 		s.whenVoting(added, func() { s.changing = false })
 	})
 	return true
 }
 
-func (s *simulation) replaceMember(m *simMachine) bool {
+func (s *simulation) replaceReplica(m *simMachine) bool {
 	if !s.beginChange(m) {
 		return false
 	}
 	s.perhapsLose(m)
-	successor := s.install(m.member)
+	successor := s.install(m.replica)
 	s.insist("replace "+m.name, successor, func(ctx context.Context, a *Admin) error {
-		return a.ReplaceReplica(ctx, m.member, successor.endpoint())
+		return a.ReplaceReplica(ctx, m.replica, successor.endpoint())
 	}, func() {
 		s.whenVoting(successor, func() { s.retire(m) })
 	})
 	return true
 }
 
-func (s *simulation) removeMember(m *simMachine) bool {
+func (s *simulation) removeReplica(m *simMachine) bool {
 	if len(s.machines) == 3 || !s.beginChange(m) {
 		return false
 	}
 	s.perhapsLose(m)
 	s.insist("remove "+m.name, m, func(ctx context.Context, a *Admin) error {
-		if err := a.RemoveReplica(ctx, m.member); !errors.Is(err, ErrNotFound) {
+		if err := a.RemoveReplica(ctx, m.replica); !errors.Is(err, ErrNotFound) {
 			return err
 		}
 		return nil // an earlier try has removed it
@@ -111,8 +111,8 @@ func (s *simulation) removeMember(m *simMachine) bool {
 	return true
 }
 
-// beginChange reports whether members may be changed now. The set must have formed, and
-// must have a majority with its data whichever member it loses.
+// beginChange reports whether replicas may be changed now. The replica set must have formed, and
+// must have a majority with its data whichever replica it loses.
 func (s *simulation) beginChange(m *simMachine) bool {
 	if s.changing || !s.mayLoseData(m) {
 		return false
@@ -129,12 +129,12 @@ func (s *simulation) whenVoting(m *simMachine, then func()) {
 		}
 		view := leader.view()
 		return m.votesIn(view) && m.votesIn(m.view()) && !slices.ContainsFunc(view.Replicas, func(r ReplicaStats) bool {
-			return r.Name == m.member && r.Endpoint != m.endpoint()
+			return r.Name == m.replica && r.Endpoint != m.endpoint()
 		})
 	}, then)
 }
 
-// insist asks members other than the subject for a change, until one says that it is made.
+// insist asks replicas other than the subject for a change, until one says that it is made.
 func (s *simulation) insist(what string, subject *simMachine, change func(context.Context, *Admin) error, then func()) {
 	again := func() { s.after(s.upTo(300*time.Millisecond), func() { s.insist(what, subject, change, then) }) }
 	m := pickFrom(s.random, s.machines...)
@@ -148,7 +148,7 @@ func (s *simulation) insist(what string, subject *simMachine, change func(contex
 		defer cancel()
 		answer <- change(ctx, n.Admin(n.ID()))
 	}()
-	s.when("a member to "+what, func() bool { return len(answer) > 0 }, func() {
+	s.when("a replica to "+what, func() bool { return len(answer) > 0 }, func() {
 		err := <-answer
 		s.story.tell("%s, asked to %s: %v", m.name, what, err)
 		if err == nil {
@@ -159,8 +159,8 @@ func (s *simulation) insist(what string, subject *simMachine, change func(contex
 	})
 }
 
-// updateLists is the one repair that is left to an operator. A member takes nobody for a
-// member whom it does not know of. So if it has missed a change, and the members that could
+// updateLists is the one repair that is left to an operator. A replica takes nobody for a
+// replica whom it does not know of. So if it has missed a change, and the replicas that could
 // tell it have lost their copies, it must be started again with the new list.
 func (s *simulation) updateLists() {
 	flags := s.replicas()
@@ -173,7 +173,7 @@ func (s *simulation) updateLists() {
 		missedChange := slices.ContainsFunc(s.machines, func(other *simMachine) bool {
 			return other.roleIn(view) == "" && other.roleIn(other.view()) == RoleCandidate
 		})
-		if m.busy || !missedChange || flags[m.member] != m.endpoint() || maps.Equal(m.replicas, flags) {
+		if m.busy || !missedChange || flags[m.replica] != m.endpoint() || maps.Equal(m.replicas, flags) {
 			continue
 		}
 		s.story.tell("the operator gives %s the list %v", m.name, flags)

@@ -47,13 +47,13 @@ func TestASessionsRefusalsAreAnsweredAgainAfterAFailover(t *testing.T) {
 	}
 }
 
-// A home's word can be lost after the home has stored it.
+// A home's answer can be lost after the home has stored it.
 func TestANewLeaderRepeatsTheAnswersThatASessionMissed(t *testing.T) {
 	atSites(t, withPicky(forClients(QueueConfig{})), onlyInSet, func(t *testing.T, s *site) {
 		g := s.openAMQP()
 		g.put(orders, "a")
 		refused, stored := g.sendAsync(Exchange("picky"), forPicky("no", "b")), g.sendAsync(Exchange("picky"), forPicky("yes", "c"))
-		s.node.client.mu.Lock() // with which the node cannot hear of them
+		s.node.client.mu.Lock() // with which the node cannot learn of them
 		missed := s.node.client.sender.sendStreams
 		s.node.client.sender.sendStreams = map[string]*sendStream{}
 		s.node.client.mu.Unlock()
@@ -71,7 +71,7 @@ func TestANewLeaderRepeatsTheAnswersThatASessionMissed(t *testing.T) {
 	})
 }
 
-func TestASessionReachesASetThatHasNoLeader(t *testing.T) {
+func TestASessionReachesAReplicaSetThatHasNoLeader(t *testing.T) {
 	atSites(t, forClients(QueueConfig{}), onlyInSet, func(t *testing.T, s *site) {
 		g, others := s.openAMQP(), []string{s.set.leader(), s.set.followers()[1]}
 		c := g.consume(orders, session.ConsumerConfig{})
@@ -175,7 +175,7 @@ func TestASessionsQueueOutlastsAFailoverAndNotTheSession(t *testing.T) {
 	})
 }
 
-func TestASessionsQueueEndsWhenItsMemberIsGone(t *testing.T) {
+func TestASessionsQueueEndsWhenItsReplicaIsGone(t *testing.T) {
 	for _, leads := range []bool{false, true} {
 		for _, restarts := range []bool{false, true} {
 			testenv.Bubble(t, func(t *testing.T) {

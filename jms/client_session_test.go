@@ -35,7 +35,7 @@ func TestAutomaticModesAcknowledgeOnReceive(t *testing.T) {
 	}
 }
 
-func TestClientAckCoversTheSessionAndRecoverKeepsOrder(t *testing.T) {
+func TestClientAckAcknowledgesTheSessionAndRecoverKeepsOrder(t *testing.T) {
 	_, n := pair(t, queues(QueueConfig{}, "orders", "invoices"))
 	send(t, n, orders, "a", "b", "c")
 	send(t, n, invoices, "x")

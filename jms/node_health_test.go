@@ -31,8 +31,8 @@ func TestANodeIsHealthyAndReadyUntilItIsClosed(t *testing.T) {
 	assert.ErrorIs(t, n.Ready(soon(t)), net.ErrClosed)
 }
 
-// A troubledStore has calls that a test can hold up or break.
-type troubledStore struct {
+// A failingStore has calls that a test can hold up or break.
+type failingStore struct {
 	store.Store
 	hangs   atomic.Bool
 	release chan struct{}
@@ -41,16 +41,16 @@ type troubledStore struct {
 
 var errBadSector = errors.New("bad sector")
 
-func (s *troubledStore) hang() {
+func (s *failingStore) hang() {
 	if s.hangs.Load() {
 		<-s.release
 	}
 }
 
-func (s *troubledStore) Usage() store.Usage { s.hang(); return s.Store.Usage() }
-func (s *troubledStore) Close() error       { s.hang(); return s.Store.Close() }
+func (s *failingStore) Usage() store.Usage { s.hang(); return s.Store.Usage() }
+func (s *failingStore) Close() error       { s.hang(); return s.Store.Close() }
 
-func (s *troubledStore) Sync() error {
+func (s *failingStore) Sync() error {
 	if s.broken.Load() {
 		return errBadSector
 	}
@@ -58,7 +58,7 @@ func (s *troubledStore) Sync() error {
 }
 
 func TestANodeWhoseStoreHasFailedIsNotHealthy(t *testing.T) {
-	s := &troubledStore{Store: store.Memory()}
+	s := &failingStore{Store: store.Memory()}
 	n := startOn(t, s, withOrders())
 	s.broken.Store(true)
 	require.Error(t, n.Send(soon(t), orders, codec.Text("a")))
@@ -68,7 +68,7 @@ func TestANodeWhoseStoreHasFailedIsNotHealthy(t *testing.T) {
 
 func TestANodeAnswersProbesWhileItsDiskHangsAndWhileItStops(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
-		s := &troubledStore{Store: store.Memory(), release: make(chan struct{})}
+		s := &failingStore{Store: store.Memory(), release: make(chan struct{})}
 		n := startOn(t, s, Config{})
 		defer close(s.release)
 		s.hangs.Store(true)
@@ -181,7 +181,7 @@ func TestANodeIsUnreadyWhileItDrains(t *testing.T) {
 	})
 }
 
-func TestAMemberIsReadyOnlyWithALeader(t *testing.T) {
+func TestAReplicaIsReadyOnlyWithALeader(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := newTrio(t, withOrders())
 		s.start("a")
@@ -205,7 +205,7 @@ func TestAMemberIsReadyOnlyWithALeader(t *testing.T) {
 	})
 }
 
-func TestNoMemberIsReadyWhileTheLeadersDiskIsFull(t *testing.T) {
+func TestNoReplicaIsReadyWhileTheLeadersDiskIsFull(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s, fs := newTrio(t, withOrders()), storetest.NewSmallFS(smallDisk)
 		s.startOn("a", machine{Machine: replica.Machine{OpenStore: func(dir string) (store.Store, error) {
@@ -224,7 +224,7 @@ func TestNoMemberIsReadyWhileTheLeadersDiskIsFull(t *testing.T) {
 	})
 }
 
-func TestAMemberWhoseCopyHangsIsUnready(t *testing.T) {
+func TestAReplicaWhoseCopyHangsIsUnready(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := newTrio(t, withOrders())
 		hung := s.startHangable("b")

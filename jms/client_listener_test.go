@@ -20,7 +20,7 @@ import (
 type site struct {
 	t    *testing.T
 	node *Node
-	home *Node // of a set, its first leader
+	home *Node // of a replica set, its first leader
 	set  *trio // or nil
 }
 
@@ -46,7 +46,7 @@ func atSites(t *testing.T, cfg Config, places []string, test func(*testing.T, *s
 					s.set = startTrio(t, cfg)
 					s.home, s.node = s.set.running[s.set.leader()], s.set.running[s.set.followers()[0]]
 				}
-				time.Sleep(5 * time.Second) // for the links, and for a set's declarations
+				time.Sleep(5 * time.Second) // for the links, and for a replica set's declarations
 				test(t, s)
 			})
 		})

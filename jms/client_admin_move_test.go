@@ -194,7 +194,7 @@ func TestMoveKeepsEachGroupInOrder(t *testing.T) {
 			if i%4 == 0 {
 				group = fmt.Sprint("small", i%40)
 			}
-			m := member(fmt.Sprint(group, " ", i))
+			m := grouped(fmt.Sprint(group, " ", i))
 			m.SetPriority(i % 7)
 			var options []SendOption
 			if i%100 < 2 {
@@ -224,7 +224,7 @@ func TestMoveKeepsEachGroupInOrder(t *testing.T) {
 func TestMoveLeavesAGroupBehindAMessageThatStays(t *testing.T) {
 	inBothRigs(t, inOrder, QueueConfig{}, func(t *testing.T, r *moveRig) {
 		for i := range 200 {
-			m := member(fmt.Sprint("g ", i))
+			m := grouped(fmt.Sprint("g ", i))
 			m.SetProperty("n", codec.IntValue(int64(i)))
 			require.NoError(t, r.source.Send(soon(t), moveFrom, m))
 		}
@@ -323,7 +323,7 @@ func TestMessagesOfAnInterruptedMoveAreDeliveredAsRedelivered(t *testing.T) {
 	})
 }
 
-func TestLateCopyOfASettledBatchIsNotStored(t *testing.T) {
+func TestLateCopyOfAFinishedBatchIsNotStored(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		r := newMoveRig(t, false, QueueConfig{}, QueueConfig{})
 		send(t, r.source, moveFrom, "a")
@@ -351,7 +351,7 @@ func TestMoveOutlastsRestartsOfBothNodes(t *testing.T) {
 		texts := series("m", 5000)
 		send(t, nodes[0], moveFrom, texts...)
 		turn := 0
-		restartOne := func(int64) { // the source has yet to hear what the target has stored
+		restartOne := func(int64) { // the source has yet to be told what the target has stored
 			i := turn % 2
 			turn++
 			require.NoError(t, nodes[i].Close())

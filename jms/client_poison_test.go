@@ -143,7 +143,7 @@ func suspected(t *testing.T, d store.Store) *Node {
 	return home
 }
 
-func TestOnlyASuspectWaitsForASync(t *testing.T) {
+func TestOnlyAPossiblePoisonMessageWaitsForASync(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		d := &slowDisk{Store: newDisk()}
 		home := suspected(t, d)

@@ -12,7 +12,7 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-func TestDropDeletesInAnyStateButHeld(t *testing.T) {
+func TestPurgeSelectedDeletesInAnyStateButHeld(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		home, n, admin := administered(t, newDisk(), queues(QueueConfig{Ordered: true}, "orders"))
 		held := fillWithEachState(t, n)
@@ -28,7 +28,7 @@ func TestDropDeletesInAnyStateButHeld(t *testing.T) {
 	})
 }
 
-func TestDropKeepsTheRestOfEachGroupInOrderOverARestart(t *testing.T) {
+func TestPurgeSelectedKeepsTheRestOfEachGroupInOrderOverARestart(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		const count = 2400 // several pages, and large groups
 		d, cfg := newDisk(), Config{Resources: queues(QueueConfig{Ordered: true}, "orders")}
@@ -64,7 +64,7 @@ func TestDropKeepsTheRestOfEachGroupInOrderOverARestart(t *testing.T) {
 	})
 }
 
-func TestDropLeavesWhatComesAfterItBegan(t *testing.T) {
+func TestPurgeSelectedLeavesWhatComesAfterItBegan(t *testing.T) {
 	n := start(t, Config{Resources: queues(QueueConfig{}, "orders")})
 	for range 1100 {
 		send(t, n, orders, "old")
@@ -79,7 +79,7 @@ func TestDropLeavesWhatComesAfterItBegan(t *testing.T) {
 	assert.Len(t, browse(t, n, orders), turns)
 }
 
-func TestAnEmptyOrMistypedChoiceDropsNothing(t *testing.T) {
+func TestAnEmptyOrMistypedChoicePurgesNothing(t *testing.T) {
 	_, n, admin := administered(t, newDisk(), queues(QueueConfig{}, "orders"))
 	send(t, n, orders, "kept")
 	for _, cfg := range []PurgeConfig{
@@ -94,7 +94,7 @@ func TestAnEmptyOrMistypedChoiceDropsNothing(t *testing.T) {
 	assert.Equal(t, []string{"kept"}, browse(t, n, orders))
 }
 
-func TestADropThroughAFollowerOutlastsAPowerFailure(t *testing.T) {
+func TestAPurgeThroughAFollowerOutlastsAPowerFailure(t *testing.T) {
 	atSites(t, forClients(QueueConfig{Ordered: true}), []string{inSet}, func(t *testing.T, s *site) {
 		for _, id := range []string{"1", "2", "3"} {
 			require.NoError(t, s.node.Send(soon(t), orders, namedIn("g", id)))
