@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/internal/settings"
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -85,7 +86,7 @@ func (d *document) subscriptionConflicts(stored, wanted []jms.Subscription) (fou
 
 // subscriptionQueue returns what a node's statistics call a durable subscription.
 func subscriptionQueue(clientID, name string) string {
-	return "~durable/" + url.PathEscape(clientID) + "/" + name
+	return wellknown.DurablePrefix + url.PathEscape(clientID) + "/" + name
 }
 
 // explainConflicts returns an error for each conflict.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/skeinmq/skein/internal/lint"
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -26,7 +26,7 @@ func (d *document) checkReferences(all jms.Resources, hasDir bool) (errs []error
 	for _, sections := range []map[name]queueSection{d.Queues, d.Topics} {
 		for _, q := range sections {
 			stored(q.place, q.Storage)
-			if q.DeadLetterExchange == lint.DefaultExchange {
+			if q.DeadLetterExchange == wellknown.DefaultExchange {
 				errs = need(errs, q.key("dead_letter_key"), all.Queues, name(q.DeadLetterKey))
 			} else {
 				errs = need(errs, q.key("dead_letter_exchange"), all.Exchanges, q.DeadLetterExchange)
@@ -75,7 +75,7 @@ func (d *document) checkRoutes(all jms.Resources) (errs []error) {
 			}
 		case to == jms.Exchange(to.Name()):
 			errs = need(errs, at, all.Exchanges, name(to.Name()))
-		case to.Name() != "dead-letters":
+		case to.Name() != wellknown.DeadLetters:
 			errs = need(errs, at, all.Queues, name(to.Name()))
 		}
 	}
@@ -93,12 +93,6 @@ func (d *document) checkRoutes(all jms.Resources) (errs []error) {
 	return errs
 }
 
-// standardExchanges are those that every AMQP server has.
-var standardExchanges = map[string]jms.ExchangeKind{
-	"amq.direct": jms.DirectExchange, "amq.fanout": jms.FanoutExchange, "amq.topic": jms.TopicExchange,
-	"amq.headers": jms.HeadersExchange, "amq.match": jms.HeadersExchange,
-}
-
 // addStandardExchanges declares each standard exchange that r refers to. An AMQP listener
 // declares them too, but only when its first client comes.
 func addStandardExchanges(r jms.Resources) {
@@ -114,9 +108,10 @@ func addStandardExchanges(r jms.Resources) {
 			named = append(named, q.DeadLetterExchange)
 		}
 	}
+	standard := wellknown.StandardExchanges()
 	for _, name := range named {
-		if _, declared := r.Exchanges[name]; !declared && standardExchanges[name] != "" {
-			r.Exchanges[name] = jms.ExchangeConfig{Kind: standardExchanges[name]}
+		if _, declared := r.Exchanges[name]; !declared && standard[name] != "" {
+			r.Exchanges[name] = jms.ExchangeConfig{Kind: jms.ExchangeKind(standard[name])}
 		}
 	}
 }

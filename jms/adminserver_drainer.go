@@ -203,8 +203,8 @@ func (d *drainer) recordFailure(queue string, failure error) {
 func (d *drainer) complete(status *wire.DrainStatus, jobs []home.DrainJob) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for i := range status.Waiting {
-		if w := &status.Waiting[i]; w.Reason == "" {
+	for i := range status.Pending {
+		if w := &status.Pending[i]; w.Reason == "" {
 			w.Reason = d.failures[w.Destination]
 		}
 	}

@@ -2,7 +2,6 @@ package jms
 
 import (
 	"container/list"
-	"crypto/rand"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -28,9 +27,10 @@ type client struct {
 	// before then, so the handling of that link must not use this field.
 	links *link.Manager
 
-	// idPrefix and lastID make the ids of messages, transactions and listeners' sessions.
-	idPrefix string
-	lastID   atomic.Uint64
+	// ids makes the ids of messages and transactions.
+	ids *wire.IDSource
+	// lastSession is the number of the newest session of a listener.
+	lastSession atomic.Uint64
 	// poisonSlots keeps apart the handlers of messages that may have caused a crash.
 	poisonSlots *semaphore.Weighted
 
@@ -108,7 +108,7 @@ func newClient(cfg clientConfig) (*client, error) {
 	}
 	cl := &client{
 		clientConfig:     cfg,
-		idPrefix:         "ID:" + rand.Text()[:16] + "-",
+		ids:              wire.NewIDSource(),
 		poisonSlots:      semaphore.NewWeighted(allSlots),
 		conns:            map[string]*conn{},
 		unlinkedHosted:   map[string]*hosted.Set{},

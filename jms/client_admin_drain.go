@@ -74,7 +74,7 @@ func (a *Admin) Undrain(ctx context.Context) error {
 
 func drainStatusFromWire(w *wire.DrainStatus) DrainStatus {
 	s := DrainStatus{Done: w.Done, Moved: w.Moved, Left: w.Left, Pending: []DrainPending{}, Warnings: []string{}}
-	for _, wait := range w.Waiting {
+	for _, wait := range w.Pending {
 		s.Pending = append(s.Pending, DrainPending{Destination(wait.Destination), wait.Messages, wire.Printable(wait.Reason)})
 	}
 	for _, warning := range w.Warnings {

@@ -34,7 +34,7 @@ type PurgeResult struct {
 // The node works in short steps, and syncs each step. After an error, the result counts the steps
 // that were confirmed, and PurgeSelected can be called again for the rest.
 func (a *Admin) PurgeSelected(ctx context.Context, queue Destination, cfg PurgeConfig) (result PurgeResult, _ error) {
-	op, err := choiceOp(wire.Drop, queue, cfg.Selector, cfg.IDs)
+	op, err := choiceOp(wire.PurgeSelected, queue, cfg.Selector, cfg.IDs)
 	if err != nil {
 		return result, err
 	}

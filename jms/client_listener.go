@@ -37,7 +37,7 @@ type listenerSession struct {
 func (cl *client) newListenerSession(cfg session.Config) session.Session {
 	return &listenerSession{
 		client: cl,
-		remote: &wire.Client{User: cfg.User, Address: cfg.Address, AMQP: cfg.AMQP, Session: cl.id + "/" + strconv.FormatUint(cl.lastID.Add(1), 36)},
+		remote: &wire.Client{User: cfg.User, Address: cfg.Address, AMQP: cfg.AMQP, Session: cl.id + "/" + strconv.FormatUint(cl.lastSession.Add(1), 36)},
 		routes: map[*route]struct{}{}, blockers: map[*route]error{}, consumers: map[*Consumer]struct{}{},
 		getters: map[string]*Consumer{}, unsettled: map[uint64]*Delivery{}, temporaries: map[string]struct{}{},
 	}

@@ -35,7 +35,7 @@ func (cl *client) request(ctx context.Context, to Destination, m *codec.Message,
 	defer func() { span.with(err) }()
 	var key wire.Key
 	if m != nil { // which prepare refuses
-		key = wire.Key{Group: wire.GroupOf(m), ID: cmp.Or(m.ID, cl.newID())}
+		key = wire.Key{Group: wire.GroupOf(m), ID: cmp.Or(m.ID, cl.ids.Next())}
 	}
 	id, reply := rand.Text(), make(chan *codec.Message, 1)
 	var r *requestor

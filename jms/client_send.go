@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/skeinmq/skein/codec"
@@ -98,7 +97,7 @@ func (cl *client) address(sent *draft, to Destination, m *codec.Message) error {
 	// To a home, this header says that the message is sent again on purpose.
 	sent.Redelivered = m.DeliveryCount > 0 && m.Destination == destination || m.DeadOrigin == destination
 	if sent.ID == "" {
-		sent.ID = cl.newID()
+		sent.ID = cl.ids.Next()
 	}
 	if sent.Timestamp.IsZero() {
 		sent.Timestamp = time.Now()
@@ -148,11 +147,6 @@ func withOptions(m draft, options []SendOption) draft {
 		}
 	}
 	return m
-}
-
-func (cl *client) newID() string {
-	var id [48]byte
-	return string(strconv.AppendUint(append(id[:0], cl.idPrefix...), cl.lastID.Add(1), 36))
 }
 
 // submitAndWait is submit for a caller that waits for the outcome. The send's span has

@@ -197,7 +197,7 @@ func (t *transaction) submit(ctx context.Context, s *Session) error {
 	if err != nil {
 		return err
 	}
-	key := routeKey{destination: "the transaction's destinations", post: true, commit: cl.newID(), listener: s.listener}
+	key := routeKey{destination: "the transaction's destinations", post: true, commit: cl.ids.Next(), listener: s.listener}
 	t.split = home == nil
 	if t.split {
 		if key.home, err = cl.outboxHome(ctx); err != nil {

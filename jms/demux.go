@@ -78,10 +78,10 @@ func (h *linkHandler) Receive(ops []wire.Op) {
 	}
 }
 
-// Eased tells the client and the home that the link has room again.
-func (h *linkHandler) Eased() {
+// CongestionCleared tells the client and the home that the link has room again.
+func (h *linkHandler) CongestionCleared() {
 	h.conn.congestionCleared()
-	h.peer.Eased()
+	h.peer.CongestionCleared()
 }
 
 // Down tells each side that the link has ended.

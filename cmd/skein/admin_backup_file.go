@@ -9,13 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/skeinmq/skein/internal/wellknown"
 )
 
 // standardStream names standard input or output in place of a file.
 const standardStream = "-"
-
-// backupMagic begins a backup of every format.
-const backupMagic = "SKEINBAK"
 
 // backupSyncEvery bounds the bytes that a backup leaves unsynced. If the node uses the same
 // disk, the node's next sync may have to wait for all of them.
@@ -63,12 +62,12 @@ func checkReplaceable(name string) error {
 	file, err := os.Open(name)
 	if err == nil {
 		defer file.Close()
-		start, err = io.ReadAll(io.LimitReader(file, int64(len(backupMagic))))
+		start, err = io.ReadAll(io.LimitReader(file, int64(len(wellknown.BackupMagic))))
 	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot tell whether %s is a backup, which alone may be replaced: %w", name, err)
-	case len(start) > 0 && string(start) != backupMagic:
+	case len(start) > 0 && string(start) != wellknown.BackupMagic:
 		return fmt.Errorf("%s exists, and is no Skein backup: give another name, or remove that file first", name)
 	}
 	return nil

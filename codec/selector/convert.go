@@ -7,10 +7,6 @@ import (
 	"github.com/skeinmq/skein/codec"
 )
 
-// convertStrings starts a selector for properties that came as text, as STOMP's
-// do. The prefix is ActiveMQ's.
-const convertStrings = "convert_string_expressions:"
-
 // maxNumeral is the longest string that is tried as a number, so that a property of many
 // megabytes is not parsed.
 const maxNumeral = 64

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/wellknown"
 )
 
 func TestThePrefixReadsStringsAsNumbersAndBooleans(t *testing.T) {
@@ -18,7 +19,7 @@ func TestThePrefixReadsStringsAsNumbersAndBooleans(t *testing.T) {
 		"n = 12": true, "n > f": true, "n * f = 18": true, "f BETWEEN 1 AND 2": true, "ok": true, "ok = TRUE": true,
 		"zip = '007' AND zip = 7": true, "n LIKE '1_' AND n > 1": true, "zip = '7'": false, "word > 0": false, "n < 9": false,
 	} {
-		s, err := Parse(convertStrings + text)
+		s, err := Parse(wellknown.ConvertStrings + text)
 		require.NoError(t, err)
 		assert.Equal(t, want, s.Match(m), text)
 		s, err = Parse(text)

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/skeinmq/skein/internal/wellknown"
 )
 
 // A class is what the parser knows of an expression's type.
@@ -29,7 +31,7 @@ type parser struct {
 	previous token
 	next     token
 	depth    int
-	converts bool // the text starts with convertStrings
+	converts bool // the text starts with wellknown.ConvertStrings
 	err      error
 }
 
@@ -43,9 +45,9 @@ func parse(text string) (expr, error) {
 			return nil, errorAt(text, i, "the selector is not UTF-8")
 		}
 	}
-	p := parser{text: text, converts: strings.HasPrefix(text, convertStrings)}
+	p := parser{text: text, converts: strings.HasPrefix(text, wellknown.ConvertStrings)}
 	if p.converts {
-		p.next.offset = len(convertStrings)
+		p.next.offset = len(wellknown.ConvertStrings)
 	}
 	p.take()
 	if p.at(symEnd) {

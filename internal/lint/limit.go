@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms"
 )
-
-// DefaultExchange is AMQP's default exchange, which routes a dead letter to the queue that
-// its routing key names.
-const DefaultExchange = "amq.default"
 
 // ErrNoExchange is like ErrNoQueue, for the node's exchanges.
 var ErrNoExchange = errors.New("is not a declared exchange")
@@ -20,7 +17,7 @@ var ErrNoExchange = errors.New("is not a declared exchange")
 // of the declared exchanges.
 func DeadLetterExchange(cfg jms.QueueConfig, exchanges []string) error {
 	name := cfg.DeadLetterExchange
-	if name == "" || name == DefaultExchange || slices.Contains(exchanges, name) {
+	if name == "" || name == wellknown.DefaultExchange || slices.Contains(exchanges, name) {
 		return nil
 	}
 	if err := Off("an exchange", name); err != nil {
@@ -33,7 +30,7 @@ func DeadLetterExchange(cfg jms.QueueConfig, exchanges []string) error {
 // that are declared.
 func DeadLetterKey(cfg jms.QueueConfig, queues []string) error {
 	key := cfg.DeadLetterKey
-	if cfg.DeadLetterExchange == DefaultExchange && key != "" && !slices.Contains(queues, key) {
+	if cfg.DeadLetterExchange == wellknown.DefaultExchange && key != "" && !slices.Contains(queues, key) {
 		return fmt.Errorf("%.80q %w, so dead letters are dropped: declare it, or correct the name", key, ErrNoQueue)
 	}
 	return cmp.Or(Off("a routing key", key), RoutingKey(key))

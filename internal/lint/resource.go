@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -17,14 +18,12 @@ import (
 // queues.
 var ErrNoQueue = errors.New("is not a declared queue")
 
-const defaultDeadLetters = "dead-letters"
-
 // DeadLetters checks the dead-letter queue of a queue or a topic, given the
 // names of the queues that are declared.
 func DeadLetters(of jms.Destination, cfg jms.QueueConfig, queues []string) error {
 	name := cfg.DeadLetters
 	switch {
-	case name == "" || name == defaultDeadLetters:
+	case name == "" || name == wellknown.DeadLetters:
 		return nil
 	case of == jms.Queue(name) && cfg.MaxDeliveries >= 0:
 		return errors.New("a queue that is its own dead-letter queue redelivers a failing message for ever: name another queue")
@@ -32,7 +31,7 @@ func DeadLetters(of jms.Destination, cfg jms.QueueConfig, queues []string) error
 		return nil
 	}
 	// A name that is derived from the queue's own name is no typo.
-	misspelt := cmp.Or(typo(name, queues, of.Name()), Typo(name, []string{defaultDeadLetters}))
+	misspelt := cmp.Or(typo(name, queues, of.Name()), Typo(name, []string{wellknown.DeadLetters}))
 	return cmp.Or(Off("a queue", name), Destination(jms.Queue(name)), misspelt,
 		fmt.Errorf("%.80q %w, so the first dead letter would make it: declare it, or correct the name", name, ErrNoQueue))
 }

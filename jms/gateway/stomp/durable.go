@@ -49,7 +49,9 @@ func (c *conn) durableName(f *frame.Frame) (durableName, error) {
 }
 
 // queue returns the name that the subscription's queue has in the node's Stats.
-func (d durableName) queue() string { return "~durable/" + url.PathEscape(d.clientID) + "/" + d.name }
+func (d durableName) queue() string {
+	return wire.DurablePrefix + url.PathEscape(d.clientID) + "/" + d.name
+}
 
 // subscribers says who consumes each durable subscription through a Listener. The
 // zero value is empty.

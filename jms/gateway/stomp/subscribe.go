@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/codec/selector"
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms/gateway/internal/frame"
-	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 	"github.com/skeinmq/skein/jms/internal/session"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
@@ -117,11 +117,11 @@ func (c *conn) parseSubscription(f *frame.Frame) (*subscription, error) {
 }
 
 func parseConsumer(f *frame.Frame, durable durableName) (cfg session.ConsumerConfig, _ error) {
-	if text := strings.TrimPrefix(f.Get("selector"), mapping.ConvertStrings); strings.TrimSpace(text) != "" {
+	if text := strings.TrimPrefix(f.Get("selector"), wellknown.ConvertStrings); strings.TrimSpace(text) != "" {
 		if _, err := selector.Parse(text); err != nil { // so that its column is the client's
 			return cfg, err
 		}
-		cfg.Selector = mapping.ConvertStrings + text
+		cfg.Selector = wellknown.ConvertStrings + text
 	}
 	cfg.Subscription = wire.Subscription{ClientID: durable.clientID, Name: durable.name, Durable: durable.name != ""}
 	if durable.name == "" && strings.EqualFold(f.Get("durable"), "true") {

@@ -1,6 +1,6 @@
 // Package backup is the format of a backup file: a store's keys and values, with a description
 // and checksums. Every later version of Skein must read what it writes. docs/backup.md has the
-// layout. Of Skein it imports only the packages schema, store and wire.
+// layout. Of Skein it imports only the packages schema, store, wellknown and wire.
 package backup
 
 import (
@@ -9,13 +9,14 @@ import (
 	"hash/crc32"
 	"time"
 
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
 // A file starts with magic, the version of its format, and a checksum. Every version keeps
 // those three in the same place.
 const (
-	magic   = "SKEINBAK"
+	magic   = wellknown.BackupMagic
 	version = 1
 )
 

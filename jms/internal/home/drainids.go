@@ -26,7 +26,7 @@ type idCopy struct {
 // given.
 func (r *drainReview) reviewIDs() {
 	h, listed := r.home, map[string]bool{}
-	for _, wait := range r.status.Waiting {
+	for _, wait := range r.status.Pending {
 		listed[wait.Destination] = true
 	}
 	for destination, w := range h.dedupWindows {
@@ -39,7 +39,7 @@ func (r *drainReview) reviewIDs() {
 			r.keepsPartitions = true
 			r.jobs = append(r.jobs, DrainJob{Destination: destination, Homes: []string{successor}, Task: CopyIDs, Keyed: true})
 			if !listed[destination] {
-				r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination})
+				r.status.Pending = append(r.status.Pending, wire.DrainPending{Destination: destination})
 			}
 		}
 	}

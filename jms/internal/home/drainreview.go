@@ -81,7 +81,7 @@ func (r *drainReview) run() {
 	if !r.keepsPartitions {
 		r.handOverPartitions()
 	}
-	s.Done = len(s.Waiting) == 0 && (h.drain.done || h.now >= h.drain.quietSince+drainQuiet)
+	s.Done = len(s.Pending) == 0 && (h.drain.done || h.now >= h.drain.quietSince+drainQuiet)
 	if s.Done && !h.drain.done {
 		h.drain.done = true
 		h.main.requireSync() // for the last acknowledgements
@@ -90,10 +90,10 @@ func (r *drainReview) run() {
 	s.Moved = h.drain.moved
 	r.warn()
 
-	slices.SortFunc(s.Waiting, func(a, b wire.DrainWait) int {
+	slices.SortFunc(s.Pending, func(a, b wire.DrainPending) int {
 		return cmp.Or(cmp.Compare(b.Messages, a.Messages), cmp.Compare(a.Destination, b.Destination))
 	})
-	s.Waiting = s.Waiting[:min(len(s.Waiting), wire.MaxDrainEntries)]
+	s.Pending = s.Pending[:min(len(s.Pending), wire.MaxDrainEntries)]
 	slices.SortFunc(r.jobs, func(a, b DrainJob) int {
 		return cmp.Or(trueFirst(a.Keyed, b.Keyed), cmp.Compare(a.Task, b.Task), cmp.Compare(a.Destination, b.Destination))
 	})
@@ -140,7 +140,7 @@ func (h *Home) isImplicit(destination string) bool {
 func (r *drainReview) wait(destination string, messages uint64, reason string) {
 	if messages > 0 {
 		r.status.Left += int64(messages)
-		r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination, Messages: int64(messages), Reason: reason})
+		r.status.Pending = append(r.status.Pending, wire.DrainPending{Destination: destination, Messages: int64(messages), Reason: reason})
 	}
 }
 
@@ -226,7 +226,7 @@ func (r *drainReview) handOverPartitions() {
 		}
 		if !taken {
 			reason := fmt.Sprintf("no other home has taken its new partitions: this node needs the right to send to it at node %s", homes[0].Node)
-			r.status.Waiting = append(r.status.Waiting, wire.DrainWait{Destination: destination, Reason: reason})
+			r.status.Pending = append(r.status.Pending, wire.DrainPending{Destination: destination, Reason: reason})
 		}
 	}
 }

@@ -108,7 +108,7 @@ func TestConsumerOnACongestedLinkWaitsAndItsPollWithIt(t *testing.T) {
 		p.congested = true
 		assert.Empty(t, p.send(attachOp(1, 2), wire.Op{Kind: wire.Poll, ID: 7, Consumer: 1}))
 		p.congested = false
-		p.Eased()
+		p.CongestionCleared()
 		received := p.receive()
 		assert.Equal(t, []string{"a"}, texts(t, received[0]))
 		assert.Equal(t, wire.Op{Kind: wire.Reply, ID: 7}, received[1])

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/topic"
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -114,7 +115,7 @@ func (c *consumer) describe(budget *backlog.Budget) wire.Consumer {
 		d.Selector = s.terms.Selector
 	}
 	if c.attacher.Protocol == "stomp" { // the STOMP listener adds this prefix to the client's selector
-		d.Selector = strings.TrimPrefix(d.Selector, convertStrings)
+		d.Selector = strings.TrimPrefix(d.Selector, wellknown.ConvertStrings)
 	}
 	budget.Bytes -= len(d.Selector)
 	budget.Messages -= len(c.leases) / leasesPerRead

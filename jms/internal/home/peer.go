@@ -17,7 +17,7 @@ const maxHeld = 8 << 20
 type Link interface {
 	Send(op wire.Op)
 	// Congested reports whether messages should be held back. If it returns true, the Peer's
-	// Eased must be called once that ends.
+	// CongestionCleared must be called once that ends.
 	Congested() bool
 	End(cause error)
 	// Identity returns the user that the peer was authenticated as, and the peer's address.
@@ -112,9 +112,9 @@ func (p *Peer) Receive(ops []wire.Op) {
 	}
 }
 
-// Eased must be called when a link that was congested has room again. It resumes the deliveries
+// CongestionCleared must be called when a link that was congested has room again. It resumes the deliveries
 // and the lanes that waited.
-func (p *Peer) Eased() { p.turn(p.resume) }
+func (p *Peer) CongestionCleared() { p.turn(p.resume) }
 
 // Down must be called when the link has ended. It frees all that the peer held.
 func (p *Peer) Down() {

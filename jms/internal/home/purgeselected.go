@@ -6,13 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms/internal/backlog"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
-
-// convertStrings is an option that may start a selector. By itself it selects every message.
-const convertStrings = "convert_string_expressions:"
 
 // purgeScanOrder is the order in which messages pass from one part of a backlog to the next by
 // themselves. Scanning in that order, no message can slip behind the scan between two turns.
@@ -25,7 +23,7 @@ func (p *Peer) preparePurgeSelected(r *request) error {
 	if err := cmp.Or(p.prepareListed(r, wire.MayAdminister), r.prepareChoice()); err != nil {
 		return err
 	}
-	if r.ids == nil && (r.Selector == "" || r.Selector == convertStrings) {
+	if r.ids == nil && (r.Selector == "" || r.Selector == wellknown.ConvertStrings) { // the prefix alone selects every message
 		return wire.Invalid.Errorf("choose the messages to purge by id or by a selector, or purge the whole queue")
 	}
 	return nil

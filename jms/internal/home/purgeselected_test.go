@@ -21,7 +21,7 @@ func TestAMessageThatRetriesInPlaceOnAFullDiskCanBeSeenAndPurged(t *testing.T) {
 
 		retrying := &wire.Inspection{Only: []wire.State{wire.StateRetrying}}
 		assert.Equal(t, []string{"a"}, texts(t, p.send(wire.Op{Kind: wire.Browse, ID: 1, Destination: orders, Inspection: retrying})...))
-		assert.EqualValues(t, 1, only(t, wire.Reply, p.send(wire.Op{Kind: wire.Drop, ID: 1, Destination: orders, Selector: "TRUE"})).Count)
+		assert.EqualValues(t, 1, only(t, wire.Reply, p.send(wire.Op{Kind: wire.PurgeSelected, ID: 1, Destination: orders, Selector: "TRUE"})).Count)
 		stats := statsOf(h, "orders")
 		assert.Equal(t, []int64{0, 0, 0}, []int64{stats.Messages, stats.Delayed, int64(stats.Unacknowledged)})
 		time.Sleep(time.Minute)

@@ -51,7 +51,7 @@ func (p *Peer) prepare(op *wire.Op) request {
 		r.refusal = p.prepareFindSubscription(&r)
 	case wire.Purge:
 		r.refusal = p.prepareListed(&r, wire.MayAdminister)
-	case wire.Drop:
+	case wire.PurgeSelected:
 		r.refusal = p.preparePurgeSelected(&r)
 	case wire.Unsubscribe:
 		r.refusal = p.prepareSubscription(&r)
@@ -215,7 +215,7 @@ func (p *Peer) perform(r *request) error {
 		return h.repartition(r)
 	case wire.Purge:
 		return h.purge(r)
-	case wire.Drop:
+	case wire.PurgeSelected:
 		return h.purgeSelected(r)
 	case wire.FindSubscription:
 		answerFindSubscription(r)

@@ -36,7 +36,7 @@ func (h handler) Receive(ops []wire.Op) {
 	h.node.received = append(h.node.received, ops...)
 }
 
-func (handler) Eased() {}
+func (handler) CongestionCleared() {}
 
 func (h handler) Down() {
 	h.node.mu.Lock()

@@ -34,7 +34,7 @@ type Handler interface {
 	Receive(ops []wire.Op)
 	// CongestionCleared is called when a link for which Congested has returned true has room
 	// again.
-	Eased()
+	CongestionCleared()
 	// Down is the last call. It returns before the next link to the same node comes up.
 	Down()
 }
@@ -147,7 +147,7 @@ func (l *Link) writeLoop() {
 		l.wasCongested = l.wasCongested && !cleared
 		l.mu.Unlock()
 		if cleared {
-			l.handler.Eased()
+			l.handler.CongestionCleared()
 		}
 	}
 }

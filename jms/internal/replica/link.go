@@ -72,7 +72,7 @@ func (c *caller) Receive(ops []wire.Op) {
 	}
 }
 
-func (*caller) Eased() {}
+func (*caller) CongestionCleared() {}
 
 func (c *caller) Down() {
 	inst := c.instance
@@ -110,7 +110,7 @@ func (d *dialled) Receive(ops []wire.Op) {
 	}
 }
 
-func (*dialled) Eased() {}
+func (*dialled) CongestionCleared() {}
 
 func (d *dialled) Down() {
 	inst, p := d.instance, d.peer

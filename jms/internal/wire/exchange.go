@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/wellknown"
 )
 
 // The kinds of exchange.
@@ -21,11 +22,11 @@ const (
 
 // DefaultExchange is AMQP's default exchange, as a Queue's DeadLetterExchange names it. It
 // sends a message to the queue that the routing key names.
-const DefaultExchange = "amq.default"
+const DefaultExchange = wellknown.DefaultExchange
 
 // TopicsExchange is the exchange that an AMQP consumer sees for a message that was sent to a
 // topic.
-const TopicsExchange = "amq.topic"
+const TopicsExchange = wellknown.TopicExchange
 
 // MaxExactKey bounds the bytes of a routing key that is not cleaned. An AMQP key has up to
 // MaxName bytes, and each byte that is not UTF-8 becomes a rune of four bytes.

@@ -55,15 +55,15 @@ const MaxDrainEntries = 100
 
 // DrainStatus is the reply to a Drain. jms.DrainStatus explains the fields.
 type DrainStatus struct {
-	Done     bool        `msgpack:"done,omitempty"`
-	Moved    int64       `msgpack:"moved,omitempty"`
-	Left     int64       `msgpack:"left,omitempty"`
-	Waiting  []DrainWait `msgpack:"waiting,omitempty"`
-	Warnings []string    `msgpack:"warnings,omitempty"`
+	Done     bool           `msgpack:"done,omitempty"`
+	Moved    int64          `msgpack:"moved,omitempty"`
+	Left     int64          `msgpack:"left,omitempty"`
+	Pending  []DrainPending `msgpack:"waiting,omitempty"`
+	Warnings []string       `msgpack:"warnings,omitempty"`
 }
 
-// A DrainWait is something that a drain is not done with.
-type DrainWait struct {
+// A DrainPending is something that a drain is not done with.
+type DrainPending struct {
 	Destination string `msgpack:"destination"`
 	Messages    int64  `msgpack:"messages,omitempty"`
 	Reason      string `msgpack:"reason,omitempty"`

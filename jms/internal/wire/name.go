@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/skeinmq/skein/internal/wellknown"
 )
 
 // A destination is one of these prefixes and a name.
@@ -22,7 +24,7 @@ const (
 	Reserved = "~"
 	// DeadLetters is the queue that gets the dead letters of a queue that names no other place
 	// for them.
-	DeadLetters = "dead-letters"
+	DeadLetters = wellknown.DeadLetters
 
 	// OutboxPrefix starts the name of the outbox's queue for a destination.
 	OutboxPrefix = Reserved + "outbox/"

@@ -77,7 +77,7 @@ const (
 	Reload        Kind = "reload"
 	ListConsumers Kind = "consumers"
 	ListMembers   Kind = "members"
-	Drop          Kind = "drop"
+	PurgeSelected Kind = "drop"
 
 	FindSubscription Kind = "find subscription"
 

@@ -5,11 +5,13 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/skeinmq/skein/internal/wellknown"
 )
 
 // These prefixes start the names of the queues of subscriptions.
 const (
-	DurablePrefix = Reserved + "durable/"
+	DurablePrefix = wellknown.DurablePrefix
 	SharedPrefix  = Reserved + "shared/"
 	PrivatePrefix = Reserved + "private/"
 )

@@ -7,11 +7,10 @@ import (
 	"strings"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
 )
-
-const deadLetters = "dead-letters"
 
 // deadLetter stores an arrival as it came, as a dead letter with a body of bytes. An arrival
 // that is too large for one message becomes several.
@@ -38,7 +37,7 @@ func (l *Link) deadLetter(ctx context.Context, a *Arrival) error {
 		}
 		// Post uses the outbox, which gets the message there even if the queue is full now, or
 		// Intercept would refuse it.
-		if err := node.Post(ctx, jms.Queue(deadLetters), m); err != nil {
+		if err := node.Post(ctx, jms.Queue(wellknown.DeadLetters), m); err != nil {
 			return err
 		}
 	}
@@ -50,10 +49,10 @@ func (l *Link) deadLetter(ctx context.Context, a *Arrival) error {
 // exists.
 func declareDeadLetters(ctx context.Context, node *jms.Node) error {
 	declared, err := node.Admin(node.ID()).Resources(ctx)
-	if _, exists := declared.Queues[deadLetters]; exists || err != nil {
+	if _, exists := declared.Queues[wellknown.DeadLetters]; exists || err != nil {
 		return err
 	}
-	return node.DeclareQueue(deadLetters, jms.QueueConfig{MaxDeliveries: -1})
+	return node.DeclareQueue(wellknown.DeadLetters, jms.QueueConfig{MaxDeliveries: -1})
 }
 
 func valid(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
 	"github.com/skeinmq/skein/jms/gateway/internal/mapping"
@@ -129,12 +130,12 @@ func (g loopGuard) selector(route *gateway.Out) string {
 		return route.Selector
 	}
 	fresh := fmt.Sprintf("(%[1]s IS NULL OR %[1]s NOT LIKE '%%%[2]s%%')", mapping.Via, g.stamp(route.From))
-	own, converts := strings.CutPrefix(route.Selector, mapping.ConvertStrings)
+	own, converts := strings.CutPrefix(route.Selector, wellknown.ConvertStrings)
 	if strings.TrimSpace(own) != "" {
 		fresh += " AND (" + own + ")"
 	}
 	if converts {
-		return mapping.ConvertStrings + fresh
+		return wellknown.ConvertStrings + fresh
 	}
 	return fresh
 }

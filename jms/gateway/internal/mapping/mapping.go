@@ -36,9 +36,6 @@ const (
 	DeadOrigin = own + "dead_origin"
 )
 
-// ConvertStrings starts a selector that reads text as numbers and booleans.
-const ConvertStrings = "convert_string_expressions:"
-
 // A Header is a name and a value, in text.
 type Header struct{ Name, Value string }
 

@@ -2,11 +2,9 @@ package envelope
 
 import (
 	"bytes"
-	"crypto/rand"
 	"encoding/json"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/skeinmq/skein/codec"
@@ -54,7 +52,7 @@ func (p *Publication) Message(m *codec.Message) error {
 		o.ReplyTo = p.ReplyQueue
 	}
 	if o.MessageID == "" {
-		o.id = newID()
+		o.id = ids.Next()
 	}
 	o.fill(m, p.Body)
 	m.Destination = o.destination()
@@ -178,14 +176,7 @@ func (o *origin) keepJSON(m *codec.Message, data []byte) error {
 	return err
 }
 
-// The id is given here, and not by the node, so that the origin can have it. Otherwise
-// nothing would tell it from one that a program has set later.
-var (
-	idPrefix = "ID:" + rand.Text()[:16] + "-"
-	lastID   atomic.Uint64
-)
-
-func newID() string {
-	var id [48]byte
-	return string(strconv.AppendUint(append(id[:0], idPrefix...), lastID.Add(1), 36))
-}
+// ids makes the id of a message that was published without one. The id is given here, and not by
+// the node, so that the origin can record it. Otherwise nothing would tell that id from one that
+// a program has set later.
+var ids = wire.NewIDSource()

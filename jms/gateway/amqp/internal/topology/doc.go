@@ -4,5 +4,5 @@
 // Its checks come in RabbitMQ's order, and its refusals have RabbitMQ's codes and
 // wording, because client libraries match on both.
 //
-// Of Skein it imports protocol, envelope, session, wire, codec and ratelog.
+// Of Skein it imports protocol, envelope, session, wire, codec, ratelog and wellknown.
 package topology

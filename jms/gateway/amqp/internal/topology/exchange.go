@@ -3,8 +3,11 @@ package topology
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/wellknown"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/envelope"
 	"github.com/skeinmq/skein/jms/gateway/amqp/internal/protocol"
 	"github.com/skeinmq/skein/jms/internal/session"
@@ -18,13 +21,12 @@ const alternateExchange = "alternate-exchange"
 // They count as durable even at a node that has no directory.
 func Provide(ctx context.Context, s session.Session) error {
 	durable := string(newRecord(true, nil, nil))
-	return s.Provide(ctx, &wire.Resources{Exchanges: []wire.Exchange{
-		{Name: "amq.direct", Kind: wire.Direct, Arguments: durable},
-		{Name: "amq.fanout", Kind: wire.Fanout, Arguments: durable},
-		{Name: "amq.topic", Kind: wire.Topic, Arguments: durable},
-		{Name: "amq.headers", Kind: wire.Headers, Arguments: durable},
-		{Name: "amq.match", Kind: wire.Headers, Arguments: durable},
-	}})
+	kinds := wellknown.StandardExchanges()
+	var exchanges []wire.Exchange
+	for _, name := range slices.Sorted(maps.Keys(kinds)) {
+		exchanges = append(exchanges, wire.Exchange{Name: name, Kind: kinds[name], Arguments: durable})
+	}
+	return s.Provide(ctx, &wire.Resources{Exchanges: exchanges})
 }
 
 func (c *Channel) declareExchange(ctx context.Context, m *protocol.ExchangeDeclare) error {
