@@ -86,12 +86,12 @@ func TestOpenRefusesAReplicaThatCannotWork(t *testing.T) {
 	used := t.TempDir()
 	require.NoError(t, mustOpen(t, Config{Dir: used, Replica: "a", Replicas: three}).Close())
 	for want, cfg := range map[string]Config{
-		"needs a directory":                     {Replica: "a", Replicas: three},
-		"3 to 7 replicas":                       {Dir: t.TempDir(), Replica: "a"},
-		"a replica's name":                      {Dir: t.TempDir(), Replicas: three},
-		"d, is not among the set's: a, b, c":    {Dir: t.TempDir(), Replica: "d", Replicas: three},
-		"the directory of replica a, not b":     {Dir: used, Replica: "b", Replicas: three},
-		"the directory of a replica set's memb": {Dir: used},
+		"needs a directory":                          {Replica: "a", Replicas: three},
+		"3 to 7 replicas":                            {Dir: t.TempDir(), Replica: "a"},
+		"a replica's name":                           {Dir: t.TempDir(), Replicas: three},
+		"d, is not in the list of replicas: a, b, c": {Dir: t.TempDir(), Replica: "d", Replicas: three},
+		"the directory of replica a, not b":          {Dir: used, Replica: "b", Replicas: three},
+		"the directory of a replica: give it":        {Dir: used},
 	} {
 		_, err := Open(cfg)
 		require.ErrorIs(t, err, ErrInvalid, want)
