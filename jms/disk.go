@@ -4,17 +4,17 @@ import "github.com/skeinmq/skein/jms/internal/wire"
 
 // DiskStats describes the disk that holds a node's directory.
 type DiskStats struct {
-	// Size and Free are the file system's, in bytes. Size is 0 if the system cannot tell, and the
+	// SizeBytes and FreeBytes are the file system's, in bytes. Size is 0 if the system cannot tell, and the
 	// disk then counts as unlimited.
-	Size int64 `json:"size_bytes"`
-	Free int64 `json:"free_bytes"`
-	// Used is the size of the store's files and, at a replica, of its log.
-	Used int64 `json:"used_bytes"`
-	// Room is how many more bytes of messages can be stored before sends fail with [ErrDiskFull].
+	SizeBytes int64 `json:"size_bytes"`
+	FreeBytes int64 `json:"free_bytes"`
+	// UsedBytes is the size of the store's files and, at a replica, of its log.
+	UsedBytes int64 `json:"used_bytes"`
+	// RoomBytes is how many more bytes of messages can be stored before sends fail with [ErrDiskFull].
 	// At a replica it is the least of the replica's own room, the leader's room, and the room that
 	// a majority has.
-	Room int64 `json:"room_bytes"`
-	// Full says that sends are being refused, or are about to be: Room is under 16 MiB or,
+	RoomBytes int64 `json:"room_bytes"`
+	// Full says that sends are being refused, or are about to be: RoomBytes is under 16 MiB or,
 	// on a disk of less than 1 GiB, under a sixty-fourth of the disk.
 	Full bool `json:"full"`
 	// StalledSeconds is how long the oldest write or sync under way has taken so far.
@@ -44,7 +44,7 @@ func diskStatsFromWire(w *wire.DiskStats) *DiskStats {
 		return nil
 	}
 	s := &DiskStats{
-		Size: w.Size, Free: w.Free, Used: w.Used, Room: w.Room, Full: w.Full, StalledSeconds: w.Stalled,
+		SizeBytes: w.Size, FreeBytes: w.Free, UsedBytes: w.Used, RoomBytes: w.Room, Full: w.Full, StalledSeconds: w.Stalled,
 		Syncs: SyncStats{Count: w.Syncs.Count, Seconds: w.Syncs.Seconds, Buckets: []SyncBucket{}},
 	}
 	for _, b := range w.Syncs.Buckets {

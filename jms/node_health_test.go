@@ -141,8 +141,8 @@ func TestANodeIsUnreadyWhileItsDiskIsFull(t *testing.T) {
 		cfg.Bind, cfg.Authorize = endpoint(t, "home"), func(Access) error { return nil }
 		n := startOn(t, pebbleOn(t, fs), cfg)
 		empty := n.Stats().Disk
-		assert.Equal(t, int64(smallDisk), empty.Size)
-		assert.Greater(t, empty.Room, int64(smallDisk/4))
+		assert.Equal(t, int64(smallDisk), empty.SizeBytes)
+		assert.Greater(t, empty.RoomBytes, int64(smallDisk/4))
 		require.NoError(t, n.Ready(soon(t)))
 
 		count := fillDisk(t, n.Send, orders)
@@ -151,9 +151,9 @@ func TestANodeIsUnreadyWhileItsDiskIsFull(t *testing.T) {
 		stats, err := join(t, n).Admin(n.ID()).Stats(soon(t))
 		require.NoError(t, err)
 		assert.True(t, stats.Disk.Full)
-		assert.Less(t, stats.Disk.Room, int64(2*bulkySize))
-		assert.InDelta(t, fs.Free(), stats.Disk.Free, 1<<20)
-		assert.InEpsilon(t, count*bulkySize, stats.Disk.Used, 0.25)
+		assert.Less(t, stats.Disk.RoomBytes, int64(2*bulkySize))
+		assert.InDelta(t, fs.Free(), stats.Disk.FreeBytes, 1<<20)
+		assert.InEpsilon(t, count*bulkySize, stats.Disk.UsedBytes, 0.25)
 		assert.GreaterOrEqual(t, stats.Disk.Syncs.Count, uint64(count))
 
 		acknowledgeAll(t, n, orders, count)
@@ -195,7 +195,7 @@ func TestAReplicaIsReadyOnlyWithALeader(t *testing.T) {
 		for name, n := range s.running {
 			assert.NoError(t, n.Ready(soon(t)), name)
 			assert.Positive(t, n.Stats().Disk.Syncs.Count, name)
-			assert.Positive(t, n.Stats().Disk.Used, name)
+			assert.Positive(t, n.Stats().Disk.UsedBytes, name)
 		}
 
 		s.stop("b", "c")

@@ -8,10 +8,10 @@ import (
 )
 
 var diskMeasures = []collect.Measure[*jms.DiskStats]{
-	{Name: "skein_disk_size_bytes", Help: "Size of the file system that holds the node's directory.", Read: func(d *jms.DiskStats) float64 { return float64(d.Size) }},
-	{Name: "skein_disk_free_bytes", Help: "Free space on that file system.", Read: func(d *jms.DiskStats) float64 { return float64(d.Free) }},
-	{Name: "skein_disk_used_bytes", Help: "Size of the store's files, and of a replica's log.", Read: func(d *jms.DiskStats) float64 { return float64(d.Used) }},
-	{Name: "skein_disk_room_bytes", Help: "Bytes of messages that can be stored before sends are refused.", Read: func(d *jms.DiskStats) float64 { return float64(d.Room) }},
+	{Name: "skein_disk_size_bytes", Help: "Size of the file system that holds the node's directory.", Read: func(d *jms.DiskStats) float64 { return float64(d.SizeBytes) }},
+	{Name: "skein_disk_free_bytes", Help: "Free space on that file system.", Read: func(d *jms.DiskStats) float64 { return float64(d.FreeBytes) }},
+	{Name: "skein_disk_used_bytes", Help: "Size of the store's files, and of a replica's log.", Read: func(d *jms.DiskStats) float64 { return float64(d.UsedBytes) }},
+	{Name: "skein_disk_room_bytes", Help: "Bytes of messages that can be stored before sends are refused.", Read: func(d *jms.DiskStats) float64 { return float64(d.RoomBytes) }},
 	{Name: "skein_disk_full", Help: "1 while sends are refused for want of disk space, or are about to be.", Read: func(d *jms.DiskStats) float64 { return oneIf(d.Full) }},
 	{Name: "skein_disk_stalled_seconds", Help: "How long the oldest write or sync under way has taken so far.", Read: func(d *jms.DiskStats) float64 { return d.StalledSeconds }},
 }

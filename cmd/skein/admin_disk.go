@@ -34,6 +34,6 @@ func (d diskList) String() string {
 		meanSync = fmt.Sprintf("%.2fms", 1000*d.Syncs.Seconds/float64(d.Syncs.Count))
 	}
 	t := newTable(">SIZE", ">FREE", ">USED", ">ROOM", ">SYNCS", ">MEAN SYNC", "STATE")
-	t.add(d.Size, d.Free, d.Used, d.Room, d.Syncs.Count, meanSync, state)
+	t.add(d.SizeBytes, d.FreeBytes, d.UsedBytes, d.RoomBytes, d.Syncs.Count, meanSync, state)
 	return t.String()
 }

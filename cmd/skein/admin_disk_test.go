@@ -19,7 +19,7 @@ func TestTheDiskIsListed(t *testing.T) {
 	assert.Regexp(t, `^ *SIZE +FREE +USED +ROOM +SYNCS +MEAN SYNC +STATE\n *(\d+ +){5}[\d.]+ms `, h.do("", "admin list disk"))
 	var disk jms.DiskStats
 	require.NoError(t, json.Unmarshal([]byte(h.do("", "admin list disk --json")), &disk))
-	assert.Positive(t, disk.Used)
+	assert.Positive(t, disk.UsedBytes)
 	assert.Positive(t, disk.Syncs.Count)
 }
 
