@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -25,7 +26,7 @@ type site struct {
 	*Service
 	t   *testing.T
 	dir string
-	log sharedLog
+	log testenv.Transcript
 }
 
 // files are contents by name. The node's own is node.toml.
@@ -75,11 +76,7 @@ func (s *site) client(secure socket.Config) *jms.Node {
 
 func (s *site) links() int { return strings.Count(s.log.String(), "msg=linked") }
 
-func soon(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
+func soon(t *testing.T) context.Context { return testenv.Within(t, time.Minute) }
 
 func eventually(t *testing.T, condition func() bool, what string) {
 	t.Helper()

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
 )
@@ -112,24 +112,6 @@ func setOf(t *testing.T) string {
 	return strings.ReplaceAll(threeReplicas, "tcp://127.0.0.1:", "inproc://"+t.Name())
 }
 
-// A sharedLog can be read while a service writes it.
-type sharedLog struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *sharedLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *sharedLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
-}
-
 func TestAReplicaOpensAndClosesWithNoLeader(t *testing.T) {
 	extra := "inproc://extra-" + t.Name()
 	s := open(t, load(t, replicaA+"bind = ['"+extra+"1', '"+extra+"2']\n"+setOf(t)), Options{Queues: []string{"q"}})
@@ -145,7 +127,7 @@ func TestAReplicaDoesNotStartWithAQueueThatNoSetCouldHave(t *testing.T) {
 func TestReplicasDeclareOnceTheSetFormsAndSurviveAConflict(t *testing.T) {
 	t.Parallel()
 	set := setOf(t) + "[server]\nplain_users_file = 'users.txt'\n[client]\n" + login
-	var log sharedLog
+	var log testenv.Transcript
 	dirs := map[string]string{"a": t.TempDir(), "b": t.TempDir(), "c": t.TempDir()}
 	start := func(replica, resources string) *Service {
 		logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelError}))

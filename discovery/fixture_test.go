@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -84,22 +83,9 @@ func links(n *jms.Node) (ids []string) {
 }
 
 // A journal is a log that a test can wait on.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
+type journal struct{ testenv.Transcript }
 
 func (j *journal) await(t *testing.T, text string) {
 	t.Helper()
-	eventually(t, "the log has "+text, func() bool {
-		j.mu.Lock()
-		defer j.mu.Unlock()
-		return strings.Contains(j.text.String(), text)
-	})
+	eventually(t, "the log has "+text, func() bool { return strings.Contains(j.String(), text) })
 }

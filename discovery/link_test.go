@@ -11,16 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
 )
 
-func within(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
+func within(t *testing.T) context.Context { return testenv.Within(t, patience) }
 
 func TestANodeLinksOnlyToTheHomesThatItNeeds(t *testing.T) {
 	orders, mail, prices, user := open(t, "orders"), open(t, "mail"), open(t), open(t)

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/store"
 )
 
@@ -21,11 +22,7 @@ var (
 )
 
 // within returns a context that ends with the test, or if that hangs.
-func within(t *testing.T, d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	t.Cleanup(cancel)
-	return ctx
-}
+var within = testenv.Within
 
 func soon(t *testing.T) context.Context { return within(t, 20*time.Second) }
 

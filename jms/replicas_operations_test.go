@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,22 +17,9 @@ import (
 )
 
 // A logbook keeps what replicas log.
-type logbook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
+type logbook struct{ testenv.Transcript }
 
-func (l *logbook) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(p)
-}
-
-func (l *logbook) count(text string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return strings.Count(l.text.String(), text)
-}
+func (l *logbook) count(text string) int { return strings.Count(l.String(), text) }
 
 func TestReplicasWarnOfOneThatIsMissingAndNotOfAFailover(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {

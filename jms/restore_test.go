@@ -122,6 +122,9 @@ func TestAReplicaSetsBackupRunsAloneWithTheReplicaSetsTransientDeclarations(t *t
 		alone := startRestored(t, backUp(t, client.Admin(set.stats().ID)), Config{Resources: r})
 		send(t, alone, orders, "after")
 		assert.Equal(t, []string{"before", "after"}, browse(t, alone, orders))
+		// An hour of Raft's ticks and of redials is costly even on the fake clock.
+		require.NoError(t, client.Close())
+		set.stop("a", "b", "c")
 		time.Sleep(time.Hour)
 		assert.Len(t, alone.Stats().Queues, 2, "the private subscription has ended with its consumer")
 	})

@@ -7,38 +7,23 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/pattern"
 )
 
 const (
-	anyPort  = "tcp://127.0.0.1:*"
+	anyPort     = "tcp://127.0.0.1:*"
 	testTimeout = 30 * time.Second
 )
 
 // transcript is an output that a test can wait on.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (s *transcript) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.Write(p)
-}
-
-func (s *transcript) String() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.text.String()
-}
+type transcript struct{ testenv.Transcript }
 
 // await returns the last group of expr, once the output matches.
 func (s *transcript) await(t *testing.T, expr string) string {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/config"
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/jms/gateway"
 )
@@ -45,11 +46,7 @@ func serve(path string) error {
 
 const timeout = time.Minute
 
-func soon(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), timeout)
-	t.Cleanup(cancel)
-	return ctx
-}
+func soon(t *testing.T) context.Context { return testenv.Within(t, timeout) }
 
 func write(t *testing.T, dir, name, text string) string {
 	path := filepath.Join(dir, name)

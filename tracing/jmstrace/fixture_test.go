@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms"
 )
 
@@ -24,11 +25,7 @@ var (
 	orders, invoices, deadLetters = jms.Queue("orders"), jms.Queue("invoices"), jms.Queue("dead-letters")
 )
 
-func within(t *testing.T, d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	t.Cleanup(cancel)
-	return ctx
-}
+var within = testenv.Within
 
 func soon(t *testing.T) context.Context { return within(t, time.Minute) }
 

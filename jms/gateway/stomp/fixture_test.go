@@ -21,11 +21,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func soon(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
+func soon(t *testing.T) context.Context { return testenv.Within(t, time.Minute) }
 
 // listen serves a node that has the queues a and b, and the topics under news.
 func listen(t testing.TB, settings jms.Config, cfg Config) *Listener {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/jms/internal/schema"
 	"github.com/skeinmq/skein/jms/internal/store"
 	"github.com/skeinmq/skein/jms/internal/wire"
@@ -380,6 +381,11 @@ func (m *machine) Reopen(t *rapid.T) {
 			want.held = nil
 		}
 	}
+}
+
+func TestMain(m *testing.M) {
+	testenv.QuickProperties(20)
+	m.Run()
 }
 
 func TestBacklogsAgreeWithTheirModelAndLeaveNothingBehind(t *testing.T) {
