@@ -56,5 +56,8 @@ func ExampleListener() {
 	consumer, _ := node.Consume(context.Background(), jms.Queue("orders"), jms.ConsumerConfig{})
 	order, _ := consumer.Receive(context.Background())
 	fmt.Println(order.Text())
-	// Output: two teas <nil>
+	fmt.Println("clients:", listener.Stats().Connections)
+	// Output:
+	// two teas <nil>
+	// clients: 1
 }

@@ -44,5 +44,8 @@ func Example() {
 	}
 	consumer := must(warehouse.Consume(ctx, jms.Queue("orders"), jms.ConsumerConfig{}))
 	fmt.Println(must(must(consumer.Receive(ctx)).Text()))
-	// Output: two teas
+	fmt.Println("clients:", listener.Stats().Connections, "dead letters:", bridge.Stats().DeadLettered)
+	// Output:
+	// two teas
+	// clients: 1 dead letters: 0
 }

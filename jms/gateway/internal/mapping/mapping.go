@@ -82,26 +82,6 @@ func isHidden(property string) bool {
 	return property == wire.AMQPProperty || property == wire.KeysProperty
 }
 
-// Extras returns the fields of m that no other protocol has, by header name.
-func Extras(m *codec.Message) []Field {
-	return []Field{{Error, &m.Error}, {DeadReason, &m.DeadReason}, {DeadOrigin, &m.DeadOrigin}}
-}
-
-// A Field is one of a message's text headers.
-type Field struct {
-	Name  string
-	Value *string
-}
-
-// Set sets the field with a name, and reports whether there is one.
-func Set(fields []Field, name, value string) bool {
-	i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })
-	if i >= 0 {
-		*fields[i].Value = value
-	}
-	return i >= 0
-}
-
 // KeepPersistence returns the option that sends m as persistent only if m says that it is.
 func KeepPersistence(m *codec.Message) jms.SendOption {
 	if m.Persistent {

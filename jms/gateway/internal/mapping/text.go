@@ -27,8 +27,26 @@ var notProperties = []string{
 	"JMSXDeliveryCount", "amq-msg-type", "transformation",
 }
 
-func textFields(m *codec.Message) []Field {
-	return append(Extras(m), Field{ID, &m.ID}, Field{"correlation-id", &m.CorrelationID}, Field{"type", &m.Type}, Field{"routing-key", &m.RoutingKey})
+// A field is one of a message's headers that is text, with the name under which it travels.
+type field struct {
+	name  string
+	value *string
+}
+
+func textFields(m *codec.Message) []field {
+	return []field{
+		{Error, &m.Error}, {DeadReason, &m.DeadReason}, {DeadOrigin, &m.DeadOrigin},
+		{ID, &m.ID}, {"correlation-id", &m.CorrelationID}, {"type", &m.Type}, {"routing-key", &m.RoutingKey},
+	}
+}
+
+// setField sets the field with a name, and reports whether there is one.
+func setField(fields []field, name, value string) bool {
+	i := slices.IndexFunc(fields, func(f field) bool { return f.name == name })
+	if i >= 0 {
+		*fields[i].value = value
+	}
+	return i >= 0
 }
 
 // Headers returns the headers and properties of m as text, under ActiveMQ's names. The caller
@@ -46,7 +64,7 @@ func Headers(m *codec.Message, b *Body) []Header {
 	add(ContentType, b.Type)
 	add(Kind, b.Kind)
 	for _, f := range textFields(m) {
-		add(f.Name, *f.Value)
+		add(f.name, *f.value)
 	}
 	typed := url.Values{}
 	for name, value := range m.Properties() {
@@ -100,7 +118,7 @@ func FromHeaders(headers []Header, data []byte, kind string, persistent bool) (*
 			continue
 		}
 		seen[h.Name] = true
-		if Set(fields, h.Name, h.Value) {
+		if setField(fields, h.Name, h.Value) {
 			continue
 		}
 		if err := apply(m, h, typed.Get(h.Name)); err != nil {

@@ -74,7 +74,7 @@ func (c *Conn) Authorize(ctx context.Context, client security.Client) (user stri
 		return "", err
 	}
 	c.handshake.Client, c.handshake.User = client, user
-	c.registration, err = registry.Admit(c.handshake, func(error) { c.end(ErrRevoked) })
+	c.registration, err = registry.Admit(c.handshake, func(error) { c.end(errRevoked) })
 	return user, err
 }
 

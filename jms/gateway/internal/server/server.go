@@ -27,8 +27,8 @@ import (
 // client takes a goroutine, so any further connections are just closed.
 const maxOverLimit = 64
 
-// ErrClosing is the cause with which a server's context ends.
-var ErrClosing = errors.New("the node is closing")
+// errClosing is the cause with which a server's context ends.
+var errClosing = errors.New("the node is closing")
 
 // A Server accepts connections for a protocol.
 type Server struct {
@@ -80,7 +80,7 @@ func New(done <-chan struct{}, cfg Config, serve func(ctx context.Context, c *Co
 	s.running.Go(func() {
 		select {
 		case <-done:
-			s.stop(ErrClosing)
+			s.stop(errClosing)
 		case <-s.ctx.Done():
 		}
 	})
@@ -176,6 +176,6 @@ func (s *Server) Connections() int { return int(s.connections.Load()) }
 // Close stops listening, ends the context of serve, and waits for every call of serve to
 // return. It may be called again.
 func (s *Server) Close() {
-	s.stop(ErrClosing)
+	s.stop(errClosing)
 	s.running.Wait()
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// ErrRevoked is the cause with which a connection's context ends when its client is no longer
+// errRevoked is the cause with which a connection's context ends when its client is no longer
 // trusted. As after a refused login, the client is told no details.
-var ErrRevoked = errors.New("the node no longer accepts this login")
+var errRevoked = errors.New("the node no longer accepts this login")
 
 // Authenticates reports whether the server checks logins.
 func (s *Server) Authenticates() bool { return s.cfg.Authorize != nil }

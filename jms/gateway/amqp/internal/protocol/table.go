@@ -73,18 +73,6 @@ func (v Value) AsTable() (Table, bool) {
 	return t, true
 }
 
-// AsArray returns the elements of an array.
-func (v Value) AsArray() ([]Value, bool) {
-	if v.kind != KindArray {
-		return nil, false
-	}
-	var values []Value
-	for f := range v.Fields() {
-		values = append(values, f.Value)
-	}
-	return values, true
-}
-
 // Fields yields the fields of a table, or the elements of an array with no names, and
 // allocates nothing.
 func (v Value) Fields() iter.Seq[Field] {

@@ -43,9 +43,10 @@ func drawValue(t *rapid.T, depth int) Value {
 
 // rebuilt takes v apart to its leaves, and puts it together again.
 func rebuilt(v Value) Value {
-	if values, ok := v.AsArray(); ok {
-		for i := range values {
-			values[i] = rebuilt(values[i])
+	if v.Kind() == KindArray {
+		var values []Value
+		for f := range v.Fields() {
+			values = append(values, rebuilt(f.Value))
 		}
 		return Array(values...)
 	}
