@@ -54,7 +54,7 @@ func write(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-// openNode returns one with the queues a, b and c, and the topics under news.
+// openNode returns a node with the queues a, b and c, and the topics under news.
 func openNode(t *testing.T, cfg jms.Config) *jms.Node {
 	cfg.Resources.Queues = map[string]jms.QueueConfig{"a": {MaxDeliveries: 1}, "b": {}, "c": {}}
 	cfg.Resources.Topics = map[string]jms.QueueConfig{"news.#": {}}

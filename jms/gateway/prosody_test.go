@@ -26,7 +26,7 @@ import (
 	"github.com/skeinmq/skein/jms/gateway/xmpp"
 )
 
-// oddPasswords are those that SASLprep changes, by user.
+// oddPasswords are passwords that SASLprep changes, by user.
 var oddPasswords = map[string]string{"units": "5µm²", "spaces": "a\u00a0b\u00adc", "emoji": "µ🙂"}
 
 func startProsody(t *testing.T, cert testenv.Certificate) *testenv.Server {

@@ -21,8 +21,8 @@ import (
 
 var clientsOnRabbitMQ = flag.Bool("clients-on-rabbitmq", false, "give the real clients RabbitMQ in place of a node, to check the tests themselves")
 
-// clientPatience bounds a run of a client's program.
-const clientPatience = 3 * time.Minute
+// clientTimeout bounds a run of a client's program.
+const clientTimeout = 3 * time.Minute
 
 // serveClients returns the URL of a new node, at which anyone may declare.
 func serveClients(t *testing.T) string {
@@ -43,7 +43,7 @@ func serveClients(t *testing.T) string {
 
 // clientCommand prepares a program, whose standard error goes to the test's log.
 func clientCommand(t *testing.T, program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), clientPatience)
+	ctx, cancel := context.WithTimeout(t.Context(), clientTimeout)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stderr, cmd.WaitDelay = t.Output(), 30*time.Second

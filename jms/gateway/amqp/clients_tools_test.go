@@ -47,7 +47,7 @@ func (a amqpTools) consume(queue string, args ...string) (wait func() string) {
 		defer channel.Close()
 		state, err := channel.QueueDeclarePassive(queue, false, false, false, false, nil)
 		return err == nil && state.Consumers == 1
-	}, clientPatience, 20*time.Millisecond)
+	}, clientTimeout, 20*time.Millisecond)
 	return func() string {
 		require.NoError(a.t, cmd.Wait())
 		return out.String()

@@ -98,7 +98,8 @@ func (c *diffConn) ask(number uint16, m protocol.Method) {
 	c.write(protocol.AppendMethod(nil, number, m))
 }
 
-// ping asks what changes nothing. Its answer comes after what the channel had to send.
+// ping makes a request that changes nothing. The answer comes after all that the channel had
+// to send.
 func (c *diffConn) ping(number uint16) {
 	c.ask(number, &protocol.ExchangeDeclare{Exchange: "amq.direct", Passive: true})
 }

@@ -20,7 +20,7 @@ func (g *diffGenerator) sourceOf(deadLetters string) string {
 
 func isForDeadLetters(name string) bool { return strings.HasPrefix(name, "dead.") }
 
-// orDeadLetters returns a name, or at times that of some dead letters.
+// orDeadLetters returns a name, or at times the name of a place for dead letters.
 func (g *diffGenerator) orDeadLetters(percent int, name string) string {
 	if g.features.has("dead letters") && g.chance(percent) {
 		return g.deadLettersOf(diffPick(g, g.queueNames...))
@@ -40,7 +40,7 @@ func (g *diffGenerator) declareQueue() protocol.Method {
 	return g.declareNamed(g.orDeadLetters(20, diffPick(g, g.queueNames...)))
 }
 
-// declareNamed mostly keeps to the name.
+// declareNamed returns a declaration, which mostly has the given name.
 func (g *diffGenerator) declareNamed(name string) protocol.Method {
 	m := protocol.QueueDeclare{Durable: g.chance(50), Exclusive: g.chance(8), AutoDelete: g.chance(12)}
 	switch {

@@ -22,7 +22,8 @@ var diffPlaces = []diffPlace{{0, 1}, {0, 2}, {1, 1}, {1, 2}, {2, 1}}
 
 var diffUndertaker = diffPlaces[len(diffPlaces)-1]
 
-// diffFeatures are what a seed dwells on. With all of them at once, few runs would get deep.
+// diffFeatures are the features that one seed concentrates on. With all of them at once, few
+// runs would get deep.
 type diffFeatures []string
 
 func (f diffFeatures) has(name string) bool { return slices.Contains(f, name) }
@@ -51,8 +52,9 @@ func newDiffGenerator(seed uint64, rabbit *diffServer) *diffGenerator {
 		queueNames: []string{"q1", "q2", "q3"}, exchangeNames: []string{"x1", "x2", "x3"},
 		keys: []string{"", "a", "a.b", "a.b.c", "b", "*", "#", "a.*", "a.#", "#.c", "*.b.#"},
 	}
-	// The three causes of death take turns, so that a few seeds meet them all. Limits and expiry
-	// stay apart: a message that has both causes dies of the limit at RabbitMQ, and of age at a node.
+	// The seeds rotate through the three causes of death, so that a few seeds meet them all.
+	// Limits and expiry stay apart: a message that has both causes dies of the limit at
+	// RabbitMQ, and of age at a node.
 	g.features = [...]diffFeatures{{"limits", "dead letters"}, {"expiry", "dead letters"}, {"dead letters"}, {"limits", "confirms"}, {"expiry"}}[seed%5]
 	rejects := g.features.has("confirms") // which transactions would rule out
 	for _, name := range []string{"odd names", "priorities", "transactions", "confirms", "churn", "mistakes"} {
@@ -82,7 +84,8 @@ func (g *diffGenerator) mistake() bool {
 
 func diffPick[T any](g *diffGenerator, from ...T) T { return from[g.IntN(len(from))] }
 
-// operations yields about so many, and needs each to be played before it chooses the next.
+// operations yields about the given number of operations. Each must be played before the next
+// is chosen.
 func (g *diffGenerator) operations(steps int) iter.Seq[diffOp] {
 	return func(yield func(diffOp) bool) {
 		for step := range steps {
@@ -173,7 +176,7 @@ func (g *diffGenerator) accepted(m protocol.Method) {
 	}
 }
 
-// liveQueues returns those that are not for dead letters.
+// liveQueues returns the queues that are not for dead letters.
 func (g *diffGenerator) liveQueues() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(g.rabbit.queues)), isForDeadLetters)
 }
@@ -197,7 +200,7 @@ func (g *diffGenerator) clear() {
 	}
 }
 
-// diffTable takes names and values in turn.
+// diffTable takes names and values, alternating.
 func diffTable(pairs ...any) (t protocol.Table) {
 	for pair := range slices.Chunk(pairs, 2) {
 		f := protocol.Field{Name: pair[0].(string)}

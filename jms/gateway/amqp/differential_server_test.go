@@ -181,7 +181,7 @@ func (s *diffServer) events() (lines []string) {
 	return lines
 }
 
-// forget drops what has been compared.
+// forget discards what has been compared.
 func (s *diffServer) forget() {
 	clear(s.streams)
 	maps.DeleteFunc(s.queues, func(_ string, q *diffQueue) bool { return q.refusal == protocol.NotFound })

@@ -77,7 +77,7 @@ func TestNodeAnswersAsRabbitMQDoes(t *testing.T) {
 	}
 }
 
-// diffFault returns what changes a copy of each method of one type.
+// diffFault returns a function that changes a copy of each method of one type.
 func diffFault[M any](change func(*M)) func(protocol.Method) protocol.Method {
 	return func(m protocol.Method) protocol.Method {
 		original, ok := any(m).(*M)
@@ -128,8 +128,8 @@ func (r *diffRun) play() error {
 	return nil
 }
 
-// compare polls until the servers agree. Agreement alone could be that of two that are both
-// still at work, so RabbitMQ, which does much in the background, must also stay the same.
+// compare polls until the servers agree. Two servers that are both still at work could agree
+// by chance, so RabbitMQ, which does much in the background, must also stay the same.
 func (r *diffRun) compare(op diffOp) error {
 	var before []string
 	for polls, deadline := 0, time.Now().Add(r.timeout); ; polls++ {
@@ -152,7 +152,7 @@ func (r *diffRun) compare(op diffOp) error {
 	}
 }
 
-// markMissing returns some lines, with a mark on each that the others lack.
+// markMissing returns the lines, and marks each line that the other lines lack.
 func markMissing(lines, others []string) string {
 	var marked []string
 	for _, line := range lines {

@@ -55,7 +55,7 @@ func describeProperties(data []byte) string {
 	return text
 }
 
-// describeFields returns those of a struct that are not zero.
+// describeFields returns the fields of a struct that are not zero.
 func describeFields(pointer any) string {
 	var text strings.Builder
 	for field, v := range reflect.ValueOf(pointer).Elem().Fields() {

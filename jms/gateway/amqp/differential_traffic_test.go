@@ -79,13 +79,14 @@ func (g *diffGenerator) declaredWith(queue, argument string) bool {
 	return has
 }
 
-// consumerTag returns that of the channel's consumer, or else a new one.
+// consumerTag returns the tag of the channel's consumer, or else a new tag.
 func (g *diffGenerator) consumerTag() string {
 	return cmp.Or(g.ch.consumer, fmt.Sprint("c", g.IntN(1e6)))
 }
 
 // consume gives a channel one consumer at a time: with two, their queues would race for
-// delivery tags. Each channel's has its own priority, which decides who gets a message.
+// delivery tags. Each channel's consumer has its own priority, which decides who gets a
+// message.
 func (g *diffGenerator) consume() protocol.Method {
 	m := &protocol.BasicConsume{
 		Queue: g.source(), ConsumerTag: g.consumerTag(), NoAck: g.chance(15), NoWait: g.chance(8), NoLocal: g.chance(8),
@@ -100,8 +101,8 @@ func (g *diffGenerator) consume() protocol.Method {
 	return m
 }
 
-// mayRequeue is false for a consumer under a global limit. At RabbitMQ, what that gives back
-// races with the next in line.
+// mayRequeue is false for a consumer under a global limit. At RabbitMQ, a message that such a
+// consumer gives back races with the next message in the queue.
 func (g *diffGenerator) mayRequeue() bool { return g.ch.consumer == "" || !g.ch.hasGlobalLimit }
 
 func (g *diffGenerator) settle() protocol.Method {

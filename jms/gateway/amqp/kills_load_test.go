@@ -207,7 +207,7 @@ func (l *killLoad) awaitProgress(count int64, clients ...*killClient) {
 	}
 	for _, c := range clients {
 		for name, counter := range map[string]*atomic.Int64{"confirms": &c.confirms, "deliveries": &c.deliveries} {
-			require.Eventually(l.t, func() bool { return counter.Load() >= goals[counter] }, clientPatience, time.Millisecond,
+			require.Eventually(l.t, func() bool { return counter.Load() >= goals[counter] }, clientTimeout, time.Millisecond,
 				"the client of %s gets no more %s", c.queue, name)
 		}
 	}
@@ -220,7 +220,7 @@ func (l *killLoad) checkKept(server *testenv.Server) {
 	if l.kept.owedUpTo(last) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(l.t.Context(), clientPatience)
+	ctx, cancel := context.WithTimeout(l.t.Context(), clientTimeout)
 	defer cancel()
 	err := onChannel(server, func(ch *amqp091.Channel) error {
 		uncounted := 0 // counting is slow, so it waits for as many messages as were owed
@@ -245,7 +245,7 @@ func (l *killLoad) finish(server *testenv.Server) {
 	for _, c := range l.clients {
 		require.EventuallyWithT(l.t, func(t *assert.CollectT) {
 			assert.Zero(t, c.ledger.owedUpTo(l.lastID.Load()), "confirmed messages are missing from %s", c.queue)
-		}, clientPatience, 10*time.Millisecond)
+		}, clientTimeout, 10*time.Millisecond)
 		l.t.Logf("%s: %d confirms, %d deliveries", c.queue, c.confirms.Load(), c.deliveries.Load())
 	}
 }

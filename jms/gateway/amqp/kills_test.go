@@ -98,7 +98,7 @@ func awaitLeader(t *testing.T, skein string, endpoints []string) string {
 		args = append(args, "--peer", endpoint)
 	}
 	lacksVote := func(r jms.ReplicaStats) bool { return r.Role != jms.RoleLeader && r.Role != jms.RoleFollower }
-	for deadline := time.Now().Add(clientPatience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(clientTimeout); ; time.Sleep(50 * time.Millisecond) {
 		var set jms.ReplicaSetStats
 		out, err := clientCommand(t, skein, args...).Output()
 		if err == nil {

@@ -37,8 +37,8 @@ func work(t *testing.T, l *Listener, version, mode string, count int) (*typist, 
 	return c, messages
 }
 
-// leave disconnects, and waits until the listener has given up c's messages, be
-// that after an ERROR.
+// leave disconnects, and waits until the listener has given up c's messages, even after an
+// ERROR.
 func (c *typist) leave(lastFrames ...string) {
 	c.say(append(lastFrames, "DISCONNECT receipt:r")...)
 	for command := "MESSAGE"; command == "MESSAGE"; {

@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// listenAtFollower returns a listener at a follower of a set, and the set's leader.
+// listenAtFollower returns a listener at a follower of a replica set, and the set's leader.
 func listenAtFollower(t *testing.T, r jms.Resources) (*Listener, *jms.Node) {
 	replicas := testset.Start(t, jms.Config{Resources: r})
 	l, err := Listen(replicas[1], Config{Bind: []string{"127.0.0.1:0"}})
@@ -53,6 +53,6 @@ func TestAClientOfAFollowerHasTemporaryQueues(t *testing.T) {
 	c := dial(t, l).login("")
 	request := c.say("SUBSCRIBE id:1 destination:/temp-queue/r", "SUBSCRIBE id:2 destination:/queue/a", "SEND destination:/queue/a reply-to:/temp-queue/r").expect("MESSAGE")
 	reply := "SEND destination:" + request.Get("reply-to")
-	c.say(reply + "|tea").hearBodies("tea")
+	c.say(reply + "|tea").expectBodies("tea")
 	c.say("UNSUBSCRIBE id:1", reply+" receipt:r").refused("~tmp.")
 }

@@ -196,9 +196,9 @@ func TestAnAbortAfterUnsubscribingGivesTheMessagesBackUncounted(t *testing.T) {
 	c.say("BEGIN transaction:t", "ACK transaction:t id:"+claimed.Get("ack")).do("UNSUBSCRIBE id:1")
 
 	next := dial(t, l).login("").say(subscribe)
-	next.hearBodies("held") // the transaction does not keep the queue
+	next.expectBodies("held") // the transaction does not keep the queue
 	c.do("ABORT transaction:t")
-	assert.Equal(t, "1", next.hearBodies("claimed").Get("JMSXDeliveryCount"))
+	assert.Equal(t, "1", next.expectBodies("claimed").Get("JMSXDeliveryCount"))
 }
 
 func TestATransactionOutlastsItsSubscriptionToATopic(t *testing.T) {
@@ -215,5 +215,5 @@ func TestAnAcknowledgementBehindARefusedSendSettlesNothing(t *testing.T) {
 	c := dial(t, l).login("")
 	m := c.say("SEND destination:/queue/a|work", "SUBSCRIBE id:1 destination:/queue/a ack:client").expect("MESSAGE")
 	c.say("SEND destination:/exchange/unbound", "ACK id:"+m.Get("ack")).refused("unbound")
-	dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a").hearBodies("work")
+	dial(t, l).login("").say("SUBSCRIBE id:1 destination:/queue/a").expectBodies("work")
 }

@@ -16,9 +16,9 @@ import (
 
 var onlyAda = Config{Authorize: security.AllowPasswords(map[string]string{"ada": "a"})}
 
-// hearUsers returns each value that a client which trims names would take for the next
+// expectUsers returns each value that a client which trims names would take for the next
 // message's user.
-func (c *typist) hearUsers() (users []string) {
+func (c *typist) expectUsers() (users []string) {
 	c.t.Helper()
 	for _, h := range c.expect("MESSAGE").Headers {
 		if strings.Trim(h.Name, " \t\u00a0\ufeff") == jms.UserID {
@@ -34,20 +34,20 @@ func TestAMessageIsFromItsClientsLoginWhateverItsHeadersSay(t *testing.T) {
 		"n:1", "JMSXUserID:boss", "JMSXUserID:ada JMSXUserID:boss", "skein_property_JMSXUserID:boss", "skein_property_skein_property_JMSXUserID:boss",
 		"JMSXUserID:7 skein_types:JMSXUserID=int", "+JMSXUserID:boss", "JMSXUserID\t:boss", "\ufeffJMSXUserID\u00a0:boss",
 	} {
-		assert.Equal(t, []string{"ada"}, c.say("SEND destination:/queue/a "+headers).hearUsers(), headers)
+		assert.Equal(t, []string{"ada"}, c.say("SEND destination:/queue/a "+headers).expectUsers(), headers)
 		c.say("BEGIN transaction:t", "SEND destination:/queue/a transaction:t "+headers, "COMMIT transaction:t")
-		assert.Equal(t, []string{"ada"}, c.hearUsers(), headers)
+		assert.Equal(t, []string{"ada"}, c.expectUsers(), headers)
 	}
 }
 
 func TestAClientWithNoLoginHasNoUser(t *testing.T) {
 	c := dial(t, listen(t, jms.Config{SetUserID: true}, Config{})).login("login:boss")
-	assert.Empty(t, c.say("SUBSCRIBE id:1 destination:/queue/a", "SEND destination:/queue/a JMSXUserID:boss").hearUsers())
+	assert.Empty(t, c.say("SUBSCRIBE id:1 destination:/queue/a", "SEND destination:/queue/a JMSXUserID:boss").expectUsers())
 }
 
 func TestANodeThatSetsNoUserPassesTheHeaderOn(t *testing.T) {
 	c := dial(t, listen(t, jms.Config{}, onlyAda)).login(asAda)
-	assert.Equal(t, []string{"boss"}, c.say("SUBSCRIBE id:1 destination:/queue/a", "SEND destination:/queue/a JMSXUserID:boss").hearUsers())
+	assert.Equal(t, []string{"boss"}, c.say("SUBSCRIBE id:1 destination:/queue/a", "SEND destination:/queue/a JMSXUserID:boss").expectUsers())
 }
 
 func TestAnotherHomeTakesTheLoginOnlyFromAGateway(t *testing.T) {
@@ -60,7 +60,7 @@ func TestAnotherHomeTakesTheLoginOnlyFromAGateway(t *testing.T) {
 		t.Cleanup(func() { require.NoError(t, home.Close()) })
 		edge := jms.Config{Peers: home.Endpoints(), SetUserID: true, Client: socket.Config{Security: security.PlainClient{User: "edge", Password: "sesame"}}}
 		c := dial(t, listen(t, edge, onlyAda)).login(asAda)
-		assert.Equal(t, []string{want}, c.say("SUBSCRIBE id:1 destination:/queue/far", "SEND destination:/queue/far JMSXUserID:boss").hearUsers())
+		assert.Equal(t, []string{want}, c.say("SUBSCRIBE id:1 destination:/queue/far", "SEND destination:/queue/far JMSXUserID:boss").expectUsers())
 	}
 }
 

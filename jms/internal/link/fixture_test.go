@@ -72,15 +72,15 @@ func (n *node) dial(t *testing.T, others ...*node) *node {
 	return n
 }
 
-// settle lets every dial try again, several times. It needs a bubble.
-func settle() {
+// letDialsRetry lets every dial try again, several times. It needs a bubble.
+func letDialsRetry() {
 	time.Sleep(3 * longestRedial)
 	synctest.Wait()
 }
 
-// linkTo returns the link to a node once all has settled, or nil.
+// linkTo returns the link to a node once all dials have had time to end, or nil.
 func (n *node) linkTo(id string) *Link {
-	settle()
+	letDialsRetry()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for l := range n.up {

@@ -48,7 +48,7 @@ func TestAClientThatIsToldOfTwoLeadersKeepsToTheLaterTerm(t *testing.T) {
 				replica := openReplica(t, id)
 				replica.lead(t, term)
 				client.Follow(client.dial(t, replica).linkTo(id), here(term))
-				settle()
+				letDialsRetry()
 			}
 			l := client.linkTo(setID)
 			require.EqualValues(t, 2, l.Term)
@@ -90,7 +90,7 @@ func TestAReplicaDoesNotFollowReportsOfItsOwnReplicaSet(t *testing.T) {
 		a.lead(t, 1)
 		b.SetLeadership(wire.Leadership{Home: setID}, "")
 		b.Follow(b.dial(t, a).linkTo("a"), here(1))
-		settle()
+		letDialsRetry()
 		require.Nil(t, b.dials[a.endpoint].leader)
 	})
 }

@@ -91,9 +91,9 @@ func TestADiallerThatKnowsNoSetsGetsTheHomeOrIsToldWhyNot(t *testing.T) {
 		old.greeting.Features = nil
 		old.dial(t, a)
 		for cause, leadership := range map[string]wire.Leadership{
-			"no leader: no majority":                     {Home: setID, NoLeaderReason: "no majority"},
+			"no leader: no majority":            {Home: setID, NoLeaderReason: "no majority"},
 			"whose leader is at inproc://other": at(&node{endpoint: "inproc://other"}, 1),
-			"leader does not answer":                     here(2),
+			"leader does not answer":            here(2),
 		} {
 			a.SetLeadership(leadership, pass)
 			require.Nil(t, old.linkTo("a"))
@@ -110,7 +110,7 @@ func TestReplicasKeepALinkInEachDirectionAndReachOnlyReplicas(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		a, b, plain := openReplica(t, "a"), openReplica(t, "b"), open(t, Config{Node: "plain"}).listen(t)
 		first := open(t, Config{Node: "first", Part: wire.ReplicaPart}).dial(t, b, plain)
-		settle()
+		letDialsRetry()
 		require.ErrorContains(t, first.Dial(plain.endpoint).Err, "not a replica")
 		require.ErrorContains(t, first.Dial(b.endpoint).Err, "starting or stopping")
 

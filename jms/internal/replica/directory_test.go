@@ -41,7 +41,7 @@ func foundSet(t *testing.T, fs vfs.FS) {
 
 var oldMessages = map[string]string{"z1": "old"}
 
-// diskWithHome returns one with the directory of an ordinary node that was never closed.
+// diskWithHome returns a disk with the directory of an ordinary node that was never closed.
 func diskWithHome(t *testing.T) *storetest.CrashFS {
 	disk := storetest.NewCrashFS()
 	s, err := store.Open(testDir, store.Options{FS: disk})
@@ -122,11 +122,11 @@ func ordinaryMessages(t *testing.T, fs vfs.FS) map[string]string {
 	return messagesIn(t, s)
 }
 
-// loggedMessages are those that usedDisk has whole, in its copy or its log.
+// loggedMessages are the messages that usedDisk has whole, in its copy or its log.
 var loggedMessages = map[string]string{"z1": "old", "z2": "committed", "z3": "not known to be committed"}
 
-// usedDisk returns that of a replica whose log is ahead of its copy, and ends in the middle of
-// a write.
+// usedDisk returns the disk of a replica whose log is ahead of its copy, and ends in the
+// middle of a write.
 func usedDisk(t *testing.T) (_ *storetest.CrashFS, id uint64) {
 	disk := diskWithHome(t)
 	foundSet(t, disk)

@@ -26,7 +26,7 @@ var silence = slog.New(slog.DiscardHandler)
 
 func machineOn(fs vfs.FS) Machine { return Machine{FS: fs, SegmentSize: 4 << 10}.withDefaults(silence) }
 
-// threeSeats are those of a replica set that replica a founds.
+// threeSeats are the seats of a replica set that replica a founds.
 func threeSeats(a uint64) []seat {
 	return []seat{
 		{Name: "a", Endpoint: "inproc://a", ID: a, Voter: true},
@@ -63,7 +63,7 @@ func messagesIn(t *testing.T, s store.Store) map[string]string {
 }
 
 // powerCuts returns what a power cut would leave of disk before each write of some work, and
-// after the last, so many times over.
+// after the last, and repeats that the given number of times.
 func powerCuts(disk *storetest.CrashFS, each int, work func(vfs.FS)) (survivors []*storetest.CrashFS) {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(1, 2))

@@ -33,8 +33,8 @@ func BenchmarkApplyAndSync(b *testing.B) {
 	}
 }
 
-// BenchmarkBacklog fills queues with values of 1 KiB, reopens the store, and
-// drains them.
+// BenchmarkBacklog fills queues with values of 1 KiB, reopens the store, and empties the
+// queues.
 func BenchmarkBacklog(b *testing.B) {
 	for b.Loop() {
 		dir := b.TempDir()

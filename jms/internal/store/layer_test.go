@@ -122,7 +122,7 @@ func TestAnOverlayYieldsNothingBeyondAFailureOfItsBase(t *testing.T) {
 	}))
 }
 
-// A commit of large or grouped messages writes keys of several kinds in turn.
+// A commit of large or grouped messages writes keys of several kinds in rotation.
 func BenchmarkScanOfALayerWhoseKindsAlternate(b *testing.B) {
 	var batch Batch
 	for i := range uint64(10_000) {

@@ -49,7 +49,7 @@ func blobs(t *testing.T, fs vfs.FS) []string {
 
 const smallDisk = 64 << 20
 
-// A spread is values of one size, dealt in turn to some queues.
+// A spread is values of one size, dealt round robin to some queues.
 type spread struct {
 	queues, count uint64
 	size          int

@@ -21,8 +21,9 @@ func mustOpenUnlogged(t require.TestingT, fs vfs.FS) Store {
 	return s
 }
 
-// powerCuts returns what a power cut would leave of disk before each write of some work,
-// and after the last, so many times over. It calls note just before each cut.
+// powerCuts returns what a power cut would leave of disk before each write of some work, and
+// after the last, and repeats that the given number of times. It calls note just before each
+// cut.
 func powerCuts(disk *storetest.CrashFS, each int, note func(), work func(vfs.FS)) (survivors []*storetest.CrashFS) {
 	var mu sync.Mutex
 	random := rand.New(rand.NewPCG(1, 2))
@@ -44,7 +45,8 @@ func powerCuts(disk *storetest.CrashFS, each int, note func(), work func(vfs.FS)
 	return survivors
 }
 
-// requirePushed opens a store, and checks that it has a prefix of the pushes, and at least so many.
+// requirePushed opens a store, and checks that it has a prefix of the pushes, with at least
+// the given number of them.
 func requirePushed(t *testing.T, dir string, o Options, least uint64) {
 	t.Helper()
 	s, err := Open(dir, o)

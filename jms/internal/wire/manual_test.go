@@ -16,14 +16,14 @@ import (
 	"github.com/skeinmq/skein/internal/testenv"
 )
 
-// A row is one of a table in the manual.
+// A row is a row of a table in the manual.
 type row struct {
 	// section is the anchor of its heading, and table is the title of its first column.
 	section, table string
 	cells          []string
 }
 
-// manualRows returns those of both pages on the protocol.
+// manualRows returns the rows of the tables in both pages on the protocol.
 func manualRows(t *testing.T) (rows []row) {
 	for _, page := range []string{"protocol.md", "node-protocol.md"} {
 		text, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", page))

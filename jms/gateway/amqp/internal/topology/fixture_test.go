@@ -50,7 +50,7 @@ func connect(t *testing.T, node *jms.Node, user string) client {
 	return client{&topology.Channel{Session: s, VirtualHost: "/"}, t}
 }
 
-// newClient returns one with every right, at a node of its own that has a directory.
+// newClient returns a client with every right, at a node of its own that has a directory.
 func newClient(t *testing.T) client {
 	t.Helper()
 	return connect(t, open(t, jms.Config{Dir: t.TempDir()}), "")
@@ -114,7 +114,7 @@ func (c client) consume(queue string) session.Consumer {
 	return consumer
 }
 
-// table takes names and values in turn.
+// table takes names and values, alternating.
 func table(pairs ...any) (t protocol.Table) {
 	for pair := range slices.Chunk(pairs, 2) {
 		f := protocol.Field{Name: pair[0].(string)}
