@@ -92,7 +92,7 @@ linters:
         socket:
           list-mode: lax
           files: ["**/socket/**", "!$test"]
-          allow: [github.com/skeinmq/skein/socket, github.com/skeinmq/skein/transport]
+          allow: [github.com/skeinmq/skein/socket, github.com/skeinmq/skein/transport, github.com/skeinmq/skein/internal/keyname]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: socket is the vocabulary that the layers above share }
         mechanism:

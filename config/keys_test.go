@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skeinmq/skein/codec"
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/socket/security"
@@ -32,7 +33,7 @@ func TestAClientTrustsTheKeysOfItsListAndItsFiles(t *testing.T) {
 		var cfg socket.Config
 		require.NoError(t, load(t, "[client]\n"+text).doc.Client.settings().Apply(&cfg))
 		client := cfg.Security.(security.CurveClient)
-		assert.Equal(t, want, []bool{client.Trusts(a), client.Trusts(b), client.Trusts(c)}, text)
+		assert.Equal(t, want, []bool{mechanism.Trusts(client, a), mechanism.Trusts(client, b), mechanism.Trusts(client, c)}, text)
 	}
 	for text, want := range map[string]string{
 		"client.curve_server = []":        "cannot be empty",

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
@@ -188,7 +189,7 @@ func (d *document) checkReplicasCanLink(base *jms.Config, plan Plan) error {
 func (d *document) checkSharedKey(cfg *jms.Config) error {
 	server, serves := cfg.Server.Security.(security.CurveServer)
 	client, dials := cfg.Client.Security.(security.CurveClient)
-	if cfg.Replica == "" || !serves || !dials || client.Trusts(server.Secret.Public()) {
+	if cfg.Replica == "" || !serves || !dials || mechanism.Trusts(client, server.Secret.Public()) {
 		return nil
 	}
 	if len(client.Servers) > 1 || len(client.Servers) == 1 && client.Server != (security.PublicKey{}) {

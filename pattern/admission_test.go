@@ -33,7 +33,7 @@ func (w wire) trickle(b []byte) {
 	}
 }
 
-func TestLargeMultipartMessagesThatDoNotFitTogetherTakeTurns(t *testing.T) {
+func TestLargeMultipartMessagesThatDoNotFitTogetherArriveOneAfterAnother(t *testing.T) {
 	const peers, each, size = 6, 2, 8 * mebibyte
 	for name, message := range map[string][][]byte{
 		"large frames":     split(size, 8),

@@ -19,7 +19,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-func TestABatchHasWhatWaitsAndTakesPeersInTurn(t *testing.T) {
+func TestABatchHasWhatWaitsAndTakesPeersInRoundRobin(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		pull, a, b := open(t, pattern.NewPull, defaults), open(t, pattern.NewPush, defaults), open(t, pattern.NewPush, defaults)
 		link(t, anyInproc, pull, a, b)

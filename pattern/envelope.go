@@ -14,7 +14,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// EnvelopeError is the error of a message that was to be an envelope and is not.
+// EnvelopeError is returned when a received message should be an envelope, and is not.
 type EnvelopeError struct {
 	// Msg is the message as it came, so that it is not lost.
 	Msg socket.Msg
@@ -32,9 +32,9 @@ func (e *EnvelopeError) Error() string {
 // Unwrap returns e.Err.
 func (e *EnvelopeError) Unwrap() error { return e.Err }
 
-// A head is all of an envelope but its body's contents. It is encoded before the
-// socket's lock is taken, so that a message is checked and its size is known. The
-// body then goes from the message straight into the peer's queue.
+// A head is all of an envelope but the contents of its body. The head is encoded before the
+// socket's lock is taken, so that the message is checked and its size is known. The body is
+// then copied from the message straight into the peer's send queue.
 type head struct{ bytes []byte }
 
 var heads = sync.Pool{New: func() any { return new(head) }}
@@ -142,7 +142,8 @@ func (f framing) open(l *engine.Loan, m *codec.Message) error {
 	return err
 }
 
-// topicDestination returns the destination of a topic, which is most often last.
+// topicDestination returns the destination of a topic. It returns last if that is the same,
+// which saves an allocation.
 func topicDestination(topic []byte, last string) string {
 	if name, ok := strings.CutPrefix(last, topicScheme); ok && name == string(topic) {
 		return last

@@ -126,6 +126,38 @@ func ExampleCall() {
 	// 0 the peer's handler failed: "division by zero"
 }
 
+// A handler gives an error a code that the caller can act on.
+func ExampleRemoteError() {
+	ctx := context.Background()
+	rep, req := pattern.NewRep(socket.Config{}), pattern.NewReq(socket.Config{})
+	defer couple(rep, req)()
+
+	go func() {
+		_ = rep.Serve(ctx, pattern.Handle(func(_ context.Context, item string) (int, error) {
+			return 0, &pattern.RemoteError{Code: "sold_out", Text: "no more " + item}
+		}))
+	}()
+	_, err := pattern.Call[int](ctx, req, "tea")
+	if remote, ok := errors.AsType[*pattern.RemoteError](err); ok {
+		fmt.Println(remote.Code, "-", remote.Text)
+	}
+	// Output: sold_out - no more tea
+}
+
+// A message that is not an envelope is returned inside the error.
+func ExampleEnvelopeError() {
+	ctx := context.Background()
+	pull, push := pattern.NewPull(socket.Config{}), pattern.NewPush(socket.Config{})
+	defer couple(pull, push)()
+	check(push.Send(ctx, []byte("plain text")))
+
+	_, err := pull.RecvMessage(ctx)
+	if bad, ok := errors.AsType[*pattern.EnvelopeError](err); ok {
+		fmt.Printf("%q\n", bad.Msg.Frames)
+	}
+	// Output: ["plain text"]
+}
+
 func ExampleRouter() {
 	ctx := context.Background()
 	router, dealer := pattern.NewRouter(socket.Config{}), pattern.NewDealer(socket.Config{Identity: "ann"})

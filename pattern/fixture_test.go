@@ -219,7 +219,7 @@ func (seen events) next(t testing.TB, kind socket.EventKind) socket.Event {
 	}
 }
 
-// disconnects drains the events so far, and returns how many were Disconnected.
+// disconnects takes the events so far, and returns how many were Disconnected.
 func (seen events) disconnects() (n int) {
 	for len(seen) > 0 {
 		if (<-seen).Kind == socket.Disconnected {

@@ -154,7 +154,7 @@ func TestAShuttingDownRepEndsAnIdleStrangersConnectionAtOnce(t *testing.T) {
 	})
 }
 
-func TestAnIdempotentRequestThatEndsConnectionsIsRepeatedWithinALimit(t *testing.T) {
+func TestAnIdempotentRequestThatEndsConnectionsIsRetriedWithinALimit(t *testing.T) {
 	var runs atomic.Int32
 	req, rep := open(t, pattern.NewReq, socket.Config{MaxMessageSize: 100}), open(t, pattern.NewRep, defaults)
 	link(t, anyInproc, rep, req)

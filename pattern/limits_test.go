@@ -30,7 +30,7 @@ func TestAPeerWithTooManySubscriptionsIsDisconnected(t *testing.T) {
 				synctest.Wait()
 			}
 			subscribe(0, 50)
-			subscribe(0, 50) // repeats cost nothing
+			subscribe(0, 50) // subscribing again costs nothing
 			assert.Zero(t, seen.disconnects())
 			subscribe(50, 100)
 			assert.ErrorContains(t, seen.next(t, socket.Disconnected).Err, text)
@@ -110,7 +110,7 @@ func TestUnreadMessagesOfAllPeersAreBoundedTogether(t *testing.T) {
 			synctest.Wait()
 		}
 		assert.Less(t, pull.Stats().In.QueuedBytes, uint64(6<<20))
-		assert.Len(t, drain(pull), peers*each)
+		assert.Len(t, receiveAll(pull), peers*each)
 	})
 }
 
@@ -156,7 +156,7 @@ func TestRequestsHeldForADeafClientStarveNoOther(t *testing.T) {
 	})
 }
 
-func TestLargeMessagesThatDoNotFitTogetherTakeTurns(t *testing.T) {
+func TestLargeMessagesThatDoNotFitTogetherArriveOneAfterAnother(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		const peers, size = 6, 8 << 20
 		pull := open(t, pattern.NewPull, socket.Config{MaxMessageSize: size, MaxMemory: 12 << 20})

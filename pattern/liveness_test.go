@@ -252,10 +252,10 @@ func TestASenderFinishesItsWriteToASlowLeaverAndReroutesTheRest(t *testing.T) {
 		sent := fill(push, 50_000)
 		require.NoError(t, leaver.Disconnect(addr))
 		require.NoError(t, stayer.Connect(addr))
-		rerouted := drain(stayer)
+		rerouted := receiveAll(stayer)
 		assert.Len(t, rerouted, 4)
 		time.Sleep(time.Hour)
-		assert.Equal(t, series(0, sent), append(drain(leaver), rerouted...))
+		assert.Equal(t, series(0, sent), append(receiveAll(leaver), rerouted...))
 	})
 }
 

@@ -90,6 +90,6 @@ func TestKeepLatestTakesSingleFramesAsOneTopic(t *testing.T) {
 		link(t, anyInproc, pull, push)
 		sendNumbered(t, push, 0, 100, 0)
 		synctest.Wait()
-		assert.Equal(t, []int{99}, drain(pull))
+		assert.Equal(t, []int{99}, receiveAll(pull))
 	})
 }

@@ -5,8 +5,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Pair sends to and receives from one other PAIR. While that one is connected,
-// it refuses others.
+// Pair sends to and receives from one other PAIR socket. While that peer is connected, the
+// Pair refuses other peers.
 type Pair struct {
 	base
 	sender

@@ -8,8 +8,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Push hands each message to one of its PULL peers, in turn. If a peer dies,
-// the messages not yet written to it go to another.
+// Push sends each message to one of its PULL peers, in round robin. If a peer dies, the
+// messages not yet written to it go to another peer.
 type Push struct {
 	base
 	sender
@@ -21,7 +21,7 @@ func NewPush(cfg socket.Config) *Push {
 	return &Push{base{&b.Socket}, sender{b}}
 }
 
-// Pull receives from its PUSH peers, in turn.
+// Pull receives from its PUSH peers, in round robin.
 type Pull struct {
 	base
 	receiver
@@ -36,8 +36,8 @@ func NewPull(cfg socket.Config) *Pull {
 // sender gives a type the methods that send each message to one peer.
 type sender struct{ out *engine.Balancer }
 
-// Send queues one message, and waits while every peer is full.
-// The caller may reuse frames as soon as Send returns.
+// Send queues one message, and waits while the send queue of every peer is full. The caller
+// may reuse frames as soon as Send returns.
 func (s sender) Send(ctx context.Context, frames ...[]byte) error {
 	return s.out.Send(ctx, &engine.Message{Frames: frames})
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// drain returns the numbers of the messages that reach pull inside a bubble.
-func drain(pull interface{ TryRecv() (socket.Msg, error) }) (numbers []int) {
+// receiveAll returns the numbers of the messages that reach pull inside a bubble.
+func receiveAll(pull interface{ TryRecv() (socket.Msg, error) }) (numbers []int) {
 	for {
 		m, err := pull.TryRecv()
 		if err != nil {
@@ -163,7 +163,7 @@ func TestPushSharesEvenlyFromItsFirstMessage(t *testing.T) {
 		sendNumbered(t, push, 0, 3000, 0)
 		var all []int
 		for _, pull := range pulls {
-			got := drain(pull)
+			got := receiveAll(pull)
 			assert.Len(t, got, 1000)
 			assert.True(t, slices.IsSorted(got))
 			all = append(all, got...)
@@ -186,7 +186,7 @@ func TestPushReroutesUnsentMessagesWhenPeerDies(t *testing.T) {
 		assert.Equal(t, socket.Drops{Partial: 1}, out.Dropped)
 		pull := open(t, pattern.NewPull, defaults)
 		join(t, addr, push, pull)
-		assert.Equal(t, series(int(out.Delivered)+1, sent), drain(pull))
+		assert.Equal(t, series(int(out.Delivered)+1, sent), receiveAll(pull))
 	})
 }
 
@@ -202,7 +202,7 @@ func TestPushPassesOverAFullPeer(t *testing.T) {
 	})
 }
 
-func TestPullTakesPeersInTurn(t *testing.T) {
+func TestPullTakesPeersInRoundRobin(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		pull := open(t, pattern.NewPull, defaults)
 		loud, quiet := open(t, pattern.NewPush, defaults), open(t, pattern.NewPush, defaults)
@@ -211,7 +211,7 @@ func TestPullTakesPeersInTurn(t *testing.T) {
 		synctest.Wait()
 		sendNumbered(t, quiet, 100, 102, 0)
 		synctest.Wait()
-		assert.Equal(t, []int{0, 100, 1, 101, 2, 3, 4}, drain(pull))
+		assert.Equal(t, []int{0, 100, 1, 101, 2, 3, 4}, receiveAll(pull))
 	})
 }
 
@@ -228,7 +228,7 @@ func TestBackPressureLosesNothingAndAFailedSendQueuesNothing(t *testing.T) {
 
 				spawn(t, func() { sendNumbered(t, push, sent, sent+3, 1<<20) })
 				expectNumbered(t, pull, 0, sent+3)
-				assert.Empty(t, drain(pull))
+				assert.Empty(t, receiveAll(pull))
 			})
 		})
 	}
@@ -326,7 +326,7 @@ func TestPairKeepsItsOrderWhenThePeerIsReplacedDuringAWrite(t *testing.T) {
 				start := time.Now()
 				sendNumbered(t, center, sent, sent+1, 0)
 				assert.Equal(t, hangsUp, time.Since(start) == 0)
-				got := drain(successor)
+				got := receiveAll(successor)
 				out := center.Stats().Out
 				assert.Equal(t, socket.Drops{Partial: 1}, out.Dropped)
 				assert.Zero(t, out.Queued)

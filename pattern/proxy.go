@@ -9,14 +9,13 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Proxy passes messages between two sockets, each way that their types allow,
-// until ctx ends or a socket closes. The usual pairs are [Router] and [Dealer],
-// [XSub] and [XPub], and [Pull] and [Push]. If capture is not nil, it is sent a
-// copy of every message first.
+// Proxy passes messages between two sockets, in each direction that their types allow, until
+// ctx ends or a socket closes. The usual pairs are [Router] and [Dealer], [XSub] and [XPub],
+// and [Pull] and [Push]. If capture is not nil, it is sent a copy of every message first.
 //
-// A message for a Router's full or departed peer is dropped, so that one client
-// cannot stop the rest. That, and any other message that Proxy cannot pass on,
-// is counted in the Stats of the socket that was to send it.
+// Proxy drops a message for a Router's peer that has left, or whose send queue is full, so
+// that one client cannot stop the rest. Every message that Proxy cannot pass on is counted in
+// the Stats of the socket that was to send it.
 func Proxy(ctx context.Context, front, back, capture Socket) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -9,10 +9,12 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Pub sends each message to the SUB and XSUB peers that have subscribed to a
-// prefix of its first frame. By default a peer that falls behind misses
-// messages and holds up no other; with Overflow set to [socket.Wait], none is
-// missed.
+// Pub sends each message to the SUB and XSUB peers that have subscribed to a prefix of its
+// first frame. By default a peer that falls behind misses messages, and does not delay the
+// other peers. With Overflow set to [socket.Wait], Send waits for the slowest peer, and no
+// peer misses a message.
+//
+// The peers' send queues share one copy of each message.
 type Pub struct {
 	base
 	publisher
@@ -24,9 +26,9 @@ func NewPub(cfg socket.Config) *Pub {
 	return &Pub{base{&p.Socket}, publisher{p}}
 }
 
-// XPub is a [Pub] that also receives its peers' subscriptions, as one frame of
-// the byte 1 and the prefix, or 0 to cancel. Keep receiving them: a peer whose
-// queue is full is not read, and its later subscriptions wait.
+// XPub is a [Pub] that also receives its peers' subscriptions. Each comes as one frame: the
+// byte 1 to subscribe or 0 to cancel, followed by the prefix. Keep receiving them. A peer
+// whose receive queue is full is not read, so its later subscriptions wait.
 type XPub struct {
 	base
 	publisher
@@ -39,8 +41,8 @@ func NewXPub(cfg socket.Config) *XPub {
 	return &XPub{base{&p.Socket}, publisher{p}, receiver{&p.Socket, bare}}
 }
 
-// Grant subscribes a peer, as found in a received Msg, to prefix. Under
-// [socket.ReportManual] it is the only way that a peer gets a subscription.
+// Grant subscribes a peer to prefix. The peer is the Peer of a received Msg. Under
+// [socket.ReportManual], Grant is the only way that a peer gets a subscription.
 func (x *XPub) Grant(peer *socket.Peer, prefix string) error { return x.out.Grant(peer, prefix, true) }
 
 // Revoke ends a peer's subscription to prefix.
@@ -74,17 +76,17 @@ func (p publisher) SendMessage(ctx context.Context, m *codec.Message) error {
 	return sendEnvelope(ctx, p.out, m, []byte(topic))
 }
 
-// WaitSubscriber waits until a message on topic would reach a peer. Whatever is
-// published before that is dropped.
+// WaitSubscriber waits until a message on topic would reach a peer. A message that is
+// published while it has no subscriber is dropped.
 func (p publisher) WaitSubscriber(ctx context.Context, topic string) error {
 	return p.out.WaitSubscriber(ctx, topic)
 }
 
-// Sub receives from its PUB and XPUB peers the messages that it has subscribed
-// to. It starts with no subscription, and renews them all on each connection.
+// Sub receives from its PUB and XPUB peers the messages that it has subscribed to. It starts
+// with no subscription, and sends all its subscriptions on each new connection.
 //
-// The methods that receive envelopes decode the frame that follows the topic. An
-// envelope with no Destination gets that topic as one.
+// The methods that receive envelopes decode the frame that follows the topic. If the envelope
+// has no Destination, they set it to that topic.
 type Sub struct {
 	base
 	subscriber
@@ -96,8 +98,8 @@ func NewSub(cfg socket.Config) *Sub {
 	return &Sub{base{&s.Socket}, subscriber{receiver{&s.Socket, published}, s}}
 }
 
-// XSub is a [Sub] that can also send, and so can take its subscriptions from an
-// [XPub]. It delivers whatever its publishers send.
+// XSub is a [Sub] that can also send, so it can pass on the subscriptions that an [XPub]
+// receives. It does not filter: it delivers whatever its publishers send.
 type XSub struct {
 	base
 	subscriber
@@ -109,8 +111,9 @@ func NewXSub(cfg socket.Config) *XSub {
 	return &XSub{base{&s.Socket}, subscriber{receiver{&s.Socket, published}, s}}
 }
 
-// Send takes one frame of the byte 1 and a prefix as Subscribe, and of the byte
-// 0 and a prefix as Unsubscribe. It queues any other message for every publisher.
+// Send treats a message of one frame that starts with the byte 1 as Subscribe, and with the
+// byte 0 as Unsubscribe. The rest of the frame is the prefix. Send queues any other message
+// for every publisher.
 func (x *XSub) Send(ctx context.Context, frames ...[]byte) error {
 	return x.topics.Send(ctx, &engine.Message{Frames: frames})
 }
@@ -131,8 +134,9 @@ type subscriber struct {
 	topics *engine.Subscriber
 }
 
-// Subscribe asks for the messages whose first frame starts with prefix; ""
-// asks for all. Subscriptions are counted: two need two Unsubscribes.
+// Subscribe asks for the messages whose first frame starts with prefix; "" asks for all.
+// Subscriptions are counted: a prefix that was subscribed to twice needs two calls of
+// Unsubscribe.
 func (s subscriber) Subscribe(prefix string) error { return s.topics.Subscribe(prefix) }
 
 // Unsubscribe takes back one Subscribe. It does nothing if there was none.

@@ -114,7 +114,7 @@ func TestAStalledSubscriberHoldsUpNoOther(t *testing.T) {
 		peers := pub.Stats().Peers
 		assert.Zero(t, peers[1].Out.Dropped)
 		assert.Greater(t, peers[0].Out.Dropped.Full, uint64(50))
-		assert.Len(t, drain(stalled), 100-int(peers[0].Out.Dropped.Full))
+		assert.Len(t, receiveAll(stalled), 100-int(peers[0].Out.Dropped.Full))
 	})
 }
 
@@ -125,8 +125,8 @@ func TestLosslessPubQueuesForAllOrForNone(t *testing.T) {
 		link(t, anyInproc, pub, lively, slow)
 		sent := fill(pub, 10_000)
 		assert.ErrorIs(t, pub.Send(within(t, time.Second), numbered(-1, 0)), context.DeadlineExceeded)
-		assert.Equal(t, series(0, sent), drain(lively))
-		assert.Equal(t, series(0, sent), drain(slow))
+		assert.Equal(t, series(0, sent), receiveAll(lively))
+		assert.Equal(t, series(0, sent), receiveAll(slow))
 	})
 }
 

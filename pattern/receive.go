@@ -10,7 +10,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// receiver gives a type the methods that take messages from its peers in turn.
+// receiver gives a type the methods that take messages from its peers in round robin.
 type receiver struct {
 	in      *engine.Socket
 	framing framing
@@ -29,9 +29,9 @@ func (r receiver) RecvInto(ctx context.Context, m *socket.Msg) error {
 	return r.in.Recv(ctx, engine.Sink{Msg: m})
 }
 
-// RecvBatch waits for a message, and receives it with those that already wait
-// behind it, as many as ms holds. It overwrites the first n of ms as RecvInto
-// does. With an error, n is 0.
+// RecvBatch waits for a message, and also receives the messages that already wait behind it,
+// up to len(ms) in all. It overwrites the first n elements of ms as RecvInto does. With an
+// error, n is 0.
 func (r receiver) RecvBatch(ctx context.Context, ms []socket.Msg) (n int, err error) {
 	return r.in.RecvBatch(ctx, engine.Batch{Msgs: ms})
 }
@@ -64,12 +64,12 @@ func (r receiver) recvLoan(ctx context.Context, l *engine.Loan, m *codec.Message
 	return r.framing.open(l, m)
 }
 
-// RecvMessageBatch is RecvBatch for envelopes. It overwrites ms as
-// RecvMessageInto does, and the first n are the messages received.
+// RecvMessageBatch is RecvBatch for envelopes. It overwrites ms as RecvMessageInto does, and
+// ms[:n] are the messages received.
 //
-// A message that is not an envelope is left out, and the error joins an
-// [*EnvelopeError] for each. So, as with an [io.Reader], handle ms[:n] before the
-// error. With any other error, n is 0.
+// A message that is not an envelope is left out, and the error joins an [*EnvelopeError] for
+// each such message. So, as with an [io.Reader], handle ms[:n] before the error. With any
+// other error, n is 0.
 func (r receiver) RecvMessageBatch(ctx context.Context, ms []codec.Message) (n int, err error) {
 	return r.recvEnvelopes(ctx, ms, func([][]byte) {})
 }
@@ -78,7 +78,8 @@ func (r receiver) RecvMessageBatch(ctx context.Context, ms []codec.Message) (n i
 func (r receiver) recvEnvelopes(ctx context.Context, ms []codec.Message, routed func(route [][]byte)) (n int, err error) {
 	var loans [32]engine.Loan
 	var faults []error
-	// Bad messages count towards the limit, or a stream of them would never end the call.
+	// Bad messages count towards the limit. Otherwise a flood of them would never end the
+	// call.
 	for left := len(ms); ; ctx = engine.NoWait {
 		got, err := r.in.RecvBatch(ctx, engine.Batch{Loans: loans[:min(left, len(loans))]})
 		if err != nil && left == len(ms) {
@@ -99,9 +100,9 @@ func (r receiver) recvEnvelopes(ctx context.Context, ms []codec.Message, routed 
 	}
 }
 
-// Readable returns a channel, for a select, that is closed once a message waits
-// or the socket has closed. Follow it with TryRecv, since the message may be
-// gone by then, and call it again for each select.
+// Readable returns a channel for use in a select. The channel is closed once a message waits
+// or the socket has closed. Follow it with TryRecv, since another goroutine may have taken the
+// message by then. Call Readable again for each select.
 func (r receiver) Readable() <-chan struct{} { return r.in.Readable() }
 
 // Messages yields what Recv returns, up to and including its first error.

@@ -9,10 +9,12 @@ import (
 	"github.com/skeinmq/skein/internal/callwire"
 )
 
-// A RemoteError is the error that a peer's handler returned. If the handler's
-// error is or wraps a RemoteError, the caller gets just that, and can act on its
-// Code. Any other error arrives as its text, with no Code. So does one that the
-// handler got from a call of its own, since that Code is about another request.
+// A RemoteError is the error that a peer's handler returned.
+//
+// If a handler's error is or wraps a RemoteError, the caller gets just that RemoteError, and
+// can act on its Code. Any other error arrives as its text, with no Code. A RemoteError that
+// the handler got from a call of its own also arrives with no Code, since its Code is about
+// another request.
 type RemoteError struct {
 	// Code is for programs, and travels in the property "error_code".
 	Code string
@@ -42,7 +44,7 @@ func ErrorOf(reply *codec.Message) error {
 	if reply.Error == "" {
 		return nil
 	}
-	code, _ := reply.Property(callwire.CodeProperty).AsString() // there need be none
+	code, _ := reply.Property(callwire.CodeProperty).AsString() // the code is optional
 	return &RemoteError{Code: code, Text: reply.Error, received: true}
 }
 

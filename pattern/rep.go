@@ -9,8 +9,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Rep answers its REQ and DEALER peers. Use Serve; Recv and Send are ZeroMQ's
-// lock-step form, for one request at a time.
+// Rep answers its REQ and DEALER peers. Most programs use Serve. Recv and Send are ZeroMQ's
+// lock-step form, which handles one request at a time.
 type Rep struct {
 	base
 	replier *engine.Replier
@@ -22,16 +22,18 @@ func NewRep(cfg socket.Config) *Rep {
 	return &Rep{base{&r.Socket}, r}
 }
 
-// A Handler returns the frames of the reply to a request, which it owns. No
-// frames stand for one empty frame. If it returns an error or panics, no reply
-// is sent, and that is counted and logged.
+// A Handler returns the frames of the reply to a request. The handler owns the request. If it
+// returns no frames, the reply is one empty frame. If it returns an error or panics, no reply
+// is sent, and the failure is counted and logged.
 type Handler = func(ctx context.Context, req socket.Msg) ([][]byte, error)
 
-// Serve answers requests with up to Config.MaxHandlers handlers at once, also
-// for one connection. When ctx ends or the socket closes, it cancels their
-// context, waits for them, and returns ctx's error or [net.ErrClosed]. Shutdown
-// first lets it answer every request that has been read. With a MaxHandlers of 1,
-// replies keep the order of their requests.
+// Serve answers requests. It runs up to Config.MaxHandlers handlers at once, even for the
+// requests of one connection. With a MaxHandlers of 1, replies keep the order of their
+// requests.
+//
+// When ctx ends or the socket closes, Serve cancels the handlers' context, waits for them, and
+// returns ctx's error or [net.ErrClosed]. Shutdown first lets Serve answer every request that
+// has been read.
 func (r *Rep) Serve(ctx context.Context, handler Handler) error { return r.replier.Serve(ctx, handler) }
 
 // Recv waits for a request. Until Send has answered it, another Recv returns
@@ -79,9 +81,8 @@ func (r *Rep) Messages(ctx context.Context) iter.Seq2[socket.Msg, error] {
 	return messages(ctx, r.Recv)
 }
 
-// Send answers the last request. It never waits: Recv takes no request from a
-// peer whose replies are backed up. If the peer has gone, the reply is dropped
-// and counted.
+// Send answers the last request. It never waits, because Recv takes no request from a peer
+// whose send queue is full. If the peer has gone, the reply is dropped and counted.
 func (r *Rep) Send(ctx context.Context, frames ...[]byte) error {
 	return r.replier.Send(ctx, &engine.Message{Frames: frames})
 }

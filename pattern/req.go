@@ -9,8 +9,9 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Req asks its REP and ROUTER peers for replies. Use Request, from as many
-// goroutines as you like; Send and Recv are ZeroMQ's lock-step form, for one.
+// Req sends requests to its REP and ROUTER peers. Most programs use Request, which any number
+// of goroutines may call at once. Send and Recv are ZeroMQ's lock-step form, which has one
+// request at a time.
 type Req struct {
 	base
 	calls      *engine.Requester
@@ -23,11 +24,11 @@ func NewReq(cfg socket.Config) *Req {
 	return &Req{base: base{&r.Socket}, calls: r}
 }
 
-// Request sends a request to the peer that has the fewest in flight, and waits
-// for the reply. It avoids a peer whose last requests have timed out. A request
-// that a Skein peer turns away as it shuts down goes to another. If the connection
-// ends after the request was written, the error is [socket.ErrPeerLost]. A peer
-// may never answer, so give ctx a deadline.
+// Request sends a request to the peer that has the fewest requests in flight, and waits for
+// the reply. It avoids a peer whose last requests have timed out. If a Skein peer refuses the
+// request because it is shutting down, the request goes to another peer. If the connection
+// ends after the request was written, the error is [socket.ErrPeerLost]. A peer may never
+// answer, so give ctx a deadline.
 func (r *Req) Request(ctx context.Context, frames ...[]byte) (socket.Msg, error) {
 	return r.request(ctx, engine.CallOptions{}, &engine.Message{Frames: frames})
 }
@@ -44,14 +45,15 @@ func (r *Req) request(ctx context.Context, options engine.CallOptions, m *engine
 	return reply, err
 }
 
-// Idempotent returns a handle to the same socket, for requests that may be
-// carried out twice. In place of returning ErrPeerLost, they go at once to
-// another peer, or wait for one, up to Config.MaxRetries times.
+// Idempotent returns a handle to the same socket, for requests that are safe to carry out
+// twice. Where Request would return [socket.ErrPeerLost], the handle retries the request, up
+// to Config.MaxRetries times. A retry goes at once to another peer, or waits until there is a
+// peer.
 func (r *Req) Idempotent() *Req { return &Req{base: r.base, calls: r.calls, idempotent: true} }
 
-// Send sends a request, whose reply Recv gives. If the one before has had no
-// reply, it is abandoned and its connection replaced, so that a late reply
-// cannot pass for this one.
+// Send sends a request, whose reply Recv returns. If the previous request has had no reply,
+// that request is abandoned and its connection is replaced, so that a late reply cannot be
+// mistaken for the new one.
 func (r *Req) Send(ctx context.Context, frames ...[]byte) error {
 	return r.calls.Send(ctx, &engine.Message{Frames: frames})
 }

@@ -280,7 +280,7 @@ func TestServeSetsAsideAPeerThatDoesNotReadItsReplies(t *testing.T) {
 		serve(t, rep, echo)
 		sent := fill(deaf, 50_000, nil)
 		ask(t, req, "others go on", "others go on")
-		assert.Equal(t, series(0, sent), drain(deaf))
+		assert.Equal(t, series(0, sent), receiveAll(deaf))
 	})
 }
 
@@ -315,7 +315,7 @@ func TestShutdownLetsServeAnswerWhatItHasRead(t *testing.T) {
 	})
 }
 
-func TestRequestFailsOverOnlyIfItMayBeRepeated(t *testing.T) {
+func TestRequestFailsOverOnlyIfItMayBeRetried(t *testing.T) {
 	for _, idempotent := range []bool{false, true} {
 		testenv.Bubble(t, func(t *testing.T) {
 			req, dying, rep := open(t, pattern.NewReq, defaults), open(t, pattern.NewRouter, defaults), open(t, pattern.NewRep, defaults)

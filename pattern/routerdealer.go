@@ -37,8 +37,8 @@ func NewRouter(cfg socket.Config) *Router {
 	return &Router{base{&r.Socket}, receiver{&r.Socket, bare}, r}
 }
 
-// Send queues the other frames for the peer that the first one names, and
-// waits while that peer is full. If there is no such peer, the error is
+// Send queues the remaining frames for the peer whose identity is the first frame, and waits
+// while that peer's send queue is full. If there is no such peer, the error is
 // [socket.ErrUnknownPeer]. The caller may reuse frames as soon as Send returns.
 func (r *Router) Send(ctx context.Context, frames ...[]byte) error {
 	return r.out.Send(ctx, &engine.Message{Frames: frames})
@@ -49,8 +49,8 @@ func (r *Router) TrySend(frames ...[]byte) error {
 	return r.out.Send(engine.NoWait, &engine.Message{Frames: frames})
 }
 
-// SendMessage sends m as an envelope behind route, which is a peer's identity
-// or what RecvMessage returned.
+// SendMessage sends the frames of route, followed by m as an envelope. The route is a peer's
+// identity, or the route that RecvMessage returned.
 func (r *Router) SendMessage(ctx context.Context, m *codec.Message, route ...[]byte) error {
 	return sendEnvelope(ctx, r.out, m, route...)
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// RequestMessage is Request for envelopes. It sends the time left to ctx's
-// deadline as the Timeout header, without changing m. A reply that has an Error
-// header comes with a [*RemoteError].
+// RequestMessage is Request for envelopes. It sends the time left until ctx's deadline as the
+// Timeout header, without changing m. If the reply has an Error header, RequestMessage returns
+// both the reply and a [*RemoteError].
 func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Message, error) {
 	var maxTimeout time.Duration
 	if m != nil {
@@ -37,8 +37,8 @@ func (r *Req) RequestMessage(ctx context.Context, m *codec.Message) (*codec.Mess
 	return reply, err
 }
 
-// timeoutFor returns the Timeout to encode in a request that has its own. If ctx
-// has a deadline, the engine fills in the time left when the request leaves.
+// timeoutFor returns the Timeout to encode in a request whose message has the timeout own. If
+// ctx has a deadline, the engine fills in the time left when the request leaves.
 func timeoutFor(ctx context.Context, own time.Duration) time.Duration {
 	if _, timed := ctx.Deadline(); timed && own >= 0 {
 		return callwire.PendingTimeout
@@ -103,12 +103,15 @@ func Handle[In, Out any](f func(context.Context, In) (Out, error)) Handler {
 	})
 }
 
-// HandleMessage makes a [Handler] that answers envelopes with f. The context of
-// f has the peer for [Caller], and ends with the request's Timeout, counted from
-// when Serve's socket read the request. If that has passed, f is not called. If f
-// returns an error or too large a reply, or the request is no envelope, the reply's
-// Error header says so: see [RemoteError]. If f panics, the caller is told only that, and the socket counts
-// and logs it.
+// HandleMessage makes a [Handler] that answers envelopes with f.
+//
+// The context of f has the peer, which [Caller] returns. The context ends with the request's
+// Timeout, counted from when the socket read the request. If that time has already passed, f
+// is not called.
+//
+// If f returns an error or too large a reply, or the request is not an envelope, the reply's
+// Error header says so: see [RemoteError]. If f panics, the caller is told only that there was
+// an internal error, and the socket counts and logs the panic.
 func HandleMessage(f func(context.Context, *codec.Message) (*codec.Message, error)) Handler {
 	return handle(func(ctx context.Context, m *codec.Message) ([]byte, error) {
 		reply, err := f(ctx, m)

@@ -178,7 +178,7 @@ func TestUnwrittenMessagesAreReroutedUnderCurve(t *testing.T) {
 		synctest.Wait()
 		out := push.Stats().Out
 		join(t, addr, push, second)
-		assert.Equal(t, series(int(out.Delivered+out.Dropped.Partial), 300), drain(second))
+		assert.Equal(t, series(int(out.Delivered+out.Dropped.Partial), 300), receiveAll(second))
 	})
 }
 

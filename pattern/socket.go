@@ -36,11 +36,12 @@ func (b base) core() *engine.Socket { return b.s }
 // filled in, ready for Connect.
 func (b base) Bind(endpoint string) (string, error) { return b.s.Bind(endpoint) }
 
-// BindListener is like Bind for a listener of your own, which the socket then
-// owns and closes. It speaks ZMTP on each connection as it comes.
+// BindListener is like Bind for a listener of your own. The socket then owns the listener, and
+// closes it. It speaks ZMTP on each connection that the listener accepts.
 //
-// With Config.TLS it serves only TLS. It adds that to a connection that has none,
-// and applies ClientAuth and ClientCAs to one from a listener that does TLS itself.
+// If Config.TLS is set, the socket serves only TLS. It adds TLS to a connection that has none.
+// If the listener does TLS itself, the socket applies ClientAuth and ClientCAs to its
+// connections.
 func (b base) BindListener(l net.Listener) (string, error) { return b.s.BindListener(l) }
 
 // WebSocketHandler is like binding a ws endpoint, but within your own HTTP
@@ -57,10 +58,10 @@ func (b base) Connect(endpoint string) error { return b.s.Connect(endpoint) }
 // Disconnect does.
 func (b base) Unbind(endpoint string) error { return b.s.Unbind(endpoint) }
 
-// Disconnect undoes a Connect, and returns at once. In the background the peer
-// has five seconds to read what is queued for it, and what it had already
-// written is still received. A Req or a Rep first finishes the requests that are
-// in progress on the connection.
+// Disconnect undoes a Connect, and returns at once. In the background the peer has five
+// seconds to read the messages that are queued for it. The messages that the peer had already
+// written are still received. A Req or a Rep first finishes the requests that are in progress
+// on the connection.
 func (b base) Disconnect(endpoint string) error { return b.s.Disconnect(endpoint) }
 
 // WaitPeers waits until at least n peers are connected.

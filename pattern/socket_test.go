@@ -91,7 +91,7 @@ func TestAnIdleSocketStillNoticesItsPeerLeaving(t *testing.T) {
 	seen.next(t, socket.Disconnected)
 }
 
-func TestAReceiverThatReadsItsOnlyPeerAlsoHearsASecond(t *testing.T) {
+func TestAReceiverThatReadsItsOnlyPeerAlsoReceivesFromASecond(t *testing.T) {
 	rep, first, second := open(t, pattern.NewRep, defaults), open(t, pattern.NewReq, defaults), open(t, pattern.NewReq, defaults)
 	addr := link(t, anyTCP, rep, first)
 	serve(t, rep, echo)

@@ -47,7 +47,7 @@ func TestStatsFollowMessagesPerSocketAndPerPeer(t *testing.T) {
 	})
 }
 
-func TestTheLoggerHearsOfEventsAndDrops(t *testing.T) {
+func TestEventsAndDropsAreLogged(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var log bytes.Buffer
 		router := open(t, pattern.NewRouter, socket.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})

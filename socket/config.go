@@ -15,38 +15,38 @@ import (
 // socket ignores the fields that name other socket types. A Config that is not
 // valid makes Bind and Connect fail.
 type Config struct {
-	// Identity is the name by which ROUTER peers address this REQ, DEALER or
-	// ROUTER: up to 255 bytes, the first not zero. Without one, each ROUTER
-	// makes up a name for each connection.
+	// Identity is the name by which ROUTER peers address this REQ, DEALER or ROUTER. It has up
+	// to 255 bytes, and the first must not be zero. Without an Identity, each ROUTER makes up
+	// a name for each connection.
 	Identity string
 
-	// QueueMessages and QueueBytes bound the queue of each peer in each
-	// direction. A queue is full once it reaches either, so a message of any
-	// size can pass. The defaults are 100,000 messages and 4 MiB.
+	// QueueMessages and QueueBytes bound each peer's send queue, and each peer's receive
+	// queue. A queue is full once it reaches either limit. A queue that is not full takes a
+	// message of any size. The defaults are 100,000 messages and 4 MiB.
 	QueueMessages int
 	QueueBytes    int
 
 	// Overflow says what happens when a queue is full. REQ and REP always wait.
 	Overflow Overflow
 
-	// Immediate makes PUSH, DEALER, PAIR and REQ take a message only when a
-	// peer is there for it. Otherwise a socket that has called Connect holds
-	// one queue's worth for whichever peer arrives.
+	// Immediate makes PUSH, DEALER, PAIR and REQ take a message only when a connected peer can
+	// be given it. Otherwise a socket that has called Connect holds up to one full queue of
+	// messages for whichever peer arrives.
 	Immediate bool
 
-	// Handover lets a new connection to a ROUTER take an identity that is in
-	// use, and ends the old connection. Otherwise the newcomer is refused.
+	// Handover lets a new connection to a ROUTER take an identity that is in use, and ends the
+	// old connection. Otherwise the new connection is refused.
 	Handover bool
 
-	// Probe makes REQ, DEALER and ROUTER send an empty message to each new
-	// peer, from which a ROUTER's application learns their identity.
+	// Probe makes REQ, DEALER and ROUTER send an empty message to each new peer. That message
+	// gives a ROUTER's application the sender's identity.
 	Probe bool
 
 	// Report says which subscription changes an XPUB's application receives.
 	Report Report
 
-	// Welcome is a frame that an XPUB sends to each new peer. A SUB sees it
-	// only if it has subscribed to a prefix of it.
+	// Welcome is a frame that an XPUB sends to each new peer. A SUB receives the frame only if
+	// it has subscribed to a prefix of the frame.
 	Welcome string
 
 	// OmitRequestID makes a REQ's Request leave out its id frame, for ROUTER
@@ -54,24 +54,23 @@ type Config struct {
 	// time, and is replaced when that request is abandoned.
 	OmitRequestID bool
 
-	// MaxRequests bounds the requests that a REQ has in flight on one connection.
-	// More wait their turn. By default a peer that states a limit, or that it
-	// needs none, is taken at its word, as Skein's are. Any other gets 400, since
-	// libzmq drops the replies to more than that.
+	// MaxRequests bounds the requests that a REQ has in flight on one connection. Further
+	// requests wait. By default the REQ uses the limit that the peer states, or no limit if
+	// the peer states that it needs none; Skein's sockets can state both. For any other peer
+	// the default is 400, since libzmq drops replies beyond that.
 	MaxRequests int
 
-	// MaxRetries bounds how often a REQ sends an idempotent request again after
-	// its connection was lost, since the request may be the cause. The default
-	// is 3.
+	// MaxRetries bounds how often a REQ retries an idempotent request whose connection was
+	// lost, since the request itself may be what ends the connections. The default is 3.
 	MaxRetries int
 
 	// MaxHandlers bounds the handlers that one call of a REP's Serve runs at
 	// once. The default is 1,024.
 	MaxHandlers int
 
-	// HeartbeatInterval is the time between the pings sent to each ZMTP 3.1
-	// peer. By default none is sent, since libzmq stops answering when its
-	// queue is full. A peer's pings are always answered.
+	// HeartbeatInterval is the time between the pings sent to each ZMTP 3.1 peer. By default
+	// no ping is sent, since libzmq stops answering when its queue is full. A peer's pings are
+	// always answered.
 	HeartbeatInterval time.Duration
 
 	// HeartbeatTimeout is how long past an interval a peer may stay silent
@@ -102,8 +101,8 @@ type Config struct {
 	// short of file descriptors.
 	MaxConnections int
 
-	// MaxHandshakes bounds the accepted connections that are still in their
-	// handshake. One more ends the oldest, so that silent clients cannot lock
+	// MaxHandshakes bounds the accepted connections that are still in their handshake. At the
+	// limit, a new connection ends the oldest handshake, so that silent clients cannot lock
 	// others out. The default is 1,024.
 	MaxHandshakes int
 
@@ -117,9 +116,11 @@ type Config struct {
 	// connections. By default there is none.
 	Security security.Mechanism
 
-	// Authorize decides whom a PLAIN or CURVE server admits; without it, the
-	// server admits nobody. With no Security it judges the connections that
-	// the socket accepts; without it, they are all admitted.
+	// Authorize decides which clients a PLAIN or CURVE server admits. Such a server admits
+	// nobody if Authorize is nil.
+	//
+	// A socket with no Security calls Authorize for each connection that it accepts, and
+	// admits them all if Authorize is nil.
 	Authorize security.Authorizer
 
 	// TLS is for tls and wss endpoints, BindListener and WebSocketHandler. To
@@ -127,22 +128,23 @@ type Config struct {
 	// roots.
 	TLS *tls.Config
 
-	// Origins lists the hosts, with patterns such as "*.example.com", whose
-	// web pages may connect to a ws or wss endpoint beside its own.
+	// Origins lists the other hosts whose web pages may connect to a ws or wss endpoint.
+	// Patterns such as "*.example.com" are allowed. Pages of the endpoint's own host may
+	// always connect.
 	Origins []string
 
 	// Dial makes the socket's outgoing connections in place of the default
 	// dialer, for every built-in transport but inproc.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
-	// Transports adds schemes, or replaces built-in ones. Its keys are their
-	// names, without "://". The schemes tls, ws and wss run over the socket's
-	// tcp, so they use its replacement too.
+	// Transports adds schemes, or replaces built-in ones. Its keys are the schemes' names,
+	// without "://". The schemes tls, ws and wss run over the socket's tcp transport, so
+	// replacing tcp affects them too.
 	Transports map[string]transport.Transport
 
-	// OnEvent is called with each Event, on the goroutine of the connection
-	// that it concerns. That connection waits for it, so it should be quick,
-	// and must not call Close or Shutdown, which wait for the connection.
+	// OnEvent is called with each Event, on the goroutine of the connection that the event
+	// concerns. The connection waits for OnEvent to return. So OnEvent should be quick, and
+	// must not call Close or Shutdown, which wait for the connection.
 	OnEvent func(Event)
 
 	// Logger, if set, is told of events, of messages dropped when a
@@ -163,10 +165,10 @@ const (
 	DropNewest
 	// DropOldest discards queued messages, oldest first, to make room.
 	DropOldest
-	// KeepLatest queues one message per topic: a new one takes the place of
-	// the one that is waiting, whether or not the queue is full. The topic is
-	// the first frame of a multipart message; messages of one frame all share
-	// a topic. With more topics than fit, the oldest message is discarded.
+	// KeepLatest queues one message per topic. A new message replaces the queued message of
+	// its topic, whether or not the queue is full. The topic is the first frame of a multipart
+	// message; all messages of one frame share one topic. With more topics than fit, the
+	// oldest message is discarded.
 	KeepLatest
 )
 

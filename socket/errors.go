@@ -19,11 +19,11 @@ var (
 	ErrOutOfTurn = errors.New("out of turn")
 )
 
-// Causes of a failed or ended connection, as found in [Event.Err]. A call whose
-// context ends while there is no peer has ErrRejected or ErrIncompatible too, if
-// that is why.
+// Causes of a failed or ended connection, as found in [Event.Err]. If a call's context ends
+// while the socket has no peer, and ErrRejected or ErrIncompatible is the reason, the call's
+// error wraps that reason too.
 var (
-	// ErrLimit means that a limit of the Config was passed. Send returns it too.
+	// ErrLimit means that a limit of the Config was exceeded. Send returns it too.
 	ErrLimit = errors.New("over a limit")
 	// ErrProtocol means that the peer sent something that is not ZMTP.
 	ErrProtocol = errors.New("protocol error")

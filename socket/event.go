@@ -2,7 +2,7 @@ package socket
 
 import "fmt"
 
-// Event tells of a change in a socket's connections. See [Config.OnEvent].
+// Event reports a change in a socket's connections. See [Config.OnEvent].
 type Event struct {
 	Kind EventKind
 	// Peer is never nil. Before a handshake has ended it holds only what is
@@ -12,7 +12,7 @@ type Event struct {
 	Err error
 }
 
-// EventKind says what an [Event] tells of.
+// EventKind says what an [Event] reports.
 type EventKind string
 
 const (

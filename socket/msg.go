@@ -2,8 +2,8 @@ package socket
 
 import "github.com/skeinmq/skein/socket/security"
 
-// Msg is a received message. The caller owns it. A small one shares an
-// allocation with a few others, so copy its frames to keep them for long.
+// Msg is a received message. The caller owns it. A small message shares an allocation with a
+// few others, so copy its frames if you keep them for long.
 type Msg struct {
 	// Frames are the parts of the message; there is at least one.
 	Frames [][]byte
@@ -13,8 +13,8 @@ type Msg struct {
 	buf []byte // backs Frames, and is all that Set overwrites
 }
 
-// Set makes m hold copies of frames, in the memory that it held its last
-// message in if that is large enough. The frames must not be m's own.
+// Set makes m hold copies of frames. It reuses the memory of m's last message if that is large
+// enough. The frames must not be m's own.
 func (m *Msg) Set(frames ...[]byte) {
 	if len(frames) == 1 && len(m.Frames) == 1 && len(frames[0]) <= len(m.buf) && m.buf != nil {
 		n := copy(m.buf, frames[0]) // the usual case in a loop
@@ -61,7 +61,7 @@ type Peer struct {
 	Identity string
 	// User is the name under which the peer was authenticated, if it was.
 	User string
-	// Key is the CURVE key that the peer proved it holds, or zero. At a client it
-	// tells which of the trusted keys is the server's.
+	// Key is the CURVE key that the peer proved it holds, or zero. At a client it shows which
+	// of the trusted keys is the server's.
 	Key security.PublicKey `json:",omitzero"`
 }

@@ -16,7 +16,7 @@ type Stats struct {
 type PeerStats struct {
 	Peer    *Peer
 	Out, In Flow
-	// Subscriptions is the number of prefixes that a PUB or XPUB sends it.
+	// Subscriptions is the number of prefixes that a PUB or XPUB sends to the peer.
 	Subscriptions int
 }
 
@@ -29,13 +29,15 @@ type PeerStats struct {
 type Flow struct {
 	// Accepted counts the messages taken from Send, or from a connection.
 	Accepted uint64
-	// Delivered counts those written whole to a connection, or handed to the
+	// Delivered counts the messages written whole to a connection, or handed to the
 	// application. A written message can still be lost with its connection.
 	Delivered uint64
-	// DeliveredBytes is their size, with the 2 or 9 bytes that head each frame.
+	// DeliveredBytes is the size of those messages, including the header of 2 or 9 bytes on
+	// each frame.
 	DeliveredBytes uint64
-	// Queued and QueuedBytes measure the messages that are waiting, with those
-	// of a write in progress.
+	// Queued and QueuedBytes measure the messages that are waiting, including those of a write
+	// in progress. A publisher's subscribers share one copy of each message, so its
+	// QueuedBytes can be far more than the memory in use.
 	Queued, QueuedBytes uint64
 	// Dropped counts the rest.
 	Dropped Drops
@@ -43,23 +45,25 @@ type Flow struct {
 
 // Drops counts discarded messages by reason.
 type Drops struct {
-	// Full: the queue was full, and the Overflow policy drops.
+	// Full counts the messages that the Overflow policy dropped from a full queue.
 	Full uint64
-	// Replaced: a later message of the same topic came, under KeepLatest.
+	// Replaced counts the messages that a later one of the same topic replaced, under
+	// KeepLatest or in a feed.
 	Replaced uint64
-	// NoPeer: nobody had subscribed to it, or the peer that a reply or a
-	// proxied message was for had gone.
+	// NoPeer counts the messages that nobody had subscribed to, and the replies and proxied
+	// messages whose peer had gone.
 	NoPeer uint64
-	// Disconnected: it was queued for a peer that left, and could go to no other.
+	// Disconnected counts the messages that were queued for a peer that left, and could go to
+	// no other peer.
 	Disconnected uint64
-	// Partial: the connection ended in the middle of it.
+	// Partial counts the messages in the middle of which a connection ended.
 	Partial uint64
-	// OverLimit: it passed a limit of the Config.
+	// OverLimit counts the messages that exceeded a limit of the Config.
 	OverLimit uint64
-	// Unwanted: it was a late reply, an abandoned or malformed request, of a
-	// topic not subscribed to, or sent to a socket that does not receive.
+	// Unwanted counts late replies, abandoned or malformed requests, messages of a topic that
+	// is not subscribed to, and messages sent to a socket that does not receive.
 	Unwanted uint64
-	// Closed: the socket closed while it held the message.
+	// Closed counts the messages that the socket held when it closed.
 	Closed uint64
 }
 

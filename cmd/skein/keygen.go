@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 
+	"github.com/skeinmq/skein/internal/keyname"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -30,7 +31,7 @@ func (c *keygenCommand) Validate() error {
 	if c.Name == nil {
 		return nil
 	}
-	return inFlag("name", security.CheckKeyName(cleanName(*c.Name)))
+	return inFlag("name", keyname.Check(cleanName(*c.Name)))
 }
 
 // Run prints a new key pair.

@@ -14,7 +14,7 @@ const (
 	UnhandledProperty = "rpc.unhandled"
 )
 
-// The codes that a server gives by itself, and those that count against it.
+// The codes that a server gives by itself, and the codes that count against its health.
 const (
 	CodeUnknown           = "unknown"
 	CodeDeadlineExceeded  = "deadline_exceeded"
@@ -51,7 +51,7 @@ func Refusal(code, text string) []byte {
 type ReplyClass int
 
 const (
-	// Served means a result, or an error that is the caller's own.
+	// Served means a result, or an error that is the caller's fault.
 	Served ReplyClass = iota
 	// Failed means an error that another server might not have had.
 	Failed
@@ -59,10 +59,10 @@ const (
 	Refused
 )
 
-// maxClassifiedSize bounds the work of Judge, which is done under a lock.
+// maxClassifiedSize bounds the work of Classify, which is done under a lock.
 const maxClassifiedSize = 64 << 10
 
-// Classify returns the verdict on the envelope of a reply.
+// Classify returns the class of a reply, given its envelope.
 func Classify(reply []byte) ReplyClass {
 	const emptyHeader = "\x95\x01\x80"
 	if len(reply) < len(emptyHeader) || string(reply[:len(emptyHeader)]) == emptyHeader || len(reply) > maxClassifiedSize {
@@ -79,7 +79,7 @@ func classifyHeader(reply []byte) ReplyClass {
 	if m.Error == "" {
 		return Served
 	}
-	code, _ := m.Property(CodeProperty).AsString() // there need be none
+	code, _ := m.Property(CodeProperty).AsString() // the code is optional
 	switch unhandled := flag(&m, UnhandledProperty); {
 	case unhandled && (code == CodeUnavailable || code == CodeResourceExhausted):
 		return Refused

@@ -8,15 +8,15 @@ const (
 	MaxPart = 64 << 10
 	// More is the frame that follows a part which is not the last of its item.
 	More = "+"
-	// Window is the credit that a server starts with, and that it gives a caller
-	// once the handler has started.
+	// Window is the credit that a server starts with. The server gives a caller the same
+	// amount once the handler has started.
 	Window = 256 << 10
 	// TypeEnd is the type of the item with which a caller ends its stream.
 	TypeEnd = "end"
 )
 
-// Cost returns the credit that a part takes. Small parts cost more than their
-// size, since they take more than that to hold.
+// Cost returns the credit that a part takes. That is more than the part's size, since to hold
+// a part takes more memory than its size.
 func Cost(part []byte) int { return len(part) + 16 }
 
 // ParsePart reports false if frames are not a part of an item.

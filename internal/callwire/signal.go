@@ -14,7 +14,7 @@ import (
 
 // The types of signal.
 const (
-	// TypeHello says what the sender knows, and what its limits are.
+	// TypeHello says which features the sender supports, and what its limits are.
 	TypeHello = "hello"
 	// TypeGoAway says that the server takes no more requests on this connection.
 	TypeGoAway = "goaway"
@@ -38,12 +38,12 @@ type Signal struct {
 	Expired bool
 	// Bytes is what a credit adds.
 	Bytes int
-	// Accepted is, in a go-away, how many of the caller's messages the server had
-	// read, signals aside. It does not handle the requests that follow those.
+	// Accepted is, in a go-away, how many of the caller's messages the server had read, not
+	// counting signals. The server does not handle the requests that follow those messages.
 	Accepted uint64
 }
 
-// Hello is what a peer says of itself. A limit of zero is none.
+// Hello has the features and the limits of a peer. A limit of zero means no limit.
 type Hello struct {
 	Signals, Streams             bool
 	MaxSize, MaxFrames, MaxCalls int
@@ -72,15 +72,15 @@ func (s Signal) Marshal() []byte {
 	return marshal(m)
 }
 
-// marshal encodes a message whose strings are known to be UTF-8, which is all
-// that could be wrong with this package's.
+// marshal encodes a message of this package. That cannot fail, since the message's strings are
+// known to be UTF-8.
 func marshal(m *codec.Message) []byte {
 	envelope, _ := codec.Marshal(m)
 	return envelope
 }
 
-// ParseSignal reports false if frame is not a signal that it knows, with the
-// properties that its type needs.
+// ParseSignal reports false unless frame is a known signal, with the properties that its type
+// needs.
 func ParseSignal(frame []byte) (s Signal, ok bool) {
 	var m codec.Message
 	if len(frame) > maxSignalSize || codec.UnmarshalInPlace(frame, &m) != nil {
@@ -105,7 +105,7 @@ func ParseSignal(frame []byte) (s Signal, ok bool) {
 	default:
 		return Signal{}, false
 	}
-	call, _ := m.Property("call").AsBytes() // ParseID refuses what an error leaves
+	call, _ := m.Property("call").AsBytes() // after an error call is empty, which ParseID refuses
 	s.Call, ok = ParseID(call)
 	return s, ok
 }

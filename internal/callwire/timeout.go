@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// PendingTimeout is the Timeout to encode in a request whose real one is set
-// later, by [SetTimeout]. A request may wait for a server, or go to a second one,
-// and must then not claim the time that it had at first.
+// PendingTimeout is the Timeout to encode in a request whose real timeout is set later, by
+// [SetTimeout]. A request may wait for a server, or go to a second server, and must then carry
+// only the time that is left.
 const PendingTimeout = math.MaxUint32 * time.Millisecond
 
 // pending is PendingTimeout in a header. Nothing before it in an envelope can look
@@ -20,7 +20,7 @@ var pending = []byte("\xa7timeout\xce\xff\xff\xff\xff")
 // The time left must be more than zero.
 func SetTimeout(data []byte, left time.Duration) {
 	if i := bytes.Index(data, pending); i >= 0 {
-		ms := (min(left, PendingTimeout) - 1).Milliseconds() + 1 // up, as the codec does
+		ms := (min(left, PendingTimeout) - 1).Milliseconds() + 1 // rounded up, as the codec does
 		binary.BigEndian.PutUint32(data[i+len(pending)-4:], uint32(ms))
 	}
 }

@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	// acceptRetry is the pause after a failed accept, in which descriptors may free up.
+	// acceptRetry is the pause after a failed accept. File descriptors may free up meanwhile.
 	acceptRetry = 100 * time.Millisecond
-	// slowHandshake is the age from which a handshake gives up its descriptor to
-	// a new client. Without it, a crowd of good clients would end each other's.
+	// slowHandshake is the age from which a handshake may be aborted, to free its descriptor
+	// for a new client. Without this minimum, many good clients that came together would abort
+	// each other's handshakes.
 	slowHandshake = time.Second
 )
 
@@ -28,7 +29,7 @@ type pendingHandshake struct {
 	abort context.CancelCauseFunc
 }
 
-// acceptLoop takes e's connections until it is removed. It runs without the lock.
+// acceptLoop accepts connections until the endpoint is removed. It runs without the lock.
 func (e *endpoint) acceptLoop() {
 	for {
 		accepted, err := e.listener.Accept()
@@ -57,7 +58,8 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if shortage != nil {
-		// Silent clients must not lock others out: this one will dial again.
+		// Silent clients must not lock others out, so a slow handshake is aborted. The client
+		// that is refused here will dial again, and then get that descriptor.
 		if oldest := s.endpoints.handshakes.Front(); oldest != nil && s.now()-oldest.Value.(pendingHandshake).began >= slowHandshake {
 			s.endpoints.abortOldestHandshake("file descriptors ran short")
 		}
@@ -90,14 +92,14 @@ func (e *endpoint) accept(conn duplex.Conn) error {
 	return nil
 }
 
-// establishAccepted makes a peer of an accepted connection, or reports why not. A CURVE client that
-// binds tries its next server key when the server dials again, and reports only a whole
-// round of wrong keys.
+// establishAccepted turns an accepted connection into a peer, or reports why it cannot. A
+// CURVE client that binds tries its next server key each time that the server dials again, and
+// reports a failure only after it has tried every key.
 func (e *endpoint) establishAccepted(ctx context.Context, conn duplex.Conn) (*peer, error) {
 	search := e.newKeySearch()
 	p, info, err := e.establish(ctx, conn, search)
-	if missed, news := search.record(err); missed {
-		if !news || int(e.missedKeys.Add(1))%len(search.keys) != 0 {
+	if missed, first := search.record(err); missed {
+		if !first || int(e.missedKeys.Add(1))%len(search.keys) != 0 {
 			return nil, err
 		}
 		err = search.exhausted(err)
@@ -110,7 +112,7 @@ func (e *endpoint) establishAccepted(ctx context.Context, conn duplex.Conn) (*pe
 	return p, nil
 }
 
-// abortOldestHandshake ends the handshake that is the likeliest never to finish.
+// abortOldestHandshake aborts the oldest handshake, which is the least likely to finish.
 func (es *endpointSet) abortOldestHandshake(when string) {
 	oldest := es.handshakes.Remove(es.handshakes.Front()).(pendingHandshake)
 	oldest.abort(fmt.Errorf("%w: the handshake was the oldest in progress when %s", socket.ErrLimit, when))

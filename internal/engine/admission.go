@@ -11,45 +11,45 @@ const (
 	// Large messages are stuck if, together, they have not advanced by
 	// progressBytes within stuckTime.
 	progressBytes, stuckTime = 1 << 20, 250 * time.Millisecond
-	// admissionTick is how often a waiting peer looks again.
+	// admissionTick is how often a waiting peer checks whether it may read.
 	admissionTick = 5 * time.Millisecond
 )
 
-// admission makes large messages that would not fit the budget together arrive
-// one after another, so that honest peers wait where they would be disconnected.
+// admission makes large messages arrive one after another when they would not fit the budget
+// together. Honest peers then wait, where the budget alone would disconnect them.
 //
-// A peer reads on only if its whole message fits beside what the other peers
-// hold now. So the last peer to have read can always finish, and the memory that
-// it frees lets the next one finish. Nothing is set aside for a size that a peer
-// only claims, and peers that hold memory and are stuck are written off: nobody
-// waits for them, and the budget disconnects them if it must.
+// A peer goes on reading only if its whole message fits beside the memory that the other peers
+// hold now. So the last peer to have read can always finish its message, and the memory that
+// it then frees lets the next peer finish. No memory is reserved for a size that a peer only
+// claims. A peer that holds memory and is stuck is excluded: no other peer waits for it, and
+// the budget disconnects it if memory runs out.
 type admission struct {
 	peers *peerSet
 	clock
-	largest int // of all messages
-	limit   int // on unfinished, for a peer to be admitted
+	largest int // the size of the largest legal message
+	limit   int // a peer is admitted only if unfinished stays within this
 
 	unfinished int       // the sum of the peers' counted memory
 	waiting    list.List // of *peer, in the order in which they began to wait
 
-	advanced     int // bytes of large messages since lastProgress
+	advanced     int // bytes of large messages that have come since lastProgress
 	lastProgress time.Duration
 	tickets      uint64 // how many large messages have begun
 }
 
 func newAdmission(cfg *socket.Config, peers *peerSet, c clock) admission {
-	// Half of the memory beyond one message is kept for those written off.
+	// Half of the memory beyond one message is kept for the peers that are excluded.
 	largest := min(cfg.MaxMessageSize, cfg.MaxMemory)
 	return admission{peers: peers, clock: c, largest: largest, limit: largest + (cfg.MaxMemory-largest)/2}
 }
 
 // A largeMessage is admission's record of a peer's unfinished message.
 type largeMessage struct {
-	ticket     uint64 // its number among the large messages, or 0 if it is small
-	lastTicket uint64 // while it waits, the last ticket given out before that
-	started    bool   // it has been admitted once, and queues behind no other
+	ticket     uint64 // the message's number among the large messages, or 0 if it is small
+	lastTicket uint64 // the last ticket that was given out before the peer began to wait
+	started    bool   // the message has been admitted once, so it waits behind no other
 	excluded   bool
-	counted    int           // its part of admission.unfinished
+	counted    int           // the message's part of admission.unfinished
 	place      *list.Element // in admission.waiting, or nil
 }
 
@@ -70,8 +70,9 @@ func (a *admission) admits(p *peer) bool {
 	if a.unfinished-m.counted+need > a.limit {
 		return false
 	}
-	// New messages queue, or a stream of them could keep a waiting one from ever
-	// fitting. They do pass one that is much larger.
+	// A new message waits behind those that are already waiting. Otherwise a series of new
+	// messages could keep a waiting one from ever fitting. A new message may overtake one that
+	// is much larger.
 	if first := a.firstWaiting(); !m.started && first != nil && first != p && need >= (first.conn.held()+first.conn.missing)/2 {
 		return false
 	}
@@ -106,7 +107,7 @@ func (a *admission) await(p *peer) bool {
 		case a.admits(p):
 			return true
 		case p.s.inbox.throttled && !p.s.inbox.empty():
-			a.lastProgress = a.now() // the application holds the peers up
+			a.lastProgress = a.now() // the peers are waiting for the application
 		case a.now()-a.lastProgress >= stuckTime:
 			a.excludeStuck()
 		}
@@ -119,7 +120,8 @@ func (a *admission) wakeFirstWaiting() {
 	}
 }
 
-// excludeStuck stops counting the peers that hold memory and are free to read.
+// excludeStuck stops counting the memory of the peers that are free to read, and have made too
+// little progress.
 func (a *admission) excludeStuck() {
 	before := a.unfinished
 	for _, p := range a.peers.all {
@@ -129,8 +131,9 @@ func (a *admission) excludeStuck() {
 		}
 	}
 	if a.unfinished == before {
-		// The waiting peers block each other, with memory that they took unasked:
-		// as the socket's only peer, or for a fragmented WebSocket message.
+		// The waiting peers block each other with memory that they took without being
+		// admitted. That happens to a socket's only peer, and for a fragmented WebSocket
+		// message.
 		first := a.firstWaiting()
 		first.large.excluded = true
 		a.recount(first)
@@ -148,8 +151,8 @@ func (a *admission) recount(p *peer) {
 	p.large.counted = counted
 }
 
-// progress notes that n more bytes of p's have come. Messages that began after
-// the first peer started to wait do not count, or its wait could be endless.
+// progress notes that n more bytes have come from p. A message that began after the first peer
+// started to wait does not count, or that peer could wait for ever.
 func (a *admission) progress(p *peer, n int) {
 	if p.large.ticket == 0 {
 		return
@@ -163,7 +166,7 @@ func (a *admission) progress(p *peer, n int) {
 	}
 }
 
-// endMessage notes that p's message has ended, one way or another.
+// endMessage notes that p's message is complete, or never will be.
 func (a *admission) endMessage(p *peer) {
 	if p.large != (largeMessage{}) {
 		a.unfinished -= p.large.counted

@@ -7,16 +7,16 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// Balancer gives each message to one peer, in turn. It is the role of PUSH,
-// DEALER and PAIR.
+// Balancer gives each message to one peer, in round robin. It is the role of PUSH, DEALER and
+// PAIR.
 //
-// A message belongs to no peer until one is connected and has room. Until then
-// it waits in the backlog, where the unwritten messages of a dead peer go too.
+// A message belongs to no peer until a peer is connected and has room. Until then the message
+// waits in the backlog. The unwritten messages of a dead peer go there too.
 type Balancer struct {
 	Socket
 	basicRole
 	unassigned boundedQueue        // the backlog
-	rotation   ring[*balancedPeer] // peers that had room when last looked at, in turn
+	rotation   ring[*balancedPeer] // the peers that had room when last checked, the next one first
 	started    bool                // a message has been given to a peer
 }
 
@@ -68,8 +68,8 @@ func (b *Balancer) mayHold() bool {
 // warmingUp reports whether messages should wait for the first dials to end.
 func (b *Balancer) warmingUp() bool { return !b.started && b.endpoints.firstDials > 0 }
 
-// next returns the peer whose turn it is, or nil if none has room. A peer with
-// no room leaves the rotation, so that it costs nothing until it has.
+// next returns the next peer of the rotation, or nil if no peer has room. A peer with no room
+// leaves the rotation, so that it costs nothing until it has room again.
 func (b *Balancer) next() *peer {
 	if b.warmingUp() {
 		return nil
@@ -95,8 +95,9 @@ func (b *Balancer) join(p *peer) (peerRole, error) {
 	return &balancedPeer{basicPeer: basicPeer{p}, balancer: b}, nil
 }
 
-// predecessor returns a PAIR's former peer that is still in the middle of a write, or
-// nil. The rest of that write may come back, so the new peer is given nothing yet.
+// predecessor returns a PAIR's former peer that is still in the middle of a write, or nil. The
+// unwritten rest of that batch may return to the backlog, and must be sent first. So the new
+// peer is given nothing until then.
 func (b *Balancer) predecessor() *peer {
 	if b.kind != Pair {
 		return nil
@@ -109,8 +110,8 @@ func (b *Balancer) predecessor() *peer {
 	return nil
 }
 
-// wantsPeer keeps a PAIR from dialling while it has a peer: it would refuse the new one
-// only after letting that write messages.
+// wantsPeer keeps a PAIR from dialling while it has a peer. The PAIR would refuse the new
+// connection, but only after the other side had written messages to it.
 func (b *Balancer) wantsPeer() bool { return b.kind != Pair || b.peers.open() == 0 }
 
 func (b *Balancer) backlog() *boundedQueue { return &b.unassigned }
@@ -144,7 +145,8 @@ func (p *balancedPeer) gainRoom() {
 
 func (p *balancedPeer) reclaim() {
 	b := p.balancer
-	// Under KeepLatest they could follow, or replace, later messages of their topics.
+	// Under KeepLatest, a rerouted message could follow or replace a later message of its
+	// topic. So the messages are rerouted only if no other peer is open.
 	if b.cfg.Overflow != socket.KeepLatest || b.peers.open() == 0 {
 		p.out.moveAll(&b.unassigned)
 	}
@@ -162,5 +164,5 @@ func (p *balancedPeer) leave() {
 	if p.inRotation {
 		p.balancer.rotation.remove(p)
 	}
-	p.s.room.wakeAll() // the backlog may now take their messages
+	p.s.room.wakeAll() // the backlog may now take the waiting senders' messages
 }

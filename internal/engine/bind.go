@@ -59,7 +59,8 @@ func (s *Socket) BindListener(l net.Listener) (string, error) {
 		return "", fmt.Errorf("bind %q: %w", asked, err)
 	}
 	bound := asked
-	// A listener of package tls keeps tcp, for the clients whose own dialer adds TLS.
+	// A listener of package tls keeps the scheme tcp, since its clients add TLS with a dialer
+	// of their own.
 	if bound.Scheme == "tcp" && s.cfg.TLS != nil && !duplex.IsTLSListener(l) {
 		bound.Scheme = "tls"
 	}
@@ -131,8 +132,8 @@ func (s *Socket) Disconnect(text string) error {
 	return nil
 }
 
-// removeEndpoints removes the endpoints that match, and dismisses their peers. It takes
-// the lock itself.
+// removeEndpoints removes the endpoints that match, and disconnects their peers without loss.
+// It takes the lock itself.
 func (s *Socket) removeEndpoints(match func(*endpoint) bool) error {
 	s.mu.Lock()
 	if s.phase == closed {

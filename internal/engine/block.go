@@ -15,33 +15,35 @@ const (
 
 	// Blocks are pooled in sizes that are powers of two.
 	minClass, maxClass = 8, 22
-	// From slackClass up they have slack added, so that a payload whose size
-	// is a power of two fits with its header.
+	// From slackClass up, blocks have slack bytes added, so that a payload whose size is a
+	// power of two fits with its header.
 	slackClass, slack = 16, 8 << 10
 	maxPooled         = 1<<maxClass + slack
 )
 
-// A block holds whole encoded messages in buf[off:]. No message spans two.
+// A block holds whole encoded messages in buf[off:]. No message spans two blocks.
 type block struct {
 	buf  []byte
 	off  int
 	msgs int
 
-	prev, next *block // its neighbours in a queue
+	prev, next *block // the block's neighbours in a blockQueue
 
-	topic string // its key in lane.latest, under KeepLatest
+	topic string // the block's key in boundedQueue.latest, under KeepLatest
 
-	// A view borrows its owner's buf, so that one large message can wait in
-	// many queues. The owner counts its views.
+	// A view is a block that has no memory of its own: its buf is a slice of its owner's.
+	// Views let one copy of a message wait in many queues. The owner counts its views, and is
+	// recycled once it and all of them have been released.
 	owner *block
 	views atomic.Int32
 	// selection is nil unless this is a queued view of a sharedBlock. Then buf[off:]
 	// starts with the view's first message, but may have gaps after that.
 	selection *selection
 
-	// lent counts the block's loans, under the socket's lock. Each return takes
-	// one from onLoan, and release adds lent, so onLoan comes to zero only at the
-	// last of those. That saves each message an atomic instruction.
+	// lent counts the Loans that were made from the block, and is guarded by the socket's
+	// lock. Each Return subtracts one from onLoan, and release adds lent to it. So onLoan
+	// comes back to zero only at the last of those calls, which recycles the block. Counting
+	// in two fields saves each message an atomic instruction.
 	lent   int32
 	onLoan atomic.Int32
 }
@@ -129,7 +131,7 @@ func (b *block) release() {
 	}
 }
 
-// addLoans changes onLoan. A block that is lent has no views.
+// addLoans adds delta to onLoan, and recycles b at zero. A block that is lent has no views.
 func (b *block) addLoans(delta int32) {
 	if b.onLoan.Add(delta) == 0 {
 		b.recycle()

@@ -1,11 +1,11 @@
 package engine
 
-// A blockQueue is a list of blocks of encoded messages. An empty one holds no memory.
+// A blockQueue is a list of blocks of encoded messages. An empty queue holds no memory.
 type blockQueue struct {
 	head, tail *block
 	msgs, size int
-	// hint is the size for the next block. It follows the traffic, so that a
-	// busy peer gets large batches and a quiet one costs little.
+	// hint is the size for the next block. It follows the traffic, so that a busy peer gets
+	// large batches and a quiet peer costs little memory.
 	hint int
 }
 

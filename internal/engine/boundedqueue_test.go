@@ -12,7 +12,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-func TestLaneAgreesWithASliceUnderEveryPolicy(t *testing.T) {
+func TestBoundedQueueAgreesWithASliceUnderEveryPolicy(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const limit = 4
 		policy := socket.Overflow(rapid.IntRange(int(socket.Wait), int(socket.KeepLatest)).Draw(t, "policy"))

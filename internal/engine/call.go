@@ -19,14 +19,14 @@ type Call struct {
 	// MayHaveRun is false if it is certain that no peer has handled the request.
 	// Once Request has returned, it can be read without the lock.
 	MayHaveRun bool
-	// Retried says that it was sent again after an attempt that may have run.
+	// Retried says that the request was sent again after an attempt that may have run.
 	Retried bool
 
 	id       uint32
 	peer     *serverPeer // nil unless the call is in flight
 	place    uint64      // how many messages go to the peer before the request
 	deadline time.Time
-	refusers []*serverPeer // the peers that would not run it
+	refusers []*serverPeer // the peers that have refused to run the request
 
 	done   bool
 	err    error
@@ -43,7 +43,8 @@ type CallOptions struct {
 	Envelope bool
 	// MaxTimeout, unless it is zero, bounds the timeout that is sent.
 	MaxTimeout time.Duration
-	// ClassifyReply has the reply read for what it says about the server.
+	// ClassifyReply makes the reply's envelope count for or against the server's health. If
+	// the reply is a refusal, the request goes to another server.
 	ClassifyReply bool
 
 	// FailFast ends the call with ErrNoServer in place of waiting for a peer.
@@ -56,19 +57,19 @@ type CallOptions struct {
 	// Stream, unless it is nil, carries the call's items. Request then returns as
 	// soon as the stream has begun, and CloseStream must be called.
 	Stream *Stream
-	// OpenEnded says that the server's stream may rightly last until the deadline.
+	// OpenEnded says that it is normal for the server's stream to last until the deadline.
 	OpenEnded bool
 }
 
-// markRun sets MayHaveRun. It does not write it again, since the caller of a stream that
-// has begun may be reading it.
+// markRun sets MayHaveRun. It does not write the field a second time, since the caller of a
+// stream that has begun may be reading it without the lock.
 func (c *Call) markRun() {
 	if !c.MayHaveRun {
 		c.MayHaveRun = true
 	}
 }
 
-// selective reports whether the call may have to pass over a peer that has room.
+// selective reports whether the call may be unable to use a peer that has room.
 func (c *Call) selective() bool { return c.Key != "" || c.Only != nil || c.Stream != nil }
 
 // begun reports whether items may have flowed in the call's stream.

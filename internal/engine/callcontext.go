@@ -6,19 +6,19 @@ import (
 	"time"
 )
 
-// A CallContext is the context of a call's handler. It ends at the call's deadline,
-// when the caller cancels or is lost, and when the handler returns.
+// A CallContext is the context of a call's handler. It ends at the call's deadline, when the
+// caller cancels or is lost, and when the handler returns.
 //
-// Most handlers never wait on their context, and a timer and a channel would cost
-// as much as all the rest of a call. So it becomes a standard context only when it
-// is waited on, or is seen to have ended.
+// Most handlers never wait on their context, and a timer and a channel would cost as much as
+// all the rest of a call. So a CallContext creates a standard context only when something
+// waits on it, or finds that it has ended.
 type CallContext struct {
-	// Call is what the layer above knows of the call, and the value of [CallKey].
+	// Call is package rpc's description of the call. Value returns it for a [CallKey].
 	Call any
 
-	mu        sync.Mutex // may be taken under the socket's
+	mu        sync.Mutex // may be taken while the socket's lock is held
 	deadline  time.Time
-	cause     error // why it was cancelled
+	cause     error // why the context was cancelled
 	standard  context.Context
 	cancel    context.CancelCauseFunc
 	stopTimer context.CancelFunc
@@ -47,8 +47,8 @@ func (c *CallContext) Err() error {
 	return c.standardize().Err()
 }
 
-// Value implements [context.Context]. Package context finds a cause, and attaches
-// a derived context, through a value of the standard one.
+// Value implements [context.Context]. It passes other keys on to the standard context, because
+// package context uses Value to find a cause and to attach a derived context.
 func (c *CallContext) Value(key any) any {
 	if key == (CallKey{}) {
 		return c.Call
@@ -83,8 +83,9 @@ func (c *CallContext) setDeadline(deadline time.Time) {
 	c.deadline = deadline
 }
 
-// expiresSoon reports whether the deadline is about as near as the caller's own
-// can be before it: a timeout is rounded up, and spends time on the network.
+// expiresSoon reports whether the deadline is so near that the caller's own deadline may
+// already have passed. The caller's deadline is the earlier of the two, since a timeout is
+// rounded up, and spends time on the network.
 func (c *CallContext) expiresSoon() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -17,14 +17,14 @@ type callerPeer struct {
 	queue   requestQueue
 
 	received uint64 // messages of more than one frame, which a go-away counts
-	accepted uint64 // how many of those had come when the peer was dismissed
+	accepted uint64 // how many of those had come when disconnect was called
 
-	handling  int                  // its running handlers
-	calls     map[uint64]*Exchange // those of them that can be cancelled, by key
+	handling  int                  // the handlers that are running for this peer
+	calls     map[uint64]*Exchange // the running calls that can be cancelled, by key
 	lastKey   uint64
-	abandoned int // calls among those whose reply is not wanted
-	streams   int // among the others
-	bytes     int // of their requests, and of items that are being put together
+	abandoned int // the running calls whose reply is no longer wanted
+	streams   int // the running calls that have a stream, and are not abandoned
+	bytes     int // the size of the running calls' requests, and of unfinished items
 }
 
 // The causes with which the context of a call ends.
@@ -34,8 +34,8 @@ var (
 	errServerClosed    = fmt.Errorf("the server was closed: %w", net.ErrClosed)
 )
 
-// track makes x a call that can be cancelled. Its key is its id, or else a number
-// that no id can be.
+// track makes x a call that can be cancelled. The call's key is its id. If it has no id, or
+// the id is in use, the key is a number that no id can be.
 func (p *callerPeer) track(x *Exchange) {
 	x.key = uint64(x.id)
 	if !x.hasID || p.calls[x.key] != nil {
@@ -59,7 +59,7 @@ func (p *callerPeer) untrack(x *Exchange) {
 	}
 }
 
-// cancel ends a call that is running, or keeps one that waits from being run.
+// cancel ends a call that is running, or keeps a waiting call from being run.
 func (p *callerPeer) cancel(id uint32, expired bool) {
 	x := p.calls[uint64(id)]
 	switch {
@@ -89,15 +89,15 @@ func (p *callerPeer) stream(id uint32) *Stream {
 	return nil
 }
 
-// takePart gives frames to a stream, and reports whether they were for one.
+// takePart gives frames to a stream, and reports whether they were a part of an item.
 func (p *callerPeer) takePart(frames [][]byte, wire []byte) bool {
 	id, part, ok := callwire.ParsePart(frames)
 	t := p.stream(id)
 	return ok && t != nil && t.addPart(part, wire)
 }
 
-// countItem counts n more bytes of an item that has size bytes so far. An item by
-// itself may pass the limit, as a request may.
+// countItem counts n more bytes of an item that has size bytes so far. An item that is alone
+// may exceed the limit, as a request may.
 func (p *callerPeer) countItem(n, size int) error {
 	p.bytes += n
 	if n > 0 && p.bytes > p.replier.limits.Bytes && p.bytes-size > callwire.MaxPart {
@@ -106,8 +106,9 @@ func (p *callerPeer) countItem(n, size int) error {
 	return nil
 }
 
-// A requestQueue knows, of the requests in a peer's queue, when each came and which
-// have been cancelled. It costs nothing for each request, since one read brings many.
+// A requestQueue records when each request in a peer's receive queue came, and which requests
+// have been cancelled. It has an entry for each read, not for each request, since one read
+// brings many requests.
 type requestQueue struct {
 	pushed, popped uint64
 	arrivals       ring[arrival]
@@ -115,14 +116,16 @@ type requestQueue struct {
 	cancelled      map[uint32]bool // the ids in cancels
 }
 
-// An arrival says when the requests came that are before a position.
+// An arrival is the time of one read. That read brought the requests between the position of
+// the previous arrival and the position before.
 type arrival struct {
 	before uint64
 	at     time.Duration
 }
 
-// A cancellation is kept until the queue has passed a position, which was its end when
-// the cancel came. By then the request has been dropped, if it was there at all.
+// A cancellation is kept until the queue has passed the position before, which was the end of
+// the queue when the cancel came. By then the request has been dropped, if it was in the queue
+// at all.
 type cancellation struct {
 	before uint64
 	id     uint32
@@ -130,8 +133,8 @@ type cancellation struct {
 
 // stamp notes the time of the requests that were just pushed.
 func (q *requestQueue) stamp(now time.Duration) {
-	// Many arrivals are merged, to bound their memory. That makes a request look
-	// younger, and never older.
+	// Past 1,024 arrivals, the latest are merged to bound their memory. That can make a
+	// request look younger than it is, but never older.
 	if n := q.arrivals.n; n >= 1024 {
 		*q.arrivals.slot(n - 1) = arrival{q.pushed, now}
 	} else {
@@ -153,8 +156,8 @@ func (q *requestQueue) pop() time.Duration {
 }
 
 func (q *requestQueue) cancel(id uint32) {
-	// Some cancels are for calls that were just answered, so there can be more
-	// than there are requests, but not many more.
+	// Some cancels are for calls that were just answered. So there can be more cancels than
+	// requests, but an honest caller does not send many more.
 	if waiting := q.pushed - q.popped; waiting == 0 || uint64(q.cancels.n) > 2*waiting+1024 {
 		return
 	}

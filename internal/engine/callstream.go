@@ -14,19 +14,18 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// itemBacklog is the size of a peer's queue at which streams stop adding to it, so
-// that a request or a reply never waits behind more of their items.
+// itemBacklog is the size of a peer's send queue at which streams stop adding to it. So a
+// request or a reply never waits behind more bytes of items than that.
 const itemBacklog = 128 << 10
 
-// A Stream carries the items of one call, in both directions. Send and Recv may
-// run at the same time, but only one of each.
+// A Stream carries the items of one call, in both directions. One Send and one Recv may run at
+// the same time.
 //
-// Invariant: a stream holds at most a window and a part that it has not begun to
-// receive, since the peer needs credit to send. So its connection is always read,
-// however slow the receiver is.
+// Invariant: the parts that wait for Recv are at most one window and one part, since the peer
+// needs credit to send. So the connection is always read, however slow the receiver is.
 type Stream struct {
 	peer   *callPeer
-	caller *callerPeer // the same, on the server's side; else nil
+	caller *callerPeer // the same peer on the server's side, and nil on the caller's
 	id     [callwire.IDSize]byte
 
 	running bool  // the server has said that the handler has started
@@ -34,15 +33,15 @@ type Stream struct {
 	flowing bool  // the server has sent a part
 	err     error // why the call has ended
 
-	credit  int // what this side may send
-	granted int // what the peer may send
+	credit  int // the bytes that this side may send
+	granted int // the bytes that the peer may send
 	parts   blockQueue
-	senders waitList // for credit
+	senders waitList // callers of Send that wait for credit
 	readers waitList
 
-	// Only Recv uses these, and with no lock.
-	current  *block // the parts that it has taken out of the queue
-	consumed int    // the cost of those received, for which credit is owed
+	// Only Recv uses these fields, and it does so without the lock.
+	current  *block // the parts that Recv has taken out of the queue
+	consumed int    // the cost of the received parts, not yet granted again as credit
 }
 
 // ErrReplied is the error of a stream whose call has ended with its reply.
@@ -59,8 +58,8 @@ func (t *Stream) Ended() bool {
 	return t.err != nil
 }
 
-// EndSending ends the stream of a handler that has returned, for the goroutines that it
-// has left behind. It takes the lock itself.
+// EndSending ends the stream of a handler that has returned, so that any goroutine that the
+// handler has left in Send fails. It takes the lock itself.
 func (t *Stream) EndSending() {
 	t.peer.s.mu.Lock()
 	defer t.peer.s.mu.Unlock()
@@ -73,7 +72,7 @@ func (t *Stream) open(p *callPeer, id uint32, credit, granted int) {
 	binary.LittleEndian.PutUint32(t.id[:], id)
 }
 
-// end makes Send fail, and Recv once it has given the items that have come.
+// end makes Send fail at once. Recv fails once it has returned the items that have come.
 func (t *Stream) end(err error) {
 	if t.err != nil {
 		return
@@ -83,7 +82,7 @@ func (t *Stream) end(err error) {
 	t.readers.wakeAll()
 	t.peer.itemSenders.wakeAll()
 	if err != nil {
-		t.peer.interrupt() // one of them may be reading the connection
+		t.peer.interrupt() // a woken caller may be reading the connection
 	}
 }
 
@@ -92,8 +91,8 @@ func (t *Stream) addCredit(n int) {
 	t.senders.wakeAll()
 }
 
-// addPart queues a part for Recv, and reports whether the peer had the right to
-// send it. The part lies in wire, which is its message.
+// addPart queues a part for Recv, and reports whether the peer had the credit to send it. The
+// part is a slice of wire, which is its encoded message.
 func (t *Stream) addPart(part, wire []byte) bool {
 	p := t.peer
 	if t.granted <= 0 || len(part) > callwire.MaxPart {

@@ -2,10 +2,10 @@ package engine
 
 import "math/rand/v2"
 
-// A callTable holds the calls that are in flight, and gives them their ids. The low
-// bits of an id are its slot, which spares each call three trips into a map.
+// A callTable holds the calls that are in flight, and gives them their ids. The low bits of an
+// id are the index of its slot, which saves each call three map operations.
 //
-// Invariant: the number of slots is a power of two, and at least half are free.
+// Invariant: the number of slots is a power of two, and at least half of them are free.
 type callTable struct {
 	slots  []*Call
 	n      int

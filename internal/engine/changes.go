@@ -6,21 +6,21 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-// A change is a subscription or a cancellation that a publisher is to be told of.
+// A change is a subscription or a cancellation that must be sent to a publisher.
 type change struct {
 	prefix    string
 	subscribe bool
-	first     bool // the publisher does not have the prefix before this
+	first     bool // the publisher does not have the prefix before this change
 }
 
-// A changeLog holds the changes that a publisher has yet to be sent. It is
-// apart from the peer's queue, since Subscribe may neither wait nor drop, and
-// is bounded by the subscriptions themselves: when a publisher does not read,
-// changes that cancel out are removed.
+// A changeLog holds the changes that have yet to be sent to a publisher. It is separate from
+// the peer's send queue, since Subscribe may neither wait nor drop. The subscriptions
+// themselves bound its size: when a publisher does not read, the log removes the changes that
+// cancel each other out.
 type changeLog struct {
 	changes      []change
-	compactedLen int    // its length when last compacted
-	sent         uint64 // how many it has given out to be written
+	compactedLen int    // the length of changes after the last compaction
+	sent         uint64 // how many changes appendSome has given out
 }
 
 func (l *changeLog) pending() bool { return len(l.changes) > 0 }
@@ -32,8 +32,8 @@ func (l *changeLog) add(c change) {
 	}
 }
 
-// compact keeps the last change of each prefix, unless that cancels what the
-// publisher never heard of.
+// compact keeps only the last change of each prefix. It removes that change too if it cancels
+// a subscription that the publisher was never sent.
 func (l *changeLog) compact() {
 	type history struct {
 		unheard bool

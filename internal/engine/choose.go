@@ -23,7 +23,7 @@ const defaultMaxCalls = 400
 var (
 	// ErrNoServer ends a call that may not wait for a peer.
 	ErrNoServer = errors.New("no server is available")
-	// ErrNoStreams ends a call with a stream, if no peer knows them.
+	// ErrNoStreams ends a call with a stream, if no peer supports streams.
 	ErrNoStreams = errors.New("no connected server has streams: they need an rpc.Server with no proxy before it, and request ids")
 )
 
@@ -45,7 +45,7 @@ func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*serv
 			return p, nil
 		case c.refusers != nil:
 			return nil, errAllRefused
-		case p != nil, r.endpoints.firstDials > 0 && c.Only == nil: // it is worth waiting
+		case p != nil, r.endpoints.firstDials > 0 && c.Only == nil: // wait for p to have room, or for the first dials to end
 		case unfit != nil:
 			return nil, unfit
 		case c.FailFast || c.Only != nil:
@@ -58,16 +58,16 @@ func (r *Requester) awaitServer(ctx context.Context, c *Call, m *Message) (*serv
 	return nil, net.ErrClosed
 }
 
-func (r *Requester) awaitRoom(ctx context.Context, picky bool) error {
-	if picky {
+func (r *Requester) awaitRoom(ctx context.Context, selective bool) error {
+	if selective {
 		r.selective++
 		defer func() { r.selective-- }()
 	}
 	return r.wait(ctx, &r.room, nil)
 }
 
-// wakeForRoom wakes a caller for the room of one call. If the first might not be
-// able to use that room, it wakes them all.
+// wakeForRoom wakes one caller, now that there is room for one call. If some waiting caller
+// might be unable to use that room, it wakes them all.
 func (r *Requester) wakeForRoom() {
 	if r.selective > 0 {
 		r.room.wakeAll()
@@ -83,12 +83,12 @@ func (p *serverPeer) takesCall(plain bool) bool {
 	return p.hasRoom() && (!plain || p.plain == nil) && p.calls < limit
 }
 
-// choose returns the best peer for c, which may have no room just now, or nil. If
-// a peer was passed over since it can never take the request, unfit says why. The
-// message may be nil.
+// choose returns the best peer for c, or nil. That peer may have no room just now. If choose
+// skipped a peer that can never take the request, unfit says why. The message may be nil.
 //
-// The best is the key's own, if there is a key. Otherwise it is the healthiest, and
-// of those the one with the fewest calls in flight. Equals take turns.
+// For a call with a key, the best peer is the one that the key belongs to. Otherwise it is the
+// healthiest peer, and among equally healthy peers the one with the fewest calls in flight.
+// Ties are broken by round robin.
 func (r *Requester) choose(c *Call, m *Message, plain bool) (best *serverPeer, unfit error) {
 	if r.endpoints.firstDials > 0 && (!r.started || c.Key != "" && !r.keyed) {
 		return nil, nil // the first dials are yet to end
@@ -122,7 +122,7 @@ func (r *Requester) choose(c *Call, m *Message, plain bool) (best *serverPeer, u
 		}
 	}
 	if slices.Contains(c.refusers, best) {
-		return nil, unfit // a key does not move for a refusal
+		return nil, unfit // a refusal does not move a key to another peer
 	}
 	return best, unfit
 }
@@ -151,8 +151,8 @@ func (r *Requester) chosen(p *serverPeer) {
 	}
 }
 
-// checkFit says why p can never take a request, if it cannot. Sending it anyway
-// would end the connection, and every other call on it.
+// checkFit returns an error if p can never take a request. Sending the request anyway would
+// end the connection, and every other call on it.
 func (r *Requester) checkFit(p *serverPeer, c *Call, m *Message) error {
 	if c.Stream != nil && (!p.takesSignals() || !p.hello.Streams || r.cfg.OmitRequestID) {
 		return ErrNoStreams
@@ -190,8 +190,8 @@ func (r *Requester) Servers(ctx context.Context, failFast bool) ([]*socket.Peer,
 	return nil, net.ErrClosed
 }
 
-// nameHash identifies p for the choice by key. It is the same in every process
-// that dials the same endpoint, so that they agree on a key's server.
+// nameHash identifies p for the choice by key. The hash is the same in every process that
+// dials the same endpoint, so that those processes agree on a key's server.
 func nameHash(p *peer) uint64 {
 	if p.origin.dials() {
 		return hashOf(p.info.Endpoint)
@@ -205,9 +205,9 @@ func hashOf(text string) uint64 {
 	return mix(h.Sum64())
 }
 
-// mix spreads every bit of x over the result, as SplitMix64 does. A key belongs to
-// the peer for which the mix of both is least, which is rendezvous hashing: when a
-// peer comes or goes, only its own keys move.
+// mix spreads every bit of x over the result, as SplitMix64 does. A key belongs to the peer
+// for which the mix of the key's hash and the peer's is least. That is rendezvous hashing:
+// when a peer comes or goes, only that peer's keys move.
 func mix(x uint64) uint64 {
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb

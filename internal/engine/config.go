@@ -14,7 +14,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// forever is as good as any longer time, and can be added to.
+// forever caps durations, so that they can be added to without overflow.
 const forever = math.MaxInt64 / 8
 
 // withDefaults fills the zero fields of c, for a socket of the given kind.

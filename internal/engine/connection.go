@@ -16,18 +16,18 @@ import (
 // it, and one may write.
 type connection struct {
 	duplex.Conn
-	framed zws.Conn // nil unless Conn is one
+	framed zws.Conn // Conn again, if it is a WebSocket connection, or else nil
 	raw    *rawConn // nil unless Conn allows direct I/O
 
-	// The handshake sets these, and the intake's cipher.
+	// The handshake sets these fields, and the read buffer's cipher.
 	legacy bool   // the other side speaks ZMTP 3.0
-	hello  string // what it has said of itself, if anything
+	hello  string // the other side's hello property, if it sent one
 
 	readBuffer
 
 	batch   *block // taken for writing, and perhaps written in part
-	sealed  *block // its encrypted form, which is written in its place
-	written int    // how much of it
+	sealed  *block // the encrypted form of batch, which is written in its place
+	written int    // how many bytes of batch, or of sealed, have been written
 }
 
 func newConnection(conn duplex.Conn, cfg *socket.Config) *connection {
@@ -43,7 +43,7 @@ func (c *connection) direct() bool { return c.raw != nil }
 // pingable reports whether the other side answers pings.
 func (c *connection) pingable() bool { return !c.legacy || c.framed != nil }
 
-// fill waits for bytes, and reads them into the intake, which is then to digest them.
+// fill waits for bytes, and reads them into the read buffer. The caller must then call parse.
 func (c *connection) fill() (n int, err error) {
 	if c.raw != nil {
 		return c.raw.read()
@@ -55,8 +55,8 @@ func (c *connection) fill() (n int, err error) {
 	return n, err
 }
 
-// writeSome writes up to limit more bytes of the batch, and reports whether all of it
-// has now been written. Unless it may wait, it writes only what is taken at once.
+// writeSome writes up to limit more bytes of the batch, and reports whether the whole batch
+// has now been written. Unless mayWait is set, it writes only what the kernel takes at once.
 func (c *connection) writeSome(limit int, mayWait bool) (n int, done bool, err error) {
 	wire := c.wire()
 	rest := wire[c.written:]
@@ -70,8 +70,9 @@ func (c *connection) writeSome(limit int, mayWait bool) (n int, done bool, err e
 	return n, c.written == len(wire), err
 }
 
-// wire returns the batch as it is written. Encrypting this late lets queued messages
-// go to another peer, and numbers the frames in the order of the wire.
+// wire returns the bytes to write for the batch. A batch is encrypted only now, for three
+// reasons: queued messages can still go to another peer, peers can share them, and the frames
+// are numbered in the order in which they are written.
 func (c *connection) wire() []byte {
 	plain := c.batch.bytes()
 	if c.cipher == nil {
@@ -102,8 +103,8 @@ func (c *connection) finishBatch(count *socket.Flow) {
 	b.release()
 }
 
-// abortBatch counts what was written of a batch whose write failed. It returns the
-// messages of which no byte was, or nil.
+// abortBatch counts the written part of a batch whose write failed. It returns the messages of
+// which no byte was written, or nil.
 func (c *connection) abortBatch(count *socket.Flow) (unwritten *block) {
 	written := c.written
 	b := c.takeBatch()

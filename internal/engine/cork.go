@@ -6,20 +6,20 @@ import (
 )
 
 const (
-	// quickBatch is the longest that an application may take over the messages
-	// of one read, for its replies to be worth holding back.
+	// quickBatch is the longest that an application may take to work through the messages of
+	// one read, if its replies are to be worth holding back.
 	quickBatch = 50 * time.Microsecond
-	// corkAfter is how many quick batches in a row it takes to expect another.
+	// corkAfter is how many batches in a row must be quick before the next is expected to be.
 	corkAfter = 4
-	// corkTick bounds the wait of a reply when that expectation fails.
+	// corkTick bounds how long a reply is held back when a batch turns out not to be quick.
 	corkTick = time.Millisecond
 	// maxCorked bounds the bytes that are held back for one peer.
 	maxCorked = batchSize / 4
 )
 
-// A cork holds back what an application sends while it works through received
-// messages, so that the answers to one read leave in one write, made by the
-// caller. Waking a writer for the first would cost more than all the rest.
+// A cork holds back what an application sends while it works through received messages. The
+// answers to one read then leave in one write, which the caller makes. Waking a writer
+// goroutine for the first answer would cost more than sending all the rest.
 //
 // Invariant: while any peer is corked, the timer is running.
 type cork struct {
@@ -27,21 +27,22 @@ type cork struct {
 	clock
 	corked ring[*peer]
 
-	answering bool          // the application has sent with messages still unread
-	since     time.Duration // when it first did
-	quick     int           // how many batches in a row were
+	answering bool          // the application has sent while messages were still unread
+	since     time.Duration // when answering was set
+	quick     int           // how many batches in a row have been quick
 
 	began time.Duration // when holdReply was given the first of the held replies
 
 	timer   *time.Timer
 	ticking bool
-	used    bool // since the last tick
+	used    bool // a peer has been corked since the last tick
 }
 
 // accepts reports whether size bytes for one peer may be held back.
 func (c *cork) accepts(size int) bool { return c.quick >= corkAfter && size <= maxCorked }
 
-// hold reports whether p's output can wait for the end of the unread messages.
+// hold corks p if its output can wait until the unread messages have been received, and
+// reports whether it did.
 func (c *cork) hold(p *peer) bool {
 	if !c.answering {
 		c.answering, c.since = true, c.now()
@@ -53,9 +54,9 @@ func (c *cork) hold(p *peer) bool {
 	return true
 }
 
-// holdReply is hold for the reply of a quick handler, which was made at the given time
-// while more requests wait. It writes what is held once that is a quickBatch old, and so
-// may release the lock.
+// holdReply is hold for the reply of a quick handler, which was made at the time now while
+// more requests wait. Once the first held reply is a quickBatch old, holdReply writes them
+// all, and so it may release the lock.
 func (c *cork) holdReply(p *peer, now time.Duration) {
 	if c.corked.n == 0 {
 		c.began = now
@@ -80,8 +81,8 @@ func (c *cork) add(p *peer) {
 	}
 }
 
-// staysCorked reports whether flush would hold back size more bytes for p, and
-// change nothing.
+// staysCorked reports whether flush would hold back size more bytes for p, and would change
+// nothing else.
 func (p *peer) staysCorked(size int) bool {
 	s := p.s
 	return p.corked && !s.inbox.empty() && s.cork.answering && s.cork.accepts(p.out.size+size)
@@ -100,7 +101,7 @@ func (c *cork) endAnswering() {
 func (c *cork) release() {
 	for range c.corked.n {
 		if c.corked.n == 0 {
-			return // another has taken the rest
+			return // another goroutine has released the rest
 		}
 		p := c.corked.pop()
 		p.corked = false
@@ -117,9 +118,9 @@ func (c *cork) releaseLater() {
 	}
 }
 
-// expire ticks for as long as the cork is in use, since starting a timer
-// for each batch would cost the wake-up that corking saves. It takes the lock
-// itself.
+// expire is the timer's function, and sends what is held back. The timer keeps ticking for as
+// long as the cork is in use, since starting a timer for each batch would cost the wake-up
+// that corking saves. It takes the lock itself.
 func (c *cork) expire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

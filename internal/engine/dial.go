@@ -13,16 +13,16 @@ import (
 )
 
 const (
-	// warmUp is how long a socket's first messages wait for its first dials to
-	// end. Without it, whichever peer answered first would get them all.
+	// warmUp is the longest that a socket's first messages wait for its first dials to end.
+	// Without that wait, the peer that answered first would get all those messages.
 	warmUp = 100 * time.Millisecond
 
-	// A connection that lasts for steadyTime starts the back-off over. After
-	// shorter ones it goes on, but only up to flapPause: the peer is there.
+	// A connection that lasts for steadyTime resets the back-off. After a shorter connection
+	// the back-off keeps growing, but only up to flapPause, since the peer is reachable.
 	steadyTime, flapPause = time.Second, 200 * time.Millisecond
 )
 
-// dialLoop keeps e connected until it is removed. It runs without the lock.
+// dialLoop keeps e connected until the endpoint is removed. It runs without the lock.
 func (e *endpoint) dialLoop() {
 	s := e.s
 	endWarmUp := func() {
@@ -47,8 +47,8 @@ func (e *endpoint) dialLoop() {
 			s.mu.Unlock()
 			return
 		case !established:
-			// The attempt counts towards the pause, so that a dial which waits
-			// for its listener is never off duty for long.
+			// The time of the attempt counts towards the pause. So with a transport whose dial
+			// waits for a listener, a dial is nearly always in progress.
 		case spent >= steadyTime || errors.Is(err, errAbandoned):
 			pause, spent = s.cfg.RedialMin, 0
 		default:
@@ -107,8 +107,8 @@ func (e *endpoint) establishDialled() (*peer, error) {
 
 var errReplaced = errors.New("another goroutine dials the endpoint")
 
-// redial starts to dial p's endpoint again while p is still connected: a server
-// that is finishing its calls may have a successor already.
+// redial starts to dial p's endpoint again while p is still connected. A new server may
+// already listen there, while the old server finishes its calls.
 func (p *peer) redial() {
 	if s, e := p.s, p.origin; e.dials() && e.ctx.Err() == nil && s.phase == running {
 		p.replaced = true
@@ -120,7 +120,7 @@ func (p *peer) redial() {
 	}
 }
 
-// endWarmUp ends e's part in the warm-up.
+// endWarmUp notes that the socket's first messages no longer wait for e's first dial.
 func (e *endpoint) endWarmUp() {
 	s := e.s
 	if e.warmingUp {

@@ -13,11 +13,11 @@ import (
 // closeTimeout is how long a connection that is ending may take to end cleanly.
 const closeTimeout = 5 * time.Second
 
-// longAgo is a deadline that interrupts I/O. Unlike closing the connection,
-// setting it cannot block, so it is safe under the lock.
+// longAgo is a deadline that interrupts I/O. Setting a deadline cannot block, as closing the
+// connection can, so it is safe while the lock is held.
 var longAgo = time.Unix(1, 0)
 
-// advance moves p on to state, for the given reason.
+// advance moves p forward to state, and records the cause unless p already has one.
 func (p *peer) advance(state peerState, cause error) {
 	if p.cause == nil {
 		p.cause = cause
@@ -27,16 +27,16 @@ func (p *peer) advance(state peerState, cause error) {
 	}
 	p.state = state
 	p.s.room.wakeAll() // whoever waits for p must choose again
-	p.s.inbox.offer(p) // requests held back for their replies' sake
+	p.s.inbox.offer(p) // a REP may have held back p's requests, for want of room for the replies
 	p.flushLater()
 }
 
-// closeGracefully ends the connection without loss: p is sent what is queued for it and
-// then a half-close, and is read until it closes its side. A plain close would
-// answer the peer's next byte with a reset, which destroys data in flight.
+// closeGracefully ends the connection without loss. It writes p's send queue, then half-closes
+// the connection, and reads until the peer closes its side. After a plain close the kernel
+// would answer the peer's next byte with a reset, which destroys data in flight.
 func (p *peer) closeGracefully() { p.advance(peerClosing, closedHereError{}) }
 
-// closeWithTimeout is retire for a peer that then has lingerTime to close its side.
+// closeWithTimeout is closeGracefully, but gives the peer only closeTimeout to close its side.
 func (p *peer) closeWithTimeout() {
 	p.closeGracefully()
 	p.startCloseTimer()
@@ -63,8 +63,8 @@ func (p *peer) endOfInput(err error) {
 		p.fail(errPeerClosed) // no reply can come, so free the callers at once
 		return
 	}
-	// The peer may have only half-closed. Let the batch in progress finish,
-	// however slowly it reads, but make no other message wait for that.
+	// The peer may have only half-closed. Let the batch in progress finish, however slowly the
+	// peer reads, but reroute the other messages so that they do not wait for that.
 	p.readDone = true
 	p.advance(peerStopping, errPeerClosed)
 	if p.conn.batch != nil && p.s.phase != closed {
@@ -72,7 +72,7 @@ func (p *peer) endOfInput(err error) {
 	}
 }
 
-// noteBroken notes for Shutdown that messages written to p may never have been read.
+// noteBroken tells Shutdown that messages written to p may never have been read.
 func (p *peer) noteBroken(err error) {
 	if s := p.s; s.phase == shuttingDown && p.out.count.Delivered > 0 {
 		s.peers.lastLoss = fmt.Errorf("%s: %w", p.info.Endpoint, err)
@@ -81,15 +81,15 @@ func (p *peer) noteBroken(err error) {
 
 var errPeerClosed = fmt.Errorf("the peer closed the connection: %w", io.EOF)
 
-// closedHereError is the cause of a connection that the user ended. It is
-// net.ErrClosed, whose own text would read like a fault.
+// closedHereError is the cause of a connection that the user ended. It wraps net.ErrClosed,
+// whose own text would read like a fault.
 type closedHereError struct{}
 
 func (closedHereError) Error() string { return "this socket closed the connection" }
 func (closedHereError) Unwrap() error { return net.ErrClosed }
 
-// startCloseTimer bounds the time that a connection may take to end. Time in which this
-// side is not reading does not count, nor does time in which the role holds p.
+// startCloseTimer bounds the time that a connection may take to end. The timer starts again if
+// this side has paused its reading meanwhile, or if the role still has work for p.
 func (p *peer) startCloseTimer() {
 	if p.closeTimer != nil {
 		return
@@ -99,7 +99,7 @@ func (p *peer) startCloseTimer() {
 		defer p.s.mu.Unlock()
 		switch {
 		case p.state == peerGone:
-		case p.s.now() < p.closeDeadline: // it fired just as retireInTime set it again
+		case p.s.now() < p.closeDeadline: // the timer fired just as closeWithTimeout reset it
 		case p.state == peerOpen && p.role.hasWork():
 			p.closeTimer.Reset(closeTimeout)
 		case p.state != peerOpen && p.wasPaused && !p.readDone:
@@ -111,7 +111,7 @@ func (p *peer) startCloseTimer() {
 	})
 }
 
-// depart takes p out of the socket, all but its unread messages.
+// depart takes p out of the socket. Only p's unread messages stay.
 func (p *peer) depart() {
 	s := p.s
 	p.stopReading()

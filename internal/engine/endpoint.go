@@ -21,7 +21,7 @@ type endpointSet struct {
 
 	all        []*endpoint
 	dialers    int       // endpoints that came from Connect
-	firstDials int       // of those, how many are young and yet to succeed or fail
+	firstDials int       // the dialers that are still warming up
 	accepted   int       // accepted connections still open
 	handshakes list.List // of pendingHandshake, oldest first
 }
@@ -40,11 +40,11 @@ type endpoint struct {
 	cancel context.CancelFunc
 
 	warmingUp bool   // counted in endpointSet.firstDials
-	failure   string // of the last connection, if it was never established
+	failure   string // the error of the last connection, if it was never established
 
-	refusals   ratelog.Limiter // of accepts that failed, or met a limit
-	wrongKeys  ratelog.Limiter // of clients that tried a key other than this server's
-	missedKeys atomic.Int32    // the wrong server keys that a client which binds has tried in a row
+	refusals   ratelog.Limiter // limits the warnings about accepts that failed, or met a limit
+	wrongKeys  ratelog.Limiter // limits the logging of clients that tried a key other than this server's
+	missedKeys atomic.Int32    // how many wrong server keys in a row a client that binds has tried
 }
 
 func (e *endpoint) dials() bool { return e.listener == nil }
@@ -70,7 +70,7 @@ func (e *endpoint) connect(t transport.Transport) error {
 	}
 	e.s.endpoints.dialers++
 	e.s.endpoints.firstDials++
-	e.s.room.wakeAll() // the backlog may now take their messages
+	e.s.room.wakeAll() // the backlog may now take the waiting senders' messages
 	return nil
 }
 
@@ -132,7 +132,8 @@ func (e *endpoint) describe(conn duplex.Conn) *socket.Peer {
 	return info
 }
 
-// namesPeer reports whether a connection's remote address tells its peer from others.
+// namesPeer reports whether a connection's remote address distinguishes its peer from other
+// peers.
 func (e *endpoint) namesPeer(remote, local net.Addr) bool {
 	switch remote.(type) {
 	case *net.TCPAddr:

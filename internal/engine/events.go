@@ -41,8 +41,8 @@ func reportAt(ctx context.Context, cfg *socket.Config, level slog.Level, e socke
 	}
 }
 
-// reportFailure reports a connection that never came to carry messages, unless
-// that is only because its endpoint was removed. It is called without the lock.
+// reportFailure reports a connection that failed before it could carry messages, unless the
+// only cause is that its endpoint was removed. It is called without the lock.
 func (e *endpoint) reportFailure(kind socket.EventKind, info *socket.Peer, err error) {
 	if e.ctx.Err() != nil {
 		return
@@ -52,7 +52,7 @@ func (e *endpoint) reportFailure(kind socket.EventKind, info *socket.Peer, err e
 	case kind == socket.AcceptFailed || !e.dials() && errors.Is(err, socket.ErrLimit):
 		level, _ = e.refusals.Next()
 	case errors.Is(err, security.ErrWrongServerKey) && mechanism.IsServer(s.cfg.Security):
-		// A client that trusts several keys does this in its ordinary course.
+		// This is normal for a client that trusts several keys.
 		level, _ = e.wrongKeys.Next()
 		level = min(level, slog.LevelInfo)
 	}

@@ -15,22 +15,23 @@ import (
 // panic is counted and logged, whether or not there is a reply.
 type Answerer func(x *Exchange) (reply [][]byte, err error)
 
-// An Exchange is a request that is being answered. It is valid until its Answerer
-// returns, and is then used for another.
+// An Exchange is a request that is being answered. It is valid until its Answerer returns, and
+// is then reused for another request.
 type Exchange struct {
-	// Request is the request behind its route. The Answerer must return the loan.
+	// Request is the frames that follow the request's route. The Answerer must return the
+	// loan.
 	Request Loan
 	// Context is nil unless the socket serves calls.
 	Context *CallContext
-	// Enveloped says that the caller expects an envelope, and so can be told when
-	// there is to be no proper reply.
+	// Enveloped says that the caller expects an envelope. If there is no proper reply, such a
+	// caller is sent an error envelope.
 	Enveloped bool
 	// Buffer is memory for the reply.
 	Buffer []byte
 
 	server  *server
 	peer    *callerPeer
-	hello   *callwire.Hello // the peer's, when the request was taken
+	hello   *callwire.Hello // the peer's hello, as it was when the request was taken
 	route   socket.Msg
 	id      uint32
 	hasID   bool
@@ -39,8 +40,8 @@ type Exchange struct {
 	arrived time.Duration
 	started time.Duration
 	timing  atomic.Pointer[HandlerTiming]
-	inline  bool // its handler was expected to be quick
-	blocked bool // its habit has been told that the handler is not
+	inline  bool // the handler was expected to be quick
+	blocked bool // HandlerTiming.block has been called for this run
 
 	stream    *Stream
 	abandoned bool // the caller wants no reply
@@ -54,7 +55,7 @@ var exchanges = sync.Pool{New: func() any { return new(Exchange) }}
 // maxBuffer bounds the memory that a pooled Exchange keeps.
 const maxBuffer = 64 << 10
 
-// reset lets go of what the last request used, but for small buffers.
+// reset lets go of what the last request used. It keeps only small buffers.
 func (x *Exchange) reset() {
 	x.Request, x.Context, x.server, x.peer, x.stream, x.reply[0] = Loan{}, nil, nil, nil, nil, nil
 	if cap(x.Buffer) > maxBuffer || x.size > maxBuffer {
@@ -89,8 +90,8 @@ func (x *Exchange) CheckReply(reply [][]byte) error {
 	return checkTakes(x.hello, "the caller", payload, frames)
 }
 
-// Begin says which handler is about to run. Unless that is expected to be quick,
-// another goroutine takes over the requests behind this one.
+// Begin says which handler is about to run, by giving its timing. Unless the handler is
+// expected to be quick, another goroutine takes over the requests behind this one.
 func (x *Exchange) Begin(h *HandlerTiming) {
 	x.timing.Store(h)
 	x.inline = h.expectQuick.Load()
@@ -107,8 +108,8 @@ func (x *Exchange) Begin(h *HandlerTiming) {
 // ErrNoSignals is why OpenStream fails for a caller that cannot have a stream.
 var ErrNoSignals = errors.New("a stream needs a caller that has said hello, is connected directly, and gives each call its own id of 4 bytes")
 
-// OpenStream is Begin for a call with a stream. A credit tells the caller that the
-// handler has started, and is of zero bytes unless the caller is to send items.
+// OpenStream is Begin for a call with a stream. It sends a credit, which tells the caller that
+// the handler has started. The credit is of zero bytes unless the caller is to send items.
 func (x *Exchange) OpenStream(callerSends bool) (*Stream, error) {
 	v, p := x.server, x.peer
 	v.mu.Lock()
@@ -140,8 +141,8 @@ func (x *Exchange) cancel(cause error) {
 	x.end(cause)
 }
 
-// abandon notes that the caller wants no reply. The caller has then given the call's
-// place to another, although the handler may still be running.
+// abandon notes that the caller wants no reply. The caller no longer counts the call against
+// its limit, although the handler may still be running.
 func (x *Exchange) abandon() {
 	if x.abandoned {
 		return

@@ -5,14 +5,15 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// This file is all that a small message in the middle of a stream goes through.
+// This file is all the code that a small message in the middle of a burst goes through.
 //
-// Invariant: each function does just what the general path would, in a case
-// where nothing but counters changes: no block is taken or given up, no limit
-// is crossed, and nobody needs waking. In any other case it does nothing, and
-// reports false. BenchmarkStream measures them.
+// Invariant: each function does just what the general path would, in a case where nothing but
+// counters changes: no block is taken or given up, no limit is crossed, and no goroutine needs
+// waking. In any other case the function does nothing, and reports false. Package pattern's
+// BenchmarkStream measures this path.
 
-// quickSize returns the size of m's frame, if m has just one, of at most small bytes.
+// quickSize returns the size of m's frame. It reports false unless m has just one frame, of at
+// most small bytes.
 func (m *Message) quickSize(small int) (n int, ok bool) {
 	if m.AppendLast != nil {
 		return m.LastSize, len(m.Frames) == 0 && m.LastSize <= small
@@ -114,8 +115,8 @@ func (in *inbox) takeQuickly(to Sink) bool {
 	return true
 }
 
-// A processor fetches ahead in only so many streams of memory. With more peers
-// than that taking turns, each message would wait for its own cache miss.
+// A processor prefetches only so many sequences of memory at once. When the inbox rotates
+// among more peers than that, each message would wait for its own cache miss.
 const hardwarePrefetches, prefetchSize, cacheLine = 16, 1 << 10, 64
 
 // prefetch reads from each cache line of a peer's next messages, so that their

@@ -13,9 +13,10 @@ import (
 // FeedPublisher is a Publisher that keeps the last value of each topic. It is the role of a
 // feed's PUB.
 //
-// A peer that says the feed's hello is a Follower, and loses no topic's last value. Its
-// writer fetches snapshots and owed updates as it gets to them, so they take no time from
-// a caller and no room from live updates. Any other peer is a plain subscriber.
+// A peer that sends the feed's hello is a FeedSubscriber, and never misses a topic's last
+// value. That peer's writer fetches snapshots and deferred updates only when it is ready to
+// write them, so they take no time from a caller and no room from live updates. Any other peer
+// is a plain subscriber.
 type FeedPublisher struct {
 	Publisher
 	store lastvalue.Store
@@ -23,7 +24,7 @@ type FeedPublisher struct {
 	live, plain []*peer // scratch: the two kinds of recipient of one update
 }
 
-// NewFeedPublisher returns the PUB socket of a feed. It gives the hello its epoch.
+// NewFeedPublisher returns the PUB socket of a feed. It fills in the hello's epoch.
 func NewFeedPublisher(cfg socket.Config, hello lastvalue.Hello, limits lastvalue.Limits) *FeedPublisher {
 	f := &FeedPublisher{store: lastvalue.NewStore(limits)}
 	f.setUp(Pub, cfg, f)
@@ -32,8 +33,8 @@ func NewFeedPublisher(cfg socket.Config, hello lastvalue.Hello, limits lastvalue
 	return f
 }
 
-// Publish stores a message from lastvalue.AppendValue or AppendDeletion, and queues it
-// for each subscriber. One that is over lastvalue.MaxCopied then belongs to f.
+// Publish stores a message from lastvalue.AppendValue or AppendDeletion, and queues it for
+// each subscriber. If the message is larger than lastvalue.MaxCopied, f keeps its memory.
 func (f *FeedPublisher) Publish(ctx context.Context, wire []byte) error {
 	topic, payload := lastvalue.Measure(wire)
 	switch {
@@ -54,9 +55,9 @@ func (f *FeedPublisher) Publish(ctx context.Context, wire []byte) error {
 	}
 	live, plain := f.live[:0], f.plain[:0]
 	for _, p := range peers {
-		if follower, ok := p.role.(*feedSubscriberPeer); !ok {
+		if subscriber, ok := p.role.(*feedSubscriberPeer); !ok {
 			plain = append(plain, p)
-		} else if follower.takesLive(entry) {
+		} else if subscriber.takesLive(entry) {
 			live = append(live, p)
 		}
 	}
@@ -103,8 +104,8 @@ func (f *FeedPublisher) awaitRoom(ctx context.Context, topic []byte) ([]*peer, e
 }
 
 func isFull(p *peer) bool {
-	if follower, ok := p.role.(*feedSubscriberPeer); ok {
-		return follower.full()
+	if subscriber, ok := p.role.(*feedSubscriberPeer); ok {
+		return subscriber.full()
 	}
 	return p.out.congested
 }
@@ -123,14 +124,14 @@ func (f *FeedPublisher) join(p *peer) (peerRole, error) {
 	if !follows {
 		return subscriber, nil
 	}
-	p.out.policy = socket.Wait // its cursor takes what the queue has no room for
+	p.out.policy = socket.Wait // the cursor defers the updates that the queue has no room for
 	return &feedSubscriberPeer{subscriberPeer: subscriber, cursor: lastvalue.NewCursor(&f.store), window: lastvalue.NewWindow(hello.MaxLag)}, nil
 }
 
-// busy makes Shutdown wait until every follower has been sent the last values.
+// busy makes Shutdown wait until every FeedSubscriber has been sent the last values.
 func (f *FeedPublisher) busy() bool {
 	for _, p := range f.peers.all {
-		if follower, ok := p.role.(*feedSubscriberPeer); ok && p.state == peerOpen && follower.cursor.Pending() {
+		if subscriber, ok := p.role.(*feedSubscriberPeer); ok && p.state == peerOpen && subscriber.cursor.Pending() {
 			return true
 		}
 	}

@@ -13,23 +13,23 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// FeedSubscriber is a Subscriber that turns the messages of one Feeder into updates. It is the
-// role of a feed's SUB.
+// FeedSubscriber is a Subscriber that turns the messages of one FeedPublisher into updates. It
+// is the role of a feed's SUB.
 //
-// Invariant: it has at most one peer, and takes the next only once the application has
-// received all of the last one's messages, and the news of its end. So updates are in order
-// from one connection to the next.
+// Invariant: the socket has at most one peer. It takes the next peer only once the application
+// has received all the messages of the last one, and the Gap that reports its end. So updates
+// stay in order from one connection to the next.
 type FeedSubscriber struct {
 	Subscriber
 	feed   lastvalue.Hello
 	mirror lastvalue.Mirror
 
 	fault   error // why the rest of the peer's messages are not to be applied
-	ended   error // why the connection did, until the application is told
-	refusal error // why a publisher did not fit or would not admit f, likewise
+	ended   error // why the connection ended, until the application is told
+	refusal error // why a publisher was incompatible or refused f, until the application is told
 }
 
-// A feedPublisherPeer is a Feeder, as a Follower sees it.
+// A feedPublisherPeer is a peer of a FeedSubscriber.
 type feedPublisherPeer struct {
 	*publisherPeer
 	feedSubscriber *FeedSubscriber
@@ -74,9 +74,9 @@ func (f *FeedSubscriber) Unsubscribe(prefix string) error {
 	return nil
 }
 
-// requests returns how many subscriptions and cancellations the publisher has been sent,
-// or is about to be. With no open connection it is the largest number, so that no snapshot
-// which is still unread passes for the answer to a new subscription.
+// requests returns how many subscriptions and cancellations the publisher has been sent, or is
+// about to be sent. With no open connection it returns the largest number, so that a snapshot
+// which is still unread is not mistaken for the answer to a new subscription.
 func (f *FeedSubscriber) requests() uint64 {
 	if len(f.publishers) == 0 || f.publishers[0].state != peerOpen {
 		return math.MaxUint64
@@ -85,15 +85,16 @@ func (f *FeedSubscriber) requests() uint64 {
 	return log.sent + uint64(len(log.changes))
 }
 
-// noteMerge tells the mirror if a request has made the log merge those that wait in it.
+// noteMerge tells the mirror if the latest request made the change log compact itself. The
+// argument is what requests returned before that request.
 func (f *FeedSubscriber) noteMerge(before uint64) {
 	if before != math.MaxUint64 && f.requests() <= before {
 		f.mirror.Renumber(f.publishers[0].changes.sent)
 	}
 }
 
-// A FeedUpdate is an update with, if that is a Set, the envelope of its value. The caller
-// must then call Return, once it has read that.
+// A FeedUpdate is an update. If the update is a Set, it also has the envelope of the value,
+// and the caller must call Return once it has read that envelope.
 type FeedUpdate struct {
 	lastvalue.Update
 	Envelope []byte
@@ -133,7 +134,8 @@ func (f *FeedSubscriber) Recv(ctx context.Context, u *FeedUpdate) error {
 	return err
 }
 
-// explain adds to the error of a wait, which may be nil, what the application has left undone.
+// explain adds to the error of a wait a hint about a forgotten Connect or Subscribe. The error
+// may be nil.
 func (f *FeedSubscriber) explain(err error) error {
 	switch {
 	case err == nil:
@@ -146,7 +148,7 @@ func (f *FeedSubscriber) explain(err error) error {
 	return err
 }
 
-// take applies the peer's first message, and sets u if there is anything to tell of it.
+// take applies the peer's first message, and sets u if that yields an update.
 func (f *FeedSubscriber) take(u *FeedUpdate) {
 	p := f.inbox.first()
 	var room [3][]byte
@@ -189,11 +191,11 @@ func (f *FeedSubscriber) join(p *peer) (peerRole, error) {
 		return nil, fmt.Errorf("%w: %s publishes with the codec %.255q, and not %q", socket.ErrIncompatible, p.info.Address, theirs.Codec, ours.Codec)
 	}
 	f.mirror.Connect(theirs.Epoch)
-	f.inbox.wakeAll() // there may be a restart to tell of
+	f.inbox.wakeAll() // there may be a restart to report
 	return &feedPublisherPeer{publisherPeer: f.addPublisher(p), feedSubscriber: f}, nil
 }
 
-// failed keeps for the application the failures that time alone is unlikely to mend.
+// failed keeps, for Recv to return, the failures that dialling again is unlikely to cure.
 func (f *FeedSubscriber) failed(err error) {
 	if errors.Is(err, socket.ErrIncompatible) || errors.Is(err, socket.ErrRejected) {
 		f.refusal = err

@@ -10,7 +10,7 @@ import (
 // holds the lock.
 const refillSize = 32 << 10
 
-// A feedSubscriberPeer is a Follower, as a Feeder sees it.
+// A feedSubscriberPeer is a peer of a FeedPublisher that has sent the feed's hello.
 type feedSubscriberPeer struct {
 	*subscriberPeer
 	cursor  *lastvalue.Cursor
@@ -37,8 +37,8 @@ func (p *feedSubscriberPeer) takesLive(entry *lastvalue.Entry) bool {
 	return false
 }
 
-// chargeCursor tells the budget of the cursor's size. A follower that is disconnected for
-// it loses nothing: it comes back for a snapshot.
+// chargeCursor charges the cursor's size to the budget. A subscriber that is disconnected for
+// its cursor loses no last value: it connects again, and gets a snapshot.
 func (p *feedSubscriberPeer) chargeCursor() {
 	delta := p.cursor.Size() - p.charged
 	p.charged += delta
@@ -93,18 +93,19 @@ func (p *feedSubscriberPeer) refill() {
 }
 
 func (p *feedSubscriberPeer) leave() {
-	count, owed := &p.out.count, uint64(p.cursor.Deferred())
-	count.Accepted += owed
+	count, deferred := &p.out.count, uint64(p.cursor.Deferred())
+	count.Accepted += deferred
 	if p.s.phase == closed {
-		count.Dropped.Closed += owed
+		count.Dropped.Closed += deferred
 	} else {
-		count.Dropped.Disconnected += owed
+		count.Dropped.Disconnected += deferred
 	}
 	p.cursor = lastvalue.NewCursor(nil)
 	p.subscriberPeer.leave()
 }
 
-// addStats counts the owed updates as queued. The queue counts each once it has it.
+// addStats counts the deferred updates as queued. The send queue counts each update only once
+// the cursor has put it there.
 func (p *feedSubscriberPeer) addStats(stats *socket.PeerStats) {
 	p.subscriberPeer.addStats(stats)
 	stats.Out.Accepted += uint64(p.cursor.Deferred())

@@ -11,7 +11,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// A Handler makes the reply to a request, which it owns.
+// A Handler makes the reply to a request. The handler owns the request.
 type Handler = func(context.Context, socket.Msg) ([][]byte, error)
 
 // Serve answers requests until ctx ends or the socket closes, and returns once
@@ -20,11 +20,11 @@ func (r *Replier) Serve(ctx context.Context, handler Handler) error {
 	serving, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
-	var habit HandlerTiming
+	var timing HandlerTiming
 	v := r.startServer(serving, func(x *Exchange) ([][]byte, error) {
 		request, d := x.ownRequest(), &HandlerContext{Context: serving, Arrived: x.Arrived()}
 		defer func() { x.Enveloped = d.Enveloped.Load() }()
-		x.Begin(&habit)
+		x.Begin(&timing)
 		return replyFor(handler(d, request))
 	})
 	if err := v.awaitEnd(); err != nil {
@@ -65,13 +65,13 @@ func (x *Exchange) ownRequest() socket.Msg {
 	return socket.Msg{Frames: m.Frames, Peer: m.Peer}
 }
 
-// A HandlerContext is the context that Serve gives a Handler. Through it a Handler for
-// envelopes, which may be wrapped in the user's own, reaches its Exchange.
+// A HandlerContext is the context that Serve gives a Handler. A Handler for envelopes uses it
+// to reach its Exchange, even from inside a Handler of the user's own.
 type HandlerContext struct {
 	context.Context
 	// Arrived is when the request was read from its connection.
 	Arrived time.Time
-	// Enveloped is to be set as an Exchange's is.
+	// Enveloped is copied to the Exchange's field of that name when the Handler returns.
 	Enveloped atomic.Bool
 }
 
@@ -85,7 +85,7 @@ func (d *HandlerContext) Value(key any) any {
 	return d.Context.Value(key)
 }
 
-// HandlerContextOf returns the Delivery that ctx derives from, or nil.
+// HandlerContextOf returns the HandlerContext that ctx derives from, or nil.
 func HandlerContextOf(ctx context.Context) *HandlerContext {
 	d, _ := ctx.Value(handlerContextKey{}).(*HandlerContext)
 	return d
@@ -99,9 +99,9 @@ type panicError struct {
 
 func (e *panicError) Error() string { return e.text }
 
-// Panicked returns the error for a panic that a deferred function has just
-// recovered. If a handler returns it with a reply, Serve sends that reply, and
-// still counts and logs the failure.
+// Panicked returns the error for a panic that a deferred function has just recovered. If reply
+// is not nil and a handler returns the error, Serve sends that reply, and still counts and
+// logs the failure.
 func Panicked(cause any, reply [][]byte) error {
 	return &panicError{fmt.Sprintf("panic: %v\n%s", cause, debug.Stack()), reply}
 }

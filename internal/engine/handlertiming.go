@@ -6,28 +6,30 @@ import (
 )
 
 const (
-	// quickHandler is about what it costs to pass work to another goroutine.
+	// quickHandler is the longest run that counts as quick. It is about what it costs to pass
+	// work to another goroutine.
 	quickHandler = 20 * time.Microsecond
-	// slowHandler is longer than a busy machine usually stalls a quick one.
+	// slowHandler is longer than a busy machine usually stalls a quick handler.
 	slowHandler = 10 * time.Millisecond
 
-	// A quick run adds one to a handler's score, and any other run takes off one for
-	// each scoreUnit that it took. So a handler keeps its score while its other runs
-	// delay the requests behind it by less than a scoreUnit on average.
+	// A quick run adds one to a handler's score. Any other run subtracts one for each
+	// scoreUnit that it took. So a handler keeps its score as long as its slower runs delay
+	// the requests behind them by less than a scoreUnit for each run, on average.
 	scoreUnit = 2 * time.Microsecond
-	// scoreRange is how far the score can rise above what is needed, and fall below zero.
+	// scoreRange is how far the score can rise above the needed score, and fall below zero.
 	scoreRange = 2000
-	// minScore is the score at which a handler is first expected to be quick. Each
-	// slowHandler that comes against expectation raises what is needed, up to maxScore.
+	// minScore is the score at which a handler is first expected to be quick. Each run that
+	// was expected to be quick, and took over slowHandler, raises the needed score, up to
+	// maxScore.
 	minScore, maxScore = 32, 1 << 20
-	// penaltyTime is how long that lasts.
+	// penaltyTime is how long the needed score stays raised.
 	penaltyTime = 10 * time.Second
 )
 
-// A HandlerTiming is what a server has learnt of how long one handler takes. The zero
-// Habit expects it to be slow.
+// A HandlerTiming scores the recent run times of one handler, to predict whether its next run
+// will be quick. The zero HandlerTiming predicts a slow run.
 type HandlerTiming struct {
-	expectQuick atomic.Bool // the rest is guarded by the socket's lock
+	expectQuick atomic.Bool // the other fields are guarded by the socket's lock
 
 	score    int
 	needed   int           // the score that is needed, or zero for minScore

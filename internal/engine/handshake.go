@@ -51,8 +51,8 @@ func (e *endpoint) establish(ctx context.Context, stream duplex.Conn, search *ke
 
 var errSlowHandshake = fmt.Errorf("%w: the handshake took longer than HandshakeTimeout", socket.ErrTimeout)
 
-// handshake learns who the peer is. It may leave its last command for the
-// caller to write once the peer is admitted.
+// handshake runs the security mechanism, and records who the peer is. It may return its last
+// command unwritten, for the caller to write once the peer is admitted.
 func (p *peer) handshake(ctx context.Context, search *keySearch) (answer []byte, err error) {
 	s, accepted, settings := p.s, !p.origin.dials(), search.settings
 	var client security.Client

@@ -5,31 +5,32 @@ import "time"
 const (
 	// maxFailures is how many calls in a row a server may fail before it is avoided.
 	maxFailures = 3
-	// It is then tried with one call after each pause, and the pauses double.
+	// An avoided server is tried with one call after each pause. The pauses double, from
+	// minAvoidance up to maxAvoidance.
 	minAvoidance, maxAvoidance = time.Second, 30 * time.Second
 )
 
-// health is what a server's latest calls say about it. It reads no clock.
+// health tracks the outcomes of a server's latest calls. It reads no clock.
 type health struct {
 	failures int           // in a row
-	timedOut bool          // the latest had no answer at all
-	pause    time.Duration // between trials
-	until    time.Duration // when the next is due
+	timedOut bool          // the latest call had no answer at all
+	pause    time.Duration // between trial calls
+	until    time.Duration // when the next trial call is due
 }
 
-// A healthRank orders servers for a call. One that is avoided still gets calls if
-// there is none better.
+// A healthRank orders servers for a call, the best first. A server that is avoided still gets
+// calls if there is no better one.
 type healthRank int
 
 const (
-	healthy healthRank = iota // or due for a trial
+	healthy healthRank = iota // or due for a trial call
 	failing
 	hanging
 )
 
 func (h *health) unhealthy() bool { return h.failures >= maxFailures }
 
-// healthRank returns the standing of a server that is ailing.
+// healthRank returns the rank of a server that is unhealthy.
 func (h *health) healthRank(now time.Duration) healthRank {
 	switch {
 	case now >= h.until:
@@ -50,7 +51,7 @@ func (h *health) failed(now time.Duration, timedOut bool) {
 	h.timedOut, h.until = timedOut, now+h.pause
 }
 
-// tried notes that a server which is ailing has been given a call.
+// tried notes that an unhealthy server has been given a call.
 func (h *health) tried(now time.Duration) {
 	if now >= h.until {
 		h.pause = min(2*h.pause, maxAvoidance)

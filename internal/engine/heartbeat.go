@@ -8,35 +8,37 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// The bounds on how often a peer is fed.
+// The bounds on the interval between unsolicited PONGs.
 const minPongInterval, maxPongInterval = 10 * time.Millisecond, time.Second
 
-// A heartbeat keeps the heartbeats of one connection. Times are from the socket's clock.
+// A heartbeat is the state of one connection's heartbeats. Its times are from the socket's
+// clock.
 //
-// Any byte counts as life, and silence counts only while this side is reading.
-// A peer's pings may be stuck behind messages that this side has yet to read,
-// so a peer that is known to want answers is fed PONGs unasked. Others are not:
-// a byte sent to a peer that has finished and closed draws a reset, which
-// destroys what its kernel has yet to send.
+// Any received byte shows that the peer is alive, and silence counts only while this side is
+// reading. A peer's pings may be stuck behind messages that this side has yet to read. So a
+// peer that is known to expect answers is sent unsolicited PONGs. Other peers are not: a byte
+// sent to a peer that has finished and closed causes a reset, which destroys what the peer's
+// kernel has yet to send.
 type heartbeat struct {
 	timer        *time.Timer
 	lastAlive    time.Duration
-	lastPing     time.Duration // ours
-	theirPing    time.Duration // when theirs last came, or the connection began
-	ttl          time.Duration // the silence that their last ping allows, if nothing has followed it
-	pongInterval time.Duration // the most that may pass between our writes; 0 if they do not care
+	lastPing     time.Duration // when this side last sent a ping
+	theirPing    time.Duration // when the peer's last ping came, or the connection began
+	ttl          time.Duration // the silence that the peer's last ping allows, if nothing has followed that ping
+	pongInterval time.Duration // the longest that this side may go without writing; 0 if the peer expects nothing
 }
 
 // pings reports whether this side sends p heartbeats.
 func (p *peer) pings() bool { return p.s.cfg.HeartbeatInterval > 0 && p.conn.pingable() }
 
-// silenceLimit is the silence after which p, if we ping it, is given up.
+// silenceLimit is how long a peer that this side pings may stay silent before it is
+// disconnected.
 func (p *peer) silenceLimit() time.Duration {
 	return p.s.cfg.HeartbeatInterval + p.s.cfg.HeartbeatTimeout
 }
 
-// queueFirstPing sends the first ping ahead of any message, so that even a peer that
-// stops reading at once knows to feed this side.
+// queueFirstPing queues the first ping ahead of any message. So even a peer that stops reading
+// at once knows that this side expects PONGs.
 func (p *peer) queueFirstPing() {
 	p.joined = p.s.now()
 	if p.pings() && p.conn.framed == nil {
@@ -87,13 +89,13 @@ func (p *peer) noteReceived(pinged bool) {
 		p.conn.pongs = p.conn.pongs[:0]
 	}
 
-	// A peer's timeout is not on the wire. It is seldom less than the interval
-	// between its pings, or than a part of their time to live.
-	feed := (now - h.theirPing) / 2
+	// A peer does not send its timeout. But the timeout is seldom less than the interval
+	// between the peer's pings, or than a fraction of their time to live.
+	interval := (now - h.theirPing) / 2
 	if h.ttl > 0 {
-		feed = min(feed, h.ttl/4)
+		interval = min(interval, h.ttl/4)
 	}
-	h.pongInterval, h.theirPing = min(max(feed, minPongInterval), maxPongInterval), now
+	h.pongInterval, h.theirPing = min(max(interval, minPongInterval), maxPongInterval), now
 	p.rearm()
 }
 
@@ -104,15 +106,15 @@ func (h *heartbeat) resumed(now time.Duration) {
 	}
 }
 
-// wrote counts a large write as a sign of life: the kernel would not go on
-// taking those for a peer that has vanished. A small one proves nothing.
+// wrote counts a large write as a sign of life, since the kernel would not go on taking large
+// writes for a peer that has vanished. A small write proves nothing.
 func (h *heartbeat) wrote(n int, now time.Duration) {
 	if h != nil && n >= batchSize/4 {
 		h.lastAlive = now
 	}
 }
 
-// sendControl queues commands for p, unless it is not reading the ones it has.
+// sendControl queues commands for p, unless too many already wait because p is not reading.
 func (p *peer) sendControl(commands []byte) {
 	if len(p.control) < maxPongs && p.state < peerStopping {
 		p.control = append(p.control, commands...)
@@ -130,14 +132,15 @@ func (p *peer) sendHeartbeat(command []byte) {
 	}
 }
 
-// tick pings, feeds or gives up the peer. It takes the lock itself.
+// tick is the timer's function. It sends a ping or an unsolicited PONG if one is due, or
+// disconnects a silent peer. It takes the lock itself.
 func (p *peer) tick() {
 	s := p.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := p.heartbeat
 	if p.state >= peerStopping {
-		return // it cannot answer what this side can no longer send
+		return // the peer cannot answer pings that this side can no longer send
 	}
 	now := s.now()
 	if p.paused {

@@ -5,43 +5,45 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-// departedCost is what a departed peer with unread messages counts as.
+// departedCost is the memory that is counted for a departed peer with unread messages.
 const departedCost = 2 << 10
 
 // A receiveQueue holds the messages of one peer until the application receives them.
 type receiveQueue struct {
 	boundedQueue
 	label  []byte // unless it is nil, a frame that is put before each message
-	listed bool   // its peer is in inbox.turns
+	listed bool   // the peer is in inbox.ready
 }
 
-// An inbox gives the application the messages of all mailboxes, taking them in turn.
+// An inbox gives the application the messages of all the receive queues. It takes one message
+// from each peer, in round robin.
 type inbox struct {
 	peers *peerSet
 	ready ring[*peer] // peers with unread messages
 
-	// inArrivalOrder says that turns has an entry for each message, which the role
-	// adds, and not one for each peer.
+	// inArrivalOrder says that ready has an entry for each message, and not one for each peer.
+	// The role then adds the entries.
 	inArrivalOrder bool
 	filter         *trie.Trie[int] // if set, the only topics to deliver
 
-	// unread is the memory of whole messages that wait for the application. It will
-	// free them, so past maxUnread reading only pauses.
+	// unread is the memory of the whole messages that wait for the application. The
+	// application will free that memory, so past maxUnread reading pauses, and no peer is
+	// disconnected.
 	unread, maxUnread int
-	throttled         bool // a peer has paused for that reason
+	throttled         bool // a peer has paused because of maxUnread
 
 	arrivals  waitList      // callers of Recv
 	receivers int           // callers asleep until a message comes, on any list
 	readable  chan struct{} // closed at the next arrival, if anyone asked
 
 	slab       slab
-	prefetched byte // keeps the compiler from dropping the reads of warm
+	prefetched byte // keeps the compiler from dropping the reads of prefetch
 }
 
 func (in *inbox) empty() bool { return in.ready.n == 0 }
 func (in *inbox) full() bool  { return in.unread >= in.maxUnread }
 
-// first returns the peer whose turn it is.
+// first returns the peer whose message is to be received next.
 func (in *inbox) first() *peer { return in.ready.at(0) }
 
 // add queues a block of p's messages.
@@ -52,7 +54,7 @@ func (in *inbox) add(p *peer, b *block) {
 	in.offer(p)
 }
 
-// offer gives p a turn if it has unread messages, and wakes a receiver for each.
+// offer lists p as ready if it has unread messages, and wakes a receiver for each message.
 func (in *inbox) offer(p *peer) {
 	if p.in.msgs == 0 {
 		return
@@ -65,14 +67,14 @@ func (in *inbox) offer(p *peer) {
 	in.signalReadable()
 }
 
-// suspendFirst takes away the first peer's turn, until it is offered again.
+// suspendFirst takes the first peer off the ready list, until it is offered again.
 func (in *inbox) suspendFirst() {
 	in.ready.pop().in.listed = false
 	in.unthrottle()
 }
 
-// take receives the first message of the first peer. If that is unwanted, it drops
-// it and reports false.
+// take receives the first message of the first peer. If the filter does not match that
+// message, take drops it and reports false.
 func (in *inbox) take(to Sink) bool {
 	p := in.first()
 	frames, size := p.peek()
@@ -102,7 +104,7 @@ func (p *peer) skip(size int) {
 	p.consume(size)
 }
 
-// consume removes the first message of p, whose turn it is.
+// consume removes the first message of p, which must be the inbox's first peer.
 func (p *peer) consume(size int) {
 	s, in := p.s, &p.s.inbox
 	before := p.in.cost()
@@ -118,7 +120,8 @@ func (p *peer) consume(size int) {
 	if s.sendRate.caughtUp && s.cork.answering {
 		s.cork.endAnswering()
 	}
-	if eased := p.in.clearCongestion(); p.paused && (eased || p.in.msgs == 0) {
+	cleared := p.in.clearCongestion()
+	if p.paused && (cleared || p.in.msgs == 0) {
 		p.wake()
 	}
 	if p.state == peerGone && p.in.msgs == 0 {
@@ -145,7 +148,8 @@ func (in *inbox) forget(p *peer) {
 // resumeUnread is the total at which throttled peers are read again.
 func (in *inbox) resumeUnread() int { return in.maxUnread / 4 * 3 }
 
-// unthrottle restarts the peers that the total of unread messages had paused.
+// unthrottle resumes the peers that had paused because of maxUnread, once enough has been
+// received.
 func (in *inbox) unthrottle() {
 	if !in.throttled || in.unread > in.resumeUnread() && !in.empty() {
 		return

@@ -35,7 +35,7 @@ var partners = map[Kind][]string{
 
 func (k Kind) publishes() bool { return k == Pub || k == XPub }
 
-// onlyAsks reports whether all that the type sends is of no use without an answer.
+// onlyAsks reports whether every message that the type sends is useless without an answer.
 func (k Kind) onlyAsks() bool { return k == Req }
 
 // hasIdentity reports whether a ROUTER can be this type's peer.
@@ -45,6 +45,6 @@ func (k Kind) hasIdentity() bool { return k == Req || k == Dealer || k == Route 
 // does nothing: for these types it would only double or skew the traffic.
 func (k Kind) connectsOnce() bool { return k == Dealer || k == Req || k == Pub || k == Sub }
 
-// mayRefuse reports whether the type turns away some peers of the right type. A
-// REP turns away those whose handshake ends after it has begun to shut down.
+// mayRefuse reports whether the type refuses some peers of the right type. A REP refuses the
+// peers whose handshake ends after it has begun to shut down.
 func (k Kind) mayRefuse() bool { return k == Route || k == Pair || k == Rep }

@@ -32,8 +32,8 @@ func (l *Loan) AppendFrames(dst [][]byte) [][]byte {
 	return dst
 }
 
-// Keepable reports whether the frames stay valid after Return. The block of a
-// huge message is never used again.
+// Keepable reports whether the frames stay valid after Return. They do for a huge message,
+// whose block is never reused.
 func (l *Loan) Keepable() bool { return len(l.wire) > maxPooled }
 
 // Return ends the loan.
@@ -58,13 +58,14 @@ func (b *Batch) sink(i int) Sink {
 	return Sink{Msg: &b.Msgs[i]}
 }
 
-// deliver gives the application frames, which are the last ones of p's first
-// message, behind its mailbox's label if that has one. The message has size bytes.
+// deliver gives frames to the application, and removes p's first message, which has size
+// bytes. The frames are the last ones of that message. If the receive queue has a label, they
+// begin with the label.
 func (p *peer) deliver(to Sink, frames [][]byte, size int) {
 	p.handOver(to, frames, size)
 	p.countDelivered(size)
 	if size > maxPooled {
-		clear(frames) // or they would keep a huge block alive
+		clear(frames) // otherwise the frames would keep a huge block alive
 	}
 	p.consume(size)
 }
@@ -103,7 +104,7 @@ func (p *peer) copyOut(m *socket.Msg, frames [][]byte, size int) {
 	case m.Frames == nil && fitsSlab(size, len(frames)):
 		m.Frames = p.s.inbox.slab.clone(frames, size+len(p.in.label))
 	case size > maxPooled:
-		// Its block will never be used again, so there is no need to copy.
+		// The message's block will never be reused, so there is no need to copy.
 		m.Frames = slices.Clone(frames)
 		if p.in.label != nil {
 			m.Frames[0] = bytes.Clone(p.in.label)

@@ -8,9 +8,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// lockStep is the request of a Requester's Send and Recv. Since Send does not
-// wait for the reply, the socket finds the request its peer: until then it is
-// the one message in the backlog.
+// lockStep is the one request of a Requester's Send and Recv. Send may return before there is
+// a peer. The request is then the only message in the backlog, until dispatch finds it a peer.
 type lockStep struct {
 	call *Call  // nil unless a Recv is due
 	own  Call   // what call points to
@@ -28,7 +27,8 @@ func (r *Requester) Send(ctx context.Context, m *Message) error {
 	return r.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		r.abandonStep()
 		p := r.chooseForStep()
-		// A connection that was just replaced is on its way back.
+		// If the socket dials, the request can wait in the backlog. That covers a connection
+		// which abandonStep has just ended, and which is being dialled again.
 		if p == nil && (r.cfg.Immediate || r.endpoints.dialers == 0) {
 			return false, nil
 		}

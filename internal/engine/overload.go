@@ -1,6 +1,6 @@
 package engine
 
-// This file is how a Replier turns requests away.
+// This file is how a Replier refuses requests.
 
 import (
 	"fmt"
@@ -9,15 +9,15 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// CallLimits bound the work of a socket that serves calls. Past them it refuses a
-// request, where a plain REP would stop reading. It must go on reading, since its
-// handlers may be waiting for a cancellation, credit or an item.
+// CallLimits bound the work of a socket that serves calls. Past these limits the socket
+// refuses a request, where a plain REP would stop reading. The socket must go on reading,
+// since its handlers may be waiting for a cancellation, credit or an item.
 type CallLimits struct {
 	// Waiting bounds the requests that wait while every handler is busy.
 	Waiting int
-	// Calls, Streams and Bytes bound the running calls of one peer, the streams
-	// among them, and the size of their requests. Calls that the peer has abandoned
-	// count towards Bytes, and have a bound of Calls to themselves.
+	// Calls bounds the running calls of one peer, Streams the streams among those calls, and
+	// Bytes the size of their requests. Calls that the peer has abandoned count towards Bytes.
+	// They do not count towards Calls, but have a separate limit of the same size.
 	Calls, Streams, Bytes int
 }
 
@@ -41,8 +41,8 @@ var (
 // ErrTooManyStreams is why OpenStream fails for a caller that is at its limit.
 var ErrTooManyStreams = fmt.Errorf("%w: this caller has its MaxStreamsPerPeer open", socket.ErrLimit)
 
-// checkRequest says why a request that has just come from p is not to be queued, or
-// returns nil. With that request, p's queue would have size bytes.
+// checkRequest returns the reason not to queue a request that has just come from p, or nil.
+// With that request, p's receive queue would have size bytes.
 func (r *Replier) checkRequest(p *callerPeer, size int) *refusal {
 	switch {
 	case p.leaving:
@@ -55,8 +55,8 @@ func (r *Replier) checkRequest(p *callerPeer, size int) *refusal {
 	return nil
 }
 
-// wouldPause reports whether a peer's queue of so many requests and bytes is at a
-// limit that would stop its reading.
+// wouldPause reports whether a receive queue with so many requests and bytes would be at a
+// limit that pauses reading.
 func (r *Replier) wouldPause(requests, size int) bool {
 	return requests >= r.cfg.QueueMessages || size >= r.cfg.QueueBytes || r.inbox.unread >= r.inbox.resumeUnread()
 }
@@ -71,7 +71,7 @@ func (r *Replier) saturated() bool {
 	return true
 }
 
-// checkLimits says why a request of size bytes that is about to run is not to, or returns nil.
+// checkLimits returns the reason not to run p's next request, which has size bytes, or nil.
 func (p *callerPeer) checkLimits(size int) *refusal {
 	switch limits := p.replier.limits; {
 	case limits == nil || p.handling == 0:
@@ -84,8 +84,8 @@ func (p *callerPeer) checkLimits(size int) *refusal {
 	return nil
 }
 
-// refuse counts a request as dropped, and says why to a caller that can be told.
-// A go-away has already told a peer that knows signals.
+// refuse counts a request as dropped, and sends the reason to a caller that can read it. At
+// shutdown a peer that knows signals is sent nothing, since the go-away has already told it.
 func (r *Replier) refuse(p *callerPeer, route [][]byte, why *refusal) {
 	if why.leaving {
 		p.in.count.Dropped.Closed++
@@ -110,8 +110,9 @@ func (r *Replier) refuseFirst(p *callerPeer, route, size int, why *refusal) {
 	r.closeIfDone(p)
 }
 
-// shed refuses waiting requests until the rest are within the limits. They can pass
-// those if they came while a handler was free, or while their peer was not reading.
+// shed refuses waiting requests until the rest are within the limits. Requests can exceed the
+// limits if they came while a handler was free, or while their peer was not reading its
+// replies.
 func (r *Replier) shed() {
 	for spared := 0; spared < r.inbox.ready.n; {
 		p := r.firstCaller()

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// directWrites sends to peers in turn, on a clock of its own, and returns how many
+// directWrites sends to peers in round robin, on a clock of its own, and returns how many
 // of 1000 messages the caller wrote. No writer ever starts.
 func directWrites(peers []*peer, size int, gap time.Duration) (n int) {
 	const writeTime = 5 * time.Microsecond
@@ -55,7 +55,7 @@ func TestLargeMessagesAreGatheredUnlessTheyComeFarApart(t *testing.T) {
 	assert.Equal(t, 1000, directWrites(newPeers(1, 1), smallWrite+1, 2*longPause))
 }
 
-func TestAStreamIsGatheredHoweverManyPeersItHas(t *testing.T) {
+func TestABurstIsGatheredHoweverManyPeersItHas(t *testing.T) {
 	for _, peers := range []int{1, 4, 8, 16, 100} {
 		assert.Equal(t, min(peers, maxBurstWrites), directWrites(newPeers(1, peers), 64, 100*time.Nanosecond), "%d peers", peers)
 	}

@@ -9,14 +9,14 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// peerState says what may still be written to a peer. It only moves forward.
+// peerState says what may still be written to a peer. A peer's state only moves forward.
 type peerState int
 
 const (
-	peerOpen       peerState = iota // it takes messages
-	peerClosing                     // its queue is being written, and a half-close follows
+	peerOpen       peerState = iota // the peer takes messages
+	peerClosing                     // the send queue is being written, and a half-close follows
 	peerStopping                    // at most the batch in progress will be written
-	peerWriteEnded                  // writing is over, and its queue has been dealt with
+	peerWriteEnded                  // writing is over, and the unwritten messages are rerouted or dropped
 	peerGone                        // reading is over too
 )
 
@@ -28,19 +28,19 @@ type peer struct {
 	conn   *connection
 	role   peerRole
 	info   *socket.Peer     // constant once admitted
-	shown  *trust.Handshake // nil unless the socket has a keeper
+	shown  *trust.Handshake // what the peer showed in its handshake; nil unless the socket has a registry
 	serial uint64
 	joined time.Duration
 
 	state         peerState
-	leaving       bool          // it is open only to finish its work
-	awaited       bool          // Shutdown waits for it to close, even if it was sent no message
+	leaving       bool          // the peer is open only to finish its work
+	awaited       bool          // Shutdown waits for the peer to close, even if it was sent no message
 	replaced      bool          // another goroutine has taken over the dialling of its endpoint
 	cause         error         // the first reason to end the connection
 	signal        chan struct{} // wakes the goroutine in run
 	closeTimer    *time.Timer
-	closeDeadline time.Duration // the earliest that lingerer may end the connection
-	reserved      int           // its share of Socket.budget
+	closeDeadline time.Duration // the earliest that closeTimer may end the connection
+	reserved      int           // the peer's share of Socket.budget
 
 	out boundedQueue
 	in  receiveQueue
@@ -48,7 +48,7 @@ type peer struct {
 	writer
 	reader
 	heartbeat *heartbeat // nil until either side sends heartbeats
-	activity  uint64     // how often it has been heard from
+	activity  uint64     // how many reads have brought something from the peer
 }
 
 func newPeer(e *endpoint, conn *connection, info *socket.Peer) *peer {
@@ -92,7 +92,7 @@ func (p *peer) admit(answer []byte) error {
 		}
 	}
 	if p.pings() && p.conn.framed != nil {
-		p.conn.framed.Ping() // as openPulse would, had it been able to queue one
+		p.conn.framed.Ping() // queueFirstPing cannot queue a WebSocket ping
 	}
 	p.writing = false
 	p.flushLater()
@@ -128,7 +128,7 @@ func (p *peer) run() error {
 	return cause
 }
 
-// sleep releases the lock until p is nudged or timeout fires.
+// sleep releases the lock until wake is called or timeout fires.
 func (p *peer) sleep(timeout <-chan time.Time) {
 	p.s.mu.Unlock()
 	select {
@@ -138,7 +138,7 @@ func (p *peer) sleep(timeout <-chan time.Time) {
 	p.s.mu.Lock()
 }
 
-// wake wakes p's goroutine to look at its state again.
+// wake makes p's goroutine check its state again.
 func (p *peer) wake() {
 	select {
 	case p.signal <- struct{}{}:

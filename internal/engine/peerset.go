@@ -9,16 +9,16 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// A peerSet is a socket's peers, and what it remembers of those that have gone.
+// A peerSet is a socket's peers, with the counters of the peers that have gone.
 type peerSet struct {
-	all       map[*socket.Peer]*peer // those connected, and the departed with unread messages
+	all       map[*socket.Peer]*peer // the connected peers, and the departed ones with unread messages
 	connected int
 	sole      *peer  // the connected peer, if there is just one
 	joins     uint64 // how many have ever joined
 
 	past        socket.Stats // counts that belong to no peer in all
 	lastFailure error        // why the latest connection failed or ended
-	lastLoss    error        // the same, of the latest that cost messages or may have
+	lastLoss    error        // why the latest connection that may have lost messages ended
 }
 
 func (r *peerSet) add(p *peer) {
@@ -28,7 +28,8 @@ func (r *peerSet) add(p *peer) {
 	r.count(+1)
 }
 
-// disconnect notes that p's connection has ended. It stays until it is forgotten.
+// disconnect notes that p's connection has ended. The peer stays in all until forget is
+// called.
 func (r *peerSet) disconnect(p *peer) {
 	r.lastFailure = fmt.Errorf("%s: %w", p.info.Endpoint, p.cause)
 	if p.lost() > 0 {
@@ -52,7 +53,7 @@ func (r *peerSet) count(delta int) {
 	}
 }
 
-// forget drops the last trace of a departed peer, keeping its counts.
+// forget removes a departed peer, and adds its counters to past.
 func (r *peerSet) forget(p *peer) {
 	delete(r.all, p.info)
 	addFlow(&r.past.Out, p.out.count)
@@ -69,15 +70,16 @@ func (r *peerSet) open() (n int) {
 	return n
 }
 
-// ensureReader makes sure that a sole peer is read, now that no caller will do it.
+// ensureReader gives the reading of a sole peer back to its goroutine, now that no caller will
+// read.
 func (r *peerSet) ensureReader() {
 	if r.sole != nil && r.sole.readOwner == nextCallerReads {
 		r.sole.takeBackReading()
 	}
 }
 
-// explain adds to the error of an abandoned wait why the socket has no peer,
-// which is usually the real cause.
+// explain adds to the error of an abandoned wait the reason why the socket has no peer. That
+// reason is usually the real cause.
 func (r *peerSet) explain(err error) error {
 	if r.connected > 0 || r.lastFailure == nil {
 		return err
@@ -85,7 +87,8 @@ func (r *peerSet) explain(err error) error {
 	if errors.Is(r.lastFailure, socket.ErrRejected) || errors.Is(r.lastFailure, socket.ErrIncompatible) {
 		return fmt.Errorf("%w, with no peer connected: %w", err, r.lastFailure)
 	}
-	// Other causes are not wrapped: a net.ErrClosed would pass for the socket's own.
+	// Other causes are not wrapped, since a net.ErrClosed would be mistaken for the socket's
+	// own.
 	return fmt.Errorf("%w, with no peer connected: %s", err, r.lastFailure.Error())
 }
 

@@ -16,7 +16,7 @@ type Publisher struct {
 	basicRole
 	topics  trie.Trie[[]*subscriberPeer]
 	matched []*peer // scratch
-	matches uint64  // numbers each match, to find a peer that it meets twice
+	matches uint64  // numbers each call of match, so that it can skip a peer that it has already found
 }
 
 // NewPublisher returns a PUB or XPUB socket.
@@ -29,14 +29,15 @@ func NewPublisher(kind Kind, cfg socket.Config) *Publisher {
 	return u
 }
 
-// Send queues a message for each subscriber. Its topic must be one of its Frames.
+// Send queues a message for each subscriber. The topic is the first of m.Frames, which must
+// not be empty.
 func (u *Publisher) Send(ctx context.Context, m *Message) error {
 	return u.sendWhen(ctx, m, func(size int, encoded *block) (bool, error) {
 		return u.distribute(u.match(m.Frames[0]), m, size, encoded), nil
 	})
 }
 
-// match returns the peers that topic is for, until the lock is released.
+// match returns the peers that topic is for. The result is valid until the lock is released.
 func (u *Publisher) match(topic []byte) []*peer {
 	u.matches++
 	matched := u.matched[:0]
@@ -59,7 +60,7 @@ func (u *Publisher) WaitSubscriber(ctx context.Context, topic string) error {
 	return u.await(ctx, func() bool { return len(u.match([]byte(topic))) > 0 })
 }
 
-// Grant starts or stops sending a prefix to a peer, whatever that asked for.
+// Grant starts or stops sending a prefix to a peer, whatever the peer has asked for.
 func (u *Publisher) Grant(info *socket.Peer, prefix string, subscribe bool) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -83,7 +84,7 @@ func (u *Publisher) join(p *peer) (peerRole, error) { return u.addSubscriber(p),
 func (u *Publisher) addSubscriber(joined *peer) *subscriberPeer {
 	p := &subscriberPeer{basicPeer: basicPeer{joined}, publisher: u, granted: make(prefixSet)}
 	p.conn.subscriptions = true
-	p.in.policy = socket.Wait // a lost subscription would never be made good
+	p.in.policy = socket.Wait // a dropped subscription would never be sent again
 	if u.manual() {
 		p.asked = make(prefixSet)
 	}

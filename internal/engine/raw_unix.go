@@ -41,7 +41,7 @@ func newRawConn(conn duplex.Conn, in *readBuffer) *rawConn {
 	return c
 }
 
-// read waits for data, and reads it into the intake.
+// read waits for data, and reads it into the read buffer.
 func (c *rawConn) read() (int, error) {
 	switch err := c.conn.Read(c.onRead); {
 	case err != nil:

@@ -9,13 +9,12 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// standbyTick is how often a peer's goroutine, having left the reading to
-// callers, checks that one still does it.
+// standbyTick is how often a peer's goroutine, having left the reading to callers, checks that
+// some caller still reads.
 //
-// While any timer is due before the kernel's next tick, each wait for the
-// network must program the hardware's, which in a virtual machine costs a round
-// trip half as much again. So the timers of a conversation are long, except
-// where pings must be answered promptly.
+// While any timer is due before the kernel's next tick, each wait for the network must program
+// the hardware timer. In a virtual machine that makes a round trip half as long again. So the
+// timers of a conversation are long, except where pings must be answered promptly.
 const standbyTick, heartbeatStandbyTick = 20 * time.Millisecond, 2 * time.Millisecond
 
 // readOwner says who reads a connection.
@@ -35,32 +34,33 @@ const (
 const (
 	// readMemory is shared among the standard read buffers of all peers.
 	readMemory = 32 << 20
-	// smallMessage is what a peer with nothing unread may always send.
+	// smallMessage is the size of a message that a peer with nothing unread may always send.
 	smallMessage = 64 << 10
 )
 
-// reader is the receiving half of a peer. Only whoever has the turn reads the
-// connection, and may do so without the lock.
+// reader is the receiving half of a peer. Only the goroutine that readOwner names may read the
+// connection, and it does so without the lock.
 type reader struct {
 	readOwner readOwner
-	reads     uint64 // by callers
-	parked    bool   // the goroutine stands by with no timer, and needs a nudge
+	reads     uint64 // how many reads callers have made
+	parked    bool   // the goroutine stands by with no timer, and must be woken
 	paused    bool   // reading waits for the application
-	wasPaused bool   // it has, since linger last looked
+	wasPaused bool   // reading has paused since the close timer last fired
 	readDone  bool
-	share     int // of the budget, for its unfinished message
+	share     int // the budget's charge for the unfinished message
 	large     largeMessage
 	ticker    *time.Timer
 
-	// A caller's context interrupts its read through a deadline. A context that
-	// comes twice is a loop's, and its watch is kept between reads. Any other is
-	// about to be cancelled, which would start a goroutine for nothing.
+	// A caller's context interrupts its read by setting a deadline. A context that is seen
+	// twice in a row belongs to a loop, so it stays watched between reads. Any other context
+	// is probably about to be cancelled, and a watch on it would then start a goroutine for
+	// nothing.
 	lastDone    <-chan struct{}
 	unwatch     func() bool // nil unless the context of lastDone is watched
 	interrupted bool
 }
 
-// readLoop reads, or sees that callers do, until the input ends.
+// readLoop reads the connection, or checks that callers do, until the input ends.
 func (p *peer) readLoop() {
 	s := p.s
 	for !p.readDone || p.readOwner == callerReads {
@@ -69,7 +69,7 @@ func (p *peer) readLoop() {
 			p.standBy()
 		case !p.mayRead():
 			p.pause(nil)
-			s.admission.lastProgress = s.now() // it was not the peers that were stuck
+			s.admission.lastProgress = s.now() // the pause must not make the peers look stuck
 		case s.admission.admits(p) || s.admission.await(p):
 			// A lone caller that this read has woken is likely to be back.
 			if p.readOnce() && p.conn.direct() && s.peers.sole == p && s.inbox.receivers == 0 {
@@ -90,15 +90,15 @@ func (p *peer) mayRead() bool {
 	case !in.full() || p.in.msgs == 0 && p.conn.held() < smallMessage:
 		return true
 	case p.in.msgs == 0 && in.empty() && !p.out.congested:
-		// All that is unread waits on a REP's peers that do not read their
-		// replies, and this is not one of them.
+		// All the unread messages are requests from a REP's peers that do not read their
+		// replies, and p is not one of those peers.
 		return true
 	}
 	in.throttled = true
 	return false
 }
 
-// pause sleeps, and keeps the time from counting against the peer.
+// pause sleeps, and keeps that time from counting as the peer's silence.
 func (p *peer) pause(timeout <-chan time.Time) {
 	p.paused, p.wasPaused = true, true
 	p.sleep(timeout)
@@ -115,7 +115,7 @@ func (p *peer) after(d time.Duration) <-chan time.Time {
 	return p.ticker.C
 }
 
-// standBy sleeps for a tick, and takes the turn if no caller has used it.
+// standBy sleeps for a tick, and takes the reading back if no caller has read meanwhile.
 func (p *peer) standBy() {
 	reads, tick := p.reads, standbyTick
 	if p.heartbeat != nil {
@@ -133,7 +133,7 @@ func (p *peer) standBy() {
 	}
 }
 
-// takeBackReading gives the turn back to the peer's goroutine, as soon as may be.
+// takeBackReading makes the peer's goroutine the reader again, as soon as possible.
 func (p *peer) takeBackReading() {
 	switch p.readOwner {
 	case nextCallerReads:
@@ -176,9 +176,8 @@ func (p *peer) readAsCaller(ctx context.Context) error {
 	return nil
 }
 
-// watch makes the end of ctx interrupt a caller's read. If by then the read is
-// another caller's, that one just reads again. It reports whether the last read had
-// the same context.
+// watch makes the end of ctx interrupt a caller's read. If by then another caller is reading,
+// that caller just reads again. It reports whether the last read had the same context.
 func (p *peer) watch(ctx context.Context) (again bool) {
 	done := ctx.Done()
 	again, p.lastDone = done == p.lastDone, done
@@ -242,8 +241,8 @@ func (p *peer) readOnce() (woke bool) {
 	return woke
 }
 
-// charge tells the socket's budget that the intake holds size bytes. A standard
-// read's worth is free, and so is the rounding up of a message of a legal size.
+// charge tells the socket's budget that the read buffer holds size bytes. The budget does not
+// count one standard read's worth, or the rounding up of a message of a legal size.
 func (p *peer) charge(size int) error {
 	s := p.s
 	p.conn.charged = size
@@ -255,9 +254,9 @@ func (p *peer) charge(size int) error {
 	return s.budget.adjust(p, delta)
 }
 
-// watchFrames has a transport with frames of its own, which is to say WebSocket, report
-// to the heartbeats and the budget. It has its own pings, and must hold a whole frame
-// before the engine can see any of it. The callbacks take the lock themselves.
+// watchFrames makes a WebSocket connection report to the heartbeats and the budget. WebSocket
+// has its own pings, and must hold a whole frame before the engine can see any of it. The
+// callbacks take the lock themselves.
 func (p *peer) watchFrames() {
 	s := p.s
 	p.conn.framed.Watch(func(pinged bool) {

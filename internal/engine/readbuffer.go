@@ -9,24 +9,24 @@ import (
 )
 
 const (
-	// idleReadSize is the buffer in which a quiet connection waits, if it
-	// cannot wait without one.
+	// idleReadSize is the size of the buffer with which a quiet connection waits, if its
+	// transport cannot wait without a buffer.
 	idleReadSize = 2 << 10
-	// freeBuffer is the block of a standard read, which the budget does not count.
+	// freeBuffer is the size of a standard read's block, which the budget does not count.
 	freeBuffer = batchSize + slack
-	// minRead is the least room for a read, with what a cipher has held back.
+	// minRead is the least room for a read, including the bytes that a cipher has held back.
 	minRead = 2 * mechanism.MaxCarry
-	// The sizes of the segments of a huge message. The least leaves room for
-	// a command, which must be in one piece.
+	// These bound the size of a huge message's segments. The least leaves room for a command,
+	// which must be in one piece.
 	minSegment, maxSegment = 2 * zmtp.MaxCommandSize, 1 << 20
 )
 
-// readBuffer is the memory that a connection is read into. It grows with the bytes
-// that arrive, never with the sizes that a peer claims.
+// readBuffer is the memory that a connection is read into. It grows with the bytes that
+// arrive, never with the sizes that a peer claims.
 //
-// A message too large for a pooled block is gathered in pooled segments, and
-// joined once all of it is there. So peers that send most of a huge message and
-// are refused leave no garbage: the next one gets their segments.
+// A message too large for a pooled block is gathered in pooled segments, which are joined once
+// the whole message has come. So a peer that sends most of a huge message and is then refused
+// leaves no garbage: the next peer reuses its segments.
 type readBuffer struct {
 	scanner
 	cipher *mechanism.Cipher // nil unless the traffic is encrypted
@@ -40,147 +40,149 @@ type readBuffer struct {
 	want      int  // the capacity for the next read
 	limit     int  // if not zero, how far to fill buf
 	gather    bool // the next read starts a segment
-	lastSize  int  // the size of the last large message: the next may have that at once
+	lastSize  int  // the size of the last message; the next may have that much memory at once
 	filled    bool // the last read filled its buffer
 	charged   int  // the footprint that the budget was last told of
-	buffered  int  // what the transport holds of a frame
+	buffered  int  // the bytes of an unfinished frame that the transport holds
 }
 
 // held returns the bytes of the unfinished message.
-func (in *readBuffer) held() int {
-	if in.buf == nil {
+func (rb *readBuffer) held() int {
+	if rb.buf == nil {
 		return 0
 	}
-	return in.gathered + in.buf.len()
+	return rb.gathered + rb.buf.len()
 }
 
-// footprint returns the memory that the intake holds.
-func (in *readBuffer) footprint() int {
-	if in.buf == nil {
+// footprint returns the memory that the read buffer holds.
+func (rb *readBuffer) footprint() int {
+	if rb.buf == nil {
 		return 0
 	}
-	return in.gathered + cap(in.buf.buf)
+	return rb.gathered + cap(rb.buf.buf)
 }
 
 // plan chooses the memory for the next read, and returns the footprint to come.
-func (in *readBuffer) plan() int {
-	in.want, in.limit, in.gather = in.standard, 0, false
-	if in.buf == nil {
+func (rb *readBuffer) plan() int {
+	rb.want, rb.limit, rb.gather = rb.standard, 0, false
+	if rb.buf == nil {
 		return 0
 	}
-	have, capacity := in.buf.len(), cap(in.buf.buf)
-	need := have + in.missing + minRead
-	in.want = capacity
+	have, capacity := rb.buf.len(), cap(rb.buf.buf)
+	need := have + rb.missing + minRead
+	rb.want = capacity
 	switch {
 	case need <= capacity:
-	case in.segments == nil && need <= maxPooled:
-		room := max(8*have, in.lastSize)
-		if in.lowMemory {
+	case rb.segments == nil && need <= maxPooled:
+		room := max(8*have, rb.lastSize)
+		if rb.lowMemory {
 			room = have + minRead
 		}
-		in.want = max(in.standard, min(need, room))
-		capacity = max(capacity, blockSize(in.want))
+		rb.want = max(rb.standard, min(need, room))
+		capacity = max(capacity, blockSize(rb.want))
 	case have+minRead > capacity:
-		in.want, in.gather = min(max(in.held(), minSegment), maxSegment), true
-		return in.held() + blockSize(in.want)
+		rb.want, rb.gather = min(max(rb.held(), minSegment), maxSegment), true
+		return rb.held() + blockSize(rb.want)
 	}
-	if need > in.standard && in.missing > 0 && !in.more {
+	if need > rb.standard && rb.missing > 0 && !rb.more {
 		// Whatever is read past this message must be copied to the next block.
-		in.limit = need + idleReadSize
+		rb.limit = need + idleReadSize
 	}
-	return in.gathered + capacity
+	return rb.gathered + capacity
 }
 
 // space carries out the plan, and returns the memory to read into.
-func (in *readBuffer) space() []byte {
-	switch old := in.buf; {
+func (rb *readBuffer) space() []byte {
+	switch old := rb.buf; {
 	case old == nil:
-		in.buf = newBlock(max(in.want, idleReadSize))
-	case in.gather:
-		in.buf, in.gather = newBlock(in.want), false
-		in.buf.buf, old.buf = append(in.buf.buf, old.buf[in.kept:]...), old.buf[:in.kept]
-		in.segments, in.gathered, in.kept = append(in.segments, old), in.gathered+in.kept, 0
-	case cap(old.buf) < in.want:
-		in.buf = newBlock(in.want)
-		in.buf.absorb(old)
+		rb.buf = newBlock(max(rb.want, idleReadSize))
+	case rb.gather:
+		rb.buf, rb.gather = newBlock(rb.want), false
+		rb.buf.buf, old.buf = append(rb.buf.buf, old.buf[rb.kept:]...), old.buf[:rb.kept]
+		rb.segments, rb.gathered, rb.kept = append(rb.segments, old), rb.gathered+rb.kept, 0
+	case cap(old.buf) < rb.want:
+		rb.buf = newBlock(rb.want)
+		rb.buf.absorb(old)
 	}
-	b := in.buf.buf
-	// What is read of the next message has not been admitted, so it must be free.
-	end := min(cmp.Or(in.limit, cap(b)), cap(b), len(b)+in.missing+freeBuffer)
-	return b[len(b)+in.carried() : end]
+	b := rb.buf.buf
+	// The next message has not been admitted, so read no more of it than the budget leaves
+	// uncounted.
+	end := min(cmp.Or(rb.limit, cap(b)), cap(b), len(b)+rb.missing+freeBuffer)
+	return b[len(b)+rb.carried() : end]
 }
 
 // carried returns the room to leave for bytes that the cipher has held back.
-func (in *readBuffer) carried() int {
-	if in.cipher == nil {
+func (rb *readBuffer) carried() int {
+	if rb.cipher == nil {
 		return 0
 	}
-	return in.cipher.Carried()
+	return rb.cipher.Carried()
 }
 
-// releaseIfEmpty gives back a buffer that holds nothing, so that an idle peer costs none.
-func (in *readBuffer) releaseIfEmpty() {
-	if in.buf != nil && in.held() == 0 {
-		in.discard()
+// releaseIfEmpty gives back a buffer that holds nothing, so that an idle peer has no buffer.
+func (rb *readBuffer) releaseIfEmpty() {
+	if rb.buf != nil && rb.held() == 0 {
+		rb.discard()
 	}
 }
 
-func (in *readBuffer) discard() {
-	for _, b := range in.segments {
+func (rb *readBuffer) discard() {
+	for _, b := range rb.segments {
 		b.release()
 	}
-	in.buf.release()
-	in.buf, in.segments, in.gathered = nil, nil, 0
+	rb.buf.release()
+	rb.buf, rb.segments, rb.gathered = nil, nil, 0
 }
 
 // readFrom reads a connection that must be given its buffer before it has data.
-func (in *readBuffer) readFrom(r io.Reader) (int, error) {
-	if in.buf == nil && !in.filled {
-		in.want = idleReadSize
+func (rb *readBuffer) readFrom(r io.Reader) (int, error) {
+	if rb.buf == nil && !rb.filled {
+		rb.want = idleReadSize
 	}
-	space := in.space()
+	space := rb.space()
 	n, err := r.Read(space)
-	in.filled = n == len(space)
+	rb.filled = n == len(space)
 	return n, err
 }
 
-// parse takes in the n bytes that were read into space, and returns a block
-// of the messages that are now whole, if any are. Those come before the error.
-func (in *readBuffer) parse(n int) (whole *block, err error) {
+// parse takes in the n bytes that were read into space. It returns a block of the messages
+// that are now whole, or nil. Those messages are valid even if there is an error, which
+// concerns the bytes after them.
+func (rb *readBuffer) parse(n int) (whole *block, err error) {
 	if n == 0 {
-		in.releaseIfEmpty()
+		rb.releaseIfEmpty()
 		return nil, nil
 	}
-	b := in.buf
+	b := rb.buf
 	var openErr error
-	if in.cipher != nil {
-		n, openErr = in.cipher.Open(b.buf[len(b.buf):][:in.carried()+n])
+	if rb.cipher != nil {
+		n, openErr = rb.cipher.Open(b.buf[len(b.buf):][:rb.carried()+n])
 	}
-	data, end, msgs, err := in.scan(b.buf[:len(b.buf)+n])
+	data, end, msgs, err := rb.scan(b.buf[:len(b.buf)+n])
 	err = cmp.Or(err, openErr)
 	b.buf = data
 	if end == 0 {
-		in.releaseIfEmpty()
+		rb.releaseIfEmpty()
 		return nil, err
 	}
-	in.buf, in.lastSize = nil, min((in.gathered+end)/msgs, maxPooled)
+	rb.buf, rb.lastSize = nil, min((rb.gathered+end)/msgs, maxPooled)
 	if rest := data[end:]; len(rest) > 0 {
-		in.buf = newBlock(max(len(rest), in.standard))
-		in.buf.buf = append(in.buf.buf, rest...)
+		rb.buf = newBlock(max(len(rest), rb.standard))
+		rb.buf.buf = append(rb.buf.buf, rest...)
 	}
 	b.buf, b.msgs = data[:end], msgs
-	if in.segments == nil {
+	if rb.segments == nil {
 		return b, err
 	}
-	whole = newBlock(in.gathered + end)
-	for _, segment := range append(in.segments, b) {
+	whole = newBlock(rb.gathered + end)
+	for _, segment := range append(rb.segments, b) {
 		whole.absorb(segment)
 	}
-	in.segments, in.gathered = nil, 0
+	rb.segments, rb.gathered = nil, 0
 	return whole, err
 }
 
 // midMessage reports whether part of a message has been read.
-func (in *readBuffer) midMessage() bool {
-	return in.frames > 0 || in.carried() > 0 || in.held() > 0 && in.buf.buf[0]&zmtp.Command == 0
+func (rb *readBuffer) midMessage() bool {
+	return rb.frames > 0 || rb.carried() > 0 || rb.held() > 0 && rb.buf.buf[0]&zmtp.Command == 0
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// readAll passes r through an intake as a peer does, and returns the whole
+// readAll passes r through a readBuffer as a peer does, and returns the whole
 // messages, the most memory that it planned to hold, and the error.
 func readAll(r io.Reader, sc *scanner, standard int) (wire []byte, msgs, peak int, err error) {
 	in := readBuffer{scanner: *sc, standard: standard}
@@ -45,7 +45,7 @@ func defaultScanner() *scanner {
 	return &scanner{cfg: &cfg}
 }
 
-func TestIntakeReassemblesMessagesOfAnySizeAroundCommands(t *testing.T) {
+func TestReadBufferReassemblesMessagesOfAnySizeAroundCommands(t *testing.T) {
 	pattern := bytes.Repeat([]byte("0123456789abcdefg"), 2*maxPooled/17)
 	rapid.Check(t, func(t *rapid.T) {
 		sizes := rapid.SampledFrom([]int{0, 0, 1, 1, 255, 256, 2039, 5000, 5000, 70_000, 70_000, batchSize, 1 << 20, maxPooled + 1})
@@ -70,7 +70,7 @@ func TestIntakeReassemblesMessagesOfAnySizeAroundCommands(t *testing.T) {
 	})
 }
 
-func TestIntakeGrowsWithTheBytesAndNotWithTheClaim(t *testing.T) {
+func TestReadBufferGrowsWithTheBytesAndNotWithTheClaim(t *testing.T) {
 	for _, sent := range []int{0, 1 << 20, 20 << 20} {
 		stream := append(zmtp.AppendHeader(nil, 0, 200<<20), make([]byte, sent)...)
 		_, _, peak, err := readAll(bytes.NewReader(stream), defaultScanner(), batchSize)

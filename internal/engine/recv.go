@@ -6,7 +6,7 @@ import (
 	"net"
 )
 
-// Recv receives the next message, taking peers in turn.
+// Recv receives the next message. It takes from the peers in round robin.
 func (s *Socket) Recv(ctx context.Context, to Sink) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -69,8 +69,8 @@ func (s *Socket) awaitInbox(ctx context.Context) error {
 	return nil
 }
 
-// awaitInput waits until a message may have arrived for whoever waits on list.
-// As after wait, a caller that gets nil must look again.
+// awaitInput waits until a message may have arrived for the callers that wait on list. It may
+// read the connection itself. As after wait, a caller that gets nil must check again.
 func (s *Socket) awaitInput(ctx context.Context, list *waitList) error {
 	if s.cork.corked.n > 0 && s.inbox.empty() {
 		s.cork.release()

@@ -14,17 +14,17 @@ import (
 
 // Replier sends each reply back the way its request came. It is the role of REP.
 //
-// It takes no request from a peer whose replies are backed up. So a reply never
-// waits for room, and a peer that does not read holds no handler.
+// It takes no request from a peer whose send queue is congested. So a reply never waits for
+// room, and a peer that does not read its replies occupies no handler.
 type Replier struct {
 	Socket
 	basicRole
-	limits   *CallLimits // nil unless it serves calls
-	waiting  int         // requests in the peers' queues
-	replyTo  *callerPeer // to whom the lock-step reply is due
-	route    socket.Msg  // and behind which frames
-	servers  []*server   // calls of Serve
-	handling int         // their running handlers
+	limits   *CallLimits // nil unless the socket serves calls
+	waiting  int         // the requests in the peers' receive queues
+	replyTo  *callerPeer // the peer to which the lock-step reply is due
+	route    socket.Msg  // the frames that go in front of that reply
+	servers  []*server   // one for each call of Serve
+	handling int         // the servers' running handlers
 	cutOff   int         // calls that Close has ended
 }
 
@@ -47,14 +47,14 @@ var (
 	errNoReplyDue = fmt.Errorf("%w: a REP socket must Recv a request before it can Send", socket.ErrOutOfTurn)
 )
 
-// routeLen returns how many of a request's frames lead back to the requester, with
-// the empty one that ends them. It returns 0 if frames are no request.
+// routeLen returns how many of a request's frames are its route back to the requester,
+// including the empty frame that ends the route. It returns 0 if frames are not a request.
 func routeLen(frames [][]byte) int {
 	return 1 + slices.IndexFunc(frames[:len(frames)-1], func(f []byte) bool { return len(f) == 0 })
 }
 
-// nextRequest waits for a request, and leaves it in r.frames. The first route
-// of those lead back to the requester.
+// nextRequest waits for a request, and leaves its frames in r.frames. The result route is how
+// many of those frames lead back to the requester.
 func (r *Replier) nextRequest(ctx context.Context) (p *callerPeer, route, size int, err error) {
 	for {
 		if err := r.awaitInbox(ctx); err != nil {
@@ -65,11 +65,11 @@ func (r *Replier) nextRequest(ctx context.Context) (p *callerPeer, route, size i
 			route, size = p.peekRequest()
 			return p, route, size, nil
 		}
-		r.inbox.suspendFirst() // offerRoom brings it back
+		r.inbox.suspendFirst() // offerRoom lists the peer again
 	}
 }
 
-// firstCaller returns the peer whose turn it is in the inbox.
+// firstCaller returns the inbox's first peer.
 func (r *Replier) firstCaller() *callerPeer { return r.inbox.first().role.(*callerPeer) }
 
 // peekRequest leaves p's first request in Socket.frames.
@@ -78,7 +78,8 @@ func (p *callerPeer) peekRequest() (route, size int) {
 	return routeLen(frames), size
 }
 
-// dequeue must be called for each request that leaves p's queue, and returns when it came.
+// dequeue must be called for each request that leaves p's receive queue. It returns when the
+// request came.
 func (r *Replier) dequeue(p *callerPeer) (arrived time.Duration) {
 	r.waiting--
 	return p.queue.pop()
@@ -96,7 +97,7 @@ func (r *Replier) Recv(ctx context.Context, to Sink) error {
 		return err
 	}
 	if r.replyTo != nil {
-		r.inbox.arrivals.wake(1) // the request stays for another
+		r.inbox.arrivals.wake(1) // the request stays for another caller
 		return errReplyDue
 	}
 	r.replyTo = p
@@ -149,8 +150,8 @@ func (r *Replier) join(p *peer) (peerRole, error) {
 	return &callerPeer{callPeer: newCallPeer(p), replier: r}, nil
 }
 
-// beginShutdown dismisses the callers at once. A reply never needs a new peer, and they are
-// better off with another server.
+// beginShutdown starts to disconnect the callers at once. A reply never needs a new peer, and
+// the callers can move to another server sooner.
 func (r *Replier) beginShutdown() { r.endConnections(func(p *peer) { p.role.disconnect() }) }
 
 // reclaim and leave end the calls of a peer that can be sent no reply.
@@ -160,7 +161,8 @@ func (p *callerPeer) reclaim() {
 	if r.limits == nil {
 		return
 	}
-	// The items of a stream are of no use without its reply, and are no loss of their own.
+	// The items of a stream are of no use without its reply, so they do not count as lost with
+	// the connection.
 	p.out.count.Dropped.Unwanted += p.out.filter(func(wire []byte) bool {
 		r.frames, _ = zmtp.NextMessage(r.frames[:0], wire)
 		_, _, isPart := callwire.ParsePart(r.frames)
@@ -186,8 +188,8 @@ func (r *Replier) CutOff() int {
 	return r.cutOff
 }
 
-// disconnect takes no more requests from p, and ends the connection once those that
-// it has taken are answered.
+// disconnect takes no more requests from p, and ends the connection once the requests that
+// were taken have been answered.
 func (p *callerPeer) disconnect() {
 	r := p.replier
 	if !p.leaving {
@@ -205,8 +207,8 @@ func (p *callerPeer) sendGoAway() {
 	p.sendSignal(callwire.Signal{Type: callwire.TypeGoAway, Accepted: p.accepted})
 }
 
-// closeIfDone retires a peer that is leaving, if nothing more will be answered, and
-// lets a waiting Shutdown look again.
+// closeIfDone closes the connection of a peer that is leaving, if no more of its requests will
+// be answered. It also wakes a waiting Shutdown.
 func (r *Replier) closeIfDone(p *callerPeer) {
 	r.checkIdle()
 	if !p.leaving || p.state != peerOpen {
@@ -223,7 +225,8 @@ func (r *Replier) closeIfDone(p *callerPeer) {
 	}
 }
 
-// hasWork waits for as long as the application is at work, unless p does not read.
+// hasWork reports whether a handler is running for p, or the application may still answer p
+// and p reads its replies.
 func (p *callerPeer) hasWork() bool {
 	r := p.replier
 	return p.handling > 0 || !p.out.congested && (r.replyTo != nil || len(r.servers) > 0)

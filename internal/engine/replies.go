@@ -18,14 +18,15 @@ func (p *serverPeer) receive(b *block) {
 			r.noteLateReply(p)
 		}
 	}
-	// A lone reply makes a conversation. After several, as many callers will
-	// ask again at once, and their requests are better written together.
+	// A lone reply shows a conversation. After several replies, as many callers will ask again
+	// at once, and their requests are better written together.
 	r.sendRate.caughtUp, r.sendRate.manyWoken = b.msgs == 1, b.msgs > 1 && r.calls.n < r.active
 	b.release()
 	r.dispatch()
 }
 
-// answered returns the call that frames answer, if p was asked, and their body.
+// answered returns the call that frames answer, and the reply's body. It returns nil unless
+// that call was sent to p.
 func (r *Requester) answered(p *serverPeer, frames [][]byte) (*Call, [][]byte) {
 	if len(frames[0]) == 0 {
 		return p.plain, frames[1:]
@@ -47,9 +48,9 @@ func (r *Requester) callAt(p *serverPeer, id uint32) *Call {
 }
 
 func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
-	p, verdict := c.peer, callwire.Served
+	p, class := c.peer, callwire.Served
 	if c.ClassifyReply {
-		verdict = callwire.Classify(body[len(body)-1])
+		class = callwire.Classify(body[len(body)-1])
 	}
 	if c == r.step.call {
 		r.inbox.add(p.peer, blockOf(wire, 1)) // it waits in the inbox for Recv
@@ -57,18 +58,18 @@ func (r *Requester) takeReply(c *Call, body [][]byte, wire []byte) {
 		p.in.count.Accepted++
 		p.copyOut(&c.Reply, body, len(wire))
 		p.countDelivered(len(wire))
-		clear(body) // or a huge block would be kept alive
+		clear(body) // otherwise the frames would keep a huge block alive
 	}
 	if p.overdue > 0 && c.place > p.overduePlace {
-		p.overdue = 0 // a peer that answers in order has passed them over
+		p.overdue = 0 // a peer that answers in order has skipped the overdue requests
 		r.room.wakeAll()
 	}
 	switch {
-	case verdict == callwire.Refused && !c.begun():
+	case class == callwire.Refused && !c.begun():
 		c.refusers = append(c.refusers, p)
 		r.finish(c, errRefused)
 		return
-	case verdict == callwire.Failed && (!c.mayOutlastDeadline() || !c.expired()):
+	case class == callwire.Failed && (!c.mayOutlastDeadline() || !c.expired()):
 		p.failed(r.now(), false)
 	default:
 		p.succeeded()
@@ -84,7 +85,8 @@ func (r *Requester) noteLateReply(p *serverPeer) {
 	}
 }
 
-// takePartOrSignal acts on frames, and reports whether they were one or the other.
+// takePartOrSignal acts on frames, and reports whether they were a part of an item or a
+// signal.
 func (r *Requester) takePartOrSignal(p *serverPeer, frames [][]byte, wire []byte) bool {
 	return p.knowsSignals() && (r.takePart(p, frames, wire) || r.takeSignal(p, frames))
 }
@@ -108,7 +110,7 @@ func (r *Requester) takeSignal(p *serverPeer, frames [][]byte) bool {
 	return ok
 }
 
-// takePart gives frames to a stream, and reports whether they were for one.
+// takePart gives frames to a stream, and reports whether they were a part of an item.
 func (r *Requester) takePart(p *serverPeer, frames [][]byte, wire []byte) bool {
 	id, part, ok := callwire.ParsePart(frames)
 	c := r.callAt(p, id)
@@ -123,7 +125,7 @@ func (r *Requester) takePart(p *serverPeer, frames [][]byte, wire []byte) bool {
 	return c.Stream.addPart(part, wire)
 }
 
-// begin notes that items may flow in the call's stream, so that it cannot be repeated.
+// begin notes that items may flow in the call's stream, so that the call cannot be retried.
 func (r *Requester) begin(c *Call) {
 	if !c.Stream.begun {
 		c.Stream.running, c.Stream.begun, c.MayHaveRun = true, true, true

@@ -15,13 +15,13 @@ import (
 
 // Requester matches replies to requests. It is the role of REQ.
 //
-// A request is either [id, "", body...], of which a connection carries many at
-// once, or plain, ["", body...], of which it carries one.
+// A request has one of two forms. A connection carries many requests of the form [id, "",
+// body...] at once. It carries only one plain request, of the form ["", body...].
 type Requester struct {
 	Socket
 	basicRole
-	servers    ring[*serverPeer] // in the order of their turns
-	started    bool              // a request has been given to one
+	servers    ring[*serverPeer] // in round-robin order
+	started    bool              // a request has been given to a peer
 	unassigned boundedQueue      // the backlog
 
 	calls     callTable
@@ -40,21 +40,21 @@ type serverPeer struct {
 	maxCalls int    // the most that may be in flight
 
 	calls int   // in flight
-	plain *Call // the one among them that has no id
+	plain *Call // the call in flight that has no id, or nil
 
-	// overdue counts the abandoned requests that a peer which cannot be told so
-	// may yet answer. The latest had the place overduePlace.
+	// overdue counts the abandoned requests that the peer may yet answer, because it cannot be
+	// sent a cancel. The latest of them had the place overduePlace.
 	overdue      int
 	overduePlace uint64
 
-	hasAbandoned bool // its queue holds messages of calls that have ended
-	wentAway     bool // it has sent a go-away
+	hasAbandoned bool // the send queue holds messages of calls that have ended
+	wentAway     bool // the peer has sent a go-away
 
-	probed          bool   // it has been pinged since it was dismissed
-	activityAtProbe uint64 // its signs of life before the latest of those pings
+	probed          bool   // the peer has been pinged since disconnect was called
+	activityAtProbe uint64 // peer.activity, just before the latest of those pings
 }
 
-// The ends of an attempt after which the request goes to another peer.
+// An attempt that ends with one of these errors sends the request to another peer.
 var (
 	errUnhandled = errors.New("the peer did not take the request")
 	errRefused   = errors.New("the peer answered that it would not run the request")
@@ -63,7 +63,7 @@ var (
 // errAllRefused says that no peer is left to ask, so the last refusal is the reply.
 var errAllRefused = errors.New("every peer has refused the request")
 
-// errAbandoned ends a connection on which a late reply could pass for the next.
+// errAbandoned ends a connection on which a late reply could be mistaken for the next one.
 var errAbandoned = fmt.Errorf("%w, since a request without an id was abandoned", closedHereError{})
 
 // NewRequester returns a REQ socket.
@@ -78,8 +78,8 @@ func NewRequester(cfg socket.Config) *Requester {
 // blankRoute has room for an id, which is filled in once the request is queued.
 var blankRoute = [][]byte{make([]byte, callwire.IDSize), nil}
 
-// Request sends m, and waits for the reply. A request that a peer has not handled
-// goes to another. One that is lost with its connection does so only if it is
+// Request sends m, and waits for the reply. A request that a peer has not handled goes to
+// another peer. A request that is lost with its connection is retried only if it is
 // idempotent, and at most MaxRetries times.
 func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 	if m.empty() {
@@ -92,15 +92,15 @@ func (r *Requester) Request(ctx context.Context, c *Call, m *Message) error {
 	m = m.behind(route)
 	c.deadline, _ = ctx.Deadline()
 	c.Server, c.MayHaveRun, c.Retried, c.refusers = nil, false, false, nil
-	for repeats := 0; ; {
+	for retries := 0; ; {
 		switch err := r.attempt(ctx, c, m); {
 		case err == nil, errors.Is(err, errAllRefused):
 			return nil
 		case errors.Is(err, errRefused):
 		case errors.Is(err, errUnhandled):
 			c.refusers = nil // the refusal can no longer be the outcome
-		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && repeats < r.cfg.MaxRetries && ctx.Err() == nil:
-			repeats++
+		case c.Idempotent && errors.Is(err, socket.ErrPeerLost) && retries < r.cfg.MaxRetries && ctx.Err() == nil:
+			retries++
 			c.Retried, c.refusers = true, nil
 		default:
 			return err
@@ -143,7 +143,7 @@ func (r *Requester) ask(ctx context.Context, c *Call, p *serverPeer, m *Message,
 	if c.Envelope && !c.deadline.IsZero() {
 		left = time.Until(c.deadline)
 		if left <= 0 {
-			r.room.wake(1) // this caller may have been woken for the room that it leaves
+			r.room.wake(1) // pass on a wake-up that this caller may have been given
 			return context.DeadlineExceeded
 		}
 		if c.MaxTimeout > 0 {

@@ -34,7 +34,7 @@ func (p *callerPeer) receive(b *block) {
 		p.queue.pushed++
 		return true
 	})
-	clear(r.frames) // or a huge block would be kept alive
+	clear(r.frames) // otherwise the frames would keep a huge block alive
 	if b.msgs == 0 {
 		b.release()
 		return

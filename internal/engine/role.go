@@ -22,25 +22,26 @@ type role interface {
 	busy() bool
 }
 
-// A peerRole is the part of a role that deals with one peer, and holds what the role
-// knows of it. Its methods are called as those of a role are.
+// A peerRole is the part of a role that deals with one peer, and holds the role's state for
+// that peer. Its methods are called with the lock held, and must not block.
 type peerRole interface {
 	// receive takes ownership of a block of messages that the peer sent.
 	receive(b *block)
 	// hasPending reports whether prepareWrite would find something to write.
 	hasPending() bool
-	// prepareWrite may add to the peer's queue or drop from it, just before some of
-	// that is taken to be written.
+	// prepareWrite is called just before the writer takes a batch from the peer's send queue.
+	// It may add messages to the queue, or drop some.
 	prepareWrite()
-	// gainRoom notes that the peer's queue has room: at first, and after it was full.
+	// gainRoom is called when the peer joins, and whenever its send queue stops being
+	// congested.
 	gainRoom()
-	// reclaim may rescue the messages in the peer's queue, which will never be written.
-	// Those it leaves are counted as dropped. It may be called again.
+	// reclaim may reroute the messages in the peer's send queue, which will never be written.
+	// The messages that it leaves are counted as dropped. It may be called more than once.
 	reclaim()
 	// disconnect starts to end the connection without loss.
 	disconnect()
-	// hasWork reports whether a dismissed peer that is still open, after lingerTime,
-	// has work to do that is worth waiting for.
+	// hasWork is called each time that closeTimeout passes after disconnect, while the peer is
+	// still open. It reports whether the peer has work that is worth waiting for.
 	hasWork() bool
 	// leave forgets the peer, from which nothing more will be read. It may release
 	// the lock.
@@ -49,7 +50,7 @@ type peerRole interface {
 	addStats(stats *socket.PeerStats)
 }
 
-// basicRole is the role of PULL. The others embed it, and override what they need.
+// basicRole is the role of PULL. The other roles embed it, and override what they need.
 type basicRole struct{}
 
 func (basicRole) join(p *peer) (peerRole, error) { return basicPeer{p}, nil }
@@ -60,7 +61,7 @@ func (basicRole) dispatch()                      {}
 func (basicRole) beginShutdown()                 {}
 func (basicRole) busy() bool                     { return false }
 
-// basicPeer is the peerRole of basicRole, and is embedded likewise.
+// basicPeer is the peerRole of basicRole. The other peerRoles embed it.
 type basicPeer struct{ *peer }
 
 // receive queues the messages for the application.

@@ -27,12 +27,12 @@ type routedPeer struct {
 
 // NewRouter returns a ROUTER socket.
 func NewRouter(cfg socket.Config) *Router {
-	// A random start keeps a restarted ROUTER from giving a new peer the name,
-	// and so the replies, of an old one.
+	// A random start keeps a restarted ROUTER from giving a new peer the name of an old peer,
+	// and with it the old peer's replies.
 	r := &Router{byIdentity: make(map[string]*peer), lastName: rand.Uint32()}
 	r.setUp(Route, cfg, r)
 	if r.cfg.Overflow == socket.Wait {
-		r.hello = callHello(callwire.Hello{}) // it drops no reply, so a REQ need not hold back requests
+		r.hello = callHello(callwire.Hello{}) // this ROUTER drops no reply, so a REQ need not limit its requests
 	}
 	return r
 }
@@ -66,8 +66,8 @@ func (r *Router) Send(ctx context.Context, m *Message) error {
 	})
 }
 
-// find returns the peer that has an identity, or nil. Replies come in runs, so
-// that is most often the peer found last.
+// find returns the peer that has an identity, or nil. Replies come in runs, so it first tries
+// the peer that it found last.
 func (r *Router) find(identity []byte) *peer {
 	if r.lastFound == nil || r.lastFound.info.Identity != string(identity) {
 		r.lastFound = r.byIdentity[string(identity)]

@@ -10,38 +10,37 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// maxPongs bounds the bytes of PONGs that wait for a peer. Any one of them is
-// all the answer that a flood of PINGs needs.
+// maxPongs bounds the bytes of PONGs that wait for a peer. One PONG is enough to answer a
+// flood of PINGs.
 const maxPongs = 1 << 10
 
-// A scanner checks a connection's bytes against the protocol and the limits,
-// and takes the commands out of them. What it passes is whole messages, which
-// the rest of the engine can walk without checking.
+// A scanner checks a connection's bytes against the protocol and the limits, and takes the
+// commands out of them. It passes on only whole messages, which the rest of the engine can
+// walk without checking.
 type scanner struct {
 	cfg *socket.Config
 	// subscriptions makes SUBSCRIBE and CANCEL commands into messages, so that
 	// a publisher sees one form, in order.
 	subscriptions bool
 
-	// Of the unfinished message:
-	kept    int  // how many bytes at the start of the data have been passed
+	// These fields describe the unfinished message.
+	kept    int  // how many bytes at the start of the data have been scanned
 	frames  int  // its frames so far, with the one in progress
 	payload int  // the size of their bodies
 	missing int  // the bytes still to come of the frame in progress
 	more    bool // that frame is not the last
 
-	// What the commands asked, until the peer acts on it:
+	// These fields hold what commands have asked for, until the peer acts on it.
 	pongs []byte
 	ttl   time.Duration // of a PING that nothing has followed
 }
 
-// scan goes through data, which starts with the unfinished message or its
-// latest part, and closes the gaps that commands leave. It returns what is left
-// of data. The first end bytes of that finish msgs messages; the rest belong to
-// the new unfinished one.
+// scan goes through data, which starts with the unfinished message or its latest segment. It
+// removes the commands, closes the gaps, and returns what is left. The first end bytes of the
+// result complete msgs messages. The remaining bytes belong to the new unfinished message.
 func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 	r := min(sc.kept+sc.missing, len(data)) // where frames are read
-	w := r                                  // and where they belong
+	w := r                                  // where they are moved to
 	if sc.missing > 0 {
 		sc.missing -= r - sc.kept
 		if sc.missing == 0 && !sc.more {
@@ -51,7 +50,7 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 	frames, payload, maxSize := sc.frames, sc.payload, sc.cfg.MaxMessageSize
 	for {
 		if from := r; r == w && frames == 0 && maxSize > 0xFF {
-			// Short messages of one frame need no check but that they are whole.
+			// A short message of one frame needs only the check that it is whole.
 			for r+1 < len(data) && data[r] == 0 && r+2+int(data[r+1]) <= len(data) {
 				r += 2 + int(data[r+1])
 				msgs++
@@ -103,9 +102,9 @@ func (sc *scanner) scan(data []byte) (left []byte, end, msgs int, err error) {
 	return data, end, msgs, err
 }
 
-// command acts on the command frame at the start of data, and returns its size,
-// or 0 if it is unfinished or wrong. If it makes a message, that is appended to
-// dst, which lies at or before data in the same memory.
+// command acts on the command frame at the start of data. It returns the frame's size as used,
+// or 0 if the frame is unfinished or wrong. If the command becomes a message, that message has
+// made bytes, and is appended to dst, which lies at or before data in the same memory.
 func (sc *scanner) command(dst, data []byte, midMessage bool) (used, made int, err error) {
 	_, size, head := zmtp.ParseHeader(data)
 	if err := mechanism.CheckCommandSize(size); err != nil {

@@ -24,7 +24,8 @@ type Message struct {
 
 func (m *Message) empty() bool { return len(m.Frames) == 0 && m.AppendLast == nil }
 
-// behind returns m with a route. It is inlined, so the copy is on the caller's stack.
+// behind returns a copy of m that has a route in front. It is inlined, so the copy is on the
+// caller's stack.
 func (m *Message) behind(route [][]byte) *Message {
 	return &Message{m.Frames, m.AppendLast, m.LastSize, route}
 }
@@ -56,9 +57,9 @@ func (m *Message) appendTo(dst []byte) []byte {
 
 var errNoFrames = errors.New("a message needs at least one frame")
 
-// prepare checks a message that is about to be sent, and returns its encoded
-// size. It is called without the lock, and so encodes a large message itself,
-// in a block that the caller must release.
+// prepare checks a message that is about to be sent, and returns its encoded size. It is
+// called without the lock, so it is also the place to encode a large message. Such a message,
+// or any message under KeepLatest, gets a block to itself, which the caller must release.
 func (m *Message) prepare(ctx context.Context, cfg *socket.Config) (size int, encoded *block, err error) {
 	if err := ctx.Err(); err != nil {
 		return 0, nil, err
@@ -105,8 +106,8 @@ func (s *Socket) sendWhen(ctx context.Context, m *Message, queue func(size int, 
 	return err
 }
 
-// distribute queues a message for all of peers or, if it must wait for one,
-// for none. Like flush, it may release the lock.
+// distribute queues a message for all of peers. If it would have to wait for one of them, it
+// queues nothing and reports false. Like flush, it may release the lock.
 func (s *Socket) distribute(peers []*peer, m *Message, size int, encoded *block) bool {
 	for _, p := range peers {
 		if p.out.blocks() {

@@ -13,28 +13,29 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// watchTick is how often a server that expects quick handlers checks. It is long
-// for the reason that standbyTick is.
+// watchTick is how often a server checks for a handler that was expected to be quick and has
+// blocked. It is long for the same reason as standbyTick.
 const watchTick = 20 * time.Millisecond
 
 // A server runs an Answerer for each request of a Replier.
 //
-// One worker at a time, the leader, waits for a request, and then answers it.
-// While handlers are quick it stays the leader, and a round trip crosses no
-// goroutine. Otherwise it starts a new leader first. If a handler blocks against
-// expectation, the next request to be read starts one, or else a timer does.
+// Its workers follow the leader/followers pattern. One worker at a time, the leader, waits for
+// a request and then answers it. If the handler is expected to be quick, that worker stays the
+// leader, and a round trip crosses no goroutine. Otherwise the worker starts a new leader
+// before it runs the handler. If a handler blocks although it was expected to be quick, the
+// next request to be read starts a new leader, or else a timer does.
 type server struct {
 	*Replier
 	ctx      context.Context
 	answerer Answerer
 	done     sync.WaitGroup
 
-	workers   int           // that lead or answer
-	idle      waitList      // others, kept for their grown stacks while requests come
-	promoted  bool          // one of those has been woken to lead
+	workers   int           // the workers that lead or answer
+	idle      waitList      // other workers, kept for their grown stacks while requests come
+	promoted  bool          // an idle worker has been woken to become the leader
 	hasLeader bool          // a worker waits for a request, or is about to
-	latest    *Exchange     // the one that was taken last, while it runs
-	started   time.Duration // when that was
+	latest    *Exchange     // the request that was taken last, while its handler runs
+	started   time.Duration // when that request was taken
 
 	watchdog *time.Timer
 	watching bool
@@ -65,8 +66,8 @@ func (r *Replier) startServer(ctx context.Context, answerer Answerer) *server {
 	return v
 }
 
-// awaitEnd waits for the server to end, and says so if the socket has closed. It takes
-// the lock itself.
+// awaitEnd waits for the server to end, and returns net.ErrClosed if the socket has closed. It
+// takes the lock itself.
 func (v *server) awaitEnd() error {
 	v.done.Wait()
 	v.mu.Lock()
@@ -114,16 +115,17 @@ func (v *server) work() {
 	}
 }
 
-// awaitPromotion keeps a worker idle, and reports whether it is then to lead. Any worker
-// that wakes may take the summons, so one that ends as it is woken loses none.
+// awaitPromotion keeps a worker idle, and reports whether the worker is then to become the
+// leader. Any worker that wakes may take the promotion, so the promotion is not lost if the
+// woken worker ends.
 func (v *server) awaitPromotion() bool {
 	if !v.watching || v.idle.n >= maxIdle {
 		return false
 	}
-	_ = v.wait(v.ctx, &v.idle, nil) // if the context has ended, so will the leading
-	summoned := v.promoted
+	_ = v.wait(v.ctx, &v.idle, nil) // if the context has ended, answerAsLeader returns at once
+	promoted := v.promoted
 	v.promoted = false
-	return summoned
+	return promoted
 }
 
 // answerAsLeader answers requests for as long as no other worker leads.
@@ -135,14 +137,14 @@ func (v *server) answerAsLeader(x *Exchange) {
 	for {
 		p, route, size, err := v.nextRequest(v.ctx)
 		if err != nil {
-			return // still as the leader, so that no other starts
+			return // hasLeader stays set, so that no other leader starts
 		}
 		if !v.take(x, p, route, size) {
 			continue
 		}
 		v.hasLeader, v.latest, v.started = false, x, x.started
 		if size > maxBuffer {
-			v.ensureLeader() // it takes long just to copy or decode
+			v.ensureLeader() // just to copy or decode the request takes long
 		} else if !v.watching {
 			v.watching = true
 			v.watchdog.Reset(watchTick)
@@ -156,8 +158,8 @@ func (v *server) answerAsLeader(x *Exchange) {
 	}
 }
 
-// take makes x the exchange for p's first request, which was peeked at. If the
-// request is not to be run, it drops that, and reports false.
+// take makes x the exchange for p's first request, which was peeked at. If the request is not
+// to be run, take drops it, and reports false.
 func (v *server) take(x *Exchange, p *callerPeer, route, size int) bool {
 	x.id, x.hasID = callwire.ParseID(v.frames[0])
 	x.hasID = x.hasID && route == 2
@@ -187,15 +189,16 @@ func (v *server) take(x *Exchange, p *callerPeer, route, size int) bool {
 	return true
 }
 
-// replaceBlockedLeader starts a leader if a handler that was to be quick is still running.
+// replaceBlockedLeader starts a new leader if a handler that was expected to be quick is still
+// running.
 func (v *server) replaceBlockedLeader() {
 	if v.hasLeader || v.now()-v.started <= quickHandler {
 		return
 	}
 	if x := v.latest; x != nil && !x.blocked {
-		if habit := x.timing.Load(); habit != nil {
+		if timing := x.timing.Load(); timing != nil {
 			x.blocked = true
-			habit.block() // or each call that blocks would delay the next by a tick
+			timing.block() // otherwise each call that blocks would delay the next by a tick
 		}
 	}
 	v.ensureLeader()
@@ -239,8 +242,8 @@ func (v *server) answer(x *Exchange) {
 
 var internalError = [][]byte{callwire.Failure(callwire.CodeInternal, "internal error")}
 
-// prepareReply is prepare. If the caller can be told that the reply is too large, it
-// makes m say so.
+// prepareReply is prepare for a reply. If the reply is too large and the caller expects an
+// envelope, it replaces m's frames with an error envelope.
 func (x *Exchange) prepareReply(m *Message) (size int, encoded *block, failure error) {
 	if x.Enveloped {
 		failure = x.CheckReply(m.Frames)
@@ -252,7 +255,8 @@ func (x *Exchange) prepareReply(m *Message) (size int, encoded *block, failure e
 	return size, encoded, cmp.Or(failure, err)
 }
 
-// conclude acts on the outcome of an answerer. It takes the lock, and keeps it.
+// conclude acts on the outcome of an answerer. It takes the lock, and returns with the lock
+// held.
 func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 	now, p := v.now(), x.peer
 	m := Message{route: x.route.Frames, Frames: reply}
@@ -269,11 +273,11 @@ func (v *server) conclude(x *Exchange, reply [][]byte, failure error) {
 	}
 
 	v.mu.Lock()
-	if habit := x.timing.Swap(nil); habit != nil {
+	if timing := x.timing.Swap(nil); timing != nil {
 		if x.blocked {
-			habit.unblock()
+			timing.unblock()
 		}
-		habit.ran(now, now-x.started, x.inline)
+		timing.ran(now, now-x.started, x.inline)
 	}
 	if v.latest == x {
 		v.latest = nil

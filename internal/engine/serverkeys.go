@@ -11,9 +11,9 @@ import (
 	"github.com/skeinmq/skein/socket/security"
 )
 
-// A keySearch is a CURVE client's search for the server's key among those that it
-// trusts. HELLO is boxed to one key, and a server with another key just hangs up, so
-// each key takes a connection. For any other mechanism the search has no keys.
+// A keySearch is a CURVE client's search for the server's key among the keys that the client
+// trusts. HELLO is encrypted for one key, and a server with another key just hangs up, so each
+// key takes a connection. For any other mechanism the search has no keys.
 type keySearch struct {
 	settings *trust.Settings
 	endpoint string
@@ -39,17 +39,18 @@ func (k *keySearch) key() security.PublicKey {
 	return k.keys[k.at]
 }
 
-// record takes a handshake's outcome, and reports whether the key was the wrong one,
-// and whether that is news: another connection may have been trying the same key.
-func (k *keySearch) record(err error) (missed, news bool) {
+// record takes a handshake's outcome. It reports whether the key was the wrong one, and
+// whether this connection was the first to find that out: another connection may have been
+// trying the same key.
+func (k *keySearch) record(err error) (missed, first bool) {
 	switch {
 	case len(k.keys) == 0:
 	case err == nil:
 		likelyKeys.set(k.endpoint, k.key())
 	case errors.Is(err, security.ErrWrongServerKey):
-		news = likelyKeys.skip(k.endpoint, k.keys, k.at)
+		first = likelyKeys.skip(k.endpoint, k.keys, k.at)
 		k.at = (k.at + 1) % len(k.keys)
-		return true, news
+		return true, first
 	}
 	return false, false
 }
@@ -62,15 +63,16 @@ func (k *keySearch) exhausted(last error) error {
 	return fmt.Errorf("the server holds none of the %d keys that this client trusts: add its public key to them: %w", len(k.keys), last)
 }
 
-// likelyKeys belongs to the process, since a socket may be shorter-lived than what it
-// learns: a node makes one for each connection. It only orders the keys that a socket
-// trusts, and never adds to them.
+// likelyKeys belongs to the process, since a socket may live too briefly to use a hint: a node
+// makes a new socket for each connection. The hints only order the keys that a socket trusts,
+// and never add to them.
 var likelyKeys = keyHints{keys: map[string]security.PublicKey{}}
 
 const maxKeyHints = 4096
 
-// keyHints has, for each endpoint, the server's key that last worked there. Once that has
-// failed it has the next to try, so that a search which is cut short does not start over.
+// keyHints has, for each endpoint, the server key that last worked there. Once that key has
+// failed, the hint is the next key to try, so that a search which is cut short does not start
+// over.
 type keyHints struct {
 	mu   sync.Mutex
 	keys map[string]security.PublicKey

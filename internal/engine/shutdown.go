@@ -79,8 +79,8 @@ func (s *Socket) flushed() bool {
 	return true
 }
 
-// acknowledged reports whether every peer that was sent a message or a go-away has
-// closed its side, which is the only sign that it has read them all.
+// acknowledged reports whether every peer that was sent a message or a go-away has closed its
+// side. That close is the only sign that the peer has read everything.
 func (s *Socket) acknowledged() bool {
 	for _, p := range s.peers.all {
 		if p.state != peerGone && (p.out.count.Delivered > 0 || p.awaited) {

@@ -11,8 +11,8 @@ import (
 // A callPeer is a peer with which calls are made, in either direction.
 type callPeer struct {
 	basicPeer
-	hello       *callwire.Hello // what it has said of itself, or nil
-	itemSenders waitList        // streams that wait for its queue to shorten
+	hello       *callwire.Hello // the peer's hello, or nil if it has sent none
+	itemSenders waitList        // streams that wait for the send queue to shorten
 }
 
 func newCallPeer(p *peer) callPeer {
@@ -21,7 +21,7 @@ func newCallPeer(p *peer) callPeer {
 
 func (p *callPeer) prepareWrite() { p.itemSenders.wakeAll() }
 
-// callHello returns h as a socket says it in each handshake.
+// callHello encodes h for a socket's handshakes.
 func callHello(h callwire.Hello) string {
 	return string(callwire.Signal{Type: callwire.TypeHello, Hello: h}.Marshal())
 }
@@ -34,8 +34,7 @@ func parseHello(data []byte) *callwire.Hello {
 	return nil
 }
 
-// checkTakes refuses a message that is over the limits which a peer has stated in
-// its hello, if it had one.
+// checkTakes refuses a message that is over the limits in a peer's hello, which may be nil.
 func checkTakes(h *callwire.Hello, who string, size, frames int) error {
 	switch {
 	case h == nil:
@@ -66,14 +65,14 @@ var errSignalsUnread = fmt.Errorf("%w: the peer has left %d bytes of signals unr
 // knowsSignals reports whether p may send signals.
 func (p *callPeer) knowsSignals() bool { return p.hello != nil && p.hello.Signals }
 
-// takesSignals reports whether p may be sent them. One that is over its limit would
-// end the connection.
+// takesSignals reports whether p may be sent signals. A signal that is over p's size limit
+// would end the connection.
 func (p *callPeer) takesSignals() bool {
 	return p.knowsSignals() && (p.hello.MaxSize == 0 || p.hello.MaxSize >= maxSentSignal)
 }
 
-// sendSignal sends a signal ahead of the queued messages, if p takes them. Like a
-// command, it counts as no message.
+// sendSignal sends a signal ahead of the queued messages, if p takes signals. Like a command,
+// a signal is not counted as a message.
 func (p *callPeer) sendSignal(signal callwire.Signal) {
 	switch {
 	case !p.takesSignals() || p.state != peerOpen:

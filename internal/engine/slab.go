@@ -7,8 +7,8 @@ const (
 	slabBytes, slabSlices = 2 << 10, 16
 )
 
-// A slab is memory for the small messages that callers will own. It makes one
-// allocation do for many messages, each of which would otherwise take two.
+// A slab is memory for the small messages that callers will own. One allocation serves many
+// messages, each of which would otherwise take two allocations.
 type slab struct {
 	bytes  []byte
 	slices [][]byte

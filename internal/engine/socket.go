@@ -27,10 +27,10 @@ type Socket struct {
 	kind       Kind
 	cfg        socket.Config // with its defaults filled in
 	cfgErr     error
-	registry   *trust.Registry // if set, it has the security settings in place of cfg
+	registry   *trust.Registry // if set, the source of the security settings in place of cfg
 	role       role
-	hello      string // what it says of itself in a handshake, if anything
-	smallFrame int    // the largest that is legal, and copied under the lock
+	hello      string // the hello property of the socket's handshakes, if it has one
+	smallFrame int    // the size of the largest frame that the fast path may send
 	clock
 
 	ctx    context.Context // ends at Close
@@ -49,7 +49,7 @@ type Socket struct {
 	budget    budget
 	admission admission
 
-	room    waitList // senders
+	room    waitList // senders that wait for room
 	changed waitList // WaitPeers, WaitSubscriber, Shutdown and dialers
 	spare   ring[*waiter]
 	frames  [][]byte // scratch, for parsing one message
@@ -62,7 +62,7 @@ func New(kind Kind, cfg socket.Config) *Socket {
 	return s
 }
 
-// setUp readies a socket where it lies, which is most often within its role.
+// setUp initialises a socket in place, since most sockets are embedded in their role.
 func (s *Socket) setUp(kind Kind, cfg socket.Config, r role) {
 	s.kind, s.cfgErr, s.role, s.clock = kind, validate(cfg), r, newClock()
 	if s.cfgErr != nil {

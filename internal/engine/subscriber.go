@@ -21,8 +21,8 @@ func checkPrefix(prefix string) error {
 	return nil
 }
 
-// Subscriber keeps every publisher told of a set of prefixes. It is the role of
-// SUB and XSUB.
+// Subscriber keeps a set of prefixes, and sends each change of it to every publisher. It is
+// the role of SUB and XSUB.
 type Subscriber struct {
 	Socket
 	basicRole
@@ -43,8 +43,8 @@ func NewSubscriber(kind Kind, cfg socket.Config) *Subscriber {
 	u := new(Subscriber)
 	u.setUp(kind, cfg, u)
 	if kind == Sub {
-		// Other topics come when they cross a cancellation, or from a
-		// publisher that does not filter.
+		// A message of another topic can come if it was sent before a cancellation arrived, or
+		// from a publisher that does not filter.
 		u.inbox.filter = &u.topics
 	}
 	return u
@@ -66,7 +66,8 @@ func (u *Subscriber) subscribe(prefix string) error {
 	}
 	node := u.topics.Insert(prefix)
 	node.Value++
-	// A repeat is sent too, for an XPUB that reports every subscription.
+	// A second subscription to a prefix is sent too, for an XPUB that reports every
+	// subscription.
 	u.announce(change{prefix: prefix, subscribe: true, first: node.Value == 1})
 	return nil
 }

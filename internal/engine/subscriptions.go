@@ -14,7 +14,7 @@ import (
 // subscriptionCost is the memory of a subscription, beside two copies of its prefix.
 const subscriptionCost = 256
 
-// A prefixSet has no counts: a subscriber repeats its subscriptions, but cancels
+// A prefixSet has no counts: a subscriber may send a subscription many times, but cancels it
 // only once.
 type prefixSet map[string]struct{}
 
@@ -22,15 +22,15 @@ type prefixSet map[string]struct{}
 type subscriberPeer struct {
 	basicPeer
 	publisher *Publisher
-	granted   prefixSet // what it is sent
-	asked     prefixSet // what it asked for, under ReportManual
-	lastMatch uint64    // the last of Publisher.matches that had it
+	granted   prefixSet // the prefixes that the peer is sent
+	asked     prefixSet // the prefixes that the peer asked for, under ReportManual
+	lastMatch uint64    // the last value of Publisher.matches for which the peer matched
 }
 
 func (p *subscriberPeer) receive(b *block) { p.readRequests(b, p.apply) }
 
-// readRequests calls apply for each subscription and cancellation in b. It passes on
-// those that apply says to report, and an XPUB's other messages.
+// readRequests calls apply for each subscription and cancellation in b. It passes on to the
+// application the requests that apply says to report, and an XPUB's other messages.
 func (p *subscriberPeer) readRequests(b *block, apply func(prefix string, subscribe bool) (report bool, err error)) {
 	defer b.release()
 	s := p.s
@@ -42,7 +42,7 @@ func (p *subscriberPeer) readRequests(b *block, apply func(prefix string, subscr
 		case ok && err == nil:
 			report, err = apply(string(prefix), subscribe)
 			report = report && err == nil
-		case ok: // p is on its way out, and its subscriptions with it
+		case ok: // p is about to be disconnected, which cancels its subscriptions
 		case s.kind == XPub:
 			report = true
 		default:
@@ -108,8 +108,8 @@ func (p *subscriberPeer) cancel(prefix string) {
 	p.s.room.wakeAll() // p may be the peer that a sender waits for
 }
 
-// add puts prefix in one of p's sets, within the limits, and reports whether
-// it is new there.
+// add puts prefix in one of p's two sets, within the limits, and reports whether the prefix is
+// new there.
 func (p *subscriberPeer) add(set prefixSet, prefix string) (bool, error) {
 	s := p.s
 	if _, ok := set[prefix]; ok {
@@ -139,8 +139,8 @@ func (p *subscriberPeer) delete(set prefixSet, prefix string) bool {
 	return ok
 }
 
-// leave cancels what p had subscribed to, as if it had asked. A million
-// cancellations take a second, so it lets go of the lock as it works.
+// leave cancels p's subscriptions, as if p had asked for that. A million cancellations take a
+// second, so leave releases the lock from time to time.
 func (p *subscriberPeer) leave() {
 	u, asked := p.publisher, p.granted
 	if u.manual() {

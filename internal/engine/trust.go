@@ -12,9 +12,9 @@ import (
 
 // Follow makes each handshake take its mechanism and its Authorizer from a registry's current
 // settings, and keep a record of what the peer showed. Call it before Bind and Connect.
-func (s *Socket) Follow(k *trust.Registry) { s.registry = k }
+func (s *Socket) Follow(r *trust.Registry) { s.registry = r }
 
-// settings returns those for a handshake that begins now.
+// settings returns the security settings for a handshake that begins now.
 func (s *Socket) settings() *trust.Settings {
 	if s.registry != nil {
 		return s.registry.Current()
@@ -24,13 +24,13 @@ func (s *Socket) settings() *trust.Settings {
 
 // recordHandshake notes what p has shown in its handshake, if the socket's settings may be replaced.
 // Client is zero unless an Authorizer has judged p.
-func (p *peer) recordHandshake(under *trust.Settings, client security.Client) {
+func (p *peer) recordHandshake(settings *trust.Settings, client security.Client) {
 	if p.s.registry == nil {
 		return
 	}
 	e := p.origin
 	client.Address, client.Key = p.info.Address, p.info.Key
-	p.shown = &trust.Handshake{Settings: under, Ended: time.Now(), Dialled: e.dials(), Client: client, User: p.info.User}
+	p.shown = &trust.Handshake{Settings: settings, Ended: time.Now(), Dialled: e.dials(), Client: client, User: p.info.User}
 	if schemename.UsesTLS(e.addr.Scheme) && !e.custom { // a user's transport is not given the settings
 		p.shown.TLS = duplex.TLSState(p.conn.Conn)
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/skeinmq/skein/internal/zmtp"
 )
 
-// takeBack sends back to their callers the requests for p from a place on, and
-// returns their number.
+// takeBack returns to their callers the requests for p whose place is from or later, and
+// returns how many there were.
 func (r *Requester) takeBack(p *serverPeer, from uint64) (n uint64) {
 	for c := range r.calls.all {
 		if c.peer == p && c.place >= from && !c.begun() {
@@ -30,7 +30,7 @@ func (p *serverPeer) reclaim() {
 	unwritten := p.out.clear()
 	rescued := r.takeBack(p, firstUnwritten)
 	count.Accepted -= rescued
-	count.Dropped.Disconnected += unwritten - rescued // abandoned ones, and items
+	count.Dropped.Disconnected += unwritten - rescued // abandoned requests, and items
 	r.dispatch()
 }
 
@@ -39,8 +39,8 @@ func (p *serverPeer) prepareWrite() {
 	p.callPeer.prepareWrite()
 }
 
-// prune drops the queued messages of calls that have ended, so that a request
-// which has expired in the queue is not run. Those behind them move up.
+// prune drops the queued messages of calls that have ended, so that a request which has
+// expired in the send queue is not run. It renumbers the places of the requests that remain.
 func (p *serverPeer) prune() {
 	r := p.requester
 	if !p.hasAbandoned {
@@ -61,8 +61,8 @@ func (p *serverPeer) prune() {
 	clear(r.frames)
 }
 
-// goAway acts on a server's word that it has accepted so many messages, and takes
-// no further request.
+// goAway acts on a server's go-away, which says that the server has accepted so many messages,
+// and takes no further request.
 func (r *Requester) goAway(p *serverPeer, accepted uint64) {
 	if p.wentAway {
 		return
@@ -74,8 +74,8 @@ func (r *Requester) goAway(p *serverPeer, accepted uint64) {
 	p.redial()
 }
 
-// disconnect gives p no more requests, and ends the connection once it has answered
-// those that it has.
+// disconnect gives p no more requests, and ends the connection once p has answered the
+// requests that it has.
 func (p *serverPeer) disconnect() {
 	r := p.requester
 	p.leaving = true
@@ -87,15 +87,15 @@ func (p *serverPeer) disconnect() {
 	}
 }
 
-// closeIfDone retires a peer that is leaving, if it has no call in flight.
+// closeIfDone closes the connection of a peer that is leaving, if it has no call in flight.
 func (p *serverPeer) closeIfDone() {
 	if p.leaving && p.calls == 0 && p.state == peerOpen {
 		p.closeWithTimeout()
 	}
 }
 
-// hasWork waits for a peer that shows signs of life, unless nothing but the
-// connection's end would ever end its calls: they are bare frames with no deadline.
+// hasWork reports whether p shows signs of life, and has a call that can end by itself. A call
+// of bare frames with no deadline may never end unless the connection does.
 func (p *serverPeer) hasWork() bool {
 	r := p.requester
 	if !p.probe() {
@@ -109,8 +109,8 @@ func (p *serverPeer) hasWork() bool {
 	return false
 }
 
-// probe pings p, and reports whether it has been heard from since the last
-// challenge. A peer that cannot be pinged passes.
+// probe pings p, and reports whether anything has come from p since the last probe. A peer
+// that cannot be pinged always passes.
 func (p *serverPeer) probe() (passed bool) {
 	passed = !p.probed || p.activity != p.activityAtProbe
 	if p.conn.pingable() {

@@ -19,7 +19,7 @@ type waitList struct{ ring[*waiter] }
 
 type waiter struct {
 	woken chan struct{}
-	count *int // of sleepers, which it is one of; may be nil
+	count *int // a count of sleepers that includes this one, or nil
 }
 
 func (w *waiter) uncount() {
@@ -28,9 +28,9 @@ func (w *waiter) uncount() {
 	}
 }
 
-// wait releases the lock until list is woken or ctx ends. A caller that gets
-// nil must look again, and check whether the socket has closed. Unless count is
-// nil, it is one higher for as long as the caller sleeps.
+// wait releases the lock until list is woken or ctx ends. A caller that gets nil must check
+// its condition again, and whether the socket has closed. Unless count is nil, *count is one
+// higher for as long as the caller sleeps.
 func (s *Socket) wait(ctx context.Context, list *waitList, count *int) error {
 	if ctx == NoWait {
 		return socket.ErrWouldBlock
@@ -61,8 +61,8 @@ func (s *Socket) wait(ctx context.Context, list *waitList, count *int) error {
 		w.uncount()
 		return s.peers.explain(ctx.Err())
 	default:
-		// Woken as the context ended. Act on it, or the wake-up is lost to the
-		// other waiters.
+		// The caller was woken just as its context ended. It must act on the wake-up, which no
+		// other waiter will get.
 		<-w.woken
 	}
 	return nil

@@ -5,17 +5,17 @@ import (
 	"time"
 )
 
-// writer is the sending half of a peer. An idle one has no goroutine.
+// writer is the sending half of a peer. An idle writer has no goroutine.
 //
-// Invariant: while the peer has something to write, or has yet to be made mute,
-// writing, scheduled or corked is set. Only whoever set writing writes the
-// connection, and may do so without the lock.
+// Invariant: writing, scheduled or corked is set while the peer has something to write, and
+// from when it stops being open until endWriting is called. Only the goroutine that set
+// writing may write the connection, and it does so without the lock.
 type writer struct {
 	control []byte // commands, which go ahead of queued messages
 
 	writing   bool
 	scheduled bool // a goroutine is on its way to writeLoop
-	corked    bool // it is in Socket.cork
+	corked    bool // the peer is in Socket.cork
 	lastWrite time.Duration
 	writeTask func() // writeLoop, bound once so that starting it does not allocate
 }
@@ -25,13 +25,13 @@ func (p *peer) hasOutput() bool {
 	return p.conn.batch != nil || p.out.msgs > 0 || len(p.control) > 0 || p.role.hasPending()
 }
 
-// flush sees that what was just queued for p gets written. It may release the
-// lock, so it must be the caller's last step.
+// flush makes sure that what was just queued for p gets written. It may release the lock, so
+// it must be the caller's last step.
 //
-// In a conversation the caller writes the message itself, which saves waking a
-// goroutine. In a stream that would cost a system call for each message, so
-// the messages gather while a goroutine writes. A conversation shows as a
-// receive that left nothing unread, or as a pause.
+// In a conversation the caller writes the message itself, which saves waking a goroutine. In a
+// burst that would cost a system call for each message, so the messages gather while a
+// goroutine writes. The signs of a conversation are a receive that left nothing unread, and a
+// pause before the send.
 func (p *peer) flush() {
 	s := p.s
 	s.sendRate.sends++
@@ -145,7 +145,7 @@ func (p *peer) load() bool {
 	return p.conn.batch != nil
 }
 
-// offerRoom lets everything that waits for room in p's queue try again.
+// offerRoom wakes everything that waits for room in p's send queue.
 func (p *peer) offerRoom() {
 	s := p.s
 	p.role.gainRoom()
@@ -157,8 +157,8 @@ func (p *peer) offerRoom() {
 	}
 }
 
-// writeBatch writes some of the batch, with the lock released. Unless it may
-// wait, it writes only what the connection takes at once.
+// writeBatch writes some of the batch, with the lock released. Unless mayWait is set, it
+// writes only what the connection takes at once.
 func (p *peer) writeBatch(mayWait bool) {
 	s, limit := p.s, math.MaxInt
 	if p.heartbeat != nil {
@@ -187,7 +187,8 @@ func (p *peer) writeBatch(mayWait bool) {
 	}
 }
 
-// endWriting ends writing for good, and finds the unwritten messages a fate.
+// endWriting ends writing for good. The role may reroute the unwritten messages, and the rest
+// are dropped and counted.
 func (p *peer) endWriting() {
 	s := p.s
 	p.state = peerWriteEnded

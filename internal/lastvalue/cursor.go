@@ -2,27 +2,28 @@ package lastvalue
 
 import "github.com/google/btree"
 
-// deferredCost is the memory that an owed entry may come to hold, beside two copies of its
-// topic: once the topic is deleted, only cursors keep it alive.
+// deferredCost is the memory that a deferred entry may come to hold, besides two copies of its
+// topic. Once the topic is deleted, only cursors keep its entry alive.
 const deferredCost = 160
 
-// A Cursor is what a publisher has yet to send to one subscriber, besides what is in its
-// queue: snapshots, and the topics that changed while that queue was full. It holds no
+// A Cursor is what a publisher has yet to send to one subscriber, besides the messages in that
+// subscriber's send queue. That is the snapshots that the subscriber has asked for, and the
+// deferred entries: the topics that changed while the queue was full. A Cursor holds no
 // values, so it costs the same however long the subscriber takes.
 type Cursor struct {
 	store *Store
 
 	requests uint64                // how many subscriptions and cancellations have come
 	asked    *btree.BTreeG[string] // prefixes whose snapshot is yet to begin
-	snapshot *scan                 // the one in progress, or nil
+	snapshot *scan                 // the snapshot in progress, or nil
 
 	deferred     []*Entry // in the order in which they first changed
 	isDeferred   map[*Entry]struct{}
 	deferredSize int
 
 	mustWarn        bool // the subscriber has yet to be told that it is behind
-	mustSync        bool // it is to be told when nothing is left
-	preferSnapshots bool // snapshots and owed entries take turns, one Fill each
+	mustSync        bool // the subscriber is to be told when nothing is left to send
+	preferSnapshots bool // calls of Fill alternate between snapshots and deferred entries
 }
 
 // NewCursor returns the cursor of a subscriber that has no prefix yet.
@@ -46,14 +47,15 @@ func (c *Cursor) Unsubscribe(prefix string) {
 	}
 }
 
-// Deferred returns how many entries are owed. While any is, every update must go to Owe.
+// Deferred returns how many entries are deferred. While any entry is, every update must go to
+// Defer.
 func (c *Cursor) Deferred() int { return len(c.deferred) }
 
-// Size returns the memory of the owed entries.
+// Size returns the memory of the deferred entries.
 func (c *Cursor) Size() int { return c.deferredSize }
 
-// Defer notes an update that the subscriber has no room for. It reports whether that
-// replaces an update which was owed already.
+// Defer notes an update that the subscriber has no room for. It reports whether this update
+// replaces one that was already deferred.
 func (c *Cursor) Defer(e *Entry) (replaced bool) {
 	_, replaced = c.isDeferred[e]
 	if replaced {
@@ -70,8 +72,8 @@ func (c *Cursor) Defer(e *Entry) (replaced bool) {
 // Pending reports whether Fill has anything to send.
 func (c *Cursor) Pending() bool { return c.mustSync }
 
-// Fill passes messages to put until that reports that it wants no more, or none is left.
-// Each is valid as an Entry's Wire is.
+// Fill passes messages to put, until put returns false or no message is left. Each message is
+// valid for as long as the result of [Entry.Wire] is.
 func (c *Cursor) Fill(put func(wire []byte) (more bool)) {
 	c.preferSnapshots = !c.preferSnapshots
 	for more := true; more && c.Pending(); {

@@ -36,26 +36,26 @@ var (
 	ErrRestarted    = errors.New("the publisher has restarted")
 )
 
-// A Mirror knows which topics a subscriber's application has been told of, and in which
+// A Mirror records which topics a subscriber's application has been given, and in which
 // version. It holds no values.
 type Mirror struct {
 	limits Limits
 	topics table[knownTopic]
-	bytes  int // of their names
+	bytes  int // the size of the topics' names
 
 	prefixes trie.Trie[*subscription]
 	loading  int  // subscriptions whose snapshot has yet to end
-	synced   bool // the application has been told so, and of no gap since
+	synced   bool // the application has been given a Synced, and no Gap since
 
-	// tick goes up as a connection or a snapshot begins. Each topic notes the tick at which
-	// it last came, which shows whether it has come since then.
+	// tick goes up whenever a connection or a snapshot begins. Each topic records the tick at
+	// which it last came, which shows whether the topic has come since that beginning.
 	tick            uint64
 	connectionBegan uint64
 	epochBegan      uint64
 	epoch           string
 
-	restarted bool // the application has yet to be told so
-	// A sweep deletes the topics of a prefix that have not come since a tick.
+	restarted bool // the application has yet to be told of a restart
+	// A sweep deletes the topics of a prefix that have not come since the tick sweepSince.
 	sweep      *scan
 	sweepSince uint64
 }
@@ -67,19 +67,21 @@ type knownTopic struct {
 }
 
 type subscription struct {
-	// requestsBefore is how many subscriptions and cancellations go to the publisher ahead
-	// of this one. A snapshot that began with only those read answers an earlier one.
+	// requestsBefore is how many subscriptions and cancellations go to the publisher ahead of
+	// this subscription. A snapshot that began when the publisher had read only those requests
+	// answers an earlier subscription.
 	requestsBefore uint64
 
-	begun, ended bool   // its snapshot has, on this connection
+	begun, ended bool   // the state of the snapshot, on this connection
 	beganAt      uint64 // the tick of its latest snapshot, or zero if it has had none
-	// The publisher's latest birth as the first snapshot of this epoch began, and as the
-	// latest one did. Of a topic that is born later, every update is due.
+	// firstBirth is the publisher's latest birth when the first snapshot of this epoch began,
+	// and lastBirth when the latest snapshot began. The subscriber is due every update of a
+	// topic that is born later.
 	firstBirth, lastBirth uint64
 }
 
-// NewMirror returns the mirror of a subscriber that has no prefix yet. It allows twice the
-// limits, since it has the old topics beside the new until a snapshot ends.
+// NewMirror returns the mirror of a subscriber that has no prefix yet. The mirror allows twice
+// the limits, since it holds the old topics beside the new ones until a snapshot ends.
 func NewMirror(limits Limits) Mirror {
 	return Mirror{limits: limits, topics: newTable[knownTopic]()}
 }
@@ -87,16 +89,16 @@ func NewMirror(limits Limits) Mirror {
 // Has reports whether prefix is subscribed to.
 func (m *Mirror) Has(prefix string) bool { return m.prefixes.Find(prefix) != nil }
 
-// Subscribe adds a prefix that it does not have, whose request follows so many others on
-// the connection.
+// Subscribe adds a prefix, which the mirror must not have. The prefix's request follows
+// requestsBefore others on the connection.
 func (m *Mirror) Subscribe(prefix string, requestsBefore uint64) {
 	m.prefixes.Insert(prefix).Value = &subscription{requestsBefore: requestsBefore}
 	m.loading++
 	m.synced = false
 }
 
-// Renumber notes that the requests after the first so many have been merged, to at most
-// one for each prefix.
+// Renumber notes that the requests after the first sent ones have been merged, leaving at most
+// one request for each prefix.
 func (m *Mirror) Renumber(sent uint64) {
 	m.prefixes.Walk(func(_ string, s *subscription) { s.requestsBefore = min(s.requestsBefore, sent) })
 }
@@ -104,8 +106,9 @@ func (m *Mirror) Renumber(sent uint64) {
 // forgetStep is how many topics Unsubscribe looks at between its pauses.
 const forgetStep = 1024
 
-// Unsubscribe removes a prefix that it has, and forgets the topics that no other covers.
-// A million take half a second, so it calls pause as it works, which may use the mirror.
+// Unsubscribe removes a prefix, which the mirror must have, and forgets the topics that match
+// no other prefix. A million topics take half a second, so Unsubscribe calls pause from time
+// to time. The mirror may be used during pause.
 func (m *Mirror) Unsubscribe(prefix string, pause func()) {
 	if !m.prefixes.Find(prefix).Value.ended {
 		m.loading--
@@ -131,7 +134,7 @@ func (m *Mirror) Unsubscribe(prefix string, pause func()) {
 	}
 }
 
-// Connect starts a connection to a publisher. Whatever came on the last one must have
+// Connect starts a connection to a publisher. Every message of the last connection must have
 // been applied.
 func (m *Mirror) Connect(epoch string) {
 	m.restarted = m.epochBegan > 0 && epoch != m.epoch
@@ -153,7 +156,7 @@ func (m *Mirror) Connect(epoch string) {
 // Pending reports whether Next must be called before another message may be applied.
 func (m *Mirror) Pending() bool { return m.restarted || m.sweep != nil }
 
-// Next sets u to what is pending, if that comes to anything.
+// Next sets u to the next pending update. It leaves u as it is if there turns out to be none.
 func (m *Mirror) Next(u *Update) {
 	if m.restarted {
 		m.restarted = false
@@ -175,9 +178,9 @@ func (m *Mirror) nextVanished() *knownTopic {
 	return nil
 }
 
-// Apply takes in a publisher's message. If there is anything to tell of it, Apply sets u,
-// which must be zero. The envelope of a Set is the last frame. After an error the
-// connection's other messages must not be applied.
+// Apply takes in a publisher's message. If the message yields an update, Apply sets u, which
+// must be zero. The envelope of a Set is the last frame. After an error, the connection's
+// other messages must not be applied.
 func (m *Mirror) Apply(frames [][]byte, u *Update) error {
 	s, err := parseStamp(frames)
 	if err != nil {
@@ -214,7 +217,7 @@ func (m *Mirror) update(t *knownTopic, s stamp, u *Update) {
 	case s.birth > t.birth:
 		u.Missed = s.version // the deletion, and the values before this one
 	case s.birth < t.birth:
-		return // an owed deletion, which a snapshot has overtaken
+		return // a deferred deletion, which a snapshot has overtaken
 	case s.version <= t.version:
 		t.seen = m.tick
 		return
@@ -238,8 +241,9 @@ func (m *Mirror) discover(topic []byte, s stamp, u *Update) error {
 		u.Kind, u.Topic, u.Missed = Deleted, string(topic), s.version-1
 	case s.kind == kindDeletion: // it may have been swept already, and must not be deleted twice
 	case m.topics.len()/2 >= m.limits.Topics || (m.bytes+len(topic))/2 > m.limits.Bytes:
-		// Stale topics may be what fills the mirror, and then no snapshot could ever reach
-		// its end to delete them. Those that the publisher still has will come again.
+		// Stale topics may be what fills the mirror, and then no snapshot could ever reach its
+		// end to delete them. So sweep now. The topics that the publisher still has will come
+		// again.
 		m.sweep, m.sweepSince = newScan(""), m.connectionBegan
 		return fmt.Errorf("%w: the publisher has more topics than twice this subscriber's MaxTopics or MaxBytes allow", socket.ErrLimit)
 	default:
@@ -254,7 +258,7 @@ func (m *Mirror) discover(topic []byte, s stamp, u *Update) error {
 	return nil
 }
 
-// births looks at the subscriptions that cover topic and whose snapshots have begun. It
+// births looks at the subscriptions that match topic and whose snapshots have begun. It
 // returns the least of their firstBirth, and the greatest of their lastBirth.
 func (m *Mirror) births(topic []byte) (first, last uint64, found bool) {
 	first = math.MaxUint64

@@ -45,7 +45,7 @@ func play(t *testing.T, m *Mirror, script string) string {
 
 func TestWhatAMirrorTells(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
-		"a repeat":               {"V t1 1 5, V t1 1 6", "set t1"},
+		"a duplicate":            {"V t1 1 5, V t1 1 6", "set t1"},
 		"a jump":                 {"G, V t1 1 8, S", "gap, set t1 +2, synced"},
 		"a new birth":            {"V t1 2 3", "set t1 +3"},
 		"a new topic":            {"V t2 2 3", "set t2 +2"},
@@ -93,7 +93,7 @@ func TestUnsubscribeForgetsManyTopicsInSteps(t *testing.T) {
 	assert.Equal(t, 1, m.topics.len())
 }
 
-func TestSnapshotsAndOwedUpdatesTakeTurns(t *testing.T) {
+func TestSnapshotsAndDeferredUpdatesAlternate(t *testing.T) {
 	store := NewStore(roomy)
 	c := NewCursor(&store)
 	c.Subscribe("")

@@ -198,8 +198,8 @@ func (m *model) restart() {
 	m.connect()
 }
 
-// settle moves everything, and checks where that ends.
-func (m *model) settle() {
+// deliverAll moves everything, and checks where that ends.
+func (m *model) deliverAll() {
 	for len(m.requests) > 0 {
 		m.readRequest()
 	}
@@ -238,7 +238,7 @@ func (m *model) step(random *rand.Rand) {
 	case n == 98 && random.IntN(3) == 0:
 		m.restart()
 	case n == 99:
-		m.settle()
+		m.deliverAll()
 	}
 }
 
@@ -251,6 +251,6 @@ func TestASubscriberFollowsItsPublisherWhateverTheOrderOfEvents(t *testing.T) {
 		for range 5000 {
 			m.step(random)
 		}
-		m.settle()
+		m.deliverAll()
 	})
 }

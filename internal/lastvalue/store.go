@@ -7,8 +7,8 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// MaxCopied is the size of the largest message that is copied. A larger one never
-// changes once it is stored, so queues may share it.
+// MaxCopied is the size of the largest message that is copied. A larger message never changes
+// once it is stored, so queues may refer to the store's memory.
 const MaxCopied = 128 << 10
 
 // An Entry is a topic's last update, from its birth to its deletion.
@@ -17,8 +17,8 @@ type Entry struct {
 	wire  []byte
 }
 
-// Wire returns the update as a message. Unless that is over MaxCopied, it is valid only
-// until the next Apply.
+// Wire returns the update as an encoded message. Unless the message is larger than MaxCopied,
+// it is valid only until the next Apply.
 func (e *Entry) Wire() []byte { return e.wire }
 
 // A Store holds the last value of each topic.
@@ -33,8 +33,8 @@ type Store struct {
 func NewStore(limits Limits) Store { return Store{limits: limits, entries: newTable[Entry]()} }
 
 // Apply numbers and stores a message from AppendValue or AppendDeletion, and returns its
-// topic's entry. That is nil if there was nothing to delete. A message over MaxCopied
-// then belongs to the store.
+// topic's entry. The entry is nil if there was nothing to delete. If the message is larger
+// than MaxCopied, the store keeps its memory.
 func (s *Store) Apply(topic, wire []byte) (*Entry, error) {
 	e, kind := s.entries.find(topic), wire[stampStart]
 	var err error
@@ -58,8 +58,8 @@ func (s *Store) Apply(topic, wire []byte) (*Entry, error) {
 	return e, nil
 }
 
-// makeRoom counts a value of size bytes in place of e's, within the limits. If e is nil
-// it adds an entry.
+// makeRoom counts a value of size bytes in place of e's value, or returns an error if that
+// would exceed a limit. If e is nil it adds an entry.
 func (s *Store) makeRoom(e *Entry, topic []byte, size int) (*Entry, error) {
 	if e != nil {
 		size -= len(e.wire)
@@ -78,7 +78,8 @@ func (s *Store) makeRoom(e *Entry, topic []byte, size int) (*Entry, error) {
 	return e, nil
 }
 
-// keep makes wire the entry's message, in the memory of the last one if that fits well.
+// keep makes wire the entry's message. It reuses the memory of the last message if that is
+// about the right size.
 func (e *Entry) keep(wire []byte) {
 	switch room := cap(e.wire); {
 	case len(wire) > MaxCopied:

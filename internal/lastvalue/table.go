@@ -13,7 +13,7 @@ const degree = 32
 // Limits bound a feed's topics.
 type Limits struct{ Topics, Bytes int }
 
-// A table finds a topic in constant time, and lists those of a prefix in order.
+// A table finds a topic in constant time, and lists the topics of a prefix in order.
 type table[V any] struct {
 	byName  map[string]*V
 	inOrder *btree.BTreeG[row[V]]
@@ -43,7 +43,7 @@ func (t table[V]) remove(topic string) {
 	t.inOrder.Delete(row[V]{topic: topic})
 }
 
-// A scan is a place among the topics of a prefix. The table may change between visits.
+// A scan is a position among the topics of a prefix. The table may change between visits.
 type scan struct {
 	prefix string
 	next   string // the least topic that may be yet to visit

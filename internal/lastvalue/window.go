@@ -3,13 +3,14 @@ package lastvalue
 import "encoding/binary"
 
 // A Window bounds how many messages may be on their way to a subscriber's application,
-// wherever they wait: in either side's queue, or in the system's buffers. The subscriber
-// sends a receipt for each quarter of it. A Window of size zero bounds nothing.
+// wherever they wait: in either side's queue, or in the system's buffers. The subscriber sends
+// a receipt for each quarter of the window. A Window of size zero bounds nothing.
 type Window struct {
 	size           uint64
 	sent, received uint64
-	// quota is how many messages the cursor may add before the next receipt. It leaves
-	// half of the window to live updates, but they cannot take all of it.
+	// quota is how many messages the cursor may add before the next receipt. The quota leaves
+	// half of the window to live updates, but is never zero, so that live updates cannot
+	// starve the cursor.
 	quota uint64
 }
 
@@ -20,7 +21,7 @@ func NewWindow(size int) Window {
 	return w
 }
 
-// Full reports whether a live update must wait, or be owed.
+// Full reports whether a live update must wait, or be deferred.
 func (w *Window) Full() bool { return w.size > 0 && w.sent-w.received >= w.size }
 
 // HasQuota reports whether the cursor may add a message. If not, a receipt is due.

@@ -24,18 +24,20 @@ const (
 	kindDeletion = 'D'
 	kindBegin    = 'B' // of a prefix's snapshot
 	kindEnd      = 'E'
-	kindBehind   = 'G' // the publisher has begun to hold updates back
-	kindSynced   = 'S' // it has sent all that there is
+	kindBehind   = 'G' // the publisher has begun to defer updates
+	kindSynced   = 'S' // the publisher has sent all that there is
 )
 
 // A stamp says what a message is, and places an update among those of its topic.
 type stamp struct {
 	kind byte
-	// birth numbers the topic among all that the publisher has made, from 1. A topic
-	// that is deleted and set again has a new one. In a begin it is the latest so far.
+	// birth numbers the topic among all the topics that the publisher has created, from 1. A
+	// topic that is deleted and set again has a new birth. In a kindBegin message it is the
+	// latest birth so far.
 	birth uint64
-	// version counts the topic's updates since its birth, from 1. In a begin it counts
-	// the subscriptions and cancellations that the publisher has read on the connection.
+	// version counts the topic's updates since its birth, from 1. In a kindBegin message it
+	// counts the subscriptions and cancellations that the publisher has read on the
+	// connection.
 	version uint64
 }
 
@@ -83,7 +85,7 @@ func AppendDeletion(dst []byte, topic string) []byte {
 // deletion is the envelope of a deletion, which only a plain SUB reads.
 var deletion = marshal(&codec.Message{Type: "deleted"})
 
-// marshal encodes a message of this package's, in which nothing can be wrong.
+// marshal encodes a message of this package, which cannot fail.
 func marshal(m *codec.Message) []byte {
 	envelope, _ := codec.Marshal(m)
 	return envelope
@@ -92,19 +94,20 @@ func marshal(m *codec.Message) []byte {
 // Unstamped returns an update as a plain SUB is sent it: the topic and the envelope.
 func Unstamped(wire []byte) []byte { return wire[stampEnd:] }
 
-// Measure returns an update's topic, and the size of its frames together. That is never
-// less than for the topic's deletion, so that whatever can be set can be deleted.
+// Measure returns an update's topic, and the size of its frames together. The size is never
+// less than that of the topic's deletion, so that any topic that can be set can also be
+// deleted.
 func Measure(wire []byte) (topic []byte, payload int) {
 	_, topic, n := zmtp.NextFrame(Unstamped(wire))
 	_, envelope, _ := zmtp.NextFrame(wire[stampEnd+n:])
 	return topic, stampSize + len(topic) + max(len(envelope), len(deletion))
 }
 
-// Hello is what each side of a feed says of itself in the handshake.
+// Hello is what each side of a feed sends in the handshake.
 type Hello struct {
 	Name, Codec string
-	// Epoch tells a publisher from all others, and from itself before a restart. A
-	// subscriber has none.
+	// Epoch distinguishes a publisher from all others, and from itself before a restart. A
+	// subscriber has no epoch.
 	Epoch string
 	// MaxLag is the size of a subscriber's Window.
 	MaxLag int
@@ -138,6 +141,6 @@ func ParseHello(data []byte) (h Hello, ok bool) {
 		value, _ := m.Property(name).AsBytes() // what is missing is empty
 		return string(value)
 	}
-	lag, _ := m.Property("max_lag").AsInt() // likewise
+	lag, _ := m.Property("max_lag").AsInt() // what is missing is zero
 	return Hello{Name: text("name"), Codec: text("codec"), Epoch: text("epoch"), MaxLag: int(min(max(lag, 0), math.MaxInt))}, true
 }

@@ -31,12 +31,12 @@ const (
 	salsaBlock = 64
 )
 
-// A Cipher encrypts and decrypts the frames of one connection. Seal and Open
-// may run at the same time, but neither beside itself.
+// A Cipher encrypts and decrypts the frames of one connection. One Seal and one Open may run
+// at the same time.
 type Cipher struct {
 	out, in direction
 
-	// Of a frame that is being opened piece by piece:
+	// These fields describe a frame that is being opened piece by piece.
 	done, left int // the bytes of its body
 	tag        [poly1305.TagSize]byte
 	mac        *poly1305.MAC

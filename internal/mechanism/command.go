@@ -16,8 +16,8 @@ const (
 	initiate = "INITIATE"
 )
 
-// plainError is how libzmq's PLAIN spells the start of ERROR, by a slip of
-// escaping, and the only spelling that it takes for a refusal.
+// plainError is how libzmq's PLAIN spells the start of ERROR, by a mistake in escaping. It is
+// the only spelling that libzmq's PLAIN accepts as a refusal.
 const plainError = "\x5eRROR"
 
 // A RefusalError is a peer's ERROR command, after which ZMTP forbids dialling
@@ -30,8 +30,8 @@ func (e RefusalError) Error() string {
 
 func (e RefusalError) Unwrap() error { return socket.ErrRejected }
 
-// refusal returns the error for an ERROR command. A server has no credentials
-// to be refused, so nobody can stop it from dialling that way.
+// refusal returns the error for an ERROR command. A server has no credentials that could be
+// refused, so a client's ERROR does not stop a server from dialling.
 func (h *handshake) refusal(data []byte) error {
 	if IsServer(h.Security) {
 		return protocolError("a client sent ERROR %+q", zmtp.ParseError(data))

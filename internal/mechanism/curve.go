@@ -92,6 +92,11 @@ func ServerKeys(m security.CurveClient) (keys []security.PublicKey) {
 	return keys
 }
 
+// Trusts reports whether a client would talk to the server that holds key.
+func Trusts(m security.CurveClient, key security.PublicKey) bool {
+	return key != security.PublicKey{} && (key == m.Server || slices.Contains(m.Servers, key))
+}
+
 // HungUp reports whether err is a peer's end of the connection.
 func HungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
@@ -173,8 +178,8 @@ func (h *handshake) curveServer(m security.CurveServer) error {
 		return fmt.Errorf("%w: %w: HELLO is not for this server's key: the client has the wrong one, or is trying several", socket.ErrRejected, security.ErrWrongServerKey)
 	}
 
-	// A cookie can hold the server's state. This server keeps its state with
-	// the connection, so random bytes do as well.
+	// CURVE lets a cookie hold the server's state. This server keeps its state with the
+	// connection, so random bytes serve as its cookie.
 	transient, cookie := security.GenerateKey(), random(cookieSize)
 	transientPublic, public := transient.Public(), m.Secret.Public()
 	if err := h.send(welcome, toClient.seal(welcomeNonce, random(16), transientPublic[:], cookie)); err != nil {

@@ -18,13 +18,14 @@ import (
 
 // Config is this side's part in a handshake.
 type Config struct {
-	// Security is one that has passed Check.
+	// Security must have passed Check.
 	Security security.Mechanism
-	// ServerKey is the one of a CURVE client's ServerKeys to try. Zero is the first.
+	// ServerKey is which of a CURVE client's ServerKeys to try. Zero means the first.
 	ServerKey security.PublicKey
 	Metadata  zmtp.Metadata
-	// Authorize judges the peer, of which it is told what the mechanism proves.
-	// A PLAIN or CURVE server must have one; NULL may; a client's is not used.
+	// Authorize admits or refuses the peer, given what the mechanism has proved about it. A
+	// PLAIN or CURVE server must have one. It is optional for NULL, and a client's is not
+	// used.
 	Authorize func(security.Client) (user string, err error)
 	// HoldReady makes NULL leave READY as the Answer, as servers always do.
 	HoldReady bool
@@ -38,9 +39,9 @@ type Result struct {
 	Legacy bool // the peer speaks ZMTP 3.0
 	User   string
 	Key    security.PublicKey // the peer's, under CURVE
-	// Answer, if not nil, is the last command, left for the caller to write
-	// once it has admitted the peer. A peer sends no message before that
-	// command, so one that is turned away loses none.
+	// Answer, if not nil, is the last command, which the caller writes once it has admitted
+	// the peer. A peer sends no message before it gets that command, so a peer that is refused
+	// loses no message.
 	Answer []byte
 	Cipher *Cipher // nil unless the traffic is encrypted
 }
@@ -56,7 +57,7 @@ func Name(m security.Mechanism) string {
 	return "NULL"
 }
 
-// IsServer reports whether m is the side that judges the other.
+// IsServer reports whether m is the side that admits or refuses the other.
 func IsServer(m security.Mechanism) bool {
 	switch m.(type) {
 	case security.PlainServer, security.CurveServer:
@@ -98,7 +99,7 @@ type handshake struct {
 	conn io.ReadWriter
 }
 
-// Run shakes hands on conn, and reads not a byte beyond that.
+// Run carries out a handshake on conn. It reads no byte beyond the handshake.
 func Run(conn io.ReadWriter, cfg Config) (Result, error) {
 	h := &handshake{Config: cfg, conn: conn}
 	old, err := h.greet()
@@ -137,8 +138,8 @@ func (h *handshake) null() error {
 	return h.authorize(security.Client{})
 }
 
-// authorize asks whether to admit the client, and tells it if the answer is a
-// lasting no.
+// authorize asks whether to admit the client. If the client is refused for good, authorize
+// sends it an ERROR.
 func (h *handshake) authorize(c security.Client) (err error) {
 	c.Mechanism = Name(h.Security)
 	if h.User, err = h.Authorize(c); err == nil {

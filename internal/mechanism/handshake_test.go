@@ -89,7 +89,7 @@ func meet(t testing.TB, client, server security.Mechanism, flipClient, flipServe
 	return c, s
 }
 
-func TestServersLearnWhatClientsProve(t *testing.T) {
+func TestServersReportWhatClientsProve(t *testing.T) {
 	c, s := meet(t, curveClient, curveServer, 0, 0)
 	require.NoError(t, errors.Join(c.err, s.err))
 	assert.Equal(t, "::"+clientKey.Public().String(), s.User)

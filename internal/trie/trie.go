@@ -9,15 +9,14 @@ import (
 	"strings"
 )
 
-// A Trie maps prefixes to values, and finds those that start a topic in time
-// that depends on the topic and not on how many it holds. The root is the node
-// of the empty prefix.
+// A Trie maps prefixes to values. It finds the prefixes of a topic in time that depends on the
+// topic's length, and not on the number of prefixes. The root is the node of the empty prefix.
 //
 // Invariant: every other node is set, or has two children or more.
 type Trie[V any] struct {
 	Value V // zero unless the node's prefix is set
 
-	label    string // the bytes between its parent and it
+	label    string // the bytes between the node's parent and the node
 	firsts   []byte // the first byte of each child's label
 	children []*Trie[V]
 	set      bool

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/skeinmq/skein/internal/mechanism"
 	"github.com/skeinmq/skein/socket/security"
 )
 
@@ -60,7 +61,7 @@ func (s *Settings) verifyServer(h *Handshake) error {
 	if !s.SameMechanism(*h.Settings) {
 		return errors.New("the node now dials with another mechanism")
 	}
-	if client, curve := s.Security.(security.CurveClient); curve && !client.Trusts(h.Client.Key) {
+	if client, curve := s.Security.(security.CurveClient); curve && !mechanism.Trusts(client, h.Client.Key) {
 		return fmt.Errorf("the server's key %s is no longer trusted", h.Client.Key)
 	}
 	return nil

@@ -17,8 +17,8 @@ const (
 	Pong      = "PONG"
 )
 
-// MaxCommandSize bounds the body of a command. It is apart from the limit on
-// messages, so that a small limit does not break the handshake.
+// MaxCommandSize bounds the body of a command. It is separate from the limit on messages, so
+// that a small limit does not break the handshake.
 const MaxCommandSize = 64 << 10
 
 // AppendCommand appends a command frame whose data is the parts, joined.
@@ -98,8 +98,8 @@ const (
 	maxPingContext = 16
 )
 
-// AppendPing appends a PING that lets the peer hang up after ttl of silence. A
-// ttl too long to send is left out, as a shorter one would be a false promise.
+// AppendPing appends a PING that lets the peer hang up after ttl of silence. A ttl too long to
+// send is left out, since a shorter ttl would make the peer hang up too early.
 func AppendPing(dst []byte, ttl time.Duration) []byte {
 	units := (ttl + ttlUnit - 1) / ttlUnit
 	if units > maxTTL {

@@ -82,3 +82,21 @@ func ExampleSubscriber() {
 	// synced
 	// gap true
 }
+
+// A value that does not decode is an error for its topic alone, and Recv may be called again.
+func ExampleValueError() {
+	ctx := context.Background()
+	publisher := feed.Feed[string]{Name: "lights"}.NewPublisher(feed.Config{})
+	defer publisher.Close()
+	addr, err := publisher.Bind("inproc://*")
+	must(err, publisher.Set(ctx, "hall", "dim"))
+
+	subscriber := feed.Feed[bool]{Name: "lights"}.NewSubscriber(feed.Config{})
+	defer subscriber.Close()
+	must(subscriber.Subscribe(""), subscriber.Connect(addr))
+	_, err = subscriber.Recv(ctx)
+	if bad, ok := errors.AsType[*feed.ValueError](err); ok {
+		fmt.Println("skipped", bad.Topic)
+	}
+	// Output: skipped hall
+}

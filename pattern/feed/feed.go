@@ -10,7 +10,8 @@
 // A publisher is a PUB socket, so any ZeroMQ SUB can read its live updates. The manual is
 // docs/feeds.md.
 //
-// Of Skein it imports codec, socket, transport, rpc for its Codec, and the engine.
+// Of Skein it imports codec, socket, transport, lastvalue, typed, the engine, and rpc for
+// its Codec.
 package feed
 
 import (
@@ -24,11 +25,11 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// A Feed is a set of topics, each with a value of type T. That is encoded as the objects
-// of package codec are.
+// A Feed is a set of topics, each with a value of type T. By default a value is encoded as
+// package codec encodes an object.
 type Feed[T any] struct {
-	// Name tells the feed from others, in at most 255 bytes. A subscriber refuses a
-	// publisher whose feed has another name, or whose codec has.
+	// Name distinguishes the feed from other feeds, in at most 255 bytes. A subscriber refuses
+	// a publisher whose feed or codec has another name.
 	Name string
 	// Codec is the format of the values. By default it is msgpack.
 	Codec *Codec
@@ -46,20 +47,23 @@ type Config struct {
 	// subscriber's HeartbeatInterval and RedialMax are 1 s by default.
 	//
 	// If a publisher's Overflow is [socket.Wait], Set and Delete wait for the slowest
-	// subscriber, and none falls behind. The other policies apply only to plain SUBs.
+	// subscriber, so that no subscriber falls behind. The other policies apply only to plain
+	// SUB sockets.
 	Socket socket.Config
 
 	// MaxTopics bounds a publisher's topics. It is 5,000,000 by default.
 	MaxTopics int
-	// MaxBytes bounds their size as they are sent: that of a name and an envelope, and
-	// about 25 bytes more, for each. It is 1 GiB by default.
+	// MaxBytes bounds the size of a publisher's topics as they are sent. Each topic counts as
+	// its name, its envelope, and about 25 bytes more. The default is 1 GiB.
 	//
-	// A subscriber keeps only the names, and disconnects past twice its own two limits.
+	// A subscriber keeps only the topics' names. It disconnects if they exceed twice its own
+	// MaxTopics or MaxBytes.
 	MaxBytes int
 
-	// MaxLag keeps a slow subscriber's values fresh. Once so many updates are on their way
-	// to its Recv, it is behind, and is sent only the last value of each topic. By default
-	// that happens only when every queue and buffer on the way is full.
+	// MaxLag keeps a slow subscriber's values fresh, and is set on the subscriber. Once MaxLag
+	// updates are on their way to its Recv, the subscriber is behind, and is sent only the
+	// last value of each topic. By default a subscriber is behind only when every queue and
+	// buffer on the way is full.
 	MaxLag int
 }
 

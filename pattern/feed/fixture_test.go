@@ -167,8 +167,8 @@ func (r *replica) sync(t testing.TB, s *feed.Subscriber[int]) *replica {
 	return r
 }
 
-// drain applies updates until there have been none for a minute. It is for a bubble.
-func (r *replica) drain(t testing.TB, s *feed.Subscriber[int]) *replica {
+// receiveAll applies updates until there have been none for a minute. It is for a bubble.
+func (r *replica) receiveAll(t testing.TB, s *feed.Subscriber[int]) *replica {
 	t.Helper()
 	for u, err := range s.Updates(within(t, time.Minute)) {
 		if !errors.Is(err, context.DeadlineExceeded) {

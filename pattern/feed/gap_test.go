@@ -19,7 +19,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// flood sets so many topics in turn, often enough to fill every queue and pipe on the way
+// flood sets so many topics one after another, often enough to fill every queue and pipe on the way
 // to a cramped subscriber. It returns the state that it leaves.
 func flood(t *testing.T, p *feed.Publisher[int], topics int) map[string]int {
 	state := map[string]int{}
@@ -48,7 +48,7 @@ func TestASubscriberThatFallsBehindIsToldWhatItMissed(t *testing.T) {
 		stats := p.Stats().Out
 		assert.Equal(t, stats.Accepted, stats.Delivered+stats.Queued+stats.Dropped.Total())
 
-		r := newReplica().drain(t, s)
+		r := newReplica().receiveAll(t, s)
 		assert.True(t, r.synced)
 		assert.Equal(t, state, r.state)
 		require.NotEmpty(t, r.gaps)
@@ -76,7 +76,7 @@ func TestMaxLagKeepsASlowSubscribersValuesFresh(t *testing.T) {
 					require.True(t, u.Kind != feed.Set || i-u.Value <= 10*(lag+1), "at %d, with a lag of %d, came %+v", i, lag, u)
 				}
 			}
-			r.drain(t, s)
+			r.receiveAll(t, s)
 			assert.True(t, r.synced)
 			assert.Equal(t, uint64(updates), r.received+r.missed)
 		})
@@ -100,7 +100,7 @@ func TestUnderWaitMaxLagHoldsThePublisherBack(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.LessOrEqual(t, sent.Load(), int32(10))
 
-		r := newReplica().drain(t, s)
+		r := newReplica().receiveAll(t, s)
 		require.NoError(t, <-done)
 		assert.Len(t, r.state, 1001)
 		assert.Equal(t, 999, r.state["a"])
@@ -108,7 +108,7 @@ func TestUnderWaitMaxLagHoldsThePublisherBack(t *testing.T) {
 	})
 }
 
-func TestNoUpdateOvertakesThoseThatAreOwed(t *testing.T) {
+func TestNoUpdateOvertakesThoseThatAreDeferred(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		slow := new(cable)
 		p, addr := publish(t, slow.over(cramped), nil)
@@ -165,7 +165,7 @@ func TestUnderWaitNoSubscriberFallsBehind(t *testing.T) {
 		require.ErrorIs(t, ctx.Err(), context.DeadlineExceeded)
 
 		want := map[string]int{"a": accepted - 1} // the Set that failed changed nothing
-		assert.Equal(t, &replica{state: want, received: uint64(accepted)}, newReplica().drain(t, s))
+		assert.Equal(t, &replica{state: want, received: uint64(accepted)}, newReplica().receiveAll(t, s))
 		assert.Equal(t, want, newReplica().sync(t, follow(t, numbers, addr, defaults, "")).state)
 	})
 }
@@ -246,13 +246,13 @@ func TestShutdownWaitsUntilASlowSubscriberHasTheLastValues(t *testing.T) {
 			require.Empty(t, done)
 			require.ErrorIs(t, p.Set(t.Context(), "late", 1), net.ErrClosed)
 
-			assert.Equal(t, state, newReplica().drain(t, s).state)
+			assert.Equal(t, state, newReplica().receiveAll(t, s).state)
 			assert.NoError(t, <-done)
 		})
 	}
 }
 
-func TestAShutdownThatEndsEarlyCountsWhatWasOwed(t *testing.T) {
+func TestAShutdownThatEndsEarlyCountsWhatWasDeferred(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		p, addr := publish(t, cramped, nil)
 		expect(t, follow(t, numbers, addr, cramped, ""), synced)
@@ -267,7 +267,7 @@ func TestAShutdownThatEndsEarlyCountsWhatWasOwed(t *testing.T) {
 	})
 }
 
-func TestASubscriberThatIsOwedTooMuchStartsAgain(t *testing.T) {
+func TestASubscriberWithTooMuchDeferredStartsAgain(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		var ended error
 		cfg := cramped
@@ -280,7 +280,7 @@ func TestASubscriberThatIsOwedTooMuchStartsAgain(t *testing.T) {
 		synctest.Wait()
 		assert.ErrorIs(t, ended, socket.ErrLimit)
 
-		r := newReplica().drain(t, s)
+		r := newReplica().receiveAll(t, s)
 		assert.True(t, r.synced)
 		assert.Equal(t, state, r.state)
 	})
@@ -291,12 +291,12 @@ func TestWhatASubscriberHasCaughtUpOnNoLongerCounts(t *testing.T) {
 		cfg := cramped
 		cfg.Socket.MaxMessageSize, cfg.Socket.MaxMemory = 1<<10, 1<<20
 		p, addr := publish(t, cfg, nil)
-		// Each of them is owed over half of the memory, but never at the same time.
+		// The deferred updates of each take over half of the memory, but never at the same time.
 		for range 2 {
 			s := follow(t, numbers, addr, cramped, "")
 			newReplica().sync(t, s)
 			flood(t, p, 4000)
-			require.NotErrorIs(t, errors.Join(newReplica().drain(t, s).gaps...), feed.ErrDisconnected)
+			require.NotErrorIs(t, errors.Join(newReplica().receiveAll(t, s).gaps...), feed.ErrDisconnected)
 			require.NoError(t, s.Unsubscribe(""))
 			synctest.Wait()
 		}

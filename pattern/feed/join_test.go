@@ -44,7 +44,7 @@ func TestALateSubscriberGetsCurrentValuesAndThenUpdates(t *testing.T) {
 	}
 }
 
-func TestNothingIsMissedOrRepeatedBetweenSnapshotAndUpdates(t *testing.T) {
+func TestNothingIsMissedOrDuplicatedBetweenSnapshotAndUpdates(t *testing.T) {
 	const topics, rounds = 5000, 20
 	p, addr := publishAt(t, numbers, anyTCP, feed.Config{Socket: socket.Config{Overflow: socket.Wait, QueueMessages: 100}}, nil)
 	var following sync.WaitGroup
@@ -226,7 +226,7 @@ func TestAnUnwrittenRequestDoesNotStandForALaterSubscription(t *testing.T) {
 			time.Sleep(time.Millisecond)
 			require.NoError(t, p.Set(t.Context(), "a", i))
 		}
-		r := newReplica().drain(t, s)
+		r := newReplica().receiveAll(t, s)
 		assert.Equal(t, &replica{state: map[string]int{"a": 100}, synced: true, received: r.received}, r)
 		slow.perByte.Store(0)
 	})

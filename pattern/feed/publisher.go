@@ -39,9 +39,9 @@ func (f Feed[T]) NewPublisher(cfg Config) *Publisher[T] {
 	return p
 }
 
-// Set gives a topic a value, and queues the update for its subscribers. It waits for them
-// only if Overflow is [socket.Wait]. With an error, which is [socket.ErrLimit] past a
-// limit, the topic stays as it was.
+// Set gives a topic a value, and queues the update for the topic's subscribers. It waits for
+// them only if Overflow is [socket.Wait]. If Set returns an error, the topic stays as it was.
+// Past a limit, the error is [socket.ErrLimit].
 func (p *Publisher[T]) Set(ctx context.Context, topic string, value T) error {
 	if p.err != nil {
 		return p.err
@@ -69,18 +69,19 @@ func (p *Publisher[T]) Delete(ctx context.Context, topic string) error {
 
 func (p *Publisher[T]) publish(ctx context.Context, d *draft[T]) error {
 	err := p.socket.Publish(ctx, d.wire)
-	if len(d.wire) <= lastvalue.MaxCopied { // else the feeder has kept it
+	if len(d.wire) <= lastvalue.MaxCopied { // otherwise the store has kept the memory
 		p.drafts.Put(d)
 	}
 	return err
 }
 
-// Bind listens on an endpoint such as "tcp://*:5555", and returns it with any wildcard
-// port or path filled in. After a restart, set the topics first: a subscriber takes
-// whatever is missing as deleted.
+// Bind listens on an endpoint such as "tcp://*:5555", and returns the endpoint with any
+// wildcard port or path filled in. After a restart, set the topics before you call Bind: a
+// subscriber treats any topic that is missing as deleted.
 func (p *Publisher[T]) Bind(endpoint string) (string, error) { return p.socket.Bind(endpoint) }
 
-// BindListener is like Bind for a listener of your own, which it then owns and closes.
+// BindListener is like Bind for a listener of your own. The publisher then owns the listener,
+// and closes it.
 func (p *Publisher[T]) BindListener(l net.Listener) (string, error) { return p.socket.BindListener(l) }
 
 // WebSocketHandler is like binding a ws endpoint, but within your own HTTP server.
@@ -89,14 +90,14 @@ func (p *Publisher[T]) WebSocketHandler() (http.Handler, error) { return p.socke
 // Unbind undoes a Bind, and ends its connections.
 func (p *Publisher[T]) Unbind(endpoint string) error { return p.socket.Unbind(endpoint) }
 
-// WaitSubscriber waits until an update of topic would reach a peer. Only a plain SUB needs
-// it, since that gets nothing of what was set before it came.
+// WaitSubscriber waits until an update of topic would reach a peer. It is needed only for a
+// plain SUB socket, which is not sent the values that were set before it subscribed.
 func (p *Publisher[T]) WaitSubscriber(ctx context.Context, topic string) error {
 	return p.socket.WaitSubscriber(ctx, topic)
 }
 
-// Stats returns the counters of the socket. An update that a slow subscriber is never
-// sent, since a later one took its place, is in Out.Dropped.Replaced.
+// Stats returns the counters of the socket. Out.Dropped.Replaced counts the updates that a
+// slow subscriber was never sent because a later update took their place.
 func (p *Publisher[T]) Stats() socket.Stats { return p.socket.Stats() }
 
 // Shutdown refuses new updates, waits until the last values have reached the socket of

@@ -17,20 +17,20 @@ import (
 	"github.com/skeinmq/skein/transport"
 )
 
-// A Subscriber follows the topics of one publisher. It is safe for use by many goroutines,
-// but receive in one, since the order of updates matters.
+// A Subscriber follows the topics of one publisher. It is safe for use by many goroutines, but
+// call Recv from only one, since the order of updates matters.
 type Subscriber[T any] struct {
 	socket *engine.FeedSubscriber
 	codec  *Codec
 
 	mu        sync.Mutex
-	publisher transport.Endpoint // that of the last Connect
+	publisher transport.Endpoint // the endpoint of the last Connect
 }
 
 // NewSubscriber returns a subscriber that has no prefix or publisher yet. A Feed or a
 // configuration that is not valid makes Connect fail.
 func (f Feed[T]) NewSubscriber(cfg Config) *Subscriber[T] {
-	// Without heartbeats, a publisher that has vanished would pass for a quiet one.
+	// Without heartbeats, a publisher that has vanished would look like a quiet one.
 	cfg.Socket.HeartbeatInterval = cmp.Or(cfg.Socket.HeartbeatInterval, time.Second)
 	cfg.Socket.RedialMax = cmp.Or(cfg.Socket.RedialMax, max(time.Second, cfg.Socket.RedialMin))
 	hello := f.hello()
@@ -42,9 +42,9 @@ func (f Feed[T]) NewSubscriber(cfg Config) *Subscriber[T] {
 
 var errSecondPublisher = errors.New("a subscriber has one publisher: Disconnect from that first, or make another subscriber")
 
-// Connect returns at once, and then dials and redials the publisher in the background.
-// A bad endpoint or configuration is an error, and so is another endpoint than the one
-// that the subscriber has.
+// Connect returns at once, and then dials and redials the publisher in the background. It
+// returns an error for a bad endpoint or configuration, or if the subscriber is already
+// connecting to a different endpoint.
 func (s *Subscriber[T]) Connect(endpoint string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -63,13 +63,13 @@ func (s *Subscriber[T]) Connect(endpoint string) error {
 // still come until the connection has ended, and then a [Gap].
 func (s *Subscriber[T]) Disconnect(endpoint string) error { return s.socket.Disconnect(endpoint) }
 
-// Subscribe asks for the topics that start with prefix; "" asks for all. Their current
-// values come, and then a [Synced]. If the subscriber has that prefix already, it does
-// nothing, and no Synced comes for it.
+// Subscribe asks for the topics that start with prefix; "" asks for all. Recv then returns
+// their current values, followed by a [Synced]. If the subscriber already has that prefix,
+// Subscribe does nothing, and no Synced follows.
 func (s *Subscriber[T]) Subscribe(prefix string) error { return s.socket.Subscribe(prefix) }
 
-// Unsubscribe undoes Subscribe. Nothing more comes for the topics that no other prefix
-// covers, and so no [Deleted] either: take them out of any copy yourself.
+// Unsubscribe undoes Subscribe. The topics that match no other prefix get no further update,
+// not even a [Deleted]. If you keep a copy of them, remove them from it yourself.
 func (s *Subscriber[T]) Unsubscribe(prefix string) error { return s.socket.Unsubscribe(prefix) }
 
 // Recv waits for the next update. It may be called again after a [*ValueError], and after
@@ -108,8 +108,8 @@ func (s *Subscriber[T]) Updates(ctx context.Context) iter.Seq2[Update[T], error]
 	}
 }
 
-// Stats returns the counters of the socket. Its messages include the feed's own markers,
-// and values that came twice and made one update.
+// Stats returns the counters of the socket. They count messages, not updates: the feed's own
+// control messages are included, and a value that came twice counts twice.
 func (s *Subscriber[T]) Stats() socket.Stats { return s.socket.Stats() }
 
 // Close closes the subscriber at once. Recv then returns [net.ErrClosed]. It may be called

@@ -7,19 +7,19 @@ import (
 )
 
 // An Update is one step in keeping a copy of a publisher's topics. Apply each [Set] and
-// [Deleted] to the copy. From a [Synced] until the next [Gap] or Subscribe, the copy goes
-// through just the states that the publisher did, in the same order.
+// [Deleted] to the copy. From a [Synced] until the next [Gap] or call of Subscribe, the copy
+// goes through exactly the states that the publisher went through, in the same order.
 type Update[T any] struct {
 	Kind Kind
-	// Topic is that of a Set or a Deleted.
+	// Topic is the topic of a Set or a Deleted.
 	Topic string
-	// Value is that of a Set.
+	// Value is the new value in a Set.
 	Value T
 	// Missed is how many of the topic's updates were left out just before this one. It is
 	// exact for a subscriber that is behind. After a lost connection it is a lower bound.
 	Missed uint64
-	// Cause is that of a Gap. It is [ErrBehind], [ErrDisconnected] or [ErrRestarted], as
-	// errors.Is finds.
+	// Cause is the reason for a Gap. Test it with errors.Is for [ErrBehind], [ErrDisconnected]
+	// or [ErrRestarted].
 	Cause error
 }
 
@@ -35,8 +35,8 @@ const (
 	// Gap says that updates may be missed from here on, so that the copy may be stale.
 	// The subscriber catches up by itself, and a Synced then follows.
 	Gap = Kind(lastvalue.Gap)
-	// Synced says that the copy is complete: it has what the publisher had, of every
-	// prefix, when it sent this.
+	// Synced says that the copy is complete. For every subscribed prefix, the copy has what
+	// the publisher had when it sent the Synced.
 	Synced = Kind(lastvalue.Synced)
 )
 
@@ -57,14 +57,16 @@ func (k Kind) String() string {
 
 // The causes of a [Gap].
 var (
-	// ErrBehind means that the publisher's queue for this subscriber is full, or that
-	// MaxLag is reached. Until there is room for all, the publisher sends only the last
-	// value of each topic.
+	// ErrBehind means that the publisher's queue for this subscriber is full, or that MaxLag
+	// is reached. Until the subscriber has caught up, the publisher sends only the last value
+	// of each topic.
 	ErrBehind = lastvalue.ErrBehind
-	// ErrDisconnected means that the connection has ended. The cause has the reason too.
+	// ErrDisconnected means that the connection has ended. The Gap's Cause also wraps the
+	// reason.
 	ErrDisconnected = lastvalue.ErrDisconnected
-	// ErrRestarted means that a new connection has found another publisher than the last
-	// one did. Each of its topics comes as a Set, and each that it lacks as a Deleted.
+	// ErrRestarted means that a new connection has reached a restarted or different publisher.
+	// Each topic of that publisher comes as a Set, and each old topic that it lacks comes as a
+	// Deleted.
 	ErrRestarted = lastvalue.ErrRestarted
 )
 

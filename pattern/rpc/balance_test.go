@@ -20,7 +20,7 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-func TestCallsGoInTurnToTheServersWithTheFewestInFlight(t *testing.T) {
+func TestCallsGoInRoundRobinToTheServersWithTheFewestInFlight(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		_, c := cluster(t, 3, rpc.ServerConfig{}, nil)
 		assert.Equal(t, []int{0, 1, 2}, []int{who(t, c), who(t, c), who(t, c)})
@@ -169,7 +169,7 @@ func TestCallAllGathersEachServersOutcome(t *testing.T) {
 	})
 }
 
-func TestOnlyAnIdempotentCallIsRepeatedAndWithinALimit(t *testing.T) {
+func TestOnlyAnIdempotentCallIsRetriedAndWithinALimit(t *testing.T) {
 	for _, c := range []struct {
 		idempotent       bool
 		maxRetries, runs int

@@ -28,9 +28,9 @@ func newServerChain(interceptors []Interceptor) chain {
 	return c
 }
 
-// run runs the interceptors around core, which makes or handles the call. It returns
-// nil only if the last run of core did. Once it has returned, core is not running and
-// will not run, so core may use memory that then goes to another call.
+// run runs the interceptors around core, which makes or handles the call. It returns nil only
+// if the last run of core returned nil. Once run has returned, core is not running and will
+// not run again, so core may use memory that is then reused for another call.
 func (c chain) run(ctx context.Context, call *Call, core func(context.Context) error) (err error) {
 	if len(c) == 0 {
 		return core(ctx)
@@ -65,7 +65,7 @@ func (c *continuation) next(ctx context.Context) error {
 	hooks := c.call.hooks
 	c.outcome = c.inner.run(ctx, c.call, c.core)
 	c.ended = true
-	c.call.hooks = hooks // in a repeat, the inner interceptors add theirs again
+	c.call.hooks = hooks // in a retry, the inner interceptors add their hooks again
 	return c.outcome
 }
 

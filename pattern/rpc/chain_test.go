@@ -36,7 +36,7 @@ func onEitherSide(t *testing.T, interceptors []rpc.Interceptor, test func(*testi
 	})
 }
 
-func TestAnInterceptorCanRepeatAUnaryCallAndHooksRunOnceInEach(t *testing.T) {
+func TestAnInterceptorCanRetryAUnaryCallAndHooksRunOnceInEach(t *testing.T) {
 	var seen diary
 	onEitherSide(t, []rpc.Interceptor{retryOnce, seen.values}, func(t *testing.T, s server, c *rpc.Client) {
 		tries := 0
@@ -52,7 +52,7 @@ func TestAnInterceptorCanRepeatAUnaryCallAndHooksRunOnceInEach(t *testing.T) {
 	})
 }
 
-func TestAStreamThatHasBegunIsNotRepeated(t *testing.T) {
+func TestAStreamThatHasBegunIsNotRetried(t *testing.T) {
 	onEitherSide(t, []rpc.Interceptor{retryOnce}, func(t *testing.T, s server, c *rpc.Client) {
 		var runs atomic.Int32
 		down, up := rpc.ServerStream[int, int]{Name: "down"}, rpc.ClientStream[int, int]{Name: "up"}
@@ -114,7 +114,7 @@ func TestNextNeverOutlivesItsInterceptor(t *testing.T) {
 }
 
 func TestACallThatHasRunOnceIsNeverSaidToBeUnhandled(t *testing.T) {
-	for name, idempotent := range map[string]bool{"repeated by an interceptor": false, "repeated by the client": true} {
+	for name, idempotent := range map[string]bool{"retried by an interceptor": false, "retried by the client": true} {
 		t.Run(name, func(t *testing.T) {
 			testenv.Bubble(t, func(t *testing.T) {
 				cfg, method := rpc.ClientConfig{}, rpc.Method[int, int]{Name: "crash", Idempotent: idempotent}

@@ -20,8 +20,8 @@ type ClientConfig struct {
 	Interceptors []Interceptor
 }
 
-// A Client makes calls to the servers that it is connected to, and gives each call to
-// the one that has the fewest in flight. It is safe for use by many goroutines.
+// A Client makes calls to the servers that it is connected to. It gives each call to the
+// server that has the fewest calls in flight. It is safe for use by many goroutines.
 type Client struct {
 	endpoints
 	requester    *engine.Requester
@@ -46,10 +46,10 @@ func (c *Client) explain(err error) *Error {
 	return e
 }
 
-// Shutdown refuses new calls, waits for those that a server has, and closes the
-// client. If ctx ends first it still closes the client, and returns an error.
+// Shutdown refuses new calls, waits for the calls that have been given to a server, and closes
+// the client. If ctx ends first it still closes the client, and returns an error.
 func (c *Client) Shutdown(ctx context.Context) error { return c.socket.Shutdown(ctx) }
 
-// Close closes the client at once. Its calls fail with [Canceled], in which
-// [errors.Is] finds [net.ErrClosed]. It may be called again.
+// Close closes the client at once. Its calls fail with the code [Canceled], and an error that
+// wraps [net.ErrClosed]. Close may be called again.
 func (c *Client) Close() error { return c.socket.Close() }

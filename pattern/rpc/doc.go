@@ -8,5 +8,5 @@
 // are methods that carry streams. docs/calls.md is the guide, and
 // docs/call-protocol.md says how to take part from another language.
 //
-// The package imports codec, socket, callwire and the engine.
+// The package imports codec, socket, callwire, typed and the engine.
 package rpc

@@ -18,7 +18,8 @@ type endpoints struct{ socket *engine.Socket }
 // in, ready for Connect.
 func (e endpoints) Bind(endpoint string) (string, error) { return e.socket.Bind(endpoint) }
 
-// BindListener is like Bind for a listener of your own, which it then owns and closes.
+// BindListener is like Bind for a listener of your own. The client or server then owns the
+// listener, and closes it.
 func (e endpoints) BindListener(l net.Listener) (string, error) { return e.socket.BindListener(l) }
 
 // WebSocketHandler is like binding a ws endpoint, but within your own HTTP server.
@@ -31,8 +32,8 @@ func (e endpoints) Connect(endpoint string) error { return e.socket.Connect(endp
 // Unbind undoes a Bind, and ends its connections as Disconnect does.
 func (e endpoints) Unbind(endpoint string) error { return e.socket.Unbind(endpoint) }
 
-// Disconnect undoes a Connect, and returns at once. The connection takes no new
-// call, and ends once those in progress have.
+// Disconnect undoes a Connect, and returns at once. The connection takes no new call, and ends
+// once its calls in progress have ended.
 func (e endpoints) Disconnect(endpoint string) error { return e.socket.Disconnect(endpoint) }
 
 // WaitPeers waits until at least n peers are connected.

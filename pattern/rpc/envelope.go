@@ -1,6 +1,6 @@
 package rpc
 
-// This file is how metadata and errors lie in envelopes.
+// This file is how metadata and errors are encoded in envelopes.
 
 import (
 	"cmp"
@@ -23,8 +23,8 @@ const (
 // reservedPrefix starts the names of the protocol's own properties and methods.
 const reservedPrefix = "rpc."
 
-// maxMetadata bounds the entries of metadata, since each takes many times its size on
-// the wire.
+// maxMetadata bounds the entries of metadata, since an entry takes many times more memory than
+// it takes bytes on the wire.
 const maxMetadata = 128
 
 var errTooMuchMetadata = fmt.Errorf("its metadata has more than %d entries", maxMetadata)

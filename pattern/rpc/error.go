@@ -49,19 +49,21 @@ func (c Code) standard() Code {
 	return Unknown
 }
 
-// ErrNotHandled is in the error of a call that no handler has run for, so that it is
-// safe to make again. Any other call that fails may have had its effect.
+// ErrNotHandled is found by [errors.Is] in the error of a call for which no handler has run.
+// Such a call is safe to retry. Any other call that fails may have had its effect.
 var ErrNotHandled = errors.New("the call was not handled")
 
-// An Error is the failure of a call. If a handler's error is or wraps one that was
-// made on the server, the caller gets its Code, Message and Details. Any other error
-// arrives as its text, with the code that [CodeOf] gives it.
+// An Error is the failure of a call.
 //
-// The exception is the error of a call that the handler made itself. Its code and
-// details are about another request, so it arrives as [Unknown], unless it is a
-// deadline or a cancellation.
+// If a handler's error is or wraps an Error that was made on the server, the caller gets its
+// Code, Message and Details. Any other error arrives as its text, with the code that [CodeOf]
+// gives it.
+//
+// The exception is the error of a call that the handler itself made. Its code and details are
+// about another request, so it arrives as [Unknown], unless it is a deadline or a
+// cancellation.
 type Error struct {
-	// Code is one of this package's. Any other, or OK, is sent as Unknown.
+	// Code is one of this package's codes. Any other code, or OK, is sent as Unknown.
 	Code Code
 	// Message is for people.
 	Message string
@@ -80,7 +82,8 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: err.Error(), cause: err}
 }
 
-// Error returns one line, in which what a terminal would act on is escaped.
+// Error returns one line. If the text has characters that a terminal would act on, it is
+// quoted.
 func (e *Error) Error() string {
 	if e == nil {
 		return "a nil *rpc.Error"
@@ -103,8 +106,8 @@ func (e *Error) Unwrap() error {
 	return e.cause
 }
 
-// Is finds [context.DeadlineExceeded] and [context.Canceled] by their codes, and
-// [ErrNotHandled].
+// Is makes [errors.Is] find [context.DeadlineExceeded] and [context.Canceled] in an Error with
+// the matching code, and [ErrNotHandled] in the Error of a call that was not handled.
 func (e *Error) Is(target error) bool {
 	if e == nil {
 		return false
@@ -118,8 +121,9 @@ func (e *Error) Is(target error) bool {
 	return target == ErrNotHandled && e.unhandled
 }
 
-// CodeOf returns the code of the first [Error] in err. Failing that, it is OK for
-// nil, DeadlineExceeded or Canceled for a context's errors, and otherwise Unknown.
+// CodeOf returns the code of the first [Error] in err's chain. If there is no Error, it
+// returns OK for nil, DeadlineExceeded or Canceled for a context's errors, and otherwise
+// Unknown.
 func CodeOf(err error) Code {
 	if e, ok := errors.AsType[*Error](err); ok && e != nil {
 		return e.Code.standard()
@@ -152,8 +156,8 @@ func forCaller(err error) *Error {
 	return &Error{Code: code, Message: err.Error(), cause: cause}
 }
 
-// handled returns err as the error of a call that may have run. If err has an
-// ErrNotHandled, that is about another call or another attempt, and is hidden.
+// handled returns err as the error of a call that may have run. Any ErrNotHandled in err is
+// about another call or another attempt, so handled hides it.
 func handled(err error) error {
 	if !errors.Is(err, ErrNotHandled) {
 		return err
@@ -208,8 +212,8 @@ func (d Detail[T]) Attach(err *Error, value T) *Error {
 	return &attached
 }
 
-// From returns the value that the first [Error] in err carries. It reports false if
-// there is none, or it does not fit a T.
+// From returns the value that the first [Error] in err's chain carries. It reports false if
+// there is no such value, or the value does not fit a T.
 func (d Detail[T]) From(err error) (value T, ok bool) {
 	e, ok := errors.AsType[*Error](err)
 	if !ok || e == nil {

@@ -142,7 +142,7 @@ func ExampleBidiStream() {
 		}
 		select {
 		case next <- n:
-		case <-stopped: // the call has ended, and the loop is about to learn why
+		case <-stopped: // the call has ended, and the loop is about to get its error
 		}
 	}
 	// Output: 128 <nil>
@@ -196,4 +196,36 @@ func ExampleCodec() {
 
 	fmt.Println(length.Call(context.Background(), client, []string{"a", "b"}))
 	// Output: 2 <nil>
+}
+
+// Options change one call. This one sends metadata, which the handler finds in its Call.
+func ExampleOption() {
+	greet := rpc.Method[struct{}, string]{Name: "hello.Greet"}
+	server := rpc.NewServer(rpc.ServerConfig{})
+	greet.Handle(server, func(ctx context.Context, _ struct{}) (string, error) {
+		call := rpc.CallOf(ctx)
+		return fmt.Sprintf("a %s call for %s", call.Kind, call.Metadata.Get("tenant")), nil
+	})
+	client, closeBoth := connect(server)
+	defer closeBoth()
+
+	var md rpc.Metadata
+	md.Set("tenant", "acme")
+	fmt.Println(greet.Call(context.Background(), client, struct{}{}, rpc.WithMetadata(md), rpc.Key("acme")))
+	// Output: a unary call for acme <nil>
+}
+
+func ExampleMethodInfo() {
+	server := rpc.NewServer(rpc.ServerConfig{ListMethods: true})
+	client, closeBoth := connect(server)
+	defer closeBoth()
+
+	methods, err := rpc.Methods.Call(context.Background(), client, struct{}{})
+	if err != nil {
+		fmt.Println(err)
+	}
+	for _, m := range methods {
+		fmt.Println(m.Name, m.Kind, m.Codec)
+	}
+	// Output: rpc.Methods unary msgpack
 }

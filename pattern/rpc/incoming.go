@@ -10,9 +10,9 @@ import (
 	"github.com/skeinmq/skein/internal/typed"
 )
 
-// An incoming is a call on a server, from when its request is decoded until its reply
-// is encoded. It then serves another call, so nothing that a handler or an interceptor
-// can keep may still use it.
+// An incoming is a call on a server, from when its request is decoded until its reply is
+// encoded. It is then reused for another call, so nothing that a handler or an interceptor can
+// keep may refer to it.
 type incoming struct {
 	server   *Server
 	exchange *engine.Exchange
@@ -38,7 +38,7 @@ func (s *Server) answer(x *engine.Exchange) ([][]byte, error) {
 	defer r.release()
 
 	if err := r.serve(); err != nil {
-		_ = r.encodeError(forCaller(err)) // if that is too large, the socket sends another
+		_ = r.encodeError(forCaller(err)) // if the error is too large, the socket sends a smaller one
 	}
 	return x.Reply(x.Buffer), r.failure
 }
@@ -127,8 +127,8 @@ func requestBody[In any](r *incoming) (in In, err error) {
 	return in, nil
 }
 
-// accept is the last step before the handler, inside the interceptors so that they
-// see each call that fails it. The request has no value if in is nil.
+// accept is the last step before the handler. It runs inside the interceptors, so that they
+// see each call that accept refuses. The request has no value if in is nil.
 func accept[In any](ctx context.Context, r *incoming, in *In, badRequest error) error {
 	if badRequest != nil {
 		return badRequest
@@ -154,14 +154,14 @@ func (r *incoming) finish(err *error) {
 	} else if *err != nil {
 		e := forCaller(*err)
 		if len(r.server.interceptors) > 0 {
-			e = r.encodeError(e) // only to learn whether another error will take its place
+			e = r.encodeError(e) // only to find out whether another error will take its place
 		}
 		*err = e
 	}
 }
 
-// intercept runs core inside the interceptors. Core sets the reply, so that they learn
-// if that fails. If they then add metadata, the reply is set again.
+// intercept runs core inside the interceptors. Core sets the reply, so that the interceptors
+// see the error if that fails. If they then add metadata, the reply is set again.
 func intercept[Out any](r *incoming, out *Out, core func(context.Context) error) error {
 	err := r.server.interceptors.run(r.ctx, r.call, core)
 	if err != nil || r.replied && len(r.call.ReplyMetadata) == 0 {
@@ -200,8 +200,7 @@ func setReply[Out any](r *incoming, out *Out) error {
 	return nil
 }
 
-// badReply returns the error for a reply that cannot be sent, and sees that
-// the socket logs it.
+// badReply returns the error for a reply that cannot be sent, and makes the socket log it.
 func (r *incoming) badReply(code Code, err error) *Error {
 	e := Errorf(code, "bad reply: %w", err)
 	r.call.ReplyMetadata, r.failure = nil, e

@@ -7,36 +7,36 @@ import (
 	"time"
 )
 
-// An Interceptor runs around each call of a [Client] or a [Server], with or without
-// streams. It calls next to go on with the call, or else returns an error to refuse
-// it. It may give next a context that it has derived from ctx. Next returns once the
-// whole call has ended.
+// An Interceptor runs around each call of a [Client] or a [Server], with or without streams.
+// It calls next to go on with the call, or else returns an error to refuse the call. It may
+// give next a context that it has derived from ctx. Next returns once the whole call has
+// ended.
 //
-// An interceptor may replace the error of next, but it has no result to give. So if it
+// An interceptor may replace the error of next, but it cannot supply a result. So if it
 // returns nil although next has failed or was not called, the call fails.
 //
-// Calling next again repeats the call. A stream cannot be repeated on a server once its
-// handler has started, nor on a client once an item has come or its [Source] has
-// started: next then returns what it did before.
+// Calling next again retries the call. A streaming call cannot be retried on a server once its
+// handler has started, nor on a client once an item has come or its [Source] has started. Next
+// then returns what it returned before.
 //
-// Next never outlives the interceptor: if it is still running on another goroutine, the
-// call waits for it.
+// Next never outlives the interceptor: if next is still running on another goroutine when the
+// interceptor returns, the call waits for it.
 type Interceptor func(ctx context.Context, call *Call, next func(context.Context) error) error
 
 // hooks are the functions that interceptors have given to a call. They never change:
 // adding one makes new hooks.
 type hooks struct{ send, receive []func(any) error }
 
-// OnSend has f see each value that this side sends in the call: a request, a reply
-// or an item. If f returns an error, the value is not sent, and the error ends the
-// call. It is for an interceptor to use before it calls next.
+// OnSend registers f to be called with each value that this side sends in the call: a request,
+// a reply or an item. If f returns an error, the value is not sent, and the error ends the
+// call. An interceptor calls OnSend before it calls next.
 func (c *Call) OnSend(f func(value any) error) {
 	h := c.copyHooks()
 	h.send = append(h.send, f)
 }
 
-// OnReceive is like OnSend, for each value that this side receives. In a stream
-// that goes both ways, the two may run at the same time.
+// OnReceive is like OnSend, for each value that this side receives. In a bidirectional stream,
+// the functions given to OnSend and OnReceive may run at the same time.
 func (c *Call) OnReceive(f func(value any) error) {
 	h := c.copyHooks()
 	h.receive = append(h.receive, f)

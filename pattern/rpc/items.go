@@ -24,7 +24,7 @@ type sender[T any] struct {
 	item   T          // being encoded; a field, so that no item is moved to the heap
 	head   codec.Message
 	buffer []byte
-	err    error // the first: no item may follow one that is missing
+	err    error // the first error: no item may follow a missing one
 }
 
 func (s *sender[T]) send(ctx context.Context, item T) error {
@@ -115,7 +115,7 @@ func (r *receiver[T]) receive(ctx context.Context, item *T) error {
 	}
 	err = typed.Decode(r.codec.Unmarshal, &r.envelope, item)
 	if len(data) > maxKeptEnvelope {
-		r.envelope = codec.Message{} // or a quiet stream would keep its last large item
+		r.envelope = codec.Message{} // otherwise a quiet stream would keep its last large item
 	}
 	if err != nil {
 		return Errorf(r.badItem, "bad item: %w", err)

@@ -141,7 +141,7 @@ func TestAMessageOverThePeersLimitFailsAndEndsNoConnection(t *testing.T) {
 	})
 }
 
-func TestAFullServerStillHearsTheStreamsThatFillIt(t *testing.T) {
+func TestAFullServerStillReadsTheStreamsThatFillIt(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := serve(t, rpc.ServerConfig{Socket: socket.Config{MaxHandlers: 1, QueueBytes: 10_000}})
 		c := dial(t, rpc.ClientConfig{}, s)
@@ -303,7 +303,7 @@ func TestACallerThatReadsNoSignalsIsDisconnected(t *testing.T) {
 	t.Error("the signals have no bound")
 }
 
-func TestABusyServerReadsAgainOnceItsRepliesHaveDrained(t *testing.T) {
+func TestABusyServerReadsAgainOnceItsRepliesHaveBeenRead(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
 		s := serve(t, rpc.ServerConfig{MaxWaiting: 2, Socket: socket.Config{MaxHandlers: 1, QueueMessages: 50}})
 		started, d := await(s), slowDealer(t, s)

@@ -11,14 +11,14 @@ import (
 	"github.com/skeinmq/skein/socket"
 )
 
-// A Method takes one value and returns one. Its types are encoded as the objects of
-// package codec are. Use struct{} for no value.
+// A Method takes one value and returns one value. By default the values are encoded as package
+// codec encodes an object. Use struct{} for no value.
 type Method[In, Out any] struct {
-	// Name tells the method from the server's others, as in "shop.Place". Names that
-	// start with "rpc." are reserved.
+	// Name distinguishes the method from the server's other methods, as in "shop.Place". Names
+	// that start with "rpc." are reserved.
 	Name string
-	// Idempotent says that running a call twice does no harm. One whose connection
-	// is lost then goes to another server, up to the client's MaxRetries times.
+	// Idempotent says that running a call twice does no harm. A call whose connection is lost
+	// is then retried on another server, up to the client's MaxRetries times.
 	Idempotent bool
 	// Codec is the format of the values. By default it is msgpack.
 	Codec *Codec
@@ -30,11 +30,12 @@ func (m Method[In, Out]) spec() spec {
 	return spec{m.Name, KindUnary, m.Idempotent, cmp.Or(m.Codec, defaultCodec)}
 }
 
-// Handle has f answer the method's calls on s, any number at once. It may be called
-// while s is serving. It panics if the name is empty or reserved, or s has it already.
+// Handle registers f to answer the method's calls on s. Many calls of f may run at once.
+// Handle may be called while s is serving. It panics if the name is empty or reserved, or s
+// already has a method of that name.
 //
-// The context of f ends at the caller's deadline, when the caller cancels or is lost,
-// when s closes, and when f returns. [CallOf] finds the call in it.
+// The context of f ends at the caller's deadline, when the caller cancels or is lost, when s
+// closes, and when f returns. [CallOf] returns the call, given that context.
 func (m Method[In, Out]) Handle(s *Server, f func(ctx context.Context, in In) (Out, error)) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		in, err := requestBody[In](r)
@@ -47,8 +48,8 @@ func (m Method[In, Out]) Handle(s *Server, f func(ctx context.Context, in In) (O
 	})
 }
 
-// interceptUnary is apart from its caller so that only a server with interceptors
-// pays for the closure.
+// interceptUnary is a separate function so that only a server with interceptors pays for the
+// closure.
 func interceptUnary[In, Out any](r *incoming, f func(context.Context, In) (Out, error), in In, badRequest error) error {
 	var out Out
 	return intercept(r, &out, func(ctx context.Context) error { return runUnary(ctx, r, f, in, &out, badRequest) })
@@ -65,9 +66,9 @@ func runUnary[In, Out any](ctx context.Context, r *incoming, f func(context.Cont
 	return reply(r, out)
 }
 
-// Call asks one of c's servers, and waits for the reply. It waits for a server too,
-// so give ctx a deadline, which the handler then shares. The error is an [*Error],
-// unless an interceptor made it.
+// Call sends in to one of c's servers, and waits for the reply. If no server is connected it
+// waits for one, so give ctx a deadline. The handler's context gets the same deadline. The
+// error is an [*Error], unless an interceptor made it.
 func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In, options ...Option) (Out, error) {
 	p := newPlan(c, m.spec(), options)
 	if len(c.interceptors) > 0 {
@@ -78,8 +79,8 @@ func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In, options ...
 	return callUnary[In, Out](ctx, &p, &call, &in)
 }
 
-// interceptCall is apart from its caller so that only a client with interceptors
-// pays for the closure.
+// interceptCall is a separate function so that only a client with interceptors pays for the
+// closure.
 func interceptCall[In, Out any](ctx context.Context, p plan, in In) (Out, error) {
 	return interceptForValue(ctx, &p, func(ctx context.Context, call *Call) (Out, error) {
 		return callUnary[In, Out](ctx, &p, call, &in)
@@ -96,19 +97,20 @@ func callUnary[In, Out any](ctx context.Context, p *plan, call *Call, in *In) (O
 	return result[Out](o, p, call)
 }
 
-// An Answer is what one server made of a [Method.CallAll].
+// An Answer is one server's outcome in a [Method.CallAll].
 type Answer[Out any] struct {
 	Server *socket.Peer
 	// Value is the reply, if Err is nil.
 	Value Out
 	Err   error
-	// Metadata is that of the reply.
+	// Metadata is the reply's metadata.
 	Metadata Metadata
 }
 
-// CallAll asks every server that is connected to c at the same time, and returns their
-// answers in the order of their addresses. It waits for all of them, or until ctx ends.
-// The error is for a call that found no server. [Key] and [ReplyMetadata] do not apply.
+// CallAll calls every server that is connected to c at the same time, and returns their
+// answers in the order of their addresses. It waits for all of them, or until ctx ends. It
+// returns an error only if it finds no server; a server's own error is in its Answer. The
+// options [Key] and [ReplyMetadata] do not apply.
 func (m Method[In, Out]) CallAll(ctx context.Context, c *Client, in In, options ...Option) ([]Answer[Out], error) {
 	all := newPlan(c, m.spec(), options)
 	servers, err := c.requester.Servers(ctx, all.failFast)

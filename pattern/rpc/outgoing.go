@@ -38,7 +38,7 @@ type plan struct {
 	client *Client
 	only   *socket.Peer // the one server to ask, if there is one
 
-	streamed bool // items may have flowed, so the call cannot be repeated
+	streamed bool // items may have flowed, so the call cannot be retried
 }
 
 func newPlan(c *Client, s spec, options []Option) plan {
@@ -47,7 +47,7 @@ func newPlan(c *Client, s spec, options []Option) plan {
 
 func (p *plan) newCall() Call { return Call{Method: p.name, Kind: p.kind, Metadata: p.metadata} }
 
-// intercept runs the client's interceptors around attempt, which they may repeat.
+// intercept runs the client's interceptors around attempt, which they may retry.
 func (p *plan) intercept(ctx context.Context, attempt func(context.Context, *Call) error) error {
 	call := p.newCall()
 	defer p.report(&call)
@@ -96,14 +96,14 @@ type outgoing struct {
 	reply  codec.Message
 }
 
-// Unary calls take their outgoing from a pool, which keeps none that has held more
-// than maxBuffer.
+// Unary calls take their outgoing from a pool. An outgoing that has held more than maxBuffer
+// bytes is not put back.
 var outgoings = sync.Pool{New: func() any { return new(outgoing) }}
 
 const maxBuffer = 64 << 10
 
-// maxKeptEnvelope bounds the envelopes whose decoded form is kept for the next. Their
-// properties can take 24 times as much memory as they did on the wire.
+// maxKeptEnvelope bounds the envelopes whose decoded form is kept for reuse. Their properties
+// can take 24 times as much memory as they took bytes on the wire.
 const maxKeptEnvelope = 4 << 10
 
 func (o *outgoing) release() {

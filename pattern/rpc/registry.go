@@ -10,8 +10,9 @@ import (
 	"github.com/skeinmq/skein/internal/engine"
 )
 
-// Methods lists a server's methods in order of name, if its [ServerConfig] has
-// ListMethods. Like any call, it goes through the server's interceptors.
+// Methods is a built-in method that lists a server's methods in order of name. A server has it
+// if its [ServerConfig] sets ListMethods. Like any call, it goes through the server's
+// interceptors.
 var Methods = Method[struct{}, []MethodInfo]{Name: "rpc.Methods", Idempotent: true}
 
 // MethodInfo describes one of a server's methods.

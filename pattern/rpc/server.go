@@ -26,21 +26,22 @@ type ServerConfig struct {
 	// Interceptors run around each call that is not refused for a limit, the first
 	// outermost.
 	Interceptors []Interceptor
-	// ListMethods has the server answer [Methods].
+	// ListMethods makes the server answer [Methods].
 	ListMethods bool
 
 	// MaxWaiting bounds the calls that wait while every handler is busy. The default
 	// is 1,000.
 	MaxWaiting int
-	// MaxCallsPerPeer bounds the running calls of one connection. A [Client] keeps
-	// to it, and has further calls wait. Calls that their caller has given up count
-	// apart, so up to twice as many handlers can run. The default is 2,000.
+	// MaxCallsPerPeer bounds the running calls of one connection. A [Client] keeps to the
+	// limit by making further calls wait. Calls that their caller has given up have a separate
+	// limit of the same size, so up to twice as many handlers can run. The default is 2,000.
 	MaxCallsPerPeer int
-	// MaxStreamsPerPeer bounds those of them that have streams. The default is half
-	// of MaxCallsPerPeer, so that streams leave room for other calls.
+	// MaxStreamsPerPeer bounds the running streaming calls of one connection. The default is
+	// half of MaxCallsPerPeer, so that streams leave room for other calls.
 	MaxStreamsPerPeer int
-	// MaxBytesPerPeer bounds the size of their requests together, with that of the
-	// items that are being received. One alone may be larger. The default is 256 MiB.
+	// MaxBytesPerPeer bounds the total size of the requests of one connection's running calls,
+	// and of the items that they are receiving. A request or an item that is alone may be
+	// larger. The default is 256 MiB.
 	MaxBytesPerPeer int
 }
 
@@ -63,8 +64,8 @@ func (c *ServerConfig) limits() (engine.CallLimits, error) {
 	return limits, errors.Join(errs...)
 }
 
-// A Server answers calls on its endpoints, from the moment that it has one. It is
-// safe for use by many goroutines.
+// A Server answers calls on its endpoints. It serves from the moment that Bind or Connect
+// gives it an endpoint. It is safe for use by many goroutines.
 type Server struct {
 	endpoints
 	replier      *engine.Replier
@@ -97,13 +98,13 @@ func NewServer(cfg ServerConfig) *Server {
 	return s
 }
 
-// Shutdown stops the server without failing a call. It closes the listeners, tells
-// the clients to go elsewhere, finishes the calls that it has read, and answers any
-// later one that it was not handled.
+// Shutdown stops the server without failing a call. It closes the listeners, tells the clients
+// to use other servers, and finishes the calls that it has read. It refuses any later call as
+// not handled.
 //
-// If ctx ends first, it ends the handlers' contexts, closes the server without
-// waiting for them, and returns an error. A stream that never ends by itself should
-// watch [Server.Draining].
+// If ctx ends first, Shutdown ends the handlers' contexts, closes the server without waiting
+// for the handlers, and returns an error. The handler of a stream that never ends by itself
+// should watch [Server.Draining].
 func (s *Server) Shutdown(ctx context.Context) error {
 	err := s.socket.ShutdownAnd(ctx, s.markDraining)
 	select {
@@ -122,9 +123,9 @@ func (s *Server) Draining() <-chan struct{} { return s.draining }
 // closeTime is how long Close waits for handlers.
 const closeTime = 5 * time.Second
 
-// Close closes the server at once, ends the handlers' contexts, and waits for them to
-// return. If one takes over five seconds, Close returns an error without it. It may
-// be called again.
+// Close closes the server at once, ends the handlers' contexts, and waits for the handlers to
+// return. If a handler takes over five seconds, Close stops waiting and returns an error.
+// Close may be called again.
 func (s *Server) Close() error {
 	err := s.socket.Close()
 	s.markDraining()

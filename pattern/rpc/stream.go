@@ -6,9 +6,9 @@ import (
 	"iter"
 )
 
-// A ServerStream is a method that takes one value, and returns a stream of items.
-// Its fields are those of a [Method]. An idempotent call is repeated only if no item
-// has come.
+// A ServerStream is a method that takes one value, and returns a stream of items. Its fields
+// mean the same as those of a [Method]. An idempotent call is retried only if no item has
+// come.
 type ServerStream[In, Out any] struct {
 	Name       string
 	Idempotent bool
@@ -23,9 +23,8 @@ func (m ServerStream[In, Out]) spec() spec {
 
 // Handle is like [Method.Handle]. The stream ends when f returns.
 //
-// The function send waits while the caller is behind. Once it has returned an error
-// it sends no more, and f should return that error. It is safe for use by many
-// goroutines.
+// The function send waits while the caller is behind. Once send has returned an error it sends
+// no more, and f should return that error. It is safe to call send from many goroutines.
 func (m ServerStream[In, Out]) Handle(s *Server, f func(ctx context.Context, in In, send func(Out) error) error) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {
 		in, badRequest := requestBody[In](r)
@@ -35,20 +34,20 @@ func (m ServerStream[In, Out]) Handle(s *Server, f func(ctx context.Context, in 
 	})
 }
 
-// Call returns the items of a call to one of c's servers. Each loop over the result
-// makes one call, and leaving the loop cancels it. If the call fails, the last pair
+// Call returns the items of a call to one of c's servers. Each loop over the result makes one
+// call, and leaving the loop cancels that call. If the call fails, the loop's last iteration
 // has the error.
 func (m ServerStream[In, Out]) Call(ctx context.Context, c *Client, in In, options ...Option) iter.Seq2[Out, error] {
 	return callForItems[In, Out](ctx, c, m.spec(), options, &in, nil)
 }
 
-// A Source makes the items that a caller sends. It is run once a handler has started,
-// and gives each item to send, which is like that of [ServerStream.Handle]. The stream
-// is complete when the Source returns nil. Any other result cancels the call, and is
-// wrapped in the call's error.
+// A Source makes the items that a caller sends. It runs once the server's handler has started,
+// and passes each item to send, which works as in [ServerStream.Handle]. The stream is
+// complete when the Source returns nil. If it returns an error, the call is cancelled, and the
+// call's error wraps that error.
 //
-// Its context ends with the call, which then waits for it to return. So a Source that
-// waits for anything but send must also wait on ctx.
+// The Source's context ends with the call, and the call then waits for the Source to return.
+// So a Source that waits for anything but send must also wait on ctx.
 type Source[T any] func(ctx context.Context, send func(T) error) error
 
 // Items returns the Source of an iterator that does not block, such as [slices.Values].
@@ -76,10 +75,10 @@ func (m ClientStream[In, Out]) spec() spec {
 	return spec{m.Name, KindClientStream, false, cmp.Or(m.Codec, defaultCodec)}
 }
 
-// Handle is like [Method.Handle]. A loop over items ends with no error only if the
-// caller has sent them all. If it ends with one, the call fails whatever f returns.
+// Handle is like [Method.Handle]. A loop over items ends with no error only if the caller has
+// sent all its items. If the loop ends with an error, the call fails whatever f returns.
 //
-// One goroutine at a time may loop, and a later loop goes on where the last one
+// One goroutine at a time may loop over items, and a later loop goes on where the last one
 // stopped. If f returns early, the caller stops sending.
 func (m ClientStream[In, Out]) Handle(s *Server, f func(ctx context.Context, items iter.Seq2[In, error]) (Out, error)) {
 	s.register(m.spec(), f != nil, func(r *incoming) error {

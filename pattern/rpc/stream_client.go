@@ -19,7 +19,8 @@ type callerStream struct {
 	codec     *Codec
 	hooks     *hooks
 
-	// ctx ends with the caller's, and when sending fails, with that as its cause.
+	// ctx ends with the caller's context. It also ends when sending fails, with that failure
+	// as its cause.
 	ctx     context.Context
 	abort   context.CancelCauseFunc
 	unwatch func() bool
@@ -39,7 +40,8 @@ func openStream[In any](ctx context.Context, p *plan, call *Call, in *In) (*call
 	}
 	s.buffer, p.streamed = nil, s.stream.Begun()
 	s.ctx, s.abort = context.WithCancelCause(ctx)
-	// The server is told at once, also while the caller is busy with an item.
+	// The server is told of a cancellation at once, even while the caller is busy with an
+	// item.
 	s.unwatch = context.AfterFunc(s.ctx, func() { s.requester.CancelStream(&s.Call, s.ctx.Err()) })
 	return s, nil
 }
@@ -84,7 +86,7 @@ func sendAll[In any](s *callerStream, source Source[In]) {
 	if failure == nil {
 		failure = sendEnvelope(s.ctx, &s.stream, endItem)
 	}
-	// If the call has ended, its own outcome says more.
+	// If the call has already ended, its own outcome is the better error.
 	if failure != nil && !s.stream.Ended() {
 		s.abort(sendError{failure})
 	}

@@ -24,7 +24,7 @@ func serveStream[In, Out any](r *incoming, in *In, out *Out, badRequest error, f
 	r.exchange.Begin(&r.handler.timing) // an interceptor may be slow, before there is a stream
 	var outcome error
 	return intercept(r, out, func(ctx context.Context) error {
-		if !r.handled { // a stream cannot be repeated
+		if !r.handled { // a stream cannot be retried
 			outcome = runStream(ctx, r, in, out, badRequest, f)
 		}
 		return outcome

@@ -173,11 +173,11 @@ func TestItemsComeBeforeTheErrorThatEndsTheirStream(t *testing.T) {
 			assert.Equal(t, []any{"a"}, got)
 			assertFailure(t, err, want.code, "fail: ", false)
 		}
-		assert.EqualValues(t, 4, runs.Load(), "a stream that has begun is not repeated")
+		assert.EqualValues(t, 4, runs.Load(), "a stream that has begun is not retried")
 	})
 }
 
-func TestAHandlerLearnsAtOnceThatItsCallerHasStopped(t *testing.T) {
+func TestAHandlerIsToldAtOnceThatItsCallerHasStopped(t *testing.T) {
 	for _, how := range []string{"break", "cancel while busy", "panic"} {
 		testenv.Bubble(t, func(t *testing.T) {
 			s, c := pair(t)

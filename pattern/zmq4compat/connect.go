@@ -18,7 +18,7 @@ type link struct {
 	err      error
 	up       bool
 	failures int
-	redial   bool // it has been up before, so it outlasts a failure
+	redial   bool // the endpoint has been connected before, so a failure does not end the dialling
 }
 
 func newLink(redial bool) *link { return &link{resolved: make(chan struct{}), redial: redial} }
@@ -95,7 +95,7 @@ func (s *sock) follow(e socket.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e.Kind == socket.Disconnected {
-		// Last, so that a Send after Recv's error finds the endpoint gone.
+		// This is done last, so that a Send after Recv's error finds the endpoint gone.
 		defer s.noteLoss(e.Err)
 	}
 	s.everJoined = s.everJoined || e.Kind == socket.Connected

@@ -16,5 +16,5 @@
 //
 // An [Option] that cannot be honoured makes Listen and Dial fail.
 //
-// The package imports only Skein's public packages.
+// The package imports only Skein's public packages, and schemename.
 package zmq4compat

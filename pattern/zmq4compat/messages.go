@@ -138,7 +138,7 @@ func (s *sock) Recv() (zmq4.Msg, error) {
 }
 
 // recvOrLoss returns the next message, or else why a connection ended: that is
-// how a go-zeromq program learns to stop, or to dial again.
+// how a go-zeromq program knows to stop, or to dial again.
 func (s *sock) recvOrLoss(in receiver) (socket.Msg, error) {
 	for {
 		if msg, err := in.TryRecv(); !errors.Is(err, socket.ErrWouldBlock) {
@@ -160,7 +160,7 @@ func (s *sock) recvOrLoss(in receiver) (socket.Msg, error) {
 	}
 }
 
-// noteLoss leaves cause for Recv, unless that has many to report already.
+// noteLoss leaves cause for Recv to report, unless many causes already wait.
 func (s *sock) noteLoss(cause error) {
 	select {
 	case s.losses <- cause:

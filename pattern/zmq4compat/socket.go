@@ -17,14 +17,15 @@ import (
 )
 
 const (
-	// minLinger is the least time that Close gives a peer to take what is queued.
+	// minLinger is the least linger time, in ZeroMQ's sense: how long Close gives a peer to
+	// take what is queued.
 	minLinger = 10 * time.Second
 	// closeTick is how often Close looks whether there is still reason to wait.
 	closeTick = 50 * time.Millisecond
 )
 
-// A sock is a zmq4.Socket. It makes its Skein socket at the first Listen or
-// Dial, since SetOption and the side that it takes both shape the Config.
+// A sock is a zmq4.Socket. It makes its Skein socket only at the first Listen or Dial, since
+// the Config depends on SetOption, and on whether the socket listens or dials.
 type sock struct {
 	typ    zmq4.SocketType
 	create func(socket.Config) pattern.Socket
@@ -37,7 +38,7 @@ type sock struct {
 	losses   chan error    // ends of connections that Recv has yet to report
 	watcher  sync.WaitGroup
 	closing  sync.Once
-	dropped  atomic.Uint64 // for want of their peer
+	dropped  atomic.Uint64 // the messages dropped because their peer was not there
 
 	// A REQ that sends while a reply is due replaces its connection, and must
 	// dial again even if it would not reconnect otherwise.
@@ -45,7 +46,7 @@ type sock struct {
 
 	mu         sync.Mutex
 	settings   settings
-	listens    bool // the first endpoint did
+	listens    bool // the first endpoint came from Listen
 	addr       net.Addr
 	links      map[string]*link
 	everJoined bool

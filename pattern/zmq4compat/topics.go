@@ -36,8 +36,8 @@ func subscription(frames [][]byte) (topic string, on, ok bool) {
 	return string(frames[0][1:]), frames[0][0] == 1, true
 }
 
-// subscribe keeps subscriptions as a set, where Skein counts them. The caller
-// holds the lock.
+// subscribe keeps subscriptions without counts, as go-zeromq does, where Skein would count
+// them. The caller holds the lock.
 func (s *sock) subscribe(topic string, on bool) error {
 	if _, have := s.topics[topic]; have == on {
 		return nil

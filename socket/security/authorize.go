@@ -13,16 +13,17 @@ import (
 	"slices"
 )
 
-// An Authorizer admits a client, and names the user that its messages will
-// show, or refuses it with an error. It takes the place of libzmq's ZAP.
+// An Authorizer admits a client or refuses it. To admit the client, it returns the user name
+// that the client's messages will show. To refuse, it returns an error. It takes the place of
+// libzmq's ZAP.
 //
-// It is called during the handshake, for many clients at once, and ctx ends
-// when the handshake may take no longer. The error goes into the socket's
-// Refused event. The client learns only that it was refused, and gives up for
-// good, unless the error is [ErrTryLater] or ctx has ended.
+// An Authorizer is called during the handshake, for many clients at once, and ctx ends when
+// the handshake runs out of time. The error goes into the socket's Refused event. The client
+// is told only that it was refused, and stops dialling for good, unless the error is
+// [ErrTryLater] or ctx has ended.
 type Authorizer func(ctx context.Context, c Client) (user string, err error)
 
-// ErrTryLater refuses a client in a way that leaves it dialling.
+// ErrTryLater refuses a client for now. The client keeps dialling.
 var ErrTryLater = errors.New("try again later")
 
 // Client is what is known of a peer that asks to be admitted.
@@ -68,8 +69,8 @@ func anyKey(_ context.Context, c Client) (string, error) {
 	return c.Key.String(), nil
 }
 
-// AllowPasswords admits the PLAIN clients that give a user's password. The time
-// it takes does not tell how much of a password is right, or whether a user exists.
+// AllowPasswords admits the PLAIN clients that give a user's password. The time that the check
+// takes does not reveal how much of a password is right, or whether a user exists.
 func AllowPasswords(passwords map[string]string) Authorizer {
 	digests := make(map[string][sha256.Size]byte, len(passwords))
 	for user, password := range passwords {

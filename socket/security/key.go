@@ -31,7 +31,7 @@ func (k *PublicKey) UnmarshalText(text []byte) (err error) {
 // A SecretKey is the half of a CURVE key pair that proves who holds it. The
 // zero value is no key.
 type SecretKey struct {
-	// A function, so that even printing by reflection cannot reach the bytes.
+	// The bytes are behind a function, so that even printing by reflection cannot reach them.
 	bytes func() [keySize]byte
 }
 
@@ -44,8 +44,7 @@ func GenerateKey() SecretKey {
 	return newSecretKey(b)
 }
 
-// ParseSecretKey reads the 40 characters of a key in Z85. Its error does not
-// repeat them.
+// ParseSecretKey reads the 40 characters of a key in Z85. Its error does not quote them.
 func ParseSecretKey(text string) (SecretKey, error) {
 	b, err := decodeKey(text)
 	if err != nil {
@@ -54,7 +53,7 @@ func ParseSecretKey(text string) (SecretKey, error) {
 	return newSecretKey(b), nil
 }
 
-// Bytes gives away the secret. It returns zeros for the zero SecretKey.
+// Bytes returns the secret itself. It returns zeros for the zero SecretKey.
 func (k SecretKey) Bytes() [keySize]byte {
 	if k.bytes == nil {
 		return [keySize]byte{}
@@ -62,7 +61,7 @@ func (k SecretKey) Bytes() [keySize]byte {
 	return k.bytes()
 }
 
-// Z85 gives away the secret, as text for a key file.
+// Z85 returns the secret itself, as text for a key file.
 func (k SecretKey) Z85() string { return encodeKey(k.Bytes()) }
 
 // Public returns the other half of the pair.

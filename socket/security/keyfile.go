@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/skeinmq/skein/internal/keyname"
 )
 
 // ReadSecretKey reads the secret key in a file: the output of "skein keygen",
@@ -50,8 +52,9 @@ func ReadPublicKeys(path string) ([]PublicKey, error) {
 	return keys, err
 }
 
-// readPublicEntries reads a file, or a directory's key files. If one of them lacks a public key
-// and is not just comments, so that this may be a mistake, keyless is its path.
+// readPublicEntries reads a file, or the key files of a directory. If one of those files has
+// no public key and is not just comments, that may be a mistake, and keyless is the file's
+// path.
 func readPublicEntries(path string) (keys []keyEntry, keyless string, _ error) {
 	paths := []string{path}
 	if entries, err := os.ReadDir(path); err == nil {
@@ -176,7 +179,7 @@ func parseKeyEntry(text string) (e keyEntry, err error) {
 		return e, fmt.Errorf("%w; a line has a key, and then its name if it has one", err)
 	}
 	e.name = strings.Trim(name, quotes)
-	if err := CheckKeyName(e.name); err != nil {
+	if err := keyname.Check(e.name); err != nil {
 		return e, fmt.Errorf("after the key: %w; a comment starts with a space and #", err)
 	}
 	return e, nil

@@ -1,17 +1,17 @@
-// Package security says how a socket proves who it is and whom it admits: the
-// PLAIN and CURVE mechanisms of ZeroMQ, their keys and key files, and
-// authorization. Set them as Security and Authorize in socket.Config.
+// Package security says how a socket proves who it is and whom it admits: the PLAIN and CURVE
+// mechanisms of ZeroMQ, their keys and key files, and authorization. Set them as Security and
+// Authorize in socket.Config.
 //
-// No type here shows a password or a secret key when it is printed, logged or
-// encoded as JSON, except that fmt shows a password that it reaches through an
-// unexported field. The package imports no other package of Skein.
+// No type here shows a password or a secret key when it is printed, logged or encoded as JSON,
+// except that fmt shows a password that it reaches through an unexported field.
+//
+// Of Skein it imports only the internal package keyname.
 package security
 
 import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 )
 
 // A Mechanism is one side of a ZeroMQ security mechanism: [PlainClient],
@@ -19,9 +19,9 @@ import (
 // who binds. Nil is the NULL mechanism, which neither proves nor hides anything.
 type Mechanism interface{ mechanism() }
 
-// PlainClient logs in with a name and a password of up to 255 bytes each. PLAIN
-// encrypts nothing, not even the password: use it over tls or wss, or on a
-// network that you trust. A PlainClient that binds tells whoever connects.
+// PlainClient logs in with a name and a password of up to 255 bytes each. PLAIN encrypts
+// nothing, not even the password: use it over tls or wss, or on a network that you trust. A
+// PlainClient that binds sends its password to whoever connects.
 type PlainClient struct {
 	User     string
 	Password string `json:"-"`
@@ -31,26 +31,21 @@ type PlainClient struct {
 // [Authorizer] to judge.
 type PlainServer struct{}
 
-// CurveClient encrypts its traffic, and talks only to the holder of Server or of
-// one of Servers. Either may be left out.
+// CurveClient encrypts its traffic, and talks only to a server that holds the key Server or
+// one of the keys Servers. Either field may be left out.
 //
-// CURVE lets a connection try one server key. So a client with several connects once
-// for each, with no pause, until one works, and starts with the key that last worked
-// at that endpoint. It reports a refusal only when all have failed.
+// CURVE lets a connection try only one server key. So a client with several keys connects once
+// for each, with no pause, until one works. It starts with the key that last worked at that
+// endpoint, and reports a refusal only when all the keys have failed.
 type CurveClient struct {
 	Server  PublicKey
 	Secret  SecretKey
 	Servers []PublicKey `json:",omitempty"`
 }
 
-// Trusts reports whether c would talk to the holder of server.
-func (c CurveClient) Trusts(server PublicKey) bool {
-	return server != PublicKey{} && (server == c.Server || slices.Contains(c.Servers, server))
-}
-
-// ErrWrongServerKey is in a Refused event when a CURVE client has tried a key that is
-// not the server's. The client gets it once all its keys have failed, and dials again.
-// The server gets it for each wrong key, though the client's next may be right.
+// ErrWrongServerKey is in a Refused event when a CURVE client has tried a key that is not the
+// server's. The client gets the event once all its keys have failed, and dials again. The
+// server gets the event for each wrong key, even if the client's next key is right.
 var ErrWrongServerKey = errors.New("wrong server key")
 
 // CurveServer encrypts its traffic, and has each client prove that it holds a

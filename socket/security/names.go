@@ -2,36 +2,11 @@ package security
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"strings"
-	"unicode"
+
+	"github.com/skeinmq/skein/internal/keyname"
 )
-
-const maxKeyName = 64
-
-// CheckKeyName says why name cannot be a key's, if it cannot. A name has up to 64
-// bytes of letters, digits and ".-_@", starts with a letter or a digit, and has
-// another length than a key, so that no rule can take it for a key or a pattern.
-// The error does not repeat name, which may be a misplaced secret.
-func CheckKeyName(name string) error {
-	plain := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	allowed := func(r rune) bool { return plain(r) || unicode.IsMark(r) || strings.ContainsRune(".-_@", r) }
-	switch {
-	case name == "":
-		return errors.New("a key's name cannot be empty")
-	case len(name) == keyTextSize:
-		return fmt.Errorf("a name of %d characters could pass for a key: give each key a line of its own, or choose a name of another length", keyTextSize)
-	case len(name) > maxKeyName:
-		return fmt.Errorf("a key's name may have %d bytes, and this has %d", maxKeyName, len(name))
-	case strings.ContainsAny(name, "*#?[]"):
-		return errors.New("a name with one of * # ? [ ] could pass for a pattern: use letters, digits and . - _ @")
-	case strings.IndexFunc(name, plain) != 0 || strings.ContainsFunc(name, func(r rune) bool { return !allowed(r) }):
-		return errors.New("a key's name is one word of letters, digits and . - _ @, which starts with a letter or a digit")
-	}
-	return nil
-}
 
 // ReadNamedKeys reads the public keys at each path, as [ReadPublicKeys] does, with
 // their names. A name is the word after a key, on its line, and never comes from a
@@ -65,7 +40,10 @@ func ReadNamedKeys(paths ...string) (map[PublicKey]string, error) {
 }
 
 // AllowNamedKeys admits the CURVE clients that hold one of the keys. The user is the
-// key's name, or the key if its name is "". It refuses a key whose name fails [CheckKeyName].
+// key's name, or the key if its name is "". It refuses a key whose name is not valid.
+//
+// A valid name has up to 64 bytes of letters, digits and ".-_@", and starts with a letter or
+// a digit. It does not have exactly 40 bytes, since it could then be mistaken for a key.
 func AllowNamedKeys(names map[PublicKey]string) Authorizer {
 	names = maps.Clone(names)
 	return func(ctx context.Context, c Client) (string, error) {
@@ -80,7 +58,7 @@ func AllowNamedKeys(names map[PublicKey]string) Authorizer {
 		if name == "" {
 			return key, nil
 		}
-		if err := CheckKeyName(name); err != nil {
+		if err := keyname.Check(name); err != nil {
 			return "", fmt.Errorf("the key %s: %w", key, err)
 		}
 		return name, nil

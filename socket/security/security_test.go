@@ -21,7 +21,7 @@ func TestZ85MatchesTheRFC(t *testing.T) {
 	assert.Equal(t, strings.Repeat("HelloWorld", 4), key.String())
 }
 
-func TestABadKeyIsNamedButNotRepeated(t *testing.T) {
+func TestABadKeyIsNamedButNotQuoted(t *testing.T) {
 	for text, want := range map[string]string{
 		strings.Repeat("a", 39):           "this is 39",
 		strings.Repeat("a", 39) + "~":     "character 40",
