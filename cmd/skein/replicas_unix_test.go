@@ -230,7 +230,7 @@ func TestAdminAddsReplacesAndRemovesAReplica(t *testing.T) {
 	assert.Equal(t, "removed replica a\n", s.do("", "admin remove replica A"))
 	s.kill("a")
 	s.awaitVoters("b", "c", "d")
-	fails(t, s.try("", "admin remove replica a"), "no replica a")
+	fails(t, s.try("", "admin remove replica a"), "no replica named a")
 
 	s.kill("b")
 	moved := "ipc://" + filepath.Join(s.root, "moved.sock")
