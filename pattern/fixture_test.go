@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern"
 	"github.com/skeinmq/skein/socket"
 )
@@ -33,11 +34,7 @@ func eachTransport(t *testing.T, test func(t *testing.T, endpoint string)) {
 // patient returns a context that ends only if the test is stuck.
 func patient(t testing.TB) context.Context { return within(t, 2*time.Minute) }
 
-func within(t testing.TB, d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	t.Cleanup(cancel)
-	return ctx
-}
+var within = testenv.Within
 
 // waitUntil polls until done reports true, and fails if the test is stuck.
 func waitUntil(t testing.TB, done func() bool) {

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/skeinmq/skein/internal/testenv"
 	"github.com/skeinmq/skein/pattern/feed"
 	"github.com/skeinmq/skein/socket"
 )
@@ -39,11 +40,7 @@ func deleted(topic string) update        { return update{Kind: feed.Deleted, Top
 // patient returns a context that ends only if the test is stuck.
 func patient(t testing.TB) context.Context { return within(t, 2*time.Minute) }
 
-func within(t testing.TB, d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	t.Cleanup(cancel)
-	return ctx
-}
+var within = testenv.Within
 
 // keep closes s with the test, and checks that its counters add up.
 func keep[S interface {

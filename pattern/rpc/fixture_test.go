@@ -85,11 +85,7 @@ func pause(ctx context.Context, d time.Duration) error {
 // patient returns a context that ends only if the test is stuck.
 func patient(t testing.TB) context.Context { return within(t, 2*time.Minute) }
 
-func within(t testing.TB, d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	t.Cleanup(cancel)
-	return ctx
-}
+var within = testenv.Within
 
 // keep closes s with the test, and checks that its counters add up.
 func keep[S interface {
