@@ -46,7 +46,7 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/codec/**", "**/internal/callwire/**", "**/internal/zmtp/**", "!$test"]
-          allow: [github.com/skeinmq/skein/codec]
+          allow: [github.com/skeinmq/skein/codec, github.com/skeinmq/skein/internal/wellknown]
           deny:
             - { pkg: github.com/skeinmq/skein, desc: codecs depend on nothing above them }
         values:
@@ -195,6 +195,7 @@ linters:
             - github.com/skeinmq/skein/internal/linking
             - github.com/skeinmq/skein/internal/ratelog
             - github.com/skeinmq/skein/internal/trust
+            - github.com/skeinmq/skein/internal/wellknown
           deny:
             - { pkg: github.com/skeinmq/skein, desc: the node reaches sockets only through package link }
             - { pkg: github.com/skeinmq/skein/jms/gateway, desc: the node knows no gateway }
