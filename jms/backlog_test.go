@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// docs/benchmarks.md gives the method of these benchmarks.
+// docs/benchmark-methods.md gives the method of these benchmarks.
 var (
 	backlogSize = flag.Int("backlog", 5_000_000, "messages in BenchmarkBacklog; BenchmarkSelective has up to a tenth as many")
 	backlogHome = flag.String("backlog-home", "", "run as a benchmark's home, in this directory")

@@ -18,7 +18,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// docs/benchmarks.md gives the method of this benchmark.
+// docs/benchmark-methods.md gives the method of this benchmark.
 var (
 	backupSize    = flag.String("backup-size", "5GiB", "what the node holds in BenchmarkBackup")
 	backupMessage = flag.String("backup-message", "1KiB", "the size of each message in BenchmarkBackup")

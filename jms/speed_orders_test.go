@@ -15,7 +15,7 @@ import (
 	"github.com/skeinmq/skein/jms"
 )
 
-// docs/benchmarks.md gives the method of these benchmarks. Each measures once, whatever
+// docs/benchmark-methods.md gives the method of these benchmarks. Each measures once, whatever
 // -benchtime says.
 var (
 	windowIDs   = flag.Int("ids", 10_000_000, "ids in the window of BenchmarkDedup")
