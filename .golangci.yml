@@ -190,6 +190,7 @@ linters:
             - github.com/skeinmq/skein/transport
             - github.com/skeinmq/skein/internal/scheme
             - github.com/skeinmq/skein/internal/descriptor
+            - github.com/skeinmq/skein/internal/replicaset
             - github.com/skeinmq/skein/internal/engine # only for jms/internal/link: see the next rule
             - github.com/skeinmq/skein/internal/grace
             - github.com/skeinmq/skein/internal/linking

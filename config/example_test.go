@@ -73,7 +73,8 @@ func ExamplePlan() {
 	defer os.RemoveAll(dir)
 	file, err := config.Load(writeFile(dir, "node.toml", `node.bind = "tcp://127.0.0.1:7400"`))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	// Options add to the file, as the flags of "skein node" do.
@@ -87,13 +88,15 @@ func ExampleSocket() {
 	defer os.RemoveAll(dir)
 	file, err := config.Load(writeFile(dir, "node.toml", `sockets.prices.bind = "inproc://prices"`))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 
 	// The program chooses the socket's type, and the file gives the rest.
 	prices, err := file.Socket("prices")
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	pub := pattern.NewPub(prices.Config)
 	defer pub.Close()
@@ -106,11 +109,13 @@ func ExampleService_Reload() {
 	defer os.RemoveAll(dir)
 	file, err := config.Load(writeFile(dir, "node.toml", "[queues.orders]"))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	service, err := file.Open(config.Options{})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer service.Close()
 
@@ -144,11 +149,13 @@ func ExampleKeyFiles() {
 	file := new(config.File)
 	options, err := readOptions(file)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	service, err := file.Open(options)
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer service.Close()
 

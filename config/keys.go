@@ -74,7 +74,7 @@ func (f *File) values(o *Options, cfg *jms.Config, lists map[string]identityList
 	v := values{}
 	doc := f.doc
 	doc.Node.Dir = "" // the plan supplies it below, and render would digest the store's files
-	for key, field := range keyFields(reflect.TypeOf(doc)) {
+	for key, field := range keyFields(reflect.TypeFor[document]()) {
 		value := reflect.Indirect(reflect.ValueOf(doc).FieldByIndex(field.Index))
 		if classOf(key) == isResource || !value.IsValid() {
 			continue

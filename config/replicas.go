@@ -7,30 +7,25 @@ import (
 	"maps"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/skeinmq/skein/internal/mechanism"
+	"github.com/skeinmq/skein/internal/replicaset"
 	"github.com/skeinmq/skein/internal/schemename"
 	"github.com/skeinmq/skein/jms"
 	"github.com/skeinmq/skein/socket/security"
 	"github.com/skeinmq/skein/transport"
 )
 
-// The sizes that a replica set may have.
-const minReplicas, maxReplicas = 3, 7
-
 // A replicaName is the name of a replica, in lower case.
 type replicaName string
 
-var replicaNameForm = regexp.MustCompile(`^[\w-]{1,64}$`)
-
 func (n *replicaName) UnmarshalText(text []byte) error {
-	trimmed := strings.TrimSpace(string(text))
-	*n = replicaName(strings.ToLower(trimmed))
-	if !replicaNameForm.MatchString(trimmed) {
-		return fmt.Errorf("%.80q is not a replica's name: write 1 to 64 of a-z, 0-9, - and _", text)
+	clean, valid := replicaset.CleanName(string(text))
+	*n = replicaName(clean)
+	if !valid {
+		return fmt.Errorf("%.80q is not a replica's name: write %s", text, replicaset.NameRule)
 	}
 	return nil
 }
@@ -111,8 +106,8 @@ func replicaPlace(table place, replica string) place {
 // share an endpoint.
 func checkReplicas[N, E ~string](at place, replicas map[N]E) error {
 	var errs []error
-	if len(replicas) < minReplicas || len(replicas) > maxReplicas {
-		errs = append(errs, at.errorf("a replica set has %d to %d replicas, not %d: list them all, this one too", minReplicas, maxReplicas, len(replicas)))
+	if len(replicas) < replicaset.MinSize || len(replicas) > replicaset.MaxSize {
+		errs = append(errs, at.errorf("a replica set has %d to %d replicas, not %d: list them all, this one too", replicaset.MinSize, replicaset.MaxSize, len(replicas)))
 	}
 	owners := map[E]N{}
 	for _, replica := range slices.Sorted(maps.Keys(replicas)) {
@@ -203,7 +198,7 @@ func (d *document) checkSharedKey(cfg *jms.Config) error {
 // suggests, or that may never form.
 func (d *document) replicaSetWarnings(o *Options, plan Plan) (warnings []error) {
 	_, at := d.replicaSetPlaces(&o.Node)
-	if n := len(plan.Replicas); n > minReplicas && n < maxReplicas && n%2 == 0 {
+	if n := len(plan.Replicas); n > replicaset.MinSize && n < replicaset.MaxSize && n%2 == 0 {
 		warnings = append(warnings, at.errorf("a replica set of %d survives no more failures than one of %d: run %d or %d", n, n-1, n-1, n+1))
 	}
 	var local, distant []string

@@ -4,8 +4,8 @@ import "github.com/skeinmq/skein/jms/internal/wire"
 
 // DiskStats describes the disk that holds a node's directory.
 type DiskStats struct {
-	// SizeBytes and FreeBytes are the file system's, in bytes. Size is 0 if the system cannot tell, and the
-	// disk then counts as unlimited.
+	// SizeBytes and FreeBytes are the file system's. SizeBytes is 0 if the system cannot tell, and
+	// the disk then counts as unlimited.
 	SizeBytes int64 `json:"size_bytes"`
 	FreeBytes int64 `json:"free_bytes"`
 	// UsedBytes is the size of the store's files and, at a replica, of its log.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/skeinmq/skein/internal/replicaset"
 )
 
 // replicaFlags make a node a replica of a replica set.
@@ -61,4 +63,7 @@ func cutReplica(item string) (name, endpoint string, _ error) {
 }
 
 // replicaName returns a name in the form that replicas compare.
-func replicaName(text string) string { return strings.ToLower(strings.TrimSpace(text)) }
+func replicaName(text string) string {
+	name, _ := replicaset.CleanName(text) // package config or the node refuses a bad name
+	return name
+}

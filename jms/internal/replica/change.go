@@ -8,6 +8,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
 
+	"github.com/skeinmq/skein/internal/replicaset"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -141,8 +142,8 @@ func (inst *instance) tableAfter(kind wire.Kind, s seat) (*table, error) {
 		return nil, wire.InUse.Errorf("replica %s is at %s: to move it, replace it", s.Name, inst.endpointOf(latest))
 	case taken:
 		return nil, wire.InUse.Errorf("replica %s has the endpoint %s", other.Name, s.Endpoint)
-	case !exists && len(t.names()) >= maxReplicas:
-		return nil, wire.Invalid.Errorf("a replica set has at most %d replicas", maxReplicas)
+	case !exists && len(t.names()) >= replicaset.MaxSize:
+		return nil, wire.Invalid.Errorf("a replica set has at most %d replicas", replicaset.MaxSize)
 	case hasVoter && inst.endpointOf(voter) == s.Endpoint: // this cancels a replacement
 		return t.reseat(s.Name, voter), nil
 	}
@@ -169,7 +170,7 @@ func (inst *instance) without(name string) (*table, error) {
 	next := inst.copy.table.reseat(name)
 	voters := next.voters()
 	switch present := len(voters) - len(inst.absentees(voters)); {
-	case len(voters) < minReplicas:
+	case len(voters) < replicaset.MinSize:
 		return nil, wire.Invalid.Errorf("the replica set would have only %d replicas that vote: add another first, or replace %s", len(voters), name)
 	case present < majority(len(voters)):
 		return nil, wire.Invalid.Errorf("only %d of the other %d replicas are reachable, which is no majority", present, len(voters))

@@ -7,16 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/skeinmq/skein/internal/replicaset"
 	"github.com/skeinmq/skein/jms/internal/link"
 	"github.com/skeinmq/skein/jms/internal/wire"
 	"github.com/skeinmq/skein/socket"
 	"github.com/skeinmq/skein/transport"
-)
-
-// A replica set has from minReplicas to maxReplicas replicas.
-const (
-	minReplicas = 3
-	maxReplicas = 7
 )
 
 // Config sets up a Replica. Its functions are called with no lock held.
@@ -47,8 +42,8 @@ type Config struct {
 // CleanReplicas checks a replica's name and the list of all replicas, and returns both in
 // canonical form.
 func CleanReplicas(name string, replicas map[string]string) (string, map[string]string, error) {
-	if len(replicas) < minReplicas || len(replicas) > maxReplicas {
-		return "", nil, wire.Invalid.Errorf("a replica set has %d to %d replicas, best three or five, and the list has %d", minReplicas, maxReplicas, len(replicas))
+	if len(replicas) < replicaset.MinSize || len(replicas) > replicaset.MaxSize {
+		return "", nil, wire.Invalid.Errorf("a replica set has %d to %d replicas, best three or five, and the list has %d", replicaset.MinSize, replicaset.MaxSize, len(replicas))
 	}
 	cleaned, names := map[string]string{}, map[string]string{}
 	for _, typed := range slices.Sorted(maps.Keys(replicas)) {
@@ -72,11 +67,11 @@ func CleanReplicas(name string, replicas map[string]string) (string, map[string]
 
 // CleanName checks a replica's name, and returns it in canonical form.
 func CleanName(typed string) (string, error) {
-	name := strings.TrimSpace(typed)
-	if !wire.ValidID(name) {
-		return "", wire.Invalid.Errorf("a replica's name is 1 to 64 letters, digits, hyphens or underscores, not %.80q", typed)
+	name, valid := replicaset.CleanName(typed)
+	if !valid {
+		return "", wire.Invalid.Errorf("a replica's name is %s, not %.80q", replicaset.NameRule, typed)
 	}
-	return strings.ToLower(name), nil
+	return name, nil
 }
 
 // CleanReplica is CleanName for a name and an endpoint.

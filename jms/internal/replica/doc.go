@@ -17,5 +17,5 @@
 // of its files starts again as a new replica. It is blank, which means that it has no copy,
 // and it has a new Raft id, and no vote until it has caught up.
 //
-// Of Skein it imports codec, socket, transport, grace, and its sibling packages.
+// Of Skein it imports codec, socket, transport, grace, replicaset, and its sibling packages.
 package replica

@@ -10,6 +10,7 @@ import (
 	pb "go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/skeinmq/skein/internal/replicaset"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -114,7 +115,7 @@ func TestAMalformedStatusIsRefused(t *testing.T) {
 		"no envelope":    {[]byte("status")},
 		"a bad name":     {encode(&status{Name: "a\x1b[2J", ID: 1})},
 		"no id":          {encode(&status{Name: "a"})},
-		"too many seats": {encode(&status{Name: "a", ID: 1, Table: table{Seats: make([]seat, 2*maxReplicas+1)}})},
+		"too many seats": {encode(&status{Name: "a", ID: 1, Table: table{Seats: make([]seat, 2*replicaset.MaxSize+1)}})},
 	} {
 		var p peer
 		require.Error(t, new(instance).receiveStatus(&p, &wire.Op{Kind: wire.Status, Payloads: payloads}), name)

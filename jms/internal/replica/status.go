@@ -8,6 +8,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 
+	"github.com/skeinmq/skein/internal/replicaset"
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
@@ -101,7 +102,7 @@ func (inst *instance) receiveStatus(p *peer, op *wire.Op) error {
 	if err != nil {
 		return err
 	}
-	if !wire.ValidID(s.Name) || s.ID == raft.None || len(s.Table.Seats) > 2*maxReplicas {
+	if !wire.ValidID(s.Name) || s.ID == raft.None || len(s.Table.Seats) > 2*replicaset.MaxSize {
 		return errors.New("a status is malformed")
 	}
 	p.status, p.statusAt = s, inst.ticks
