@@ -254,7 +254,7 @@ func TestDrainKeepsItsHeirOverARestartAndForgetsItWhenUndone(t *testing.T) {
 		require.NoError(t, leaving.Close())
 
 		leaving = startOn(t, d, cfg)
-		assert.False(t, leaving.Draining())
+		assert.False(t, leaving.Stats().Draining)
 		drainNode(t, leaving)
 		assert.Equal(t, []string{"g 2"}, browse(t, other, orders))
 	})

@@ -229,7 +229,7 @@ func TestDrainOutlastsARestartUntilItIsUndone(t *testing.T) {
 		n = startOn(t, d, cfg)
 		other := startOn(t, newDisk(), Config{Resources: cfg.Resources, Peers: n.Endpoints()})
 		time.Sleep(time.Second)
-		assert.True(t, n.Draining())
+		assert.True(t, n.Stats().Draining)
 		assert.EqualValues(t, 1, queueStats(other, "orders").Messages)
 		require.NoError(t, n.Close())
 		n = startOn(t, d, cfg)
@@ -243,7 +243,7 @@ func TestDrainOutlastsARestartUntilItIsUndone(t *testing.T) {
 		require.NoError(t, n.Admin(n.ID()).Undrain(soon(t)))
 		sending.Wait()
 		time.Sleep(time.Second)
-		assert.False(t, n.Draining())
+		assert.False(t, n.Stats().Draining)
 		assert.EqualValues(t, 1, queueStats(n, "orders").Messages)
 		assert.EqualValues(t, 1, drainNode(t, n).Moved, "each drain counts from zero")
 	})
@@ -255,7 +255,7 @@ func TestDrainIsDeniedUnlessAllowed(t *testing.T) {
 		_, err := n.Admin(home.ID()).Drain(soon(t), nil)
 		require.ErrorIs(t, err, ErrDenied)
 		require.ErrorIs(t, n.Admin(home.ID()).Undrain(soon(t)), ErrDenied)
-		assert.False(t, home.Draining())
+		assert.False(t, home.Stats().Draining)
 	})
 }
 
@@ -326,7 +326,7 @@ func TestReplicaSetDrainsThroughAFailover(t *testing.T) {
 		set.failOver()
 		require.NoError(t, other.DeclareQueue("orders", QueueConfig{}))
 		drainNode(t, follower)
-		assert.True(t, follower.Draining())
+		assert.True(t, follower.Stats().Draining)
 		assert.Equal(t, texts, browse(t, other, orders))
 	})
 }
@@ -350,7 +350,7 @@ func TestEveryCutOfADrainAndAMoveLosesAndRepeatsNothing(t *testing.T) {
 	}
 	finish := func(t *testing.T, nodes [cutNodes]*Node) {
 		a, b := nodes[cutHomeA], nodes[cutHomeB]
-		if !b.Draining() {
+		if !b.Stats().Draining {
 			_, _, err := nodes[cutSender].Admin(a.ID()).Move(soon(t), moveFrom, moveTo, MoveConfig{Node: b.ID()})
 			require.NoError(t, err)
 		}

@@ -107,7 +107,7 @@ func (cl *client) acquireSlots(ctx context.Context, messages []fetched) slotCoun
 	return need
 }
 
-// releaseSlots undoes takePlaces.
+// releaseSlots undoes acquireSlots.
 func (cl *client) releaseSlots(slots slotCount) {
 	if slots > 0 {
 		cl.poisonSlots.Release(int64(slots))

@@ -27,13 +27,6 @@ func (cl *client) whyNotReady() error {
 	return nil
 }
 
-// isDraining is like draining, but takes the lock.
-func (cl *client) isDraining() bool {
-	cl.mu.Lock()
-	defer cl.mu.Unlock()
-	return cl.draining()
-}
-
 // draining reports whether the node, or its replica set, takes no new sends.
 func (cl *client) draining() bool {
 	own := cl.ownHosted()

@@ -27,7 +27,7 @@ func ExampleNode_Stats() {
 	defer node.Close()
 
 	for _, q := range node.Stats().Queues {
-		fmt.Println(q.Kind(), q.Name, q.Messages, q.Counts.Enqueued)
+		fmt.Println(q.Kind(), q.Name, q.Messages, q.Enqueued)
 	}
 	// Output: queue orders 2 2
 }

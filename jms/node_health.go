@@ -90,8 +90,3 @@ func (n *Node) whyNotReady() error {
 
 	return n.client.whyNotReady()
 }
-
-// Draining reports whether the node, or its replica set, takes no new sends: see [Admin.Drain].
-func (n *Node) Draining() bool {
-	return n.client.isDraining()
-}
