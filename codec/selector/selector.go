@@ -8,7 +8,7 @@
 // whole condition is true. docs/selectors.md describes the language.
 //
 // [Parse] is safe on text from anyone. Of Skein, the package imports only
-// [codec].
+// [codec] and internal/wellknown.
 package selector
 
 import "github.com/skeinmq/skein/codec"
