@@ -31,6 +31,7 @@ type disk struct {
 	space              *space
 	reserve            *reserve
 	reclaimer          reclaimer
+	largeFlushes       largeFlushes
 	snapshots          snapshotSet
 
 	applying, syncing stopwatch
@@ -55,6 +56,7 @@ func (d *disk) run() {
 	var workers sync.WaitGroup
 	workers.Go(func() { d.syncRecord.run(d.open) })
 	workers.Go(func() { d.fault.set(d.reclaimLoop(d.open)) })
+	workers.Go(func() { d.largeFlushes.collectGarbage(d.open) })
 	workers.Wait()
 
 	d.usersMu.Lock() // so that a call has either been counted or will be refused
@@ -102,6 +104,9 @@ func (d *disk) Apply(b *Batch) error {
 		defer d.applying.stop()
 	}
 	if err := d.makeRoom(); err != nil {
+		return err
+	}
+	if err := d.largeFlushes.admit(d.open, b); err != nil {
 		return err
 	}
 	d.applyMu.Lock()

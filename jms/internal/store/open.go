@@ -66,6 +66,7 @@ func openLocked(dir string, o Options, lock io.Closer) (Store, error) {
 		space:        space,
 		reserve:      &reserve{fs: o.FS, dir: dir, space: space},
 		reclaimer:    reclaimer{wake: make(chan struct{}, 1)},
+		largeFlushes: newLargeFlushes(),
 		applying:     stopwatch{origin: time.Now()},
 		syncing:      stopwatch{origin: time.Now()},
 		snapshots:    snapshotSet{open: map[*Snapshot]struct{}{}},

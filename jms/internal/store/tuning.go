@@ -49,6 +49,7 @@ func (d *disk) pebbleOptions(o Options) *pebble.Options {
 		Logger:             pebbleLogger{o.Logger, f},
 		EventListener: &pebble.EventListener{
 			DataCorruption: func(info pebble.DataCorruptionInfo) { f.set(info.Details) },
+			FlushEnd:       d.largeFlushes.noteFlush,
 			BackgroundError: func(err error) {
 				if !errors.Is(err, pebble.ErrCancelledCompaction) {
 					f.set(err)
