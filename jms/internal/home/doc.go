@@ -22,5 +22,6 @@
 //   - A [Peer] is the home's side of one link, and a sendStream is a peer's numbered run of
 //     sends.
 //
-// Of Skein the package imports only codec, codec/selector and its sibling packages.
+// Of Skein the package imports only codec, codec/selector, internal/wellknown and its sibling
+// packages.
 package home
