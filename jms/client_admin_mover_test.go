@@ -26,9 +26,9 @@ type fillingDisk struct {
 
 func (d *fillingDisk) Room() store.Room {
 	if d.full.Load() {
-		return store.Room{New: -1, Draining: -1}
+		return store.Room{New: -1, Emptying: -1}
 	}
-	return store.Room{New: math.MaxInt64, Draining: math.MaxInt64}
+	return store.Room{New: math.MaxInt64, Emptying: math.MaxInt64}
 }
 
 func TestMoveTakesMessagesThatGetNewPlacesWhileItRuns(t *testing.T) {

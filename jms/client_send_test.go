@@ -203,7 +203,7 @@ func TestConfirmedMessageSurvivesAPowerFailure(t *testing.T) {
 
 type fullDisk struct{ store.Store }
 
-func (fullDisk) Room() store.Room { return store.Room{New: -1, Draining: -1} }
+func (fullDisk) Room() store.Room { return store.Room{New: -1, Emptying: -1} }
 
 func TestFullDiskRefusesSendsAndLetsConsumersDrain(t *testing.T) {
 	d := newDisk()

@@ -35,7 +35,7 @@ const (
 // or if the disk's spare bytes would be enough even if every stored message grew as much.
 func (b *buffer) canGrow(bytes int) bool {
 	room := b.storage.txn.Room()
-	return room.Draining >= 0 || int64(b.storage.backlogs.Len())*int64(bytes) <= room.Spare
+	return room.Emptying >= 0 || int64(b.storage.backlogs.Len())*int64(bytes) <= room.Spare
 }
 
 // canDeadLetter is canGrow for a dead letter with a reason.

@@ -12,7 +12,7 @@ import (
 	"github.com/skeinmq/skein/jms/internal/wire"
 )
 
-var noRoom = store.Room{New: -1, Draining: -1}
+var noRoom = store.Room{New: -1, Emptying: -1}
 
 func TestFailingMessageStaysInPlaceUntilTheDiskHasRoom(t *testing.T) {
 	testenv.Bubble(t, func(t *testing.T) {
@@ -30,7 +30,7 @@ func TestFailingMessageStaysInPlaceUntilTheDiskHasRoom(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		assert.Equal(t, 3, only(t, wire.Deliver, p.receive()).Attempts[0].Count)
 
-		d.room.Store(&store.Room{New: -1, Draining: -1, Spare: 1000})
+		d.room.Store(&store.Room{New: -1, Emptying: -1, Spare: 1000})
 		p.send(settleOp(wire.Reject, 1))
 		assert.EqualValues(t, 1, statsOf(h, wire.DeadLetters).Messages, "the disk can spare that for every message")
 	})

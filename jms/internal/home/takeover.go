@@ -42,7 +42,7 @@ func (p *Peer) takeOver(in *sendStream, m *incoming, l *lane) error {
 			copied += int64(len(m.envelope))
 		}
 	}
-	if copied > 0 && h.disk.txn.Room().Draining < copied {
+	if copied > 0 && h.disk.txn.Room().Emptying < copied {
 		return a.diskFull(m)
 	}
 	if err := a.checkLimits(&placed); err != nil {

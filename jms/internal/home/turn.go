@@ -23,7 +23,7 @@ func (h *Home) turn(work func()) error {
 	}
 	h.turns++
 	h.now = wire.At(h.cfg.Now())
-	h.turnLimit = int(max(minTurn, min(h.main.store.Room().Draining, maxTurn)))
+	h.turnLimit = int(max(minTurn, min(h.main.store.Room().Emptying, maxTurn)))
 	work()
 	h.serveDirty()
 	h.clearUrgent()

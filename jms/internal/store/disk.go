@@ -173,7 +173,7 @@ func (d *disk) Room() Room {
 	if free < margin {
 		d.noteSpace() // a full store may get no write that would do so
 	}
-	return Room{New: (free - margin) / writeCost, Draining: (free - margin*3/4) / writeCost, Spare: int64(d.memTableSize)}
+	return Room{New: (free - margin) / writeCost, Emptying: (free - margin*3/4) / writeCost, Spare: int64(d.memTableSize)}
 }
 
 func (d *disk) Close() error {

@@ -54,7 +54,7 @@ func (m *memory) Sync() error {
 
 func (*memory) Snapshot() (*Snapshot, error) { return nil, errors.ErrUnsupported }
 
-func (*memory) Room() Room { return Room{New: math.MaxInt64, Draining: math.MaxInt64} }
+func (*memory) Room() Room { return Room{New: math.MaxInt64, Emptying: math.MaxInt64} }
 
 func (*memory) Usage() Usage { return Usage{} }
 

@@ -46,7 +46,7 @@ type Room struct {
 	New int64
 	// Emptying is the room for writes that help to empty the queues. They may use a part of
 	// the margin.
-	Draining int64
+	Emptying int64
 	// Spare is how much may be added in total, however full the disk is.
 	Spare int64
 }

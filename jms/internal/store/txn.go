@@ -65,7 +65,7 @@ func (t *Txn) Size() int { return t.size }
 func (t *Txn) Room() Room {
 	room, size := t.store.Room(), int64(t.size)
 	room.New -= size
-	room.Draining -= size
+	room.Emptying -= size
 	return room
 }
 
