@@ -163,7 +163,7 @@ func useSockets(t *testing.T, dialer, listener command) {
 	for _, bind := range []string{anyPort, "ws://127.0.0.1:*/zmq"} {
 		pull := listener.start(t, "recv", "pull", "-f", "envelope", "--count", "5", "--bind", bind)
 		dialer.run(t, envelopes, "send", "push", "-f", "envelope", "--connect", pull.announced("listening on"))
-		assert.Equal(t, envelopes, pull.output(), bind)
+		assert.Equal(t, envelopes, pull.output(), bind) //nolint:testifylint // these are several JSON values, and 2 must not become 2.0
 	}
 
 	sub := listener.start(t, "recv", "sub", "-f", "frames", "--subscribe", "news", "--count", "1", "--bind", anyPort)
