@@ -14,11 +14,11 @@ import (
 // Default is the name of the format that is used when the user gives no codec.
 const Default = "msgpack"
 
-// The functions of a user's codec. For the default format both are nil.
-type (
-	MarshalFunc   = func(v any) ([]byte, error)
-	UnmarshalFunc = func(data []byte, v any) error
-)
+// MarshalFunc is the encoder of a user's codec. It is nil for the default format.
+type MarshalFunc = func(v any) ([]byte, error)
+
+// UnmarshalFunc is the decoder of a user's codec. It is nil for the default format.
+type UnmarshalFunc = func(data []byte, v any) error
 
 // Check returns an error if a user's codec lacks one of its parts.
 func Check(name string, marshal MarshalFunc, unmarshal UnmarshalFunc) error {
