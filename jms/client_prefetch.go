@@ -43,14 +43,6 @@ type fetched struct {
 	arrived  time.Time
 }
 
-// SetPrefetch changes the consumer's Prefetch, from its next Receive on. A program that passes
-// messages on can thus fetch no more than it has room for.
-func (c *Consumer) SetPrefetch(prefetch int) {
-	c.client.mu.Lock()
-	defer c.client.mu.Unlock()
-	c.limit = prefetchLimit(prefetch)
-}
-
 func prefetchLimit(prefetch int) int {
 	return min(max(0, cmp.Or(prefetch, defaultPrefetch)), wire.MaxTags/2)
 }

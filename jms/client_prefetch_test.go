@@ -68,18 +68,3 @@ func TestCallsThatGaveUpFetchNoMoreThanPrefetch(t *testing.T) {
 		})
 	}
 }
-
-func TestSetPrefetchGivesBackWhatIsOverTheNewLimit(t *testing.T) {
-	testenv.Bubble(t, func(t *testing.T) {
-		home, n := pair(t, queues(QueueConfig{}, "orders"))
-		send(t, n, orders, slices.Repeat([]string{"bulk"}, 100)...)
-		c := consume(t, n, orders, ConsumerConfig{})
-		hurry(t, c)
-		require.Equal(t, 50, queueStats(home, "orders").Unacknowledged)
-
-		c.SetPrefetch(-1)
-		receive(t, c, "bulk")
-		require.NoError(t, n.Send(soon(t), orders, urgent("urgent", 9)))
-		receive(t, c, "urgent")
-	})
-}

@@ -19,11 +19,20 @@ import (
 
 const module = "github.com/skeinmq/skein/"
 
+// notPromised has the exported methods that are only for Skein's own packages. No other program
+// can make their arguments, so none can depend on them.
+var notPromised = []string{
+	"jms: method (*Node) NewLinker(internal/linking.Config) internal/linking.Linker",
+	"jms: method (*Node) NewListenerSession(jms/internal/session.Config) jms/internal/session.Session",
+}
+
 func TestTheGoAPIKeepsItsPromises(t *testing.T) {
 	var facts []string
 	for _, pkg := range publicPackages(t) {
 		facts = append(facts, describe(pkg)...)
 	}
+	assert.Subset(t, facts, notPromised)
+	facts = without(facts, notPromised)
 	for _, fact := range facts {
 		assert.NotContains(t, fact, "internal/", "users cannot name this type")
 	}
