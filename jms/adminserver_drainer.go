@@ -147,13 +147,13 @@ func (d *drainer) moveSome(job *home.DrainJob, round int, share time.Duration) (
 
 // copyIDs copies the ids in a dedup window to the home that takes the window over.
 func (d *drainer) copyIDs(job *home.DrainJob) error {
-	for heir := job.Homes[0]; ; {
-		ids, copied := d.home.NextIDs(job.Destination, heir)
+	for successor := job.Homes[0]; ; {
+		ids, copied := d.home.NextIDs(job.Destination, successor)
 		if len(ids) == 0 {
 			return nil
 		}
-		if err := d.callIfLinked(heir, func(ctx context.Context, heir string) error {
-			_, err := d.client.call(ctx, heir, wire.Op{Kind: wire.MoveIn, Destination: job.Destination, Move: &wire.MoveOp{IDs: ids}, Needs: needsMoves})
+		if err := d.callIfLinked(successor, func(ctx context.Context, successor string) error {
+			_, err := d.client.call(ctx, successor, wire.Op{Kind: wire.MoveIn, Destination: job.Destination, Move: &wire.MoveOp{IDs: ids}, Needs: needsMoves})
 			return err
 		}); err != nil {
 			return err

@@ -15,8 +15,8 @@ import (
 const (
 	// minCount is the fewest messages that a run has for each peer.
 	minCount = 16
-	// patience is how far past four times its duration a run may go.
-	patience = 20 * time.Second
+	// extraTime is how far past four times its duration a run may go.
+	extraTime = 20 * time.Second
 )
 
 // A sample is one run's figures.
@@ -155,7 +155,7 @@ func (c *comparison) calibrate(ctx context.Context, ce *cell) error {
 }
 
 func (c *comparison) run(ctx context.Context, ce *cell, profile string) (sample, error) {
-	limit := 4*c.duration + patience
+	limit := 4*c.duration + extraTime
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not every message had come after %v", limit))
 	defer cancel()
 	task := driver.Task{Workload: ce.Workload, Library: ce.library, Count: ce.count, Profile: profile}

@@ -173,7 +173,10 @@ func TestASourceThatWaits(t *testing.T) {
 	source := func(ctx context.Context, send func(string) error) error {
 		for {
 			select {
-			case line := <-typed:
+			case line, ok := <-typed:
+				if !ok {
+					return nil // no more items
+				}
 				if err := send(line); err != nil {
 					return err
 				}

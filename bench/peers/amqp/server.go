@@ -99,7 +99,7 @@ func (s *server) version(ctx context.Context) (string, error) {
 func (s *server) quiet(ctx context.Context) (time.Duration, error) {
 	const interval = 20 * tick
 	used, _, err := usage(s.pid)
-	for deadline := time.Now().Add(patience); err == nil; {
+	for deadline := time.Now().Add(extraTime); err == nil; {
 		select {
 		case <-time.After(interval):
 		case <-ctx.Done():
@@ -111,7 +111,7 @@ func (s *server) quiet(ctx context.Context) (time.Duration, error) {
 			break
 		}
 		if time.Now().After(deadline) {
-			return 0, fmt.Errorf("the server is still busy after %v with nothing to do", patience)
+			return 0, fmt.Errorf("the server is still busy after %v with nothing to do", extraTime)
 		}
 	}
 	return used, err
@@ -154,7 +154,7 @@ func (s *server) memoryWithIdle(ctx context.Context, connections int) (before, a
 	if before, err = resident(); err != nil {
 		return 0, 0, err
 	}
-	ctx, closeAll := context.WithTimeout(ctx, patience)
+	ctx, closeAll := context.WithTimeout(ctx, extraTime)
 	defer closeAll()
 	var last *client
 	for range connections {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// patience is how long a step may take beyond its duration.
-	patience = 2 * time.Minute
+	// extraTime is how long a step may take beyond its duration.
+	extraTime = 2 * time.Minute
 	// maxBacklog keeps a queue with no consumer within the 256 MiB that a node allows one in memory.
 	maxBacklog = 150_000
 )
@@ -54,7 +54,7 @@ type pair struct {
 
 // run adds a sample to each of the workload's rows.
 func (w workload) run(ctx context.Context, s *server, duration time.Duration, found *results) error {
-	ctx, closeAll := context.WithTimeoutCause(ctx, duration+patience, fmt.Errorf("the run is not over after %v", duration+patience))
+	ctx, closeAll := context.WithTimeoutCause(ctx, duration+extraTime, fmt.Errorf("the run is not over after %v", duration+extraTime))
 	defer closeAll()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)

@@ -114,6 +114,6 @@ func serveReplicas(ctx context.Context, server, dir string, ready func(addr stri
 	return g.Wait()
 }
 
-// startLimit is how long a system may take to become ready. It is under the patience of
+// startLimit is how long a system may take to become ready. It is under the stall limit of
 // [durable.System.Measure], whose error would not say what was being waited for.
 const startLimit = 27 * time.Second

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// FreePorts returns n ports of 127.0.0.1 on which nothing listens. Members must know each
+// FreePorts returns n ports of 127.0.0.1 on which nothing listens. Replicas must know each
 // other's ports before they start, so these are from below the range that systems give
 // out: no connection takes one in the meantime. They are above the bands of the tests.
 func FreePorts(n int) ([]string, error) {
