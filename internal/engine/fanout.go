@@ -20,8 +20,11 @@ const minSharedBatch = batchSize / 4
 // Invariant: the queued views of a sharedBlock together hold at least half as many bytes
 // as the block has room for. When they would hold less, each queue gets a copy of its part,
 // and the block is freed. There are two exceptions: the block that is being filled, and
-// the first block of a queue that drops its oldest messages. So sharing never takes much
-// over twice the memory that the queues count, however their subscriptions differ.
+// the first block of a queue that drops its oldest messages. So the shared blocks never take
+// much over twice the memory that the queues count, however their subscriptions differ.
+//
+// That bound counts a message once for each queue. It is not a bound on the distinct messages:
+// many queues that wait for the same few messages of a block keep the whole block alive.
 type fanOut struct {
 	current    *sharedBlock    // the block that is being filled, or nil if no queue has a view of one
 	recipients []*boundedQueue // scratch: the queues that have admitted one message
@@ -207,7 +210,8 @@ func (sel *selection) addGap(start, end int) {
 	if sel.gaps == nil {
 		sel.gaps = newBlock(gapSize)
 	} else if sel.gaps.free() < gapSize {
-		larger := newBlock(2 * (sel.gaps.len() + gapSize))
+		// newBlock rounds the size up to a power of two, so this doubles a full block.
+		larger := newBlock(sel.gaps.len()*3/2 + gapSize)
 		larger.absorb(sel.gaps)
 		sel.gaps = larger
 	}

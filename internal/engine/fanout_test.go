@@ -208,3 +208,11 @@ func TestARareTopicDoesNotKeepTheBlocksOfOtherTopicsAlive(t *testing.T) {
 	require.LessOrEqual(t, r.memory(), blockSize(batchSize)+3*r.peers[2].out.size)
 	r.finish()
 }
+
+func TestAViewsGapsTakeAtMostTwiceTheirSize(t *testing.T) {
+	var sel selection
+	for i := range batchSize / 4 { // the most that a block of empty messages can have
+		sel.addGap(4*i, 4*i+2)
+		require.LessOrEqual(t, cap(sel.gaps.buf), blockSize(2*(sel.gaps.len()-gapSize)), "%d gaps", i+1)
+	}
+}
