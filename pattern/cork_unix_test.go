@@ -69,6 +69,17 @@ func TestRepliesAreCorkedUntilTheirBatchEndsOrATimerFires(t *testing.T) {
 				require.Equal(t, "hello", dealer.frame())
 			}
 		}
+
+		// A batch also ends when the application finds nothing more to receive.
+		ask()
+		answer()
+		recv(t, router)
+		recv(t, router)
+		require.EqualValues(t, 1, router.Stats().Out.Queued, "the reply was not corked")
+		_, err := router.TryRecv()
+		require.ErrorIs(t, err, socket.ErrWouldBlock)
+		require.Zero(t, router.Stats().Out.Queued, "the reply outlasted its batch")
+		require.Equal(t, "hello", dealer.frame())
 		require.Zero(t, time.Since(start))
 
 		ask()
