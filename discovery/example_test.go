@@ -50,6 +50,31 @@ func ExampleGroup_Watch() {
 	// Output: bob arrived at lunch
 }
 
+func ExampleGroup_Stats() {
+	group := must(discovery.Join(discovery.Config{Name: "ann", Bind: "127.0.0.1:*"}))
+	defer group.Close()
+
+	stats := group.Stats()
+	fmt.Println("alive:", stats.Alive)
+	for _, failure := range stats.Failed {
+		fmt.Println(failure.Member.Name, "failed at", failure.Since)
+	}
+	// Output: alive: [ann]
+}
+
+// An administrator can ask any node that has discovery for the members of its gossip group.
+func Example_listingMembers() {
+	node := must(jms.Open(jms.Config{}))
+	defer node.Close()
+	group := must(discovery.Join(discovery.Config{Name: "ann", Bind: "127.0.0.1:*", Node: node}))
+	defer group.Close()
+
+	for _, member := range must(node.Admin(node.ID()).Members(context.Background())) {
+		fmt.Println(member.Name, member.State, member.Self)
+	}
+	// Output: ann alive true
+}
+
 func ExampleGroup_Follow() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()

@@ -3,6 +3,7 @@ package jms_test
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/skeinmq/skein/codec"
 	"github.com/skeinmq/skein/jms"
@@ -30,6 +31,22 @@ func ExampleNode_Stats() {
 		fmt.Println(q.Kind(), q.Name, q.Messages, q.Enqueued)
 	}
 	// Output: queue orders 2 2
+}
+
+// Only a node with a directory has statistics about its disk. The output depends on the disk,
+// so this example is not run as a test.
+func ExampleDiskStats() {
+	dir, err := os.MkdirTemp("", "skein")
+	check(err)
+	defer os.RemoveAll(dir)
+	node := openWithOrders(jms.Config{Dir: dir}, "tea")
+	defer node.Close()
+
+	disk := node.Stats().Disk
+	fmt.Println(disk.RoomBytes, "more bytes fit; the disk has synced", disk.Syncs.Count, "times")
+	for _, bucket := range disk.Syncs.Buckets {
+		fmt.Println(bucket.Count, "syncs took at most", bucket.Seconds, "seconds")
+	}
 }
 
 func ExampleAdmin_Inspect() {
@@ -105,6 +122,24 @@ func ExampleAdmin_Drain() {
 	// Output: true 2
 }
 
+// A node that has no other home to hand its messages to says what holds its drain up.
+func ExampleDrainStatus() {
+	ctx, giveUp := context.WithCancel(context.Background())
+	defer giveUp()
+	node := openWithOrders(jms.Config{}, "tea", "cake")
+	defer node.Close()
+
+	status, _ := node.Admin(node.ID()).Drain(ctx, func(status jms.DrainStatus) {
+		if len(status.Pending) > 0 && status.Pending[0].Reason != "" {
+			giveUp() // the node itself keeps draining
+		}
+	})
+	for _, pending := range status.Pending {
+		fmt.Printf("%s has %d messages: %s\n", pending.Destination, pending.Messages, pending.Reason)
+	}
+	// Output: queue:orders has 2 messages: no other linked home has queue:orders: start or link one that has, declare it at one, or consume these
+}
+
 // This example needs the other two replicas, so it is not run as a test.
 func ExampleAdmin_ReplicaSet() {
 	node, err := jms.Open(jms.Config{Dir: "data/a", Replica: "a", Replicas: map[string]string{
@@ -120,4 +155,11 @@ func ExampleAdmin_ReplicaSet() {
 	for _, replica := range stats.Replicas {
 		fmt.Println(replica.Name, replica.Role, replica.Lag)
 	}
+}
+
+// This example needs the directory of a replica that is not running, so it is not run as a test.
+func ExampleInspectReplica() {
+	info, err := jms.InspectReplica(context.Background(), "data/a")
+	check(err)
+	fmt.Println("replica", info.Replica, "of", info.Replicas, "was last written at", info.LastWrite)
 }

@@ -29,7 +29,9 @@ func ExampleAdmin_Backup() {
 	must(node.Send(ctx, jms.Queue("orders"), codec.Text("two teas")))
 
 	var file bytes.Buffer
-	_, err = node.Admin(node.ID()).Backup(ctx, &file, nil)
+	_, err = node.Admin(node.ID()).Backup(ctx, &file, func(p jms.BackupProgress) {
+		log.Printf("%d of about %d bytes", p.Bytes, p.Total)
+	})
 	must(err)
 	info, err := jms.Restore(ctx, &file, filepath.Join(dir, "new"), nil)
 	must(err)
