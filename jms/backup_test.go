@@ -80,7 +80,7 @@ func TestABackupHasTheNodeAsItWasWhenThatBegan(t *testing.T) {
 		send(t, client, Queue("scratch"), "gone")
 		send(t, client, orders, "tea", "milk")
 		file, err := backUpAround(soon(t), client.Admin(home.ID()), func() {
-			assert.Len(t, drain(t, consume(t, client, orders, ConsumerConfig{})), 2)
+			assert.Len(t, receiveAll(t, consume(t, client, orders, ConsumerConfig{})), 2)
 			send(t, client, orders, "late")
 		})
 		require.NoError(t, err)
@@ -242,7 +242,7 @@ func TestABackupGivesWayToConsumersOnAFullDisk(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		_, err := backUpAround(within(t, time.Minute), home.Admin(home.ID()), func() {
-			drain(t, consume(t, home, orders, ConsumerConfig{}))
+			receiveAll(t, consume(t, home, orders, ConsumerConfig{}))
 			time.Sleep(10 * time.Second)
 			send(t, home, orders, slices.Repeat([]string{large}, 20)...)
 		})

@@ -64,7 +64,7 @@ func TestDrainHandsOverQueuesSubscriptionsAndDeadLetters(t *testing.T) {
 		require.NoError(t, leaving.Close())
 
 		c = consume(t, staying, orders, ConsumerConfig{})
-		assert.Equal(t, []string{"ready"}, drain(t, c))
+		assert.Equal(t, []string{"ready"}, receiveAll(t, c))
 		retried := receive(t, c, "retrying")
 		assert.Equal(t, 2, retried.DeliveryCount)
 		assert.EqualValues(t, 1, queueStats(staying, "~durable//s").Messages)
@@ -113,7 +113,7 @@ func TestNoSendFailsAndEachGroupKeepsItsOrderThroughADrain(t *testing.T) {
 				assert.Positive(t, drainNode(t, leaving).Moved)
 				require.NoError(t, leaving.Close())
 				working.Wait()
-				assert.Empty(t, drain(t, c))
+				assert.Empty(t, receiveAll(t, c))
 				for g := range groups {
 					group := fmt.Sprint("g", g)
 					if cfg.Ordered {
@@ -143,7 +143,7 @@ func TestSuccessorTurnsAwayRepeatsOfWhatTheDrainedHomeStoredForTheRestOfTheirWin
 		}
 		sendAll()
 		require.Positive(t, queueStats(leaving, "orders").Messages)
-		require.ElementsMatch(t, ids, drain(t, consume(t, staying, orders, ConsumerConfig{})))
+		require.ElementsMatch(t, ids, receiveAll(t, consume(t, staying, orders, ConsumerConfig{})))
 		time.Sleep(50 * time.Minute)
 		drainNode(t, leaving)
 		require.NoError(t, leaving.Close())
@@ -189,7 +189,7 @@ func TestDrainSaysWhatItWaitsForAndLeavesThatToConsumers(t *testing.T) {
 		require.NoError(t, held.Ack(soon(t)))
 		require.NoError(t, staying.DeclareQueue("nowhere", QueueConfig{}))
 		for name, want := range map[string]string{"only": "only", "memory": "memory"} {
-			assert.Equal(t, []string{want}, drain(t, consume(t, staying, Queue(name), ConsumerConfig{})))
+			assert.Equal(t, []string{want}, receiveAll(t, consume(t, staying, Queue(name), ConsumerConfig{})))
 		}
 		require.NoError(t, staying.DeclareQueue("full", QueueConfig{}))
 		drainNode(t, leaving)
@@ -365,7 +365,7 @@ func TestEveryCutOfADrainAndAMoveLosesAndRepeatsNothing(t *testing.T) {
 	}
 	judge := func(t *testing.T, nodes [cutNodes]*Node, confirmed []cutFact) string {
 		finish(t, nodes)
-		got := drain(t, consume(t, nodes[cutHomeA], moveTo, ConsumerConfig{}))
+		got := receiveAll(t, consume(t, nodes[cutHomeA], moveTo, ConsumerConfig{}))
 		got = append(ofGroup("a", got), ofGroup("b", got)...)
 		if len(got) < len(confirmed) || len(got) > len(texts) || !slices.Equal(got, texts[:len(got)]) {
 			return fmt.Sprintf("%d were confirmed, and there are %q", len(confirmed), got)

@@ -94,9 +94,9 @@ func TestMoveKeepsIDsPrioritiesDelaysAndExpiries(t *testing.T) {
 		assert.False(t, plain.Redelivered)
 		require.NoError(t, plain.Ack(ctx))
 		time.Sleep(time.Hour - time.Second)
-		assert.Empty(t, drain(t, c))
+		assert.Empty(t, receiveAll(t, c))
 		time.Sleep(time.Second)
-		assert.Equal(t, []string{"delayed"}, drain(t, c))
+		assert.Equal(t, []string{"delayed"}, receiveAll(t, c))
 		time.Sleep(time.Hour + time.Second)
 		assert.EqualValues(t, 1, queueStats(r.target, "to").Expired, "the source's time to live went with the message")
 	})
@@ -229,7 +229,7 @@ func TestMoveLeavesAGroupBehindAMessageThatStays(t *testing.T) {
 			require.NoError(t, r.source.Send(soon(t), moveFrom, m))
 		}
 		r.moves("n <> 2", 2, 197)
-		assert.Equal(t, series("g", 200)[2:], drain(t, consume(t, r.source, moveFrom, ConsumerConfig{})))
+		assert.Equal(t, series("g", 200)[2:], receiveAll(t, consume(t, r.source, moveFrom, ConsumerConfig{})))
 	})
 }
 

@@ -73,7 +73,7 @@ func TestMoveRunAgainRemovesWhatWaitsBehindAMessageThatAConsumerHasGot(t *testin
 		r.moves("", 200, 1)
 		require.NoError(t, held.Ack(soon(t)))
 		assert.Zero(t, queueStats(r.source, "from").Messages)
-		assert.Equal(t, texts, drain(t, consume(t, r.target, moveTo, ConsumerConfig{})))
+		assert.Equal(t, texts, receiveAll(t, consume(t, r.target, moveTo, ConsumerConfig{})))
 	})
 }
 
@@ -124,8 +124,8 @@ func TestPurgeOrDeletionDuringABatchHarmsNeitherQueue(t *testing.T) {
 				require.NoError(t, r.source.DeclareQueue("from", inOrder))
 				sendGrouped(t, r.source, moveFrom, "g later")
 				m.end(soon(t))
-				assert.Equal(t, []string{"g later"}, drain(t, consume(t, r.source, moveFrom, ConsumerConfig{})))
-				assert.Equal(t, texts, drain(t, consume(t, r.target, moveTo, ConsumerConfig{})))
+				assert.Equal(t, []string{"g later"}, receiveAll(t, consume(t, r.source, moveFrom, ConsumerConfig{})))
+				assert.Equal(t, texts, receiveAll(t, consume(t, r.target, moveTo, ConsumerConfig{})))
 			})
 		})
 	}
@@ -148,14 +148,14 @@ func TestMoveEmptiesAFullDiskOfRetryingMessagesAndStopsAtAnother(t *testing.T) {
 		_, _, err := r.move(soon(t), "")
 		require.ErrorIs(t, err, ErrDiskFull)
 		c = consume(t, r.source, moveFrom, ConsumerConfig{Selector: "JMSXDeliveryCount > 1"})
-		assert.Empty(t, drain(t, c), "it still waits for its retry")
+		assert.Empty(t, receiveAll(t, c), "it still waits for its retry")
 
 		disks[1].full.Store(false)
 		r.moves("", 2, 0)
 		c = consume(t, r.target, moveTo, ConsumerConfig{})
-		assert.Equal(t, []string{"ready"}, drain(t, c))
+		assert.Equal(t, []string{"ready"}, receiveAll(t, c))
 		time.Sleep(time.Minute)
-		assert.Equal(t, []string{"retrying"}, drain(t, c))
+		assert.Equal(t, []string{"retrying"}, receiveAll(t, c))
 		assert.Zero(t, queueStats(r.source, "from").Messages)
 	})
 }

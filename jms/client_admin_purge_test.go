@@ -24,7 +24,7 @@ func TestPurgeSelectedDeletesInAnyStateButHeld(t *testing.T) {
 
 		require.NoError(t, held.Ack(soon(t)))
 		time.Sleep(3 * time.Hour)
-		assert.Equal(t, []string{"last"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+		assert.Equal(t, []string{"last"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 	})
 }
 
@@ -56,7 +56,7 @@ func TestPurgeSelectedKeepsTheRestOfEachGroupInOrderOverARestart(t *testing.T) {
 
 		n = startOn(t, d, cfg)
 		got := map[byte][]string{}
-		for _, id := range drain(t, consume(t, n, orders, ConsumerConfig{})) {
+		for _, id := range receiveAll(t, consume(t, n, orders, ConsumerConfig{})) {
 			got[id[0]] = append(got[id[0]], id)
 		}
 		assert.Equal(t, want, got)
@@ -104,6 +104,6 @@ func TestAPurgeThroughAFollowerOutlastsAPowerFailure(t *testing.T) {
 		assert.Equal(t, PurgeResult{Dropped: 1}, result)
 		s.set.powerFails()
 		s.set.start("a", "b", "c")
-		assert.Equal(t, []string{"1", "3"}, drain(t, consume(t, s.set.running[s.set.leader()], orders, ConsumerConfig{})))
+		assert.Equal(t, []string{"1", "3"}, receiveAll(t, consume(t, s.set.running[s.set.leader()], orders, ConsumerConfig{})))
 	})
 }

@@ -25,7 +25,7 @@ func TestQueueDeliversByPriorityThenInOrder(t *testing.T) {
 	}
 	want := []string{"2", "4", "0", "3", "1"}
 	assert.Equal(t, want, browse(t, n, orders))
-	assert.Equal(t, want, drain(t, consume(t, n, orders, ConsumerConfig{})))
+	assert.Equal(t, want, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 	assert.Empty(t, browse(t, n, orders))
 }
 
@@ -39,7 +39,7 @@ func TestSelectorLeavesOtherMessagesInTheQueue(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.NoError(t, last.Wait(soon(t)))
-	assert.Equal(t, []string{"7", "2999"}, drain(t, consume(t, n, orders, ConsumerConfig{Selector: "n = 7 OR n > 2998"})))
+	assert.Equal(t, []string{"7", "2999"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{Selector: "n = 7 OR n > 2998"})))
 	assert.Len(t, browse(t, n, orders), backlog-2)
 
 	_, err := n.Consume(soon(t), orders, ConsumerConfig{Selector: "n >"})
@@ -99,7 +99,7 @@ func TestDeadLetterWaitsWhileItsQueueIsFull(t *testing.T) {
 		grave := consume(t, n, Queue("grave"), ConsumerConfig{})
 		require.NoError(t, receive(t, grave, "a").Ack(soon(t)))
 		assert.Equal(t, "second", receive(t, grave, "b").DeadReason)
-		assert.Empty(t, drain(t, c))
+		assert.Empty(t, receiveAll(t, c))
 	})
 }
 
@@ -284,7 +284,7 @@ func TestDeadLettersThatComeBeforeTheirTransientQueueIsDeclaredDoNotStopAStart(t
 		require.NoError(t, startOn(t, d, cfg).Close())
 
 		n = startOn(t, d, cfg)
-		assert.Equal(t, []string{"a"}, drain(t, consume(t, n, failed, ConsumerConfig{})))
+		assert.Equal(t, []string{"a"}, receiveAll(t, consume(t, n, failed, ConsumerConfig{})))
 		require.NoError(t, n.Close())
 		assert.False(t, queueStats(startOn(t, d, cfg), "failed").Durable, "once empty, it is as declared")
 	})
@@ -303,6 +303,6 @@ func TestTryReceiveFindsTheNextOfAGroupWhoseFirstItDeadLetters(t *testing.T) {
 		time.Sleep(2 * time.Second)
 
 		require.NoError(t, home.DeclareQueue("orders", QueueConfig{Ordered: true, MaxDeliveries: 1}))
-		assert.Equal(t, []string{"second"}, drain(t, c))
+		assert.Equal(t, []string{"second"}, receiveAll(t, c))
 	})
 }

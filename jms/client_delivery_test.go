@@ -34,7 +34,7 @@ func TestAMessageThatGoesStraightBackKeepsItsPlace(t *testing.T) {
 		} {
 			c := hurried(t, n, ConsumerConfig{}, "a", "b", "c")
 			require.NoError(t, giveBack(receive(t, c, "a")))
-			assert.Equal(t, []string{"a", "b", "c"}, drain(t, c))
+			assert.Equal(t, []string{"a", "b", "c"}, receiveAll(t, c))
 			require.NoError(t, c.Close())
 		}
 	})
@@ -51,7 +51,7 @@ func TestAConsumersAckTimeoutReplacesTheQueues(t *testing.T) {
 		d := receive(t, c, "a")
 		time.Sleep(time.Hour)
 		assert.NoError(t, d.Ack(soon(t)))
-		assert.Empty(t, drain(t, c))
+		assert.Empty(t, receiveAll(t, c))
 	})
 }
 

@@ -32,7 +32,7 @@ func TestNoMoreThanPrefetchComeBeforeAnUrgentMessage(t *testing.T) {
 				c := consume(t, n, orders, ConsumerConfig{Prefetch: prefetch})
 				hurry(t, c)
 				require.NoError(t, n.Send(soon(t), orders, urgent("urgent", 9)))
-				assert.Contains(t, drain(t, c)[:most+1], "urgent")
+				assert.Contains(t, receiveAll(t, c)[:most+1], "urgent")
 			})
 		})
 	}

@@ -79,7 +79,7 @@ func TestTemporaryDestinationIsItsNodesToRead(t *testing.T) {
 			c := consume(t, n, temporary, ConsumerConfig{})
 			send(t, other, temporary, "a")
 			receive(t, c, "a")
-			assert.Empty(t, drain(t, spy))
+			assert.Empty(t, receiveAll(t, spy))
 			_, err = other.Consume(soon(t), temporary, ConsumerConfig{})
 			assert.ErrorIs(t, err, ErrDenied)
 

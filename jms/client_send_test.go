@@ -110,7 +110,7 @@ func TestSendGoesToOneHomeAndAConsumerToAll(t *testing.T) {
 	require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
 	send(t, n, orders, "5", "6")
 	assert.EqualValues(t, 2, queueStats(n, "orders").Messages, "a node that is a home sends to itself")
-	assert.ElementsMatch(t, []string{"1", "2", "3", "4", "5", "6"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+	assert.ElementsMatch(t, []string{"1", "2", "3", "4", "5", "6"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 }
 
 // A slowDisk syncs only when the test lets it.
@@ -214,7 +214,7 @@ func TestFullDiskRefusesSendsAndLetsConsumersDrain(t *testing.T) {
 	n = startOn(t, fullDisk{d}, Config{})
 	assert.ErrorIs(t, n.Send(soon(t), orders, codec.Text("b")), ErrDiskFull)
 	assert.ErrorIs(t, n.Post(soon(t), orders, codec.Text("b")), ErrDiskFull)
-	assert.Equal(t, []string{"a"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+	assert.Equal(t, []string{"a"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 }
 
 func TestSenderWithNoDirectoryIsNotTakenForItsFormerSelf(t *testing.T) {

@@ -28,7 +28,7 @@ func NonPersistent() SendOption {
 // its queue has a TimeToLive.
 func TimeToLive(d time.Duration) SendOption {
 	return SendOption{func(m *draft) {
-		m.Expiration = (time.Time{})
+		m.Expiration = time.Time{}
 		if d != 0 {
 			m.Expiration = time.Now().Add(d)
 		}

@@ -86,7 +86,7 @@ func TestCommitFailsWholeIfADeliveryHasTimedOut(t *testing.T) {
 		time.Sleep(time.Minute)
 		assert.ErrorIs(t, s.Commit(soon(t)), ErrStale)
 		assert.Empty(t, browse(t, n, invoices))
-		assert.Equal(t, []string{"a", "b"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+		assert.Equal(t, []string{"a", "b"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 	})
 }
 
@@ -241,7 +241,7 @@ func TestRollbackWithdrawsACommitThatWaitsForRoom(t *testing.T) {
 		c := consume(t, n, invoices, ConsumerConfig{})
 		require.NoError(t, receive(t, c, "fills it").Ack(soon(t)))
 		time.Sleep(time.Second)
-		assert.Empty(t, drain(t, c))
+		assert.Empty(t, receiveAll(t, c))
 	})
 }
 

@@ -176,7 +176,7 @@ func (r *cutRecord) recoverFrom(t *testing.T, c cut) (fault string) {
 	}
 	time.Sleep(2 * cutLongestDelay)
 	if err := nodes[cutSender].Flush(soon(t)); err != nil {
-		return fmt.Sprintf("the outbox does not drain: %v", err)
+		return fmt.Sprintf("the outbox does not empty: %v", err)
 	}
 	synctest.Wait()
 	return r.judge(t, nodes, r.facts[:c.facts])

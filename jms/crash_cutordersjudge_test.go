@@ -15,14 +15,14 @@ import (
 func (o *cutOrders) judge(t *testing.T, nodes [cutNodes]*Node, facts []cutFact) (fault string) {
 	sender := nodes[cutSender]
 	repeats := o.sendAgain(t, sender, facts)
-	drained, fault := o.drain(t, sender)
+	received, fault := o.receiveAll(t, sender)
 	for node, n := range nodes {
 		if s := queueStats(n, "orders"); s.Messages != 0 || s.Waiting != 0 {
 			fault = cmp.Or(fault, fmt.Sprintf("node %d has messages that are stuck: %+v", node, s))
 		}
 	}
-	stored := slices.Concat(drained, browse(t, sender, deadLetters))
-	return cmp.Or(fault, judgeStoredOnce(facts, stored, repeats), o.judgeOrder(facts, drained))
+	stored := slices.Concat(received, browse(t, sender, deadLetters))
+	return cmp.Or(fault, judgeStoredOnce(facts, stored, repeats), o.judgeOrder(facts, received))
 }
 
 // sendAgain returns, for each id, whether it was called a repeat.
@@ -47,8 +47,9 @@ func (o *cutOrders) sendAgain(t *testing.T, sender *Node, facts []cutFact) (repe
 	return repeats
 }
 
-// drain takes all that it can get before it acknowledges any, until there is no more.
-func (o *cutOrders) drain(t *testing.T, sender *Node) (texts []string, fault string) {
+// receiveAll empties the queue. In each round it receives every message that it can get before it
+// acknowledges any.
+func (o *cutOrders) receiveAll(t *testing.T, sender *Node) (texts []string, fault string) {
 	ctx, c := soon(t), consume(t, sender, orders, ConsumerConfig{Prefetch: -1})
 	defer c.Close()
 	for {
@@ -115,9 +116,9 @@ func judgeStoredOnce(facts []cutFact, stored []string, repeats map[string]bool) 
 	return ""
 }
 
-// judgeOrder checks that each group was drained in the order in which its messages
+// judgeOrder checks that each group was received in the order in which its messages
 // were sent or last redriven.
-func (o *cutOrders) judgeOrder(facts []cutFact, drained []string) (fault string) {
+func (o *cutOrders) judgeOrder(facts []cutFact, received []string) (fault string) {
 	places, count := map[string]int{}, 0
 	for _, f := range facts {
 		if f.kind == cutSending || f.kind == cutRedriving {
@@ -128,7 +129,7 @@ func (o *cutOrders) judgeOrder(facts []cutFact, drained []string) (fault string)
 		}
 	}
 	last := map[string]string{} // by group
-	for _, text := range drained {
+	for _, text := range received {
 		id := strings.TrimSuffix(text, cutSentAgain)
 		group := o.groups[id]
 		if group != "" && places[id] < places[last[group]] {

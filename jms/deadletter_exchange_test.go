@@ -67,7 +67,7 @@ func TestDeadLetterExchangeGivesEachOfItsQueuesTheLetterWithItsHistory(t *testin
 			assert.Equal(t, []string{"exchange:events", "orders", "expired", "queue:orders"}, []string{m.Destination, m.RoutingKey, m.DeadReason, m.DeadOrigin})
 			assert.Zero(t, m.Expiration)
 			assert.Equal(t, []wire.Death{{Queue: "orders", Reason: wire.DiedRejected, Count: 1, Time: diedAt, Destination: "queue:orders", Keys: []string{"orders"}, First: true}}, wire.DeathsOf(m))
-			assert.Equal(t, []string{"tea"}, drain(t, consume(t, n, queue, ConsumerConfig{})))
+			assert.Equal(t, []string{"tea"}, receiveAll(t, consume(t, n, queue, ConsumerConfig{})))
 		}
 		assert.Empty(t, browse(t, n, Queue("other")))
 		assert.Len(t, n.Stats().Queues, 4, "there is no queue dead-letters")
@@ -85,7 +85,7 @@ func TestDeadLetterKeepsItsKeysUnlessItsQueueGivesOne(t *testing.T) {
 	m := keyed(" k ")
 	m.SetProperty(wire.AMQPProperty, codec.BytesValue([]byte{0}))
 	require.NoError(t, sendAsAMQP(t, n, orders, m, "cc"))
-	require.Len(t, drain(t, consume(t, n, Queue("cc"), ConsumerConfig{})), 1)
+	require.Len(t, receiveAll(t, consume(t, n, Queue("cc"), ConsumerConfig{})), 1)
 	buryNext(t, n, orders, " k ")
 	assert.Equal(t, []string{"cc"}, wire.KeysOf(buryNext(t, n, Queue("exact"), " k ")))
 	assert.Len(t, browse(t, n, Queue("clean")), 2)

@@ -30,7 +30,7 @@ func TestIDIsStoredOnceWithinItsWindowThoughConsumedAndRestarted(t *testing.T) {
 		d, cfg := newDisk(), Config{Resources: queues(hourOfIDs, "orders")}
 		n := startOn(t, d, cfg)
 		assert.False(t, sentAsRepeat(t, n, orders, named("a")))
-		assert.Equal(t, []string{"a"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+		assert.Equal(t, []string{"a"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 		require.NoError(t, n.Close())
 
 		time.Sleep(time.Hour - time.Millisecond)
@@ -71,7 +71,7 @@ func TestRepeatSucceedsAtAFullQueueAndADroppedMessageIsNoneLater(t *testing.T) {
 
 		require.NoError(t, home.DeclareQueue("orders", QueueConfig{DedupWindow: time.Hour, MaxMessages: 1, DropWhenFull: true}))
 		assert.False(t, sentAsRepeat(t, n, orders, named("b")))
-		assert.Equal(t, []string{"a"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+		assert.Equal(t, []string{"a"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 		assert.False(t, sentAsRepeat(t, n, orders, named("b")))
 	})
 }
@@ -157,7 +157,7 @@ func TestTopicComparesIDsForEachNameAndAQueueWhateverTheirWay(t *testing.T) {
 		} {
 			assert.Equal(t, step.repeat, sentAsRepeat(t, n, step.to, named("a")), step.to)
 		}
-		assert.Len(t, drain(t, c), 4)
+		assert.Len(t, receiveAll(t, c), 4)
 		assert.Len(t, browse(t, n, orders), 1)
 		assert.Len(t, browse(t, n, invoices), 1)
 		assert.Zero(t, home.Stats().Unrouted)
@@ -219,7 +219,7 @@ func TestIDOfAMessageThatATopicDroppedIsFree(t *testing.T) {
 		c := consume(t, n, Topic("t"), ConsumerConfig{})
 		sentAsRepeat(t, n, Topic("t"), named("a"))
 		sentAsRepeat(t, n, Topic("t"), named("b"))
-		require.Equal(t, []string{"a"}, drain(t, c))
+		require.Equal(t, []string{"a"}, receiveAll(t, c))
 		assert.False(t, sentAsRepeat(t, n, Topic("t"), named("b")))
 	})
 }

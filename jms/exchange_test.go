@@ -146,7 +146,7 @@ func TestQueueCanBeBoundToTopics(t *testing.T) {
 	send(t, n, Topic("prices.eu"), "a")
 	send(t, n, Topic("prices.us.oil"), "b")
 	assert.Equal(t, []string{"a"}, browse(t, n, orders))
-	assert.Equal(t, []string{"a", "b"}, drain(t, c))
+	assert.Equal(t, []string{"a", "b"}, receiveAll(t, c))
 
 	require.NoError(t, home.Delete(Topic("prices.#")))
 	assert.ErrorIs(t, home.DeleteBindings(r.Bindings[0]), ErrNotFound)

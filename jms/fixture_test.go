@@ -115,8 +115,8 @@ func receive(t *testing.T, c *Consumer, want string) *Delivery {
 	return d
 }
 
-// drain acknowledges and returns all that c can have now.
-func drain(t *testing.T, c *Consumer) (texts []string) {
+// receiveAll receives and acknowledges every message that c can have now, and returns their texts.
+func receiveAll(t *testing.T, c *Consumer) (texts []string) {
 	t.Helper()
 	for {
 		d, err := c.TryReceive(soon(t))

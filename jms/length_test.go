@@ -166,7 +166,7 @@ func TestDeadLetterWaitsOnlyIfEveryQueueRejectsIt(t *testing.T) {
 		}
 		assert.EqualValues(t, 1, queueStats(n, "orders").Delayed)
 		assert.Equal(t, []string{"a", "b"}, browse(t, n, Queue("two")))
-		assert.Equal(t, []string{"a"}, drain(t, consume(t, n, Queue("one"), ConsumerConfig{})))
+		assert.Equal(t, []string{"a"}, receiveAll(t, consume(t, n, Queue("one"), ConsumerConfig{})))
 		time.Sleep(time.Minute)
 		assert.Equal(t, []string{"c"}, browse(t, n, Queue("one")))
 	})
@@ -176,7 +176,7 @@ func TestEachSubscriptionHasItsTopicsLimit(t *testing.T) {
 	r := Resources{Topics: map[string]QueueConfig{"news": {MaxLength: 1, DropDeadLetters: true}}, Subscriptions: []Subscription{{Name: "late", Topic: "news"}}}
 	_, n := pair(t, r)
 	send(t, n, Topic("news"), "a", "b", "c")
-	assert.Equal(t, []string{"c"}, drain(t, consume(t, n, Topic("news"), ConsumerConfig{Subscription: "late", Durable: true})))
+	assert.Equal(t, []string{"c"}, receiveAll(t, consume(t, n, Topic("news"), ConsumerConfig{Subscription: "late", Durable: true})))
 }
 
 func TestMessageExpiresAtItsOwnTimeOrItsQueuesWhicheverIsFirst(t *testing.T) {

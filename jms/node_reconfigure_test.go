@@ -64,7 +64,7 @@ func TestALostRightEndsAConsumerAndFreesItsMessages(t *testing.T) {
 
 		reconfigure(t, home, Config{})
 		time.Sleep(time.Minute)
-		assert.ElementsMatch(t, []string{"held", "later"}, drain(t, lost))
+		assert.ElementsMatch(t, []string{"held", "later"}, receiveAll(t, lost))
 	})
 }
 
@@ -89,7 +89,7 @@ func TestTheRightToHostComesAndGoes(t *testing.T) {
 					reconfigure(t, n, allowed)
 					require.NoError(t, n.Send(soon(t), q, named(fmt.Sprint("sent", round))))
 					require.NoError(t, n.Flush(soon(t)))
-					assert.Len(t, drain(t, consumer), 3)
+					assert.Len(t, receiveAll(t, consumer), 3)
 					reconfigure(t, n, forbidden)
 				}
 

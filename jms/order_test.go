@@ -51,7 +51,7 @@ func TestGroupWaitsForItsFirstHoweverThatFails(t *testing.T) {
 		c, other := consume(t, n, orders, ConsumerConfig{Prefetch: -1}), consume(t, n, orders, ConsumerConfig{Prefetch: -1})
 		require.NoError(t, receive(t, c, "a 1").Ack(soon(t)))
 		require.NoError(t, receive(t, other, "a 2").Reject(soon(t)))
-		assert.Equal(t, []string{"b 1"}, drain(t, c), "a group that backs off holds up no other")
+		assert.Equal(t, []string{"b 1"}, receiveAll(t, c), "a group that backs off holds up no other")
 		assert.EqualValues(t, 1, queueStats(n, "orders").Waiting)
 
 		receive(t, c, "a 2")
@@ -66,7 +66,7 @@ func TestGroupWaitsForItsFirstHoweverThatFails(t *testing.T) {
 		first := receive(t, c, "a 2")
 		requireNothingReady(t, c)
 		require.NoError(t, first.DeadLetter(soon(t), "no"))
-		assert.Equal(t, []string{"a 3"}, drain(t, c))
+		assert.Equal(t, []string{"a 3"}, receiveAll(t, c))
 	})
 }
 
@@ -83,11 +83,11 @@ func TestOrderOfAGroupComesBeforePriorityDelayAndSelectors(t *testing.T) {
 		require.NoError(t, n.Send(soon(t), orders, lone))
 		send(t, n, orders, "no group", "no group")
 
-		assert.Equal(t, []string{"b rush"}, drain(t, consume(t, n, orders, ConsumerConfig{Selector: "JMSPriority = 9", Prefetch: -1})))
+		assert.Equal(t, []string{"b rush"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{Selector: "JMSPriority = 9", Prefetch: -1})))
 		c := consume(t, n, orders, ConsumerConfig{})
-		assert.Equal(t, []string{"a first", "no group", "no group"}, drain(t, c))
+		assert.Equal(t, []string{"a first", "no group", "no group"}, receiveAll(t, c))
 		time.Sleep(time.Minute)
-		assert.Equal(t, []string{"a late", "a rush"}, drain(t, c))
+		assert.Equal(t, []string{"a late", "a rush"}, receiveAll(t, c))
 	})
 }
 
@@ -98,7 +98,7 @@ func TestHugeGroupHoldsUpNoOtherAndIsBrowsedWhole(t *testing.T) {
 		sendGrouped(t, n, orders, append(huge, "b 1")...)
 		assert.ElementsMatch(t, append(huge, "b 1"), browse(t, n, orders))
 
-		got := drain(t, consume(t, n, orders, ConsumerConfig{Prefetch: -1}))
+		got := receiveAll(t, consume(t, n, orders, ConsumerConfig{Prefetch: -1}))
 		assert.Contains(t, got[:100], "b 1")
 		assert.Equal(t, huge, ofGroup("a", got))
 	})
@@ -128,7 +128,7 @@ func TestDeadLetterFreesItsGroupThoughItsQueueIsFullAndIsRedrivenToTheEnd(t *tes
 		}
 		requireNothingReady(t, c)
 		require.NoError(t, third.Ack(soon(t)))
-		assert.Equal(t, []string{"a 3", "a 0", "a 1"}, drain(t, c))
+		assert.Equal(t, []string{"a 3", "a 0", "a 1"}, receiveAll(t, c))
 	})
 }
 
@@ -164,7 +164,7 @@ func TestQueueThatIsMadeOrderedOrdersWhatItHas(t *testing.T) {
 		assert.Equal(t, 2, held.DeliveryCount)
 		requireNothingReady(t, c)
 		require.NoError(t, held.Ack(soon(t)))
-		assert.Equal(t, append(old[1:], "a rush"), drain(t, c))
+		assert.Equal(t, append(old[1:], "a rush"), receiveAll(t, c))
 	})
 }
 
@@ -183,9 +183,9 @@ func TestPostKeepsAGroupsOrderWhileItsHomeIsDown(t *testing.T) {
 			}
 			require.NoError(t, n.Flush(soon(t)))
 			c := consume(t, n, orders, ConsumerConfig{})
-			assert.Equal(t, []string{"a first"}, drain(t, c))
+			assert.Equal(t, []string{"a first"}, receiveAll(t, c))
 			time.Sleep(time.Minute)
-			assert.Equal(t, []string{"a late", "a rush", "a last"}, drain(t, c))
+			assert.Equal(t, []string{"a late", "a rush", "a last"}, receiveAll(t, c))
 		})
 	}
 }

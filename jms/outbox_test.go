@@ -121,7 +121,7 @@ func TestOutboxIsBoundedAndWaitsForRoom(t *testing.T) {
 			require.NoError(t, receive(t, c, strconv.Itoa(i)).Ack(soon(t)))
 		}
 		require.NoError(t, n.Flush(soon(t)))
-		assert.Empty(t, drain(t, c))
+		assert.Empty(t, receiveAll(t, c))
 	})
 }
 

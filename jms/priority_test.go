@@ -35,7 +35,7 @@ func TestPrioritiesCountUpToTheQueuesHighest(t *testing.T) {
 	} {
 		n := start(t, Config{Resources: queues(QueueConfig{MaxPriority: highest}, "orders")})
 		sendRanked(t, n, 3, 0, 10, 200, 5, 20)
-		assert.Equal(t, want, drain(t, consume(t, n, orders, ConsumerConfig{})), highest)
+		assert.Equal(t, want, receiveAll(t, consume(t, n, orders, ConsumerConfig{})), highest)
 	}
 }
 
@@ -53,7 +53,7 @@ func TestEveryPriorityOutlastsARestartInGroupsToo(t *testing.T) {
 
 	n = startOn(t, d, Config{})
 	assert.Equal(t, want, browse(t, n, orders))
-	assert.Equal(t, want, drain(t, consume(t, n, orders, ConsumerConfig{Prefetch: -1})))
+	assert.Equal(t, want, receiveAll(t, consume(t, n, orders, ConsumerConfig{Prefetch: -1})))
 }
 
 func TestMovedMessageIsRankedByItsNewQueue(t *testing.T) {
@@ -74,5 +74,5 @@ func TestStoredMessagesKeepTheirDistanceFromTheTopWhenTheHighestPriorityChanges(
 	sendRanked(t, n, 50, 99)
 	require.NoError(t, n.DeclareQueue("orders", QueueConfig{}))
 	sendRanked(t, n, 1, 9)
-	assert.Equal(t, []string{"9", "99", "1", "50"}, drain(t, consume(t, n, orders, ConsumerConfig{})))
+	assert.Equal(t, []string{"9", "99", "1", "50"}, receiveAll(t, consume(t, n, orders, ConsumerConfig{})))
 }

@@ -36,7 +36,7 @@ func TestDeclarationsAndRoutingOutlastAFailover(t *testing.T) {
 		send(t, n, Exchange("shop"), "two")
 		assert.Equal(t, []string{"one", "two"}, browse(t, n, orders))
 		assert.Equal(t, []string{"one", "two"}, browse(t, n, Queue("brief")))
-		assert.Equal(t, []string{"dear"}, drain(t, consume(t, n, Topic("prices.#"), ConsumerConfig{Subscription: "audit", Durable: true})))
+		assert.Equal(t, []string{"dear"}, receiveAll(t, consume(t, n, Topic("prices.#"), ConsumerConfig{Subscription: "audit", Durable: true})))
 	})
 }
 
@@ -77,7 +77,7 @@ func TestGroupsAndIDsOutlastAFailover(t *testing.T) {
 		_, err := c.TryReceive(soon(t))
 		require.ErrorIs(t, err, ErrEmpty)
 		require.NoError(t, first.Ack(soon(t)))
-		assert.Equal(t, []string{"second"}, drain(t, c))
+		assert.Equal(t, []string{"second"}, receiveAll(t, c))
 	})
 }
 

@@ -48,8 +48,8 @@ func TestPowerFailureOnAllReplicasAtOnceLosesNothing(t *testing.T) {
 		load.awaitProgress(t)
 	}
 	s.awaitWhole()
-	for name, view := range s.views() {
-		assert.Zero(t, view.Repairs, "replica %s took a power failure for damage", name)
+	for name, stats := range s.allStats() {
+		assert.Zero(t, stats.Repairs, "replica %s took a power failure for damage", name)
 	}
 	load.finish(t)
 }
@@ -90,8 +90,8 @@ func newDamageSample(t *testing.T) (d damageSample) {
 		s.start(s.names()...)
 		sendSome()
 
-		view := s.awaitWhole()
-		d.home, d.victim = view.ID, view.Leader
+		stats := s.awaitWhole()
+		d.home, d.victim = stats.ID, stats.Leader
 		d.whole, d.behind = s.others(d.victim)[0], s.others(d.victim)[1]
 		s.crash(d.behind)
 		d.orders = s.sendNumbered(client, d.orders, 20)
@@ -202,18 +202,18 @@ func TestCorruptedOrTruncatedFilesOfAMinorityLoseNothing(t *testing.T) {
 		s.awaitWhole()
 		// The loss of the oldest segment may be no more than a compaction.
 		if strings.Contains(t.Name(), ".segment") && !strings.HasSuffix(t.Name(), "deleted") {
-			assert.EqualValues(t, 1, s.running[d.victim].view().Repairs, "the harm to the log has gone unnoticed")
+			assert.EqualValues(t, 1, s.running[d.victim].stats().Repairs, "the harm to the log has gone unnoticed")
 		}
 		for _, name := range s.others(d.victim) {
-			assert.Zero(t, s.running[name].view().Repairs, "the damage has spread to %s", name)
+			assert.Zero(t, s.running[name].stats().Repairs, "the damage has spread to %s", name)
 		}
 		// Some damage is found only when a leader reads it, and the replica then starts anew.
 		s.await("the victim to serve every order", func() bool {
 			s.elect(d.victim, client)
 			term := s.leading().Term
 			d.requireOrders(t, s.stored(client, orders))
-			view := s.leading()
-			return view.Leader == d.victim && view.Term == term
+			stats := s.leading()
+			return stats.Leader == d.victim && stats.Term == term
 		})
 		assert.Equal(t, d.home, s.awaitWhole().ID)
 	})
@@ -309,7 +309,7 @@ func TestChangesOfReplicasDuringFaultsLoseNothing(t *testing.T) {
 	s.crash(wiped)
 	delete(s.disks, wiped)
 	s.start(wiped)
-	s.await("the wiped replica to be taken in", func() bool { return s.running[wiped].view().Leader != "" })
+	s.await("the wiped replica to be taken in", func() bool { return s.running[wiped].stats().Leader != "" })
 	s.crash(leader)
 	s.start(leader)
 

@@ -18,8 +18,8 @@ func TestTwoWipedReplicasNeverFoundASecondReplicaSet(t *testing.T) {
 		s := newPoweredSet(t, "a", "b", "c")
 		s.start(s.names()...)
 		s.sendNumbered(s.client(), nil, 3)
-		view := s.awaitWhole()
-		survivor, wiped := view.Leader, s.others(view.Leader)
+		stats := s.awaitWhole()
+		survivor, wiped := stats.Leader, s.others(stats.Leader)
 		s.crash(s.names()...)
 		for _, name := range wiped {
 			delete(s.disks, name)
@@ -28,10 +28,10 @@ func TestTwoWipedReplicasNeverFoundASecondReplicaSet(t *testing.T) {
 			client := s.client()
 			err := client.Send(within(t, 30*time.Second), orders, codec.Text("to a second set"))
 			require.ErrorIs(t, err, ErrNoLeader, when)
-			for name, now := range s.views() {
+			for name, now := range s.allStats() {
 				assert.Empty(t, now.Leader, "%s, %s", name, when)
 				assert.NotEmpty(t, now.NoLeaderReason, "%s, %s", name, when)
-				assert.Contains(t, []string{"", view.ID}, now.ID, "%s, %s", name, when)
+				assert.Contains(t, []string{"", stats.ID}, now.ID, "%s, %s", name, when)
 			}
 		}
 
@@ -39,7 +39,7 @@ func TestTwoWipedReplicasNeverFoundASecondReplicaSet(t *testing.T) {
 		requireNoLeader("while the third is away")
 		s.start(survivor)
 		requireNoLeader("with the third back")
-		assert.Equal(t, view.ID, s.running[survivor].view().ID, "it keeps its copy")
+		assert.Equal(t, stats.ID, s.running[survivor].stats().ID, "it keeps its copy")
 		s.crash(survivor)
 		requireNoLeader("with the third away again")
 	})
@@ -52,8 +52,8 @@ func TestRecoveredReplicaFoundsANewReplicaSetWithAllThatItHad(t *testing.T) {
 	client := s.client()
 	sent := s.sendNumbered(client, nil, 20)
 	require.NoError(t, receive(t, consume(t, client, orders, ConsumerConfig{Prefetch: -1}), sent[0]).Ack(soon(t)))
-	view := s.awaitWhole()
-	survivor := view.Leader
+	stats := s.awaitWhole()
+	survivor := stats.Leader
 	_, err := RecoverReplica(soon(t), s.dir(survivor))
 	require.ErrorIs(t, err, ErrLocked, "the replica runs")
 
@@ -65,7 +65,7 @@ func TestRecoveredReplicaFoundsANewReplicaSetWithAllThatItHad(t *testing.T) {
 	require.ErrorIs(t, err, ErrInvalid, "it is still a replica's directory")
 	inspected, err := InspectReplica(soon(t), s.dir(survivor))
 	require.NoError(t, err)
-	assert.Equal(t, view.ID, inspected.ReplicaSet)
+	assert.Equal(t, stats.ID, inspected.ReplicaSet)
 	assert.Equal(t, survivor, inspected.Replica)
 	assert.Equal(t, s.names(), inspected.Replicas)
 	assert.WithinDuration(t, time.Now(), inspected.LastWrite, 5*time.Minute)
@@ -75,12 +75,12 @@ func TestRecoveredReplicaFoundsANewReplicaSetWithAllThatItHad(t *testing.T) {
 
 	alone, err := Open(Config{Dir: s.dir(survivor)})
 	require.NoError(t, err)
-	assert.Equal(t, view.ID, alone.ID())
+	assert.Equal(t, stats.ID, alone.ID())
 	assert.Equal(t, sent[1:], browse(t, alone, orders))
 	require.NoError(t, alone.Close())
 
 	s.start(s.names()...)
-	assert.Equal(t, view.ID, s.awaitWhole().ID)
+	assert.Equal(t, stats.ID, s.awaitWhole().ID)
 	s.crash(survivor) // so that a new replica's copy is read
 	sent = s.sendNumbered(client, sent, 5)
 	assert.Equal(t, sent[1:], s.stored(client, orders))

@@ -100,10 +100,10 @@ type poweredReplica struct {
 	cable replicaCable
 }
 
-func (m *poweredReplica) view() ReplicaSetStats {
-	view := m.node.Stats().ReplicaSet
+func (m *poweredReplica) stats() ReplicaSetStats {
+	stats := m.node.Stats().ReplicaSet
 	require.NoError(m.set.tb, m.node.Err(), "replica %s", m.name)
-	return *view
+	return *stats
 }
 
 // crash cuts the cable before it copies the disk. So whatever the replica has told anyone,

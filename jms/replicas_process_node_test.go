@@ -42,7 +42,7 @@ type nodeProcessConfig struct {
 }
 
 // A nodeRequest asks a node's process to send a text to orders, or to try to receive one
-// from there. The zero request only asks for its view.
+// from there. The zero request only asks for the replica set's statistics.
 type nodeRequest struct {
 	Send    string
 	Receive bool
@@ -50,7 +50,7 @@ type nodeRequest struct {
 }
 
 type nodeAnswer struct {
-	View                     *ReplicaSetStats
+	ReplicaSet               *ReplicaSetStats
 	Received, Error          string
 	NoLeader, OutcomeUnknown bool
 }
@@ -83,7 +83,7 @@ func serveNodeProcess(config string) error {
 		if answer.Received, err = server.do(request); err != nil {
 			answer.Error, answer.NoLeader, answer.OutcomeUnknown = err.Error(), errors.Is(err, ErrNoLeader), errors.Is(err, ErrOutcomeUnknown)
 		}
-		answer.View = n.Stats().ReplicaSet
+		answer.ReplicaSet = n.Stats().ReplicaSet
 		if err := out.Encode(answer); err != nil {
 			return err
 		}
@@ -171,10 +171,10 @@ func (p *nodeProcess) ask(request nodeRequest) nodeAnswer {
 	return p.answer()
 }
 
-func (p *nodeProcess) view() ReplicaSetStats {
-	view := p.ask(nodeRequest{}).View
-	require.NotNil(p.tb, view, "the replica has stopped")
-	return *view
+func (p *nodeProcess) stats() ReplicaSetStats {
+	stats := p.ask(nodeRequest{}).ReplicaSet
+	require.NotNil(p.tb, stats, "the replica has stopped")
+	return *stats
 }
 
 func (p *nodeProcess) crash() (wait func()) {

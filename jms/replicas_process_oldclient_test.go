@@ -19,7 +19,7 @@ func TestClientWithNoFeaturesIsServedByTheLeaderAndRefusedByFollowers(t *testing
 		s.start(s.names()...)
 		client := s.client()
 		require.NoError(t, client.WaitHome(soon(t), orders))
-		view := s.awaitWhole()
+		stats := s.awaitWhole()
 		synctest.Wait()
 		dial := func(name string) *pattern.Dealer {
 			return dialRaw(t, s.running[name].(*poweredReplica).node, wire.Greeting{Node: "old", Epoch: "first"})
@@ -29,7 +29,7 @@ func TestClientWithNoFeaturesIsServedByTheLeaderAndRefusedByFollowers(t *testing
 		sendFromTheStart := func(leader string, texts ...string) *pattern.Dealer {
 			peer := dial(leader)
 			greeting := awaitRaw(t, peer, wire.Hello).Greeting
-			assert.Equal(t, view.ID, greeting.Node)
+			assert.Equal(t, stats.ID, greeting.Node)
 			assert.True(t, greeting.Durable)
 			assert.Contains(t, awaitRaw(t, peer, wire.Homes).Add, string(orders))
 			op := wire.Op{Kind: wire.Send, Stream: "s", Seq: 1}
@@ -47,15 +47,15 @@ func TestClientWithNoFeaturesIsServedByTheLeaderAndRefusedByFollowers(t *testing
 			return peer
 		}
 
-		for _, follower := range s.others(view.Leader) {
+		for _, follower := range s.others(stats.Leader) {
 			refusal := awaitRaw(t, dial(follower), wire.Bye).Error
 			require.NotNil(t, refusal)
 			assert.Contains(t, refusal.Text, "leader")
-			assert.Contains(t, refusal.Text, s.endpoints[view.Leader])
+			assert.Contains(t, refusal.Text, s.endpoints[stats.Leader])
 		}
 
-		require.NoError(t, sendFromTheStart(view.Leader, "tea").Close())
-		s.crash(view.Leader)
+		require.NoError(t, sendFromTheStart(stats.Leader, "tea").Close())
+		s.crash(stats.Leader)
 		require.Equal(t, []string{"tea"}, s.stored(client, orders))
 		peer := sendFromTheStart(s.awaitLeader(), "tea", "toast")
 		assert.Equal(t, []string{"tea", "toast"}, s.stored(client, orders))

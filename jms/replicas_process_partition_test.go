@@ -54,8 +54,8 @@ func TestLeaderCutOffInANetworkNamespaceConfirmsAndDeliversNothing(t *testing.T)
 		assert.NotEmpty(t, received.Error)
 
 		s.await("the old leader to say why it gives up", func() bool {
-			view := s.running[old].view()
-			return view.Leader == "" && strings.Contains(view.NoLeaderReason, "reaches only 1 of the 3")
+			stats := s.running[old].stats()
+			return stats.Leader == "" && strings.Contains(stats.NoLeaderReason, "reaches only 1 of the 3")
 		})
 		refused, received := try("refused", 3*time.Second)
 		for _, answer := range []nodeAnswer{refused, received} {

@@ -30,7 +30,7 @@ type faultSet struct {
 
 // A faultReplica is a running replica: a process, or a node on a machine that can lose power.
 type faultReplica interface {
-	view() ReplicaSetStats
+	stats() ReplicaSetStats
 	// crash ends the replica with no warning. It returns a function that waits for the end,
 	// so that several replicas can crash at once.
 	crash() (wait func())
@@ -84,32 +84,32 @@ func (s *faultSet) crash(names ...string) {
 	}
 }
 
-func (s *faultSet) views() map[string]ReplicaSetStats {
-	views := map[string]ReplicaSetStats{}
+func (s *faultSet) allStats() map[string]ReplicaSetStats {
+	all := map[string]ReplicaSetStats{}
 	for name, replica := range s.running {
-		views[name] = replica.view()
+		all[name] = replica.stats()
 	}
-	return views
+	return all
 }
 
-// await fails with the view of each replica unless done becomes true.
+// await fails with the statistics of each replica unless done becomes true.
 func (s *faultSet) await(what string, done func() bool) {
 	s.tb.Helper()
 	for began := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(began) > faultTimeout {
-			views, err := json.MarshalIndent(s.views(), "", " ")
+			all, err := json.MarshalIndent(s.allStats(), "", " ")
 			require.NoError(s.tb, err)
-			s.tb.Fatalf("waited in vain for %s: %s", what, views)
+			s.tb.Fatalf("waited in vain for %s: %s", what, all)
 		}
 	}
 }
 
-// leading returns the view of the replica that claims to lead in the latest term. Its
+// leading returns the statistics of the replica that claims to lead in the latest term. Its
 // Leader is empty if no replica does.
 func (s *faultSet) leading() (latest ReplicaSetStats) {
-	for name, view := range s.views() {
-		if view.Leader == name && view.Term >= latest.Term {
-			latest = view
+	for name, stats := range s.allStats() {
+		if stats.Leader == name && stats.Term >= latest.Term {
+			latest = stats
 		}
 	}
 	return latest
@@ -125,17 +125,17 @@ func (s *faultSet) awaitLeader() (name string) {
 }
 
 // awaitWhole waits until the replica set has just the replicas in endpoints, each of which votes
-// and follows one leader. It returns that leader's view.
+// and follows one leader. It returns that leader's statistics.
 func (s *faultSet) awaitWhole() (leader ReplicaSetStats) {
 	s.tb.Helper()
 	s.await("all replicas to vote", func() bool {
 		leader = s.leading()
 		for _, name := range s.names() {
-			view := s.running[name].view()
-			if view.Leader == "" || view.Leader != leader.Leader || len(view.Replicas) != len(s.endpoints) {
+			stats := s.running[name].stats()
+			if stats.Leader == "" || stats.Leader != leader.Leader || len(stats.Replicas) != len(s.endpoints) {
 				return false
 			}
-			for _, r := range view.Replicas {
+			for _, r := range stats.Replicas {
 				if r.Endpoint != s.endpoints[r.Name] || r.Role != RoleLeader && r.Role != RoleFollower {
 					return false
 				}

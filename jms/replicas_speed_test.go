@@ -77,7 +77,7 @@ func BenchmarkCatchUp(b *testing.B) {
 	sender.longestPause()
 	began, before := time.Now(), sender.confirmed()
 	s.start(wiped)
-	for s.running[wiped].view().Snapshots == 0 {
+	for s.running[wiped].stats().Snapshots == 0 {
 		require.Less(b, time.Since(began), 30*time.Minute, "the replica has no copy")
 		time.Sleep(50 * time.Millisecond)
 	}

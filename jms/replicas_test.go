@@ -29,7 +29,7 @@ func TestAReplicaSetKeepsItsMessagesAndItsIDUnderEveryLeader(t *testing.T) {
 			send(t, client, orders, fmt.Sprint("taken ", round), fmt.Sprint("kept ", round))
 			require.NoError(t, receive(t, c, fmt.Sprint("taken ", round)).Ack(soon(t)))
 			s.failOver()
-			assert.Equal(t, []string{fmt.Sprint("kept ", round)}, drain(t, c))
+			assert.Equal(t, []string{fmt.Sprint("kept ", round)}, receiveAll(t, c))
 			assert.Equal(t, home, s.stats().ID)
 		}
 	})
@@ -63,7 +63,7 @@ func TestTheServiceInEachReplicaRidesThroughAFailover(t *testing.T) {
 		again := receive(t, c, "one")
 		assert.True(t, again.Redelivered)
 		require.NoError(t, again.Ack(soon(t)))
-		assert.Equal(t, []string{"two"}, drain(t, c))
+		assert.Equal(t, []string{"two"}, receiveAll(t, c))
 	})
 }
 
@@ -102,13 +102,13 @@ func TestAMinorityConfirmsAndDeliversNothingAndSaysWhy(t *testing.T) {
 				assert.ErrorContains(t, err, followers[0]+" is unreachable")
 			}
 		}
-		view, err := client.Admin(leader.ID()).ReplicaSet(soon(t))
+		stats, err := client.Admin(leader.ID()).ReplicaSet(soon(t))
 		require.NoError(t, err)
-		assert.Empty(t, view.Leader)
-		assert.Contains(t, view.NoLeaderReason, "a majority is 2")
+		assert.Empty(t, stats.Leader)
+		assert.Contains(t, stats.NoLeaderReason, "a majority is 2")
 
 		s.start(followers[0])
-		assert.Equal(t, []string{"kept"}, drain(t, c))
+		assert.Equal(t, []string{"kept"}, receiveAll(t, c))
 	})
 }
 
@@ -225,6 +225,6 @@ func TestAQueueIsNotEmptyWhileAReplicaSetThatWasNeverLinkedMayHaveIt(t *testing.
 		client := start(t, Config{Peers: append(slices.Collect(maps.Values(s.listed)), endpoint(t, "other")), Resources: queues(QueueConfig{}, "own")})
 		_, err := consume(t, client, orders, ConsumerConfig{}).TryReceive(soon(t))
 		require.ErrorIs(t, err, ErrNoLeader)
-		assert.Empty(t, drain(t, consume(t, client, Queue("own"), ConsumerConfig{})), "the node's own queue does not wait")
+		assert.Empty(t, receiveAll(t, consume(t, client, Queue("own"), ConsumerConfig{})), "the node's own queue does not wait")
 	})
 }

@@ -174,7 +174,7 @@ func TestStoredBackupsRestoreWhole(t *testing.T) {
 		n := storedOpen(t, dir, name, Resources{})
 		assert.Equal(t, info.Node, n.ID())
 		assert.Equal(t, []string{"first", "tea", "milk"}, browse(t, n, orders))
-		assert.Equal(t, []string{"3.50"}, drain(t, consume(t, n, Topic("prices.tea"), ConsumerConfig{Subscription: "s", Durable: true})))
+		assert.Equal(t, []string{"3.50"}, receiveAll(t, consume(t, n, Topic("prices.tea"), ConsumerConfig{Subscription: "s", Durable: true})))
 		assert.Equal(t, map[string]int64{"": 1}, storedOutbox(n))
 	}
 }

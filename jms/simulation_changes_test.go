@@ -127,8 +127,8 @@ func (s *simulation) whenVoting(m *simMachine, then func()) {
 		if leader == nil {
 			return false
 		}
-		view := leader.view()
-		return m.votesIn(view) && m.votesIn(m.view()) && !slices.ContainsFunc(view.Replicas, func(r ReplicaStats) bool {
+		stats := leader.stats()
+		return m.votesIn(stats) && m.votesIn(m.stats()) && !slices.ContainsFunc(stats.Replicas, func(r ReplicaStats) bool {
 			return r.Name == m.replica && r.Endpoint != m.endpoint()
 		})
 	}, then)
@@ -164,14 +164,14 @@ func (s *simulation) insist(what string, subject *simMachine, change func(contex
 // tell it have lost their copies, it must be started again with the new list.
 func (s *simulation) updateLists() {
 	flags := s.replicas()
-	lostCopy := slices.ContainsFunc(s.machines, func(m *simMachine) bool { return m.lost || m.roleIn(m.view()) == RoleJoining })
+	lostCopy := slices.ContainsFunc(s.machines, func(m *simMachine) bool { return m.lost || m.roleIn(m.stats()) == RoleJoining })
 	if !lostCopy || s.leader() != nil {
 		return
 	}
 	for _, m := range s.machines {
-		view := m.view()
+		stats := m.stats()
 		missedChange := slices.ContainsFunc(s.machines, func(other *simMachine) bool {
-			return other.roleIn(view) == "" && other.roleIn(other.view()) == RoleCandidate
+			return other.roleIn(stats) == "" && other.roleIn(other.stats()) == RoleCandidate
 		})
 		if m.busy || !missedChange || flags[m.replica] != m.endpoint() || maps.Equal(m.replicas, flags) {
 			continue

@@ -119,7 +119,7 @@ func (s *simulation) mayLoseData(m *simMachine) bool {
 		if other.process != nil {
 			s.inspect(other)
 		}
-		other.voted = other.voted || leader != nil && other.votesIn(leader.view()) && other.votesIn(other.view())
+		other.voted = other.voted || leader != nil && other.votesIn(leader.stats()) && other.votesIn(other.stats())
 		if other == m || !other.voted || other.damaged {
 			lacking++
 		}

@@ -45,7 +45,7 @@ func (s *simulation) renewFollower() (leader *simMachine) {
 	}
 	s.wipeNow(follower)
 	s.await(func() string {
-		if !follower.votesIn(follower.view()) {
+		if !follower.votesIn(follower.stats()) {
 			return "the wiped replica to vote"
 		}
 		return ""

@@ -28,7 +28,7 @@ type simFate struct {
 	deliveries []simDelivery
 }
 
-// judge checks the history of a replica set that has been drained.
+// judge checks the history of a replica set whose queues have been emptied.
 func (s *simulation) judge() {
 	h := &s.history
 	slices.SortFunc(h.deliveries, func(a, b simDelivery) int { return cmp.Compare(a.ended, b.ended) })

@@ -49,7 +49,7 @@ var simLineModel = porcupine.Model{
 
 // lineOperations returns a line's history for simLineModel.
 //
-// The line has been drained, so the history shows which calls with an unknown outcome took
+// The line has been emptied, so the history shows which calls with an unknown outcome took
 // effect: a send did if its message was delivered, and an ack did if its message never came
 // again. Such a call may have taken effect at any time after it began. The rest are left
 // out, and judgeMessage checks that none of those was confirmed.

@@ -222,8 +222,9 @@ func (p *simProcess) isGone() bool {
 	}
 }
 
-// view returns what a replica says of its replica set, which is nothing unless it runs.
-func (m *simMachine) view() ReplicaSetStats {
+// stats returns what a replica reports about its replica set. The result is empty unless the
+// replica is running.
+func (m *simMachine) stats() ReplicaSetStats {
 	if p := m.process; p != nil && p.alive.Err() == nil {
 		if set := p.node.Stats().ReplicaSet; set != nil && p.alive.Err() == nil {
 			return *set
@@ -232,9 +233,10 @@ func (m *simMachine) view() ReplicaSetStats {
 	return ReplicaSetStats{}
 }
 
-// roleIn returns the machine's role in a view, if that has just one entry for it.
-func (m *simMachine) roleIn(view ReplicaSetStats) (role ReplicaRole) {
-	for _, r := range view.Replicas {
+// roleIn returns the machine's role according to stats, if stats has just one entry for the
+// machine.
+func (m *simMachine) roleIn(stats ReplicaSetStats) (role ReplicaRole) {
+	for _, r := range stats.Replicas {
 		if r.Name != m.replica || r.Endpoint != m.endpoint() {
 			continue
 		}
@@ -246,8 +248,8 @@ func (m *simMachine) roleIn(view ReplicaSetStats) (role ReplicaRole) {
 	return role
 }
 
-func (m *simMachine) votesIn(view ReplicaSetStats) bool {
-	role := m.roleIn(view)
+func (m *simMachine) votesIn(stats ReplicaSetStats) bool {
+	role := m.roleIn(stats)
 	return role == RoleLeader || role == RoleFollower
 }
 

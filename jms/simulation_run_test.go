@@ -131,7 +131,7 @@ func (s *simulation) await(missing func() string) bool {
 		if time.Now().After(end) {
 			s.fail(errSimStuck, "it waits for %s", what)
 			for _, m := range s.machines {
-				s.story.tell("%s says %+v", m.name, m.view())
+				s.story.tell("%s says %+v", m.name, m.stats())
 			}
 			return false
 		}
@@ -142,8 +142,8 @@ func (s *simulation) await(missing func() string) bool {
 func (s *simulation) leader() (leader *simMachine) {
 	var term uint64
 	for _, m := range s.machines {
-		if view := m.view(); m.roleIn(view) == RoleLeader && view.Term >= term {
-			leader, term = m, view.Term
+		if stats := m.stats(); m.roleIn(stats) == RoleLeader && stats.Term >= term {
+			leader, term = m, stats.Term
 		}
 	}
 	return leader
@@ -197,7 +197,7 @@ func (s *simulation) wander() {
 func (s *simulation) finish() {
 	defer s.closeAll()
 	s.stopWork()
-	if s.heal() && s.await(s.laggard) && s.drain() && s.await(s.laggard) && s.await(s.oddCopy) {
+	if s.heal() && s.await(s.laggard) && s.emptyQueues() && s.await(s.laggard) && s.await(s.oddCopy) {
 		s.judge()
 	}
 }
@@ -226,12 +226,12 @@ func (s *simulation) laggard() string {
 	if leader == nil {
 		return "a leader"
 	}
-	leaders := leader.view()
+	leaders := leader.stats()
 	if len(leaders.Replicas) != len(s.machines) {
 		return "the set to have only its replicas"
 	}
 	for _, m := range s.machines {
-		if own := m.view(); !m.votesIn(own) || !m.votesIn(leaders) || own.Term != leaders.Term || own.ID != leaders.ID {
+		if own := m.stats(); !m.votesIn(own) || !m.votesIn(leaders) || own.Term != leaders.Term || own.ID != leaders.ID {
 			return m.name + " to vote"
 		}
 	}
@@ -285,17 +285,17 @@ func (s *simulation) inspect(m *simMachine) {
 	if err := p.node.Err(); err != nil && p.alive.Err() == nil {
 		s.fail(errSimStopped, "%s: %v", p.name, err)
 	}
-	view := m.view()
-	if view.Replica == "" {
+	stats := m.stats()
+	if stats.Replica == "" {
 		return
 	}
-	if view.Repairs > p.counted.Repairs {
+	if stats.Repairs > p.counted.Repairs {
 		if !m.damaged {
 			s.fail(errSimFalseDamage, "%s", p.name)
 		}
 		m.damaged, m.voted = false, false
 	}
-	s.totals.add("snapshots", int(view.Snapshots-p.counted.Snapshots))
-	s.totals.add("repairs", int(view.Repairs-p.counted.Repairs))
-	p.counted = view
+	s.totals.add("snapshots", int(stats.Snapshots-p.counted.Snapshots))
+	s.totals.add("repairs", int(stats.Repairs-p.counted.Repairs))
+	p.counted = stats
 }

@@ -44,7 +44,7 @@ func TestStoredGroupsAndIDsOpenWhole(t *testing.T) {
 	later := strings.Repeat("long", 20) + " 2"
 	sendGrouped(t, n, orders, later)
 	assert.EqualValues(t, 94+2, queueStats(n, "orders").Waiting)
-	texts := drain(t, consume(t, n, orders, ConsumerConfig{}))
+	texts := receiveAll(t, consume(t, n, orders, ConsumerConfig{}))
 	assert.Equal(t, large[5:], ofGroup("large", texts))
 	assert.Equal(t, append(long, later), ofGroup(strings.Repeat("long", 20), texts))
 }

@@ -181,7 +181,7 @@ func storedCheck(t *testing.T, path string) {
 		require.NoError(t, err)
 		assert.Equal(t, want, d.Message)
 	}
-	assert.Empty(t, drain(t, c))
+	assert.Empty(t, receiveAll(t, c))
 
 	receive(t, consume(t, n, Queue("later"), ConsumerConfig{}), "due")
 	assert.EqualValues(t, 1, queueStats(n, "later").Delayed)
@@ -210,7 +210,7 @@ func storedCheck(t *testing.T, path string) {
 
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("small", "size", 10)))
 	require.NoError(t, n.Send(soon(t), Topic("prices.eu"), with("new", "size", 12)))
-	assert.Equal(t, []string{"old", "new"}, drain(t, consume(t, n, Topic("prices.*"), storedSubscriber)))
+	assert.Equal(t, []string{"old", "new"}, receiveAll(t, consume(t, n, Topic("prices.*"), storedSubscriber)))
 
 	assert.NoError(t, n.Send(soon(t), events, with("seven", "size", 7)))
 	assert.ErrorIs(t, n.Send(soon(t), events, with("eight", "size", 8)), ErrUnroutable)

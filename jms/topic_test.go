@@ -28,10 +28,10 @@ func TestTopicReachesEachMatchingSubscription(t *testing.T) {
 	send(t, n, eu, "a")
 	require.NoError(t, home.Send(soon(t), Topic("prices.eu.oil"), with("b", "n", 1)))
 
-	assert.Equal(t, []string{"a", "b"}, drain(t, all))
-	assert.Equal(t, []string{"a"}, drain(t, one))
-	assert.Equal(t, []string{"b"}, drain(t, picky))
-	assert.Equal(t, []string{"b"}, drain(t, foreign))
+	assert.Equal(t, []string{"a", "b"}, receiveAll(t, all))
+	assert.Equal(t, []string{"a"}, receiveAll(t, one))
+	assert.Equal(t, []string{"b"}, receiveAll(t, picky))
+	assert.Equal(t, []string{"b"}, receiveAll(t, foreign))
 	assert.EqualValues(t, 1, home.Stats().Unrouted)
 }
 
@@ -51,19 +51,19 @@ func TestTheFourKindsOfSubscription(t *testing.T) {
 			require.NoError(t, receive(t, first, "a").Ack(soon(t)))
 			switch {
 			case cfg.Shared:
-				assert.Equal(t, []string{"b"}, drain(t, second))
+				assert.Equal(t, []string{"b"}, receiveAll(t, second))
 			case cfg.Durable:
 				require.ErrorIs(t, err, ErrInUse)
 				second = first
-				assert.Equal(t, []string{"b"}, drain(t, first))
+				assert.Equal(t, []string{"b"}, receiveAll(t, first))
 			default:
-				assert.Equal(t, []string{"a", "b"}, drain(t, second))
+				assert.Equal(t, []string{"a", "b"}, receiveAll(t, second))
 			}
 			require.NoError(t, first.Close())
 			require.NoError(t, second.Close())
 
 			send(t, n, eu, "while away")
-			assert.Equal(t, cfg.Durable, len(drain(t, consume(t, n, eu, cfg))) == 1)
+			assert.Equal(t, cfg.Durable, len(receiveAll(t, consume(t, n, eu, cfg))) == 1)
 		})
 	}
 }
@@ -79,7 +79,7 @@ func TestDurableSubscriptionStartsAfreshWithAnotherSelector(t *testing.T) {
 	assert.ErrorIs(t, n.Unsubscribe(soon(t), "shop", "audit"), ErrInUse)
 
 	require.NoError(t, c.Close())
-	assert.Empty(t, drain(t, consume(t, n, prices, changed)))
+	assert.Empty(t, receiveAll(t, consume(t, n, prices, changed)))
 }
 
 func TestDurableSubscriptionNeedsADirectory(t *testing.T) {
@@ -99,7 +99,7 @@ func TestNewHomeServesASubscriptionFromItsDeclarationOrTellsSinceWhen(t *testing
 		time.Sleep(time.Hour)
 
 		c := consume(t, join(t, late, declared), prices, durable)
-		assert.Equal(t, []string{"kept"}, drain(t, c))
+		assert.Equal(t, []string{"kept"}, receiveAll(t, c))
 		assert.ElementsMatch(t, []Home{{Node: declared.ID(), Since: began}, {Node: late.ID(), Since: began.Add(time.Hour)}}, c.Homes())
 	})
 }
@@ -128,14 +128,14 @@ func TestFullSubscriptionHoldsTheTopicBackForAll(t *testing.T) {
 		_, n := pair(t, Resources{Topics: map[string]QueueConfig{"#": {MaxMessages: 1}}})
 		slow, fast := consume(t, n, eu, ConsumerConfig{}), consume(t, n, eu, ConsumerConfig{})
 		send(t, n, eu, "a")
-		assert.Equal(t, []string{"a"}, drain(t, fast))
+		assert.Equal(t, []string{"a"}, receiveAll(t, fast))
 		r, err := n.SendAsync(soon(t), eu, urgent("b", 4))
 		require.NoError(t, err)
-		assert.Empty(t, drain(t, fast))
+		assert.Empty(t, receiveAll(t, fast))
 
 		require.NoError(t, slow.Close())
 		require.NoError(t, r.Wait(soon(t)))
-		assert.Equal(t, []string{"b"}, drain(t, fast))
+		assert.Equal(t, []string{"b"}, receiveAll(t, fast))
 	})
 }
 

@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// drain waits for the workers and the outboxes, notes what each queue holds, and then
-// takes all of it. It reports whether the replica set is empty.
-func (s *simulation) drain() bool {
+// emptyQueues waits for the workers and the outboxes, notes what each queue holds, and then
+// receives all of it. It reports whether the replica set is empty.
+func (s *simulation) emptyQueues() bool {
 	auditor := s.newWorker(s.clients[0], "auditor")
 	auditor.timeout = 30 * time.Second
 	quiet := s.await(func() string {
