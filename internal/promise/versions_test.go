@@ -50,16 +50,19 @@ func useAQueue(t *testing.T, user, home command) {
 	c := client{user, home.startNode(t, t.TempDir(), homeSettings)}
 	many := numbered(2000) // more than a consumer prefetches, so that credit must flow
 	c.do(many, "put queue:orders")
-	c.do("urgent\n", "put queue:orders --priority 9 --property region=eu")
-	c.awaitQueue(queueRow{Name: "orders", Messages: 2001})
+	c.do("chosen\n", "put queue:orders --priority 8 --property region=eu")
+	c.do("urgent\n", "put queue:orders --priority 9")
+	c.awaitQueue(queueRow{Name: "orders", Messages: 2002})
 
-	assert.Equal(t, "urgent\n"+many, c.do("", "browse queue:orders"))
+	assert.Equal(t, "urgent\nchosen\n"+many, c.do("", "browse queue:orders"))
+	// The chosen message is not the first, so a home that ignored the selector would deliver another.
+	assert.Equal(t, "chosen\n", c.do("", "browse queue:orders --selector", "region = 'eu'"))
 	envelope := c.do("", "get queue:orders --count 1 -f envelope --selector", "region = 'eu'")
-	for _, part := range []string{`"persistent":true`, `"priority":9`, `"properties":{"region":"eu"}`, `"body":"urgent"`} {
+	for _, part := range []string{`"persistent":true`, `"priority":8`, `"properties":{"region":"eu"}`, `"body":"chosen"`} {
 		assert.Contains(t, envelope, part)
 	}
-	assert.Equal(t, many, c.do("", "get queue:orders --count 2000"))
-	c.awaitQueue(queueRow{Name: "orders", Acknowledged: 2001})
+	assert.Equal(t, "urgent\n"+many, c.do("", "get queue:orders --count 2001"))
+	c.awaitQueue(queueRow{Name: "orders", Acknowledged: 2002})
 }
 
 func numbered(count int) string {
