@@ -37,8 +37,8 @@ func BenchmarkBacklog(b *testing.B) {
 	require.Greater(b, *backlogSize, 1, "-backlog")
 	small := measureBacklog(b, min(50_000, *backlogSize))
 	large := measureBacklog(b, *backlogSize)
-	large["drain-ratio"] = large["drain-msgs/s"] / small["drain-msgs/s"]
-	large["small-drain-msgs/s"] = small["drain-msgs/s"]
+	large["receive-ratio"] = large["receive-msgs/s"] / small["receive-msgs/s"]
+	large["small-receive-msgs/s"] = small["receive-msgs/s"]
 	large["ns/op"] = 0
 	for unit, value := range large {
 		b.ReportMetric(value, unit)
@@ -73,13 +73,13 @@ func measureBacklog(b *testing.B, count int) map[string]float64 {
 	for range count - 1 {
 		next()
 	}
-	figures["drain-msgs/s"] = float64(count-1) / time.Since(began).Seconds()
+	figures["receive-msgs/s"] = float64(count-1) / time.Since(began).Seconds()
 	_, err := consumer.TryReceive(ctx)
 	require.ErrorIs(b, err, jms.ErrEmpty)
 
-	figures["drained-disk-MiB"] = diskUsed(dir)
+	figures["emptied-disk-MiB"] = diskUsed(dir)
 	time.Sleep(10 * time.Second * time.Duration(min(count, 1_000_000)) / 1_000_000) // space comes back in the background
-	figures["settled-disk-MiB"] = diskUsed(dir)
+	figures["later-disk-MiB"] = diskUsed(dir)
 	figures["peak-RSS-MiB"] = max(fillMemory, home.peakMemory(b))
 	stop()
 	figures["peak-disk-MiB"] = max(fullDisk, <-peakDisk)

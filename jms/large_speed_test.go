@@ -15,7 +15,7 @@ import (
 
 // BenchmarkLargeMessages measures the peak resident memory of a home that stores and delivers
 // messages of nearly the largest size. It makes one run of each case, whatever -benchtime says.
-// docs/benchmarks.md gives the method.
+// docs/benchmark-methods.md gives the method.
 func BenchmarkLargeMessages(b *testing.B) {
 	if runtime.GOOS != "linux" {
 		b.Skip("peak memory is read from /proc")
