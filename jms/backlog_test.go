@@ -45,7 +45,7 @@ func BenchmarkBacklog(b *testing.B) {
 	}
 }
 
-// measureBacklog fills a home, kills it, reopens it and drains it, and returns
+// measureBacklog fills a home, kills it, reopens it and empties it, and returns
 // its figures by unit.
 func measureBacklog(b *testing.B, count int) map[string]float64 {
 	dir, figures := b.TempDir(), map[string]float64{}

@@ -16,7 +16,7 @@ import (
 //
 // So after a large flush the store runs the collector itself, and the next large batch waits for
 // that. Pebble would make that batch wait for the flush in any case, but only after copying it
-// for the log. Smaller batches never wait here. This halves the peak memory of a node that stores
+// for the log. Smaller batches never wait here. This lowers the peak memory of a node that stores
 // very large messages: BenchmarkLargeMessages in package jms measures it.
 
 // A flush of more than largeFlush bytes is large. The memtables together hold no more than this,
