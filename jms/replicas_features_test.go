@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -132,12 +133,15 @@ func TestRequestsAndTemporaryQueuesWorkAtAReplica(t *testing.T) {
 		s := startTrio(t, withOrders())
 		asker, replier := s.running[s.followers()[0]], s.running[s.followers()[1]]
 		c := consume(t, replier, orders, ConsumerConfig{})
-		go func() {
-			for d, err := c.Receive(t.Context()); err == nil; d, err = c.Receive(t.Context()) {
-				assert.NoError(t, replier.Reply(t.Context(), d.Message, codec.Text("pong")))
-				_ = d.Ack(t.Context()) // the test may have ended
+		var replying sync.WaitGroup
+		replying.Go(func() {
+			for range 2 {
+				if d, err := c.Receive(soon(t)); assert.NoError(t, err) {
+					assert.NoError(t, replier.Reply(soon(t), d.Message, codec.Text("pong")))
+					assert.NoError(t, d.Ack(soon(t)))
+				}
 			}
-		}()
+		})
 		reply, err := asker.Request(soon(t), orders, codec.Text("ping"))
 		require.NoError(t, err)
 		assert.Equal(t, "pong", text(t, reply))
@@ -148,6 +152,7 @@ func TestRequestsAndTemporaryQueuesWorkAtAReplica(t *testing.T) {
 		ping.ReplyTo = string(own)
 		require.NoError(t, asker.Send(soon(t), orders, ping))
 		receive(t, consume(t, asker, own, ConsumerConfig{}), "pong")
+		replying.Wait() // a reply can arrive before its sender has the confirmation
 		require.NoError(t, asker.Delete(own))
 	})
 }
