@@ -169,7 +169,7 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 	t.Parallel()
 	s := newSet(t, "--admin")
 	s.start("a")
-	assert.Regexp(t, `^set \(not formed\), as a sees it in term \d+: no leader: .+\nREPLICA`, s.do("", "admin list replicas"))
+	assert.Regexp(t, `^replica set \(not formed\), as a sees it in term \d+: no leader: .+\nREPLICA`, s.do("", "admin list replicas"))
 	fails(t, s.try("", "admin list --timeout 5s"), "no leader")
 	s.start("b", "c")
 	s.awaitVoters("a", "b", "c")
@@ -195,7 +195,7 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 		fails(t, got, `no leader[^\n]+\n$`)
 		assert.Empty(t, got.stdout)
 	}
-	assert.Regexp(t, `^set `+id+`, as c sees it .*: no leader: .+\n.*\na .* unreachable `, s.do("", "admin list replicas"))
+	assert.Regexp(t, `^replica set `+id+`, as c sees it .*: no leader: .+\n.*\na .* unreachable `, s.do("", "admin list replicas"))
 	assert.Regexp(t, `no leader: .+\nREPLICA`, s.do("", "top --count 2 --interval 1ms"))
 
 	fails(t, feed(t, "", "recover", "--dir", s.dir("c")), "stop that replica first")
@@ -204,7 +204,7 @@ func TestAMinoritySaysWhyItFailsAndCanBeRecovered(t *testing.T) {
 	for range 2 { // the first changed nothing
 		got := feed(t, "", "recover", "--dir", s.dir("c"))
 		fails(t, got, "nothing changed.*--accept-loss")
-		assert.Regexp(t, `(?s)^set +`+id+`\nmember +c, of a, b, c\n.*last write +20.*is lost.*\(a, b\) must never run again`, got.stdout)
+		assert.Regexp(t, `(?s)^replica set `+id+`\nreplica +c, of a, b, c\n.*last write +20.*is lost.*\(a, b\) must never run again`, got.stdout)
 	}
 	assert.Contains(t, succeeds(t, feed(t, "", "recover", "--dir", s.dir("c"), "--accept-loss")), "Next:")
 	assert.Equal(t, numbered(3), succeeds(t, feed(t, "", "browse", "queue:q", "--dir", s.dir("c"))))
