@@ -32,12 +32,12 @@ func TestWriteGivesFiguresRatiosDashesAndAChart(t *testing.T) {
 
 	docs := t.TempDir()
 	overview, details := places(docs)
-	var markers string
+	var markers []byte
 	for _, place := range []figures.Place{overview, details} {
 		begin, end := place.Markers()
-		markers += begin + end
+		markers = append(markers, begin+end...)
 	}
-	require.NoError(t, os.WriteFile(overview.Page(), []byte(markers), 0o600))
+	require.NoError(t, os.WriteFile(overview.Page(), markers, 0o600))
 	require.NoError(t, c.writeManual(docs, ""))
 
 	page, err := os.ReadFile(overview.Page())
